@@ -1,0 +1,1 @@
+"""Choose k capacity-limited sites on a road network, with proved bounds."""

@@ -1,0 +1,1 @@
+"""The library's calls: from an instance to a result."""

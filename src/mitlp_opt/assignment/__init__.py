@@ -1,0 +1,1 @@
+"""Who is served where, once the sites are known."""

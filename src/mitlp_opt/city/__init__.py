@@ -1,0 +1,1 @@
+"""Roads and trips as arrays."""

@@ -1,0 +1,1 @@
+"""The mitlp-opt command."""

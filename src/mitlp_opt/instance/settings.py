@@ -1,0 +1,61 @@
+"""The model's settings, the categories and the query, as plain values."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+
+def name_key(name: str) -> str:
+    """What a category or brand is matched by: its name without case or stray spaces."""
+    return " ".join(name.split()).casefold()
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The `model` of an instance."""
+
+    utility_weights: tuple[float, float, float] = (1 / 3, 1 / 3, 1 / 3)
+    social_weights: tuple[float, float, float] = (1 / 3, 1 / 3, 1 / 3)
+    popularity_weights: tuple[float, float] = (0.5, 0.5)
+    brand_weights: Mapping[str, float] = field(default_factory=dict)  # by `name_key`
+    smoothing: tuple[float, float, float] = (1.0, 1.0, 1.0)
+    service_reward: float = 1.0
+    speed: float = 25.0
+    reach: float = 1000.0
+    min_detour: float = 10.0
+    competition_radius: float = 1000.0
+    dpln: tuple[float, float] = (0.63, 0.59)
+    peers: Literal["passing"] = "passing"
+    detour_scale: Literal["reach", "observed"] = "reach"
+    max_snap: float = 500.0
+    stay_seed: int = 0
+
+
+@dataclass(frozen=True)
+class Category:
+    """A kind of facility. Stays are in minutes."""
+
+    name: str
+    capacity: int
+    stay_mean: float
+    stay_sd: float
+
+
+BUILT_IN_CATEGORIES = (
+    Category("LFR", 100, 85, 19),
+    Category("BSP", 30, 42, 7),
+    Category("CUSH", 50, 16, 5),
+    Category("VCS", 50, 117, 23),
+)
+
+
+@dataclass(frozen=True)
+class Query:
+    """What is asked of an instance. At most one of `k` and `max_k` is set."""
+
+    category: str | None = None
+    k: int | None = None
+    max_k: int | None = None
+    serve_all: bool = False
+    require: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()

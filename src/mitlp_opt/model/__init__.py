@@ -1,0 +1,1 @@
+"""The problem in numbers, and the one scorer."""

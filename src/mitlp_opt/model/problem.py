@@ -1,0 +1,101 @@
+"""What every method is given and what it returns. Nothing here knows of roads or files."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, Protocol
+
+import numpy as np
+
+from mitlp_opt.arrays import Columns, Counts, Floats, Indices, Mask, Texts
+from mitlp_opt.runtime.control import Control
+
+OPTIMAL_GAP = 1e-6
+
+
+class Outline(NamedTuple):
+    """The part of every site's column that is cheap to know."""
+
+    columns: Columns  # packed values
+    rest: Floats  # by site: no missing pair has a higher value; -inf if none is missing
+
+
+class ColumnSource(Protocol):
+    """Makes columns on demand. A pair's value is `scale * (utility + reward)`."""
+
+    scale: float
+    reward: float
+    floor: float  # no pair has a lower value
+
+    def outline(self, control: Control) -> Outline:
+        """Made once and shared, so never to be written to."""
+
+    def utilities(self, sites: Indices) -> Columns:
+        """The whole packed columns of `sites`, as fresh arrays. Threads may call it at once."""
+
+    def sites_near(self, customers: Indices) -> Indices:
+        """In rising order, every site that can serve one of `customers`, and perhaps others."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Sites and customers are in the order of their ids as text."""
+
+    site_ids: Texts
+    capacity: Counts
+    bonus: Floats
+    xy: Floats | None
+    customer_ids: Texts
+    counts: Counts
+    source: ColumnSource
+    k: int
+    exactly_k: bool  # otherwise at most k
+    serve_all: bool
+    required: Mask
+    allowed: Mask
+
+    def values(self, sites: Indices) -> Columns:
+        """The whole packed columns of `sites`, holding values."""
+        columns = self.source.utilities(sites)
+        np.add(columns.value, self.source.reward, out=columns.value)
+        np.multiply(columns.value, self.source.scale, out=columns.value)
+        return columns
+
+
+class Assignment(NamedTuple):
+    """Row r serves `amount[r]` of `customer[r]` at `site[r]`, each for `value[r]`."""
+
+    site: Indices
+    customer: Indices
+    amount: Counts
+    value: Floats
+
+
+class Plan(NamedTuple):
+    sites: Indices
+    assignment: Assignment
+
+
+@dataclass(frozen=True)
+class Options:
+    """How a method should run. Time and threads belong to `Control`."""
+
+    gap: float = OPTIMAL_GAP
+    seed: int = 0
+    solver: str = "highs"
+    rank_by: Literal["value", "popularity"] = "value"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a method found. The plan, the bound and a proof that no plan exists are separate."""
+
+    plan: Plan | None = None
+    bound: float | None = None  # holds for the whole problem
+    infeasible: str | None = None  # why no plan can exist
+    claimed: float | None = None
+    warnings: tuple[str, ...] = ()
+
+
+def relative_gap(objective: float, bound: float) -> float:
+    if bound - objective < 1e-9:
+        return 0.0
+    return (bound - objective) / max(abs(bound), abs(objective))

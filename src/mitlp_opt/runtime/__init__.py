@@ -1,0 +1,1 @@
+"""Compiled kernels, threads, time limits, progress and memory."""

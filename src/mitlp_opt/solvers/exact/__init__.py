@@ -1,0 +1,1 @@
+"""The exact method: Lagrangian bound, local search, branching and a MIP on the rest."""
