@@ -1,0 +1,45 @@
+"""Words for messages about names."""
+
+import difflib
+import heapq
+from collections.abc import Iterable, Sequence
+
+_MOST_LISTED = 8
+_MOST_COMPARED = 2000
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A sentence, with a leading space, that names what `word` may have been meant to be."""
+    names = sorted(set(known))
+    if not names:
+        return ""
+    if len(names) > _MOST_COMPARED:  # comparing is slow, and a city has many ids
+        letters = set(word.casefold())
+        names = heapq.nsmallest(
+            _MOST_COMPARED,
+            names,
+            key=lambda name: len(letters ^ set(name.casefold())) + abs(len(name) - len(word)),
+        )
+    likeness = {
+        name: difflib.SequenceMatcher(None, word.casefold(), name.casefold()).ratio()
+        for name in names
+    }
+    nearest = sorted(names, key=lambda name: -likeness[name])
+    best = likeness[nearest[0]]
+    if best >= 0.6 and (len(nearest) == 1 or likeness[nearest[1]] < best):
+        return f" Did you mean {nearest[0]!r}?"
+    if len(names) <= _MOST_LISTED:
+        return f" Known: {', '.join(map(repr, names))}."
+    return f" The nearest known: {', '.join(map(repr, nearest[:5]))}."
+
+
+def first_few(names: Sequence[str], total: int | None = None, most: int = 5) -> str:
+    """`a, b, c and 7 more`. `total` counts them all, where `names` holds only the first."""
+    shown = names[:most]
+    rest = (len(names) if total is None else total) - len(shown)
+    return ", ".join(shown) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def counted(number: int, noun: str) -> str:
+    """`1 trip`, `2,000 trips`."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
