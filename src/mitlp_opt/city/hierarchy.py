@@ -1,0 +1,174 @@
+"""A contraction hierarchy over a nested dissection, for shortest roads in bulk.
+
+Nodes are ranked, and shortcuts are added so that every shortest road first climbs in rank and
+then descends. A search from a node then meets only its ancestors in the elimination tree. This
+is the customizable contraction hierarchy of Dibbelt, Strasser and Wagner.
+
+An edge e joins a node to a higher one. Arc 2e climbs it and arc 2e + 1 descends it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mitlp_opt.arrays import Counts, Indices, offsets
+from mitlp_opt.city.city import Arcs
+from mitlp_opt.city.network import distinct, key_pairs, pair_keys, tails
+from mitlp_opt.errors import InputError
+from mitlp_opt.runtime.jit import kernel
+from mitlp_opt.runtime.memory import require_memory
+
+FAR = 2**61  # above any weight, and safe to add to itself
+_EDGE_BYTES = 100
+
+
+class Climb(NamedTuple):
+    """The arcs between each node and higher ones that a shortest road can use, in one direction."""
+
+    start: Counts
+    head: Indices
+    weight: Counts
+    arc: Indices
+
+
+class Hierarchy(NamedTuple):
+    """Apart from the indices of `rank` and the values of `reaches`, nodes are named by rank."""
+
+    rank: Indices
+    parent: Indices  # -1 at a root
+    up: Climb
+    down: Climb
+    halves: Indices  # by arc: the two arcs that a shortcut stands for, or -1 for a road
+    reaches: Indices  # by arc: the node at its end
+    unit: float  # the metres in one unit of weight
+
+
+def build_hierarchy(roads: Arcs) -> Hierarchy:
+    nodes, tail = len(roads.start) - 1, tails(roads)
+    links = distinct(np.concatenate([pair_keys(tail, roads.head), pair_keys(roads.head, tail)]))
+    first, neighbour = key_pairs(links)
+    link_start = offsets(np.bincount(first, minlength=nodes))
+    node_at, rank = _dissect(link_start, neighbour)
+    parent, start, upper = _add_shortcuts(link_start, neighbour, node_at, rank)
+    lower = np.repeat(np.arange(nodes, dtype=np.int32), np.diff(start))
+
+    source, target = rank[tail], rank[roads.head]
+    road_edges = pair_keys(np.minimum(source, target), np.maximum(source, target))
+    road_arcs = 2 * np.searchsorted(pair_keys(lower, upper), road_edges) + (source > target)
+    unit = max(1e-9, float(roads.length.sum()) / 2**60)
+    weight = np.full(2 * len(upper), FAR, np.int64)
+    weight[road_arcs] = np.rint(roads.length / unit).astype(np.int64) + _tie_breaks(
+        tail, roads.head
+    )
+    halves = np.full((len(weight), 2), -1, np.int32)
+    _weigh_shortcuts(start, upper, weight, halves)
+    shortest = weight.copy()
+    _shorten_through_higher(start, upper, shortest)
+    useful = (weight == shortest) & (weight < FAR)
+
+    def climb(direction: int) -> Climb:
+        edges = np.flatnonzero(useful[direction::2])
+        arcs = (2 * edges + direction).astype(np.int32)
+        return Climb(np.searchsorted(edges, start), upper[edges], weight[arcs], arcs)
+
+    reaches = np.column_stack([node_at[upper], node_at[lower]]).ravel()
+    return Hierarchy(rank, parent, climb(0), climb(1), halves, reaches, unit)
+
+
+def _tie_breaks(tail: Indices, head: Indices) -> Counts:
+    """Up to a micrometre for each road, so that no weight is zero and equal routes differ.
+
+    Which of two equal routes is taken then depends on the roads alone, not on the ranking.
+    """
+    mixed = pair_keys(tail, head).view(np.uint64)
+    for _ in range(2):
+        mixed = (mixed ^ mixed >> np.uint64(31)) * np.uint64(0x9E3779B97F4A7C15)
+    return (mixed >> np.uint64(54)).astype(np.int64) + 1
+
+
+def _dissect(start: Counts, neighbour: Indices) -> tuple[Indices, Indices]:
+    """The node at each rank, and the rank of each node."""
+    import pymetis
+
+    width = pymetis.zero_copy_dtype()
+    graph = pymetis.CSRAdjacency(start.astype(width), neighbour.astype(width))
+    node_at, rank = pymetis.nested_dissection(graph)
+    return np.array(node_at, np.int32), np.array(rank, np.int32)
+
+
+def _add_shortcuts(
+    link_start: Counts, neighbour: Indices, node_at: Indices, rank: Indices
+) -> tuple[Indices, Counts, Indices]:
+    """The elimination tree, and each node's higher neighbours in rising order."""
+    nodes = len(rank)
+    parent, degree = np.full(nodes, -1, np.int32), np.zeros(nodes, np.int64)
+    graph = (link_start, neighbour, node_at, rank, parent)
+    _eliminate(*graph, np.full(nodes, -1, np.int32), degree, np.empty(0, np.int32))
+    start = offsets(degree)
+    edges = int(start[-1])
+    way_round = "Check that each road joins nearby nodes, or use a smaller area."
+    require_memory(edges * _EDGE_BYTES, "Preparing the roads for routing", way_round)
+    if edges >= 2**30:
+        raise InputError(f"The roads need {edges:,} shortcuts; the limit is 2^30. {way_round}")
+    upper = np.empty(edges, np.int32)
+    _eliminate(*graph, np.full(nodes, -1, np.int32), start[:-1].copy(), upper)
+    return parent, start, upper
+
+
+@kernel
+def _eliminate(
+    link_start: Counts,
+    neighbour: Indices,
+    node_at: Indices,
+    rank: Indices,
+    parent: Indices,
+    seen: Indices,
+    cursor: Counts,
+    upper: Indices,
+) -> None:
+    """Advance `cursor` once for each edge of a node, and write the edges if there is room."""
+    for high in range(len(rank)):
+        node = node_at[high]
+        for link in range(link_start[node], link_start[node + 1]):
+            low = rank[neighbour[link]]
+            while low < high and seen[low] != high:
+                seen[low] = high
+                if len(upper):
+                    upper[cursor[low]] = high
+                cursor[low] += 1
+                if parent[low] < 0:
+                    parent[low] = high
+                low = parent[low]
+
+
+@kernel
+def _weigh_shortcuts(start: Counts, upper: Indices, weight: Counts, halves: Indices) -> None:
+    """Give each arc the weight of the best way between its ends through lower nodes."""
+    for low in range(len(start) - 1):
+        for i in range(start[low], start[low + 1]):
+            k = start[upper[i]]
+            for j in range(i + 1, start[low + 1]):
+                while upper[k] != upper[j]:
+                    k += 1
+                if weight[2 * i + 1] + weight[2 * j] < weight[2 * k]:
+                    weight[2 * k] = weight[2 * i + 1] + weight[2 * j]
+                    halves[2 * k, 0], halves[2 * k, 1] = 2 * i + 1, 2 * j
+                if weight[2 * j + 1] + weight[2 * i] < weight[2 * k + 1]:
+                    weight[2 * k + 1] = weight[2 * j + 1] + weight[2 * i]
+                    halves[2 * k + 1, 0], halves[2 * k + 1, 1] = 2 * j + 1, 2 * i
+
+
+@kernel
+def _shorten_through_higher(start: Counts, upper: Indices, weight: Counts) -> None:
+    """Lower each weight to the true distance. An arc that this improves is never needed."""
+    for low in range(len(start) - 2, -1, -1):
+        for i in range(start[low], start[low + 1]):
+            k = start[upper[i]]
+            for j in range(i + 1, start[low + 1]):
+                while upper[k] != upper[j]:
+                    k += 1
+                up, down = weight[2 * k], weight[2 * k + 1]
+                weight[2 * j] = min(weight[2 * j], weight[2 * i] + up)
+                weight[2 * j + 1] = min(weight[2 * j + 1], down + weight[2 * i + 1])
+                weight[2 * i] = min(weight[2 * i], weight[2 * j] + down)
+                weight[2 * i + 1] = min(weight[2 * i + 1], up + weight[2 * j + 1])

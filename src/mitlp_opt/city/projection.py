@@ -1,0 +1,83 @@
+"""Coordinates of any kind as metres on one plane."""
+
+from typing import Any
+
+import numpy as np
+
+from mitlp_opt.arrays import Floats
+from mitlp_opt.errors import InputError
+
+PLANAR = "planar"
+LON_LAT = "EPSG:4326"
+_MOST_SCALE_ERROR = 0.005
+
+
+def check_crs(crs: object) -> str:
+    """PLANAR, or a name of a coordinate system on Earth."""
+    if isinstance(crs, str) and crs.strip().casefold() == PLANAR:
+        return PLANAR
+    import pyproj
+
+    try:
+        system = pyproj.CRS.from_user_input(crs)
+    except (pyproj.exceptions.CRSError, TypeError) as error:
+        raise InputError(
+            f"crs: {crs!r} is not a known coordinate system. Write 'planar' or, for example, "
+            "'EPSG:32616'."
+        ) from error
+    if not (system.is_projected or system.is_geographic):
+        raise InputError(f"crs: {crs!r} ({system.name}) does not give positions on a map.")
+    return str(system.srs)
+
+
+def is_in_degrees(crs: str) -> bool:
+    if crs in (PLANAR, LON_LAT):
+        return crs == LON_LAT
+    import pyproj
+
+    return bool(pyproj.CRS(crs).is_geographic)
+
+
+def convert(points: Floats, source: str, target: str) -> Floats:
+    """Eastings or longitudes come first. A point that has no place in `target` is infinite."""
+    if source == target or not len(points):
+        return points
+    import pyproj
+
+    transformer = pyproj.Transformer.from_crs(source, target, always_xy=True)
+    return np.column_stack(transformer.transform(points[:, 0], points[:, 1]))
+
+
+class Plane:
+    """The plane on which a city is measured, chosen to fit its points."""
+
+    def __init__(self, points: Floats, crs: str) -> None:
+        self._crs, self._unit = crs, 1.0
+        if crs == PLANAR:
+            return
+        import pyproj
+
+        system = pyproj.CRS(crs)
+        if system.is_projected:
+            self._unit = system.axis_info[0].unit_conversion_factor
+            if self._scale_error(points, pyproj.Geod(ellps="WGS84")) < _MOST_SCALE_ERROR:
+                return
+        lon, lat = convert(points, crs, LON_LAT).T
+        placed = np.isfinite(lon) & np.isfinite(lat)
+        lon, lat = (lon[placed], lat[placed]) if placed.any() else np.zeros((2, 1))
+        if np.ptp(lon % 360) < np.ptp(lon) - 1:  # the city lies across the date line
+            lon = lon % 360
+        # Medians, so that a stray node at (0, 0) cannot pull the plane away from the city.
+        centre = f"+lon_0={np.median(lon):.6f} +lat_0={np.median(lat):.6f}"
+        self._crs, self._unit = f"+proj=sterea {centre} +datum=WGS84 +units=m", 1.0
+
+    def metres(self, points: Floats, crs: str) -> Floats:
+        return convert(points, crs, self._crs) * self._unit
+
+    def _scale_error(self, points: Floats, earth: Any) -> float:
+        """The worst error of a short step, east or north, at the city's corners."""
+        (west, south), (east, north) = points.min(0), points.max(0)
+        origins = np.tile([[west, south], [west, north], [east, south], [east, north]], (2, 1))
+        ends = origins + np.repeat(np.eye(2), 4, axis=0) * 100 / self._unit
+        origins, ends = convert(origins, self._crs, LON_LAT), convert(ends, self._crs, LON_LAT)
+        return float(np.abs(earth.inv(*origins.T, *ends.T)[2] / 100 - 1).max())

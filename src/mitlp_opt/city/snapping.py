@@ -1,0 +1,72 @@
+"""The nearest node, and the nearest place on a road."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mitlp_opt.arrays import Floats, Indices, offsets
+from mitlp_opt.city.city import Arcs
+from mitlp_opt.city.network import key_pairs, road_keys
+
+_AT_NODE = 1e-3  # metres; a place this close to the end of a road is that node
+_POINTS_A_CHUNK = 20_000
+
+
+class RoadPlaces(NamedTuple):
+    """Places at `fraction` of the way from node `low` to node `high`. At 0 it is `low` itself."""
+
+    low: Indices
+    high: Indices
+    fraction: Floats
+
+
+def nearest_nodes(node_xy: Floats, points: Floats) -> tuple[Indices, Floats]:
+    """Each point's nearest node, and the distance to it."""
+    distance, node = _tree(node_xy).query(points)
+    return node.astype(np.int32), distance
+
+
+def nearest_roads(
+    node_xy: Floats, roads: Arcs, points: Floats, within: float
+) -> tuple[RoadPlaces, Floats]:
+    """Each point's nearest place on a straight road, and the distance to it.
+
+    For a point farther than `within` from every road, both are only roughly the nearest.
+    """
+    low, high = key_pairs(road_keys(roads))
+    origin, direction = node_xy[low], node_xy[high] - node_xy[low]
+    size = np.hypot(*direction.T)
+    # Every place on a road is within half of `spacing` of one of that road's marks.
+    spacing = float(size.mean()) or 1.0
+    pieces = np.maximum(1, np.ceil(size / spacing)).astype(np.int64)
+    marked = np.repeat(np.arange(len(low)), pieces)
+    share = (np.arange(len(marked)) - offsets(pieces)[marked] + 0.5) / pieces[marked]
+    marks = _tree(origin[marked] + share[:, None] * direction[marked])
+
+    road = np.empty(len(points), np.int64)
+    fraction, distance = np.empty((2, len(points)))
+    for first in range(0, len(points), _POINTS_A_CHUNK):
+        span = slice(first, first + _POINTS_A_CHUNK)
+        to_mark = marks.query(points[span])[0]
+        margin = np.where(to_mark <= within + spacing, spacing / 2, 0)
+        near = marks.query_ball_point(points[span], to_mark * (1 + 1e-12) + margin + _AT_NODE)
+        counts = np.fromiter(map(len, near), np.int64)
+        point, option = np.repeat(np.arange(len(near)), counts), marked[np.concatenate(near)]
+        offset = points[span][point] - origin[option]
+        foot = (offset * direction[option]).sum(1) / np.maximum(size[option] ** 2, 1e-300)
+        foot = foot.clip(0, 1)
+        away = np.hypot(*(offset - foot[:, None] * direction[option]).T)
+        best = np.lexsort((option, away, point))[offsets(counts)[:-1]]
+        road[span], fraction[span], distance[span] = option[best], foot[best], away[best]
+
+    at_low, at_high = fraction * size[road] < _AT_NODE, (1 - fraction) * size[road] < _AT_NODE
+    fraction[at_low | at_high] = 0
+    return RoadPlaces(
+        np.where(at_high & ~at_low, high[road], low[road]), high[road], fraction
+    ), distance
+
+
+def _tree(points: Floats) -> Any:
+    from scipy.spatial import KDTree
+
+    return KDTree(points, balanced_tree=False)

@@ -1,0 +1,36 @@
+"""From the tables of a city to its arrays."""
+
+import pyarrow as pa
+
+from mitlp_opt.city.city import City
+from mitlp_opt.city.indexes import index_visits
+from mitlp_opt.city.splitting import split_roads
+from mitlp_opt.instance.data import Customers, Sites
+from mitlp_opt.instance.people import read_friends, read_people
+from mitlp_opt.instance.places import read_places
+from mitlp_opt.instance.roads import read_road_map
+from mitlp_opt.instance.settings import Settings
+from mitlp_opt.instance.sites import read_sites
+from mitlp_opt.instance.tables import Tables
+from mitlp_opt.instance.trips import read_trips
+from mitlp_opt.runtime.control import Control
+
+
+def read_city(
+    tables: Tables, crs: str | None, settings: Settings, control: Control
+) -> tuple[Sites, Customers, City]:
+    roads = read_road_map(tables, crs)
+    sites, places = read_sites(tables, roads, settings.max_snap)
+    trip_table = tables.read("trips", needs_rows=True)
+    people, traveller = read_people(tables, trip_table)
+    friends = read_friends(tables.read("friends"), people, tables.warnings)
+    checkins, facilities, category_keys = read_places(tables, people, roads.frame, settings)
+    trips = read_trips(trip_table, traveller, roads, settings, tables.warnings, control)
+    del trip_table
+    pa.default_memory_pool().release_unused()  # Arrow keeps freed memory, which NumPy cannot use
+    network, trips, site_node = split_roads(roads.network, trips, places, control)
+    visits = index_visits(trips, len(network.forward.start) - 1, control)
+    city = City(
+        network, trips, visits, site_node, people.stay, friends, checkins, facilities, category_keys
+    )
+    return sites, Customers(people.ids.names(), people.counts), city

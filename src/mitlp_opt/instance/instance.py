@@ -1,0 +1,136 @@
+"""The instance as users hold it."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Self
+
+from numpy.typing import ArrayLike
+
+from mitlp_opt.city.city import City
+from mitlp_opt.city.projection import check_crs
+from mitlp_opt.instance.checks import check_flag, check_keys, check_text, check_whole_number
+from mitlp_opt.instance.city_form import read_city
+from mitlp_opt.instance.data import InstanceData
+from mitlp_opt.instance.parameters import read_categories, read_settings
+from mitlp_opt.instance.query import merge_query
+from mitlp_opt.instance.settings import Query, Settings
+from mitlp_opt.instance.tables import TABLE_NAMES, Tables
+from mitlp_opt.instance.value_form import read_matrix, read_values
+from mitlp_opt.io.names import counted
+from mitlp_opt.io.read import TableSource
+from mitlp_opt.runtime.control import Control, Progress
+
+KEYS = (*TABLE_NAMES, "crs", "categories", "model", "query", "name", "synthetic")
+
+
+class Instance:
+    """A validated city, or table of values, that is ready to be solved any number of times.
+
+    Each table is a DataFrame, a list of rows or the path of a file, and is left as it is. A city
+    needs `nodes`, `roads` and `trips`; a value instance needs `values`. Bad input raises
+    `InputError`.
+    """
+
+    data: InstanceData
+
+    def __init__(
+        self,
+        *,
+        nodes: "TableSource | None" = None,
+        roads: "TableSource | None" = None,
+        trips: "TableSource | None" = None,
+        sites: "TableSource | None" = None,
+        customers: "TableSource | None" = None,
+        friends: "TableSource | None" = None,
+        checkins: "TableSource | None" = None,
+        facilities: "TableSource | None" = None,
+        values: "TableSource | None" = None,
+        crs: str | int | None = None,
+        categories: Mapping[str, Mapping[str, float]] | None = None,
+        model: Mapping[str, Any] | Settings | None = None,
+        query: Mapping[str, Any] | Query | None = None,
+        name: str = "instance",
+        synthetic: bool = False,
+        threads: int | None = None,
+        progress: Callable[[Progress], None] | None = None,
+        **unknown: object,
+    ) -> None:
+        check_keys(unknown, "Instance", (*KEYS, "threads", "progress"))
+        label = check_text(name, "name"), check_flag(synthetic, "synthetic")
+        settings = read_settings({} if model is None else model)
+        known = read_categories({} if categories is None else categories)
+        asked = _read_query(query)
+        system = None if crs is None else check_crs(crs)
+        sources = {
+            "nodes": nodes,
+            "roads": roads,
+            "trips": trips,
+            "sites": sites,
+            "customers": customers,
+            "friends": friends,
+            "checkins": checkins,
+            "facilities": facilities,
+            "values": values,
+        }
+        threads = None if threads is None else check_whole_number(threads, "threads", 1)
+        with Control(threads=threads, progress=progress) as control:
+            tables = Tables(sources, control)
+            parts = (
+                read_values(tables, system)
+                if tables.has_values
+                else read_city(tables, system, settings, control)
+            )
+        if tables.has_values and (settings != Settings() or categories):
+            tables.warnings.append("`model` and `categories` have no effect on a value instance.")
+        self.data = InstanceData(*label, *parts, settings, known, asked, tuple(tables.warnings))
+
+    @classmethod
+    def from_matrix(
+        cls,
+        values: ArrayLike,
+        *,
+        capacity: ArrayLike | None = None,
+        bonus: ArrayLike | None = None,
+        counts: ArrayLike | None = None,
+        xy: ArrayLike | None = None,
+        query: Mapping[str, Any] | Query | None = None,
+        name: str = "instance",
+        synthetic: bool = False,
+    ) -> Self:
+        """A value instance from a site-by-customer array, with NaN where a pair cannot be served.
+
+        Sites and customers get the ids "1", "2" and so on. `capacity`, `bonus` and `counts` are
+        each one number, or one for every site or customer; `xy` is in metres.
+        """
+        label = check_text(name, "name"), check_flag(synthetic, "synthetic")
+        asked = _read_query(query)
+        parts = read_matrix(values, capacity, bonus, counts, xy)
+        instance = cls.__new__(cls)
+        instance.data = InstanceData(*label, *parts, Settings(), read_categories({}), asked, ())
+        return instance
+
+    @property
+    def name(self) -> str:
+        return self.data.name
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """What was left out or assumed."""
+        return self.data.warnings
+
+    def __repr__(self) -> str:
+        data = self.data
+        sizes = {"site": len(data.sites.ids), "customer": len(data.customers.ids)}
+        if isinstance(data.content, City):
+            sizes["trip"] = len(data.content.trips.customer)
+            sizes["node"] = len(data.content.network.forward.start) - 1
+        else:
+            sizes["value"] = len(data.content.value)
+        listed = ", ".join(counted(size, noun) for noun, size in sizes.items())
+        return f"<Instance {data.name!r}{' (synthetic)' if data.synthetic else ''}: {listed}>"
+
+
+def _read_query(query: object) -> Query:
+    if query is None:
+        return Query()
+    given = vars(query) if isinstance(query, Query) else check_keys(query, "query")
+    return merge_query(Query(), **given)

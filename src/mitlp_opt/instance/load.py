@@ -1,0 +1,47 @@
+"""An instance from its JSON file."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from mitlp_opt.errors import InputError
+from mitlp_opt.instance.checks import check_keys, check_text
+from mitlp_opt.instance.instance import KEYS, Instance
+from mitlp_opt.instance.tables import TABLE_NAMES
+from mitlp_opt.io.document import read_document
+from mitlp_opt.runtime.control import Progress
+
+FORMAT = 1
+
+
+def load(
+    path: str | os.PathLike[str],
+    *,
+    threads: int | None = None,
+    progress: Callable[[Progress], None] | None = None,
+) -> Instance:
+    """Read an instance file and the tables that it names. Bad input raises `InputError`."""
+    file = Path(path)
+    document = read_document(file)
+    try:
+        return Instance(**_arguments(document, file), threads=threads, progress=progress)
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from error.__cause__
+
+
+def _arguments(document: dict[str, Any], file: Path) -> dict[str, Any]:
+    version = document.get("format")
+    if "format" in document and (version != FORMAT or isinstance(version, bool)):
+        raise InputError(f"format is {version!r}, and this version reads only format {FORMAT}.")
+    check_keys(document, "top level", (*KEYS, "format", "description"))
+    if version is None:
+        raise InputError(f'the key "format" is missing. Add "format": {FORMAT}.')
+    given = {key: value for key, value in document.items() if value is not None}
+    check_text(given.pop("description", ""), "description")
+    del given["format"]
+    for name in TABLE_NAMES:
+        if isinstance(given.get(name), str):
+            # An instance that was written on Windows must load anywhere.
+            given[name] = file.parent / given[name].replace("\\", "/")
+    return {"name": file.stem} | given

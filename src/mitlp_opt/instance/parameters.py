@@ -1,0 +1,98 @@
+"""The `model` and `categories` of an instance, checked."""
+
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from mitlp_opt.arrays import UNLIMITED
+from mitlp_opt.city.city import DAY
+from mitlp_opt.errors import InputError
+from mitlp_opt.instance.checks import check_keys, check_number, check_whole_number
+from mitlp_opt.instance.settings import BUILT_IN_CATEGORIES, Category, Settings, name_key
+from mitlp_opt.io.names import suggest
+
+_WEIGHTS = {"utility_weights": 3, "social_weights": 3, "popularity_weights": 2}
+_CHOICES = {"peers": ("passing", "served"), "detour_scale": ("reach", "observed")}
+_POSITIVE = ("speed", "reach", "min_detour", "competition_radius")
+_CATEGORY_KEYS = ("capacity", "stay_mean", "stay_sd")
+
+
+def read_settings(model: object) -> Settings:
+    model = vars(model) if isinstance(model, Settings) else model
+    given = check_keys(model, "model", [field.name for field in fields(Settings)])
+    settings = Settings(**{key: _setting(key, value) for key, value in given.items()})
+    if 2 * settings.reach <= settings.min_detour:
+        raise InputError(
+            f"model: min_detour ({settings.min_detour:g}) must be below twice reach "
+            f"({settings.reach:g})."
+        )
+    return settings
+
+
+def read_categories(categories: object) -> dict[str, Category]:
+    """The built-in categories and the given ones, which may change some of their values."""
+    known = {name_key(category.name): category for category in BUILT_IN_CATEGORIES}
+    for key, (name, entry) in _by_name_key(categories, "categories").items():
+        where = f"categories: {name!r}"
+        values = vars(known[key]) if key in known else {}
+        values = values | check_keys(entry, where, _CATEGORY_KEYS)
+        if missing := [field for field in _CATEGORY_KEYS if field not in values]:
+            raise InputError(f"{where} needs {' and '.join(missing)}.")
+        mean = check_number(values["stay_mean"], f"{where}: stay_mean", above=0)
+        if mean > DAY:
+            raise InputError(
+                f"{where}: stay_mean is in minutes, and at most {DAY:g}, not {mean:g}."
+            )
+        known[key] = Category(
+            name.strip(),
+            min(UNLIMITED, check_whole_number(values["capacity"], f"{where}: capacity", 0)),
+            mean,
+            check_number(values["stay_sd"], f"{where}: stay_sd", least=0),
+        )
+    return known
+
+
+def _setting(key: str, value: object) -> object:
+    where = f"model: {key}"
+    if key in _WEIGHTS:
+        weights = _numbers(value, where, _WEIGHTS[key], least=0)
+        if abs(sum(weights) - 1) > 1e-5:
+            raise InputError(f"{where} must sum to 1, not {sum(weights):g}.")
+        return weights
+    if key in _CHOICES:
+        if not isinstance(value, str) or value not in _CHOICES[key]:
+            raise InputError(f"{where} cannot be {value!r}.{suggest(str(value), _CHOICES[key])}")
+        if value == "served":
+            raise InputError(f"{where} 'served' is not supported in this version. Use 'passing'.")
+        return value
+    if key in _POSITIVE:
+        return check_number(value, where, above=0)
+    if key == "smoothing":
+        return _numbers(value, where, 3, least=1)
+    if key == "dpln":
+        return _numbers(value, where, 2, above=0)
+    if key == "stay_seed":
+        return check_whole_number(value, where, 0)
+    if key == "brand_weights":
+        return {
+            brand: check_number(weight, f"{where}: {name!r}")
+            for brand, (name, weight) in _by_name_key(value, where).items()
+        }
+    return check_number(value, where, least=0)
+
+
+def _numbers(value: object, where: str, size: int, **limits: float) -> tuple[float, ...]:
+    items = value.tolist() if isinstance(value, np.ndarray) else value
+    if not isinstance(items, list | tuple) or len(items) != size:
+        raise InputError(f"{where} must be a list of {size} numbers, not {value!r}.")
+    return tuple(check_number(item, f"{where}: each value", **limits) for item in items)
+
+
+def _by_name_key(given: object, where: str) -> dict[str, tuple[str, Any]]:
+    entries: dict[str, tuple[str, Any]] = {}
+    for name, value in check_keys(given, where).items():
+        if (key := name_key(name)) in entries:
+            raise InputError(f"{where}: {entries[key][0]!r} and {name!r} are the same name.")
+        entries[key] = (name, value)
+    return entries

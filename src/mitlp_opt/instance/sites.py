@@ -1,0 +1,65 @@
+"""The candidate sites of a city."""
+
+import numpy as np
+
+from mitlp_opt.arrays import Floats
+from mitlp_opt.city.snapping import RoadPlaces, nearest_roads
+from mitlp_opt.errors import InputError
+from mitlp_opt.instance.data import FROM_CATEGORY, Sites
+from mitlp_opt.instance.positions import has_position, read_points
+from mitlp_opt.instance.roads import RoadMap
+from mitlp_opt.instance.tables import Tables
+from mitlp_opt.io.ids import IdIndex
+from mitlp_opt.io.numbers import read_whole_numbers
+from mitlp_opt.io.table import Table
+
+
+def read_sites(tables: Tables, roads: RoadMap, max_snap: float) -> tuple[Sites, RoadPlaces]:
+    """The sites, and where each meets the roads."""
+    table = tables.read("sites")
+    if not table.rows:
+        if "sites" in tables:
+            tables.warnings.append(f"{table.label} has no rows, so every node is a candidate.")
+        node, size = roads.node_of, len(roads.ids)
+        capacity = np.full(size, FROM_CATEGORY, np.int64)
+        position = roads.frame.position(roads.given[node])
+        sites = Sites(roads.ids.names(), capacity, np.zeros(size), roads.xy[node], position)
+        return sites, RoadPlaces(node, node, np.zeros(size))
+
+    ids = IdIndex.listed(table, "site")
+    if "node" not in table and not has_position(table):
+        raise InputError(
+            f"{table.label} needs a column 'node', or 'lon' and 'lat', or 'x' and 'y'."
+        )
+    at_node = table.filled("node") | (not has_position(table))
+    low, fraction = np.zeros(table.rows, np.int32), np.zeros(table.rows)
+    low[at_node] = roads.look_up(table.select(at_node), "node")
+    high, xy, given = low.copy(), roads.xy[low], roads.given[low]
+    if (free := ~at_node).any():
+        places, xy[free], given[free] = _snap(table.select(free), roads, max_snap)
+        low[free], high[free], fraction[free] = places
+    capacity = read_whole_numbers(table, "capacity", FROM_CATEGORY, least=0)
+    rows = ids.rows
+    position = roads.frame.position(given[rows])
+    sites = Sites(ids.names(), capacity[rows], np.zeros(len(ids)), xy[rows], position)
+    return sites, RoadPlaces(low[rows], high[rows], fraction[rows])
+
+
+def _snap(table: Table, roads: RoadMap, max_snap: float) -> tuple[RoadPlaces, Floats, Floats]:
+    frame = roads.frame
+    points = read_points(table, frame.crs)
+    frame.refuse_degrees(table, points)
+    xy = frame.metres(table, points)
+    if not len(roads.network.forward.head):
+        raise table.error(0, points.columns[0], "there is no road to put the site on.")
+    places, distance = nearest_roads(roads.xy, roads.network.forward, xy, max_snap)
+    if (far := distance > max_snap).any():
+        row = int(far.argmax())
+        cause = frame.why_far(table, points._replace(values=points.values[far]), max_snap)
+        raise table.error(
+            row,
+            points.columns[0],
+            f"the site is {distance[row]:,.0f} m from the nearest road, and `max_snap` is "
+            f"{max_snap:g} m ({far.sum():,} of {table.rows:,} sites are too far). {cause}",
+        )
+    return places, xy, frame.as_own(points)

@@ -1,0 +1,133 @@
+"""A value instance, from its tables or from a matrix."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import ArrayLike
+
+from mitlp_opt.arrays import UNLIMITED, Columns, Counts, Floats, Texts
+from mitlp_opt.city.network import pair_keys
+from mitlp_opt.errors import InputError
+from mitlp_opt.instance.data import Customers, Sites
+from mitlp_opt.instance.people import check_total_count, read_customers
+from mitlp_opt.instance.positions import Frame, has_position
+from mitlp_opt.instance.tables import Tables
+from mitlp_opt.io.ids import IdIndex
+from mitlp_opt.io.numbers import LARGEST, read_numbers, read_whole_numbers
+from mitlp_opt.io.table import Table, tidy
+from mitlp_opt.runtime.memory import require_memory
+
+
+def read_values(tables: Tables, crs: str | None) -> tuple[Sites, Customers, Columns]:
+    table, values = tables.read("sites"), tables.read("values")
+    customer_ids, counts = read_customers(tables.read("customers"), values)
+    if table.rows:
+        ids = IdIndex.listed(table, "site")
+        sites = _sites(table, ids.names(), ids.rows, crs)
+    else:
+        ids = IdIndex.named(values, "site", "site")
+        sites = _sites(Table("sites", len(ids), {}), ids.names(), ids.rows, crs)
+    if not len(ids) or not len(customer_ids):
+        raise InputError("A value instance needs one site and one customer at least.")
+    site, customer = ids.look_up(values, "site"), customer_ids.look_up(values, "customer")
+    value = read_numbers(values, "value")
+    keys = pair_keys(site, customer)
+    order = np.argsort(keys, kind="stable")
+    if len(repeats := np.flatnonzero(np.diff(keys[order]) == 0)):
+        earlier, row = order[repeats[0]], order[repeats[0] + 1]
+        raise values.error(
+            row,
+            "customer",
+            f"site {ids.name(site[row])!r} and customer {customer_ids.name(customer[row])!r} "
+            f"already have a value, in row {values.row_number(earlier)}.",
+        )
+    columns = Columns.packed(np.bincount(site, minlength=len(ids)), customer[order], value[order])
+    return sites, Customers(customer_ids.names(), counts), columns
+
+
+def read_matrix(
+    values: ArrayLike,
+    capacity: ArrayLike | None,
+    bonus: ArrayLike | None,
+    counts: ArrayLike | None,
+    xy: ArrayLike | None,
+) -> tuple[Sites, Customers, Columns]:
+    matrix = _array(values, "values")
+    if matrix.ndim != 2 or not matrix.size:
+        raise InputError(
+            f"values must be a matrix of sites by customers, not of shape {matrix.shape}."
+        )
+    height, width = matrix.shape
+    site_columns = _columns(height, capacity=capacity, bonus=bonus)
+    if "capacity" in site_columns:  # an infinite capacity is no limit
+        limits = np.minimum(np.asarray(site_columns["capacity"]), UNLIMITED)
+        site_columns["capacity"] = tidy(pa.array(limits))
+    if xy is not None:
+        points = _array(xy, "xy")
+        if points.shape != (height, 2):
+            raise InputError(f"xy must have shape ({height}, 2), not {points.shape}.")
+        site_columns |= _columns(height, x=points[:, 0], y=points[:, 1])
+    site_ids, site_rows = _numbered(height)
+    sites = _sites(Table("sites", height, site_columns), site_ids, site_rows, None)
+    customer_ids, customer_rows = _numbered(width)
+    customers = Table("customers", width, _columns(width, count=counts))
+    amounts = read_whole_numbers(customers, "count", 1, least=1)[customer_rows]
+    check_total_count(amounts, "customers")
+    return sites, Customers(customer_ids, amounts), _pack(matrix, site_rows, customer_rows)
+
+
+def _sites(table: Table, ids: Texts, rows: Counts, crs: str | None) -> Sites:
+    capacity = read_whole_numbers(table, "capacity", UNLIMITED, least=0)[rows]
+    bonus = read_numbers(table, "bonus", 0.0)[rows]
+    if not has_position(table):
+        return Sites(ids, capacity, bonus, None, {})
+    frame = Frame(table, crs)
+    return Sites(ids, capacity, bonus, frame.xy[rows], frame.position(frame.own.values[rows]))
+
+
+def _array(given: ArrayLike, name: str) -> Floats:
+    try:
+        return np.asarray(given, np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be an array of numbers: {error}") from error
+
+
+def _columns(size: int, **given: ArrayLike | None) -> dict[str, Any]:
+    """Table columns from arrays or single numbers, so that the tables' checks apply."""
+    columns = {}
+    for name, cells in given.items():
+        if cells is not None:
+            array = _array(cells, name)
+            if array.shape not in ((), (size,)):
+                raise InputError(
+                    f"{name} must be one number or {size}, not of shape {array.shape}."
+                )
+            columns[name] = tidy(pa.array(np.full(size, array)))
+    return columns
+
+
+def _numbered(size: int) -> tuple[Texts, Counts]:
+    """The ids 1 to `size` in their order as text, and the row of each."""
+    ids = np.arange(1, size + 1).astype(str)
+    rows = np.argsort(ids)
+    return ids[rows].astype(object), rows
+
+
+def _pack(matrix: Floats, site_rows: Counts, customer_rows: Counts) -> Columns:
+    lengths = np.array([len(row) - np.count_nonzero(np.isnan(row)) for row in matrix])[site_rows]
+    pairs = int(lengths.sum())
+    require_memory(12 * pairs, f"Holding {pairs:,} values", "Set pairs that cannot matter to NaN.")
+    columns = Columns.packed(lengths, np.empty(pairs, np.int32), np.empty(pairs))
+    everyone = np.arange(len(customer_rows), dtype=np.int32)
+    for site, row in enumerate(site_rows):
+        if (bad := np.abs(matrix[row]) > LARGEST).any():
+            raise InputError(
+                f"values, row {row + 1}, column {bad.argmax() + 1}: {matrix[row, bad.argmax()]} is "
+                "not a usable value. Mark a pair that cannot be served with NaN."
+            )
+        cells = matrix[row].take(customer_rows)
+        known = slice(None) if lengths[site] == len(cells) else ~np.isnan(cells)
+        customer, value = columns.column(site)
+        customer[:], value[:] = everyone[known], cells[known]
+    return columns

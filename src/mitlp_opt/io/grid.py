@@ -1,0 +1,157 @@
+"""Tables laid out as people lay them out: CSV and TSV files, and spreadsheets."""
+
+import csv
+import gzip
+import io
+import itertools
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from mitlp_opt.errors import InputError
+from mitlp_opt.io.cells import column_of
+from mitlp_opt.io.table import Table, as_mask, header_key, match_headers, tidy
+from mitlp_opt.runtime.memory import require_memory
+
+_SEPARATORS = ",;\t|"
+_TITLE_ROWS = 50  # how far down the header may be
+_MEMORY_PER_BYTE = 6  # the bytes, their text, its UTF-8 and the parsed columns
+
+
+def decode(data: bytes, label: str) -> str:
+    from charset_normalizer import from_bytes
+
+    match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if match is None:
+        raise InputError(f"{label} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+    return str(match)
+
+
+def read_text_table(path: Path, label: str, known: Collection[str]) -> Table:
+    data = path.read_bytes()
+    packed = path.suffix.lower() == ".gz"
+    # A gzip file ends with its unpacked size, modulo 2**32.
+    size = max(len(data), int.from_bytes(data[-4:], "little") if data[:2] == b"\x1f\x8b" else 0)
+    require_memory(size * _MEMORY_PER_BYTE, f"Reading {label}", "Save it as Parquet, or split it.")
+    data = decode(gzip.decompress(data) if packed else data, label).encode()
+    if not data.strip():
+        return Table(label, 0, {})
+    top = [line[:20_000].decode(errors="ignore") for line in itertools.islice(_lines(data), 50)]
+    splits = {mark: [_split(line, mark) for line in top] for mark in _SEPARATORS}
+    separator = max(splits, key=lambda mark: _find_header(splits[mark], known)[0])
+    header_row = _find_header(splits[separator], known)[1]
+    headers = splits[separator][header_row]
+    body = data[sum(map(len, itertools.islice(_lines(data), header_row + 1))) :]
+    columns = _parse(body, separator, len(headers), label, header_row + 2)
+    return _without_empty_rows(label, headers, columns, known, header_row + 2, separator)
+
+
+def read_spreadsheet(path: Path, label: str, name: str, known: Collection[str]) -> Table:
+    """Reads the sheet that is called `name`, or else the one with the table's columns."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        with CalamineWorkbook.from_path(path) as book:
+            named = [sheet for sheet in book.sheet_names if header_key(sheet) == header_key(name)]
+            sheets = {
+                sheet: book.get_sheet_by_name(sheet).to_python(skip_empty_area=False)
+                for sheet in named or book.sheet_names
+            }
+    except CalamineError as error:
+        raise InputError(f"{label} cannot be read as a spreadsheet: {error}.") from error
+    matches = {sheet: _find_header(rows, known)[0] for sheet, rows in sheets.items() if rows}
+    best = [sheet for sheet in matches if matches[sheet] == max(matches.values())]
+    if not best:
+        return Table(label, 0, {})
+    if len(best) > 1 and matches[best[0]]:
+        raise InputError(
+            f"{label}: sheets {best[0]!r} and {best[1]!r} could both be the table. "
+            f"Name the right one {name!r}."
+        )
+    rows = sheets[best[0]]
+    header_row = _find_header(rows, known)[1]
+    body = rows[header_row + 1 :]
+    headers = [str(cell) for cell in rows[header_row]]
+    columns = [
+        column_of([None if row[place] == "" else row[place] for row in body])
+        for place in range(len(headers))
+    ]
+    return _without_empty_rows(label, headers, columns, known, header_row + 2, None)
+
+
+def _lines(data: bytes) -> Any:
+    """The lines with their ends, whichever system wrote them."""
+    text = io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
+    return (line.encode() for line in text)
+
+
+def _split(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line.rstrip("\r\n")], delimiter=separator, skipinitialspace=True), [])
+
+
+def _find_header(rows: Sequence[Sequence[object]], known: Collection[str]) -> tuple[int, int]:
+    """How many known columns the likeliest header names, and which row it is."""
+    keys = {header_key(name) for name in known}
+    scores = [
+        (len(keys & {header_key(cell) for cell in row}), any(str(cell).strip() for cell in row))
+        for row in rows[:_TITLE_ROWS]
+    ]
+    best = max(scores)
+    return best[0], scores.index(best)
+
+
+def _parse(body: bytes, separator: str, width: int, label: str, first_row: int) -> list[Any]:
+    # Arrow reads an unclosed quote to the end of the file, and keeps a quote after a space.
+    if body.count(b'"') % 2 == 0 and f'{separator} "'.encode() not in body:
+        names = [str(place) for place in range(width)]
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(body),
+                pyarrow.csv.ReadOptions(column_names=names, block_size=1 << 24),
+                pyarrow.csv.ParseOptions(
+                    delimiter=separator, newlines_in_values=True, ignore_empty_lines=False
+                ),
+                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+            )
+            return [tidy(cells) for cells in table.columns]
+        except pa.ArrowInvalid:
+            pass  # rows of uneven length, which are read or named below
+    rows: list[list[str]] = []
+    lines = io.StringIO(body.decode(), newline="")
+    try:
+        for row in csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True):
+            if any(cell.strip() for cell in row[width:]):
+                raise InputError(
+                    f"{label}, row {first_row + len(rows)}: there are {len(row)} cells under "
+                    f"{width} headers. Put quotes round a cell that holds {separator!r}."
+                )
+            rows.append(row + [""] * (width - len(row)))
+    except csv.Error as error:
+        raise InputError(
+            f"{label}, row {first_row + len(rows)}: a quote is misplaced or unclosed ({error})."
+        ) from error
+    return [column_of([row[place] for row in rows]) for place in range(width)]
+
+
+def _without_empty_rows(
+    label: str,
+    headers: Sequence[str],
+    columns: Sequence[pa.ChunkedArray],
+    known: Collection[str],
+    first_row: int,
+    separator: str | None,
+) -> Table:
+    places = match_headers(headers, known, label)
+    if not places:
+        raise InputError(
+            f"{label}: no row near the top names its columns. The header should have some of: "
+            f"{', '.join(known)}."
+        )
+    rows = len(columns[0])
+    chosen = {name: columns[place] for name, place in places.items()}
+    table = Table(label, rows, chosen, headers, np.arange(first_row, first_row + rows), separator)
+    return table.select(np.logical_or.reduce([as_mask(cells.is_valid()) for cells in columns]))
