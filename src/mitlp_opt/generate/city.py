@@ -4,24 +4,23 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from mitlp_opt.arrays import Counts
+from mitlp_opt.arrays import Counts, Indices
 from mitlp_opt.errors import InputError
 from mitlp_opt.generate import people
 from mitlp_opt.generate.folder import SIGNATURE, write_folder
 from mitlp_opt.generate.presets import CATEGORIES, PRESETS, Preset, resolve_preset, whole_number
 from mitlp_opt.generate.routes import route_commutes
 from mitlp_opt.generate.streets import Streets, make_streets
+from mitlp_opt.instance.instance import Instance
 from mitlp_opt.runtime.control import Control, Progress
 from mitlp_opt.runtime.memory import require_memory
 
-if TYPE_CHECKING:
-    from mitlp_opt.instance.instance import Instance
-
+_FILE_ONLY = ("format", "description")
 _BRAND_SHARES = {"Alder": 0.4, "Birch": 0.25, "Cedar": 0.15, "Damson": 0.1, "Elm": 0.1}
 
 
@@ -37,11 +36,9 @@ class GeneratedCity:
         """Write Parquet tables and an instance file, and return the path of that file."""
         return write_folder(Path(directory).expanduser(), self.header, self.tables)
 
-    def instance(self) -> "Instance":
-        from mitlp_opt.instance.instance import Instance
-
+    def instance(self) -> Instance:
         frames = {name: table.to_pandas() for name, table in self.tables.items()}
-        options = {key: value for key, value in self.header.items() if key != "format"}
+        options = {key: value for key, value in self.header.items() if key not in _FILE_ONLY}
         return Instance(**frames, **options)
 
 
@@ -122,7 +119,7 @@ def _header(name: str, size: Preset, seed: int) -> dict[str, Any]:
     }
 
 
-def _ids(count: int) -> Any:
+def _ids(count: int) -> Indices:
     return np.arange(count, dtype=np.int32)
 
 

@@ -51,7 +51,7 @@ def make_commutes(preset: Preset, streets: Streets, rng: np.random.Generator) ->
         home.astype(np.int32),
         np.where(homeward, work, home).astype(np.int32),
         np.where(homeward, home, work).astype(np.int32),
-        (rng.normal(hour, deviation) * 3600).astype(np.int64) % SECONDS_A_DAY,
+        (rng.normal(hour, deviation, customers) * 3600).astype(np.int64) % SECONDS_A_DAY,
         speed / 3.6 * rng.lognormal(0, 0.15, customers),
     )
 

@@ -1,0 +1,122 @@
+"""The three published formats, each read into a table of costs."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import dijkstra
+from scipy.spatial.distance import cdist
+
+from mitlp_opt.arrays import Counts, Floats
+from mitlp_opt.published.words import Words
+from mitlp_opt.runtime.memory import require_memory
+
+_PAIR_BYTES = 24  # the matrix, and the instance's columns while they are made from it
+
+
+class Costs(NamedTuple):
+    """Every customer must be served. `unit_cost` is site by customer; NaN bars a pair."""
+
+    unit_cost: Floats
+    query: dict[str, int]
+    demand: Counts | None = None
+    capacity: Counts | None = None
+    fixed_cost: Floats | None = None
+    xy: Floats | None = None
+
+
+def read_pmed(words: Words, capacity: int | None) -> Costs:
+    """`n m p`, then m undirected edges `i j cost`. Of a repeated edge, the last counts."""
+    nodes = words.whole("the number of nodes", 1)
+    edges = words.whole("the number of edges", 0)
+    medians = words.whole("the number of medians", 1, nodes)
+    _require_room(words, nodes, nodes)
+    cost = {}
+    for edge in range(1, edges + 1):
+        ends = sorted(words.whole(f"a node of edge {edge}", 1, nodes) - 1 for _ in range(2))
+        cost[tuple(ends)] = words.number(f"the cost of edge {edge}", 0)
+        words.end_line(f"edge {edge}")
+    words.end_file(f"edge {edges}")
+    tail, head = np.array(list(cost), np.int32).reshape(-1, 2).T
+    graph = csr_array((np.array(list(cost.values())), (tail, head)), (nodes, nodes))
+    distance = dijkstra(graph, directed=False)
+    distance[np.isinf(distance)] = np.nan
+    return Costs(distance, {"k": medians}, capacity=_all_alike(capacity, nodes))
+
+
+def read_cap(words: Words, capacity: int | None) -> Costs:
+    """`m n`, m times `capacity fixed_cost`, then each demand and the m costs of all of it."""
+    sites = words.whole("the number of sites", 1)
+    customers = words.whole("the number of customers", 1)
+    _require_room(words, sites, customers)
+    capacities, fixed_cost = np.empty(sites, np.int64), np.empty(sites)
+    for site in range(sites):
+        what = f"the capacity of site {site + 1}"
+        word = words.word(what)
+        if word.casefold() != "capacity":
+            stated = words.as_whole(word, what, 0)
+            capacities[site] = capacity or stated
+        elif capacity:
+            capacities[site] = capacity
+        else:
+            raise words.error("this file leaves the sites' capacity open. Give `capacity`.")
+        fixed_cost[site] = words.number(f"the fixed cost of site {site + 1}")
+    demand, unit_cost = np.empty(customers, np.int64), np.empty((sites, customers))
+    for customer in range(customers):
+        # With no demand there is no unit to carry the cost that the format still charges.
+        demand[customer] = words.whole(f"the demand of customer {customer + 1}", 1)
+        what = f"a cost of customer {customer + 1}"
+        unit_cost[:, customer] = [words.number(what) for _ in range(sites)]
+    words.end_file(f"customer {customers}")
+    unit_cost /= demand
+    return Costs(unit_cost, {"max_k": sites}, demand, capacities, fixed_cost)
+
+
+def read_tsplib(words: Words, capacity: int | None) -> Costs:
+    """Distances are rounded down, as in p-median studies. TSPLIB's own rule is to the nearest."""
+    points = _tsplib_header(words)
+    xy = np.full((points, 2), np.nan)
+    for row in range(1, points + 1):
+        if words.peek() == "EOF":
+            raise words.error(f"the file ends after {row - 1} of its {points} points.")
+        point = words.whole(f"the number of point {row}", 1, points)
+        if not np.isnan(xy[point - 1, 0]):
+            raise words.error(f"point {point} is listed twice.")
+        xy[point - 1] = [words.number(f"a coordinate of point {point}") for _ in range(2)]
+        words.end_line(f"point {point}")
+    if words.peek() != "EOF":
+        words.end_file(f"point {points}")
+    distance = cdist(xy, xy)
+    return Costs(np.floor(distance, out=distance), {}, None, _all_alike(capacity, points), xy=xy)
+
+
+def _tsplib_header(words: Words) -> int:
+    """Returns the number of points."""
+    points, is_planar = 0, False
+    while True:
+        key, colon, value = words.rest_of_line("NODE_COORD_SECTION").partition(":")
+        key, value = key.strip(), value.strip()
+        if key == "NODE_COORD_SECTION":
+            break
+        if not colon:
+            raise words.error(f"expected `KEY : value` or NODE_COORD_SECTION, not {key[:40]!r}.")
+        if key == "DIMENSION":
+            points = words.as_whole(value, key, 1)
+            _require_room(words, points, points)
+        elif key == "EDGE_WEIGHT_TYPE" and not (is_planar := value == "EUC_2D"):
+            raise words.error(f"EDGE_WEIGHT_TYPE is {value[:40]}, and only EUC_2D can be read.")
+    if not points or not is_planar:
+        raise words.error(f"the header has no {'EDGE_WEIGHT_TYPE' if points else 'DIMENSION'}.")
+    return points
+
+
+def _all_alike(capacity: int | None, sites: int) -> Counts | None:
+    return None if capacity is None else np.full(sites, capacity, np.int64)
+
+
+def _require_room(words: Words, sites: int, customers: int) -> None:
+    require_memory(
+        _PAIR_BYTES * sites * customers,
+        f"{words.path}: a table of {sites:,} sites by {customers:,} customers",
+        "Check the header, or list only the near pairs in a value instance.",
+    )
