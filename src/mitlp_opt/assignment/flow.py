@@ -1,0 +1,138 @@
+"""Optimal assignment by min-cost flow, on no more pairs than it takes to prove the optimum.
+
+The scarcer side, sites or customers, does the choosing. Each chooser lists its few best pairs, and
+has an outside arc worth at least every pair that it left out. That relaxes the problem, so a flow
+that uses no outside arc is optimal. Otherwise those who used one get longer lists.
+"""
+
+import numpy as np
+
+from mitlp_opt.arrays import Columns, Counts, Floats, Indices, Mask, offsets, where
+from mitlp_opt.assignment.network import Network, best_flow
+from mitlp_opt.assignment.pairs import Chunks, OpenSites, worth_serving_above
+from mitlp_opt.model.problem import Assignment, Problem
+from mitlp_opt.model.store import ColumnStore
+from mitlp_opt.runtime.control import Control
+from mitlp_opt.runtime.jit import kernel
+
+_SHORTEST_LIST = 8
+_CHEAP_ARCS = 50_000  # a flow of this size takes less time than a second try would
+_GROWTH = 4
+
+
+def assign_optimally(
+    problem: Problem, sites: Indices, control: Control, store: ColumnStore | None = None
+) -> Assignment:
+    """The assignment of greatest value; under `serve_all`, among those that serve the most."""
+    lists = _Shortlists(problem, OpenSites(problem, sites, control, store))
+    least = worth_serving_above(problem)
+    while True:
+        control.check()
+        control.report("assigning customers")
+        network = lists.network
+        flow, outside = best_flow(network)
+        wanting = (outside > 0) & (network.outside > least)
+        if not wanting.any():
+            break
+        lists.widen(wanting)
+    site, customer = network.sender, network.receiver
+    if not lists.sites_choose:
+        site, customer = customer, site
+    used = np.flatnonzero(flow)
+    used = used[np.lexsort((customer[used], site[used]))]
+    return Assignment(site[used], customer[used], flow[used], network.value[used])
+
+
+class _Shortlists:
+    """The choosers' lists, as a network in which the choosers send."""
+
+    def __init__(self, problem: Problem, open_sites: OpenSites) -> None:
+        self._open = open_sites
+        self._least = worth_serving_above(problem)
+        sites, demand = open_sites.sites, int(problem.counts.sum())
+        places = np.zeros(len(problem.capacity), np.int64)
+        places[sites] = np.minimum(problem.capacity[sites], demand)
+        self.sites_choose = bool(places.sum(dtype=float) < demand)
+        # `_hidden` bounds the pairs that a chooser cannot see without whole columns.
+        if self.sites_choose:
+            supply, capacity, self._longest = places, problem.counts, len(problem.counts) + 1
+            self._hidden = np.full(len(places), -np.inf)
+            self._hidden[sites] = open_sites.rest
+        else:
+            supply, capacity, self._longest = problem.counts, places, len(sites) + 1
+            self._hidden = np.full(len(supply), open_sites.rest.max(initial=-np.inf))
+        choosers = supply > 0
+        shortest = max(_SHORTEST_LIST, _CHEAP_ARCS // max(1, np.count_nonzero(choosers)))
+        length = shortest + (2 * supply if self.sites_choose else np.zeros_like(supply))
+        self._length = np.minimum(length, self._longest)
+        self._needs_whole = np.zeros(len(supply), np.bool_)
+        none = np.empty(0, np.int32)
+        outside = np.full(len(supply), self._least)
+        self.network = Network(supply, outside, capacity, none, none, np.empty(0))
+        self._list(choosers, open_sites.at_hand(sites))
+
+    def widen(self, choosers: Mask) -> None:
+        self._length[choosers] = np.minimum(_GROWTH * self._length[choosers], self._longest)
+        self._needs_whole |= choosers & (self.network.outside <= self._hidden)
+        deep = choosers & self._needs_whole
+        if deep.any():
+            sites = where(deep) if self.sites_choose else self._open.near(where(deep))
+            if not self.sites_choose and 2 * len(sites) > len(self._open.sites):
+                # The columns are the cost, so let everyone see them while they are being made.
+                sites, deep = self._open.sites, deep | ~self._needs_whole
+            self._needs_whole |= deep
+            self._hidden[deep] = -np.inf
+            self._list(deep, self._open.whole(sites))
+        if (shallow := choosers & ~deep).any():
+            sites = where(shallow) if self.sites_choose else self._open.sites
+            self._list(shallow, self._open.at_hand(sites))
+
+    def _list(self, choosers: Mask, chunks: Chunks) -> None:
+        """Replace the lists of `choosers` by their best pairs in `chunks`."""
+        supply, outside, capacity, sender, receiver, value = self.network
+        length = np.where(choosers, self._length, 0)
+        start = offsets(length)
+        partner, worth = np.empty(start[-1], np.int32), np.full(start[-1], self._least)
+        worst = np.where(choosers, self._least, np.inf)
+        for sites, columns in chunks:
+            _keep_best(sites, columns, self.sites_choose, start, worst, partner, worth)
+        chooser = np.repeat(np.arange(len(supply), dtype=np.int32), length)
+        old, new = ~choosers[sender], worth > self._least
+        self.network = Network(
+            supply,
+            np.where(choosers, np.maximum(worst, self._hidden), outside),
+            capacity,
+            np.append(sender[old], chooser[new]),
+            np.append(receiver[old], partner[new]),
+            np.append(value[old], worth[new]),
+        )
+
+
+@kernel
+def _keep_best(
+    sites: Indices,
+    columns: Columns,
+    sites_choose: bool,
+    start: Counts,
+    worst: Floats,
+    partner: Indices,
+    worth: Floats,
+) -> None:
+    """Each chooser's list is a heap with its `worst` pair on top, which a better one replaces."""
+    for i in range(len(sites)):
+        for pair in range(columns.start[i], columns.end[i]):
+            customer, value = columns.customer[pair], columns.value[pair]
+            chooser = sites[i] if sites_choose else customer
+            if value <= worst[chooser]:
+                continue
+            top, end = start[chooser], start[chooser + 1]
+            hole, child = top, top + 1
+            while child < end:
+                if child + 1 < end and worth[child + 1] < worth[child]:
+                    child += 1
+                if worth[child] >= value:
+                    break
+                partner[hole], worth[hole] = partner[child], worth[child]
+                hole, child = child, 2 * child - top + 1
+            partner[hole], worth[hole] = customer if sites_choose else sites[i], value
+            worst[chooser] = worth[top]

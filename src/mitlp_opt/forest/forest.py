@@ -1,0 +1,38 @@
+"""A finished forest."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mitlp_opt.arrays import Counts, Floats, Indices, Mask, Texts
+from mitlp_opt.forest.ranking import RankBy
+
+NO_CHILD = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Forest:
+    """Arrays by node. Nodes are in order of falling score, then rising label, then rising depth."""
+
+    site_ids: Texts  # of all the problem's sites
+    exact: bool  # whether the leaves come from an optimal assignment
+    rank_by: RankBy
+    label: Indices
+    left: Indices  # the child with the lower label, or NO_CHILD
+    right: Indices
+    depth: Indices  # 0 for a root
+    served: Counts
+    capacity: Counts
+    value: Floats
+    popularity: Floats
+
+    @property
+    def is_leaf(self) -> Mask:
+        return np.asarray(self.left == NO_CHILD)
+
+    @property
+    def level_sizes(self) -> Counts:
+        """From the roots down. A leaf also counts on every level below its own."""
+        nodes = np.bincount(self.depth)
+        leaves = np.bincount(self.depth[self.is_leaf], minlength=len(nodes))
+        return np.asarray(nodes + np.cumsum(leaves) - leaves, np.int64)

@@ -1,0 +1,210 @@
+"""One round's pairs: offers by falling score, then rising taker, then rising partner.
+
+A pair's η is the greater of its two offers, so taking offers in that order takes pairs by falling
+η and makes the taker the parent. A city has too many offers to hold, so each root keeps a list of
+its best and looks again if they are all taken.
+
+A root may also take one whose customers it cannot serve, if that one can serve some of its own.
+Such a *suitor* adds nothing, and the offer is the root's own score. It shows in the suitor's column
+only, so suitors are listed apart, and count once the root has nothing better.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mitlp_opt.arrays import Counts, Floats, Indices, Mask, where
+from mitlp_opt.forest.offers import Market, Offers, Roots
+from mitlp_opt.runtime.control import Control, spans
+from mitlp_opt.runtime.jit import inner, kernel
+from mitlp_opt.runtime.memory import available_bytes
+
+_MOST_OFFERS = 64_000_000
+_MOST_SUITORS = 16_000_000
+_ROOTS_A_CHUNK = 32
+_ROOTS_A_SECOND_LOOK = 8
+_LOOK_AGAIN = -1
+
+
+class _Lists(NamedTuple):
+    """Row r of each table belongs to root r."""
+
+    partner: Indices
+    score: Floats
+    size: Counts
+    cutoff: Floats  # no offer left out scores more; -inf if none was
+    suitor: Indices  # the lowest, in rising order
+    suitors: Counts  # how many there are, listed or not
+    has_suitors: Mask  # its suitors are among its offers
+
+
+class _Queue(NamedTuple):
+    """Each root's best offer when it last looked, and a knock-out tournament among the roots."""
+
+    score: Floats  # -inf once it has none
+    choice: Indices  # or _LOOK_AGAIN, and then `score` is only a bound
+    winner: Indices  # match m is between 2m and 2m + 1; the roots fill the second half
+    taken: Indices  # the root that it took in, or -1
+
+
+def pair_roots(market: Market, control: Control, stage: str) -> tuple[Indices, Indices]:
+    """The roots that become parents, in rising order, and the root that each takes in."""
+    roots = market.roots
+    count = len(roots.label)
+    lists = _first_look(market, control, stage)
+    entrants = 1 << count.bit_length()  # the last is no root, and stands in until they enter
+    queue = _Queue(
+        np.full(entrants, -np.inf),
+        np.zeros(entrants, np.int32),
+        np.full(2 * entrants, entrants - 1, np.int32),
+        np.full(count, -1, np.int32),
+    )
+    queue.winner[entrants:] = np.arange(entrants)
+    renewed = np.arange(count, dtype=np.int32)
+
+    def look_again(takers: Indices) -> None:
+        start, partner, score = market.offers(takers)
+        for i, root in enumerate(takers):
+            span = slice(start[i], start[i + 1])
+            _list_with_suitors(market, lists, root, partner[span], score[span])
+
+    while _take_offers(renewed, roots, lists, queue):
+        # Those next in line look too, which gives the threads something to share.
+        waiting = where(roots.free & (queue.choice[:count] == _LOOK_AGAIN))
+        batch = _ROOTS_A_SECOND_LOOK * control.threads
+        renewed = waiting[np.argsort(-queue.score[waiting], kind="stable")[:batch]]
+        chunks = [renewed[span] for span in spans(len(renewed), _ROOTS_A_SECOND_LOOK)]
+        control.report(stage)
+        list(control.map(look_again, chunks))
+    takers = where(queue.taken >= 0)
+    return takers, queue.taken[takers]
+
+
+def _first_look(market: Market, control: Control, stage: str) -> _Lists:
+    count = len(market.roots.label)
+    offers = max(1, min(count, min(_MOST_OFFERS, available_bytes() // 48) // count))
+    suitors = max(1, min(count, _MOST_SUITORS // count))
+    lists = _Lists(
+        np.empty((count, offers), np.int32),
+        np.empty((count, offers)),
+        np.zeros(count, np.int64),
+        np.full(count, -np.inf),
+        np.empty((count, suitors), np.int32),
+        np.zeros(count, np.int64),
+        np.zeros(count, np.bool_),
+    )
+
+    def look(takers: Indices) -> Offers:
+        start, partner, score = found = market.offers(takers)
+        for i, root in enumerate(takers):
+            span = slice(start[i], start[i + 1])
+            _list(lists, root, partner[span], score[span], -np.inf)
+        return found
+
+    everyone = np.arange(count, dtype=np.int32)
+    chunks = [everyone[span] for span in spans(count, _ROOTS_A_CHUNK)]
+    for takers, found in zip(chunks, control.map(look, chunks, stage), strict=True):
+        _note_suitors(takers, found, market.roots.score, lists.suitor, lists.suitors)
+    return lists
+
+
+def _list(lists: _Lists, root: int, partner: Indices, score: Floats, cutoff: float) -> None:
+    """Keep as many of the root's best offers as fit."""
+    width = lists.partner.shape[1]
+    if len(partner) > width:
+        cutoff = np.partition(score, -width)[-width]
+        kept = np.flatnonzero(score >= cutoff)
+        if len(kept) > width:
+            kept = kept[np.lexsort((partner[kept], -score[kept]))[:width]]
+        partner, score = partner[kept], score[kept]
+    lists.partner[root, : len(partner)] = partner
+    lists.score[root, : len(partner)] = score
+    lists.size[root], lists.cutoff[root] = len(partner), cutoff
+
+
+def _list_with_suitors(
+    market: Market, lists: _Lists, root: int, partner: Indices, score: Floats
+) -> None:
+    own = market.roots.score[root]
+    listed = lists.suitor[root, : lists.suitors[root]]
+    suitors = listed[market.roots.free[listed]]
+    if len(suitors):
+        suitors = suitors[~np.isin(suitors, partner)]
+    # Up to this root every suitor is known.
+    horizon = int(listed[-1]) if lists.suitors[root] > len(listed) else None
+    if horizon is not None and len(suitors) == 0 and not (score > own).any():
+        horizon = market.next_suitor(root, horizon, partner)
+        suitors = np.array([] if horizon is None else [horizon], np.int32)
+    partner, score = np.append(partner, suitors), np.append(score, np.full(len(suitors), own))
+    if horizon is None:
+        _list(lists, root, partner, score, -np.inf)
+    else:
+        sure = (score > own) | ((score == own) & (partner <= horizon))
+        _list(lists, root, partner[sure], score[sure], own)
+    lists.has_suitors[root] = True
+
+
+@kernel
+def _note_suitors(
+    takers: Indices, found: Offers, own: Floats, suitor: Indices, suitors: Counts
+) -> None:
+    for i in range(len(takers)):
+        for offer in range(found.start[i], found.start[i + 1]):
+            root = found.partner[offer]
+            # A better offer than that would have come up, and settled the pair, earlier.
+            if found.score[offer] <= own[root]:
+                if suitors[root] < suitor.shape[1]:
+                    suitor[root, suitors[root]] = takers[i]
+                suitors[root] += 1
+
+
+@kernel
+def _take_offers(renewed: Indices, roots: Roots, lists: _Lists, queue: _Queue) -> bool:
+    """Pair roots until none is left (False) or the next in line must look again (True)."""
+    free, winner = roots.free, queue.winner
+    entered = 0
+    while True:
+        if entered < len(renewed):
+            root = renewed[entered]
+            entered += 1
+        else:
+            root = winner[1]
+            if queue.score[root] == -np.inf:
+                return False
+            partner = queue.choice[root]
+            if free[root] and partner == _LOOK_AGAIN:
+                return True
+            if free[root] and free[partner]:
+                free[root] = free[partner] = False
+                queue.taken[root] = partner
+        if free[root]:
+            queue.score[root], queue.choice[root] = _best_offer(root, roots, lists)
+        else:
+            queue.score[root] = -np.inf
+        match = (len(queue.score) + root) // 2
+        while match > 0:
+            lower, higher = winner[2 * match], winner[2 * match + 1]
+            winner[match] = higher if queue.score[higher] > queue.score[lower] else lower
+            match //= 2
+
+
+@inner
+def _best_offer(root: int, roots: Roots, lists: _Lists) -> tuple[float, int]:
+    """Also drops the offers to roots that are taken."""
+    free, partners, scores = roots.free, lists.partner, lists.score
+    best, choice, size = -np.inf, 0, 0
+    for i in range(lists.size[root]):
+        partner, score = partners[root, i], scores[root, i]
+        if free[partner]:
+            partners[root, size], scores[root, size] = partner, score
+            size += 1
+            if score > best or (score == best and partner < choice):
+                best, choice = score, partner
+    lists.size[root] = size
+    if size == 0 and lists.cutoff[root] > -np.inf:
+        best, choice = lists.cutoff[root], _LOOK_AGAIN
+    if best <= roots.score[root] and not lists.has_suitors[root]:
+        for i in range(lists.suitors[root]):
+            if i == lists.suitor.shape[1] or free[lists.suitor[root, i]]:
+                return roots.score[root], _LOOK_AGAIN
+    return best, choice

@@ -1,0 +1,51 @@
+"""Answering a query for k sites from a forest."""
+
+import numpy as np
+
+from mitlp_opt.arrays import Indices
+from mitlp_opt.errors import InputError
+from mitlp_opt.forest.candidates import best_alone
+from mitlp_opt.forest.forest import Forest
+from mitlp_opt.forest.ranking import Ranking
+from mitlp_opt.model.problem import Problem
+from mitlp_opt.runtime.control import Control
+
+
+def pick_sites(
+    forest: Forest, k: int, problem: Problem | None = None, control: Control | None = None
+) -> tuple[Indices, float]:
+    """k sites in rising order, and the sum of the values of the nodes that they come from.
+
+    `problem` is needed only if the forest has fewer than k leaves. The sites that then make up the
+    number are no nodes, and claim nothing.
+    """
+    if k < 0:
+        raise InputError(f"k must not be negative, and is {k}.")
+    nodes = _pick_nodes(forest, k)
+    sites = forest.label[nodes]
+    if len(sites) < k:
+        if problem is None:
+            raise InputError(
+                f"The forest has {len(sites):,} leaves, fewer than k = {k:,}. The other sites "
+                "must come from the instance, so give that too."
+            )
+        if k > (allowed := np.count_nonzero(problem.allowed)):
+            raise InputError(f"k is {k:,}, but there are only {allowed:,} candidates.")
+        ranking = Ranking(problem, forest.rank_by)
+        sites = np.append(sites, best_alone(ranking, sites, k - len(sites), control or Control()))
+    return np.sort(sites), float(forest.value[nodes].sum())
+
+
+def _pick_nodes(forest: Forest, k: int) -> Indices:
+    sizes, depth = forest.level_sizes, forest.depth
+    level = int(np.searchsorted(sizes, k))  # the first with k nodes or more
+    chosen = (depth == level) | (forest.is_leaf & (depth < level))
+    if level < len(sizes) and sizes[level] > k:
+        chosen |= depth == level - 1
+    # A label is on two levels at most twice, and its better node comes first.
+    nodes = np.flatnonzero(chosen)[: 2 * k].astype(np.int32)
+    labels = forest.label[nodes]
+    first = np.full(len(forest.site_ids), len(depth), np.int32)
+    np.minimum.at(first, labels, nodes)
+    best: Indices = nodes[first[labels] == nodes]
+    return best[:k]

@@ -1,0 +1,198 @@
+"""The paper's methods written out plainly, on a dense matrix, one unit of demand at a time."""
+
+import itertools
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mitlp_opt.assignment import flow, greedy, pairs
+from mitlp_opt.forest import cache, candidates, pairing
+from tests.support.problems import matrix_of, random_problem
+
+
+def heuristic_problem(seed, most_sites=14, most_customers=30):
+    """A random problem with only the constraints that the paper's methods take."""
+    problem = random_problem(seed, most_sites, most_customers)
+    rng = np.random.default_rng([seed, 1])
+    sites = len(problem.site_ids)
+    xy = rng.integers(0, 5, (sites, 2)) * 100.0 if rng.random() < 0.5 else None
+    problem = replace(problem, xy=xy, exactly_k=True, required=np.zeros(sites, bool))
+    if rng.random() < 0.5:  # sparse columns, so that serving is often one-sided
+        columns = problem.values(np.arange(sites, dtype=np.int32))
+        kept = rng.random(len(columns.value)) < 0.4
+        lengths = np.bincount(np.repeat(np.arange(sites), columns.lengths)[kept], minlength=sites)
+        columns = columns.packed(lengths, columns.customer[kept], columns.value[kept])
+        problem = replace(problem, source=type(problem.source)(columns, len(problem.counts)))
+    return with_reward(problem, 0.75) if rng.random() < 0.5 else problem
+
+
+def with_reward(problem, reward):
+    """The same values, of which `reward` is for serving at all and so is no popularity."""
+
+    class Rewarding(type(problem.source)):
+        def utilities(self, sites):
+            columns = super().utilities(sites)
+            return columns._replace(value=columns.value - reward)
+
+    columns = problem.values(np.arange(len(problem.site_ids), dtype=np.int32))
+    # Values that survive the trip through a utility unchanged, as a city's do.
+    source = Rewarding(columns._replace(value=columns.value - reward + reward), len(problem.counts))
+    source.reward = reward
+    return replace(problem, source=source)
+
+
+def shrink_limits(monkeypatch, seed):
+    """Make every internal list tiny, so that small problems take the paths that cities do."""
+    rng = np.random.default_rng([seed, 2])
+    for module, name, sizes in [
+        (pairs, "_FEW_SITES", [0, 0, 3]),
+        (pairs, "_PAIRS_A_CHUNK", [1, 20]),
+        (greedy, "_PAIRS_A_BAND", [1, 5]),
+        (flow, "_SHORTEST_LIST", [1, 2]),
+        (flow, "_CHEAP_ARCS", [0]),
+        (flow, "_GROWTH", [2]),
+        (cache, "_MOST_PAIRS", [0, 30]),
+        (candidates, "_BOUNDS_AT_ONCE", [1, 30]),
+        (candidates, "_SITES_A_SCAN", [3]),
+        (candidates, "_SITES_A_CHUNK", [1]),
+        (pairing, "_MOST_OFFERS", [1, 25]),
+        (pairing, "_MOST_SUITORS", [1, 1, 25]),
+        (pairing, "_ROOTS_A_CHUNK", [1, 3]),
+        (pairing, "_ROOTS_A_SECOND_LOOK", [1, 2]),
+    ]:
+        monkeypatch.setattr(module, name, int(rng.choice(sizes)))
+
+
+def groups_of(assignment):
+    """site → its customers in rising order, each as often as they are served there."""
+    groups = {}
+    for site, customer, amount, _ in zip(*assignment, strict=True):
+        groups.setdefault(int(site), []).extend([int(customer)] * amount)
+    return {site: sorted(group) for site, group in groups.items()}
+
+
+@dataclass(eq=False)
+class Node:
+    label: int
+    customers: list
+    value: float
+    score: float
+    children: tuple = ()
+
+
+class Plain:
+    def __init__(self, problem, rank_by="value"):
+        self.problem = problem
+        self.values = matrix_of(problem)
+        self.candidates = np.flatnonzero(problem.allowed).tolist()
+        self.everyone = np.repeat(np.arange(len(problem.counts)), problem.counts).tolist()
+        self.shift = max(0, -problem.source.floor) if problem.serve_all else 0
+        if rank_by == "popularity":
+            self.shift -= problem.source.scale * problem.source.reward
+
+    def reaches(self, site, customer):
+        return not math.isnan(self.values[site, customer])
+
+    def would_serve(self, site, customer):
+        gains = self.problem.serve_all or self.values[site, customer] > 0
+        return self.reaches(site, customer) and gains
+
+    def assign(self, sites):
+        ranked = sorted(
+            (-self.values[site, customer], site, unit)
+            for site in sites
+            for unit, customer in enumerate(self.everyone)
+            if self.would_serve(site, customer)
+        )
+        groups, served = {}, set()
+        for _, site, unit in ranked:
+            if unit not in served and len(groups.get(site, [])) < self.problem.capacity[site]:
+                groups.setdefault(int(site), []).append(self.everyone[unit])
+                served.add(unit)
+        return {site: sorted(group) for site, group in groups.items()}
+
+    def node(self, site, customers, children=()):
+        """The site with its best subset of the customers."""
+        usable = [customer for customer in customers if self.would_serve(site, customer)]
+        usable.sort(key=lambda customer: (-self.values[site, customer], customer))
+        kept = usable[: self.problem.capacity[site]]
+        value = self.problem.bonus[site] + sum(self.values[site, kept])
+        return Node(site, kept, value, round(value + self.shift * len(kept), 9), children)
+
+    def leaves(self, groups=None):
+        groups = self.assign(self.candidates) if groups is None else groups
+        return [self.node(site, groups[site]) for site in sorted(groups)]
+
+    def may_merge(self, a, b, delta):
+        xy, capacity = self.problem.xy, self.problem.capacity
+        return (
+            (xy is None or math.dist(xy[a.label], xy[b.label]) <= delta + 1e-6)
+            and any(len(node.customers) < capacity[node.label] for node in (a, b))
+            and any(self.reaches(x.label, c) for x, y in [(a, b), (b, a)] for c in y.customers)
+        )
+
+    def forest(self, groups=None):
+        """The roots. `groups` replaces the greedy leaves."""
+        roots, xy = self.leaves(groups), self.problem.xy
+        points = [] if xy is None else xy[self.candidates]
+        delta = max((math.dist(p, q) for p in points for q in points), default=0) / 2
+        while True:
+            merges = []
+            for a, b in itertools.combinations(roots, 2):
+                if self.may_merge(a, b, delta):
+                    both = [self.node(x.label, a.customers + b.customers, (a, b)) for x in (a, b)]
+                    parent, other = sorted(both, key=_rank)
+                    merges.append((_rank(parent), other.label, parent))
+            if not merges:
+                return sorted(roots, key=_rank)
+            parents = []
+            for *_, parent in sorted(merges):
+                if all(child in roots for child in parent.children):
+                    roots = [root for root in roots if root not in parent.children]
+                    parents.append(parent)
+            roots = sorted(roots + parents, key=lambda root: root.label)
+
+    def pick(self, roots, k):
+        """The sites for k, and what their nodes claim."""
+        above, level = [], roots
+        while len(level) < k and any(node.children for node in level):
+            above, level = level, [child for node in level for child in node.children or [node]]
+        best = {}
+        for node in sorted(above + level if len(level) > k else level, key=_rank):
+            best.setdefault(node.label, node)
+        nodes = list(best.values())[:k]
+        return self.fill([node.label for node in nodes], k), sum(node.value for node in nodes)
+
+    def fill(self, sites, k):
+        alone = [self.node(site, self.everyone) for site in self.candidates if site not in sites]
+        return sorted(sites + [node.label for node in sorted(alone, key=_rank)][: k - len(sites)])
+
+    def kmedoids(self):
+        """The best plan seen, as sites and groups; None if each stranded someone."""
+        k = self.problem.k
+        medoids = self.fill([leaf.label for leaf in sorted(self.leaves(), key=_rank)][:k], k)
+        seen, plans = [], []
+        while medoids not in seen:
+            seen.append(medoids)
+            groups = self.assign(medoids)
+            nodes = [self.node(site, groups.get(site, [])) for site in medoids]
+            served = sum(map(len, groups.values()))
+            if served == len(self.everyone) or not self.problem.serve_all:
+                score = round(sum(node.value for node in nodes) + self.shift * served, 9)
+                plans.append((score, medoids, groups))
+            moved = list(medoids)
+            for i, node in enumerate(nodes):
+                rivals = [self.node(s, node.customers) for s in self.candidates if s not in moved]
+                best = min(rivals, key=_rank, default=node)
+                moved[i] = best.label if best.score > node.score else node.label
+            medoids = sorted(moved)
+        return max(plans, key=lambda plan: plan[0])[1:] if plans else None
+
+    def text(self, node):
+        children = f"({', '.join(map(self.text, node.children))})" if node.children else ""
+        return self.problem.site_ids[node.label] + children
+
+
+def _rank(node):
+    return -node.score, node.label
