@@ -1,0 +1,57 @@
+"""The plain MIP as a file for other solvers."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from mitlp_opt.errors import InputError
+from mitlp_opt.io.atomic import atomic_path
+from mitlp_opt.model.problem import Problem
+from mitlp_opt.runtime.control import Control
+from mitlp_opt.solvers.mip.formulation import build_model
+from mitlp_opt.solvers.mip.gather import gather
+
+EXTENSIONS = (".lp", ".mps")
+
+
+def ids_path(path: Path) -> Path:
+    """Where the ids of an exported model go."""
+    return path.with_name(f"{path.name}.ids.json")
+
+
+def export_mip(problem: Problem, path: Path, control: Control, *, synthetic: bool = False) -> None:
+    """Write the model, and beside it the ids that its variables' numbers stand for.
+
+    Ids stay out of the model, where a space or a sign in one would change its meaning.
+    """
+    extension = path.suffix.lower()
+    if extension not in EXTENSIONS:
+        raise InputError(f"Cannot write {path}: the extension must be .lp or .mps.")
+    if not problem.allowed.any():
+        raise InputError("every site is excluded, so there is no model to write")
+    form = gather(problem, control)
+    control.report("writing the model")
+    model, _ = build_model(form)
+    if synthetic:
+        model.name += "_synthetic"
+    control.check()
+    ids = {
+        "format": 1,
+        "synthetic": synthetic,
+        "variables": "open_I opens sites[I]; serve_I_J is how many of customers[J] it serves",
+        "sites": problem.site_ids.tolist(),
+        "customers": problem.customer_ids.tolist(),
+    }
+    with atomic_path(path) as draft, atomic_path(ids_path(path)) as ids_draft:
+        if extension == ".lp":
+            model.writeLP(str(draft))
+        else:
+            _write_mps(model, draft)
+        ids_draft.write_text(json.dumps(ids, indent=1) + "\n")
+
+
+def _write_mps(model: Any, path: Path) -> None:
+    """PuLP puts the sense in a comment or ahead of NAME, and readers then miss or refuse it."""
+    model.writeMPS(str(path))
+    _, name, rest = path.read_text().split("\n", 2)
+    path.write_text(f"{name}\nOBJSENSE\n    MAX\n{rest}")

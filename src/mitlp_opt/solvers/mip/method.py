@@ -1,0 +1,92 @@
+"""The method `mip`."""
+
+import math
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from mitlp_opt.arrays import Indices
+from mitlp_opt.assignment.flow import assign_optimally
+from mitlp_opt.model.problem import OPTIMAL_GAP, Options, Outcome, Plan, Problem
+from mitlp_opt.runtime.control import Control, Stopped
+from mitlp_opt.solvers.mip.backends import Finding, Job, objective_scale
+from mitlp_opt.solvers.mip.fallback import simple_choice
+from mitlp_opt.solvers.mip.gather import gather
+from mitlp_opt.solvers.mip.solver_names import find_solver
+from mitlp_opt.solvers.mip.supervise import SolverFailed, supervise
+
+_NO_PLAN = "serve_all cannot hold: no choice of sites has room for everyone within its reach"
+
+
+@dataclass
+class _Best:
+    """The best plan and bound so far, and the solver's sites that still await an assignment."""
+
+    problem: Problem
+    control: Control
+    plan: Plan | None = None
+    objective: float = -math.inf
+    bound: float = math.inf
+    proposal: Finding | None = None
+    infeasible: bool = False
+
+    def hear(self, finding: Finding) -> None:
+        self.infeasible |= finding.infeasible
+        if finding.bound is not None:
+            self.control.bound = self.bound = min(self.bound, finding.bound)
+        if finding.objective is not None:
+            self.proposal = finding
+            self.control.objective = max(self.objective, finding.objective)
+
+    def try_sites(self, sites: Indices, control: Control) -> None:
+        problem = self.problem
+        assignment = assign_optimally(problem, sites, control)
+        if problem.serve_all and assignment.amount.sum() < problem.counts.sum():
+            return
+        objective = float(assignment.value @ assignment.amount + problem.bonus[sites].sum())
+        if objective > self.objective:
+            self.plan, self.objective = Plan(sites, assignment), objective
+            self.control.objective = objective
+
+
+def solve_mip(problem: Problem, options: Options, control: Control) -> Outcome:
+    solver = find_solver(options.solver)
+    best, warnings = _Best(problem, control), []
+    try:
+        form = gather(problem, control)
+    except (Stopped, KeyboardInterrupt):
+        return Outcome()
+    try:
+        sites, bound = simple_choice(form)
+        best.hear(Finding(bound=bound))
+        before = control.seconds
+        best.try_sites(sites, control)
+        seconds = control.remaining - (control.seconds - before)  # the last assignment's share
+        # A relative gap, however small, would hide values of 0.1 beside one of 1e9.
+        gap = 0.0 if options.gap <= OPTIMAL_GAP else options.gap
+        if seconds > 0 and len(form.sites):
+            job = Job(solver, gap, options.seed % 2**31, control.threads, time.time() + seconds)
+            supervise(form, job, control, best.hear)
+    except (Stopped, KeyboardInterrupt):
+        pass
+    except SolverFailed as error:
+        warnings.append(f"The solver {options.solver} failed before its end: {error}")
+    if best.proposal is not None:
+        # Solvers' amounts are only nearly whole, and an early plan's are seldom the best.
+        with suppress(KeyboardInterrupt):
+            best.try_sites(np.array(best.proposal.sites, np.int32), Control())
+    if best.plan is None and best.infeasible and problem.serve_all:
+        return Outcome(infeasible=_NO_PLAN)
+    rounding = 1e-6 / objective_scale(form) + 1e-12 * abs(best.objective)
+    return Outcome(best.plan, _settled_bound(best, rounding), warnings=tuple(warnings))
+
+
+def _settled_bound(best: _Best, rounding: float) -> float | None:
+    """The bound, without the noise of the solver's own arithmetic."""
+    if best.plan is not None:
+        below = rounding + OPTIMAL_GAP / 10 * abs(best.objective)
+        if -below <= best.bound - best.objective <= rounding:
+            return best.objective
+    return best.bound if best.bound < math.inf else None
