@@ -1,1 +1,73 @@
 """Choose k capacity-limited sites on a road network, with proved bounds."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from mitlp_opt.errors import InputError
+from mitlp_opt.version import __version__
+
+if TYPE_CHECKING:
+    from mitlp_opt.api.comparing import gap
+    from mitlp_opt.api.comparison import Comparison
+    from mitlp_opt.api.exporting import export
+    from mitlp_opt.api.forests import build_forest, query_forest
+    from mitlp_opt.api.generating import generate
+    from mitlp_opt.api.loading import load
+    from mitlp_opt.api.result import Result
+    from mitlp_opt.api.saved_forest import Forest, load_forest
+    from mitlp_opt.api.scoring import score
+    from mitlp_opt.api.solving import solve
+    from mitlp_opt.instance.instance import Instance
+    from mitlp_opt.runtime.control import Progress
+
+__all__ = [
+    "Comparison",
+    "Forest",
+    "InputError",
+    "Instance",
+    "Progress",
+    "Result",
+    "__version__",
+    "build_forest",
+    "export",
+    "gap",
+    "generate",
+    "load",
+    "load_forest",
+    "query_forest",
+    "score",
+    "solve",
+]
+
+# Each name is imported on first use: numba and pandas take a second, which `--help` cannot spare.
+_HOMES = {
+    "Comparison": "api.comparison",
+    "Forest": "api.saved_forest",
+    "Instance": "instance.instance",
+    "Progress": "runtime.control",
+    "Result": "api.result",
+    "build_forest": "api.forests",
+    "export": "api.exporting",
+    "gap": "api.comparing",
+    "generate": "api.generating",
+    "load": "api.loading",
+    "load_forest": "api.saved_forest",
+    "query_forest": "api.forests",
+    "score": "api.scoring",
+    "solve": "api.solving",
+}
+
+# Python binds a subpackage here when it is first imported, which would hide the function.
+import_module("mitlp_opt.generate")
+del globals()["generate"]
+
+if not TYPE_CHECKING:  # so that type checkers still catch a misspelt name
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,5 @@
+"""`python -m mitlp_opt` is the same as `mitlp-opt`."""
+
+from mitlp_opt.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,45 @@
+"""`load`, for instance files and published benchmark files alike."""
+
+import os
+from pathlib import Path
+
+from mitlp_opt.api.run import OnProgress, Run, checked_threads
+from mitlp_opt.errors import InputError
+from mitlp_opt.instance.data import InstanceData
+from mitlp_opt.instance.instance import Instance
+from mitlp_opt.instance.load import load as load_instance
+from mitlp_opt.published import is_published, read_published
+
+Source = Instance | str | os.PathLike[str]
+
+
+def load(
+    path: str | os.PathLike[str],
+    *,
+    capacity: int | None = None,
+    threads: int | None = None,
+    progress: OnProgress | None = None,
+) -> Instance:
+    """Read an instance file, or an OR-Library or TSPLIB file.
+
+    `capacity` gives every site of an OR-Library or TSPLIB file that capacity.
+    """
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"expected an Instance or the path of one, not a {type(path).__name__}")
+    threads = checked_threads(threads)
+    file = Path(os.path.expanduser(path))  # noqa: PTH111 (Path's own fails on an unknown ~name)
+    if is_published(file) or (file.suffix.lower() == ".tsp" and os.access(file, os.F_OK)):
+        return read_published(file, capacity=capacity)
+    if capacity is not None:
+        raise InputError(
+            "`capacity` is for OR-Library and TSPLIB files. An instance file gives capacities in "
+            "`sites` or `categories`."
+        )
+    return load_instance(file, threads=threads, progress=progress)
+
+
+def data_of(source: Source, run: Run) -> InstanceData:
+    """The content of an instance, which is loaded first if it is a path."""
+    if isinstance(source, Instance):
+        return source.data
+    return load(source, threads=run.threads, progress=run.progress).data

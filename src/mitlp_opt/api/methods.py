@@ -1,0 +1,43 @@
+"""Running a method by its name."""
+
+from collections.abc import Callable
+from importlib import import_module
+
+from mitlp_opt.api.defaults import TIMED_METHODS
+from mitlp_opt.model.feasibility import why_infeasible
+from mitlp_opt.model.problem import Options, Outcome, Problem
+from mitlp_opt.runtime.control import Control, Stopped
+
+Method = Callable[[Problem, Options, Control], Outcome]
+
+_HOMES = {
+    "exact": ("solvers.exact.method", "solve_exact"),
+    "mip": ("solvers.mip.method", "solve_mip"),
+    "local-search": ("solvers.exact.method", "solve_local_search"),
+    "kmedoids": ("solvers.kmedoids", "solve_kmedoids"),
+    "forest": ("forest.method", "solve_forest"),
+    "forest-exact": ("forest.method", "solve_forest_exact"),
+}
+
+
+def method_named(name: str) -> Method:
+    """Imports it, so that a run pays only for the method it uses."""
+    module, function = _HOMES[name]
+    method: Method = getattr(import_module(f"mitlp_opt.{module}"), function)
+    return method
+
+
+def refuse_if_unsupported(name: str, problem: Problem) -> None:
+    if name not in TIMED_METHODS:
+        from mitlp_opt.forest.method import refuse_unsupported
+
+        refuse_unsupported(problem, name)
+
+
+def run_method(method: Method, problem: Problem, options: Options, control: Control) -> Outcome:
+    try:
+        if reason := why_infeasible(problem, control):
+            return Outcome(infeasible=reason)
+        return method(problem, options, control)
+    except (Stopped, KeyboardInterrupt):
+        return Outcome()

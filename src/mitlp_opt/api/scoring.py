@@ -1,0 +1,115 @@
+"""`score`."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from mitlp_opt.api.defaults import GAP, TIME_LIMIT
+from mitlp_opt.api.loading import Source, data_of
+from mitlp_opt.api.methods import method_named, run_method
+from mitlp_opt.api.reporting import STOPPED_EARLY, FalseBound, make_result
+from mitlp_opt.api.result import Result
+from mitlp_opt.api.run import OnProgress, checked_run
+from mitlp_opt.arrays import Indices
+from mitlp_opt.assignment.flow import assign_optimally
+from mitlp_opt.errors import InputError
+from mitlp_opt.instance.query import merge_query
+from mitlp_opt.instance.settings import Query
+from mitlp_opt.io.names import first_few
+from mitlp_opt.model.build import build_problem, find_sites
+from mitlp_opt.model.problem import OPTIMAL_GAP, Options, Outcome, Plan, Problem, relative_gap
+from mitlp_opt.model.scorer import score_plan
+from mitlp_opt.runtime.control import Control, Stopped
+
+
+def score(
+    instance: Source,
+    sites: Sequence[str],
+    *,
+    category: str | None = None,
+    serve_all: bool | None = None,
+    require: Sequence[str] | None = None,
+    exclude: Sequence[str] | None = None,
+    time_limit: float | None = TIME_LIMIT,
+    gap: float = GAP,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: OnProgress | None = None,
+    stop: threading.Event | None = None,
+) -> Result:
+    """Assign customers optimally to `sites`, and hold that against any choice of as many sites.
+
+    `time_limit` and `gap` apply to the search for the bound.
+    """
+    run = checked_run(
+        time_limit=time_limit, gap=gap, seed=seed, threads=threads, progress=progress, stop=stop
+    )
+    data = data_of(instance, run)
+    names = _checked_names(sites)
+    chosen = np.sort(find_sites(data.sites.ids, names, "sites"))
+    query = merge_query(
+        data.query,
+        k=len(names),
+        category=category,
+        serve_all=serve_all,
+        require=require,
+        exclude=exclude,
+    )
+    with run.control() as control:
+        try:
+            problem = build_problem(data, query, control)
+        except (Stopped, KeyboardInterrupt):
+            return make_result(data, query, None, Outcome(), "score", run, control)
+        _check_constraints(names, query)
+        only_chosen = replace(problem, allowed=np.isin(np.arange(len(problem.allowed)), chosen))
+        outcome = run_method(partial(_assign, chosen), only_chosen, run.options, control)
+        if outcome.plan is not None:
+            control.time_limit = run.time_limit
+            best = run_method(method_named("exact"), problem, run.options, control)
+            if best.infeasible:
+                raise FalseBound(f"a plan exists, yet {best.infeasible}")
+            warnings = _doubts(problem, best, run.threads)
+            outcome = replace(outcome, bound=best.bound, warnings=warnings)
+        result = make_result(data, query, problem, outcome, "score", run, control)
+    return replace(result, warnings=tuple(w for w in result.warnings if w != STOPPED_EARLY))
+
+
+def _checked_names(sites: Sequence[str]) -> tuple[str, ...]:
+    if isinstance(sites, str) or not hasattr(sites, "__iter__"):
+        raise InputError(f"sites must be a list of site ids, not {sites!r}")
+    names = tuple(map(str, sites))
+    if not names:
+        raise InputError("sites: give at least one site id")
+    if len(set(names)) < len(names):
+        repeated = next(name for name in names if names.count(name) > 1)
+        raise InputError(f"sites: {repeated!r} is given more than once")
+    return names
+
+
+def _check_constraints(names: tuple[str, ...], query: Query) -> None:
+    if missing := sorted(set(query.require) - set(names)):
+        raise InputError(f"sites: {missing[0]!r} is required, but is not among them")
+    if barred := sorted(set(query.exclude) & set(names)):
+        raise InputError(f"sites: {barred[0]!r} is excluded")
+
+
+def _assign(sites: Indices, problem: Problem, _: Options, control: Control) -> Outcome:
+    assignment = assign_optimally(problem, sites, control)
+    served = np.bincount(assignment.customer, assignment.amount, len(problem.counts))
+    if problem.serve_all and (left := problem.customer_ids[served < problem.counts]).size:
+        names = first_few([repr(name) for name in left[:5]], len(left))
+        return Outcome(infeasible=f"serve_all cannot hold: these sites have no room for {names}")
+    return Outcome(Plan(sites, assignment))
+
+
+def _doubts(problem: Problem, best: Outcome, threads: int | None) -> tuple[str, ...]:
+    if best.bound is None:
+        return ("The search ended before it had a bound, so there is no gap.",)
+    if best.plan is not None:
+        objective = score_plan(problem, best.plan, threads).objective
+        if relative_gap(objective, best.bound) <= OPTIMAL_GAP:
+            return ()
+    return ("The bound is not proved tight, so the true gap may be smaller.",)

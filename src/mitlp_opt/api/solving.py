@@ -1,0 +1,77 @@
+"""`solve`."""
+
+import threading
+from collections.abc import Sequence
+
+from mitlp_opt.api.defaults import GAP, TIME_LIMIT
+from mitlp_opt.api.loading import Source, data_of
+from mitlp_opt.api.methods import Method, method_named, refuse_if_unsupported, run_method
+from mitlp_opt.api.reporting import make_result
+from mitlp_opt.api.result import Result
+from mitlp_opt.api.run import OnProgress, Run, checked_method, checked_run
+from mitlp_opt.instance.data import InstanceData
+from mitlp_opt.instance.query import merge_query
+from mitlp_opt.instance.settings import Query
+from mitlp_opt.model.build import build_problem
+from mitlp_opt.model.problem import Outcome
+from mitlp_opt.runtime.control import Stopped
+
+
+def solve(
+    instance: Source,
+    k: int | None = None,
+    *,
+    max_k: int | None = None,
+    category: str | None = None,
+    method: str = "exact",
+    serve_all: bool | None = None,
+    require: Sequence[str] | None = None,
+    exclude: Sequence[str] | None = None,
+    time_limit: float | None = TIME_LIMIT,
+    gap: float = GAP,
+    seed: int = 0,
+    threads: int | None = None,
+    solver: str = "highs",
+    rank_by: str = "value",
+    progress: OnProgress | None = None,
+    stop: threading.Event | None = None,
+) -> Result:
+    """Choose sites and assign customers to them.
+
+    A constraint left at None comes from the instance's own query. `time_limit` is in seconds,
+    and holds for `exact`, `mip` and `local-search`. Setting `stop`, or Ctrl-C, ends any method
+    with its best plan so far.
+    """
+    method = checked_method(method)
+    run = checked_run(
+        time_limit=time_limit,
+        gap=gap,
+        seed=seed,
+        threads=threads,
+        solver=solver,
+        rank_by=rank_by,
+        progress=progress,
+        stop=stop,
+    )
+    data = data_of(instance, run)
+    query = merge_query(
+        data.query,
+        k=k,
+        max_k=max_k,
+        category=category,
+        serve_all=serve_all,
+        require=require,
+        exclude=exclude,
+    )
+    return solve_query(data, query, method, method_named(method), run)
+
+
+def solve_query(data: InstanceData, query: Query, name: str, method: Method, run: Run) -> Result:
+    with run.control(name) as control:
+        try:
+            problem = build_problem(data, query, control)
+        except (Stopped, KeyboardInterrupt):
+            return make_result(data, query, None, Outcome(), name, run, control)
+        refuse_if_unsupported(name, problem)
+        outcome = run_method(method, problem, run.options, control)
+        return make_result(data, query, problem, outcome, name, run, control)

@@ -1,0 +1,111 @@
+"""Standard error: progress, warnings and errors."""
+
+import math
+import os
+import sys
+import threading
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING, Self
+
+from mitlp_opt.cli.text import figure, percent, printable
+
+if TYPE_CHECKING:
+    from mitlp_opt.runtime.control import Progress
+
+_LIVE_AFTER, _LIVE_EVERY = 2.0, 0.2
+_PLAIN_AFTER, _PLAIN_EVERY = 5.0, 10.0
+
+
+class Console:
+    """Within `with`, it shows the latest progress: live on a terminal, else a line now and then.
+
+    A thread of its own keeps the clock moving through steps that report nothing.
+    """
+
+    def __init__(self, quiet: bool) -> None:
+        self._quiet = quiet
+        self._live = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+        self._latest: Progress | None = None
+        self._said_compiling = False
+        self._shown = 0  # the length of the live line
+        self._started = time.perf_counter()
+        self._lock = threading.RLock()  # a signal handler may speak while its thread does
+        self._done = threading.Event()
+        self._ticker = threading.Thread(target=self._tick, daemon=True)
+
+    def __enter__(self) -> Self:
+        if not self._quiet:
+            self._ticker.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.end_progress()
+
+    def on_progress(self, progress: "Progress") -> None:
+        from mitlp_opt.runtime.control import COMPILING
+
+        self._latest = progress
+        if progress.stage == COMPILING and not self._said_compiling and not self._quiet:
+            self._said_compiling = True
+            self.say("First run: compiling the kernels. Later runs reuse them.")
+
+    def end_progress(self) -> None:
+        with self._lock:
+            self._done.set()
+            self._replace_line("")
+
+    def say(self, message: str) -> None:
+        with self._lock:
+            self._replace_line("")
+            _write(f"{printable(message)}\n")
+
+    def _tick(self) -> None:
+        delay = _LIVE_AFTER if self._live else _PLAIN_AFTER
+        while not self._done.wait(delay):
+            delay = _LIVE_EVERY if self._live else _PLAIN_EVERY
+            line = f"[{time.perf_counter() - self._started:.0f} s] {progress_text(self._latest)}"
+            with self._lock:
+                if self._done.is_set():
+                    return
+                if self._live:
+                    self._replace_line(line[: _columns() - 1])
+                else:
+                    self.say(line)
+
+    def _replace_line(self, line: str) -> None:
+        if line or self._shown:
+            _write(f"\r{line.ljust(self._shown)}\r")
+        self._shown = len(line)
+
+
+def progress_text(progress: "Progress | None") -> str:
+    if progress is None:
+        return "loading"
+    from mitlp_opt.model.problem import relative_gap
+
+    parts = [progress.stage + ("" if progress.fraction is None else f" {progress.fraction:.0%}")]
+    objective, bound = (
+        value if value is not None and math.isfinite(value) else None
+        for value in (progress.objective, progress.bound)
+    )
+    if objective is not None and bound is not None:
+        parts.append(f"gap {percent(relative_gap(objective, bound))}")
+    if objective is not None:
+        parts.append(f"best {figure(objective)}")
+    if bound is not None:
+        parts.append(f"bound {figure(bound)}")
+    return ", ".join(parts)
+
+
+def _columns() -> int:
+    try:
+        return os.get_terminal_size(sys.stderr.fileno()).columns or 80
+    except (OSError, ValueError):
+        return 80
+
+
+def _write(text: str) -> None:
+    with suppress(OSError, RuntimeError):  # a lost message must not cost the result
+        sys.stderr.write(text)
+        sys.stderr.flush()

@@ -1,0 +1,73 @@
+"""`forest build`, `forest query` and `forest show`."""
+
+import zipfile
+from typing import Any
+
+import mitlp_opt as mo
+from mitlp_opt.cli.session import Session
+from mitlp_opt.cli.targets import check_targets
+from mitlp_opt.cli.text import labelled, printable, table
+from mitlp_opt.errors import InputError
+from mitlp_opt.io.names import first_few
+
+_BUILD_OPTIONS = ("category", "serve_all", "exclude", "rank_by", "capacity")
+_MOST_LEVELS = 40
+
+
+def build(session: Session) -> int:
+    target = session.arguments.out
+    check_targets([target], [session.arguments.instance])
+    forest = _built(session)
+    forest.save(target)
+    summary = forest.to_dict()
+    session.answer(lambda: summary, lambda: f"{_text(summary)}\n\nWrote {printable(str(target))}")
+    return 0
+
+
+def query(session: Session) -> int:
+    arguments = session.arguments
+    session.check_output([arguments.instance, arguments.forest])
+    forest = mo.load_forest(arguments.forest)
+    instance = session.load(arguments.instance)
+    stop = session.interrupts.keep_plan()
+    return session.deliver(mo.query_forest(forest, instance, stop=stop, **session.options()))
+
+
+def show(session: Session) -> int:
+    path = session.arguments.instance
+    # A pipe can be read only once, and a cut archive should still be called a damaged forest.
+    if path.suffix == ".forest" or (path.is_file() and zipfile.is_zipfile(path)):
+        if session.arguments.exact or session.given(_BUILD_OPTIONS):
+            raise InputError(f"{path} is a saved forest, so the options for building do not apply.")
+        summary = mo.load_forest(path).to_dict()
+    else:
+        summary = _built(session).to_dict()
+    session.answer(lambda: summary, lambda: _text(summary))
+    return 0
+
+
+def _built(session: Session) -> "mo.Forest":
+    instance = session.load(session.arguments.instance)
+    forest = mo.build_forest(instance, exact=session.arguments.exact, **session.options())
+    session.warn(instance.warnings)
+    return forest
+
+
+def _text(summary: dict[str, Any]) -> str:
+    title = [labelled(summary["instance"], summary["synthetic"]), f"method {summary['method']}"]
+    if summary["category"]:
+        title.append(f"category {printable(summary['category'])}")
+    title.append(f"ranked by {summary['rank_by']}, built in {summary['seconds']:.2f} s")
+    statistics = summary["statistics"]
+    rows = [
+        [kind, *(f"{statistics[prefix + kind]:,}" for prefix in ("", "full_", "non_full_"))]
+        for kind in ("roots", "leaves")
+    ]
+    sizes = first_few([str(size) for size in statistics["level_sizes"]], most=_MOST_LEVELS)
+    parts = [
+        ", ".join(title),
+        "\n".join(map(printable, summary["trees"] or ())),
+        table(["", "all", "full", "not full"], rows, {""}),
+        f"height {statistics['height']:,}\nnodes on each level, from the roots down: {sizes}",
+    ]
+    return "\n\n".join(filter(None, parts))

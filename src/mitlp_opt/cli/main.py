@@ -1,0 +1,53 @@
+"""The entry point: it turns every way of ending into a message and an exit status."""
+
+import io
+import sys
+from collections.abc import Sequence
+
+from mitlp_opt.cli.arguments import PROGRAM, make_parser
+from mitlp_opt.cli.console import Console
+from mitlp_opt.cli.interrupts import ABORTED, Interrupts
+from mitlp_opt.errors import InputError
+
+BAD_INPUT = 2
+CLOSED_PIPE = 141  # what a shell reports for a program that SIGPIPE ended
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    _prepare_streams()
+    arguments = make_parser().parse_args(argv)
+    console = Console(arguments.quiet)
+    interrupts = Interrupts(console)
+    try:
+        with interrupts.handled(), console:
+            from mitlp_opt.cli.commands import COMMANDS
+            from mitlp_opt.cli.session import Session
+
+            return COMMANDS[arguments.command](Session(arguments, console, interrupts))
+    except InputError as error:
+        for line in f"{PROGRAM}: error: {error}".split("\n"):
+            console.say(line)
+        return BAD_INPUT
+    except MemoryError:
+        console.say(
+            f"{PROGRAM}: error: out of memory. List fewer sites, lower `reach` or k, or use a "
+            "machine with more."
+        )
+        return BAD_INPUT
+    except BrokenPipeError:
+        return CLOSED_PIPE
+    except BaseException:
+        # An interrupted import or library may raise anything in place of the interruption.
+        if not interrupts.aborted:
+            raise
+        console.say("Aborted.")
+        return ABORTED
+
+
+def _prepare_streams() -> None:
+    for name in ("stdout", "stderr"):
+        stream = getattr(sys, name)
+        if stream is None:  # closed by the caller
+            setattr(sys, name, io.StringIO())
+        elif isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # ids may be in any script

@@ -1,0 +1,82 @@
+"""What the commands share: loading, options, and the way answers leave."""
+
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mitlp_opt.api.files import checked_extension, json_text
+from mitlp_opt.api.loading import load
+from mitlp_opt.api.result import Result
+from mitlp_opt.api.run import checked_run
+from mitlp_opt.cli.console import Console
+from mitlp_opt.cli.interrupts import Interrupts
+from mitlp_opt.cli.targets import check_targets
+from mitlp_opt.cli.views import result_text
+from mitlp_opt.errors import InputError
+from mitlp_opt.instance.instance import Instance
+
+_QUERY = ("k", "max_k", "category", "serve_all", "require", "exclude")
+_RUN = ("time_limit", "gap", "seed", "threads", "solver", "rank_by")
+
+
+@dataclass(frozen=True)
+class Session:
+    arguments: Namespace
+    console: Console
+    interrupts: Interrupts
+
+    def given(self, names: Iterable[str]) -> dict[str, Any]:
+        values = {name: getattr(self.arguments, name, None) for name in names}
+        return {name: value for name, value in values.items() if value is not None}
+
+    def options(self) -> dict[str, Any]:
+        """The keywords of the library call that the command has flags for."""
+        return {**self.given(_QUERY + _RUN), "progress": self.console.on_progress}
+
+    def load(self, path: Path) -> Instance:
+        checked_run(**self.given(_RUN))  # a typing slip should not cost a long load
+        return load(path, **self.given(("capacity", "threads")), progress=self.console.on_progress)
+
+    def check_output(self, inputs: Sequence[Path]) -> None:
+        targets = list(self.arguments.out)
+        for path in targets:
+            checked_extension(path)
+        if path := getattr(self.arguments, "assignments", None):
+            checked_extension(path, [".csv"])
+            targets.append(path)
+        check_targets(targets, inputs)
+
+    def warn(self, warnings: Iterable[str]) -> None:
+        self.console.end_progress()
+        for warning in warnings:
+            self.console.say(f"warning: {warning}")
+
+    def answer(self, document: Callable[[], Mapping[str, Any]], text: Callable[[], str]) -> None:
+        """Print one form of the answer. Only that one is made."""
+        output = json_text(document()) if getattr(self.arguments, "json", False) else text() + "\n"
+        self.console.end_progress()
+        try:
+            sys.stdout.write(output)
+            sys.stdout.flush()
+        except OSError as error:
+            # Python flushes once more on its way out, and would print that failure.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            if isinstance(error, BrokenPipeError):
+                raise
+            raise InputError(f"Cannot write the output: {error.strerror}.") from error
+
+    def deliver(self, result: Result) -> int:
+        """Write and print a result, and return the exit status."""
+        self.warn(warning for warning in result.warnings if warning != result.reason)
+        try:
+            for path in self.arguments.out:
+                result.write(path)
+            if self.arguments.assignments:
+                result.write(self.arguments.assignments, "assignments")
+        finally:  # a full disk should not lose the answer
+            self.answer(result.to_dict, lambda: result_text(result))
+        return 0 if result.has_plan else 1

@@ -1,0 +1,53 @@
+"""Plain text for a terminal: tables, figures, and users' words made harmless."""
+
+import unicodedata
+from collections.abc import Collection, Sequence
+
+MISSING = "-"
+
+
+def printable(text: str) -> str:
+    """Escapes control characters, through which an id could drive the terminal."""
+    if text.isprintable():
+        return text
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[str]], left: Collection[str]) -> str:
+    """Aligned columns: those named in `left` to the left, and the others to the right."""
+    lines = [list(header), *([printable(cell) for cell in row] for row in rows)]
+    widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
+
+    def padded(name: str, cell: str, width: int) -> str:
+        spaces = " " * (width - _width(cell))
+        return cell + spaces if name in left else spaces + cell
+
+    return "\n".join("  ".join(map(padded, header, line, widths)).rstrip() for line in lines)
+
+
+def figure(value: float | None) -> str:
+    if value is None:
+        return MISSING
+    if 0 < abs(value) < 1e-4 or abs(value) >= 1e15:
+        return f"{value:.6g}"
+    return f"{value + 0.0:,.{6 if abs(value) < 1e4 else 3}f}"
+
+
+def percent(fraction: float | None) -> str:
+    """A gap that is not zero never reads as zero."""
+    if fraction is None:
+        return MISSING
+    if fraction < 1e-6:
+        return "<0.0001%" if fraction > 1e-12 else "0%"
+    return f"{100 * fraction:.{2 if fraction >= 1e-3 else 4}f}%"
+
+
+def labelled(name: str, synthetic: bool) -> str:
+    return printable(name) + (" (synthetic)" if synthetic else "")
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    spacing = (letter for letter in text if not unicodedata.combining(letter))
+    return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in spacing)
