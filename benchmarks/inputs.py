@@ -1,0 +1,63 @@
+"""The suites' inputs. Each is returned as a function, so that only a run that is due makes it."""
+
+import csv
+import re
+from pathlib import Path
+
+from benchmarks.bench import Bench, PreparationFailed
+
+
+def city(bench: Bench, preset: str):
+    """The instance file of a generated city, which is kept for later runs."""
+
+    def make() -> str:
+        path = bench.cities / preset / "instance.json"
+        if not path.exists():
+            bench.prepare("ours.generate", preset=preset, folder=str(path.parent))
+        return str(path)
+
+    return make
+
+
+def reading_time(bench: Bench, preset: str):
+    """R, measured anew by each use of the command."""
+
+    def measure() -> dict:
+        record = bench.prepare("reading.read_parquet", path=city(bench, preset)())
+        return {"R": record["read_seconds"]}
+
+    return measure
+
+
+def matrix(bench: Bench, name: str, job: str, **arguments):
+    """A file of ready arrays, which `job` of `jobs.matrices` writes."""
+
+    def make() -> str:
+        path = str(bench.results / "matrices" / f"{name}.npz")
+        bench.prepare(f"matrices.{job}", target=path, **arguments)
+        return path
+
+    return make
+
+
+def data_file(bench: Bench, name: str) -> Path:
+    path = bench.data / name
+    if not path.exists():
+        raise PreparationFailed(f"{path} is missing. Point --data or MITLP_DATA at the data.")
+    return path
+
+
+def orlib_optima(bench: Bench, family: str) -> dict[tuple[str, int | None], float]:
+    """The published cost by file name and, for capa to capc, capacity."""
+    listing = data_file(bench, f"orlib/{family}/{family}opt.txt").read_text()
+    optima, name = {}, ""
+    row = rf"^({family}\w+)? +([\d.]+)(?: +\(capacity (\d+)\))?\s*$"
+    for first, cost, capacity in re.findall(row, listing, re.MULTILINE):
+        name = first or name
+        optima[name, int(capacity) if capacity else None] = float(cost)
+    return optima
+
+
+def tsplib_optima(bench: Bench) -> dict[tuple[str, int], float]:
+    with data_file(bench, "tsplib/optima.csv").open() as file:
+        return {(it["instance"], int(it["p"])): float(it["value"]) for it in csv.DictReader(file)}

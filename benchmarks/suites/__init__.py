@@ -1,0 +1,18 @@
+"""A suite is a function that asks a `Bench` for its runs and returns their table."""
+
+from benchmarks.suites import cities, crowded, limits, new_york, published
+
+SUITES = {
+    "startup": limits.startup,
+    "generator": cities.generator,
+    "exact": cities.exact,
+    "crowded-city": cities.crowded_city,
+    "crowded-mip": crowded.against_plain_mip,
+    "spopt": crowded.against_spopt,
+    "orlib": published.proved_optima,
+    "near-optima": published.near_optima,
+    "new-york": new_york.solve_and_compare,
+    "time-limit": limits.time_limit,
+    "forest": cities.forest,
+    "growth": cities.growth,
+}

@@ -1,0 +1,49 @@
+"""Real trips on the roads of New York, with every node a candidate."""
+
+from benchmarks import inputs
+from benchmarks.bench import US, Bench
+from benchmarks.cells import (
+    disagree,
+    exactly,
+    figure,
+    memory,
+    percent,
+    seconds,
+    table,
+    verdict,
+    within,
+)
+
+_TARGETS = {"foursquare": (20, 2), "taxi": (60, 4)}  # seconds of solving, and gigabytes
+
+
+def solve_and_compare(bench: Bench) -> str:
+    solved, compared = [], []
+    for name, (limit, gigabytes) in list(_TARGETS.items())[: 1 if bench.quick else None]:
+        path = str(inputs.data_file(bench, f"new-york/{name}.json"))
+        run = bench.run(
+            f"{name} solve", US, "ours.solve", 180, path=path, time_limit=limit, gap=1e-3
+        )
+        is_met = within(run, solve_seconds=limit, gigabytes=gigabytes, gap=1e-3)
+        solved.append(
+            [
+                *(name, seconds(run, "load_seconds"), seconds(run, "solve_seconds")),
+                *(percent(run.get("gap")), memory(run), f"0.1% in {limit} s, {gigabytes} GB"),
+                verdict(is_met, run),
+            ]
+        )
+        if bench.quick:
+            name, path = "small", inputs.city(bench, "small")
+        gaps = bench.run(f"{name} gap", US, "ours.gap", 600, path=path, time_limit=limit)
+        rows = gaps.get("rows", [])
+        disagree(bench, name, rows if bench.quick else [run, *rows])
+        compared += [
+            [
+                *(name, row["k"], f"`{row['method']}`", exactly(row["objective"])),
+                *(figure(row["served"]), percent(row["gap"]), figure(row["seconds"], "s")),
+            ]
+            for row in rows
+        ] or [[name, *["-"] * 5, seconds(gaps)]]
+    header = ["Instance", "Loading", "Solving", "Proved gap", "Memory", "Target", ""]
+    methods = ["Instance", "k", "Method", "Objective", "Served", "Gap to the bound", "Time"]
+    return table(header, solved) + "\n\n" + table(methods, compared)
