@@ -8,6 +8,7 @@ from mitlp_opt.city.network import distinct, pair_keys
 from mitlp_opt.runtime.control import Control, spans
 from mitlp_opt.runtime.jit import kernel
 
+_PAIRS_A_BLOCK = 1 << 16  # temporary arrays of this size stay in the cache
 _MOST_PARTS = 8  # each has a counter for every node
 
 
@@ -37,7 +38,10 @@ def index_friends(a: Indices, b: Indices, customers: int) -> Friends:
     """Each customer's friends in rising order, from pairs of two different customers."""
     if not len(a):
         return Friends(np.zeros(customers + 1, np.int64), np.empty(0, np.int32))
-    pairs = distinct(pair_keys(np.minimum(a, b), np.maximum(a, b)))
+    pairs = np.empty(len(a), np.int64)
+    for span in spans(len(a), _PAIRS_A_BLOCK):
+        pairs[span] = pair_keys(np.minimum(a[span], b[span]), np.maximum(a[span], b[span]))
+    pairs = distinct(pairs)
     degree = np.zeros(customers, np.int64)
     _tally(pairs.view(np.int32), degree)
     friends = Friends(offsets(degree), np.empty(2 * len(pairs), np.int32))
@@ -53,14 +57,15 @@ def _tally(items: Indices, counts: Counts) -> None:
 
 @kernel
 def _fill_visits(trips: Trips, first: int, last: int, cursor: Counts, visits: Visits) -> None:
+    start, node, along = trips.start, trips.node, trips.along
+    _, visit_trip, visit_step, from_end = visits
     for trip in range(first, last):
-        length = trips.along[trips.start[trip + 1] - 1]
-        for step in range(trips.start[trip], trips.start[trip + 1]):
-            place = cursor[trips.node[step]]
-            cursor[trips.node[step]] = place + 1
-            visits.trip[place] = trip
-            visits.step[place] = step
-            visits.from_end[place] = min(trips.along[step], length - trips.along[step])
+        length = along[start[trip + 1] - 1]
+        for step in range(start[trip], start[trip + 1]):
+            place = cursor[node[step]]
+            cursor[node[step]] = place + 1
+            visit_trip[place], visit_step[place] = trip, step
+            from_end[place] = min(along[step], length - along[step])
 
 
 @kernel

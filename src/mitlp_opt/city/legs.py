@@ -2,13 +2,16 @@
 
 import numpy as np
 
-from mitlp_opt.arrays import Counts, Floats, Indices
+from mitlp_opt.arrays import Counts, Indices
 from mitlp_opt.city.city import Trips
-from mitlp_opt.city.hierarchy import FAR, Climb, Hierarchy
+from mitlp_opt.city.distances import Labels, build_labels, road_weight, scratch_for
+from mitlp_opt.city.hierarchy import Hierarchy
+from mitlp_opt.city.network import pair_keys
 from mitlp_opt.runtime.control import Control, spans
-from mitlp_opt.runtime.jit import inner, kernel
+from mitlp_opt.runtime.jit import kernel
 
-_TRIPS_A_CHUNK = 4096
+_TRIPS_A_CHUNK = 8192
+_NODES_A_DISTRICT = 2048
 _ROUNDING = 1e-6  # metres
 
 
@@ -20,52 +23,28 @@ def mark_legs(
     A leg runs as far as it stays within `slack` of the shortest road from its start, and over
     one road at least.
     """
-    # Trips that start close together search the same part of the hierarchy.
-    chosen = chosen[np.argsort(hierarchy.rank[trips.node[trips.start[chosen]]])]
+    labels = build_labels(hierarchy)
+    # Trips between the same districts read the same labels, which then stay in the cache.
+    source = hierarchy.rank[trips.node[trips.start[chosen]]]
+    target = hierarchy.rank[trips.node[trips.start[chosen + 1] - 1]]
+    chosen = chosen[np.argsort(pair_keys(source // _NODES_A_DISTRICT, target))]
 
     def mark(span: slice) -> None:
-        outward, inward = np.full((2, len(hierarchy.rank)), FAR, np.int64)
-        _mark(hierarchy, trips, chosen[span], slack + _ROUNDING, outward, inward)
+        _mark(hierarchy, labels, trips, chosen[span], slack + _ROUNDING, scratch_for(labels))
 
     list(control.map(mark, spans(len(chosen), _TRIPS_A_CHUNK), "finding legs"))
-
-
-@inner
-def _relax(arcs: Climb, node: int, here: int, distance: Counts) -> None:
-    # Unsigned indices spare the check for negative ones, in the loop where the time goes.
-    for place in range(np.uint64(arcs.start[node]), np.uint64(arcs.start[node + 1])):
-        head = np.uint32(arcs.head[place])
-        distance[head] = min(distance[head], here + arcs.weight[place])
-
-
-@inner
-def _has_shortcut(
-    hierarchy: Hierarchy, outward: Counts, inward: Counts, node: int, limit: float
-) -> bool:
-    """Whether a road shorter than `limit` leads to `node` from where `outward` was measured."""
-    found = False
-    inward[node] = 0
-    while node >= 0:
-        here = inward[node]
-        inward[node] = FAR
-        if here < limit and not found:
-            found = here + outward[node] < limit
-            _relax(hierarchy.down, node, here, inward)
-        node = hierarchy.parent[node]
-    return found
 
 
 @kernel
 def _mark(
     hierarchy: Hierarchy,
+    labels: Labels,
     trips: Trips,
     chosen: Indices,
     slack: float,
-    outward: Counts,
-    inward: Counts,
+    scratch: Counts,
 ) -> None:
-    rank, parent, node = hierarchy.rank, hierarchy.parent, trips.node
-    along: Floats = trips.along
+    node, along = trips.node, trips.along
     for trip in chosen:
         first, last = trips.start[trip], trips.start[trip + 1] - 1
         while first < last:
@@ -75,24 +54,13 @@ def _mark(
                 good += 1
             while good < last and node[good + 1] == node[good]:
                 good += 1
-            farthest = (along[last] - along[first] - slack) / hierarchy.unit
-            ancestor = rank[node[first]]
-            outward[ancestor] = 0
-            while ancestor >= 0:
-                if outward[ancestor] < farthest:
-                    _relax(hierarchy.up, ancestor, outward[ancestor], outward)
-                ancestor = parent[ancestor]
             # The excess over the shortest road never falls along a path, so bisection works.
             bad, probe = last + 1, last
             while good + 1 < bad:
-                limit = (along[probe] - along[first] - slack) / hierarchy.unit
-                if _has_shortcut(hierarchy, outward, inward, rank[node[probe]], limit):
+                weight = road_weight(hierarchy, labels, node[first], node[probe], scratch)
+                if along[probe] - along[first] - weight * hierarchy.unit > slack:
                     bad = probe
                 else:
                     good = probe
                 probe = (good + bad) // 2
-            ancestor = rank[node[first]]
-            while ancestor >= 0:
-                outward[ancestor] = FAR
-                ancestor = parent[ancestor]
             first = good

@@ -23,7 +23,7 @@ def curve_order(xy: Floats) -> Counts:
 
 
 def build_network(nodes: int, tail: Indices, head: Indices, length: Floats) -> Network:
-    """Of parallel arcs the shortest is kept, and loops are dropped."""
+    """Of parallel arcs the shortest is kept, and loops are dropped. Heads are in rising order."""
     proper = tail != head
     tail, head, length = tail[proper], head[proper], length[proper]
     return Network(_arcs(nodes, tail, head, length), _arcs(nodes, head, tail, length))

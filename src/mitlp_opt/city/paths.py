@@ -63,9 +63,11 @@ def measure_trips(
     node, along = np.empty(steps, np.int32), np.empty(steps)
     gap = np.full(len(order), -1, np.int64)
 
+    # Trips that pass the same place use the same roads, which then stay in the cache.
+    by_place = np.argsort(paths.node[first + paths.steps[order] // 2])
+
     def measure(span: slice) -> None:
-        bounds = start[span.start : span.stop + 1]
-        _measure(roads, paths.node, first[span], bounds, node, along, gap[span])
+        _measure(roads, paths.node, by_place[span], first, start, node, along, gap)
 
     list(control.map(measure, spans(len(order), _TRIPS_A_CHUNK), "measuring trips"))
     if len(broken := np.flatnonzero(gap >= 0)):
@@ -103,6 +105,7 @@ def _fingerprint(
 def _measure(
     roads: Arcs,
     given: Indices,
+    chosen: Counts,
     first: Counts,
     start: Counts,
     node: Indices,
@@ -110,18 +113,19 @@ def _measure(
     gap: Counts,
 ) -> None:
     """Copy and measure the paths. `gap` gets the first step of a trip that no road leads to."""
-    for trip in range(len(first)):
+    arc_start, head, length = roads
+    for trip in chosen:
         here, distance = given[first[trip]], 0.0
         for step in range(start[trip], start[trip + 1]):
             there = given[first[trip] + step - start[trip]]
             node[step] = there
             if there != here:
-                arc, end = roads.start[here], roads.start[here + 1]
-                while arc < end and roads.head[arc] != there:
+                arc, end = arc_start[here], arc_start[here + 1]
+                while arc < end and head[arc] != there:
                     arc += 1
                 if arc == end:
                     gap[trip] = step
                     break
-                distance += roads.length[arc]
+                distance += length[arc]
             along[step] = distance
             here = there

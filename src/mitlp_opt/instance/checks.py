@@ -22,9 +22,9 @@ def check_keys(given: object, where: str, known: Collection[str] | None = None) 
 
 
 def check_number(
-    value: object, where: str, least: float = -math.inf, above: float = -math.inf
+    value: Any, where: str, least: float = -math.inf, above: float = -math.inf
 ) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not abs(value) < 1e100:  # type: ignore[operator]
+    if not _is_number(value) or not abs(value) < 1e100:
         raise InputError(f"{where} must be a finite number, not {_shown(value)}.")
     number = float(value)
     if number < least:
@@ -35,10 +35,10 @@ def check_number(
 
 
 def check_whole_number(value: Any, where: str, least: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Real) or value % 1 != 0:
+    if not _is_number(value) or not abs(value) < math.inf or value % 1:
         raise InputError(f"{where} must be a whole number, not {_shown(value)}.")
     check_number(value, where, least)
-    return math.floor(value)
+    return int(value)
 
 
 def check_flag(value: object, where: str) -> bool:
@@ -51,6 +51,10 @@ def check_text(value: object, where: str) -> str:
     if not isinstance(value, str):
         raise InputError(f"{where} must be text, not {_shown(value)}.")
     return value
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
 
 
 def _shown(value: object) -> str:

@@ -5,11 +5,12 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
+from mitlp_opt.arrays import Columns
 from mitlp_opt.city.city import City
 from mitlp_opt.city.projection import check_crs
 from mitlp_opt.instance.checks import check_flag, check_keys, check_text, check_whole_number
 from mitlp_opt.instance.city_form import read_city
-from mitlp_opt.instance.data import InstanceData
+from mitlp_opt.instance.data import Customers, InstanceData, Sites
 from mitlp_opt.instance.parameters import read_categories, read_settings
 from mitlp_opt.instance.query import merge_query
 from mitlp_opt.instance.settings import Query, Settings
@@ -55,7 +56,7 @@ class Instance:
         **unknown: object,
     ) -> None:
         check_keys(unknown, "Instance", (*KEYS, "threads", "progress"))
-        label = check_text(name, "name"), check_flag(synthetic, "synthetic")
+        name, synthetic = check_text(name, "name"), check_flag(synthetic, "synthetic")
         settings = read_settings({} if model is None else model)
         known = read_categories({} if categories is None else categories)
         asked = _read_query(query)
@@ -74,14 +75,16 @@ class Instance:
         threads = None if threads is None else check_whole_number(threads, "threads", 1)
         with Control(threads=threads, progress=progress) as control:
             tables = Tables(sources, control)
-            parts = (
+            parts: tuple[Sites, Customers, City | Columns] = (
                 read_values(tables, system)
                 if tables.has_values
                 else read_city(tables, system, settings, control)
             )
         if tables.has_values and (settings != Settings() or categories):
             tables.warnings.append("`model` and `categories` have no effect on a value instance.")
-        self.data = InstanceData(*label, *parts, settings, known, asked, tuple(tables.warnings))
+        self.data = InstanceData(
+            name, synthetic, *parts, settings, known, asked, tuple(tables.warnings)
+        )
 
     @classmethod
     def from_matrix(
@@ -101,11 +104,13 @@ class Instance:
         Sites and customers get the ids "1", "2" and so on. `capacity`, `bonus` and `counts` are
         each one number, or one for every site or customer; `xy` is in metres.
         """
-        label = check_text(name, "name"), check_flag(synthetic, "synthetic")
+        name, synthetic = check_text(name, "name"), check_flag(synthetic, "synthetic")
         asked = _read_query(query)
         parts = read_matrix(values, capacity, bonus, counts, xy)
         instance = cls.__new__(cls)
-        instance.data = InstanceData(*label, *parts, Settings(), read_categories({}), asked, ())
+        instance.data = InstanceData(
+            name, synthetic, *parts, Settings(), read_categories({}), asked, ()
+        )
         return instance
 
     @property

@@ -53,7 +53,7 @@ def read_categories(categories: object) -> dict[str, Category]:
     return known
 
 
-def _setting(key: str, value: object) -> object:
+def _setting(key: str, value: object) -> Any:
     where = f"model: {key}"
     if key in _WEIGHTS:
         weights = _numbers(value, where, _WEIGHTS[key], least=0)

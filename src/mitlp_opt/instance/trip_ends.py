@@ -39,7 +39,7 @@ def read_ends(table: Table, roads: RoadMap, max_snap: float) -> Ends:
         if free[side].any():
             given.append(read_points(table.select(free[side]), roads.frame.crs, f"{end}_"))
     if not given:
-        return Ends(node[0], node[1], near.all(0), None)
+        return Ends(node[0], node[1], near[0] & near[1], None)
     if given[0].crs != given[-1].crs:
         raise InputError(f"{table.label}: give both ends as lon and lat, or both as x and y.")
     points = given[0]._replace(values=np.concatenate([part.values for part in given]))
@@ -47,7 +47,7 @@ def read_ends(table: Table, roads: RoadMap, max_snap: float) -> Ends:
     node[free], distance = nearest_nodes(roads.xy, roads.frame.metres(table, points))
     near[free] = distance <= max_snap
     far = points._replace(values=points.values[distance > max_snap])
-    return Ends(node[0], node[1], near.all(0), far)
+    return Ends(node[0], node[1], near[0] & near[1], far)
 
 
 def report_left_out(

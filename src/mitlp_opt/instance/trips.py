@@ -16,6 +16,7 @@ from mitlp_opt.instance.settings import Settings
 from mitlp_opt.instance.trip_ends import read_ends, report_left_out
 from mitlp_opt.io.clock import NOT_A_TIME, clock_minutes, read_times
 from mitlp_opt.io.ids import MISSING, read_items
+from mitlp_opt.io.names import counted
 from mitlp_opt.io.table import Table
 from mitlp_opt.runtime.control import Control, spans
 
@@ -110,7 +111,8 @@ def _read_node_times(table: Table, start: Counts, timed: Mask) -> tuple[Floats, 
     given = np.diff(items.start)
     if (uneven := timed & (given != steps)).any():
         row = int(uneven.argmax())
-        raise table.error(row, "times", f"there are {given[row]} times for {steps[row]} nodes.")
+        problem = f"{counted(given[row], 'time')} for {counted(steps[row], 'node')} of `path`."
+        raise table.error(row, "times", problem)
     minutes = clock_minutes(items.cells)
     if (bad := np.isnan(minutes)).any():
         item = int(bad.argmax())

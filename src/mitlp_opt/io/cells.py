@@ -21,7 +21,7 @@ def cell_text(cell: object) -> str | None:
     if isinstance(cell, float | np.floating):
         if math.isnan(cell):
             return None
-        whole = float(cell).is_integer() and abs(cell) < _EXACT_FLOATS
+        whole = float(cell).is_integer() and abs(float(cell)) < _EXACT_FLOATS
         return str(int(cell)) if whole else repr(float(cell))
     if isinstance(cell, dt.timedelta):
         return (dt.datetime.min + cell % dt.timedelta(days=1)).time().isoformat()

@@ -1,0 +1,120 @@
+"""Road distances in a few microseconds, from labels on the top of the hierarchy.
+
+A search spends nearly all its time among the highest nodes, so their distances to and from
+their own ancestors are worked out once. An ancestor is named by its depth in the tree.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mitlp_opt.arrays import Counts, Indices, offsets
+from mitlp_opt.city.hierarchy import FAR, Climb, Hierarchy
+from mitlp_opt.runtime.jit import inner, kernel
+
+_MOST_ENTRIES = 4_000_000  # in each direction; more would only trade arithmetic for cache misses
+_FEWEST_BELOW = 16  # nodes under one that is worth a label
+
+
+class Labels(NamedTuple):
+    """The label of the node of rank n is `start[n]:start[n + 1]`; most are empty."""
+
+    depth: Indices
+    chain_top: Indices  # where the run of parents n + 1, n + 2, ... ends
+    start: Counts
+    up: Counts
+    down: Counts
+
+
+def build_labels(hierarchy: Hierarchy) -> Labels:
+    parent = hierarchy.parent
+    depth, below = np.zeros(len(parent), np.int32), np.zeros(len(parent), np.int32)
+    _measure_tree(parent, depth, below)
+    # A parent has more below it than its child, so the ancestors of a labelled node are labelled.
+    order = np.argsort(-below, kind="stable")
+    top = order[(np.cumsum(depth[order] + 1) <= _MOST_ENTRIES) & (below[order] >= _FEWEST_BELOW)]
+    sizes = np.zeros(len(parent), np.int64)
+    sizes[top] = depth[top] + 1
+    start = offsets(sizes)
+    up, down = np.full((2, start[-1]), FAR, np.int64)
+    _fill_labels(hierarchy.up, start, up)
+    _fill_labels(hierarchy.down, start, down)
+    ends = np.flatnonzero(parent != np.arange(1, len(parent) + 1)).astype(np.int32)
+    return Labels(depth, np.repeat(ends, np.diff(ends, prepend=-1)), start, up, down)
+
+
+def scratch_for(labels: Labels) -> Counts:
+    """Working space for `road_weight`, for one thread."""
+    return np.empty((4, int(labels.depth.max()) + 1), np.int64)
+
+
+@inner
+def road_weight(hierarchy: Hierarchy, labels: Labels, a: int, b: int, scratch: Counts) -> int:
+    """The weight of the shortest road from node `a` to node `b`, or FAR."""
+    source, target = hierarchy.rank[a], hierarchy.rank[b]
+    low, high = source, target
+    while labels.chain_top[low] != labels.chain_top[high]:
+        low, high = hierarchy.parent[labels.chain_top[min(low, high)]], max(low, high)
+        if low < 0:
+            return FAR
+    shared = labels.depth[max(low, high)] + 1
+    outward, inward = scratch[0], scratch[1]
+    _spread(hierarchy.up, labels, labels.up, source, shared, outward, scratch)
+    _spread(hierarchy.down, labels, labels.down, target, shared, inward, scratch)
+    best = FAR
+    for depth in range(shared):
+        best = min(best, outward[depth] + inward[depth])
+    return best
+
+
+@inner
+def _spread(
+    arcs: Climb,
+    labels: Labels,
+    entries: Counts,
+    node: int,
+    shared: int,
+    weight: Counts,
+    scratch: Counts,
+) -> None:
+    """Set the first `shared` of `weight` to the climbs from `node` to its ancestors."""
+    direct, ancestor = scratch[2], scratch[3]
+    for depth in range(labels.depth[node] + 1):
+        weight[depth] = direct[depth] = FAR
+    depth = labels.depth[node]
+    direct[depth], ancestor[depth] = 0, node
+    while depth >= 0:
+        here = direct[depth]
+        if here < weight[depth]:  # otherwise a label has already covered this ancestor
+            weight[depth], node = here, ancestor[depth]
+            label = entries[labels.start[node] : labels.start[node + 1]]
+            for higher in range(min(len(label), shared)):
+                weight[higher] = min(weight[higher], here + label[higher])
+            if not len(label):
+                for place in range(arcs.start[node], arcs.start[node + 1]):
+                    higher = labels.depth[arcs.head[place]]
+                    direct[higher] = min(direct[higher], here + arcs.weight[place])
+                    ancestor[higher] = arcs.head[place]
+        depth -= 1
+
+
+@kernel
+def _measure_tree(parent: Indices, depth: Indices, below: Indices) -> None:
+    for node in range(len(parent)):
+        if parent[node] >= 0:
+            below[parent[node]] += below[node] + 1
+    for node in range(len(parent) - 1, -1, -1):
+        if parent[node] >= 0:
+            depth[node] = depth[parent[node]] + 1
+
+
+@kernel
+def _fill_labels(arcs: Climb, start: Counts, entries: Counts) -> None:
+    for node in range(len(start) - 2, -1, -1):
+        if start[node + 1] > start[node]:
+            entries[start[node + 1] - 1] = 0
+            for place in range(arcs.start[node], arcs.start[node + 1]):
+                head = arcs.head[place]
+                for depth in range(start[head + 1] - start[head]):
+                    through = arcs.weight[place] + entries[start[head] + depth]
+                    entries[start[node] + depth] = min(entries[start[node] + depth], through)
