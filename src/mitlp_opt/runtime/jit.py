@@ -22,6 +22,12 @@ def inner(function: Function) -> Function:
     return cast(Function, numba.njit(**options)(function))
 
 
+def summing(function: Function) -> Function:
+    """As `inner`, but sums may be taken in any order, which lets them use vector instructions."""
+    options = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(Function, numba.njit(**options, fastmath={"reassoc", "nsz"})(function))
+
+
 @contextmanager
 def watch_compiler(on_start: Callable[[], None], on_end: Callable[[], None]) -> Iterator[None]:
     """Call back around each compilation. Loading a kernel from disk is not one."""

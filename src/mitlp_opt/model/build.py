@@ -1,0 +1,110 @@
+"""From an instance and a query to a problem."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mitlp_opt.arrays import Columns, Indices, Mask, Texts
+from mitlp_opt.errors import InputError
+from mitlp_opt.instance.data import FROM_CATEGORY, InstanceData
+from mitlp_opt.instance.settings import Category, Query, name_key
+from mitlp_opt.io.names import suggest
+from mitlp_opt.model.city_columns.source import CitySource
+from mitlp_opt.model.competition import competition
+from mitlp_opt.model.problem import ColumnSource, Problem
+from mitlp_opt.model.value_source import ValueSource
+from mitlp_opt.runtime.control import Control
+
+
+def category_of(data: InstanceData, query: Query) -> Category | None:
+    """The category that the query names. A value instance has none."""
+    if isinstance(data.content, Columns):
+        if query.category is not None:
+            raise InputError("category: a value instance has no categories")
+        return None
+    names = [category.name for category in data.categories.values()]
+    if query.category is None:
+        raise InputError(
+            f"no category is given. Set `category` in the query or as an option: {', '.join(names)}"
+        )
+    key = name_key(query.category)
+    if key in data.categories:
+        return data.categories[key]
+    if key in data.content.category_keys:
+        raise InputError(
+            f"category {query.category!r} has no capacity or stay. Add it to `categories`."
+        )
+    raise InputError(f"unknown category {query.category!r}.{suggest(query.category, names)}")
+
+
+def build_problem(data: InstanceData, query: Query, control: Control) -> Problem:
+    category = category_of(data, query)
+    sites, customers = data.sites, data.customers
+    k, required, allowed = _constraints(sites.ids, query)
+    capacity, bonus = sites.capacity, sites.bonus
+    source: ColumnSource
+    if isinstance(data.content, Columns):
+        source = ValueSource(data.content, len(customers.ids))
+    else:
+        assert category is not None and sites.xy is not None
+        control.report("preparing the model")
+        capacity = np.where(capacity == FROM_CATEGORY, category.capacity, capacity)
+        rivals = competition(data.content, sites.xy, category, data.settings, control)
+        bonus = data.settings.popularity_weights[1] * rivals
+        source = CitySource(data.content, customers, category, data.settings, control)
+    return Problem(
+        site_ids=sites.ids,
+        capacity=capacity,
+        bonus=bonus,
+        xy=sites.xy,
+        customer_ids=customers.ids,
+        counts=customers.counts,
+        source=source,
+        k=k,
+        exactly_k=query.k is not None,
+        serve_all=query.serve_all,
+        required=required,
+        allowed=allowed,
+    )
+
+
+def with_query(problem: Problem, query: Query) -> Problem:
+    """The same sites and values under other constraints. The category stays."""
+    k, required, allowed = _constraints(problem.site_ids, query)
+    return replace(
+        problem,
+        k=k,
+        exactly_k=query.k is not None,
+        serve_all=query.serve_all,
+        required=required,
+        allowed=allowed,
+    )
+
+
+def find_sites(site_ids: Texts, names: tuple[str, ...], what: str) -> Indices:
+    """The indices of the named sites, or an error that starts with `what`."""
+    places = np.searchsorted(site_ids, np.array(names, object))
+    for name, place in zip(names, places, strict=True):
+        if place == len(site_ids) or site_ids[place] != name:
+            neighbours = list(site_ids[max(0, place - 500) : place + 500])
+            raise InputError(f"{what}: there is no site {name!r}.{suggest(name, neighbours)}")
+    return places.astype(np.int32)
+
+
+def _constraints(site_ids: Texts, query: Query) -> tuple[int, Mask, Mask]:
+    """Returns k, and which sites are required and allowed."""
+    required, allowed = np.zeros(len(site_ids), np.bool_), np.ones(len(site_ids), np.bool_)
+    required[find_sites(site_ids, query.require, "require")] = True
+    allowed[find_sites(site_ids, query.exclude, "exclude")] = False
+    if (both := required & ~allowed).any():
+        raise InputError(f"site {site_ids[both][0]!r} is both required and excluded")
+    name, k = ("k", query.k) if query.k is not None else ("max_k", query.max_k)
+    if k is None:
+        raise InputError("no number of sites is given. Set `k` or `max_k` in the query, or pass -k.")
+    candidates = int(allowed.sum())
+    if required.sum() > k:
+        raise InputError(f"{required.sum()} sites are required, but {name} is {k}")
+    if query.k is not None and k > candidates:
+        left = "" if allowed.all() else " left after `exclude`"
+        raise InputError(f"k is {k}, but the number of candidate sites{left} is {candidates}")
+    return min(k, candidates), required, allowed

@@ -1,0 +1,1 @@
+"""A city's utilities, computed one site at a time."""

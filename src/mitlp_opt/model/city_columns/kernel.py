@@ -1,0 +1,181 @@
+"""Whole columns of utilities: the four features put together."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from mitlp_opt.arrays import Columns, Counts, Floats, Indices
+from mitlp_opt.city.city import DAY, City, Friends, Network, Trips, Visits
+from mitlp_opt.model.city_columns.ball import Ball, clear_ball, grow_ball
+from mitlp_opt.model.city_columns.crowd import Crowd, index_crowd, occupancy_until, set_peer
+from mitlp_opt.model.city_columns.detours import (
+    SAME_DETOUR,
+    Detours,
+    clock_time,
+    meet_trips,
+    scan_trips,
+)
+from mitlp_opt.model.city_columns.on_route import Passers, find_passers
+from mitlp_opt.runtime.jit import inner, kernel
+
+_ON_ROUTE = -1
+
+
+class Terms(NamedTuple):
+    """The constants of the utility, with the weights multiplied in."""
+
+    loss_a_metre: float  # on route, by distance from the trip's nearer end
+    reach: float
+    min_detour: float
+    free_detour: float  # the detour that costs nothing
+    detour_weight: float  # for each unit of log(detour / free_detour)
+    friends_weight: float
+    friends_smoothing: float
+    conflict_weight: float
+    conflict_smoothing: float
+    longest_stay: float
+
+
+class People(NamedTuple):
+    """By customer."""
+
+    counts: Counts
+    stay: Floats
+    own_appeal: Floats  # the weighted check-in and degree terms, which no site changes
+
+
+class Workspace(NamedTuple):
+    """One thread's memory. Each column leaves it as it found it, but for `detour_range`."""
+
+    inward: Ball
+    outward: Ball
+    passers: Passers
+    crowd: Crowd
+    detours: Detours
+    peer_friends: Indices  # by customer: friends among the peers, or _ON_ROUTE for a peer
+    detour_range: Floats  # the least and greatest detour seen
+
+    @classmethod
+    def empty(cls, city: City) -> "Workspace":
+        customers = len(city.stay)
+        return cls(
+            Ball.empty(city.network.backward),
+            Ball.empty(city.network.forward),
+            Passers.empty(customers),
+            Crowd.empty(customers),
+            Detours.empty(city.trips),
+            np.zeros(customers, np.int32),
+            np.array([np.inf, -np.inf]),
+        )
+
+
+@inner
+def _mark_peers(friends: Friends, peers: Indices, peer_friends: Indices, sign: int) -> None:
+    """Count the peers' friends in (`sign` 1), or take the counts out again (0)."""
+    for peer in peers:
+        for friend in friends.friend[friends.start[peer] : friends.start[peer + 1]]:
+            peer_friends[friend] = (peer_friends[friend] + 1) * sign
+    for peer in peers:
+        peer_friends[peer] = _ON_ROUTE * sign
+
+
+@inner
+def _off_route(
+    trips: Trips,
+    people: People,
+    terms: Terms,
+    work: Workspace,
+    peers: int,
+    peer_people: float,
+    rows: int,
+    out_customer: Indices,
+    out_utility: Floats,
+) -> int:
+    """Turn the trips' detours into one utility a customer. Returns how many there are."""
+    crowd, to_site = work.crowd, work.inward.distance
+    trip_of, length, step_of = work.detours.trip, work.detours.length, work.detours.step
+    whole_day = index_crowd(crowd, peers)
+    each_friend = terms.friends_weight / (peer_people + terms.friends_smoothing)
+    each_conflict = terms.conflict_weight / (peer_people + terms.conflict_smoothing)
+    shortest, longest = work.detour_range[0], work.detour_range[1]
+    written = row = 0
+    while row < rows:
+        best, customer, detour = row, trips.customer[trip_of[row]], np.inf
+        while row < rows and trips.customer[trip_of[row]] == customer:
+            detour = min(detour, length[row])
+            row += 1
+        if work.peer_friends[customer] == _ON_ROUTE:
+            continue
+        detour = max(detour, terms.min_detour)
+        while length[best] > detour + SAME_DETOUR:  # rows come by departure
+            best += 1
+        shortest, longest = min(shortest, detour), max(longest, detour)
+
+        step = step_of[best]
+        arrival = clock_time(trips, trip_of[best], step, to_site[trips.node[step]])
+        leaving = arrival + people.stay[customer]
+        overlap = -occupancy_until(crowd, peers, arrival)
+        if leaving > DAY:
+            overlap += whole_day
+            leaving -= DAY
+        overlap += occupancy_until(crowd, peers, leaving)
+
+        out_customer[written] = customer
+        out_utility[written] = (
+            people.own_appeal[customer]
+            + each_friend * (work.peer_friends[customer] + 1)
+            - each_conflict * (overlap / terms.longest_stay + 1)
+            - terms.detour_weight * math.log(detour / terms.free_detour)
+        )
+        written += 1
+    work.detour_range[0], work.detour_range[1] = shortest, longest
+    return written
+
+
+@kernel
+def fill_columns(
+    network: Network,
+    trips: Trips,
+    visits: Visits,
+    friends: Friends,
+    people: People,
+    terms: Terms,
+    nodes: Indices,
+    work: Workspace,
+    out: Columns,
+) -> int:
+    """Write the columns of as many of `nodes` as surely fit in `out`, and return how many."""
+    inward, outward, passers = work.inward, work.outward, work.passers
+    end = 0
+    for i in range(len(nodes)):
+        if end + len(people.stay) > len(out.value):
+            return i
+        out.start[i] = end
+        peers = find_passers(visits, trips.customer, nodes[i], passers)
+        peer_people = 0.0
+        for peer in range(peers):
+            customer, visit = passers.customer[peer], passers.visit[peer]
+            out.customer[end + peer] = customer
+            out.value[end + peer] = 1.0 - terms.loss_a_metre * visits.from_end[visit]
+            arrival = clock_time(trips, visits.trip[visit], visits.step[visit], 0.0)
+            count = float(people.counts[customer])
+            set_peer(work.crowd, peer, arrival, people.stay[customer], count)
+            peer_people += count
+        end += peers
+
+        before = grow_ball(network.backward, nodes[i : i + 1], terms.reach, inward)
+        after = grow_ball(network.forward, nodes[i : i + 1], terms.reach, outward)
+        meet_trips(visits, inward.nodes[:before], inward.distance[:0], work.detours)
+        meet_trips(visits, outward.nodes[:after], inward.distance, work.detours)
+        rows = scan_trips(trips, inward.distance, outward.distance, work.detours)
+
+        _mark_peers(friends, passers.customer[:peers], work.peer_friends, np.int64(1))
+        end += _off_route(
+            trips, people, terms, work, peers, peer_people, rows, out.customer[end:], out.value[end:]
+        )
+        out.end[i] = end
+        _mark_peers(friends, passers.customer[:peers], work.peer_friends, np.int64(0))
+        clear_ball(inward, before)
+        clear_ball(outward, after)
+    return len(nodes)

@@ -1,0 +1,170 @@
+"""A city as a source of columns."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from queue import Empty, SimpleQueue
+
+import numpy as np
+
+from mitlp_opt.arrays import Columns, Counts, Floats, Indices, Mask, where
+from mitlp_opt.city.city import City
+from mitlp_opt.instance.data import Customers
+from mitlp_opt.instance.settings import Category, Settings
+from mitlp_opt.model.city_columns.ball import clear_ball, grow_ball
+from mitlp_opt.model.city_columns.detours import SAME_DETOUR
+from mitlp_opt.model.city_columns.kernel import People, Terms, Workspace, fill_columns
+from mitlp_opt.model.city_columns.on_route import SAME_LENGTH, count_passers, fill_on_route
+from mitlp_opt.model.city_columns.people import own_appeal, stays_of
+from mitlp_opt.model.problem import Outline
+from mitlp_opt.runtime.control import Control, spans
+from mitlp_opt.runtime.memory import require_memory
+
+_SPARE_PAIRS = 1 << 18
+
+
+class CitySource:
+    def __init__(
+        self,
+        city: City,
+        customers: Customers,
+        category: Category,
+        settings: Settings,
+        control: Control,
+    ) -> None:
+        self._city = city
+        self._idle: SimpleQueue[tuple[Workspace, Indices, Floats]] = SimpleQueue()
+        self._outline: Outline | None = None
+        stays = stays_of(city, customers.ids, category, settings)
+        self._people = People(customers.counts, stays, own_appeal(city, category, settings))
+
+        distance_weight, social_weight, conflict_weight = map(float, settings.utility_weights)
+        longest_trip = float(city.trips.along[city.trips.start[1:] - 1].max(initial=0.0))
+        self._terms = Terms(
+            loss_a_metre=distance_weight / longest_trip if longest_trip else 0.0,
+            reach=settings.reach + SAME_LENGTH,
+            min_detour=float(settings.min_detour),
+            free_detour=float(settings.min_detour),
+            detour_weight=distance_weight / math.log(2 * settings.reach / settings.min_detour),
+            friends_weight=social_weight * settings.social_weights[0],
+            friends_smoothing=float(settings.smoothing[0]),
+            conflict_weight=conflict_weight,
+            conflict_smoothing=float(settings.smoothing[2]),
+            longest_stay=float(stays.max()),
+        )
+        if settings.detour_scale == "observed":
+            least, greatest = self._observe_detours(control)
+            spread = math.log(greatest / least) if greatest > least + SAME_DETOUR else math.inf
+            self._terms = self._terms._replace(
+                free_detour=least, detour_weight=distance_weight / spread
+            )
+        self.scale = float(settings.popularity_weights[0])
+        self.reward = float(settings.service_reward)
+        self.floor = self.scale * (self.reward - distance_weight - conflict_weight)
+
+    def outline(self, control: Control) -> Outline:
+        """The on-route pairs, which the index of visits gives without any search."""
+        if self._outline is None:
+            self._outline = self._make_outline(control)
+        return self._outline
+
+    def utilities(self, sites: Indices) -> Columns:
+        with self._workspace() as (work, customer, value):
+            return self._columns(sites, work, customer, value)
+
+    def sites_near(self, customers: Indices) -> Indices:
+        trips = self._city.trips
+        firsts = trips.start[np.searchsorted(trips.customer, customers)]
+        ends = trips.start[np.searchsorted(trips.customer, customers, side="right")]
+        visited = np.zeros(len(self._city.visits.start) - 1, np.bool_)
+        for first, end in zip(firsts.tolist(), ends.tolist(), strict=True):
+            visited[trips.node[first:end]] = True
+        return where(self._within_reach(visited))
+
+    @contextmanager
+    def _workspace(self) -> Iterator[tuple[Workspace, Indices, Floats]]:
+        """Memory for one thread, kept for the next call. An interrupted call drops it."""
+        try:
+            memory = self._idle.get_nowait()
+        except Empty:
+            size = len(self._city.stay) + _SPARE_PAIRS
+            memory = Workspace.empty(self._city), np.empty(size, np.int32), np.empty(size)
+        yield memory
+        self._idle.put(memory)
+
+    def _columns(self, sites: Indices, work: Workspace, customer: Indices, value: Floats) -> Columns:
+        city, parts = self._city, []
+        graph = city.network, city.trips, city.visits, city.friends
+        nodes = city.site_node[sites]
+        while len(nodes):
+            out = Columns(*np.empty((2, len(nodes)), np.int64), customer, value)  # type: ignore[call-arg]
+            done = fill_columns(*graph, self._people, self._terms, nodes, work, out)
+            end = out.end[done - 1]
+            lengths = out.end[:done] - out.start[:done]
+            parts.append(Columns.packed(lengths, customer[:end].copy(), value[:end].copy()))
+            nodes = nodes[done:]
+        return Columns.joined(parts)
+
+    def _within_reach(self, visited: Mask) -> Mask:
+        """By site: whether one can come from the visited nodes and return to them."""
+        near = np.ones(len(self._city.site_node), np.bool_)
+        with self._workspace() as (work, _, _):
+            for arcs in self._city.network:
+                reached = grow_ball(arcs, where(visited), self._terms.reach, work.inward)
+                near &= work.inward.distance[self._city.site_node] < np.inf
+                clear_ball(work.inward, reached)
+        return near
+
+    def _near_any_trip(self) -> Mask:
+        return self._within_reach(np.diff(self._city.visits.start) > 0)
+
+    def _observe_detours(self, control: Control) -> tuple[float, float]:
+        sites = where(self._near_any_trip())
+
+        def detour_range(span: slice) -> Floats:
+            with self._workspace() as (work, customer, value):
+                self._columns(sites[span], work, customer, value)
+                return work.detour_range.copy()
+
+        ranges = list(control.map(detour_range, spans(len(sites), 32), "measuring detours"))
+        greatest = max((high for _, high in ranges), default=-np.inf)
+        if greatest == -np.inf:  # nobody is off route
+            return self._terms.min_detour, self._terms.min_detour
+        return float(min(low for low, _ in ranges)), float(greatest)
+
+    def _make_outline(self, control: Control) -> Outline:
+        city, nodes = self._city, self._city.site_node
+        index = city.visits, city.trips.customer
+        chunks = spans(len(nodes), 4096)
+        rows, peers = np.empty((2, len(nodes)), np.int64)
+
+        def count(span: slice) -> None:
+            with self._workspace() as (work, _, _):
+                counts = self._people.counts
+                count_passers(*index, counts, nodes[span], work.passers, rows[span], peers[span])
+
+        list(control.map(count, chunks))
+        pairs = int(rows.sum())
+        require_memory(12 * pairs, f"Holding {pairs:,} on-route pairs", "List fewer sites or trips.")
+        columns = Columns.packed(rows, np.empty(pairs, np.int32), np.empty(pairs))
+
+        def fill(span: slice) -> None:
+            out = columns._replace(start=columns.start[span], end=columns.end[span])
+            factors = self._terms.loss_a_metre, self.scale, self.reward
+            with self._workspace() as (work, _, _):
+                fill_on_route(*index, nodes[span], *factors, work.passers, out)
+
+        list(control.map(fill, chunks, "indexing trips"))
+        return Outline(columns, np.where(self._near_any_trip(), self._ceiling(peers), -np.inf))
+
+    def _ceiling(self, peers: Counts) -> Floats:
+        """By site, the best off-route value: no detour, no overlap and the most friends."""
+        terms = self._terms
+        friends = np.minimum(peers, np.diff(self._city.friends.start).max())
+        utility = (
+            self._people.own_appeal.max()
+            + terms.friends_weight * (friends + 1) / (peers + terms.friends_smoothing)
+            - terms.conflict_weight / (peers + terms.conflict_smoothing)
+        )
+        ceiling: Floats = (utility + 1e-12 + self.reward) * self.scale  # above any rounding
+        return ceiling

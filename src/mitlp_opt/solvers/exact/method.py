@@ -1,0 +1,56 @@
+"""The `exact` and `local-search` methods."""
+
+import math
+from contextlib import suppress
+
+import numpy as np
+
+from mitlp_opt.arrays import where
+from mitlp_opt.model.problem import Options, Outcome, Problem
+from mitlp_opt.runtime.control import Control, Stopped
+from mitlp_opt.solvers.exact.greedy_start import greedy_sites
+from mitlp_opt.solvers.exact.plans import Plans
+from mitlp_opt.solvers.exact.pricing import Pricer, greatest
+from mitlp_opt.solvers.exact.search import Search
+from mitlp_opt.solvers.exact.swaps import Swapper
+
+_FAILED_SWAPS_IN_A_ROW = 200
+
+
+def solve_exact(problem: Problem, options: Options, control: Control) -> Outcome:
+    search = None
+    with suppress(Stopped, KeyboardInterrupt):
+        control.check()
+        search = Search(problem, options, control)
+        search.run()
+    if search is None:
+        return Outcome()
+    plan = search.plans.best_plan()
+    if plan is None and search.open_bound == -math.inf:
+        reason = f"serve_all cannot hold: no choice of sites with k = {problem.k} serves everyone"
+        return Outcome(infeasible=reason)
+    return Outcome(plan, search.bound if math.isfinite(search.bound) else None)
+
+
+def solve_local_search(problem: Problem, options: Options, control: Control) -> Outcome:
+    """Greedy, then swaps with the sites that look best at the plan's own prices."""
+    plans = None
+    with suppress(Stopped, KeyboardInterrupt):
+        control.check()
+        pricer = Pricer(problem, control)
+        plans = Plans(problem, pricer, control)
+        swapper = Swapper(problem, pricer, plans, control)
+        layout = plans.evaluate(*greedy_sites(problem, pricer, plans.unserved_value, control))
+        sites, many = where(problem.allowed), 5 * problem.k + 1000
+        while True:
+            best, second, _ = layout.transport.preferences
+            worth = pricer.worths(sites, (best + second) / 2, min(many, len(sites)))
+            candidates = sites[np.sort(greatest(worth, many))]
+            improved = swapper.improve(layout, candidates, _FAILED_SWAPS_IN_A_ROW)
+            if improved is layout:
+                break
+            layout = improved
+        if plans.best is None:
+            warning = "the search found no plan that serves everyone; `exact` can tell if one exists"
+            return Outcome(warnings=(warning,))
+    return Outcome(plans.best_plan() if plans else None)

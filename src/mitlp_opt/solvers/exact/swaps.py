@@ -1,0 +1,103 @@
+"""Local search: swap, add or drop one site at a time, each move checked by an exact assignment."""
+
+import numpy as np
+
+from mitlp_opt.arrays import Floats, Indices
+from mitlp_opt.model.problem import Problem
+from mitlp_opt.runtime.control import Control
+from mitlp_opt.solvers.exact.plans import Layout, Plans
+from mitlp_opt.solvers.exact.pricing import Pricer
+from mitlp_opt.solvers.exact.swap_estimates import estimate_swaps
+
+_NO_SITE = -1
+
+
+class Swapper:
+    def __init__(self, problem: Problem, pricer: Pricer, plans: Plans, control: Control) -> None:
+        self._problem = problem
+        self._pricer = pricer
+        self._plans = plans
+        self._control = control
+
+    def improve(self, layout: Layout, candidates: Indices, patience: int) -> Layout:
+        """Take improving moves until none is left, or `patience` in a row have failed."""
+        failed: set[tuple[int, int]] = set()
+        misses = 0
+        while True:
+            before, loss = layout, self._closing_loss(layout)
+            for site, hope, slot in self._hopeful_moves(layout, loss, candidates):
+                leaving = before.sites[slot] if slot < len(before.sites) else _NO_SITE
+                if layout is not before:  # the estimate is out of date
+                    if site == _NO_SITE:
+                        continue
+                    gains, slots = self._estimate(layout, loss, np.array([site], np.int32))
+                    hope, slot = gains[0], slots[0]
+                    leaving = layout.sites[slot] if slot < len(layout.sites) else _NO_SITE
+                if hope <= _rounding(layout) or (site, leaving) in failed:
+                    continue
+                self._control.report("swapping sites")
+                trial = self._move(layout, site, slot)
+                if trial.value > layout.value + _rounding(layout):
+                    layout, loss, misses = trial, self._closing_loss(trial), 0
+                else:
+                    failed.add((site, leaving))
+                    misses += 1
+                    if misses >= patience:
+                        break
+            if layout is before or misses >= patience:
+                return layout
+
+    def _hopeful_moves(
+        self, layout: Layout, loss: Floats, candidates: Indices
+    ) -> list[tuple[int, float, int]]:
+        """(site to open, estimated gain, slot to close), best first."""
+        sites = candidates[~np.isin(candidates, layout.sites)]
+        gain, slot = self._estimate(layout, loss, sites)
+        if not self._problem.exactly_k:
+            drops = np.arange(len(layout.sites), dtype=np.int32)
+            sites = np.append(sites, np.full_like(drops, _NO_SITE))
+            gain, slot = np.append(gain, -loss[:-1]), np.append(slot, drops)
+        order = np.argsort(-gain, kind="stable")[: np.count_nonzero(gain > _rounding(layout))]
+        return list(zip(sites[order].tolist(), gain[order], slot[order].tolist(), strict=True))
+
+    def _closing_loss(self, layout: Layout) -> Floats:
+        """At least what closing each open site costs; then 0 if one more site may open."""
+        problem, sites = self._problem, layout.sites
+        best, second, holder = layout.transport.preferences
+        loss = np.bincount(holder, problem.counts * (best - second), len(sites) + 1)
+        loss[:-1] += problem.bonus[sites]
+        loss[:-1] += self._pricer.capacity[sites] * layout.transport.site_price
+        loss[:-1][problem.required[sites]] = np.inf
+        loss[-1] = 0.0 if len(sites) < problem.k else np.inf
+        return loss.astype(np.float64)
+
+    def _estimate(self, layout: Layout, loss: Floats, sites: Indices) -> tuple[Floats, Indices]:
+        pricer, preferences = self._pricer, layout.transport.preferences
+
+        def estimate(chunk: Indices) -> tuple[Floats, Indices]:
+            out = np.empty(len(chunk)), np.empty(len(chunk), np.int32)
+            scratch = pricer.basket(), np.empty(len(loss))
+            estimate_swaps(pricer.market, preferences, loss, chunk, *scratch, *out)
+            return out
+
+        parts = [(np.empty(0), sites[:0]), *self._control.map(estimate, pricer.chunks(sites))]
+        return np.concatenate([gain for gain, _ in parts]), np.concatenate([s for _, s in parts])
+
+    def _move(self, layout: Layout, site: int, slot: int) -> Layout:
+        stays = np.arange(len(layout.sites)) != slot
+        sites, price = layout.sites[stays], layout.transport.site_price[stays]
+        if site != _NO_SITE:
+            # The newcomer starts at the price that would just fill it.
+            best, second, holder = layout.transport.preferences
+            newcomer = np.array([site], np.int32)
+            freed = np.where(holder == slot, second, best)
+            self._pricer.known_worths(newcomer, freed, self._problem.counts)
+            sites = np.append(sites, newcomer)
+            price = np.append(price, self._pricer.threshold[site])
+        renumbered = np.append(np.where(stays, np.cumsum(stays) - 1, -1), len(sites))
+        seat = renumbered.astype(np.int32)[layout.transport.preferences.site]
+        return self._plans.evaluate(sites, price, seat)
+
+
+def _rounding(layout: Layout) -> float:
+    return 1e-13 * abs(layout.value) + 1e-12

@@ -1,0 +1,201 @@
+"""The volume algorithm (Barahona and Anbil, 2000) on a core of sites and pairs.
+
+It steps from the best prices so far along a running average of subgradients. The same average of
+the chosen sites tends to the optimum of the linear relaxation, which guides rounding and branching.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mitlp_opt.arrays import Counts, Floats, Indices
+from mitlp_opt.runtime.heap import heap_pop, heap_push
+from mitlp_opt.runtime.jit import inner, kernel, summing
+from mitlp_opt.solvers.exact.knapsack import Basket, Market, gain_above, gather_gains, select
+
+
+class Quota(NamedTuple):
+    """The first `forced` sites are open, and `slots` of the others open too."""
+
+    forced: int
+    slots: int
+    exactly: bool
+
+
+class Walk(NamedTuple):
+    """The algorithm's state, changed in place."""
+
+    price: Floats  # the best so far
+    shortfall: Floats  # by customer: 1 less the average share served
+    share: Floats  # by site: how often it is chosen, on average
+    pace: Floats  # the step factor, the greatest weight of a new subgradient, failures in a row
+
+
+class Scratch(NamedTuple):
+    trial: Floats
+    shortfall: Floats
+    chosen: Indices
+    selected: Indices  # by site: whether its worth is exact at the trial prices
+    heap_key: Floats
+    heap_site: Indices
+    basket: Basket
+
+    @classmethod
+    def empty(cls, sites: int, customers: int) -> "Scratch":
+        chosen, selected, heap_site = np.empty((3, sites), np.int32)
+        trial, shortfall = np.empty((2, customers))
+        basket = Basket.empty(customers)
+        return cls(trial, shortfall, chosen, selected, np.empty(sites), heap_site, basket)
+
+
+@inner
+def _serve(market: Market, site: int, price: Floats, shortfall: Floats, places: Counts) -> None:
+    """Take the site's best customers off `shortfall`. Ties share the last places equally."""
+    columns, level, counts = market.columns, market.threshold[site], market.counts
+    customers = columns.customer[columns.start[site] : columns.end[site]]
+    values = columns.value[columns.start[site] : columns.end[site]]
+    taken = np.uint64(0)
+    for pair in range(len(values)):
+        places[taken] = pair
+        taken += np.uint64(values[pair] - price[np.uint32(customers[pair])] >= level)
+    room, tied, ties = market.capacity[site], 0, 0
+    for i in range(np.int64(taken)):
+        pair = np.uint64(places[i])  # type: ignore[assignment]
+        customer = np.uint32(customers[pair])
+        if values[pair] - price[customer] > level:
+            shortfall[customer] -= 1.0
+            room -= counts[customer]
+        else:
+            places[ties] = customer
+            ties += 1
+            tied += counts[customer]
+    if level > 0 and room > 0:
+        for i in range(ties):
+            shortfall[places[i]] -= min(1.0, room / tied)
+
+
+@summing
+def _try_prices(
+    walk: Walk, lowest: Floats, counts: Counts, stride: float, trial: Floats, shortfall: Floats
+) -> float:
+    """Step to trial prices, and return their sum."""
+    price, average = walk.price, walk.shortfall
+    total = 0.0
+    for j in range(len(price)):
+        moved = price[j] - stride * average[j]
+        trial[j] = moved if moved > lowest[j] else lowest[j]
+        total += counts[j] * trial[j]
+        shortfall[j] = 1.0
+    return total
+
+
+@summing
+def _products(
+    new: Floats, old: Floats, price: Floats, lowest: Floats, counts: Counts
+) -> tuple[float, float, float]:
+    """The inner products of two subgradients, over the prices that can still move."""
+    new_new = new_old = old_old = 0.0
+    for j in range(len(price)):
+        weight = counts[j] * ((price[j] > lowest[j]) | (new[j] < 0) | (old[j] < 0))
+        new_new += weight * new[j] * new[j]
+        new_old += weight * new[j] * old[j]
+        old_old += weight * old[j] * old[j]
+    return new_new, new_old, old_old
+
+
+@summing
+def _blend(walk: Walk, new: Floats, weight: float, lowest: Floats, counts: Counts) -> float:
+    """Mix a subgradient into the average, and return the average's squared length."""
+    price, average = walk.price, walk.shortfall
+    length = 0.0
+    for j in range(len(price)):
+        mixed = average[j] + weight * (new[j] - average[j])
+        average[j] = mixed
+        length += counts[j] * ((price[j] > lowest[j]) | (mixed < 0)) * mixed * mixed
+    return length
+
+
+@inner
+def _relax(market: Market, quota: Quota, scratch: Scratch) -> tuple[float, int]:
+    """The best sites' total worth at the trial prices, and how many they are."""
+    columns, capacity, bonus, threshold, counts = market
+    price, shortfall, chosen, selected, keys, items, basket = scratch
+    bound = 0.0
+    queued = np.int64(0)
+    for site in range(len(capacity)):
+        worth = np.inf
+        if site >= quota.forced:
+            level = threshold[site]
+            worth = bonus[site] + capacity[site] * level
+            worth += gain_above(columns, site, counts, price, level)
+        selected[site] = False
+        queued = heap_push(keys, items, queued, -worth, site)  # type: ignore[assignment, arg-type]
+    taken = 0
+    while queued and taken < quota.forced + quota.slots:
+        worth, site = -keys[0], np.int64(items[0])  # type: ignore[assignment]
+        queued = heap_pop(keys, items, queued)  # type: ignore[assignment, arg-type]
+        if worth <= 0 and not quota.exactly:
+            break
+        if not selected[site]:
+            size = gather_gains(columns, site, counts, price, 0.0, basket)
+            worth, threshold[site] = select(basket, size, capacity[site], threshold[site])
+            worth += bonus[site]
+            selected[site] = True
+            if site >= quota.forced:
+                queued = heap_push(keys, items, queued, -worth, site)  # type: ignore[assignment, arg-type]
+                continue
+        bound += worth
+        _serve(market, site, price, shortfall, basket.weight)
+        chosen[taken] = site
+        taken += 1
+    return bound, taken
+
+
+@kernel
+def walk_prices(
+    market: Market,
+    quota: Quota,
+    lowest_price: Floats,
+    target: float,
+    enough: float,
+    steps: int,
+    walk: Walk,
+    scratch: Scratch,
+) -> float:
+    """Lower the core's bound towards `target`, stopping at `enough`. Returns the best found."""
+    price, average, share, pace = walk
+    trial, shortfall, counts = scratch.trial, scratch.shortfall, market.counts
+    best, stride = np.inf, 0.0
+    for step in range(steps + 1):
+        priced = _try_prices(walk, lowest_price, counts, stride, trial, shortfall)
+        bound, taken = _relax(market, quota, scratch)
+        bound += priced
+
+        # The weight that makes the new average shortest.
+        new_new, new_old, old_old = _products(shortfall, average, trial, lowest_price, counts)
+        spread = new_new - 2 * new_old + old_old
+        weight = (old_old - new_old) / spread if spread > 1e-12 else 1.0
+        weight = min(pace[1], max(pace[1] / 10, weight))
+        if pace[2] < 0:  # there is no average yet
+            weight, pace[2] = 1.0, 0.0
+
+        if bound < best:
+            if step and new_old >= 0:
+                pace[0] = min(2.0, pace[0] * 1.1)
+            best, pace[2] = bound, pace[2] * (step == 0)
+            for j in range(len(price)):
+                price[j] = trial[j]
+        else:
+            pace[2] += 1
+            if pace[2] >= 8:
+                pace[0], pace[2] = pace[0] * 0.66, 0.0
+
+        length = _blend(walk, shortfall, weight, lowest_price, counts)
+        for site in range(len(share)):
+            share[site] *= 1 - weight
+        for site in scratch.chosen[:taken]:
+            share[site] += weight
+        if best <= enough or length < 1e-18:
+            break
+        stride = pace[0] * (best - target) / length
+    return best
