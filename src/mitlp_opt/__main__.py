@@ -1,5 +1,5 @@
 """`python -m mitlp_opt` is the same as `mitlp-opt`."""
 
-from mitlp_opt.cli.main import main
+from mitlp_opt.cli.main import program
 
-raise SystemExit(main())
+raise SystemExit(program())

@@ -4,14 +4,15 @@ import os
 from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
-from typing import Any
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any
 
 from mitlp_opt.api.defaults import RESULT_FORMAT
 from mitlp_opt.api.files import checked_extension, write_csv, write_json
 from mitlp_opt.api.result import Status
 from mitlp_opt.version import __version__
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,9 @@ class Comparison:
     warnings: tuple[str, ...]
 
     @cached_property
-    def rows(self) -> pd.DataFrame:
+    def rows(self) -> "pd.DataFrame":
+        import pandas as pd
+
         figures = [each.name for each in fields(GapRow) if each.type == float | None]
         frame = pd.DataFrame([asdict(row) for row in self.records], columns=_COLUMNS)
         return frame.astype(dict.fromkeys(figures, float))

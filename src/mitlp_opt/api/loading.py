@@ -8,7 +8,6 @@ from mitlp_opt.errors import InputError
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.instance import Instance
 from mitlp_opt.instance.load import load as load_instance
-from mitlp_opt.published import is_published, read_published
 
 Source = Instance | str | os.PathLike[str]
 
@@ -28,8 +27,11 @@ def load(
         raise InputError(f"expected an Instance or the path of one, not a {type(path).__name__}")
     threads = checked_threads(threads)
     file = Path(os.path.expanduser(path))  # noqa: PTH111 (Path's own fails on an unknown ~name)
-    if is_published(file) or (file.suffix.lower() == ".tsp" and os.access(file, os.F_OK)):
-        return read_published(file, capacity=capacity)
+    if (extension := file.suffix.lower()) != ".json":
+        from mitlp_opt.published import is_published, read_published  # slow to import
+
+        if extension == ".tsp" or is_published(file):
+            return read_published(file, capacity=capacity)
     if capacity is not None:
         raise InputError(
             "`capacity` is for OR-Library and TSPLIB files. An instance file gives capacities in "

@@ -5,16 +5,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from mitlp_opt.api.defaults import RESULT_FORMAT
 from mitlp_opt.api.files import checked_extension, write_csv, write_json
 from mitlp_opt.api.run import one_of
 from mitlp_opt.arrays import UNLIMITED
+
+if TYPE_CHECKING:
+    import pandas as pd  # slow to import, and the command never needs it
 
 Status = Literal["optimal", "feasible", "infeasible", "unknown"]
 Table = Mapping[str, NDArray[Any]]
@@ -54,15 +56,19 @@ class Result:
         return self.objective is not None
 
     @cached_property
-    def sites(self) -> pd.DataFrame:
+    def sites(self) -> "pd.DataFrame":
         """The open sites, most valuable first. An unlimited capacity is missing."""
+        import pandas as pd
+
         frame = pd.DataFrame(dict(self._tables["sites"]))
         limited = frame["capacity"] < UNLIMITED
         return frame.assign(capacity=frame["capacity"].astype("Int64").where(limited))
 
     @cached_property
-    def assignments(self) -> pd.DataFrame:
+    def assignments(self) -> "pd.DataFrame":
         """Who is served where, by customer."""
+        import pandas as pd
+
         return pd.DataFrame(dict(self._tables["assignments"]))
 
     def rows(self, table: str) -> list[dict[str, Any]]:

@@ -80,7 +80,7 @@ def score(
 def _checked_names(sites: Sequence[str]) -> tuple[str, ...]:
     if isinstance(sites, str) or not hasattr(sites, "__iter__"):
         raise InputError(f"sites must be a list of site ids, not {sites!r}")
-    names = tuple(map(str, sites))
+    names = tuple(str(site).strip() for site in sites)
     if not names:
         raise InputError("sites: give at least one site id")
     if len(set(names)) < len(names):

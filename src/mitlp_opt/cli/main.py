@@ -1,5 +1,6 @@
 """The entry point: it turns every way of ending into a message and an exit status."""
 
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -13,6 +14,15 @@ BAD_INPUT = 2
 CLOSED_PIPE = 141  # what a shell reports for a program that SIGPIPE ended
 
 
+def program() -> int:
+    """`main` in a process of its own, where collecting the imports' garbage is time wasted."""
+    gc.set_threshold(500_000)
+    try:
+        return main()
+    finally:
+        gc.freeze()
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     _prepare_streams()
     arguments = make_parser().parse_args(argv)
@@ -24,7 +34,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             from mitlp_opt.cli.session import Session
 
             return COMMANDS[arguments.command](Session(arguments, console, interrupts))
-    except InputError as error:
+    except BrokenPipeError:
+        return CLOSED_PIPE
+    except (InputError, OSError) as error:
         for line in f"{PROGRAM}: error: {error}".split("\n"):
             console.say(line)
         return BAD_INPUT
@@ -34,8 +46,6 @@ def main(argv: Sequence[str] | None = None) -> int:
             "machine with more."
         )
         return BAD_INPUT
-    except BrokenPipeError:
-        return CLOSED_PIPE
     except BaseException:
         # An interrupted import or library may raise anything in place of the interruption.
         if not interrupts.aborted:

@@ -172,9 +172,9 @@ def _run_other(run: _Run) -> None:
     kind = getattr(pulp, job.solver)
     takes = inspect.signature(kind).parameters
     seconds = run.seconds_left
-    if seconds is not None and not is_cbc:
-        # It must end by itself to be heard at all, and some take only whole seconds.
-        seconds = max(1, int(0.9 * seconds))
+    if seconds is not None:
+        # It should end by itself to be heard at all, and some take only whole seconds.
+        seconds = max(1, int(seconds - max(1.0, 0.05 * seconds)))
     wanted = {"msg": False, "timeLimit": seconds, "gapRel": job.gap, "gapAbs": 0.0}
     settings = {name: value for name, value in wanted.items() if name in takes}
     started = time.perf_counter()
