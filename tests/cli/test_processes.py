@@ -1,0 +1,127 @@
+"""The command as a real process: signals, pipes and start-up."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+
+import mitlp_opt as mo
+
+COMMAND = [sys.executable, "-m", "mitlp_opt"]
+needs_signals = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+
+
+@pytest.fixture(scope="module")
+def hard_path(tmp_path_factory):
+    """Unrelated values leave every bound weak, so that no proof comes for hours."""
+    folder = tmp_path_factory.mktemp("hard")
+    site, customer = np.divmod(np.arange(120 * 400), 400)
+    value = np.random.default_rng(0).random(len(site))
+    pd.DataFrame({"site": site, "customer": customer, "value": value}).to_csv(folder / "v.csv")
+    sites = [{"id": site, "capacity": 32} for site in range(120)]
+    document = {"format": 1, "sites": sites, "values": "v.csv", "query": {"k": 12}}
+    (folder / "hard.json").write_text(json.dumps(document))
+    return folder / "hard.json"
+
+
+@contextmanager
+def started(*words, **options):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*COMMAND, *map(str, words)], **pipes | options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def wait_until(condition):
+    for _ in range(2400):
+        if condition():
+            return
+        time.sleep(0.05)
+    pytest.fail("waited in vain")
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_help_imports_nothing_heavy():
+    words = [sys.executable, "-X", "importtime", *COMMAND[1:], "solve", "--help"]
+    done = subprocess.run(words, capture_output=True, text=True, check=True)
+    assert "--time-limit" in done.stdout and "numpy" not in done.stderr
+
+
+def test_the_version_is_the_librarys():
+    assert subprocess.check_output([*COMMAND, "--version"], text=True).split()[1] == mo.__version__
+
+
+@needs_signals
+@pytest.mark.parametrize("method", ["exact", "mip"])
+def test_ctrl_c_prints_the_best_plan_so_far(hard_path, method):
+    with started("solve", hard_path, "--method", method, "--json", "--time-limit", 300) as process:
+        assert any("gap" in line for line in process.stderr)
+        helpers = psutil.Process(process.pid).children(recursive=True)
+        process.send_signal(signal.SIGINT)
+        out, err = process.communicate(timeout=120)
+    result = json.loads(out)
+    assert (process.returncode, result["status"], len(result["sites"])) == (0, "feasible", 12)
+    assert result["bound"] > result["objective"] and "Stopped on request" in result["warnings"][-1]
+    assert "Traceback" not in err and all(map(is_gone, helpers))
+
+
+@needs_signals
+def test_ctrl_c_while_loading_aborts(tmp_path):
+    os.mkfifo(tmp_path / "slow.json")
+    with started("solve", tmp_path / "slow.json") as process, (tmp_path / "slow.json").open("w"):
+        process.send_signal(signal.SIGINT)
+        out, err = process.communicate(timeout=60)
+    assert (process.returncode, out) == (130, "")
+    assert err.endswith("Aborted.\n") and "Traceback" not in err
+
+
+@needs_signals
+def test_a_second_ctrl_c_aborts():
+    program = (
+        "import signal\n"
+        "from mitlp_opt.cli.console import Console\n"
+        "from mitlp_opt.cli.interrupts import Interrupts\n"
+        "interrupts = Interrupts(Console(quiet=True))\n"
+        "with interrupts.handled():\n"
+        "    stop = interrupts.keep_plan()\n"
+        "    for _ in range(2):\n"
+        "        signal.raise_signal(signal.SIGINT)\n"
+        "        print(stop.is_set(), flush=True)\n"
+    )
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (130, "True\n") and done.stderr.endswith("Aborted.\n")
+
+
+@needs_signals
+def test_a_killed_command_leaves_no_solver_and_no_files(hard_path, tmp_path):
+    environment = os.environ | {"TMPDIR": str(tmp_path)}
+    options = ["--method", "mip", "--solver", "cbc", "--exclude", ",".join(map(str, range(90)))]
+    with started("solve", hard_path, *options, env=environment) as run:
+        parent = psutil.Process(run.pid)
+        wait_until(lambda: len(parent.children(recursive=True)) == 2)
+        helpers = parent.children(recursive=True)
+    wait_until(lambda: all(map(is_gone, helpers)))
+    assert list(tmp_path.iterdir()) == []
+
+
+@needs_signals
+def test_a_closed_pipe_is_no_traceback(fig1_path):
+    with started("solve", fig1_path, "--quiet") as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == ("", 141)
