@@ -12,7 +12,7 @@ from mitlp_opt.runtime.control import Control
 from mitlp_opt.runtime.jit import kernel
 
 # Pairs are sorted a band at a time. Each band settles customers, whose other pairs then drop out.
-_PAIRS_A_BAND = 1_000_000
+_PAIRS_A_BAND = 250_000
 
 
 def assign_greedily(

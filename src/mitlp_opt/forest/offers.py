@@ -124,19 +124,22 @@ def _make_offers(
     """One walk down a column, which falls in value, fills the site once for every partner."""
     slot, gained, own_units, own_score = scratch
     start, partners, scores = found
+    _, _, bonus, capacities, served, x, y, free = roots
+    first_row, holder, amounts = holders
+    customers, values = columns.customer, columns.value
     size = 0
     for i in range(len(takers)):
         taker, first, own_rows = takers[i], size, 0
-        capacity = roots.capacity[taker]
+        capacity = capacities[taker]
         for pair in range(columns.start[i], columns.end[i]):
-            customer, value = columns.customer[pair], columns.value[pair]
-            for row in range(holders.start[customer], holders.start[customer + 1]):
-                root, amount = holders.group[row], holders.amount[row]
+            customer, value = customers[pair], values[pair]
+            for row in range(first_row[customer], first_row[customer + 1]):
+                root, amount = holder[row], amounts[row]
                 if root == taker:
                     own_units[own_rows + 1] = own_units[own_rows] + amount
                     own_score[own_rows + 1] = own_score[own_rows] + amount * (value + shift)
                     own_rows += 1
-                elif roots.free[root]:
+                elif free[root]:
                     if slot[root] < 0:
                         slot[root], partners[size], gained[size], scores[size] = size, root, 0, 0.0
                         size += 1
@@ -147,20 +150,20 @@ def _make_offers(
                         scores[offer] += amount * (value + shift)
 
         last, size = size, first
-        taker_is_full = roots.served[taker] == capacity
+        taker_is_full = served[taker] == capacity
         for offer in range(first, last):
             root = partners[offer]
             slot[root] = -1
-            dx, dy = roots.x[root] - roots.x[taker], roots.y[root] - roots.y[taker]
+            dx, dy = x[root] - x[taker], y[root] - y[taker]
             if dx * dx + dy * dy > delta * delta:
                 continue
-            if taker_is_full and roots.served[root] == roots.capacity[root]:
+            if taker_is_full and served[root] == capacities[root]:
                 continue
             # The taker's own customers keep the places that remain, from the best down.
             places, row = capacity - gained[offer], own_rows
             while own_units[row] > places:
                 row -= 1
-            score = roots.bonus[taker] + scores[offer] + own_score[row]
+            score = bonus[taker] + scores[offer] + own_score[row]
             if row < own_rows:
                 share = (places - own_units[row]) / (own_units[row + 1] - own_units[row])
                 score += share * (own_score[row + 1] - own_score[row])

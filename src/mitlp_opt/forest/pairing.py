@@ -19,7 +19,7 @@ from mitlp_opt.runtime.control import Control, spans
 from mitlp_opt.runtime.jit import inner, kernel
 from mitlp_opt.runtime.memory import available_bytes
 
-_MOST_OFFERS = 64_000_000
+_MOST_OFFERS = 48_000_000
 _MOST_SUITORS = 16_000_000
 _ROOTS_A_CHUNK = 32
 _ROOTS_A_SECOND_LOOK = 8
