@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from mitlp_opt.arrays import Counts, Floats, Indices, Mask
 from mitlp_opt.city.paths import require_room_for_steps
 from mitlp_opt.errors import InputError
 from mitlp_opt.instance.data import FROM_CATEGORY
@@ -245,3 +246,17 @@ def test_row_order_and_threads_change_nothing_and_frames_are_untouched(seed):
     from_rows, shuffled = Instance(**tables, crs=crs), Instance(**frames, crs=crs, threads=1)
     assert flatten(shuffled.data) == flatten(from_rows.data)
     assert all(frames[name].equals(copies[name]) for name in frames)
+
+
+def test_a_count_of_trips_is_not_dropped_in_silence():
+    assert "in the customers table" in street(trips=[trip("u", "a b", count=40)]).warnings[0]
+
+
+@pytest.mark.parametrize("changes", [{}, {"sites": [{"id": "s", "x": 50, "y": 9}]}])
+def test_arrays_have_the_one_form_that_kernels_are_compiled_for(changes):
+    city = street(**changes).data.content
+    for part in (*city.network, city.trips, city.visits, city.friends, city.checkins):
+        for name, kind in type(part).__annotations__.items():
+            array = getattr(part, name)
+            assert array.dtype == {Indices: "i4", Counts: "i8", Floats: "f8", Mask: "?"}[kind]
+            assert array.flags.c_contiguous and array.flags.writeable

@@ -53,7 +53,7 @@ def test_swapped_lon_and_lat_are_called_that(table):
 
 def test_a_latitude_beyond_the_pole_suggests_a_swap():
     with pytest.raises(InputError, match=r"row 1, column 'lat'.* swapped"):
-        street(nodes=rows(DEGREES + [190, 0], ("lat", "lon")))  # noqa: RUF005
+        street(nodes=rows(np.add(DEGREES, [190, 0]), ("lat", "lon")))
 
 
 @pytest.mark.parametrize("table", ["nodes", "trips", "sites", "facilities"])

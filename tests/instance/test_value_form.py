@@ -84,3 +84,9 @@ def test_an_infinite_capacity_is_no_limit():
 def test_a_bad_matrix_is_refused(arguments, message):
     with pytest.raises(InputError, match=message):
         Instance.from_matrix(**{"values": [[1, 2]]} | arguments)
+
+
+def test_a_row_of_totals_does_not_pass_in_silence():
+    customers = [{"id": "u", "count": 3}, {"id": "Total", "count": 3}]
+    instance = Instance(customers=customers, values=values(("s", "u", 1)))
+    assert instance.warnings == ("values has no row for 1 customer: Total.",)

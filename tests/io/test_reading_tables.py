@@ -232,3 +232,31 @@ def test_a_table_too_large_for_the_memory_is_refused_before_it_is_read(tmp_path,
     monkeypatch.setattr(memory, "available_bytes", lambda: 10**6)
     with pytest.raises(InputError, match=r"100,000 values of t .* needs about"):
         read_table(tmp_path / "t.parquet", "t", KNOWN)
+
+
+def test_a_short_chinese_name_among_numbers_is_not_taken_for_another_encoding(saved):
+    content = "id,lon,lat,capacity\n背绢既拌背绢,-73.9851,40.7505,1200\nB,-73.9751,40.7506,30\n"
+    assert read_table(saved(content), "t", KNOWN).column("id")[0].as_py() == "背绢既拌背绢"
+
+
+def test_ids_that_look_alike_match():
+    ids = IdIndex.listed(one_column("id", ["A", "Caf\u00e9 B"]), "site")
+    assert ids.look_up(one_column("id", ["Cafe\u0301\u00a0B"]), "id").tolist() == [1]
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "uint64", "int16", "Int64", "float32"])
+def test_ids_of_any_numeric_type(dtype):
+    ids = IdIndex.listed(one_column("id", [-1, 3, 20]), "node")
+    table = read_table(pd.DataFrame({"id": [3, 20]}, dtype=dtype), "t", KNOWN)
+    assert ids.look_up(table, "id").tolist() == [2, 1]
+
+
+def test_one_decimal_comma_does_not_turn_other_numbers_into_thousands():
+    with pytest.raises(InputError, match=r"row 1, column 'length': '1\.234' does not fit"):
+        read_numbers(one_column("length", [1.234, "2,5"]), "length")
+
+
+def test_times_of_several_zones_keep_their_own_clocks():
+    cells = [dt.datetime.fromisoformat(f"2024-03-01T07:00{zone}") for zone in ("+01:00", "-05:00")]
+    table = read_table(pd.DataFrame({"depart": cells}), "t", KNOWN)
+    assert read_times(table, "depart").tolist() == [420, 420]

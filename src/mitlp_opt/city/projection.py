@@ -20,7 +20,7 @@ def check_crs(crs: object) -> str:
 
     try:
         system = pyproj.CRS.from_user_input(crs)
-    except (pyproj.exceptions.CRSError, TypeError) as error:
+    except (pyproj.exceptions.CRSError, TypeError, UnicodeError) as error:
         raise InputError(
             f"crs: {crs!r} is not a known coordinate system. Write 'planar' or, for example, "
             "'EPSG:32616'."

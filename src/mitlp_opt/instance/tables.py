@@ -68,12 +68,18 @@ class Tables:
             raise InputError(f"{table.label} has {table.rows:,} rows; the limit is 2^31.")
         absent = [key for key in self._columns[name] if key in _OPTIONAL and key not in table]
         for header in table.headers:
-            self._warn_if_misspelt(table, header, absent)
+            self._warn_if_lost(table, header, absent)
         return table
 
-    def _warn_if_misspelt(self, table: Table, header: str, absent: list[str]) -> None:
+    def _warn_if_lost(self, table: Table, header: str, absent: list[str]) -> None:
+        """Say so if an ignored column was probably meant to be read."""
         key = header_key(header)
-        if key not in _UNRELATED:
+        if table.label.startswith("trips") and key in ("count", "flow", "weight"):
+            self.warnings.append(
+                f"{table.label}: column {header!r} is ignored. To let one customer stand for "
+                "several, give a `count` in the customers table."
+            )
+        elif key not in _UNRELATED:
             meant = [column for column in absent if key.startswith(column)]
             if meant := meant or difflib.get_close_matches(key, absent, 1, 0.75):
                 self.warnings.append(

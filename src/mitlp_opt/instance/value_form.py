@@ -14,6 +14,7 @@ from mitlp_opt.instance.people import check_total_count, read_customers
 from mitlp_opt.instance.positions import Frame, has_position
 from mitlp_opt.instance.tables import Tables
 from mitlp_opt.io.ids import IdIndex
+from mitlp_opt.io.names import counted, first_few
 from mitlp_opt.io.numbers import LARGEST, read_numbers, read_whole_numbers
 from mitlp_opt.io.table import Table, tidy
 from mitlp_opt.runtime.memory import require_memory
@@ -42,6 +43,12 @@ def read_values(tables: Tables, crs: str | None) -> tuple[Sites, Customers, Colu
             f"site {ids.name(site[row])!r} and customer {customer_ids.name(customer[row])!r} "
             f"already have a value, in row {values.row_number(earlier)}.",
         )
+    for index, used, noun in ((ids, site, "site"), (customer_ids, customer, "customer")):
+        if len(unused := np.flatnonzero(np.bincount(used, minlength=len(index)) == 0)):
+            names = first_few([index.name(place) for place in unused[:5]], len(unused))
+            tables.warnings.append(
+                f"{values.label} has no row for {counted(len(unused), noun)}: {names}."
+            )
     columns = Columns.packed(np.bincount(site, minlength=len(ids)), customer[order], value[order])
     return sites, Customers(customer_ids.names(), counts), columns
 

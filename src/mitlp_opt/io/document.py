@@ -11,6 +11,11 @@ from mitlp_opt.runtime.memory import require_memory
 _MEMORY_PER_BYTE = 12  # as Python objects
 
 
+def _whole_number(digits: str) -> int | str:
+    """A very long number can only be an id, and Python refuses to convert the longest."""
+    return int(digits) if len(digits) < 100 else digits
+
+
 def read_document(path: Path) -> dict[str, Any]:
     """The file's one object. NaN and Infinity are kept, to be named where they are used."""
 
@@ -26,7 +31,7 @@ def read_document(path: Path) -> dict[str, Any]:
         needed = path.stat().st_size * _MEMORY_PER_BYTE
         require_memory(needed, f"Reading {path}", "Move its tables to Parquet files.")
         text = decode(path.read_bytes(), str(path))
-        document = json.loads(text, object_pairs_hook=without_repeats)
+        document = json.loads(text, object_pairs_hook=without_repeats, parse_int=_whole_number)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
     except json.JSONDecodeError as error:

@@ -4,7 +4,8 @@ import csv
 import gzip
 import io
 import itertools
-from collections.abc import Collection, Sequence
+import math
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,35 +18,36 @@ from mitlp_opt.io.cells import column_of
 from mitlp_opt.io.table import Table, as_mask, header_key, match_headers, tidy
 from mitlp_opt.runtime.memory import require_memory
 
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SEPARATORS = ",;\t|"
+_LONGEST_HEADER = 100_000
 _TITLE_ROWS = 50  # how far down the header may be
+_BLOCK_BYTES = 1 << 24
 _MEMORY_PER_BYTE = 6  # the bytes, their text, its UTF-8 and the parsed columns
 
 
 def decode(data: bytes, label: str) -> str:
     from charset_normalizer import from_bytes
 
-    match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if match is None:
+    # Every encoding that fits is kept and the strictest wins. Ranked by how natural the text
+    # looks, a few Chinese names among numbers are taken for Windows-1252.
+    matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
+    if not matches:
         raise InputError(f"{label} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    return str(match)
+    return str(min(matches, key=lambda match: _ENCODINGS.index(match.encoding)))
 
 
 def read_text_table(path: Path, label: str, known: Collection[str]) -> Table:
-    data = path.read_bytes()
-    packed = path.suffix.lower() == ".gz"
-    # A gzip file ends with its unpacked size, modulo 2**32.
-    size = max(len(data), int.from_bytes(data[-4:], "little") if data[:2] == b"\x1f\x8b" else 0)
-    require_memory(size * _MEMORY_PER_BYTE, f"Reading {label}", "Save it as Parquet, or split it.")
-    data = decode(gzip.decompress(data) if packed else data, label).encode()
+    data = decode(_read_bytes(path, label), label).encode()
     if not data.strip():
         return Table(label, 0, {})
-    top = [line[:20_000].decode(errors="ignore") for line in itertools.islice(_lines(data), 50)]
+    lines = list(itertools.islice(_lines(data), _TITLE_ROWS))
+    top = [line[:_LONGEST_HEADER].decode(errors="ignore") for line in lines]
     splits = {mark: [_split(line, mark) for line in top] for mark in _SEPARATORS}
     separator = max(splits, key=lambda mark: _find_header(splits[mark], known)[0])
     header_row = _find_header(splits[separator], known)[1]
     headers = splits[separator][header_row]
-    body = data[sum(map(len, itertools.islice(_lines(data), header_row + 1))) :]
+    body = data[sum(map(len, lines[: header_row + 1])) :]
     columns = _parse(body, separator, len(headers), label, header_row + 2)
     return _without_empty_rows(label, headers, columns, known, header_row + 2, separator)
 
@@ -83,7 +85,19 @@ def read_spreadsheet(path: Path, label: str, name: str, known: Collection[str]) 
     return _without_empty_rows(label, headers, columns, known, header_row + 2, None)
 
 
-def _lines(data: bytes) -> Any:
+def _read_bytes(path: Path, label: str) -> bytes:
+    """A packed file's size is known only by unpacking it, so memory is checked as it grows."""
+    blocks, size = [], 0
+    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        while block := file.read(_BLOCK_BYTES):
+            blocks.append(block)
+            size += len(block)
+            needed = max(size, path.stat().st_size) * _MEMORY_PER_BYTE
+            require_memory(needed, f"Reading {label}", "Save it as Parquet.")
+    return b"".join(blocks)
+
+
+def _lines(data: bytes) -> Iterator[bytes]:
     """The lines with their ends, whichever system wrote them."""
     text = io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
     return (line.encode() for line in text)
@@ -111,7 +125,7 @@ def _parse(body: bytes, separator: str, width: int, label: str, first_row: int) 
         try:
             table = pyarrow.csv.read_csv(
                 pa.BufferReader(body),
-                pyarrow.csv.ReadOptions(column_names=names, block_size=1 << 24),
+                pyarrow.csv.ReadOptions(column_names=names, block_size=_BLOCK_BYTES),
                 pyarrow.csv.ParseOptions(
                     delimiter=separator, newlines_in_values=True, ignore_empty_lines=False
                 ),

@@ -45,7 +45,7 @@ def as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     if is_text(cells) or pa.types.is_integer(cells.type):
         return cells.cast(pa.large_string())
     if pa.types.is_nested(cells.type):
-        return pa.chunked_array([map(cell_text, cells.to_pylist())], pa.large_string())
+        return pa.chunked_array([[*map(cell_text, cells.to_pylist())]], pa.large_string())
     distinct = cells.unique()
     texts = pa.array([cell_text(cell) for cell in distinct.to_pylist()], pa.large_string())
     return texts.take(pc.index_in(cells, distinct))
@@ -100,7 +100,9 @@ class IdIndex:
 
     def find(self, cells: pa.ChunkedArray) -> Indices:
         """The index of each cell's id, or MISSING."""
-        if pa.types.is_signed_integer(cells.type) and not cells.null_count:
+        if cells.type == pa.uint64() and (pc.max(cells).as_py() or 0) < 2**63:
+            cells = cells.cast(pa.int64())
+        if pa.types.is_integer(cells.type) and cells.type != pa.uint64() and not cells.null_count:
             found = self._find_numbers(cells)
         else:
             found = _index_in(as_text(cells), self._texts)
@@ -148,13 +150,16 @@ class IdIndex:
         return np.asarray(self._texts.take(plain).cast(pa.int64())), plain.astype(np.int32)
 
     def _find_loosely(self, cells: pa.ChunkedArray) -> Indices:
-        """Match `7.0` with `7`, for a table that passed through floating point."""
+        cells = as_text(cells) if pa.types.is_nested(cells.type) else cells
         distinct = cells.unique()
-        wanted, known = (
-            pc.replace_substring_regex(texts, r"^(-?[0-9]+)[.,]0+$", r"\1")
-            for texts in (as_text(pa.chunked_array([distinct])), self._texts)
-        )
-        return _index_in(wanted, known)[_index_in(cells, distinct)]
+        wanted = _plain_form(as_text(pa.chunked_array([distinct])))
+        return _index_in(wanted, _plain_form(self._texts))[_index_in(cells, distinct)]
+
+
+def _plain_form(texts: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Undo what programs do unasked: `7.0` for `7`, no-break spaces, accents stored apart."""
+    texts = pc.replace_substring_regex(texts, r"^(-?[0-9]+)[.,]0+$", r"\1")
+    return pc.utf8_normalize(pc.replace_substring(texts, "\u00a0", " "), "NFD")
 
 
 def _index_in(cells: pa.ChunkedArray, known: pa.Array) -> Indices:

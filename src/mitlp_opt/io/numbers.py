@@ -81,6 +81,10 @@ def _parse(table: Table, column: str, texts: pa.ChunkedArray) -> pa.ChunkedArray
         decimal = "." if point.sum() >= comma.sum() else ","
         problem = f"does not fit the other rows, whose decimal mark is {decimal!r}."
         table.refuse(~(point if decimal == "." else comma), column, problem)
+        if decimal == "," and table.separator in (",", None):
+            # Here one stray `2,5` must not turn every `1.234` into thousands.
+            dotted = as_mask(pc.match_substring(texts, "."))
+            table.refuse(dotted & point, column, problem)
     thousands = "," if decimal == "." else "."
     texts = pc.replace_substring_regex(texts, f"[{thousands}{_SPACERS}]", "")
     return pc.replace_substring(texts, decimal, ".").cast(pa.float64())

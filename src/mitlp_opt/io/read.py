@@ -28,6 +28,13 @@ _MEMORY_PER_VALUE = 16  # a Parquet value as it is read, and as an index or a nu
 
 def read_table(source: object, name: str, known: Collection[str]) -> Table:
     """The `known` columns of a file, a list of rows or a DataFrame."""
+    try:
+        return _from_any(source, name, known)
+    except UnicodeError as error:
+        raise InputError(f"{name} holds text that is not valid Unicode: {error}.") from error
+
+
+def _from_any(source: object, name: str, known: Collection[str]) -> Table:
     if isinstance(source, str | os.PathLike):
         return _from_file(Path(source), name, known)
     if isinstance(source, list | tuple):
@@ -111,9 +118,10 @@ def _from_frame(frame: "pd.DataFrame", label: str, known: Collection[str]) -> Ta
 
 
 def _from_series(cells: "pd.Series[Any]") -> pa.ChunkedArray:
-    # Left to itself, Arrow would read a text among lists as a list of letters, and True as 1.0.
+    # Left to itself, Arrow would read a text among lists as a list of letters, and would move
+    # times of several zones into one.
     kinds = set(map(type, cells.dropna())) if cells.dtype == object else set()
-    if len(kinds) <= 1:
+    if len(kinds) <= 1 and kinds <= {str, int, float, bool, list, tuple, np.ndarray}:
         try:
             return tidy(pa.array(cells, from_pandas=True))
         except (pa.ArrowException, OverflowError, TypeError):
