@@ -135,10 +135,10 @@ def test_friends_and_checkins_of_people_without_trips_are_ignored_and_counted():
     assert flatten(city.facilities) == ["[[1.0, 2.0]]", "[2]", "['volt']"]
     assert instance.warnings == (
         "customers: 1 customer without a trip cannot be served: idle.",
-        "friends: ignored 2 friendships of people with no trip, such as x, idle.",
-        "friends: ignored 1 row with the same customer twice.",
         "checkins: ignored 1 check-in of people with no trip, such as idle.",
         "model: no facility has the brand 'vlot' of `brand_weights`. Did you mean 'volt'?",
+        "friends: ignored 2 friendships of people with no trip, such as x, idle.",
+        "friends: ignored 1 row with the same customer twice.",
     )
 
 

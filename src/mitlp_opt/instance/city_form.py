@@ -1,5 +1,7 @@
 """From the tables of a city to its arrays."""
 
+from concurrent.futures import ThreadPoolExecutor, wait
+
 import pyarrow as pa
 
 from mitlp_opt.city.city import City
@@ -23,9 +25,16 @@ def read_city(
     sites, places = read_sites(tables, roads, settings.max_snap)
     trip_table = tables.read("trips", needs_rows=True)
     people, traveller = read_people(tables, trip_table)
-    friends = read_friends(tables.read("friends"), people, tables.warnings)
-    checkins, facilities, category_keys = read_places(tables, people, roads.frame, settings)
-    trips = read_trips(trip_table, traveller, roads, settings, tables.warnings, control)
+    aside = tables.aside()
+    # Friends take a quarter of a large city's time, much of it while the trips use one core.
+    with ThreadPoolExecutor(1) as pool:
+        reading = pool.submit(lambda: read_friends(aside.read("friends"), people, aside.warnings))
+        if control.threads == 1:
+            wait([reading])
+        checkins, facilities, category_keys = read_places(tables, people, roads.frame, settings)
+        trips = read_trips(trip_table, traveller, roads, settings, tables.warnings, control)
+        friends = reading.result()
+    tables.warnings += aside.warnings
     del trip_table
     pa.default_memory_pool().release_unused()  # Arrow keeps freed memory, which NumPy cannot use
     network, trips, site_node = split_roads(roads.network, trips, places, control)

@@ -56,6 +56,10 @@ class Tables:
     def __contains__(self, name: str) -> bool:
         return name in self._sources
 
+    def aside(self) -> "Tables":
+        """The same tables for another thread: it reports no progress and has its own warnings."""
+        return Tables(self._sources, Control())
+
     def read(self, name: str, needs_rows: bool = False) -> Table:
         """A table that was not given is empty."""
         if name not in self._sources:
