@@ -63,7 +63,9 @@ class _Shortlists:
             self._hidden = np.full(len(supply), open_sites.rest.max(initial=-np.inf))
         choosers = supply > 0
         shortest = max(_SHORTEST_LIST, _CHEAP_ARCS // max(1, np.count_nonzero(choosers)))
-        length = shortest + (2 * supply if self.sites_choose else np.zeros_like(supply))
+        length = np.full(len(supply), shortest)
+        if self.sites_choose:  # twice the customers that it takes to fill the site
+            length += (2 * supply / problem.counts.mean()).astype(np.int64)
         self._length = np.minimum(length, self._longest)
         self._needs_whole = np.zeros(len(supply), np.bool_)
         none = np.empty(0, np.int32)

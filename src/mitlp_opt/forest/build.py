@@ -100,12 +100,13 @@ def _hand_over(
 ) -> Assignment:
     """`held` with each taken root's rows moved to its taker, at -inf where it cannot serve."""
     site, value = held.site.copy(), held.value.copy()
+    order = np.argsort(market.map_order[takers])
 
     def move(span: slice) -> None:
-        labels = market.roots.label[takers[span]]
+        labels = market.roots.label[takers[order[span]]]
         columns = cache.columns(labels)
         worth = np.full(market.customer_count, -np.inf)
-        for i, root in enumerate(taken[span]):
+        for i, root in enumerate(taken[order[span]]):
             rows = market.rows(root)
             customers, values = columns.column(i)
             worth[customers] = values

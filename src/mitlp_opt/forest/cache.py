@@ -9,7 +9,7 @@ from mitlp_opt.model.problem import Problem
 from mitlp_opt.model.store import PAIR_BYTES
 from mitlp_opt.runtime.memory import available_bytes
 
-_MOST_PAIRS = 150_000_000
+_MOST_PAIRS = 200_000_000
 
 Column = tuple[Indices, Floats]
 
@@ -44,9 +44,9 @@ class ColumnCache:
 
     def narrow(self, customers: Mask) -> None:
         """From now on columns may leave out all but these customers."""
-        before = self._customers
+        before = len(customers) if self._customers is None else np.count_nonzero(self._customers)
         # Trimming costs a pass over everything kept, so it waits until there is much to gain.
-        if before is not None and np.count_nonzero(customers) > 0.8 * np.count_nonzero(before):
+        if np.count_nonzero(customers) > 0.8 * before:
             return
         self._customers = customers
         for site, (customer, value) in self._kept.items():
@@ -56,13 +56,13 @@ class ColumnCache:
 
     def _prepared(self, customer: Indices, value: Floats) -> Column:
         """A copy, since a view would keep its whole chunk alive."""
-        if self._customers is None:
-            pairs = np.arange(len(customer))
-        else:
+        if self._customers is not None:
             pairs = np.flatnonzero(self._customers.take(customer))
-        if self._by_falling_value:
-            pairs = pairs.take(np.argsort(-value.take(pairs)))
-        return customer.take(pairs), value.take(pairs)
+            customer, value = customer.take(pairs), value.take(pairs)
+        if not self._by_falling_value:
+            return customer.copy(), value.copy()
+        order = np.argsort(-value)
+        return customer.take(order), value.take(order)
 
     def _keep(self, site: int, column: Column) -> Column:
         with self._lock:

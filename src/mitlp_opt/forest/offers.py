@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mitlp_opt.arrays import Columns, Counts, Floats, Indices, Mask
+from mitlp_opt.arrays import Columns, Counts, Floats, Indices, Mask, where
 from mitlp_opt.forest.cache import ColumnCache
 from mitlp_opt.forest.candidates import Holders
 from mitlp_opt.forest.ranking import Ranking, rounded
@@ -58,6 +58,8 @@ class Market:
             xy[:, 1].copy(),
             np.ones(len(labels), np.bool_),
         )
+        # Columns of neighbours read the same trips, so in this order they are made faster.
+        self.map_order = _z_order(xy)
         root = np.searchsorted(labels, held.site).astype(np.int32)
         self._holders = Holders.of(root, held.customer, held.amount, self.customer_count)
         self._split_rows = len(root) - np.count_nonzero(np.diff(self._holders.start))
@@ -84,22 +86,31 @@ class Market:
         _make_offers(takers, columns, self._holders, roots, *rules, scratch, found)
         return Offers(start, found.partner[: start[-1]], rounded(found.score[: start[-1]]))
 
-    def next_suitor(self, root: int, after: int, known: Indices) -> int | None:
-        """The lowest free root past `after`, outside `known`, that can serve one of `root`'s."""
+    def next_suitor(self, root: int, first: int, known: Indices) -> Indices:
+        """The lowest free root, if any, from `first` on and not `known`, that can serve `root`."""
         roots = self.roots
         distance = np.hypot(roots.x - roots.x[root], roots.y - roots.y[root])
         possible = roots.free & (distance <= self._delta)
         if roots.served[root] == roots.capacity[root]:
             possible &= roots.served < roots.capacity
-        possible[: after + 1] = possible[known] = possible[root] = False
+        possible[:first] = possible[known] = possible[root] = False
         if not possible.any():
-            return None
+            return where(possible)
         customers = np.unique(self._held.customer[self.rows(root)])
         near = self._ranking.problem.source.sites_near(customers)
         for other in np.flatnonzero(possible & np.isin(roots.label, near)):
             if np.isin(self._cache.columns(roots.label[[other]]).customer, customers).any():
-                return int(other)
-        return None
+                return np.array([other], np.int32)
+        return np.empty(0, np.int32)
+
+
+def _z_order(xy: Floats) -> Counts:
+    """A key for each point, such that close keys are close on the map."""
+    cell = ((xy - xy.min(axis=0)) / (np.ptp(xy, axis=0).max() or 1.0) * 4095).astype(np.int64)
+    key = np.zeros(len(xy), np.int64)
+    for bit in range(12):
+        key |= ((cell >> bit & 1) @ [1, 2]) << 2 * bit
+    return key
 
 
 class _Scratch(NamedTuple):

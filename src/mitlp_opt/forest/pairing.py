@@ -33,8 +33,9 @@ class _Lists(NamedTuple):
     score: Floats
     size: Counts
     cutoff: Floats  # no offer left out scores more; -inf if none was
-    suitor: Indices  # the lowest, in rising order
-    suitors: Counts  # how many there are, listed or not
+    suitor: Indices  # all its suitors that are lower than `horizon`
+    suitors: Counts  # how many those are
+    horizon: Counts  # the number of roots, if none was left out
     has_suitors: Mask  # its suitors are among its offers
 
 
@@ -91,6 +92,7 @@ def _first_look(market: Market, control: Control, stage: str) -> _Lists:
         np.full(count, -np.inf),
         np.empty((count, suitors), np.int32),
         np.zeros(count, np.int64),
+        np.full(count, count, np.int64),
         np.zeros(count, np.bool_),
     )
 
@@ -101,10 +103,10 @@ def _first_look(market: Market, control: Control, stage: str) -> _Lists:
             _list(lists, root, partner[span], score[span], -np.inf)
         return found
 
-    everyone = np.arange(count, dtype=np.int32)
+    everyone = np.argsort(market.map_order).astype(np.int32)
     chunks = [everyone[span] for span in spans(count, _ROOTS_A_CHUNK)]
     for takers, found in zip(chunks, control.map(look, chunks, stage), strict=True):
-        _note_suitors(takers, found, market.roots.score, lists.suitor, lists.suitors)
+        _note_suitors(takers, found, market.roots.score, lists)
     return lists
 
 
@@ -126,35 +128,40 @@ def _list_with_suitors(
     market: Market, lists: _Lists, root: int, partner: Indices, score: Floats
 ) -> None:
     own = market.roots.score[root]
-    listed = lists.suitor[root, : lists.suitors[root]]
-    suitors = listed[market.roots.free[listed]]
+    suitors, horizon = lists.suitor[root, : lists.suitors[root]], lists.horizon[root]
+    suitors = suitors[market.roots.free[suitors]]
     if len(suitors):
         suitors = suitors[~np.isin(suitors, partner)]
-    # Up to this root every suitor is known.
-    horizon = int(listed[-1]) if lists.suitors[root] > len(listed) else None
-    if horizon is not None and len(suitors) == 0 and not (score > own).any():
-        horizon = market.next_suitor(root, horizon, partner)
-        suitors = np.array([] if horizon is None else [horizon], np.int32)
+    roots = len(lists.horizon)
+    if horizon < roots and len(suitors) == 0 and not (score > own).any():
+        suitors = market.next_suitor(root, horizon, partner)
+        horizon = suitors[0] + 1 if len(suitors) else roots
     partner, score = np.append(partner, suitors), np.append(score, np.full(len(suitors), own))
-    if horizon is None:
+    if horizon == roots:
         _list(lists, root, partner, score, -np.inf)
     else:
-        sure = (score > own) | ((score == own) & (partner <= horizon))
+        sure = (score > own) | ((score == own) & (partner < horizon))
         _list(lists, root, partner[sure], score[sure], own)
     lists.has_suitors[root] = True
 
 
 @kernel
-def _note_suitors(
-    takers: Indices, found: Offers, own: Floats, suitor: Indices, suitors: Counts
-) -> None:
+def _note_suitors(takers: Indices, found: Offers, own: Floats, lists: _Lists) -> None:
+    suitor, suitors, horizon = lists.suitor, lists.suitors, lists.horizon
     for i in range(len(takers)):
         for offer in range(found.start[i], found.start[i + 1]):
             root = found.partner[offer]
-            # A better offer than that would have come up, and settled the pair, earlier.
-            if found.score[offer] <= own[root]:
-                if suitors[root] < suitor.shape[1]:
-                    suitor[root, suitors[root]] = takers[i]
+            if found.score[offer] > own[root]:
+                continue  # this offer comes up first, and settles the pair
+            while takers[i] < horizon[root] and suitors[root] == suitor.shape[1]:
+                horizon[root] //= 2
+                suitors[root] = 0
+                for place in range(suitor.shape[1]):
+                    if suitor[root, place] < horizon[root]:
+                        suitor[root, suitors[root]] = suitor[root, place]
+                        suitors[root] += 1
+            if takers[i] < horizon[root]:
+                suitor[root, suitors[root]] = takers[i]
                 suitors[root] += 1
 
 
@@ -204,7 +211,9 @@ def _best_offer(root: int, roots: Roots, lists: _Lists) -> tuple[float, int]:
     if size == 0 and lists.cutoff[root] > -np.inf:
         best, choice = lists.cutoff[root], _LOOK_AGAIN
     if best <= roots.score[root] and not lists.has_suitors[root]:
+        may_have_suitor = lists.horizon[root] < len(free)
         for i in range(lists.suitors[root]):
-            if i == lists.suitor.shape[1] or free[lists.suitor[root, i]]:
-                return roots.score[root], _LOOK_AGAIN
+            may_have_suitor |= free[lists.suitor[root, i]]
+        if may_have_suitor:
+            best, choice = roots.score[root], _LOOK_AGAIN
     return best, choice
