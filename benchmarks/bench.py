@@ -33,15 +33,18 @@ class Bench:
     _made: set[Path] = field(default_factory=set)
     _prepared: dict[str, dict] = field(default_factory=dict)
 
-    def run(self, case: str, solver: str, job: str, cap: float, beside=None, **arguments) -> dict:
+    def run(
+        self, case: str, solver: str, job: str, cap: float, beside=None, borrow=False, **arguments
+    ) -> dict:
         """The record of a run, made now if it is selected and not saved.
 
         An argument that is costly to prepare is given as a function. `beside` is a function too:
-        it gives figures that are saved with the run.
+        it gives figures that are saved with the run. `borrow` marks another suite's run, which
+        `fresh` does not repeat.
         """
         path = self.results / (re.sub(r"[^\w.=-]+", "_", f"{case}--{solver}") + ".json")
         record = json.loads(path.read_text()) if path.exists() else NOT_RUN
-        is_due = record is NOT_RUN or record["ended"] == FAILED or self.fresh
+        is_due = record is NOT_RUN or record["ended"] == FAILED or (self.fresh and not borrow)
         if is_due and path not in self._made and self._selects(case, solver):
             if solver == US:
                 self.prepare("ours.warm_up")

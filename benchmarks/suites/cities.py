@@ -26,13 +26,14 @@ def _scope(bench: Bench):
     return ("beijing", "shanghai"), CATEGORIES, (20, 50, 80, 100)
 
 
-def _solve(bench: Bench, city: str, category: str, k: int) -> dict:
+def _solve(bench: Bench, city: str, category: str, k: int, borrow: bool = False) -> dict:
     return bench.run(
         *(f"{city} {category} k={k}", US, "ours.solve", 240),
         beside=inputs.reading_time(bench, city),
         path=inputs.city(bench, city),
         category=category,
         k=k,
+        borrow=borrow,
         time_limit=120,
     )
 
@@ -87,7 +88,8 @@ def forest(bench: Bench) -> str:
             run = _build(bench, city, category, ks)
             gaps = []
             for k in ks:
-                best, objective = _solve(bench, city, category, k), run.get(f"objective_{k}")
+                best = _solve(bench, city, category, k, borrow=True)
+                objective = run.get(f"objective_{k}")
                 disagree(bench, f"{city} {category} k={k}", [best, {"objective": objective}])
                 is_known = None not in (objective, best.get("bound"))
                 gaps.append(percent(relative_gap(objective, best["bound"]) if is_known else None))
