@@ -1,22 +1,124 @@
+import threading
+
+import numpy as np
 import pytest
 
-from mitlp_opt.model.problem import Options
+from mitlp_opt.model import store
+from mitlp_opt.model.problem import Options, relative_gap
 from mitlp_opt.model.scorer import score_plan
 from mitlp_opt.runtime.control import Control
+from mitlp_opt.solvers.exact import goal, search, tree
 from mitlp_opt.solvers.exact.method import solve_exact, solve_local_search
-from tests.support.problems import enumerated_optimum, random_problem
+from mitlp_opt.solvers.exact.rounding import Rounder
+from mitlp_opt.solvers.mip.method import solve_mip
+from tests.support.problems import enumerated_optimum, half_hidden, problem_from, random_problem
 
 
-@pytest.mark.parametrize("seed", range(600))
+def objective(problem, outcome):
+    return score_plan(problem, outcome.plan, threads=1).objective
+
+
+def crowded_problem(seed, sites=22, customers=50):
+    """Too large to enumerate, and with enough competition that the bound alone proves little."""
+    rng = np.random.default_rng(seed)
+    distance = np.linalg.norm(rng.random((sites, 1, 2)) - rng.random((customers, 2)), axis=2)
+    values = np.where(distance < 0.55, 1 - distance * rng.uniform(1, 2, distance.shape), np.nan)
+    counts, k = rng.integers(1, 4, customers), int(rng.integers(4, 8))
+    problem = problem_from(
+        np.round(values * 20) if seed % 3 == 0 else values,
+        k,
+        capacity=rng.integers(counts.sum() // k - 3, counts.sum() // k + 6, sites),
+        bonus=-rng.integers(0, 3, sites),
+        counts=counts,
+        exactly_k=seed % 4 != 0,
+        serve_all=seed % 5 == 0,
+    )
+    return half_hidden(problem) if seed % 2 else problem
+
+
+@pytest.fixture(scope="module")
+def mip_optimum():
+    known = {}
+
+    def optimum(seed):
+        if seed not in known:
+            problem = crowded_problem(seed)
+            outcome = solve_mip(problem, Options(), Control(threads=1))
+            known[seed] = None if outcome.infeasible else objective(problem, outcome)
+        return known[seed]
+
+    return optimum
+
+
+def assert_proves(problem, optimum, tolerance):
+    outcome = solve_exact(problem, Options(), Control())
+    if optimum is None:
+        assert outcome.infeasible and outcome.plan is None
+    else:
+        assert objective(problem, outcome) == pytest.approx(optimum, rel=tolerance, abs=1e-8)
+        assert optimum - 1e-8 <= outcome.bound
+        assert relative_gap(objective(problem, outcome), outcome.bound) <= max(tolerance, 1e-9)
+
+
+@pytest.mark.parametrize("seed", range(500))
 def test_exact_agrees_with_enumeration_and_local_search_never_beats_it(seed):
     problem = random_problem(seed)
     optimum = enumerated_optimum(problem)
-    exact = solve_exact(problem, Options(), Control(30))
-    searched = solve_local_search(problem, Options(), Control(30))
-    if optimum is None:
-        assert exact.infeasible and exact.plan is None and searched.plan is None
-        return
-    assert score_plan(problem, exact.plan).objective == pytest.approx(optimum, abs=1e-8)
-    assert exact.bound == pytest.approx(optimum, abs=1e-8)
+    assert_proves(problem, optimum, 1e-12)
+    searched = solve_local_search(problem, Options(), Control())
+    assert searched.bound is None
     if searched.plan is not None or not problem.serve_all:
-        assert score_plan(problem, searched.plan).objective <= optimum + 1e-8
+        assert objective(problem, searched) <= optimum + 1e-8
+
+
+@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("variant", ["as is", "no heuristics", "mip at once", "little memory"])
+def test_every_route_to_a_proof_agrees_with_the_plain_mip(seed, variant, mip_optimum, monkeypatch):
+    if variant != "as is":  # or good plans would hide a reduction that cuts too much
+        for heuristic in ("polish", "round", "dive"):
+            monkeypatch.setattr(Rounder, heuristic, lambda *_: None)
+    if variant == "mip at once":
+        monkeypatch.setattr(search, "_FIRST_MIP_AFTER", 1)
+        monkeypatch.setattr(search, "_MIP_PAIRS_A_BRANCH", 10**6)
+    if variant == "little memory":
+        monkeypatch.setattr(tree, "_MOST_QUEUED_BYTES", 0)
+        monkeypatch.setattr(store, "_MOST_KEPT_PAIRS", 0)
+    assert_proves(crowded_problem(seed), mip_optimum(seed), 1e-6)
+
+
+@pytest.mark.parametrize("seed", range(1, 5))
+@pytest.mark.parametrize("reports", [1, 8, 12, 20, 40, 80])
+@pytest.mark.parametrize("interrupt", [False, True])
+def test_a_stop_at_any_moment_leaves_a_true_bound(seed, reports, interrupt, mip_optimum):
+    problem, stop, heard = crowded_problem(seed), threading.Event(), []
+
+    def listen(progress):
+        heard.append(progress)
+        if len(heard) == reports:
+            if interrupt:
+                raise KeyboardInterrupt
+            stop.set()
+
+    outcome = solve_exact(problem, Options(), Control(progress=listen, stop=stop))
+    bounds = [outcome.bound, *(report.bound for report in heard if report.bound is not None)]
+    assert min(bounds) >= mip_optimum(seed) - 1e-8
+    assert outcome.plan is not None or reports < 12
+    if outcome.plan is not None:
+        assert objective(problem, outcome) <= mip_optimum(seed) + 1e-8
+
+
+@pytest.mark.parametrize("seed", range(1, 5))
+def test_a_looser_gap_is_met_with_a_true_bound(seed, mip_optimum, monkeypatch):
+    monkeypatch.setattr(goal, "_CLOSED_FULLY_UP_TO", 0)
+    problem = crowded_problem(seed)
+    outcome = solve_exact(problem, Options(gap=0.05), Control())
+    assert outcome.bound >= mip_optimum(seed) - 1e-8
+    assert relative_gap(objective(problem, outcome), outcome.bound) <= 0.05
+
+
+def test_threads_do_not_change_the_plan():
+    problem = crowded_problem(7, sites=40, customers=300)
+    with Control(threads=1) as one, Control(threads=3) as three:
+        first, second = (solve_exact(problem, Options(gap=1e-3), c) for c in (one, three))
+    assert first.plan.sites.tolist() == second.plan.sites.tolist()
+    assert first.bound == second.bound

@@ -7,6 +7,7 @@ what a general flow solver does not give: a start, the prices, and a way to stop
 from typing import NamedTuple
 
 import numpy as np
+from numba import uint32
 
 from mitlp_opt.arrays import Columns, Counts, Floats, Indices
 from mitlp_opt.assignment.transport_paths import Choices, Moves, Search, balance
@@ -50,6 +51,7 @@ def solve_transport(
     site_price: Floats,
     control: Control,
     seat: Indices | None = None,
+    must_beat: float = -np.inf,
 ) -> Transport:
     """Any `site_price` of at least 0 will do as a start; the nearer the answer, the quicker.
 
@@ -57,7 +59,8 @@ def solve_transport(
     Trips that share a street tie by the thousand, so prices alone make a poor start.
 
     Each customer is offered only their few best sites. If the final prices show that someone
-    would rather go elsewhere, it starts again from them with more.
+    would rather go elsewhere, it starts again from them with more. But a result that does not
+    earn more than `must_beat` is returned as it is: feasible, and perhaps not optimal.
     """
     sites = len(capacity)
     # A site with no places would keep a price that nobody pays.
@@ -71,8 +74,12 @@ def solve_transport(
         choices, preferences, load = _choose(
             columns, counts, unserved_value, price, seat, width, leeway
         )
-        if _settle(choices, load, capacity, price, control):
-            places = choices.amount.reshape(-1, width).argmax(axis=1) + width * np.arange(len(counts))
+        moved = _settle(choices, load, capacity, price, control)
+        used = np.flatnonzero(choices.amount)
+        earned = float((choices.amount[used] * choices.value[used]).sum())
+        if moved and earned > must_beat:
+            places = np.empty(len(counts), np.int64)
+            places[used // width] = used
             seat = choices.node[places]
             offered = choices.value[places] - price[seat]
             preferences = _choose(columns, counts, unserved_value, price, seat, 3, 0.0)[1]
@@ -82,9 +89,7 @@ def solve_transport(
                 width = min(2 * width - 1, max(3, sites + 1))
                 leeway = np.inf if width > min(sites, 2 * _FIRST_WIDTH) else leeway
                 continue
-        used = np.flatnonzero(choices.amount)
-        earned = float((choices.amount[used] * choices.value[used]).sum())
-        unserved = int(choices.amount[choices.width - 1 :: choices.width].sum())
+        unserved = int(choices.amount[width - 1 :: width].sum())
         return Transport(earned, unserved, price[:-1], preferences, choices)
 
 
@@ -106,7 +111,9 @@ def _choose(
     best, second = np.empty((2, len(counts)))
     preferences = Preferences(best, second, seat.copy())
     load = np.zeros(len(price), np.int64)
-    _rank_choices(columns, counts, unserved_value, unserved_value - leeway, price, choices, preferences, load)
+    _rank_choices(
+        columns, counts, unserved_value, unserved_value - leeway, price, choices, preferences, load
+    )
     return choices, preferences, load
 
 
@@ -136,7 +143,7 @@ def _rank_choices(
         values = columns.value[columns.start[site] : columns.end[site]]
         dearest = max(dearest, price[site])
         for pair in range(len(values)):
-            customer, net = np.uint32(customers[pair]), values[pair] - price[site]
+            customer, net = uint32(customers[pair]), values[pair] - price[site]
             if seat[customer] == site:
                 seated[customer] = values[pair]
             if net > to_beat[customer] and values[pair] > unserved_value:
@@ -176,7 +183,7 @@ def _settle(
     if not surplus.any():
         return False
     while surplus.any():
-        held = np.count_nonzero(choices.amount)
+        held = int(np.count_nonzero(choices.amount))
         moves = Moves.empty(choices.width * (2 * held + 2 * len(price)), len(price))
         search, used = Search.empty(moves), 0
         while surplus.any() and used + choices.width * len(price) <= len(moves.loss):

@@ -12,6 +12,7 @@ loss does not depend on prices, so each arc keeps its customers in a pairing hea
 from typing import NamedTuple
 
 import numpy as np
+from numba import int32, int64
 
 from mitlp_opt.arrays import Counts, Floats, Indices
 from mitlp_opt.runtime.heap import heap_pop, heap_push
@@ -63,16 +64,16 @@ def _meld(loss: Floats, child: Indices, sibling: Indices, a: int, b: int) -> int
 
 @inner
 def _without_top(loss: Floats, child: Indices, sibling: Indices, top: int) -> int:
-    pairs, rest = np.int32(_NONE), child[top]
+    pairs, rest = int32(_NONE), child[top]
     while rest != _NONE:
         first, second = rest, sibling[rest]
-        rest = np.int32(_NONE) if second == _NONE else sibling[second]
+        rest = int32(_NONE) if second == _NONE else sibling[second]
         pair = _meld(loss, child, sibling, first, second)
-        sibling[pair], pairs = pairs, pair  # type: ignore[assignment]
-    merged = np.int32(_NONE)
+        sibling[pair], pairs = pairs, pair
+    merged = int32(_NONE)
     while pairs != _NONE:
-        pair, pairs = pairs, sibling[pairs]  # type: ignore[assignment]
-        merged = _meld(loss, child, sibling, merged, pair)  # type: ignore[assignment, arg-type]
+        pair, pairs = pairs, sibling[pairs]
+        merged = _meld(loss, child, sibling, merged, pair)
     return int(merged)
 
 
@@ -85,7 +86,7 @@ def _offer_moves(choices: Choices, moves: Moves, source: int, used: int) -> int:
     for target in range(first, first + width):
         if target == source or node[target] == _NONE:
             continue
-        key = np.int64(node[source]) * nodes + node[target]
+        key = int64(node[source]) * nodes + node[target]
         arc = (key * 0x2545F491 >> 11) & (len(keys) - 1)
         while keys[arc] != key and keys[arc] != _NONE:
             arc = (arc + 1) & (len(keys) - 1)
@@ -94,8 +95,8 @@ def _offer_moves(choices: Choices, moves: Moves, source: int, used: int) -> int:
             moves.next_arc[arc], moves.first_arc[node[source]] = moves.first_arc[node[source]], arc
         moves.loss[used] = value[source] - value[target]
         moves.source[used], moves.target[used], moves.child[used] = source, target, _NONE
-        top, new = moves.arc_top[arc], np.int32(used)
-        moves.arc_top[arc] = _meld(moves.loss, moves.child, moves.sibling, top, new)  # type: ignore[arg-type]
+        top, new = moves.arc_top[arc], int32(used)
+        moves.arc_top[arc] = _meld(moves.loss, moves.child, moves.sibling, top, new)
         used += 1
     return used
 
@@ -135,11 +136,11 @@ def _shortest_path(
     loss, source, child, sibling = moves.loss, moves.source, moves.child, moves.sibling
     unserved = len(capacity)
     distance[origin], touched[0], keys[0], items[0] = 0.0, origin, 0.0, origin
-    queued = seen = np.int64(1)
+    queued = seen = int64(1)
     nearest, end = np.inf, origin
     while queued and keys[0] < nearest:
         so_far, node = keys[0], items[0]
-        queued = heap_pop(keys, items, queued)  # type: ignore[assignment, arg-type]
+        queued = heap_pop(keys, items, queued)
         if so_far > distance[node]:
             continue
         arc = moves.first_arc[node]
@@ -150,14 +151,14 @@ def _shortest_path(
             if arc != _NONE:
                 move = moves.arc_top[arc]
                 while move != _NONE and choices.amount[source[move]] == 0:
-                    move = np.int32(_without_top(loss, child, sibling, move))
+                    move = int32(_without_top(loss, child, sibling, move))
                 moves.arc_top[arc] = move
                 arc = moves.next_arc[arc]
                 if move == _NONE:
                     continue
-                head, cost = np.int64(choices.node[moves.target[move]]), loss[move]
+                head, cost = int64(choices.node[moves.target[move]]), loss[move]
             else:
-                head, cost, move = np.int64(spare), 0.0, np.int32(_NONE)
+                head, cost, move = int64(spare), 0.0, int32(_NONE)
                 spare += 1
                 if filled[head] == 0 if node == unserved else filled[node] == capacity[node]:
                     continue
@@ -168,9 +169,9 @@ def _shortest_path(
                     seen += 1
                 distance[head], previous[head], reached_by[head] = further, node, move
                 if surplus[head] < 0:
-                    nearest, end = further, head  # type: ignore[assignment]
+                    nearest, end = further, head
                 else:
-                    queued = heap_push(keys, items, queued, further, head)  # type: ignore[assignment, arg-type]
+                    queued = heap_push(keys, items, queued, further, head)
     for node in touched[:seen]:
         price[node] += max(0.0, nearest - distance[node])
         distance[node] = np.inf
@@ -221,9 +222,9 @@ def balance(
             while node != origin:
                 before, move = search.previous[node], search.move[node]
                 if move != _NONE:
-                    target = np.int64(moves.target[move])
+                    target = int64(moves.target[move])
                     if amount[target] == 0:
-                        used = _offer_moves(choices, moves, target, used)  # type: ignore[arg-type]
+                        used = _offer_moves(choices, moves, target, used)
                     amount[moves.source[move]] -= size
                     amount[target] += size
                 elif node == unserved:

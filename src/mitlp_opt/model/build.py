@@ -100,7 +100,9 @@ def _constraints(site_ids: Texts, query: Query) -> tuple[int, Mask, Mask]:
         raise InputError(f"site {site_ids[both][0]!r} is both required and excluded")
     name, k = ("k", query.k) if query.k is not None else ("max_k", query.max_k)
     if k is None:
-        raise InputError("no number of sites is given. Set `k` or `max_k` in the query, or pass -k.")
+        raise InputError(
+            "no number of sites is given. Set `k` or `max_k` in the query, or pass -k."
+        )
     candidates = int(allowed.sum())
     if required.sum() > k:
         raise InputError(f"{required.sum()} sites are required, but {name} is {k}")

@@ -31,8 +31,8 @@ def score_plan(problem: Problem, plan: Plan, threads: int | None = None) -> Scor
         utility = _utilities(problem, plan, slot, control)
     source, amount, size = problem.source, plan.assignment.amount, len(plan.sites)
     served = np.bincount(slot, amount, size).astype(np.int64)
-    popularity = source.scale * np.bincount(slot, utility * amount, size)
-    popularity += problem.bonus[plan.sites]
+    earned = np.bincount(slot, utility * amount, size).astype(np.float64)
+    popularity = source.scale * earned + problem.bonus[plan.sites]
     value = popularity + source.scale * source.reward * served
     return Score(float(value.sum()), float(popularity.sum()), utility, value, popularity, served)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from mitlp_opt.arrays import Columns, Indices, where
-from mitlp_opt.model.problem import Problem
+from mitlp_opt.model.problem import Outline, Problem
 from mitlp_opt.runtime.control import Control, spans
 from mitlp_opt.runtime.memory import available_bytes, require_memory
 
@@ -26,7 +26,7 @@ class ColumnStore:
     """Starts as the source's outline, and holds a site's whole column once it is asked for.
 
     `columns` holds values and is indexed by site; `rest` is as in `Outline`. Read both anew
-    after `complete` or `forget`.
+    after any call.
     """
 
     def __init__(self, problem: Problem, control: Control) -> None:
@@ -62,6 +62,17 @@ class ColumnStore:
         self._put(kept, columns)
         # What must be kept cannot count against the budget, or every call would forget again.
         self._budget = max(self._budget, self._used + len(columns.value) // 2)
+
+    def retain(self, sites: Indices) -> None:
+        """Promise to use only the distinct `sites` from now on, so that growing copies less."""
+        if 4 * self.columns.view(sites).lengths.sum() > self._used:
+            return
+        kept = self.columns.take(sites)
+        start, end = np.zeros((2, len(self.rest)), np.int64)
+        start[sites], end[sites] = kept.start, kept.end
+        self._outline = Outline(kept._replace(start=start.copy(), end=end.copy()), self.rest.copy())
+        self.columns = kept._replace(start=start, end=end)
+        self._used = len(kept.value)
 
     def _put(self, sites: Indices, columns: Columns) -> None:
         end = self._used + len(columns.value)

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numba import int64
 
 from mitlp_opt.arrays import Columns, Counts, Floats, Indices
 from mitlp_opt.city.city import DAY, City, Friends, Network, Trips, Visits
@@ -170,12 +171,20 @@ def fill_columns(
         meet_trips(visits, outward.nodes[:after], inward.distance, work.detours)
         rows = scan_trips(trips, inward.distance, outward.distance, work.detours)
 
-        _mark_peers(friends, passers.customer[:peers], work.peer_friends, np.int64(1))
+        _mark_peers(friends, passers.customer[:peers], work.peer_friends, int64(1))
         end += _off_route(
-            trips, people, terms, work, peers, peer_people, rows, out.customer[end:], out.value[end:]
+            trips,
+            people,
+            terms,
+            work,
+            peers,
+            peer_people,
+            rows,
+            out.customer[end:],
+            out.value[end:],
         )
         out.end[i] = end
-        _mark_peers(friends, passers.customer[:peers], work.peer_friends, np.int64(0))
+        _mark_peers(friends, passers.customer[:peers], work.peer_friends, int64(0))
         clear_ball(inward, before)
         clear_ball(outward, after)
     return len(nodes)

@@ -3,19 +3,44 @@
 import hashlib
 
 import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
 
-from mitlp_opt.arrays import Floats, Texts
+from mitlp_opt.arrays import Counts, Floats, Texts
 from mitlp_opt.city.city import DAY, City
 from mitlp_opt.instance.settings import Category, Settings, name_key
+from mitlp_opt.runtime.jit import kernel
+
+# These constants, those of FNV-1a and SplitMix64, fix every drawn stay. They must never change.
+_FNV_PRIME = np.uint64(0x100000001B3)
+_STREAMS = np.array([0x9E3779B97F4A7C15, 0x3C6EF372FE94F82A], np.uint64)
+Hashes = NDArray[np.uint64]
+
+
+@kernel
+def _hash_texts(starts: Counts, text: NDArray[np.uint8], salt: np.uint64) -> Hashes:
+    hashes = np.empty(len(starts) - 1, np.uint64)
+    for i in range(len(hashes)):
+        state = salt
+        for byte in text[starts[i] : starts[i + 1]]:
+            state = (state ^ np.uint64(byte)) * _FNV_PRIME
+        hashes[i] = state
+    return hashes
+
+
+def _mix(state: Hashes) -> Hashes:
+    state = (state ^ state >> 30) * np.uint64(0xBF58476D1CE4E5B9)
+    state = (state ^ state >> 27) * np.uint64(0x94D049BB133111EB)
+    return (state ^ state >> 31).astype(np.uint64)
 
 
 def draw_stays(ids: Texts, category: Category, seed: int) -> Floats:
     """Normal draws that depend on the seed, the category and each id alone."""
-    prefix = f"{seed}\0{name_key(category.name)}\0"
-    digests = b"".join(
-        hashlib.blake2b((prefix + name).encode(), digest_size=16).digest() for name in ids
-    )
-    uniform = ((np.frombuffer(digests, "<u8").reshape(-1, 2) >> 12) + 0.5) / 2**52
+    salt = hashlib.blake2b(f"{seed} {name_key(category.name)}".encode(), digest_size=8).digest()
+    _, starts, text = pa.array(ids, pa.large_string()).buffers()
+    starts = np.frombuffer(starts, np.int64, len(ids) + 1)
+    state = _hash_texts(starts, np.frombuffer(text, np.uint8), np.frombuffer(salt, "<u8")[0])
+    uniform = ((_mix(state[:, None] + _STREAMS) >> 12) + 0.5) / 2**52
     normal = np.sqrt(-2 * np.log(uniform[:, 0])) * np.cos(2 * np.pi * uniform[:, 1])
     stays: Floats = np.clip(category.stay_mean + category.stay_sd * normal, 1.0, DAY)
     return stays
@@ -23,8 +48,8 @@ def draw_stays(ids: Texts, category: Category, seed: int) -> Floats:
 
 def stays_of(city: City, ids: Texts, category: Category, settings: Settings) -> Floats:
     stays = city.stay.copy()
-    missing = np.isnan(stays)
-    stays[missing] = draw_stays(ids[missing], category, settings.stay_seed)
+    if (missing := np.isnan(stays)).any():
+        stays[missing] = draw_stays(ids[missing], category, settings.stay_seed)
     return stays
 
 

@@ -92,7 +92,9 @@ class CitySource:
         yield memory
         self._idle.put(memory)
 
-    def _columns(self, sites: Indices, work: Workspace, customer: Indices, value: Floats) -> Columns:
+    def _columns(
+        self, sites: Indices, work: Workspace, customer: Indices, value: Floats
+    ) -> Columns:
         city, parts = self._city, []
         graph = city.network, city.trips, city.visits, city.friends
         nodes = city.site_node[sites]
@@ -145,7 +147,9 @@ class CitySource:
 
         list(control.map(count, chunks))
         pairs = int(rows.sum())
-        require_memory(12 * pairs, f"Holding {pairs:,} on-route pairs", "List fewer sites or trips.")
+        require_memory(
+            12 * pairs, f"Holding {pairs:,} on-route pairs", "List fewer sites or trips."
+        )
         columns = Columns.packed(rows, np.empty(pairs, np.int32), np.empty(pairs))
 
         def fill(span: slice) -> None:

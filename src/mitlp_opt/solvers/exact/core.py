@@ -1,13 +1,14 @@
 """A small copy of some columns that is safe to walk prices on.
 
-Each site keeps its best pairs at the current prices. So that the walk cannot profit from the others,
-every customer gets a lowest price and every site a lowest threshold, within which no omitted pair
-would be taken.
+Each site keeps its best pairs at the current prices. So that the walk cannot profit from the
+others, every customer gets a lowest price and every site a lowest threshold, within which no
+omitted pair would be taken.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+from numba import int64, uint32, uint64
 
 from mitlp_opt.arrays import Columns, Floats, Indices
 from mitlp_opt.runtime.control import Control
@@ -67,7 +68,7 @@ def _trim(
     shift: Floats,
     lowest_price: Floats,
 ) -> None:
-    """`depth` is how far below its threshold each site was cut last time, which narrows the search."""
+    """`depth` is how far below its threshold each site was last cut: a guess for this time."""
     columns, (gain, weight) = market.columns, basket
     end = 0
     for i, site in enumerate(sites):
@@ -75,20 +76,20 @@ def _trim(
         values = columns.value[columns.start[site] : columns.end[site]]
         threshold, cut = market.threshold[site], -np.inf
         for bottom in (threshold - 1.5 * depth[site], -np.inf):
-            size, taken, least = np.uint64(0), 0, 0.0
+            size, taken, least = uint64(0), 0, 0.0
             for pair in range(len(values)):
-                net = values[pair] - price[np.uint32(customers[pair])]
+                net = values[pair] - price[uint32(customers[pair])]
                 gain[size] = net
-                size += np.uint64(net >= bottom)
+                size += uint64(net >= bottom)
                 taken += net >= threshold
-            wanted, found = np.int64(breadth * (taken + _EXTRA_PAIRS)), np.int64(size)
+            wanted, found = int64(breadth * (taken + _EXTRA_PAIRS)), int64(size)
             if wanted < found:
                 for pair in range(found):
                     least = min(least, gain[pair])
                 for pair in range(found):
                     gain[pair], weight[pair] = gain[pair] - least, 1  # `select` ignores losses
                 guess = max(0.0, threshold - depth[site] - least)
-                cut = select(basket, found, wanted, guess)[1] + least  # type: ignore[arg-type]
+                cut = select(basket, found, wanted, guess)[1] + least
                 cut -= 1e-12 * (abs(least) + abs(cut))
                 break
             if wanted >= len(values):
@@ -99,7 +100,7 @@ def _trim(
         shift[i] = least_threshold = max(0.0, (threshold + cut) / 2)
         out.start[i] = end
         for pair in range(len(values)):
-            customer, value = np.uint32(customers[pair]), values[pair] - least_threshold
+            customer, value = uint32(customers[pair]), values[pair] - least_threshold
             keep = values[pair] - price[customer] >= cut
             out.customer[end], out.value[end] = customer, value
             end += keep

@@ -8,6 +8,7 @@ bound in one pass, and the selection is needed only for the sites that matter.
 from typing import NamedTuple
 
 import numpy as np
+from numba import int64, uint32, uint64
 
 from mitlp_opt.arrays import Columns, Counts, Floats, Indices
 from mitlp_opt.runtime.jit import inner, kernel, summing
@@ -48,7 +49,7 @@ def gain_above(columns: Columns, site: int, counts: Counts, price: Floats, level
     values = columns.value[columns.start[site] : columns.end[site]]
     total = 0.0
     for pair in range(len(values)):
-        customer = np.uint32(customers[pair])  # unsigned, to skip the test for wrap-around
+        customer = uint32(customers[pair])  # unsigned, to skip the test for wrap-around
         net = values[pair] - price[customer] - level
         total += counts[customer] * (net if net > 0 else 0.0)
     return total
@@ -62,13 +63,13 @@ def gather_gains(
     customers = columns.customer[columns.start[site] : columns.end[site]]
     values = columns.value[columns.start[site] : columns.end[site]]
     gain, weight = basket
-    size = np.uint64(0)
+    size = uint64(0)
     for pair in range(len(values)):
-        customer = np.uint32(customers[pair])
+        customer = uint32(customers[pair])
         net = values[pair] - price[customer]
         gain[size], weight[size] = net, counts[customer]
-        size += np.uint64(net > level)
-    return np.int64(size)  # type: ignore[return-value]
+        size += uint64(net > level)
+    return int(int64(size))
 
 
 @summing
@@ -87,12 +88,12 @@ def select(basket: Basket, size: int, capacity: int, guess: float) -> tuple[floa
             above += units
             gained += units * gain[i]
             equal += weight[i] * (gain[i] == pivot)
-        kept = np.uint64(0)
+        kept = uint64(0)
         if above > room:
             for i in range(size):
                 net = gain[i]
                 gain[kept], weight[kept] = net, weight[i]
-                kept += np.uint64(net > pivot)
+                kept += uint64(net > pivot)
         elif above + equal > room or (first and above == room and pivot > 0):
             return total + gained + (room - above) * pivot, pivot
         elif pivot <= 0:
@@ -103,8 +104,8 @@ def select(basket: Basket, size: int, capacity: int, guess: float) -> tuple[floa
             for i in range(size):
                 net = gain[i]
                 gain[kept], weight[kept] = net, weight[i]
-                kept += np.uint64(net < pivot)
-        size, first = np.int64(kept), False  # type: ignore[assignment]
+                kept += uint64(net < pivot)
+        size, first = int64(kept), False
         # A guess is usually close, so the answer tends to lie at one end of what is left.
         a, b, c = gain[0], gain[size >> 1], gain[max(0, size - 1)]
         if above > room and 4 * room > 3 * above:

@@ -1,6 +1,5 @@
 """The `exact` and `local-search` methods."""
 
-import math
 from contextlib import suppress
 
 import numpy as np
@@ -26,10 +25,10 @@ def solve_exact(problem: Problem, options: Options, control: Control) -> Outcome
     if search is None:
         return Outcome()
     plan = search.plans.best_plan()
-    if plan is None and search.open_bound == -math.inf:
+    if plan is None and search.finished:
         reason = f"serve_all cannot hold: no choice of sites with k = {problem.k} serves everyone"
         return Outcome(infeasible=reason)
-    return Outcome(plan, search.bound if math.isfinite(search.bound) else None)
+    return Outcome(plan, search.bound)
 
 
 def solve_local_search(problem: Problem, options: Options, control: Control) -> Outcome:
@@ -51,6 +50,8 @@ def solve_local_search(problem: Problem, options: Options, control: Control) -> 
                 break
             layout = improved
         if plans.best is None:
-            warning = "the search found no plan that serves everyone; `exact` can tell if one exists"
+            warning = (
+                "the search found no plan that serves everyone; `exact` can tell if one exists"
+            )
             return Outcome(warnings=(warning,))
     return Outcome(plans.best_plan() if plans else None)

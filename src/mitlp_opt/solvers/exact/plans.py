@@ -22,14 +22,17 @@ class Layout(NamedTuple):
 class Plans:
     def __init__(self, problem: Problem, pricer: Pricer, control: Control) -> None:
         self.best: Layout | None = None
-        self.evaluated = 0
         self._problem = problem
         self._pricer = pricer
         self._control = control
         store = pricer.store
         highest = max(store.columns.value.max(initial=0.0), store.rest.max())
         lowest = min(0.0, problem.source.floor)
-        bonus = np.sort(problem.bonus)[: problem.k]
+        bonuses = np.sort(problem.bonus)
+        bonus = bonuses[: problem.k]
+        places = min(int(problem.counts.sum()), problem.k * int(pricer.capacity.max()))
+        # A crude bound, for a run that is stopped before it has a better one.
+        self.utmost = float(highest * places + bonuses[::-1][: problem.k].clip(0).sum())
         # No plan is worth less, so a bound below it proves that there is none.
         self.worst = float(lowest * problem.counts.sum() + bonus[bonus < 0].sum())
         # A chain of moves that makes room for one more passes each site at most once, so with
@@ -41,24 +44,34 @@ class Plans:
         return not (self._problem.serve_all and layout.transport.unserved)
 
     def evaluate(
-        self, sites: Indices, site_price: Floats | None = None, seat: Indices | None = None
+        self,
+        sites: Indices,
+        site_price: Floats | None = None,
+        seat: Indices | None = None,
+        must_beat: float = -np.inf,
     ) -> Layout:
-        """Assign optimally, and keep the result if it is the best plan so far."""
+        """Assign optimally, and keep the result if it is the best plan so far.
+
+        A layout that seems unable to beat `must_beat` is left unfinished.
+        """
         problem, pricer = self._problem, self._pricer
         price = pricer.threshold[sites] if site_price is None else site_price
+        bonus = float(problem.bonus[sites].sum())
         while True:
-            columns, capacity = pricer.store.columns.view(sites), pricer.capacity[sites]
+            demand = pricer.capacity[sites], problem.counts, self.unserved_value
+            columns = pricer.store.columns.view(sites)
             transport = solve_transport(
-                columns, capacity, problem.counts, self.unserved_value, price, self._control, seat
+                columns, *demand, price, self._control, seat, must_beat - bonus
             )
             price, seat = transport.site_price, transport.preferences.site
             tempting = pricer.store.rest[sites] - price > transport.preferences.best.min()
             if not tempting.any():
                 break
             pricer.store.complete(sites[tempting])
-        self.evaluated += 1
-        layout = Layout(sites, transport, transport.earned + float(problem.bonus[sites].sum()))
-        if self.feasible(layout) and (self.best is None or layout.value > self.best.value):
+        pricer.effort += 4 * int(columns.lengths.sum()) + 200 * len(problem.counts) + 100_000
+        layout = Layout(sites, transport, transport.earned + bonus)
+        to_beat = max(must_beat, self.best.value if self.best else -np.inf)
+        if self.feasible(layout) and layout.value > to_beat:
             self.best = layout
             self._control.objective = layout.value
         return layout

@@ -20,12 +20,19 @@ def greatest(scores: Floats, many: int) -> Indices:
     return np.argpartition(-scores, many)[:many].astype(np.int32)
 
 
+def _leaders(worth: Floats, forced: int, many: int) -> Indices:
+    return np.concatenate(
+        [np.arange(forced, dtype=np.int32), forced + greatest(worth[forced:], many)]
+    )
+
+
 class Pricer:
     def __init__(self, problem: Problem, control: Control) -> None:
         self.store = ColumnStore(problem, control)
         self.capacity = np.minimum(problem.capacity, problem.counts.sum())
         self.threshold = np.zeros(len(self.capacity))
-        self.pairs_priced = 0
+        # Roughly the pairs looked at so far: a clock that is the same on every run.
+        self.effort = 0
         self._problem = problem
         self._control = control
         self._lazy = bool((self.store.rest > -np.inf).any())
@@ -46,7 +53,7 @@ class Pricer:
             worth = self._bound(sites, price, cheapest, tight=True)
         else:
             worth = self._bound(sites, price, cheapest, tight=False)
-            first = np.append(np.arange(forced), forced + greatest(worth[forced:], exact))
+            first = _leaders(worth, forced, exact)
             worth[first] = self._bound(sites[first], price, cheapest, tight=True)
             doubtful = worth > worth[first[forced:]].min(initial=np.inf)
             doubtful[first] = False
@@ -57,7 +64,7 @@ class Pricer:
         guessed = self.store.rest[sites] - cheapest.price[0] >= self.threshold[sites]
         batch = 32
         while True:
-            top = np.append(np.arange(forced), forced + greatest(worth[forced:], exact))
+            top = _leaders(worth, forced, exact)
             if not guessed[top].any():
                 return worth
             # The batch grows, so that the sites are not ranked anew for every few columns.
@@ -80,7 +87,7 @@ class Pricer:
             return []
         columns = self.store.columns
         work = np.cumsum(columns.end[sites] - columns.start[sites] + 16)
-        self.pairs_priced += int(work[-1])
+        self.effort += 2 * int(work[-1]) + 20_000
         if work[-1] <= _PAIRS_A_CHUNK:
             return [sites]
         cuts = np.searchsorted(work, np.arange(_PAIRS_A_CHUNK, work[-1], _PAIRS_A_CHUNK))

@@ -13,15 +13,18 @@ import numpy as np
 from mitlp_opt.arrays import Floats, Indices, Mask, where
 from mitlp_opt.model.problem import Problem
 from mitlp_opt.runtime.control import Control
-from mitlp_opt.solvers.exact.core import Cores
+from mitlp_opt.solvers.exact.core import Core, Cores
 from mitlp_opt.solvers.exact.goal import Goal
-from mitlp_opt.solvers.exact.knapsack import Market
 from mitlp_opt.solvers.exact.pricing import Pricer, greatest
-from mitlp_opt.solvers.exact.volume import Quota, Scratch, Walk, walk_prices
+from mitlp_opt.solvers.exact.volume import NO_AVERAGE, Quota, Scratch, Walk, walk_prices
 
 _PAIR_STEPS_BETWEEN_CHECKS = 50_000_000
-import os
-P = lambda n, d: float(os.environ.get(n, d))
+NEGLIGIBLE_SHARE = 0.002
+_SPARE_BASE = 30
+_FIRST_PACE = 0.1
+_NARROWEST = 1.5
+# A core is too narrow once its limits hold back more than this share of the prices.
+_MOST_HELD = 0.03
 
 
 @dataclass
@@ -42,8 +45,13 @@ class Part:
     def whole(cls, problem: Problem, price: Floats) -> "Part":
         required = where(problem.required)
         sites = np.append(required, where(problem.allowed & ~problem.required))
-        walk = Walk(price, np.zeros(len(price)), np.zeros(len(sites)), np.array([0.1, 0.1, -1.0]))
-        return cls(sites, len(required), walk, spare=P('SPARE', 20))
+        pace = np.array([_FIRST_PACE, NO_AVERAGE])
+        walk = Walk(price, np.zeros(len(price)), np.zeros(len(sites)), pace)
+        return cls(sites, len(required), walk)
+
+    def restart(self) -> None:
+        """Take long steps again, since a decision has moved the optimum."""
+        self.walk.pace[0] = max(self.walk.pace[0], _FIRST_PACE)
 
     def narrowed(self, opened: Mask, closed: Mask) -> "Part":
         """A copy with more sites decided. The masks follow `sites`."""
@@ -61,7 +69,6 @@ class Part:
 
 class Relaxation:
     def __init__(self, problem: Problem, pricer: Pricer, goal: Goal, control: Control) -> None:
-        self.pair_steps = 0
         self._problem = problem
         self._pricer = pricer
         self._goal = goal
@@ -100,39 +107,52 @@ class Relaxation:
         part.bound = min(part.bound, part.value)
         return part.worth
 
-    def improve(self, part: Part, steps: int, target: float, enough: float) -> None:
-        """Walk the prices on a fresh core, and keep them if they lower the part's bound."""
+    def improve(self, part: Part, steps: int, target: float, enough: float) -> bool:
+        """Walk the prices on a fresh core, aiming the bound at `target` and stopping at `enough`.
+
+        Returns False if sites outside the core spoiled the walk, which is then taken back.
+        """
         worth = self.price(part) if part.worth is None else part.worth
-        quota, before = self.quota(part), part.value
-        in_core = part.walk.share > 0.002
+        quota, before, start = self.quota(part), part.value, part.walk.price.copy()
+        in_core = part.walk.share > NEGLIGIBLE_SHARE
         in_core[: part.forced] = True
         in_core[part.forced + greatest(worth[part.forced :], self._core_sites(part))] = True
-        sites, start = part.sites[in_core], part.walk.price.copy()
+        sites = part.sites[in_core]
         core = self._cores.make(sites, start, part.breadth)
-        lowest = core.lowest_price if self._problem.serve_all else core.lowest_price.clip(0)
+
+        # The core and the pricing after it cost passes over the whole columns. Walk as long.
+        whole = int(self._pricer.store.columns.view(part.sites).lengths.sum())
+        size = len(core.market.columns.value) + len(start)
+        steps = max(steps, min(4 * steps, 3 * whole // size))
         walk = part.walk._replace(share=part.walk.share[in_core])
-        hoped = self._walk(core.market, quota, lowest, walk, steps, target, enough)
+        hoped = self._walk(core, quota, walk, steps, (target, enough))
         part.walk.share[:] = 0.0
         part.walk.share[in_core] = walk.share
         self._pricer.threshold[sites] = core.market.threshold + core.shift
 
-        held = np.count_nonzero(walk.price <= core.lowest_price) / len(start)
-        held = max(held, walk.share[(core.market.threshold == 0) & (core.shift > 0)].sum() / max(1, walk.share.sum()) / 3)
-        part.breadth = part.breadth * 1.5 if held > P("HELD", 0.03) else max(P("BR", 1.5), part.breadth * 0.85)
-
+        if _share_held(core, walk) > _MOST_HELD:
+            part.breadth = min(part.breadth * 1.5, len(start))
+        else:
+            part.breadth = max(_NARROWEST, part.breadth * 0.85)
         new_worth = self.price(part)
+        part.spare = min(part.spare, len(part.sites) / (quota.slots + _SPARE_BASE))
         if part.value - hoped > 0.3 * (before - hoped) + 1e-12 * abs(hoped):
-            # The walk favoured sites outside the core. They join it.
             part.spare *= 2
             leaders = part.forced + greatest(new_worth[part.forced :], quota.slots)
-            part.walk.share[leaders] = part.walk.share[leaders].clip(0.01)
+            part.walk.share[leaders] = part.walk.share[leaders].clip(5 * NEGLIGIBLE_SHARE)
         else:
-            part.spare = max(1.0, min(part.spare, len(part.sites) / (quota.slots + 30)) * P("SHRINK", 0.7))
-        if os.environ.get("DBG"): print(f"  t={self._control.seconds:.2f} live={len(part.sites)} forced={part.forced} core={len(sites)}/{len(core.market.columns.value)} hoped={hoped:.4f} val={part.value:.4f} inc={self._goal.target:.4f} pace={walk.pace[:2]} spare={part.spare:.1f} br={part.breadth:.1f} held={held:.3f} store={self._pricer.store._used}")
-        if part.value > before:
-            part.walk.price[:], part.worth, part.value = start, worth, before
+            part.spare = max(1.0, part.spare * 0.7)
+        if part.value <= before:
+            return True
+        spoiled = part.value - before > 1e-10 * abs(before)
+        part.walk.price[:], part.worth, part.value = start, worth, before
+        return not spoiled
 
-    def _walk(self, market: Market, quota: Quota, lowest: Floats, walk: Walk, steps: int, target: float, enough: float) -> float:
+    def _walk(
+        self, core: Core, quota: Quota, walk: Walk, steps: int, aim: tuple[float, float]
+    ) -> float:
+        market, (target, enough) = core.market, aim
+        lowest = core.lowest_price if self._problem.serve_all else core.lowest_price.clip(0)
         scratch = Scratch.empty(len(market.bonus), len(market.counts))
         step_cost = len(market.columns.value) + 4 * len(market.counts)
         hoped = math.inf
@@ -140,7 +160,7 @@ class Relaxation:
             self._control.check()
             now = min(steps, 5 + _PAIR_STEPS_BETWEEN_CHECKS // step_cost)
             hoped = walk_prices(market, quota, lowest, target, enough, now, walk, scratch)
-            self.pair_steps += now * step_cost
+            self._pricer.effort += now * step_cost
             steps -= now
         return hoped
 
@@ -173,4 +193,11 @@ class Relaxation:
 
     def _core_sites(self, part: Part) -> int:
         slots = self.quota(part).slots
-        return min(len(part.sites) - part.forced, slots + int(part.spare * (slots + 30)))
+        return min(len(part.sites) - part.forced, slots + int(part.spare * (slots + _SPARE_BASE)))
+
+
+def _share_held(core: Core, walk: Walk) -> float:
+    """The share of the prices, or a third of that of the chosen sites, at the core's limits."""
+    customers = np.count_nonzero(walk.price <= core.lowest_price) / len(walk.price)
+    sites = walk.share[(core.market.threshold == 0) & (core.shift > 0)].sum()
+    return float(max(customers, sites / max(1.0, walk.share.sum()) / 3))

@@ -55,7 +55,12 @@ def residual_of(
 
 
 def solve_residual(
-    problem: Problem, residual: Residual, start: Layout | None, gap: float, control: Control
+    problem: Problem,
+    residual: Residual,
+    start: Layout | None,
+    gap: float,
+    most_nodes: int,
+    control: Control,
 ) -> MipAnswer:
     import highspy  # most runs end without a MIP
 
@@ -64,7 +69,8 @@ def solve_residual(
         "output_flag": False,
         "mip_rel_gap": gap,
         "mip_abs_gap": 0.0,
-        "time_limit": control.remaining*5,
+        "mip_max_nodes": most_nodes,
+        "time_limit": control.remaining,
     }.items():
         highs.setOptionValue(option, setting)
     highs.passModel(_model(problem, residual, highspy))
@@ -79,7 +85,6 @@ def solve_residual(
             event.interrupt()
 
     highs.cbMipInterrupt.subscribe(poll)
-    highs.cbSimplexInterrupt.subscribe(poll)
     highs.run()
 
     status, info = highs.getModelStatus(), highs.getInfo()
@@ -89,7 +94,7 @@ def solve_residual(
     sites = None
     if info.primal_solution_status == highspy.kSolutionStatusFeasible:
         sites = residual.sites[np.array(highs.getSolution().col_value[:size]) > 0.5]
-    trusted = status in (kinds.kOptimal, kinds.kTimeLimit, kinds.kInterrupt)
+    trusted = status in (kinds.kOptimal, kinds.kTimeLimit, kinds.kInterrupt, kinds.kSolutionLimit)
     bound = info.mip_dual_bound if trusted and math.isfinite(info.mip_dual_bound) else math.inf
     return MipAnswer(sites, bound, status == kinds.kOptimal)
 
@@ -103,7 +108,7 @@ def _model(problem: Problem, residual: Residual, highspy: Any) -> Any:
     capacity = np.minimum(problem.capacity[sites], np.bincount(owner, most, size))
     site, pair = np.arange(size), size + np.arange(pairs)
     first_link, last_row = customers + size, customers + size + pairs
-    blocks = [
+    blocks: list[tuple[Any, Any, Any]] = [
         (columns.customer, pair, 1.0),
         (customers + owner, pair, 1.0),
         (customers + site, site, -capacity),

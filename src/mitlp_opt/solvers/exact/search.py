@@ -1,26 +1,35 @@
-"""The exact method's course: a first plan, the bound on the whole, then branching."""
+"""The exact method's course: a first plan, the bound on the whole, then branching and a MIP."""
 
-import heapq
-import itertools
 import math
 
 import numpy as np
 
-from mitlp_opt.arrays import Indices
+from mitlp_opt.arrays import Floats, Indices
 from mitlp_opt.model.problem import Options, Problem
 from mitlp_opt.runtime.control import Control
 from mitlp_opt.solvers.exact.goal import Goal
 from mitlp_opt.solvers.exact.greedy_start import greedy_sites
 from mitlp_opt.solvers.exact.plans import Layout, Plans
-from mitlp_opt.solvers.exact.pricing import Pricer, greatest
-from mitlp_opt.solvers.exact.relaxation import P, Part, Relaxation
+from mitlp_opt.solvers.exact.pricing import Pricer
+from mitlp_opt.solvers.exact.relaxation import Part, Relaxation
+from mitlp_opt.solvers.exact.residual import residual_of, solve_residual
+from mitlp_opt.solvers.exact.rounding import Rounder
 from mitlp_opt.solvers.exact.swaps import Swapper
-import os
-def log(s, *a):
-    if os.environ.get("LOG"): print(f"{s._control.seconds:.2f}", *a, "inc", s._control.objective, "bound", s._control.bound, "evals", s.plans.evaluated)
+from mitlp_opt.solvers.exact.tree import Tree
+
+_STEPS_A_ROUND = 40
+# The bound has stalled once three rounds close less than this part of the gap.
+_FIRST_STALL, _LAST_STALL = 0.3, 0.02
+_FIRST_SPARE = 20.0
+_MOST_SPOILED_ROUNDS = 10
+_FIRST_MIP_AFTER = 512  # branches
+_MOST_MIP_PAIRS = 20_000
+_MIP_PAIRS_A_BRANCH = 2
 
 
 class Search:
+    """`plans.best` and `bound` are true at every moment, so it can be stopped at any."""
+
     def __init__(self, problem: Problem, options: Options, control: Control) -> None:
         self._problem = problem
         self._control = control
@@ -28,151 +37,119 @@ class Search:
         self.plans = Plans(problem, self._pricer, control)
         self._goal = Goal(problem, self._pricer, self.plans, options.gap)
         self._relaxation = Relaxation(problem, self._pricer, self._goal, control)
-        self._swapper = Swapper(problem, self._pricer, self.plans, control)
+        swapper = Swapper(problem, self._pricer, self.plans, control)
+        self._rounder = Rounder(
+            problem, self._pricer, self._relaxation, self.plans, swapper, options.seed
+        )
         self._random = np.random.default_rng(options.seed)
-        self._tried: set[bytes] = set()
-        self.open_bound = math.inf
-        self.nodes = 0
+        self.open_bound = self.plans.utmost  # on the plans still to be searched
 
     @property
     def bound(self) -> float:
         return self._goal.proved(self.open_bound)
 
+    @property
+    def finished(self) -> bool:
+        return self.open_bound <= self._goal.cutoff
+
     def run(self) -> None:
         problem, plans = self._problem, self.plans
-        first = plans.evaluate(
-            *greedy_sites(problem, self._pricer, plans.unserved_value, self._control)
-        )
-        log(self, "greedy", first.value)
-        root = self._root(first)
-        if os.environ.get("MIP") and root.bound > self._goal.cutoff:
-            from .residual import residual_of, solve_residual
-            root = self._relaxation.fix(root)
-            r = residual_of(root, self._relaxation, self._pricer, self._goal, 10**6)
-            print("residual", len(r.sites), len(r.columns.value), self._control.seconds)
-            a = solve_residual(problem, r, plans.best, self._goal.gap, self._control)
-            if a.sites is not None: plans.evaluate(a.sites)
-            self._goal.give_up(r.left_out)
-            self._note(min(a.bound, root.bound), "x")
-            return
-        self._branch(root)
-        log(self, "end", self.nodes)
+        start = greedy_sites(problem, self._pricer, plans.unserved_value, self._control)
+        first = plans.evaluate(*start)
+        self._branch(self._bound_whole(first))
 
     def _note(self, open_bound: float, stage: str) -> None:
-        self.open_bound = open_bound
-        self._control.bound = self.bound
+        self.open_bound = min(self.open_bound, open_bound)
+        self._control.bound = self.bound if math.isfinite(self.bound) else None
         self._control.report(stage)
 
-    def _root(self, first: Layout) -> Part:
-        problem, relaxation = self._problem, self._relaxation
-        best, second, _ = first.transport.preferences
+    def _first_prices(self, first: Layout) -> Floats:
+        problem = self._problem
+        best = first.transport.preferences.best
         if problem.serve_all:
-            floor = min(0.0, problem.source.floor)
-            starts = [np.maximum(best, floor)]
-        else:
-            starts = [np.zeros(len(best))] if first.transport.unserved > problem.counts.sum() / 4 else [best.copy()]
-        part = Part.whole(problem, starts[0])
+            return np.maximum(best, min(0.0, problem.source.floor))
+        # Where many go unserved anyway, sites hardly compete, and nobody needs a price.
+        return best * bool(first.transport.unserved < problem.counts.sum() / 4)
+
+    def _bound_whole(self, first: Layout) -> Part:
+        relaxation, goal = self._relaxation, self._goal
+        part = Part.whole(self._problem, self._first_prices(first))
         relaxation.price(part)
         self._note(part.bound, "bounding")
-        log(self, "priced")
-        history, stall = [part.bound], P('STALL0', .3)
-        for turn in itertools.count(1):
-            if part.bound <= self._goal.cutoff:
-                break
+        part.spare = _FIRST_SPARE  # far from the optimum, any site may take the lead
+        bounds, stall, spoiled = [part.bound], _FIRST_STALL, 0
+        while part.bound > goal.cutoff:
             part = relaxation.fix(part)
+            self._pricer.store.retain(np.union1d(part.sites, (self.plans.best or first).sites))
             if relaxation.is_decided(part):
                 break
-            relaxation.improve(part, int(P("STEPS", 40)), self._goal.target, self._goal.cutoff)
+            walked = relaxation.improve(part, _STEPS_A_ROUND, goal.target, goal.cutoff)
             self._note(part.bound, "bounding")
-            history.append(part.value)
-            if part.bound <= self._goal.cutoff:
+            spoiled = 0 if walked else spoiled + 1
+            if 0 < spoiled < _MOST_SPOILED_ROUNDS:
+                continue
+            bounds.append(part.bound)
+            gap = part.bound - goal.target
+            if (
+                part.bound <= goal.cutoff
+                or len(bounds) < 4
+                or bounds[-4] - part.bound > stall * gap
+            ):
+                continue
+            if stall == _FIRST_STALL:
+                self._rounder.polish(self.plans.best or first, part)
+            if part.bound > goal.cutoff:
+                self._rounder.dive(part, part.bound - goal.target)
+            if stall == _LAST_STALL and part.bound - goal.target > 0.7 * gap:
                 break
-            gap = part.bound - self._goal.target
-            progress = min(history[:-3], default=math.inf) - part.bound
-            if progress < stall * gap:
-                self._dive(part)
-                log(self, "dived", turn, len(part.sites))
-                if stall < 0.05 and part.bound - self._goal.target > 0.7 * gap:
-                    break
-                stall = P("STALL", .02)
-                history = history[-1:]
+            bounds, stall = bounds[-1:], _LAST_STALL
         return part
-
-    def _round(self, part: Part, polish: bool) -> None:
-        sites = np.sort(self._relaxation.rounded(part))
-        if (key := sites.tobytes()) in self._tried:
-            return
-        self._tried.add(key)
-        before = self.plans.best
-        layout = self.plans.evaluate(sites)
-        if os.environ.get("LOG") and polish: print("   round", layout.value)
-        if polish or self.plans.best is not before:
-            layout = self._swapper.improve(layout, self._candidates(part), int(P("PAT", 10)))
-            if os.environ.get("LOG"): print("   polished", layout.value)
-
-    def _candidates(self, part: Part) -> Indices:
-        assert part.worth is not None
-        return part.sites[greatest(part.worth, 3 * self._problem.k + 100)]
-
-    def _dive(self, root: Part) -> None:
-        relaxation = self._relaxation
-        none = np.zeros(len(root.sites), np.bool_)
-        far = ~np.isin(root.sites, self._candidates(root)) & (root.walk.share == 0)
-        part = root.narrowed(none, far)
-        while not relaxation.is_decided(part):
-            share = part.walk.share.copy()
-            share[: part.forced] = 0
-            slots = min(relaxation.quota(part).slots, math.ceil(share.sum()))
-            if share.max() < 0.1 and not self._problem.exactly_k:
-                break
-            opened = np.zeros(len(share), np.bool_)
-            many = min(slots, np.count_nonzero(share > 0.95) + 1 + int(np.count_nonzero((share <= .95) & (share > .5)) * P("DIVE", .15)))
-            opened[part.forced + greatest(share[part.forced :], max(1, many))] = True
-            part = part.narrowed(opened, np.zeros(len(share), np.bool_))
-            if relaxation.is_decided(part):
-                break
-            part.walk.pace[0] = max(part.walk.pace[0], P("PACE", .1))
-            relaxation.price(part)
-            relaxation.improve(part, int(P("DSTEPS", 60)), part.value - (root.value - self._goal.target), -math.inf)
-        part.sites = part.sites
-        sites = relaxation.rounded(part)
-        layout = self.plans.evaluate(sites)
-        if os.environ.get("LOG"): print("   dive", layout.value, part.value, part.forced)
-        self._swapper.improve(layout, self._candidates(root), int(P("PAT", 10)))
 
     def _branch(self, root: Part) -> None:
         relaxation, goal = self._relaxation, self._goal
-        order = itertools.count()
-        queue = [(-root.bound, next(order), root)]
-        while queue:
-            self._note(-queue[0][0], "branching")
-            part = heapq.heappop(queue)[2]
-            self.nodes += 1
-            if self.nodes & (self.nodes - 1) == 0: log(self, "node", self.nodes, len(queue), len(part.sites), part.forced)
-            if part.bound > goal.cutoff and not relaxation.is_decided(part):
-                part.walk.pace[0] = max(part.walk.pace[0], P("PACE", .1))
-                relaxation.price(part)
-                for _ in range(int(P("ROUNDS", 6))):
-                    before = part.value
-                    if part.bound <= goal.cutoff: break
-                    part = relaxation.fix(part)
-                    if relaxation.is_decided(part): break
-                    relaxation.improve(part, int(P("NSTEPS", 30)), goal.target - P("UNDER", 0) * (root.bound - goal.target), goal.cutoff)
-                    if before - part.value < P("NSTALL", .2) * (part.value - goal.cutoff):
-                        break
-            if part.bound <= goal.cutoff:
-                goal.give_up(part.bound)
-                continue
-            if not relaxation.is_decided(part):
-                part = relaxation.fix(part)
-            if relaxation.is_decided(part):
-                self.plans.evaluate(relaxation.rounded(part))
-                continue
-            self._round(part, False)
-            if self.nodes >= 16 and self.nodes & (self.nodes - 1) == 0: self._dive(part)
-            share = part.walk.share[part.forced :]
-            pick = np.arange(len(part.sites)) == part.forced + np.argmax(np.minimum(share, (1 - share) * P("BIAS", 1)))
-            none = np.zeros(len(pick), np.bool_)
-            for child in part.narrowed(pick, none), part.narrowed(none, pick):
-                heapq.heappush(queue, (-child.bound, next(order), child))
-        self._note(-math.inf, "branching")
+        tree = Tree(self._problem, root, relaxation, self.plans, goal)
+        next_mip, next_dive, misses = _FIRST_MIP_AFTER, 0, 0
+        while tree.bound > goal.cutoff and not self.finished:
+            self._note(tree.bound, "branching")
+            self._control.check()
+            part = tree.explore()
+            if part is not None:
+                self._rounder.round(part)
+            if part is not None and tree.explored >= 8 and self._pricer.effort >= next_dive:
+                before, began = self.plans.best, self._pricer.effort
+                keep = self._neighbourhood(part) if self._random.random() < 0.5 else None
+                self._rounder.dive(part, part.value - goal.target, keep)
+                misses = misses + 1 if self.plans.best is before else 0
+                # Dives get half the effort while they pay, and a tenth once they stop.
+                next_dive = self._pricer.effort + min(9, 1 + misses) * (self._pricer.effort - began)
+            if tree.explored >= next_mip:
+                self._close_by_mip(root, tree.explored)
+                next_mip *= 4
+        self._note(tree.bound, "branching")
+
+    def _neighbourhood(self, part: Part) -> Indices | None:
+        """The best plan's sites that the relaxation mostly agrees with."""
+        if self.plans.best is None:
+            return None
+        sites, share = part.sites[part.forced :], part.walk.share[part.forced :]
+        agreed = np.isin(sites, self.plans.best.sites) & (
+            share > self._random.random(len(share)) / 2
+        )
+        return sites[agreed][: self._relaxation.quota(part).slots]
+
+    def _close_by_mip(self, root: Part, effort: int) -> None:
+        """Cuts close what branching cannot, such as ties. The MIP gets as long as branching had."""
+        relaxation, goal = self._relaxation, self._goal
+        root = relaxation.fix(root)
+        most_pairs = min(_MOST_MIP_PAIRS, _MIP_PAIRS_A_BRANCH * effort)
+        if len(root.sites) > most_pairs:
+            return
+        residual = residual_of(root, relaxation, self._pricer, goal, most_pairs)
+        if residual is None:
+            return
+        start = self.plans.best
+        answer = solve_residual(self._problem, residual, start, goal.gap, effort, self._control)
+        if answer.sites is not None:
+            self.plans.evaluate(answer.sites)
+        goal.give_up(residual.left_out)
+        self._note(answer.bound, "branching")

@@ -6,6 +6,7 @@ it is the gain itself.
 """
 
 import numpy as np
+from numba import uint32
 
 from mitlp_opt.arrays import Floats, Indices
 from mitlp_opt.assignment.transport import Preferences
@@ -40,7 +41,7 @@ def estimate_swaps(
         for slot in range(len(loss)):
             hope[slot] = worth - loss[slot]
         for pair in range(len(values)):
-            j = np.uint32(customers[pair])
+            j = uint32(customers[pair])
             net = values[pair] - level
             if net > second[j]:
                 hope[holder[j]] += counts[j] * (min(net, best[j]) - second[j])
@@ -57,8 +58,10 @@ def estimate_swaps(
             if net + bonus[site] > 0 and net > worth - loss[rival]:
                 size = 0
                 for pair in range(len(values)):
-                    j = np.uint32(customers[pair])
-                    basket.gain[size] = values[pair] - (second[j] if holder[j] == rival else best[j])
+                    j = uint32(customers[pair])
+                    basket.gain[size] = values[pair] - (
+                        second[j] if holder[j] == rival else best[j]
+                    )
                     basket.weight[size] = counts[j]
                     size += basket.gain[size] > 0
                 net = select(basket, size, capacity[site], level)[0] - loss[rival]

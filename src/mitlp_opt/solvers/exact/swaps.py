@@ -64,12 +64,14 @@ class Swapper:
         """At least what closing each open site costs; then 0 if one more site may open."""
         problem, sites = self._problem, layout.sites
         best, second, holder = layout.transport.preferences
-        loss = np.bincount(holder, problem.counts * (best - second), len(sites) + 1)
+        loss = np.bincount(holder, problem.counts * (best - second), len(sites) + 1).astype(
+            np.float64
+        )
         loss[:-1] += problem.bonus[sites]
         loss[:-1] += self._pricer.capacity[sites] * layout.transport.site_price
         loss[:-1][problem.required[sites]] = np.inf
         loss[-1] = 0.0 if len(sites) < problem.k else np.inf
-        return loss.astype(np.float64)
+        return loss
 
     def _estimate(self, layout: Layout, loss: Floats, sites: Indices) -> tuple[Floats, Indices]:
         pricer, preferences = self._pricer, layout.transport.preferences
@@ -96,7 +98,7 @@ class Swapper:
             price = np.append(price, self._pricer.threshold[site])
         renumbered = np.append(np.where(stays, np.cumsum(stays) - 1, -1), len(sites))
         seat = renumbered.astype(np.int32)[layout.transport.preferences.site]
-        return self._plans.evaluate(sites, price, seat)
+        return self._plans.evaluate(sites, price, seat, must_beat=layout.value)
 
 
 def _rounding(layout: Layout) -> float:

@@ -7,11 +7,16 @@ the chosen sites tends to the optimum of the linear relaxation, which guides rou
 from typing import NamedTuple
 
 import numpy as np
+from numba import int64, uint32, uint64
 
 from mitlp_opt.arrays import Counts, Floats, Indices
 from mitlp_opt.runtime.heap import heap_pop, heap_push
 from mitlp_opt.runtime.jit import inner, kernel, summing
 from mitlp_opt.solvers.exact.knapsack import Basket, Market, gain_above, gather_gains, select
+
+NO_AVERAGE = -1.0
+_LEAST_WEIGHT, _GREATEST_WEIGHT = 0.03, 0.1  # of a new subgradient in the average
+_FAILURES_BEFORE_SLOWING = 12
 
 
 class Quota(NamedTuple):
@@ -28,7 +33,7 @@ class Walk(NamedTuple):
     price: Floats  # the best so far
     shortfall: Floats  # by customer: 1 less the average share served
     share: Floats  # by site: how often it is chosen, on average
-    pace: Floats  # the step factor, the greatest weight of a new subgradient, failures in a row
+    pace: Floats  # the step factor; the failures in a row, or NO_AVERAGE before the first step
 
 
 class Scratch(NamedTuple):
@@ -54,14 +59,14 @@ def _serve(market: Market, site: int, price: Floats, shortfall: Floats, places: 
     columns, level, counts = market.columns, market.threshold[site], market.counts
     customers = columns.customer[columns.start[site] : columns.end[site]]
     values = columns.value[columns.start[site] : columns.end[site]]
-    taken = np.uint64(0)
+    taken = uint64(0)
     for pair in range(len(values)):
         places[taken] = pair
-        taken += np.uint64(values[pair] - price[np.uint32(customers[pair])] >= level)
+        taken += uint64(values[pair] - price[uint32(customers[pair])] >= level)
     room, tied, ties = market.capacity[site], 0, 0
-    for i in range(np.int64(taken)):
-        pair = np.uint64(places[i])  # type: ignore[assignment]
-        customer = np.uint32(customers[pair])
+    for i in range(int64(taken)):
+        pair = uint64(places[i])
+        customer = uint32(customers[pair])
         if values[pair] - price[customer] > level:
             shortfall[customer] -= 1.0
             room -= counts[customer]
@@ -121,7 +126,7 @@ def _relax(market: Market, quota: Quota, scratch: Scratch) -> tuple[float, int]:
     columns, capacity, bonus, threshold, counts = market
     price, shortfall, chosen, selected, keys, items, basket = scratch
     bound = 0.0
-    queued = np.int64(0)
+    queued = int64(0)
     for site in range(len(capacity)):
         worth = np.inf
         if site >= quota.forced:
@@ -129,11 +134,11 @@ def _relax(market: Market, quota: Quota, scratch: Scratch) -> tuple[float, int]:
             worth = bonus[site] + capacity[site] * level
             worth += gain_above(columns, site, counts, price, level)
         selected[site] = False
-        queued = heap_push(keys, items, queued, -worth, site)  # type: ignore[assignment, arg-type]
+        queued = heap_push(keys, items, queued, -worth, site)
     taken = 0
     while queued and taken < quota.forced + quota.slots:
-        worth, site = -keys[0], np.int64(items[0])  # type: ignore[assignment]
-        queued = heap_pop(keys, items, queued)  # type: ignore[assignment, arg-type]
+        worth, site = -keys[0], int64(items[0])
+        queued = heap_pop(keys, items, queued)
         if worth <= 0 and not quota.exactly:
             break
         if not selected[site]:
@@ -142,7 +147,7 @@ def _relax(market: Market, quota: Quota, scratch: Scratch) -> tuple[float, int]:
             worth += bonus[site]
             selected[site] = True
             if site >= quota.forced:
-                queued = heap_push(keys, items, queued, -worth, site)  # type: ignore[assignment, arg-type]
+                queued = heap_push(keys, items, queued, -worth, site)
                 continue
         bound += worth
         _serve(market, site, price, shortfall, basket.weight)
@@ -175,20 +180,20 @@ def walk_prices(
         new_new, new_old, old_old = _products(shortfall, average, trial, lowest_price, counts)
         spread = new_new - 2 * new_old + old_old
         weight = (old_old - new_old) / spread if spread > 1e-12 else 1.0
-        weight = min(pace[1], max(pace[1] / 10, weight))
-        if pace[2] < 0:  # there is no average yet
-            weight, pace[2] = 1.0, 0.0
+        weight = min(_GREATEST_WEIGHT, max(_LEAST_WEIGHT, weight))
+        if pace[1] == NO_AVERAGE:
+            weight, pace[1] = 1.0, 0.0
 
         if bound < best:
             if step and new_old >= 0:
                 pace[0] = min(2.0, pace[0] * 1.1)
-            best, pace[2] = bound, pace[2] * (step == 0)
+            best, pace[1] = bound, pace[1] * (step == 0)
             for j in range(len(price)):
                 price[j] = trial[j]
         else:
-            pace[2] += 1
-            if pace[2] >= 8:
-                pace[0], pace[2] = pace[0] * 0.66, 0.0
+            pace[1] += 1
+            if pace[1] >= _FAILURES_BEFORE_SLOWING:
+                pace[0], pace[1] = pace[0] * 0.66, 0.0
 
         length = _blend(walk, shortfall, weight, lowest_price, counts)
         for site in range(len(share)):
