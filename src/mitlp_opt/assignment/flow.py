@@ -2,7 +2,7 @@
 
 The scarcer side, sites or customers, does the choosing. Each chooser lists its few best pairs, and
 has an outside arc worth at least every pair that it left out. That relaxes the problem, so a flow
-that uses no outside arc is optimal. Otherwise those who used one get longer lists.
+that uses no outside arc is optimal. Otherwise those who used one, or soon may, get longer lists.
 """
 
 import numpy as np
@@ -31,16 +31,26 @@ def assign_optimally(
         control.report("assigning customers")
         network = lists.network
         flow, outside = best_flow(network)
-        wanting = (outside > 0) & (network.outside > least)
-        if not wanting.any():
+        open_ended = network.outside > least
+        if not outside[open_ended].any():
             break
-        lists.widen(wanting)
+        lists.widen(open_ended & ((outside > 0) | _cornered(network, flow)))
     site, customer = network.sender, network.receiver
     if not lists.sites_choose:
         site, customer = customer, site
     used = np.flatnonzero(flow)
     used = used[np.lexsort((customer[used], site[used]))]
     return Assignment(site[used], customer[used], flow[used], network.value[used])
+
+
+def _cornered(network: Network, flow: Counts) -> Mask:
+    """The choosers with no listed partner that has room and is as good as outside.
+
+    They are the next to be pushed outside, and would otherwise cost a flow for every few of them.
+    """
+    has_room = np.bincount(network.receiver, flow, len(network.capacity)) < network.capacity
+    refuges = has_room[network.receiver] & (network.value >= network.outside[network.sender])
+    return np.asarray(np.bincount(network.sender[refuges], minlength=len(network.supply)) == 0)
 
 
 class _Shortlists:
