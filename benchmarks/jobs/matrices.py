@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.jobs.arrays import Arrays
 from benchmarks.jobs.kernels import problem_of
-from mitlp_opt.generate.city import generate_city
+from mitlp_opt.generator.city import generate_city
 from mitlp_opt.published import read_published
 
 

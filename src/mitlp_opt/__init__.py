@@ -57,10 +57,6 @@ _HOMES = {
     "solve": "api.solving",
 }
 
-# Python binds a subpackage here when it is first imported, which would hide the function.
-import_module("mitlp_opt.generate")
-del globals()["generate"]
-
 if not TYPE_CHECKING:  # so that type checkers still catch a misspelt name
 
     def __getattr__(name: str) -> object:

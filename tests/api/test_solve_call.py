@@ -162,13 +162,6 @@ def test_a_published_file_loads_like_an_instance(tmp_path):
     assert (result.objective, result.sites["id"].tolist()) == (-9, ["2"])
 
 
-def test_generate_stays_a_function_beside_its_subpackage():
-    from mitlp_opt.generate.presets import PRESETS
-
-    result = mo.solve(mo.generate("tiny", seed=1).instance())
-    assert result.synthetic and result.k == PRESETS["tiny"].k
-
-
 def test_every_public_name_exists():
     assert all(getattr(mo, name) for name in mo.__all__)
 

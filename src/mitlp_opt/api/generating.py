@@ -3,7 +3,7 @@
 from typing import Any
 
 from mitlp_opt.api.run import OnProgress
-from mitlp_opt.generate.city import GeneratedCity, generate_city
+from mitlp_opt.generator.city import GeneratedCity, generate_city
 
 
 def generate(

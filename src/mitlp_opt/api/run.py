@@ -15,6 +15,7 @@ from mitlp_opt.runtime.control import Control, Progress
 
 OnProgress = Callable[[Progress], None]
 _MOST_THREADS = 1024
+_SEARCH_SHARE = 0.98  # of the time limit; the rest is for stopping and scoring
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Run:
 
     def control(self, method: str | None = None, spent: float = 0.0) -> Control:
         """A clock that starts now, less the seconds `spent`. Only some methods have a limit."""
-        limit = self.time_limit - spent if method in TIMED_METHODS else math.inf
+        limit = self.time_limit * _SEARCH_SHARE - spent if method in TIMED_METHODS else math.inf
         return Control(limit, self.threads, self.progress, self.stop)
 
 

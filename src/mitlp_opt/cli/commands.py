@@ -11,7 +11,7 @@ from mitlp_opt.cli.session import Session
 from mitlp_opt.cli.targets import check_targets
 from mitlp_opt.cli.text import labelled, printable, table
 from mitlp_opt.cli.views import comparison_text
-from mitlp_opt.generate.presets import PRESETS, Preset
+from mitlp_opt.generator.presets import PRESETS, Preset
 
 
 def solve(session: Session) -> int:
@@ -64,7 +64,7 @@ def export(session: Session) -> int:
 
 
 def generate(session: Session) -> int:
-    from mitlp_opt.generate.folder import check_folder
+    from mitlp_opt.generator.folder import check_folder
 
     arguments = session.arguments
     if arguments.list:

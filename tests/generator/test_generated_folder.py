@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import mitlp_opt as mo
-from mitlp_opt.generate.city import generate_city
+from mitlp_opt.generator.city import generate_city
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 from scipy.spatial import Delaunay
 
 from mitlp_opt.arrays import Counts, Floats, Indices, Mask
-from mitlp_opt.generate.presets import Preset
+from mitlp_opt.generator.presets import Preset
 
 _NODES_A_HUB = 200
 _NODES_A_DISTRICT = 4_000

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from mitlp_opt.errors import InputError
-from mitlp_opt.generate.city import generate_city
-from mitlp_opt.generate.presets import CATEGORIES, PRESETS, resolve_preset
+from mitlp_opt.generator.city import generate_city
+from mitlp_opt.generator.presets import CATEGORIES, PRESETS, resolve_preset
 
 
 @pytest.fixture(scope="module")

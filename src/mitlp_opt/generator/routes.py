@@ -7,8 +7,8 @@ from mitlp_opt.arrays import Counts, Floats, Indices
 from mitlp_opt.city.hierarchy import build_hierarchy
 from mitlp_opt.city.network import build_network
 from mitlp_opt.city.routing import shortest_paths
-from mitlp_opt.generate.people import Commutes
-from mitlp_opt.generate.streets import Streets
+from mitlp_opt.generator.people import Commutes
+from mitlp_opt.generator.streets import Streets
 from mitlp_opt.runtime.control import Control, spans
 
 _TRIPS_A_CHUNK = 8192

@@ -11,11 +11,11 @@ import pyarrow as pa
 
 from mitlp_opt.arrays import Counts, Indices
 from mitlp_opt.errors import InputError
-from mitlp_opt.generate import people
-from mitlp_opt.generate.folder import SIGNATURE, write_folder
-from mitlp_opt.generate.presets import CATEGORIES, PRESETS, Preset, resolve_preset, whole_number
-from mitlp_opt.generate.routes import route_commutes
-from mitlp_opt.generate.streets import Streets, make_streets
+from mitlp_opt.generator import people
+from mitlp_opt.generator.folder import SIGNATURE, write_folder
+from mitlp_opt.generator.presets import CATEGORIES, PRESETS, Preset, resolve_preset, whole_number
+from mitlp_opt.generator.routes import route_commutes
+from mitlp_opt.generator.streets import Streets, make_streets
 from mitlp_opt.instance.instance import Instance
 from mitlp_opt.runtime.control import Control, Progress
 from mitlp_opt.runtime.memory import require_memory

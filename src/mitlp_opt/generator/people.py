@@ -7,8 +7,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from mitlp_opt.arrays import Counts, Floats, Indices
-from mitlp_opt.generate.presets import CATEGORIES, Preset
-from mitlp_opt.generate.streets import Streets
+from mitlp_opt.generator.presets import CATEGORIES, Preset
+from mitlp_opt.generator.streets import Streets
 
 SECONDS_A_DAY = 86_400
 CHECKIN_CATEGORIES = (*CATEGORIES, "other")
