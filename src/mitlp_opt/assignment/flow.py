@@ -72,7 +72,7 @@ class _Shortlists:
             supply, capacity, self._longest = problem.counts, places, len(sites) + 1
             self._hidden = np.full(len(supply), open_sites.rest.max(initial=-np.inf))
         choosers = supply > 0
-        shortest = max(_SHORTEST_LIST, _CHEAP_ARCS // max(1, np.count_nonzero(choosers)))
+        shortest = max(_SHORTEST_LIST, _CHEAP_ARCS // max(1, int(choosers.sum())))
         length = np.full(len(supply), shortest)
         if self.sites_choose:  # twice the customers that it takes to fill the site
             length += (2 * supply / problem.counts.mean()).astype(np.int64)
