@@ -9,23 +9,27 @@ from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# Without its runtime numba counts no references to arrays. That atomic counting can cost several
+# times a kernel's own work, and makes threads contend. In return, kernels cannot allocate.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
 
 def kernel(function: Function) -> Function:
     """Compile on first use, keep the result on disk, and run without the GIL."""
-    options = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    return cast(Function, numba.njit(**options)(function))
+    return cast(Function, numba.njit(**_OPTIONS, cache=True, nogil=True)(function))
 
 
 def inner(function: Function) -> Function:
     """Compile a function that only kernels call, which spares it a Python wrapper."""
-    options = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Function, numba.njit(**options)(function))
+    return cast(Function, numba.njit(**_OPTIONS, no_cpython_wrapper=True)(function))
 
 
 def summing(function: Function) -> Function:
     """As `inner`, but sums may be taken in any order, which lets them use vector instructions."""
-    options = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Function, numba.njit(**options, fastmath={"reassoc", "nsz"})(function))
+    reorder = {"reassoc", "nsz"}
+    return cast(
+        Function, numba.njit(**_OPTIONS, no_cpython_wrapper=True, fastmath=reorder)(function)
+    )
 
 
 @contextmanager

@@ -4,13 +4,14 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import int64
+from numba import uint32
 
 from mitlp_opt.arrays import Columns, Counts, Floats, Indices
 from mitlp_opt.city.city import DAY, City, Friends, Network, Trips, Visits
 from mitlp_opt.model.city_columns.ball import Ball, clear_ball, grow_ball
 from mitlp_opt.model.city_columns.crowd import Crowd, index_crowd, occupancy_until, set_peer
 from mitlp_opt.model.city_columns.detours import (
+    LOOK_AHEAD,
     SAME_DETOUR,
     Detours,
     clock_time,
@@ -19,6 +20,7 @@ from mitlp_opt.model.city_columns.detours import (
 )
 from mitlp_opt.model.city_columns.on_route import Passers, find_passers
 from mitlp_opt.runtime.jit import inner, kernel
+from mitlp_opt.runtime.prefetch import prefetch
 
 _ON_ROUTE = -1
 
@@ -47,13 +49,14 @@ class People(NamedTuple):
 
 
 class Workspace(NamedTuple):
-    """One thread's memory. Each column leaves it as it found it, but for `detour_range`."""
+    """One thread's memory. Each column leaves it ready for the next."""
 
     inward: Ball
     outward: Ball
     passers: Passers
     crowd: Crowd
     detours: Detours
+    is_nearby: Counts  # a bit for each customer, which unlike a count stays in the fastest cache
     peer_friends: Indices  # by customer: friends among the peers, or _ON_ROUTE for a peer
     detour_range: Floats  # the least and greatest detour seen
 
@@ -66,19 +69,33 @@ class Workspace(NamedTuple):
             Passers.empty(customers),
             Crowd.empty(customers),
             Detours.empty(city.trips),
+            np.zeros(customers // 64 + 1, np.int64),
             np.zeros(customers, np.int32),
             np.array([np.inf, -np.inf]),
         )
 
 
 @inner
-def _mark_peers(friends: Friends, peers: Indices, peer_friends: Indices, sign: int) -> None:
-    """Count the peers' friends in (`sign` 1), or take the counts out again (0)."""
+def _count_peer_friends(friends: Friends, peers: Indices, nearby: Indices, work: Workspace) -> None:
+    """Set `peer_friends` for the `nearby` customers."""
+    is_nearby, peer_friends = work.is_nearby, work.peer_friends
+    for customer in nearby:
+        is_nearby[customer >> 6] |= 1 << (customer & 63)
+        peer_friends[customer] = 0
+    for i, peer in enumerate(peers):
+        prefetch(friends.start, peers[min(i + 8, len(peers) - 1)])
+        soon = peers[min(i + 3, len(peers) - 1)]
+        for place in range(friends.start[soon], friends.start[soon + 1], 16):
+            prefetch(friends.friend, place)
+        its = friends.friend[friends.start[peer] : friends.start[peer + 1]]
+        for place in range(len(its)):
+            friend = uint32(its[place])
+            if is_nearby[friend >> 6] >> (friend & 63) & 1:
+                peer_friends[friend] += 1
     for peer in peers:
-        for friend in friends.friend[friends.start[peer] : friends.start[peer + 1]]:
-            peer_friends[friend] = (peer_friends[friend] + 1) * sign
-    for peer in peers:
-        peer_friends[peer] = _ON_ROUTE * sign
+        peer_friends[peer] = _ON_ROUTE
+    for customer in nearby:
+        is_nearby[customer >> 6] = 0
 
 
 @inner
@@ -96,14 +113,23 @@ def _off_route(
     """Turn the trips' detours into one utility a customer. Returns how many there are."""
     crowd, to_site = work.crowd, work.inward.distance
     trip_of, length, step_of = work.detours.trip, work.detours.length, work.detours.step
+    customer_of = work.detours.customer
     whole_day = index_crowd(crowd, peers)
     each_friend = terms.friends_weight / (peer_people + terms.friends_smoothing)
     each_conflict = terms.conflict_weight / (peer_people + terms.conflict_smoothing)
     shortest, longest = work.detour_range[0], work.detour_range[1]
     written = row = 0
     while row < rows:
-        best, customer, detour = row, trips.customer[trip_of[row]], np.inf
-        while row < rows and trips.customer[trip_of[row]] == customer:
+        soon = min(row + LOOK_AHEAD, rows - 1)
+        for by_customer in people.stay, people.own_appeal:
+            prefetch(by_customer, customer_of[soon])
+        for by_trip in trips.depart, trips.speed:
+            prefetch(by_trip, trip_of[soon])
+        prefetch(trips.node, step_of[soon])
+        prefetch(trips.along, step_of[soon])
+
+        best, customer, detour = row, customer_of[row], np.inf
+        while row < rows and customer_of[row] == customer:
             detour = min(detour, length[row])
             row += 1
         if work.peer_friends[customer] == _ON_ROUTE:
@@ -156,6 +182,9 @@ def fill_columns(
         peers = find_passers(visits, trips.customer, nodes[i], passers)
         peer_people = 0.0
         for peer in range(peers):
+            soon = min(peer + LOOK_AHEAD, peers - 1)
+            prefetch(trips.along, visits.step[passers.visit[soon]])
+            prefetch(people.stay, passers.customer[soon])
             customer, visit = passers.customer[peer], passers.visit[peer]
             out.customer[end + peer] = customer
             out.value[end + peer] = 1.0 - terms.loss_a_metre * visits.from_end[visit]
@@ -171,7 +200,7 @@ def fill_columns(
         meet_trips(visits, outward.nodes[:after], inward.distance, work.detours)
         rows = scan_trips(trips, inward.distance, outward.distance, work.detours)
 
-        _mark_peers(friends, passers.customer[:peers], work.peer_friends, int64(1))
+        _count_peer_friends(friends, passers.customer[:peers], work.detours.customer[:rows], work)
         end += _off_route(
             trips,
             people,
@@ -184,7 +213,6 @@ def fill_columns(
             out.value[end:],
         )
         out.end[i] = end
-        _mark_peers(friends, passers.customer[:peers], work.peer_friends, int64(0))
         clear_ball(inward, before)
         clear_ball(outward, after)
     return len(nodes)

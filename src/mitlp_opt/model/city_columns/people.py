@@ -18,14 +18,13 @@ Hashes = NDArray[np.uint64]
 
 
 @kernel
-def _hash_texts(starts: Counts, text: NDArray[np.uint8], salt: np.uint64) -> Hashes:
-    hashes = np.empty(len(starts) - 1, np.uint64)
+def _hash_texts(starts: Counts, text: NDArray[np.uint8], hashes: Hashes) -> None:
+    """`hashes` comes in holding the salt."""
     for i in range(len(hashes)):
-        state = salt
+        state = hashes[i]
         for byte in text[starts[i] : starts[i + 1]]:
             state = (state ^ np.uint64(byte)) * _FNV_PRIME
         hashes[i] = state
-    return hashes
 
 
 def _mix(state: Hashes) -> Hashes:
@@ -39,7 +38,8 @@ def draw_stays(ids: Texts, category: Category, seed: int) -> Floats:
     salt = hashlib.blake2b(f"{seed} {name_key(category.name)}".encode(), digest_size=8).digest()
     _, starts, text = pa.array(ids, pa.large_string()).buffers()
     starts = np.frombuffer(starts, np.int64, len(ids) + 1)
-    state = _hash_texts(starts, np.frombuffer(text, np.uint8), np.frombuffer(salt, "<u8")[0])
+    state = np.full(len(ids), int.from_bytes(salt, "little"), np.uint64)
+    _hash_texts(starts, np.frombuffer(text, np.uint8), state)
     uniform = ((_mix(state[:, None] + _STREAMS) >> 12) + 0.5) / 2**52
     normal = np.sqrt(-2 * np.log(uniform[:, 0])) * np.cos(2 * np.pi * uniform[:, 1])
     stays: Floats = np.clip(category.stay_mean + category.stay_sd * normal, 1.0, DAY)
