@@ -33,6 +33,6 @@ class Forest:
     @property
     def level_sizes(self) -> Counts:
         """From the roots down. A leaf also counts on every level below its own."""
-        nodes = np.bincount(self.depth)
-        leaves = np.bincount(self.depth[self.is_leaf], minlength=len(nodes))
-        return np.asarray(nodes + np.cumsum(leaves) - leaves, np.int64)
+        added = np.bincount(self.depth)
+        added[1:] //= 2  # two children stand in for one parent
+        return np.cumsum(added, dtype=np.int64)
