@@ -8,7 +8,7 @@ FOLDER = Path(__file__).parents[1] / "instances"
 HEURISTICS = ("kmedoids", "forest", "forest-exact")
 # The gaps of HEURISTICS in percent, as docs/generator.md gives them.
 LOSSES = {
-    "crowded-town": (11.3, 32.8, 27.7),
+    "crowded-town": (11.3, 32.7, 27.4),
     "roomy-town": (16.6, 24.5, 24.5),
     "catchments": (12.8, 14.5, 14.5),
 }

@@ -43,10 +43,9 @@ def warm_up(log):
 
 
 @_job
-def generate(log, preset, folder=None):
+def generate(log, preset, folder):
     city = mo.generate(preset)
-    with tempfile.TemporaryDirectory() as scratch:
-        city.write(folder or scratch)
+    city.write(folder)
     log.note(visits=sum(len(chunk.values) for chunk in city.tables["trips"]["path"].chunks))
 
 

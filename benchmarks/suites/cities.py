@@ -55,7 +55,8 @@ def _in_r(run: dict, key: str) -> float | None:
 def generator(bench: Bench) -> str:
     rows = []
     for city in _scope(bench)[0]:
-        run = bench.run(f"{city} generate", US, "ours.generate", 400, preset=city)
+        folder = str(bench.cities / city)  # where the other suites will look for it
+        run = bench.run(f"{city} generate", US, "ours.generate", 400, preset=city, folder=folder)
         met = verdict(within(run, seconds=300), run)
         rows.append([city, figure(run.get("visits")), seconds(run), memory(run), met])
     return table(["Synthetic city", "Node visits", "Time", "Memory", "5 minutes"], rows)

@@ -10,6 +10,7 @@ from mitlp_opt.arrays import Counts, Floats, Indices
 _COST_TIMES_NODES = 2.0**58
 _GREATEST_COST = 2.0**52
 _PRESOLVE_PASSES = 8
+_MILD_PENALTY = 1e3  # times the values in use
 
 
 class Network(NamedTuple):
@@ -39,7 +40,7 @@ def best_flow(network: Network) -> tuple[Counts, Counts]:
             receiver.astype(np.int32),
             network.value[contested],
         )
-        flow[contested], spare[senders] = _min_cost_flow(core)
+        flow[contested], spare[senders] = _precise_flow(core)
     on_arc = fallback >= 0
     flow[fallback[on_arc]] = spare[on_arc]
     return flow, np.where(on_arc, 0, spare)
@@ -68,6 +69,18 @@ def _presolve(network: Network) -> tuple[Counts, Counts, Floats]:
         tail = sender[arcs]
         arcs = arcs[(value[arcs] > fallback_value[tail]) | (fallback[tail] < 0)]
     return arcs, fallback, fallback_value
+
+
+def _precise_flow(network: Network) -> tuple[Counts, Counts]:
+    """Costs are rounded relative to the largest, so a huge unused penalty would blur the rest."""
+    flow, spare = _min_cost_flow(network)
+    sizes = np.abs(np.append(network.value[flow > 0], network.outside[spare > 0]))
+    mild = -_MILD_PENALTY * max(sizes.max(initial=0.0), float(np.median(np.abs(network.value))))
+    if mild == 0 or network.value.min() >= _MILD_PENALTY * mild:
+        return flow, spare
+    # If the flow avoids the penalties even when they are milder, it is optimal with them too.
+    sharper = _min_cost_flow(network._replace(value=np.maximum(network.value, mild)))
+    return (flow, spare) if sharper[0][network.value < mild].any() else sharper
 
 
 def _min_cost_flow(network: Network) -> tuple[Counts, Counts]:

@@ -37,6 +37,7 @@ def make_parser() -> Parser:
     _add_loading(gap)
     gap.add_argument(
         "--methods",
+        "--method",
         type=_names,
         action="extend",
         metavar="M,M",
@@ -136,7 +137,14 @@ def _add_loading(parser: Parser) -> None:
 def _add_size(parser: Parser, several: bool = False) -> None:
     size = parser.add_mutually_exclusive_group()
     if several:
-        size.add_argument("-k", "--k", type=_numbers, metavar="N,N", help="numbers of sites to try")
+        size.add_argument(
+            "-k",
+            "--k",
+            type=_numbers,
+            action="extend",
+            metavar="N,N",
+            help="numbers of sites to try",
+        )
     else:
         size.add_argument("-k", "--k", type=int, metavar="N", help="open exactly N sites")
     size.add_argument("--max-k", type=int, metavar="N", help="open at most N sites")

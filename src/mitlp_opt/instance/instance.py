@@ -11,7 +11,7 @@ from mitlp_opt.city.projection import check_crs
 from mitlp_opt.instance.checks import check_flag, check_keys, check_text, check_whole_number
 from mitlp_opt.instance.city_form import read_city
 from mitlp_opt.instance.data import Customers, InstanceData, Sites
-from mitlp_opt.instance.parameters import read_categories, read_settings
+from mitlp_opt.instance.parameters import misspelt_categories, read_categories, read_settings
 from mitlp_opt.instance.query import merge_query
 from mitlp_opt.instance.settings import Query, Settings
 from mitlp_opt.instance.tables import TABLE_NAMES, Tables
@@ -82,6 +82,8 @@ class Instance:
             )
         if tables.has_values and (settings != Settings() or categories):
             tables.warnings.append("`model` and `categories` have no effect on a value instance.")
+        if isinstance(parts[2], City):
+            tables.warnings += misspelt_categories(parts[2].category_keys, known)
         self.data = InstanceData(
             name, synthetic, *parts, settings, known, asked, tuple(tables.warnings)
         )
@@ -101,8 +103,8 @@ class Instance:
     ) -> Self:
         """A value instance from a site-by-customer array, with NaN where a pair cannot be served.
 
-        Sites and customers get the ids "1", "2" and so on. `capacity`, `bonus` and `counts` are
-        each one number, or one for every site or customer; `xy` is in metres.
+        The ids are a DataFrame's labels, or else "1", "2" and so on. `capacity`, `bonus` and
+        `counts` are each one number, or one for every site or customer; `xy` is in metres.
         """
         name, synthetic = check_text(name, "name"), check_flag(synthetic, "synthetic")
         asked = _read_query(query)

@@ -1,5 +1,7 @@
 """The `model` and `categories` of an instance, checked."""
 
+import difflib
+from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
 
@@ -96,3 +98,17 @@ def _by_name_key(given: object, where: str) -> dict[str, tuple[str, Any]]:
             raise InputError(f"{where}: {entries[key][0]!r} and {name!r} are the same name.")
         entries[key] = (name, value)
     return entries
+
+
+def misspelt_categories(named: tuple[str, ...], known: Mapping[str, Category]) -> list[str]:
+    """Warnings for categories that no row has, though some row has a very similar one."""
+    others, warnings = [key for key in named if key not in known], []
+    for key, category in known.items():
+        close = [other for other in others if sorted(other) == sorted(key)]
+        close = close or difflib.get_close_matches(key, others, 1, 0.85)
+        if close and key not in named:
+            warnings.append(
+                f"No facility or check-in has the category {category.name!r}, "
+                f"but some have {close[0]!r}, which is taken to be another."
+            )
+    return warnings

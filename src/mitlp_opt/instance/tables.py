@@ -30,6 +30,7 @@ TABLE_NAMES = tuple(CITY_COLUMNS | VALUE_COLUMNS)
 
 # Columns whose absence changes the answer and raises no error.
 _OPTIONAL = ("length", "oneway", "capacity", "bonus", "stay", "count", "arrive", "times", "brand")
+_AMOUNTS = ("count", "flow", "weight", "demand")
 _UNRELATED = ("country", "county", "account", "amount", "time")
 
 
@@ -70,22 +71,25 @@ class Tables:
             raise InputError(f"{table.label} has no rows.")
         if table.rows >= 2**31:
             raise InputError(f"{table.label} has {table.rows:,} rows; the limit is 2^31.")
-        absent = [key for key in self._columns[name] if key in _OPTIONAL and key not in table]
+        # In inline rows a key can be misspelt once and right elsewhere.
+        absent = [
+            key
+            for key in self._columns[name]
+            if key in _OPTIONAL and (key not in table or key in table.omitted)
+        ]
+        known = set(map(header_key, self._columns[name]))
         for header in table.headers:
-            self._warn_if_lost(table, header, absent)
+            if header_key(header) not in known and (hint := self._hint(name, header, absent)):
+                self.warnings.append(f"{table.label}: column {header!r} is ignored. {hint}")
         return table
 
-    def _warn_if_lost(self, table: Table, header: str, absent: list[str]) -> None:
-        """Say so if an ignored column was probably meant to be read."""
+    def _hint(self, name: str, header: str, absent: list[str]) -> str | None:
+        """What to do, if an ignored column was probably meant to be read."""
         key = header_key(header)
-        if table.label.startswith("trips") and key in ("count", "flow", "weight"):
-            self.warnings.append(
-                f"{table.label}: column {header!r} is ignored. To let one customer stand for "
-                "several, give a `count` in the customers table."
-            )
-        elif key not in _UNRELATED:
-            meant = [column for column in absent if key.startswith(column)]
-            if meant := meant or difflib.get_close_matches(key, absent, 1, 0.75):
-                self.warnings.append(
-                    f"{table.label}: column {header!r} is ignored. To use it, name it {meant[0]!r}."
-                )
+        if key in _AMOUNTS and (name == "trips" or (name == "customers" and "count" in absent)):
+            return "To let one customer stand for several, give a `count` in the customers table."
+        if key == "cost" and "bonus" in absent:
+            return "To charge for opening a site, give it a negative `bonus`."
+        meant = [column for column in absent if key.startswith(column)]
+        meant = meant or difflib.get_close_matches(key, absent, 1, 0.75)
+        return f"To use it, name it {meant[0]!r}." if meant and key not in _UNRELATED else None

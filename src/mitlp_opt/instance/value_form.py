@@ -15,9 +15,12 @@ from mitlp_opt.instance.positions import Frame, has_position
 from mitlp_opt.instance.tables import Tables
 from mitlp_opt.io.ids import IdIndex
 from mitlp_opt.io.names import counted, first_few
-from mitlp_opt.io.numbers import LARGEST, read_numbers, read_whole_numbers
+from mitlp_opt.io.numbers import read_numbers, read_whole_numbers
 from mitlp_opt.io.table import Table, tidy
 from mitlp_opt.runtime.memory import require_memory
+
+# Beside anything larger, double precision no longer tells everyday values apart.
+_LARGEST_VALUE = 1e12
 
 
 def read_values(tables: Tables, crs: str | None) -> tuple[Sites, Customers, Columns]:
@@ -33,6 +36,8 @@ def read_values(tables: Tables, crs: str | None) -> tuple[Sites, Customers, Colu
         raise InputError("A value instance needs one site and one customer at least.")
     site, customer = ids.look_up(values, "site"), customer_ids.look_up(values, "customer")
     value = read_numbers(values, "value")
+    problem = f"is beyond ±{_LARGEST_VALUE:g}. To forbid a pair, leave its row out."
+    values.refuse(np.abs(value) > _LARGEST_VALUE, "value", problem)
     keys = pair_keys(site, customer)
     order = np.argsort(keys, kind="stable")
     if len(repeats := np.flatnonzero(np.diff(keys[order]) == 0)):
@@ -66,18 +71,18 @@ def read_matrix(
             f"values must be a matrix of sites by customers, not of shape {matrix.shape}."
         )
     height, width = matrix.shape
+    site_labels, customer_labels = getattr(values, "axes", (None, None))
+    capacity, bonus, xy = (_aligned(given, site_labels) for given in (capacity, bonus, xy))
+    counts = _aligned(counts, customer_labels)
     site_columns = _columns(height, capacity=capacity, bonus=bonus)
-    if "capacity" in site_columns:  # an infinite capacity is no limit
-        limits = np.minimum(np.asarray(site_columns["capacity"]), UNLIMITED)
-        site_columns["capacity"] = tidy(pa.array(limits))
     if xy is not None:
         points = _array(xy, "xy")
         if points.shape != (height, 2):
             raise InputError(f"xy must have shape ({height}, 2), not {points.shape}.")
         site_columns |= _columns(height, x=points[:, 0], y=points[:, 1])
-    site_ids, site_rows = _numbered(height)
+    site_ids, site_rows = _ids(site_labels, height, "site")
     sites = _sites(Table("sites", height, site_columns), site_ids, site_rows, None)
-    customer_ids, customer_rows = _numbered(width)
+    customer_ids, customer_rows = _ids(customer_labels, width, "customer")
     customers = Table("customers", width, _columns(width, count=counts))
     amounts = read_whole_numbers(customers, "count", 1, least=1)[customer_rows]
     check_total_count(amounts, "customers")
@@ -85,8 +90,14 @@ def read_matrix(
 
 
 def _sites(table: Table, ids: Texts, rows: Counts, crs: str | None) -> Sites:
+    if "capacity" in table and pa.types.is_floating(table.column("capacity").type):
+        limits = np.minimum(np.asarray(table.column("capacity")), UNLIMITED)  # infinity is no limit
+        table.columns["capacity"] = tidy(pa.array(limits))
     capacity = read_whole_numbers(table, "capacity", UNLIMITED, least=0)[rows]
-    bonus = read_numbers(table, "bonus", 0.0)[rows]
+    bonus = read_numbers(table, "bonus", 0.0)
+    problem = f"is beyond ±{_LARGEST_VALUE:g}. To force a choice, use `require` or `exclude`."
+    table.refuse(np.abs(bonus) > _LARGEST_VALUE, "bonus", problem)
+    bonus = bonus[rows]
     if not has_position(table):
         return Sites(ids, capacity, bonus, None, {})
     frame = Frame(table, crs)
@@ -95,7 +106,7 @@ def _sites(table: Table, ids: Texts, rows: Counts, crs: str | None) -> Sites:
 
 def _array(given: ArrayLike, name: str) -> Floats:
     try:
-        return np.asarray(given, np.float64)
+        return np.asarray(np.ma.asarray(given, np.float64).filled(np.nan))
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be an array of numbers: {error}") from error
 
@@ -114,11 +125,23 @@ def _columns(size: int, **given: ArrayLike | None) -> dict[str, Any]:
     return columns
 
 
-def _numbered(size: int) -> tuple[Texts, Counts]:
-    """The ids 1 to `size` in their order as text, and the row of each."""
-    ids = np.arange(1, size + 1).astype(str)
-    rows = np.argsort(ids)
-    return ids[rows].astype(object), rows
+def _aligned(given: Any, labels: Any) -> Any:
+    """A pandas Series or DataFrame in the order of the matrix's labels, if it has any."""
+    if labels is None or not hasattr(given, "reindex") or given.index.equals(labels):
+        return given
+    if not given.index.is_unique or not labels.isin(given.index).all():
+        raise InputError(
+            "A Series beside a DataFrame of values must have each of its labels once. "
+            "To match by position instead, pass `.to_numpy()`."
+        )
+    return given.reindex(labels)
+
+
+def _ids(labels: Any, size: int, noun: str) -> tuple[Texts, Counts]:
+    """The labels, or else 1 to `size`, in their order as text, and the row of each."""
+    names = pa.array(map(str, range(1, size + 1) if labels is None else labels), pa.string())
+    ids = IdIndex.listed(Table(f"the {noun} labels of values", size, {"id": tidy(names)}), noun)
+    return ids.names(), ids.rows
 
 
 def _pack(matrix: Floats, site_rows: Counts, customer_rows: Counts) -> Columns:
@@ -128,10 +151,10 @@ def _pack(matrix: Floats, site_rows: Counts, customer_rows: Counts) -> Columns:
     columns = Columns.packed(lengths, np.empty(pairs, np.int32), np.empty(pairs))
     everyone = np.arange(len(customer_rows), dtype=np.int32)
     for site, row in enumerate(site_rows):
-        if (bad := np.abs(matrix[row]) > LARGEST).any():
+        if (bad := np.abs(matrix[row]) > _LARGEST_VALUE).any():
             raise InputError(
                 f"values, row {row + 1}, column {bad.argmax() + 1}: {matrix[row, bad.argmax()]} is "
-                "not a usable value. Mark a pair that cannot be served with NaN."
+                f"beyond ±{_LARGEST_VALUE:g}. Mark a pair that cannot be served with NaN."
             )
         cells = matrix[row].take(customer_rows)
         known = slice(None) if lengths[site] == len(cells) else ~np.isnan(cells)

@@ -59,8 +59,8 @@ def solve_mip(problem: Problem, options: Options, control: Control) -> Outcome:
     except (Stopped, KeyboardInterrupt):
         return Outcome()
     try:
-        sites, bound = simple_choice(form)
-        best.hear(Finding(bound=bound))
+        sites, simple_bound = simple_choice(form)
+        best.hear(Finding(bound=simple_bound))
         before = control.seconds
         best.try_sites(sites, control)
         seconds = control.remaining - (control.seconds - before)  # the last assignment's share
@@ -80,7 +80,10 @@ def solve_mip(problem: Problem, options: Options, control: Control) -> Outcome:
     if best.plan is None and best.infeasible and problem.serve_all:
         return Outcome(infeasible=_NO_PLAN)
     rounding = 1e-6 / objective_scale(form) + 1e-12 * abs(best.objective)
-    return Outcome(best.plan, _settled_bound(best, rounding), warnings=tuple(warnings))
+    bound = _settled_bound(best, rounding)
+    if bound is not None and objective_scale(form) < 1:
+        bound += rounding  # beside such large values, the solver cannot see less than this
+    return Outcome(best.plan, bound, warnings=tuple(warnings))
 
 
 def _settled_bound(best: _Best, rounding: float) -> float | None:
