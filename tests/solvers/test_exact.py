@@ -11,7 +11,13 @@ from mitlp_opt.solvers.exact import goal, search, tree
 from mitlp_opt.solvers.exact.method import solve_exact, solve_local_search
 from mitlp_opt.solvers.exact.rounding import Rounder
 from mitlp_opt.solvers.mip.method import solve_mip
-from tests.support.problems import enumerated_optimum, half_hidden, problem_from, random_problem
+from tests.support.problems import (
+    enumerated_optimum,
+    half_hidden,
+    matrix_of,
+    problem_from,
+    random_problem,
+)
 
 
 def objective(problem, outcome):
@@ -122,3 +128,28 @@ def test_threads_do_not_change_the_plan():
         first, second = (solve_exact(problem, Options(gap=1e-3), c) for c in (one, three))
     assert first.plan.sites.tolist() == second.plan.sites.tolist()
     assert first.bound == second.bound
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1e7])
+@pytest.mark.parametrize("seed", [1, 2, 4, 7])
+def test_the_mip_on_the_rest_proves_the_same_optimum_at_any_scale(
+    seed, scale, mip_optimum, monkeypatch
+):
+    for heuristic in ("polish", "round", "dive"):
+        monkeypatch.setattr(Rounder, heuristic, lambda *_: None)
+    monkeypatch.setattr(search, "_FIRST_MIP_AFTER", 1)
+    monkeypatch.setattr(search, "_MIP_PAIRS_A_BRANCH", 10**6)
+    given = crowded_problem(seed)
+    rules = given.capacity, given.bonus * scale, given.counts
+    problem = problem_from(matrix_of(given) * scale, given.k, *rules, exactly_k=given.exactly_k)
+    outcome = solve_exact(problem, Options(), Control())
+    assert outcome.bound / scale >= mip_optimum(seed) - 1e-8
+    assert objective(problem, outcome) / scale == pytest.approx(mip_optimum(seed), rel=1e-5)
+
+
+def test_huge_counts_beside_single_customers_move_in_bulk():
+    many = 10**9
+    values = [[0.03, 0.18, 0.25, 0.92], [0.78, 0.81, 0.02, 0.47], [0.74, 0.89, 0.99, 0.24]]
+    problem = problem_from(values, 3, [many, many + 1, many], counts=[many, many, 1, 1])
+    outcome = solve_exact(problem, Options(), Control(60))
+    assert objective(problem, outcome) == pytest.approx(enumerated_optimum(problem), abs=1e-5)

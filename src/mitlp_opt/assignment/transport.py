@@ -4,6 +4,7 @@ A search solves thousands of nearly equal assignments and steers by their dual p
 what a general flow solver does not give: a start, the prices, and a way to stop.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +15,10 @@ from mitlp_opt.assignment.transport_paths import Choices, Moves, Search, balance
 from mitlp_opt.model.problem import Assignment
 from mitlp_opt.runtime.control import Control
 from mitlp_opt.runtime.jit import kernel
+from mitlp_opt.runtime.memory import require_memory
 
 _FIRST_WIDTH = 5
+_BYTES_A_CHOICE = 70
 _PATHS_BETWEEN_CHECKS = 5000
 # Relative differences below this come from rounding in the prices.
 _TIE = 1e-13
@@ -52,6 +55,7 @@ def solve_transport(
     control: Control,
     seat: Indices | None = None,
     must_beat: float = -np.inf,
+    on_draft: Callable[[Transport], object] | None = None,
 ) -> Transport:
     """Any `site_price` of at least 0 will do as a start; the nearer the answer, the quicker.
 
@@ -60,7 +64,8 @@ def solve_transport(
 
     Each customer is offered only their few best sites. If the final prices show that someone
     would rather go elsewhere, it starts again from them with more. But a result that does not
-    earn more than `must_beat` is returned as it is: feasible, and perhaps not optimal.
+    earn more than `must_beat` is returned as it is: feasible, and perhaps not optimal. So are
+    the drafts before each new start, which `on_draft` may keep in case the run is stopped.
     """
     sites = len(capacity)
     # A site with no places would keep a price that nobody pays.
@@ -77,6 +82,7 @@ def solve_transport(
         moved = _settle(choices, load, capacity, price, control)
         used = np.flatnonzero(choices.amount)
         earned = float((choices.amount[used] * choices.value[used]).sum())
+        unserved = int(choices.amount[width - 1 :: width].sum())
         if moved and earned > must_beat:
             places = np.empty(len(counts), np.int64)
             places[used // width] = used
@@ -86,11 +92,19 @@ def solve_transport(
             rounding = 4 * _TIE * (price.max() + np.abs(offered))
             everything = width > sites and leeway == np.inf
             if not everything and (preferences.best > offered + rounding).any():
-                width = min(2 * width - 1, max(3, sites + 1))
+                if on_draft:
+                    on_draft(Transport(earned, unserved, price[:-1].copy(), preferences, choices))
+                width = _wider(width, sites, len(counts))
                 leeway = np.inf if width > min(sites, 2 * _FIRST_WIDTH) else leeway
                 continue
-        unserved = int(choices.amount[width - 1 :: width].sum())
         return Transport(earned, unserved, price[:-1], preferences, choices)
+
+
+def _wider(width: int, sites: int, customers: int) -> int:
+    width = min(2 * width - 1, max(3, sites + 1))
+    if (needed := _BYTES_A_CHOICE * customers * width) > 1e8:  # asking takes a moment too
+        require_memory(needed, f"Assigning {customers:,} customers", "Lower `reach` or k.")
+    return width
 
 
 def _choose(

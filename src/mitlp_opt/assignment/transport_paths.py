@@ -210,7 +210,10 @@ def balance(
             while node != origin:
                 before, move = search.previous[node], search.move[node]
                 if move != _NONE:
-                    size = min(size, amount[moves.source[move]])
+                    # Someone who only passes through a site is not limited by what they hold there.
+                    earlier = search.move[before] if before != origin else _NONE
+                    if earlier == _NONE or moves.target[earlier] != moves.source[move]:
+                        size = min(size, amount[moves.source[move]])
                 elif node == unserved:
                     size = min(size, capacity[before] - filled[before])
                 else:

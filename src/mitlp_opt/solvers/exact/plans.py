@@ -57,23 +57,27 @@ class Plans:
         problem, pricer = self._problem, self._pricer
         price = pricer.threshold[sites] if site_price is None else site_price
         bonus = float(problem.bonus[sites].sum())
+
+        def keep(transport: Transport) -> Layout:
+            layout = Layout(sites, transport, transport.earned + bonus)
+            if self.feasible(layout) and (self.best is None or layout.value > self.best.value):
+                self.best = layout
+                self._control.objective = layout.value
+            return layout
+
         while True:
             demand = pricer.capacity[sites], problem.counts, self.unserved_value
             columns = pricer.store.columns.view(sites)
             transport = solve_transport(
-                columns, *demand, price, self._control, seat, must_beat - bonus
+                columns, *demand, price, self._control, seat, must_beat - bonus, keep
             )
+            layout = keep(transport)
             price, seat = transport.site_price, transport.preferences.site
             tempting = pricer.store.rest[sites] - price > transport.preferences.best.min()
             if not tempting.any():
                 break
             pricer.store.complete(sites[tempting])
         pricer.effort += 4 * int(columns.lengths.sum()) + 200 * len(problem.counts) + 100_000
-        layout = Layout(sites, transport, transport.earned + bonus)
-        to_beat = max(must_beat, self.best.value if self.best else -np.inf)
-        if self.feasible(layout) and layout.value > to_beat:
-            self.best = layout
-            self._control.objective = layout.value
         return layout
 
     def best_plan(self) -> Plan | None:

@@ -5,13 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mitlp_opt.arrays import Columns, Indices, offsets
+from mitlp_opt.arrays import Columns, Floats, Indices, offsets
 from mitlp_opt.model.problem import Problem
 from mitlp_opt.runtime.control import Control
 from mitlp_opt.solvers.exact.goal import Goal
 from mitlp_opt.solvers.exact.plans import Layout
 from mitlp_opt.solvers.exact.pricing import Pricer
 from mitlp_opt.solvers.exact.relaxation import Part, Relaxation
+
+_TOLERANCE = 1e-7  # of HiGHS, on a reduced cost
 
 
 class Residual(NamedTuple):
@@ -26,7 +28,6 @@ class Residual(NamedTuple):
 class MipAnswer(NamedTuple):
     sites: Indices | None
     bound: float  # on the residual's plans
-    finished: bool
 
 
 def residual_of(
@@ -73,7 +74,12 @@ def solve_residual(
         "time_limit": control.remaining,
     }.items():
         highs.setOptionValue(option, setting)
-    highs.passModel(_model(problem, residual, highspy))
+    # HiGHS's tolerances are absolute, so the costs are scaled, and its bound is given their room.
+    costs = np.append(problem.bonus[residual.sites], residual.columns.value)
+    scale = 2.0 ** (20 - max(-200, math.frexp(np.abs(costs).max())[1]))
+    places = min(problem.counts.sum(), problem.counts[residual.columns.customer].sum())
+    unseen = _TOLERANCE * (places + len(residual.sites)) / scale
+    highs.passModel(_model(problem, residual, costs * scale, highspy))
     size = len(residual.sites)
     if start is not None and np.isin(start.sites, residual.sites).all():
         is_open = np.isin(residual.sites, start.sites).astype(np.float64)
@@ -90,16 +96,16 @@ def solve_residual(
     status, info = highs.getModelStatus(), highs.getInfo()
     kinds = highspy.HighsModelStatus
     if status == kinds.kInfeasible:
-        return MipAnswer(None, -math.inf, True)
+        return MipAnswer(None, -math.inf)
     sites = None
     if info.primal_solution_status == highspy.kSolutionStatusFeasible:
         sites = residual.sites[np.array(highs.getSolution().col_value[:size]) > 0.5]
     trusted = status in (kinds.kOptimal, kinds.kTimeLimit, kinds.kInterrupt, kinds.kSolutionLimit)
     bound = info.mip_dual_bound if trusted and math.isfinite(info.mip_dual_bound) else math.inf
-    return MipAnswer(sites, bound, status == kinds.kOptimal)
+    return MipAnswer(sites, float(bound / scale + unseen))
 
 
-def _model(problem: Problem, residual: Residual, highspy: Any) -> Any:
+def _model(problem: Problem, residual: Residual, costs: Floats, highspy: Any) -> Any:
     """The strong formulation. Columns: sites, then pairs. Rows: customers, sites, pairs, k."""
     sites, forced, columns, _ = residual
     size, pairs, customers = len(sites), len(columns.value), len(problem.counts)
@@ -123,7 +129,7 @@ def _model(problem: Problem, residual: Residual, highspy: Any) -> Any:
     model = highspy.HighsLp()
     model.sense_ = highspy.ObjSense.kMaximize
     model.num_col_, model.num_row_ = size + pairs, last_row + 1
-    model.col_cost_ = np.append(problem.bonus[sites], columns.value)
+    model.col_cost_ = costs
     model.col_lower_ = (np.arange(size + pairs) < forced).astype(np.float64)
     model.col_upper_ = np.append(np.ones(size), most)
     least_served = problem.counts * problem.serve_all

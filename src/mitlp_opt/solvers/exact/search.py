@@ -22,9 +22,12 @@ _STEPS_A_ROUND = 40
 _FIRST_STALL, _LAST_STALL = 0.3, 0.02
 _FIRST_SPARE = 20.0
 _MOST_SPOILED_ROUNDS = 10
-_FIRST_MIP_AFTER = 512  # branches
+_FIRST_MIP_AFTER = 32  # branches
 _MOST_MIP_PAIRS = 20_000
-_MIP_PAIRS_A_BRANCH = 2
+# Where sites have few pairs the problem falls into many loose parts. Branching multiplies their
+# trees, while the MIP's cuts close them together, so it is called much sooner.
+_MIP_PAIRS_A_BRANCH, _SPARSE_MIP_PAIRS_A_BRANCH, _SPARSE_PAIRS_A_SITE = 2, 150, 16
+_FEW_SITES = 60
 
 
 class Search:
@@ -141,7 +144,11 @@ class Search:
         """Cuts close what branching cannot, such as ties. The MIP gets as long as branching had."""
         relaxation, goal = self._relaxation, self._goal
         root = relaxation.fix(root)
-        most_pairs = min(_MOST_MIP_PAIRS, _MIP_PAIRS_A_BRANCH * effort)
+        most_pairs = _MIP_PAIRS_A_BRANCH * effort
+        if len(root.sites) > _FEW_SITES:
+            sparse = _SPARSE_PAIRS_A_SITE * len(root.sites), _SPARSE_MIP_PAIRS_A_BRANCH * effort
+            most_pairs = max(most_pairs, min(sparse))
+        most_pairs = min(most_pairs, _MOST_MIP_PAIRS)
         if len(root.sites) > most_pairs:
             return
         residual = residual_of(root, relaxation, self._pricer, goal, most_pairs)
