@@ -42,10 +42,16 @@ def test_utilities_equal_the_plain_model_on_directed_graphs(seed):
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_the_outline_floor_and_near_sites_hold_for_the_whole_columns(seed):
+@pytest.mark.parametrize("most", [None, 1, 3])
+def test_the_outline_floor_and_near_sites_hold_for_the_whole_columns(seed, most):
     problem = problem_of(instance_of(random_city(seed)))
     values = matrix_of(problem)
     known, rest = problem.source.outline(Control())
+    if most:
+        whole, (known, rest) = known, problem.source.short_outline(np.full(14, most), Control())
+        for site in range(14):
+            short, full = (sorted(each.column(site)[1])[::-1] for each in (known, whole))
+            assert short == (full if len(full) <= most else full[: min(most, len(short))])
     assert np.nanmin(values) >= problem.source.floor
     for site, row in enumerate(values):
         customers, shown = known.column(site)

@@ -28,6 +28,9 @@ class ColumnSource(Protocol):
     def outline(self, control: Control) -> Outline:
         """Made once and shared, so never to be written to."""
 
+    def short_outline(self, most: Counts, control: Control) -> Outline:
+        """An outline that may stop at each site's `most` best pairs, and need not be packed."""
+
     def utilities(self, sites: Indices) -> Columns:
         """The whole packed columns of `sites`, as fresh arrays. Threads may call it at once."""
 

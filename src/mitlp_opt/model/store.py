@@ -12,6 +12,7 @@ from mitlp_opt.runtime.memory import available_bytes, require_memory
 PAIR_BYTES = 12
 _MOST_KEPT_PAIRS = 200_000_000
 _SITES_A_CHUNK = 16
+_PAIRS_A_PLACE, _EXTRA_PAIRS = 3, 50
 
 
 def stream_columns(
@@ -23,7 +24,7 @@ def stream_columns(
 
 
 class ColumnStore:
-    """Starts as the source's outline, and holds a site's whole column once it is asked for.
+    """Starts as a short outline, and holds a site's whole column once it is asked for.
 
     `columns` holds values and is indexed by site; `rest` is as in `Outline`. Read both anew
     after any call.
@@ -32,7 +33,9 @@ class ColumnStore:
     def __init__(self, problem: Problem, control: Control) -> None:
         self._problem = problem
         self._control = control
-        self._outline = problem.source.outline(control)
+        # A busy site is passed by far more people than it can ever serve.
+        most = _PAIRS_A_PLACE * np.minimum(problem.capacity, len(problem.counts)) + _EXTRA_PAIRS
+        self._outline = problem.source.short_outline(most, control)
         first = self._outline.columns
         self.columns = first._replace(start=first.start.copy(), end=first.end.copy())
         self.rest = self._outline.rest.copy()

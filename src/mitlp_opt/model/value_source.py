@@ -21,6 +21,9 @@ class ValueSource:
     def outline(self, control: Control) -> Outline:
         return Outline(self._columns, np.full(len(self._columns.start), -np.inf))
 
+    def short_outline(self, most: Counts, control: Control) -> Outline:
+        return self.outline(control)
+
     def utilities(self, sites: Indices) -> Columns:
         return self._columns.take(sites)
 

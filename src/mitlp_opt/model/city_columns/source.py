@@ -7,7 +7,7 @@ from queue import Empty, SimpleQueue
 
 import numpy as np
 
-from mitlp_opt.arrays import Columns, Counts, Floats, Indices, Mask, where
+from mitlp_opt.arrays import Columns, Counts, Floats, Indices, Mask, offsets, where
 from mitlp_opt.city.city import City
 from mitlp_opt.instance.data import Customers
 from mitlp_opt.instance.settings import Category, Settings
@@ -21,6 +21,7 @@ from mitlp_opt.runtime.control import Control, spans
 from mitlp_opt.runtime.memory import require_memory
 
 _SPARE_PAIRS = 1 << 18
+_SITES_A_CHUNK = 4096
 
 
 class CitySource:
@@ -65,8 +66,12 @@ class CitySource:
     def outline(self, control: Control) -> Outline:
         """The on-route pairs, which the index of visits gives without any search."""
         if self._outline is None:
-            self._outline = self._make_outline(control)
+            self._outline = self._make_outline(self._count_on_route(control), control)
         return self._outline
+
+    def short_outline(self, most: Counts, control: Control) -> Outline:
+        visits = np.diff(self._city.visits.start)[self._city.site_node]
+        return self._make_outline(np.minimum(visits, most), control)
 
     def utilities(self, sites: Indices) -> Columns:
         with self._workspace() as (work, customer, value):
@@ -134,32 +139,41 @@ class CitySource:
             return self._terms.min_detour, self._terms.min_detour
         return float(min(low for low, _ in ranges)), float(greatest)
 
-    def _make_outline(self, control: Control) -> Outline:
+    def _count_on_route(self, control: Control) -> Counts:
         city, nodes = self._city, self._city.site_node
-        index = city.visits, city.trips.customer
-        chunks = spans(len(nodes), 4096)
-        rows, peers = np.empty((2, len(nodes)), np.int64)
+        rows = np.empty(len(nodes), np.int64)
 
         def count(span: slice) -> None:
             with self._workspace() as (work, _, _):
-                counts = self._people.counts
-                count_passers(*index, counts, nodes[span], work.passers, rows[span], peers[span])
+                count_passers(
+                    city.visits, city.trips.customer, nodes[span], work.passers, rows[span]
+                )
 
-        list(control.map(count, chunks))
-        pairs = int(rows.sum())
+        list(control.map(count, spans(len(nodes), _SITES_A_CHUNK)))
+        return rows
+
+    def _make_outline(self, room: Counts, control: Control) -> Outline:
+        city, nodes = self._city, self._city.site_node
+        pairs = int(room.sum())
         require_memory(
             12 * pairs, f"Holding {pairs:,} on-route pairs", "List fewer sites or trips."
         )
-        columns = Columns.packed(rows, np.empty(pairs, np.int32), np.empty(pairs))
+        starts = offsets(room)
+        columns = Columns(
+            starts[:-1], starts[1:].copy(), np.zeros(pairs, np.int32), np.zeros(pairs)
+        )
+        peers, left_out = np.empty(len(nodes), np.int64), np.empty(len(nodes))
 
         def fill(span: slice) -> None:
             out = columns._replace(start=columns.start[span], end=columns.end[span])
+            index = city.visits, city.trips.customer, self._people.counts, nodes[span]
             factors = self._terms.loss_a_metre, self.scale, self.reward
             with self._workspace() as (work, _, _):
-                fill_on_route(*index, nodes[span], *factors, work.passers, out)
+                fill_on_route(*index, factors, work.passers, out, peers[span], left_out[span])
 
-        list(control.map(fill, chunks, "indexing trips"))
-        return Outline(columns, np.where(self._near_any_trip(), self._ceiling(peers), -np.inf))
+        list(control.map(fill, spans(len(nodes), _SITES_A_CHUNK), "indexing trips"))
+        ceiling = np.where(self._near_any_trip(), self._ceiling(peers), -np.inf)
+        return Outline(columns, np.maximum(ceiling, left_out))
 
     def _ceiling(self, peers: Counts) -> Floats:
         """By site, the best off-route value: no detour, no overlap and the most friends."""
