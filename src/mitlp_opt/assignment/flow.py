@@ -23,7 +23,22 @@ _GROWTH = 4
 def assign_optimally(
     problem: Problem, sites: Indices, control: Control, store: ColumnStore | None = None
 ) -> Assignment:
-    """The assignment of greatest value; under `serve_all`, among those that serve the most."""
+    """The assignment of greatest value; under `serve_all`, among those that serve the most.
+
+    With served peers it raises `InputError` where the proof is past its limits.
+    """
+    assignment = assign_by_flow(problem, sites, control, store)
+    if problem.peers is None:
+        return assignment
+    from mitlp_opt.assignment.served.optimal import prove_assignment
+
+    return prove_assignment(problem, sites, assignment, control)
+
+
+def assign_by_flow(
+    problem: Problem, sites: Indices, control: Control, store: ColumnStore | None = None
+) -> Assignment:
+    """The same for the source's values, which with served peers are only best cases."""
     lists = _Shortlists(problem, OpenSites(problem, sites, control, store))
     least = worth_serving_above(problem)
     while True:

@@ -44,11 +44,19 @@ def assign_greedily(
     least = worth_serving_above(problem)
     # Above this value no pair is hidden, so the order of those at hand is the true one.
     hidden = float(open_sites.rest.max(initial=least))
+    if problem.peers is not None:  # only pairs on route lie above, and their values are fixed
+        hidden = float(problem.source.outline(control).rest[sites].max(initial=least))
     serve(lambda: open_sites.at_hand(with_room(open_sites.sites)), hidden)
-    if hidden > least:
+    if hidden > least and problem.peers is None:
         serve(lambda: open_sites.whole(with_room(open_sites.near(where(left > 0)))), least)
     site, customer, value = Pairs.joined(served)
-    return Assignment(site, customer, np.concatenate(amounts), value)
+    assignment = Assignment(site, customer, np.concatenate(amounts), value)
+    if problem.peers is None:
+        return assignment
+    from mitlp_opt.assignment.served.filling import finish_greedily
+
+    hopeful = with_room(open_sites.near(where(left > 0)))
+    return finish_greedily(problem, hopeful, assignment, control)
 
 
 def _best_band(chunks: Chunks, left: Counts, above: float) -> tuple[Pairs, bool]:

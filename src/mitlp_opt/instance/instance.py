@@ -1,6 +1,7 @@
 """The instance as users hold it."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 from numpy.typing import ArrayLike
@@ -8,10 +9,11 @@ from numpy.typing import ArrayLike
 from mitlp_opt.arrays import Columns
 from mitlp_opt.city.city import City
 from mitlp_opt.city.projection import check_crs
+from mitlp_opt.errors import InputError
 from mitlp_opt.instance.checks import check_flag, check_keys, check_text, check_whole_number
 from mitlp_opt.instance.city_form import read_city
 from mitlp_opt.instance.data import Customers, InstanceData, Sites
-from mitlp_opt.instance.parameters import read_categories, read_settings
+from mitlp_opt.instance.parameters import check_single_customers, read_categories, read_settings
 from mitlp_opt.instance.query import merge_query
 from mitlp_opt.instance.settings import Query, Settings
 from mitlp_opt.instance.tables import TABLE_NAMES, Tables
@@ -21,6 +23,7 @@ from mitlp_opt.io.read import TableSource
 from mitlp_opt.runtime.control import Control, Progress
 
 KEYS = (*TABLE_NAMES, "crs", "categories", "model", "query", "name", "synthetic")
+_USED_IN_LOADING = ("min_detour", "speed", "max_snap")
 
 
 class Instance:
@@ -80,6 +83,8 @@ class Instance:
                 if tables.has_values
                 else read_city(tables, system, settings, control)
             )
+        if not tables.has_values:
+            check_single_customers(settings, parts[1])
         if tables.has_values and (settings != Settings() or categories):
             tables.warnings.append("`model` and `categories` have no effect on a value instance.")
         self.data = InstanceData(
@@ -111,6 +116,22 @@ class Instance:
         instance.data = InstanceData(
             name, synthetic, *parts, Settings(), read_categories({}), asked, ()
         )
+        return instance
+
+    def with_model(self, **settings: Any) -> Self:
+        """A copy with some settings changed. It shares the city, so nothing is read again."""
+        data = self.data
+        if not isinstance(data.content, City):
+            raise InputError("model: a value instance has no settings to change.")
+        changed = read_settings(vars(data.settings) | settings)
+        for name in _USED_IN_LOADING:
+            if getattr(changed, name) != getattr(data.settings, name):
+                raise InputError(
+                    f"model: {name} is used in loading. Set it in the instance and load that again."
+                )
+        check_single_customers(changed, data.customers)
+        instance = type(self).__new__(type(self))
+        instance.data = replace(data, settings=changed)
         return instance
 
     @property

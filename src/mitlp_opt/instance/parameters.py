@@ -9,6 +9,7 @@ from mitlp_opt.arrays import UNLIMITED
 from mitlp_opt.city.city import DAY
 from mitlp_opt.errors import InputError
 from mitlp_opt.instance.checks import check_keys, check_number, check_whole_number
+from mitlp_opt.instance.data import Customers
 from mitlp_opt.instance.settings import BUILT_IN_CATEGORIES, Category, Settings, name_key
 from mitlp_opt.io.names import suggest
 
@@ -28,6 +29,16 @@ def read_settings(model: object) -> Settings:
             f"({settings.reach:g})."
         )
     return settings
+
+
+def check_single_customers(settings: Settings, customers: Customers) -> None:
+    """Served peers are counted one by one, so a customer cannot stand for several."""
+    if settings.peers == "served" and (several := customers.counts > 1).any():
+        raise InputError(
+            f"model: peers 'served' needs every count to be 1, but customer "
+            f"{customers.ids[several][0]!r} has {customers.counts[several][0]:,}. "
+            "List each person, or use 'passing'."
+        )
 
 
 def read_categories(categories: object) -> dict[str, Category]:
@@ -63,8 +74,6 @@ def _setting(key: str, value: object) -> Any:
     if key in _CHOICES:
         if not isinstance(value, str) or value not in _CHOICES[key]:
             raise InputError(f"{where} cannot be {value!r}.{suggest(str(value), _CHOICES[key])}")
-        if value == "served":
-            raise InputError(f"{where} 'served' is not supported in this version. Use 'passing'.")
         return value
     if key in _POSITIVE:
         return check_number(value, where, above=0)

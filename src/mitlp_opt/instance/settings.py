@@ -25,7 +25,7 @@ class Settings:
     min_detour: float = 10.0
     competition_radius: float = 1000.0
     dpln: tuple[float, float] = (0.63, 0.59)
-    peers: Literal["passing"] = "passing"
+    peers: Literal["passing", "served"] = "passing"
     detour_scale: Literal["reach", "observed"] = "reach"
     max_snap: float = 500.0
     stay_seed: int = 0

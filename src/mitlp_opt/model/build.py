@@ -43,6 +43,7 @@ def build_problem(data: InstanceData, query: Query, control: Control) -> Problem
     k, required, allowed = _constraints(sites.ids, query)
     capacity, bonus = sites.capacity, sites.bonus
     source: ColumnSource
+    peers = None
     if isinstance(data.content, Columns):
         source = ValueSource(data.content, len(customers.ids))
     else:
@@ -51,7 +52,15 @@ def build_problem(data: InstanceData, query: Query, control: Control) -> Problem
         capacity = np.where(capacity == FROM_CATEGORY, category.capacity, capacity)
         rivals = competition(data.content, sites.xy, category, data.settings, control)
         bonus = data.settings.popularity_weights[1] * rivals
-        source = CitySource(data.content, customers, category, data.settings, control)
+        if data.settings.peers == "served":
+            from mitlp_opt.model.city_columns.served import BestCaseSource
+
+            source = BestCaseSource(
+                data.content, customers, category, data.settings, control, capacity
+            )
+            peers = source.served_peers()
+        else:
+            source = CitySource(data.content, customers, category, data.settings, control)
     return Problem(
         site_ids=sites.ids,
         capacity=capacity,
@@ -65,6 +74,7 @@ def build_problem(data: InstanceData, query: Query, control: Control) -> Problem
         serve_all=query.serve_all,
         required=required,
         allowed=allowed,
+        peers=peers,
     )
 
 

@@ -1,12 +1,16 @@
 """What every method is given and what it returns. Nothing here knows of roads or files."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from mitlp_opt.arrays import Columns, Counts, Floats, Indices, Mask, Texts
+from mitlp_opt.model.switches import UNSET, Switches
 from mitlp_opt.runtime.control import Control
+
+if TYPE_CHECKING:
+    from mitlp_opt.model.peers import ServedPeers
 
 OPTIMAL_GAP = 1e-6
 
@@ -51,6 +55,8 @@ class Problem:
     serve_all: bool
     required: Mask
     allowed: Mask
+    # With served peers, these give the true utilities, and `source` each pair's best case.
+    peers: "ServedPeers | None" = None
 
     def values(self, sites: Indices) -> Columns:
         """The whole packed columns of `sites`, holding values."""
@@ -81,7 +87,7 @@ class Options:
     gap: float = OPTIMAL_GAP
     seed: int = 0
     solver: str = "highs"
-    rank_by: Literal["value", "popularity"] = "value"
+    switches: Switches = UNSET
 
 
 @dataclass(frozen=True)

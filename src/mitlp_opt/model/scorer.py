@@ -76,7 +76,14 @@ def _utilities(problem: Problem, plan: Plan, slot: Counts, control: Control) -> 
             utility[rows] = by_customer[plan.assignment.customer[rows]]
             by_customer[customers] = np.nan
 
-    list(control.map(look_up, spans(len(plan.sites), 16)))
+    def work_out(span: slice) -> None:
+        assert problem.peers is not None
+        for place in range(span.start, span.stop):
+            rows = order[first[place] : first[place + 1]]
+            group = plan.assignment.customer[rows]
+            utility[rows] = problem.peers.utilities(int(plan.sites[place]), group)
+
+    list(control.map(work_out if problem.peers else look_up, spans(len(plan.sites), 16)))
     if np.isnan(utility).any():
         raise BrokenPlan("the plan serves a customer whom the site cannot reach")
     return utility

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import uint32
 
-from mitlp_opt.arrays import Columns, Counts, Floats, Indices
+from mitlp_opt.arrays import Columns, Counts, Floats, Indices, Mask
 from mitlp_opt.city.city import DAY, City, Friends, Network, Trips, Visits
 from mitlp_opt.model.city_columns.ball import Ball, clear_ball, grow_ball
 from mitlp_opt.model.city_columns.crowd import Crowd, index_crowd, occupancy_until, set_peer
@@ -46,6 +46,13 @@ class People(NamedTuple):
     counts: Counts
     stay: Floats
     own_appeal: Floats  # the weighted check-in and degree terms, which no site changes
+
+
+class Timing(NamedTuple):
+    """More about each pair of the output. Empty arrays ask for none of it."""
+
+    arrival: Floats
+    off_route: Mask  # comes in true throughout
 
 
 class Workspace(NamedTuple):
@@ -109,6 +116,7 @@ def _off_route(
     rows: int,
     out_customer: Indices,
     out_utility: Floats,
+    out_arrival: Floats,
 ) -> int:
     """Turn the trips' detours into one utility a customer. Returns how many there are."""
     crowd, to_site = work.crowd, work.inward.distance
@@ -148,6 +156,8 @@ def _off_route(
             leaving -= DAY
         overlap += occupancy_until(crowd, peers, leaving)
 
+        if len(out_arrival):
+            out_arrival[written] = arrival
         out_customer[written] = customer
         out_utility[written] = (
             people.own_appeal[customer]
@@ -171,6 +181,7 @@ def fill_columns(
     nodes: Indices,
     work: Workspace,
     out: Columns,
+    timing: Timing,
 ) -> int:
     """Write the columns of as many of `nodes` as surely fit in `out`, and return how many."""
     inward, outward, passers = work.inward, work.outward, work.passers
@@ -192,6 +203,8 @@ def fill_columns(
             count = float(people.counts[customer])
             set_peer(work.crowd, peer, arrival, people.stay[customer], count)
             peer_people += count
+            if len(timing.arrival):
+                timing.arrival[end + peer], timing.off_route[end + peer] = arrival, False
         end += peers
 
         before = grow_ball(network.backward, nodes[i : i + 1], terms.reach, inward)
@@ -211,6 +224,7 @@ def fill_columns(
             rows,
             out.customer[end:],
             out.value[end:],
+            timing.arrival[end:],
         )
         out.end[i] = end
         clear_ball(inward, before)

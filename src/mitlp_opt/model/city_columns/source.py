@@ -13,7 +13,7 @@ from mitlp_opt.instance.data import Customers
 from mitlp_opt.instance.settings import Category, Settings
 from mitlp_opt.model.city_columns.ball import clear_ball, grow_ball
 from mitlp_opt.model.city_columns.detours import SAME_DETOUR
-from mitlp_opt.model.city_columns.kernel import People, Terms, Workspace, fill_columns
+from mitlp_opt.model.city_columns.kernel import People, Terms, Timing, Workspace, fill_columns
 from mitlp_opt.model.city_columns.on_route import SAME_LENGTH, count_passers, fill_on_route
 from mitlp_opt.model.city_columns.people import own_appeal, stays_of
 from mitlp_opt.model.problem import Outline
@@ -21,6 +21,7 @@ from mitlp_opt.runtime.control import Control, spans
 from mitlp_opt.runtime.memory import require_memory
 
 _SPARE_PAIRS = 1 << 18
+_NO_TIMING = Timing(np.empty(0), np.empty(0, np.bool_))
 
 
 class CitySource:
@@ -100,7 +101,7 @@ class CitySource:
         nodes = city.site_node[sites]
         while len(nodes):
             out = Columns(*np.empty((2, len(nodes)), np.int64), customer, value)  # type: ignore[call-arg]
-            done = fill_columns(*graph, self._people, self._terms, nodes, work, out)
+            done = fill_columns(*graph, self._people, self._terms, nodes, work, out, _NO_TIMING)
             end = out.end[done - 1]
             lengths = out.end[:done] - out.start[:done]
             parts.append(Columns.packed(lengths, customer[:end].copy(), value[:end].copy()))

@@ -1,0 +1,1 @@
+"""Assignment when values depend on who else a site serves."""

@@ -1,0 +1,128 @@
+"""Greedy assignment with utilities that change as the sites fill.
+
+Each step serves, of the pairs that would raise their site's value, the one whose customer would
+have the greatest utility there. Ties go to the lower site, then the lower customer.
+"""
+
+import numpy as np
+
+from mitlp_opt.arrays import Counts, Floats, Indices, where
+from mitlp_opt.assignment.served.seating import (
+    NOBODY,
+    PAIR_BYTES,
+    Seating,
+    gain,
+    move,
+    seat_all,
+    utility_among,
+)
+from mitlp_opt.model.peers import PeerTerms, Reach
+from mitlp_opt.model.problem import Assignment, Problem
+from mitlp_opt.runtime.control import Control, spans
+from mitlp_opt.runtime.jit import inner, kernel
+from mitlp_opt.runtime.memory import require_memory
+
+_PAIRS_A_CALL = 5_000_000
+_ROUNDING = 1e-12
+
+
+def seating_of(
+    problem: Problem, sites: Indices, start: Assignment, control: Control, *, movable: bool
+) -> Seating:
+    """`sites`, with the rows of `start` that are theirs already served.
+
+    Unless those are `movable`, their customers' other pairs are left out.
+    """
+    peers = problem.peers
+    assert peers is not None
+    site_of = np.full(len(problem.counts), NOBODY, np.int32)
+    site_of[start.customer] = start.site
+    wanted = (problem.counts > 0) & (movable | (site_of == NOBODY))
+
+    def reaches_of(span: slice) -> list[Reach]:
+        whole = [(site, peers.reach(site)) for site in sites[span].tolist()]
+        return [it.only(wanted[it.customer] | (site_of[it.customer] == site)) for site, it in whole]
+
+    reaches: list[Reach] = []
+    pairs, checked = 0, 1_000_000
+    for chunk in control.map(reaches_of, spans(len(sites), 16)):
+        reaches += chunk
+        pairs += sum(len(reach.customer) for reach in chunk)
+        if pairs > checked:
+            checked = pairs + pairs // 4
+            what = f"Assigning {pairs:,} site-customer pairs with served peers"
+            require_memory(checked * PAIR_BYTES, what, "Lower `reach`, or list fewer sites.")
+    seating = Seating.empty(sites, problem.capacity[sites], reaches)
+    seated = np.flatnonzero(site_of[seating.reach.customer] == sites[seating.slot])
+    longest = int(np.diff(seating.start).max(initial=1))
+    for span in spans(len(seated), 1 + _PAIRS_A_CALL // longest):
+        control.check()
+        seat_all(peers.terms, seating, seated[span])
+    return seating
+
+
+def finish_greedily(
+    problem: Problem, sites: Indices, start: Assignment, control: Control
+) -> Assignment:
+    """Go on from `start`, which serves only on route. `sites` rise, and are all that can help."""
+    assert problem.peers is not None
+    seating = seating_of(problem, sites, start, control, movable=False)
+    fill(problem.peers.terms, seating, problem.serve_all, control)
+    others = where(~np.isin(start.site, sites))
+    rows = zip(start, seating.assignment(problem.peers.terms), strict=True)
+    return Assignment(*(np.concatenate([old[others], new]) for old, new in rows))
+
+
+def fill(terms: PeerTerms, seating: Seating, serve_all: bool, control: Control | None) -> None:
+    slots = len(seating.sites)
+    leaves = 1 << max(0, slots - 1).bit_length()
+    # No site has been looked at yet, so each may have the best pair of all.
+    best, choice = np.full(2 * leaves, -np.inf), np.full(slots, NOBODY, np.int64)
+    best[leaves : leaves + slots] = np.inf
+    _start_tournament(best)
+    while not _fill(terms, seating, -np.inf if serve_all else _ROUNDING, best, choice):
+        if control:
+            control.check()
+            control.report("assigning customers")
+
+
+@kernel
+def _start_tournament(best: Floats) -> None:
+    for node in range(len(best) // 2 - 1, 0, -1):
+        best[node] = max(best[2 * node], best[2 * node + 1])
+
+
+@inner
+def _best_pair(terms: PeerTerms, seating: Seating, slot: int, least: float) -> tuple[int, float]:
+    choice, best, size = NOBODY, -np.inf, seating.size[slot]
+    if size < seating.capacity[slot]:
+        for pair in range(seating.start[slot], seating.start[slot + 1]):
+            if seating.seat[seating.person[pair]] == NOBODY:
+                utility = utility_among(terms, seating, pair, size + 1)
+                if utility > best and gain(terms, seating, pair, np.int64(1)) > least:
+                    choice, best = pair, utility
+    return choice, best
+
+
+@kernel
+def _fill(terms: PeerTerms, seating: Seating, least: float, best: Floats, choice: Counts) -> bool:
+    """Do a share of the work, and return whether that was the last.
+
+    `best` is a tournament over the sites' best utilities. One whose customer has since gone
+    elsewhere is too high, and is put right only when it wins.
+    """
+    leaves, effort = len(best) // 2, 0
+    while best[1] > -np.inf and effort < _PAIRS_A_CALL:
+        node = 1
+        while node < leaves:
+            node = 2 * node + (best[2 * node] < best[node])
+        slot = node - leaves
+        pair = choice[slot]
+        if pair != NOBODY and seating.seat[seating.person[pair]] == NOBODY:
+            move(terms, seating, pair, np.int64(1))
+        choice[slot], best[node] = _best_pair(terms, seating, slot, least)
+        effort += 16 + seating.start[slot + 1] - seating.start[slot]
+        while node > 1:
+            node >>= 1
+            best[node] = max(best[2 * node], best[2 * node + 1])
+    return bool(best[1] == -np.inf)
