@@ -12,6 +12,7 @@ from mitlp_opt.forest.query import pick_sites
 from mitlp_opt.forest.show import tree_text
 from mitlp_opt.model.problem import Options
 from mitlp_opt.model.scorer import score_plan
+from mitlp_opt.model.switches import Switches
 from mitlp_opt.runtime.control import Control
 from tests.support.heuristics import Plain, groups_of, heuristic_problem, shrink_limits
 from tests.support.problems import best_assignment_value, matrix_of, problem_from
@@ -39,7 +40,7 @@ def test_trees_and_answers_match(monkeypatch, tiny_limits, rank_by):
         plain = Plain(problem, rank_by)
         roots = plain.forest()
         with Control(threads=2 if seed % 10 == 0 else 1) as control:
-            forest = build_forest(problem, control, exact=False, rank_by=rank_by)
+            forest = build_forest(problem, control, exact=False, switches=Switches(rank_by=rank_by))
             assert_same_forest(forest, plain, roots, seed)
             for k in range(1 + seed % 2, len(plain.candidates) + 1, 2):
                 sites, claimed = pick_sites(forest, k, problem, control)

@@ -12,6 +12,7 @@ from mitlp_opt.forest.query import pick_sites
 from mitlp_opt.forest.ranking import rounded
 from mitlp_opt.forest.show import forest_nodes, forest_statistics, tree_text
 from mitlp_opt.model.problem import Options
+from mitlp_opt.model.switches import Switches
 from mitlp_opt.runtime.control import Control
 from tests.support.heuristics import with_reward
 from tests.support.problems import problem_from
@@ -21,7 +22,7 @@ SOLVERS = [solve_forest, solve_forest_exact]
 
 
 def forest_of(problem, rank_by="value"):
-    forest = build_forest(problem, Control(), exact=False, rank_by=rank_by)
+    forest = build_forest(problem, Control(), exact=False, switches=Switches(rank_by=rank_by))
     return replace(forest, site_ids=np.array(list("abcdefgh")[: len(forest.site_ids)], object))
 
 

@@ -51,7 +51,7 @@ def test_a_forest_comes_back_as_it_was(tmp_path):
     save_forest(forest, tmp_path / "saved", print_of(data))
     loaded = load_forest(tmp_path / "saved", print_of(data, k=3))
     assert forest_nodes(loaded).equals(forest_nodes(forest))
-    assert (loaded.exact, loaded.rank_by) == (True, "value")
+    assert (loaded.exact, loaded.switches.rank_by) == (True, "value")
     assert [path.name for path in tmp_path.iterdir()] == ["saved"]
 
 

@@ -7,6 +7,7 @@ import pytest
 from mitlp_opt.errors import InputError
 from mitlp_opt.model.problem import Options
 from mitlp_opt.model.scorer import score_plan
+from mitlp_opt.model.switches import Switches
 from mitlp_opt.runtime.control import Control
 from mitlp_opt.solvers.kmedoids import solve_kmedoids
 from tests.support.heuristics import Plain, groups_of, heuristic_problem, shrink_limits
@@ -27,7 +28,7 @@ def test_matches_the_plain_method(monkeypatch, tiny_limits, rank_by):
         if seed % 2:  # more unused sites to move to
             problem = replace(problem, k=min(problem.k, 3))
         with Control(threads=2 if seed % 10 == 0 else 1) as control:
-            plan = solve_kmedoids(problem, Options(rank_by=rank_by), control).plan
+            plan = solve_kmedoids(problem, Options(switches=Switches(rank_by=rank_by)), control).plan
         found = plan and (plan.sites.tolist(), groups_of(plan.assignment))
         assert found == Plain(problem, rank_by).kmedoids(), seed
         if plan:

@@ -9,7 +9,7 @@ from mitlp_opt.api.comparison import Comparison
 from mitlp_opt.api.contest import Contest
 from mitlp_opt.api.defaults import GAP, METHODS, PROVING_METHODS, TIME_LIMIT
 from mitlp_opt.api.loading import Source, data_of
-from mitlp_opt.api.run import OnProgress, checked_method, checked_run
+from mitlp_opt.api.run import OnProgress, checked_method, checked_run, checked_switches
 from mitlp_opt.errors import InputError
 from mitlp_opt.instance.query import merge_query
 from mitlp_opt.runtime.control import Stopped
@@ -31,26 +31,41 @@ def gap(
     seed: int = 0,
     threads: int | None = None,
     solver: str = "highs",
-    rank_by: str = "value",
+    leaves: str | None = None,
+    merges: str | None = None,
+    pairing: str | None = None,
+    rank_by: str | None = None,
+    pick: str | None = None,
+    assign: str | None = None,
     progress: OnProgress | None = None,
     stop: threading.Event | None = None,
 ) -> Comparison:
     """Run the methods on each instance at each k, and hold each against the best bound.
 
     By default every method runs, and one that refuses is skipped with a warning. `exact` joins
-    any `methods` that give no bound. `time_limit` is for each method at each k.
+    any `methods` that give no bound. `time_limit` is for each method at each k. A switch applies
+    to the methods that have it.
     """
+    names = _checked_methods(methods)
+    switches = checked_switches(
+        names,
+        leaves=leaves,
+        merges=merges,
+        pairing=pairing,
+        rank_by=rank_by,
+        pick=pick,
+        assign=assign,
+    )
     run = checked_run(
         time_limit=time_limit,
         gap=gap,
         seed=seed,
         threads=threads,
         solver=solver,
-        rank_by=rank_by,
+        switches=switches,
         progress=progress,
         stop=stop,
     )
-    names = _checked_methods(methods)
     if "mip" in names:
         find_solver(solver)
     is_list = isinstance(instances, Iterable) and not isinstance(instances, str)

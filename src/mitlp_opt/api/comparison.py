@@ -35,6 +35,13 @@ class GapRow:
     seconds: float  # what this answer would take alone
     shared_seconds: float  # the part of `seconds` that was spent once for every k
     synthetic: bool
+    # The switches as they ran; None where the method has no such step.
+    leaves: str | None
+    merges: str | None
+    pairing: str | None
+    rank_by: str | None
+    pick: str | None
+    assign: str | None
 
 
 _COLUMNS = [each.name for each in fields(GapRow)]

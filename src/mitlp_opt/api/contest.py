@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -96,7 +96,7 @@ class Contest:
         exact = name == "forest-exact"
         if name not in self._forests:
             before = control.seconds
-            forest = build_forest(problem, control, exact=exact, rank_by=options.rank_by)
+            forest = build_forest(problem, control, exact=exact, switches=options.switches)
             self._forests[name] = _BuiltForest(forest, control.seconds - before)
         solve = solve_forest_exact if exact else solve_forest
         return solve(problem, options, control, forest=self._forests[name].forest)
@@ -164,4 +164,5 @@ class Contest:
             seconds=entry.seconds,
             shared_seconds=entry.shared_seconds,
             synthetic=self._data.synthetic,
+            **asdict(self._run.options.switches.for_method(entry.method)),
         )

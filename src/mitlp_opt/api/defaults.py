@@ -4,7 +4,6 @@ PROVING_METHODS = ("exact", "mip")
 TIMED_METHODS = (*PROVING_METHODS, "local-search")
 FOREST_METHODS = ("forest", "forest-exact")
 METHODS = (*TIMED_METHODS, "kmedoids", *FOREST_METHODS)
-RANKINGS = ("value", "popularity")
 
 TIME_LIMIT = 60.0
 GAP = 1e-6

@@ -5,9 +5,10 @@ import threading
 from collections.abc import Sequence
 from functools import partial
 
+from mitlp_opt.api.defaults import FOREST_METHODS
 from mitlp_opt.api.loading import Source, data_of
 from mitlp_opt.api.result import Result
-from mitlp_opt.api.run import OnProgress, checked_run
+from mitlp_opt.api.run import OnProgress, checked_run, checked_switches
 from mitlp_opt.api.saved_forest import Forest, Origin, load_forest
 from mitlp_opt.api.solving import solve_query
 from mitlp_opt.errors import InputError
@@ -25,19 +26,25 @@ def build_forest(
     category: str | None = None,
     serve_all: bool | None = None,
     exclude: Sequence[str] | None = None,
-    rank_by: str = "value",
+    leaves: str | None = None,
+    merges: str | None = None,
+    pairing: str | None = None,
+    rank_by: str | None = None,
     threads: int | None = None,
     progress: OnProgress | None = None,
 ) -> Forest:
     """Build the forest of the method `forest`, or with `exact` that of `forest-exact`."""
-    run = checked_run(threads=threads, rank_by=rank_by, progress=progress)
+    switches = checked_switches(
+        FOREST_METHODS, leaves=leaves, merges=merges, pairing=pairing, rank_by=rank_by
+    )
+    run = checked_run(threads=threads, progress=progress)
     data = data_of(instance, run)
     given = {"category": category, "serve_all": serve_all, "exclude": exclude}
     # A forest does not depend on k or `require`, but a problem needs a k.
     query = merge_query(data.query, k=1, require=(), **given)
     with run.control() as control:
         problem = build_problem(data, query, control)
-        trees = build.build_forest(problem, control, exact=exact, rank_by=run.options.rank_by)
+        trees = build.build_forest(problem, control, exact=exact, switches=switches)
         seconds = control.seconds
     kind = category_of(data, query)
     origin = Origin(
@@ -56,14 +63,18 @@ def query_forest(
     instance: Source,
     k: int | None = None,
     *,
+    pick: str | None = None,
+    assign: str | None = None,
     threads: int | None = None,
     progress: OnProgress | None = None,
     stop: threading.Event | None = None,
 ) -> Result:
     """The forest's plan for k. `instance` must be the one that it was built from."""
-    run = checked_run(threads=threads, progress=progress, stop=stop)
+    asked = checked_switches(FOREST_METHODS, pick=pick, assign=assign)
     if not isinstance(forest, Forest):
         forest = load_forest(forest)
+    switches = asked.over(forest.structure.switches)
+    run = checked_run(threads=threads, switches=switches, progress=progress, stop=stop)
     data = data_of(instance, run)
     query = merge_query(data.query, **{**forest.origin.overrides, "k": k})
     if changes := differences(forest.origin.fingerprint, fingerprint(data, query)):

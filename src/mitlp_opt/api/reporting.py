@@ -85,6 +85,7 @@ def make_result(
         k=asked_k(query),
         exactly_k=query.k is not None,
         serve_all=query.serve_all,
+        switches=run.options.switches.for_method(method).given(),
         seed=run.options.seed,
         version=__version__,
         seconds=control.seconds,

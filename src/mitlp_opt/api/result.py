@@ -36,6 +36,7 @@ class Result:
     k: int
     exactly_k: bool
     serve_all: bool
+    switches: Mapping[str, str]  # as they ran; empty for a method that has none
     seed: int
     version: str
     seconds: float
@@ -86,6 +87,7 @@ class Result:
         return {
             "format": RESULT_FORMAT,
             **{name: getattr(self, name) for name in names},
+            "switches": dict(self.switches),
             "warnings": list(self.warnings),
             **{table: self.rows(table) for table in self._tables},
         }

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
-from mitlp_opt.api.defaults import GAP, METHODS, RANKINGS, TIMED_METHODS
+from mitlp_opt.api.defaults import GAP, METHODS, TIMED_METHODS
 from mitlp_opt.errors import InputError
 from mitlp_opt.io.names import suggest
 from mitlp_opt.model.problem import Options
+from mitlp_opt.model.switches import CHOICES, UNSET, Switches
 from mitlp_opt.runtime.control import Control, Progress
 
 OnProgress = Callable[[Progress], None]
@@ -39,7 +40,7 @@ def checked_run(
     seed: int = 0,
     threads: int | None = None,
     solver: str = "highs",
-    rank_by: str = "value",
+    switches: Switches = UNSET,
     progress: OnProgress | None = None,
     stop: threading.Event | None = None,
 ) -> Run:
@@ -49,18 +50,32 @@ def checked_run(
         raise InputError(f"progress must be a function, not {progress!r}")
     if stop is not None and not hasattr(stop, "is_set"):
         raise InputError(f"stop must be a threading.Event, not {stop!r}")
-    ranking = one_of("rank_by", rank_by, RANKINGS)
     options = Options(
         gap=_number("gap", gap, "a fraction from 0 to below 1, such as 0.001 for 0.1%", 1),
         seed=_whole_number("seed", seed, 0, 2**63 - 1),
         solver=solver,
-        rank_by="value" if ranking == "value" else "popularity",
+        switches=switches,
     )
     if time_limit is None or time_limit == math.inf:
         seconds = math.inf
     else:
         seconds = _number("time_limit", time_limit, "a number of seconds, at least 0", math.inf)
     return Run(options, seconds, checked_threads(threads), progress, stop or threading.Event())
+
+
+def checked_switches(methods: Sequence[str], **choices: Any) -> Switches:
+    """Each that is not None must be a known choice, and a switch of one of `methods`."""
+    for name, choice in choices.items():
+        if choice is None:
+            continue
+        one_of(name, choice, CHOICES[name])
+        owners = [method for method in METHODS if name in UNSET.for_method(method).given()]
+        if not set(owners) & set(methods):
+            raise InputError(
+                f"`{name}` does not apply to {' or '.join(methods)}. "
+                f"Leave it out, or use one of these methods: {', '.join(owners)}."
+            )
+    return Switches(**choices)
 
 
 def checked_threads(threads: int | None) -> int | None:

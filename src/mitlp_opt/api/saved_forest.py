@@ -11,9 +11,11 @@ from typing import Any
 import pandas as pd
 
 from mitlp_opt.api.defaults import RESULT_FORMAT
+from mitlp_opt.api.run import checked_switches
 from mitlp_opt.errors import InputError
 from mitlp_opt.forest import storage
 from mitlp_opt.forest.forest import Forest as Trees
+from mitlp_opt.forest.forest import method_name
 from mitlp_opt.forest.query import pick_sites
 from mitlp_opt.forest.show import forest_nodes, forest_statistics, tree_text
 from mitlp_opt.instance.checks import check_whole_number
@@ -42,7 +44,12 @@ class Forest:
 
     @property
     def method(self) -> str:
-        return "forest-exact" if self.structure.exact else "forest"
+        return method_name(self.structure.exact)
+
+    @property
+    def switches(self) -> dict[str, str]:
+        """How it was built: `leaves`, `merges`, `pairing` and `rank_by`."""
+        return self.structure.switches.given()
 
     @property
     def statistics(self) -> dict[str, int | list[int]]:
@@ -57,9 +64,10 @@ class Forest:
         """One string a tree, such as `b(a, b)`."""
         return tree_text(self.structure)
 
-    def pick(self, k: int) -> list[str]:
+    def pick(self, k: int, *, pick: str | None = None) -> list[str]:
         """The ids of the k sites, without the instance and so without an assignment."""
-        sites, _ = pick_sites(self.structure, check_whole_number(k, "k", 1))
+        rule = checked_switches([self.method], pick=pick).pick
+        sites, _ = pick_sites(self.structure, check_whole_number(k, "k", 1), pick=rule)
         return list(self.structure.site_ids[sites])
 
     def to_dict(self) -> dict[str, Any]:
@@ -71,7 +79,7 @@ class Forest:
             "synthetic": origin.synthetic,
             "method": self.method,
             "category": origin.category,
-            "rank_by": self.structure.rank_by,
+            **self.switches,
             "seconds": origin.seconds,
             "statistics": self.statistics,
             "trees": self.trees if is_small else None,

@@ -8,7 +8,7 @@ from mitlp_opt.api.loading import Source, data_of
 from mitlp_opt.api.methods import Method, method_named, refuse_if_unsupported, run_method
 from mitlp_opt.api.reporting import make_result
 from mitlp_opt.api.result import Result
-from mitlp_opt.api.run import OnProgress, Run, checked_method, checked_run
+from mitlp_opt.api.run import OnProgress, Run, checked_method, checked_run, checked_switches
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.query import merge_query
 from mitlp_opt.instance.settings import Query
@@ -32,7 +32,12 @@ def solve(
     seed: int = 0,
     threads: int | None = None,
     solver: str = "highs",
-    rank_by: str = "value",
+    leaves: str | None = None,
+    merges: str | None = None,
+    pairing: str | None = None,
+    rank_by: str | None = None,
+    pick: str | None = None,
+    assign: str | None = None,
     progress: OnProgress | None = None,
     stop: threading.Event | None = None,
 ) -> Result:
@@ -40,16 +45,26 @@ def solve(
 
     A constraint left at None comes from the instance's own query. `time_limit` is in seconds,
     and holds for `exact`, `mip` and `local-search`. Setting `stop`, or Ctrl-C, ends any method
-    with its best plan so far.
+    with its best plan so far. The switches from `leaves` to `assign` each change one step of a
+    forest; `rank_by` also applies to `kmedoids`.
     """
     method = checked_method(method)
+    switches = checked_switches(
+        [method],
+        leaves=leaves,
+        merges=merges,
+        pairing=pairing,
+        rank_by=rank_by,
+        pick=pick,
+        assign=assign,
+    )
     run = checked_run(
         time_limit=time_limit,
         gap=gap,
         seed=seed,
         threads=threads,
         solver=solver,
-        rank_by=rank_by,
+        switches=switches,
         progress=progress,
         stop=stop,
     )

@@ -2,13 +2,24 @@
 
 import argparse
 import csv
+from collections.abc import Iterable
 from pathlib import Path
 
-from mitlp_opt.api.defaults import GAP, METHODS, RANKINGS, TIME_LIMIT
+from mitlp_opt.api.defaults import GAP, METHODS, TIME_LIMIT
+from mitlp_opt.model.switches import BUILDING, CHOICES, QUERYING
 from mitlp_opt.version import __version__
 
 PROGRAM = "mitlp-opt"
 Parser = argparse.ArgumentParser
+
+_SWITCH_HELP = {
+    "leaves": "the assignment that makes the leaves",
+    "merges": "a parent's choice of customers; the two differ only with served peers",
+    "pairing": "a round's pairs: by falling score (default), or a maximum-weight matching",
+    "rank_by": "what the forest and k-medoids rank sites by (default: value)",
+    "pick": "the sites: a level of the forest (default), or the best of all its labels",
+    "assign": "the final assignment",
+}
 
 
 def make_parser() -> Parser:
@@ -77,6 +88,7 @@ def _add_forest(forest: Parser) -> None:
     query.add_argument("forest", type=Path, metavar="FOREST", help="as saved by `forest build`")
     _add_instance(query)
     query.add_argument("-k", type=int, metavar="N", help="open exactly N sites")
+    _add_switches(query, QUERYING)
     _add_plan_output(query)
 
     show = _command(commands, "show", "print a forest's statistics, and small trees", "forest_")
@@ -86,7 +98,7 @@ def _add_forest(forest: Parser) -> None:
 
 def _add_forest_options(parser: Parser) -> None:
     parser.add_argument("--exact", action="store_true", help="assign optimally, as forest-exact")
-    _add_ranking(parser, default=None)
+    _add_switches(parser, BUILDING)
     _add_constraints(parser, can_require=False)
     _add_json(parser)
 
@@ -187,16 +199,14 @@ def _add_method_options(parser: Parser) -> None:
         metavar="NAME",
         help="for mip: highs (default), cbc, scip or another that PuLP finds",
     )
-    _add_ranking(parser, default="value")
+    _add_switches(parser, CHOICES)
 
 
-def _add_ranking(parser: Parser, default: str | None) -> None:
-    parser.add_argument(
-        "--rank-by",
-        choices=RANKINGS,
-        default=default,
-        help="what the forest and k-medoids rank sites by (default: value)",
-    )
+def _add_switches(parser: Parser, names: Iterable[str]) -> None:
+    group = parser.add_argument_group("steps of the forest (the method gives the defaults)")
+    for name in names:
+        flag = "--" + name.replace("_", "-")
+        group.add_argument(flag, choices=CHOICES[name], help=_SWITCH_HELP[name])
 
 
 def _add_plan_output(parser: Parser) -> None:

@@ -4,19 +4,22 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict, fields
 
 import mitlp_opt as mo
+from mitlp_opt.api.defaults import METHODS
 from mitlp_opt.api.files import checked_extension
-from mitlp_opt.api.run import checked_method
+from mitlp_opt.api.run import checked_method, checked_switches
 from mitlp_opt.cli import forest_commands
 from mitlp_opt.cli.session import Session
 from mitlp_opt.cli.targets import check_targets
 from mitlp_opt.cli.text import labelled, printable, table
 from mitlp_opt.cli.views import comparison_text
 from mitlp_opt.generator.presets import PRESETS, Preset
+from mitlp_opt.model.switches import CHOICES
 
 
 def solve(session: Session) -> int:
     arguments = session.arguments
     method = checked_method(arguments.method)
+    checked_switches([method], **session.given(CHOICES))
     session.check_output([arguments.instance])
     instance = session.load(arguments.instance)
     stop = session.interrupts.keep_plan()
@@ -33,8 +36,8 @@ def score(session: Session) -> int:
 
 def gap(session: Session) -> int:
     arguments = session.arguments
-    for method in arguments.methods or ():
-        checked_method(method)
+    methods = [checked_method(method) for method in arguments.methods or METHODS]
+    checked_switches(methods, **session.given(CHOICES))
     session.check_output(arguments.instances)
     # All are loaded first, so that a fault in the last does not throw away hours of solving.
     instances = [session.load(path) for path in arguments.instances]

@@ -7,10 +7,12 @@ import mitlp_opt as mo
 from mitlp_opt.cli.session import Session
 from mitlp_opt.cli.targets import check_targets
 from mitlp_opt.cli.text import labelled, printable, table
+from mitlp_opt.cli.views import switched
 from mitlp_opt.errors import InputError
 from mitlp_opt.io.names import first_few
+from mitlp_opt.model.switches import BUILDING
 
-_BUILD_OPTIONS = ("category", "serve_all", "exclude", "rank_by", "capacity")
+_BUILD_OPTIONS = ("category", "serve_all", "exclude", "capacity", *BUILDING)
 _MOST_LEVELS = 40
 
 
@@ -54,7 +56,8 @@ def _built(session: Session) -> "mo.Forest":
 
 
 def _text(summary: dict[str, Any]) -> str:
-    title = [labelled(summary["instance"], summary["synthetic"]), f"method {summary['method']}"]
+    method = switched(summary["method"], summary | {"rank_by": None})  # the ranking is named below
+    title = [labelled(summary["instance"], summary["synthetic"]), f"method {method}"]
     if summary["category"]:
         title.append(f"category {printable(summary['category'])}")
     title.append(f"ranked by {summary['rank_by']}, built in {summary['seconds']:.2f} s")

@@ -18,9 +18,10 @@ from mitlp_opt.cli.targets import check_targets
 from mitlp_opt.cli.views import result_text
 from mitlp_opt.errors import InputError
 from mitlp_opt.instance.instance import Instance
+from mitlp_opt.model.switches import CHOICES
 
 _QUERY = ("k", "max_k", "category", "serve_all", "require", "exclude")
-_RUN = ("time_limit", "gap", "seed", "threads", "solver", "rank_by")
+_RUN = ("time_limit", "gap", "seed", "threads", "solver")
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Session:
 
     def options(self) -> dict[str, Any]:
         """The keywords of the library call that the command has flags for."""
-        return {**self.given(_QUERY + _RUN), "progress": self.console.on_progress}
+        return {**self.given((*_QUERY, *_RUN, *CHOICES)), "progress": self.console.on_progress}
 
     def load(self, path: Path) -> Instance:
         checked_run(**self.given(_RUN))  # a typing slip should not cost a long load

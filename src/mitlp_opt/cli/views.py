@@ -1,19 +1,29 @@
 """Results as readable text."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from typing import Any
 
 from mitlp_opt.api.comparison import Comparison
 from mitlp_opt.api.result import Result
 from mitlp_opt.cli.text import MISSING, figure, labelled, percent, printable, table
 from mitlp_opt.io.names import first_few
+from mitlp_opt.model.switches import UNSET
 
 _MOST_SITES = 200
 _MOST_CUSTOMERS = 8
 
 
+def switched(method: str, choices: Mapping[str, Any]) -> str:
+    """The method's name, with the switches among `choices` that depart from it."""
+    usual = UNSET.for_method(method).given()
+    changes = [f"{n} {choices[n]}" for n in usual if choices.get(n) not in (None, usual[n])]
+    return f"{method} ({', '.join(changes)})" if changes else method
+
+
 def result_text(result: Result) -> str:
-    title = [labelled(result.instance, result.synthetic), f"method {result.method}"]
+    method = switched(result.method, result.switches)
+    title = [labelled(result.instance, result.synthetic), f"method {method}"]
     if result.category:
         title.append(f"category {printable(result.category)}")
     title.append(f"k {'=' if result.exactly_k else '<='} {result.k:,}")
@@ -28,7 +38,7 @@ def comparison_text(comparison: Comparison) -> str:
         [
             labelled(row.instance, row.synthetic),
             str(row.k),
-            row.method,
+            switched(row.method, vars(row)),
             row.status,
             figure(row.objective),
             figure(row.popularity),

@@ -7,14 +7,18 @@ import numpy as np
 from mitlp_opt.arrays import Counts, Floats, Indices, where
 from mitlp_opt.assignment.flow import assign_optimally
 from mitlp_opt.assignment.greedy import assign_greedily
+from mitlp_opt.errors import InputError
 from mitlp_opt.forest.cache import ColumnCache
-from mitlp_opt.forest.forest import NO_CHILD, Forest
+from mitlp_opt.forest.forest import NO_CHILD, Forest, method_name
 from mitlp_opt.forest.offers import Market
 from mitlp_opt.forest.pairing import pair_roots
-from mitlp_opt.forest.ranking import RankBy, Ranking, rows_of
+from mitlp_opt.forest.ranking import Ranking, rows_of
+from mitlp_opt.forest.table import OfferTable
 from mitlp_opt.model.problem import Assignment, Problem
+from mitlp_opt.model.switches import BUILDING, UNSET, Switches
 from mitlp_opt.runtime.control import Control, spans
 
+MOST_LEAVES_TO_MATCH = 400
 _MERGES_A_CHUNK = 32
 _POINTS_A_CHUNK = 512
 _DISTANCE_SLACK = 1e-6  # metres; on a grid, labels lie exactly Δ apart
@@ -32,11 +36,13 @@ class _Nodes(NamedTuple):
 
 
 def build_forest(
-    problem: Problem, control: Control, *, exact: bool, rank_by: RankBy = "value"
+    problem: Problem, control: Control, *, exact: bool, switches: Switches = UNSET
 ) -> Forest:
     """The forest of the allowed sites, whatever k. Raises `Stopped` if the run must end."""
-    ranking = Ranking(problem, rank_by)
-    labels, held = make_leaves(problem, control, exact=exact)
+    switches = switches.for_method(method_name(exact)).only(BUILDING)
+    ranking = Ranking(problem, switches.rank_by)
+    labels, held = make_leaves(problem, control, exact=switches.leaves == "exact")
+    _refuse_if_too_many(len(labels), switches)
     childless = np.full(len(labels), NO_CHILD, np.int32)
     rounds = [_Nodes(labels, childless, childless, *ranking.totals(labels, held))]
     node, made = np.arange(len(labels), dtype=np.int32), len(labels)
@@ -46,7 +52,10 @@ def build_forest(
         stage = f"merging {len(labels):,} trees"
         cache.narrow(np.bincount(held.customer, minlength=len(problem.counts)) > 0)
         market = Market(ranking, labels, held, delta, cache)
-        takers, taken = pair_roots(market, control, stage)
+        if switches.pairing == "matching":
+            takers, taken = _pair(OfferTable(market, market.roots.score, control, stage), switches)
+        else:
+            takers, taken = pair_roots(market, control, stage)
         if len(takers) == 0:
             break
         cache.drop(labels[taken])
@@ -59,7 +68,7 @@ def build_forest(
         node[takers] = made + np.arange(len(takers))
         made += len(takers)
         labels, node = np.delete(labels, taken), np.delete(node, taken)
-    return _assemble(rounds, ranking, exact, rank_by)
+    return _assemble(rounds, ranking, exact, switches)
 
 
 def make_leaves(problem: Problem, control: Control, *, exact: bool) -> tuple[Indices, Assignment]:
@@ -87,6 +96,23 @@ def merge_distance(problem: Problem) -> float:
         for span in spans(len(points), _POINTS_A_CHUNK)
     )
     return float(max(widest, default=0.0)) / 2
+
+
+def _refuse_if_too_many(leaves: int, switches: Switches) -> None:
+    if switches.pairing == "matching" and leaves > MOST_LEAVES_TO_MATCH:
+        raise InputError(
+            f"Pairing by matching takes at most {MOST_LEAVES_TO_MATCH:,} leaves, and this forest "
+            f"has {leaves:,}. Set `pairing` to `falling`, or list fewer sites."
+        )
+
+
+def _pair(table: OfferTable, switches: Switches) -> tuple[Indices, Indices]:
+    if switches.pairing == "matching":
+        from mitlp_opt.forest.matching import pair_by_matching  # networkx is slow to import
+
+        pair_by_matching(table)
+    table.pair_by_falling_eta()
+    return table.pairs()
 
 
 def _hand_over(
@@ -117,7 +143,7 @@ def _hand_over(
     return held._replace(site=site, value=value)
 
 
-def _assemble(rounds: list[_Nodes], ranking: Ranking, exact: bool, rank_by: RankBy) -> Forest:
+def _assemble(rounds: list[_Nodes], ranking: Ranking, exact: bool, switches: Switches) -> Forest:
     nodes = _Nodes(*map(np.concatenate, zip(*rounds, strict=True)))
     end = len(nodes.label)
     depth = np.zeros(end, np.int32)
@@ -131,7 +157,7 @@ def _assemble(rounds: list[_Nodes], ranking: Ranking, exact: bool, rank_by: Rank
     return Forest(
         site_ids=ranking.problem.site_ids,
         exact=exact,
-        rank_by=rank_by,
+        switches=switches,
         label=nodes.label[order],
         left=place[nodes.left[order]],
         right=place[nodes.right[order]],

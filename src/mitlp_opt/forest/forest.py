@@ -5,9 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from mitlp_opt.arrays import Counts, Floats, Indices, Mask, Texts
-from mitlp_opt.forest.ranking import RankBy
+from mitlp_opt.model.switches import Switches
 
 NO_CHILD = -1
+
+
+def method_name(exact: bool) -> str:
+    return "forest-exact" if exact else "forest"
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,8 +19,8 @@ class Forest:
     """Arrays by node. Nodes are in order of falling score, then rising label, then rising depth."""
 
     site_ids: Texts  # of all the problem's sites
-    exact: bool  # whether the leaves come from an optimal assignment
-    rank_by: RankBy
+    exact: bool  # whether it belongs to `forest-exact`, which decides a query's defaults
+    switches: Switches  # those of building, all set
     label: Indices
     left: Indices  # the child with the lower label, or NO_CHILD
     right: Indices

@@ -6,7 +6,7 @@ from mitlp_opt.assignment.flow import assign_optimally
 from mitlp_opt.assignment.greedy import assign_greedily
 from mitlp_opt.errors import InputError
 from mitlp_opt.forest.build import build_forest
-from mitlp_opt.forest.forest import Forest
+from mitlp_opt.forest.forest import Forest, method_name
 from mitlp_opt.forest.query import pick_sites
 from mitlp_opt.model.problem import Assignment, Options, Outcome, Plan, Problem
 from mitlp_opt.runtime.control import Control, Stopped
@@ -15,53 +15,55 @@ from mitlp_opt.runtime.control import Control, Stopped
 def solve_forest(
     problem: Problem, options: Options, control: Control, forest: Forest | None = None
 ) -> Outcome:
-    """Greedy leaves and a greedy plan. A given `forest` is used as it was built."""
+    """Greedy at each step that is not switched. A given `forest` is used as it was built."""
     return _solve(problem, options, control, forest, exact=False)
 
 
 def solve_forest_exact(
     problem: Problem, options: Options, control: Control, forest: Forest | None = None
 ) -> Outcome:
-    """Optimal leaves and an optimal assignment. A given `forest` is used as it was built."""
+    """Exact at each step that is not switched. A given `forest` is used as it was built."""
     return _solve(problem, options, control, forest, exact=True)
 
 
-def refuse_unsupported(problem: Problem, method_name: str) -> None:
+def refuse_unsupported(problem: Problem, method: str) -> None:
     """Raise `InputError` for a constraint that the paper's methods have no way to honour."""
     for constraint, is_set in ("max_k", not problem.exactly_k), ("require", problem.required.any()):
         if is_set:
             raise InputError(
-                f"The method `{method_name}` cannot honour `{constraint}`. "
+                f"The method `{method}` cannot honour `{constraint}`. "
                 "Use `exact`, `mip` or `local-search`."
             )
 
 
-def stranding(problem: Problem, assignment: Assignment, method_name: str) -> str | None:
+def stranding(problem: Problem, assignment: Assignment, method: str) -> str | None:
     """A warning, if `serve_all` holds and the assignment leaves someone out."""
     left = problem.counts - np.bincount(assignment.customer, assignment.amount, len(problem.counts))
     if not (problem.serve_all and left.any()):
         return None
     return (
-        f"`{method_name}` found no plan that serves everyone: its sites leave out "
+        f"`{method}` found no plan that serves everyone: its sites leave out "
         f"{int(left.sum()):,} of {int(problem.counts.sum()):,} customers, such as "
         f"{problem.customer_ids[np.argmax(left > 0)]!r}. `exact` finds a plan if there is one."
     )
 
 
-def stopped_early(method_name: str) -> Outcome:
-    return Outcome(warnings=(f"`{method_name}` was stopped before it had a plan.",))
+def stopped_early(method: str) -> Outcome:
+    return Outcome(warnings=(f"`{method}` was stopped before it had a plan.",))
 
 
 def _solve(
     problem: Problem, options: Options, control: Control, forest: Forest | None, *, exact: bool
 ) -> Outcome:
-    name = "forest-exact" if exact else "forest"
+    name = method_name(exact)
+    switches = options.switches.for_method(name)
+    assign = assign_optimally if switches.assign == "exact" else assign_greedily
     refuse_unsupported(problem, name)
     try:
         if forest is None:
-            forest = build_forest(problem, control, exact=exact, rank_by=options.rank_by)
-        sites, claimed = pick_sites(forest, problem.k, problem, control)
-        assignment = (assign_optimally if exact else assign_greedily)(problem, sites, control)
+            forest = build_forest(problem, control, exact=exact, switches=switches)
+        sites, claimed = pick_sites(forest, problem.k, problem, control, pick=switches.pick)
+        assignment = assign(problem, sites, control)
     except (Stopped, KeyboardInterrupt):
         return stopped_early(name)
     if warning := stranding(problem, assignment, name):

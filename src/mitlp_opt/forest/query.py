@@ -8,11 +8,17 @@ from mitlp_opt.forest.candidates import best_alone
 from mitlp_opt.forest.forest import Forest
 from mitlp_opt.forest.ranking import Ranking
 from mitlp_opt.model.problem import Problem
+from mitlp_opt.model.switches import Pick
 from mitlp_opt.runtime.control import Control
 
 
 def pick_sites(
-    forest: Forest, k: int, problem: Problem | None = None, control: Control | None = None
+    forest: Forest,
+    k: int,
+    problem: Problem | None = None,
+    control: Control | None = None,
+    *,
+    pick: Pick | None = None,
 ) -> tuple[Indices, float]:
     """k sites in rising order, and the sum of the values of the nodes that they come from.
 
@@ -21,7 +27,9 @@ def pick_sites(
     """
     if k < 0:
         raise InputError(f"k must not be negative, and is {k}.")
-    nodes = _pick_nodes(forest, k)
+    every_node = pick == "best"
+    nodes = np.arange(len(forest.label), dtype=np.int32) if every_node else _level_nodes(forest, k)
+    nodes = _best_of_each_label(forest, nodes)[:k]
     sites = forest.label[nodes]
     if len(sites) < k:
         if problem is None:
@@ -31,21 +39,24 @@ def pick_sites(
             )
         if k > (allowed := np.count_nonzero(problem.allowed)):
             raise InputError(f"k is {k:,}, but there are only {allowed:,} candidates.")
-        ranking = Ranking(problem, forest.rank_by)
+        ranking = Ranking(problem, forest.switches.rank_by)
         sites = np.append(sites, best_alone(ranking, sites, k - len(sites), control or Control()))
     return np.sort(sites), float(forest.value[nodes].sum())
 
 
-def _pick_nodes(forest: Forest, k: int) -> Indices:
+def _level_nodes(forest: Forest, k: int) -> Indices:
     sizes, depth = forest.level_sizes, forest.depth
     level = int(np.searchsorted(sizes, k))  # the first with k nodes or more
     chosen = (depth == level) | (forest.is_leaf & (depth < level))
     if level < len(sizes) and sizes[level] > k:
         chosen |= depth == level - 1
     # A label is on two levels at most twice, and its better node comes first.
-    nodes = np.flatnonzero(chosen)[: 2 * k].astype(np.int32)
+    return np.flatnonzero(chosen)[: 2 * k].astype(np.int32)
+
+
+def _best_of_each_label(forest: Forest, nodes: Indices) -> Indices:
     labels = forest.label[nodes]
-    first = np.full(len(forest.site_ids), len(depth), np.int32)
+    first = np.full(len(forest.site_ids), len(forest.label), np.int32)
     np.minimum.at(first, labels, nodes)
     best: Indices = nodes[first[labels] == nodes]
-    return best[:k]
+    return best

@@ -1,14 +1,11 @@
 """What a site makes of a set of customers, and the score by which such groups are ranked."""
 
-from typing import Literal
-
 import numpy as np
 
 from mitlp_opt.arrays import Counts, Floats, Indices
 from mitlp_opt.assignment.pairs import worth_serving_above
 from mitlp_opt.model.problem import Assignment, Problem
-
-RankBy = Literal["value", "popularity"]
+from mitlp_opt.model.switches import RankBy
 
 _DECIMALS = 9
 _DIGITS = 13
@@ -31,7 +28,7 @@ def rows_of(assignment: Assignment, chosen: Counts) -> Assignment:
 class Ranking:
     """A group's score is its site's bonus plus `value + shift` for each unit served."""
 
-    def __init__(self, problem: Problem, rank_by: RankBy) -> None:
+    def __init__(self, problem: Problem, rank_by: RankBy | None) -> None:
         self.problem = problem
         self.least = worth_serving_above(problem)
         source = problem.source

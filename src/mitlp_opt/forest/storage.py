@@ -6,15 +6,15 @@ import zipfile
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 
 from mitlp_opt.errors import InputError
 from mitlp_opt.forest.fingerprint import differences
-from mitlp_opt.forest.forest import NO_CHILD, Forest
-from mitlp_opt.forest.ranking import RankBy
+from mitlp_opt.forest.forest import NO_CHILD, Forest, method_name
 from mitlp_opt.io.atomic import atomic_path
+from mitlp_opt.model.switches import BUILDING, CHOICES, Switches
 
 _KIND = "mitlp-opt forest"
 _VERSION = 1
@@ -47,7 +47,7 @@ def save_forest(
         "kind": _KIND,
         "version": _VERSION,
         "exact": forest.exact,
-        "rank_by": forest.rank_by,
+        **forest.switches.given(),
         "fingerprint": dict(fingerprint),
         "site_ids": forest.site_ids.tolist(),
     }
@@ -107,13 +107,17 @@ def _read_forest(archive: zipfile.ZipFile, header: Any) -> Forest:
         for name, dtype in _ARRAYS.items()
     }
     site_ids = np.array(header["site_ids"], object)
-    forest = Forest(site_ids, bool(header["exact"]), header["rank_by"], **arrays)
+    exact = bool(header["exact"])
+    # Early files name only `rank_by`, and took the other steps as their method does.
+    named = Switches(**{name: header.get(name) for name in BUILDING})
+    switches = named.for_method(method_name(exact)).only(BUILDING)
+    forest = Forest(site_ids, exact, switches, **arrays)
     if any(array.shape != (len(forest.label),) for array in arrays.values()):
         raise ValueError("arrays of different lengths")
     parents = ~forest.is_leaf
     children = np.append(forest.left[parents], forest.right[parents])
     sound = (
-        forest.rank_by in get_args(RankBy)
+        all(choice in CHOICES[name] for name, choice in switches.given().items())
         and ((forest.label >= 0) & (forest.label < len(site_ids))).all()
         and (forest.right[~parents] == NO_CHILD).all()
         and np.array_equal(np.sort(children), np.flatnonzero(forest.depth))

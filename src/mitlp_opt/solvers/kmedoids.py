@@ -19,7 +19,7 @@ _NAME = "kmedoids"
 def solve_kmedoids(problem: Problem, options: Options, control: Control) -> Outcome:
     """The best plan seen on the way; among equals, the first."""
     refuse_unsupported(problem, _NAME)
-    ranking = Ranking(problem, options.rank_by)
+    ranking = Ranking(problem, options.switches.rank_by)
     best: Plan | None = None
     best_rank = (-np.inf, -np.inf)
     warnings: tuple[str, ...] = ()
