@@ -1,7 +1,7 @@
 """What every method is given and what it returns. Nothing here knows of roads or files."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 
