@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from mitlp_opt.api.solving import solve
     from mitlp_opt.instance.instance import Instance
     from mitlp_opt.runtime.control import Progress
+    from mitlp_opt.studies.running import Study, study
 
 __all__ = [
     "Comparison",
@@ -27,6 +28,7 @@ __all__ = [
     "Instance",
     "Progress",
     "Result",
+    "Study",
     "__version__",
     "build_forest",
     "export",
@@ -37,6 +39,7 @@ __all__ = [
     "query_forest",
     "score",
     "solve",
+    "study",
 ]
 
 # Each name is imported on first use: numba and pandas take a second, which `--help` cannot spare.
@@ -46,6 +49,7 @@ _HOMES = {
     "Instance": "instance.instance",
     "Progress": "runtime.control",
     "Result": "api.result",
+    "Study": "studies.running",
     "build_forest": "api.forests",
     "export": "api.exporting",
     "gap": "api.comparing",
@@ -55,6 +59,7 @@ _HOMES = {
     "query_forest": "api.forests",
     "score": "api.scoring",
     "solve": "api.solving",
+    "study": "studies.running",
 }
 
 if not TYPE_CHECKING:  # so that type checkers still catch a misspelt name

@@ -74,6 +74,7 @@ def make_parser() -> Parser:
 
     _add_forest(commands.add_parser("forest", help="build, query or show a CLSTC-forest"))
     _add_generate(_command(commands, "generate", "write a synthetic city"))
+    _add_study(_command(commands, "study", "run a grid of methods and measure their gaps"))
     return parser
 
 
@@ -119,6 +120,16 @@ def _add_generate(parser: Parser) -> None:
     sizes.add_argument("--trip-length", type=float, metavar="METRES", help="the median")
     sizes.add_argument("--spacing", type=float, metavar="METRES", help="between nodes")
     sizes.add_argument("--one-way", type=float, metavar="SHARE", help="of side streets")
+
+
+def _add_study(parser: Parser) -> None:
+    add = parser.add_argument
+    add("spec", type=Path, metavar="SPEC", help="a JSON file, such as studies/quick.json")
+    add("--out", type=Path, metavar="DIR", help="where to save and resume (default: SPEC-study)")
+    add("--workers", type=int, metavar="N", help="local processes (default: one a core)")
+    add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster instead")
+    add("--retry-failed", action="store_true", help="repeat the saved runs that failed")
+    _add_json(parser)
 
 
 def _command(

@@ -7,7 +7,7 @@ import mitlp_opt as mo
 from mitlp_opt.api.defaults import METHODS
 from mitlp_opt.api.files import checked_extension
 from mitlp_opt.api.run import checked_method, checked_switches
-from mitlp_opt.cli import forest_commands
+from mitlp_opt.cli import forest_commands, study_command
 from mitlp_opt.cli.session import Session
 from mitlp_opt.cli.targets import check_targets
 from mitlp_opt.cli.text import labelled, printable, table
@@ -108,6 +108,7 @@ COMMANDS: Mapping[str, Callable[[Session], int]] = {
     "gap": gap,
     "export": export,
     "generate": generate,
+    "study": study_command.study,
     "forest_build": forest_commands.build,
     "forest_query": forest_commands.query,
     "forest_show": forest_commands.show,

@@ -1,0 +1,184 @@
+"""`study`."""
+
+import os
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+
+from mitlp_opt.api.files import write_csv
+from mitlp_opt.api.run import OnProgress, checked_run, one_of
+from mitlp_opt.errors import InputError
+from mitlp_opt.generator.presets import whole_number
+from mitlp_opt.io.names import counted
+from mitlp_opt.runtime.control import Progress, usable_cores
+from mitlp_opt.studies.catalogue import Catalogue
+from mitlp_opt.studies.cluster import dask_executor
+from mitlp_opt.studies.design import Case, Record, Run, runs_of
+from mitlp_opt.studies.dispatch import dispatch
+from mitlp_opt.studies.journal import Journal, open_journal
+from mitlp_opt.studies.local import LocalWorkers
+from mitlp_opt.studies.rows import COLUMNS, make_rows
+from mitlp_opt.studies.spec import Spec, read_spec
+from mitlp_opt.studies.summary import summarise
+from mitlp_opt.studies.task import Task, failure
+
+_OUTPUTS = ("rows.csv", "summary.csv", "gap-by-load.png", "gap-by-time.png", "loss-by-step.png")
+_ASSUMED_WORKERS = 64  # an executor does not say how many it has
+_MOST_WORKERS = 4096
+_Plan = list[tuple[Case, list[Run]]]
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """`rows` has one row for each finished run; `reused` of them were found in the folder."""
+
+    rows: pd.DataFrame = field(repr=False)
+    planned: int
+    reused: int
+    warnings: tuple[str, ...]
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """By grid, instance, model, size and method: over seeds and categories."""
+        return summarise(self.rows, ["grid", "instance", "model", "size", "method"])
+
+    def summarise(self, *by: str) -> pd.DataFrame:
+        """The summary by other columns of `rows`; by default, by method."""
+        return summarise(
+            self.rows, [one_of("column", it, list(COLUMNS)) for it in by or ["method"]]
+        )
+
+
+def study(
+    spec: Spec,
+    out: str | os.PathLike[str] | None = None,
+    *,
+    executor: Executor | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    retry_failed: bool = False,
+    progress: OnProgress | None = None,
+    stop: threading.Event | None = None,
+) -> Study:
+    """Run a spec, or the file of one. With `out`, runs are saved there and never repeated.
+
+    They run on `executor`, on the Dask cluster at `scheduler`, or else in `workers` local
+    processes. With either of the first two, `workers` only says how many to keep busy.
+    """
+    stop = checked_run(progress=progress, stop=stop).stop
+    if workers is not None:
+        whole_number("workers", workers, 1, _MOST_WORKERS)
+    if executor is not None and not hasattr(executor, "submit"):
+        raise InputError(f"executor must be a concurrent.futures.Executor, not {executor!r}")
+    if executor is not None and scheduler is not None:
+        raise InputError("Give either an executor or a scheduler, not both.")
+    if out is not None and not isinstance(out, str | os.PathLike):
+        raise InputError(f"out must be the path of a folder, not {out!r}")
+    cases = read_spec(spec)
+    catalogue = Catalogue(cases)
+    plan = [(case, runs_of(case, catalogue.digest(case))) for case in cases]
+    keys = {run.key for _, runs in plan for run in runs}
+    folder = None if out is None else Path(os.path.expanduser(out))  # noqa: PTH111
+    with open_journal(folder, _OUTPUTS) if folder else nullcontext(Journal()) as journal:
+        warnings = []
+        if stale := len(journal.records.keys() - keys):
+            warnings.append(
+                f"Left out {counted(stale, 'saved run')} of another spec, instance or version."
+            )
+        done = {
+            key
+            for key, record in journal.records.items()
+            if not (retry_failed and record["status"] == "failed")
+        }
+        if due := _due(plan, done):
+            with _executor(executor, scheduler, workers) as pool:
+                warnings += catalogue.load((case for case, _ in due), progress)
+                tally = _Tally(journal, len(keys & done), len(keys), progress)
+                window = 2 * max(workers or usable_cores(), _ASSUMED_WORKERS)
+                if isinstance(pool, LocalWorkers):
+                    window = 4 * (workers or usable_cores())
+                dispatch(_tasks(due, catalogue, tally), pool, window, tally.save, stop)
+        rows, planned = make_rows(plan, journal.records), sum(len(runs) for _, runs in plan)
+        reused = sum(run.key in done for _, runs in plan for run in runs)
+        finished = Study(rows, planned, reused, (*warnings, *_doubts(rows, planned)))
+        if folder:
+            _write(finished, folder)
+    return finished
+
+
+class _Tally:
+    """Saves records and reports how far the study is."""
+
+    def __init__(
+        self, journal: Journal, done: int, total: int, progress: OnProgress | None
+    ) -> None:
+        self._journal, self._done, self._total, self._progress = journal, done, total, progress
+        self._started = time.perf_counter()
+        self._report()
+
+    def save(self, records: Sequence[Record]) -> None:
+        self._journal.add(records)
+        self._done += len(records)
+        self._report()
+
+    def _report(self) -> None:
+        if self._progress:
+            stage = f"{self._done:,} of {self._total:,} runs"
+            seconds = time.perf_counter() - self._started
+            self._progress(Progress(stage, seconds, self._done / self._total))
+
+
+def _executor(
+    executor: Executor | None, scheduler: str | None, workers: int | None
+) -> AbstractContextManager[Executor]:
+    if executor is not None:
+        return nullcontext(executor)
+    if scheduler is not None:
+        return dask_executor(scheduler)
+    return LocalWorkers(workers or usable_cores())
+
+
+def _due(plan: _Plan, done: set[str]) -> _Plan:
+    """A run that several grids ask for is made once."""
+    seen, due = set(done), []
+    for case, runs in plan:
+        if new := {run.key: run for run in runs if run.key not in seen}:
+            seen.update(new)
+            due.append((case, list(new.values())))
+    return due
+
+
+def _tasks(due: _Plan, catalogue: Catalogue, tally: _Tally) -> Iterator[Task]:
+    for case, runs in due:
+        try:
+            parcel = catalogue.parcel(case)
+        except InputError as error:
+            tally.save([failure(run, error) for run in runs])
+        else:
+            yield Task(case, runs, parcel)
+
+
+def _doubts(rows: pd.DataFrame, planned: int) -> Iterator[str]:
+    if len(rows) < planned:
+        yield f"Stopped on request, with {counted(planned - len(rows), 'run')} left."
+    if len(errors := rows["error"].dropna()):
+        yield f"{counted(len(errors), 'run')} failed. The first: {errors.iloc[0]}"
+    if unproved := rows.loc[rows["objective"].notna() & ~rows["proved"], "case"].nunique():
+        yield f"The optimum is not proved in {counted(unproved, 'case')}, whose gaps are ranges."
+
+
+def _write(finished: Study, folder: Path) -> None:
+    from mitlp_opt.studies.plots import write_plots  # matplotlib is slow to import
+
+    for name, table in ("rows.csv", finished.rows), ("summary.csv", finished.summary):
+        cells = table.astype(object).where(table.notna(), None).to_numpy().tolist()
+        names = list(table.columns)
+        write_csv(folder / name, names, (dict(zip(names, row, strict=True)) for row in cells))
+    write_plots(finished.rows, folder)
