@@ -9,25 +9,18 @@ from scipy.optimize import LinearConstraint, milp
 from mitlp_opt.forest.build import build_forest, make_leaves
 from mitlp_opt.forest.method import solve_forest, solve_forest_exact
 from mitlp_opt.forest.query import pick_sites
-from mitlp_opt.forest.show import tree_text
 from mitlp_opt.model.problem import Options
 from mitlp_opt.model.scorer import score_plan
 from mitlp_opt.model.switches import Switches
 from mitlp_opt.runtime.control import Control
-from tests.support.heuristics import Plain, groups_of, heuristic_problem, shrink_limits
+from tests.support.heuristics import (
+    Plain,
+    assert_same_forest,
+    groups_of,
+    heuristic_problem,
+    shrink_limits,
+)
 from tests.support.problems import best_assignment_value, matrix_of, problem_from
-
-
-def all_nodes(nodes):
-    return [each for node in nodes for each in [node, *all_nodes(node.children)]]
-
-
-def assert_same_forest(forest, plain, roots, seed):
-    assert tree_text(forest) == [plain.text(root) for root in roots], seed
-    nodes = sorted(all_nodes(roots), key=lambda node: (-node.score, node.label))
-    assert forest.label.tolist() == [node.label for node in nodes], seed
-    assert forest.served.tolist() == [len(node.customers) for node in nodes], seed
-    assert forest.value == pytest.approx([node.value for node in nodes], abs=1e-9), seed
 
 
 @pytest.mark.parametrize("rank_by", ["value", "popularity"])

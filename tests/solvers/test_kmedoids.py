@@ -28,7 +28,9 @@ def test_matches_the_plain_method(monkeypatch, tiny_limits, rank_by):
         if seed % 2:  # more unused sites to move to
             problem = replace(problem, k=min(problem.k, 3))
         with Control(threads=2 if seed % 10 == 0 else 1) as control:
-            plan = solve_kmedoids(problem, Options(switches=Switches(rank_by=rank_by)), control).plan
+            plan = solve_kmedoids(
+                problem, Options(switches=Switches(rank_by=rank_by)), control
+            ).plan
         found = plan and (plan.sites.tolist(), groups_of(plan.assignment))
         assert found == Plain(problem, rank_by).kmedoids(), seed
         if plan:

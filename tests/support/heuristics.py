@@ -1,13 +1,20 @@
 """The paper's methods written out plainly, on a dense matrix, one unit of demand at a time."""
 
+import functools
 import itertools
 import math
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pytest
 
+from mitlp_opt import generate
 from mitlp_opt.assignment import flow, greedy, pairs
+from mitlp_opt.assignment.subsets import best_subset
 from mitlp_opt.forest import cache, candidates, pairing
+from mitlp_opt.forest.show import tree_text
+from mitlp_opt.model.build import build_problem
+from mitlp_opt.runtime.control import Control
 from tests.support.problems import matrix_of, random_problem
 
 
@@ -116,13 +123,18 @@ class Plain:
         """The site with its best subset of the customers."""
         usable = [customer for customer in customers if self.would_serve(site, customer)]
         usable.sort(key=lambda customer: (-self.values[site, customer], customer))
-        kept = usable[: self.problem.capacity[site]]
-        value = self.problem.bonus[site] + sum(self.values[site, kept])
-        return Node(site, kept, value, round(value + self.shift * len(kept), 9), children)
+        return self.serving(site, usable[: self.problem.capacity[site]], children)
+
+    def earned(self, site, group):
+        return sum(self.values[site, group])
+
+    def serving(self, site, group, children=()):
+        value = self.problem.bonus[site] + self.earned(site, group)
+        return Node(site, group, value, round(value + self.shift * len(group), 9), children)
 
     def leaves(self, groups=None):
         groups = self.assign(self.candidates) if groups is None else groups
-        return [self.node(site, groups[site]) for site in sorted(groups)]
+        return [self.serving(site, groups[site]) for site in sorted(groups)]
 
     def may_merge(self, a, b, delta):
         xy, capacity = self.problem.xy, self.problem.capacity
@@ -132,7 +144,7 @@ class Plain:
             and any(self.reaches(x.label, c) for x, y in [(a, b), (b, a)] for c in y.customers)
         )
 
-    def forest(self, groups=None):
+    def forest(self, groups=None, pairing="falling"):
         """The roots. `groups` replaces the greedy leaves."""
         roots, xy = self.leaves(groups), self.problem.xy
         points = [] if xy is None else xy[self.candidates]
@@ -146,20 +158,22 @@ class Plain:
                     merges.append((_rank(parent), other.label, parent))
             if not merges:
                 return sorted(roots, key=_rank)
-            parents = []
-            for *_, parent in sorted(merges):
+            parents, in_line = [], [parent for *_, parent in sorted(merges)]
+            if pairing == "matching":
+                in_line = [*best_matching(roots, in_line), *in_line]
+            for parent in in_line:
                 if all(child in roots for child in parent.children):
                     roots = [root for root in roots if root not in parent.children]
                     parents.append(parent)
             roots = sorted(roots + parents, key=lambda root: root.label)
 
-    def pick(self, roots, k):
+    def pick(self, roots, k, pick="level"):
         """The sites for k, and what their nodes claim."""
         above, level = [], roots
         while len(level) < k and any(node.children for node in level):
             above, level = level, [child for node in level for child in node.children or [node]]
-        best = {}
-        for node in sorted(above + level if len(level) > k else level, key=_rank):
+        nodes, best = above + level if len(level) > k else level, {}
+        for node in sorted(all_nodes(roots) if pick == "best" else nodes, key=_rank):
             best.setdefault(node.label, node)
         nodes = list(best.values())[:k]
         return self.fill([node.label for node in nodes], k), sum(node.value for node in nodes)
@@ -176,7 +190,7 @@ class Plain:
         while medoids not in seen:
             seen.append(medoids)
             groups = self.assign(medoids)
-            nodes = [self.node(site, groups.get(site, [])) for site in medoids]
+            nodes = [self.serving(site, groups.get(site, [])) for site in medoids]
             served = sum(map(len, groups.values()))
             if served == len(self.everyone) or not self.problem.serve_all:
                 score = round(sum(node.value for node in nodes) + self.shift * served, 9)
@@ -184,14 +198,109 @@ class Plain:
             moved = list(medoids)
             for i, node in enumerate(nodes):
                 rivals = [self.node(s, node.customers) for s in self.candidates if s not in moved]
-                best = min(rivals, key=_rank, default=node)
-                moved[i] = best.label if best.score > node.score else node.label
+                own = self.node(node.label, node.customers)
+                best = min(rivals, key=_rank, default=own)
+                moved[i] = best.label if best.score > own.score else own.label
             medoids = sorted(moved)
         return max(plans, key=lambda plan: plan[0])[1:] if plans else None
 
     def text(self, node):
         children = f"({', '.join(map(self.text, node.children))})" if node.children else ""
         return self.problem.site_ids[node.label] + children
+
+
+class PlainServed(Plain):
+    """With served peers. Every group is valued from scratch."""
+
+    def __init__(self, problem, rank_by="value", merges="greedy"):
+        super().__init__(problem, rank_by)
+        self.merges = merges
+        self.worth = functools.cache(lambda site, group: problem.peers.values(site, list(group)))
+
+    def earned(self, site, group):
+        return self.worth(site, tuple(sorted(group))).sum()
+
+    def assign(self, sites, customers=None):
+        free = set(self.everyone if customers is None else customers)
+        groups = {site: [] for site in sites}
+        while True:
+            steps = []
+            for site, customer in itertools.product(sites, free):
+                group = groups[site]
+                if self.reaches(site, customer) and len(group) < self.problem.capacity[site]:
+                    joined = sorted([*group, customer])
+                    rise = self.earned(site, joined) - self.earned(site, group)
+                    if rise > 1e-12 or self.problem.serve_all:
+                        value = self.worth(site, tuple(joined))[joined.index(customer)]
+                        steps.append((-value, site, customer))
+            if not steps:
+                return {site: sorted(group) for site, group in groups.items() if group}
+            _, site, customer = min(steps)
+            groups[site].append(customer)
+            free.remove(customer)
+
+    def node(self, site, customers, children=()):
+        if self.merges == "greedy":
+            return self.serving(site, self.assign([site], customers).get(site, []), children)
+        usable = sorted(customer for customer in customers if self.reaches(site, customer))
+        most = min(len(usable), self.problem.capacity[site])
+        sizes = [most] if self.problem.serve_all else range(most + 1)
+        groups = [group for size in sizes for group in itertools.combinations(usable, size)]
+        most_earned = max(self.earned(site, group) for group in groups)
+        best = [list(group) for group in groups if self.earned(site, group) > most_earned - 1e-10]
+        if len(best) > 1:  # no rule settles a tie, so follow the fast code if it has one of them
+            theirs = best_subset(self.problem, site, np.array(usable, np.int32), exact=True)[0]
+            best = [group for group in best if group == theirs.tolist()]
+        return self.serving(site, best[0], children)
+
+
+def served_problem(seed):
+    """A small city with served peers, under the constraints that the paper's methods take."""
+    rng = np.random.default_rng([seed, 3])
+    sizes = {"nodes": 36, "customers": 12, "friendships": 20, "checkins": 30, "sites": 7}
+    data = generate("small", seed=seed, k=1, trip_length=200, **sizes).instance().data
+    reward = float(rng.choice([0, 0.3, 1]))
+    reach = float(rng.choice([200, 400, 1000]))
+    settings = replace(data.settings, peers="served", service_reward=reward, reach=reach)
+    if seed % 4:  # peers weigh so much that greedy often misses the best group
+        settings = replace(settings, utility_weights=(0.1, 0.6, 0.3), social_weights=(0.9, 0.1, 0))
+    problem = build_problem(replace(data, settings=settings), data.query, Control())
+    return replace(
+        problem,
+        k=int(rng.integers(1, 7)),
+        capacity=rng.integers(1, 7, 7),
+        serve_all=bool(rng.random() < 0.25),
+    )
+
+
+def all_nodes(nodes):
+    return [each for node in nodes for each in [node, *all_nodes(node.children)]]
+
+
+def best_matching(roots, parents):
+    """Of all ways to pair the roots, the first with the greatest sum of positive scores."""
+    parent_of = {parent.children: parent for parent in parents if parent.score > 0}
+
+    @functools.cache
+    def best(free):
+        if not free:
+            return 0, ()
+        first, rest, ways = free[0], free[1:], []
+        for other in rest:
+            if parent := parent_of.get((first, other)):
+                total, chosen = best(tuple(root for root in rest if root is not other))
+                ways.append((total + round(parent.score * 1e9), (parent, *chosen)))
+        return max([*ways, best(rest)], key=lambda way: way[0])
+
+    return best(tuple(roots))[1]
+
+
+def assert_same_forest(forest, plain, roots, seed):
+    assert tree_text(forest) == [plain.text(root) for root in roots], seed
+    nodes = sorted(all_nodes(roots), key=_rank)
+    assert forest.label.tolist() == [node.label for node in nodes], seed
+    assert forest.served.tolist() == [len(node.customers) for node in nodes], seed
+    assert forest.value == pytest.approx([node.value for node in nodes], abs=1e-9), seed
 
 
 def _rank(node):

@@ -84,7 +84,9 @@ class Contest:
         if outcome.plan is None:
             return _Entry(name, outcome, None, None, seconds, shared)
         score, best_assigned = score_plan(problem, outcome.plan, run.threads), None
-        with suppress(Stopped), run.control() as control:
+        # With served peers the optimal assignment may be past its limits; the row does without.
+        excused = (Stopped,) if problem.peers is None else (Stopped, InputError)
+        with suppress(*excused), run.control() as control:
             sites = outcome.plan.sites
             reassigned = Plan(sites, assign_optimally(problem, sites, control))
             best_assigned = score_plan(problem, reassigned, run.threads)

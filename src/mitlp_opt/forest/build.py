@@ -13,12 +13,14 @@ from mitlp_opt.forest.forest import NO_CHILD, Forest, method_name
 from mitlp_opt.forest.offers import Market
 from mitlp_opt.forest.pairing import pair_roots
 from mitlp_opt.forest.ranking import Ranking, rows_of
+from mitlp_opt.forest.served import ServedRound
 from mitlp_opt.forest.table import OfferTable
 from mitlp_opt.model.problem import Assignment, Problem
 from mitlp_opt.model.switches import BUILDING, UNSET, Switches
 from mitlp_opt.runtime.control import Control, spans
 
 MOST_LEAVES_TO_MATCH = 400
+MOST_SERVED_LEAVES = 4_000
 _MERGES_A_CHUNK = 32
 _POINTS_A_CHUNK = 512
 _DISTANCE_SLACK = 1e-6  # metres; on a grid, labels lie exactly Δ apart
@@ -42,24 +44,28 @@ def build_forest(
     switches = switches.for_method(method_name(exact)).only(BUILDING)
     ranking = Ranking(problem, switches.rank_by)
     labels, held = make_leaves(problem, control, exact=switches.leaves == "exact")
-    _refuse_if_too_many(len(labels), switches)
+    _refuse_if_too_many(len(labels), problem, switches)
     childless = np.full(len(labels), NO_CHILD, np.int32)
     rounds = [_Nodes(labels, childless, childless, *ranking.totals(labels, held))]
     node, made = np.arange(len(labels), dtype=np.int32), len(labels)
     delta = merge_distance(problem) + _DISTANCE_SLACK
-    cache = ColumnCache(problem, by_falling_value=True)
+    cache = ColumnCache(problem, by_falling_value=True, at_least=ranking.least_in_bounds)
     while len(labels) > 1:
         stage = f"merging {len(labels):,} trees"
         cache.narrow(np.bincount(held.customer, minlength=len(problem.counts)) > 0)
         market = Market(ranking, labels, held, delta, cache)
-        if switches.pairing == "matching":
-            takers, taken = _pair(OfferTable(market, market.roots.score, control, stage), switches)
-        else:
-            takers, taken = pair_roots(market, control, stage)
+        groups = None
+        if problem.peers is not None:
+            groups = ServedRound(ranking, labels, held, exact=switches.merges == "exact")
+        takers, taken = _pair(market, groups, switches, control, stage)
         if len(takers) == 0:
             break
         cache.drop(labels[taken])
-        held = ranking.best_subsets(_hand_over(market, held, takers, taken, cache, control, stage))
+        if groups is None:
+            offered = _hand_over(market, held, takers, taken, cache, control, stage)
+            held = ranking.best_subsets(offered)
+        else:
+            held = groups.merged(takers, taken)
         served, value, score = ranking.totals(labels, held)
         left, right = node[np.minimum(takers, taken)], node[np.maximum(takers, taken)]
         rounds.append(
@@ -98,7 +104,12 @@ def merge_distance(problem: Problem) -> float:
     return float(max(widest, default=0.0)) / 2
 
 
-def _refuse_if_too_many(leaves: int, switches: Switches) -> None:
+def _refuse_if_too_many(leaves: int, problem: Problem, switches: Switches) -> None:
+    if problem.peers is not None and leaves > MOST_SERVED_LEAVES:
+        raise InputError(
+            f"With served peers a forest takes at most {MOST_SERVED_LEAVES:,} leaves, and this one "
+            f"has {leaves:,}. List fewer sites, or use `kmedoids`, `local-search` or `exact`."
+        )
     if switches.pairing == "matching" and leaves > MOST_LEAVES_TO_MATCH:
         raise InputError(
             f"Pairing by matching takes at most {MOST_LEAVES_TO_MATCH:,} leaves, and this forest "
@@ -106,7 +117,13 @@ def _refuse_if_too_many(leaves: int, switches: Switches) -> None:
         )
 
 
-def _pair(table: OfferTable, switches: Switches) -> tuple[Indices, Indices]:
+def _pair(
+    market: Market, groups: ServedRound | None, switches: Switches, control: Control, stage: str
+) -> tuple[Indices, Indices]:
+    """The roots that become parents, in rising order, and the root that each takes in."""
+    if groups is None and switches.pairing == "falling":
+        return pair_roots(market, control, stage)
+    table = OfferTable(market, groups, control, stage)
     if switches.pairing == "matching":
         from mitlp_opt.forest.matching import pair_by_matching  # networkx is slow to import
 

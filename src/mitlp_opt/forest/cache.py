@@ -15,10 +15,16 @@ Column = tuple[Indices, Floats]
 
 
 class ColumnCache:
-    """Threads may call `columns` at once. What is kept changes the time taken, never an answer."""
+    """Threads may call `columns` at once. What is kept changes the time taken, never an answer.
 
-    def __init__(self, problem: Problem, *, by_falling_value: bool = False) -> None:
+    Values below `at_least` are raised to it.
+    """
+
+    def __init__(
+        self, problem: Problem, *, by_falling_value: bool = False, at_least: float | None = None
+    ) -> None:
         self._problem = problem
+        self._at_least = at_least
         self._by_falling_value = by_falling_value
         self._customers: Mask | None = None
         self._kept: dict[int, Column] = {}
@@ -59,6 +65,8 @@ class ColumnCache:
         if self._customers is not None:
             pairs = np.flatnonzero(self._customers.take(customer))
             customer, value = customer.take(pairs), value.take(pairs)
+        if self._at_least is not None:
+            value = np.maximum(value, self._at_least)
         if not self._by_falling_value:
             return customer.copy(), value.copy()
         order = np.argsort(-value)

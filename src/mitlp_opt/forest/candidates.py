@@ -1,6 +1,7 @@
 """Which candidates would make the most of a group of customers, from few whole columns."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from mitlp_opt.arrays import Columns, Counts, Floats, Indices, Mask, offsets, wh
 from mitlp_opt.assignment.pairs import select_pairs
 from mitlp_opt.forest.cache import ColumnCache
 from mitlp_opt.forest.ranking import Ranking, rounded
+from mitlp_opt.forest.served import group_score
 from mitlp_opt.model.problem import Assignment
 from mitlp_opt.runtime.control import Control, spans
 from mitlp_opt.runtime.jit import kernel
@@ -32,11 +34,14 @@ class Holders(NamedTuple):
 
 
 class CandidateSearch:
-    def __init__(self, ranking: Ranking, control: Control) -> None:
+    """`exact` says how a best subset is found with served peers."""
+
+    def __init__(self, ranking: Ranking, control: Control, *, exact: bool = False) -> None:
         self._ranking = ranking
         self._problem = ranking.problem
         self._control = control
-        self._cache = ColumnCache(ranking.problem)
+        self._exact = exact
+        self._cache = ColumnCache(ranking.problem, at_least=ranking.least_in_bounds)
 
     def bounds(
         self, group: Indices, customer: Indices, amount: Counts, groups: int
@@ -76,7 +81,8 @@ class CandidateSearch:
         while len(queue):
             batch, queue = np.sort(queue[:batch_size]), queue[batch_size:]
             chunks = [batch[span] for span in spans(len(batch), _SITES_A_CHUNK)]
-            found = self._control.map(lambda chunk: self.scores(chunk, amounts), chunks)
+            to_match = scores.min(initial=np.inf) if len(sites) == count else above
+            found = self._control.map(partial(self._scores, amounts, max(to_match, above)), chunks)
             sites, scores = np.append(sites, batch), np.concatenate([scores, *found])
             if not narrowed and len(queue) > batch_size:
                 narrowed = True
@@ -92,12 +98,20 @@ class CandidateSearch:
             batch_size = min(2 * batch_size, 32 * _SITES_A_CHUNK)
         return sites[scores > above]
 
-    def scores(self, sites: Indices, amounts: Counts) -> Floats:
-        """The score of each of the rising `sites` for its best subset of the group."""
+    def _scores(self, amounts: Counts, to_match: float, sites: Indices) -> Floats:
+        """The score of each of the rising `sites` for its best subset of the group.
+
+        One that is below `to_match` may be only a bound.
+        """
         ranking = self._ranking
         pairs = select_pairs(sites, self._cache.columns(sites), amounts, ranking.least)
         offered = Assignment(pairs.site, pairs.customer, amounts[pairs.customer], pairs.value)
-        return ranking.totals(sites, ranking.best_subsets(offered))[2]
+        scores = ranking.totals(sites, ranking.best_subsets(offered))[2]
+        if self._problem.peers is not None:
+            group = where(amounts > 0)
+            for i in np.flatnonzero(scores >= to_match):
+                scores[i] = group_score(ranking, int(sites[i]), group, exact=self._exact)
+        return scores
 
     def _excess(
         self, outline: Columns, level: Floats, holders: Holders, groups: int
@@ -113,13 +127,15 @@ class CandidateSearch:
         return excess, peak
 
 
-def best_alone(ranking: Ranking, taken: Indices, count: int, control: Control) -> Indices:
+def best_alone(
+    ranking: Ranking, taken: Indices, count: int, control: Control, *, exact: bool = False
+) -> Indices:
     """The `count` unused candidates that would score most with all customers to choose from."""
     problem = ranking.problem
     unused = problem.allowed.copy()
     unused[taken] = False
     everyone = np.arange(len(problem.counts), dtype=np.int32)
-    search = CandidateSearch(ranking, control)
+    search = CandidateSearch(ranking, control, exact=exact)
     bound = next(search.bounds(np.zeros_like(everyone), everyone, problem.counts, 1))
     return search.best(problem.counts, bound, unused, count)
 

@@ -40,7 +40,9 @@ def pick_sites(
         if k > (allowed := np.count_nonzero(problem.allowed)):
             raise InputError(f"k is {k:,}, but there are only {allowed:,} candidates.")
         ranking = Ranking(problem, forest.switches.rank_by)
-        sites = np.append(sites, best_alone(ranking, sites, k - len(sites), control or Control()))
+        exact = forest.switches.merges == "exact"
+        others = best_alone(ranking, sites, k - len(sites), control or Control(), exact=exact)
+        sites = np.append(sites, others)
     return np.sort(sites), float(forest.value[nodes].sum())
 
 

@@ -36,6 +36,8 @@ class Ranking:
         # Where everyone must be served at a loss, a site would score best by serving nobody.
         lift = max(0.0, -source.floor) if problem.serve_all else 0.0
         self.shift = float(lift - self.reward if rank_by == "popularity" else lift)
+        # A served group may leave out anyone, so in a bound no pair may lower the score.
+        self.least_in_bounds = None if problem.peers is None else -self.shift
 
     def best_subsets(self, offered: Assignment) -> Assignment:
         """What each site keeps of the rows offered to it, by rising site and falling value."""

@@ -5,12 +5,12 @@ offer is only a bound until its group has been worked out.
 """
 
 import heapq
-from collections.abc import Callable
 
 import numpy as np
 
-from mitlp_opt.arrays import Floats, Indices, where
+from mitlp_opt.arrays import Indices, where
 from mitlp_opt.forest.offers import Market
+from mitlp_opt.forest.served import ServedRound
 from mitlp_opt.runtime.control import Control, spans
 
 _ROOTS_A_CHUNK = 32
@@ -19,20 +19,14 @@ _ROOTS_A_CHUNK = 32
 class OfferTable:
     """`score[taker, partner]` is -inf if the two may not merge, or once either is paired.
 
-    `alone` is each root's score on its own customers. With `true_score`, the market's offers are
-    upper bounds, and each is replaced when it matters.
+    With served `groups`, the market's offers are upper bounds, each replaced when it matters.
     """
 
     def __init__(
-        self,
-        market: Market,
-        alone: Floats,
-        control: Control,
-        stage: str,
-        true_score: Callable[[int, int], float] | None = None,
+        self, market: Market, groups: ServedRound | None, control: Control, stage: str
     ) -> None:
-        count = len(alone)
-        self._control, self._stage, self._true_score = control, stage, true_score
+        count = len(market.roots.label)
+        self._groups, self._control, self._stage = groups, control, stage
         self._taken = np.full(count, -1, np.int32)
         self.score = np.full((count, count), -np.inf)
         everyone = np.argsort(market.map_order).astype(np.int32)
@@ -41,8 +35,13 @@ class OfferTable:
             self.score[np.repeat(takers, np.diff(found.start)), found.partner] = found.score
         serves = self.score > -np.inf
         # A root gains nothing from a partner whose customers it cannot serve.
-        np.copyto(self.score, alone[:, None], where=serves.T & ~serves)
-        self._is_bound = serves & (true_score is not None)
+        in_vain, alone = serves.T & ~serves, market.roots.score.copy()
+        if groups is not None:
+            for root in where(in_vain.any(axis=1)).tolist():
+                control.check()
+                alone[root] = groups.offer(root)
+        np.copyto(self.score, alone[:, None], where=in_vain)
+        self._is_bound = serves
 
     def eta(self, low: int, high: int) -> float:
         """The greater of the two roots' true offers to each other."""
@@ -82,10 +81,10 @@ class OfferTable:
 
     def _settle(self, taker: int, partner: int) -> bool:
         """Replace a bound by the true offer, and tell whether it was one."""
-        if self._true_score is None or not self._is_bound[taker, partner]:
+        if self._groups is None or not self._is_bound[taker, partner]:
             return False
         self._control.check()
-        self.score[taker, partner] = self._true_score(taker, partner)
+        self.score[taker, partner] = self._groups.offer(taker, partner)
         self._is_bound[taker, partner] = False
         return True
 

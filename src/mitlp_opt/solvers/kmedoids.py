@@ -10,6 +10,7 @@ from mitlp_opt.forest.build import make_leaves
 from mitlp_opt.forest.candidates import CandidateSearch, best_alone
 from mitlp_opt.forest.method import refuse_unsupported, stopped_early, stranding
 from mitlp_opt.forest.ranking import Ranking, rounded
+from mitlp_opt.forest.served import group_score
 from mitlp_opt.model.problem import Options, Outcome, Plan, Problem
 from mitlp_opt.runtime.control import Control, Stopped
 
@@ -78,6 +79,8 @@ def _moved(
         rows = cluster == i
         amounts = np.zeros(len(problem.counts), np.int64)
         amounts[customer[rows]] = amount[rows]
+        if problem.peers is not None:  # alone with its cluster, a site may keep only part of it
+            scores[i] = group_score(ranking, int(medoids[i]), customer[rows], exact=False)
         for better in search.best(amounts, bound, unused, 1, above=scores[i]):
             unused[medoids[i]], unused[better] = True, False
             medoids[i] = better
