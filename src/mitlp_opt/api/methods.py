@@ -18,13 +18,23 @@ _HOMES = {
     "forest": ("forest.method", "solve_forest"),
     "forest-exact": ("forest.method", "solve_forest_exact"),
 }
+_OWN_WITH_SERVED_PEERS = ("exact", "local-search")
 
 
 def method_named(name: str) -> Method:
     """Imports it, so that a run pays only for the method it uses."""
     module, function = _HOMES[name]
     method: Method = getattr(import_module(f"mitlp_opt.{module}"), function)
-    return method
+    if name not in _OWN_WITH_SERVED_PEERS:
+        return method
+
+    def by_peers(problem: Problem, options: Options, control: Control) -> Outcome:
+        if problem.peers is None:
+            return method(problem, options, control)
+        served: Method = getattr(import_module("mitlp_opt.solvers.served.method"), function)
+        return served(problem, options, control)
+
+    return by_peers
 
 
 def refuse_if_unsupported(name: str, problem: Problem) -> None:

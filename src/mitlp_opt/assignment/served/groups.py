@@ -27,6 +27,10 @@ class TooLarge(InputError):
             f"With served peers, an optimal assignment takes at most {limit}, and this needs "
             "more. Use a method that assigns greedily, or `exact`, or peers 'passing'."
         )
+        self.limit = limit
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return type(self), (self.limit,)
 
 
 class _Scratch(NamedTuple):
@@ -44,18 +48,19 @@ class GroupSearch:
 
     def __init__(self, terms: PeerTerms, reach: Reach, capacity: int) -> None:
         size = len(reach.customer)
-        self.reach, self.most, self.steps = reach, min(capacity, size), 0
+        self.reach, self.most = reach, min(capacity, size)
+        self.steps = 0  # of the last search
         self._terms = terms
         self._ties = np.zeros((2, size, size))
         _fill_ties(terms, reach, self._ties)
 
-    def best(self, price: Floats, least: int = 0) -> tuple[list[Indices], float]:
-        """A few good groups of at least `least`, the best one last, and its profit."""
+    def best(self, price: Floats, least: int = 0) -> tuple[list[Indices], Floats]:
+        """A few good groups of at least `least` members, the best last, and their profits."""
         found = self._search(price, least, -np.inf, _KEPT_LEADERS, rising=True)
         assert found is not None
         groups, profits = found
         order = np.argsort(profits)
-        return [groups[i] for i in order], float(profits[order[-1]])
+        return [groups[i] for i in order], profits[order]
 
     def above(self, price: Floats, aim: float, room: int) -> tuple[list[Indices], Floats] | None:
         """Every group with a profit above `aim`, and the profits; None if more than `room`."""
@@ -79,7 +84,7 @@ class GroupSearch:
         start = np.arange(room) * most
         out = Columns(start, start.copy(), np.empty(room * most, np.int32), np.empty(room))
         found = _search(terms, reach, self._ties, alone, order, least, aim, rising, work, out)
-        self.steps += MOST_STEPS - int(work.steps[0])
+        self.steps = MOST_STEPS - int(work.steps[0])
         if found == _OUT_OF_STEPS:
             raise TooLarge(f"{MOST_STEPS:,} steps to search one site's groups")
         if found == _OUT_OF_ROOM:

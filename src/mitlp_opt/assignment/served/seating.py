@@ -106,7 +106,7 @@ def gain(terms: PeerTerms, seating: Seating, pair: int, sign: int) -> float:
 
 
 @inner
-def mark_friends(terms: PeerTerms, seating: Seating, pair: int, mark: bool) -> None:
+def mark_friends(terms: PeerTerms, seating: Seating, pair: int, mark: np.bool_) -> None:
     """Set `is_friend` for the pair's friends at its own site."""
     slot, customers = seating.slot[pair], seating.reach.customer
     start, friend = terms.friends
@@ -134,7 +134,7 @@ def move(terms: PeerTerms, seating: Seating, pair: int, sign: int) -> None:
             place += 1
         seating.member[place] = seating.member[first + size - 1]
     off = reach.off_route[pair]
-    mark_friends(terms, seating, pair, True)
+    mark_friends(terms, seating, pair, np.bool_(True))
     for other in range(first, seating.start[slot + 1]):
         if other != pair:
             known, time = sign * seating.is_friend[other], sign * overlap(terms, reach, pair, other)

@@ -1,0 +1,128 @@
+"""Set partitioning over the groups found so far, as an LP for prices and as a MIP for plans."""
+
+import math
+from typing import Any, NamedTuple
+
+import highspy
+import numpy as np
+
+from mitlp_opt.arrays import Floats, Indices, offsets
+from mitlp_opt.model.problem import Problem
+from mitlp_opt.runtime.control import Control
+
+_COST_SCALE = 1024.0  # lifts the values clear of the solver's absolute tolerances
+
+
+class Group(NamedTuple):
+    slot: int  # the site's place among those in play
+    customers: Indices
+    value: float  # with the site's bonus
+
+
+class Prices(NamedTuple):
+    """Those of the customers' rows, and the reward for each one served. None is negative."""
+
+    customer: Floats
+    service: float
+
+
+class Relaxed(NamedTuple):
+    value: float
+    prices: Prices
+    floor: Floats  # by slot: a group is worth adding if its profit, with the bonus, is greater
+    whole: list[Group] | None  # the solution, if it is a plan
+
+
+class Solved(NamedTuple):
+    groups: list[Group] | None
+    bound: float  # on plans made of the master's groups
+
+
+class Master:
+    """Rows: customers, then sites, the number of sites, and the number served."""
+
+    def __init__(self, problem: Problem, sites: Indices, least_served: int) -> None:
+        self.groups: list[Group] = []
+        self._known: set[tuple[int, bytes]] = set()
+        self._people, self._slots = len(problem.counts), len(sites)
+        self._highs: Any = highspy.Highs()
+        self._set(output_flag=False, presolve="off", simplex_strategy=4)  # primal, as columns come
+        k = problem.k
+        lower = [np.full(self._people, -np.inf), np.where(problem.required[sites], 1, -np.inf)]
+        lower += [np.array([k if problem.exactly_k else -np.inf, least_served or -np.inf])]
+        upper = np.append(np.ones(self._people + self._slots), [k, np.inf])
+        none = np.empty(0, np.int32)
+        starts = np.zeros(len(upper), np.int32)
+        self._highs.addRows(len(upper), np.concatenate(lower), upper, 0, starts, none, np.empty(0))
+
+    def add(self, groups: list[Group]) -> int:
+        """Returns how many were new."""
+        rows, entries, before = [], [], len(self.groups)
+        last = self._people + self._slots
+        for group in groups:
+            if (key := (group.slot, group.customers.tobytes())) not in self._known:
+                self._known.add(key)
+                self.groups.append(group)
+                size = len(group.customers)
+                rows.append([*group.customers.tolist(), self._people + group.slot, last])
+                entries += [1.0] * (size + 2)
+                if size:
+                    rows[-1].append(last + 1)
+                    entries.append(size)
+        if new := self.groups[before:]:
+            cost = -_COST_SCALE * np.array([group.value for group in new])
+            start = offsets(np.array([len(row) for row in rows]))[:-1].astype(np.int32)
+            bounds = np.zeros(len(new)), np.full(len(new), np.inf)
+            index = np.concatenate(rows).astype(np.int32)
+            self._highs.addCols(len(new), cost, *bounds, len(index), start, index, np.array(entries))
+        return len(new)
+
+    def relax(self) -> Relaxed | None:
+        """None if the solver fails."""
+        highs = self._highs
+        highs.run()
+        if highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:
+            return None
+        solution = highs.getSolution()
+        dual, share = -np.array(solution.row_dual) / _COST_SCALE, np.array(solution.col_value)
+        prices = Prices(dual[: self._people].clip(0), max(0.0, -dual[-1]))
+        is_whole = np.abs(share - np.rint(share)).max() < 1e-7
+        return Relaxed(
+            -highs.getInfo().objective_function_value / _COST_SCALE,
+            prices,
+            dual[self._people : -2] + dual[-2],
+            self._chosen(share) if is_whole else None,
+        )
+
+    def solve(self, start: list[Group], gap: float, most_nodes: int, control: Control) -> Solved:
+        """As a MIP, after which the master is spent. `start` must have been added first."""
+        highs, size = self._highs, len(self.groups)
+        every = np.arange(size, dtype=np.int32)
+        highs.changeColsBounds(size, every, np.zeros(size), np.ones(size))
+        highs.changeColsIntegrality(size, every, np.ones(size, np.uint8))
+        self._set(mip_rel_gap=gap, mip_abs_gap=0.0, mip_max_nodes=most_nodes, simplex_strategy=1)
+        self._set(time_limit=control.remaining)
+        highs.setSolution(size, every, (every < len(start)).astype(np.float64))
+
+        def poll(event: Any) -> None:
+            control.report("choosing among groups")
+            if control.remaining <= 0:
+                event.interrupt()
+
+        highs.cbMipInterrupt.subscribe(poll)
+        highs.run()
+        status, info, ends = highs.getModelStatus(), highs.getInfo(), highspy.HighsModelStatus
+        groups = None
+        if info.primal_solution_status == highspy.kSolutionStatusFeasible:
+            groups = self._chosen(np.array(highs.getSolution().col_value))
+        trusted = status in (ends.kOptimal, ends.kTimeLimit, ends.kInterrupt, ends.kSolutionLimit)
+        if not trusted or not math.isfinite(info.mip_dual_bound):
+            return Solved(groups, math.inf)
+        return Solved(groups, -info.mip_dual_bound / _COST_SCALE)
+
+    def _chosen(self, share: Floats) -> list[Group]:
+        return [self.groups[i] for i in np.flatnonzero(share > 0.5)]
+
+    def _set(self, **options: object) -> None:
+        for name, setting in options.items():
+            self._highs.setOptionValue(name, setting)

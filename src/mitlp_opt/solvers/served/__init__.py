@@ -1,0 +1,1 @@
+"""`exact` and `local-search` with served peers."""
