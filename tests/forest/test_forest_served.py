@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import mitlp_opt as mo
+from mitlp_opt.api import contest
 from mitlp_opt.assignment.flow import assign_optimally
 from mitlp_opt.errors import InputError
 from mitlp_opt.forest import build, candidates
@@ -94,6 +95,16 @@ def test_the_worked_example(served_fig1, method):
     result = mo.solve(served_fig1, 2, method=method)
     assert result.sites["id"].tolist() == ["l2", "l4"]
     assert (result.objective, result.claimed) == pytest.approx((10.146021, 10.146021), abs=1e-6)
+
+
+def test_gap_does_without_an_optimal_assignment_that_is_out_of_reach(served_fig1, monkeypatch):
+    def refuse(*_):
+        raise InputError("too large")
+
+    monkeypatch.setattr(contest, "assign_optimally", refuse)
+    row = mo.gap(served_fig1, 3, methods=["forest"]).records[-1]
+    assert row.bound == pytest.approx(10.273534, abs=2e-5)
+    assert row.gap > 0 and row.gap_sites is None and row.gap_assignment is None
 
 
 def test_a_forest_of_served_peers_is_refused_for_passing_ones(served_fig1, fig1):

@@ -7,6 +7,7 @@ import pytest
 
 from mitlp_opt.assignment.flow import assign_optimally
 from mitlp_opt.errors import InputError
+from mitlp_opt.forest import matching
 from mitlp_opt.forest.build import MOST_LEAVES_TO_MATCH, build_forest
 from mitlp_opt.forest.method import solve_forest, solve_forest_exact
 from mitlp_opt.forest.query import pick_sites
@@ -54,6 +55,20 @@ def test_every_setting_matches_the_plain_forest_whichever_the_method():
             assert outcome.plan.sites.tolist() == sites, seed
             assert groups_of(outcome.plan.assignment) == groups, seed
             assert outcome.claimed == pytest.approx(claimed, abs=1e-9), seed
+
+
+def test_ruling_pairs_out_never_changes_a_matching(monkeypatch):
+    for seed in range(120):
+        rng = np.random.default_rng(seed)
+        count = rng.integers(2, 30)
+        weight = rng.uniform(0, 4, (count, count)) + rng.choice([0, 20]) * rng.random(count)
+        weight *= rng.random(weight.shape) < rng.choice([0.1, 0.4, 1])
+        weight = np.triu(weight.round(rng.choice([0, 9])), 1)  # whole numbers tie often
+        found = []
+        for few_pairs in 0, weight.size:
+            monkeypatch.setattr(matching, "_FEW_PAIRS", few_pairs)
+            found.append(matching.best_matching(weight))
+        assert found[0] == found[1], seed
 
 
 def test_matching_gives_up_the_best_pair_for_two_good_ones():

@@ -11,6 +11,7 @@ from mitlp_opt.api.defaults import FOREST_METHODS, PROVING_METHODS
 from mitlp_opt.api.methods import method_named, refuse_if_unsupported, run_method
 from mitlp_opt.api.reporting import FalseBound, asked_k, checked_bound, status_of
 from mitlp_opt.api.run import Run
+from mitlp_opt.arrays import Indices
 from mitlp_opt.assignment.flow import assign_optimally
 from mitlp_opt.errors import InputError
 from mitlp_opt.forest.build import build_forest
@@ -38,6 +39,15 @@ class _BuiltForest(NamedTuple):
     seconds: float
 
 
+def _reassigned(problem: Problem, sites: Indices, run: Run) -> Score | None:
+    """The optimal assignment's score; None after a stop, or past the limits of served peers."""
+    excused = (Stopped,) if problem.peers is None else (Stopped, InputError)
+    with suppress(*excused), run.control() as control:
+        plan = Plan(sites, assign_optimally(problem, sites, control))
+        return score_plan(problem, plan, run.threads)
+    return None
+
+
 class Contest:
     """Fills `rows` and `warnings`. Unless `strict`, a method that refuses is skipped."""
 
@@ -46,6 +56,7 @@ class Contest:
         self.warnings = [f"{data.name}: {warning}" for warning in data.warnings]
         self._data, self._methods, self._strict, self._run = data, list(methods), strict, run
         self._forests: dict[str, _BuiltForest] = {}
+        self._best_assigned: dict[frozenset[int], Score | None] = {}
         self._preparing = 0.0
 
     def hold(self, queries: Sequence[Query]) -> None:
@@ -83,14 +94,11 @@ class Contest:
         shared = self._preparing + (built.seconds if built else 0.0)
         if outcome.plan is None:
             return _Entry(name, outcome, None, None, seconds, shared)
-        score, best_assigned = score_plan(problem, outcome.plan, run.threads), None
-        # With served peers the optimal assignment may be past its limits; the row does without.
-        excused = (Stopped,) if problem.peers is None else (Stopped, InputError)
-        with suppress(*excused), run.control() as control:
-            sites = outcome.plan.sites
-            reassigned = Plan(sites, assign_optimally(problem, sites, control))
-            best_assigned = score_plan(problem, reassigned, run.threads)
-        return _Entry(name, outcome, score, best_assigned, seconds, shared)
+        score = score_plan(problem, outcome.plan, run.threads)
+        chosen = frozenset(outcome.plan.sites.tolist())
+        if chosen not in self._best_assigned:  # methods often agree on the sites
+            self._best_assigned[chosen] = _reassigned(problem, outcome.plan.sites, run)
+        return _Entry(name, outcome, score, self._best_assigned[chosen], seconds, shared)
 
     def _ask_forest(
         self, name: str, problem: Problem, options: Options, control: Control

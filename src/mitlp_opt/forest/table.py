@@ -37,7 +37,7 @@ class OfferTable:
         # A root gains nothing from a partner whose customers it cannot serve.
         in_vain, alone = serves.T & ~serves, market.roots.score.copy()
         if groups is not None:
-            for root in where(in_vain.any(axis=1)).tolist():
+            for root in np.flatnonzero(in_vain.any(axis=1)).tolist():
                 control.check()
                 alone[root] = groups.offer(root)
         np.copyto(self.score, alone[:, None], where=in_vain)
