@@ -38,7 +38,7 @@ class Variant:
 
     name: str
     method: str
-    switches: Mapping[str, str]
+    switches: Mapping[str, Any]
     assume: Mapping[str, Any]
     without: tuple[str, ...]
     reassign: bool
@@ -71,8 +71,8 @@ class Run(NamedTuple):
 def runs_of(case: Case, file_digest: str | None) -> list[Run]:
     """A key covers all that decides a run's outcome, and none of the names."""
     source = case.source
-    problem = [__version__, file_digest, source.sample, source.generate, source.capacity]
-    problem += [case.seed, case.category, case.model, case.k, case.load, case.time_limit]
+    instance = __version__, file_digest, source.sample, source.generate, source.capacity
+    problem = *instance, case.seed, case.category, case.model, case.k, case.load, case.time_limit
     return [
         Run(_digest([problem, it.method, it.switches, it.assume, it.without, it.reassign]), it)
         for it in case.variants

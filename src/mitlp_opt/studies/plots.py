@@ -47,7 +47,7 @@ def _figure(rows: pd.DataFrame, draw: Callable[[Axes, pd.DataFrame, _Styles], No
         method: {"color": colormaps["tab10"](i % 10), "marker": _MARKERS[i % len(_MARKERS)]}
         for i, method in enumerate(rows["method"].unique())
     }
-    legend = {}
+    legend: dict[str, Any] = {}
     for place, (grid, part) in enumerate(grids, 1):
         axes = figure.add_subplot(lines, columns, place)
         label = " (synthetic)" if part["synthetic"].all() else ""
@@ -59,9 +59,8 @@ def _figure(rows: pd.DataFrame, draw: Callable[[Axes, pd.DataFrame, _Styles], No
         handles, names = axes.get_legend_handles_labels()
         legend |= dict(zip(names, handles, strict=True))
     if legend:
-        across = 3 if columns == 1 else 5
-        where = "outside lower center"
-        figure.legend(legend.values(), legend, loc=where, ncols=across, frameon=False, fontsize=9)
+        layout: dict[str, Any] = {"ncols": 3 if columns == 1 else 5, "frameon": False}
+        figure.legend(legend.values(), legend, loc="outside lower center", **layout)
     return figure
 
 
@@ -88,8 +87,8 @@ def _gap_by_time(axes: Axes, rows: pd.DataFrame, styles: _Styles) -> None:
         low, high = 100 * part["gap_low"], 100 * part["gap_high"].fillna(part["gap_low"])
         axes.plot(seconds, low, ".", color=style["color"], alpha=0.25, markersize=3)
         axes.vlines(seconds, low, high, color=style["color"], alpha=0.25, linewidth=0.6)
-        marks = {"markersize": 8, "markeredgecolor": "black", "linestyle": "", "zorder": 3}
-        axes.plot(seconds.median(), low.mean(), label=_literal(method), **marks, **style)
+        marks: dict[str, Any] = {"ms": 8, "markeredgecolor": "black", "linestyle": "", **style}
+        axes.plot(seconds.median(), low.mean(), label=_literal(method), zorder=3, **marks)
     axes.set_xscale("log")
     axes.xaxis.set_minor_formatter(NullFormatter())
     axes.set(xlabel="seconds (large mark: median time, mean gap)", ylabel="gap, %")

@@ -69,7 +69,7 @@ def _case_rows(case: Case, finished: Sequence[tuple[Run, Record]]) -> Iterator[d
         if not (variant.switches or variant.is_misled or variant.reassign)
     }
     for (_, variant), record in finished:
-        row = {"category": case.category, "k": case.k} | record
+        row: dict[str, Any] = {"category": case.category, "k": case.k} | record
         row |= {
             "grid": case.grid,
             "instance": case.source.name,

@@ -42,7 +42,8 @@ def draw_sample(data: InstanceData, sample: Sample, seed: int, reach: float) -> 
 
     node = _renumbering(used)
     trips = trips._replace(node=node[trips.node])
-    who, category, total = (column[people[city.checkins.customer]] for column in city.checkins)
+    who, category, total = city.checkins
+    theirs = people[who]
     part = replace(
         city,
         network=Network(*(_arcs_among(arcs, used) for arcs in city.network)),
@@ -51,7 +52,7 @@ def draw_sample(data: InstanceData, sample: Sample, seed: int, reach: float) -> 
         site_node=node[city.site_node[sites]],
         stay=city.stay[people],
         friends=Friends(*_links_among(*city.friends, people)[:2]),
-        checkins=Checkins(_renumbering(people)[who], category, total),
+        checkins=Checkins(_renumbering(people)[who[theirs]], category[theirs], total[theirs]),
     )
     kept = _sites_among(data.sites, sites)
     exclude = tuple(sorted(set(data.query.exclude).intersection(kept.ids)))

@@ -138,9 +138,9 @@ def _variant(entry: object) -> Variant:
     terms = terms if isinstance(terms, list) else [terms]
     without = tuple(sorted({one_of("term", term, TERMS) for term in terms}))
     reassign = check_flag(given.get("reassign", False), "reassign")
-    words = [method, settings_text(switches), assume and f"assuming {settings_text(assume)}"]
-    words += [without and f"without {' and '.join(without)}", reassign and "reassigned"]
-    name = check_text(given.get("name", " ".join(str(word) for word in words if word)), "name")
+    words = [method, settings_text(switches), f"assuming {settings_text(assume)}" * bool(assume)]
+    words += [f"without {' and '.join(without)}" * bool(without), "reassigned" * reassign]
+    name = check_text(given.get("name", " ".join(filter(None, words))), "name")
     return Variant(name, method, switches, assume, without, reassign)
 
 
