@@ -61,7 +61,7 @@ def test_settings():
         ({"utility_weights": [0.5, 0.5, 0.5]}, "sum to 1"),
         ({"utility_weights": [1.5, -0.5, 0]}, "at least 0"),
         ({"smoothing": [1, 1, 0.5]}, "at least 1"),
-        ({"peers": "served"}, "not supported in this version"),
+        ({"peers": "serve"}, "served"),
         ({"detour_scale": "observd"}, "Did you mean 'observed'"),
         ({"brand_weights": {"A": 1, "a": 2}}, "the same name"),
         ([], "must be an object"),

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -14,13 +15,21 @@ from mitlp_opt.api.reporting import STOPPED_EARLY, FalseBound, make_result
 from mitlp_opt.api.result import Result
 from mitlp_opt.api.run import OnProgress, checked_run
 from mitlp_opt.arrays import Indices
-from mitlp_opt.assignment.flow import assign_optimally
+from mitlp_opt.assignment.flow import assign_by_flow, assign_optimally
 from mitlp_opt.errors import InputError
 from mitlp_opt.instance.query import merge_query
 from mitlp_opt.instance.settings import Query
 from mitlp_opt.io.names import first_few
 from mitlp_opt.model.build import build_problem, find_sites
-from mitlp_opt.model.problem import OPTIMAL_GAP, Options, Outcome, Plan, Problem, relative_gap
+from mitlp_opt.model.problem import (
+    OPTIMAL_GAP,
+    Assignment,
+    Options,
+    Outcome,
+    Plan,
+    Problem,
+    relative_gap,
+)
 from mitlp_opt.model.scorer import score_plan
 from mitlp_opt.runtime.control import Control, Stopped
 
@@ -42,7 +51,8 @@ def score(
 ) -> Result:
     """Assign customers optimally to `sites`, and hold that against any choice of as many sites.
 
-    `time_limit` and `gap` apply to the search for the bound.
+    `time_limit` and `gap` apply to the search for the bound. With served peers, an assignment
+    that is too large to prove is searched for within half that time, and a warning says so.
     """
     run = checked_run(
         time_limit=time_limit, gap=gap, seed=seed, threads=threads, progress=progress, stop=stop
@@ -65,13 +75,14 @@ def score(
             return make_result(data, query, None, Outcome(), "score", run, control)
         _check_constraints(names, query)
         only_chosen = replace(problem, allowed=np.isin(np.arange(len(problem.allowed)), chosen))
-        outcome = run_method(partial(_assign, chosen), only_chosen, run.options, control)
+        assign = partial(_assign, chosen, run.time_limit / 2)
+        outcome = run_method(assign, only_chosen, run.options, control)
         if outcome.plan is not None:
             control.time_limit = run.time_limit
             best = run_method(method_named("exact"), problem, run.options, control)
             if best.infeasible:
                 raise FalseBound(f"a plan exists, yet {best.infeasible}")
-            warnings = _doubts(problem, best, run.threads)
+            warnings = outcome.warnings + _doubts(problem, best, run.threads)
             outcome = replace(outcome, bound=best.bound, warnings=warnings)
         result = make_result(data, query, problem, outcome, "score", run, control)
     return replace(result, warnings=tuple(w for w in result.warnings if w != STOPPED_EARLY))
@@ -96,13 +107,42 @@ def _check_constraints(names: tuple[str, ...], query: Query) -> None:
         raise InputError(f"sites: {barred[0]!r} is excluded")
 
 
-def _assign(sites: Indices, problem: Problem, _: Options, control: Control) -> Outcome:
-    assignment = assign_optimally(problem, sites, control)
+def _assign(
+    sites: Indices, seconds: float, problem: Problem, _: Options, control: Control
+) -> Outcome:
+    warnings: tuple[str, ...] = ()
+    if problem.peers is None:
+        assignment = assign_optimally(problem, sites, control)
+    else:
+        assignment, warnings = _assign_with_served_peers(problem, sites, seconds, control)
     served = np.bincount(assignment.customer, assignment.amount, len(problem.counts))
     if problem.serve_all and (left := problem.customer_ids[served < problem.counts]).size:
         names = first_few([repr(name) for name in left[:5]], len(left))
         return Outcome(infeasible=f"serve_all cannot hold: these sites have no room for {names}")
-    return Outcome(Plan(sites, assignment))
+    return Outcome(Plan(sites, assignment), warnings=warnings)
+
+
+def _assign_with_served_peers(
+    problem: Problem, sites: Indices, seconds: float, control: Control
+) -> tuple[Assignment, tuple[str, ...]]:
+    from mitlp_opt.assignment.served.groups import TooLarge
+    from mitlp_opt.assignment.served.optimal import prove_assignment
+    from mitlp_opt.solvers.served.search import TrueSearch
+
+    best_case = assign_by_flow(problem, sites, control)
+    try:
+        return prove_assignment(problem, sites, best_case, control), ()
+    except TooLarge as refusal:
+        limit = refusal.limit
+    search = TrueSearch(problem, Plan(sites, best_case), control)
+    control.time_limit = control.seconds + seconds
+    with suppress(Stopped, KeyboardInterrupt):
+        search.reassign()
+    warning = (
+        "Customers were assigned by local search, so these sites may be worth more: "
+        f"a proof with served peers takes at most {limit}."
+    )
+    return search.plan.assignment, (warning,)
 
 
 def _doubts(problem: Problem, best: Outcome, threads: int | None) -> tuple[str, ...]:

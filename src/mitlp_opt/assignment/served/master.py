@@ -74,7 +74,9 @@ class Master:
             start = offsets(np.array([len(row) for row in rows]))[:-1].astype(np.int32)
             bounds = np.zeros(len(new)), np.full(len(new), np.inf)
             index = np.concatenate(rows).astype(np.int32)
-            self._highs.addCols(len(new), cost, *bounds, len(index), start, index, np.array(entries))
+            self._highs.addCols(
+                len(new), cost, *bounds, len(index), start, index, np.array(entries)
+            )
         return len(new)
 
     def relax(self) -> Relaxed | None:

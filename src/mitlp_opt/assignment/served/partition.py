@@ -67,7 +67,9 @@ class Partition:
             reach = self._peers.reach(site)
             reach = reach.only(problem.counts[reach.customer] > 0)
             check_customers(reach)
-            self._searches.append(GroupSearch(self._peers.terms, reach, int(problem.capacity[site])))
+            self._searches.append(
+                GroupSearch(self._peers.terms, reach, int(problem.capacity[site]))
+            )
         self.value, self.bound = -math.inf, math.inf
         self._best: list[Group] = []
         rows, groups = start.assignment, []
@@ -142,7 +144,8 @@ class Partition:
                 gaining = [
                     it
                     for it in groups
-                    if it.value - (new[it.customers] - service).sum() > relaxed.floor[it.slot] + 1e-11
+                    if it.value - (new[it.customers] - service).sum()
+                    > relaxed.floor[it.slot] + 1e-11
                 ]
                 if master.add(gaining):
                     break
@@ -170,7 +173,9 @@ class Partition:
         self._control.report("pricing groups")
         return _Priced(bound, prices, worth), groups
 
-    def _groups(self, slot: int, members: list[Indices], profits: Floats, net: Floats) -> list[Group]:
+    def _groups(
+        self, slot: int, members: list[Indices], profits: Floats, net: Floats
+    ) -> list[Group]:
         return [
             Group(slot, customers, float(profit + net[customers].sum() + self._bonus[slot]))
             for customers, profit in zip(members, profits, strict=True)

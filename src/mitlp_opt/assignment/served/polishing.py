@@ -40,7 +40,11 @@ def _best_change(
     terms: PeerTerms, seating: Seating, serve_all: bool, pair: int
 ) -> tuple[float, int, int]:
     """For an unused pair: the gain, the pair that makes way, and where its customer goes."""
-    slot, held, customers = seating.slot[pair], seating.seat[seating.person[pair]], seating.reach.customer
+    slot, held, customers = (
+        seating.slot[pair],
+        seating.seat[seating.person[pair]],
+        seating.reach.customer,
+    )
     leaving = 0.0 if held == NOBODY else gain(terms, seating, held, np.int64(-1))
     best, ousted, refuge = -np.inf, NOBODY, NOBODY
     if seating.size[slot] < seating.capacity[slot]:

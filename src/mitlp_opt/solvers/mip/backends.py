@@ -16,10 +16,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mitlp_opt.arrays import Indices
 from mitlp_opt.solvers.mip.formulation import Formulation, build_model
+from mitlp_opt.solvers.mip.group_formulation import GroupFormulation, build_group_model
 from mitlp_opt.solvers.mip.solver_names import HIGHS
 
 _CBC_LOG = Path("cbc.log")  # in the worker's own folder
+
+AnyFormulation = Formulation | GroupFormulation
 
 
 class Job(NamedTuple):
@@ -33,7 +37,7 @@ class Job(NamedTuple):
 class Finding(NamedTuple):
     """Something that a solver has learnt. `objective` is its own figure for `sites`."""
 
-    sites: list[int] | None = None
+    sites: list[int] | None = None  # with served peers, the numbers of the chosen groups
     objective: float | None = None
     bound: float | None = None
     infeasible: bool = False
@@ -44,7 +48,7 @@ class _Run:
     """The model minimises the objective times `-scale`."""
 
     job: Job
-    form: Formulation
+    labels: Indices  # what each of `opens` stands for
     model: Any
     opens: list[Any]
     scale: float
@@ -58,7 +62,7 @@ class _Run:
         return max(left, 0.01) if left < 1e9 else None
 
     def tell_plan(self, openness: ArrayLike, cost: float) -> None:
-        sites = self.form.sites[np.asarray(openness, float) > 0.5]
+        sites = self.labels[np.asarray(openness, float) > 0.5]
         self.tell(Finding(sites.tolist(), -cost / self.scale))
 
     def tell_bound(self, lowest: float) -> None:
@@ -67,25 +71,31 @@ class _Run:
             self.tell(Finding(bound=-lowest / self.scale))
 
 
-def objective_scale(form: Formulation) -> float:
+def objective_scale(form: AnyFormulation) -> float:
     """A power of two that lifts small values clear of the solvers' absolute tolerances."""
-    largest = max(np.abs(form.value).max(initial=0.0), np.abs(form.bonus).max(initial=0.0))
+    largest = np.abs(form.value).max(initial=0.0)
+    if isinstance(form, Formulation):
+        largest = max(largest, np.abs(form.bonus).max(initial=0.0))
     exponent = math.frexp(largest)[1]
     return math.ldexp(1.0, min(min(max(exponent, 10), 32) - exponent, 200))
 
 
 def run_solver(
-    form: Formulation, job: Job, tell: Callable[[Finding], None], must_stop: Callable[[], bool]
+    form: AnyFormulation, job: Job, tell: Callable[[Finding], None], must_stop: Callable[[], bool]
 ) -> None:
     """Solve, and `tell` each plan and bound as it is found."""
     import pulp
 
     scale = objective_scale(form)
     # Every solver then has the same sign for its bound.
-    costs = form._replace(value=-scale * form.value, bonus=-scale * form.bonus)
-    model, opens = build_model(costs)
+    if isinstance(form, Formulation):
+        costs = form._replace(value=-scale * form.value, bonus=-scale * form.bonus)
+        (model, opens), labels = build_model(costs), form.sites
+    else:
+        model, opens = build_group_model(form._replace(value=-scale * form.value))
+        labels = np.arange(len(opens), dtype=np.int32)
     model.sense = pulp.LpMinimize
-    run = _Run(job, form, model, opens, scale, tell, must_stop)
+    run = _Run(job, labels, model, opens, scale, tell, must_stop)
     {HIGHS: _run_highs, "SCIP_PY": _run_scip}.get(job.solver, _run_other)(run)
 
 

@@ -10,6 +10,8 @@ from mitlp_opt.model.problem import Problem
 from mitlp_opt.runtime.control import Control
 from mitlp_opt.solvers.mip.formulation import build_model
 from mitlp_opt.solvers.mip.gather import gather
+from mitlp_opt.solvers.mip.gather_groups import gather_groups
+from mitlp_opt.solvers.mip.group_formulation import build_group_model
 
 EXTENSIONS = (".lp", ".mps")
 
@@ -29,16 +31,14 @@ def export_mip(problem: Problem, path: Path, control: Control, *, synthetic: boo
         raise InputError(f"Cannot write {path}: the extension must be .lp or .mps.")
     if not problem.allowed.any():
         raise InputError("every site is excluded, so there is no model to write")
-    form = gather(problem, control)
-    control.report("writing the model")
-    model, _ = build_model(form)
+    model, meaning = _model(problem, control)
     if synthetic:
         model.name += "_synthetic"
     control.check()
     ids = {
         "format": 1,
         "synthetic": synthetic,
-        "variables": "open_I opens sites[I]; serve_I_J is how many of customers[J] it serves",
+        **meaning,
         "sites": problem.site_ids.tolist(),
         "customers": problem.customer_ids.tolist(),
     }
@@ -48,6 +48,21 @@ def export_mip(problem: Problem, path: Path, control: Control, *, synthetic: boo
         else:
             _write_mps(model, draft)
         ids_draft.write_text(json.dumps(ids, indent=1) + "\n")
+
+
+def _model(problem: Problem, control: Control) -> tuple[Any, dict[str, object]]:
+    """The PuLP model, and what its variables mean."""
+    if problem.peers is None:
+        form = gather(problem, control)
+        control.report("writing the model")
+        meaning = "open_I opens sites[I]; serve_I_J is how many of customers[J] it serves"
+        return build_model(form)[0], {"variables": meaning}
+    groups = gather_groups(problem, control)
+    control.report("writing the model")
+    return build_group_model(groups)[0], {
+        "variables": "group_I_G opens sites[I] for customers[J], for each J in groups[G]",
+        "groups": [group.tolist() for group in groups.groups()],
+    }
 
 
 def _write_mps(model: Any, path: Path) -> None:

@@ -8,12 +8,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from mitlp_opt.arrays import Indices
-from mitlp_opt.assignment.flow import assign_optimally
+from mitlp_opt.assignment.flow import assign_by_flow
+from mitlp_opt.assignment.served.plans import plan_of, revalued
 from mitlp_opt.model.problem import OPTIMAL_GAP, Options, Outcome, Plan, Problem
 from mitlp_opt.runtime.control import Control, Stopped
 from mitlp_opt.solvers.mip.backends import Finding, Job, objective_scale
 from mitlp_opt.solvers.mip.fallback import simple_choice
 from mitlp_opt.solvers.mip.gather import gather
+from mitlp_opt.solvers.mip.gather_groups import gather_groups
+from mitlp_opt.solvers.mip.group_formulation import GroupFormulation
 from mitlp_opt.solvers.mip.solver_names import find_solver
 from mitlp_opt.solvers.mip.supervise import SolverFailed, supervise
 
@@ -42,12 +45,21 @@ class _Best:
 
     def try_sites(self, sites: Indices, control: Control) -> None:
         problem = self.problem
-        assignment = assign_optimally(problem, sites, control)
+        assignment = assign_by_flow(problem, sites, control)
         if problem.serve_all and assignment.amount.sum() < problem.counts.sum():
             return
-        objective = float(assignment.value @ assignment.amount + problem.bonus[sites].sum())
+        plan = Plan(sites, assignment)
+        self._keep(plan if problem.peers is None else revalued(problem, plan))
+
+    def try_groups(self, form: GroupFormulation, chosen: list[int]) -> None:
+        groups = form.groups()
+        self._keep(plan_of(self.problem, {int(form.owner[i]): groups[i] for i in chosen}))
+
+    def _keep(self, plan: Plan) -> None:
+        sites, assignment = plan
+        objective = float(assignment.value @ assignment.amount + self.problem.bonus[sites].sum())
         if objective > self.objective:
-            self.plan, self.objective = Plan(sites, assignment), objective
+            self.plan, self.objective = plan, objective
             self.control.objective = objective
 
 
@@ -55,6 +67,7 @@ def solve_mip(problem: Problem, options: Options, control: Control) -> Outcome:
     solver = find_solver(options.solver)
     best, warnings = _Best(problem, control), []
     try:
+        groups = gather_groups(problem, control) if problem.peers else None
         form = gather(problem, control)
     except (Stopped, KeyboardInterrupt):
         return Outcome()
@@ -68,18 +81,20 @@ def solve_mip(problem: Problem, options: Options, control: Control) -> Outcome:
         gap = 0.0 if options.gap <= OPTIMAL_GAP else options.gap
         if seconds > 0 and len(form.sites):
             job = Job(solver, gap, options.seed % 2**31, control.threads, time.time() + seconds)
-            supervise(form, job, control, best.hear)
+            supervise(groups or form, job, control, best.hear)
     except (Stopped, KeyboardInterrupt):
         pass
     except SolverFailed as error:
         warnings.append(f"The solver {options.solver} failed before its end: {error}")
-    if best.proposal is not None:
+    if best.proposal is not None and groups:
+        best.try_groups(groups, best.proposal.sites or [])
+    elif best.proposal is not None:
         # Solvers' amounts are only nearly whole, and an early plan's are seldom the best.
         with suppress(KeyboardInterrupt):
             best.try_sites(np.array(best.proposal.sites, np.int32), Control())
     if best.plan is None and best.infeasible and problem.serve_all:
         return Outcome(infeasible=_NO_PLAN)
-    rounding = 1e-6 / objective_scale(form) + 1e-12 * abs(best.objective)
+    rounding = 1e-6 / objective_scale(groups or form) + 1e-12 * abs(best.objective)
     return Outcome(best.plan, _settled_bound(best, rounding), warnings=tuple(warnings))
 
 

@@ -19,7 +19,7 @@ import psutil
 
 from mitlp_opt.runtime.control import Control
 from mitlp_opt.solvers.mip import worker
-from mitlp_opt.solvers.mip.backends import Finding, Job, run_solver
+from mitlp_opt.solvers.mip.backends import AnyFormulation, Finding, Job, run_solver
 from mitlp_opt.solvers.mip.formulation import Formulation
 from mitlp_opt.solvers.mip.solver_names import HIGHS
 
@@ -34,10 +34,11 @@ class SolverFailed(Exception):
 
 
 def supervise(
-    form: Formulation, job: Job, control: Control, tell: Callable[[Finding], None]
+    form: AnyFormulation, job: Job, control: Control, tell: Callable[[Finding], None]
 ) -> None:
     """Run the solver until it ends, the job's deadline passes or `control` is stopped."""
-    if job.solver == HIGHS and len(form.value) + len(form.sites) <= _MOST_PAIRS_IN_PROCESS:
+    size = len(form.value) + (len(form.sites) if isinstance(form, Formulation) else 0)
+    if job.solver == HIGHS and size <= _MOST_PAIRS_IN_PROCESS:
         _run_in_thread(form, job._replace(threads=1), control, tell)
         return
     with tempfile.TemporaryDirectory(prefix="mitlp-", ignore_cleanup_errors=True) as folder:
@@ -45,7 +46,7 @@ def supervise(
 
 
 def _run_in_thread(
-    form: Formulation, job: Job, control: Control, tell: Callable[[Finding], None]
+    form: AnyFormulation, job: Job, control: Control, tell: Callable[[Finding], None]
 ) -> None:
     """A fresh thread leaves this one free for signals, and gets its own HiGHS scheduler."""
     stop = threading.Event()
@@ -63,7 +64,7 @@ def _run_in_thread(
 
 
 def _run_in_worker(
-    form: Formulation, job: Job, control: Control, tell: Callable[[Finding], None], folder: Path
+    form: AnyFormulation, job: Job, control: Control, tell: Callable[[Finding], None], folder: Path
 ) -> None:
     fields: dict[str, Any] = form._asdict()
     np.savez(folder / worker.FORMULATION, **fields)

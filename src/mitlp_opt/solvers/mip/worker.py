@@ -18,6 +18,7 @@ import psutil
 
 from mitlp_opt.solvers.mip.backends import Finding, Job, run_solver
 from mitlp_opt.solvers.mip.formulation import Formulation
+from mitlp_opt.solvers.mip.group_formulation import GroupFormulation
 
 FORMULATION, JOB, FINDINGS, STOP = "formulation.npz", "job.json", "findings.jsonl", "stop"
 
@@ -52,7 +53,8 @@ def _work(folder: Path) -> None:
         def tell(finding: Finding) -> None:
             print(json.dumps(finding), file=findings, flush=True)
 
-        run_solver(Formulation(**fields), job, tell, (folder / STOP).exists)
+        kind = GroupFormulation if "owner" in fields else Formulation
+        run_solver(kind(**fields), job, tell, (folder / STOP).exists)
     os._exit(0)  # freeing a large model object by object takes seconds
 
 

@@ -31,7 +31,7 @@ class TrueSearch:
     def run(self, enough: float = np.inf) -> None:
         """Until nothing tried helps, or the value is `enough`."""
         if self.value < enough:
-            self._try(self.plan.sites)
+            self.reassign()
         failures, improved = 0, True
         while improved and self.value < enough:
             improved = False
@@ -41,6 +41,10 @@ class TrueSearch:
                 improved |= failures == 0
                 if failures >= _FAILURES_IN_A_ROW or self.value >= enough:
                     return
+
+    def reassign(self) -> None:
+        """Move customers alone."""
+        self._try(self.plan.sites)
 
     def _try(self, sites: Indices) -> bool:
         """Keep those served at `sites` there, serve others greedily, and polish."""
