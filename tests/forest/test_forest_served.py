@@ -9,8 +9,9 @@ import pytest
 import mitlp_opt as mo
 from mitlp_opt.api import contest
 from mitlp_opt.assignment.flow import assign_optimally
+from mitlp_opt.assignment.served import groups
 from mitlp_opt.errors import InputError
-from mitlp_opt.forest import build, candidates
+from mitlp_opt.forest import candidates, served
 from mitlp_opt.forest.build import build_forest
 from mitlp_opt.forest.candidates import best_alone
 from mitlp_opt.forest.query import pick_sites
@@ -113,6 +114,13 @@ def test_a_forest_of_served_peers_is_refused_for_passing_ones(served_fig1, fig1)
 
 
 def test_too_many_leaves_are_refused(served_fig1, monkeypatch):
-    monkeypatch.setattr(build, "MOST_SERVED_LEAVES", 2)
+    monkeypatch.setattr(served, "MOST_LEAVES", 2)
     with pytest.raises(InputError, match=r"at most 2 leaves.*`kmedoids`"):
         mo.solve(served_fig1, method="forest")
+
+
+def test_leaves_too_large_for_an_exact_merge_are_refused(served_fig1, monkeypatch):
+    monkeypatch.setattr(groups, "MOST_CUSTOMERS", 3)
+    with pytest.raises(InputError, match=r"largest leaves have 4.*`merges` to `greedy`"):
+        mo.solve(served_fig1, method="forest", merges="exact")
+    assert mo.solve(served_fig1, method="forest").has_plan

@@ -13,14 +13,13 @@ from mitlp_opt.forest.forest import NO_CHILD, Forest, method_name
 from mitlp_opt.forest.offers import Market
 from mitlp_opt.forest.pairing import pair_roots
 from mitlp_opt.forest.ranking import Ranking, rows_of
-from mitlp_opt.forest.served import ServedRound
+from mitlp_opt.forest.served import ServedRound, refuse_if_too_large
 from mitlp_opt.forest.table import OfferTable
 from mitlp_opt.model.problem import Assignment, Problem
 from mitlp_opt.model.switches import BUILDING, UNSET, Switches
 from mitlp_opt.runtime.control import Control, spans
 
 MOST_LEAVES_TO_MATCH = 400
-MOST_SERVED_LEAVES = 4_000
 _MERGES_A_CHUNK = 32
 _POINTS_A_CHUNK = 512
 _DISTANCE_SLACK = 1e-6  # metres; on a grid, labels lie exactly Δ apart
@@ -44,7 +43,13 @@ def build_forest(
     switches = switches.for_method(method_name(exact)).only(BUILDING)
     ranking = Ranking(problem, switches.rank_by)
     labels, held = make_leaves(problem, control, exact=switches.leaves == "exact")
-    _refuse_if_too_many(len(labels), problem, switches)
+    if problem.peers is not None:
+        refuse_if_too_large(held, exact=switches.merges == "exact")
+    if switches.pairing == "matching" and len(labels) > MOST_LEAVES_TO_MATCH:
+        raise InputError(
+            f"Pairing by matching takes at most {MOST_LEAVES_TO_MATCH:,} leaves, and this forest "
+            f"has {len(labels):,}. Set `pairing` to `falling`, or list fewer sites."
+        )
     childless = np.full(len(labels), NO_CHILD, np.int32)
     rounds = [_Nodes(labels, childless, childless, *ranking.totals(labels, held))]
     node, made = np.arange(len(labels), dtype=np.int32), len(labels)
@@ -102,19 +107,6 @@ def merge_distance(problem: Problem) -> float:
         for span in spans(len(points), _POINTS_A_CHUNK)
     )
     return float(max(widest, default=0.0)) / 2
-
-
-def _refuse_if_too_many(leaves: int, problem: Problem, switches: Switches) -> None:
-    if problem.peers is not None and leaves > MOST_SERVED_LEAVES:
-        raise InputError(
-            f"With served peers a forest takes at most {MOST_SERVED_LEAVES:,} leaves, and this one "
-            f"has {leaves:,}. List fewer sites, or use `kmedoids`, `local-search` or `exact`."
-        )
-    if switches.pairing == "matching" and leaves > MOST_LEAVES_TO_MATCH:
-        raise InputError(
-            f"Pairing by matching takes at most {MOST_LEAVES_TO_MATCH:,} leaves, and this forest "
-            f"has {leaves:,}. Set `pairing` to `falling`, or list fewer sites."
-        )
 
 
 def _pair(

@@ -8,8 +8,28 @@ bound is high enough to matter.
 import numpy as np
 
 from mitlp_opt.arrays import Floats, Indices
+from mitlp_opt.errors import InputError
 from mitlp_opt.forest.ranking import Ranking, rounded, rows_of
 from mitlp_opt.model.problem import Assignment
+
+MOST_LEAVES = 6_000  # a round's table of offers then takes 290 MB
+
+
+def refuse_if_too_large(leaves: Assignment, *, exact: bool) -> None:
+    """Raise `InputError` before the first round, which would take long to meet the limit."""
+    from mitlp_opt.assignment.served.groups import MOST_CUSTOMERS
+
+    sizes = np.bincount(leaves.site)
+    if (count := np.count_nonzero(sizes)) > MOST_LEAVES:
+        raise InputError(
+            f"With served peers a forest takes at most {MOST_LEAVES:,} leaves, and this one has "
+            f"{count:,}. List fewer sites, or use `kmedoids`, `local-search` or `exact`."
+        )
+    if exact and count > 1 and (most := np.sort(sizes)[-2:].sum()) > MOST_CUSTOMERS:
+        raise InputError(
+            f"With served peers an exact merge takes at most {MOST_CUSTOMERS:,} customers, and the "
+            f"two largest leaves have {most:,}. Set `merges` to `greedy`, or lower the capacity."
+        )
 
 
 def group_score(ranking: Ranking, site: int, customers: Indices, *, exact: bool) -> float:
