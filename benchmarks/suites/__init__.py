@@ -1,6 +1,6 @@
 """A suite is a function that asks a `Bench` for its runs and returns their table."""
 
-from benchmarks.suites import cities, crowded, limits, new_york, published
+from benchmarks.suites import cities, crowded, limits, new_york, published, served
 
 SUITES = {
     "startup": limits.startup,
@@ -12,6 +12,7 @@ SUITES = {
     "orlib": published.proved_optima,
     "near-optima": published.near_optima,
     "new-york": new_york.solve_and_compare,
+    "served": served.prove_and_bound,
     "time-limit": limits.time_limit,
     "forest": cities.forest,
     "growth": cities.growth,

@@ -35,7 +35,7 @@ def test_figure_1_has_the_documented_optima(served, method, k):
 @pytest.mark.parametrize("seed", range(40))
 def test_methods_agree_with_enumeration_under_every_constraint(seed, monkeypatch):
     plain = PlainServed(seed)
-    query = {"max_k" if seed % 2 else "k": 2 + seed // 2 % 2, "serve_all": seed % 7 < 2}
+    query = {"max_k" if seed % 2 else "k": 1 + seed // 2 % 3, "serve_all": seed % 7 < 2}
     query |= {"require": plain.sites[: seed % 5 == 1], "exclude": plain.sites[3:][: seed % 6 == 2]}
     optimum = plain.optimum(plain.problem(**query))
 
@@ -61,7 +61,7 @@ def test_a_fractional_relaxation_is_closed_by_the_listed_groups(monkeypatch):
     monkeypatch.setattr(search.TrueSearch, "run", lambda *_: None)
     monkeypatch.setattr(supervise, "_MOST_PAIRS_IN_PROCESS", 10_000)
     for seed in range(10):
-        instance = town(seed, sites=7, customers=10, capacity=3, k=4)
+        instance = town(seed, sites=5, customers=11, capacity=3, k=4)
         exact, mip = mo.solve(instance), mo.solve(instance, method="mip")
         assert exact.status == mip.status == "optimal"
         assert exact.objective == pytest.approx(mip.objective, abs=1e-8)

@@ -5,8 +5,10 @@ have the greatest utility there. Ties go to the lower site, then the lower custo
 """
 
 import numpy as np
+from numba import int64
 
-from mitlp_opt.arrays import Counts, Floats, Indices, where
+from mitlp_opt.arrays import Counts, Floats, Indices
+from mitlp_opt.assignment.served.plans import rows_of
 from mitlp_opt.assignment.served.seating import (
     NOBODY,
     PAIR_BYTES,
@@ -68,9 +70,14 @@ def finish_greedily(
     assert problem.peers is not None
     seating = seating_of(problem, sites, start, control, movable=False)
     fill(problem.peers.terms, seating, problem.serve_all, control)
-    others = where(~np.isin(start.site, sites))
-    rows = zip(start, seating.assignment(problem.peers.terms), strict=True)
-    return Assignment(*(np.concatenate([old[others], new]) for old, new in rows))
+    old = rows_of(start, ~np.isin(start.site, sites))
+    new = seating.assignment(problem.peers.terms)
+    return Assignment(
+        np.append(old.site, new.site),
+        np.append(old.customer, new.customer),
+        np.append(old.amount, new.amount),
+        np.append(old.value, new.value),
+    )
 
 
 def fill(terms: PeerTerms, seating: Seating, serve_all: bool, control: Control | None) -> None:
@@ -99,7 +106,7 @@ def _best_pair(terms: PeerTerms, seating: Seating, slot: int, least: float) -> t
         for pair in range(seating.start[slot], seating.start[slot + 1]):
             if seating.seat[seating.person[pair]] == NOBODY:
                 utility = utility_among(terms, seating, pair, size + 1)
-                if utility > best and gain(terms, seating, pair, np.int64(1)) > least:
+                if utility > best and gain(terms, seating, pair, int64(1)) > least:
                     choice, best = pair, utility
     return choice, best
 
@@ -119,7 +126,7 @@ def _fill(terms: PeerTerms, seating: Seating, least: float, best: Floats, choice
         slot = node - leaves
         pair = choice[slot]
         if pair != NOBODY and seating.seat[seating.person[pair]] == NOBODY:
-            move(terms, seating, pair, np.int64(1))
+            move(terms, seating, pair, int64(1))
         choice[slot], best[node] = _best_pair(terms, seating, slot, least)
         effort += 16 + seating.start[slot + 1] - seating.start[slot]
         while node > 1:

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 import highspy
 import numpy as np
 
-from mitlp_opt.arrays import Floats, Indices, offsets
+from mitlp_opt.arrays import Floats, Indices, Mask, offsets
 from mitlp_opt.model.problem import Problem
 from mitlp_opt.runtime.control import Control
 
 _COST_SCALE = 1024.0  # lifts the values clear of the solver's absolute tolerances
+_FINE = 1000.0
 
 
 class Group(NamedTuple):
@@ -30,6 +31,7 @@ class Relaxed(NamedTuple):
     value: float
     prices: Prices
     floor: Floats  # by slot: a group is worth adding if its profit, with the bonus, is greater
+    openness: Floats  # by slot
     whole: list[Group] | None  # the solution, if it is a plan
 
 
@@ -39,7 +41,10 @@ class Solved(NamedTuple):
 
 
 class Master:
-    """Rows: customers, then sites, the number of sites, and the number served."""
+    """Rows: customers, then sites, the number of sites, and the number served.
+
+    Column 0 makes up the number served at a fine, so that the LP always has a solution.
+    """
 
     def __init__(self, problem: Problem, sites: Indices, least_served: int) -> None:
         self.groups: list[Group] = []
@@ -54,6 +59,14 @@ class Master:
         none = np.empty(0, np.int32)
         starts = np.zeros(len(upper), np.int32)
         self._highs.addRows(len(upper), np.concatenate(lower), upper, 0, starts, none, np.empty(0))
+        last = np.array([len(upper) - 1], np.int32)
+        self._highs.addCol(_COST_SCALE * _FINE, 0.0, np.inf, 1, last, np.ones(1))
+
+    def restrict(self, required: Mask, allowed: Mask) -> None:
+        """Both are by slot."""
+        for slot in range(self._slots):
+            least = 1.0 if required[slot] else -np.inf
+            self._highs.changeRowBounds(self._people + slot, least, float(allowed[slot]))
 
     def add(self, groups: list[Group]) -> int:
         """Returns how many were new."""
@@ -88,23 +101,24 @@ class Master:
         solution = highs.getSolution()
         dual, share = -np.array(solution.row_dual) / _COST_SCALE, np.array(solution.col_value)
         prices = Prices(dual[: self._people].clip(0), max(0.0, -dual[-1]))
-        is_whole = np.abs(share - np.rint(share)).max() < 1e-7
+        is_whole = np.abs(share - np.rint(share)).max() < 1e-7 and share[0] < 0.5
         return Relaxed(
             -highs.getInfo().objective_function_value / _COST_SCALE,
             prices,
             dual[self._people : -2] + dual[-2],
+            np.array(solution.row_value)[self._people : -2],
             self._chosen(share) if is_whole else None,
         )
 
     def solve(self, start: list[Group], gap: float, most_nodes: int, control: Control) -> Solved:
         """As a MIP, after which the master is spent. `start` must have been added first."""
-        highs, size = self._highs, len(self.groups)
+        highs, size = self._highs, 1 + len(self.groups)
         every = np.arange(size, dtype=np.int32)
-        highs.changeColsBounds(size, every, np.zeros(size), np.ones(size))
+        highs.changeColsBounds(size, every, np.zeros(size), (every > 0).astype(np.float64))
         highs.changeColsIntegrality(size, every, np.ones(size, np.uint8))
         self._set(mip_rel_gap=gap, mip_abs_gap=0.0, mip_max_nodes=most_nodes, simplex_strategy=1)
         self._set(time_limit=control.remaining)
-        highs.setSolution(size, every, (every < len(start)).astype(np.float64))
+        highs.setSolution(size, every, ((every > 0) & (every <= len(start))).astype(np.float64))
 
         def poll(event: Any) -> None:
             control.report("choosing among groups")
@@ -123,7 +137,7 @@ class Master:
         return Solved(groups, -info.mip_dual_bound / _COST_SCALE)
 
     def _chosen(self, share: Floats) -> list[Group]:
-        return [self.groups[i] for i in np.flatnonzero(share > 0.5)]
+        return [self.groups[i] for i in np.flatnonzero(share[1:] > 0.5)]
 
     def _set(self, **options: object) -> None:
         for name, setting in options.items():

@@ -1,19 +1,22 @@
 """The proved optimum with served peers, as one group of customers for each open site.
 
-Column generation finds prices at which the sites' best groups bound every plan. A plan within
-some slack of that bound uses only groups within that slack of their site's best, so those are
-listed and handed to a MIP.
+Column generation finds prices at which the sites' best groups bound every plan, and branching
+settles which sites are open. A plan within some slack of a bound uses only groups within that
+slack of their site's best, so those are listed and handed to a MIP.
 """
 
+import heapq
 import math
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 
-from mitlp_opt.arrays import Floats, Indices, where
-from mitlp_opt.assignment.served.groups import GroupSearch, TooLarge, check_customers
+from mitlp_opt.arrays import Floats, where
+from mitlp_opt.assignment.served.groups import TooLarge
 from mitlp_opt.assignment.served.master import Group, Master, Prices
 from mitlp_opt.assignment.served.plans import plan_of
+from mitlp_opt.assignment.served.pricing import Branch, GroupPricer, Priced
 from mitlp_opt.model.problem import OPTIMAL_GAP, Plan, Problem
 from mitlp_opt.runtime.control import Control
 
@@ -25,15 +28,9 @@ _ROUNDING = 5e-10
 
 class Effort(NamedTuple):
     steps: float  # of all searches for groups
-    rounds: float  # of pricing
-    groups: tuple[int, ...]  # in each MIP in turn
+    rounds: float  # of pricing, in each branch
+    groups: tuple[int, ...]  # listed for each of a branch's MIPs in turn
     nodes: int  # of each MIP
-
-
-class _Priced(NamedTuple):
-    bound: float
-    prices: Prices
-    worth: Floats  # by slot: the bonus and the best group's profit
 
 
 def check_size(problem: Problem) -> None:
@@ -54,30 +51,25 @@ class Partition:
     ) -> None:
         assert problem.peers is not None
         check_size(problem)
-        self._problem, self._peers = problem, problem.peers
-        self._effort, self._control = effort, control
+        self._problem, self._effort, self._control = problem, effort, control
         self._gap = 1e-9 if gap <= OPTIMAL_GAP else gap * (1 - 1e-3)
         self._sites = where(problem.allowed)
-        self._bonus, self._required = problem.bonus[self._sites], problem.required[self._sites]
-        self._least_served = len(start.assignment.customer) * problem.serve_all
-        self._steps = 0
-        self._searches = []
-        for site in self._sites.tolist():
-            control.check()
-            reach = self._peers.reach(site)
-            reach = reach.only(problem.counts[reach.customer] > 0)
-            check_customers(reach)
-            self._searches.append(
-                GroupSearch(self._peers.terms, reach, int(problem.capacity[site]))
-            )
-        self.value, self.bound = -math.inf, math.inf
+        rows = start.assignment
+        self._least_served = len(rows.customer) * problem.serve_all
+        self._pricer = GroupPricer(problem, self._least_served, effort.steps, control)
+
+        self.value, groups = -math.inf, []
         self._best: list[Group] = []
-        rows, groups = start.assignment, []
         for site in start.sites.tolist():
             customers = np.sort(rows.customer[rows.site == site])
-            value = self._peers.value(site, customers) + problem.bonus[site]
+            value = problem.peers.value(site, customers) + problem.bonus[site]
             groups.append(Group(int(np.searchsorted(self._sites, site)), customers, value))
         self._offer(groups)
+
+        # Bounds on the branch in hand, on those that are done with, and (negated) on the rest.
+        self._current, self._left = math.inf, -math.inf
+        self._waiting: list[tuple[float, int, Branch, Prices]] = []
+        self._serial = count()
 
     @property
     def plan(self) -> Plan:
@@ -85,50 +77,55 @@ class Partition:
         return plan_of(self._problem, groups)
 
     @property
-    def finished(self) -> bool:
-        return self.bound <= self._cutoff
+    def bound(self) -> float:
+        waiting = -self._waiting[0][0] if self._waiting else -math.inf
+        return max(self.value, self._current, self._left, waiting)
 
     @property
     def _cutoff(self) -> float:
         return self.value + max(self._gap * abs(self.value), _ROUNDING)
 
     def run(self) -> None:
-        master = self._master()
-        priced = self._generate(master)
-        for room in self._effort.groups:
-            if self.finished:
-                return
-            slack, groups = self._near_best(priced, room)
-            last = self._master()
-            last.add(groups if slack >= priced.bound - self._cutoff else groups + master.groups)
-            solved = last.solve(self._best, self._gap / 2, self._effort.nodes, self._control)
-            self._offer(solved.groups)
-            # The solver's own figure for its plan is exact only to its tolerances.
-            inside = self.value if solved.bound < self.value + 1e-8 else solved.bound
-            self.bound = min(self.bound, max(inside, priced.bound - slack))
-            self._control.check()
-        if not self.finished:
+        problem, master, nobody = self._problem, self._master(), np.empty(0, np.int32)
+        master.add([Group(slot, nobody, it) for slot, it in enumerate(problem.bonus[self._sites])])
+        rows, price = self.plan.assignment, np.zeros(len(problem.counts))
+        price[rows.customer] = rows.value.clip(0) / 2
+        whole = Branch(problem.required[self._sites], problem.allowed[self._sites])
+        self._explore(whole, Prices(price, 0.0), master)
+        while self._waiting and -self._waiting[0][0] > self._cutoff:
+            self._current = -self._waiting[0][0]
+            _, _, branch, prices = heapq.heappop(self._waiting)
+            self._explore(branch, prices, master)
+        if self.bound > self._cutoff:
             effort = self._effort
             raise TooLarge(f"{effort.groups[-1]:,} hopeful groups and {effort.nodes:,} branches")
 
-    def _master(self) -> Master:
-        master = Master(self._problem, self._sites, self._least_served)
-        master.add(self._best)
-        return master
+    def _explore(self, branch: Branch, prices: Prices, master: Master) -> None:
+        priced, openness = self._generate(branch, prices, master)
+        undecided = where((openness > 1e-6) & ~branch.required)
+        if self._current > self._cutoff and len(undecided):
+            slot = undecided[np.argmin(np.abs(openness[undecided] - 0.5))]
+            chosen = np.arange(len(openness)) == slot
+            children = [Branch(branch.required | chosen, branch.allowed)]
+            if branch.allowed.sum() > self._problem.k or not self._problem.exactly_k:
+                children.append(Branch(branch.required, branch.allowed & ~chosen))
+            for child in children:
+                entry = -self._current, next(self._serial), child, priced.prices
+                heapq.heappush(self._waiting, entry)
+        else:
+            self._close(branch, priced)
+            self._left = max(self._left, self._current)
+        self._current = -math.inf
 
-    def _offer(self, groups: list[Group] | None) -> None:
-        if groups is not None and (value := sum(group.value for group in groups)) > self.value:
-            self._best, self.value = groups, float(value)
-
-    def _generate(self, master: Master) -> _Priced:
-        """Add groups to `master` until its LP is solved. Returns the best prices seen."""
-        nobody = np.empty(0, np.int32)
-        master.add([Group(slot, nobody, bonus) for slot, bonus in enumerate(self._bonus)])
-        best, groups = self._price(self._first_prices())
+    def _generate(self, branch: Branch, prices: Prices, master: Master) -> tuple[Priced, Floats]:
+        """Add groups until the LP is solved. Returns the best prices, and the sites' shares."""
+        master.restrict(*branch)
+        best, groups = self._price(branch, prices)
         master.add(groups)
-        rounds = 0
-        while not self.finished and (relaxed := master.relax()):
+        rounds, openness = 0, np.zeros(len(self._sites))
+        while self._current > self._cutoff and (relaxed := master.relax()):
             self._offer(relaxed.whole)
+            openness = relaxed.openness
             if best.bound - relaxed.value < _ROUNDING / 2:
                 break
             if (rounds := rounds + 1) > self._effort.rounds:
@@ -139,77 +136,52 @@ class Partition:
                     share * best.prices.customer + (1 - share) * new,
                     share * best.prices.service + (1 - share) * service,
                 )
-                priced, groups = self._price(mixed)
+                priced, groups = self._price(branch, mixed)
                 best = min(best, priced, key=lambda each: each.bound)
-                gaining = [
-                    it
-                    for it in groups
-                    if it.value - (new[it.customers] - service).sum()
-                    > relaxed.floor[it.slot] + 1e-11
-                ]
-                if master.add(gaining):
+                net, floor = new - service, relaxed.floor + 1e-11
+                if master.add(
+                    [g for g in groups if g.value - net[g.customers].sum() > floor[g.slot]]
+                ):
                     break
             else:
                 break
-        return best
+        return best, openness
 
-    def _first_prices(self) -> Prices:
-        """Half of what each customer brings to the plan in hand."""
-        rows, price = self.plan.assignment, np.zeros(len(self._problem.counts))
-        price[rows.customer] = rows.value.clip(0) / 2
-        return Prices(price, 0.0)
-
-    def _price(self, prices: Prices) -> tuple[_Priced, list[Group]]:
-        net, worth, groups = prices.customer - prices.service, self._bonus.copy(), []
-        for slot, search in enumerate(self._searches):
-            self._control.check()
-            leaders, profits = search.best(net[search.reach.customer])
-            self._count_steps(search)
-            worth[slot] += profits[-1]
-            groups += self._groups(slot, leaders, profits, net)
-        chosen = self._optional_worths(worth).sum() + worth[self._required].sum()
-        bound = float(prices.customer.sum() - prices.service * self._least_served + chosen)
-        self.bound = min(self.bound, bound)
+    def _price(self, branch: Branch, prices: Prices) -> tuple[Priced, list[Group]]:
+        priced, groups = self._pricer.price(branch, prices)
+        self._current = min(self._current, priced.bound)
         self._control.report("pricing groups")
-        return _Priced(bound, prices, worth), groups
+        return priced, groups
 
-    def _groups(
-        self, slot: int, members: list[Indices], profits: Floats, net: Floats
-    ) -> list[Group]:
-        return [
-            Group(slot, customers, float(profit + net[customers].sum() + self._bonus[slot]))
-            for customers, profit in zip(members, profits, strict=True)
-        ]
+    def _close(self, branch: Branch, priced: Priced) -> None:
+        """A short list may not prove the optimum, but a better plan from it shortens the next."""
+        for room in self._effort.groups:
+            if self._current <= self._cutoff:
+                return
+            slack, groups = self._near_best(branch, priced, room)
+            master = self._master()
+            master.add(groups)
+            solved = master.solve(self._best, self._gap / 2, self._effort.nodes, self._control)
+            self._offer(solved.groups)
+            # The solver's own figure for its plan is exact only to its tolerances.
+            listed = self.value if solved.bound < self.value + 1e-8 else solved.bound
+            self._current = min(self._current, max(listed, priced.bound - slack))
+            self._control.check()
 
-    def _optional_worths(self, worth: Floats) -> Floats:
-        """What the bound takes for each place that no required site fills, falling."""
-        places = self._problem.k - int(self._required.sum())
-        best = -np.sort(-worth[~self._required])[:places]
-        return best if self._problem.exactly_k else best.clip(0)
-
-    def _near_best(self, priced: _Priced, room: int) -> tuple[float, list[Group]]:
-        """A slack, and at most `room` groups that make up every plan within it of the bound."""
-        net = priced.prices.customer - priced.prices.service
-        displaced = self._optional_worths(priced.worth).min(initial=np.inf)
-        penalty = np.where(self._required, 0.0, (displaced - priced.worth).clip(0))
+    def _near_best(self, branch: Branch, priced: Priced, room: int) -> tuple[float, list[Group]]:
+        """The widest slack tried whose groups fit in `room`, and those groups."""
         slack = priced.bound - self.value
         for _ in range(16):
-            groups: list[Group] = []
-            for slot in np.flatnonzero(penalty <= slack).tolist():
-                self._control.check()
-                search = self._searches[slot]
-                aim = priced.worth[slot] - self._bonus[slot] + penalty[slot] - slack - 1e-11
-                found = search.above(net[search.reach.customer], aim, room - len(groups))
-                self._count_steps(search)
-                if found is None:
-                    break
-                groups += self._groups(slot, *found, net)
-            else:
+            if (groups := self._pricer.within(branch, priced, slack, room)) is not None:
                 return slack, groups
             slack *= 0.6
         return 0.0, []
 
-    def _count_steps(self, search: GroupSearch) -> None:
-        self._steps += search.steps
-        if self._steps > self._effort.steps:
-            raise TooLarge(f"{self._effort.steps:,} steps to search all sites' groups")
+    def _master(self) -> Master:
+        master = Master(self._problem, self._sites, self._least_served)
+        master.add(self._best)
+        return master
+
+    def _offer(self, groups: list[Group] | None) -> None:
+        if groups is not None and (value := sum(group.value for group in groups)) > self.value:
+            self._best, self.value = groups, float(value)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from mitlp_opt.arrays import Indices
+from mitlp_opt.arrays import Indices, Mask
 from mitlp_opt.model.problem import Assignment, Plan, Problem
 
 
@@ -28,6 +28,11 @@ def revalued(problem: Problem, plan: Plan) -> Plan:
     used, firsts = np.unique(rows.site[order], return_index=True)
     groups = dict(zip(used.tolist(), np.split(rows.customer[order], firsts)[1:], strict=True))
     return Plan(plan.sites, plan_of(problem, groups).assignment)
+
+
+def rows_of(assignment: Assignment, chosen: Mask) -> Assignment:
+    site, customer, amount, value = assignment
+    return Assignment(site[chosen], customer[chosen], amount[chosen], value[chosen])
 
 
 def worth(problem: Problem, plan: Plan) -> float:

@@ -1,6 +1,7 @@
 """Improving an assignment on its true value: add, drop, move, replace and swap customers."""
 
 import numpy as np
+from numba import int64
 
 from mitlp_opt.assignment.served.seating import NOBODY, Seating, gain, mark_friends, move, share
 from mitlp_opt.model.peers import PeerTerms, overlap, peer_effect, place_of
@@ -45,10 +46,10 @@ def _best_change(
         seating.seat[seating.person[pair]],
         seating.reach.customer,
     )
-    leaving = 0.0 if held == NOBODY else gain(terms, seating, held, np.int64(-1))
+    leaving = 0.0 if held == NOBODY else gain(terms, seating, held, int64(-1))
     best, ousted, refuge = -np.inf, NOBODY, NOBODY
     if seating.size[slot] < seating.capacity[slot]:
-        best = leaving + gain(terms, seating, pair, np.int64(1))
+        best = leaving + gain(terms, seating, pair, int64(1))
     mark_friends(terms, seating, pair, np.bool_(True))
     first = seating.start[slot]
     for old in seating.member[first : first + seating.size[slot]]:
@@ -74,7 +75,7 @@ def _sweep(
     terms: PeerTerms, seating: Seating, serve_all: bool, pair: int, quiet: int
 ) -> tuple[int, int]:
     """Go on from `pair`. `quiet` counts the pairs tried since the last change."""
-    pairs, effort, join, leave = len(seating.slot), 0, np.int64(1), np.int64(-1)
+    pairs, effort, join, leave = len(seating.slot), 0, int64(1), int64(-1)
     while quiet < pairs and effort < _EFFORT_A_CALL:
         slot, held = seating.slot[pair], seating.seat[seating.person[pair]]
         quiet += 1

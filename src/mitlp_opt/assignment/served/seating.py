@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numba import int64
 
 from mitlp_opt.arrays import Counts, Floats, Indices, Mask
 from mitlp_opt.model.peers import PeerTerms, Reach, overlap, peer_effect, place_of
@@ -148,7 +149,7 @@ def move(terms: PeerTerms, seating: Seating, pair: int, sign: int) -> None:
 @kernel
 def seat_all(terms: PeerTerms, seating: Seating, pairs: Counts) -> None:
     for pair in pairs:
-        move(terms, seating, pair, np.int64(1))
+        move(terms, seating, pair, int64(1))
 
 
 @kernel

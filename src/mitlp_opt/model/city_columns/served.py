@@ -60,7 +60,7 @@ class BestCaseSource(CitySource):
         with self._workspace() as (work, customer, value):
             out = Columns(np.empty(1, np.int64), np.empty(1, np.int64), customer, value)
             fill_columns(*graph, self._people, self._peerless, node, work, out, timing)
-            return Reach(*(part[: out.end[0]].copy() for part in (customer, value, *timing)))
+            return Reach(customer, value, *timing).only(np.arange(out.end[0]))
 
     def _sorted_reach(self, site: int) -> Reach:
         reach = self._reach(site)

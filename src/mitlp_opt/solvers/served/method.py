@@ -13,7 +13,7 @@ from mitlp_opt.runtime.control import Answer, Chunk, Control, Stopped
 from mitlp_opt.solvers.exact import method as linear
 from mitlp_opt.solvers.served.search import TrueSearch
 
-_LINEAR_SHARE = 0.6  # of the time left
+_LINEAR_SHARE = 0.75  # of the time left
 _SEARCH_SHARE = 0.3  # of what is left then, if a proof may follow
 _EFFORT = Effort(math.inf, math.inf, groups=(1000, 4000, 16_000, 64_000), nodes=1_000_000)
 # Best cases overstate by more than this, so a small instance gains nothing from a closer solve.
@@ -49,7 +49,8 @@ class _Stage(Control):
 
 def solve_exact(problem: Problem, options: Options, control: Control) -> Outcome:
     small = problem.allowed.sum() <= MOST_SITES and len(problem.counts) <= MOST_PEOPLE
-    loose = replace(options, gap=max(options.gap, _SMALL_LINEAR_GAP * small))
+    # Half the gap is left for what the truth takes off the best cases.
+    loose = replace(options, gap=max(options.gap / 2, _SMALL_LINEAR_GAP * small))
     first, interrupted = _best_case(linear.solve_exact, problem, loose, control)
     if first.plan is None:
         return first  # the same plans are feasible whatever the values

@@ -7,9 +7,9 @@ import numpy as np
 from mitlp_opt.arrays import Columns, Counts, Floats, Indices, where
 from mitlp_opt.assignment.flow import assign_by_flow
 from mitlp_opt.assignment.served.filling import fill, seating_of
-from mitlp_opt.assignment.served.plans import revalued, worth
+from mitlp_opt.assignment.served.plans import revalued, rows_of, worth
 from mitlp_opt.assignment.served.polishing import polish
-from mitlp_opt.model.problem import Assignment, Plan, Problem
+from mitlp_opt.model.problem import Plan, Problem
 from mitlp_opt.model.store import stream_columns
 from mitlp_opt.runtime.control import Control
 from mitlp_opt.runtime.jit import kernel
@@ -49,8 +49,7 @@ class TrueSearch:
     def _try(self, sites: Indices) -> bool:
         """Keep those served at `sites` there, serve others greedily, and polish."""
         problem, terms, control = self._problem, self._terms, self._control
-        kept = np.isin(self.plan.assignment.site, sites)
-        rows = Assignment(*(part[kept] for part in self.plan.assignment))  # type: ignore[arg-type]
+        rows = rows_of(self.plan.assignment, np.isin(self.plan.assignment.site, sites))
         seating = seating_of(problem, sites, rows, control, movable=True)
         fill(terms, seating, problem.serve_all, control)
         if problem.serve_all and seating.size.sum() < len(problem.counts):
@@ -113,7 +112,7 @@ class TrueSearch:
 
 @kernel
 def _sum_best_gains(columns: Columns, capacity: Counts, held: Floats, out: Floats) -> None:
-    """Of each column's gains over `held`, about the best `capacity`: those above their mean."""
+    """Estimate the sum of each column's best `capacity` gains over `held`, without a sort."""
     for i in range(len(out)):
         least = out[i] = 0.0
         for _ in range(4):
