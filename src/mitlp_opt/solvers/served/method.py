@@ -8,16 +8,14 @@ from dataclasses import replace
 from mitlp_opt.assignment.served.groups import TooLarge
 from mitlp_opt.assignment.served.partition import MOST_PEOPLE, MOST_SITES, Effort, Partition
 from mitlp_opt.assignment.served.plans import worth
-from mitlp_opt.model.problem import OPTIMAL_GAP, Options, Outcome, Problem, relative_gap
+from mitlp_opt.model.problem import Options, Outcome, Problem, relative_gap
 from mitlp_opt.runtime.control import Answer, Chunk, Control, Stopped
 from mitlp_opt.solvers.exact import method as linear
 from mitlp_opt.solvers.served.search import TrueSearch
 
 _LINEAR_SHARE = 0.75  # of the time left
-_SEARCH_SHARE = 0.3  # of what is left then, if a proof may follow
+_SHARE_BEFORE_A_PROOF = 0.3  # for the linear method, and again for the search
 _EFFORT = Effort(math.inf, math.inf, groups=(1000, 4000, 16_000, 64_000), nodes=1_000_000)
-# Best cases overstate by more than this, so a small instance gains nothing from a closer solve.
-_SMALL_LINEAR_GAP = 1e-3
 
 
 class _Stage(Control):
@@ -50,16 +48,15 @@ class _Stage(Control):
 def solve_exact(problem: Problem, options: Options, control: Control) -> Outcome:
     small = problem.allowed.sum() <= MOST_SITES and len(problem.counts) <= MOST_PEOPLE
     # Half the gap is left for what the truth takes off the best cases.
-    loose = replace(options, gap=max(options.gap / 2, _SMALL_LINEAR_GAP * small))
-    first, interrupted = _best_case(linear.solve_exact, problem, loose, control)
+    closer = replace(options, gap=options.gap / 2)
+    share = _SHARE_BEFORE_A_PROOF if small else _LINEAR_SHARE
+    first, interrupted = _best_case(linear.solve_exact, problem, closer, share, control)
     if first.plan is None:
         return first  # the same plans are feasible whatever the values
     bound = math.inf if first.bound is None else first.bound
-    stage = _Stage(control, _SEARCH_SHARE if small else 1.0, is_true=True)
+    stage = _Stage(control, _SHARE_BEFORE_A_PROOF if small else 1.0, is_true=True)
     search, partition = TrueSearch(problem, first.plan, stage), None
     enough = bound - max(options.gap * (1 - 1e-3) * abs(search.value), 5e-10)
-    if small and options.gap <= OPTIMAL_GAP:
-        enough = bound - 5e-10
     warnings: tuple[str, ...] = ()
     with suppress(Stopped, KeyboardInterrupt):
         if interrupted:
@@ -87,7 +84,9 @@ def solve_exact(problem: Problem, options: Options, control: Control) -> Outcome
 
 
 def solve_local_search(problem: Problem, options: Options, control: Control) -> Outcome:
-    first, interrupted = _best_case(linear.solve_local_search, problem, options, control)
+    first, interrupted = _best_case(
+        linear.solve_local_search, problem, options, _LINEAR_SHARE, control
+    )
     if first.plan is None:
         return first
     search = TrueSearch(problem, first.plan, control)
@@ -101,11 +100,12 @@ def _best_case(
     method: Callable[[Problem, Options, Control], Outcome],
     problem: Problem,
     options: Options,
+    share: float,
     control: Control,
 ) -> tuple[Outcome, bool]:
     """The linear method's answer, and whether it was interrupted."""
     linear_problem = replace(problem, peers=None)
-    stage = _Stage(control, _LINEAR_SHARE, is_true=False)
+    stage = _Stage(control, share, is_true=False)
     outcome = method(linear_problem, options, stage)
     if outcome.plan is None and not outcome.infeasible and stage.remaining <= 0:
         stage.time_limit = control.time_limit  # any plan comes before a better one
