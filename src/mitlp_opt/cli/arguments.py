@@ -2,13 +2,24 @@
 
 import argparse
 import csv
+from collections.abc import Iterable
 from pathlib import Path
 
-from mitlp_opt.api.defaults import GAP, METHODS, RANKINGS, TIME_LIMIT
+from mitlp_opt.api.defaults import GAP, METHODS, TIME_LIMIT
+from mitlp_opt.model.switches import BUILDING, CHOICES, QUERYING
 from mitlp_opt.version import __version__
 
 PROGRAM = "mitlp-opt"
 Parser = argparse.ArgumentParser
+
+_SWITCH_HELP = {
+    "leaves": "the assignment that makes the leaves",
+    "merges": "a parent's choice of customers; the two differ only with served peers",
+    "pairing": "a round's pairs: by falling score (default), or a maximum-weight matching",
+    "rank_by": "what the forest and k-medoids rank sites by (default: value)",
+    "pick": "the sites: a level of the forest (default), or the best of all its labels",
+    "assign": "the final assignment",
+}
 
 
 def make_parser() -> Parser:
@@ -64,6 +75,7 @@ def make_parser() -> Parser:
 
     _add_forest(commands.add_parser("forest", help="build, query or show a CLSTC-forest"))
     _add_generate(_command(commands, "generate", "write a synthetic city"))
+    _add_study(_command(commands, "study", "run a grid of methods and measure their gaps"))
     return parser
 
 
@@ -78,6 +90,7 @@ def _add_forest(forest: Parser) -> None:
     query.add_argument("forest", type=Path, metavar="FOREST", help="as saved by `forest build`")
     _add_instance(query)
     query.add_argument("-k", type=int, metavar="N", help="open exactly N sites")
+    _add_switches(query, QUERYING)
     _add_plan_output(query)
 
     show = _command(commands, "show", "print a forest's statistics, and small trees", "forest_")
@@ -87,7 +100,7 @@ def _add_forest(forest: Parser) -> None:
 
 def _add_forest_options(parser: Parser) -> None:
     parser.add_argument("--exact", action="store_true", help="assign optimally, as forest-exact")
-    _add_ranking(parser, default=None)
+    _add_switches(parser, BUILDING)
     _add_constraints(parser, can_require=False)
     _add_json(parser)
 
@@ -108,6 +121,16 @@ def _add_generate(parser: Parser) -> None:
     sizes.add_argument("--trip-length", type=float, metavar="METRES", help="the median")
     sizes.add_argument("--spacing", type=float, metavar="METRES", help="between nodes")
     sizes.add_argument("--one-way", type=float, metavar="SHARE", help="of side streets")
+
+
+def _add_study(parser: Parser) -> None:
+    add = parser.add_argument
+    add("spec", type=Path, metavar="SPEC", help="a JSON file, such as studies/quick.json")
+    add("--out", type=Path, metavar="DIR", help="where to save and resume (default: SPEC-study)")
+    add("--workers", type=int, metavar="N", help="local processes (default: one a core)")
+    add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster instead")
+    add("--retry-failed", action="store_true", help="repeat the saved runs that failed")
+    _add_json(parser)
 
 
 def _command(
@@ -195,16 +218,14 @@ def _add_method_options(parser: Parser) -> None:
         metavar="NAME",
         help="for mip: highs (default), cbc, scip or another that PuLP finds",
     )
-    _add_ranking(parser, default="value")
+    _add_switches(parser, CHOICES)
 
 
-def _add_ranking(parser: Parser, default: str | None) -> None:
-    parser.add_argument(
-        "--rank-by",
-        choices=RANKINGS,
-        default=default,
-        help="what the forest and k-medoids rank sites by (default: value)",
-    )
+def _add_switches(parser: Parser, names: Iterable[str]) -> None:
+    group = parser.add_argument_group("steps of the forest (the method gives the defaults)")
+    for name in names:
+        flag = "--" + name.replace("_", "-")
+        group.add_argument(flag, choices=CHOICES[name], help=_SWITCH_HELP[name])
 
 
 def _add_plan_output(parser: Parser) -> None:

@@ -7,14 +7,19 @@ import numpy as np
 from mitlp_opt.arrays import Counts, Floats, Indices, where
 from mitlp_opt.assignment.flow import assign_optimally
 from mitlp_opt.assignment.greedy import assign_greedily
+from mitlp_opt.errors import InputError
 from mitlp_opt.forest.cache import ColumnCache
-from mitlp_opt.forest.forest import NO_CHILD, Forest
+from mitlp_opt.forest.forest import NO_CHILD, Forest, method_name
 from mitlp_opt.forest.offers import Market
 from mitlp_opt.forest.pairing import pair_roots
-from mitlp_opt.forest.ranking import RankBy, Ranking, rows_of
+from mitlp_opt.forest.ranking import Ranking, rows_of
+from mitlp_opt.forest.served import ServedRound, refuse_if_too_large
+from mitlp_opt.forest.table import OfferTable
 from mitlp_opt.model.problem import Assignment, Problem
+from mitlp_opt.model.switches import BUILDING, UNSET, Switches
 from mitlp_opt.runtime.control import Control, spans
 
+MOST_LEAVES_TO_MATCH = 400
 _MERGES_A_CHUNK = 32
 _POINTS_A_CHUNK = 512
 _DISTANCE_SLACK = 1e-6  # metres; on a grid, labels lie exactly Δ apart
@@ -32,25 +37,40 @@ class _Nodes(NamedTuple):
 
 
 def build_forest(
-    problem: Problem, control: Control, *, exact: bool, rank_by: RankBy = "value"
+    problem: Problem, control: Control, *, exact: bool, switches: Switches = UNSET
 ) -> Forest:
     """The forest of the allowed sites, whatever k. Raises `Stopped` if the run must end."""
-    ranking = Ranking(problem, rank_by)
-    labels, held = make_leaves(problem, control, exact=exact)
+    switches = switches.for_method(method_name(exact)).only(BUILDING)
+    ranking = Ranking(problem, switches.rank_by)
+    labels, held = make_leaves(problem, control, exact=switches.leaves == "exact")
+    if problem.peers is not None:
+        refuse_if_too_large(held, exact=switches.merges == "exact")
+    if switches.pairing == "matching" and len(labels) > MOST_LEAVES_TO_MATCH:
+        raise InputError(
+            f"Pairing by matching takes at most {MOST_LEAVES_TO_MATCH:,} leaves, and this forest "
+            f"has {len(labels):,}. Set `pairing` to `falling`, or list fewer sites."
+        )
     childless = np.full(len(labels), NO_CHILD, np.int32)
     rounds = [_Nodes(labels, childless, childless, *ranking.totals(labels, held))]
     node, made = np.arange(len(labels), dtype=np.int32), len(labels)
     delta = merge_distance(problem) + _DISTANCE_SLACK
-    cache = ColumnCache(problem, by_falling_value=True)
+    cache = ColumnCache(problem, by_falling_value=True, at_least=ranking.least_in_bounds)
     while len(labels) > 1:
         stage = f"merging {len(labels):,} trees"
         cache.narrow(np.bincount(held.customer, minlength=len(problem.counts)) > 0)
         market = Market(ranking, labels, held, delta, cache)
-        takers, taken = pair_roots(market, control, stage)
+        groups = None
+        if problem.peers is not None:
+            groups = ServedRound(ranking, labels, held, exact=switches.merges == "exact")
+        takers, taken = _pair(market, groups, switches, control, stage)
         if len(takers) == 0:
             break
         cache.drop(labels[taken])
-        held = ranking.best_subsets(_hand_over(market, held, takers, taken, cache, control, stage))
+        if groups is None:
+            offered = _hand_over(market, held, takers, taken, cache, control, stage)
+            held = ranking.best_subsets(offered)
+        else:
+            held = groups.merged(takers, taken)
         served, value, score = ranking.totals(labels, held)
         left, right = node[np.minimum(takers, taken)], node[np.maximum(takers, taken)]
         rounds.append(
@@ -59,7 +79,7 @@ def build_forest(
         node[takers] = made + np.arange(len(takers))
         made += len(takers)
         labels, node = np.delete(labels, taken), np.delete(node, taken)
-    return _assemble(rounds, ranking, exact, rank_by)
+    return _assemble(rounds, ranking, exact, switches)
 
 
 def make_leaves(problem: Problem, control: Control, *, exact: bool) -> tuple[Indices, Assignment]:
@@ -87,6 +107,21 @@ def merge_distance(problem: Problem) -> float:
         for span in spans(len(points), _POINTS_A_CHUNK)
     )
     return float(max(widest, default=0.0)) / 2
+
+
+def _pair(
+    market: Market, groups: ServedRound | None, switches: Switches, control: Control, stage: str
+) -> tuple[Indices, Indices]:
+    """The roots that become parents, in rising order, and the root that each takes in."""
+    if groups is None and switches.pairing == "falling":
+        return pair_roots(market, control, stage)
+    table = OfferTable(market, groups, control, stage)
+    if switches.pairing == "matching":
+        from mitlp_opt.forest.matching import pair_by_matching  # networkx is slow to import
+
+        pair_by_matching(table)
+    table.pair_by_falling_eta()
+    return table.pairs()
 
 
 def _hand_over(
@@ -117,7 +152,7 @@ def _hand_over(
     return held._replace(site=site, value=value)
 
 
-def _assemble(rounds: list[_Nodes], ranking: Ranking, exact: bool, rank_by: RankBy) -> Forest:
+def _assemble(rounds: list[_Nodes], ranking: Ranking, exact: bool, switches: Switches) -> Forest:
     nodes = _Nodes(*map(np.concatenate, zip(*rounds, strict=True)))
     end = len(nodes.label)
     depth = np.zeros(end, np.int32)
@@ -131,7 +166,7 @@ def _assemble(rounds: list[_Nodes], ranking: Ranking, exact: bool, rank_by: Rank
     return Forest(
         site_ids=ranking.problem.site_ids,
         exact=exact,
-        rank_by=rank_by,
+        switches=switches,
         label=nodes.label[order],
         left=place[nodes.left[order]],
         right=place[nodes.right[order]],

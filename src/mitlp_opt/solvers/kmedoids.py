@@ -10,6 +10,7 @@ from mitlp_opt.forest.build import make_leaves
 from mitlp_opt.forest.candidates import CandidateSearch, best_alone
 from mitlp_opt.forest.method import refuse_unsupported, stopped_early, stranding
 from mitlp_opt.forest.ranking import Ranking, rounded
+from mitlp_opt.forest.served import group_score
 from mitlp_opt.model.problem import Options, Outcome, Plan, Problem
 from mitlp_opt.runtime.control import Control, Stopped
 
@@ -19,7 +20,7 @@ _NAME = "kmedoids"
 def solve_kmedoids(problem: Problem, options: Options, control: Control) -> Outcome:
     """The best plan seen on the way; among equals, the first."""
     refuse_unsupported(problem, _NAME)
-    ranking = Ranking(problem, options.rank_by)
+    ranking = Ranking(problem, options.switches.rank_by)
     best: Plan | None = None
     best_rank = (-np.inf, -np.inf)
     warnings: tuple[str, ...] = ()
@@ -78,6 +79,8 @@ def _moved(
         rows = cluster == i
         amounts = np.zeros(len(problem.counts), np.int64)
         amounts[customer[rows]] = amount[rows]
+        if problem.peers is not None:  # alone with its cluster, a site may keep only part of it
+            scores[i] = group_score(ranking, int(medoids[i]), customer[rows], exact=False)
         for better in search.best(amounts, bound, unused, 1, above=scores[i]):
             unused[medoids[i]], unused[better] = True, False
             medoids[i] = better
