@@ -4,7 +4,6 @@ import pytest
 from mitlp_opt.arrays import where
 from mitlp_opt.assignment import greedy, pairs
 from mitlp_opt.assignment.greedy import assign_greedily
-from mitlp_opt.model.store import ColumnStore
 from mitlp_opt.runtime.control import Control
 from tests.support.heuristics import Plain, groups_of, heuristic_problem, shrink_limits
 from tests.support.problems import problem_from
@@ -24,9 +23,8 @@ def test_matches_the_plain_rule(monkeypatch, tiny_limits):
         problem, control = heuristic_problem(seed), Control()
         rng = np.random.default_rng(seed)
         sites = rng.permutation(where(rng.random(len(problem.site_ids)) < 0.8))
-        store = ColumnStore(problem, control) if seed % 3 == 0 else None
         plain = Plain(problem)
-        assignment = assign_greedily(problem, sites, control, store)
+        assignment = assign_greedily(problem, sites, control)
         assert groups_of(assignment) == plain.assign(sites), seed
         assert (assignment.value == plain.values[assignment.site, assignment.customer]).all()
 

@@ -8,7 +8,6 @@ from mitlp_opt.arrays import where
 from mitlp_opt.assignment.flow import assign_optimally
 from mitlp_opt.model.problem import Plan
 from mitlp_opt.model.scorer import score_plan
-from mitlp_opt.model.store import ColumnStore
 from mitlp_opt.runtime.control import Control
 from tests.support.heuristics import groups_of, heuristic_problem, shrink_limits
 from tests.support.problems import best_assignment_value, matrix_of, problem_from
@@ -43,8 +42,7 @@ def test_matches_network_simplex(monkeypatch, tiny_limits):
             problem = replace(problem, capacity=np.minimum(problem.capacity, 2))
         rng = np.random.default_rng(seed)
         sites = rng.permutation(where(problem.allowed & (rng.random(len(problem.allowed)) < 0.8)))
-        store = ColumnStore(problem, control) if seed % 3 == 0 else None
-        assignment = assign_optimally(problem, sites, control, store)
+        assignment = assign_optimally(problem, sites, control)
         if problem.serve_all:
             served, best = most_served_and_their_value(problem, matrix_of(problem), sites)
             assert assignment.amount.sum() == served, seed

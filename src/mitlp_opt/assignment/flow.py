@@ -11,7 +11,6 @@ from mitlp_opt.arrays import Columns, Counts, Floats, Indices, Mask, offsets, wh
 from mitlp_opt.assignment.network import Network, best_flow
 from mitlp_opt.assignment.pairs import Chunks, OpenSites, worth_serving_above
 from mitlp_opt.model.problem import Assignment, Problem
-from mitlp_opt.model.store import ColumnStore
 from mitlp_opt.runtime.control import Control
 from mitlp_opt.runtime.jit import kernel
 
@@ -20,14 +19,12 @@ _CHEAP_ARCS = 50_000  # a flow of this size takes less time than a second try wo
 _GROWTH = 4
 
 
-def assign_optimally(
-    problem: Problem, sites: Indices, control: Control, store: ColumnStore | None = None
-) -> Assignment:
+def assign_optimally(problem: Problem, sites: Indices, control: Control) -> Assignment:
     """The assignment of greatest value; under `serve_all`, among those that serve the most.
 
     With served peers it raises `InputError` where the proof is past its limits.
     """
-    assignment = assign_by_flow(problem, sites, control, store)
+    assignment = assign_by_flow(problem, sites, control)
     if problem.peers is None:
         return assignment
     from mitlp_opt.assignment.served.optimal import prove_assignment
@@ -35,11 +32,9 @@ def assign_optimally(
     return prove_assignment(problem, sites, assignment, control)
 
 
-def assign_by_flow(
-    problem: Problem, sites: Indices, control: Control, store: ColumnStore | None = None
-) -> Assignment:
+def assign_by_flow(problem: Problem, sites: Indices, control: Control) -> Assignment:
     """The same for the source's values, which with served peers are only best cases."""
-    lists = _Shortlists(problem, OpenSites(problem, sites, control, store))
+    lists = _Shortlists(problem, OpenSites(problem, sites, control))
     least = worth_serving_above(problem)
     while True:
         control.check()

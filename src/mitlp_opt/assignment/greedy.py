@@ -7,7 +7,6 @@ import numpy as np
 from mitlp_opt.arrays import Counts, Indices, where
 from mitlp_opt.assignment.pairs import Chunks, OpenSites, Pairs, select_pairs, worth_serving_above
 from mitlp_opt.model.problem import Assignment, Problem
-from mitlp_opt.model.store import ColumnStore
 from mitlp_opt.runtime.control import Control
 from mitlp_opt.runtime.jit import kernel
 
@@ -15,14 +14,12 @@ from mitlp_opt.runtime.jit import kernel
 _PAIRS_A_BAND = 250_000
 
 
-def assign_greedily(
-    problem: Problem, sites: Indices, control: Control, store: ColumnStore | None = None
-) -> Assignment:
+def assign_greedily(problem: Problem, sites: Indices, control: Control) -> Assignment:
     """Serve each pair in turn, as far as the customer is free and the site has room.
 
     Pairs of no positive value are served only under `serve_all`, which may still strand someone.
     """
-    open_sites = OpenSites(problem, sites, control, store)
+    open_sites = OpenSites(problem, sites, control)
     left, room = problem.counts.copy(), problem.capacity.copy()
     served: list[Pairs] = []
     amounts = [np.empty(0, np.int64)]

@@ -7,7 +7,7 @@ import numpy as np
 
 from mitlp_opt.arrays import Columns, Counts, Floats, Indices
 from mitlp_opt.model.problem import Problem
-from mitlp_opt.model.store import ColumnStore, stream_columns
+from mitlp_opt.model.store import stream_columns
 from mitlp_opt.runtime.control import Control
 from mitlp_opt.runtime.jit import kernel
 
@@ -65,23 +65,15 @@ class OpenSites:
     bounds the pairs that are not at hand.
     """
 
-    def __init__(
-        self, problem: Problem, sites: Indices, control: Control, store: ColumnStore | None
-    ) -> None:
+    def __init__(self, problem: Problem, sites: Indices, control: Control) -> None:
         self._problem = problem
         self._control = control
         self.sites = np.sort(sites).astype(np.int32)
-        few = len(sites) <= _FEW_SITES
-        if few and store is None:
+        if len(sites) <= _FEW_SITES:
             parts = [columns for _, columns in stream_columns(problem, self.sites, control)]
             self._columns, self.rest = Columns.joined(parts), np.full(len(sites), -np.inf)
             return
-        if store is None:
-            columns, rest = problem.source.outline(control)
-        else:
-            if few:
-                store.complete(self.sites)
-            columns, rest = store.columns, store.rest
+        columns, rest = problem.source.outline(control)
         self._columns, self.rest = columns.view(self.sites), rest[self.sites]
 
     def at_hand(self, sites: Indices) -> Chunks:
