@@ -90,6 +90,8 @@ def _gap_by_time(axes: Axes, rows: pd.DataFrame, styles: _Styles) -> None:
         marks: dict[str, Any] = {"ms": 8, "markeredgecolor": "black", "linestyle": "", **style}
         axes.plot(seconds.median(), low.mean(), label=_literal(method), zorder=3, **marks)
     axes.set_xscale("log")
+    least, most = (math.log10(end) for end in axes.get_xlim())
+    axes.set_xlim(10 ** math.floor(least), 10 ** math.ceil(most))  # so two ticks have labels
     axes.xaxis.set_minor_formatter(NullFormatter())
     axes.set(xlabel="seconds (large mark: median time, mean gap)", ylabel="gap, %")
 
@@ -101,6 +103,7 @@ def _loss_by_step(axes: Axes, rows: pd.DataFrame, _: _Styles) -> None:
     axes.barh(places, gain, xerr=spread, color=["C0" if each >= 0 else "C3" for each in gain])
     axes.set_yticks(places, [_literal(name) for name in steps["method"]], fontsize=9)
     axes.invert_yaxis()
+    axes.locator_params("x", nbins=5)
     axes.axvline(0, color="black", linewidth=0.8)
     axes.set_xlabel("points of gap won back (95% interval)")
 
