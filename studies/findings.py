@@ -52,8 +52,8 @@ def by_grid(rows: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
 
 def by_load(rows: pd.DataFrame) -> Iterator[tuple[list[str], pd.DataFrame]]:
     for grid, part in by_grid(rows):
-        for load, group in part.groupby("target_load"):
-            yield [grid, f"{100 * load:g}"], group
+        for _, group in part.groupby("target_load"):
+            yield [grid, span(100 * group["load"])], group
 
 
 def span(values: pd.Series) -> str:

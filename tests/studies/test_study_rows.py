@@ -138,3 +138,33 @@ def test_samples_differ_by_seed_and_their_file_is_loaded_once(fig1_path, monkeyp
     assert loads == [town]
     assert rows["objective"][:3].nunique() == 3
     assert rows["error"][3:].str.contains("500 customers, and there are 80").all()
+
+
+def test_a_switch_is_not_credited_with_what_an_assumption_loses(fig1_path):
+    misled = {"method": "forest", "pick": "level", "assume": {"service_reward": 0}}
+    alone = run({"instances": fig1_path, "k": 1, "methods": ["exact", "forest", misled]})
+    assert alone.rows["gain"].isna().all()
+    plain = {"method": "forest", "assume": {"service_reward": 0}}
+    paired = run({"instances": fig1_path, "k": 1, "methods": ["exact", plain, misled]})
+    assert paired.rows["gain"].tolist()[-1] == 0
+
+
+def test_a_missed_load_and_a_repeated_problem_are_pointed_out(fig1_path):
+    study = run({"instances": fig1_path, "k": 3, "loads": 0.01, "seeds": 2, "methods": "exact"})
+    assert study.rows["load"].tolist() == [0.5, 0.5]
+    assert any("off its target in 2 cases" in warning for warning in study.warnings)
+    assert any("same problem under every seed" in warning for warning in study.warnings)
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"methods": {"assume": {"reach": 9000}}}, "reach cannot be assumed"),
+        ({"loads": 1e30}, "at most 1000"),
+        ({"instances": {"generate": {}, "capacity": 5}, "k": 2, "loads": 1}, "set the capacity"),
+        ({"instances": "a\0b"}, "not a path"),
+    ],
+)
+def test_settings_that_cannot_be_honoured_are_refused(fig1_path, changes, cause):
+    with pytest.raises(mo.InputError, match=cause):
+        read_spec({"instances": fig1_path} | changes)

@@ -96,7 +96,12 @@ class Contest:
             return _Entry(name, outcome, None, None, seconds, shared)
         score = score_plan(problem, outcome.plan, run.threads)
         chosen = frozenset(outcome.plan.sites.tolist())
-        if chosen not in self._best_assigned:  # methods often agree on the sites
+        if (
+            outcome.bound is not None
+            and relative_gap(score.objective, outcome.bound) <= OPTIMAL_GAP
+        ):
+            self._best_assigned[chosen] = score
+        elif chosen not in self._best_assigned:  # methods often agree on the sites
             self._best_assigned[chosen] = _reassigned(problem, outcome.plan.sites, run)
         return _Entry(name, outcome, score, self._best_assigned[chosen], seconds, shared)
 

@@ -78,7 +78,7 @@ def score(
         assign = partial(_assign, chosen, run.time_limit / 2)
         outcome = run_method(assign, only_chosen, run.options, control)
         if outcome.plan is not None:
-            control.time_limit = run.time_limit
+            control.time_limit = control.seconds + run.time_limit
             best = run_method(method_named("exact"), problem, run.options, control)
             if best.infeasible:
                 raise FalseBound(f"a plan exists, yet {best.infeasible}")

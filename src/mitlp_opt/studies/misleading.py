@@ -5,6 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from mitlp_opt.api.result import Result
+from mitlp_opt.city.city import City
+from mitlp_opt.errors import InputError
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.instance import Instance
 from mitlp_opt.model.build import build_problem, find_sites
@@ -26,6 +28,8 @@ def misled(instance: Instance, variant: Variant) -> Instance:
         instance = instance.with_model(**variant.assume)
     if not variant.without:
         return instance
+    if not isinstance(instance.data.content, City):
+        raise InputError("without: a value instance has no terms to leave out.")
     # The weights no longer sum to 1, on purpose: every other term keeps its size.
     settings = instance.data.settings
     distance, social, timing = settings.utility_weights

@@ -65,7 +65,9 @@ def _figure(rows: pd.DataFrame, draw: Callable[[Axes, pd.DataFrame, _Styles], No
 
 
 def _gap_by_load(axes: Axes, rows: pd.DataFrame, styles: _Styles) -> None:
-    rows = rows.assign(load=100 * rows["target_load"].fillna(rows["load"]))
+    # Cases that aimed at one load stay together, at the mean of the loads that they really have.
+    aim = rows["target_load"].fillna(rows["load"])
+    rows = rows.assign(load=(100 * rows["load"].groupby(aim).transform("mean")).round(2))
     for method, part in _by_method(summarise(rows, ["method", "load"]).sort_values("load")):
         load, style = part["load"], styles[method]
         axes.plot(load, 100 * part["gap_low"], label=_literal(method), markersize=4, **style)

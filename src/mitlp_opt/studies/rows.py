@@ -8,7 +8,7 @@ import pandas as pd
 
 from mitlp_opt.api.reporting import FalseBound
 from mitlp_opt.model.problem import OPTIMAL_GAP, relative_gap
-from mitlp_opt.studies.design import Case, Record, Run, settings_text
+from mitlp_opt.studies.design import Case, Record, Run, Variant, settings_text
 
 _TEXT, _FIGURE, _COUNT, _FLAG = "object", "float64", "Int64", "boolean"
 COLUMNS = {
@@ -64,9 +64,9 @@ def _case_rows(case: Case, finished: Sequence[tuple[Run, Record]]) -> Iterator[d
             proved = relative_gap(top, bound) <= OPTIMAL_GAP
     size = {"k": case.k, "load": case.load}
     plain = {
-        variant.method: record.get("objective")
+        _apart_from_switches(variant): record.get("objective")
         for (_, variant), record in finished
-        if not (variant.switches or variant.is_misled or variant.reassign)
+        if not variant.switches
     }
     for (_, variant), record in finished:
         row: dict[str, Any] = {"category": case.category, "k": case.k} | record
@@ -91,9 +91,17 @@ def _case_rows(case: Case, finished: Sequence[tuple[Run, Record]]) -> Iterator[d
             row["gap_low"] = relative_gap(objective, top)
             row["gap_high"] = None if bound is None else relative_gap(objective, bound)
             row["gap"] = row["gap_low"] if proved else None
-            if variant.switches and (before := plain.get(variant.method)) is not None:
+            if (
+                variant.switches
+                and (before := plain.get(_apart_from_switches(variant))) is not None
+            ):
                 row["gain"] = relative_gap(before, top) - row["gap_low"]
         yield row
+
+
+def _apart_from_switches(variant: Variant) -> tuple[object, ...]:
+    assume = json.dumps(variant.assume, sort_keys=True)
+    return variant.method, assume, variant.without, variant.reassign
 
 
 def _against(record: Record, reference: Record) -> dict[str, Any]:

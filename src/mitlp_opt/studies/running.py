@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import AbstractContextManager, nullcontext
@@ -107,7 +108,9 @@ def study(
                 dispatch(_tasks(due, catalogue, tally), pool, window, tally.save, stop)
         rows, planned = make_rows(plan, journal.records), sum(len(runs) for _, runs in plan)
         reused = sum(run.key in done for _, runs in plan for run in runs)
-        finished = Study(rows, planned, reused, (*warnings, *_doubts(rows, planned)))
+        finished = Study(
+            rows, planned, reused, (*warnings, *_repeats(cases), *_doubts(rows, planned))
+        )
         if folder:
             _write(finished, folder)
     return finished
@@ -165,11 +168,25 @@ def _tasks(due: _Plan, catalogue: Catalogue, tally: _Tally) -> Iterator[Task]:
             yield Task(case, runs, parcel)
 
 
+def _repeats(cases: Sequence[Case]) -> Iterator[str]:
+    seeds = defaultdict(set)
+    for case in cases:
+        if case.source.file and not case.source.sample:
+            seeds[case.source.name].add(case.seed)
+    for name in (name for name in seeds if len(seeds[name]) > 1):
+        yield f"{name} is the same problem under every seed: its intervals cover only the search."
+
+
 def _doubts(rows: pd.DataFrame, planned: int) -> Iterator[str]:
     if len(rows) < planned:
         yield f"Stopped on request, with {counted(planned - len(rows), 'run')} left."
     if len(errors := rows["error"].dropna()):
         yield f"{counted(len(errors), 'run')} failed. The first: {errors.iloc[0]}"
+    if missed := rows.loc[(rows["load"] / rows["target_load"] - 1).abs() > 0.1, "case"].nunique():
+        yield (
+            f"With k and capacity rounded, the load is over a tenth off its target in "
+            f"{counted(missed, 'case')}. The column `load` has the real one."
+        )
     if unproved := rows.loc[rows["objective"].notna() & ~rows["proved"], "case"].nunique():
         yield f"The optimum is not proved in {counted(unproved, 'case')}, whose gaps are ranges."
 

@@ -25,6 +25,7 @@ Item = TypeVar("Item")
 
 FORMAT = 1
 MOST_RUNS = 1_000_000
+_MOST_LOAD = 1000
 _AXES = ("instances", "models", "categories", "k", "loads", "methods", "seeds", "time_limit")
 _DEFAULT_METHODS = [name for name in METHODS if name != "mip"]
 
@@ -104,8 +105,10 @@ def _grid(name: str, grid: dict[str, Any], folder: Path, room: int) -> list[Case
         axis("categories", lambda category: check_text(category, "a category"), [None]),
         axis("models", _model, [{}]),
         axis("k", lambda k: whole_number("k", k, 1), [None]),
-        axis("loads", lambda load: check_number(load, "a load", above=0), [None]),
+        axis("loads", _load, [None]),
     ]
+    if grid.get("k") and grid.get("loads") and any(source.capacity for source in sources):
+        raise InputError("k and loads together set the capacity, so an instance cannot have one.")
     if len(variants) * math.prod(map(len, axes)) > room:
         raise InputError(f"a study takes at most {MOST_RUNS:,} runs. Divide it into several.")
     return [
@@ -122,6 +125,14 @@ def _refuse_repeats(names: Sequence[str], way_round: str) -> None:
         seen.add(name)
 
 
+def _load(given: object) -> float:
+    if (load := check_number(given, "a load", above=0)) > _MOST_LOAD:
+        raise InputError(
+            f"a load is a fraction, such as 0.8, of at most {_MOST_LOAD}, not {given}."
+        )
+    return load
+
+
 def _model(settings: object) -> dict[str, Any]:
     read_settings(settings)
     return check_keys(settings, "model")
@@ -134,6 +145,8 @@ def _variant(entry: object) -> Variant:
     switches = {key: given[key] for key in CHOICES if given.get(key) is not None}
     checked_switches([method], **switches)
     assume = _model(given.get("assume", {}))
+    if "reach" in assume:
+        raise InputError("assume: reach cannot be assumed, since it decides which plans exist.")
     terms = given.get("without", [])
     terms = terms if isinstance(terms, list) else [terms]
     without = tuple(sorted({one_of("term", term, TERMS) for term in terms}))
@@ -193,6 +206,8 @@ def _multiplied(settings: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]
 
 
 def _expanded(path: str) -> str:
+    if "\0" in path:
+        raise InputError(f"{path!r} is not a path.")
     if "MITLP_DATA" not in Template(path).get_identifiers():
         return path
     if not (data := os.environ.get("MITLP_DATA")):
