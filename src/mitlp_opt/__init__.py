@@ -17,23 +17,39 @@ if TYPE_CHECKING:
     from mitlp_opt.api.saved_forest import Forest, load_forest
     from mitlp_opt.api.scoring import score
     from mitlp_opt.api.solving import solve
+    from mitlp_opt.audit.checking import check
+    from mitlp_opt.audit.findings import Audit
+    from mitlp_opt.importing.importer import ImportedCity, import_city
     from mitlp_opt.instance.instance import Instance
     from mitlp_opt.runtime.control import Progress
     from mitlp_opt.studies.running import Study, study
+    from mitlp_opt.what_ifs.alternatives import Alternatives, alternatives
+    from mitlp_opt.what_ifs.curve import Curve, curve
+    from mitlp_opt.what_ifs.explanation import Explanation, explain
 
 __all__ = [
+    "Alternatives",
+    "Audit",
     "Comparison",
+    "Curve",
+    "Explanation",
     "Forest",
+    "ImportedCity",
     "InputError",
     "Instance",
     "Progress",
     "Result",
     "Study",
     "__version__",
+    "alternatives",
     "build_forest",
+    "check",
+    "curve",
+    "explain",
     "export",
     "gap",
     "generate",
+    "import_city",
     "load",
     "load_forest",
     "query_forest",
@@ -44,16 +60,26 @@ __all__ = [
 
 # Each name is imported on first use: numba and pandas take a second, which `--help` cannot spare.
 _HOMES = {
+    "Alternatives": "what_ifs.alternatives",
+    "Audit": "audit.findings",
     "Comparison": "api.comparison",
+    "Curve": "what_ifs.curve",
+    "Explanation": "what_ifs.explanation",
     "Forest": "api.saved_forest",
+    "ImportedCity": "importing.importer",
     "Instance": "instance.instance",
     "Progress": "runtime.control",
     "Result": "api.result",
     "Study": "studies.running",
+    "alternatives": "what_ifs.alternatives",
     "build_forest": "api.forests",
+    "check": "audit.checking",
+    "curve": "what_ifs.curve",
+    "explain": "what_ifs.explanation",
     "export": "api.exporting",
     "gap": "api.comparing",
     "generate": "api.generating",
+    "import_city": "importing.importer",
     "load": "api.loading",
     "load_forest": "api.saved_forest",
     "query_forest": "api.forests",

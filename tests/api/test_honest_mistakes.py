@@ -51,13 +51,18 @@ def test_an_infinite_capacity_is_no_limit():
     ("tables", "advice"),
     [
         ({"sites": [{"id": "a", "capacity": 1}, {"id": "b", "capcity": 1}]}, "name it 'capacity'"),
-        ({"sites": [{"id": "a", "cost": 9}, {"id": "b", "cost": 9}]}, "negative `bonus`"),
         ({"customers": [{"id": "x", "demand": 9}]}, "give a `count`"),
     ],
 )
 def test_an_ignored_column_that_was_meant_to_count_is_pointed_out(tables, advice):
     (warning,) = mo.Instance(values=VALUES, **tables).warnings
     assert advice in warning
+
+
+def test_a_cost_without_a_budget_is_pointed_out():
+    instance = mo.Instance(values=VALUES, sites=[{"id": "a", "cost": 9}, {"id": "b", "cost": 9}])
+    assert "negative `bonus`" in mo.solve(instance, 1).warnings[0]
+    assert not mo.solve(instance, 1, budget=9).warnings
 
 
 def test_rivals_under_a_misspelt_category_are_pointed_out(fig1_path):

@@ -26,6 +26,8 @@ def gap(
     serve_all: bool | None = None,
     require: Sequence[str] | None = None,
     exclude: Sequence[str] | None = None,
+    budget: float | None = None,
+    min_spacing: float | None = None,
     time_limit: float | None = TIME_LIMIT,
     gap: float = GAP,
     seed: int = 0,
@@ -87,6 +89,8 @@ def gap(
                 serve_all=serve_all,
                 require=require,
                 exclude=exclude,
+                budget=budget,
+                min_spacing=min_spacing,
             )
             for size in sizes
         ]

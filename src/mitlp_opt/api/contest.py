@@ -9,7 +9,7 @@ from typing import NamedTuple
 from mitlp_opt.api.comparison import GapRow
 from mitlp_opt.api.defaults import FOREST_METHODS, PROVING_METHODS
 from mitlp_opt.api.methods import method_named, refuse_if_unsupported, run_method
-from mitlp_opt.api.reporting import FalseBound, asked_k, checked_bound, status_of
+from mitlp_opt.api.reporting import FalseBound, checked_bound, status_of
 from mitlp_opt.api.run import Run
 from mitlp_opt.arrays import Indices
 from mitlp_opt.assignment.flow import assign_optimally
@@ -19,7 +19,7 @@ from mitlp_opt.forest.forest import Forest
 from mitlp_opt.forest.method import solve_forest, solve_forest_exact
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.settings import Query
-from mitlp_opt.model.build import build_problem, with_query
+from mitlp_opt.model.build import asked_k, build_problem, with_query
 from mitlp_opt.model.problem import OPTIMAL_GAP, Options, Outcome, Plan, Problem, relative_gap
 from mitlp_opt.model.scorer import Score, score_plan
 from mitlp_opt.runtime.control import COMPILING, Control, Progress, Stopped
@@ -80,7 +80,7 @@ class Contest:
                         raise
                     self._methods.remove(name)
                     self.warnings.append(f"{self._data.name}: {name} is skipped. {refusal}")
-            self._judge(asked_k(query), entries)
+            self._judge(asked_k(self._data, query), entries)
 
     def _enter(self, name: str, problem: Problem) -> _Entry:
         refuse_if_unsupported(name, problem)

@@ -22,6 +22,8 @@ def export(
     serve_all: bool | None = None,
     require: Sequence[str] | None = None,
     exclude: Sequence[str] | None = None,
+    budget: float | None = None,
+    min_spacing: float | None = None,
     threads: int | None = None,
     progress: OnProgress | None = None,
 ) -> Path:
@@ -38,6 +40,8 @@ def export(
         serve_all=serve_all,
         require=require,
         exclude=exclude,
+        budget=budget,
+        min_spacing=min_spacing,
     )
     with run.control() as control:
         problem = build_problem(data, query, control)

@@ -1,5 +1,6 @@
 """`build_forest` and `query_forest`."""
 
+import math
 import os
 import threading
 from collections.abc import Sequence
@@ -40,8 +41,8 @@ def build_forest(
     run = checked_run(threads=threads, progress=progress)
     data = data_of(instance, run)
     given = {"category": category, "serve_all": serve_all, "exclude": exclude}
-    # A forest does not depend on k or `require`, but a problem needs a k.
-    query = merge_query(data.query, k=1, require=(), **given)
+    # A forest does not depend on k or on rules for the choice of sites, but a problem needs a k.
+    query = merge_query(data.query, k=1, require=(), budget=math.inf, min_spacing=0, **given)
     with run.control() as control:
         problem = build_problem(data, query, control)
         trees = build.build_forest(problem, control, exact=exact, switches=switches)

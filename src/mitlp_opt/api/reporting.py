@@ -6,9 +6,10 @@ import numpy as np
 
 from mitlp_opt.api.result import Result, Status, Table
 from mitlp_opt.api.run import Run
+from mitlp_opt.arrays import Floats
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.settings import Query
-from mitlp_opt.model.build import category_of
+from mitlp_opt.model.build import asked_k, category_of, unused_costs
 from mitlp_opt.model.problem import OPTIMAL_GAP, Assignment, Outcome, Plan, Problem, relative_gap
 from mitlp_opt.model.scorer import Score, score_plan
 from mitlp_opt.runtime.control import Control
@@ -58,7 +59,7 @@ def make_result(
     control: Control,
 ) -> Result:
     """`problem` is None if the run ended before it was built."""
-    warnings = [*data.warnings, *outcome.warnings]
+    warnings = [*data.warnings, *unused_costs(data, query), *outcome.warnings]
     bound = outcome.bound if outcome.bound is not None and math.isfinite(outcome.bound) else None
     objective = popularity = gap = reason = None
     plan, score = _no_plan()
@@ -73,8 +74,9 @@ def make_result(
         if run.stop.is_set() and status_of(outcome, gap) != "optimal":
             warnings.append(STOPPED_EARLY)
     category = category_of(data, query)
+    cost = None if query.budget is None else data.sites.cost
     tables = {
-        "sites": _sites(data, problem, plan, score),
+        "sites": _sites(data, problem, plan, score, cost),
         "assignments": _assignments(data, plan.assignment, score),
     }
     return Result(
@@ -82,9 +84,13 @@ def make_result(
         synthetic=data.synthetic,
         method=method,
         category=category.name if category else None,
-        k=asked_k(query),
+        k=asked_k(data, query),
         exactly_k=query.k is not None,
         serve_all=query.serve_all,
+        require=query.require,
+        exclude=query.exclude,
+        budget=query.budget,
+        min_spacing=query.min_spacing,
         switches=run.options.switches.for_method(method).given(),
         seed=run.options.seed,
         version=__version__,
@@ -96,15 +102,12 @@ def make_result(
         bound=bound,
         gap=gap,
         claimed=None if outcome.claimed is None else float(outcome.claimed),
+        cost=None if objective is None or cost is None else math.fsum(cost[plan.sites]),
         served=int(score.site_served.sum()),
         customers=int(data.customers.counts.sum()),
         warnings=tuple(dict.fromkeys(warnings)),
         _tables=tables,
     )
-
-
-def asked_k(query: Query) -> int:
-    return query.k or query.max_k or 0
 
 
 def _no_plan() -> tuple[Plan, Score]:
@@ -113,7 +116,9 @@ def _no_plan() -> tuple[Plan, Score]:
     return plan, Score(0.0, 0.0, floats, floats, floats, counts)
 
 
-def _sites(data: InstanceData, problem: Problem | None, plan: Plan, score: Score) -> Table:
+def _sites(
+    data: InstanceData, problem: Problem | None, plan: Plan, score: Score, cost: Floats | None
+) -> Table:
     order = np.lexsort((plan.sites, -score.site_value))
     sites = plan.sites[order]
     return {
@@ -122,6 +127,7 @@ def _sites(data: InstanceData, problem: Problem | None, plan: Plan, score: Score
         "popularity": score.site_popularity[order],
         "served": score.site_served[order],
         "capacity": (problem or data.sites).capacity[sites],
+        **({} if cost is None else {"cost": cost[sites]}),
         **{name: column[sites] for name, column in data.sites.position.items()},
     }
 

@@ -36,6 +36,10 @@ class Result:
     k: int
     exactly_k: bool
     serve_all: bool
+    require: tuple[str, ...]
+    exclude: tuple[str, ...]
+    budget: float | None
+    min_spacing: float | None
     switches: Mapping[str, str]  # as they ran; empty for a method that has none
     seed: int
     version: str
@@ -47,6 +51,7 @@ class Result:
     bound: float | None
     gap: float | None
     claimed: float | None
+    cost: float | None  # of the open sites, under a budget
     served: int
     customers: int
     warnings: tuple[str, ...]
@@ -88,7 +93,7 @@ class Result:
             "format": RESULT_FORMAT,
             **{name: getattr(self, name) for name in names},
             "switches": dict(self.switches),
-            "warnings": list(self.warnings),
+            **{name: list(getattr(self, name)) for name in ("require", "exclude", "warnings")},
             **{table: self.rows(table) for table in self._tables},
         }
 

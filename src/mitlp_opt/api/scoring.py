@@ -42,6 +42,8 @@ def score(
     serve_all: bool | None = None,
     require: Sequence[str] | None = None,
     exclude: Sequence[str] | None = None,
+    budget: float | None = None,
+    min_spacing: float | None = None,
     time_limit: float | None = TIME_LIMIT,
     gap: float = GAP,
     seed: int = 0,
@@ -67,6 +69,8 @@ def score(
         serve_all=serve_all,
         require=require,
         exclude=exclude,
+        budget=budget,
+        min_spacing=min_spacing,
     )
     with run.control() as control:
         try:

@@ -27,6 +27,8 @@ def solve(
     serve_all: bool | None = None,
     require: Sequence[str] | None = None,
     exclude: Sequence[str] | None = None,
+    budget: float | None = None,
+    min_spacing: float | None = None,
     time_limit: float | None = TIME_LIMIT,
     gap: float = GAP,
     seed: int = 0,
@@ -77,6 +79,8 @@ def solve(
         serve_all=serve_all,
         require=require,
         exclude=exclude,
+        budget=budget,
+        min_spacing=min_spacing,
     )
     return solve_query(data, query, method, method_named(method), run)
 

@@ -77,6 +77,7 @@ class City:
     """Everything that utilities are computed from, whatever the category."""
 
     network: Network
+    xy: Floats  # by node
     trips: Trips
     visits: Visits
     site_node: Indices

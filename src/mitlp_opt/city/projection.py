@@ -52,6 +52,7 @@ class Plane:
     """The plane on which a city is measured, chosen to fit its points."""
 
     def __init__(self, points: Floats, crs: str) -> None:
+        self.given_crs = crs
         self._crs, self._unit = crs, 1.0
         if crs == PLANAR:
             return
@@ -71,8 +72,16 @@ class Plane:
         centre = f"+lon_0={np.median(lon):.6f} +lat_0={np.median(lat):.6f}"
         self._crs, self._unit = f"+proj=sterea {centre} +datum=WGS84 +units=m", 1.0
 
+    @property
+    def on_earth(self) -> bool:
+        return self._crs != PLANAR
+
     def metres(self, points: Floats, crs: str) -> Floats:
         return convert(points, crs, self._crs) * self._unit
+
+    def lon_lat(self, xy: Floats) -> Floats:
+        """The way back, for a plane that is on Earth."""
+        return convert(xy / self._unit, self._crs, LON_LAT)
 
     def _scale_error(self, points: Floats, earth: Any) -> float:
         """The worst error of a short step, east or north, at the city's corners."""

@@ -24,12 +24,12 @@ class _Pieces(NamedTuple):
 
 
 def split_roads(
-    network: Network, trips: Trips, places: RoadPlaces, control: Control
-) -> tuple[Network, Trips, Indices]:
-    """The network and the trips with a node at every place, and those nodes."""
+    network: Network, xy: Floats, trips: Trips, places: RoadPlaces, control: Control
+) -> tuple[Network, Floats, Trips, Indices]:
+    """The network, its positions and the trips with a node at every place, and those nodes."""
     inside = places.fraction > 0
     if not inside.any():
-        return network, trips, places.low
+        return network, xy, trips, places.low
     roads, old_nodes = network.forward, len(network.forward.start) - 1
     cuts, cut_of = np.unique(np.column_stack(places)[inside], axis=0, return_inverse=True)
     low, high, fraction = cuts[:, 0].astype(np.int32), cuts[:, 1].astype(np.int32), cuts[:, 2]
@@ -40,6 +40,8 @@ def split_roads(
     renumber, cut_node = number[:old_nodes], number[old_nodes:]
     place_node = renumber[places.low]
     place_node[inside] = cut_node[cut_of.ravel()]
+    new_xy = np.empty((len(number), 2))
+    new_xy[renumber], new_xy[cut_node] = xy, xy[low] + fraction[:, None] * (xy[high] - xy[low])
 
     tail = tails(roads)
     arc_keys = pair_keys(tail, roads.head)
@@ -56,7 +58,7 @@ def split_roads(
     piece_tail[pieces.start[:-1]], begins[pieces.start[:-1]] = renumber[tail], 0
     length = (pieces.share - begins) * roads.length[arc[order]]
     split = build_network(len(number), piece_tail, pieces.head, length)
-    return split, _with_new_nodes(trips, roads, pieces, renumber, control), place_node
+    return split, new_xy, _with_new_nodes(trips, roads, pieces, renumber, control), place_node
 
 
 def _with_new_nodes(

@@ -1,13 +1,12 @@
 """The commands. Each checks its targets, loads, makes one library call and prints."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, fields
 
 import mitlp_opt as mo
 from mitlp_opt.api.defaults import METHODS
 from mitlp_opt.api.files import checked_extension
 from mitlp_opt.api.run import checked_method, checked_switches
-from mitlp_opt.cli import forest_commands, study_command
 from mitlp_opt.cli.session import Session
 from mitlp_opt.cli.targets import check_targets
 from mitlp_opt.cli.text import labelled, printable, table
@@ -100,16 +99,3 @@ def _sizes_text(presets: Mapping[str, Preset]) -> str:
         for name, preset in presets.items()
     ]
     return table(["synthetic city", *counts, "sites", "capacity", "k"], rows, {"synthetic city"})
-
-
-COMMANDS: Mapping[str, Callable[[Session], int]] = {
-    "solve": solve,
-    "score": score,
-    "gap": gap,
-    "export": export,
-    "generate": generate,
-    "study": study_command.study,
-    "forest_build": forest_commands.build,
-    "forest_query": forest_commands.query,
-    "forest_show": forest_commands.show,
-}

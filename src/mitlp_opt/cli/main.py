@@ -4,6 +4,7 @@ import gc
 import io
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 
 from mitlp_opt.cli.arguments import PROGRAM, make_parser
 from mitlp_opt.cli.console import Console
@@ -12,6 +13,16 @@ from mitlp_opt.errors import InputError
 
 BAD_INPUT = 2
 CLOSED_PIPE = 141  # what a shell reports for a program that SIGPIPE ended
+
+# The module and function of each command, so that a run imports only its own.
+_COMMANDS = {
+    **{name: ("commands", name) for name in ("solve", "score", "gap", "export", "generate")},
+    **{name: ("what_if_commands", name) for name in ("curve", "explain", "alternatives")},
+    **{f"forest_{name}": ("forest_commands", name) for name in ("build", "query", "show")},
+    "check": ("check_command", "check"),
+    "import": ("import_command", "import_city"),
+    "study": ("study_command", "study"),
+}
 
 
 def program() -> int:
@@ -30,10 +41,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     interrupts = Interrupts(console)
     try:
         with interrupts.handled(), console:
-            from mitlp_opt.cli.commands import COMMANDS
             from mitlp_opt.cli.session import Session
 
-            return COMMANDS[arguments.command](Session(arguments, console, interrupts))
+            module, function = _COMMANDS[arguments.command]
+            command = getattr(import_module(f"mitlp_opt.cli.{module}"), function)
+            return int(command(Session(arguments, console, interrupts)))
     except BrokenPipeError:
         return CLOSED_PIPE
     except (InputError, OSError) as error:

@@ -20,7 +20,7 @@ from mitlp_opt.errors import InputError
 from mitlp_opt.instance.instance import Instance
 from mitlp_opt.model.switches import CHOICES
 
-_QUERY = ("k", "max_k", "category", "serve_all", "require", "exclude")
+_QUERY = ("k", "max_k", "category", "serve_all", "require", "exclude", "budget", "min_spacing")
 _RUN = ("time_limit", "gap", "seed", "threads", "solver")
 
 

@@ -37,9 +37,18 @@ def read_city(
     tables.warnings += aside.warnings
     del trip_table
     pa.default_memory_pool().release_unused()  # Arrow keeps freed memory, which NumPy cannot use
-    network, trips, site_node = split_roads(roads.network, trips, places, control)
+    network, xy, trips, site_node = split_roads(roads.network, roads.xy, trips, places, control)
     visits = index_visits(trips, len(network.forward.start) - 1, control)
     city = City(
-        network, trips, visits, site_node, people.stay, friends, checkins, facilities, category_keys
+        network,
+        xy,
+        trips,
+        visits,
+        site_node,
+        people.stay,
+        friends,
+        checkins,
+        facilities,
+        category_keys,
     )
     return sites, Customers(people.ids.names(), people.counts), city

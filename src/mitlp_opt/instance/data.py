@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from mitlp_opt.arrays import Columns, Counts, Floats, Texts
 from mitlp_opt.city.city import City
+from mitlp_opt.city.projection import Plane
 from mitlp_opt.instance.settings import Category, Query, Settings
 
 FROM_CATEGORY = -1
@@ -19,6 +20,8 @@ class Sites:
     bonus: Floats  # as given in a value instance; zero in a city
     xy: Floats | None  # (n, 2), in metres
     position: Mapping[str, Floats]  # for results: `lon` and `lat`, `x` and `y`, or nothing
+    plane: Plane | None  # that of `xy`, and of the city
+    cost: Floats | None  # None without the column, and NaN where it is blank
 
 
 @dataclass(frozen=True)

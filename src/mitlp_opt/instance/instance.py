@@ -106,18 +106,19 @@ class Instance:
         bonus: ArrayLike | None = None,
         counts: ArrayLike | None = None,
         xy: ArrayLike | None = None,
+        cost: ArrayLike | None = None,
         query: Mapping[str, Any] | Query | None = None,
         name: str = "instance",
         synthetic: bool = False,
     ) -> Self:
         """A value instance from a site-by-customer array, with NaN where a pair cannot be served.
 
-        The ids are a DataFrame's labels, or else "1", "2" and so on. `capacity`, `bonus` and
-        `counts` are each one number, or one for every site or customer; `xy` is in metres.
+        The ids are a DataFrame's labels, or else "1", "2" and so on. `capacity`, `bonus`, `cost`
+        and `counts` are each one number, or one for every site or customer; `xy` is in metres.
         """
         name, synthetic = check_text(name, "name"), check_flag(synthetic, "synthetic")
         asked = _read_query(query)
-        parts = read_matrix(values, capacity, bonus, counts, xy)
+        parts = read_matrix(values, capacity, bonus, counts, xy, cost)
         instance = cls.__new__(cls)
         instance.data = InstanceData(
             name, synthetic, *parts, Settings(), read_categories({}), asked, ()

@@ -55,7 +55,7 @@ class Frame:
     def __init__(self, table: Table, crs: str | None) -> None:
         self.crs = crs
         self.own = read_points(table, crs)
-        self._plane = Plane(self.own.values, self.own.crs)
+        self.plane = Plane(self.own.values, self.own.crs)
         self.xy = self.metres(table, self.own)
         table.refuse(self.xy[:, 0] >= _FARTHEST, self.own.columns[0], "lies outside the `crs`.")
 
@@ -67,7 +67,7 @@ class Frame:
                 f"{' and '.join(self.own.columns)}. Set `crs` to the system of x and y, such as "
                 "'EPSG:32616', or use one kind of position throughout."
             )
-        xy = self._plane.metres(points.values, points.crs)
+        xy = self.plane.metres(points.values, points.crs)
         xy[~np.isfinite(xy).all(1)] = _FARTHEST
         return xy
 

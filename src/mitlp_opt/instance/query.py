@@ -1,18 +1,24 @@
 """The one validator of query values, whether from a file, a call or the command line."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import fields, replace
 from numbers import Real
 from typing import Any
 
 from mitlp_opt.errors import InputError
-from mitlp_opt.instance.checks import check_flag, check_keys, check_text, check_whole_number
+from mitlp_opt.instance.checks import (
+    check_flag,
+    check_keys,
+    check_number,
+    check_text,
+    check_whole_number,
+)
 from mitlp_opt.instance.settings import Query
 from mitlp_opt.io.cells import cell_text
 from mitlp_opt.io.names import first_few
 
-_NOT_BUILT = ("budget", "min_spacing")
-_KEYS = (*(field.name for field in fields(Query)), *_NOT_BUILT)
+_KEYS = tuple(field.name for field in fields(Query))
 
 
 def merge_query(base: Query, /, **overrides: object) -> Query:
@@ -23,12 +29,15 @@ def merge_query(base: Query, /, **overrides: object) -> Query:
     if "k" in given and "max_k" in given:
         raise InputError("Give either k (exactly) or max_k (at most), not both.")
     for key, value in given.items():
-        if key in _NOT_BUILT:
-            raise InputError(f"The constraint {key} is not supported in this version. Remove it.")
         if key in ("k", "max_k"):
             changes |= {"k": None, "max_k": None, key: check_whole_number(value, key, 1)}
         elif key == "serve_all":
             changes[key] = check_flag(value, key)
+        elif key == "budget":
+            is_lifted = isinstance(value, Real) and value == math.inf
+            changes[key] = None if is_lifted else check_number(value, key, least=0)
+        elif key == "min_spacing":
+            changes[key] = check_number(value, key, least=0) or None
         elif key == "category":
             changes[key] = check_text(value, key)
         else:

@@ -59,3 +59,5 @@ class Query:
     serve_all: bool = False
     require: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
+    budget: float | None = None
+    min_spacing: float | None = None  # metres; above 0 if it is set

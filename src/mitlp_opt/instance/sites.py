@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mitlp_opt.arrays import Floats
+from mitlp_opt.arrays import Counts, Floats
 from mitlp_opt.city.snapping import RoadPlaces, nearest_roads
 from mitlp_opt.errors import InputError
 from mitlp_opt.instance.data import FROM_CATEGORY, Sites
@@ -10,7 +10,7 @@ from mitlp_opt.instance.positions import has_position, read_points
 from mitlp_opt.instance.roads import RoadMap
 from mitlp_opt.instance.tables import Tables
 from mitlp_opt.io.ids import IdIndex
-from mitlp_opt.io.numbers import read_whole_numbers
+from mitlp_opt.io.numbers import read_numbers, read_whole_numbers
 from mitlp_opt.io.table import Table
 
 
@@ -23,7 +23,8 @@ def read_sites(tables: Tables, roads: RoadMap, max_snap: float) -> tuple[Sites, 
         node, size = roads.node_of, len(roads.ids)
         capacity = np.full(size, FROM_CATEGORY, np.int64)
         position = roads.frame.position(roads.given[node])
-        sites = Sites(roads.ids.names(), capacity, np.zeros(size), roads.xy[node], position)
+        names, plane = roads.ids.names(), roads.frame.plane
+        sites = Sites(names, capacity, np.zeros(size), roads.xy[node], position, plane, None)
         return sites, RoadPlaces(node, node, np.zeros(size))
 
     ids = IdIndex.listed(table, "site")
@@ -41,8 +42,13 @@ def read_sites(tables: Tables, roads: RoadMap, max_snap: float) -> tuple[Sites, 
     capacity = read_whole_numbers(table, "capacity", FROM_CATEGORY, least=0)
     rows = ids.rows
     position = roads.frame.position(given[rows])
-    sites = Sites(ids.names(), capacity[rows], np.zeros(len(ids)), xy[rows], position)
+    bonus, cost = np.zeros(len(ids)), read_costs(table, rows)
+    sites = Sites(ids.names(), capacity[rows], bonus, xy[rows], position, roads.frame.plane, cost)
     return sites, RoadPlaces(low[rows], high[rows], fraction[rows])
+
+
+def read_costs(table: Table, rows: Counts) -> Floats | None:
+    return read_numbers(table, "cost", np.nan, least=0)[rows] if "cost" in table else None
 
 
 def _snap(table: Table, roads: RoadMap, max_snap: float) -> tuple[RoadPlaces, Floats, Floats]:

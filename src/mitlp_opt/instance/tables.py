@@ -14,7 +14,7 @@ _ENDS = tuple(f"{end}_{axis}" for end in ("from", "to") for axis in _POSITION)
 CITY_COLUMNS = {
     "nodes": ("id", *_POSITION),
     "roads": ("from", "to", "length", "oneway"),
-    "sites": ("id", "node", *_POSITION, "capacity"),
+    "sites": ("id", "node", *_POSITION, "capacity", "cost"),
     "customers": ("id", "stay", "count"),
     "trips": ("customer", "depart", "arrive", "path", "times", "from", "to", *_ENDS),
     "friends": ("a", "b"),
@@ -22,7 +22,7 @@ CITY_COLUMNS = {
     "facilities": (*_POSITION, "category", "brand"),
 }
 VALUE_COLUMNS = {
-    "sites": ("id", *_POSITION, "capacity", "bonus"),
+    "sites": ("id", *_POSITION, "capacity", "bonus", "cost"),
     "customers": ("id", "count"),
     "values": ("site", "customer", "value"),
 }
@@ -88,8 +88,6 @@ class Tables:
         key = header_key(header)
         if key in _AMOUNTS and (name == "trips" or (name == "customers" and "count" in absent)):
             return "To let one customer stand for several, give a `count` in the customers table."
-        if key == "cost" and "bonus" in absent:
-            return "To charge for opening a site, give it a negative `bonus`."
         meant = [column for column in absent if key.startswith(column)]
         meant = meant or difflib.get_close_matches(key, absent, 1, 0.75)
         return f"To use it, name it {meant[0]!r}." if meant and key not in _UNRELATED else None

@@ -12,6 +12,7 @@ from mitlp_opt.errors import InputError
 from mitlp_opt.instance.data import Customers, Sites
 from mitlp_opt.instance.people import check_total_count, read_customers
 from mitlp_opt.instance.positions import Frame, has_position
+from mitlp_opt.instance.sites import read_costs
 from mitlp_opt.instance.tables import Tables
 from mitlp_opt.io.ids import IdIndex
 from mitlp_opt.io.names import counted, first_few
@@ -64,6 +65,7 @@ def read_matrix(
     bonus: ArrayLike | None,
     counts: ArrayLike | None,
     xy: ArrayLike | None,
+    cost: ArrayLike | None,
 ) -> tuple[Sites, Customers, Columns]:
     matrix = _array(values, "values")
     if matrix.ndim != 2 or not matrix.size:
@@ -72,9 +74,9 @@ def read_matrix(
         )
     height, width = matrix.shape
     site_labels, customer_labels = getattr(values, "axes", (None, None))
-    capacity, bonus, xy = (_aligned(given, site_labels) for given in (capacity, bonus, xy))
+    capacity, bonus, xy, cost = (_aligned(it, site_labels) for it in (capacity, bonus, xy, cost))
     counts = _aligned(counts, customer_labels)
-    site_columns = _columns(height, capacity=capacity, bonus=bonus)
+    site_columns = _columns(height, capacity=capacity, bonus=bonus, cost=cost)
     if xy is not None:
         points = _array(xy, "xy")
         if points.shape != (height, 2):
@@ -97,11 +99,12 @@ def _sites(table: Table, ids: Texts, rows: Counts, crs: str | None) -> Sites:
     bonus = read_numbers(table, "bonus", 0.0)
     problem = f"is beyond ±{_LARGEST_VALUE:g}. To force a choice, use `require` or `exclude`."
     table.refuse(np.abs(bonus) > _LARGEST_VALUE, "bonus", problem)
-    bonus = bonus[rows]
+    bonus, cost = bonus[rows], read_costs(table, rows)
     if not has_position(table):
-        return Sites(ids, capacity, bonus, None, {})
+        return Sites(ids, capacity, bonus, None, {}, None, cost)
     frame = Frame(table, crs)
-    return Sites(ids, capacity, bonus, frame.xy[rows], frame.position(frame.own.values[rows]))
+    position = frame.position(frame.own.values[rows])
+    return Sites(ids, capacity, bonus, frame.xy[rows], position, frame.plane, cost)
 
 
 def _array(given: ArrayLike, name: str) -> Floats:

@@ -37,6 +37,23 @@ def category_of(data: InstanceData, query: Query) -> Category | None:
     raise InputError(f"unknown category {query.category!r}.{suggest(query.category, names)}")
 
 
+def asked_k(data: InstanceData, query: Query) -> int:
+    """With a budget alone, any number of sites may open."""
+    return query.k or query.max_k or len(data.sites.ids)
+
+
+def unused_costs(data: InstanceData, query: Query) -> list[str]:
+    """A warning, where a `cost` may have been meant as a charge."""
+    sites = data.sites
+    is_bare = isinstance(data.content, Columns) and not sites.bonus.any()
+    if not is_bare or sites.cost is None or query.budget is not None:
+        return []
+    return [
+        "sites: `cost` counts only against a `budget`, and there is none. "
+        "To charge for opening a site, give it a negative `bonus`."
+    ]
+
+
 def build_problem(data: InstanceData, query: Query, control: Control) -> Problem:
     category = category_of(data, query)
     sites, customers = data.sites, data.customers

@@ -47,6 +47,7 @@ def draw_sample(data: InstanceData, sample: Sample, seed: int, reach: float) -> 
     part = replace(
         city,
         network=Network(*(_arcs_among(arcs, used) for arcs in city.network)),
+        xy=city.xy[used],
         trips=trips,
         visits=index_visits(trips, int(used.sum()), Control()),
         site_node=node[city.site_node[sites]],
@@ -111,4 +112,6 @@ def _arcs_among(arcs: Arcs, kept: Mask) -> Arcs:
 def _sites_among(sites: Sites, kept: Mask) -> Sites:
     position = {axis: values[kept] for axis, values in sites.position.items()}
     xy = None if sites.xy is None else sites.xy[kept]
-    return Sites(sites.ids[kept], sites.capacity[kept], sites.bonus[kept], xy, position)
+    cost = None if sites.cost is None else sites.cost[kept]
+    ids, capacity, bonus = sites.ids[kept], sites.capacity[kept], sites.bonus[kept]
+    return Sites(ids, capacity, bonus, xy, position, sites.plane, cost)

@@ -1,0 +1,158 @@
+"""Options that several commands share."""
+
+import argparse
+import csv
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TypeAlias
+
+from mitlp_opt.api.defaults import GAP, TIME_LIMIT
+from mitlp_opt.model.switches import CHOICES
+
+Parser = argparse.ArgumentParser
+Commands: TypeAlias = "argparse._SubParsersAction[Parser]"
+
+_SWITCH_HELP = {
+    "leaves": "the assignment that makes the leaves",
+    "merges": "a parent's choice of customers; the two differ only with served peers",
+    "pairing": "a round's pairs: by falling score (default), or a maximum-weight matching",
+    "rank_by": "what the forest and k-medoids rank sites by (default: value)",
+    "pick": "the sites: a level of the forest (default), or the best of all its labels",
+    "assign": "the final assignment",
+}
+
+
+def add_command(commands: Commands, name: str, purpose: str, prefix: str = "") -> Parser:
+    description = f"{purpose[0].upper()}{purpose[1:]}."
+    parser = commands.add_parser(name, help=purpose, description=description, allow_abbrev=False)
+    parser.set_defaults(command=prefix + name)
+    parser.add_argument("-q", "--quiet", action="store_true", help="show no progress")
+    return parser
+
+
+def add_instance(
+    parser: Parser, what: str = "an instance file, or an OR-Library or TSPLIB file"
+) -> None:
+    parser.add_argument("instance", type=Path, metavar="INSTANCE", help=what)
+    add_loading(parser)
+
+
+def add_loading(parser: Parser) -> None:
+    parser.add_argument("--threads", type=int, metavar="N", help="(default: every core)")
+    parser.add_argument(
+        "--capacity", type=int, metavar="N", help="of every site in an OR-Library or TSPLIB file"
+    )
+
+
+def add_size(parser: Parser, several: bool = False) -> None:
+    size = parser.add_mutually_exclusive_group()
+    if several:
+        size.add_argument(
+            "-k",
+            "--k",
+            type=number_list,
+            action="extend",
+            metavar="N,N",
+            help="numbers of sites to try",
+        )
+    else:
+        size.add_argument("-k", "--k", type=int, metavar="N", help="open exactly N sites")
+    size.add_argument("--max-k", type=int, metavar="N", help="open at most N sites")
+
+
+def add_constraints(parser: Parser, for_forest: bool = False) -> None:
+    group = parser.add_argument_group("query (the instance's own gives the defaults)")
+    group.add_argument("--category", metavar="C", help="the kind of facility")
+    group.add_argument(
+        "--serve-all", action=argparse.BooleanOptionalAction, help="serve everyone, even at a loss"
+    )
+    add_ids(group, "--exclude", "sites that must stay closed")
+    if for_forest:
+        return
+    add_ids(group, "--require", "sites that must open")
+    group.add_argument(
+        "--budget",
+        type=float,
+        metavar="SUM",
+        help="a limit on the open sites' total `cost`",
+    )
+    group.add_argument(
+        "--min-spacing", type=float, metavar="METRES", help="between open sites, in a straight line"
+    )
+
+
+def add_ids(
+    parser: "argparse._ActionsContainer", flag: str, meaning: str, required: bool = False
+) -> None:
+    parser.add_argument(
+        flag, type=name_list, action="extend", required=required, metavar="ID,ID", help=meaning
+    )
+
+
+def add_limits(parser: Parser) -> None:
+    group = parser.add_argument_group("search")
+    group.add_argument(
+        "--time-limit",
+        type=float,
+        default=TIME_LIMIT,
+        metavar="S",
+        help=f"seconds for exact, mip and local-search (default: {TIME_LIMIT:g}; inf for none)",
+    )
+    group.add_argument(
+        "--gap",
+        type=float,
+        default=GAP,
+        metavar="G",
+        help=f"stop at this proved gap; 0.01 is 1%% (default: {GAP:g})",
+    )
+    group.add_argument("--seed", type=int, default=0, metavar="N", help="(default: 0)")
+
+
+def add_method_options(parser: Parser) -> None:
+    parser.add_argument(
+        "--solver",
+        default="highs",
+        metavar="NAME",
+        help="for mip: highs (default), cbc, scip or another that PuLP finds",
+    )
+    add_switches(parser, CHOICES)
+
+
+def add_switches(parser: Parser, names: Iterable[str]) -> None:
+    group = parser.add_argument_group("steps of the forest (the method gives the defaults)")
+    for name in names:
+        flag = "--" + name.replace("_", "-")
+        group.add_argument(flag, choices=CHOICES[name], help=_SWITCH_HELP[name])
+
+
+def add_plan_output(parser: Parser) -> None:
+    add_output(parser, "also write the result as .json, or its sites as .csv")
+    parser.add_argument(
+        "--assignments", type=Path, metavar="FILE", help="also write who is served where, as .csv"
+    )
+
+
+def add_output(parser: Parser, meaning: str) -> None:
+    add_json(parser)
+    parser.add_argument(
+        "--out", type=Path, action="append", default=[], metavar="FILE", help=meaning
+    )
+
+
+def add_json(parser: Parser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON alone on standard output")
+
+
+def name_list(text: str) -> list[str]:
+    """A row of CSV, so that an id with a comma can be quoted."""
+    try:
+        return [name for name in next(csv.reader([text], skipinitialspace=True)) if name]
+    except csv.Error:
+        raise argparse.ArgumentTypeError("expected names separated by commas") from None
+
+
+def number_list(text: str) -> list[int]:
+    try:
+        return [int(word) for word in text.split(",")]
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"expected numbers such as 1,2,3, not {text!r}") from None
