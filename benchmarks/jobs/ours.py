@@ -5,6 +5,8 @@ import tempfile
 import threading
 import time
 
+import numpy as np
+
 import mitlp_opt as mo
 from benchmarks.jobs.arrays import Arrays
 from mitlp_opt.runtime.jit import watch_compiler
@@ -66,6 +68,22 @@ def solve(log, path, capacity=None, good_enough=None, **options):
     log.note(solve_seconds=log.seconds - started, status=result.status)
     log.trace(result.objective, result.bound)
     log.note(least_bound=min(bounds - {None}, default=None))
+
+
+@_job
+def solve_spaced(log, path, required, **options):
+    """Requires a seeded choice of nodes where trips start, each `min_spacing` from the others."""
+    instance = _load(log, path)
+    log.note(load_seconds=(started := log.seconds))
+    sites, city, chosen = instance.data.sites, instance.data.content, []
+    starts = np.flatnonzero(np.isin(city.site_node, city.trips.node[city.trips.start[:-1]]))
+    for site in np.random.default_rng(0).permutation(starts):
+        apart = np.hypot(*(sites.xy[chosen] - sites.xy[site]).T) >= options["min_spacing"]
+        if len(chosen) < required and apart.all():
+            chosen.append(site)
+    result = mo.solve(instance, require=sites.ids[chosen], threads=log.threads, **options)
+    log.note(solve_seconds=log.seconds - started, status=result.status)
+    log.trace(result.objective, result.bound)
 
 
 @_job

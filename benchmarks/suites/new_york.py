@@ -47,3 +47,33 @@ def solve_and_compare(bench: Bench) -> str:
     header = ["Instance", "Loading", "Solving", "Proved gap", "Memory", "Target", ""]
     methods = ["Instance", "k", "Method", "Objective", "Served", "Gap to the bound", "Time"]
     return table(header, solved) + "\n\n" + table(methods, compared)
+
+
+def spaced(bench: Bench) -> str:
+    name, rows = "small" if bench.quick else "taxi", []
+    path = (
+        inputs.city(bench, name) if bench.quick else inputs.data_file(bench, "new-york/taxi.json")
+    )
+    for gap in (1e-2,) if bench.quick else (1e-2, 1e-3):
+        options = {"required": 1 if bench.quick else 10, "min_spacing": 400, "gap": gap}
+        run = bench.run(
+            f"{name} spaced {gap}",
+            US,
+            "ours.solve_spaced",
+            240,
+            path=str(path),
+            time_limit=120,
+            **options,
+        )
+        met = verdict(within(run, solve_seconds=120, gap=1e-2), run)
+        rows.append(
+            [
+                name,
+                percent(gap),
+                seconds(run, "solve_seconds"),
+                percent(run.get("gap")),
+                memory(run),
+                met,
+            ]
+        )
+    return table(["Instance", "Asked for", "Solving", "Proved gap", "Memory", "1% in 120 s"], rows)

@@ -1,6 +1,5 @@
 import threading
 
-import numpy as np
 import pytest
 
 from mitlp_opt.model import store
@@ -12,8 +11,8 @@ from mitlp_opt.solvers.exact.method import solve_exact, solve_local_search
 from mitlp_opt.solvers.exact.rounding import Rounder
 from mitlp_opt.solvers.mip.method import solve_mip
 from tests.support.problems import (
+    crowded_problem,
     enumerated_optimum,
-    half_hidden,
     matrix_of,
     problem_from,
     random_problem,
@@ -22,24 +21,6 @@ from tests.support.problems import (
 
 def objective(problem, outcome):
     return score_plan(problem, outcome.plan, threads=1).objective
-
-
-def crowded_problem(seed, sites=22, customers=50):
-    """Too large to enumerate, and with enough competition that the bound alone proves little."""
-    rng = np.random.default_rng(seed)
-    distance = np.linalg.norm(rng.random((sites, 1, 2)) - rng.random((customers, 2)), axis=2)
-    values = np.where(distance < 0.55, 1 - distance * rng.uniform(1, 2, distance.shape), np.nan)
-    counts, k = rng.integers(1, 4, customers), int(rng.integers(4, 8))
-    problem = problem_from(
-        np.round(values * 20) if seed % 3 == 0 else values,
-        k,
-        capacity=rng.integers(counts.sum() // k - 3, counts.sum() // k + 6, sites),
-        bonus=-rng.integers(0, 3, sites),
-        counts=counts,
-        exactly_k=seed % 4 != 0,
-        serve_all=seed % 5 == 0,
-    )
-    return half_hidden(problem) if seed % 2 else problem
 
 
 @pytest.fixture(scope="module")

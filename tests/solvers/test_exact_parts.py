@@ -12,7 +12,7 @@ from mitlp_opt.solvers.exact.core import Cores
 from mitlp_opt.solvers.exact.plans import Plans
 from mitlp_opt.solvers.exact.pricing import Pricer
 from mitlp_opt.solvers.exact.swaps import Swapper
-from mitlp_opt.solvers.exact.volume import NO_AVERAGE, Quota, Scratch, Walk, walk_prices
+from mitlp_opt.solvers.exact.volume import NO_AVERAGE, NO_TARIFF, Quota, Scratch, Walk, walk_prices
 from tests.support.problems import best_assignment_value, matrix_of, random_problem
 
 
@@ -58,7 +58,9 @@ def test_a_walk_on_a_core_ends_at_a_bound_that_the_whole_columns_confirm(seed):
         walk = Walk(price.copy(), np.zeros(len(price)), np.zeros(len(sites)), pace)
         scratch, quota = Scratch.empty(len(sites), len(price)), Quota(0, problem.k, True)
         aim = plain_bound(price) - 50, -np.inf
-        return walk, walk_prices(core.market, quota, core.lowest_price, *aim, steps, walk, scratch)
+        return walk, walk_prices(
+            core.market, quota, NO_TARIFF, core.lowest_price, *aim, steps, walk, scratch
+        )
 
     assert walked(0)[1] == pytest.approx(plain_bound(price))
     walk, bound = walked(40)

@@ -1,6 +1,7 @@
 """Small problems made straight from numbers, and a plain way to solve them."""
 
 import itertools
+import math
 from dataclasses import replace
 
 import networkx as nx
@@ -90,6 +91,24 @@ def random_problem(seed, most_sites=7, most_customers=12):
     return half_hidden(problem) if rng.random() < 0.5 else problem
 
 
+def crowded_problem(seed, sites=22, customers=50):
+    """Too large to enumerate, and with enough competition that the bound alone proves little."""
+    rng = np.random.default_rng(seed)
+    distance = np.linalg.norm(rng.random((sites, 1, 2)) - rng.random((customers, 2)), axis=2)
+    values = np.where(distance < 0.55, 1 - distance * rng.uniform(1, 2, distance.shape), np.nan)
+    counts, k = rng.integers(1, 4, customers), int(rng.integers(4, 8))
+    problem = problem_from(
+        np.round(values * 20) if seed % 3 == 0 else values,
+        k,
+        capacity=rng.integers(counts.sum() // k - 3, counts.sum() // k + 6, sites),
+        bonus=-rng.integers(0, 3, sites),
+        counts=counts,
+        exactly_k=seed % 4 != 0,
+        serve_all=seed % 5 == 0,
+    )
+    return half_hidden(problem) if seed % 2 else problem
+
+
 def best_assignment_value(problem, values, sites):
     """The most that `sites` can earn from customers, or None if `serve_all` cannot hold."""
     graph = nx.DiGraph()
@@ -108,6 +127,15 @@ def best_assignment_value(problem, values, sites):
         return None
 
 
+def keeps_the_rules(problem, sites):
+    if problem.budget is not None and sum(problem.cost[i] for i in sites) > problem.budget + 1e-9:
+        return False
+    return problem.min_spacing is None or all(
+        math.dist(problem.xy[a], problem.xy[b]) >= problem.min_spacing
+        for a, b in itertools.combinations(sites, 2)
+    )
+
+
 def enumerated_optimum(problem):
     """The best objective over every choice of sites, or None if there is no plan."""
     values = matrix_of(problem)
@@ -115,7 +143,8 @@ def enumerated_optimum(problem):
     objectives = []
     for size in [problem.k] if problem.exactly_k else range(problem.k + 1):
         for sites in itertools.combinations(np.flatnonzero(problem.allowed), size):
-            earned = best_assignment_value(problem, values, sites) if required <= {*sites} else None
+            is_legal = required <= {*sites} and keeps_the_rules(problem, sites)
+            earned = best_assignment_value(problem, values, sites) if is_legal else None
             if earned is not None:
                 objectives.append(earned + problem.bonus[list(sites)].sum())
     return max(objectives, default=None)

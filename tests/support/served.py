@@ -11,6 +11,7 @@ from mitlp_opt.instance.query import merge_query
 from mitlp_opt.instance.settings import Query
 from mitlp_opt.model.build import build_problem
 from mitlp_opt.runtime.control import Control
+from tests.support.problems import keeps_the_rules
 from tests.support.utilities import PlainModel, instance_of, random_city
 
 
@@ -88,7 +89,8 @@ class PlainServed:
         best = -math.inf
         for size in range(problem.k * problem.exactly_k, problem.k + 1):
             for sites in map(list, combinations(np.flatnonzero(problem.allowed).tolist(), size)):
-                if problem.required[sites].sum() == problem.required.sum():
+                has_required = problem.required[sites].sum() == problem.required.sum()
+                if has_required and keeps_the_rules(problem, sites):
                     for served, value in self.best_by_served(sites).items():
                         if served == len(self.names) or not problem.serve_all:
                             best = max(best, value + problem.bonus[sites].sum())

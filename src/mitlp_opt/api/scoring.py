@@ -30,6 +30,7 @@ from mitlp_opt.model.problem import (
     Problem,
     relative_gap,
 )
+from mitlp_opt.model.rule_causes import broken_rule
 from mitlp_opt.model.scorer import score_plan
 from mitlp_opt.runtime.control import Control, Stopped
 
@@ -78,6 +79,8 @@ def score(
         except (Stopped, KeyboardInterrupt):
             return make_result(data, query, None, Outcome(), "score", run, control)
         _check_constraints(names, query)
+        if broken := broken_rule(problem, chosen, "sites"):
+            raise InputError(f"sites: {broken}")
         only_chosen = replace(problem, allowed=np.isin(np.arange(len(problem.allowed)), chosen))
         assign = partial(_assign, chosen, run.time_limit / 2)
         outcome = run_method(assign, only_chosen, run.options, control)

@@ -28,7 +28,13 @@ def solve_forest_exact(
 
 def refuse_unsupported(problem: Problem, method: str) -> None:
     """Raise `InputError` for a constraint that the paper's methods have no way to honour."""
-    for constraint, is_set in ("max_k", not problem.exactly_k), ("require", problem.required.any()):
+    constraints = {
+        "budget": problem.budget is not None,
+        "min_spacing": problem.min_spacing is not None,
+        "max_k": not problem.exactly_k,
+        "require": problem.required.any(),
+    }
+    for constraint, is_set in constraints.items():
         if is_set:
             raise InputError(
                 f"The method `{method}` cannot honour `{constraint}`. "

@@ -1,17 +1,19 @@
 """From an instance and a query to a problem."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from mitlp_opt.arrays import Columns, Indices, Mask, Texts
+from mitlp_opt.arrays import Columns, Floats, Indices, Mask, Texts
 from mitlp_opt.errors import InputError
 from mitlp_opt.instance.data import FROM_CATEGORY, InstanceData
 from mitlp_opt.instance.settings import Category, Query, name_key
-from mitlp_opt.io.names import suggest
+from mitlp_opt.io.names import counted, first_few, suggest
 from mitlp_opt.model.city_columns.source import CitySource
 from mitlp_opt.model.competition import competition
 from mitlp_opt.model.problem import ColumnSource, Problem
+from mitlp_opt.model.rules import most_affordable
 from mitlp_opt.model.value_source import ValueSource
 from mitlp_opt.runtime.control import Control
 
@@ -57,7 +59,7 @@ def unused_costs(data: InstanceData, query: Query) -> list[str]:
 def build_problem(data: InstanceData, query: Query, control: Control) -> Problem:
     category = category_of(data, query)
     sites, customers = data.sites, data.customers
-    k, required, allowed = _constraints(sites.ids, query)
+    asked = _constraints(sites.ids, sites.xy, sites.cost, query)
     capacity, bonus = sites.capacity, sites.bonus
     source: ColumnSource
     peers = None
@@ -86,26 +88,15 @@ def build_problem(data: InstanceData, query: Query, control: Control) -> Problem
         customer_ids=customers.ids,
         counts=customers.counts,
         source=source,
-        k=k,
-        exactly_k=query.k is not None,
-        serve_all=query.serve_all,
-        required=required,
-        allowed=allowed,
         peers=peers,
+        cost=sites.cost,
+        **asked,
     )
 
 
 def with_query(problem: Problem, query: Query) -> Problem:
     """The same sites and values under other constraints. The category stays."""
-    k, required, allowed = _constraints(problem.site_ids, query)
-    return replace(
-        problem,
-        k=k,
-        exactly_k=query.k is not None,
-        serve_all=query.serve_all,
-        required=required,
-        allowed=allowed,
-    )
+    return replace(problem, **_constraints(problem.site_ids, problem.xy, problem.cost, query))
 
 
 def find_sites(site_ids: Texts, names: tuple[str, ...], what: str) -> Indices:
@@ -118,14 +109,18 @@ def find_sites(site_ids: Texts, names: tuple[str, ...], what: str) -> Indices:
     return places.astype(np.int32)
 
 
-def _constraints(site_ids: Texts, query: Query) -> tuple[int, Mask, Mask]:
-    """Returns k, and which sites are required and allowed."""
+def _constraints(
+    site_ids: Texts, xy: Floats | None, cost: Floats | None, query: Query
+) -> dict[str, Any]:
+    """The fields of a problem that a query sets."""
     required, allowed = np.zeros(len(site_ids), np.bool_), np.ones(len(site_ids), np.bool_)
     required[find_sites(site_ids, query.require, "require")] = True
     allowed[find_sites(site_ids, query.exclude, "exclude")] = False
     if (both := required & ~allowed).any():
         raise InputError(f"site {site_ids[both][0]!r} is both required and excluded")
     name, k = ("k", query.k) if query.k is not None else ("max_k", query.max_k)
+    if k is None and query.budget is not None:
+        k = len(site_ids)
     if k is None:
         raise InputError(
             "no number of sites is given. Set `k` or `max_k` in the query, or pass -k."
@@ -136,4 +131,30 @@ def _constraints(site_ids: Texts, query: Query) -> tuple[int, Mask, Mask]:
     if query.k is not None and k > candidates:
         left = "" if allowed.all() else " left after `exclude`"
         raise InputError(f"k is {k}, but the number of candidate sites{left} is {candidates}")
-    return min(k, candidates), required, allowed
+    if query.min_spacing is not None and xy is None:
+        raise InputError(
+            "min_spacing needs the sites' positions. Give them `lon` and `lat`, or `x` and `y`."
+        )
+    if query.budget is not None:
+        affordable = most_affordable(_known_costs(site_ids, cost, allowed), query.budget)
+        k = k if query.k is not None else min(k, max(1, int(required.sum()), affordable))
+    return {
+        "k": min(k, candidates),
+        "exactly_k": query.k is not None,
+        "serve_all": query.serve_all,
+        "required": required,
+        "allowed": allowed,
+        "budget": query.budget,
+        "min_spacing": query.min_spacing,
+    }
+
+
+def _known_costs(site_ids: Texts, cost: Floats | None, allowed: Mask) -> Floats:
+    if cost is None:
+        raise InputError("budget needs a `sites` table with a column `cost`.")
+    if (blank := site_ids[np.isnan(cost) & allowed]).size:
+        raise InputError(
+            f"budget: sites, column 'cost' is blank for {counted(len(blank), 'site')}: "
+            f"{first_few(list(blank[:5]), len(blank))}. Give each a cost, or exclude it."
+        )
+    return cost[~np.isnan(cost)]

@@ -1,11 +1,14 @@
 """What every method is given and what it returns. Nothing here knows of roads or files."""
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 
 from mitlp_opt.arrays import Columns, Counts, Floats, Indices, Mask, Texts
+from mitlp_opt.model.rules import Rules
 from mitlp_opt.model.switches import UNSET, Switches
 from mitlp_opt.runtime.control import Control
 
@@ -60,6 +63,29 @@ class Problem:
     allowed: Mask
     # With served peers, these give the true utilities, and `source` each pair's best case.
     peers: "ServedPeers | None" = None
+    cost: Floats | None = None  # NaN where it is not known
+    budget: float | None = None
+    min_spacing: float | None = None
+
+    @cached_property
+    def rules(self) -> Rules | None:
+        """None if there is neither a budget nor a spacing."""
+        if self.budget is None and self.min_spacing is None:
+            return None
+        cost, budget = np.zeros(len(self.site_ids)), math.inf
+        if self.cost is not None and self.budget is not None:
+            cost, budget = np.nan_to_num(self.cost, nan=math.inf), self.budget
+        xy = np.empty((0, 2)) if self.xy is None else self.xy
+        return Rules(cost, budget, xy, self.min_spacing or 0.0)
+
+    def still_needed(self, opened: int) -> int:
+        """How many more sites must open."""
+        return self.k - opened if self.exactly_k else 0
+
+    def permits(self, sites: Indices) -> bool:
+        """Whether `sites` are enough, within the budget, and far enough apart."""
+        is_whole = self.still_needed(len(sites)) <= 0
+        return is_whole and (self.rules is None or self.rules.permits(sites))
 
     def values(self, sites: Indices) -> Columns:
         """The whole packed columns of `sites`, holding values."""

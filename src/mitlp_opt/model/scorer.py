@@ -40,6 +40,7 @@ def score_plan(problem: Problem, plan: Plan, threads: int | None = None) -> Scor
 def _check_rules(problem: Problem, plan: Plan) -> Counts:
     """Returns, for each row of the assignment, its site's place in the plan."""
     sites, (site, customer, amount, _) = plan
+    rules = problem.rules
     place = np.full(len(problem.site_ids), -1, np.int64)
     place[sites] = np.arange(len(sites))
     served = np.bincount(customer, amount, len(problem.counts))
@@ -49,6 +50,8 @@ def _check_rules(problem: Problem, plan: Plan) -> Counts:
         "opens too few sites": problem.exactly_k and len(sites) < problem.k,
         "opens an excluded site": not problem.allowed[sites].all(),
         "leaves a required site closed": (place[problem.required] < 0).any(),
+        "breaks the budget": rules is not None and rules.spare(sites) < 0,
+        "opens sites too close together": rules is not None and rules.count_clashes(sites),
         "serves at a closed site": (place[site] < 0).any(),
         "serves an amount below one": (amount < 1).any(),
         "overfills a site": (np.bincount(site, amount, len(place)) > problem.capacity).any(),

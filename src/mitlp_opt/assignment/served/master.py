@@ -7,7 +7,9 @@ import highspy
 import numpy as np
 
 from mitlp_opt.arrays import Floats, Indices, Mask, offsets
+from mitlp_opt.model.highs_rules import add_rules
 from mitlp_opt.model.problem import Problem
+from mitlp_opt.model.rules import Rules
 from mitlp_opt.runtime.control import Control
 
 _COST_SCALE = 1024.0  # lifts the values clear of the solver's absolute tolerances
@@ -44,12 +46,14 @@ class Master:
     """Rows: customers, then sites, the number of sites, and the number served.
 
     Column 0 makes up the number served at a fine, so that the LP always has a solution.
+    Only the MIP knows of a budget and a spacing; branching keeps the LP to them.
     """
 
     def __init__(self, problem: Problem, sites: Indices, least_served: int) -> None:
         self.groups: list[Group] = []
         self._known: set[tuple[int, bytes]] = set()
         self._people, self._slots = len(problem.counts), len(sites)
+        self._sites, self._rules = sites, problem.rules
         self._highs: Any = highspy.Highs()
         self._set(output_flag=False, presolve="off", simplex_strategy=4)  # primal, as columns come
         k = problem.k
@@ -118,7 +122,11 @@ class Master:
         highs.changeColsIntegrality(size, every, np.ones(size, np.uint8))
         self._set(mip_rel_gap=gap, mip_abs_gap=0.0, mip_max_nodes=most_nodes, simplex_strategy=1)
         self._set(time_limit=control.remaining)
-        highs.setSolution(size, every, ((every > 0) & (every <= len(start))).astype(np.float64))
+        values = ((every > 0) & (every <= len(start))).astype(np.float64)
+        if self._rules:
+            self._add_rules(self._rules)
+            values = np.append(values, np.isin(range(self._slots), [it.slot for it in start]))
+        highs.setSolution(len(values), np.arange(len(values), dtype=np.int32), values)
 
         def poll(event: Any) -> None:
             control.report("choosing among groups")
@@ -136,8 +144,20 @@ class Master:
             return Solved(groups, math.inf)
         return Solved(groups, -info.mip_dual_bound / _COST_SCALE)
 
+    def _add_rules(self, rules: Rules) -> None:
+        """After the groups comes a column for each site, which is 1 if any of its groups is."""
+        highs, slots, first = self._highs, self._slots, 1 + len(self.groups)
+        rows = self._people + np.arange(slots, dtype=np.int32)
+        least = np.array(highs.getLp().row_lower_)[rows].clip(0)
+        starts, ones = np.arange(slots, dtype=np.int32), np.ones(slots)
+        highs.addCols(slots, np.zeros(slots), least, ones, slots, starts, rows, -ones)
+        highs.changeColsIntegrality(slots, first + starts, np.ones(slots, np.uint8))
+        for row in rows.tolist():
+            highs.changeRowBounds(row, 0.0, 0.0)
+        add_rules(highs, rules, self._sites, first)
+
     def _chosen(self, share: Floats) -> list[Group]:
-        return [self.groups[i] for i in np.flatnonzero(share[1:] > 0.5)]
+        return [self.groups[i] for i in np.flatnonzero(share[1 : 1 + len(self.groups)] > 0.5)]
 
     def _set(self, **options: object) -> None:
         for name, setting in options.items():

@@ -90,7 +90,10 @@ class Partition:
         master.add([Group(slot, nobody, it) for slot, it in enumerate(problem.bonus[self._sites])])
         rows, price = self.plan.assignment, np.zeros(len(problem.counts))
         price[rows.customer] = rows.value.clip(0) / 2
-        whole = Branch(problem.required[self._sites], problem.allowed[self._sites])
+        whole = self._under_rules(
+            Branch(problem.required[self._sites], problem.allowed[self._sites])
+        )
+        assert whole is not None  # it holds the first plan
         self._explore(whole, Prices(price, 0.0), master)
         while self._waiting and -self._waiting[0][0] > self._cutoff:
             self._current = -self._waiting[0][0]
@@ -109,13 +112,25 @@ class Partition:
             children = [Branch(branch.required | chosen, branch.allowed)]
             if branch.allowed.sum() > self._problem.k or not self._problem.exactly_k:
                 children.append(Branch(branch.required, branch.allowed & ~chosen))
-            for child in children:
+            for child in filter(None, map(self._under_rules, children)):
                 entry = -self._current, next(self._serial), child, priced.prices
                 heapq.heappush(self._waiting, entry)
         else:
             self._close(branch, priced)
             self._left = max(self._left, self._current)
         self._current = -math.inf
+
+    def _under_rules(self, branch: Branch) -> Branch | None:
+        """Without the sites that the budget or the spacing rules out; None if no plan is left."""
+        if (rules := self._problem.rules) is None:
+            return branch
+        opened, others = self._sites[branch.required], where(branch.allowed & ~branch.required)
+        needed = self._problem.still_needed(len(opened))
+        if (joinable := rules.joinable(opened, self._sites[others], needed)) is None:
+            return None
+        allowed = branch.required.copy()
+        allowed[others[joinable]] = True
+        return Branch(branch.required, allowed)
 
     def _generate(self, branch: Branch, prices: Prices, master: Master) -> tuple[Priced, Floats]:
         """Add groups until the LP is solved. Returns the best prices, and the sites' shares."""
@@ -183,5 +198,7 @@ class Partition:
         return master
 
     def _offer(self, groups: list[Group] | None) -> None:
-        if groups is not None and (value := sum(group.value for group in groups)) > self.value:
+        if groups is None or not self._problem.permits(self._sites[[it.slot for it in groups]]):
+            return
+        if (value := sum(group.value for group in groups)) > self.value:
             self._best, self.value = groups, float(value)

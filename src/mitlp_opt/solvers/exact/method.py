@@ -5,12 +5,14 @@ from contextlib import suppress
 import numpy as np
 
 from mitlp_opt.arrays import where
+from mitlp_opt.model.feasibility import no_choice, none_found
 from mitlp_opt.model.problem import Options, Outcome, Problem
 from mitlp_opt.runtime.control import Control, Stopped
-from mitlp_opt.solvers.exact.greedy_start import greedy_sites
+from mitlp_opt.solvers.exact.first_plan import first_layout
 from mitlp_opt.solvers.exact.plans import Plans
 from mitlp_opt.solvers.exact.pricing import Pricer, greatest
 from mitlp_opt.solvers.exact.search import Search
+from mitlp_opt.solvers.exact.swap_estimates import NO_SLOT
 from mitlp_opt.solvers.exact.swaps import Swapper
 
 _FAILED_SWAPS_IN_A_ROW = 200
@@ -26,8 +28,7 @@ def solve_exact(problem: Problem, options: Options, control: Control) -> Outcome
         return Outcome()
     plan = search.plans.best_plan()
     if plan is None and search.finished:
-        reason = f"serve_all cannot hold: no choice of sites with k = {problem.k} serves everyone"
-        return Outcome(infeasible=reason)
+        return Outcome(infeasible=no_choice(problem))
     return Outcome(plan, search.bound)
 
 
@@ -39,19 +40,19 @@ def solve_local_search(problem: Problem, options: Options, control: Control) -> 
         pricer = Pricer(problem, control)
         plans = Plans(problem, pricer, control)
         swapper = Swapper(problem, pricer, plans, control)
-        layout = plans.evaluate(*greedy_sites(problem, pricer, plans.unserved_value, control))
-        sites, many = where(problem.allowed), 5 * problem.k + 1000
+        layout, rate = first_layout(problem, pricer, plans, control)
+        charges = rate * problem.rules.cost if rate and problem.rules else None
+        allowed, many = where(problem.allowed), 5 * problem.k + 1000
         while True:
+            only, lacking, freed = swapper.leeway(layout, allowed)
+            sites = allowed[(only != NO_SLOT) & (lacking <= freed.max())]
             best, second, _ = layout.transport.preferences
-            worth = pricer.worths(sites, (best + second) / 2, min(many, len(sites)))
+            worth = pricer.worths(sites, (best + second) / 2, min(many, len(sites)), 0, charges)
             candidates = sites[np.sort(greatest(worth, many))]
             improved = swapper.improve(layout, candidates, _FAILED_SWAPS_IN_A_ROW)
             if improved is layout:
                 break
             layout = improved
         if plans.best is None:
-            warning = (
-                "the search found no plan that serves everyone; `exact` can tell if one exists"
-            )
-            return Outcome(warnings=(warning,))
+            return Outcome(warnings=(none_found(problem),))
     return Outcome(plans.best_plan() if plans else None)

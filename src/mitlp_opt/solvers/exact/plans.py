@@ -41,7 +41,10 @@ class Plans:
         self.unserved_value = -float(fine) if problem.serve_all else 0.0
 
     def feasible(self, layout: Layout) -> bool:
-        return not (self._problem.serve_all and layout.transport.unserved)
+        problem = self._problem
+        return not (problem.serve_all and layout.transport.unserved) and problem.permits(
+            layout.sites
+        )
 
     def evaluate(
         self,
@@ -60,7 +63,7 @@ class Plans:
 
         def keep(transport: Transport) -> Layout:
             layout = Layout(sites, transport, transport.earned + bonus)
-            if self.feasible(layout) and (self.best is None or layout.value > self.best.value):
+            if (self.best is None or layout.value > self.best.value) and self.feasible(layout):
                 self.best = layout
                 self._control.objective = layout.value
             return layout

@@ -46,18 +46,33 @@ class Pricer:
     def basket(self) -> Basket:
         return Basket.empty(len(self._problem.counts) + _PRICE_GROUPS)
 
-    def worths(self, sites: Indices, price: Floats, exact: int, forced: int = 0) -> Floats:
-        """Upper bounds on the sites' worths: exact for the first `forced` and the `exact` best."""
+    def worths(
+        self,
+        sites: Indices,
+        price: Floats,
+        exact: int,
+        forced: int = 0,
+        charges: Floats | None = None,
+    ) -> Floats:
+        """Upper bounds on the sites' worths: exact for the first `forced` and the `exact` best.
+
+        `charges`, by site, are taken off.
+        """
         cheapest = self._cheapest(price)
+
+        def bound(some: Indices, unseen: Cheapest, tight: bool) -> Floats:
+            worth = self._bound(some, price, unseen, tight)
+            return worth if charges is None else worth - charges[some]
+
         if 2 * (exact + forced) >= len(sites):
-            worth = self._bound(sites, price, cheapest, tight=True)
+            worth = bound(sites, cheapest, tight=True)
         else:
-            worth = self._bound(sites, price, cheapest, tight=False)
+            worth = bound(sites, cheapest, tight=False)
             first = _leaders(worth, forced, exact)
-            worth[first] = self._bound(sites[first], price, cheapest, tight=True)
+            worth[first] = bound(sites[first], cheapest, tight=True)
             doubtful = worth > worth[first[forced:]].min(initial=np.inf)
             doubtful[first] = False
-            worth[doubtful] = self._bound(sites[doubtful], price, cheapest, tight=True)
+            worth[doubtful] = bound(sites[doubtful], cheapest, tight=True)
         if not self._lazy:
             return worth
         # An incomplete column is as good as whole while no missing pair could displace a known one.
@@ -73,7 +88,7 @@ class Pricer:
             if self.store.over_budget:
                 self.store.forget(sites[top])
             self.store.complete(sites[now], "computing detours")
-            worth[now] = self._bound(sites[now], price, _NOBODY, tight=True)
+            worth[now] = bound(sites[now], _NOBODY, tight=True)
             guessed[now] = False
             batch = min(batch + batch // 2, 1024)
 

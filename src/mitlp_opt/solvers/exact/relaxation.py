@@ -6,65 +6,27 @@ and pairs, but a bound is only ever taken from pricing all sites of the part.
 """
 
 import math
-from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mitlp_opt.arrays import Floats, Indices, Mask, where
+from mitlp_opt.arrays import Floats, Indices
 from mitlp_opt.model.problem import Problem
 from mitlp_opt.runtime.control import Control
 from mitlp_opt.solvers.exact.core import Core, Cores
 from mitlp_opt.solvers.exact.goal import Goal
+from mitlp_opt.solvers.exact.part import Part
 from mitlp_opt.solvers.exact.pricing import Pricer, greatest
-from mitlp_opt.solvers.exact.volume import NO_AVERAGE, Quota, Scratch, Walk, walk_prices
+from mitlp_opt.solvers.exact.tolls import Tolls
+from mitlp_opt.solvers.exact.volume import NO_TARIFF, Quota, Scratch, Tariff, Walk, walk_prices
 
 _PAIR_STEPS_BETWEEN_CHECKS = 50_000_000
 NEGLIGIBLE_SHARE = 0.002
 _SPARE_BASE = 30
-_FIRST_PACE = 0.1
 _NARROWEST = 1.5
 # A core is too narrow once its limits hold back more than this share of the prices.
 _MOST_HELD = 0.03
 
-
-@dataclass
-class Part:
-    """The plans that open the first `forced` of `sites` and no site outside them."""
-
-    sites: Indices
-    forced: int
-    walk: Walk  # its `share` follows `sites`
-    bound: float = math.inf
-    # At the walk's prices: the bound that they give, and upper bounds on the sites' worths.
-    value: float = math.inf
-    worth: Floats | None = None
-    spare: float = 1.0  # how many sites the core has beyond those chosen, as a multiple of them
-    breadth: float = 2.0  # the core's pairs at a site, as a multiple of those it takes
-
-    @classmethod
-    def whole(cls, problem: Problem, price: Floats) -> "Part":
-        required = where(problem.required)
-        sites = np.append(required, where(problem.allowed & ~problem.required))
-        pace = np.array([_FIRST_PACE, NO_AVERAGE])
-        walk = Walk(price, np.zeros(len(price)), np.zeros(len(sites)), pace)
-        return cls(sites, len(required), walk)
-
-    def restart(self) -> None:
-        """Take long steps again, since a decision has moved the optimum."""
-        self.walk.pace[0] = max(self.walk.pace[0], _FIRST_PACE)
-
-    def narrowed(self, opened: Mask, closed: Mask) -> "Part":
-        """A copy with more sites decided. The masks follow `sites`."""
-        opened = opened | (np.arange(len(self.sites)) < self.forced)
-        order = np.append(where(opened), where(~opened & ~closed))
-        price, shortfall, share, pace = self.walk
-        return replace(
-            self,
-            sites=self.sites[order],
-            forced=int(opened.sum()),
-            walk=Walk(price.copy(), shortfall.copy(), share[order], pace.copy()),
-            worth=None if self.worth is None else self.worth[order],
-        )
+Aim = tuple[float, float]  # the bound that the steps aim for, and one that is low enough to stop at
 
 
 class Relaxation:
@@ -73,6 +35,7 @@ class Relaxation:
         self._pricer = pricer
         self._goal = goal
         self._cores = Cores(pricer, control)
+        self._tolls = problem.rules and Tolls(problem, problem.rules, control)
         self._control = control
 
     def quota(self, part: Part) -> Quota:
@@ -97,10 +60,12 @@ class Relaxation:
         forced, slots, exactly = self.quota(part)
         price = part.walk.price
         exact = len(part.sites) - forced if every_site else self._core_sites(part)
-        part.worth = self._pricer.worths(part.sites, price, exact, forced)
+        charges = self._tolls.charges(part.toll) if self._tolls else None
+        part.worth = self._pricer.worths(part.sites, price, exact, forced, charges)
         chosen = part.worth[forced + greatest(part.worth[forced:], slots)]
         part.value = float(
             (price * self._problem.counts).sum()
+            + part.toll.sum()
             + part.worth[:forced].sum()
             + (chosen if exactly else chosen[chosen > 0]).sum()
         )
@@ -113,7 +78,10 @@ class Relaxation:
         Returns False if sites outside the core spoiled the walk, which is then taken back.
         """
         worth = self.price(part) if part.worth is None else part.worth
-        quota, before, start = self.quota(part), part.value, part.walk.price.copy()
+        if self._tolls:
+            self._tolls.update(part)
+        quota, before = self.quota(part), part.value
+        start, first_toll = part.walk.price.copy(), part.toll
         in_core = part.walk.share > NEGLIGIBLE_SHARE
         in_core[: part.forced] = True
         in_core[part.forced + greatest(worth[part.forced :], self._core_sites(part))] = True
@@ -125,7 +93,10 @@ class Relaxation:
         size = len(core.market.columns.value) + len(start)
         steps = max(steps, min(4 * steps, 3 * whole // size))
         walk = part.walk._replace(share=part.walk.share[in_core])
-        hoped = self._walk(core, quota, walk, steps, (target, enough))
+        if self._tolls:
+            hoped = self._walk_with_tolls(part, sites, core, walk, steps, (target, enough))
+        else:
+            hoped = self._walk(core, quota, NO_TARIFF, walk, steps, (target, enough))
         part.walk.share[:] = 0.0
         part.walk.share[in_core] = walk.share
         self._pricer.threshold[sites] = core.market.threshold + core.shift
@@ -145,21 +116,44 @@ class Relaxation:
         if part.value <= before:
             return True
         spoiled = part.value - before > 1e-10 * abs(before)
-        part.walk.price[:], part.worth, part.value = start, worth, before
+        part.walk.price[:], part.toll, part.worth, part.value = start, first_toll, worth, before
         return not spoiled
 
+    def _walk_with_tolls(
+        self, part: Part, sites: Indices, core: Core, walk: Walk, steps: int, aim: Aim
+    ) -> float:
+        """The rules' rows join the walk as customers whom no site serves."""
+        assert self._tolls is not None
+        market, people = core.market, len(walk.price)
+        rows, tariff = self._tolls.tariff(sites, part.toll, market.bonus)
+        weight = self._tolls.weight[rows]
+        market = market._replace(bonus=market.bonus.copy(), counts=np.append(market.counts, weight))
+        longer = walk._replace(
+            price=np.append(walk.price, part.toll[rows] / weight),
+            shortfall=np.append(walk.shortfall, part.slack[rows]),
+        )
+        core = Core(market, core.shift, np.append(core.lowest_price, np.zeros(len(rows))))
+        hoped = self._walk(core, self.quota(part), tariff, longer, steps, aim)
+        walk.price[:], walk.shortfall[:] = longer.price[:people], longer.shortfall[:people]
+        part.toll, part.slack = part.toll.copy(), part.slack.copy()
+        part.toll[rows], part.slack[rows] = (
+            longer.price[people:] * weight,
+            longer.shortfall[people:],
+        )
+        return hoped
+
     def _walk(
-        self, core: Core, quota: Quota, walk: Walk, steps: int, aim: tuple[float, float]
+        self, core: Core, quota: Quota, tariff: Tariff, walk: Walk, steps: int, aim: Aim
     ) -> float:
         market, (target, enough) = core.market, aim
         lowest = core.lowest_price if self._problem.serve_all else core.lowest_price.clip(0)
         scratch = Scratch.empty(len(market.bonus), len(market.counts))
-        step_cost = len(market.columns.value) + 4 * len(market.counts)
+        step_cost = len(market.columns.value) + 4 * (len(market.counts) + len(tariff.row))
         hoped = math.inf
         while steps > 0 and hoped > enough:
             self._control.check()
             now = min(steps, 5 + _PAIR_STEPS_BETWEEN_CHECKS // step_cost)
-            hoped = walk_prices(market, quota, lowest, target, enough, now, walk, scratch)
+            hoped = walk_prices(market, quota, tariff, lowest, target, enough, now, walk, scratch)
             self._pricer.effort += now * step_cost
             steps -= now
         return hoped
@@ -189,7 +183,7 @@ class Relaxation:
             return part
         least = min(opening[closed].min(initial=np.inf), closing[opened].min(initial=np.inf))
         self._goal.give_up(part.value - least)
-        return part.narrowed(opened, closed)
+        return part.narrowed(self._problem, opened, closed)
 
     def _core_sites(self, part: Part) -> int:
         slots = self.quota(part).slots

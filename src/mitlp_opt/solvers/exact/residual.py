@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mitlp_opt.arrays import Columns, Floats, Indices, offsets
+from mitlp_opt.model.highs_rules import add_rules
 from mitlp_opt.model.problem import Problem
 from mitlp_opt.runtime.control import Control
 from mitlp_opt.solvers.exact.goal import Goal
+from mitlp_opt.solvers.exact.part import Part
 from mitlp_opt.solvers.exact.plans import Layout
 from mitlp_opt.solvers.exact.pricing import Pricer
-from mitlp_opt.solvers.exact.relaxation import Part, Relaxation
+from mitlp_opt.solvers.exact.relaxation import Relaxation
 
 _TOLERANCE = 1e-7  # of HiGHS, on a reduced cost
 
@@ -80,6 +82,8 @@ def solve_residual(
     places = min(problem.counts.sum(), problem.counts[residual.columns.customer].sum())
     unseen = _TOLERANCE * (places + len(residual.sites)) / scale
     highs.passModel(_model(problem, residual, costs * scale, highspy))
+    if problem.rules:
+        add_rules(highs, problem.rules, residual.sites)
     size = len(residual.sites)
     if start is not None and np.isin(start.sites, residual.sites).all():
         is_open = np.isin(residual.sites, start.sites).astype(np.float64)

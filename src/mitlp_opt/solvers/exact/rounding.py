@@ -1,14 +1,18 @@
 """Plans from the relaxation: round it, or dive, and then swap."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from mitlp_opt.arrays import Indices, Mask
 from mitlp_opt.model.problem import Problem
+from mitlp_opt.runtime.control import Control
+from mitlp_opt.solvers.exact.greedy_start import greedy_sites
+from mitlp_opt.solvers.exact.part import Part
 from mitlp_opt.solvers.exact.plans import Layout, Plans
 from mitlp_opt.solvers.exact.pricing import Pricer, greatest
-from mitlp_opt.solvers.exact.relaxation import NEGLIGIBLE_SHARE, Part, Relaxation
+from mitlp_opt.solvers.exact.relaxation import NEGLIGIBLE_SHARE, Relaxation
 from mitlp_opt.solvers.exact.swaps import Swapper
 
 _FAILED_SWAPS_IN_A_ROW = 10
@@ -27,12 +31,14 @@ class Rounder:
         plans: Plans,
         swapper: Swapper,
         seed: int,
+        control: Control,
     ) -> None:
         self._problem = problem
         self._pricer = pricer
         self._relaxation = relaxation
         self._plans = plans
         self._swapper = swapper
+        self._control = control
         self._random = np.random.default_rng(seed)
         self._tried: set[bytes] = set()
 
@@ -47,6 +53,8 @@ class Rounder:
         if np.minimum(share, 1 - share).sum() > _MOST_DOUBT or sites.tobytes() in self._tried:
             return
         self._tried.add(sites.tobytes())
+        if not self._problem.permits(sites):
+            return
         before = self._plans.best
         layout = self._plans.evaluate(sites, must_beat=before.value if before else -math.inf)
         if self._plans.best is not before:
@@ -54,10 +62,10 @@ class Rounder:
 
     def dive(self, start: Part, depth: float, keep: Indices | None = None) -> None:
         """Open the likeliest sites a few at a time, walking the prices `depth` down in between."""
-        relaxation = self._relaxation
+        problem, relaxation = self._problem, self._relaxation
         far = start.walk.share <= NEGLIGIBLE_SHARE
         far[self._promising(start)] = False
-        part = start.narrowed(np.isin(start.sites, [] if keep is None else keep), far)
+        part = start.narrowed(problem, np.isin(start.sites, [] if keep is None else keep), far)
         while not relaxation.is_decided(part):
             if part.forced > start.forced:
                 part.restart()
@@ -66,9 +74,19 @@ class Rounder:
             if part.walk.share[part.forced :].sum() < 0.3 and not self._problem.exactly_k:
                 break
             opened = self._next_to_open(part)
-            part = part.narrowed(opened, np.zeros_like(opened))
-        layout = self._plans.evaluate(relaxation.rounded(part))
-        self.polish(layout, start)
+            part = part.narrowed(problem, opened, np.zeros_like(opened))
+        sites = relaxation.rounded(part)
+        if not problem.permits(sites):
+            sites = self._completed(part.sites[: part.forced], start)
+        if problem.permits(sites):
+            self.polish(self._plans.evaluate(sites), start)
+
+    def _completed(self, opened: Indices, start: Part) -> Indices:
+        """The rules can use up a dive's few sites. Greedy then goes on with all of the start's."""
+        required, allowed = np.zeros((2, len(self._problem.allowed)), np.bool_)
+        required[opened], allowed[start.sites] = True, True
+        rest = replace(self._problem, required=required, allowed=allowed)
+        return greedy_sites(rest, self._pricer, self._plans.unserved_value, self._control)[0]
 
     def _next_to_open(self, part: Part) -> Mask:
         """The sure sites, and the likeliest others that do not want the same customers."""
@@ -84,6 +102,8 @@ class Rounder:
         likeliest = greatest(share, min(2 * wanted, len(share) - part.forced))
         for place in likeliest[np.argsort(-share[likeliest], kind="stable")]:
             site = part.sites[place]
+            if not self._may_join(part, opened, place):
+                continue
             customers, values = self._pricer.store.columns.column(site)
             its = customers[values - part.walk.price[customers] >= self._pricer.threshold[site]]
             if share[place] > 0.9 or np.count_nonzero(taken[its]) <= _MOST_SHARED * len(its):
@@ -93,6 +113,15 @@ class Rounder:
                     break
         return opened
 
+    def _may_join(self, part: Part, opened: Mask, place: int) -> bool:
+        if (rules := self._problem.rules) is None or not opened.any():
+            return True
+        is_open = opened | (np.arange(len(opened)) < part.forced)
+        is_open[place] = True
+        needed = self._problem.still_needed(int(is_open.sum()))
+        return rules.joinable(part.sites[is_open], part.sites[~is_open], needed) is not None
+
     def _promising(self, part: Part) -> Indices:
         assert part.worth is not None
-        return greatest(part.worth, 3 * self._problem.k + 100)
+        many = 3 * self._problem.k + 100
+        return greatest(part.worth, 4 * many if self._problem.min_spacing else many)

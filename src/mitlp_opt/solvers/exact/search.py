@@ -7,11 +7,12 @@ import numpy as np
 from mitlp_opt.arrays import Floats, Indices
 from mitlp_opt.model.problem import Options, Problem
 from mitlp_opt.runtime.control import Control
+from mitlp_opt.solvers.exact.first_plan import first_layout
 from mitlp_opt.solvers.exact.goal import Goal
-from mitlp_opt.solvers.exact.greedy_start import greedy_sites
+from mitlp_opt.solvers.exact.part import Part
 from mitlp_opt.solvers.exact.plans import Layout, Plans
 from mitlp_opt.solvers.exact.pricing import Pricer
-from mitlp_opt.solvers.exact.relaxation import Part, Relaxation
+from mitlp_opt.solvers.exact.relaxation import Relaxation
 from mitlp_opt.solvers.exact.residual import residual_of, solve_residual
 from mitlp_opt.solvers.exact.rounding import Rounder
 from mitlp_opt.solvers.exact.swaps import Swapper
@@ -24,6 +25,7 @@ _FIRST_SPARE = 20.0
 _MOST_SPOILED_ROUNDS = 10
 _FIRST_MIP_AFTER = 32  # branches
 _MOST_MIP_PAIRS = 20_000
+_MOST_MIP_CLASHES = 50_000
 # Where sites have few pairs the problem falls into many loose parts. Branching multiplies their
 # trees, while the MIP's cuts close them together, so it is called much sooner.
 _MIP_PAIRS_A_BRANCH, _SPARSE_MIP_PAIRS_A_BRANCH, _SPARSE_PAIRS_A_SITE = 2, 150, 16
@@ -42,7 +44,7 @@ class Search:
         self._relaxation = Relaxation(problem, self._pricer, self._goal, control)
         swapper = Swapper(problem, self._pricer, self.plans, control)
         self._rounder = Rounder(
-            problem, self._pricer, self._relaxation, self.plans, swapper, options.seed
+            problem, self._pricer, self._relaxation, self.plans, swapper, options.seed, control
         )
         self._random = np.random.default_rng(options.seed)
         self.open_bound = self.plans.utmost  # on the plans still to be searched
@@ -56,9 +58,7 @@ class Search:
         return self.open_bound <= self._goal.cutoff
 
     def run(self) -> None:
-        problem, plans = self._problem, self.plans
-        start = greedy_sites(problem, self._pricer, plans.unserved_value, self._control)
-        first = plans.evaluate(*start)
+        first, _ = first_layout(self._problem, self._pricer, self.plans, self._control)
         self._branch(self._bound_whole(first))
 
     def _note(self, open_bound: float, stage: str) -> None:
@@ -77,6 +77,8 @@ class Search:
     def _bound_whole(self, first: Layout) -> Part:
         relaxation, goal = self._relaxation, self._goal
         part = Part.whole(self._problem, self._first_prices(first))
+        if part.is_empty:
+            return part
         relaxation.price(part)
         self._note(part.bound, "bounding")
         part.spare = _FIRST_SPARE  # far from the optimum, any site may take the lead
@@ -144,12 +146,18 @@ class Search:
         """Cuts close what branching cannot, such as ties. The MIP gets as long as branching had."""
         relaxation, goal = self._relaxation, self._goal
         root = relaxation.fix(root)
+        if root.is_empty:
+            self._note(root.bound, "branching")
+            return
         most_pairs = _MIP_PAIRS_A_BRANCH * effort
         if len(root.sites) > _FEW_SITES:
             sparse = _SPARSE_PAIRS_A_SITE * len(root.sites), _SPARSE_MIP_PAIRS_A_BRANCH * effort
             most_pairs = max(most_pairs, min(sparse))
         most_pairs = min(most_pairs, _MOST_MIP_PAIRS)
-        if len(root.sites) > most_pairs:
+        rules = self._problem.rules
+        if len(root.sites) > most_pairs or (
+            rules and rules.count_clashes(root.sites) > _MOST_MIP_CLASHES
+        ):
             return
         residual = residual_of(root, relaxation, self._pricer, goal, most_pairs)
         if residual is None:

@@ -5,6 +5,8 @@ is still a dual solution, so the estimate is an upper bound on the swap's gain. 
 it is the gain itself.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numba import uint32
 
@@ -14,6 +16,15 @@ from mitlp_opt.runtime.jit import kernel
 from mitlp_opt.solvers.exact.knapsack import Basket, Market, gather_gains, select
 
 _RIVALS_CHECKED = 3
+ANY_SLOT, NO_SLOT = -1, -2
+
+
+class Leeway(NamedTuple):
+    """Which open sites each newcomer may replace, under a budget and a spacing."""
+
+    only: Indices  # by newcomer: the one slot, ANY_SLOT or NO_SLOT
+    lacking: Floats  # by newcomer: what it costs beyond the budget that is left
+    freed: Floats  # by slot: its cost
 
 
 @kernel
@@ -22,6 +33,7 @@ def estimate_swaps(
     preferences: Preferences,
     loss: Floats,
     sites: Indices,
+    leeway: Leeway,
     basket: Basket,
     hope: Floats,
     gain: Floats,
@@ -39,7 +51,9 @@ def estimate_swaps(
         size = gather_gains(columns, site, counts, best, 0.0, basket)
         worth, level = select(basket, size, capacity[site], 0.0)
         for slot in range(len(loss)):
-            hope[slot] = worth - loss[slot]
+            is_clear = leeway.only[i] == ANY_SLOT or leeway.only[i] == slot
+            fits = is_clear and leeway.freed[slot] >= leeway.lacking[i]
+            hope[slot] = worth - loss[slot] if fits else -np.inf
         for pair in range(len(values)):
             j = uint32(customers[pair])
             net = values[pair] - level

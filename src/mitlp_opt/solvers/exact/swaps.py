@@ -7,7 +7,7 @@ from mitlp_opt.model.problem import Problem
 from mitlp_opt.runtime.control import Control
 from mitlp_opt.solvers.exact.plans import Layout, Plans
 from mitlp_opt.solvers.exact.pricing import Pricer
-from mitlp_opt.solvers.exact.swap_estimates import estimate_swaps
+from mitlp_opt.solvers.exact.swap_estimates import ANY_SLOT, NO_SLOT, Leeway, estimate_swaps
 
 _NO_SITE = -1
 
@@ -47,6 +47,15 @@ class Swapper:
             if layout is before or misses >= patience:
                 return layout
 
+    def leeway(self, layout: Layout, sites: Indices) -> Leeway:
+        only, rules = np.full(len(sites), ANY_SLOT, np.int32), self._problem.rules
+        if rules is None:
+            return Leeway(only, np.zeros(len(sites)), np.zeros(len(layout.sites) + 1))
+        first, second = rules.in_the_way(layout.sites, sites, most=2).T
+        only[first >= 0], only[second >= 0] = first[first >= 0], NO_SLOT
+        lacking = rules.cost[sites] - rules.spare(layout.sites)
+        return Leeway(only, lacking, np.append(rules.cost[layout.sites], 0.0))
+
     def _hopeful_moves(
         self, layout: Layout, loss: Floats, candidates: Indices
     ) -> list[tuple[int, float, int]]:
@@ -79,7 +88,8 @@ class Swapper:
         def estimate(chunk: Indices) -> tuple[Floats, Indices]:
             out = np.empty(len(chunk)), np.empty(len(chunk), np.int32)
             scratch = pricer.basket(), np.empty(len(loss))
-            estimate_swaps(pricer.market, preferences, loss, chunk, *scratch, *out)
+            leeway = self.leeway(layout, chunk)
+            estimate_swaps(pricer.market, preferences, loss, chunk, leeway, *scratch, *out)
             return out
 
         parts = [(np.empty(0), sites[:0]), *self._control.map(estimate, pricer.chunks(sites))]

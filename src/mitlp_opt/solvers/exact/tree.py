@@ -9,8 +9,9 @@ import numpy as np
 
 from mitlp_opt.model.problem import Problem
 from mitlp_opt.solvers.exact.goal import Goal
+from mitlp_opt.solvers.exact.part import Part
 from mitlp_opt.solvers.exact.plans import Plans
-from mitlp_opt.solvers.exact.relaxation import Part, Relaxation
+from mitlp_opt.solvers.exact.relaxation import Relaxation
 
 _STEPS_A_ROUND = 30
 _MOST_ROUNDS = 6
@@ -31,6 +32,7 @@ class Tree:
         self, problem: Problem, root: Part, relaxation: Relaxation, plans: Plans, goal: Goal
     ) -> None:
         self.explored = 0
+        self._problem = problem
         self._relaxation = relaxation
         self._plans = plans
         self._goal = goal
@@ -38,7 +40,9 @@ class Tree:
         self._queue: list[tuple[float, int, Branch]] = []
         # Once the queue is as large as memory should get, new branches go depth first.
         self._stack: list[Branch] = []
-        self._most_queued = _MOST_QUEUED_BYTES // (8 * len(problem.counts) + 12 * len(root.sites))
+        self._most_queued = _MOST_QUEUED_BYTES // (
+            8 * (len(problem.counts) + len(root.toll)) + 12 * len(root.sites)
+        )
         # By side and site: how far past decisions lowered the bound for each unit of share moved.
         self._drop = np.zeros((2, len(problem.site_ids)))
         self._seen = np.zeros((2, len(problem.site_ids)))
@@ -58,7 +62,8 @@ class Tree:
             return None
         self.explored += 1
         decided = np.arange(len(parent.sites)) == place
-        part = self._tighten(parent.narrowed(decided & (side == _OPEN), decided & (side == _CLOSE)))
+        opened, closed = decided & (side == _OPEN), decided & (side == _CLOSE)
+        part = self._tighten(parent.narrowed(self._problem, opened, closed))
         moved = abs(side - parent.walk.share[place])
         drop = parent.value - max(part.value, self._goal.cutoff)
         self._drop[side, parent.sites[place]] += max(0.0, drop) / max(moved, 0.05)
@@ -90,7 +95,8 @@ class Tree:
         if not relaxation.is_decided(part):
             part = relaxation.fix(part)
         if relaxation.is_decided(part):
-            self._plans.evaluate(relaxation.rounded(part))
+            if self._problem.permits(sites := relaxation.rounded(part)):
+                self._plans.evaluate(sites)
             return None
         place = self._most_telling(part)
         for side in _CLOSE, _OPEN:

@@ -27,6 +27,21 @@ class Quota(NamedTuple):
     exactly: bool
 
 
+class Tariff(NamedTuple):
+    """Entry e says that the site at `place[e]` uses `use[e]` of a row that has a price.
+
+    Such rows follow the customers in every array of the walk. `bonus` is before any toll.
+    """
+
+    place: Indices
+    row: Indices
+    use: Floats
+    bonus: Floats
+
+
+NO_TARIFF = Tariff(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0), np.empty(0))
+
+
 class Walk(NamedTuple):
     """The algorithm's state, changed in place."""
 
@@ -156,10 +171,30 @@ def _relax(market: Market, quota: Quota, scratch: Scratch) -> tuple[float, int]:
     return bound, taken
 
 
+@inner
+def _charge_tolls(market: Market, tariff: Tariff, price: Floats) -> None:
+    for place in tariff.place:
+        market.bonus[place] = tariff.bonus[place]
+    for entry, row in enumerate(tariff.row):
+        market.bonus[tariff.place[entry]] -= tariff.use[entry] * market.counts[row] * price[row]
+
+
+@inner
+def _use_rows(tariff: Tariff, scratch: Scratch, taken: int) -> None:
+    is_chosen = scratch.selected
+    for place in tariff.place:
+        is_chosen[place] = False
+    for i in range(taken):
+        is_chosen[scratch.chosen[i]] = True
+    for entry, row in enumerate(tariff.row):
+        scratch.shortfall[row] -= tariff.use[entry] * is_chosen[tariff.place[entry]]
+
+
 @kernel
 def walk_prices(
     market: Market,
     quota: Quota,
+    tariff: Tariff,
     lowest_price: Floats,
     target: float,
     enough: float,
@@ -173,7 +208,9 @@ def walk_prices(
     best, stride = np.inf, 0.0
     for step in range(steps + 1):
         priced = _try_prices(walk, lowest_price, counts, stride, trial, shortfall)
+        _charge_tolls(market, tariff, trial)
         bound, taken = _relax(market, quota, scratch)
+        _use_rows(tariff, scratch, taken)
         bound += priced
 
         # The weight that makes the new average shortest.

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mitlp_opt.arrays import Counts, Floats, Indices, Mask, offsets
+from mitlp_opt.solvers.mip.rule_rows import NO_CLASHES, NO_COST, add_rule_rows
 
 
 class Formulation(NamedTuple):
@@ -24,6 +25,9 @@ class Formulation(NamedTuple):
     k: int
     exactly_k: bool
     serve_all: bool
+    cost: Floats = NO_COST  # by allowed site; empty without a budget
+    budget: float = 0.0
+    clashes: Indices = NO_CLASHES  # pairs of sites that are too close
 
 
 def build_model(form: Formulation) -> tuple[Any, list[Any]]:
@@ -64,5 +68,7 @@ def build_model(form: Formulation) -> tuple[Any, list[Any]]:
             add_row(f"demand_{customer}", terms or [(opens[0], 0)], sense, counts[customer])
     sense = exactly if form.exactly_k else at_most
     add_row("sites", [(is_open, 1) for is_open in opens], sense, form.k)
+    by_site = dict(zip(form.sites.tolist(), opens, strict=True))
+    add_rule_rows(model, by_site, form.cost, form.budget, form.clashes)
     model.setObjective(pulp.LpAffineExpression(objective))
     return model, opens

@@ -1,5 +1,7 @@
 """Collecting every pair of a problem, or refusing one that has too many."""
 
+from typing import Any
+
 import numpy as np
 
 from mitlp_opt.arrays import Columns, Mask, where
@@ -16,6 +18,7 @@ _WAY_ROUND = "Use the method `exact`, which has no such limit, or list fewer sit
 
 
 def gather(problem: Problem, control: Control) -> Formulation:
+    rules = gather_rules(problem)
     known, rest = problem.source.outline(control)
     sites = where(problem.allowed)
     usable = sites[problem.capacity[sites] > 0]
@@ -31,7 +34,7 @@ def gather(problem: Problem, control: Control) -> Formulation:
                 f"The plain MIP takes at most {MOST_PAIRS:,} site-customer pairs, and this "
                 f"instance has more. {_WAY_ROUND}"
             )
-    needed = _BYTES_A_PAIR * (pairs + len(sites))
+    needed = _BYTES_A_PAIR * (pairs + len(sites) + len(rules.get("clashes", ())))
     require_memory(needed, f"The plain MIP of {pairs:,} site-customer pairs", _WAY_ROUND)
     whole = Columns.joined(parts).take(np.argsort(usable).astype(np.int32))
     lengths = np.zeros(len(problem.site_ids), np.int64)
@@ -48,7 +51,24 @@ def gather(problem: Problem, control: Control) -> Formulation:
         k=problem.k,
         exactly_k=problem.exactly_k,
         serve_all=problem.serve_all,
+        **rules,
     )
+
+
+def gather_rules(problem: Problem) -> dict[str, Any]:
+    """The fields of a formulation that hold the budget and the spacing."""
+    if (rules := problem.rules) is None:
+        return {}
+    sites = where(problem.allowed)
+    if (clashes := rules.count_clashes(sites)) > MOST_PAIRS:
+        raise InputError(
+            f"The plain MIP takes at most {MOST_PAIRS:,} pairs of sites within `min_spacing`, and "
+            f"this instance has {clashes:,}. {_WAY_ROUND}"
+        )
+    fields: dict[str, Any] = {"clashes": sites[rules.clashes(sites)]}
+    if problem.budget is not None:
+        fields["cost"], fields["budget"] = rules.budget_row(sites)
+    return fields
 
 
 def _kept(columns: Columns, keep: Mask) -> Columns:

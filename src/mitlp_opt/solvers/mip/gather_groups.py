@@ -9,6 +9,7 @@ from mitlp_opt.assignment.served.groups import MOST_CUSTOMERS, GroupSearch
 from mitlp_opt.errors import InputError
 from mitlp_opt.model.problem import Problem
 from mitlp_opt.runtime.control import Control
+from mitlp_opt.solvers.mip.gather import gather_rules
 from mitlp_opt.solvers.mip.group_formulation import GroupFormulation
 
 MOST_GROUPS = 200_000
@@ -53,4 +54,5 @@ def gather_groups(problem: Problem, control: Control) -> GroupFormulation:
         k=problem.k,
         exactly_k=problem.exactly_k,
         serve_all=problem.serve_all,
+        **gather_rules(problem),
     )

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mitlp_opt.arrays import Counts, Floats, Indices, Mask, offsets
+from mitlp_opt.solvers.mip.rule_rows import NO_CLASHES, NO_COST, add_rule_rows
 
 
 class GroupFormulation(NamedTuple):
@@ -22,6 +23,9 @@ class GroupFormulation(NamedTuple):
     k: int
     exactly_k: bool
     serve_all: bool
+    cost: Floats = NO_COST  # by allowed site; empty without a budget
+    budget: float = 0.0
+    clashes: Indices = NO_CLASHES  # pairs of sites that are too close
 
     def groups(self) -> list[Indices]:
         return np.split(self.customer, offsets(self.lengths)[1:-1])
@@ -53,5 +57,10 @@ def build_group_model(form: GroupFormulation) -> tuple[Any, list[Any]]:
         if variables or form.serve_all:
             add_row(f"demand_{customer}", variables, form.serve_all, 1)
     add_row("sites", chosen, form.exactly_k, form.k)
+    if len(form.cost) or len(form.clashes):
+        opens = {site: model.add_variable(f"open_{site}", 0, 1, pulp.LpInteger) for site in at_site}
+        for site, variables in at_site.items():
+            model.addConstraint(pulp.lpSum(variables) == opens[site], f"opening_{site}")
+        add_rule_rows(model, opens, form.cost, form.budget, form.clashes)
     model.setObjective(pulp.LpAffineExpression(list(zip(chosen, form.value.tolist(), strict=True))))
     return model, chosen

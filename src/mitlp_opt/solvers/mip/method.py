@@ -10,6 +10,7 @@ import numpy as np
 from mitlp_opt.arrays import Indices
 from mitlp_opt.assignment.flow import assign_by_flow
 from mitlp_opt.assignment.served.plans import plan_of, revalued
+from mitlp_opt.model.feasibility import no_choice
 from mitlp_opt.model.problem import OPTIMAL_GAP, Options, Outcome, Plan, Problem
 from mitlp_opt.runtime.control import Control, Stopped
 from mitlp_opt.solvers.mip.backends import Finding, Job, objective_scale
@@ -19,8 +20,6 @@ from mitlp_opt.solvers.mip.gather_groups import gather_groups
 from mitlp_opt.solvers.mip.group_formulation import GroupFormulation
 from mitlp_opt.solvers.mip.solver_names import find_solver
 from mitlp_opt.solvers.mip.supervise import SolverFailed, supervise
-
-_NO_PLAN = "serve_all cannot hold: no choice of sites has room for everyone within its reach"
 
 
 @dataclass
@@ -58,7 +57,8 @@ class _Best:
     def _keep(self, plan: Plan) -> None:
         sites, assignment = plan
         objective = float(assignment.value @ assignment.amount + self.problem.bonus[sites].sum())
-        if objective > self.objective:
+        # A solver's tolerances can let a plan past the budget.
+        if objective > self.objective and self.problem.permits(sites):
             self.plan, self.objective = plan, objective
             self.control.objective = objective
 
@@ -92,8 +92,8 @@ def solve_mip(problem: Problem, options: Options, control: Control) -> Outcome:
         # Solvers' amounts are only nearly whole, and an early plan's are seldom the best.
         with suppress(KeyboardInterrupt):
             best.try_sites(np.array(best.proposal.sites, np.int32), Control())
-    if best.plan is None and best.infeasible and problem.serve_all:
-        return Outcome(infeasible=_NO_PLAN)
+    if best.plan is None and best.infeasible and (problem.serve_all or problem.rules):
+        return Outcome(infeasible=no_choice(problem))
     scale = objective_scale(groups or form)
     rounding = 1e-6 / scale + 1e-12 * abs(best.objective)
     bound = _settled_bound(best, rounding)

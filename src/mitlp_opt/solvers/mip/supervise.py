@@ -37,7 +37,8 @@ def supervise(
     form: AnyFormulation, job: Job, control: Control, tell: Callable[[Finding], None]
 ) -> None:
     """Run the solver until it ends, the job's deadline passes or `control` is stopped."""
-    size = len(form.value) + (len(form.sites) if isinstance(form, Formulation) else 0)
+    size = len(form.value) + len(form.clashes)
+    size += len(form.sites) if isinstance(form, Formulation) else 0
     if job.solver == HIGHS and size <= _MOST_PAIRS_IN_PROCESS:
         _run_in_thread(form, job._replace(threads=1), control, tell)
         return

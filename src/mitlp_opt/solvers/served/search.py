@@ -76,6 +76,9 @@ class TrueSearch:
         def joined_by_best(others: Indices) -> Iterator[Indices]:
             plan, promise = self.plan, self._promise(pool, columns, others)
             ranked = pool[np.argsort(-promise, kind="stable")]
+            if problem.rules:
+                joinable = problem.rules.joinable(others, ranked, 0)
+                ranked = ranked[:0] if joinable is None else ranked[joinable]
             for site in ranked[~np.isin(ranked, plan.sites)][:_TRIES_A_SITE]:
                 if self.plan is plan:
                     yield np.sort(np.append(others, site))
