@@ -12,6 +12,7 @@ SUITES = {
     "orlib": published.proved_optima,
     "near-optima": published.near_optima,
     "new-york": new_york.solve_and_compare,
+    "spacing": new_york.spaced,
     "served": served.prove_and_bound,
     "time-limit": limits.time_limit,
     "forest": cities.forest,

@@ -81,8 +81,8 @@ class Rules:
     ) -> Mask | None:
         """Which of `others` may join `opened`, when at least `needed` more sites must open.
 
-        None if that is plainly impossible. Clashes among `others` are not looked at, nor theirs with
-        the first `vetted` of `opened`.
+        None if that is plainly impossible. Clashes among `others` are not looked at, nor
+        theirs with the first `vetted` of `opened`.
         """
         if not self.permits(opened):
             return None
