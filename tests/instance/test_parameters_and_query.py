@@ -76,3 +76,35 @@ def test_a_built_in_category_can_be_changed_in_part_but_a_new_one_must_be_whole(
     assert read_categories({"VCS": {"capacity": 7}})["vcs"] == Category("VCS", 7, 117, 23)
     with pytest.raises(InputError, match="'Bar' needs stay_mean and stay_sd"):
         read_categories({"Bar": {"capacity": 7}})
+
+
+@pytest.mark.parametrize(
+    ("name", "entry", "capacity"),
+    [
+        ("VCS", {"bays": 4, "hours": 12}, 24),  # 24.6 stays of the built-in 117 minutes
+        ("VCS", {"bays": 4, "hours": 12, "stay_mean": 30}, 96),
+        ("Bar", {"bays": 1, "hours": 4.1, "stay_mean": 41, "stay_sd": 0}, 6),
+        ("Bar", {"bays": 2.0, "hours": 168, "stay_mean": 60, "stay_sd": 5}, 336),
+    ],
+)
+def test_bays_and_hours_make_a_capacity(name, entry, capacity):
+    assert read_categories({name: entry})[name.lower()].capacity == capacity
+
+
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [
+        ({"bays": 4, "hours": 12, "capacity": 9}, "not both"),
+        ({"hours": 12, "capacity": 9}, "not both"),
+        ({"bays": 4}, "gives bays alone"),
+        ({"hours": 4}, "gives hours alone"),
+        ({"bays": 1, "hours": 1.9}, "capacity would be 0"),
+        ({"bays": 0, "hours": 8}, "bays must be at least 1"),
+        ({"bays": 1.5, "hours": 8}, "bays must be a whole number"),
+        ({"bays": 2, "hours": "8-18"}, "hours must be a finite number"),
+        ({"bay": 2, "hours": 8}, "Did you mean 'bays'"),
+    ],
+)
+def test_bad_bays_and_hours(entry, message):
+    with pytest.raises(InputError, match=message):
+        read_categories({"VCS": entry})

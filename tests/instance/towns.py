@@ -6,6 +6,7 @@ import itertools
 import networkx as nx
 import numpy as np
 
+from mitlp_opt.city.projection import Plane
 from mitlp_opt.instance.instance import Instance
 
 
@@ -76,7 +77,7 @@ def random_path(graph, rng):
 
 def flatten(value):
     """Any part of an instance as plain lists, so that two can be compared with `==`."""
-    if dataclasses.is_dataclass(value):
+    if dataclasses.is_dataclass(value) or isinstance(value, Plane):
         value = vars(value)
     if isinstance(value, dict):
         return {key: flatten(item) for key, item in value.items() if key != "warnings"}

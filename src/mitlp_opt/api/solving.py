@@ -2,17 +2,19 @@
 
 import threading
 from collections.abc import Sequence
+from dataclasses import replace
 
 from mitlp_opt.api.defaults import GAP, TIME_LIMIT
 from mitlp_opt.api.loading import Source, data_of
 from mitlp_opt.api.methods import Method, method_named, refuse_if_unsupported, run_method
+from mitlp_opt.api.notices import TieWatch, notices
 from mitlp_opt.api.reporting import make_result
 from mitlp_opt.api.result import Result
 from mitlp_opt.api.run import OnProgress, Run, checked_method, checked_run, checked_switches
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.query import merge_query
 from mitlp_opt.instance.settings import Query
-from mitlp_opt.model.build import build_problem
+from mitlp_opt.model.build import build_problem, category_of
 from mitlp_opt.model.problem import Outcome
 from mitlp_opt.runtime.control import Stopped
 
@@ -92,5 +94,9 @@ def solve_query(data: InstanceData, query: Query, name: str, method: Method, run
         except (Stopped, KeyboardInterrupt):
             return make_result(data, query, None, Outcome(), name, run, control)
         refuse_if_unsupported(name, problem)
-        outcome = run_method(method, problem, run.options, control)
+        watch = TieWatch(problem)
+        outcome = run_method(method, watch.problem(), run.options, control)
+        if outcome.plan is not None:
+            remarks = notices(problem, watch.ties, category_of(data, query))
+            outcome = replace(outcome, warnings=(*outcome.warnings, *remarks))
         return make_result(data, query, problem, outcome, name, run, control)

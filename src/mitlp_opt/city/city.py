@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from mitlp_opt.arrays import Counts, Floats, Indices, Mask, Texts
+from mitlp_opt.city.intake import Intake
 
 DAY = 1440.0
 
@@ -86,3 +87,4 @@ class City:
     checkins: Checkins
     facilities: Facilities
     category_keys: tuple[str, ...]  # as `name_key` gives them
+    intake: Intake | None  # None for a sample of a city

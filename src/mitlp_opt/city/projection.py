@@ -83,6 +83,26 @@ class Plane:
         """The way back, for a plane that is on Earth."""
         return convert(xy / self._unit, self._crs, LON_LAT)
 
+    def as_given(self, xy: Floats) -> Floats:
+        """The way back to the kind of coordinates that the plane was made from."""
+        return convert(xy / self._unit, self._crs, self.given_crs)
+
+    def describe(self) -> tuple[str, str]:
+        """The given system and the way that distances are measured, in words."""
+        if not self.on_earth:
+            return "planar, with no place on Earth", "in x and y as given, taken as metres"
+        import pyproj
+
+        system = pyproj.CRS(self.given_crs)
+        if self._crs == self.given_crs:
+            unit = system.axis_info[0].unit_name
+            way = "in that system" + ("" if self._unit == 1 else f", converted from {unit}")
+        else:
+            way = "on a stereographic projection centred on the city"
+            if system.is_projected:
+                way += f", as the given system is over {_MOST_SCALE_ERROR:.1%} out of scale there"
+        return f"{self.given_crs} ({system.name})", way
+
     def _scale_error(self, points: Floats, earth: Any) -> float:
         """The worst error of a short step, east or north, at the city's corners."""
         (west, south), (east, north) = points.min(0), points.max(0)

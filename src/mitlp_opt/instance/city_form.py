@@ -6,6 +6,7 @@ import pyarrow as pa
 
 from mitlp_opt.city.city import City
 from mitlp_opt.city.indexes import index_visits
+from mitlp_opt.city.intake import Intake
 from mitlp_opt.city.splitting import split_roads
 from mitlp_opt.instance.data import Customers, Sites
 from mitlp_opt.instance.people import read_friends, read_people
@@ -22,7 +23,7 @@ def read_city(
     tables: Tables, crs: str | None, settings: Settings, control: Control
 ) -> tuple[Sites, Customers, City]:
     roads = read_road_map(tables, crs)
-    sites, places = read_sites(tables, roads, settings.max_snap)
+    sites, places, site_snap = read_sites(tables, roads, settings.max_snap)
     trip_table = tables.read("trips", needs_rows=True)
     people, traveller = read_people(tables, trip_table)
     aside = tables.aside()
@@ -32,7 +33,7 @@ def read_city(
         if control.threads == 1:
             wait([reading])
         checkins, facilities, category_keys = read_places(tables, people, roads.frame, settings)
-        trips = read_trips(trip_table, traveller, roads, settings, tables.warnings, control)
+        trips, ends = read_trips(trip_table, traveller, roads, settings, tables.warnings, control)
         friends = reading.result()
     tables.warnings += aside.warnings
     del trip_table
@@ -50,5 +51,6 @@ def read_city(
         checkins,
         facilities,
         category_keys,
+        Intake(len(roads.ids), len(roads.network.forward.head), site_snap, ends),
     )
     return sites, Customers(people.ids.names(), people.counts), city

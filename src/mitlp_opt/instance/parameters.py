@@ -1,8 +1,10 @@
 """The `model` and `categories` of an instance, checked."""
 
 import difflib
+import math
 from collections.abc import Mapping
 from dataclasses import fields
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,7 @@ _WEIGHTS = {"utility_weights": 3, "social_weights": 3, "popularity_weights": 2}
 _CHOICES = {"peers": ("passing", "served"), "detour_scale": ("reach", "observed")}
 _POSITIVE = ("speed", "reach", "min_detour", "competition_radius")
 _CATEGORY_KEYS = ("capacity", "stay_mean", "stay_sd")
+_OPENING_KEYS = ("bays", "hours")
 
 
 def read_settings(model: object) -> Settings:
@@ -48,22 +51,51 @@ def read_categories(categories: object) -> dict[str, Category]:
     known = {name_key(category.name): category for category in BUILT_IN_CATEGORIES}
     for key, (name, entry) in _by_name_key(categories, "categories").items():
         where = f"categories: {name!r}"
-        values = vars(known[key]) if key in known else {}
-        values = values | check_keys(entry, where, _CATEGORY_KEYS)
-        if missing := [field for field in _CATEGORY_KEYS if field not in values]:
-            raise InputError(f"{where} needs {' and '.join(missing)}.")
+        given = check_keys(entry, where, (*_CATEGORY_KEYS, *_OPENING_KEYS))
+        has_bays = _gives_bays(given, where)
+        values = (vars(known[key]) if key in known else {}) | given
+        needed = _CATEGORY_KEYS[1:] if has_bays else _CATEGORY_KEYS
+        if missing := [field for field in needed if field not in values]:
+            other_form = " For capacity, bays and hours will do." if "capacity" in missing else ""
+            raise InputError(f"{where} needs {' and '.join(missing)}.{other_form}")
         mean = check_number(values["stay_mean"], f"{where}: stay_mean", above=0)
         if mean > DAY:
             raise InputError(
                 f"{where}: stay_mean is in minutes, and at most {DAY:g}, not {mean:g}."
             )
-        known[key] = Category(
-            name.strip(),
-            min(UNLIMITED, check_whole_number(values["capacity"], f"{where}: capacity", 0)),
-            mean,
-            check_number(values["stay_sd"], f"{where}: stay_sd", least=0),
-        )
+        bays = hours = None
+        if has_bays:
+            bays = check_whole_number(given["bays"], f"{where}: bays", 1)
+            hours = check_number(given["hours"], f"{where}: hours", above=0)
+            capacity = _capacity_of(bays, hours, mean, where)
+        else:
+            capacity = check_whole_number(values["capacity"], f"{where}: capacity", 0)
+        deviation = check_number(values["stay_sd"], f"{where}: stay_sd", least=0)
+        known[key] = Category(name.strip(), min(UNLIMITED, capacity), mean, deviation, bays, hours)
     return known
+
+
+def _gives_bays(given: Mapping[str, Any], where: str) -> bool:
+    present = [key for key in _OPENING_KEYS if key in given]
+    if present and "capacity" in given:
+        raise InputError(f"{where}: give either capacity, or bays and hours, not both.")
+    if len(present) == 1:
+        raise InputError(
+            f"{where} gives {present[0]} alone. A capacity needs both bays (customers at one "
+            "moment) and hours (open, in the period that the trips cover)."
+        )
+    return bool(present)
+
+
+def _capacity_of(bays: int, hours: float, stay: float, where: str) -> int:
+    # In decimals, as written: in binary, 4.1 hours hold just under six stays of 41 minutes.
+    capacity = math.floor(bays * 60 * Decimal(repr(hours)) / Decimal(repr(stay)))
+    if not capacity:
+        raise InputError(
+            f"{where}: bays ({bays:,}) and hours ({hours:g}) leave no room for one stay of "
+            f"{stay:g} minutes, so the capacity would be 0."
+        )
+    return capacity
 
 
 def _setting(key: str, value: object) -> Any:

@@ -39,6 +39,9 @@ class Category:
     capacity: int
     stay_mean: float
     stay_sd: float
+    # What the capacity was worked out from, if it was not given.
+    bays: int | None = None
+    hours: float | None = None
 
 
 BUILT_IN_CATEGORIES = (

@@ -14,8 +14,8 @@ from mitlp_opt.io.numbers import read_numbers, read_whole_numbers
 from mitlp_opt.io.table import Table
 
 
-def read_sites(tables: Tables, roads: RoadMap, max_snap: float) -> tuple[Sites, RoadPlaces]:
-    """The sites, and where each meets the roads."""
+def read_sites(tables: Tables, roads: RoadMap, max_snap: float) -> tuple[Sites, RoadPlaces, Floats]:
+    """The sites, where each meets the roads, and how far off that is: NaN for one at a node."""
     table = tables.read("sites")
     if not table.rows:
         if "sites" in tables:
@@ -25,7 +25,7 @@ def read_sites(tables: Tables, roads: RoadMap, max_snap: float) -> tuple[Sites, 
         position = roads.frame.position(roads.given[node])
         names, plane = roads.ids.names(), roads.frame.plane
         sites = Sites(names, capacity, np.zeros(size), roads.xy[node], position, plane, None)
-        return sites, RoadPlaces(node, node, np.zeros(size))
+        return sites, RoadPlaces(node, node, np.zeros(size)), np.full(size, np.nan)
 
     ids = IdIndex.listed(table, "site")
     if "node" not in table and not has_position(table):
@@ -36,22 +36,25 @@ def read_sites(tables: Tables, roads: RoadMap, max_snap: float) -> tuple[Sites, 
     low, fraction = np.zeros(table.rows, np.int32), np.zeros(table.rows)
     low[at_node] = roads.look_up(table.select(at_node), "node")
     high, xy, given = low.copy(), roads.xy[low], roads.given[low]
+    snap = np.full(table.rows, np.nan)
     if (free := ~at_node).any():
-        places, xy[free], given[free] = _snap(table.select(free), roads, max_snap)
+        places, xy[free], given[free], snap[free] = _snap(table.select(free), roads, max_snap)
         low[free], high[free], fraction[free] = places
     capacity = read_whole_numbers(table, "capacity", FROM_CATEGORY, least=0)
     rows = ids.rows
     position = roads.frame.position(given[rows])
     bonus, cost = np.zeros(len(ids)), read_costs(table, rows)
     sites = Sites(ids.names(), capacity[rows], bonus, xy[rows], position, roads.frame.plane, cost)
-    return sites, RoadPlaces(low[rows], high[rows], fraction[rows])
+    return sites, RoadPlaces(low[rows], high[rows], fraction[rows]), snap[rows]
 
 
 def read_costs(table: Table, rows: Counts) -> Floats | None:
     return read_numbers(table, "cost", np.nan, least=0)[rows] if "cost" in table else None
 
 
-def _snap(table: Table, roads: RoadMap, max_snap: float) -> tuple[RoadPlaces, Floats, Floats]:
+def _snap(
+    table: Table, roads: RoadMap, max_snap: float
+) -> tuple[RoadPlaces, Floats, Floats, Floats]:
     frame = roads.frame
     points = read_points(table, frame.crs)
     frame.refuse_degrees(table, points)
@@ -68,4 +71,4 @@ def _snap(table: Table, roads: RoadMap, max_snap: float) -> tuple[RoadPlaces, Fl
             f"the site is {distance[row]:,.0f} m from the nearest road, and `max_snap` is "
             f"{max_snap:g} m ({far.sum():,} of {table.rows:,} sites are too far). {cause}",
         )
-    return places, xy, frame.as_own(points)
+    return places, xy, frame.as_own(points), distance

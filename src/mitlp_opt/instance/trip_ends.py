@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mitlp_opt.arrays import Indices, Mask
+from mitlp_opt.arrays import Floats, Indices, Mask
+from mitlp_opt.city.intake import TripEnds
 from mitlp_opt.city.snapping import nearest_nodes
 from mitlp_opt.errors import InputError
 from mitlp_opt.instance.positions import Points, has_position, read_points
@@ -21,12 +22,14 @@ class Ends(NamedTuple):
     target: Indices
     snapped: Mask  # both ends are at a node or near one
     far: Points | None  # the positions that are not
+    snap: Floats  # (2, n): from each end to its node; NaN where the row names the node
 
 
 def read_ends(table: Table, roads: RoadMap, max_snap: float) -> Ends:
     """Each end is a node where the row names one, and otherwise a position."""
     node, near = np.zeros((2, table.rows), np.int32), np.ones((2, table.rows), np.bool_)
     free, given = np.zeros((2, table.rows), np.bool_), []
+    snap = np.full((2, table.rows), np.nan)
     for side, end in enumerate(("from", "to")):
         if has_position(table, f"{end}_"):
             free[side] = ~table.filled(end)
@@ -39,15 +42,21 @@ def read_ends(table: Table, roads: RoadMap, max_snap: float) -> Ends:
         if free[side].any():
             given.append(read_points(table.select(free[side]), roads.frame.crs, f"{end}_"))
     if not given:
-        return Ends(node[0], node[1], near[0] & near[1], None)
+        return Ends(node[0], node[1], near[0] & near[1], None, snap)
     if given[0].crs != given[-1].crs:
         raise InputError(f"{table.label}: give both ends as lon and lat, or both as x and y.")
     points = given[0]._replace(values=np.concatenate([part.values for part in given]))
     roads.frame.refuse_degrees(table, points)
     node[free], distance = nearest_nodes(roads.xy, roads.frame.metres(table, points))
-    near[free] = distance <= max_snap
+    near[free], snap[free] = distance <= max_snap, distance
     far = points._replace(values=points.values[distance > max_snap])
-    return Ends(node[0], node[1], near[0] & near[1], far)
+    return Ends(node[0], node[1], near[0] & near[1], far, snap)
+
+
+def record_ends(table: Table, customer: Indices, ends: Ends, routed: Mask) -> TripEnds:
+    rows = np.flatnonzero(~routed | ~np.isnan(ends.snap).all(axis=0))
+    numbers = rows + 1 if table.row_numbers is None else table.row_numbers[rows]
+    return TripEnds(numbers, customer[rows], ends.snap.T[rows], routed[rows])
 
 
 def report_left_out(

@@ -7,13 +7,14 @@ import numpy as np
 from mitlp_opt.arrays import Counts, Floats, Indices, Mask, where
 from mitlp_opt.city.city import DAY, Trips
 from mitlp_opt.city.hierarchy import Hierarchy, build_hierarchy
+from mitlp_opt.city.intake import TripEnds
 from mitlp_opt.city.legs import mark_legs
 from mitlp_opt.city.paths import NoRoad, Paths, measure_trips, require_room_for_steps, trip_order
 from mitlp_opt.city.routing import shortest_paths
 from mitlp_opt.instance.positions import has_position
 from mitlp_opt.instance.roads import RoadMap
 from mitlp_opt.instance.settings import Settings
-from mitlp_opt.instance.trip_ends import read_ends, report_left_out
+from mitlp_opt.instance.trip_ends import read_ends, record_ends, report_left_out
 from mitlp_opt.io.clock import NOT_A_TIME, clock_minutes, read_times
 from mitlp_opt.io.ids import MISSING, read_items
 from mitlp_opt.io.names import counted
@@ -28,7 +29,7 @@ def read_trips(
     settings: Settings,
     warnings: list[str],
     control: Control,
-) -> Trips:
+) -> tuple[Trips, TripEnds]:
     @cache
     def hierarchy() -> Hierarchy:
         control.report("preparing roads")
@@ -38,6 +39,7 @@ def read_trips(
     start, node = _read_paths(table, roads, control)
     depart, duration, elapsed = _read_schedule(table, start)
     first, steps = start[:-1].copy(), np.diff(start)
+    record = TripEnds.none()
     if not has_path.all():
         rest = table.select(~has_path)
         ends = read_ends(rest, roads, settings.max_snap)
@@ -48,6 +50,7 @@ def read_trips(
         first[rows], steps[rows] = route_start[:-1] + len(node), np.diff(route_start)
         routed = steps[~has_path] > 0
         warnings += report_left_out(rest, ends, routed, table.rows, roads, settings.max_snap)
+        record = record_ends(rest, customer[~has_path], ends, routed)
         node = np.append(node, route) if len(node) else route
         if len(elapsed):
             elapsed = np.append(elapsed, np.full(len(route), np.nan))
@@ -62,7 +65,7 @@ def read_trips(
     # A routed trip is a shortest road, and so one leg; so is a path of one road.
     if len(unsure := where(has_path[order] & (steps[order] > 2))):
         mark_legs(hierarchy(), trips, unsure, settings.min_detour, control)
-    return trips
+    return trips, record
 
 
 def _read_paths(table: Table, roads: RoadMap, control: Control) -> tuple[Counts, Indices]:

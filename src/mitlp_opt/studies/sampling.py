@@ -54,6 +54,7 @@ def draw_sample(data: InstanceData, sample: Sample, seed: int, reach: float) -> 
         stay=city.stay[people],
         friends=Friends(*_links_among(*city.friends, people)[:2]),
         checkins=Checkins(_renumbering(people)[who[theirs]], category[theirs], total[theirs]),
+        intake=None,
     )
     kept = _sites_among(data.sites, sites)
     exclude = tuple(sorted(set(data.query.exclude).intersection(kept.ids)))

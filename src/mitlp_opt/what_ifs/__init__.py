@@ -1,0 +1,1 @@
+"""Questions about a plan that take several solves of one prepared problem."""

@@ -1,0 +1,7 @@
+"""Defaults that the commands show in their help, so nothing heavy is imported here."""
+
+PLANS = 5
+MOST_SIZES = 10_000
+# Among many candidates, the last digits of a proof take far longer than all the rest.
+MANY_SITES = 1000
+GAP_AMONG_MANY = 1e-3
