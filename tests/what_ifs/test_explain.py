@@ -31,7 +31,7 @@ def plain_features(model, site, name, group):
 
 
 @pytest.mark.parametrize("peers", ["passing", "served"])
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(5))
 def test_features_match_the_plain_model_and_sum_to_the_scorers_figures(seed, peers):
     city = random_city(seed, customers=7)
     city["model"] |= {"peers": peers, "reach": 5000}

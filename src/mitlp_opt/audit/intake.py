@@ -85,7 +85,8 @@ def site_snaps(data: InstanceData) -> dict[str, Any] | None:
 
 def trips_left_out(data: InstanceData) -> Sheet:
     ends, most = intake_of(data).trip_ends, data.settings.max_snap
-    row, customer, snap, _ = (column[~ends.is_kept] for column in ends)
+    lost = ~ends.is_kept
+    row, customer, snap = ends.row[lost], ends.customer[lost], ends.snap[lost]
     reasons = [
         "no road leads from its start to its end",
         f"its start is over {most:g} m from any node",

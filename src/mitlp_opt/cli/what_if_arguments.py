@@ -7,7 +7,7 @@ from pathlib import Path
 from mitlp_opt.api.defaults import GAP, TIME_LIMIT
 from mitlp_opt.cli import flags
 from mitlp_opt.cli.flags import Commands, Parser
-from mitlp_opt.what_ifs.defaults import GAP_AMONG_MANY, MANY_SITES, MOST_SIZES, PLANS
+from mitlp_opt.what_ifs.defaults import GAP_AMONG_MANY, MANY_SITES, MOST_SIZES, PLANS, RADIUS
 
 _USUAL_GAP = f"{GAP:g}, or {GAP_AMONG_MANY:g} among over {MANY_SITES:,} candidates"
 
@@ -75,7 +75,8 @@ def _add_alternatives(parser: Parser) -> None:
         "--radius",
         type=float,
         metavar="METRES",
-        help="a site this near to another counts as the same (default: half of a city's reach)",
+        help=f"a site this near to another counts as the same (default in a city: {RADIUS:g}, "
+        "but at most half its reach)",
     )
     flags.add_size(parser)
     _add_search(parser, _USUAL_GAP)

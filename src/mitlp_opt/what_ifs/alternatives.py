@@ -18,7 +18,7 @@ from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.query import merge_query
 from mitlp_opt.model.problem import relative_gap
 from mitlp_opt.what_ifs.attempt import Found
-from mitlp_opt.what_ifs.defaults import PLANS
+from mitlp_opt.what_ifs.defaults import PLANS, RADIUS
 from mitlp_opt.what_ifs.distinction import Distinction
 from mitlp_opt.what_ifs.plan_tables import changes, sites_sheet
 from mitlp_opt.what_ifs.ranking import Ranking
@@ -86,9 +86,9 @@ def alternatives(
     """The best plan, then the best that differs from it, and so on, up to `plans` in all.
 
     Each gives up at least `differ` sites of every earlier plan (by default a tenth), and opens none
-    within `radius` metres of those (by default half of `reach`, and 0 for a value instance).
-    `differ=1, radius=0` ranks all sets of sites. `time_limit` is for the whole call. After the
-    first plan, `gap` defaults to 1e-3 among over 1,000 sites.
+    within `radius` metres of those (by default 500, but at most half of `reach`, and 0 for a value
+    instance). `differ=1, radius=0` ranks all sets of sites. `time_limit` is for the whole call.
+    After the first plan, `gap` defaults to 1e-3 among over 1,000 sites.
     """
     wanted = check_whole_number(plans, "plans", 1)
     differ = None if differ is None else check_whole_number(differ, "differ", 1)
@@ -142,7 +142,7 @@ def alternatives(
 
 def _radius_for(data: InstanceData, radius: float | None) -> float:
     if radius is None:
-        return data.settings.reach / 2 if isinstance(data.content, City) else 0.0
+        return min(RADIUS, data.settings.reach / 2) if isinstance(data.content, City) else 0.0
     if radius and data.sites.xy is None:
         raise InputError(
             "radius needs the sites' positions. Give them `lon` and `lat`, or `x` and `y`."

@@ -1,6 +1,7 @@
 """Defaults that the commands show in their help, so nothing heavy is imported here."""
 
 PLANS = 5
+RADIUS = 500.0  # metres
 MOST_SIZES = 10_000
 # Among many candidates, the last digits of a proof take far longer than all the rest.
 MANY_SITES = 1000
