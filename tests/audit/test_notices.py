@@ -36,7 +36,7 @@ def test_many_near_ties_are_counted(equal, is_noticed):
     instance = mo.Instance.from_matrix(np.diag(worth), capacity=1)
     warnings = both(instance, 2)
     assert len(warnings) == is_noticed
-    assert all("at least 50 of the 70" in it and "Capacity counts" in it for it in warnings)
+    assert all("at least 50 of 70" in it and "Capacity counts" in it for it in warnings)
     assert mo.solve(instance, 2, method="forest").warnings == warnings
 
 

@@ -95,6 +95,13 @@ def after_moves(answer, site):
     return Counter({pair: count for pair, count in served.items() if pair[1] and count})
 
 
+def test_customers_who_tie_between_sites_stay_where_they_are():
+    values = np.ones((4, 40))
+    instance = mo.Instance.from_matrix(values, capacity=10, bonus=[0, 3, 2, 1])
+    (site,) = mo.explain(instance, "1", 3).rows("sites")
+    assert (site["closed"], site["moved"], site["newly_served"]) == (["4"], 10, 0)
+
+
 def test_the_sentences_on_the_worked_example(fig1):
     answer = mo.explain(fig1, ["l1", "l3"], 3)
     assert "l1 is not in the plan" in answer.summary["l1"]

@@ -1,5 +1,6 @@
 """Notices that a problem says little: places for few of its customers, or sites that nearly tie."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,13 +10,15 @@ from mitlp_opt.arrays import UNLIMITED, Columns, Counts, Floats, Indices, Mask, 
 from mitlp_opt.instance.settings import Category
 from mitlp_opt.io.names import counted
 from mitlp_opt.model.problem import Outline, Problem
-from mitlp_opt.runtime.control import Control, spans
+from mitlp_opt.model.value_source import ValueSource
+from mitlp_opt.runtime.control import Control, Stopped, spans
 
 SLIVER = 0.1  # of the customers
 FEWEST_CUSTOMERS = 100  # a smaller instance is read at a glance
 NEAR_TIE = 0.01  # of a site's value
 FEWEST_TIED, TIED_A_CHOICE = 50, 5
 _SITES_A_CHUNK = 8192
+_FEW_SITES = 1000
 
 
 class Ties(NamedTuple):
@@ -78,7 +81,7 @@ def count_ties(problem: Problem, outline: Outline, control: Control) -> Ties | N
 class TieWatch:
     """A source that counts ties on the first outline that a method asks of it.
 
-    So no outline is made for the count, and its time falls within the method's limit.
+    So no large outline is made for the count, and its time falls within the method's limit.
     """
 
     def __init__(self, problem: Problem) -> None:
@@ -92,6 +95,13 @@ class TieWatch:
     def problem(self) -> Problem:
         """The problem to hand to the method."""
         return replace(self._watched, source=self) if self._is_due else self._watched
+
+    def catch_up(self, control: Control) -> None:
+        """Count now, if the method needed no outline and one is quickly made."""
+        is_quick = isinstance(self._source, ValueSource) or len(self._watched.bonus) <= _FEW_SITES
+        if self._is_due and is_quick:
+            with suppress(Stopped, KeyboardInterrupt):
+                self.outline(control)
 
     def outline(self, control: Control) -> Outline:
         return self._counted(self._source.outline(control), control)
@@ -134,9 +144,11 @@ def notices(problem: Problem, ties: Ties | None, category: Category | None) -> l
 
 def tie_text(ties: Ties) -> str:
     tied, free, choices = ties
-    mark = "the best one" if choices == 1 else f"the last of the best {choices:,}"
+    last = 0 if 10 < choices % 100 < 14 else choices % 10
+    ending = {1: "st", 2: "nd", 3: "rd"}.get(last, "th")
+    mark = "the best" if choices == 1 else f"the {choices:,}{ending} best"
     return (
-        f"opened alone, at least {tied:,} of the {free:,} free candidates would each be worth "
+        f"as the only open site, at least {tied:,} of {free:,} candidates would each be worth "
         f"{1 - NEAR_TIE:.0%} or more of {mark}"
     )
 

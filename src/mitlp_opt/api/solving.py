@@ -97,6 +97,7 @@ def solve_query(data: InstanceData, query: Query, name: str, method: Method, run
         watch = TieWatch(problem)
         outcome = run_method(method, watch.problem(), run.options, control)
         if outcome.plan is not None:
+            watch.catch_up(control)
             remarks = notices(problem, watch.ties, category_of(data, query))
             outcome = replace(outcome, warnings=(*outcome.warnings, *remarks))
         return make_result(data, query, problem, outcome, name, run, control)

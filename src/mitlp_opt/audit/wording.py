@@ -27,8 +27,7 @@ def summarise(audit: Facts) -> dict[str, list[str]]:
     found = {topic: list(lines) for topic, lines in topics.items()}
     if audit["ties"]:
         ties = Ties(**audit["ties"])
-        verdict = "Many" if ties.are_many else "Not many are known"
-        found["near ties"] = [f"{verdict}: {tie_text(ties)}."]
+        found["near ties"] = [f"Many: {tie_text(ties)}." if ties.are_many else "Few were found."]
     return found
 
 

@@ -7,9 +7,14 @@ from pathlib import Path
 from mitlp_opt.api.defaults import GAP, TIME_LIMIT
 from mitlp_opt.cli import flags
 from mitlp_opt.cli.flags import Commands, Parser
-from mitlp_opt.what_ifs.defaults import GAP_AMONG_MANY, MANY_SITES, MOST_SIZES, PLANS, RADIUS
-
-_USUAL_GAP = f"{GAP:g}, or {GAP_AMONG_MANY:g} among over {MANY_SITES:,} candidates"
+from mitlp_opt.what_ifs.defaults import (
+    ALTERNATIVES_GAP,
+    CURVE_GAP,
+    MANY_SITES,
+    MOST_SIZES,
+    PLANS,
+    RADIUS,
+)
 
 
 def add_what_ifs(commands: Commands) -> None:
@@ -31,7 +36,7 @@ def _add_curve(parser: Parser) -> None:
     parser.add_argument(
         "--at-most", action=argparse.BooleanOptionalAction, help="let each plan open fewer than k"
     )
-    _add_search(parser, _USUAL_GAP)
+    _add_search(parser, CURVE_GAP)
     flags.add_output(parser, "also write the curve as .json, .csv or .png")
 
 
@@ -57,7 +62,7 @@ def _add_explain(parser: Parser) -> None:
         "--plan", type=Path, metavar="FILE", help="explain this .json from `solve`, not a new plan"
     )
     flags.add_size(parser)
-    _add_search(parser, f"{GAP:g}")
+    _add_search(parser)
     flags.add_output(parser, "also write everything as .json, or a row for each site as .csv")
 
 
@@ -79,11 +84,14 @@ def _add_alternatives(parser: Parser) -> None:
         "but at most half its reach)",
     )
     flags.add_size(parser)
-    _add_search(parser, _USUAL_GAP)
+    _add_search(parser, ALTERNATIVES_GAP)
     flags.add_output(parser, "also write everything as .json, or a row for each plan as .csv")
 
 
-def _add_search(parser: Parser, usual_gap: str) -> None:
+def _add_search(parser: Parser, gap_among_many: float | None = None) -> None:
+    usual_gap = f"{GAP:g}"
+    if gap_among_many:
+        usual_gap += f", or {gap_among_many:g} among over {MANY_SITES:,} candidates"
     flags.add_constraints(parser)
     add = parser.add_argument_group("search").add_argument
     meaning = f"seconds for all the solves together (default: {TIME_LIMIT:g}; inf for none)"

@@ -18,7 +18,7 @@ from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.query import merge_query
 from mitlp_opt.model.problem import relative_gap
 from mitlp_opt.what_ifs.attempt import Found
-from mitlp_opt.what_ifs.defaults import PLANS, RADIUS
+from mitlp_opt.what_ifs.defaults import ALTERNATIVES_GAP, PLANS, RADIUS
 from mitlp_opt.what_ifs.distinction import Distinction
 from mitlp_opt.what_ifs.plan_tables import changes, sites_sheet
 from mitlp_opt.what_ifs.ranking import Ranking
@@ -37,7 +37,7 @@ BOUND_MEANING = (
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Alternatives(Tabulated):
-    """Distinct plans, in the order found. `results` holds each whole, against the overall bound."""
+    """Distinct plans, best first. `results` holds each whole, against the overall bound."""
 
     category: str | None
     differ: int
@@ -103,7 +103,8 @@ def alternatives(
     query = merge_query(
         data.query, k=k, max_k=max_k, category=category, serve_all=serve_all, **rules
     )
-    with workbench(data, query, with_usual_gap(run, data) if is_usual else run) as bench:
+    run = with_usual_gap(run, data, ALTERNATIVES_GAP) if is_usual else run
+    with workbench(data, query, run) as bench:
         problem, first = bench.prepare(query), Found()
         if problem is not None:
             if differ is not None and differ > problem.k:
@@ -118,10 +119,10 @@ def alternatives(
         found, is_exhausted = [], first.infeasible is not None
         if problem is not None and first.plan is not None:
             ranking = Ranking(bench, problem, first, rule)
-            found = ranking.plans
-            while len(found) < wanted and ranking.extend(bench.share(wanted - len(found))):
-                pass
-            is_exhausted = ranking.is_exhausted
+            for left in range(wanted - 1, 0, -1):
+                if not ranking.extend(bench.share(left)):
+                    break
+            found, is_exhausted = ranking.best_first(), ranking.is_exhausted
         if found and is_exhausted:
             bench.warnings.append("No other plan differs enough from these.")
         results = [bench.result(query, problem, it._replace(bound=first.bound)) for it in found]

@@ -20,7 +20,7 @@ from mitlp_opt.io.names import first_few
 from mitlp_opt.model.build import with_query
 from mitlp_opt.model.problem import Problem
 from mitlp_opt.what_ifs.attempt import Found
-from mitlp_opt.what_ifs.defaults import MOST_SIZES
+from mitlp_opt.what_ifs.defaults import CURVE_GAP, MOST_SIZES
 from mitlp_opt.what_ifs.plan_tables import changes, sites_sheet
 from mitlp_opt.what_ifs.variants import keeping
 from mitlp_opt.what_ifs.workbench import Workbench, with_usual_gap, workbench
@@ -87,7 +87,7 @@ def curve(
     """Solve at each k: by default, at about ten up to twice the instance's own.
 
     With `at_most`, each k is a `max_k`; that is the default with a `max_k` or a budget and no k.
-    `time_limit` is for the whole curve. `gap` defaults to 1e-6, or 1e-3 among over 1,000 sites.
+    `time_limit` is for the whole curve. `gap` defaults to 1e-6, or 1e-4 among over 1,000 sites.
     """
     sizes = None if k is None else _checked_sizes(k)
     asked = GAP if gap is None else gap
@@ -100,7 +100,8 @@ def curve(
     if at_most is None:
         at_most = query.k is None and not (query.max_k is None and query.budget is None)
     exactly = not check_flag(at_most, "at_most")
-    with workbench(data, query, with_usual_gap(run, data) if gap is None else run) as bench:
+    run = with_usual_gap(run, data, CURVE_GAP) if gap is None else run
+    with workbench(data, query, run) as bench:
         widest = merge_query(query, max_k=len(data.sites.ids))
         problem = bench.prepare(widest)
         results = {} if problem is None else _solve_each(bench, problem, sizes, exactly)

@@ -5,4 +5,4 @@ RADIUS = 500.0  # metres
 MOST_SIZES = 10_000
 # Among many candidates, the last digits of a proof take far longer than all the rest.
 MANY_SITES = 1000
-GAP_AMONG_MANY = 1e-3
+CURVE_GAP, ALTERNATIVES_GAP = 1e-4, 1e-3

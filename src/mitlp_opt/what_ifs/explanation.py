@@ -19,7 +19,7 @@ from mitlp_opt.what_ifs.dossier import Dossier, empty_sheets
 from mitlp_opt.what_ifs.features import Features
 from mitlp_opt.what_ifs.forcing import Forcing, cost_of, force
 from mitlp_opt.what_ifs.pointing import check_plan, named_sites, nearest_sites, plan_sites, query_of
-from mitlp_opt.what_ifs.variants import among, decided
+from mitlp_opt.what_ifs.variants import exactly
 from mitlp_opt.what_ifs.workbench import Workbench, workbench
 
 if TYPE_CHECKING:
@@ -155,8 +155,7 @@ def _plan_to_explain(
         found = bench.solve(problem, "the plan", bench.share(parts))
         return found, found.objective
     check_plan(problem, given)
-    only = among(problem, given)
-    own = bench.solve(only and decided(only, given), "the plan", bench.share(3 * parts), gap=0.0)
+    own = bench.solve(exactly(problem, given), "the plan", bench.share(3 * parts), gap=0.0)
     if own.infeasible:
         raise InputError(f"plan: {own.infeasible}")
     found = bench.improve(problem, own, "the bound", bench.share(parts))

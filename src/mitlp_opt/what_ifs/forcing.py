@@ -14,6 +14,7 @@ from mitlp_opt.model.build import with_query
 from mitlp_opt.model.problem import OPTIMAL_GAP, Problem
 from mitlp_opt.model.rule_causes import amount
 from mitlp_opt.what_ifs.attempt import Found, is_within
+from mitlp_opt.what_ifs.moves import with_fewest_moves
 from mitlp_opt.what_ifs.variants import among, keeping
 from mitlp_opt.what_ifs.workbench import Workbench
 
@@ -57,9 +58,10 @@ def force(bench: Workbench, problem: Problem, plan: Found, site: int, seconds: f
         return Forcing(*facts, forced, Found.impossible(barrier), Found())
     label = f"{'without' if is_open else 'with'} {name}"
     nearby = keeping(forced, sites) if is_open else among(forced, sites)
-    least_change = bench.solve(nearby, label, seconds / 3, insist=False)
+    least_change = bench.solve(nearby, label, 0.3 * seconds, insist=False)
     ceiling = math.inf if is_lifted else plan.bound
-    found = bench.improve(forced, least_change, label, 2 * seconds / 3, ceiling)
+    found = bench.improve(forced, least_change, label, 0.6 * seconds, ceiling)
+    found = with_fewest_moves(bench, forced, plan.plan, found, label)
     return Forcing(*facts, forced, found, least_change)
 
 

@@ -80,6 +80,23 @@ class Ranking:
             self.plans.append(self._best._replace(bound=max(self._bound, self._best.objective)))
         return self._best.plan is not None
 
+    def best_first(self) -> list[Found]:
+        """Within a gap, a plan can beat an earlier one. It moves up as far as the rule allows."""
+        plans, order = self.plans, list[int]()
+        for number, found in enumerate(plans):
+            place = number
+            while place and (above := plans[order[place - 1]]).objective < found.objective:
+                if not self._rule.separates(_sites(found), _sites(above)):
+                    break
+                place -= 1
+            order.insert(place, number)
+        # The bound of the earliest plan that is not above a place rests only on plans that are.
+        bounds = [plans[min(order[place:])].bound for place in range(len(order))]
+        return [
+            plans[number]._replace(bound=max(bound, plans[number].objective))
+            for number, bound in zip(order, bounds, strict=True)
+        ]
+
     @property
     def _bound(self) -> float:
         return -self._regions[0][0] if self._regions else -math.inf
@@ -136,10 +153,13 @@ class Ranking:
                 self._push(_Region(unsolved, region.gone, kept, size))
 
     def _movable(self, found: Found) -> list[int]:
-        """The sites of a plan that another may give up, weakest first."""
+        """The sites of a plan that another may give up, those that it will miss least first."""
         assert found.score is not None
-        sites = _sites(found)[np.argsort(found.score.site_value, kind="stable")].tolist()
-        return [it for it in sites if not self._problem.required[self._rule.around(it)].any()]
+        sites, around = _sites(found), self._rule.around
+        value = np.zeros(len(self._problem.required))
+        value[sites] = found.score.site_value
+        free = [it for it in sites.tolist() if not self._problem.required[around(it)].any()]
+        return sorted(free, key=lambda site: (value[around(site)].sum(), site))
 
     def _dive(self, region: _Region, seconds: float, *, is_thorough: bool) -> None:
         """Get a plan in hand at once: give up enough of each earlier plan's weakest sites."""
@@ -155,7 +175,8 @@ class Ranking:
             return
         self._dived.add(frozenset(gone))
         nearby, aim = keeping(problem, _sites(region.found)), Aim(incumbent=self._best.objective)
-        found = self._bench.solve(nearby, self._label, seconds, aim, insist=False)
+        closely = self._bench.gap / 100  # so few sites are free that this costs little
+        found = self._bench.solve(nearby, self._label, seconds, aim, closely, insist=False)
         if is_thorough:
             found = self._bench.improve(problem, found, self._label, seconds, self._bound)
         self._offer(found)

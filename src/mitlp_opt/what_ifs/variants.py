@@ -35,6 +35,11 @@ def among(problem: Problem, sites: Indices) -> Problem | None:
     return decided(problem, closed=where(others))
 
 
+def exactly(problem: Problem, sites: Indices) -> Problem | None:
+    only = among(problem, sites)
+    return None if only is None else decided(only, opened=sites)
+
+
 def part_of(plan: Plan, sites: Indices) -> Plan:
     """Those of `sites` that the plan opens, with their customers."""
     site, customer, amount, value = plan.assignment

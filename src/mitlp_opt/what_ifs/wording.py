@@ -22,6 +22,7 @@ _FEATURE_WORDS = {
 }
 _NOTHING = 1e-9
 _DIGITS = 4
+_AS_ONE = 1e-3  # a proved range this narrow for its size is given as one figure
 _MOST_FEATURES = 3
 
 
@@ -87,7 +88,7 @@ def _cost(site: Facts, objective: float) -> str:
     if high <= _NOTHING:
         verb, low, high = "gains", max(0.0, -high), -low
     rounding, share = ROUND_CEILING, "up to "
-    if site["is_proved"] and high - low <= 10**-_DIGITS * high:
+    if site["is_proved"] and high - low <= _AS_ONE * high:
         size, rounding, share = _number(abs(site["forcing_cost"])), ROUND_HALF_EVEN, ""
     elif abs(low) <= _NOTHING:
         size = f"at most {_number(high, rounding)}"

@@ -20,15 +20,15 @@ from mitlp_opt.model.problem import Outcome, Problem
 from mitlp_opt.model.store import ColumnStore
 from mitlp_opt.runtime.control import COMPILING, Control, Progress, Stopped
 from mitlp_opt.what_ifs.attempt import Aim, Attempt, Found, is_within
-from mitlp_opt.what_ifs.defaults import GAP_AMONG_MANY, MANY_SITES
+from mitlp_opt.what_ifs.defaults import MANY_SITES
 from mitlp_opt.what_ifs.memory import RememberingSource
 
 _NO_AIM = Aim()
 _SHORTEST_RETRY = 0.05  # seconds
 
 
-def with_usual_gap(run: Run, data: InstanceData) -> Run:
-    gap = GAP_AMONG_MANY if len(data.sites.ids) > MANY_SITES else GAP
+def with_usual_gap(run: Run, data: InstanceData, among_many: float) -> Run:
+    gap = among_many if len(data.sites.ids) > MANY_SITES else GAP
     return replace(run, options=replace(run.options, gap=gap))
 
 
