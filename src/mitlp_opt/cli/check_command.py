@@ -21,4 +21,6 @@ def _audit_text(audit: Audit) -> str:
         for topic, findings in audit.summary.items()
         for place, line in enumerate(findings)
     ]
+    if any(audit.rows(table) for table in ("left_out", "unreachable", "islands")):
+        lines += ["", "--json and --out give every list in full."]
     return "\n".join([labelled(audit.instance, audit.synthetic), "", *lines])

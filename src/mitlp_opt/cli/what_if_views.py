@@ -7,6 +7,7 @@ from mitlp_opt.api.tabulated import Row
 from mitlp_opt.cli.tabulated_output import paragraph
 from mitlp_opt.cli.text import MISSING, figure, labelled, percent, printable, table
 from mitlp_opt.io.names import first_few
+from mitlp_opt.model.rule_causes import amount
 from mitlp_opt.what_ifs.alternatives import BOUND_MEANING, Alternatives
 from mitlp_opt.what_ifs.curve import Curve
 from mitlp_opt.what_ifs.explanation import Explanation
@@ -37,7 +38,7 @@ def curve_text(curve: Curve) -> str:
         "that plan too. --json and --out give every site."
     )
     return "\n\n".join(
-        [_title(curve), table(header, rows, _WORDS), "\n".join(map(paragraph, notes))]
+        [_title(curve), _plans_table(header, rows, points), "\n".join(map(paragraph, notes))]
     )
 
 
@@ -51,7 +52,7 @@ def alternatives_text(answer: Alternatives) -> str:
     ]
     header = ["plan", "status", "objective", "loss", "bound", "gap", "served", "opened", "closed"]
     first = f"Plan 1 opens {first_few(plans[0]['sites'], most=50) or 'no site'}."
-    parts = [paragraph(first), table(header, rows, _WORDS)]
+    parts = [paragraph(first), _plans_table(header, rows, plans)]
     return "\n\n".join([_title(answer), *parts, paragraph(f"{answer.rule} {BOUND_MEANING}")])
 
 
@@ -70,6 +71,15 @@ def explanation_text(answer: Explanation) -> str:
             _customers_text([row for row in customers if row["site"] == site["id"]]),
         ]
     return "\n\n".join(filter(None, parts))
+
+
+def _plans_table(header: list[str], rows: list[list[str]], plans: Sequence[Row]) -> str:
+    """Under a budget, each plan's cost comes before the two lists of sites."""
+    if any(plan["cost"] is not None for plan in plans):
+        header.insert(-2, "cost")
+        for row, plan in zip(rows, plans, strict=True):
+            row.insert(-2, MISSING if plan["cost"] is None else amount(plan["cost"]))
+    return table(header, rows, _WORDS)
 
 
 def _features_text(site: Row, features: Sequence[Row]) -> str:

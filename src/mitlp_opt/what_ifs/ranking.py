@@ -175,7 +175,7 @@ class Ranking:
             return
         self._dived.add(frozenset(gone))
         nearby, aim = keeping(problem, _sites(region.found)), Aim(incumbent=self._best.objective)
-        closely = self._bench.gap / 100  # so few sites are free that this costs little
+        closely = self._bench.gap / 10  # so few sites are free that this costs little
         found = self._bench.solve(nearby, self._label, seconds, aim, closely, insist=False)
         if is_thorough:
             found = self._bench.improve(problem, found, self._label, seconds, self._bound)
