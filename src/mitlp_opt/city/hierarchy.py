@@ -14,6 +14,7 @@ import numpy as np
 from mitlp_opt.arrays import Counts, Indices, offsets
 from mitlp_opt.city.city import Arcs
 from mitlp_opt.city.network import distinct, key_pairs, pair_keys, tails
+from mitlp_opt.city.ranking import rank_nodes
 from mitlp_opt.errors import InputError
 from mitlp_opt.runtime.jit import kernel
 from mitlp_opt.runtime.memory import require_memory
@@ -48,7 +49,8 @@ def build_hierarchy(roads: Arcs) -> Hierarchy:
     links = distinct(np.concatenate([pair_keys(tail, roads.head), pair_keys(roads.head, tail)]))
     first, neighbour = key_pairs(links)
     link_start = offsets(np.bincount(first, minlength=nodes))
-    node_at, rank = _dissect(link_start, neighbour)
+    node_at, rank = rank_nodes(links, nodes), np.empty(nodes, np.int32)
+    rank[node_at] = np.arange(nodes)
     parent, start, upper = _add_shortcuts(link_start, neighbour, node_at, rank)
     lower = np.repeat(np.arange(nodes, dtype=np.int32), np.diff(start))
 
@@ -84,16 +86,6 @@ def _tie_breaks(tail: Indices, head: Indices) -> Counts:
     for _ in range(2):
         mixed = (mixed ^ mixed >> np.uint64(31)) * np.uint64(0x9E3779B97F4A7C15)
     return (mixed >> np.uint64(54)).astype(np.int64) + 1
-
-
-def _dissect(start: Counts, neighbour: Indices) -> tuple[Indices, Indices]:
-    """The node at each rank, and the rank of each node."""
-    import pymetis
-
-    width = pymetis.zero_copy_dtype()
-    graph = pymetis.CSRAdjacency(start.astype(width), neighbour.astype(width))
-    node_at, rank = pymetis.nested_dissection(graph)
-    return np.array(node_at, np.int32), np.array(rank, np.int32)
 
 
 def _add_shortcuts(
