@@ -130,6 +130,12 @@ def test_the_plain_reason(query, words):
     assert words in answer.summary["a"] and answer.rows("sites")[0]["served"] == 1
 
 
+def test_an_excluded_site_of_unknown_cost_cannot_be_forced_under_a_budget():
+    sites = [{"id": "a", "node": "a"}, {"id": "b", "node": "b", "cost": 1}]
+    answer = mo.explain(street(sites=sites), "a", category="VCS", budget=3, exclude=["a"])
+    assert "its cost is blank" in answer.summary["a"] and answer.plan == ("b",)
+
+
 def test_a_position_means_the_nearest_candidate():
     nodes = [{"id": it, "lon": -74 + i / 1000, "lat": 40.7} for i, it in enumerate("abcde")]
     instance = street(nodes=nodes, crs=None, query={"category": "VCS", "k": 1})

@@ -96,6 +96,7 @@ def _customers_text(customers: Sequence[Row]) -> str:
     hidden, half = len(customers) - _MOST_CUSTOMERS, _MOST_CUSTOMERS // 2
     shown = [*customers[:half], *customers[-half:]] if hidden > 0 else customers
     parts = [name for name in list(shown[0])[3:] if any(row[name] for row in shown)]
+    parts = ["utility"] if "values" in shown[0] else parts  # a value instance has no other
     rows = [
         [
             row["customer"] + (f" x{row['count']:,}" if row["count"] > 1 else ""),

@@ -50,9 +50,12 @@ def force(bench: Workbench, problem: Problem, plan: Found, site: int, seconds: f
     require, exclude = (require, (*exclude, name)) if is_open else ((*require, name), exclude)
     query = replace(bench.query, require=require, exclude=exclude)
     facts = site, is_open, bool(is_lifted), query
+    if problem.rules is not None and problem.rules.cost[site] == math.inf:
+        reason = "its cost is blank, and every open site must count against the budget"
+        return Forcing(*facts, None, Found.impossible(reason), Found())
     try:
         forced = with_query(problem, query)
-    except InputError as refusal:  # too many sites required, too few left, or a cost not known
+    except InputError as refusal:  # too many sites are required, or too few left
         return Forcing(*facts, None, Found.impossible(str(refusal)), Found())
     if not is_open and (barrier := _barrier(problem, site)):
         return Forcing(*facts, forced, Found.impossible(barrier), Found())

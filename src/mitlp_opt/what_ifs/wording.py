@@ -40,7 +40,8 @@ def sentences(
     because = f", because it is {site['constraint']}" if site["constraint"] else ""
     yield f"Site {name} is {'in' if site['is_open'] else 'not in'} the plan{because}."
     if site["impossible"] and not site["is_open"]:
-        yield f"No plan can open it{' even otherwise' if because else ''}: {site['impossible']}."
+        denial = "Nor could a plan open it otherwise" if because else "No plan can open it"
+        yield f"{denial}: {site['impossible']}."
     else:
         yield from obstacles
     yield _catchment(site)
@@ -78,7 +79,7 @@ def _worth(site: Facts, value: Mapping[str, float]) -> str:
 def _cost(site: Facts, objective: float) -> str:
     low, high = site["forcing_cost_low"], site["forcing_cost_high"]
     deed = "Doing without it" if site["is_open"] else "Opening it"
-    deed += " all the same" if site["constraint"] else ""
+    deed += " anyway" if site["constraint"] else ""
     if high is None or low is None:
         least = f"; it costs at least {_number(low, ROUND_FLOOR)}" if (low or 0) > _NOTHING else ""
         return f"The search ended before it could tell the cost of {deed.lower()}{least}."
@@ -109,8 +110,8 @@ def _consequences(site: Facts, change: Mapping[str, float]) -> Iterator[str]:
     }
     people = [f"{counted(n, 'customer')} {fate}" for fate, n in counts.items() if n]
     yield (
-        f"The best such plan found {_swaps(site['opened'], site['closed'])}, with "
-        f"{_listed(people) or 'no customer affected'}."
+        f"The best plan found {'without' if site['is_open'] else 'with'} it "
+        f"{_swaps(site['opened'], site['closed'])}, with {_listed(people) or 'no customer affected'}."
     )
     if main := _main_features(change):
         yield f"That changes the objective by {_signed(site['change'])}, mainly through {main}."
