@@ -109,9 +109,9 @@ def _consequences(site: Facts, change: Mapping[str, float]) -> Iterator[str]:
         "no longer served": site["no_longer_served"],
     }
     people = [f"{counted(n, 'customer')} {fate}" for fate, n in counts.items() if n]
+    side, swaps = "without" if site["is_open"] else "with", _swaps(site["opened"], site["closed"])
     yield (
-        f"The best plan found {'without' if site['is_open'] else 'with'} it "
-        f"{_swaps(site['opened'], site['closed'])}, with {_listed(people) or 'no customer affected'}."
+        f"The best plan found {side} it {swaps}, with {_listed(people) or 'no customer affected'}."
     )
     if main := _main_features(change):
         yield f"That changes the objective by {_signed(site['change'])}, mainly through {main}."
