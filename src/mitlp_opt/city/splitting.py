@@ -32,7 +32,8 @@ def split_roads(
         return network, xy, trips, places.low
     roads, old_nodes = network.forward, len(network.forward.start) - 1
     cuts, cut_of = np.unique(np.column_stack(places)[inside], axis=0, return_inverse=True)
-    low, high, fraction = cuts[:, 0].astype(np.int32), cuts[:, 1].astype(np.int32), cuts[:, 2]
+    low, high = cuts[:, 0].astype(np.int32), cuts[:, 1].astype(np.int32)
+    fraction = cuts[:, 2].astype(np.float64)
 
     # A new node is numbered next to an end of its road, which keeps neighbours close in memory.
     number = np.empty(old_nodes + len(cuts), np.int32)
