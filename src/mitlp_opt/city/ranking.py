@@ -46,4 +46,4 @@ def _dissect(links: Counts, is_left: Mask) -> Indices:
     number, width = np.cumsum(is_left) - 1, pymetis.zero_copy_dtype()
     start = offsets(np.bincount(number[first], minlength=number[-1] + 1))
     graph = pymetis.CSRAdjacency(start.astype(width), number[second].astype(width))
-    return where(is_left)[np.array(pymetis.nested_dissection(graph)[0])]
+    return where(is_left)[np.array(pymetis.nested_dissection(graph)[0], np.int32)]

@@ -35,7 +35,7 @@ class Relaxation:
         self._pricer = pricer
         self._goal = goal
         self._cores = Cores(pricer, control)
-        self._tolls = problem.rules and Tolls(problem, problem.rules, control)
+        self._tolls = Tolls(problem, problem.rules, control) if problem.rules else None
         self._control = control
 
     def quota(self, part: Part) -> Quota:
