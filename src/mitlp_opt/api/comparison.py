@@ -1,7 +1,7 @@
 """What `gap` returns."""
 
 import os
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, fields
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from mitlp_opt.api.defaults import RESULT_FORMAT
 from mitlp_opt.api.files import checked_extension, write_csv, write_json
 from mitlp_opt.api.result import Status
+from mitlp_opt.io.names import counted
 from mitlp_opt.version import __version__
 
 if TYPE_CHECKING:
@@ -47,11 +48,11 @@ class GapRow:
 _COLUMNS = [each.name for each in fields(GapRow)]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
     """Every method against the best bound of the run."""
 
-    records: tuple[GapRow, ...] = field(repr=False)
+    records: tuple[GapRow, ...]
     warnings: tuple[str, ...]
 
     @cached_property
@@ -78,3 +79,12 @@ class Comparison:
             write_json(path, self.to_dict())
         else:
             write_csv(path, _COLUMNS, map(asdict, self.records))
+
+    def __repr__(self) -> str:
+        sizes = counted(len(self.records), "row"), counted(len(self.warnings), "warning")
+        return f"<Comparison: {', '.join(sizes)}>"
+
+    def _repr_html_(self) -> str:
+        from mitlp_opt.report.notebook import comparison_html
+
+        return comparison_html([vars(row) for row in self.records], self.warnings)

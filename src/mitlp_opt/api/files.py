@@ -11,12 +11,14 @@ from mitlp_opt.errors import InputError
 from mitlp_opt.io.atomic import atomic_path
 
 EXTENSIONS = (".json", ".csv")
+PLAN_EXTENSIONS = (*EXTENSIONS, ".geojson", ".png", ".html")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
 def checked_extension(path: Path, known: Sequence[str] = EXTENSIONS) -> str:
     if (extension := path.suffix.lower()) not in known:
-        raise InputError(f"Cannot write {path}: the extension must be {' or '.join(known)}.")
+        choices = " or ".join(filter(None, [", ".join(known[:-1]), known[-1]]))
+        raise InputError(f"Cannot write {path}: the extension must be {choices}.")
     return extension
 
 

@@ -4,14 +4,17 @@ import math
 
 import numpy as np
 
+from mitlp_opt.api.defaults import PROVING_METHODS, TIMED_METHODS
 from mitlp_opt.api.result import Result, Status, Table
 from mitlp_opt.api.run import Run
-from mitlp_opt.arrays import Floats
+from mitlp_opt.arrays import Counts, Floats
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.settings import Query
 from mitlp_opt.model.build import asked_k, category_of, unused_costs
 from mitlp_opt.model.problem import OPTIMAL_GAP, Assignment, Outcome, Plan, Problem, relative_gap
 from mitlp_opt.model.scorer import Score, score_plan
+from mitlp_opt.report.formats import crs_of
+from mitlp_opt.report.scene import Scene
 from mitlp_opt.runtime.control import Control
 from mitlp_opt.version import __version__
 
@@ -75,12 +78,27 @@ def make_result(
             warnings.append(STOPPED_EARLY)
     category = category_of(data, query)
     cost = None if query.budget is None else data.sites.cost
+    by_value = np.lexsort((plan.sites, -score.site_value))
+    rows = np.lexsort((plan.assignment.site, plan.assignment.customer))
+    site, customer, count, _ = plan.assignment
+    scene = Scene(
+        data=data,
+        category=category,
+        search=_search(method, run),
+        sites=plan.sites[by_value],
+        bonus=(problem or data.sites).bonus[plan.sites[by_value]],
+        site=site[rows],
+        customer=customer[rows],
+        count=count[rows],
+        utility=score.utility[rows],
+    )
     tables = {
-        "sites": _sites(data, problem, plan, score, cost),
-        "assignments": _assignments(data, plan.assignment, score),
+        "sites": _sites(scene, problem, by_value, score, cost),
+        "assignments": _assignments(scene),
     }
     return Result(
         instance=data.name,
+        description=data.description,
         synthetic=data.synthetic,
         method=method,
         category=category.name if category else None,
@@ -107,6 +125,8 @@ def make_result(
         customers=int(data.customers.counts.sum()),
         warnings=tuple(dict.fromkeys(warnings)),
         _tables=tables,
+        _crs=crs_of(data),
+        _scene=scene,
     )
 
 
@@ -116,11 +136,22 @@ def _no_plan() -> tuple[Plan, Score]:
     return plan, Score(0.0, 0.0, floats, floats, floats, counts)
 
 
+def _search(method: str, run: Run) -> dict[str, float | str]:
+    """The options that the method heeds."""
+    search: dict[str, float | str] = {}
+    if method in (*TIMED_METHODS, "score"):
+        search["time_limit"] = run.time_limit
+    if method in (*PROVING_METHODS, "score"):
+        search["gap"] = run.options.gap
+    if method == "mip":
+        search["solver"] = run.options.solver
+    return search
+
+
 def _sites(
-    data: InstanceData, problem: Problem | None, plan: Plan, score: Score, cost: Floats | None
+    scene: Scene, problem: Problem | None, order: Counts, score: Score, cost: Floats | None
 ) -> Table:
-    order = np.lexsort((plan.sites, -score.site_value))
-    sites = plan.sites[order]
+    data, sites = scene.data, scene.sites
     return {
         "id": data.sites.ids[sites],
         "value": score.site_value[order],
@@ -132,11 +163,10 @@ def _sites(
     }
 
 
-def _assignments(data: InstanceData, assignment: Assignment, score: Score) -> Table:
-    order = np.lexsort((assignment.site, assignment.customer))
+def _assignments(scene: Scene) -> Table:
     return {
-        "customer": data.customers.ids[assignment.customer[order]],
-        "site": data.sites.ids[assignment.site[order]],
-        "count": assignment.amount[order],
-        "utility": score.utility[order],
+        "customer": scene.data.customers.ids[scene.customer],
+        "site": scene.data.sites.ids[scene.site],
+        "count": scene.count,
+        "utility": scene.utility,
     }

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -10,19 +10,27 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from mitlp_opt.api.defaults import RESULT_FORMAT
-from mitlp_opt.api.files import checked_extension, write_csv, write_json
+from mitlp_opt.api.defaults import METHODS, PROVING_METHODS, RESULT_FORMAT
+from mitlp_opt.api.files import PLAN_EXTENSIONS, checked_extension, write_csv, write_json
 from mitlp_opt.api.run import one_of
 from mitlp_opt.arrays import UNLIMITED
+from mitlp_opt.errors import InputError
+from mitlp_opt.io.names import counted
+from mitlp_opt.report.formats import require_format, require_positions
+from mitlp_opt.report.scene import Scene, Summary
 
 if TYPE_CHECKING:
+    import geopandas
     import pandas as pd  # slow to import, and the command never needs it
+    from matplotlib.figure import Figure
+
+    from mitlp_opt.report.geometry import Shapes
 
 Status = Literal["optimal", "feasible", "infeasible", "unknown"]
 Table = Mapping[str, NDArray[Any]]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Result:
     """A plan and what is known of it. Without a plan, the tables are empty and `reason` says why.
 
@@ -30,6 +38,7 @@ class Result:
     """
 
     instance: str
+    description: str
     synthetic: bool
     method: str
     category: str | None
@@ -55,7 +64,9 @@ class Result:
     served: int
     customers: int
     warnings: tuple[str, ...]
-    _tables: Mapping[str, Table] = field(repr=False)
+    _tables: Mapping[str, Table]
+    _crs: str | None  # of the positions in `sites`
+    _scene: Scene | None  # None once it has been pickled
 
     @property
     def has_plan(self) -> bool:
@@ -88,21 +99,100 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, ready for strict JSON."""
-        names = [each.name for each in fields(self) if each.name != "_tables"]
+        return {**self._figures(), **{table: self.rows(table) for table in self._tables}}
+
+    def to_geodataframe(self, table: str = "sites") -> "geopandas.GeoDataFrame":
+        """`sites` as points, or `assignments` as the trips that bring the customers.
+
+        They are in WGS 84. For a planar instance they are in metres, with no crs.
+        """
+        from mitlp_opt.report.geometry import geodataframe
+
+        action = "make a GeoDataFrame"
+        one_of("table", table, list(self._tables))
+        require_positions(action, self._crs, self.category is not None, table)
+        frame = getattr(self, table).assign(**self._label())
+        return geodataframe(frame, self._shapes(table, action), str(self._crs))
+
+    def to_figure(self) -> "Figure":
+        """The map of a `.png`, as a matplotlib figure that pyplot does not know of."""
+        from mitlp_opt.report.picture import make_figure
+
+        require_positions("draw a map", self._crs, self.category is not None)
+        return make_figure(self._summary(), self._kept_scene("draw a map"))
+
+    def write(self, path: str | os.PathLike[str], table: str = "sites") -> None:
+        """Write everything as `.json` or `.html`, the map as `.png`, or a table.
+
+        `table` is the one that goes into a `.csv` or `.geojson`.
+        """
+        path, action = Path(path), f"write {path}"
+        extension = checked_extension(path, PLAN_EXTENSIONS)
+        one_of("table", table, list(self._tables))
+        require_format(str(path), extension, self._crs, self.category is not None, table)
+        # The writers are imported on use, so that each format pays only for its own.
+        if extension == ".json":
+            write_json(path, self.to_dict())
+        elif extension == ".csv":
+            write_csv(path, [*self._tables[table], *self._label()], self._labelled_rows(table))
+        elif extension == ".geojson":
+            from mitlp_opt.report.geojson import write_geojson
+
+            shapes = self._shapes(table, action)
+            write_geojson(path, self._figures(), self._labelled_rows(table), shapes)
+        elif extension == ".png":
+            from mitlp_opt.report.picture import write_picture
+
+            write_picture(path, self._summary(), self._kept_scene(action))
+        else:
+            from mitlp_opt.report.page import write_page
+
+            write_page(path, self._summary(), self._kept_scene(action))
+
+    def __repr__(self) -> str:
+        facts = [self.status]
+        if self.objective is not None:
+            facts += [counted(len(self._tables["sites"]["id"]), "site")]
+            facts += [f"objective {self.objective:.8g}"]
+            facts += [] if self.gap is None else [f"gap {100 * self.gap:.3g}%"]
+        label = " (synthetic)" if self.synthetic else ""
+        return f"<Result of {self.method} on {self.instance!r}{label}: {', '.join(facts)}>"
+
+    def _repr_html_(self) -> str:
+        from mitlp_opt.report.notebook import result_html
+
+        return result_html(self._summary())
+
+    def _figures(self) -> dict[str, Any]:
+        names = [each.name for each in fields(self) if not each.name.startswith("_")]
         return {
             "format": RESULT_FORMAT,
             **{name: getattr(self, name) for name in names},
             "switches": dict(self.switches),
             **{name: list(getattr(self, name)) for name in ("require", "exclude", "warnings")},
-            **{table: self.rows(table) for table in self._tables},
         }
 
-    def write(self, path: str | os.PathLike[str], table: str = "sites") -> None:
-        """Write everything as `.json`, or one table as `.csv`."""
-        path = Path(path)
-        if checked_extension(path) == ".json":
-            write_json(path, self.to_dict())
-            return
-        label = {"data": "synthetic"} if self.synthetic else {}
-        rows = [row | label for row in self.rows(table)]
-        write_csv(path, [*self._tables[table], *label], rows)
+    def _summary(self) -> Summary:
+        is_heuristic = self.method in METHODS and self.method not in PROVING_METHODS
+        return {**self._figures(), "sites": self.rows("sites"), "heuristic": is_heuristic}
+
+    def _label(self) -> dict[str, str]:
+        return {"data": "synthetic"} if self.synthetic else {}
+
+    def _labelled_rows(self, table: str) -> list[dict[str, Any]]:
+        return [row | self._label() for row in self.rows(table)]
+
+    def _shapes(self, table: str, action: str) -> "Shapes":
+        from mitlp_opt.report.geometry import site_shapes, trip_shapes
+
+        if table == "sites":
+            return site_shapes(self._tables[table], str(self._crs))
+        return trip_shapes(self._kept_scene(action))
+
+    def _kept_scene(self, action: str) -> Scene:
+        if self._scene is None:
+            raise InputError(
+                f"Cannot {action}: this result was pickled, which leaves its instance behind. "
+                "Do it in the process that solved, or call `score` with the same sites."
+            )
+        return self._scene

@@ -126,10 +126,18 @@ def add_switches(parser: Parser, names: Iterable[str]) -> None:
 
 
 def add_plan_output(parser: Parser) -> None:
-    add_output(parser, "also write the result as .json, or its sites as .csv")
-    parser.add_argument(
-        "--assignments", type=Path, metavar="FILE", help="also write who is served where, as .csv"
+    add_output(
+        parser,
+        "also write a report (.html), a map (.png), the sites (.csv, .geojson) or the whole "
+        "result (.json); may be repeated",
     )
+    parser.add_argument(
+        "--assignments",
+        type=Path,
+        metavar="FILE",
+        help="also write who is served where (.csv), or their trips too (.geojson)",
+    )
+    parser.set_defaults(writes_plan=True)
 
 
 def add_output(parser: Parser, meaning: str) -> None:

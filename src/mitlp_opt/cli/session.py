@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mitlp_opt.api.files import checked_extension, json_text
+from mitlp_opt.api.files import EXTENSIONS, PLAN_EXTENSIONS, checked_extension, json_text
 from mitlp_opt.api.loading import load
 from mitlp_opt.api.result import Result
 from mitlp_opt.api.run import checked_run
+from mitlp_opt.city.city import City
 from mitlp_opt.cli.console import Console
 from mitlp_opt.cli.interrupts import Interrupts
 from mitlp_opt.cli.targets import check_targets
@@ -19,6 +20,7 @@ from mitlp_opt.cli.views import result_text
 from mitlp_opt.errors import InputError
 from mitlp_opt.instance.instance import Instance
 from mitlp_opt.model.switches import CHOICES
+from mitlp_opt.report.formats import crs_of, require_format
 
 _QUERY = ("k", "max_k", "category", "serve_all", "require", "exclude", "budget", "min_spacing")
 _RUN = ("time_limit", "gap", "seed", "threads", "solver")
@@ -39,15 +41,21 @@ class Session:
         return {**self.given((*_QUERY, *_RUN, *CHOICES)), "progress": self.console.on_progress}
 
     def load(self, path: Path) -> Instance:
+        """It also refuses the files that this instance cannot fill, before any solving."""
         checked_run(**self.given(_RUN))  # a typing slip should not cost a long load
-        return load(path, **self.given(("capacity", "threads")), progress=self.console.on_progress)
+        options = self.given(("capacity", "threads"))
+        instance = load(path, **options, progress=self.console.on_progress)
+        crs, is_city = crs_of(instance.data), isinstance(instance.data.content, City)
+        for target, table in self._plan_files():
+            require_format(str(target), target.suffix.lower(), crs, is_city, table)
+        return instance
 
     def check_output(self, inputs: Sequence[Path]) -> None:
         targets = list(self.arguments.out)
         for path in targets:
-            checked_extension(path)
+            checked_extension(path, PLAN_EXTENSIONS if self._plan_files() else EXTENSIONS)
         if path := getattr(self.arguments, "assignments", None):
-            checked_extension(path, [".csv"])
+            checked_extension(path, [".csv", ".geojson"])
             targets.append(path)
         check_targets(targets, inputs)
 
@@ -74,10 +82,16 @@ class Session:
         """Write and print a result, and return the exit status."""
         self.warn(warning for warning in result.warnings if warning != result.reason)
         try:
-            for path in self.arguments.out:
-                result.write(path)
-            if self.arguments.assignments:
-                result.write(self.arguments.assignments, "assignments")
+            for path, table in self._plan_files():
+                result.write(path, table)
         finally:  # a full disk should not lose the answer
             self.answer(result.to_dict, lambda: result_text(result))
         return 0 if result.has_plan else 1
+
+    def _plan_files(self) -> list[tuple[Path, str]]:
+        """What a command with `add_plan_output` is to write, and the table for each file."""
+        if not getattr(self.arguments, "writes_plan", False):
+            return []
+        files = [(path, "sites") for path in self.arguments.out]
+        path = self.arguments.assignments
+        return [*files, (path, "assignments")] if path else files

@@ -74,6 +74,8 @@ def _summary_text(result: Result) -> str:
     if result.has_plan:
         tenths = 1000 * result.served // max(result.customers, 1)  # down: 100% means everyone
         facts["served"] = f"{result.served:,} of {result.customers:,} ({tenths / 10:g}%)"
+    if result.cost is not None:
+        facts["cost"] = f"{result.cost:,.12g} of a budget of {result.budget:,.12g}"
     facts["seconds"] = f"{result.seconds:.2f}"
     return "\n".join(f"{name:<12}{fact}" for name, fact in facts.items())
 
@@ -95,7 +97,8 @@ def _sites_text(result: Result) -> str:
         times = f" x{row['count']:,}" if row["count"] > 1 else ""
         customers[row["site"]].append(row["customer"] + times)
     axes: list[str] = [axis for axis in ("lon", "lat", "x", "y") if axis in sites[0]]
-    header = ["site", "value", "popularity", "served", "capacity", *axes, "customers"]
+    cost = ["cost"] if "cost" in sites[0] else []
+    header = ["site", "value", "popularity", "served", "capacity", *cost, *axes, "customers"]
     rows = [_site_cells(site, axes, customers[site["id"]]) for site in sites[:_MOST_SITES]]
     text = table(header, rows, {"site", "customers"})
     if len(sites) > _MOST_SITES:
@@ -110,6 +113,7 @@ def _site_cells(site: dict[str, Any], axes: list[str], customers: list[str]) -> 
         figure(site["popularity"]),
         f"{site['served']:,}",
         MISSING if site["capacity"] is None else f"{site['capacity']:,}",
+        *([f"{site['cost']:,.12g}"] if "cost" in site else []),
         *(f"{site[axis]:.{1 if axis in ('x', 'y') else 6}f}" for axis in axes),
         first_few(customers, most=_MOST_CUSTOMERS if len(customers) <= _MOST_CUSTOMERS else 3),
     ]

@@ -45,3 +45,4 @@ class InstanceData:
     categories: Mapping[str, Category]  # by `name_key`, the built-in ones included
     query: Query
     warnings: tuple[str, ...]
+    description: str = ""  # it carries the data's credits

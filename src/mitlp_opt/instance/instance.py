@@ -27,7 +27,7 @@ from mitlp_opt.io.names import counted
 from mitlp_opt.io.read import TableSource
 from mitlp_opt.runtime.control import Control, Progress
 
-KEYS = (*TABLE_NAMES, "crs", "categories", "model", "query", "name", "synthetic")
+KEYS = (*TABLE_NAMES, "crs", "categories", "model", "query", "name", "description", "synthetic")
 _USED_IN_LOADING = ("min_detour", "speed", "max_snap")
 
 
@@ -58,6 +58,7 @@ class Instance:
         model: Mapping[str, Any] | Settings | None = None,
         query: Mapping[str, Any] | Query | None = None,
         name: str = "instance",
+        description: str = "",
         synthetic: bool = False,
         threads: int | None = None,
         progress: Callable[[Progress], None] | None = None,
@@ -65,6 +66,7 @@ class Instance:
     ) -> None:
         check_keys(unknown, "Instance", (*KEYS, "threads", "progress"))
         name, synthetic = check_text(name, "name"), check_flag(synthetic, "synthetic")
+        description = check_text(description, "description")
         settings = read_settings({} if model is None else model)
         known = read_categories({} if categories is None else categories)
         asked = _read_query(query)
@@ -94,7 +96,7 @@ class Instance:
             check_single_customers(settings, parts[1])
             tables.warnings += misspelt_categories(parts[2].category_keys, known)
         self.data = InstanceData(
-            name, synthetic, *parts, settings, known, asked, tuple(tables.warnings)
+            name, synthetic, *parts, settings, known, asked, tuple(tables.warnings), description
         )
 
     @classmethod

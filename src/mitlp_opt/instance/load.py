@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from mitlp_opt.errors import InputError
-from mitlp_opt.instance.checks import check_keys, check_text
+from mitlp_opt.instance.checks import check_keys
 from mitlp_opt.instance.instance import KEYS, Instance
 from mitlp_opt.instance.tables import TABLE_NAMES
 from mitlp_opt.io.document import read_document
@@ -34,11 +34,10 @@ def _arguments(document: dict[str, Any], file: Path) -> dict[str, Any]:
     version = document.get("format")
     if "format" in document and (version != FORMAT or isinstance(version, bool)):
         raise InputError(f"format is {version!r}, and this version reads only format {FORMAT}.")
-    check_keys(document, "top level", (*KEYS, "format", "description"))
+    check_keys(document, "top level", (*KEYS, "format"))
     if version is None:
         raise InputError(f'the key "format" is missing. Add "format": {FORMAT}.')
     given = {key: value for key, value in document.items() if value is not None}
-    check_text(given.pop("description", ""), "description")
     del given["format"]
     for name in TABLE_NAMES:
         if isinstance(given.get(name), str):

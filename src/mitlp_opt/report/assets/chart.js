@@ -1,0 +1,71 @@
+// A curve of occupancy over the 24 hours.
+
+const CHART = { height: 170, top: 18, bottom: 22, right: 18 };
+
+function clock(minutes) {
+  const digits = (number) => String(Math.floor(number)).padStart(2, "0");
+  return `${digits(minutes / 60)}:${digits(minutes % 60)}`;
+}
+
+function drawChart(holder, curve, label) {
+  const peak = Math.max(...curve);
+  const step = Math.max(1, roundBelow(Math.max(peak, 1) / 2));
+  const ceiling = Math.max(1, Math.ceil(peak / step)) * step;
+  const [width, left] = [Math.max(holder.clientWidth, 240), 12 + 7 * grouped(ceiling).length];
+  const [right, floor] = [width - CHART.right, CHART.height - CHART.bottom];
+  const x = (minutes) => left + ((right - left) * minutes) / 1440;
+  const y = (count) => floor - ((floor - CHART.top) * count) / ceiling;
+  const slot = 1440 / curve.length;
+
+  const chart = svg("svg", { viewBox: `0 0 ${width} ${CHART.height}`, role: "img" });
+  chart.setAttribute("aria-label", label);
+  for (let count = 0; count <= ceiling; count += step) {
+    chart.append(
+      svg("path", { class: "grid", d: `M${left} ${y(count)}H${right}` }),
+      svg("text", { x: left - 6, y: y(count) + 4, "text-anchor": "end" }, grouped(count)),
+    );
+  }
+  for (let time = 0; time <= 1440; time += width < 460 ? 360 : 180) {
+    chart.append(
+      svg("path", { class: "grid", d: `M${x(time)} ${floor}v4` }),
+      svg("text", { x: x(time), y: floor + 17, "text-anchor": "middle" }, clock(time)),
+    );
+  }
+  const stairs = Array.from(curve, (count, i) => `V${y(count)}H${x((i + 1) * slot)}`).join("");
+  const cursor = svg("path", { class: "cursor" });
+  const reading = svg("text", { x: right, y: 11, "text-anchor": "end", class: "reading" });
+  chart.append(
+    svg("path", { class: "area", d: `M${left} ${floor}${stairs}V${floor}Z` }),
+    svg("path", { class: "curve", d: `M${left} ${y(curve[0])}${stairs}` }),
+    cursor,
+    reading,
+  );
+  const read = (offsetX) => {
+    const i = Math.floor(((offsetX - left) / (right - left)) * curve.length);
+    const isInside = i >= 0 && i < curve.length;
+    cursor.setAttribute("d", isInside ? `M${x((i + 0.5) * slot)} ${CHART.top}V${floor}` : "");
+    reading.textContent = isInside ? `${clock(i * slot)}: ${grouped(curve[i])} present` : "";
+  };
+  chart.addEventListener("pointermove", (event) => {
+    read(event.clientX - chart.getBoundingClientRect().left);
+  });
+  chart.addEventListener("pointerleave", () => read(-1));
+  holder.replaceChildren(chart);
+}
+
+function showOccupancy({ occupancy, sites }, site) {
+  const show = (id, name, peak, curve) => {
+    const [heading, holder] = byId(id).children;
+    heading.replaceChildren(html("bdi", {}, name), html("span", {}, `Most at once: ${peak}`));
+    drawChart(holder, runOf(occupancy.curves, curve), `${name}. Most at once: ${peak}`);
+  };
+  show("all-day", "All sites", occupancy.peak, 0);
+  if (site === null) {
+    const [heading, holder] = byId("site-day").children;
+    heading.replaceChildren("One site");
+    holder.replaceChildren(html("p", { class: "empty" }, "Select a site to see its day."));
+  } else {
+    const { id, facts } = sites[site];
+    show("site-day", `Site ${id}`, new Map(facts).get("Most at once"), site + 1);
+  }
+}

@@ -1,0 +1,65 @@
+// The legend, whose boxes turn layers on and off.
+
+const LAYER_NAMES = {
+  rivals: "Rival",
+  candidates: "Candidate, not chosen",
+  excluded: "Excluded site",
+  stayers: "Trip that stays in place",
+};
+
+function swatch(draw) {
+  const canvas = html("canvas", { width: 54, height: 48, class: "swatch", "aria-hidden": true });
+  const context = canvas.getContext("2d");
+  context.setTransform(3, 0, 0, 3, 27, 24);
+  draw(context);
+  return canvas;
+}
+
+function lineSwatch(colour, width, dashes = []) {
+  return swatch((context) => {
+    context.setLineDash(dashes);
+    context.moveTo(-9, 0);
+    context.lineTo(9, 0);
+    paint(context, colour, colour, width);
+  });
+}
+
+const entry = (...content) => html("span", {}, ...content);
+
+function ramp(labels, colours, widths) {
+  return Object.entries(labels).map(([grade, label]) =>
+    entry(lineSwatch(colours[grade - 1], 1.8 * widths[grade - 1]), label),
+  );
+}
+
+function drawLegend(map, trips, shown, onChange) {
+  const { colours, widths } = map;
+  const toggle = (layer, ...content) => {
+    const box = html("input", { type: "checkbox", name: layer });
+    box.checked = shown[layer];
+    box.addEventListener("change", () => {
+      shown[layer] = box.checked;
+      onChange();
+    });
+    return html("label", {}, box, ...content);
+  };
+  const dot = (radius, colour) => swatch((c) => disc(c, 0, 0, radius, colour, "white", 1));
+
+  const points = map.sites.x.length ? [entry(dot(7, colours.site), "Chosen site, by rank")] : [];
+  for (const [layer, name] of Object.entries(LAYER_NAMES)) {
+    const mark = swatch((context) => MARKS[layer](context, 0, 0, 1, colours));
+    if (map[layer].x.length) points.push(toggle(layer, mark, name));
+  }
+  if (map.roads.from.length) points.push(entry(lineSwatch(colours.road, 2), "Road"));
+
+  const lines = [];
+  if (trips) {
+    lines.push(entry("Its customers' trips:"), ...ramp(trips.labels, colours.trips, widths));
+    lines.push(entry(dot(3, colours.ink), "Start"));
+    if (trips.turnOffs.length) lines.push(entry(lineSwatch(colours.ink, 1, [3, 3]), "Turn-off"));
+  } else if (Object.keys(map.demand.labels).length) {
+    lines.push(toggle("demand", "Demand, in trips along the road:"));
+    lines.push(...ramp(map.demand.labels, colours.demand, widths));
+  }
+  byId("legend").replaceChildren(html("div", {}, ...points), html("div", {}, ...lines));
+}

@@ -1,0 +1,66 @@
+// Drawing roads, demand and the selected site's trips.
+
+const ROADS_A_STROKE = 200; // the time to fill one path grows faster than its length
+
+// The roads of each grade. Without `roads`, `grades` has an entry for every road.
+function byGrade(grades, roads) {
+  const groups = Array.from({ length: 6 }, () => []);
+  grades.forEach((grade, i) => groups[grade].push(roads ? roads[i] : i));
+  return groups;
+}
+
+function strokeRoads(context, view, map, roads, colour, width) {
+  const { x, y } = map.nodes;
+  const { from, to } = map.roads;
+  context.strokeStyle = colour;
+  context.lineWidth = width;
+  context.lineCap = width > 1.5 ? "round" : "butt";
+  context.beginPath();
+  let drawn = 0;
+  for (const road of roads) {
+    const [a, b] = [from[road], to[road]];
+    const ax = view.screenX(x[a]), ay = view.screenY(y[a]);
+    const bx = view.screenX(x[b]), by = view.screenY(y[b]);
+    if (Math.max(ax, bx) < 0 || Math.min(ax, bx) > view.width) continue;
+    if (Math.max(ay, by) < 0 || Math.min(ay, by) > view.height) continue;
+    context.moveTo(ax, ay);
+    context.lineTo(bx, by);
+    if (++drawn % ROADS_A_STROKE === 0) {
+      context.stroke();
+      context.beginPath();
+    }
+  }
+  context.stroke();
+}
+
+function drawLines(context, view, map, demand, trips, shown) {
+  const { colours, widths } = map;
+  const thickness = Math.min(Math.max(0.3 * Math.sqrt(map.roadLength * view.scale), 0.5), 2.2);
+  const stroke = (roads, colour, width) =>
+    strokeRoads(context, view, map, roads, colour, width * thickness);
+  demand.forEach((roads, grade) => {
+    if (grade === 0 || !shown.demand || trips) stroke(roads, colours.road, 0.9);
+    else stroke(roads, colours.demand[grade - 1], widths[grade - 1]);
+  });
+  if (!trips) return;
+  trips.roads.slice(1).forEach((roads, i) => stroke(roads, colours.trips[i], 1.4 * widths[i]));
+
+  const { x, y } = map.nodes;
+  context.strokeStyle = colours.ink;
+  context.lineWidth = 1;
+  context.setLineDash([3, 3]);
+  for (const node of trips.turnOffs) {
+    context.beginPath();
+    context.moveTo(view.screenX(x[node]), view.screenY(y[node]));
+    context.lineTo(view.screenX(map.sites.x[trips.site]), view.screenY(map.sites.y[trips.site]));
+    context.stroke();
+  }
+  context.setLineDash([]);
+  context.fillStyle = colours.ink;
+  const radius = trips.origins.length > 300 ? 1.1 : Math.max(1.8, 1.8 * thickness);
+  for (const node of trips.origins) {
+    context.beginPath();
+    context.arc(view.screenX(x[node]), view.screenY(y[node]), radius, 0, 2 * Math.PI);
+    context.fill();
+  }
+}

@@ -1,0 +1,121 @@
+// Drawing the points of the map, and its scale bar.
+
+const FONT = "system-ui, sans-serif";
+const DISC = 10;
+const MOST_NAMED = 12;
+
+function paint(context, fillColour, strokeColour, width) {
+  Object.assign(context, { fillStyle: fillColour, strokeStyle: strokeColour, lineWidth: width });
+  context.fill();
+  context.stroke();
+}
+
+function disc(context, x, y, radius, fillColour, strokeColour, width) {
+  context.beginPath();
+  context.arc(x, y, radius, 0, 2 * Math.PI);
+  paint(context, fillColour, strokeColour, width);
+}
+
+// From the lowest layer up. The legend draws the same marks.
+const MARKS = {
+  stayers(context, x, y, size, colours) {
+    context.fillStyle = colours.demand[3];
+    context.fillRect(x - 2 * size, y - 2 * size, 4 * size, 4 * size);
+  },
+  candidates(context, x, y, size, colours) {
+    disc(context, x, y, 2.8 * size, "white", colours.candidate, 1.2 * size);
+  },
+  excluded(context, x, y, size, colours) {
+    context.beginPath();
+    for (const side of [-4 * size, 4 * size]) {
+      context.moveTo(x - 4 * size, y + side);
+      context.lineTo(x + 4 * size, y - side);
+    }
+    paint(context, colours.ink, colours.ink, 1.8);
+  },
+  rivals(context, x, y, size, colours) {
+    context.beginPath();
+    context.moveTo(x, y - 6 * size);
+    context.lineTo(x + 5.5 * size, y + 4 * size);
+    context.lineTo(x - 5.5 * size, y + 4 * size);
+    context.closePath();
+    paint(context, colours.rival, "white", 0.8 * size);
+  },
+};
+
+// The points of a layer that are on screen, in pixels.
+function placed(view, map, layer) {
+  const { x, y } = map[layer];
+  const points = [];
+  for (let index = 0; index < x.length; index++) {
+    if (!view.shows(x[index], y[index], DISC)) continue;
+    points.push({ layer, index, x: view.screenX(x[index]), y: view.screenY(y[index]) });
+  }
+  return points;
+}
+
+// Returns what was drawn, for pointing at.
+function drawMarks(context, view, map, shown) {
+  return Object.entries(MARKS).flatMap(([layer, mark]) => {
+    const points = shown[layer] ? placed(view, map, layer) : [];
+    const size = points.length > 120 ? 0.65 : 1;
+    for (const { x, y } of points) mark(context, x, y, size, map.colours);
+    return points;
+  });
+}
+
+// A site gets its number unless that would cover a better site's. Returns them, topmost first.
+function drawSites(context, view, map, sites, selected) {
+  const { site: colour, ink } = map.colours;
+  const points = placed(view, map, "sites");
+  points.sort((a, b) => (b.index === selected) - (a.index === selected));
+  const [numbered, plain] = [[], []];
+  for (const point of points) {
+    const covers = (other) => Math.hypot(other.x - point.x, other.y - point.y) < 2 * DISC;
+    (point.index > 998 || numbered.some(covers) ? plain : numbered).push(point);
+  }
+  for (const { index, x, y } of plain) {
+    disc(context, x, y, index === selected ? 8 : 4.5, index === selected ? ink : colour, "white", 1);
+  }
+  context.textBaseline = "middle";
+  for (const { index, x, y } of numbered.toReversed()) {
+    const radius = index === selected ? DISC + 3 : DISC;
+    disc(context, x, y, radius, index === selected ? ink : colour, "white", 1.5);
+    Object.assign(context, { fillStyle: "white", textAlign: "center" });
+    context.font = `bold ${index < 99 ? 11 : 9}px ${FONT}`;
+    context.fillText(index + 1, x, y + 0.5);
+    if (index === selected || points.length <= MOST_NAMED) {
+      const name = sites[index].id;
+      const side = x > view.width - 120 ? -1 : 1;
+      context.textAlign = side > 0 ? "left" : "right";
+      const short = name.length > 24 ? `${name.slice(0, 23)}…` : name;
+      haloText(context, short, x + side * (radius + 3), y - radius, map.colours);
+    }
+  }
+  return [...numbered.map((point) => ({ ...point, radius: DISC })), ...plain];
+}
+
+function haloText(context, text, x, y, colours) {
+  Object.assign(context, { font: `600 12px ${FONT}`, lineJoin: "round", lineWidth: 4 });
+  Object.assign(context, { strokeStyle: colours.ground, fillStyle: colours.ink });
+  context.strokeText(text, x, y);
+  context.fillText(text, x, y);
+}
+
+// It is part of the canvas, so that it stays true when a printer scales the map.
+function drawScaleBar(context, view, map) {
+  const metresAPixel = map.metresPerUnit / view.scale;
+  const metres = roundBelow(130 * metresAPixel);
+  const [left, right, y] = [14, 14 + metres / metresAPixel, view.height - 14];
+  context.beginPath();
+  for (const corner of [[left, y - 5], [left, y], [right, y], [right, y - 5]]) {
+    context.lineTo(...corner);
+  }
+  for (const [strokeStyle, lineWidth] of [[map.colours.ground, 5], [map.colours.ink, 1.5]]) {
+    Object.assign(context, { strokeStyle, lineWidth }).stroke();
+  }
+  const label = metres >= 1000 ? `${grouped(metres / 1000)} km` : `${+metres.toPrecision(1)} m`;
+  Object.assign(context, { textAlign: "center", textBaseline: "middle" });
+  haloText(context, label, (left + right) / 2, y - 11, map.colours);
+  return label;
+}

@@ -1,0 +1,46 @@
+// The facts and the customers of the selected site.
+
+function showFacts({ sites, trips, map }, site, actions) {
+  const holder = byId("selection");
+  byId("site-card").classList.toggle("selecting", site !== null);
+  if (site === null) {
+    const where = map ? "here or on the map" : "above";
+    holder.replaceChildren(html("p", { class: "empty" }, `Select a site ${where} for its details.`));
+    return;
+  }
+  const { id, facts, rows } = sites[site];
+  const pairs = facts.map(([name, fact]) =>
+    html("div", {}, html("dt", {}, name), html("dd", {}, fact)),
+  );
+  const buttons = Object.entries(actions).map(([name, action]) => button(name, action));
+  holder.replaceChildren(
+    html("div", { class: "bar" }, html("h3", {}, "Site ", html("bdi", {}, id)), ...buttons),
+    html("dl", { class: "facts" }, ...pairs),
+  );
+  if (trips && trips.drawn[site] < rows) {
+    const sample = `${grouped(trips.drawn[site])} of its ${grouped(rows)} trips`;
+    holder.append(html("p", { class: "note" }, `To keep this file small, the map has ${sample}.`));
+  }
+}
+
+function showCustomers({ sites }, site) {
+  const card = byId("customers");
+  card.hidden = site === null || !sites[site].rows;
+  if (card.hidden) return;
+  const { id, customers, rows } = sites[site];
+  const columns = Object.values(customers);
+  const heads = Object.keys(customers).map((name) => html("th", { scope: "col" }, name));
+  const lines = columns[0].map((_, row) =>
+    html("tr", {}, ...columns.map((column) => html("td", {}, column[row]))),
+  );
+  const head = html("thead", {}, html("tr", {}, ...heads));
+  const table = html("table", {}, head, html("tbody", {}, ...lines));
+  card.replaceChildren(
+    html("h2", {}, "Customers of site ", html("bdi", {}, id)),
+    html("div", { class: "scroll", tabindex: 0 }, table),
+  );
+  if (lines.length < rows) {
+    const part = `These are the best ${grouped(lines.length)} of ${grouped(rows)}.`;
+    card.append(html("p", { class: "note" }, `${part} The option --assignments writes them all.`));
+  }
+}

@@ -1,0 +1,64 @@
+// The table of sites: sorting, and selecting by pointer or keys.
+
+const ROW_KEYS = { ArrowDown: "nextElementSibling", ArrowUp: "previousElementSibling" };
+const SITE_COLUMN = 1;
+
+class SiteTable {
+  constructor(select) {
+    this.table = byId("sites");
+    this.body = this.table.tBodies[0];
+    this.rows = [...this.body.rows];
+    this.show(null);
+    for (const head of this.table.tHead.rows[0].cells) {
+      head.addEventListener("click", () => this.sort(head));
+    }
+    this.body.addEventListener("click", ({ target }) => {
+      const row = target.closest("tr");
+      if (!row) return;
+      select(row.classList.contains("selected") ? null : Number(row.dataset.site));
+      row.querySelector("button").focus({ preventScroll: true });
+    });
+    this.body.addEventListener("keydown", (event) => {
+      const row = event.target.closest("tr")[ROW_KEYS[event.key]];
+      if (!row) return;
+      event.preventDefault();
+      select(Number(row.dataset.site));
+      row.querySelector("button").focus();
+    });
+  }
+
+  // Tab stops at one row only, so that a long table is quick to pass.
+  show(site) {
+    this.selected = site;
+    const stop = this.rows[site] ?? this.body.rows[0];
+    this.rows.forEach((row, index) => {
+      const control = row.querySelector("button");
+      row.classList.toggle("selected", index === site);
+      control.setAttribute("aria-pressed", index === site);
+      control.tabIndex = row === stop ? 0 : -1;
+    });
+    if (site === null) return;
+    // Not scrollIntoView, which would also scroll the page away from the map.
+    const holder = this.table.parentElement;
+    const least = stop.offsetTop + stop.offsetHeight - holder.clientHeight;
+    const most = stop.offsetTop - this.table.tHead.offsetHeight;
+    holder.scrollTop = Math.min(Math.max(holder.scrollTop, least), most);
+  }
+
+  sort(head) {
+    const column = head.cellIndex;
+    const before = head.getAttribute("aria-sort");
+    const rises = before ? before === "descending" : column <= SITE_COLUMN;
+    for (const other of head.parentElement.cells) other.removeAttribute("aria-sort");
+    head.setAttribute("aria-sort", rises ? "ascending" : "descending");
+    const names = new Intl.Collator("en", { numeric: true });
+    const compare = (a, b) =>
+      column === SITE_COLUMN
+        ? names.compare(a.textContent, b.textContent)
+        : a.dataset.order - b.dataset.order;
+    const sign = rises ? 1 : -1;
+    const rows = this.rows.toSorted((a, b) => sign * compare(a.cells[column], b.cells[column]));
+    for (const row of rows) this.body.append(row);
+    this.show(this.selected);
+  }
+}

@@ -1,0 +1,109 @@
+"""What a map shows, in metres. The page and the picture draw the same layers."""
+
+from dataclasses import dataclass
+from types import MappingProxyType
+
+import numpy as np
+
+from mitlp_opt.arrays import Floats, Indices, Mask, Texts, where
+from mitlp_opt.city.city import City
+from mitlp_opt.model.build import find_sites
+from mitlp_opt.model.city_columns.people import category_index
+from mitlp_opt.report.flows import Grades, Roads, graded
+from mitlp_opt.report.scene import Scene
+
+COLOURS = MappingProxyType(
+    {
+        "ground": "#fbfaf7",
+        "road": "#d5d5d0",
+        "ink": "#1c2733",
+        "site": "#d1410c",
+        "rival": "#6a2c91",
+        "candidate": "#66717d",
+    }
+)
+# By grade, from 1.
+DEMAND_COLOURS = ("#b5d3e7", "#8dbbdc", "#5f9ccb", "#3577b3", "#17508c")
+TRIP_COLOURS = ("#f6bd7c", "#f3a04f", "#ea7d26", "#cf560f", "#9c3506")
+GRADE_WIDTHS = (1.0, 1.25, 1.6, 2.1, 2.8)
+FEW_CANDIDATES = 1000  # more would hide the roads, so the page shows them only on request
+_MOST_CANDIDATES = 20_000
+_OUTLYING = 0.02
+
+
+@dataclass(frozen=True)
+class Layers:
+    """A box is its least corner, then its greatest. A value instance has only sites."""
+
+    nodes: Floats
+    roads: Roads | None
+    ends: Indices  # the two nodes of each road
+    demand: Grades
+    stayers: Floats  # where a trip goes nowhere
+    rivals: Floats
+    brands: Texts
+    sites: Floats
+    candidates: Indices  # sites that were not chosen, unless there are too many to tell apart
+    excluded: Indices
+    whole: Floats
+    focus: Floats  # the box round the sites and most of the demand
+
+    @property
+    def road_length(self) -> float:
+        """The typical one, by which lines are drawn thinner on a crowded map."""
+        steps = self.nodes[self.ends[:, 0]] - self.nodes[self.ends[:, 1]]
+        return float(np.median(np.hypot(*steps.T))) if len(steps) else 0.0
+
+
+def make_layers(scene: Scene, exclude: tuple[str, ...]) -> Layers:
+    data, city = scene.data, scene.city
+    xy = data.sites.xy
+    assert xy is not None
+    excluded = find_sites(data.sites.ids, exclude, "exclude")
+    is_listed = len(xy) <= _MOST_CANDIDATES and (city is None or len(xy) < len(city.xy))
+    is_candidate = np.full(len(xy), is_listed)
+    is_candidate[scene.sites] = is_candidate[excluded] = False
+    sites, candidates = xy[scene.sites], where(is_candidate)
+    if city is None:
+        nowhere, box = np.empty((0, 2)), _box(xy)
+        no_roads = None, np.empty((0, 2), np.int32), graded(np.empty(0, np.int64))
+        no_rivals = nowhere, np.empty(0, object)
+        return Layers(
+            nowhere, *no_roads, nowhere, *no_rivals, sites, candidates, excluded, box, box
+        )
+
+    trips, roads = city.trips, Roads(city)
+    every_trip = np.arange(len(trips.customer), dtype=np.int32)
+    demand = graded(roads.flows(every_trip, data.customers.counts[trips.customer]))
+    first, last = trips.start[:-1], trips.start[1:] - 1
+    stayers = city.xy[np.unique(trips.node[first[trips.along[last] == 0]])]
+    whole = _box(np.concatenate([city.xy, xy]))
+    is_rival = _rivals(scene, city, whole)
+    rivals = city.facilities.xy[is_rival], city.facilities.brand[is_rival]
+    focus = _focus(city.xy[trips.node[np.append(first, last)]], sites, whole)
+    drawn_roads = city.xy, roads, roads.ends, demand
+    return Layers(*drawn_roads, stayers, *rivals, sites, candidates, excluded, whole, focus)
+
+
+def _rivals(scene: Scene, city: City, whole: Floats) -> Mask:
+    """Those of the category, unless they lie too far out to count against any site."""
+    assert scene.category is not None
+    xy, radius = city.facilities.xy, scene.data.settings.competition_radius
+    is_near = ((xy >= whole[0] - radius) & (xy <= whole[1] + radius)).all(1)
+    is_rival: Mask = is_near & (city.facilities.category == category_index(city, scene.category))
+    return is_rival
+
+
+def _focus(trip_ends: Floats, sites: Floats, whole: Floats) -> Floats:
+    if not len(trip_ends):
+        return whole
+    bulk = np.quantile(trip_ends, [_OUTLYING, 1 - _OUTLYING], axis=0)
+    focus = _box(np.concatenate([bulk, sites]))
+    return whole if (np.ptp(focus, axis=0) > 0.6 * np.ptp(whole, axis=0)).all() else focus
+
+
+def _box(points: Floats) -> Floats:
+    """With a margin, so that it has a size even round one point or a line."""
+    low, high = points.min(0), points.max(0)
+    margin = 0.04 * float((high - low).max()) or 250.0
+    return np.array([low - margin, high + margin])

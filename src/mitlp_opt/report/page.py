@@ -1,0 +1,86 @@
+"""The report as one HTML file."""
+
+import base64
+import hashlib
+import json
+from importlib.resources import files
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+from mitlp_opt.io.atomic import atomic_path
+from mitlp_opt.report import sections
+from mitlp_opt.report.layers import make_layers
+from mitlp_opt.report.markup import html_text, tag
+from mitlp_opt.report.payload import make_payload
+from mitlp_opt.report.profiles import make_profiles
+from mitlp_opt.report.scene import Scene, Summary
+from mitlp_opt.report.stops import find_stops
+from mitlp_opt.report.words import subtitle, title
+
+_STYLES = ("page.css", "map.css", "media.css")
+# They are joined into one module, in which each may use those before it.
+_SCRIPTS = (
+    *("data.js", "dom.js", "view.js", "lines.js", "marks.js", "legend.js", "gestures.js"),
+    *("map.js", "chart.js", "table.js", "selection.js", "main.js"),
+)
+
+
+def write_page(path: Path, summary: Summary, scene: Scene) -> None:
+    text = f"<!doctype html>\n{html_text(_page(summary, scene))}\n"
+    with atomic_path(path) as draft:
+        draft.write_bytes(text.encode(errors="replace"))
+
+
+def _page(summary: Summary, scene: Scene) -> Element:
+    has_map = scene.data.sites.xy is not None
+    layers = make_layers(scene, tuple(summary["exclude"])) if has_map else None
+    stops = find_stops(scene) if scene.city and summary["sites"] else None
+    profiles = make_profiles(summary, scene, stops, layers)
+    payload = json.dumps(make_payload(scene, profiles, stops, layers), separators=(",", ":"))
+    style, script = _joined(_STYLES), _joined(_SCRIPTS)
+    policy = (
+        f"default-src 'none'; script-src {_digest(script)}; style-src {_digest(style)}; "
+        "img-src data:; base-uri 'none'; form-action 'none'"
+    )
+    head = tag(
+        "head",
+        tag("meta", charset="utf-8"),
+        tag("meta", http_equiv="Content-Security-Policy", content=policy),
+        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
+        tag("title", f"{title(summary)}: {subtitle(summary)}"),
+        tag("link", rel="icon", href="data:,"),  # or a browser asks the server for one
+        tag("style", style),
+    )
+    plan = tag(
+        "div",
+        sections.map_figure(summary) if layers else None,
+        sections.site_table(profiles) if profiles else None,
+        class_="plan",
+    )
+    content = tag(
+        "main",
+        plan if len(plan) else None,
+        sections.occupancy() if stops else None,
+        sections.customers(),
+        sections.warnings(summary),
+        sections.settings(summary, scene),
+    )
+    body = tag(
+        "body",
+        sections.header(summary),
+        content,
+        sections.footer(summary),
+        # Without a "<", no id can close the element or open a comment in it.
+        tag("script", payload.replace("<", r"\u003c"), type="application/json", id="data"),
+        tag("script", script, type="module"),
+    )
+    return tag("html", head, body, lang="en")
+
+
+def _joined(names: tuple[str, ...]) -> str:
+    assets = files("mitlp_opt.report") / "assets"
+    return "\n".join((assets / name).read_text("utf-8") for name in names)
+
+
+def _digest(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"

@@ -1,0 +1,117 @@
+"""The data that the page's script draws."""
+
+import base64
+import zlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mitlp_opt.arrays import Counts, Floats, offsets
+from mitlp_opt.report import layers as style
+from mitlp_opt.report.flows import Roads, graded
+from mitlp_opt.report.layers import Layers
+from mitlp_opt.report.profiles import Profile, customer_columns, peak_text
+from mitlp_opt.report.scene import Scene
+from mitlp_opt.report.stops import Stops
+
+_MOST_TRIP_ROADS = 4_000_000  # over all sites, at about a byte each
+_GRID_METRES = 0.25
+Json = dict[str, Any]
+
+
+def make_payload(
+    scene: Scene, profiles: Sequence[Profile], stops: Stops | None, layers: Layers | None
+) -> Json:
+    sites = [
+        {
+            "id": profile.id,
+            "facts": list(profile.facts.items()),
+            "rows": len(profile.rows),
+            "customers": customer_columns(scene, stops, profile.rows),
+        }
+        for profile in profiles
+    ]
+    payload: Json = {"sites": sites, "map": _map(scene, layers) if layers else None}
+    if stops and layers and layers.roads and profiles:
+        total = stops.occupancy()
+        curves = [total, *(each.occupancy for each in profiles if each.occupancy is not None)]
+        payload["occupancy"] = {"curves": pack_runs(curves), "peak": peak_text(total)}
+        payload["trips"] = _trips(scene, profiles, stops, layers.roads)
+    return payload
+
+
+def pack(numbers: NDArray[np.integer]) -> Json:
+    """Whole numbers as text, for `unpack` in data.js.
+
+    Neighbours are close, so their differences are kept, with the sign in the lowest bit. All the
+    first bytes go before all the second ones, which leaves long runs of zeros to compress.
+    """
+    steps = np.diff(numbers.astype(np.int64), prepend=0)
+    folded = (steps << 1 ^ steps >> 63).astype("<u8")
+    width = (int(folded.max(initial=0)).bit_length() + 7) // 8
+    planes = folded.view(np.uint8).reshape(-1, 8)[:, :width].T.tobytes()
+    return {"packed": base64.b64encode(zlib.compress(planes)).decode(), "length": len(numbers)}
+
+
+def pack_runs(runs: Sequence[NDArray[np.integer]]) -> Json:
+    starts = offsets(np.array([len(run) for run in runs]))
+    return {"starts": pack(starts), "values": pack(np.concatenate(runs))}
+
+
+def _map(scene: Scene, layers: Layers) -> Json:
+    corner, sites = layers.whole[0], scene.data.sites
+    assert sites.xy is not None
+    unit = min(_GRID_METRES, float(np.ptp(layers.focus, axis=0).max()) / 2**14)
+
+    def on_grid(xy: Floats) -> Counts:
+        return np.rint((xy - corner) / unit).astype(np.int64)
+
+    def points(xy: Floats, names: Sequence[str] = ()) -> Json:
+        x, y = on_grid(xy).T
+        return {"x": pack(x), "y": pack(y), "names": list(names)}
+
+    return {
+        "metresPerUnit": unit,
+        "roadLength": layers.road_length / unit,
+        "whole": on_grid(layers.whole).ravel().tolist(),
+        "focus": on_grid(layers.focus).ravel().tolist(),
+        "nodes": points(layers.nodes),
+        "roads": {"from": pack(layers.ends[:, 0]), "to": pack(layers.ends[:, 1])},
+        "demand": {"grades": pack(layers.demand.grade), "labels": layers.demand.labels},
+        "stayers": points(layers.stayers),
+        "rivals": points(layers.rivals, layers.brands.tolist()),
+        "sites": points(layers.sites),
+        **{
+            name: points(sites.xy[chosen], sites.ids[chosen].tolist())
+            for name, chosen in (("candidates", layers.candidates), ("excluded", layers.excluded))
+        },
+        "fewCandidates": len(layers.candidates) <= style.FEW_CANDIDATES,
+        "colours": {**style.COLOURS, "demand": style.DEMAND_COLOURS, "trips": style.TRIP_COLOURS},
+        "widths": style.GRADE_WIDTHS,
+    }
+
+
+def _trips(scene: Scene, profiles: Sequence[Profile], stops: Stops, roads: Roads) -> Json:
+    """Each site's trips as flows on roads, which take far less room than their paths."""
+    assert scene.city is not None
+    trips, arrivals = scene.city.trips, stops.arrivals
+    runs: dict[str, list[Any]] = {"roads": [], "grades": [], "origins": [], "turnOffs": []}
+    labels, drawn = [], []
+    for profile in profiles:
+        rows = profile.rows
+        while True:
+            flow = roads.flows(arrivals.trip[rows], scene.count[rows])
+            if len(rows) <= 1 or np.count_nonzero(flow) <= _MOST_TRIP_ROADS // len(profiles):
+                break
+            rows = rows[::2]
+        used = np.flatnonzero(flow)
+        grades = graded(flow[used])
+        runs["roads"].append(used)
+        runs["grades"].append(grades.grade)
+        runs["origins"].append(np.unique(trips.node[trips.start[arrivals.trip[rows]]]))
+        runs["turnOffs"].append(np.unique(arrivals.turn_off[rows][arrivals.detour[rows] > 0]))
+        labels.append(grades.labels)
+        drawn.append(len(rows))
+    return {name: pack_runs(run) for name, run in runs.items()} | {"labels": labels, "drawn": drawn}
