@@ -16,7 +16,7 @@ CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="there is no chromium on PATH")
 
 COLOUR_AT = """(canvas, [x, y]) => {
-    const [r, g, b] = canvas.getContext("2d", {willReadFrequently: true}).getImageData(x, y, 1, 1).data;
+    const [r, g, b] = canvas.getContext("2d").getImageData(x, y, 1, 1).data;
     return "#" + (r << 16 | g << 8 | b).toString(16).padStart(6, "0");
 }"""
 

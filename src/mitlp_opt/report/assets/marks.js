@@ -75,7 +75,8 @@ function drawSites(context, view, map, sites, selected) {
     (point.index > 998 || numbered.some(covers) ? plain : numbered).push(point);
   }
   for (const { index, x, y } of plain) {
-    disc(context, x, y, index === selected ? 8 : 4.5, index === selected ? ink : colour, "white", 1);
+    const [radius, fillColour] = index === selected ? [8, ink] : [4.5, colour];
+    disc(context, x, y, radius, fillColour, "white", 1);
   }
   context.textBaseline = "middle";
   for (const { index, x, y } of numbered.toReversed()) {

@@ -4,8 +4,8 @@ function showFacts({ sites, trips, map }, site, actions) {
   const holder = byId("selection");
   byId("site-card").classList.toggle("selecting", site !== null);
   if (site === null) {
-    const where = map ? "here or on the map" : "above";
-    holder.replaceChildren(html("p", { class: "empty" }, `Select a site ${where} for its details.`));
+    const hint = `Select a site ${map ? "here or on the map" : "above"} for its details.`;
+    holder.replaceChildren(html("p", { class: "empty" }, hint));
     return;
   }
   const { id, facts, rows } = sites[site];
