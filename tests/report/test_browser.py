@@ -71,7 +71,7 @@ def texts(page, selector):
 def test_selecting_a_site_on_the_map_shows_its_trips_facts_and_day(opened, fig1):
     page = opened(mo.solve(fig1))
     assert texts(page, "#verdict h2") == ["Proved optimal"]
-    assert "6, first at about 07:05" in page.inner_text("#all-day h3")
+    assert "6, reached 07:00" in page.inner_text("#all-day h3")
     page.click("#map", position=pixel_of(page, 2000, 500))
     assert texts(page, "#selection h3") == ["Site l4"] and texts(page, ".selected th") == ["l4"]
     assert texts(page, "#selection dd")[:2] == ["3 of 3, full", "2"]

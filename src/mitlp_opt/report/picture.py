@@ -110,7 +110,7 @@ def _write(
 def _drawable(text: str, weight: str) -> str:
     """A letter that the fonts lack is given as its code, where matplotlib would print a warning."""
     families = FontProperties().get_family()
-    fonts = [get_font(findfont(FontProperties([name], weight=weight))) for name in families]
+    fonts = [get_font(findfont(FontProperties(family=[name], weight=weight))) for name in families]
     return "".join(
         letter
         if letter.isprintable() and any(font.get_char_index(ord(letter)) for font in fonts)

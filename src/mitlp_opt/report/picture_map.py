@@ -42,7 +42,9 @@ def draw_map(
         for label, (xy, marker, width, style) in marks.items()
         if len(xy)
     }
-    _number_sites(axes, layers.sites, scale)
+    if _number_sites(axes, layers.sites, scale):
+        badge = Line2D([], [], ls="", marker="+", ms=5, color=COLOURS["site"])
+        key |= {"More sites beneath": badge, "Chosen site": key.pop("Chosen site")}
     _draw_scale_bar(axes, view, scale)
     return dict(reversed(key.items())) | lines
 
@@ -63,7 +65,7 @@ def _draw_roads(axes: Axes, layers: Layers, view: Floats, scale: float) -> dict[
             path = Path(part.reshape(-1, 2), np.tile([Path.MOVETO, Path.LINETO], len(part)))
             line: dict[str, Any] = {"lw": width * thickness, "capstyle": "round", "snap": False}
             axes.add_artist(PathPatch(path, fill=False, edgecolor=colour, **line))
-        key[name] = Line2D([], [], color=colour, linewidth=1.4 * width)
+        key[name] = Line2D([], [], color=colour, linewidth=max(thickness, 0.9) * width)
     return key
 
 
@@ -72,17 +74,23 @@ def _mark(axes: Axes, xy: Floats, marker: str, size: float, **style: Any) -> Lin
     return axes.plot(*xy.T, linestyle="", marker=marker, markersize=size, **style)[0]
 
 
-def _number_sites(axes: Axes, sites: Floats, scale: float) -> None:
-    """By rank, wherever a number would not cover that of a better site."""
+def _number_sites(axes: Axes, sites: Floats, scale: float) -> int:
+    """By rank, wherever a number would not cover a better site's. Returns how many are hidden."""
     numbered: list[int] = []
     for site, xy in enumerate(sites[:_MOST_NUMBERED]):
         if (np.hypot(*(sites[numbered] - xy).T) * scale >= _DISC).all():
             numbered.append(site)
-    _mark(axes, sites[numbered], "o", _DISC, mfc=COLOURS["site"], mew=1)
+    colour, hidden = COLOURS["site"], 0
+    _mark(axes, sites[numbered], "o", _DISC, mfc=colour, mew=1)
+    style: dict[str, Any] = {"ha": "center", "va": "center_baseline", "weight": "bold"}
+    badge = {"boxstyle": "round,pad=0.15", "fc": "white", "ec": colour, "lw": 0.6}
     for site in numbered:
-        style: dict[str, Any] = {"ha": "center", "va": "center_baseline", "weight": "bold"}
-        x, y = sites[site]
+        (x, y), shift = sites[site], 0.45 * _DISC / scale
         axes.text(x, y, str(site + 1), size=7.5 if site < 99 else 5.5, color="white", **style)
+        if beneath := int((np.hypot(*(sites - (x, y)).T) * scale < _DISC / 2).sum()) - 1:
+            axes.text(x + shift, y - shift, f"+{beneath}", size=5, c=colour, bbox=badge, **style)
+            hidden += beneath
+    return hidden
 
 
 def _draw_scale_bar(axes: Axes, view: Floats, scale: float) -> None:

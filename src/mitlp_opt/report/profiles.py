@@ -60,8 +60,9 @@ def make_profiles(
 
 
 def peak_text(occupancy: Counts) -> str:
-    most, slot = int(occupancy.max()), int(occupancy.argmax())
-    return f"{most:,}, first at about {clock(slot * SLOT_MINUTES)}" if most else "0"
+    most, start = int(occupancy.max()), int(occupancy.argmax()) * SLOT_MINUTES
+    slot = f"{clock(start)}\N{EN DASH}{clock(start + SLOT_MINUTES)}"
+    return f"{most:,}, reached {slot}" if most else "0"
 
 
 def customer_columns(scene: Scene, stops: Stops | None, rows: Counts) -> dict[str, list[str]]:

@@ -17,6 +17,12 @@ _CAPACITY = (
     f"at once in each {SLOT_MINUTES} minutes, from the model's arrival times and stays. Trips of "
     "all days fall on one 24-hour clock: if they cover several days, the curves add those days up."
 )
+_CITY_SCORE = (
+    "The score adds up how well each site suits the customers that it serves (their utility), a "
+    "reward for each one served, and the effect of nearby rivals. Popularity leaves out the reward."
+)
+_VALUE_SCORE = "The score adds up the values of those served and the bonuses of the open sites."
+_CAVEAT = "Scores and proofs hold for this data and these settings. Others may favour other sites."
 _COLUMN_NOTES = {
     "Capacity": "customers over the whole period",
     "On route": "customers whose trip passes the site",
@@ -98,7 +104,7 @@ def site_table(profiles: Sequence[Profile]) -> Element:
     table = tag("table", tag("thead", tag("tr", *heads)), tag("tbody", *rows), id="sites")
     notes = " ".join(f"{name}: {_COLUMN_NOTES[name]}." for name in names if name in _COLUMN_NOTES)
     return _card(
-        "Chosen sites",
+        counted(len(profiles), "chosen site"),
         tag("div", table, class_="scroll"),
         tag("p", notes, class_="note", id="column-notes"),
         tag("div", id="selection", aria_live="polite"),
@@ -129,13 +135,11 @@ def settings(summary: Summary, scene: Scene) -> Element:
         tag("div", tag("h3", name), fact_list(facts, class_="facts"), class_=name.lower())
         for name, facts in setting_groups(summary, scene).items()
     )
-    caveat = (
-        "Scores and proofs hold for this data and these settings. Others may favour other sites."
-    )
+    meaning = _CITY_SCORE if scene.city else _VALUE_SCORE
     return _card(
         "Settings and constraints",
         tag("div", *groups, class_="groups"),
-        tag("p", caveat, class_="note"),
+        tag("p", f"{meaning} {_CAVEAT}", class_="note"),
         id="settings",
     )
 

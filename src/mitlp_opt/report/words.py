@@ -14,8 +14,8 @@ class Verdict(NamedTuple):
 
 
 def number(value: float) -> str:
-    if 0 < abs(value) < 1 or abs(value) >= 1e15:
-        return f"{value:.3g}" if not 0.1 <= abs(value) < 1 else f"{value:.2f}"
+    if 0 < abs(value) < 0.1 or abs(value) >= 1e15:
+        return f"{value:.3g}"
     return f"{value + 0.0:,.2f}"
 
 
@@ -83,15 +83,15 @@ def verdict(summary: Summary) -> Verdict:
     return Verdict(
         "bounded",
         f"{'Your choice is proved' if is_own else 'Proved'} within {within} of the best possible",
-        f"{scores} {others} can score above {number(bound)}, so at most {left} is left to gain. "
-        "That is a limit, and the true shortfall may be smaller.",
+        f"{scores} {others} can beat it by more than {left}. "
+        "That is a limit: what is really left to gain may be less, or nothing.",
     )
 
 
 def _no_bound(summary: Summary, scores: str) -> Verdict:
     if summary["heuristic"]:
         cause = f"It comes from {summary['method']}, a heuristic, which gives no bound"
-        remedy = "`mitlp-opt score` with these sites, or the method exact, gives one."
+        remedy = "Scoring these sites, or solving with the method exact, gives one."
     else:
         cause, remedy = "The search ended before it had a bound", "Allow it more time to get one."
     return Verdict(

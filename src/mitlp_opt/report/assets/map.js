@@ -29,10 +29,7 @@ class PlanMap {
       select(((this.selected ?? (step > 0 ? -1 : 0)) + step + sites.length) % sites.length);
     });
     for (const [id, factor] of [["zoom-in", 2], ["zoom-out", 0.5]]) {
-      byId(id).addEventListener("click", () => {
-        this.view.zoom(factor);
-        this.moved();
-      });
+      byId(id).addEventListener("click", () => this.zoom(factor));
     }
     byId("fit-plan").addEventListener("click", () => this.fit(map.focus));
     byId("fit-all").addEventListener("click", () => this.fit(map.whole));
@@ -61,6 +58,13 @@ class PlanMap {
 
   showLegend() {
     drawLegend(this.map, this.trips, this.shown, () => this.redraw());
+  }
+
+  // About the selected site, while that is in view.
+  zoom(factor) {
+    const site = this.targets[0].find(({ index }) => index === this.selected);
+    this.view.zoom(factor, site?.x, site?.y);
+    this.moved();
   }
 
   fitTrips() {

@@ -74,26 +74,42 @@ function drawSites(context, view, map, sites, selected) {
     const covers = (other) => Math.hypot(other.x - point.x, other.y - point.y) < 2 * DISC;
     (point.index > 998 || numbered.some(covers) ? plain : numbered).push(point);
   }
+  context.textBaseline = "middle";
+  for (const { index, x, y } of numbered) {
+    if (index !== selected && points.length > MOST_NAMED) continue;
+    const name = sites[index].id;
+    const side = x > view.width - 120 ? -1 : 1;
+    context.textAlign = side > 0 ? "left" : "right";
+    const short = name.length > 24 ? `${name.slice(0, 23)}…` : name;
+    haloText(context, short, x + side * (DISC + 4), y - DISC - 2, map.colours);
+  }
   for (const { index, x, y } of plain) {
     const [radius, fillColour] = index === selected ? [8, ink] : [4.5, colour];
     disc(context, x, y, radius, fillColour, "white", 1);
   }
-  context.textBaseline = "middle";
   for (const { index, x, y } of numbered.toReversed()) {
     const radius = index === selected ? DISC + 3 : DISC;
     disc(context, x, y, radius, index === selected ? ink : colour, "white", 1.5);
     Object.assign(context, { fillStyle: "white", textAlign: "center" });
     context.font = `bold ${index < 99 ? 11 : 9}px ${FONT}`;
     context.fillText(index + 1, x, y + 0.5);
-    if (index === selected || points.length <= MOST_NAMED) {
-      const name = sites[index].id;
-      const side = x > view.width - 120 ? -1 : 1;
-      context.textAlign = side > 0 ? "left" : "right";
-      const short = name.length > 24 ? `${name.slice(0, 23)}…` : name;
-      haloText(context, short, x + side * (radius + 3), y - radius, map.colours);
-    }
+  }
+  for (const { index, x, y } of numbered) {
+    const beneath = plain.filter((point) => Math.hypot(point.x - x, point.y - y) < DISC).length;
+    const shift = index === selected ? DISC + 2 : DISC - 1;
+    if (beneath) coverBadge(context, x + shift, y + shift, beneath, map.colours);
   }
   return [...numbered.map((point) => ({ ...point, radius: DISC })), ...plain];
+}
+
+function coverBadge(context, x, y, count, colours) {
+  Object.assign(context, { font: `bold 8px ${FONT}`, textAlign: "center", textBaseline: "middle" });
+  const width = context.measureText(`+${count}`).width + 4;
+  context.beginPath();
+  context.roundRect(x - width / 2, y - 5, width, 10, 5);
+  paint(context, "white", colours.site, 1);
+  context.fillStyle = colours.site;
+  context.fillText(`+${count}`, x, y + 0.5);
 }
 
 function haloText(context, text, x, y, colours) {
