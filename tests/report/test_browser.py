@@ -71,7 +71,7 @@ def texts(page, selector):
 def test_selecting_a_site_on_the_map_shows_its_trips_facts_and_day(opened, fig1):
     page = opened(mo.solve(fig1))
     assert texts(page, "#verdict h2") == ["Proved optimal"]
-    assert "6, reached 07:00" in page.inner_text("#all-day h3")
+    assert "6, at 07:00" in page.inner_text("#all-day h3")
     page.click("#map", position=pixel_of(page, 2000, 500))
     assert texts(page, "#selection h3") == ["Site l4"] and texts(page, ".selected th") == ["l4"]
     assert texts(page, "#selection dd")[:2] == ["3 of 3, full", "2"]
@@ -145,6 +145,17 @@ def test_results_with_no_map_or_no_plan_still_have_a_report(opened, fig1):
     assert texts(page, "#selection h3") == ["Site 1"] and not page.is_visible("#all-day")
     page = opened(mo.solve(fig1, 1, serve_all=True))
     assert "No plan can meet" in page.inner_text("#verdict") and page.is_visible("#map")
+
+
+def test_a_site_under_another_is_counted(opened):
+    result = mo.solve(mo.Instance.from_matrix(np.eye(3), xy=[[0, 0], [5, 0], [3000, 0]]), 3)
+    assert "+1" in [text.get_text() for text in result.to_figure().axes[0].texts]
+    page = opened(result)
+    assert page.is_visible("#hidden-sites")
+    page.press("#map", "n")
+    for _ in range(4):
+        page.dispatch_event("#zoom-in", "click")
+    sync_api.expect(page.locator("#hidden-sites")).to_be_hidden()
 
 
 def test_a_sample_of_trips_is_called_one(opened, fig1, monkeypatch):

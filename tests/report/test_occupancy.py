@@ -34,7 +34,7 @@ def test_arrivals_and_occupancy_equal_the_plain_model(seed):
         stay = city["people"][row["customer"]]["stay"]
         expected.append((round(time, 6) % 1440, stay, row["count"], detour))
     stops = find_stops(result._scene)
-    found = np.column_stack([stops.arrivals.time, stops.stay, stops.count, stops.arrivals.detour])
+    found = np.column_stack([stops.arrivals.time, stops.stay, stops.people, stops.arrivals.detour])
     assert found == pytest.approx(np.reshape(expected, (-1, 4)), abs=1e-5)
     assert stops.occupancy().tolist() == plain_occupancy([row[:3] for row in expected])
     for rows in result._scene.rows_by_site():

@@ -150,7 +150,7 @@ class Result:
             write_page(path, self._summary(), self._kept_scene(action))
 
     def __repr__(self) -> str:
-        facts = [self.status]
+        facts: list[str] = [self.status]
         if self.objective is not None:
             facts += [counted(len(self._tables["sites"]["id"]), "site")]
             facts += [f"objective {self.objective:.8g}"]

@@ -48,7 +48,7 @@ def pack(numbers: NDArray[np.integer]) -> Json:
     Neighbours are close, so their differences are kept, with the sign in the lowest bit. All the
     first bytes go before all the second ones, which leaves long runs of zeros to compress.
     """
-    steps = np.diff(numbers.astype(np.int64), prepend=0)
+    steps: Counts = np.diff(numbers.astype(np.int64), prepend=0)
     folded = (steps << 1 ^ steps >> 63).astype("<u8")
     width = (int(folded.max(initial=0)).bit_length() + 7) // 8
     planes = folded.view(np.uint8).reshape(-1, 8)[:, :width].T.tobytes()
@@ -66,7 +66,8 @@ def _map(scene: Scene, layers: Layers) -> Json:
     unit = min(_GRID_METRES, float(np.ptp(layers.focus, axis=0).max()) / 2**14)
 
     def on_grid(xy: Floats) -> Counts:
-        return np.rint((xy - corner) / unit).astype(np.int64)
+        cells: Counts = np.rint((xy - corner) / unit).astype(np.int64)
+        return cells
 
     def points(xy: Floats, names: Sequence[str] = ()) -> Json:
         x, y = on_grid(xy).T

@@ -30,7 +30,8 @@ def write_picture(path: Path, summary: Summary, scene: Scene) -> None:
 
 
 def make_figure(summary: Summary, scene: Scene) -> Figure:
-    figure = Figure((_WIDTH, _HEIGHT), facecolor="white", layout="none")
+    figure = Figure((_WIDTH, _HEIGHT), facecolor="white")
+    figure.set_layout_engine("none")
     _write(figure, _MARGIN, _HEIGHT - 0.52, words.title(summary, 50), 18, weight="bold")
     _write(figure, _MARGIN, _HEIGHT - 0.8, words.subtitle(summary), 11.5)
     _write(figure, _MARGIN, _HEIGHT - 1.04, _standing(summary), 10.5, color=_GREY)
@@ -103,8 +104,8 @@ def _write(
 ) -> None:
     """Users' words, letter for letter: never as a formula."""
     text = words.clipped(_drawable(text, weight), most)
-    style = {"color": COLOURS["ink"], "parse_math": False, "usetex": False} | style
-    figure.text(x / _WIDTH, y / _HEIGHT, text, size=size, weight=weight, **style)
+    plain: dict[str, Any] = {"color": COLOURS["ink"], "parse_math": False, "usetex": False}
+    figure.text(x / _WIDTH, y / _HEIGHT, text, size=size, weight=weight, **plain | style)
 
 
 def _drawable(text: str, weight: str) -> str:

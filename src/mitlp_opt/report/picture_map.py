@@ -44,7 +44,7 @@ def draw_map(
     }
     if _number_sites(axes, layers.sites, scale):
         badge = Line2D([], [], ls="", marker="+", ms=5, color=COLOURS["site"])
-        key |= {"More sites beneath": badge, "Chosen site": key.pop("Chosen site")}
+        key["Sites hidden under a mark"] = badge
     _draw_scale_bar(axes, view, scale)
     return dict(reversed(key.items())) | lines
 
@@ -70,8 +70,8 @@ def _draw_roads(axes: Axes, layers: Layers, view: Floats, scale: float) -> dict[
 
 
 def _mark(axes: Axes, xy: Floats, marker: str, size: float, **style: Any) -> Line2D:
-    style = {"mfc": "white", "mec": "white", "zorder": 3} | style
-    return axes.plot(*xy.T, linestyle="", marker=marker, markersize=size, **style)[0]
+    plain: dict[str, Any] = {"mfc": "white", "mec": "white", "zorder": 3}
+    return axes.plot(*xy.T, linestyle="", marker=marker, markersize=size, **plain | style)[0]
 
 
 def _number_sites(axes: Axes, sites: Floats, scale: float) -> int:

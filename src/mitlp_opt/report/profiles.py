@@ -62,7 +62,7 @@ def make_profiles(
 def peak_text(occupancy: Counts) -> str:
     most, start = int(occupancy.max()), int(occupancy.argmax()) * SLOT_MINUTES
     slot = f"{clock(start)}\N{EN DASH}{clock(start + SLOT_MINUTES)}"
-    return f"{most:,}, reached {slot}" if most else "0"
+    return f"{most:,}, at {slot}" if most else "0"
 
 
 def customer_columns(scene: Scene, stops: Stops | None, rows: Counts) -> dict[str, list[str]]:
@@ -93,8 +93,8 @@ def _detours(stops: Stops, rows: Counts) -> str:
     rows = rows[stops.arrivals.detour[rows] > 0]
     if not len(rows):
         return "0"
-    mean = np.average(stops.arrivals.detour[rows], weights=stops.count[rows])
-    return f"{stops.count[rows].sum():,}, of {mean:,.0f} m on average"
+    mean = np.average(stops.arrivals.detour[rows], weights=stops.people[rows])
+    return f"{stops.people[rows].sum():,}, of {mean:,.0f} m on average"
 
 
 def _surroundings(scene: Scene, layers: Layers | None) -> list[dict[str, str]]:

@@ -21,10 +21,10 @@ class Stops(NamedTuple):
 
     arrivals: Arrivals
     stay: Floats
-    count: Counts
+    people: Counts
 
     def occupancy(self, rows: Counts | slice = slice(None)) -> Counts:
-        return most_present(self.arrivals.time[rows], self.stay[rows], self.count[rows])
+        return most_present(self.arrivals.time[rows], self.stay[rows], self.people[rows])
 
 
 def find_stops(scene: Scene) -> Stops:

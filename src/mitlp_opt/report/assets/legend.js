@@ -46,16 +46,14 @@ function drawLegend(map, trips, shown, onChange) {
   const dot = (radius, colour) => swatch((c) => disc(c, 0, 0, radius, colour, "white", 1));
 
   const points = map.sites.x.length ? [entry(dot(7, colours.site), "Chosen site, by rank")] : [];
-  if (map.sites.x.length > 1) {
-    const mark = swatch((context) => coverBadge(context, 0, 0, "n", colours));
-    points.push(entry(mark, "More sites beneath"));
-  }
   for (const [layer, name] of Object.entries(LAYER_NAMES)) {
     const mark = swatch((context) => MARKS[layer](context, 0, 0, 1, colours));
     if (layer === "stayers" && trips) continue;
     if (map[layer].x.length) points.push(toggle(layer, mark, name));
   }
   if (map.roads.from.length) points.push(entry(lineSwatch(colours.road, 2), "Road"));
+  const badge = swatch((context) => coverBadge(context, 0, 0, "n", colours));
+  points.push(html("span", { id: "hidden-sites" }, badge, "Sites hidden under a mark"));
 
   const lines = [];
   if (trips) {

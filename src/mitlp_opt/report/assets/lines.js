@@ -43,7 +43,8 @@ function drawLines(context, view, map, demand, trips, shown) {
     else stroke(roads, colours.demand[grade - 1], widths[grade - 1]);
   });
   if (!trips) return;
-  trips.roads.slice(1).forEach((roads, i) => stroke(roads, colours.trips[i], 1.4 * widths[i]));
+  const boost = Math.max(1.4, 1.1 / thickness);
+  trips.roads.slice(1).forEach((roads, i) => stroke(roads, colours.trips[i], boost * widths[i]));
 
   const { x, y } = map.nodes;
   context.strokeStyle = colours.ink;
@@ -57,7 +58,7 @@ function drawLines(context, view, map, demand, trips, shown) {
   }
   context.setLineDash([]);
   context.fillStyle = colours.ink;
-  const radius = trips.origins.length > 300 ? 1.1 : Math.max(1.8, 1.8 * thickness);
+  const radius = trips.origins.length > 300 ? Math.max(0.8, thickness) : Math.max(1.8, 1.8 * thickness);
   for (const node of trips.origins) {
     context.beginPath();
     context.arc(view.screenX(x[node]), view.screenY(y[node]), radius, 0, 2 * Math.PI);

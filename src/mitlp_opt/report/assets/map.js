@@ -76,7 +76,8 @@ class PlanMap {
       [west, east] = [Math.min(west, nodes.x[node]), Math.max(east, nodes.x[node])];
       [south, north] = [Math.min(south, nodes.y[node]), Math.max(north, nodes.y[node])];
     }
-    const margin = Math.max(0.06 * Math.max(east - west, north - south), this.map.roadLength);
+    const least = (this.map.focus[2] - this.map.focus[0]) / 40;
+    const margin = Math.max(0.06 * Math.max(east - west, north - south), least);
     this.fit([west - margin, south - margin, east + margin, north + margin]);
   }
 
@@ -132,6 +133,7 @@ class PlanMap {
     const shown = { ...this.shown, stayers: this.shown.stayers && !this.trips };
     const marks = drawMarks(context, view, map, shown);
     this.targets = [drawSites(context, view, map, this.sites, this.selected), marks];
+    byId("hidden-sites").hidden = !this.targets[0].some((site) => site.beneath);
     this.canvas.dataset.scaleBar = drawScaleBar(context, view, map);
   }
 

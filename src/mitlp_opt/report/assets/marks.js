@@ -70,10 +70,14 @@ function drawSites(context, view, map, sites, selected) {
   const points = placed(view, map, "sites");
   points.sort((a, b) => (b.index === selected) - (a.index === selected));
   const [numbered, plain] = [[], []];
+  // Many numbers would bury the selected site's trips.
+  const lastRank = points[0]?.index === selected && points.length > MOST_NAMED ? -1 : 998;
   for (const point of points) {
     const covers = (other) => Math.hypot(other.x - point.x, other.y - point.y) < 2 * DISC;
-    (point.index > 998 || numbered.some(covers) ? plain : numbered).push(point);
+    const hasRoom = point.index <= lastRank && !numbered.some(covers);
+    (hasRoom || point.index === selected ? numbered : plain).push(point);
   }
+  for (const { x, y } of plain) disc(context, x, y, 4.5, colour, "white", 1);
   context.textBaseline = "middle";
   for (const { index, x, y } of numbered) {
     if (index !== selected && points.length > MOST_NAMED) continue;
@@ -83,10 +87,6 @@ function drawSites(context, view, map, sites, selected) {
     const short = name.length > 24 ? `${name.slice(0, 23)}…` : name;
     haloText(context, short, x + side * (DISC + 4), y - DISC - 2, map.colours);
   }
-  for (const { index, x, y } of plain) {
-    const [radius, fillColour] = index === selected ? [8, ink] : [4.5, colour];
-    disc(context, x, y, radius, fillColour, "white", 1);
-  }
   for (const { index, x, y } of numbered.toReversed()) {
     const radius = index === selected ? DISC + 3 : DISC;
     disc(context, x, y, radius, index === selected ? ink : colour, "white", 1.5);
@@ -94,12 +94,14 @@ function drawSites(context, view, map, sites, selected) {
     context.font = `bold ${index < 99 ? 11 : 9}px ${FONT}`;
     context.fillText(index + 1, x, y + 0.5);
   }
-  for (const { index, x, y } of numbered) {
+  for (const site of numbered) {
+    const { index, x, y } = site;
     const beneath = plain.filter((point) => Math.hypot(point.x - x, point.y - y) < DISC).length;
     const shift = index === selected ? DISC + 2 : DISC - 1;
+    Object.assign(site, { beneath, radius: DISC });
     if (beneath) coverBadge(context, x + shift, y + shift, beneath, map.colours);
   }
-  return [...numbered.map((point) => ({ ...point, radius: DISC })), ...plain];
+  return [...numbered, ...plain];
 }
 
 function coverBadge(context, x, y, count, colours) {
