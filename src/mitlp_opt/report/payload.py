@@ -48,7 +48,7 @@ def pack(numbers: NDArray[np.integer]) -> Json:
     Neighbours are close, so their differences are kept, with the sign in the lowest bit. All the
     first bytes go before all the second ones, which leaves long runs of zeros to compress.
     """
-    steps: Counts = np.diff(numbers.astype(np.int64), prepend=0)
+    steps = np.diff(numbers, prepend=0).astype(np.int64)
     folded = (steps << 1 ^ steps >> 63).astype("<u8")
     width = (int(folded.max(initial=0)).bit_length() + 7) // 8
     planes = folded.view(np.uint8).reshape(-1, 8)[:, :width].T.tobytes()
