@@ -1,6 +1,6 @@
 """A suite is a function that asks a `Bench` for its runs and returns their table."""
 
-from benchmarks.suites import cities, crowded, limits, new_york, published, served
+from benchmarks.suites import cities, crowded, limits, new_york, published, report, served
 
 SUITES = {
     "startup": limits.startup,
@@ -13,6 +13,7 @@ SUITES = {
     "near-optima": published.near_optima,
     "new-york": new_york.solve_and_compare,
     "spacing": new_york.spaced,
+    "report": report.size_and_draw_time,
     "served": served.prove_and_bound,
     "time-limit": limits.time_limit,
     "forest": cities.forest,

@@ -20,7 +20,6 @@ from mitlp_opt.instance.instance import Instance
 from mitlp_opt.runtime.control import Control, Progress
 from mitlp_opt.runtime.memory import require_memory
 
-_FILE_ONLY = ("format", "description")
 _BRAND_SHARES = {"Alder": 0.4, "Birch": 0.25, "Cedar": 0.15, "Damson": 0.1, "Elm": 0.1}
 
 
@@ -38,7 +37,7 @@ class GeneratedCity:
 
     def instance(self) -> Instance:
         frames = {name: table.to_pandas() for name, table in self.tables.items()}
-        options = {key: value for key, value in self.header.items() if key not in _FILE_ONLY}
+        options = {key: value for key, value in self.header.items() if key != "format"}
         return Instance(**frames, **options)
 
 
