@@ -1,7 +1,101 @@
 """The options of `import`."""
 
-from mitlp_opt.cli.flags import Commands
+import argparse
+from pathlib import Path
+
+from mitlp_opt.cli import flags
+from mitlp_opt.cli.flags import Commands, Parser
+from mitlp_opt.importing import choices
+
+INPUTS = {
+    "trips": "a row for each trip: its ends, and when it departs",
+    "flows": "a row for each origin and destination, with a flow",
+    "zones": "where the zones of --flows or --trips are",
+    "traces": "a GPS log: customer, time and position",
+    "checkins": "a log of visits: customer, time, position and category",
+    "friends": "pairs of customers",
+    "sites": "the candidates (default: the nodes of the roads)",
+    "facilities": "those that exist already",
+    "nodes": "the nodes, if ROADS is a table",
+}
 
 
 def add_import(commands: Commands) -> None:
-    pass
+    parser = flags.add_command(commands, "import", "build an instance from your own files")
+    add = parser.add_argument
+    add("roads", type=Path, metavar="ROADS", help=".osm.pbf, .osm, .graphml, or a table of roads")
+    add("--out", type=Path, required=True, metavar="FOLDER", help="where to write the instance")
+    add("--name", help="of the instance (default: that of ROADS)")
+    add("--threads", type=int, metavar="N", help="(default: every core)")
+    flags.add_json(parser)
+    _add_inputs(parser)
+    _add_plan(parser)
+    _add_routes(parser)
+    _add_logs(parser)
+
+
+def _add_inputs(parser: Parser) -> None:
+    add = parser.add_argument_group("inputs (CSV, xlsx, Parquet, GeoJSON, GeoPackage)").add_argument
+    for name, meaning in INPUTS.items():
+        add(f"--{name}", type=Path, action=_Once, metavar="FILE", help=meaning)
+    add(
+        "--facility-tag",
+        dest="facility_tags",
+        action="append",
+        metavar="KEY=VALUE",
+        help="facilities in the extract, such as amenity=charging_station",
+    )
+    add(
+        "--columns",
+        nargs="+",
+        action="extend",
+        metavar="INPUT:COLUMN=HEADER",
+        help='your own headers, such as trips:from_lon="Start X" from_lat="Start Y"',
+    )
+    add("--layer", action="append", metavar="INPUT=NAME", help="of a file with several layers")
+    add("--crs", help="the system of x and y columns, such as EPSG:32616")
+
+
+def _add_plan(parser: Parser) -> None:
+    add = parser.add_argument_group("what is being planned").add_argument
+    add("--category", metavar="C", help="the kind of facility: your own, LFR, BSP, CUSH or VCS")
+    add("-k", "--k", type=int, metavar="N", help="how many sites to open")
+    add("--capacity", type=int, metavar="N", help="customers a site serves, over all the trips")
+    add("--bays", type=int, metavar="N", help="customers a site serves at once; needs --hours")
+    add("--hours", type=float, metavar="H", help="a site's open hours, over all the trips")
+    add("--stay", type=float, metavar="MINUTES", help="the mean stay")
+    add("--stay-sd", type=float, metavar="MINUTES", help="its standard deviation")
+
+
+def _add_routes(parser: Parser) -> None:
+    add = parser.add_argument_group("roads and routes").add_argument
+    add("--travel", choices=choices.TRAVEL, help="whose roads and speed (default: drive)")
+    add("--gaps", choices=choices.GAPS, help="the route between sparse points (default: shortest)")
+    add("--max-snap", type=float, metavar="METRES", help="from a point to the roads (default: 500)")
+    add("--clip", action="store_true", help="leave out all that lies away from the roads")
+    add("--period", metavar="FROM-TO", help=f"for trips with no time (default: {choices.PERIOD})")
+
+
+def _add_logs(parser: Parser) -> None:
+    add = parser.add_argument_group("GPS and check-in logs").add_argument
+    add("--timezone", metavar="ZONE", help="the city's, such as Europe/Helsinki, for logs in UTC")
+    add("--date-order", choices=choices.DATE_ORDERS, help="for dates such as 03/04/2024")
+    for flag, unit, default, meaning in (
+        ("--gps-error", "METRES", choices.GPS_ERROR, "the standard deviation of a GPS point"),
+        ("--stop-minutes", "MINUTES", choices.STOP_MINUTES, "a stop lasts at least this long"),
+        ("--stop-radius", "METRES", choices.STOP_RADIUS, "and stays within this distance"),
+        ("--max-silence", "MINUTES", choices.MAX_SILENCE, "a longer gap in a trace ends a trip"),
+        ("--checkin-hours", "H", choices.CHECKIN_HOURS, "the most between a trip's check-ins"),
+    ):
+        add(flag, type=float, metavar=unit, help=f"{meaning} (default: {default:g})")
+
+
+class _Once(argparse.Action):
+    """A second file must not quietly replace the first."""
+
+    def __call__(
+        self, parser: Parser, given: argparse.Namespace, value: object, flag: str | None = None
+    ) -> None:
+        if getattr(given, self.dest) is not None:
+            parser.error(f"{flag} takes one file; put all its rows in that")
+        setattr(given, self.dest, value)

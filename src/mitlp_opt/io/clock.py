@@ -9,8 +9,8 @@ from mitlp_opt.io.ids import as_text
 from mitlp_opt.io.table import Table, as_mask
 
 NOT_A_TIME = "is not a time of day. Write HH:MM, HH:MM:SS or an ISO 8601 date and time."
-_DAY_SECONDS = 86_400
-_TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+DAY_SECONDS = 86_400
+TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 # The date is skipped, so whether its day or its month comes first does not matter.
 _DATE = r"(?:(?:\d{1,4}[-/.]\w{1,9}[-/.]\d{1,4}|\d{8}|[\w ,.]*[a-z]{3}[\w ,.]* \d{4})(?:t|,? +)|t)?"
@@ -38,8 +38,8 @@ def clock_minutes(cells: pa.ChunkedArray) -> Floats:
         cells = pc.local_timestamp(cells)
     if pa.types.is_timestamp(kind) or pa.types.is_time(kind) or pa.types.is_duration(kind):
         ticks = cells.cast(pa.int32() if kind.bit_width == 32 else pa.int64()).fill_null(0)
-        seconds = np.asarray(ticks, np.int64) % (_DAY_SECONDS * _TICKS[kind.unit])
-        return np.where(as_mask(cells.is_valid()), seconds / _TICKS[kind.unit] / 60, np.nan)
+        seconds = np.asarray(ticks, np.int64) % (DAY_SECONDS * TICKS[kind.unit])
+        return np.where(as_mask(cells.is_valid()), seconds / TICKS[kind.unit] / 60, np.nan)
     texts = as_text(cells)
     distinct = texts.unique()
     minutes: Floats = _parse(distinct)[np.asarray(pc.index_in(texts, distinct), np.int64)]
@@ -64,6 +64,12 @@ def _parse(texts: pa.Array) -> Floats:
     minute = np.nan_to_num(minute)
     hour = np.where(twelve_hour, hour % 12 + 12 * as_mask(pc.equal(half, "p")), hour)
     seconds = 3600 * hour + 60 * minute + second
-    valid &= (minute < 60) & (second < 61) & (seconds <= _DAY_SECONDS)
+    valid &= (minute < 60) & (second < 61) & (seconds <= DAY_SECONDS)
     valid &= ~as_mask(pc.match_substring_regex(texts, _RANGE))
-    return np.where(valid, seconds % _DAY_SECONDS / 60, np.nan)
+    return np.where(valid, seconds % DAY_SECONDS / 60, np.nan)
+
+
+def clock_cells(seconds: Floats) -> pa.Array:
+    """Seconds from any midnight as typed times of day, to the second. NaN becomes a blank."""
+    of_day = (np.rint(np.nan_to_num(seconds)) % DAY_SECONDS).astype(np.int32)
+    return pa.array(of_day, pa.time32("s"), mask=np.isnan(seconds))

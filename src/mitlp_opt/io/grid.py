@@ -26,6 +26,13 @@ _BLOCK_BYTES = 1 << 24
 _MEMORY_PER_BYTE = 6  # the bytes, their text, its UTF-8 and the parsed columns
 
 
+class NoHeader(InputError):
+    """No row names a known column. `headers` is the row that looks most like a header."""
+
+    headers: Sequence[str] = ()
+    label = ""
+
+
 def decode(data: bytes, label: str) -> str:
     from charset_normalizer import from_bytes
 
@@ -44,7 +51,7 @@ def read_text_table(path: Path, label: str, known: Collection[str]) -> Table:
     lines = list(itertools.islice(_lines(data), _TITLE_ROWS))
     top = [line[:_LONGEST_HEADER].decode(errors="ignore") for line in lines]
     splits = {mark: [_split(line, mark) for line in top] for mark in _SEPARATORS}
-    separator = max(splits, key=lambda mark: _find_header(splits[mark], known)[0])
+    separator = max(splits, key=lambda mark: _fit(splits[mark], known))
     header_row = _find_header(splits[separator], known)[1]
     headers = splits[separator][header_row]
     body = data[sum(map(len, lines[: header_row + 1])) :]
@@ -107,13 +114,19 @@ def _split(line: str, separator: str) -> list[str]:
     return next(csv.reader([line.rstrip("\r\n")], delimiter=separator, skipinitialspace=True), [])
 
 
+def _fit(rows: Sequence[Sequence[object]], known: Collection[str]) -> tuple[int, int]:
+    """How well a separator suits the rows: by the known columns, or with none by the width."""
+    matches, header_row = _find_header(rows, known)
+    return matches, 0 if matches else len(rows[header_row])
+
+
 def _find_header(rows: Sequence[Sequence[object]], known: Collection[str]) -> tuple[int, int]:
     """How many known columns the likeliest header names, and which row it is."""
     keys = {header_key(name) for name in known}
-    scores = [
-        (len(keys & {header_key(cell) for cell in row}), any(str(cell).strip() for cell in row))
-        for row in rows[:_TITLE_ROWS]
-    ]
+    scores = []
+    for row in rows[:_TITLE_ROWS]:
+        matches = len(keys & {header_key(cell) for cell in row})
+        scores.append((matches, 0 if matches else sum(bool(str(cell).strip()) for cell in row)))
     best = max(scores)
     return best[0], scores.index(best)
 
@@ -161,10 +174,12 @@ def _without_empty_rows(
 ) -> Table:
     places = match_headers(headers, known, label)
     if not places:
-        raise InputError(
+        error = NoHeader(
             f"{label}: no row near the top names its columns. The header should have some of: "
             f"{', '.join(known)}."
         )
+        error.label, error.headers = label, headers
+        raise error
     rows = len(columns[0])
     chosen = {name: columns[place] for name, place in places.items()}
     table = Table(label, rows, chosen, headers, np.arange(first_row, first_row + rows), separator)

@@ -27,7 +27,7 @@ _MEMORY_PER_VALUE = 16  # a Parquet value as it is read, and as an index or a nu
 
 
 def read_table(source: object, name: str, known: Collection[str]) -> Table:
-    """The `known` columns of a file, a list of rows or a DataFrame."""
+    """The `known` columns of a file, a list of rows, a DataFrame or an Arrow table."""
     try:
         return _from_any(source, name, known)
     except UnicodeError as error:
@@ -39,6 +39,10 @@ def _from_any(source: object, name: str, known: Collection[str]) -> Table:
         return _from_file(Path(source), name, known)
     if isinstance(source, list | tuple):
         return _from_rows(source, name, known)
+    if isinstance(source, pa.Table):
+        places = match_headers(source.column_names, known, name)
+        columns = {column: tidy(source.column(place)) for column, place in places.items()}
+        return Table(name, len(source), columns, source.column_names)
     import pandas as pd
 
     if isinstance(source, pd.DataFrame):

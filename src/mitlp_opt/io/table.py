@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 import numpy as np
@@ -89,6 +89,7 @@ class Table:
     row_numbers: Counts | None = None  # as a spreadsheet shows them; otherwise from 1
     separator: str | None = None  # of a text file
     omitted: Mapping[str, Mask] = field(default_factory=dict)  # inline rows without that key
+    written: Mapping[str, str] = field(default_factory=dict)  # headers, where they were renamed
 
     def __contains__(self, column: str) -> bool:
         return column in self.columns
@@ -114,21 +115,20 @@ class Table:
         if chosen.all():
             return self
         rows = np.flatnonzero(chosen)
-        return Table(
-            self.label,
-            len(rows),
-            {name: cells.take(rows) for name, cells in self.columns.items()},
-            self.headers,
-            rows + 1 if self.row_numbers is None else self.row_numbers[rows],
-            self.separator,
-            {name: mask[rows] for name, mask in self.omitted.items()},
+        return replace(
+            self,
+            rows=len(rows),
+            columns={name: cells.take(rows) for name, cells in self.columns.items()},
+            row_numbers=rows + 1 if self.row_numbers is None else self.row_numbers[rows],
+            omitted={name: mask[rows] for name, mask in self.omitted.items()},
         )
 
     def row_number(self, row: int) -> int:
         return int(row) + 1 if self.row_numbers is None else int(self.row_numbers[row])
 
     def error(self, row: int, column: str, problem: str) -> InputError:
-        return InputError(f"{self.label}, row {self.row_number(row)}, column {column!r}: {problem}")
+        header = self.written.get(column, column)
+        return InputError(f"{self.label}, row {self.row_number(row)}, column {header!r}: {problem}")
 
     def refuse(self, bad: Mask, column: str, problem: str) -> None:
         """Raise for the first bad row, if any. `problem` continues a sentence about its cell."""

@@ -1,0 +1,1 @@
+"""From a planner's own files to an instance."""

@@ -1,0 +1,122 @@
+"""A log of check-ins, as trips, check-ins and facilities."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from mitlp_opt.errors import InputError
+from mitlp_opt.importing.columns import has_pair, need
+from mitlp_opt.importing.context import Context
+from mitlp_opt.importing.journeys import Journeys, between_ends, trip_facts
+from mitlp_opt.importing.logs import Log, read_log
+from mitlp_opt.importing.places import texts
+from mitlp_opt.io.clock import DAY_SECONDS, clock_cells
+from mitlp_opt.io.ids import MISSING, IdIndex, as_text, id_cells
+from mitlp_opt.io.numbers import read_whole_numbers
+from mitlp_opt.io.table import Table
+
+LEAST_TRIP = 200.0  # metres; closer check-ins are one visit
+_NO_CATEGORY = "unknown"
+_THURSDAY = 3  # 1 January 1970
+
+
+class Visits(NamedTuple):
+    journeys: Journeys | None
+    checkins: pa.Table | None
+    venues: pa.Table | None
+
+
+def read_checkins(context: Context, facilities: Table | None) -> Visits:
+    table = context.sources.read("checkins")
+    if "facility" in table and facilities is not None and "id" in facilities:
+        table = _with_venues(context, table, facilities)
+    if "time" not in table and "date" not in table:
+        need(table, "checkins", "customer", "category", *(["time"] if has_pair(table) else []))
+        columns = {
+            "customer": as_text(id_cells(table, "customer")),
+            "category": as_text(table.required("category")),
+            "count": read_whole_numbers(table, "count", 1, least=0),
+        }
+        context.ledger.notes.append(f"{table.label}: has no times, so it gives no trips.")
+        return Visits(None, pa.table(columns), None)
+
+    log = read_log(context, table, "checkins", "check-in")
+    journeys = _trips_between(context, log)
+    if "category" not in table:
+        context.ledger.warnings.append(
+            f"{table.label}: has no column category, so it gives only trips."
+        )
+        return Visits(journeys, None, None)
+    local = log.seconds + log.shift
+    position = context.streets.position(log.points._replace(values=log.points.values[log.row]))
+    checkins = pa.table(
+        {
+            "customer": log.names.take(log.who),
+            "category": texts(log.table, "category").take(log.row).fill_null(_NO_CATEGORY),
+            "count": read_whole_numbers(log.table, "count", 1, least=0)[log.row],
+            "facility": texts(log.table, "facility").take(log.row),
+            **position,
+            "weekday": ((local // DAY_SECONDS + _THURSDAY) % 7).astype(np.int8),
+            "time": clock_cells(local).cast(pa.string()),
+        }
+    )
+    branded = checkins.append_column("brand", texts(log.table, "brand").take(log.row))
+    venues = _venues(branded.filter(log.near), list(position))
+    return Visits(journeys, checkins.filter(log.near), venues)
+
+
+def _with_venues(context: Context, table: Table, facilities: Table) -> Table:
+    """Takes the position and category from the list of facilities, where the log has none."""
+    wanted = [] if has_pair(table) else ["lon", "lat", "x", "y"]
+    wanted += [] if "category" in table else ["category"]
+    wanted = [column for column in wanted if column in facilities]
+    if not wanted:
+        return table
+    index = IdIndex.listed(facilities, "facility")
+    found = index.find(id_cells(table, "facility"))
+    if not (known := found != MISSING).any():
+        raise InputError(f"{table.label}: none of its facilities is an id of {facilities.label}.")
+    context.ledger.leave_out_rows(table, ~known, "check-in", "at places that are not listed")
+    table, rows = table.select(known), index.rows[found[known]]
+    taken = {column: facilities.column(column).take(rows) for column in wanted}
+    return replace(table, columns=table.columns | taken)
+
+
+def _trips_between(context: Context, log: Log) -> Journeys:
+    """A trip joins two successive check-ins, and arrives at the time of the second."""
+    options, streets = context.options, context.streets
+    node = np.zeros(len(log.row), np.int32)
+    node[log.near] = streets.snap(log.xy[log.near])[0]
+    apart, wait = np.hypot(*np.diff(log.xy, axis=0).T), np.diff(log.seconds)
+    follows = (np.diff(log.who) == 0) & log.near[:-1] & log.near[1:]
+    first = np.flatnonzero(
+        follows & (apart >= LEAST_TRIP) & (wait > 0) & (wait <= options.checkin_hours * 3600)
+    )
+    joined = streets.connects(node[first], node[first + 1], context.control)
+    why = "with no road from start to end"
+    context.ledger.leave_out(log.table.label, int((~joined).sum()), "trip", why)
+    first = first[joined]
+    second = first + 1
+    arrive = log.seconds[second] + log.shift[second]
+    # Most of the time between two check-ins is spent at the first place, not on the road.
+    duration = np.minimum(wait[first], apart[first] / (options.speed / 3.6))
+    ends = {}
+    if "facility" in log.table:
+        venue = texts(log.table, "facility")
+        ends = {"from_facility": venue.take(log.row[first])}
+        ends["to_facility"] = venue.take(log.row[second])
+    facts = trip_facts(log.names.take(log.who[first]), arrive - duration, arrive, None, **ends)
+    context.ledger.counts["trips_from_checkins"] = len(first)
+    return between_ends(node[first], node[second], facts)
+
+
+def _venues(checkins: pa.Table, axes: list[str]) -> pa.Table:
+    """One row for each facility. Those with no id are told apart by position and category."""
+    frame = checkins.select(["facility", "category", "brand", *axes]).to_pandas()
+    has_id = frame["facility"].notna()
+    repeats = frame.duplicated("facility").where(has_id, frame.duplicated(["category", *axes]))
+    venues = checkins.filter(~repeats.to_numpy(np.bool_))
+    columns = ["category", "brand", *axes]
+    return venues.select(["facility", *columns]).rename_columns(["id", *columns])

@@ -1,0 +1,12 @@
+"""The choices and defaults of `import`. The command line reads them, so nothing is imported."""
+
+TRAVEL = ("drive", "walk")
+GAPS = ("shortest", "popular")
+DATE_ORDERS = ("dmy", "mdy", "ymd")
+
+PERIOD = "07:00-19:00"
+GPS_ERROR = 10.0  # metres
+STOP_MINUTES = 5.0
+STOP_RADIUS = 100.0  # metres
+MAX_SILENCE = 30.0  # minutes
+CHECKIN_HOURS = 6.0

@@ -1,0 +1,151 @@
+"""The imported road network, and how other inputs find their place on it."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
+
+from mitlp_opt.arrays import Counts, Floats, Indices, Mask, where
+from mitlp_opt.city.city import Arcs
+from mitlp_opt.city.hierarchy import Hierarchy, build_hierarchy
+from mitlp_opt.city.network import build_network, pair_keys, tails
+from mitlp_opt.city.routing import shortest_paths
+from mitlp_opt.city.snapping import nearest_nodes, nearest_roads
+from mitlp_opt.instance.positions import Frame, Points, read_points
+from mitlp_opt.io.ids import IdIndex, as_text
+from mitlp_opt.io.table import Table
+from mitlp_opt.runtime.control import Control
+
+_LEAST_PIECE = 0.1  # of the largest piece; a smaller one is an island
+
+
+class Roads(NamedTuple):
+    tail: Indices
+    head: Indices
+    length: Floats
+    oneway: Mask
+
+
+def node_table(label: str, ids: pa.Array, values: Floats, axes: tuple[str, str]) -> Table:
+    columns = {"id": ids, axes[0]: values[:, 0].copy(), axes[1]: values[:, 1].copy()}
+    return Table(label, len(ids), {name: pa.chunked_array([it]) for name, it in columns.items()})
+
+
+class Streets:
+    """A node is known by its row in `nodes`."""
+
+    def __init__(
+        self, nodes: Table, frame: Frame, roads: Roads, roadside: Mask | None = None
+    ) -> None:
+        self.nodes, self.frame, self.roads, self.xy = nodes, frame, roads, frame.xy
+        # Where one can stop, as one cannot on a motorway or in a tunnel.
+        self.roadside = np.ones(nodes.rows, np.bool_) if roadside is None else roadside
+
+    def only(self, kept: Mask) -> "Streets":
+        """The same streets with only some of the nodes."""
+        tail, head, length, oneway = (
+            part[kept[self.roads.tail] & kept[self.roads.head]] for part in self.roads
+        )
+        number = (np.cumsum(kept) - 1).astype(np.int32)
+        nodes = self.nodes.select(kept)
+        frame = Frame(nodes, self.frame.own.crs if "x" in nodes else None)
+        frame.crs = self.frame.crs
+        roads = Roads(number[tail], number[head], length, oneway)  # type: ignore[arg-type]
+        return Streets(nodes, frame, roads, self.roadside[kept])
+
+    @cached_property
+    def ids(self) -> pa.Array:
+        cells = self.nodes.column("id")
+        return (cells if pa.types.is_integer(cells.type) else as_text(cells)).combine_chunks()
+
+    @cached_property
+    def index(self) -> IdIndex:
+        return IdIndex.listed(self.nodes, "node")
+
+    def look_up(self, table: Table, column: str) -> Indices:
+        return self.index.rows[self.index.look_up(table, column)].astype(np.int32)
+
+    @cached_property
+    def arcs(self) -> Arcs:
+        tail, head, length, oneway = self.roads
+        back = ~oneway
+        both = np.append(tail, head[back]), np.append(head, tail[back])
+        return build_network(len(self.xy), *both, np.append(length, length[back])).forward
+
+    @cached_property
+    def _arc_keys(self) -> Counts:
+        return np.append(pair_keys(tails(self.arcs), self.arcs.head), np.iinfo(np.int64).max)
+
+    def find_arcs(self, tail: Indices, head: Indices) -> Counts:
+        """The arc from each tail to its head, or -1."""
+        keys = pair_keys(tail, head)
+        found = np.searchsorted(self._arc_keys, keys)
+        return np.where(self._arc_keys[found] == keys, found, -1)
+
+    def along(self, node: Indices) -> Floats:
+        """The distance travelled at each of a run of nodes. Where no road leads on, it stays."""
+        steps = np.append(self.arcs.length, 0.0)[self.find_arcs(node[:-1], node[1:])]
+        return np.append(0.0, np.cumsum(steps))
+
+    @cached_property
+    def piece(self) -> Indices:
+        """Nodes of one piece can all be reached from each other."""
+        arcs, size = self.arcs, len(self.xy)
+        graph = csr_array((np.ones(len(arcs.head), np.int8), arcs.head, arcs.start), (size, size))
+        return np.asarray(connected_components(graph, connection="strong")[1], np.int32)
+
+    @cached_property
+    def mainland(self) -> Mask:
+        """The nodes that are not on an island or a one-way dead end."""
+        sizes = np.bincount(self.piece)
+        least = max(_LEAST_PIECE * sizes.max(), min(2, sizes.max()))
+        return np.asarray(sizes[self.piece] >= least)
+
+    @cached_property
+    def hierarchy(self) -> Hierarchy:
+        return build_hierarchy(self.arcs)
+
+    def connects(self, source: Indices, target: Indices, control: Control) -> Mask:
+        """Whether a road leads from each source to its target."""
+        joined: Mask = self.piece[source] == self.piece[target]
+        if len(unsure := np.flatnonzero(~joined)):
+            start, _ = shortest_paths(self.hierarchy, source[unsure], target[unsure], control)
+            joined[unsure] = np.diff(start) > 0
+        return joined
+
+    def place(self, table: Table, prefix: str = "") -> tuple[Points, Floats]:
+        """A table's positions as it gives them, and in metres."""
+        points = read_points(table, self.frame.crs, prefix)
+        self.frame.refuse_degrees(table, points)
+        return points, self.frame.metres(table, points)
+
+    def position(self, points: Points) -> dict[str, Floats]:
+        """The columns that give the points as the nodes are given."""
+        return self.frame.position(self.frame.as_own(points))
+
+    def snap(self, xy: Floats) -> tuple[Indices, Floats]:
+        """The nearest node at which a trip can start or end, and the distance to it."""
+        usable = self.mainland & self.roadside
+        nodes = where(usable if usable.any() else self.mainland)
+        nearest, distance = nearest_nodes(self.xy[nodes], xy)
+        return nodes[nearest], distance
+
+    def is_near(self, xy: Floats, within: float) -> Mask:
+        """Whether a road passes within that distance of each point."""
+        near = ((xy >= self.xy.min(0) - within) & (xy <= self.xy.max(0) + within)).all(1)
+        unsure = np.flatnonzero(near)
+        unsure = unsure[nearest_nodes(self.xy, xy[unsure])[1] > within]
+        if len(unsure):
+            near[unsure] = nearest_roads(self.xy, self.arcs, xy[unsure], within)[1] <= within
+        return np.asarray(near)
+
+    def tables(self) -> dict[str, pa.Table]:
+        tail, head, length, oneway = self.roads
+        ends = {"from": self.ids.take(tail), "to": self.ids.take(head)}
+        return {
+            "nodes": pa.table({"id": self.ids, **self.frame.position(self.frame.own.values)}),
+            "roads": pa.table({**ends, "length": length, "oneway": oneway}),
+        }

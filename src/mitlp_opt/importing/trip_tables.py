@@ -1,0 +1,129 @@
+"""Tables with a row for each trip, or for each flow from an origin to a destination."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mitlp_opt.arrays import Counts, Floats, Indices, Mask, offsets
+from mitlp_opt.errors import InputError
+from mitlp_opt.importing.columns import has_pair, missing, need, need_position
+from mitlp_opt.importing.context import Context
+from mitlp_opt.importing.journeys import Journeys, trip_facts
+from mitlp_opt.importing.ledger import row_names
+from mitlp_opt.importing.trip_facts import read_counts, read_schedule
+from mitlp_opt.instance.positions import Points
+from mitlp_opt.io.ids import MISSING, IdIndex, read_items
+from mitlp_opt.io.table import Table
+
+_USUALLY_LOST = 0.1  # as in loading an instance
+
+
+class Zones(NamedTuple):
+    index: IdIndex
+    points: Points
+    xy: Floats
+
+
+def read_zones(context: Context) -> Zones:
+    table = context.sources.read("zones")
+    need(table, "zones", "id")
+    need_position(table, "zones")
+    return Zones(IdIndex.listed(table, "zone"), *context.streets.place(table))
+
+
+def read_trip_table(context: Context, name: str, zones: Zones | None) -> Journeys:
+    """The input `trips` or `flows`."""
+    table, streets, noun = context.sources.read(name), context.streets, name[:-1]
+    if name == "flows":
+        need(table, name, "flow")
+    has_path = table.filled("path")
+    path_start, path = _read_paths(context, table)
+    lengths = np.where(has_path, np.diff(path_start), 2)
+    start, in_path = offsets(lengths), np.repeat(has_path, lengths)
+    node, far = np.empty(start[-1], np.int32), np.zeros(table.rows, np.bool_)
+    node[in_path] = path
+    if not has_path.all():
+        ends, far[~has_path], points = _read_ends(context, table.select(~has_path), name, zones)
+        node[~in_path] = ends.ravel()
+        if points is not None:
+            context.leave_out_far(table, far, points, noun, _USUALLY_LOST)
+
+    gap = ~in_path
+    gap[:-1] |= (node[:-1] != node[1:]) & (streets.find_arcs(node[:-1], node[1:]) < 0)
+    gap[start[1:] - 1] = False
+    steps = np.flatnonzero(gap & np.repeat(~far, lengths))
+    cut_off = np.zeros(table.rows, np.bool_)
+    blocked = steps[~streets.connects(node[steps], node[steps + 1], context.control)]
+    cut_off[np.searchsorted(start, blocked, "right") - 1] = True
+    _leave_out_cut_off(context, table, cut_off, noun)
+
+    # Rules that go row by row take this order, so that the order of the file does not matter.
+    order = np.lexsort((*streets.xy[node[start[1:] - 1]].T, *streets.xy[node[start[:-1]]].T))
+    order = order[~(far | cut_off)[order]]
+    customer, count = read_counts(context, table, name, order)
+    depart, arrive = read_schedule(context, table, name, order)
+    facts = trip_facts(customer, depart, arrive, count)
+    context.ledger.counts[f"rows_of_{name}"] = table.rows
+    journeys = Journeys(start, node, gap, np.full(len(node), np.nan), facts)
+    return journeys.only(~(far | cut_off) & (count > 0))
+
+
+def _read_paths(context: Context, table: Table) -> tuple[Counts, Indices]:
+    if not table.filled("path").any():
+        return np.zeros(table.rows + 1, np.int64), np.empty(0, np.int32)
+    items, index = read_items(table, "path"), context.streets.index
+    found = index.find(items.cells)
+    if len(unknown := np.flatnonzero(found == MISSING)):
+        item = int(unknown[0])
+        raise table.error(items.row_of(item), "path", index.unknown(items.cells[item].as_py()))
+    return items.start, index.rows[found].astype(np.int32)
+
+
+def _read_ends(
+    context: Context, table: Table, name: str, zones: Zones | None
+) -> tuple[Indices, Mask, Points | None]:
+    """Each row's two nodes, whether one is far from the roads, and the positions that are."""
+    streets = context.streets
+    is_named = "from" in table and "to" in table
+    if zones is not None and is_named:
+        rows = [zones.index.rows[zones.index.look_up(table, end)] for end in ("from", "to")]
+        zone = np.column_stack(rows).ravel()
+        node, distance = (part[zone] for part in streets.snap(zones.xy))
+        points = zones.points._replace(values=zones.points.values[zone])
+    elif has_pair(table, "from_") and has_pair(table, "to_"):
+        (points, origin), (others, destination) = (
+            streets.place(table, end) for end in ("from_", "to_")
+        )
+        if points.crs != others.crs:
+            raise InputError(f"{table.label}: give both ends as lon and lat, or both as x and y.")
+        node, distance = streets.snap(np.hstack([origin, destination]).reshape(-1, 2))
+        points = points._replace(values=np.hstack([points.values, others.values]).reshape(-1, 2))
+    elif is_named:
+        try:
+            nodes = np.column_stack([streets.look_up(table, end) for end in ("from", "to")])
+        except InputError as error:
+            raise InputError(f"{error} If the ends are zones, add --zones.") from error
+        return nodes, np.zeros(table.rows, np.bool_), None
+    else:
+        wanted = ("from_lon", "from_lat", "to_lon", "to_lat") if zones is None else ("from", "to")
+        what = "from_lon, from_lat, to_lon and to_lat (or x and y), or from and to (zones or nodes)"
+        raise missing(table, name, next(it for it in wanted if it not in table), what)
+    far = distance > context.options.max_snap
+    if not far.all():
+        context.ledger.notes.append(
+            f"{table.label}: the ends lie {np.median(distance[~far]):,.0f} m from their nodes at "
+            f"the median, and {distance[~far].max():,.0f} m at most."
+        )
+    ends = node.astype(np.int32).reshape(-1, 2)
+    return ends, np.asarray(far.reshape(-1, 2).any(1)), points._replace(values=points.values[far])
+
+
+def _leave_out_cut_off(context: Context, table: Table, cut_off: Mask, noun: str) -> None:
+    why = "with no road from start to end"
+    if cut_off.mean() > _USUALLY_LOST and not context.options.clip:
+        raise InputError(
+            f"{table.label}: over a tenth are {noun}s {why} ({row_names(table, cut_off)}). The "
+            "network may be in pieces, or its one-way roads may point the wrong way. To keep only "
+            "the others, add --clip."
+        )
+    context.ledger.leave_out_rows(table, cut_off, noun, why)
