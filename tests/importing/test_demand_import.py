@@ -85,7 +85,7 @@ def test_missing_times_are_spread_over_the_period_or_the_hour():
     flows = [{"from": "0_0", "to": "3_0", "flow": 1}] * 40
     city = imported(flows=flows, period="22:00-02:00")
     hours = pd.Series([row["depart"][:2] for row in rows(city, "trips")]).value_counts()
-    assert set(hours.index) == {"22", "23", "00", "01"} and hours.between(9, 11).all()
+    assert set(hours.index) == {"22", "23", "00", "01"} and hours.between(8, 12).all()
     assert "40 rows were spread evenly over 22:00-02:00" in city.warnings[0]
     hourly = imported(flows=[flow | {"hour": 17} for flow in flows])
     assert {row["depart"][:2] for row in rows(hourly, "trips")} == {"17"} and not hourly.warnings

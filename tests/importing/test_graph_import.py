@@ -19,7 +19,7 @@ def osmnx_graph(crs=LON_LAT):
     graph = nx.MultiDiGraph(crs=crs, created_with="OSMnx 2.0")
     for node, (x, y) in enumerate(placed((0, 0), (80, 0), (40, -30)).tolist(), 1):
         graph.add_node(node, x=x, y=y)
-    line = shapely.LineString(placed((0, 0), (0, 60), (40, 61), (80, 60), (80, 0)))
+    line = shapely.LineString(placed((0, 0), (0, 60), (40, 59), (80, 60), (80, 0)))
     graph.add_edge(1, 2, length=400.0, geometry=line, oneway=False)
     graph.add_edge(2, 1, length=400.0, geometry=line.reverse(), oneway=False)
     graph.add_edge(1, 2, length=900.0)

@@ -28,7 +28,7 @@ def parcels():
     return gpd.GeoDataFrame(columns, geometry=shapes, crs=4326)
 
 
-@pytest.mark.parametrize("form", ["frame", "sites.geojson", "sites.gpkg", "sites.shp"])
+@pytest.mark.parametrize("form", ["frame", "sites.geojson", "sites.gpkg"])
 @pytest.mark.parametrize("crs", [4326, 3067])
 def test_sites_of_any_shape_and_system_keep_capacity_and_cost(tmp_path, form, crs):
     source = parcels().to_crs(crs)

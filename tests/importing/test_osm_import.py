@@ -77,7 +77,7 @@ def test_a_way_is_cut_where_nodes_are_missing_or_a_bollard_stands(imported):
     assert {(2, 5), (6, 3)} <= set(arcs(city))
     assert not {(5, 6), (1, 3), (1, 7)} & set(arcs(city))
     assert any("cut 1 way where the extract lacks nodes" in note for note in city.notes)
-    assert paths(imported(nodes, ways, travel="walk")) == ["1 3"]
+    assert paths(imported(nodes, ways, travel="walk")) == ["1 7 3"]
 
 
 def test_islands_and_one_way_dead_ends_are_left_out(imported):

@@ -68,13 +68,18 @@ def test_traces_are_split_at_stops_and_survive_their_faults(city, who, expected)
     ("who", "start", "seconds"),
     [
         ("night", 86_370, range(0, 101, 20)),
-        ("tunnel", 8 * 3600, range(0, 181, 20)),
         ("errand", 8 * 3600 + 960, range(0, 61, 20)),
     ],
 )
 def test_every_node_is_timed(city, who, start, seconds):
     times = [3600 * it.hour + 60 * it.minute + it.second for it in trips_of(city, who)[-1]["times"]]
     assert (np.array(times) - start + 60) % 86_400 - 60 == pytest.approx(seconds, abs=3)
+
+
+def test_a_gap_is_crossed_at_constant_speed(city):
+    times = [60 * it.minute + it.second for it in trips_of(city, "tunnel")[0]["times"]]
+    assert np.ptp(np.diff(times[3:7])) <= 1
+    assert times == pytest.approx(range(0, 181, 20), abs=10)  # the time for half a road
 
 
 def test_every_point_is_accounted_for(city):

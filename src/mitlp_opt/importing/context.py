@@ -32,8 +32,8 @@ class Context:
         max_snap = self.options.max_snap
         why = f"over {max_snap:g} m from the roads"
         if far.all() or (far.mean() > usual_share and not self.options.clip):
-            names = tuple(table.written.get(name, name) for name in points.columns)
-            named = points._replace(columns=names) if names[0] != names[1] else points  # type: ignore[arg-type]
+            x, y = (table.written.get(name, name) for name in points.columns)
+            named = points._replace(columns=(x, y)) if x != y else points
             cause = self.streets.frame.why_far(table, named, max_snap)
             way_on = "" if far.all() else " To keep only the others, add --clip."
             raise InputError(

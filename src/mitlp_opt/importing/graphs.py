@@ -74,7 +74,7 @@ def graph_streets(graph: Any, sources: Sources) -> Streets:
 
 def _node_row(name: str, data: dict[Any, Any]) -> dict[Any, Any]:
     row = {key: value for key, value in data.items() if str(key).lower() != "id"}
-    if "x" not in row and np.shape(row.get("pos")) == (2,):
+    if "x" not in row and np.shape(row.get("pos", ())) == (2,):
         row["x"], row["y"] = map(float, row["pos"])
     return {**row, "id": name}
 

@@ -65,7 +65,11 @@ def match(
         folder = Path(name)
         np.savez(
             folder / "task.npz",
-            **{"tail": tail, "head": head, "lines": lines, "start": start, "xy": xy},
+            tail=tail,
+            head=head,
+            lines=lines,
+            start=start,
+            xy=xy,
             reach=math.ceil(reach),
             radius=radius,
             error=_DOUBT * gps_error,

@@ -46,14 +46,13 @@ class Streets:
 
     def only(self, kept: Mask) -> "Streets":
         """The same streets with only some of the nodes."""
-        tail, head, length, oneway = (
-            part[kept[self.roads.tail] & kept[self.roads.head]] for part in self.roads
-        )
+        tail, head, length, oneway = self.roads
+        inside = kept[tail] & kept[head]
         number = (np.cumsum(kept) - 1).astype(np.int32)
         nodes = self.nodes.select(kept)
         frame = Frame(nodes, self.frame.own.crs if "x" in nodes else None)
         frame.crs = self.frame.crs
-        roads = Roads(number[tail], number[head], length, oneway)  # type: ignore[arg-type]
+        roads = Roads(number[tail[inside]], number[head[inside]], length[inside], oneway[inside])
         return Streets(nodes, frame, roads, self.roadside[kept])
 
     @cached_property

@@ -101,7 +101,8 @@ def _follow(context: Context, marks: _Marks, log: Log, origin: Counts) -> tuple[
         raise InputError(
             f"{log.table.label}: no trace follows the roads. Check --crs, --travel and --gps-error."
         )
-    node, seconds = (np.concatenate([parts[mark][at] for mark in order]) for at in (0, 1))
+    node = np.concatenate([parts[mark][0] for mark in order])
+    seconds = np.concatenate([parts[mark][1] for mark in order])
     lengths = np.array([len(parts[mark][0]) for mark in order])
     trip = np.repeat(marks.trip[order], lengths)
 

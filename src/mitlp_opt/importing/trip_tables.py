@@ -19,7 +19,7 @@ _USUALLY_LOST = 0.1  # as in loading an instance
 
 
 class Zones(NamedTuple):
-    index: IdIndex
+    ids: IdIndex
     points: Points
     xy: Floats
 
@@ -86,7 +86,7 @@ def _read_ends(
     streets = context.streets
     is_named = "from" in table and "to" in table
     if zones is not None and is_named:
-        rows = [zones.index.rows[zones.index.look_up(table, end)] for end in ("from", "to")]
+        rows = [zones.ids.rows[zones.ids.look_up(table, end)] for end in ("from", "to")]
         zone = np.column_stack(rows).ravel()
         node, distance = (part[zone] for part in streets.snap(zones.xy))
         points = zones.points._replace(values=zones.points.values[zone])
