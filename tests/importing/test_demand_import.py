@@ -71,6 +71,11 @@ def test_a_customers_trips_share_one_count():
         imported(trips=[*trips, trips[0] | {"count": 5}])
 
 
+def test_a_name_is_one_customer_however_its_accent_is_stored():
+    trips = [ENDS | {"customer": name} for name in ("J\u00f6rg", "Jo\u0308rg")]
+    assert imported(trips=trips).counts["customers"] == 1
+
+
 def test_zones_place_the_ends_and_an_unknown_zone_is_named():
     zones = [{"zone": 1, "x": 10, "y": 10}, {"zone": 20, "x": 590, "y": -20}]
     flows = [{"from": "1", "to": "20", "flow": 2}, {"from": "20", "to": "20", "flow": 1}]
@@ -86,7 +91,8 @@ def test_missing_times_are_spread_over_the_period_or_the_hour():
     city = imported(flows=flows, period="22:00-02:00")
     hours = pd.Series([row["depart"][:2] for row in rows(city, "trips")]).value_counts()
     assert set(hours.index) == {"22", "23", "00", "01"} and hours.between(8, 12).all()
-    assert "40 rows were spread evenly over 22:00-02:00" in city.warnings[0]
+    assert "spread 40 rows with no time of departure evenly over 22:00-02:00" in city.warnings[0]
+    assert "22:00-02:00 are assumed for 40 flows" in city.header["description"]
     hourly = imported(flows=[flow | {"hour": 17} for flow in flows])
     assert {row["depart"][:2] for row in rows(hourly, "trips")} == {"17"} and not hourly.warnings
 
@@ -113,6 +119,12 @@ def test_swapped_positions_are_named_even_with_clip():
     town["nodes"]["y"] += 50_000
     with pytest.raises(mo.InputError, match="from_x and from_y seem to be swapped"):
         mo.import_city(**town, trips=by_position((50_000, 0, 50_000, 600)), clip=True)
+
+
+def test_degrees_under_headers_for_metres_are_named():
+    trips = [{"Start X": 7.412, "Start Y": 43.731, "End X": 7.424, "End Y": 43.742}]
+    with pytest.raises(mo.InputError, match=r"'Start X' and 'Start Y' look like degrees.*--crs"):
+        imported(trips=trips)
 
 
 def test_a_trip_across_two_pieces_is_left_out():

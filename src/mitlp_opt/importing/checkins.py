@@ -14,6 +14,7 @@ from mitlp_opt.importing.logs import Log, read_log
 from mitlp_opt.importing.places import texts
 from mitlp_opt.io.clock import DAY_SECONDS, clock_cells
 from mitlp_opt.io.ids import MISSING, IdIndex, as_text, id_cells
+from mitlp_opt.io.names import counted
 from mitlp_opt.io.numbers import read_whole_numbers
 from mitlp_opt.io.table import Table
 
@@ -49,6 +50,11 @@ def read_checkins(context: Context, facilities: Table | None) -> Visits:
             f"{table.label}: has no column category, so it gives only trips."
         )
         return Visits(journeys, None, None)
+    if blank := log.table.column("category").null_count:
+        context.ledger.warnings.append(
+            f"{table.label}: gave the category {_NO_CATEGORY!r} to {counted(blank, 'check-in')} "
+            "with none."
+        )
     local = log.seconds + log.shift
     position = context.streets.position(log.points._replace(values=log.points.values[log.row]))
     checkins = pa.table(

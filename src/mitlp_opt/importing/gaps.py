@@ -24,6 +24,7 @@ def fill_gaps(context: Context, journeys: Journeys) -> Journeys:
     control.report("preparing roads")
     route_start, route_node = shortest_paths(streets.hierarchy, *key_pairs(keys), control)
     if context.options.gaps == "popular":
+        context.ledger.caveats.append("Unknown routes follow those that other trips use most.")
         people = journeys.facts["count"].to_numpy()[journeys.trip_of_steps()[steps]]
         demand = np.bincount(route, people).astype(np.float64)
         shortest = route_start, route_node

@@ -29,7 +29,7 @@ def is_graph(source: object) -> bool:
 
 
 def read_graphml(path: Path, label: str) -> Any:
-    import networkx as nx
+    import networkx as nx  # type: ignore[import-untyped]
 
     try:
         return nx.read_graphml(path, force_multigraph=True)

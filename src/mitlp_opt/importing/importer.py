@@ -40,7 +40,7 @@ def import_city(
     friends: object = None,
     sites: object = None,
     facilities: object = None,
-    facility_tags: str | Iterable[str] = (),
+    facility_tags: str | Iterable[str] | None = None,
     columns: Mapping[str, Mapping[str, str]] | None = None,
     layers: Mapping[str, str] | None = None,
     crs: str | int | None = None,
@@ -131,7 +131,7 @@ def _read_tables(context: Context, network: RoadSource, tags: list[Tag]) -> dict
 def _header(context: Context, is_from_osm: bool) -> dict[str, Any]:
     files, ledger, own = context.sources.files, context.ledger, context.streets.frame.own
     names = ", ".join(dict.fromkeys(path.name for path in files.values()))
-    sentences = [f"{FOLDER.signature}{f' from {names}' if names else ''}."]
+    sentences = [f"{FOLDER.signature}{f' from {names}' if names else ''}.", *ledger.caveats]
     if ledger.share_matched is not None:
         sentences.append(f"{ledger.share_matched:.1%} of the moving GPS points were matched.")
     if ledger.left_out:

@@ -17,7 +17,7 @@ EXTENSIONS = (".geojson", ".json", ".gpkg", ".shp", ".fgb", ".gpx")
 
 
 def is_geo_frame(source: object) -> bool:
-    return hasattr(type(source), "to_crs") and hasattr(source, "columns")
+    return hasattr(type(source), "active_geometry_name") and hasattr(source, "geometry")
 
 
 def read_layer(path: Path, name: str, label: str, layer: str | None) -> Any:
@@ -62,7 +62,7 @@ def _choose(names: list[str], name: str, label: str, layer: str | None, is_gpx: 
 
 
 def attributes(frame: Any) -> Any:
-    return frame.drop(columns=frame.active_geometry_name or [])
+    return frame.drop(columns=frame.active_geometry_name)
 
 
 def positions(frame: Any, label: str, crs: str | None) -> dict[str, pa.ChunkedArray]:

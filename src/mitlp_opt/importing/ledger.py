@@ -15,6 +15,7 @@ class Ledger:
     left_out: dict[str, int] = field(default_factory=dict)  # by what and why
     notes: list[str] = field(default_factory=list)  # how the input was read
     warnings: list[str] = field(default_factory=list)  # what was lost or assumed
+    caveats: list[str] = field(default_factory=list)  # what the reader of a plan must know too
     share_matched: float | None = None
 
     def leave_out(self, label: str, number: int, noun: str, why: str, names: str = "") -> None:

@@ -72,8 +72,10 @@ def _read_stamps(context: Context, table: Table) -> Stamps:
             f"{options.timezone}. If they are local already, leave out --timezone."
         )
     days = (stamps.seconds + stamps.shift) // DAY_SECONDS
+    clock = f"in {options.timezone}" if options.timezone else "as written, taken to be local"
     context.ledger.notes.append(
-        f"{table.label}: runs from {spelled(int(days.min()))} to {spelled(int(days.max()))}."
+        f"{table.label}: runs from {spelled(int(days.min()))} to {spelled(int(days.max()))}, "
+        f"with times {clock}."
     )
     return stamps
 

@@ -20,11 +20,11 @@ from mitlp_opt.importing.streets import Streets
 from mitlp_opt.runtime.control import Control
 from mitlp_opt.runtime.memory import available_bytes, require_memory
 
-SEARCH = 5.0  # how far from a fix its road may be, in GPS errors
+_SEARCH = 10.0  # in GPS errors; among tall buildings a whole trace can be far off its road
 # fastmm punishes a detour only by its ratio to the straight line. Doubting the fixes more than
 # they deserve makes up for that.
-_DOUBT = 2.0
-_CANDIDATES = 16
+_DOUBT = 2.5
+_CANDIDATES = 32
 _REACH = (400.0, 4000.0)  # metres of road between two fixes that are matched together
 _MOST_ROUTES = 20_000_000
 _ROUTE_BYTES = 100
@@ -45,7 +45,7 @@ def match(
 ) -> Iterator[Piece]:
     """The fixes of trip t are `xy[start[t]:start[t + 1]]`. Some may be in no piece."""
     steps = np.delete(np.hypot(*np.diff(xy, axis=0).T), start[1:-1] - 1)
-    radius, stride = SEARCH * gps_error, float(np.quantile(steps, 0.95)) if len(steps) else 0.0
+    radius, stride = _SEARCH * gps_error, float(np.quantile(steps, 0.95)) if len(steps) else 0.0
     tail, head = _arcs_near(streets, xy, radius + min(stride, _REACH[1] / 4))
     if not len(tail):
         return

@@ -16,9 +16,10 @@ _ANY = "*"
 _BRAND_KEYS = ("brand", "operator", "network")
 
 
-def checked_tags(given: str | Iterable[str]) -> list[Tag]:
+def checked_tags(given: str | Iterable[str] | None) -> list[Tag]:
     tags = []
-    for text in given if isinstance(given, list | tuple | set) else [given]:
+    several = isinstance(given, Iterable) and not isinstance(given, str)
+    for text in (given if several else [given]) if given else ():
         key, _, value = (part.strip() for part in check_text(text, "facility_tags").partition("="))
         if not key or not value:
             raise InputError(

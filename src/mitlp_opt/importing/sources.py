@@ -12,14 +12,16 @@ from mitlp_opt.importing.columns import COLUMNS, checked_mapping, missing, renam
 from mitlp_opt.importing.ledger import Ledger
 from mitlp_opt.instance.checks import check_keys, check_text
 from mitlp_opt.io.grid import NoHeader
+from mitlp_opt.io.ids import composed
 from mitlp_opt.io.names import first_few
 from mitlp_opt.io.read import read_table
-from mitlp_opt.io.table import Table, header_key
+from mitlp_opt.io.table import Table, header_key, is_text
 from mitlp_opt.runtime.control import Control
 
 # Columns whose absence changes the answer and raises no error.
 _OPTIONAL = ("length", "oneway", "capacity", "cost", "count", "customer", "arrive", "brand")
 _AMOUNTS = ("weight", "demand", "volume", "trips")
+_SHARED_NAMES = ("customer", "category", "brand")
 _AXES = ("lon", "lat", "x", "y")
 
 
@@ -90,7 +92,11 @@ class Sources:
             raise missing(bare, name, next(iter(COLUMNS[name])), what) from error
         if not table.rows:
             raise InputError(f"{table.label} has no rows.")
-        return renamed(table, name, mapping)
+        table = renamed(table, name, mapping)
+        for column in _SHARED_NAMES:
+            if column in table and is_text(table.columns[column]):
+                table.columns[column] = composed(table.columns[column])
+        return table
 
     def _is_layer_file(self, name: str) -> bool:
         return name in self.files and self.files[name].suffix.lower() in geo.EXTENSIONS

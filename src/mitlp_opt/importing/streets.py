@@ -14,6 +14,7 @@ from mitlp_opt.city.hierarchy import Hierarchy, build_hierarchy
 from mitlp_opt.city.network import build_network, pair_keys, tails
 from mitlp_opt.city.routing import shortest_paths
 from mitlp_opt.city.snapping import nearest_nodes, nearest_roads
+from mitlp_opt.errors import InputError
 from mitlp_opt.instance.positions import Frame, Points, read_points
 from mitlp_opt.io.ids import IdIndex, as_text
 from mitlp_opt.io.table import Table
@@ -118,7 +119,14 @@ class Streets:
     def place(self, table: Table, prefix: str = "") -> tuple[Points, Floats]:
         """A table's positions as it gives them, and in metres."""
         points = read_points(table, self.frame.crs, prefix)
-        self.frame.refuse_degrees(table, points)
+        try:
+            self.frame.refuse_degrees(table, points)
+        except InputError as error:
+            x, y = (table.written.get(name, name) for name in points.columns)
+            raise InputError(
+                f"{table.label}: the positions in {x!r} and {y!r} look like degrees, not metres. "
+                f"Add --crs EPSG:4326, or map them to {prefix}lon and {prefix}lat with --columns."
+            ) from error
         return points, self.frame.metres(table, points)
 
     def position(self, points: Points) -> dict[str, Floats]:

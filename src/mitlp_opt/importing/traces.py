@@ -10,13 +10,14 @@ from mitlp_opt.errors import InputError
 from mitlp_opt.importing.context import Context
 from mitlp_opt.importing.journeys import Journeys, trip_facts
 from mitlp_opt.importing.logs import Log, read_log
-from mitlp_opt.importing.matching import SEARCH, match
+from mitlp_opt.importing.matching import match
 from mitlp_opt.importing.stops import clusters, spikes, split_trips
 from mitlp_opt.importing.walks import timed_nodes
 
 # In GPS errors.
 _MERGED = 4.0  # closer fixes could swap places, which would read as turning round
 _NOISE = 4.0
+_BY_ROAD = 5.0
 _SPARSE = 15.0  # a fix this far from its neighbours is worth keeping even if it stands alone
 
 
@@ -128,7 +129,7 @@ def _lone_marks(context: Context, marks: _Marks, free: Mask) -> tuple[Indices, I
     lone = where(free & (nearest > _SPARSE * error))
     if not len(lone):
         return lone, lone
-    places, distance = nearest_roads(streets.xy, streets.arcs, marks.xy[lone], SEARCH * error)
+    places, distance = nearest_roads(streets.xy, streets.arcs, marks.xy[lone], _BY_ROAD * error)
     node = np.where(places.fraction > 0.5, places.high, places.low)
-    usable = (distance <= SEARCH * error) & streets.mainland[node]
+    usable = (distance <= _BY_ROAD * error) & streets.mainland[node]
     return lone[usable], node[usable]

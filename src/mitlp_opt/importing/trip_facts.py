@@ -72,8 +72,12 @@ def read_schedule(
     has_hour = hour[rows] >= 0
     depart[rows] = np.where(has_hour, (hour[rows] + share) * _HOUR, start + share * length)
     if guessed := int((~has_hour).sum()):
+        context.ledger.caveats.append(
+            f"Departures within {context.options.period} are assumed for "
+            f"{counted(guessed, name[:-1])}."
+        )
         context.ledger.warnings.append(
-            f"{table.label}: with no time of departure, {counted(guessed, 'row')} were spread "
+            f"{table.label}: spread {counted(guessed, 'row')} with no time of departure "
             f"evenly over {context.options.period}. Change that with --period, or name the column "
             f'with --columns {name}:depart="HEADER".'
         )

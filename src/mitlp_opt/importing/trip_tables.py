@@ -34,8 +34,8 @@ def read_zones(context: Context) -> Zones:
 def read_trip_table(context: Context, name: str, zones: Zones | None) -> Journeys:
     """The input `trips` or `flows`."""
     table, streets, noun = context.sources.read(name), context.streets, name[:-1]
-    if name == "flows":
-        need(table, name, "flow")
+    if name == "flows" and "flow" not in table:
+        raise missing(table, name, "flow", "a row for each pair of places, and a column flow")
     has_path = table.filled("path")
     path_start, path = _read_paths(context, table)
     lengths = np.where(has_path, np.diff(path_start), 2)

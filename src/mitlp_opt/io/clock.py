@@ -16,8 +16,8 @@ TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _DATE = r"(?:(?:\d{1,4}[-/.]\w{1,9}[-/.]\d{1,4}|\d{8}|[\w ,.]*[a-z]{3}[\w ,.]* \d{4})(?:t|,? +)|t)?"
 _CLOCK = r"(?P<hour>\d{1,2})(?:[:h](?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?)?"
 _HALF = r"[\s\x{a0}\x{202f}]*(?:(?P<half>[ap])\.? ?m\.?|uhr|h)?"
-_ZONE = r" ?(?:z|utc|gmt)?(?:[+-]\d\d(?::?\d\d)?)?"
-_TIME = f"^{_DATE}{_CLOCK}{_HALF}{_ZONE}$"
+ZONE = r"(?:z|utc|gmt)?(?:[+-]\d\d(?::?\d\d)?)?"
+_TIME = f"^{_DATE}{_CLOCK}{_HALF} ?{ZONE}$"
 _BASIC_ISO = r"^(\d{8})?t(\d\d)(\d\d)(\d\d)?"
 _RANGE = r"^\d{1,2}:\d\d ?-\d\d:\d\d$"  # 07:00-09:00 is hardly a time with a zone
 

@@ -1,5 +1,6 @@
 """Ids, which are text whatever type a file gave them, and how they become indices."""
 
+import unicodedata
 from functools import cached_property
 from typing import NamedTuple
 
@@ -49,6 +50,15 @@ def as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     distinct = cells.unique()
     texts = pa.array([cell_text(cell) for cell in distinct.to_pylist()], pa.large_string())
     return texts.take(pc.index_in(cells, distinct))
+
+
+def composed(texts: pa.ChunkedArray) -> pa.ChunkedArray:
+    """With accents stored one way, so that the names of several files can be put together."""
+    distinct = texts.unique()
+    if pc.all(pc.string_is_ascii(distinct), min_count=0).as_py():
+        return texts
+    forms = [text and unicodedata.normalize("NFC", text) for text in distinct.to_pylist()]
+    return pc.take(pa.array(forms, texts.type), pc.index_in(texts, distinct))
 
 
 def id_cells(table: Table, column: str) -> pa.ChunkedArray:

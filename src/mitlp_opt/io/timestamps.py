@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mitlp_opt.arrays import Floats, Mask
-from mitlp_opt.io.clock import DAY_SECONDS, TICKS, clock_minutes
+from mitlp_opt.io.clock import DAY_SECONDS, TICKS, ZONE, clock_minutes
 from mitlp_opt.io.dates import days_by_order, spelled
 from mitlp_opt.io.ids import as_text
 from mitlp_opt.io.numbers import read_numbers
@@ -19,10 +19,9 @@ _NOT_A_STAMP = (
 )
 _SPACE = r"[\s\x{a0}\x{202f}]"
 _CLOCK = rf"\d{{1,2}}[:h]\d\d(?::\d\d(?:[.,]\d+)?)?(?:{_SPACE}*[ap]\.? ?m\.?)?"
-_ZONE = r"(?:z|utc|gmt)?(?:[+-]\d\d(?::?\d\d)?)?"
 # The year comes last in the stamps of Twitter and Foursquare.
 _YEAR = r"(?: \d{4})?"
-_STAMP = rf"^(?P<date>.*?)(?:t|,?{_SPACE}+)(?P<clock>{_CLOCK}) ?(?P<zone>{_ZONE})(?P<year>{_YEAR})$"
+_STAMP = rf"^(?P<date>.*?)(?:t|,?{_SPACE}+)(?P<clock>{_CLOCK}) ?(?P<zone>{ZONE})(?P<year>{_YEAR})$"
 _PACKED = r"^((?:19|20)\d{6})t?(\d\d)(\d\d)(\d\d)(\D|$)"
 _NUMBER = r"^[0-9][0-9 ,.]*(e\+?[0-9]+)?$"
 _IN_UTC = r"(\d ?z|utc|gmt|\+00(:?00)?)( \d{4})?$|^\d{9,13}(\.\d+)?$"
