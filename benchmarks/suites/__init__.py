@@ -1,6 +1,15 @@
 """A suite is a function that asks a `Bench` for its runs and returns their table."""
 
-from benchmarks.suites import cities, crowded, limits, new_york, published, report, served
+from benchmarks.suites import (
+    cities,
+    crowded,
+    importing,
+    limits,
+    new_york,
+    published,
+    report,
+    served,
+)
 
 SUITES = {
     "startup": limits.startup,
@@ -14,6 +23,7 @@ SUITES = {
     "new-york": new_york.solve_and_compare,
     "spacing": new_york.spaced,
     "report": report.size_and_draw_time,
+    "importing": importing.match_traces,
     "served": served.prove_and_bound,
     "time-limit": limits.time_limit,
     "forest": cities.forest,
