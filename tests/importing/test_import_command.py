@@ -116,6 +116,17 @@ def test_an_import_replaces_an_earlier_one_and_nothing_else(run):
     assert "sites.parquet is not part of an imported city" in run(IMPORT)[2]
 
 
+def test_settings_added_by_hand_are_not_replaced(run):
+    run(IMPORT)
+    file = Path("city/instance.json")
+    document = json.loads(file.read_text())
+    file.write_text(json.dumps(document, sort_keys=True))
+    assert run(IMPORT)[0] == 0
+    file.write_text(json.dumps(document | {"model": {"reach": 300}}))
+    status, _, err = run(IMPORT)
+    assert status == 2 and "instance.json has been edited" in err and "reach" in file.read_text()
+
+
 @pytest.mark.parametrize("failing", range(8))
 def test_a_failure_in_the_midst_of_replacing_loses_nothing(run, monkeypatch, failing):
     run(IMPORT)

@@ -1,5 +1,6 @@
 """An instance as a folder of Parquet tables, which replaces nothing but an earlier one."""
 
+import hashlib
 import json
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -14,6 +15,7 @@ import pyarrow.parquet as pq
 from mitlp_opt.errors import InputError
 
 INSTANCE_FILE = "instance.json"
+_MADE_BY, _MADE_WITH = b"made_by", b"made_with"
 _ROWS_A_GROUP = {"trips": 32_768}  # paths are long, and readers share groups among threads
 
 
@@ -35,6 +37,8 @@ class FolderKind:
                 problem = "is an input"
             elif not self._is_ours(path):
                 problem = f"is not part of {self.noun}"
+            elif path.name == INSTANCE_FILE and self._is_edited(path):
+                problem = "has been edited"
             else:
                 continue
             raise InputError(
@@ -51,6 +55,7 @@ class FolderKind:
         """Write the tables and the instance file, or leave the folder as it was."""
         document = {**header, **{name: _file(name) for name in tables}}
         instance = directory / INSTANCE_FILE
+        metadata = {_MADE_BY: self.signature.encode(), _MADE_WITH: _digest(document)}
         is_new = False
         try:
             self.check(directory, inputs)
@@ -59,7 +64,7 @@ class FolderKind:
             with tempfile.TemporaryDirectory(prefix=".writing-", dir=directory) as name:
                 staging = Path(name)
                 for key, table in tables.items():
-                    signed = table.replace_schema_metadata(self._metadata())
+                    signed = table.replace_schema_metadata(metadata)
                     pq.write_table(signed, staging / _file(key), _ROWS_A_GROUP.get(key))
                 (staging / INSTANCE_FILE).write_text(json.dumps(document, indent=2) + "\n")
                 self._swap(directory, staging)
@@ -90,16 +95,29 @@ class FolderKind:
     def _files(self) -> list[str]:
         return [INSTANCE_FILE, *map(_file, self.tables)]
 
-    def _metadata(self) -> dict[bytes, bytes]:
-        return {b"made_by": self.signature.encode()}
-
     def _is_ours(self, path: Path) -> bool:
         try:
             if path.name != INSTANCE_FILE:
-                return bool(pq.read_schema(path).metadata == self._metadata())
+                return _metadata(path).get(_MADE_BY) == self.signature.encode()
             return str(json.loads(path.read_bytes())["description"]).startswith(self.signature)
         except (OSError, ValueError, KeyError, TypeError):
             return False
+
+    def _is_edited(self, instance: Path) -> bool:
+        """Settings and constraints are added there by hand. The tables know how it was written."""
+        written = {_metadata(instance.with_name(_file(it))).get(_MADE_WITH) for it in self.tables}
+        return bool(written - {None, _digest(json.loads(instance.read_bytes()))})
+
+
+def _metadata(path: Path) -> dict[bytes, bytes]:
+    try:
+        return pq.read_schema(path).metadata or {}
+    except (OSError, ValueError):
+        return {}
+
+
+def _digest(document: object) -> bytes:
+    return hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest().encode()
 
 
 def _file(table: str) -> str:
