@@ -96,6 +96,19 @@ def test_nobody_starts_and_no_site_lies_in_a_tunnel(imported):
     assert [site["id"] for site in rows(city, "sites")] == [1, 2, 3, 4]
 
 
+def test_a_site_above_a_tunnel_joins_the_street_and_not_the_tunnel(imported):
+    places = {"above": (55, 60), "beside": (80, 10)}
+    sites = [
+        dict(zip(("lon", "lat"), degrees(*xy), strict=True), id=it) for it, xy in places.items()
+    ]
+    city = imported({}, [([1, 3], STREET | {"tunnel": "yes"})], sites=sites, category="VCS")
+    above, beside = ((it["lon"], it["lat"]) for it in rows(city, "sites"))
+    assert above == pytest.approx(degrees(55, 90), abs=1e-6) and beside == degrees(80, 10)
+    assert "moved 1 site to a street" in city.warnings[0] and "above (30 m)" in city.warnings[0]
+    assert paths(city) == ["1 3"]
+    assert mo.score(city.instance(), ["above"]).assignments["utility"][0] < 0  # off route
+
+
 def test_thinned_roads_keep_their_length_and_shape():
     rng = np.random.default_rng(0)
     heading = np.cumsum(rng.normal(0, 0.1, 600))

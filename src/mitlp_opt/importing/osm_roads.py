@@ -51,12 +51,11 @@ def read_osm_streets(extract: Extract, travel: str, crs: str | None, ledger: Led
     degrees = steps[first, 1:] / _UNITS_A_DEGREE
     nodes = node_table(extract.label, pa.array(ids), degrees, ("lon", "lat"))
     frame = Frame(nodes, crs)
-    roadside = np.bincount(point, found.roadside[way]) > 0
-    roads = roads_along(lines, frame.xy)
+    roads = roads_along(lines, frame.xy, found.roadside[way[start[:-1]]])
     if not len(roads.tail):
         raise InputError(f"{extract.label} has no roads on which to {travel}.")
     is_used = np.bincount(np.append(roads.tail, roads.head), minlength=len(ids)) > 0
-    streets = Streets(nodes, frame, roads, roadside).only(is_used)
+    streets = Streets(nodes, frame, roads).only(is_used)
     why = "on islands and one-way dead ends"
     ledger.leave_out(extract.label, int((~streets.mainland).sum()), "node", why)
     return streets.only(streets.mainland)

@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from mitlp_opt.arrays import Floats
 from mitlp_opt.errors import InputError
 from mitlp_opt.importing.columns import has_pair, missing, need_position
 from mitlp_opt.importing.context import Context
 from mitlp_opt.instance.settings import name_key
 from mitlp_opt.io.ids import IdIndex, as_text
-from mitlp_opt.io.names import counted, suggest
+from mitlp_opt.io.names import counted, first_few, suggest
 from mitlp_opt.io.numbers import read_numbers, read_whole_numbers
 from mitlp_opt.io.read import read_table
 from mitlp_opt.io.table import Table
@@ -52,15 +53,30 @@ def read_sites(context: Context) -> pa.Table | None:
     else:
         need_position(table, "sites")
         points, xy = streets.place(table)
-        near = streets.is_near(xy, context.options.max_snap)
+        max_snap = context.options.max_snap
+        # Loading joins a site to the nearest road, which may be a tunnel beneath it.
+        shift, kerb = streets.nearest_roadside(xy, max_snap)
+        near = streets.is_near(xy, max_snap) & ~(shift > max_snap)
         context.leave_out_far(table, ~near, points._replace(values=points.values[~near]), "site", 0)
         columns |= streets.position(points)
+        if (moved := shift <= max_snap).any():
+            for axis, values in streets.frame.position(kerb).items():
+                columns[axis][moved] = values[moved]
+            _warn_of_moves(context, table, columns["id"].filter(moved).to_pylist(), shift[moved])
     if "capacity" in table:
         capacity = read_whole_numbers(table, "capacity", _BLANK, least=0)
         columns["capacity"] = pa.array(capacity, mask=capacity == _BLANK)
     if "cost" in table:
         columns["cost"] = pa.array(read_numbers(table, "cost", np.nan, least=0), from_pandas=True)
     return pa.table(columns).filter(near)
+
+
+def _warn_of_moves(context: Context, table: Table, ids: list[str], metres: Floats) -> None:
+    named = first_few([f"{ids[it]} ({metres[it]:,.0f} m)" for it in np.argsort(-metres)])
+    context.ledger.warnings.append(
+        f"{table.label}: moved {counted(len(ids), 'site')} to a street, as the nearest road is a "
+        f"motorway, a bridge or a tunnel: {named}."
+    )
 
 
 def _site_ids(table: Table) -> pa.ChunkedArray:

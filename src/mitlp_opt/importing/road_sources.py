@@ -72,4 +72,5 @@ def _table_streets(sources: Sources) -> Streets:
         length = read_numbers(roads, "length", least=0)
     else:
         length = np.hypot(*(frame.xy[tail] - frame.xy[head]).T)
-    return Streets(nodes, frame, Roads(tail, head, length, read_flags(roads, "oneway")))
+    oneway, roadside = read_flags(roads, "oneway"), np.ones(roads.rows, np.bool_)
+    return Streets(nodes, frame, Roads(tail, head, length, oneway, roadside))

@@ -21,6 +21,7 @@ from mitlp_opt.io.table import Table
 from mitlp_opt.runtime.control import Control
 
 _LEAST_PIECE = 0.1  # of the largest piece; a smaller one is an island
+_TIE = 1e-6  # metres
 
 
 class Roads(NamedTuple):
@@ -28,6 +29,7 @@ class Roads(NamedTuple):
     head: Indices
     length: Floats
     oneway: Mask
+    roadside: Mask  # one can stop there, as one cannot on a motorway or in a tunnel
 
 
 def node_table(label: str, ids: pa.Array, values: Floats, axes: tuple[str, str]) -> Table:
@@ -38,23 +40,22 @@ def node_table(label: str, ids: pa.Array, values: Floats, axes: tuple[str, str])
 class Streets:
     """A node is known by its row in `nodes`."""
 
-    def __init__(
-        self, nodes: Table, frame: Frame, roads: Roads, roadside: Mask | None = None
-    ) -> None:
+    def __init__(self, nodes: Table, frame: Frame, roads: Roads) -> None:
         self.nodes, self.frame, self.roads, self.xy = nodes, frame, roads, frame.xy
-        # Where one can stop, as one cannot on a motorway or in a tunnel.
-        self.roadside = np.ones(nodes.rows, np.bool_) if roadside is None else roadside
+        self.roadside = np.ones(nodes.rows, np.bool_)  # by node
+        for stops in (False, True):
+            self.roadside[np.stack([roads.tail, roads.head])[:, roads.roadside == stops]] = stops
 
     def only(self, kept: Mask) -> "Streets":
         """The same streets with only some of the nodes."""
-        tail, head, length, oneway = self.roads
+        tail, head, *facts = self.roads
         inside = kept[tail] & kept[head]
         number = (np.cumsum(kept) - 1).astype(np.int32)
         nodes = self.nodes.select(kept)
         frame = Frame(nodes, self.frame.own.crs if "x" in nodes else None)
         frame.crs = self.frame.crs
-        roads = Roads(number[tail[inside]], number[head[inside]], length[inside], oneway[inside])
-        return Streets(nodes, frame, roads, self.roadside[kept])
+        roads = Roads(number[tail[inside]], number[head[inside]], *(it[inside] for it in facts))
+        return Streets(nodes, frame, roads)
 
     @cached_property
     def ids(self) -> pa.Array:
@@ -70,7 +71,7 @@ class Streets:
 
     @cached_property
     def arcs(self) -> Arcs:
-        tail, head, length, oneway = self.roads
+        tail, head, length, oneway, _ = self.roads
         back = ~oneway
         both = np.append(tail, head[back]), np.append(head, tail[back])
         return build_network(len(self.xy), *both, np.append(length, length[back])).forward
@@ -149,8 +150,21 @@ class Streets:
             near[unsure] = nearest_roads(self.xy, self.arcs, xy[unsure], within)[1] <= within
         return np.asarray(near)
 
+    def nearest_roadside(self, xy: Floats, within: float) -> tuple[Floats, Floats]:
+        """How far each point is from a road on which one can stop, and that place on it, as the
+        nodes are given. The distance is NaN where no other road is nearer.
+        """
+        tail, head, length, _, stops = self.roads
+        if stops.all() or not stops.any():
+            return np.full(len(xy), np.nan), xy
+        arcs = build_network(len(self.xy), tail[stops], head[stops], length[stops]).forward
+        (low, high, fraction), distance = nearest_roads(self.xy, arcs, xy, within)
+        distance[distance <= nearest_roads(self.xy, self.arcs, xy, within)[1] + _TIE] = np.nan
+        given = self.frame.own.values
+        return distance, given[low] + fraction[:, None] * (given[high] - given[low])
+
     def tables(self) -> dict[str, pa.Table]:
-        tail, head, length, oneway = self.roads
+        tail, head, length, oneway, _ = self.roads
         ends = {"from": self.ids.take(tail), "to": self.ids.take(head)}
         return {
             "nodes": pa.table({"id": self.ids, **self.frame.position(self.frame.own.values)}),

@@ -23,7 +23,7 @@ class Ways(NamedTuple):
         return np.repeat(np.arange(len(self.oneway)), np.diff(self.start))
 
 
-def roads_along(ways: Ways, xy: Floats) -> Roads:
+def roads_along(ways: Ways, xy: Floats, roadside: Mask | None = None) -> Roads:
     """Roads between the points that are kept. Each is as long as its part of the line."""
     line, way = xy[ways.point], ways.way_of_steps()
     first, last = ways.start[:-1], ways.start[1:] - 1
@@ -41,7 +41,8 @@ def roads_along(ways: Ways, xy: Floats) -> Roads:
     length = np.where(np.isnan(stated), length, stated * share)
     tail, head = ways.point[before], ways.point[after]
     proper = tail != head
-    return Roads(tail[proper], head[proper], length[proper], ways.oneway[owner][proper])
+    stops = np.ones(len(owner), np.bool_) if roadside is None else roadside[owner]
+    return Roads(*(it[proper] for it in (tail, head, length, ways.oneway[owner], stops)))
 
 
 def _keep_bends(line: Floats, along: Floats, kept: Mask) -> None:
