@@ -198,3 +198,27 @@ def test_a_checkin_log_may_name_its_places_in_a_list_and_split_date_from_time():
     assert all(rows(city, name) == rows(whole, name) for name in ("trips", "checkins"))
     with pytest.raises(mo.InputError, match=r"no trips\. A trip joins two check-ins"):
         imported(checkins=CHECKINS, checkin_hours=1)
+
+
+@pytest.mark.parametrize("kind", ["frame", "xlsx"])
+def test_bare_dates_are_not_departures_at_midnight(tmp_path, kind):
+    def given(*departures):
+        trips = pd.DataFrame([ENDS] * 2).assign(depart=list(map(pd.Timestamp, departures)))
+        trips.to_excel(tmp_path / "trips.xlsx", index=False)
+        return trips if kind == "frame" else tmp_path / "trips.xlsx"
+
+    with pytest.raises(mo.InputError, match="date"):
+        imported(trips=given("2024-03-05", "2024-03-06"))
+    city = imported(trips=given("2024-03-05", "2024-03-06 08:00"))
+    assert [trip["depart"] for trip in rows(city, "trips")] == ["00:00:00", "08:00:00"]
+
+
+def test_an_unread_column_of_people_is_a_warning():
+    assert 'trips:count="People"' in imported(trips=[ENDS | {"People": 12}]).warnings[0]
+
+
+def test_facilities_and_friends_may_have_no_rows():
+    empty = {"facilities": pd.DataFrame(columns=["x", "y"]), "friends": []}
+    city = imported(trips=[ENDS], **empty)
+    assert city.warnings == ("facilities has no rows.", "friends has no rows.")
+    assert mo.solve(city.instance(), 1, category="VCS").served == 1

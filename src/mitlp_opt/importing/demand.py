@@ -15,12 +15,14 @@ from mitlp_opt.importing.traces import read_traces
 from mitlp_opt.importing.trip_tables import read_trip_table, read_zones
 from mitlp_opt.io.clock import clock_cells
 from mitlp_opt.io.ids import as_text, id_cells
+from mitlp_opt.io.table import Table
 
 
 def read_demand(context: Context, from_checkins: Journeys | None) -> dict[str, pa.Table]:
     """The tables `trips` and, where they are needed, `customers` and `friends`."""
     sources = context.sources
-    tables = {"friends": _read_friends(context)} if "friends" in sources else {}
+    friends = sources.read_if_any("friends")
+    tables = {} if friends is None else {"friends": _friend_table(friends)}
     zones = read_zones(context) if "zones" in sources else None
     parts = [read_trip_table(context, it, zones) for it in ("trips", "flows") if it in sources]
     parts += [read_traces(context)] if "traces" in sources else []
@@ -40,8 +42,7 @@ def read_demand(context: Context, from_checkins: Journeys | None) -> dict[str, p
     return tables
 
 
-def _read_friends(context: Context) -> pa.Table:
-    table = context.sources.read("friends")
+def _friend_table(table: Table) -> pa.Table:
     need(table, "friends", "a", "b")
     return pa.table({end: as_text(id_cells(table, end)) for end in ("a", "b")})
 

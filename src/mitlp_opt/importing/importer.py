@@ -104,18 +104,19 @@ def _check_inputs(sources: Sources, tags: list[Tag]) -> None:
 def _read_tables(context: Context, network: RoadSource, tags: list[Tag]) -> dict[str, pa.Table]:
     sources, ledger = context.sources, context.ledger
     sites = places.read_sites(context)
-    listed = sources.read("facilities") if "facilities" in sources else None
+    listed = sources.read_if_any("facilities")
     rivals = [] if listed is None else [places.facility_rows(context, listed)]
     if tags and network.extract:
         context.control.report("finding facilities")
         if tagged := read_osm_places(network.extract, tags, ledger):
             rivals.append(places.tagged_rows(context, tagged))
     visits = read_checkins(context, listed) if "checkins" in sources else Visits(None, None, None)
-    if visits.venues is not None and rivals:
+    is_given = bool(rivals) or "facilities" in sources
+    if visits.venues is not None and is_given:
         ledger.notes.append(
             "Facilities were given, so the check-ins' places are not added to them."
         )
-    facilities = pa.concat_tables(rivals) if rivals else visits.venues
+    facilities = pa.concat_tables(rivals) if rivals else None if is_given else visits.venues
     if facilities is not None:
         places.warn_of_no_rivals(context, facilities)
     tables = {

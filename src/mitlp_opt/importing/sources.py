@@ -20,7 +20,8 @@ from mitlp_opt.runtime.control import Control
 
 # Columns whose absence changes the answer and raises no error.
 _OPTIONAL = ("length", "oneway", "capacity", "cost", "count", "customer", "arrive", "brand")
-_AMOUNTS = ("weight", "demand", "volume", "trips")
+_AMOUNTS = ("weight", "demand", "volume", "trips", "people", "persons")
+_MAY_BE_EMPTY = ("facilities", "friends")
 _SHARED_NAMES = ("customer", "category", "brand")
 _AXES = ("lon", "lat", "x", "y")
 
@@ -61,8 +62,15 @@ class Sources:
     def label(self, name: str) -> str:
         return f"{name} ({self.files[name].name})" if name in self.files else name
 
+    def read_if_any(self, name: str) -> Table | None:
+        """An input that need not be given, and may have no rows."""
+        table = self.read(name) if name in self else None
+        if table is not None and not table.rows:
+            self.ledger.warnings.append(f"{table.label} has no rows.")
+            return None
+        return table
+
     def read(self, name: str) -> Table:
-        """The input of that name, which must have rows."""
         self._control.report(f"reading {name}")
         source, label = self.given[name], self.label(name)
         if self._is_layer_file(name):
@@ -90,7 +98,7 @@ class Sources:
             bare = renamed(Table(error.label, 0, {}, error.headers), name, mapping)
             what = f"a header row with some of {first_few(list(COLUMNS[name]), most=12)}"
             raise missing(bare, name, next(iter(COLUMNS[name])), what) from error
-        if not table.rows:
+        if not table.rows and name not in _MAY_BE_EMPTY:
             raise InputError(f"{table.label} has no rows.")
         table = renamed(table, name, mapping)
         for column in _SHARED_NAMES:

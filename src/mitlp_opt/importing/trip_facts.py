@@ -2,6 +2,7 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from mitlp_opt.arrays import UNLIMITED, Counts, Floats
 from mitlp_opt.importing.context import Context
@@ -63,6 +64,7 @@ def read_schedule(
     """Seconds on the clock at departure, and at arrival or NaN."""
     depart, arrive = (_read_clock(context, table, column) for column in ("depart", "arrive"))
     untimed = np.isnan(depart)
+    _refuse_bare_dates(table, name)
     table.refuse(untimed & ~np.isnan(arrive), "arrive", "is an arrival with no departure.")
     hour = read_whole_numbers(table, "hour", -1, least=0) if untimed.any() else np.zeros(table.rows)
     table.refuse(hour > 24, "hour", "is not an hour of the day.")
@@ -82,6 +84,19 @@ def read_schedule(
             f'with --columns {name}:depart="HEADER".'
         )
     return depart, arrive
+
+
+def _refuse_bare_dates(table: Table, name: str) -> None:
+    """A spreadsheet holds a bare date as its midnight."""
+    if not (filled := table.filled("depart")).any():
+        return
+    texts = as_text(table.column("depart"))
+    if pc.all(pc.match_substring_regex(texts, r"^\d{4}-\d\d-\d\d[ T]00:00(:00(\.0+)?)?$")).as_py():
+        problem = (
+            "is a date with no time of day, as are all the others. Name a column of times with "
+            f'--columns {name}:depart="HEADER", or do without one with --columns {name}:depart=.'
+        )
+        table.refuse(filled, "depart", problem)
 
 
 def _read_clock(context: Context, table: Table, column: str) -> Floats:
