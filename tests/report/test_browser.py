@@ -9,7 +9,7 @@ import pytest
 import mitlp_opt as mo
 from mitlp_opt.report import payload
 from mitlp_opt.report.layers import COLOURS, TRIP_COLOURS
-from tests.report.towns import HOSTILE, hostile_result, values
+from tests.report.towns import HOSTILE, fig1_with, hostile_result, values
 
 sync_api = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
@@ -124,6 +124,12 @@ def test_users_words_stay_text_and_fit_a_phone(opened):
     assert set() < set(texts(page, "#customers td:first-child")) <= set(HOSTILE)
     assert (page.locator("img").count(), page.locator("script").count()) == (0, 2)
     assert page.evaluate("document.documentElement.scrollWidth") == 380
+
+
+def test_an_openstreetmap_id_stays_on_one_line(opened):
+    page = opened(mo.solve(fig1_with(["12345678901", "b", "c", "d"]), 4), width=1280)
+    heights = {it.bounding_box()["height"] for it in page.locator("#sites tbody th button").all()}
+    assert len(heights) == 1
 
 
 def test_the_policy_blocks_even_what_is_added_later(opened, faults, fig1, tmp_path):

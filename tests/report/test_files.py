@@ -126,3 +126,27 @@ def test_a_pickled_result_leaves_its_city_behind(tmp_path):
     assert arrived.to_dict() == result.to_dict() and arrived._repr_html_() == result._repr_html_()
     with pytest.raises(mo.InputError, match="leaves its instance behind"):
         arrived.write(tmp_path / "a.html")
+
+
+def test_the_picture_names_the_constraints_of_its_proof():
+    figure = mo.solve(fig1_with(), 2, exclude=["l2"], min_spacing=400).to_figure()
+    standing = "Proved optimal (1 excluded, sites 400 m apart). Score"
+    assert any(text.get_text().startswith(standing) for text in figure.texts)
+
+
+def test_candidates_are_not_drawn_where_nearly_every_node_is_one():
+    nodes = json.loads(FIG1.read_text())["nodes"]
+    for count, is_drawn in ((4, True), (len(nodes) - 1, False)):
+        sites = [{"id": node["id"], "node": node["id"]} for node in nodes[:count]]
+        (key,) = mo.solve(fig1_with(sites=sites), 1).to_figure().legends
+        assert any("Candidate" in text.get_text() for text in key.get_texts()) == is_drawn
+
+
+@pytest.mark.parametrize(("bays", "is_over"), [(1, True), (6, False)])
+def test_the_report_says_when_the_bays_cannot_hold_the_peak(tmp_path, bays, is_over):
+    categories = {"VCS": {"bays": bays, "hours": 12}}
+    city = fig1_with(sites=[{"id": "a", "node": "a1"}], categories=categories)
+    mo.solve(city, 1, category="VCS").write(tmp_path / "a.html")
+    page = (tmp_path / "a.html").read_text("utf-8")
+    assert f"{bays}, for 12 hours" in page and ("than the 1 bay can hold" in page) == is_over
+    assert ('id="over-bays"' in page) == is_over

@@ -28,6 +28,7 @@ TRIP_COLOURS = ("#f6bd7c", "#f3a04f", "#ea7d26", "#cf560f", "#9c3506")
 GRADE_WIDTHS = (1.0, 1.25, 1.6, 2.1, 2.8)
 FEW_CANDIDATES = 1000  # more would hide the roads, so the page shows them only on request
 _MOST_CANDIDATES = 20_000
+_MOST_NODES = 0.7  # an import bars those on motorways and bridges and in tunnels
 _OUTLYING = 0.02
 
 
@@ -60,7 +61,7 @@ def make_layers(scene: Scene, exclude: tuple[str, ...]) -> Layers:
     xy = data.sites.xy
     assert xy is not None
     excluded = find_sites(data.sites.ids, exclude, "exclude")
-    is_listed = len(xy) <= _MOST_CANDIDATES and (city is None or len(xy) < len(city.xy))
+    is_listed = len(xy) <= _MOST_CANDIDATES and (city is None or not _is_most_nodes(city))
     is_candidate = np.full(len(xy), is_listed)
     is_candidate[scene.sites] = is_candidate[excluded] = False
     sites, candidates = xy[scene.sites], where(is_candidate)
@@ -83,6 +84,13 @@ def make_layers(scene: Scene, exclude: tuple[str, ...]) -> Layers:
     focus = _focus(city.xy[trips.node[np.append(first, last)]], sites, whole)
     drawn_roads = city.xy, roads, roads.ends, demand
     return Layers(*drawn_roads, stayers, *rivals, sites, candidates, excluded, whole, focus)
+
+
+def _is_most_nodes(city: City) -> bool:
+    """Then the roads show where the candidates are. Sites given by position do not count."""
+    snaps = np.empty(0) if city.intake is None else city.intake.site_snap
+    at_nodes = len(city.site_node) - np.count_nonzero(~np.isnan(snaps))
+    return bool(at_nodes > _MOST_NODES * len(city.xy))
 
 
 def _rivals(scene: Scene, city: City, whole: Floats) -> Mask:

@@ -60,7 +60,7 @@ def _page(summary: Summary, scene: Scene) -> Element:
     content = tag(
         "main",
         plan if len(plan) else None,
-        sections.occupancy() if stops else None,
+        sections.occupancy(scene, profiles) if stops else None,
         sections.customers(),
         sections.warnings(summary),
         sections.settings(summary, scene),

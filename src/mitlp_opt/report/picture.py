@@ -52,6 +52,8 @@ def make_figure(summary: Summary, scene: Scene) -> Figure:
 
 def _standing(summary: Summary) -> str:
     text = words.verdict(summary).headline
+    if limits := words.constraints(summary):
+        text += f" ({limits})"
     if summary["objective"] is not None:
         text += f". Score {words.number(summary['objective'])}"
     warnings = len(set(summary["warnings"]) - {summary["reason"]})

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element
 
+from mitlp_opt.instance.data import FROM_CATEGORY
 from mitlp_opt.io.names import counted
 from mitlp_opt.report import words
 from mitlp_opt.report.markup import Child, bullets, fact_list, tag
@@ -112,13 +113,30 @@ def site_table(profiles: Sequence[Profile]) -> Element:
     )
 
 
-def occupancy() -> Element:
+def occupancy(scene: Scene, profiles: Sequence[Profile]) -> Element:
     charts = (tag("div", tag("h3"), tag("div"), id=name) for name in ("all-day", "site-day"))
     return _card(
         "Occupancy through the day",
         tag("div", *charts, class_="charts"),
+        _over_bays(scene, profiles),
         tag("p", _CAPACITY, class_="note"),
     )
+
+
+def _over_bays(scene: Scene, profiles: Sequence[Profile]) -> Element | None:
+    """A site with a capacity of its own need not have the category's bays."""
+    if scene.category is None or (bays := scene.category.bays) is None:
+        return None
+    is_usual = scene.data.sites.capacity[scene.sites] == FROM_CATEGORY
+    peaks = [it.cells["Peak"].order for it, usual in zip(profiles, is_usual, strict=True) if usual]
+    if not (over := sum(peak > bays for peak in peaks)):
+        return None
+    text = (
+        f"At {counted(over, 'site')}, more customers are present at once than the "
+        f"{counted(bays, 'bay')} can hold: up to {max(peaks):,.0f}. The plan assumes that they "
+        "wait or come at another time."
+    )
+    return tag("p", text, id="over-bays")
 
 
 def customers() -> Element:

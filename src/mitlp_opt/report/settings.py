@@ -47,6 +47,11 @@ def _data(summary: Summary, scene: Scene) -> Facts:
             "Road nodes": f"{len(city.xy):,}",
             "Category": category.name,
             "Default capacity": f"{category.capacity:,}",
+            **(
+                {"Bays": f"{category.bays:,}, for {category.hours:g} hours"}
+                if category.bays
+                else {}
+            ),
             "Default stay": f"{category.stay_mean:g} \N{PLUS-MINUS SIGN} {category.stay_sd:g} min",
         }
     return facts | ({"Coordinates": sites.plane.given_crs} if sites.plane else {})

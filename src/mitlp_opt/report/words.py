@@ -59,6 +59,18 @@ def subtitle(summary: Summary) -> str:
     )
 
 
+def constraints(summary: Summary) -> str:
+    """Those beside k, in brief. A proof holds only under them."""
+    budget, spacing = summary["budget"], summary["min_spacing"]
+    parts = [
+        "serving everyone" if summary["serve_all"] else None,
+        *(f"{len(summary[it]):,} {it}d" for it in ("require", "exclude") if summary[it]),
+        None if budget is None else f"budget {plain_number(budget)}",
+        None if spacing is None else f"sites {plain_number(spacing)} m apart",
+    ]
+    return ", ".join(filter(None, parts))
+
+
 def verdict(summary: Summary) -> Verdict:
     is_own = summary["method"] == "score"
     if summary["objective"] is None:
