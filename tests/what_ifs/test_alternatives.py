@@ -56,6 +56,7 @@ def test_by_default_a_neighbouring_node_is_no_alternative():
     spots = answer.sites[list(city.data.sites.position)].to_numpy()
     metres = city.data.sites.plane.metres(spots, city.data.sites.plane.given_crs)
     assert min(math.dist(metres[i], metres[i - 1]) for i in range(3)) > answer.radius == 500
+    assert answer.rule.endswith("counts as given up only if none opens within 500 m.")
 
 
 def test_a_whole_result_is_held_against_the_overall_bound(fig1):

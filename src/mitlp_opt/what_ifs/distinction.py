@@ -41,7 +41,7 @@ class Distinction:
         rule = f"Each plan gives up at least {counted(self.differ, 'site')} of every plan before it"
         if not self.radius:
             return f"{rule}."
-        return f"{rule}, and opens none within {self.radius:,g} m of a site that it gives up."
+        return f"{rule}. A site counts as given up only if none opens within {self.radius:,g} m."
 
     def _is_near(self, offset: Floats) -> Mask:
         return np.asarray(np.hypot(offset[..., 0], offset[..., 1]) <= self.radius)

@@ -11,7 +11,7 @@ Facts = Mapping[str, Any]
 _FEATURE_WORDS = {
     "on_route": "customers on route",
     "detour": "detours",
-    "social_friends": "friends nearby",
+    "social_friends": "the smoothed share of friends",
     "social_taste": "taste for the category",
     "social_influence": "influence",
     "timing": "overlapping stays",
