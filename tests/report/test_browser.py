@@ -126,8 +126,12 @@ def test_users_words_stay_text_and_fit_a_phone(opened):
     assert page.evaluate("document.documentElement.scrollWidth") == 380
 
 
-def test_an_openstreetmap_id_stays_on_one_line(opened):
-    page = opened(mo.solve(fig1_with(["12345678901", "b", "c", "d"]), 4), width=1280)
+def test_an_openstreetmap_id_stays_on_one_line_and_every_column_fits(opened):
+    sites = [{"id": "1234567890", "x": 5, "y": 0}, {"id": "b", "node": "g3"}]
+    city = fig1_with(sites=[site | {"cost": 18_000} for site in sites])
+    page = opened(mo.solve(city, 2, budget=50_000), width=1280)
+    assert page.locator("#site-card .scroll").evaluate("it => it.scrollWidth <= it.clientWidth")
+    assert f"Road nodes{mo.check(city).sizes['nodes']}" in page.text_content("#settings")
     heights = {it.bounding_box()["height"] for it in page.locator("#sites tbody th button").all()}
     assert len(heights) == 1
 

@@ -48,13 +48,14 @@ class Streets:
 
     def only(self, kept: Mask) -> "Streets":
         """The same streets with only some of the nodes."""
-        tail, head, *facts = self.roads
+        tail, head, *_ = self.roads
         inside = kept[tail] & kept[head]
         number = (np.cumsum(kept) - 1).astype(np.int32)
         nodes = self.nodes.select(kept)
         frame = Frame(nodes, self.frame.own.crs if "x" in nodes else None)
         frame.crs = self.frame.crs
-        roads = Roads(number[tail[inside]], number[head[inside]], *(it[inside] for it in facts))
+        roads = Roads._make(column[inside] for column in self.roads)
+        roads = roads._replace(tail=number[roads.tail], head=number[roads.head])
         return Streets(nodes, frame, roads)
 
     @cached_property

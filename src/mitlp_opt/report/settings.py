@@ -44,7 +44,7 @@ def _data(summary: Summary, scene: Scene) -> Facts:
     if city and category:
         facts |= {
             "Trips": f"{len(city.trips.customer):,}",
-            "Road nodes": f"{len(city.xy):,}",
+            "Road nodes": f"{city.intake.nodes if city.intake else len(city.xy):,}",
             "Category": category.name,
             "Default capacity": f"{category.capacity:,}",
             **(
