@@ -6,6 +6,7 @@ import gzip
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from mitlp_opt.errors import InputError
@@ -260,3 +261,12 @@ def test_times_of_several_zones_keep_their_own_clocks():
     cells = [dt.datetime.fromisoformat(f"2024-03-01T07:00{zone}") for zone in ("+01:00", "-05:00")]
     table = read_table(pd.DataFrame({"depart": cells}), "t", KNOWN)
     assert read_times(table, "depart").tolist() == [420, 420]
+
+
+def test_arrows_threads_are_not_lent_pythons_memory(tmp_path, monkeypatch):
+    """They could abort a process that exits just after reading, about once in 150 runs."""
+    lent, reader = [], pa.BufferReader
+    monkeypatch.setattr(pa, "BufferReader", lambda data: lent.append(data) or reader(data))
+    (tmp_path / "a.csv").write_text(CLEAN, "utf-8")
+    assert read_table(tmp_path / "a.csv", "a", KNOWN).rows == 4
+    assert [data.is_mutable for data in lent] == [True]  # a view of bytes is not

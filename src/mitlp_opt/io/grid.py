@@ -137,7 +137,7 @@ def _parse(body: bytes, separator: str, width: int, label: str, first_row: int) 
         names = [str(place) for place in range(width)]
         try:
             table = pyarrow.csv.read_csv(
-                pa.BufferReader(body),
+                pa.BufferReader(_in_arrow_memory(body)),
                 pyarrow.csv.ReadOptions(column_names=names, block_size=_BLOCK_BYTES),
                 pyarrow.csv.ParseOptions(
                     delimiter=separator, newlines_in_values=True, ignore_empty_lines=False
@@ -162,6 +162,15 @@ def _parse(body: bytes, separator: str, width: int, label: str, first_row: int) 
             f"{label}, row {first_row + len(rows)}: a quote is misplaced or unclosed ({error})."
         ) from error
     return [column_of([row[place] for row in rows]) for place in range(width)]
+
+
+def _in_arrow_memory(data: bytes) -> pa.Buffer:
+    """Arrow's threads let go of their input late. If it is Python's, and Python is exiting by
+    then, the process aborts.
+    """
+    buffer = pa.allocate_buffer(len(data))
+    pa.FixedSizeBufferWriter(buffer).write(data)
+    return buffer
 
 
 def _without_empty_rows(
