@@ -79,17 +79,19 @@ def check(
                 warnings.append(f"There is no plan: {reason}.")
         has_capacity = has_values or (data.sites.capacity != FROM_CATEGORY).all()
         control.report("auditing")
+        record = intake.trip_record(data)
         sheets = {
-            "left_out": intake.trips_left_out(data),
+            "left_out": intake.trips_left_out(record),
             "unreachable": unreachable_customers(data, problem, control),
             **island_sheets(data),
         }
         return Audit(
             instance=data.name,
             synthetic=data.synthetic,
-            sizes=intake.sizes(data),
+            description=data.description,
+            sizes=intake.sizes(data, record),
             coordinates=intake.coordinates(data),
-            trip_snaps=intake.trip_snaps(data),
+            trip_snaps=intake.trip_snaps(record),
             site_snaps=intake.site_snaps(data),
             category=_category_facts(data, kind),
             load=_load(problem, has_k, kind) if has_capacity else None,

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 class Audit(Tabulated):
     """The facts of an instance. One that does not apply, or lacks a category or k, is None."""
 
+    description: str
     sizes: Mapping[str, int]
     coordinates: Mapping[str, Any] | None
     trip_snaps: Mapping[str, Any] | None

@@ -1,18 +1,29 @@
 """The audit of loading: sizes, coordinates, snap distances and the trips left out."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mitlp_opt.api.tabulated import Row, Sheet
-from mitlp_opt.arrays import Floats
+from mitlp_opt.arrays import Counts, Floats, Texts
 from mitlp_opt.city.city import City
-from mitlp_opt.city.intake import Intake, TripEnds
+from mitlp_opt.city.intake import Intake, TripEnds, why_left_out
 from mitlp_opt.city.network import road_keys
 from mitlp_opt.instance.data import InstanceData
+from mitlp_opt.io.ids import as_text
+from mitlp_opt.io.numbers import read_numbers, read_whole_numbers
 
 _FARTHEST_NAMED = 10
 _ENDS = ("from", "to")
+
+
+class TripRecord(NamedTuple):
+    """The trips that were snapped or left out."""
+
+    row: Counts
+    customer: Texts
+    reason: Texts  # "" if it was kept
+    snap: Floats
 
 
 def intake_of(data: InstanceData) -> Intake:
@@ -22,13 +33,13 @@ def intake_of(data: InstanceData) -> Intake:
     return Intake(0, 0, np.empty(0), TripEnds.none())
 
 
-def sizes(data: InstanceData) -> dict[str, int]:
+def sizes(data: InstanceData, record: TripRecord) -> dict[str, int]:
     content, counts = data.content, data.customers.counts
     found = {"sites": len(data.sites.ids), "customers": int(counts.sum())}
     found["customer_ids"] = len(counts)
     if not isinstance(content, City):
         return found | {"values": len(content.value)}
-    nodes, arcs, _, ends = intake_of(data)
+    nodes, arcs, *_ = intake_of(data)
     # Each site that splits a road adds one node and one road.
     roads = len(road_keys(content.network.forward)) - (len(content.xy) - nodes)
     return found | {
@@ -36,7 +47,7 @@ def sizes(data: InstanceData) -> dict[str, int]:
         "roads": roads,
         "one_way_roads": 2 * roads - arcs,
         "trips": len(content.trips.customer),
-        "trips_left_out": int(np.count_nonzero(~ends.is_kept)),
+        "trips_left_out": int(np.count_nonzero(record.reason != "")),
         "friendships": len(content.friends.friend) // 2,
         "checkins": round(float(content.checkins.total.sum())),
         "facilities": len(content.facilities.xy),
@@ -61,14 +72,29 @@ def coordinates(data: InstanceData) -> dict[str, Any] | None:
     }
 
 
-def trip_snaps(data: InstanceData) -> dict[str, Any] | None:
-    """Of the trips that were kept. None if no end was given as a position."""
+def trip_record(data: InstanceData) -> TripRecord:
+    """What loading did, after what an import did."""
     row, customer, snap, is_kept = intake_of(data).trip_ends
-    distance = np.where(is_kept[:, None], snap, np.nan).ravel()
+    reason = np.where(is_kept, "", why_left_out(snap, data.settings.max_snap))
+    own = TripRecord(row, data.customers.ids[customer], reason, snap)
+    if (table := data.imported_trips) is None:
+        return own
+    customers, reasons = (
+        np.asarray(as_text(table.column(it)).fill_null(""), object) for it in ("customer", "reason")
+    )
+    snap = np.column_stack([read_numbers(table, f"{end}_metres", np.nan) for end in _ENDS])
+    earlier = read_whole_numbers(table, "row", 0, least=0), customers, reasons, snap
+    return TripRecord._make(map(np.concatenate, zip(earlier, own, strict=True)))
+
+
+def trip_snaps(record: TripRecord) -> dict[str, Any] | None:
+    """Of the trips that were kept. None if no end was given as a position."""
+    row, customer, reason, snap = record
+    distance = np.where((reason == "")[:, None], snap, np.nan).ravel()
     farthest: list[Row] = [
         {
             "row": int(row[place // 2]),
-            "customer": data.customers.ids[customer[place // 2]],
+            "customer": customer[place // 2],
             "end": _ENDS[place % 2],
             "metres": float(distance[place]),
         }
@@ -83,22 +109,10 @@ def site_snaps(data: InstanceData) -> dict[str, Any] | None:
     return _spread(distance, farthest)
 
 
-def trips_left_out(data: InstanceData) -> Sheet:
-    ends, most = intake_of(data).trip_ends, data.settings.max_snap
-    lost = ~ends.is_kept
-    row, customer, snap = ends.row[lost], ends.customer[lost], ends.snap[lost]
-    reasons = [
-        "no road leads from its start to its end",
-        f"its start is over {most:g} m from any node",
-        f"its end is over {most:g} m from any node",
-        f"both its ends are over {most:g} m from any node",
-    ]
+def trips_left_out(record: TripRecord) -> Sheet:
+    row, customer, reason, snap = (column[record.reason != ""] for column in record)
     return Sheet.of(
-        row=row,
-        customer=data.customers.ids[customer],
-        reason=np.array(reasons, object)[(snap > most) @ np.array([1, 2])],
-        from_metres=snap[:, 0],
-        to_metres=snap[:, 1],
+        row=row, customer=customer, reason=reason, from_metres=snap[:, 0], to_metres=snap[:, 1]
     )
 
 

@@ -24,7 +24,8 @@ def summarise(audit: Facts) -> dict[str, list[str]]:
         }
     topics["unreachable"] = _unreachable(audit["unreachable"], sizes["customers"])
     topics["load"] = _load(audit["load"])
-    found = {topic: list(lines) for topic, lines in topics.items()}
+    found = {"description": [audit["description"]]} if audit["description"] else {}
+    found |= {topic: list(lines) for topic, lines in topics.items()}
     if audit["ties"]:
         ties = Ties(**audit["ties"])
         found["near ties"] = [f"Many: {tie_text(ties)}." if ties.are_many else "Few were found."]
@@ -58,7 +59,7 @@ def _coordinates(facts: Facts | None) -> Iterator[str]:
 
 def _snaps(trips: Facts | None, sites: Facts | None) -> Iterator[str]:
     if trips is None and sites is None:
-        yield "Nothing was moved: every trip and site names its nodes."
+        yield "No distances: in this instance every trip and site names its nodes."
     for facts, noun, goal in ((trips, "trip end", "a node"), (sites, "site", "a road")):
         if facts is None:
             continue

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mitlp_opt.arrays import Counts, Floats, Indices, Mask
+from mitlp_opt.arrays import Counts, Floats, Indices, Mask, Texts
 
 
 class TripEnds(NamedTuple):
@@ -20,6 +20,17 @@ class TripEnds(NamedTuple):
         return cls(
             np.empty(0, np.int64), np.empty(0, np.int32), np.empty((0, 2)), np.empty(0, bool)
         )
+
+
+def why_left_out(snap: Floats, max_snap: float) -> Texts:
+    """For trips that were left out, from their rows of `TripEnds.snap`."""
+    reasons = [
+        "no road leads from its start to its end",
+        f"its start is over {max_snap:g} m from any node",
+        f"its end is over {max_snap:g} m from any node",
+        f"both its ends are over {max_snap:g} m from any node",
+    ]
+    return np.asarray(np.array(reasons, object)[(snap > max_snap) @ np.array([1, 2])])
 
 
 class Intake(NamedTuple):

@@ -93,8 +93,8 @@ def _with_venues(context: Context, table: Table, facilities: Table) -> Table:
 def _trips_between(context: Context, log: Log) -> Journeys:
     """A trip joins two successive check-ins, and arrives at the time of the second."""
     options, streets = context.options, context.streets
-    node = np.zeros(len(log.row), np.int32)
-    node[log.near] = streets.snap(log.xy[log.near])[0]
+    node, snap = np.zeros(len(log.row), np.int32), np.zeros(len(log.row))
+    node[log.near], snap[log.near] = streets.snap(log.xy[log.near])
     apart, wait = np.hypot(*np.diff(log.xy, axis=0).T), np.diff(log.seconds)
     follows = (np.diff(log.who) == 0) & log.near[:-1] & log.near[1:]
     first = np.flatnonzero(
@@ -103,6 +103,8 @@ def _trips_between(context: Context, log: Log) -> Journeys:
     joined = streets.connects(node[first], node[first + 1], context.control)
     why = "with no road from start to end"
     context.ledger.leave_out(log.table.label, int((~joined).sum()), "trip", why)
+    record = log.names.take(log.who[first]), np.column_stack([snap[first], snap[first + 1]])
+    context.ledger.record_trips(log.table, log.row[first], *record, ~joined, np.inf)
     first = first[joined]
     second = first + 1
     arrive = log.seconds[second] + log.shift[second]

@@ -74,6 +74,7 @@ def import_city(
     counts = {name: len(tables[name]) for name in ("nodes", "roads")}
     counts |= {"sites": len(data.sites.ids), "customers": int(data.customers.counts.sum())}
     counts |= {name: len(table) for name, table in tables.items() if name not in counts}
+    counts.pop("imported_trips", None)
     return ImportedCity(
         header,
         tables,
@@ -81,7 +82,7 @@ def import_city(
         ledger.left_out,
         ledger.share_matched,
         tuple(ledger.notes),
-        (*ledger.warnings, *instance.warnings),
+        (*ledger.warnings, *instance.warnings[len(ledger.warnings) :]),
         instance,
         tuple(path.absolute() for path in sources.files.values()),
     )
@@ -125,6 +126,7 @@ def _read_tables(context: Context, network: RoadSource, tags: list[Tag]) -> dict
         **read_demand(context, visits.journeys),
         "checkins": visits.checkins,
         "facilities": facilities,
+        "imported_trips": pa.concat_tables(ledger.trips) if ledger.trips else None,
     }
     return {name: table for name, table in tables.items() if table is not None}
 
@@ -147,6 +149,7 @@ def _header(context: Context, is_from_osm: bool) -> dict[str, Any]:
         "format": 1,
         "name": context.options.name or (stem if stem not in ("", "roads") else "city"),
         "description": " ".join(sentences),
+        **({"warnings": [f"On import: {it}" for it in ledger.warnings]} if ledger.warnings else {}),
         **({"crs": own.crs} if own.columns[0] == "x" else {}),
         **context.options.settings,
     }

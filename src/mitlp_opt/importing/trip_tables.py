@@ -40,13 +40,14 @@ def read_trip_table(context: Context, name: str, zones: Zones | None) -> Journey
     path_start, path = _read_paths(context, table)
     lengths = np.where(has_path, np.diff(path_start), 2)
     start, in_path = offsets(lengths), np.repeat(has_path, lengths)
-    node, far = np.empty(start[-1], np.int32), np.zeros(table.rows, np.bool_)
-    node[in_path] = path
+    node, snap = np.empty(start[-1], np.int32), np.full((table.rows, 2), np.nan)
+    node[in_path], points, max_snap = path, None, context.options.max_snap
     if not has_path.all():
-        ends, far[~has_path], points = _read_ends(context, table.select(~has_path), name, zones)
+        ends, snap[~has_path], points = _read_ends(context, table.select(~has_path), name, zones)
         node[~in_path] = ends.ravel()
-        if points is not None:
-            context.leave_out_far(table, far, points, noun, _USUALLY_LOST)
+    far = np.asarray((snap > max_snap).any(1))
+    if points is not None:
+        context.leave_out_far(table, far, points, noun, _USUALLY_LOST)
 
     gap = ~in_path
     gap[:-1] |= (node[:-1] != node[1:]) & (streets.find_arcs(node[:-1], node[1:]) < 0)
@@ -64,6 +65,9 @@ def read_trip_table(context: Context, name: str, zones: Zones | None) -> Journey
     depart, arrive = read_schedule(context, table, name, order)
     facts = trip_facts(customer, depart, arrive, count)
     context.ledger.counts[f"rows_of_{name}"] = table.rows
+    rows = np.flatnonzero(far | cut_off | (count > 0))
+    record = customer.take(rows), snap[rows], cut_off[rows]
+    context.ledger.record_trips(table, rows, *record, max_snap)
     journeys = Journeys(start, node, gap, np.full(len(node), np.nan), facts)
     return journeys.only(~(far | cut_off) & (count > 0))
 
@@ -81,8 +85,8 @@ def _read_paths(context: Context, table: Table) -> tuple[Counts, Indices]:
 
 def _read_ends(
     context: Context, table: Table, name: str, zones: Zones | None
-) -> tuple[Indices, Mask, Points | None]:
-    """Each row's two nodes, whether one is far from the roads, and the positions that are."""
+) -> tuple[Indices, Floats, Points | None]:
+    """Each row's two nodes, how far its ends are from them, and the positions that are too far."""
     streets = context.streets
     is_named = "from" in table and "to" in table
     if zones is not None and is_named:
@@ -103,7 +107,7 @@ def _read_ends(
             nodes = np.column_stack([streets.look_up(table, end) for end in ("from", "to")])
         except InputError as error:
             raise InputError(f"{error} If the ends are zones, add --zones.") from error
-        return nodes, np.zeros(table.rows, np.bool_), None
+        return nodes, np.full((table.rows, 2), np.nan), None
     else:
         wanted = ("from_lon", "from_lat", "to_lon", "to_lat") if zones is None else ("from", "to")
         what = "from_lon, from_lat, to_lon and to_lat (or x and y), or from and to (zones or nodes)"
@@ -115,7 +119,11 @@ def _read_ends(
             f"the median, and {distance[~far].max():,.0f} m at most."
         )
     ends = node.astype(np.int32).reshape(-1, 2)
-    return ends, np.asarray(far.reshape(-1, 2).any(1)), points._replace(values=points.values[far])
+    return (
+        ends,
+        np.asarray(distance, float).reshape(-1, 2),
+        points._replace(values=points.values[far]),
+    )
 
 
 def _leave_out_cut_off(context: Context, table: Table, cut_off: Mask, noun: str) -> None:

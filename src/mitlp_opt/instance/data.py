@@ -7,6 +7,7 @@ from mitlp_opt.arrays import Columns, Counts, Floats, Texts
 from mitlp_opt.city.city import City
 from mitlp_opt.city.projection import Plane
 from mitlp_opt.instance.settings import Category, Query, Settings
+from mitlp_opt.io.table import Table
 
 FROM_CATEGORY = -1
 
@@ -46,3 +47,4 @@ class InstanceData:
     query: Query
     warnings: tuple[str, ...]
     description: str = ""  # it carries the data's credits
+    imported_trips: Table | None = None  # what an import snapped or left out, for the audit

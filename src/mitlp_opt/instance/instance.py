@@ -1,6 +1,6 @@
 """The instance as users hold it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -27,7 +27,17 @@ from mitlp_opt.io.names import counted
 from mitlp_opt.io.read import TableSource
 from mitlp_opt.runtime.control import Control, Progress
 
-KEYS = (*TABLE_NAMES, "crs", "categories", "model", "query", "name", "description", "synthetic")
+KEYS = (
+    *TABLE_NAMES,
+    "crs",
+    "categories",
+    "model",
+    "query",
+    "name",
+    "description",
+    "synthetic",
+    "warnings",
+)
 _USED_IN_LOADING = ("min_detour", "speed", "max_snap")
 
 
@@ -53,12 +63,14 @@ class Instance:
         checkins: "TableSource | None" = None,
         facilities: "TableSource | None" = None,
         values: "TableSource | None" = None,
+        imported_trips: "TableSource | None" = None,
         crs: str | int | None = None,
         categories: Mapping[str, Mapping[str, float]] | None = None,
         model: Mapping[str, Any] | Settings | None = None,
         query: Mapping[str, Any] | Query | None = None,
         name: str = "instance",
         description: str = "",
+        warnings: Sequence[str] = (),
         synthetic: bool = False,
         threads: int | None = None,
         progress: Callable[[Progress], None] | None = None,
@@ -67,6 +79,7 @@ class Instance:
         check_keys(unknown, "Instance", (*KEYS, "threads", "progress"))
         name, synthetic = check_text(name, "name"), check_flag(synthetic, "synthetic")
         description = check_text(description, "description")
+        earlier = _read_warnings(warnings)
         settings = read_settings({} if model is None else model)
         known = read_categories({} if categories is None else categories)
         asked = _read_query(query)
@@ -81,6 +94,7 @@ class Instance:
             "checkins": checkins,
             "facilities": facilities,
             "values": values,
+            "imported_trips": imported_trips,
         }
         threads = None if threads is None else check_whole_number(threads, "threads", 1)
         with Control(threads=threads, progress=progress) as control:
@@ -90,13 +104,23 @@ class Instance:
                 if tables.has_values
                 else read_city(tables, system, settings, control)
             )
+            record = None if imported_trips is None else tables.read("imported_trips")
+        tables.warnings[:0] = earlier
         if tables.has_values and (settings != Settings() or categories):
             tables.warnings.append("`model` and `categories` have no effect on a value instance.")
         if isinstance(parts[2], City):
             check_single_customers(settings, parts[1])
             tables.warnings += misspelt_categories(parts[2].category_keys, known)
         self.data = InstanceData(
-            name, synthetic, *parts, settings, known, asked, tuple(tables.warnings), description
+            name,
+            synthetic,
+            *parts,
+            settings,
+            known,
+            asked,
+            tuple(tables.warnings),
+            description,
+            record,
         )
 
     @classmethod
@@ -162,6 +186,12 @@ class Instance:
             sizes["value"] = len(data.content.value)
         listed = ", ".join(counted(size, noun) for noun, size in sizes.items())
         return f"<Instance {data.name!r}{' (synthetic)' if data.synthetic else ''}: {listed}>"
+
+
+def _read_warnings(warnings: object) -> list[str]:
+    if not isinstance(warnings, list | tuple):
+        raise InputError(f"warnings must be a list of texts, not {warnings!r}.")
+    return [check_text(warning, "warnings") for warning in warnings]
 
 
 def _read_query(query: object) -> Query:

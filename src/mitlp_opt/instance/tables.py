@@ -20,6 +20,7 @@ CITY_COLUMNS = {
     "friends": ("a", "b"),
     "checkins": ("customer", "category", "count"),
     "facilities": (*_POSITION, "category", "brand"),
+    "imported_trips": ("row", "customer", "reason", "from_metres", "to_metres"),
 }
 VALUE_COLUMNS = {
     "sites": ("id", *_POSITION, "capacity", "bonus", "cost"),

@@ -65,6 +65,7 @@ def draw_sample(data: InstanceData, sample: Sample, seed: int, reach: float) -> 
         content=part,
         query=replace(data.query, exclude=exclude),
         warnings=(),
+        imported_trips=None,
     )
 
 
