@@ -72,3 +72,14 @@ def test_bad_graphs_are_named(tmp_path):
     (tmp_path / "town.graphml").write_text("<graphml")
     with pytest.raises(mo.InputError, match="cannot be read as GraphML"):
         mo.import_city(tmp_path / "town.graphml", trips=TRIPS)
+
+
+def test_a_trip_does_not_start_in_a_tunnel():
+    graph = osmnx_graph()
+    (lon, lat), (to_lon, to_lat) = degrees(0, 55), degrees(80, 0)
+    trips = [
+        {"from_lon": lon, "from_lat": lat, "to_lon": to_lon, "to_lat": to_lat, "depart": "8:00"}
+    ]
+    assert paths(mo.import_city(graph, trips=trips)) == ["1~2.1 1~2.3 2"]
+    graph.edges[1, 2, 0]["tunnel"] = graph.edges[2, 1, 0]["tunnel"] = "yes"
+    assert paths(mo.import_city(graph, trips=trips)) == ["1 1~2.1 1~2.3 2"]

@@ -7,10 +7,11 @@ from xml.etree.ElementTree import ParseError
 import numpy as np
 import pyarrow as pa
 
-from mitlp_opt.arrays import Floats, offsets
+from mitlp_opt.arrays import Floats, Mask, offsets
 from mitlp_opt.city.projection import check_crs
 from mitlp_opt.errors import InputError
 from mitlp_opt.importing.columns import has_pair
+from mitlp_opt.importing.osm_rules import has_roadside
 from mitlp_opt.importing.sources import Sources
 from mitlp_opt.importing.streets import Streets, node_table
 from mitlp_opt.importing.ways import Ways, roads_along
@@ -60,13 +61,13 @@ def graph_streets(graph: Any, sources: Sources) -> Streets:
     frame = Frame(nodes, crs)
     frame.refuse_degrees(nodes, frame.own)
 
-    ways, bends, bend_names = _ways(graph, names, frame.own.values, sources)
+    ways, roadside, bends, bend_names = _ways(graph, names, frame.own.values, sources)
     values = np.concatenate([frame.own.values, bends])
     axes = ("lon", "lat") if frame.own.crs.upper() == "EPSG:4326" else frame.own.columns
     points = node_table(nodes.label, pa.array(names + bend_names), values, axes)
     frame = Frame(points, crs)
     frame.crs = sources.crs or (crs if axes[0] == "x" else None)
-    roads = roads_along(ways, frame.xy)
+    roads = roads_along(ways, frame.xy, roadside)
     is_used = np.arange(len(values)) < len(names)
     is_used[roads.tail] = is_used[roads.head] = True
     return Streets(points, frame, roads).only(is_used)
@@ -81,8 +82,8 @@ def _node_row(name: str, data: dict[Any, Any]) -> dict[Any, Any]:
 
 def _ways(
     graph: Any, names: list[str], positions: Floats, sources: Sources
-) -> tuple[Ways, Floats, list[str]]:
-    """The ways, and the positions and names of their points beyond the graph's own nodes."""
+) -> tuple[Ways, Mask, Floats, list[str]]:
+    """The ways, which have a roadside, and their points beyond the graph's nodes, with names."""
     label = f"{sources.label('roads')}, edges"
     number = {node: place for place, node in enumerate(graph)}
     edges = [(number[u], number[v], data) for u, v, data in graph.edges(data=True)]
@@ -92,15 +93,15 @@ def _ways(
         sources.ledger.notes.append(f"{label}: measured {unstated:,} that have no `length`.")
 
     # A directed graph lists a two-way road twice, and its bends must not become two sets of nodes.
-    found: dict[tuple[int, int, bytes, str], tuple[Floats, float, bool]] = {}
+    found: dict[tuple[int, int, bytes, str], tuple[Floats, float, bool, bool]] = {}
     for row, (tail, head, data) in enumerate(edges):
         bends = _bends(data.get("geometry"), positions[tail], f"{label}, row {row + 1}")
         size = f"{lengths[row]:.2f}"
         if (reverse := (head, tail, bends[::-1].round(6).tobytes(), size)) in found:
-            found[reverse] = (*found[reverse][:2], False)
+            found[reverse] = (*found[reverse][:3], False)
         else:
             key = (tail, head, bends.round(6).tobytes(), size)
-            found.setdefault(key, (bends, lengths[row], graph.is_directed()))
+            found.setdefault(key, (bends, lengths[row], _has_roadside(data), graph.is_directed()))
 
     point: list[int] = []
     bend_names: list[str] = []
@@ -110,10 +111,15 @@ def _ways(
         point += [tail, *range(first, first + len(bends)), head]
         bend_names += [f"{names[tail]}~{names[head]}.{taken + it + 1}" for it in range(len(bends))]
         earlier[tail, head] = taken + len(bends)
-    all_bends, length, oneway = zip(*found.values(), strict=True)
+    all_bends, length, roadside, oneway = zip(*found.values(), strict=True)
     start = offsets(np.array([len(bends) + 2 for bends in all_bends]))
     ways = Ways(start, np.array(point, np.int32), np.array(oneway), np.array(length))
-    return ways, np.concatenate(all_bends), bend_names
+    return ways, np.array(roadside), np.concatenate(all_bends), bend_names
+
+
+def _has_roadside(data: dict[Any, Any]) -> bool:
+    """By the OpenStreetMap tags that OSMnx keeps, where an edge has one value for them."""
+    return has_roadside({key: value for key, value in data.items() if isinstance(value, str)})
 
 
 def _bends(geometry: Any, origin: Floats, where: str) -> Floats:
