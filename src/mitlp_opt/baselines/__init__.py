@@ -1,0 +1,1 @@
+"""The paper's baselines, and controls, which predict where facilities stand."""
