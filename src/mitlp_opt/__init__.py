@@ -19,8 +19,12 @@ if TYPE_CHECKING:
     from mitlp_opt.api.solving import solve
     from mitlp_opt.audit.checking import check
     from mitlp_opt.audit.findings import Audit
+    from mitlp_opt.evaluation.evaluating import evaluate
+    from mitlp_opt.evaluation.evaluation import Evaluation
     from mitlp_opt.importing.importer import ImportedCity, import_city
     from mitlp_opt.instance.instance import Instance
+    from mitlp_opt.learning.learned import Learned
+    from mitlp_opt.learning.learning import learn
     from mitlp_opt.runtime.control import Progress
     from mitlp_opt.studies.running import Study, study
     from mitlp_opt.what_ifs.alternatives import Alternatives, alternatives
@@ -32,11 +36,13 @@ __all__ = [
     "Audit",
     "Comparison",
     "Curve",
+    "Evaluation",
     "Explanation",
     "Forest",
     "ImportedCity",
     "InputError",
     "Instance",
+    "Learned",
     "Progress",
     "Result",
     "Study",
@@ -45,11 +51,13 @@ __all__ = [
     "build_forest",
     "check",
     "curve",
+    "evaluate",
     "explain",
     "export",
     "gap",
     "generate",
     "import_city",
+    "learn",
     "load",
     "load_forest",
     "query_forest",
@@ -64,10 +72,12 @@ _HOMES = {
     "Audit": "audit.findings",
     "Comparison": "api.comparison",
     "Curve": "what_ifs.curve",
+    "Evaluation": "evaluation.evaluation",
     "Explanation": "what_ifs.explanation",
     "Forest": "api.saved_forest",
     "ImportedCity": "importing.importer",
     "Instance": "instance.instance",
+    "Learned": "learning.learned",
     "Progress": "runtime.control",
     "Result": "api.result",
     "Study": "studies.running",
@@ -75,11 +85,13 @@ _HOMES = {
     "build_forest": "api.forests",
     "check": "audit.checking",
     "curve": "what_ifs.curve",
+    "evaluate": "evaluation.evaluating",
     "explain": "what_ifs.explanation",
     "export": "api.exporting",
     "gap": "api.comparing",
     "generate": "api.generating",
     "import_city": "importing.importer",
+    "learn": "learning.learning",
     "load": "api.loading",
     "load_forest": "api.saved_forest",
     "query_forest": "api.forests",

@@ -5,8 +5,10 @@ from pathlib import Path
 from mitlp_opt.api.defaults import METHODS
 from mitlp_opt.cli import flags
 from mitlp_opt.cli.check_arguments import add_check
+from mitlp_opt.cli.evaluate_arguments import add_evaluate
 from mitlp_opt.cli.flags import Parser
 from mitlp_opt.cli.import_arguments import add_import
+from mitlp_opt.cli.learn_arguments import add_learn
 from mitlp_opt.cli.what_if_arguments import add_what_ifs
 from mitlp_opt.model.switches import BUILDING, QUERYING
 from mitlp_opt.version import __version__
@@ -71,6 +73,8 @@ def make_parser() -> Parser:
     _add_forest(commands.add_parser("forest", help="build, query or show a CLSTC-forest"))
     _add_generate(flags.add_command(commands, "generate", "write a synthetic city"))
     _add_study(flags.add_command(commands, "study", "run a grid of methods and measure their gaps"))
+    add_learn(commands)
+    add_evaluate(commands)
     return parser
 
 

@@ -38,6 +38,9 @@ def add_instance(
 
 
 def add_loading(parser: Parser) -> None:
+    parser.add_argument(
+        "--settings", type=Path, metavar="FILE", help="model settings, such as `learn` writes"
+    )
     parser.add_argument("--threads", type=int, metavar="N", help="(default: every core)")
     parser.add_argument(
         "--capacity", type=int, metavar="N", help="of every site in an OR-Library or TSPLIB file"

@@ -20,6 +20,8 @@ _COMMANDS = {
     **{name: ("what_if_commands", name) for name in ("curve", "explain", "alternatives")},
     **{f"forest_{name}": ("forest_commands", name) for name in ("build", "query", "show")},
     "check": ("check_command", "check"),
+    "evaluate": ("evaluate_command", "evaluate"),
+    "learn": ("learn_command", "learn"),
     "import": ("import_command", "import_city"),
     "study": ("study_command", "study"),
 }

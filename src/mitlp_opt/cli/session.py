@@ -19,6 +19,7 @@ from mitlp_opt.cli.targets import check_targets
 from mitlp_opt.cli.views import result_text
 from mitlp_opt.errors import InputError
 from mitlp_opt.instance.instance import Instance
+from mitlp_opt.instance.settings_file import read_settings_file
 from mitlp_opt.model.switches import CHOICES
 from mitlp_opt.report.formats import crs_of, require_format
 
@@ -44,7 +45,13 @@ class Session:
         """It also refuses the files that this instance cannot fill, before any solving."""
         checked_run(**self.given(_RUN))  # a typing slip should not cost a long load
         options = self.given(("capacity", "threads"))
+        if settings := getattr(self.arguments, "settings", None):
+            read_settings_file(settings)
+            written = getattr(self.arguments, "out", [])
+            check_targets(written if isinstance(written, list) else [written], [settings])
         instance = load(path, **options, progress=self.console.on_progress)
+        if settings:
+            instance = instance.with_settings(settings)
         crs, is_city = crs_of(instance.data), isinstance(instance.data.content, City)
         for target, table in self._plan_files():
             require_format(str(target), target.suffix.lower(), crs, is_city, table)

@@ -33,7 +33,9 @@ def read_city(
         if control.threads == 1:
             wait([reading])
         checkins, facilities, category_keys = read_places(tables, people, roads.frame, settings)
-        trips, ends = read_trips(trip_table, traveller, roads, settings, tables.warnings, control)
+        trips, ends, tables.trip_rows = read_trips(
+            trip_table, traveller, roads, settings, tables.warnings, control
+        )
         friends = reading.result()
     tables.warnings += aside.warnings
     del trip_table

@@ -13,14 +13,17 @@ from mitlp_opt.errors import InputError
 from mitlp_opt.instance.checks import check_flag, check_keys, check_text, check_whole_number
 from mitlp_opt.instance.city_form import read_city
 from mitlp_opt.instance.data import Customers, InstanceData, Sites
+from mitlp_opt.instance.origin import Origin, stamps_of
 from mitlp_opt.instance.parameters import (
     check_single_customers,
     misspelt_categories,
     read_categories,
     read_settings,
 )
+from mitlp_opt.instance.places import unknown_brands
 from mitlp_opt.instance.query import merge_query
 from mitlp_opt.instance.settings import Query, Settings
+from mitlp_opt.instance.settings_file import SettingsSource, read_settings_file
 from mitlp_opt.instance.tables import TABLE_NAMES, Tables
 from mitlp_opt.instance.value_form import read_matrix, read_values
 from mitlp_opt.io.names import counted
@@ -40,6 +43,7 @@ class Instance:
     """
 
     data: InstanceData
+    origin: Origin | None = None  # of a city that was read from tables
 
     def __init__(
         self,
@@ -84,7 +88,7 @@ class Instance:
         }
         threads = None if threads is None else check_whole_number(threads, "threads", 1)
         with Control(threads=threads, progress=progress) as control:
-            tables = Tables(sources, control)
+            tables, stamps = Tables(sources, control), stamps_of(sources)
             parts: tuple[Sites, Customers, City | Columns] = (
                 read_values(tables, system)
                 if tables.has_values
@@ -95,6 +99,7 @@ class Instance:
         if isinstance(parts[2], City):
             check_single_customers(settings, parts[1])
             tables.warnings += misspelt_categories(parts[2].category_keys, known)
+            self.origin = Origin(sources, stamps, system, tables.trip_rows)
         self.data = InstanceData(
             name, synthetic, *parts, settings, known, asked, tuple(tables.warnings), description
         )
@@ -140,7 +145,27 @@ class Instance:
                 )
         check_single_customers(changed, data.customers)
         instance = type(self).__new__(type(self))
-        instance.data = replace(data, settings=changed)
+        instance.data, instance.origin = replace(data, settings=changed), self.origin
+        return instance
+
+    def with_settings(self, settings: SettingsSource) -> Self:
+        """A copy with the `model` of a settings file, or of what `learn` returns.
+
+        The category that the settings were made for becomes that of the query.
+        """
+        label, model, category = read_settings_file(settings)
+        try:
+            instance = self.with_model(**model)
+        except InputError as error:
+            raise InputError(f"{label}: {error}") from None
+        data = instance.data
+        assert isinstance(data.content, City)
+        unknown = unknown_brands(data.settings, data.content.facilities.brand)
+        instance.data = replace(
+            data,
+            query=merge_query(data.query, category=category),
+            warnings=tuple(dict.fromkeys((*data.warnings, *unknown))),
+        )
         return instance
 
     @property

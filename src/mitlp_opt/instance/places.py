@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mitlp_opt.arrays import Indices
+from mitlp_opt.arrays import Counts, Indices, Texts
 from mitlp_opt.city.city import Checkins, Facilities
 from mitlp_opt.city.network import key_pairs, pair_keys
 from mitlp_opt.errors import InputError
@@ -42,10 +42,15 @@ def _checkins(table: Table, category: Indices, people: People, warnings: list[st
     customer = people.find_travellers(table, "customer")
     known = customer != MISSING
     warn_of_strangers(table, {"customer": customer}, ~known, "check-in", warnings)
-    keys = pair_keys(customer[known], category[known])
-    if "count" in table:
+    counts = read_whole_numbers(table, "count", 1, least=0)[known] if "count" in table else None
+    return total_checkins(customer[known], category[known], counts)
+
+
+def total_checkins(customer: Indices, category: Indices, counts: Counts | None) -> Checkins:
+    keys = pair_keys(customer, category)
+    if counts is not None:
         order = np.argsort(keys)
-        keys, counts = keys[order], read_whole_numbers(table, "count", 1, least=0)[known][order]
+        keys, counts = keys[order], counts[order]
     else:
         keys, counts = np.sort(keys), np.ones(len(keys), np.int64)
     firsts = np.flatnonzero(np.diff(keys, prepend=-1))
@@ -69,11 +74,22 @@ def _facilities(
     if "brand" in table:
         place, labels = read_labels(table, "brand")
         brand = np.array([name_key(label) for label in labels], object)[place]
+    warnings += unknown_brands(settings, brand)
+    return in_order(Facilities(xy, category, brand))
+
+
+def unknown_brands(settings: Settings, brand: Texts) -> list[str]:
+    """Warnings. The name "" stands for the facilities without a brand."""
     brands = set(brand) - {""}
-    warnings += [
+    return [
         f"model: no facility has the brand {name!r} of `brand_weights`.{suggest(name, brands)}"
         for name in settings.brand_weights
-        if name not in brands
+        if name and name not in brands
     ]
+
+
+def in_order(facilities: Facilities) -> Facilities:
+    """An order that the table's own does not change."""
+    xy, category, brand = facilities
     order = np.lexsort((brand.astype(str), xy[:, 1], xy[:, 0], category))
     return Facilities(xy[order], category[order], brand[order])

@@ -3,6 +3,9 @@
 import difflib
 from collections.abc import Mapping
 
+import numpy as np
+
+from mitlp_opt.arrays import Counts
 from mitlp_opt.errors import InputError
 from mitlp_opt.io.read import read_table
 from mitlp_opt.io.table import Table, header_key
@@ -43,6 +46,7 @@ class Tables:
         self.has_values = "values" in self._sources
         self._columns = VALUE_COLUMNS if self.has_values else CITY_COLUMNS
         self.warnings: list[str] = []
+        self.trip_rows: Counts = np.empty(0, np.int64)  # by trip, once they are read
         if stray := [name for name in self._sources if name not in self._columns]:
             raise InputError(
                 f"An instance has `values` or a city, not both. Remove `values` or `{stray[0]}`."

@@ -29,7 +29,9 @@ def read_trips(
     settings: Settings,
     warnings: list[str],
     control: Control,
-) -> tuple[Trips, TripEnds]:
+) -> tuple[Trips, TripEnds, Counts]:
+    """The trips, what became of their ends, and the row of the table that each comes from."""
+
     @cache
     def hierarchy() -> Hierarchy:
         control.report("preparing roads")
@@ -65,7 +67,7 @@ def read_trips(
     # A routed trip is a shortest road, and so one leg; so is a path of one road.
     if len(unsure := where(has_path[order] & (steps[order] > 2))):
         mark_legs(hierarchy(), trips, unsure, settings.min_detour, control)
-    return trips, record
+    return trips, record, order
 
 
 def _read_paths(table: Table, roads: RoadMap, control: Control) -> tuple[Counts, Indices]:

@@ -6,7 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -16,23 +16,19 @@ import pandas as pd
 from mitlp_opt.api.files import write_csv
 from mitlp_opt.api.run import OnProgress, checked_run, one_of
 from mitlp_opt.errors import InputError
-from mitlp_opt.generator.presets import whole_number
 from mitlp_opt.io.names import counted
-from mitlp_opt.runtime.control import Progress, usable_cores
+from mitlp_opt.runtime.control import Progress
 from mitlp_opt.studies.catalogue import Catalogue
-from mitlp_opt.studies.cluster import dask_executor
 from mitlp_opt.studies.design import Case, Record, Run, runs_of
 from mitlp_opt.studies.dispatch import dispatch
+from mitlp_opt.studies.farm import checked_farm
 from mitlp_opt.studies.journal import Journal, open_journal
-from mitlp_opt.studies.local import LocalWorkers
 from mitlp_opt.studies.rows import COLUMNS, make_rows
 from mitlp_opt.studies.spec import Spec, read_spec
 from mitlp_opt.studies.summary import summarise
 from mitlp_opt.studies.task import Task, failure
 
 _OUTPUTS = ("rows.csv", "summary.csv", "gap-by-load.png", "gap-by-time.png", "loss-by-step.png")
-_ASSUMED_WORKERS = 64  # an executor does not say how many it has
-_MOST_WORKERS = 4096
 _Plan = list[tuple[Case, list[Run]]]
 
 
@@ -74,12 +70,7 @@ def study(
     processes. With either of the first two, `workers` only says how many to keep busy.
     """
     stop = checked_run(progress=progress, stop=stop).stop
-    if workers is not None:
-        whole_number("workers", workers, 1, _MOST_WORKERS)
-    if executor is not None and not hasattr(executor, "submit"):
-        raise InputError(f"executor must be a concurrent.futures.Executor, not {executor!r}")
-    if executor is not None and scheduler is not None:
-        raise InputError("Give either an executor or a scheduler, not both.")
+    farm = checked_farm(executor, scheduler, workers)
     if out is not None and not isinstance(out, str | os.PathLike):
         raise InputError(f"out must be the path of a folder, not {out!r}")
     cases = read_spec(spec)
@@ -99,13 +90,10 @@ def study(
             if not (retry_failed and record["status"] == "failed")
         }
         if due := _due(plan, done):
-            with _executor(executor, scheduler, workers) as pool:
+            with farm.open() as pool:
                 warnings += catalogue.load((case for case, _ in due), progress)
                 tally = _Tally(journal, len(keys & done), len(keys), progress)
-                window = 2 * max(workers or usable_cores(), _ASSUMED_WORKERS)
-                if isinstance(pool, LocalWorkers):
-                    window = 4 * (workers or usable_cores())
-                dispatch(_tasks(due, catalogue, tally), pool, window, tally.save, stop)
+                dispatch(_tasks(due, catalogue, tally), pool, farm.window, tally.save, stop)
         rows, planned = make_rows(plan, journal.records), sum(len(runs) for _, runs in plan)
         reused = sum(run.key in done for _, runs in plan for run in runs)
         finished = Study(
@@ -136,16 +124,6 @@ class _Tally:
             stage = f"{self._done:,} of {self._total:,} runs"
             seconds = time.perf_counter() - self._started
             self._progress(Progress(stage, seconds, self._done / self._total))
-
-
-def _executor(
-    executor: Executor | None, scheduler: str | None, workers: int | None
-) -> AbstractContextManager[Executor]:
-    if executor is not None:
-        return nullcontext(executor)
-    if scheduler is not None:
-        return dask_executor(scheduler)
-    return LocalWorkers(workers or usable_cores())
 
 
 def _due(plan: _Plan, done: set[str]) -> _Plan:

@@ -6,13 +6,14 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
-from mitlp_opt.arrays import Counts, Indices, Mask, offsets, where
-from mitlp_opt.city.city import Arcs, Checkins, City, Friends, Network, Trips
+from mitlp_opt.arrays import Mask, where
+from mitlp_opt.city.city import Arcs, Checkins, City, Friends, Network
 from mitlp_opt.city.indexes import index_visits
 from mitlp_opt.errors import InputError
 from mitlp_opt.instance.data import Customers, InstanceData, Sites
 from mitlp_opt.runtime.control import Control
 from mitlp_opt.studies.design import Sample
+from mitlp_opt.studies.subsets import links_among, renumbering, trips_among
 
 _MARGIN = 1.0  # metres beyond `reach`, which is applied with a tolerance
 
@@ -28,7 +29,7 @@ def draw_sample(data: InstanceData, sample: Sample, seed: int, reach: float) -> 
     for_customers, for_sites = np.random.default_rng(seed).spawn(2)
     everyone = np.ones(len(data.customers.ids), np.bool_)
     people = _draw(everyone, sample.customers, for_customers, "customers")
-    trips = _trips_of(city.trips, people)
+    trips = trips_among(city.trips, people[city.trips.customer], people)
     used = np.zeros(len(city.visits.start) - 1, np.bool_)
     used[trips.node] = True
     if sample.sites is None:
@@ -40,7 +41,7 @@ def draw_sample(data: InstanceData, sample: Sample, seed: int, reach: float) -> 
         starts = city.site_node[sites]
         used |= dijkstra(roads, indices=starts, min_only=True, limit=reach + _MARGIN) < np.inf
 
-    node = _renumbering(used)
+    node = renumbering(used)
     trips = trips._replace(node=node[trips.node])
     who, category, total = city.checkins
     theirs = people[who]
@@ -52,8 +53,8 @@ def draw_sample(data: InstanceData, sample: Sample, seed: int, reach: float) -> 
         visits=index_visits(trips, int(used.sum()), Control()),
         site_node=node[city.site_node[sites]],
         stay=city.stay[people],
-        friends=Friends(*_links_among(*city.friends, people)[:2]),
-        checkins=Checkins(_renumbering(people)[who[theirs]], category[theirs], total[theirs]),
+        friends=Friends(*links_among(*city.friends, people)[:2]),
+        checkins=Checkins(renumbering(people)[who[theirs]], category[theirs], total[theirs]),
         intake=None,
     )
     kept = _sites_among(data.sites, sites)
@@ -78,35 +79,8 @@ def _draw(pool: Mask, count: int | None, rng: np.random.Generator, what: str) ->
     return drawn
 
 
-def _renumbering(kept: Mask) -> Indices:
-    return (np.cumsum(kept) - 1).astype(np.int32)
-
-
-def _trips_of(trips: Trips, people: Mask) -> Trips:
-    kept, lengths = people[trips.customer], np.diff(trips.start)
-    steps = np.repeat(kept, lengths)
-    return Trips(
-        start=offsets(lengths[kept]),
-        customer=_renumbering(people)[trips.customer[kept]],
-        depart=trips.depart[kept],
-        speed=trips.speed[kept],
-        node=trips.node[steps],
-        along=trips.along[steps],
-        leg_start=trips.leg_start[steps],
-        elapsed=trips.elapsed[steps] if len(trips.elapsed) else trips.elapsed,
-    )
-
-
-def _links_among(start: Counts, head: Indices, kept: Mask) -> tuple[Counts, Indices, Mask]:
-    """The adjacency lists of the kept items, and which links those are."""
-    tail = np.repeat(np.arange(len(kept)), np.diff(start))
-    links = kept[tail] & kept[head]
-    degree = np.bincount(tail[links], minlength=len(kept))[kept]
-    return offsets(degree), _renumbering(kept)[head[links]], links
-
-
 def _arcs_among(arcs: Arcs, kept: Mask) -> Arcs:
-    start, head, links = _links_among(arcs.start, arcs.head, kept)
+    start, head, links = links_among(arcs.start, arcs.head, kept)
     return Arcs(start, head, arcs.length[links])
 
 

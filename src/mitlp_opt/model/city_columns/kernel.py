@@ -48,11 +48,13 @@ class People(NamedTuple):
     own_appeal: Floats  # the weighted check-in and degree terms, which no site changes
 
 
-class Timing(NamedTuple):
-    """More about each pair of the output. Empty arrays ask for none of it."""
+class Details(NamedTuple):
+    """More about each pair of the output. An empty `arrival` or `features` asks for none of it."""
 
-    arrival: Floats
-    off_route: Mask  # comes in true throughout
+    arrival: Floats = np.empty(0)
+    off_route: Mask = np.empty(0, np.bool_)  # goes with `arrival`, and comes in true throughout
+    # Of off-route pairs, before any weight: the detour's logarithm, friends and conflict.
+    features: Floats = np.empty((0, 3))
 
 
 class Workspace(NamedTuple):
@@ -117,6 +119,7 @@ def _off_route(
     out_customer: Indices,
     out_utility: Floats,
     out_arrival: Floats,
+    out_features: Floats,
 ) -> int:
     """Turn the trips' detours into one utility a customer. Returns how many there are."""
     crowd, to_site = work.crowd, work.inward.distance
@@ -156,14 +159,20 @@ def _off_route(
             leaving -= DAY
         overlap += occupancy_until(crowd, peers, leaving)
 
+        friends, conflict = work.peer_friends[customer] + 1, overlap / terms.longest_stay + 1
+        log_detour = math.log(detour / terms.free_detour)
         if len(out_arrival):
             out_arrival[written] = arrival
+        if len(out_features):
+            out_features[written, 0] = log_detour
+            out_features[written, 1] = friends / (peer_people + terms.friends_smoothing)
+            out_features[written, 2] = conflict / (peer_people + terms.conflict_smoothing)
         out_customer[written] = customer
         out_utility[written] = (
             people.own_appeal[customer]
-            + each_friend * (work.peer_friends[customer] + 1)
-            - each_conflict * (overlap / terms.longest_stay + 1)
-            - terms.detour_weight * math.log(detour / terms.free_detour)
+            + each_friend * friends
+            - each_conflict * conflict
+            - terms.detour_weight * log_detour
         )
         written += 1
     work.detour_range[0], work.detour_range[1] = shortest, longest
@@ -181,7 +190,7 @@ def fill_columns(
     nodes: Indices,
     work: Workspace,
     out: Columns,
-    timing: Timing,
+    details: Details,
 ) -> int:
     """Write the columns of as many of `nodes` as surely fit in `out`, and return how many."""
     inward, outward, passers = work.inward, work.outward, work.passers
@@ -203,8 +212,8 @@ def fill_columns(
             count = float(people.counts[customer])
             set_peer(work.crowd, peer, arrival, people.stay[customer], count)
             peer_people += count
-            if len(timing.arrival):
-                timing.arrival[end + peer], timing.off_route[end + peer] = arrival, False
+            if len(details.arrival):
+                details.arrival[end + peer], details.off_route[end + peer] = arrival, False
         end += peers
 
         before = grow_ball(network.backward, nodes[i : i + 1], terms.reach, inward)
@@ -224,7 +233,8 @@ def fill_columns(
             rows,
             out.customer[end:],
             out.value[end:],
-            timing.arrival[end:],
+            details.arrival[end:],
+            details.features[end:],
         )
         out.end[i] = end
         clear_ball(inward, before)

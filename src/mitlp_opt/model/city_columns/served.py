@@ -6,7 +6,7 @@ from mitlp_opt.arrays import Columns, Counts, Floats, Indices
 from mitlp_opt.city.city import City
 from mitlp_opt.instance.data import Customers
 from mitlp_opt.instance.settings import Category, Settings
-from mitlp_opt.model.city_columns.kernel import Timing, fill_columns
+from mitlp_opt.model.city_columns.kernel import Details, fill_columns
 from mitlp_opt.model.city_columns.source import CitySource
 from mitlp_opt.model.peers import PeerTerms, Reach, ServedPeers
 from mitlp_opt.runtime.control import Control
@@ -55,12 +55,14 @@ class BestCaseSource(CitySource):
         """Not yet in order: those on route come first."""
         city, size = self._city, len(self._degree)
         graph = city.network, city.trips, city.visits, city.friends
-        timing = Timing(np.empty(size), np.ones(size, np.bool_))
+        details = Details(np.empty(size), np.ones(size, np.bool_))
         node = city.site_node[site : site + 1]
         with self._workspace() as (work, customer, value):
             out = Columns(np.empty(1, np.int64), np.empty(1, np.int64), customer, value)
-            fill_columns(*graph, self._people, self._peerless, node, work, out, timing)
-            return Reach(customer, value, *timing).only(np.arange(out.end[0]))
+            fill_columns(*graph, self._people, self._peerless, node, work, out, details)
+            return Reach(customer, value, details.arrival, details.off_route).only(
+                np.arange(out.end[0])
+            )
 
     def _sorted_reach(self, site: int) -> Reach:
         reach = self._reach(site)

@@ -13,7 +13,7 @@ from mitlp_opt.instance.data import Customers
 from mitlp_opt.instance.settings import Category, Settings
 from mitlp_opt.model.city_columns.ball import clear_ball, grow_ball
 from mitlp_opt.model.city_columns.detours import SAME_DETOUR
-from mitlp_opt.model.city_columns.kernel import People, Terms, Timing, Workspace, fill_columns
+from mitlp_opt.model.city_columns.kernel import Details, People, Terms, Workspace, fill_columns
 from mitlp_opt.model.city_columns.on_route import SAME_LENGTH, count_passers, fill_on_route
 from mitlp_opt.model.city_columns.people import own_appeal, stays_of
 from mitlp_opt.model.problem import Outline
@@ -22,7 +22,6 @@ from mitlp_opt.runtime.memory import require_memory
 
 _SPARE_PAIRS = 1 << 18
 _SITES_A_CHUNK = 4096
-_NO_TIMING = Timing(np.empty(0), np.empty(0, np.bool_))
 
 
 class CitySource:
@@ -106,7 +105,7 @@ class CitySource:
         nodes = city.site_node[sites]
         while len(nodes):
             out = Columns(*np.empty((2, len(nodes)), np.int64), customer, value)  # type: ignore[call-arg]
-            done = fill_columns(*graph, self._people, self._terms, nodes, work, out, _NO_TIMING)
+            done = fill_columns(*graph, self._people, self._terms, nodes, work, out, Details())
             end = out.end[done - 1]
             lengths = out.end[:done] - out.start[:done]
             parts.append(Columns.packed(lengths, customer[:end].copy(), value[:end].copy()))
@@ -154,6 +153,15 @@ class CitySource:
         return rows
 
     def _make_outline(self, room: Counts, control: Control) -> Outline:
+        factors = self._terms.loss_a_metre, self.scale, self.reward
+        columns, peers, left_out = self._on_route(room, factors, control)
+        ceiling = np.where(self._near_any_trip(), self._ceiling(peers), -np.inf)
+        return Outline(columns, np.maximum(ceiling, left_out))
+
+    def _on_route(
+        self, room: Counts, factors: tuple[float, float, float], control: Control
+    ) -> tuple[Columns, Counts, Floats]:
+        """By site: its on-route values, how many people pass, and the best value left out."""
         city, nodes = self._city, self._city.site_node
         pairs = int(room.sum())
         require_memory(
@@ -168,13 +176,11 @@ class CitySource:
         def fill(span: slice) -> None:
             out = columns._replace(start=columns.start[span], end=columns.end[span])
             index = city.visits, city.trips.customer, self._people.counts, nodes[span]
-            factors = self._terms.loss_a_metre, self.scale, self.reward
             with self._workspace() as (work, _, _):
                 fill_on_route(*index, factors, work.passers, out, peers[span], left_out[span])
 
         list(control.map(fill, spans(len(nodes), _SITES_A_CHUNK), "indexing trips"))
-        ceiling = np.where(self._near_any_trip(), self._ceiling(peers), -np.inf)
-        return Outline(columns, np.maximum(ceiling, left_out))
+        return columns, peers, left_out
 
     def _ceiling(self, peers: Counts) -> Floats:
         """By site, the best off-route value: no detour, no overlap and the most friends."""

@@ -1,0 +1,1 @@
+"""How well each method predicts where facilities stand."""

@@ -1,0 +1,14 @@
+"""Names and defaults that the command shows in its help, so nothing heavy is imported here."""
+
+SPACED = "exact-spaced"  # `exact` with the baselines' distance between sites
+LEARNERS = ("exact", "forest", SPACED)
+CONTROLS = ("facility-density", "trip-density", "random")
+METHODS = (*LEARNERS, "kmedoids", "netclus", "netclus-clustered", "api", "serm", *CONTROLS)
+
+SIZES = (20, 50, 80, 100)
+REPEATS = 3
+TRIALS = 61
+FOLDS = 2
+TEST_SHARE = 0.5
+TEST_CUSTOMERS = 0.2
+FINAL_EFFORT = 5  # times that of a trial

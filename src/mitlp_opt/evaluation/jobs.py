@@ -1,0 +1,116 @@
+"""What a worker does: one method on one split. It is tuned, predicts, and never sees its score."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mitlp_opt.arrays import Indices
+from mitlp_opt.baselines.evidence import CheckinLog, Evidence, Unsupported
+from mitlp_opt.baselines.ranking import SPACING
+from mitlp_opt.baselines.registry import BASELINES, GRIDS
+from mitlp_opt.errors import InputError
+from mitlp_opt.evaluation.ablations import ablations
+from mitlp_opt.evaluation.defaults import FINAL_EFFORT, SPACED
+from mitlp_opt.evaluation.splits import Split
+from mitlp_opt.instance.settings import name_key
+from mitlp_opt.learning.folds import Fold, make_folds, members, size_for
+from mitlp_opt.learning.learned import model_of
+from mitlp_opt.learning.matching import mean_fit, measure
+from mitlp_opt.learning.predictor import Prediction, Predictor, Solver
+from mitlp_opt.learning.search import Bench, Budget, best_of, search, space_of
+from mitlp_opt.learning.survey import Survey, rows_of
+from mitlp_opt.model.build import find_sites
+from mitlp_opt.runtime.control import Control
+
+Record = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Tuning:
+    budget: Budget
+    folds: int
+    radius: float
+    gap: float
+    effort: int
+
+
+class Job(NamedTuple):
+    split: Split
+    method: str
+    sizes: tuple[int, ...]  # rising; tuning and ablations are at the first
+    tuning: Tuning
+    ablate: bool
+
+
+def perform(whole: Survey, job: Job) -> Record:
+    """`plans` and the `settings` that were chosen, or why the method was `skipped`."""
+    training, seen = job.split.surveys(whole)
+    try:
+        return (_baseline if job.method in BASELINES else _model)(training, seen, job)
+    except (Unsupported, InputError) as error:
+        return {"skipped": str(error)}
+
+
+def _folds(training: Survey, job: Job) -> tuple[list[Fold], int]:
+    """The same for every method."""
+    split, rng = job.split, np.random.default_rng([job.split.seed, 1])
+    folds = make_folds(training, split.category, split.protocol, job.tuning.folds, rng)
+    return folds, size_for(folds, job.sizes[0])
+
+
+def _model(training: Survey, seen: Survey, job: Job) -> Record:
+    category, tuning, settings = job.split.category, job.tuning, seen.data.settings
+    solver = Solver(job.method, tuning.gap, tuning.effort, job.split.seed)
+    if job.method == SPACED:
+        solver = replace(solver, method="exact", min_spacing=SPACING)
+    if job.method != "kmedoids":  # the paper runs it without learning
+        folds, k = _folds(training, job)
+        space, _ = space_of(training, category, tuning.budget.brands)
+        bench = Bench(folds, category, k, solver, tuning.radius)
+        trials = search(space, len(folds), tuning.budget, job.split.seed, bench.run_here)
+        settings = best_of(trials).settings
+        del bench, folds
+    predictor = Predictor(seen.data, category)
+    solver = replace(solver, effort=FINAL_EFFORT * solver.effort)
+
+    def plans() -> Iterator[Record]:
+        for prediction in predictor.predict(settings, job.sizes, solver):
+            yield _plan(prediction)
+        brands = seen.places.brand[members(seen, category)]
+        for name, less in ablations(settings, seen.data.settings, brands) if job.ablate else ():
+            yield _plan(predictor.predict(less, job.sizes[:1], solver)[0], name)
+
+    return {"plans": list(plans()), "settings": model_of(settings)}
+
+
+def _baseline(training: Survey, seen: Survey, job: Job) -> Record:
+    folds, k = _folds(training, job)
+    xy = seen.data.sites.xy
+    assert xy is not None
+
+    def loss(settings: dict[str, Any]) -> float:
+        radius = job.tuning.radius
+        fits = [measure(xy[_ranked(it.seen, job, k, settings)], it.targets, radius) for it in folds]
+        return mean_fit(fits).loss
+
+    settings = min(GRIDS[job.method], key=loss)
+    ranked = _ranked(seen, job, job.sizes[-1], settings)
+    return {"plans": [_plan(Prediction(ranked[:k])) for k in job.sizes], "settings": settings}
+
+
+def _ranked(survey: Survey, job: Job, k: int, settings: dict[str, Any]) -> Indices:
+    data, log = survey.data, rows_of(survey.log, ~np.isnan(survey.log.xy[:, 0]))
+    times = log.times.astype(np.float64)
+    placed = CheckinLog(log.customer, log.category, log.xy, log.weekday, log.minute, times)
+    evidence = Evidence(data, name_key(job.split.category.name), placed)
+    excluded = find_sites(data.sites.ids, data.query.exclude, "exclude")
+    baseline, control = BASELINES[job.method], Control(threads=1)
+    sites = baseline(evidence, k + len(excluded), job.split.seed, control, **settings)
+    return np.asarray(sites[~np.isin(sites, excluded)][:k])
+
+
+def _plan(prediction: Prediction, without: str | None = None) -> Record:
+    gap = prediction.gap if prediction.gap is not None and np.isfinite(prediction.gap) else None
+    return {"sites": prediction.sites.tolist(), "gap": gap, "without": without}
