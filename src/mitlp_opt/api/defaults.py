@@ -3,7 +3,7 @@
 PROVING_METHODS = ("exact", "mip")
 TIMED_METHODS = (*PROVING_METHODS, "local-search")
 FOREST_METHODS = ("forest", "forest-exact")
-METHODS = (*TIMED_METHODS, "kmedoids", *FOREST_METHODS)
+METHODS = (*TIMED_METHODS, "kmedoids", *FOREST_METHODS, "netclus", "netclus-clustered")
 
 TIME_LIMIT = 60.0
 GAP = 1e-6

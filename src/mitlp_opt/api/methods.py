@@ -17,6 +17,8 @@ _HOMES = {
     "kmedoids": ("solvers.kmedoids", "solve_kmedoids"),
     "forest": ("forest.method", "solve_forest"),
     "forest-exact": ("forest.method", "solve_forest_exact"),
+    "netclus": ("solvers.netclus.method", "solve_netclus"),
+    "netclus-clustered": ("solvers.netclus.method", "solve_netclus_clustered"),
 }
 _OWN_WITH_SERVED_PEERS = ("exact", "local-search")
 

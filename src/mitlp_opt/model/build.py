@@ -12,7 +12,7 @@ from mitlp_opt.instance.settings import Category, Query, name_key
 from mitlp_opt.io.names import counted, first_few, suggest
 from mitlp_opt.model.city_columns.source import CitySource
 from mitlp_opt.model.competition import competition
-from mitlp_opt.model.problem import ColumnSource, Problem
+from mitlp_opt.model.problem import ColumnSource, Problem, Streets
 from mitlp_opt.model.rules import most_affordable
 from mitlp_opt.model.value_source import ValueSource
 from mitlp_opt.runtime.control import Control
@@ -62,12 +62,13 @@ def build_problem(data: InstanceData, query: Query, control: Control) -> Problem
     asked = _constraints(sites.ids, sites.xy, sites.cost, query)
     capacity, bonus = sites.capacity, sites.bonus
     source: ColumnSource
-    peers = None
+    peers = streets = None
     if isinstance(data.content, Columns):
         source = ValueSource(data.content, len(customers.ids))
     else:
         assert category is not None and sites.xy is not None
         control.report("preparing the model")
+        streets = Streets(data.content, data.settings.reach)
         capacity = np.where(capacity == FROM_CATEGORY, category.capacity, capacity)
         rivals = competition(data.content, sites.xy, category, data.settings, control)
         bonus = data.settings.popularity_weights[1] * rivals
@@ -90,6 +91,7 @@ def build_problem(data: InstanceData, query: Query, control: Control) -> Problem
         source=source,
         peers=peers,
         cost=sites.cost,
+        streets=streets,
         **asked,
     )
 

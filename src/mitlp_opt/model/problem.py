@@ -1,4 +1,4 @@
-"""What every method is given and what it returns. Nothing here knows of roads or files."""
+"""What every method is given and what it returns. Nothing here works on roads or files."""
 
 import math
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ from mitlp_opt.model.switches import UNSET, Switches
 from mitlp_opt.runtime.control import Control
 
 if TYPE_CHECKING:
+    from mitlp_opt.city.city import City
     from mitlp_opt.model.peers import ServedPeers
 
 OPTIMAL_GAP = 1e-6
@@ -45,6 +46,13 @@ class ColumnSource(Protocol):
         """In rising order, every site that can serve one of `customers`, and perhaps others."""
 
 
+class Streets(NamedTuple):
+    """The city behind the values, for a method that chooses by detours instead."""
+
+    city: "City"
+    reach: float
+
+
 @dataclass(frozen=True)
 class Problem:
     """Sites and customers are in the order of their ids as text."""
@@ -66,6 +74,7 @@ class Problem:
     cost: Floats | None = None  # NaN where it is not known
     budget: float | None = None
     min_spacing: float | None = None
+    streets: Streets | None = None  # None for a value instance
 
     @cached_property
     def rules(self) -> Rules | None:

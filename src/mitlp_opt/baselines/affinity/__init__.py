@@ -1,0 +1,1 @@
+"""`api`: affinity-based popularity inference (Hsieh et al.)."""
