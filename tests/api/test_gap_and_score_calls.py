@@ -16,7 +16,7 @@ def test_every_method_is_held_against_one_bound(fig1):
     comparison = mo.gap(fig1, [1, 2, 3])
     rows = comparison.rows.set_index(["k", "method"])
     assert list(rows.index) == [(k, method) for k in (1, 2, 3) for method in METHODS]
-    assert rows.loc[3, "bound"].tolist() == pytest.approx([10.257132] * 6, abs=2e-5)
+    assert rows.loc[3, "bound"].tolist() == pytest.approx([10.257132] * len(METHODS), abs=2e-5)
     forest = rows.loc[3, "forest"]
     assert (forest["status"], round(forest["objective"], 6)) == ("feasible", 10.201577)
     assert round(100 * forest["gap"], 2) == round(100 * forest["gap_sites"], 2) == 0.54
@@ -44,7 +44,7 @@ def test_a_method_that_refuses_is_skipped_unless_it_was_asked_for(fig1, monkeypa
     monkeypatch.setattr(gather, "MOST_PAIRS", 3)
     comparison = mo.gap(fig1, max_k=2)
     assert comparison.rows["method"].tolist() == ["exact", "local-search"]
-    assert sum("is skipped" in warning for warning in comparison.warnings) == 4
+    assert sum("is skipped" in warning for warning in comparison.warnings) == 6
     with pytest.raises(mo.InputError, match="at most 3"):
         mo.gap(fig1, methods=["mip"])
 
@@ -70,7 +70,8 @@ def test_a_stop_keeps_the_finished_rows(fig1):
             stop.set()
 
     comparison = mo.gap([fig1, fig1], [1, 2, 3], stop=stop, progress=stop_at_second_k)
-    assert comparison.rows["k"].value_counts()[1] == 6 and 3 not in comparison.rows["k"].tolist()
+    assert comparison.rows["k"].value_counts()[1] == len(METHODS)
+    assert 3 not in comparison.rows["k"].tolist()
     assert "Stopped" in comparison.warnings[-1]
 
 

@@ -98,7 +98,7 @@ def test_gap_prints_a_row_for_each_method_and_k(run, fig1_path, tmp_path):
     assert re.search(r"fig1 +3 +forest +feasible +10\.201577 .* 0\.54% +0\.54% +0% ", out)
     assert len((tmp_path / "gap.csv").read_text().splitlines()) == 5
     rows = json.loads(run("gap", fig1_path, fig1_path, "--json")[1])["rows"]
-    assert [row["k"] for row in rows] == [2] * 12
+    assert [row["k"] for row in rows] == [2] * 16
 
 
 def test_export_writes_a_model_and_its_ids(run, fig1_path, tmp_path):

@@ -4,6 +4,7 @@ import numpy as np
 
 from mitlp_opt.arrays import Indices, Mask, offsets
 from mitlp_opt.city.city import Network, Trips, Visits
+from mitlp_opt.city.network import distinct
 from mitlp_opt.model.city_columns.ball import Ball, clear_ball, grow_ball
 from mitlp_opt.model.city_columns.detours import SAME_DETOUR, Detours, meet_trips, scan_trips
 from mitlp_opt.model.city_columns.on_route import SAME_LENGTH
@@ -36,7 +37,7 @@ class DetourCoverage:
 
     def trips(self, sites: Indices) -> Indices:
         city, found = self._city, self._detours
-        nodes = np.unique(city.site_node[sites])
+        nodes = distinct(city.site_node[sites].astype(np.int64)).astype(np.int32)
         rows = _find_detours(
             city.network, city.trips, self._visits, nodes, self._reach, *self._balls, found
         )
