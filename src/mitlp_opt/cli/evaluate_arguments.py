@@ -30,6 +30,7 @@ def add_evaluate(commands: Commands) -> None:
     share = f"of the facilities, hidden for the test (default: {defaults.TEST_SHARE})"
     add("--test-share", type=float, metavar="SHARE", help=share)
     add("--no-ablations", dest="ablations", action="store_false", help="leave every feature in")
+    add("--share-weights", action="store_true", help="learn once for both exact and forest")
     add("--resume", type=Path, metavar="DIR", help="save finished jobs here, and reuse them")
     add_search(parser, defaults.TRIALS, defaults.FOLDS)
     flags.add_output(parser, "write everything (.json), the rows (.csv) or their plot (.png)")

@@ -22,7 +22,7 @@ def evaluate(session: Session) -> int:
     _check_extra_files(session)
     answer = mo.evaluate(
         load_for(session, mo.Evaluation),
-        **session.given((*_OWN, *SEARCH, *WORKERS)),
+        **session.given((*_OWN, "share_weights", *SEARCH, *WORKERS)),
         progress=session.console.on_progress,
         stop=session.interrupts.keep_plan(),
     )

@@ -9,6 +9,7 @@ from mitlp_opt.evaluation.defaults import LEARNERS, SIZES
 from mitlp_opt.evaluation.jobs import Job, Tuning
 from mitlp_opt.evaluation.splits import Split, make_split
 from mitlp_opt.instance.settings import Category
+from mitlp_opt.learning.defaults import PREDICTORS
 from mitlp_opt.learning.options import open_candidates
 from mitlp_opt.learning.survey import Survey
 
@@ -24,6 +25,7 @@ class Design:
     seed: int
     tuning: Tuning
     ablations: bool
+    share_weights: bool
 
     def jobs(self, survey: Survey, warnings: list[str]) -> list[Job]:
         """Repeat by repeat, so that a run that is stopped has whole repeats."""
@@ -33,12 +35,23 @@ class Design:
             for protocol in self.protocols
             for category in self.categories
         ]
-        ablated = next((name for name in self.methods if name in LEARNERS), None)
+        first = next((name for name in self.methods if name in LEARNERS), None)
+        # The spaced method solves another problem, so other weights suit it.
+        pair = [name for name in self.methods if name in PREDICTORS and self.share_weights]
+        borrowers = {name: tuple(pair[1:]) for name in pair[:1]}
         jobs = [
-            Job(split, method, sizes, self.tuning, self.ablations and method == ablated)
+            Job(
+                split,
+                method,
+                sizes,
+                self.tuning,
+                self.ablations and method == first,
+                borrowers.get(method, ()),
+            )
             for split in splits
             if (sizes := self._sizes(survey, split, warnings))
             for method in self.methods
+            if method not in pair[1:]
         ]
         if not jobs:
             raise InputError(f"No k is small enough. {warnings[-1]}")

@@ -42,6 +42,7 @@ def evaluate(
     repeats: int = defaults.REPEATS,
     test_share: float = defaults.TEST_SHARE,
     ablations: bool = True,
+    share_weights: bool = False,
     trials: int = defaults.TRIALS,
     folds: int = defaults.FOLDS,
     population: int = learning.POPULATION,
@@ -93,6 +94,7 @@ def evaluate(
         run.options.seed,
         tuning,
         check_flag(ablations, "ablations"),
+        check_flag(share_weights, "share_weights"),
     )
     survey = reader.read(with_dates=learning.BY_DATE in design.protocols)
     warnings = [*data.warnings, *unused_constraints(data, ("min_spacing",))]
@@ -100,8 +102,8 @@ def evaluate(
         warnings += reader.leaks
     jobs = design.jobs(survey, warnings)
     records = _run(survey, jobs, farm, resume, control)
-    finished = _whole_splits(jobs, records, len(design.methods))
-    warnings += _doubts(finished, len(jobs), design)
+    finished = _whole_splits(jobs, records)
+    warnings += _doubts(finished, jobs, design)
     return Evaluation(
         instance=data.name,
         synthetic=data.synthetic,
@@ -140,22 +142,21 @@ def _run(
 
 
 def _whole_splits(
-    jobs: Sequence[Job], records: Sequence[Record | None], methods: int
+    jobs: Sequence[Job], records: Sequence[Record | None]
 ) -> list[tuple[Job, Record]]:
     """Means over different splits could not be compared."""
-    return [
-        (job, record)
-        for at, (job, record) in enumerate(zip(jobs, records, strict=True))
-        if record and all(records[at - at % methods :][:methods])
-    ]
+    pairs = list(zip(jobs, records, strict=True))
+    unfinished = {job.split.name for job, record in pairs if record is None}
+    return [(job, record) for job, record in pairs if record and job.split.name not in unfinished]
 
 
-def _doubts(finished: Sequence[tuple[Job, Record]], planned: int, design: Design) -> Iterator[str]:
+def _doubts(
+    finished: Sequence[tuple[Job, Record]], jobs: Sequence[Job], design: Design
+) -> Iterator[str]:
     for job, record in finished:
         if reason := record.get("skipped"):
             yield f"`{job.method}` is left out for {job.split.category.name}: {reason.rstrip('.')}."
-    if len(finished) < planned:
-        left = (planned - len(finished)) // len(design.methods)
+    if left := len({job.split.name for job in jobs} - {job.split.name for job, _ in finished}):
         yield f"Stopped on request, with {counted(left, 'split')} unfinished and left out."
     if learning.PAPER in design.protocols:
         yield "Under `paper` the methods see the facilities that they are to predict."

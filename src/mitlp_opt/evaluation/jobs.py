@@ -42,6 +42,7 @@ class Job(NamedTuple):
     sizes: tuple[int, ...]  # rising; tuning and ablations are at the first
     tuning: Tuning
     ablate: bool
+    borrowers: tuple[str, ...]  # the methods that predict with this one's weights
 
 
 def perform(whole: Survey, job: Job) -> Record:
@@ -62,9 +63,7 @@ def _folds(training: Survey, job: Job) -> tuple[list[Fold], int]:
 
 def _model(training: Survey, seen: Survey, job: Job) -> Record:
     category, tuning, settings = job.split.category, job.tuning, seen.data.settings
-    solver = Solver(job.method, tuning.gap, tuning.effort, job.split.seed)
-    if job.method == SPACED:
-        solver = replace(solver, method="exact", min_spacing=SPACING)
+    solver = _as(job.method, Solver("exact", tuning.gap, tuning.effort, job.split.seed))
     if job.method != "kmedoids":  # the paper runs it without learning
         folds, k = _folds(training, job)
         space, _ = space_of(training, category, tuning.budget.brands)
@@ -77,12 +76,21 @@ def _model(training: Survey, seen: Survey, job: Job) -> Record:
 
     def plans() -> Iterator[Record]:
         for prediction in predictor.predict(settings, job.sizes, solver):
-            yield _plan(prediction)
+            yield _plan(job.method, prediction)
+        for method in job.borrowers:
+            for prediction in predictor.predict(settings, job.sizes, _as(method, solver)):
+                yield _plan(method, prediction)
         brands = seen.places.brand[members(seen, category)]
         for name, less in ablations(settings, seen.data.settings, brands) if job.ablate else ():
-            yield _plan(predictor.predict(less, job.sizes[:1], solver)[0], name)
+            yield _plan(job.method, predictor.predict(less, job.sizes[:1], solver)[0], name)
 
     return {"plans": list(plans()), "settings": model_of(settings)}
+
+
+def _as(method: str, solver: Solver) -> Solver:
+    if method == SPACED:
+        return replace(solver, method="exact", min_spacing=SPACING)
+    return replace(solver, method=method, min_spacing=None)
 
 
 def _baseline(training: Survey, seen: Survey, job: Job) -> Record:
@@ -97,7 +105,8 @@ def _baseline(training: Survey, seen: Survey, job: Job) -> Record:
 
     settings = min(GRIDS[job.method], key=loss)
     ranked = _ranked(seen, job, job.sizes[-1], settings)
-    return {"plans": [_plan(Prediction(ranked[:k])) for k in job.sizes], "settings": settings}
+    plans = [_plan(job.method, Prediction(ranked[:k])) for k in job.sizes]
+    return {"plans": plans, "settings": settings}
 
 
 def _ranked(survey: Survey, job: Job, k: int, settings: dict[str, Any]) -> Indices:
@@ -111,6 +120,6 @@ def _ranked(survey: Survey, job: Job, k: int, settings: dict[str, Any]) -> Indic
     return np.asarray(sites[~np.isin(sites, excluded)][:k])
 
 
-def _plan(prediction: Prediction, without: str | None = None) -> Record:
+def _plan(method: str, prediction: Prediction, without: str | None = None) -> Record:
     gap = prediction.gap if prediction.gap is not None and np.isfinite(prediction.gap) else None
-    return {"sites": prediction.sites.tolist(), "gap": gap, "without": without}
+    return {"method": method, "sites": prediction.sites.tolist(), "gap": gap, "without": without}

@@ -73,7 +73,7 @@ def _marks(
         f"{name} ({count:,})"
         for name, count in zip(names, np.bincount(~is_hit, minlength=2), strict=True)
     )
-    axes.scatter(*points[is_hit].T, 36, _HIT, marker, label=hit, zorder=3)
+    axes.scatter(*points[is_hit].T, 36, _HIT, marker=marker, label=hit, zorder=3)
     axes.scatter(
         *points[~is_hit].T, 36, marker=marker, facecolors="none", edgecolors=_MISS, label=miss
     )

@@ -25,7 +25,7 @@ def make_sheets(
     survey: Survey, finished: Sequence[tuple[Job, Record]], radius: float
 ) -> dict[str, Sheet]:
     runs = [run for job, record in finished for run in _runs(survey, job, record, radius)]
-    splits = {job.split[:3]: job.split for job, _ in finished}
+    splits = {job.split.name: job.split for job, _ in finished}
     tuned = [
         _head(job.split) | {"method": job.method, "settings": record["settings"]}
         for job, record in finished
@@ -64,7 +64,7 @@ def _runs(survey: Survey, job: Job, record: Record, radius: float) -> Iterator[R
     for plan in record.get("plans", ()):
         fit = measure(sites.xy[plan["sites"]], targets, radius)
         yield _head(job.split) | {
-            "method": job.method,
+            "method": plan["method"],
             "k": len(plan["sites"]),
             "without": plan["without"],
             "precision": fit.precision,

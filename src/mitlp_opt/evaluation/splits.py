@@ -23,6 +23,10 @@ class Split(NamedTuple):
     test_people: Mask | None  # by customer, under `paper`
     cut: float | None  # the first day of the test, under `by-date`
 
+    @property
+    def name(self) -> tuple[str, str, int]:
+        return self.protocol, self.category.name, self.repeat
+
     def surveys(self, whole: Survey) -> tuple[Survey, Survey]:
         """What is learned from, and what the prediction is made from."""
         if self.test_people is not None:

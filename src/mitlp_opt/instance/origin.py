@@ -12,7 +12,8 @@ from mitlp_opt.io.table import Table, header_key
 
 _POSITION = ("x", "y", "lon", "lat")
 _COLUMNS = {
-    "trips": ("from_facility", "to_facility"),
+    # With `customer`, a row that names no facility is still a row.
+    "trips": ("customer", "from_facility", "to_facility"),
     "checkins": ("customer", "category", "count", "facility", *_POSITION, "weekday", "time"),
     "facilities": ("id", *_POSITION, "category", "brand", "opened"),
 }
@@ -67,9 +68,6 @@ def _kept(source: Any, columns: tuple[str, ...]) -> object:
         return Path(source).absolute()
     keys = set(map(header_key, columns))
     if not isinstance(source, list | tuple):
-        wanted = [header_key(header) in keys for header in source.columns]
-        return source.loc[:, wanted] if any(wanted) else None
+        return source.loc[:, [header_key(header) in keys for header in source.columns]]
     headers = [header for header in set().union(*source) if header_key(header) in keys]
-    if not headers:
-        return None
     return [{header: row[header] for header in headers if header in row} for row in source]

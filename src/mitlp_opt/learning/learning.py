@@ -118,7 +118,7 @@ def learn(
         warnings += reader.leaks
     if size < asked:
         warnings.append(
-            f"k is {size:,}, not {asked:,}: each prediction needs a hidden facility and a site of its own."
+            f"k is {size:,}, not {asked:,}: each prediction needs a facility of its own."
         )
     if len(done) < budget.trials:
         cause = "at the time limit" if control.seconds >= control.time_limit else "on request"

@@ -45,10 +45,7 @@ class SurveyReader:
             raise InputError(f"{self._facilities.label}: `by-date` needs a column 'opened'.")
         trips, checkins = self._origin.read("trips"), self._origin.read("checkins")
         self.leaks += self._unlinked(trips, checkins)
-        ends = np.full((len(self._origin.trip_rows), 2), MISSING, np.int32)
-        if trips.rows:
-            ends = np.column_stack([self._numbers(trips, end) for end in _ENDS])
-            ends = ends[self._origin.trip_rows]
+        ends = np.column_stack([self._numbers(trips, end) for end in _ENDS])[self._origin.trip_rows]
         return Survey(self._data, self._places(with_dates), self._log(checkins), ends)
 
     def _unlinked(self, trips: Table, checkins: Table) -> Iterator[str]:
