@@ -16,7 +16,7 @@ class CheckinLog(NamedTuple):
     xy: Floats
     weekday: Indices  # from Monday = 0; -1 if unknown
     minute: Floats  # of the day; NaN if unknown
-    count: Floats
+    count: Floats  # type: ignore[assignment]
 
 
 @dataclass(frozen=True)

@@ -54,13 +54,13 @@ def serm(
     require_positive(cell_size=cell_size, epochs=epochs)
     city, xy = city_and_sites(evidence, k)
     data = make_sequences(evidence.log, cell_size)
-    weight = data.count
+    weight = data.weight
     if visits == "category":
         weight = weight * (data.category == target_category(evidence, city))
         if not weight[data.steps[data.steps >= 0] + 1].any():
             raise Unsupported(f"it needs check-ins of the category {evidence.category!r}")
     expected = np.zeros(len(data.cell_xy))
-    with _predictions(data, data.count, epochs, seed, control) as batches:
+    with _predictions(data, data.weight, epochs, seed, control) as batches:
         for checkins, chances in batches:
             expected += np.einsum("i,ij->j", weight[checkins], chances)
     score = density(xy, data.cell_xy, expected, 2 * cell_size, control)
@@ -82,7 +82,7 @@ def next_checkin_accuracy(
     held = from_end <= _HELD_BACK * sizes[data.user]
     if not held.any():
         raise Unsupported("it needs a customer with five check-ins that have positions")
-    weight = data.count * ~held
+    weight = data.weight * ~held
     guess = np.full(len(held), -1)
     with _predictions(data, weight, epochs, seed, control) as batches:
         for checkins, chances in batches:

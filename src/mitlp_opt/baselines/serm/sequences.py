@@ -13,13 +13,13 @@ _LONGEST = 20
 
 
 class Sequences(NamedTuple):
-    """`user` to `count` are by check-in. A step is a check-in that has a next one."""
+    """`user` to `weight` are by check-in. A step is a check-in that has a next one."""
 
     user: Counts
     cell: Counts
     slot: Counts
     category: Counts
-    count: Floats
+    weight: Floats  # its count
     steps: Counts  # a row of successive steps of one user for each sequence, padded with -1
     cell_xy: Floats  # the mean position of each cell's check-ins
 

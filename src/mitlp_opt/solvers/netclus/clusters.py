@@ -54,8 +54,9 @@ def round_trips(
         parts, waiting = [], nodes[span]
         while len(waiting):
             sizes = np.empty(len(waiting), np.int32)
-            out = sizes, target, length
-            done = _round_trips(network, waiting, targets, limit + SAME_LENGTH, *balls, *out)
+            done = _round_trips(
+                network, waiting, targets, limit + SAME_LENGTH, *balls, sizes, target, length
+            )
             end = sizes[:done].sum()
             parts.append(Columns.packed(sizes[:done], target[:end].copy(), length[:end].copy()))
             waiting = waiting[done:]
@@ -104,7 +105,7 @@ def _dominate(near: Columns, keys: Floats, items: Indices, clusters: Clusters) -
     for node in range(size):
         # One exact number orders by falling count, and then by node.
         key = float(node - size * (end[node] - start[node]))
-        queued = heap_push(keys, items, queued, key, np.int32(node))
+        queued = heap_push(keys, items, queued, key, node)
     while queued:
         promised, best = keys[0], items[0]
         queued = heap_pop(keys, items, queued)
