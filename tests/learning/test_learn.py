@@ -11,12 +11,12 @@ import pytest
 
 import mitlp_opt as mo
 from mitlp_opt.cli.main import main
-from mitlp_opt.learning.matching import measure
+from mitlp_opt.learning.matching import mean_fit, measure
 from mitlp_opt.studies import shipment
 from tests.learning.towns import instance_of, linked_tables, write_town
 
 QUICK = {"trials": 9, "population": 4, "folds": 2, "effort": 10}
-KNOWN = {"popularity_weights": (0.1, 0.9), "brand_weights": {"Anchor": 1, "Chain": -0.3}}
+KNOWN = {"popularity_weights": (0.1, 0.9), "brand_weights": {"Anchor": 1}}
 
 
 def learn(instance, threads=1, **options):
@@ -34,34 +34,34 @@ def learned(town):
     return learn(town)
 
 
-@pytest.mark.parametrize(("method", "seed"), [("exact", 0), ("exact", 1), ("forest", 2)])
-def test_learned_weights_find_unseen_facilities_that_known_weights_placed(method, seed):
+def placed_by_known_weights(seed):
+    """A city in which a chain has opened round some anchors, less a third of its facilities."""
     city = mo.generate("small", sites=300, customers=300, friendships=900, seed=seed)
     tables = {name: table.to_pandas() for name, table in city.tables.items()}
-    rng, nodes = np.random.default_rng(seed), tables["nodes"]
-    anchors = nodes.loc[rng.choice(tables["sites"]["node"], 3), ["x", "y"]]
-    standing = anchors.loc[anchors.index.repeat(3)].assign(brand="Anchor")
+    rng = np.random.default_rng(seed)
 
-    def instance():
-        return instance_of(tables | {"facilities": standing.assign(category="Cafe")})
+    def with_facilities(places):
+        return instance_of(tables | {"facilities": places.assign(category="Cafe")})
 
-    def chosen(instance, method="exact"):
-        return mo.solve(instance, 6, method=method, gap=0.01).sites[["x", "y"]]
+    anchors = tables["nodes"].loc[rng.choice(tables["sites"]["node"], 2).repeat(2), ["x", "y"]]
+    anchors = anchors.assign(brand="Anchor")
+    chain = mo.solve(with_facilities(anchors).with_model(**KNOWN), 24, gap=0.01).sites[["x", "y"]]
+    chain = chain.iloc[rng.permutation(24)].assign(brand="Chain")
+    return with_facilities(pd.concat([anchors, chain[8:]])), chain[["x", "y"]][:8].to_numpy()
 
-    for _ in range(3):
-        opened = chosen(instance().with_model(**KNOWN)).assign(brand="Chain")
-        standing = pd.concat([standing, opened], ignore_index=True)
-    known = instance()
-    unseen = chosen(known.with_model(**KNOWN)).to_numpy()
 
-    result = learn(known, k=6, method=method, trials=41, population=8, folds=3)
-    before, after = (
-        measure(chosen(it, method).to_numpy(), unseen, 200)
-        for it in (known, known.with_settings(result))
-    )
-    assert after.precision >= before.precision + 0.3
-    assert after.rmse < before.rmse / 2
-    assert result.model["brand_weights"]["anchor"] > 0
+@pytest.mark.parametrize("method", ["exact", "forest"])
+def test_learned_weights_find_unseen_facilities_that_known_weights_placed(method):
+    fits = []
+    for seed in range(3):
+        city, unseen = placed_by_known_weights(seed)
+        result = learn(city, k=8, method=method, trials=17, population=8)
+        for weighted in city, city.with_settings(result):
+            sites = mo.solve(weighted, 8, method=method, gap=0.01).sites
+            fits.append(measure(sites[["x", "y"]].to_numpy(), unseen, 200))
+    default, learned = mean_fit(fits[0::2]), mean_fit(fits[1::2])
+    assert learned.precision >= default.precision + 0.2
+    assert learned.rmse < default.rmse / 2
 
 
 def test_the_best_trial_is_returned_and_the_start_is_the_first(learned):

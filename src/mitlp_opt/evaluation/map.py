@@ -60,7 +60,7 @@ def write_map(
 def _roads(city: City, corner: Floats, side: float) -> Floats:
     """Those with an end in the square, in kilometres from its corner."""
     arcs = city.network.forward
-    inside = ((city.xy >= corner) & (city.xy <= corner + side)).all(axis=1)
+    inside = np.abs(city.xy - corner - side / 2).max(axis=1) <= side / 2
     ends = np.sort(np.column_stack([tails(arcs), arcs.head]))
     return (city.xy[np.unique(ends[inside[ends].any(axis=1)], axis=0)] - corner) / 1000
 
@@ -73,8 +73,9 @@ def _marks(
         f"{name} ({count:,})"
         for name, count in zip(names, np.bincount(~is_hit, minlength=2), strict=True)
     )
-    axes.scatter(*points[is_hit].T, 36, _HIT, marker=marker, label=hit, zorder=3)
+    x, y = points.T
+    axes.scatter(x[is_hit], y[is_hit], color=_HIT, marker=marker, label=hit, zorder=3)
     axes.scatter(
-        *points[~is_hit].T, 36, marker=marker, facecolors="none", edgecolors=_MISS, label=miss
+        x[~is_hit], y[~is_hit], marker=marker, facecolors="none", edgecolors=_MISS, label=miss
     )
     axes.legend(loc="upper right", fontsize=9)

@@ -26,7 +26,7 @@ def write_plot(
 ) -> None:
     """The arguments are as `Learned.to_dict` and `Learned.weights` give them."""
     figure = Figure((10, 6.4), layout="constrained")
-    top, bottom = figure.subfigures(2)
+    top, bottom = figure.subfigures(2, squeeze=False).flat
     panels = [*top.subplots(1, 3), *bottom.subplots(1, 2)]
     for axes, (group, title) in zip(panels, _TITLES.items(), strict=False):
         _bars(axes, [row for row in weights if row["group"] == group])

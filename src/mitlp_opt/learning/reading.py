@@ -98,7 +98,7 @@ class SurveyReader:
         if (points.crs == PLANAR) == plane.on_earth:
             raise InputError(f"{table.label}: give the same kind of position as the nodes do.")
         xy = plane.metres(points.values, points.crs)
-        table.refuse(~np.isfinite(xy).all(axis=1), points.columns[0], "lies outside the `crs`.")
+        table.refuse(~np.isfinite(xy.sum(axis=1)), points.columns[0], "lies outside the `crs`.")
         return xy
 
     def _categories(self, table: Table) -> Indices:

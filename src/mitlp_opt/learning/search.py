@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -112,7 +113,7 @@ def _penalty(settings: Settings) -> float:
 
 
 def _strategy(size: int, population: int, rng: np.random.Generator) -> Any:
-    import cma  # it imports pyplot, which is slow
+    cma = import_module("cma")  # it imports pyplot, which is slow
 
     options = {
         "bounds": [-1, 1],

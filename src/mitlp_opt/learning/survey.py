@@ -42,7 +42,7 @@ Rows = TypeVar("Rows", Places, Log)
 
 
 def rows_of(table: Rows, chosen: Mask | Counts) -> Rows:
-    return table._make(column[chosen] for column in table)
+    return type(table)(*(column[chosen] for column in table))
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Survey:
     def without(self, places: Mask) -> "Survey":
         """As if these facilities, their check-ins and the trips to or from them had never been."""
         gone = self.places.number[places]
-        trips = ~np.isin(self.trip_places, gone).any(axis=1)
+        trips = ~(np.isin(self.trip_places[:, 0], gone) | np.isin(self.trip_places[:, 1], gone))
         return self._part(~places, trips, ~np.isin(self.log.place, gone))
 
     def among(self, people: Mask) -> "Survey":
