@@ -160,6 +160,22 @@ def test_a_stopped_run_keeps_whole_splits_and_resumes(repeated, tmp_path, monkey
     assert len(performed) == 8
 
 
+def test_a_saved_dated_job_is_not_reused_once_an_older_date_changes(tmp_path):
+    tables, options = linked_tables(), {"protocols": "by-date", "methods": "random"}
+    for opened in "2000-06-01", "2000-06-01", "2010-01-01":
+        tables["facilities"].loc[0, "opened"] = opened
+        evaluate(tables, **options, resume=tmp_path)
+    assert (tmp_path / "runs.jsonl").read_text().count('"plans"') == 2
+
+
+def test_weights_that_may_have_seen_the_test_facilities_are_pointed_out(repeated):
+    instance = instance_of(linked_tables(), model={"brand_weights": {"Alder": 1}})
+    with ThreadPoolExecutor(1) as pool:
+        result = mo.evaluate(instance, executor=pool, **QUICK | FEW | {"methods": "random"})
+    (warning,) = set(result.warnings) - set(repeated.warnings)
+    assert warning.endswith("the test is not blind.")
+
+
 def test_what_the_data_does_not_allow_is_left_out_with_a_warning():
     tables = linked_tables()
     del tables["checkins"]

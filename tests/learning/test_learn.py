@@ -74,11 +74,22 @@ def test_the_best_trial_is_returned_and_the_start_is_the_first(learned):
     assert learned.model["dpln"] == pytest.approx([learned.dpln_fit[it] for it in "ab"], abs=1e-4)
 
 
-def test_threads_and_processes_give_the_same_trials_and_another_seed_others(town, learned):
+def test_threads_give_the_same_trials_and_another_seed_others(town, learned):
     assert learn(town, threads=3).rows("trials") == learned.rows("trials")
     assert not shipment._ARRIVED
-    assert mo.learn(town, workers=1, **QUICK).rows("trials") == learned.rows("trials")
     assert learn(town, seed=1).rows("trials") != learned.rows("trials")
+
+
+def test_a_dask_cluster_gives_the_same_trials(town, learned, monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.setattr(shipment, "_ARRIVED", {})  # these workers live in this process
+    loopback = {"host": "127.0.0.1", "protocol": "tcp", "scheduler_port": 0}
+    quiet = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(
+        n_workers=2, processes=False, scheduler_kwargs=quiet, dashboard_address=None, **loopback
+    ) as cluster:
+        result = mo.learn(town, scheduler=cluster.scheduler_address, **QUICK)
+    assert result.rows("trials") == learned.rows("trials")
 
 
 def test_the_city_travels_to_a_worker_once(monkeypatch):
@@ -141,6 +152,7 @@ def test_the_command_writes_a_file_that_solve_takes(town, learned, tmp_path, cap
     assert main(["learn", path, *options, "--workers=1", *files]) == 0
     assert "9 trials of exact at k = 4 on 2 held-out folds" in capsys.readouterr().out
     assert json.loads(out.read_text())["model"] == learned.model
+    assert json.loads(out.read_text())["trials"] == learned.rows("trials")
     assert out.with_suffix(".png").read_bytes().startswith(b"\x89PNG")
     assert len(pd.read_csv(out.with_suffix(".csv"))) == 9
 

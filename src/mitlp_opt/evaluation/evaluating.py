@@ -14,13 +14,15 @@ from mitlp_opt.evaluation import defaults
 from mitlp_opt.evaluation.design import Design, listed
 from mitlp_opt.evaluation.evaluation import Evaluation
 from mitlp_opt.evaluation.jobs import Job, Record, Tuning, perform
-from mitlp_opt.evaluation.keys import digest, survey_digest
+from mitlp_opt.evaluation.keys import job_keys
 from mitlp_opt.evaluation.sheets import make_sheets
 from mitlp_opt.generator.presets import whole_number
 from mitlp_opt.instance.checks import check_flag, check_number
 from mitlp_opt.instance.instance import Instance
+from mitlp_opt.instance.settings import Settings
 from mitlp_opt.io.names import counted
 from mitlp_opt.learning import defaults as learning
+from mitlp_opt.learning.learned import WEIGHT_NAMES
 from mitlp_opt.learning.options import MOST, category_named, checked_budget, unused_constraints
 from mitlp_opt.learning.reading import SurveyReader
 from mitlp_opt.learning.survey import Survey
@@ -30,6 +32,7 @@ from mitlp_opt.studies.journal import Journal, open_journal
 from mitlp_opt.studies.shipment import Shipment
 
 _MOST_REPEATS = 1000
+_WEIGHTS = (*WEIGHT_NAMES, "brand_weights")
 
 
 def evaluate(
@@ -100,6 +103,11 @@ def evaluate(
     warnings = [*data.warnings, *unused_constraints(data, ("min_spacing",))]
     if set(design.protocols) != {learning.PAPER}:
         warnings += reader.leaks
+    if any(getattr(data.settings, name) != getattr(Settings(), name) for name in _WEIGHTS):
+        warnings.append(
+            "The instance has weights of its own, which `kmedoids` and each first trial use. If "
+            "they were learned from these facilities, the test is not blind."
+        )
     jobs = design.jobs(survey, warnings)
     records = _run(survey, jobs, farm, resume, control)
     finished = _whole_splits(jobs, records)
@@ -125,8 +133,7 @@ def _run(
     control: Control,
 ) -> list[Record | None]:
     folder = None if resume is None else Path(os.path.expanduser(resume))  # noqa: PTH111
-    city = survey_digest(survey) if folder else ""
-    keys = [digest(city, job) for job in jobs]
+    keys = job_keys(survey, jobs) if folder else list(map(str, range(len(jobs))))
     with open_journal(folder, ()) if folder else nullcontext(Journal()) as journal:
         # What was skipped is tried again: the library that it lacked may be there by now.
         due = [at for at, key in enumerate(keys) if "plans" not in journal.records.get(key, ())]

@@ -1,17 +1,26 @@
 """What tells a saved job from any other: a digest of everything that it was given."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields, is_dataclass, replace
 
 import numpy as np
 
+from mitlp_opt.evaluation.jobs import Job
+from mitlp_opt.learning.defaults import BY_DATE
 from mitlp_opt.learning.survey import Survey
 from mitlp_opt.version import __version__
 
 
-def survey_digest(survey: Survey) -> str:
-    """Names, notes and the default query play no part, and nor do dates: the splits hold those."""
+def job_keys(survey: Survey, jobs: Sequence[Job]) -> list[str]:
+    """Dates count only where they are used, since they are read only then."""
+    city = _survey_digest(survey)
+    dated = digest(city, survey.places.opened)
+    return [digest(dated if job.split.protocol == BY_DATE else city, job) for job in jobs]
+
+
+def _survey_digest(survey: Survey) -> str:
+    """Names, notes and the default query play no part."""
     data = survey.data
     sites = data.sites.ids, data.sites.capacity, data.sites.xy, data.query.exclude
     city = replace(survey.city, intake=None)

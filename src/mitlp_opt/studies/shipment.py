@@ -27,7 +27,7 @@ Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
 _POLL_SECONDS = 0.2
-# The latest object to have reached this process. It stays empty in the one that sends them.
+# The latest object to have reached this process, if it is a worker. Threads never use it.
 _ARRIVED: dict[str, Any] = {}
 
 
