@@ -115,6 +115,14 @@ def test_a_bad_cell_is_named_when_it_is_needed_and_not_before(table, column, cel
         survey_of(instance)
 
 
+def test_a_blank_column_of_facilities_is_reported_like_a_missing_one():
+    tables = linked_tables()
+    tables["trips"]["to_facility"] = tables["checkins"]["facility"] = None
+    reader = SurveyReader(instance_of(tables))
+    reader.read(with_dates=False)
+    assert "'to_facility'" in reader.leaks[0] and "'facility'" in reader.leaks[1]
+
+
 def test_what_cannot_be_hidden_is_reported(tmp_path):
     tables = linked_tables()
     tables["trips"] = tables["trips"].drop(columns=["from_facility", "to_facility"])

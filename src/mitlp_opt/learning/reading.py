@@ -49,10 +49,10 @@ class SurveyReader:
         return Survey(self._data, self._places(with_dates), self._log(checkins), ends)
 
     def _unlinked(self, trips: Table, checkins: Table) -> Iterator[str]:
-        if not all(end in trips for end in _ENDS):
-            missing = " or ".join(repr(end) for end in _ENDS if end not in trips)
+        """A column that is blank throughout is as good as none."""
+        if missing := " or ".join(repr(end) for end in _ENDS if not trips.filled(end).any()):
             yield f"trips: without a column {missing}, trips to or from a hidden facility stay."
-        if checkins.rows and "facility" not in checkins:
+        if checkins.rows and not checkins.filled("facility").any():
             yield "checkins: without a column 'facility', those at a hidden facility stay."
 
     def _places(self, with_dates: bool) -> Places:
