@@ -182,6 +182,13 @@ def test_a_bad_settings_file_is_refused(town, document, message):
         town.with_settings(document)
 
 
+def test_a_default_that_replaced_the_instances_own_setting_is_saved():
+    city = instance_of(linked_tables(), model={"reach": 400, "service_reward": 0})
+    result = learn(city.with_model(reach=1000, service_reward=1), trials=1)
+    settings = city.with_settings(result).data.settings
+    assert (settings.reach, settings.service_reward) == (1000, 1)
+
+
 def test_settings_bring_their_category_and_name_an_unknown_brand(town):
     model = {"brand_weights": {"": 1, "Alderr": 1}}
     changed = town.with_settings({"settings_format": 1, "category": "VCS", "model": model})

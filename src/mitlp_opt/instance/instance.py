@@ -41,7 +41,7 @@ KEYS = (
     "synthetic",
     "warnings",
 )
-_USED_IN_LOADING = ("min_detour", "speed", "max_snap")
+USED_IN_LOADING = ("min_detour", "speed", "max_snap")
 
 
 class Instance:
@@ -162,7 +162,7 @@ class Instance:
         if not isinstance(data.content, City):
             raise InputError("model: a value instance has no settings to change.")
         changed = read_settings(vars(data.settings) | settings)
-        for name in _USED_IN_LOADING:
+        for name in USED_IN_LOADING:
             if getattr(changed, name) != getattr(data.settings, name):
                 raise InputError(
                     f"model: {name} is used in loading. Set it in the instance and load that again."

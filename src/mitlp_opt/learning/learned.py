@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from mitlp_opt.api.files import checked_extension
 from mitlp_opt.api.tabulated import Row, Sheet, Tabulated
+from mitlp_opt.instance.instance import USED_IN_LOADING
 from mitlp_opt.instance.settings import Settings
 from mitlp_opt.instance.settings_file import SETTINGS_FORMAT
 from mitlp_opt.learning.search import Trial
@@ -22,7 +23,6 @@ WEIGHT_NAMES = {
     "utility_weights": ("distance", "social", "timing"),
     "social_weights": ("friends", "taste", "influence"),
 }
-_LEARNED = (*WEIGHT_NAMES, "brand_weights", "dpln")
 _UNLISTED_BRAND = -1.0
 
 
@@ -79,11 +79,13 @@ class Learned(Tabulated):
 
 
 def model_of(settings: Settings) -> dict[str, Any]:
-    """What learning sets, and whatever else is not the default: the weights were fitted to it."""
+    """The weights were fitted to the other settings, and a default may have replaced the
+    instance's own. Only those used in loading cannot have, and are left out at their defaults.
+    """
     return {
         name: list(value) if isinstance(value, tuple) else value
         for name, value in vars(settings).items()
-        if name in _LEARNED or value != getattr(Settings(), name)
+        if name not in USED_IN_LOADING or value != getattr(Settings(), name)
     }
 
 
