@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import mitlp_opt as mo
@@ -132,6 +133,16 @@ def test_what_cannot_be_hidden_is_reported(tmp_path):
     assert len(reader.leaks) == 2
     assert "without a column 'from_facility' or 'to_facility'" in reader.leaks[0]
     assert "in 2 rows, 'facility' is the id of no facility, such as 'elsewhere'" in reader.leaks[1]
+
+
+def test_an_array_that_changes_under_a_frame_is_never_mixed_in():
+    tables = linked_tables()
+    x = tables["facilities"]["x"].to_numpy(copy=True)
+    tables["facilities"] = pd.DataFrame({**tables["facilities"], "x": x}, copy=False)
+    instance = instance_of(tables)
+    before = digest(survey_of(instance).places)
+    x += 1000
+    assert digest(survey_of(instance).places) == before
 
 
 def test_a_table_that_changes_after_loading_is_never_mixed_in(tmp_path):

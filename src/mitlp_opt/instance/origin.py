@@ -68,6 +68,6 @@ def _kept(source: Any, columns: tuple[str, ...]) -> object:
         return Path(source).absolute()
     keys = set(map(header_key, columns))
     if not isinstance(source, list | tuple):
-        return source.loc[:, [header_key(header) in keys for header in source.columns]]
+        return source.loc[:, [header_key(header) in keys for header in source.columns]].copy()
     headers = [header for header in set().union(*source) if header_key(header) in keys]
     return [{header: row[header] for header in headers if header in row} for row in source]
