@@ -92,7 +92,8 @@ def test_a_dask_cluster_gives_the_same_trials(town, learned, monkeypatch):
     assert result.rows("trials") == learned.rows("trials")
 
 
-def test_the_city_travels_to_a_worker_once(monkeypatch):
+@pytest.mark.parametrize(("window", "calls"), [(1, 4), (8, 6)])
+def test_the_city_travels_to_a_worker_once(window, calls, monkeypatch):
     monkeypatch.setattr(shipment, "_ARRIVED", {})
     sizes = []
 
@@ -103,9 +104,9 @@ def test_the_city_travels_to_a_worker_once(monkeypatch):
             future.set_result(pickle.loads(message)())
             return future
 
-    sent = shipment.Shipment(np.arange(10_000), Remote(), window=1)
+    sent = shipment.Shipment(np.arange(10_000), Remote(), window)
     assert dict(sent.run(np.take, [5, 7, 9], lambda: False)) == {0: 5, 1: 7, 2: 9}
-    assert [size > 10_000 for size in sizes] == [False, True, False, False]
+    assert (len(sizes), sum(size > 10_000 for size in sizes)) == (calls, 1)
 
 
 def test_it_prints_nothing_writes_nothing_and_leaves_numpys_generator(

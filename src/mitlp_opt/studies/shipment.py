@@ -1,9 +1,12 @@
 """Many calls on one large object, which travels to each worker only once.
 
 An executor cannot address a worker. So a call first goes out with the object's key alone, and
-again with the object if the worker that took it does not have that yet.
+again with the object if the worker that took it does not have that yet. The calls that were queued
+behind it find the same lack, and go out again with the key alone.
 """
 
+import os
+import socket
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -16,6 +19,7 @@ from concurrent.futures import (
     wait,
 )
 from functools import partial
+from itertools import count
 from typing import Any, Generic, TypeVar
 
 from mitlp_opt.errors import InputError
@@ -44,19 +48,25 @@ class Shipment(Generic[Content]):
     ) -> Iterator[tuple[int, Answer]]:
         """Each item's index and answer as they finish, until all have or `must_stop`."""
         due = deque((index, False) for index in range(len(items)))
-        running: dict[Future[Any], int] = {}
+        running: dict[Future[Any], tuple[int, int]] = {}
+        clock = count()
+        supplied: dict[object, int] = {}  # by worker: when its lack was last answered
         try:
             while (due or running) and not must_stop():
                 while due and len(running) < self._window:
                     index, is_full = due.popleft()
                     parcel = _Parcel(self._key, self._content, is_full)
-                    running[self._submit(partial(_perform, work, parcel, items[index]))] = index
+                    call = partial(_perform, work, parcel, items[index])
+                    running[self._submit(call)] = index, next(clock)
                 for future in wait(running, _POLL_SECONDS, FIRST_COMPLETED).done:
-                    index, answer = running.pop(future), _result(future)
-                    if isinstance(answer, _Absent):
+                    (index, sent), answer = running.pop(future), _result(future)
+                    if not isinstance(answer, _Absent):
+                        yield index, answer
+                    elif sent > supplied.get(answer.worker, -1):
+                        supplied[answer.worker] = next(clock)
                         due.appendleft((index, True))
                     else:
-                        yield index, answer
+                        due.append((index, False))
         finally:
             for future in running:
                 future.cancel()
@@ -70,6 +80,9 @@ class Shipment(Generic[Content]):
 
 class _Absent:
     """The answer of a worker that lacks the object."""
+
+    def __init__(self) -> None:
+        self.worker = socket.gethostname(), os.getpid()
 
 
 class _Parcel:
@@ -99,7 +112,7 @@ class _Parcel:
 def _perform(work: Callable[[Any, Any], object], parcel: _Parcel, item: object) -> object:
     try:
         content = parcel.open()
-        return content if isinstance(content, _Absent) else work(content, item)
+        return _Absent() if isinstance(content, _Absent) else work(content, item)
     except InputError as error:  # not every executor keeps the type of what is raised
         return error
 
