@@ -185,6 +185,23 @@ def test_what_the_data_does_not_allow_is_left_out_with_a_warning():
     assert any("k = 13 is left out, with 12 facilities" in warning for warning in result.warnings)
 
 
+def test_to_a_baseline_an_excluded_site_is_as_one_that_is_not_listed():
+    tables = linked_tables()
+    ids = tables["nodes"]["id"].astype(str)
+    options = {"protocols": "held-out", "methods": ["netclus", "trip-density"]}
+    barred = instance_of(tables, query={"category": "Cafe", "exclude": list(ids[::2])})
+    with ThreadPoolExecutor(1) as pool:
+        result = mo.evaluate(barred, executor=pool, **QUICK | options)
+    tables["sites"] = [{"id": name, "node": name} for name in ids[1::2]]
+    assert predictions(result) == predictions(evaluate(tables, **options))
+
+
+def test_an_unknown_excluded_site_is_bad_input():
+    instance = instance_of(linked_tables(), query={"category": "Cafe", "exclude": ["nowhere"]})
+    with pytest.raises(mo.InputError, match="there is no site 'nowhere'"):
+        mo.evaluate(instance, **QUICK | FEW)
+
+
 def test_no_method_predicts_an_excluded_site(repeated):
     barred = {site for sites in repeated.runs["sites"][:30] for site in sites}
     instance = instance_of(linked_tables(), query={"category": "Cafe", "exclude": sorted(barred)})

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mitlp_opt.arrays import Indices
+from mitlp_opt.arrays import Indices, where
 from mitlp_opt.baselines.evidence import CheckinLog, Evidence, Unsupported
 from mitlp_opt.baselines.ranking import SPACING
 from mitlp_opt.baselines.registry import BASELINES, GRIDS
@@ -23,6 +23,7 @@ from mitlp_opt.learning.search import Bench, Budget, best_of, search, space_of
 from mitlp_opt.learning.survey import Survey, rows_of
 from mitlp_opt.model.build import find_sites
 from mitlp_opt.runtime.control import Control
+from mitlp_opt.studies.sampling import sites_among
 
 Record = dict[str, Any]
 
@@ -113,11 +114,14 @@ def _ranked(survey: Survey, job: Job, k: int, settings: dict[str, Any]) -> Indic
     data, log = survey.data, rows_of(survey.log, ~np.isnan(survey.log.xy[:, 0]))
     times = log.times.astype(np.float64)
     placed = CheckinLog(log.customer, log.category, log.xy, log.weekday, log.minute, times)
+    # An excluded site that was chosen and then dropped would still shut out its neighbours.
+    allowed = np.ones(len(data.sites.ids), np.bool_)
+    allowed[find_sites(data.sites.ids, data.query.exclude, "exclude")] = False
+    city = replace(survey.city, site_node=survey.city.site_node[allowed])
+    data = replace(data, sites=sites_among(data.sites, allowed), content=city)
     evidence = Evidence(data, name_key(job.split.category.name), placed)
-    excluded = find_sites(data.sites.ids, data.query.exclude, "exclude")
     baseline, control = BASELINES[job.method], Control(threads=1)
-    sites = baseline(evidence, k + len(excluded), job.split.seed, control, **settings)
-    return np.asarray(sites[~np.isin(sites, excluded)][:k])
+    return where(allowed)[baseline(evidence, k, job.split.seed, control, **settings)]
 
 
 def _plan(method: str, prediction: Prediction, without: str | None = None) -> Record:

@@ -7,7 +7,7 @@ from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.query import merge_query
 from mitlp_opt.instance.settings import Category
 from mitlp_opt.learning.search import Budget
-from mitlp_opt.model.build import category_of
+from mitlp_opt.model.build import category_of, find_sites
 
 MOST = 1_000_000
 
@@ -27,7 +27,7 @@ def category_named(data: InstanceData, name: str | None) -> Category:
 
 
 def open_candidates(data: InstanceData) -> int:
-    return len(data.sites.ids) - len(data.query.exclude)
+    return len(data.sites.ids) - len(find_sites(data.sites.ids, data.query.exclude, "exclude"))
 
 
 def unused_constraints(data: InstanceData, names: tuple[str, ...] = ()) -> Iterator[str]:

@@ -57,7 +57,7 @@ def draw_sample(data: InstanceData, sample: Sample, seed: int, reach: float) -> 
         checkins=Checkins(renumbering(people)[who[theirs]], category[theirs], total[theirs]),
         intake=None,
     )
-    kept = _sites_among(data.sites, sites)
+    kept = sites_among(data.sites, sites)
     exclude = tuple(sorted(set(data.query.exclude).intersection(kept.ids)))
     return replace(
         data,
@@ -85,7 +85,7 @@ def _arcs_among(arcs: Arcs, kept: Mask) -> Arcs:
     return Arcs(start, head, arcs.length[links])
 
 
-def _sites_among(sites: Sites, kept: Mask) -> Sites:
+def sites_among(sites: Sites, kept: Mask) -> Sites:
     position = {axis: values[kept] for axis, values in sites.position.items()}
     xy = None if sites.xy is None else sites.xy[kept]
     cost = None if sites.cost is None else sites.cost[kept]
