@@ -12,7 +12,7 @@ from mitlp_opt.errors import InputError
 from mitlp_opt.io.names import first_few
 from mitlp_opt.model.switches import BUILDING
 
-_BUILD_OPTIONS = ("category", "serve_all", "exclude", "capacity", *BUILDING)
+_BUILD_OPTIONS = ("category", "serve_all", "exclude", "capacity", "settings", *BUILDING)
 _MOST_LEVELS = 40
 
 

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
 from mitlp_opt.arrays import Counts
 from mitlp_opt.errors import InputError
 from mitlp_opt.io.read import read_table
@@ -67,6 +69,8 @@ def _kept(source: Any, columns: tuple[str, ...]) -> object:
     if isinstance(source, str | os.PathLike):
         return Path(source).absolute()
     keys = set(map(header_key, columns))
+    if isinstance(source, pa.Table):
+        return source.select([it for it in source.column_names if header_key(it) in keys])
     if not isinstance(source, list | tuple):
         return source.loc[:, [header_key(header) in keys for header in source.columns]].copy()
     headers = [header for header in set().union(*source) if header_key(header) in keys]
