@@ -28,7 +28,7 @@ CATEGORIES = {
     "foursquare.json": ["Coffee Shop", "Bar", "Gym", "American Restaurant"],
     "taxi.json": ["VCS"],
 }
-REPEATS = {"held-out": 3, "paper": 1, "by-date": 1}
+REPEATS = {"held-out": 4, "by-date": 1, "paper": 2}
 
 
 def evaluations(folder: Path) -> Iterator[mo.Evaluation]:
@@ -84,7 +84,7 @@ def by_case(runs: pd.DataFrame, measure: str) -> str:
             values = case.loc[case["method"] == method, measure]
             text = "-"
             if len(values):
-                text = spread(values) if measure == "precision" else f"{means[method] / 1000:.1f}"
+                text = spread(values) if measure == "precision" else f"{means[method] / 1000:.2f}"
             cells.append(f"**{text}**" if means.get(method) == best else text)
         lines.append([category, k, *cells])
     return table(["Category", "k", *(f"`{method}`" for method in methods)], lines)

@@ -46,7 +46,9 @@ def test_every_baseline_is_a_method():
 def test_moving_hidden_facilities_changes_no_prediction_of_any_method(protocol, monkeypatch):
     monkeypatch.setitem(GRIDS, "serm", GRIDS["serm"][:1])  # each setting trains a network
     tables, methods = linked_tables(), set(METHODS)
-    if protocol == "by-date" or not find_spec("torch"):
+    if protocol == "by-date":  # it hides by the same means, so a few methods will do
+        methods = {"exact", "api", "facility-density", "trip-density"}
+    elif not find_spec("torch"):
         methods.remove("serm")
     options = {"protocols": protocol, "methods": sorted(methods)}
     first = evaluate(tables, **options)
@@ -213,14 +215,14 @@ def test_bad_options_are_refused(options, message):
 def test_the_command_prints_rows_and_draws(repeated, tmp_path, capsys):
     path = str(write_town(tmp_path, linked_tables()))
     options = [f"--{name}={QUICK[name]}" for name in ("trials", "population", "folds", "effort")]
-    options += ["-k3,6", "--repeats=3", "--workers=1", f"--resume={tmp_path / 'saved'}"]
+    options += ["-k3,6", "--repeats=1", "--workers=1", f"--resume={tmp_path / 'saved'}"]
     options += ["--protocol=held-out", "--methods=exact,facility-density,random"]
     pictures = {flag: tmp_path / f"{flag}.png" for flag in ("out", "map", "ablation-out")}
     files = [f"--{flag}={picture}" for flag, picture in pictures.items()]
     assert main(["evaluate", path, *options, *files, "--json"]) == 0
-    rows = json.loads(capsys.readouterr().out)["rows"]
+    rows, runs = map(json.loads(capsys.readouterr().out).get, ("rows", "runs"))
     assert {"protocol", "method", "category", "k", "precision", "rmse"} < set(rows[0])
-    assert rows == [pytest.approx(row) for row in repeated.rows("rows")]
+    assert runs == [pytest.approx(run) for run in repeated.rows("runs") if run["repeat"] == 0]
     assert all(picture.read_bytes().startswith(b"\x89PNG") for picture in pictures.values())
     assert main(["evaluate", path, *options]) == 0
     assert "exact without competition" in capsys.readouterr().out

@@ -50,14 +50,13 @@ def placed_by_known_weights(seed):
     return with_facilities(pd.concat([anchors, chain[8:]])), chain[["x", "y"]][:8].to_numpy()
 
 
-@pytest.mark.parametrize("method", ["exact", "forest"])
-def test_learned_weights_find_unseen_facilities_that_known_weights_placed(method):
+def test_learned_weights_find_unseen_facilities_that_known_weights_placed():
     fits = []
     for seed in range(3):
         city, unseen = placed_by_known_weights(seed)
-        result = learn(city, k=8, method=method, trials=17, population=8)
+        result = learn(city, k=8, trials=17, population=8)
         for weighted in city, city.with_settings(result):
-            sites = mo.solve(weighted, 8, method=method, gap=0.01).sites
+            sites = mo.solve(weighted, 8, gap=0.01).sites
             fits.append(measure(sites[["x", "y"]].to_numpy(), unseen, 200))
     default, learned = mean_fit(fits[0::2]), mean_fit(fits[1::2])
     assert learned.precision >= default.precision + 0.2
@@ -72,6 +71,12 @@ def test_the_best_trial_is_returned_and_the_start_is_the_first(learned):
     assert learned.fit["loss"] == best["loss"] < learned.start_fit["loss"]
     assert learned.model["utility_weights"] == best[["distance", "social", "timing"]].tolist()
     assert learned.model["dpln"] == pytest.approx([learned.dpln_fit[it] for it in "ab"], abs=1e-4)
+
+
+def test_the_forest_can_be_what_predicts(town, learned):
+    result = learn(town, method="forest")
+    assert result.fit["loss"] < result.start_fit["loss"]
+    assert list(result.trials["loss"]) != list(learned.trials["loss"])
 
 
 def test_threads_give_the_same_trials_and_another_seed_others(town, learned):

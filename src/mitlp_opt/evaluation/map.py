@@ -62,7 +62,8 @@ def _roads(city: City, corner: Floats, side: float) -> Floats:
     arcs = city.network.forward
     inside = np.abs(city.xy - corner - side / 2).max(axis=1) <= side / 2
     ends = np.sort(np.column_stack([tails(arcs), arcs.head]))
-    return (city.xy[np.unique(ends[inside[ends].any(axis=1)], axis=0)] - corner) / 1000
+    roads: Floats = city.xy[np.unique(ends[inside[ends].any(axis=1)], axis=0)]
+    return (roads - corner) / 1000
 
 
 def _marks(

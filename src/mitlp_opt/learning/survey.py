@@ -1,7 +1,7 @@
 """A city that knows which facility each trip and check-in belongs to, and so can forget one."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -42,7 +42,8 @@ Rows = TypeVar("Rows", Places, Log)
 
 
 def rows_of(table: Rows, chosen: Mask | Counts) -> Rows:
-    return type(table)(*(column[chosen] for column in table))
+    columns: list[Any] = [column[chosen] for column in table]
+    return type(table)(*columns)
 
 
 @dataclass(frozen=True)
