@@ -66,6 +66,7 @@ def draw_sample(data: InstanceData, sample: Sample, seed: int, reach: float) -> 
         content=part,
         query=replace(data.query, exclude=exclude),
         warnings=(),
+        imported_trips=None,
     )
 
 
