@@ -28,7 +28,7 @@ CATEGORIES = {
     "foursquare.json": ["Coffee Shop", "Bar", "Gym", "American Restaurant"],
     "taxi.json": ["VCS"],
 }
-REPEATS = {"held-out": 4, "by-date": 1, "paper": 2}
+REPEATS = {"held-out": 5, "by-date": 1, "paper": 2}
 
 
 def evaluations(folder: Path) -> Iterator[mo.Evaluation]:
@@ -42,10 +42,10 @@ def evaluations(folder: Path) -> Iterator[mo.Evaluation]:
 
 
 def spread(values: pd.Series, sign: str = "", digits: int = 0) -> str:
-    """In percent, with half the width of the 95% interval."""
+    """In percent, with half the width of the 95% interval if there are three values."""
     mean, half = mean_interval((100 * values).tolist())
     text = f"{round(mean, digits) + 0.0:{sign}.{digits}f}"
-    return text if half is None else f"{text} ± {half:.{digits}f}"
+    return text if len(values) < 3 else f"{text} ± {half:.{digits}f}"
 
 
 def named(method: str) -> str:
@@ -115,6 +115,12 @@ def ablations(runs: pd.DataFrame) -> str:
         means = case.groupby("without")["precision"].mean()
         cells = [f"{100 * means[name]:.0f}" if name in means else "-" for name in features]
         lines.append([f"`{protocol}`", category, *cells])
+    held = runs[runs["protocol"] == "held-out"]
+    wide = held.pivot(index=["category", "repeat"], columns="without", values="precision")
+    change = wide.sub(wide["nothing"], axis=0).groupby("repeat").mean()
+    lines.append(
+        ["`held-out`", "Mean change", "", *(spread(change[it], "+") for it in features[1:])]
+    )
     return table(["Protocol", "Category", *features], lines)
 
 
@@ -126,8 +132,10 @@ def weights(tuned: pd.DataFrame) -> str:
         each = pd.DataFrame(
             [[weight for group in WEIGHT_NAMES for weight in it[group]] for it in case["settings"]]
         )
-        lines.append([category, *(f"{it.min():.2f}-{it.max():.2f}" for _, it in each.items())])
-    return table(["Category", *names], lines)
+        brands = [list(it["brand_weights"].values()) or [-1] for it in case["settings"]]
+        each["brands"] = [sum(it) / len(it) for it in brands]
+        lines.append([category, *(f"{it.min():.2f} to {it.max():.2f}" for _, it in each.items())])
+    return table(["Category", *names, "mean of brands"], lines)
 
 
 def cases(splits: pd.DataFrame, runs: pd.DataFrame) -> str:

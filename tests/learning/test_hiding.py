@@ -115,6 +115,23 @@ def test_a_bad_cell_is_named_when_it_is_needed_and_not_before(table, column, cel
         survey_of(instance)
 
 
+@pytest.mark.parametrize(
+    "written",
+    [
+        "1970-02-01",
+        "1970-02",
+        "1 Feb 1970",
+        "01.02.1970",
+        "1970-02-01T23:30:00Z",
+        "1970/02/01 7:00",
+    ],
+)
+def test_an_opening_date_may_be_written_in_any_clear_way(written):
+    tables = linked_tables()
+    tables["facilities"].loc[:2, "opened"] = [written, "1971", None]
+    np.testing.assert_equal(survey_of(instance_of(tables)).places.opened[:3], [31, 365, np.nan])
+
+
 def test_what_cannot_be_hidden_is_reported(tmp_path):
     tables = linked_tables()
     tables["trips"] = tables["trips"].drop(columns=["from_facility", "to_facility"])

@@ -1,7 +1,7 @@
 """The columns of a city's tables that tie trips and check-ins to facilities."""
 
+import re
 from collections.abc import Iterator
-from datetime import date, datetime
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +14,7 @@ from mitlp_opt.instance.instance import Instance
 from mitlp_opt.instance.positions import read_points
 from mitlp_opt.instance.settings import name_key
 from mitlp_opt.io.clock import read_times
+from mitlp_opt.io.dates import days_by_order
 from mitlp_opt.io.ids import MISSING, IdIndex, id_cells, read_labels
 from mitlp_opt.io.names import counted
 from mitlp_opt.io.numbers import read_whole_numbers
@@ -21,7 +22,6 @@ from mitlp_opt.io.table import Table
 from mitlp_opt.learning.survey import Log, Places, Survey, rows_of
 
 _ENDS = ("from_facility", "to_facility")
-_EPOCH = date(1970, 1, 1)
 
 
 class SurveyReader:
@@ -124,17 +124,19 @@ class SurveyReader:
 
 
 def _days(table: Table, column: str) -> Floats:
-    """Only the year may come first: 01/02/2024 could be either of two days."""
+    """A date counts if every order of day and month that fits the whole column agrees on it."""
     place, labels = read_labels(table, column)
-    days = np.array([_day(label) for label in labels])[place]
-    table.refuse(np.isnan(days) & table.filled(column), column, "is not a date as YYYY-MM-DD.")
+    readings = np.array(list(days_by_order(list(map(_date_of, labels)), None).values()), float)
+    unread = np.isnan(readings).sum(axis=1)
+    fitting = readings[unread == unread.min()][:, place]
+    filled, days = table.filled(column), fitting[0]
+    table.refuse(filled & np.isnan(days), column, "is not a date. Write YYYY-MM-DD.")
+    problem = "could have its day or its month first. Write YYYY-MM-DD."
+    table.refuse(filled & (np.ptp(fitting, axis=0) != 0), column, problem)
     return np.asarray(days, np.float64)
 
 
-def _day(text: str) -> float:
-    text = text.replace("/", "-")
-    text += {4: "-01-01", 7: "-01"}.get(len(text), "")  # a year alone, or a month
-    try:
-        return (datetime.fromisoformat(text).date() - _EPOCH).days
-    except ValueError:
-        return np.nan
+def _date_of(text: str) -> str:
+    """Without any time of day. A year or a month alone stands for its first day."""
+    text = re.sub(r"[t ,]+\d\d?:\d\d.*", "", text.lower())
+    return re.sub(r"^\d{4}[-/]\d\d$", r"\g<0>-01", re.sub(r"^\d{4}$", r"\g<0>-01", text))
