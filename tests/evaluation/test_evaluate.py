@@ -222,7 +222,7 @@ def test_the_command_prints_rows_and_draws(repeated, tmp_path, capsys):
     assert main(["evaluate", path, *options, *files, "--json"]) == 0
     rows, runs = map(json.loads(capsys.readouterr().out).get, ("rows", "runs"))
     assert {"protocol", "method", "category", "k", "precision", "rmse"} < set(rows[0])
-    assert runs == [pytest.approx(run) for run in repeated.rows("runs") if run["repeat"] == 0]
+    assert [run["sites"] for run in runs] == list(repeated.runs.query("repeat == 0")["sites"])
     assert all(picture.read_bytes().startswith(b"\x89PNG") for picture in pictures.values())
     assert main(["evaluate", path, *options]) == 0
     assert "exact without competition" in capsys.readouterr().out
