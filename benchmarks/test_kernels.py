@@ -9,7 +9,6 @@ import mitlp_opt as mo
 from benchmarks.jobs.kernels import count_pairs, fingerprint, problem_of
 from mitlp_opt.assignment.flow import assign_optimally
 from mitlp_opt.assignment.greedy import assign_greedily
-from mitlp_opt.model.store import ColumnStore
 from mitlp_opt.runtime.control import Control
 from tests.support.utilities import PlainModel, instance_of, random_city
 
@@ -61,13 +60,10 @@ def test_outline(benchmark, city, threads):
     assert len(outline.rest) == len(city.data.sites.ids)
 
 
-@pytest.mark.benchmark(group="assignment to 100 sites with room for half of beijing-tenth")
+@pytest.mark.benchmark(group="columns and assignment of 100 sites with room for half the city")
 @pytest.mark.parametrize("assign", [assign_greedily, assign_optimally])
 def test_assignment(benchmark, problem, assign):
     crowded = replace(problem, capacity=np.full_like(problem.capacity, len(problem.counts) // 200))
-    sites, control = some_sites(problem, 100), Control()
-    store = ColumnStore(crowded, control)
-    store.complete(sites)
-    arguments = crowded, sites, control, store
-    assignment = benchmark.pedantic(assign, arguments, rounds=3, warmup_rounds=1)
+    sites = some_sites(problem, 100)
+    assignment = benchmark.pedantic(assign, (crowded, sites, Control()), rounds=3, warmup_rounds=1)
     assert 0 < assignment.amount.sum() <= crowded.capacity[sites].sum()

@@ -51,9 +51,10 @@ def solve_and_compare(bench: Bench) -> str:
 
 def spaced(bench: Bench) -> str:
     name, rows = "small" if bench.quick else "taxi", []
-    path = (
-        inputs.city(bench, name) if bench.quick else inputs.data_file(bench, "new-york/taxi.json")
-    )
+    if bench.quick:
+        path = inputs.city(bench, name)
+    else:
+        path = str(inputs.data_file(bench, "new-york/taxi.json"))
     for gap in (1e-2,) if bench.quick else (1e-2, 1e-3):
         options = {"required": 1 if bench.quick else 10, "min_spacing": 400, "gap": gap}
         run = bench.run(
@@ -61,7 +62,7 @@ def spaced(bench: Bench) -> str:
             US,
             "ours.solve_spaced",
             240,
-            path=str(path),
+            path=path,
             time_limit=120,
             **options,
         )
