@@ -7,9 +7,9 @@ import pytest
 
 import mitlp_opt as mo
 from benchmarks.jobs.kernels import count_pairs, fingerprint, problem_of
-from mitlp_opt.assignment.flow import assign_optimally
-from mitlp_opt.assignment.greedy import assign_greedily
-from mitlp_opt.runtime.control import Control
+from mitlp_opt.core.control import Control
+from mitlp_opt.methods.assignment.flow import assign_optimally
+from mitlp_opt.methods.assignment.greedy import assign_greedily
 from tests.support.utilities import PlainModel, instance_of, random_city
 
 

@@ -16,8 +16,8 @@ from pathlib import Path
 import pandas as pd
 from PIL import Image
 
-from mitlp_opt.studies.plots import write_plots
-from mitlp_opt.studies.summary import mean_interval
+from mitlp_opt.research.studies.plots import write_plots
+from mitlp_opt.research.studies.rows import mean_interval
 
 ROOT = Path(__file__).parents[1]
 PAGE, IMAGES = ROOT / "docs" / "findings.md", ROOT / "docs" / "img"

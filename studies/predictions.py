@@ -17,10 +17,10 @@ from findings import IMAGES, ROOT, table
 from PIL import Image
 
 import mitlp_opt as mo
-from mitlp_opt.evaluation.defaults import CONTROLS, LEARNERS, METHODS
-from mitlp_opt.evaluation.plots import write_curves
-from mitlp_opt.evaluation.sheets import mean_interval
-from mitlp_opt.learning.learned import WEIGHT_NAMES
+from mitlp_opt.research.evaluation.defaults import CONTROLS, LEARNERS, METHODS
+from mitlp_opt.research.evaluation.plots import write_curves
+from mitlp_opt.research.evaluation.sheets import mean_interval
+from mitlp_opt.research.learning.learned import WEIGHT_NAMES
 
 PAGE = ROOT / "docs" / "predictions.md"
 SEARCH = {"trials": 31, "folds": 1, "effort": 50, "share_weights": True}

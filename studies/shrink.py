@@ -17,7 +17,7 @@ from pathlib import Path
 import pandas as pd
 
 import mitlp_opt as mo
-from mitlp_opt.model.problem import relative_gap
+from mitlp_opt.problem.problem import relative_gap
 
 HERE = Path(__file__).parent
 INSTANCES = HERE.parent / "instances"

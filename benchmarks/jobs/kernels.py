@@ -7,9 +7,9 @@ import zlib
 import numpy as np
 
 import mitlp_opt as mo
-from mitlp_opt.model.build import build_problem
-from mitlp_opt.model.store import stream_columns
-from mitlp_opt.runtime.control import Control
+from mitlp_opt.core.control import Control
+from mitlp_opt.demand.build import build_problem
+from mitlp_opt.problem.store import stream_columns
 
 _SITES = 4000
 

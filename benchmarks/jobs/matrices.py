@@ -8,8 +8,8 @@ import numpy as np
 
 from benchmarks.jobs.arrays import Arrays
 from benchmarks.jobs.kernels import problem_of
-from mitlp_opt.generator.city import generate_city
-from mitlp_opt.published import read_published
+from mitlp_opt.instance.published import read_published
+from mitlp_opt.sources.generator.city import generate_city
 
 
 def city(log, target, preset, **settings):

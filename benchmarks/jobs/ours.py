@@ -9,7 +9,7 @@ import numpy as np
 
 import mitlp_opt as mo
 from benchmarks.jobs.arrays import Arrays
-from mitlp_opt.runtime.jit import watch_compiler
+from mitlp_opt.core.jit import watch_compiler
 
 _METHODS = ("exact", "local-search", "kmedoids", "forest", "forest-exact")
 

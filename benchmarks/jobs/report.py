@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 import mitlp_opt as mo
-from mitlp_opt.runtime.jit import watch_compiler
+from mitlp_opt.core.jit import watch_compiler
 
 _PAINTED = "() => new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
 

@@ -6,9 +6,9 @@ import numpy as np
 
 import mitlp_opt as mo
 from mitlp_opt.city.city import DAY
-from mitlp_opt.model.build import build_problem
-from mitlp_opt.runtime.control import Control
-from mitlp_opt.runtime.jit import watch_compiler
+from mitlp_opt.core.control import Control
+from mitlp_opt.core.jit import watch_compiler
+from mitlp_opt.demand.build import build_problem
 
 _UNITS = 10**7  # CP-SAT takes whole numbers
 

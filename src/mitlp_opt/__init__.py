@@ -3,33 +3,28 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from mitlp_opt.errors import InputError
+from mitlp_opt.core.errors import InputError
 from mitlp_opt.version import __version__
 
 if TYPE_CHECKING:
-    from mitlp_opt.api.comparing import gap
-    from mitlp_opt.api.comparison import Comparison
-    from mitlp_opt.api.exporting import export
-    from mitlp_opt.api.forests import build_forest, query_forest
-    from mitlp_opt.api.generating import generate
-    from mitlp_opt.api.loading import load
-    from mitlp_opt.api.result import Result
-    from mitlp_opt.api.saved_forest import Forest, load_forest
-    from mitlp_opt.api.scoring import score
-    from mitlp_opt.api.solving import solve
-    from mitlp_opt.audit.checking import check
-    from mitlp_opt.audit.findings import Audit
-    from mitlp_opt.evaluation.evaluating import evaluate
-    from mitlp_opt.evaluation.evaluation import Evaluation
-    from mitlp_opt.importing.importer import ImportedCity, import_city
+    from mitlp_opt.core.control import Progress
     from mitlp_opt.instance.instance import Instance
-    from mitlp_opt.learning.learned import Learned
-    from mitlp_opt.learning.learning import learn
-    from mitlp_opt.runtime.control import Progress
-    from mitlp_opt.studies.running import Study, study
-    from mitlp_opt.what_ifs.alternatives import Alternatives, alternatives
-    from mitlp_opt.what_ifs.curve import Curve, curve
-    from mitlp_opt.what_ifs.explanation import Explanation, explain
+    from mitlp_opt.planning.check.audit import Audit, check
+    from mitlp_opt.planning.export import export
+    from mitlp_opt.planning.forests import Forest, build_forest, load_forest, query_forest
+    from mitlp_opt.planning.gap import Comparison, gap
+    from mitlp_opt.planning.load import generate, load
+    from mitlp_opt.planning.score import score
+    from mitlp_opt.planning.solve import solve
+    from mitlp_opt.planning.what_ifs.alternatives import Alternatives, alternatives
+    from mitlp_opt.planning.what_ifs.curve import Curve, curve
+    from mitlp_opt.planning.what_ifs.explain import Explanation, explain
+    from mitlp_opt.research.evaluation.evaluate import Evaluation, evaluate
+    from mitlp_opt.research.learning.learn import learn
+    from mitlp_opt.research.learning.learned import Learned
+    from mitlp_opt.research.studies.study import Study, study
+    from mitlp_opt.results.result import Result
+    from mitlp_opt.sources.importing.importer import ImportedCity, import_city
 
 __all__ = [
     "Alternatives",
@@ -68,36 +63,36 @@ __all__ = [
 
 # Each name is imported on first use: numba and pandas take a second, which `--help` cannot spare.
 _HOMES = {
-    "Alternatives": "what_ifs.alternatives",
-    "Audit": "audit.findings",
-    "Comparison": "api.comparison",
-    "Curve": "what_ifs.curve",
-    "Evaluation": "evaluation.evaluation",
-    "Explanation": "what_ifs.explanation",
-    "Forest": "api.saved_forest",
-    "ImportedCity": "importing.importer",
+    "Alternatives": "planning.what_ifs.alternatives",
+    "Audit": "planning.check.audit",
+    "Comparison": "planning.gap",
+    "Curve": "planning.what_ifs.curve",
+    "Evaluation": "research.evaluation.evaluate",
+    "Explanation": "planning.what_ifs.explain",
+    "Forest": "planning.forests",
+    "ImportedCity": "sources.importing.importer",
     "Instance": "instance.instance",
-    "Learned": "learning.learned",
-    "Progress": "runtime.control",
-    "Result": "api.result",
-    "Study": "studies.running",
-    "alternatives": "what_ifs.alternatives",
-    "build_forest": "api.forests",
-    "check": "audit.checking",
-    "curve": "what_ifs.curve",
-    "evaluate": "evaluation.evaluating",
-    "explain": "what_ifs.explanation",
-    "export": "api.exporting",
-    "gap": "api.comparing",
-    "generate": "api.generating",
-    "import_city": "importing.importer",
-    "learn": "learning.learning",
-    "load": "api.loading",
-    "load_forest": "api.saved_forest",
-    "query_forest": "api.forests",
-    "score": "api.scoring",
-    "solve": "api.solving",
-    "study": "studies.running",
+    "Learned": "research.learning.learned",
+    "Progress": "core.control",
+    "Result": "results.result",
+    "Study": "research.studies.study",
+    "alternatives": "planning.what_ifs.alternatives",
+    "build_forest": "planning.forests",
+    "check": "planning.check.audit",
+    "curve": "planning.what_ifs.curve",
+    "evaluate": "research.evaluation.evaluate",
+    "explain": "planning.what_ifs.explain",
+    "export": "planning.export",
+    "gap": "planning.gap",
+    "generate": "planning.load",
+    "import_city": "sources.importing.importer",
+    "learn": "research.learning.learn",
+    "load": "planning.load",
+    "load_forest": "planning.forests",
+    "query_forest": "planning.forests",
+    "score": "planning.score",
+    "solve": "planning.solve",
+    "study": "research.studies.study",
 }
 
 if not TYPE_CHECKING:  # so that type checkers still catch a misspelt name

@@ -8,10 +8,9 @@ import pytest
 
 from mitlp_opt.city import distances, routing
 from mitlp_opt.city.hierarchy import build_hierarchy
-from mitlp_opt.city.indexes import index_friends
-from mitlp_opt.city.network import build_network, tails
+from mitlp_opt.city.network import build_network, index_friends, tails
+from mitlp_opt.core.control import Control
 from mitlp_opt.instance.instance import Instance
-from mitlp_opt.runtime.control import Control
 from tests.instance.towns import journey, path_of, random_path, random_town, steps_of, trip
 
 

@@ -3,7 +3,7 @@ import pyproj
 import pytest
 
 from mitlp_opt.city.projection import LON_LAT, Plane, check_crs, convert
-from mitlp_opt.errors import InputError
+from mitlp_opt.core.errors import InputError
 
 MANHATTAN = np.array([[-74.01, 40.70], [-73.93, 40.85], [-73.80, 40.65]])
 

@@ -6,7 +6,7 @@ import pytest
 import mitlp_opt as mo
 from mitlp_opt.cli import console
 from mitlp_opt.cli.main import main
-from mitlp_opt.runtime.control import COMPILING, Progress
+from mitlp_opt.core.control import COMPILING, Progress
 
 
 @pytest.fixture
@@ -81,7 +81,7 @@ def test_lack_of_memory_is_a_message(run, values_path, monkeypatch):
     def exhaust(*_, **__):
         raise MemoryError
 
-    monkeypatch.setattr("mitlp_opt.api.solving.build_problem", exhaust)
+    monkeypatch.setattr("mitlp_opt.planning.solve.build_problem", exhaust)
     status, _, err = run("solve", values_path)
     assert status == 2 and "out of memory" in err
 

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mitlp_opt.arrays import Counts, Floats, Indices, Mask
 from mitlp_opt.city.paths import require_room_for_steps
-from mitlp_opt.errors import InputError
+from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask
+from mitlp_opt.core.errors import InputError
 from mitlp_opt.instance.data import FROM_CATEGORY
 from mitlp_opt.instance.instance import Instance
 from tests.instance.towns import (

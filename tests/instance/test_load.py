@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from mitlp_opt.errors import InputError
+from mitlp_opt.core.errors import InputError
 from mitlp_opt.instance.load import load
 from mitlp_opt.instance.settings import Query
 from tests.instance.towns import flatten, path_of, steps_of

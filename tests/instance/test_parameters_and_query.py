@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from mitlp_opt.errors import InputError
+from mitlp_opt.core.errors import InputError
 from mitlp_opt.instance.parameters import read_categories, read_settings
 from mitlp_opt.instance.query import merge_query
 from mitlp_opt.instance.settings import Category, Query, Settings

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from mitlp_opt.city.projection import LON_LAT, convert
-from mitlp_opt.errors import InputError
+from mitlp_opt.core.errors import InputError
 from tests.instance.towns import path_of, steps_of, street
 
 DEGREES = np.array([[-73.99 + 0.001 * i, 40.75] for i in range(5)])

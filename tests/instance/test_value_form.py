@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from mitlp_opt.arrays import UNLIMITED
-from mitlp_opt.errors import InputError
+from mitlp_opt.core.arrays import UNLIMITED
+from mitlp_opt.core.errors import InputError
 from mitlp_opt.instance.instance import Instance
 from tests.instance.towns import flatten
 

@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 
 from mitlp_opt import generate
-from mitlp_opt.assignment import flow, greedy, pairs
-from mitlp_opt.assignment.subsets import best_subset
-from mitlp_opt.forest import cache, candidates, pairing
-from mitlp_opt.forest.show import tree_text
-from mitlp_opt.model.build import build_problem
-from mitlp_opt.runtime.control import Control
+from mitlp_opt.core.control import Control
+from mitlp_opt.demand.build import build_problem
+from mitlp_opt.methods.assignment import flow, greedy, pairs
+from mitlp_opt.methods.forest import cache, candidates, pairing
+from mitlp_opt.methods.forest.forest import tree_text
+from mitlp_opt.methods.served.subsets import best_subset
 from tests.support.problems import matrix_of, random_problem
 
 

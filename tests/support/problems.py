@@ -7,9 +7,9 @@ from dataclasses import replace
 import networkx as nx
 import numpy as np
 
-from mitlp_opt.arrays import UNLIMITED, Columns
-from mitlp_opt.model.problem import Outline, Problem
-from mitlp_opt.model.value_source import ValueSource
+from mitlp_opt.core.arrays import UNLIMITED, Columns
+from mitlp_opt.demand.values import ValueSource
+from mitlp_opt.problem.problem import Outline, Problem
 
 
 def problem_from(values, k, capacity=None, bonus=None, counts=None, **changes):

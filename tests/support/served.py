@@ -7,10 +7,10 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from mitlp_opt.core.control import Control
+from mitlp_opt.demand.build import build_problem
 from mitlp_opt.instance.query import merge_query
 from mitlp_opt.instance.settings import Query
-from mitlp_opt.model.build import build_problem
-from mitlp_opt.runtime.control import Control
 from tests.support.problems import keeps_the_rules
 from tests.support.utilities import PlainModel, instance_of, random_city
 

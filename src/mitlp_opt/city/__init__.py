@@ -1,1 +1,1 @@
-"""Roads and trips as arrays."""
+"""The road network, trips along it, and routing."""

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mitlp_opt.arrays import Counts, Indices, offsets
 from mitlp_opt.city.hierarchy import FAR, Climb, Hierarchy
-from mitlp_opt.runtime.jit import inner, kernel
+from mitlp_opt.core.arrays import Counts, Indices, offsets
+from mitlp_opt.core.jit import inner, kernel
 
 _MOST_ENTRIES = 4_000_000  # in each direction; more would only trade arithmetic for cache misses
 _FEWEST_BELOW = 16  # nodes under one that is worth a label

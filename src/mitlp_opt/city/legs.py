@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from mitlp_opt.arrays import Counts, Indices
 from mitlp_opt.city.city import Trips
 from mitlp_opt.city.distances import Labels, build_labels, road_weight, scratch_for
 from mitlp_opt.city.hierarchy import Hierarchy
 from mitlp_opt.city.network import pair_keys
-from mitlp_opt.runtime.control import Control, spans
-from mitlp_opt.runtime.jit import kernel
+from mitlp_opt.core.arrays import Counts, Indices
+from mitlp_opt.core.control import Control, spans
+from mitlp_opt.core.jit import kernel
 
 _TRIPS_A_CHUNK = 8192
 _NODES_A_DISTRICT = 2048

@@ -1,9 +1,11 @@
-"""Roads as a directed graph."""
+"""Roads as a directed graph, and the indexes of who passes each node and who is whose friend."""
 
 import numpy as np
 
-from mitlp_opt.arrays import Counts, Floats, Indices, offsets
-from mitlp_opt.city.city import Arcs, Network
+from mitlp_opt.city.city import Arcs, Friends, Network, Trips, Visits
+from mitlp_opt.core.arrays import Counts, Floats, Indices, offsets
+from mitlp_opt.core.control import Control, spans
+from mitlp_opt.core.jit import kernel
 
 
 def curve_order(xy: Floats) -> Counts:
@@ -66,3 +68,72 @@ def _arcs(nodes: int, tail: Indices, head: Indices, length: Floats) -> Arcs:
     kept = order[firsts]
     shortest = np.minimum.reduceat(length[order], firsts)
     return Arcs(offsets(np.bincount(tail[kept], minlength=nodes)), head[kept], shortest)
+
+
+_PAIRS_A_BLOCK = 1 << 16  # temporary arrays of this size stay in the cache
+_MOST_PARTS = 8  # each has a counter for every node
+
+
+def index_visits(trips: Trips, nodes: int, control: Control) -> Visits:
+    """A counting sort of the steps by node, with the trips shared out among threads."""
+    count, steps = len(trips.customer), len(trips.node)
+    parts = spans(count, max(1, -(-count // _MOST_PARTS), 20_000))
+    cursor = np.zeros((len(parts), nodes), np.int64)
+
+    def tally(part: int) -> None:
+        span = parts[part]
+        _tally(trips.node[trips.start[span.start] : trips.start[span.stop]], cursor[part])
+
+    list(control.map(tally, range(len(parts))))
+    start = offsets(cursor.sum(0))
+    cursor = cursor.cumsum(0) - cursor + start[:-1]
+    visits = Visits(start, np.empty(steps, np.int32), np.empty(steps, np.int32), np.empty(steps))
+
+    def fill(part: int) -> None:
+        _fill_visits(trips, parts[part].start, parts[part].stop, cursor[part], visits)
+
+    list(control.map(fill, range(len(parts)), "indexing trips"))
+    return visits
+
+
+def index_friends(a: Indices, b: Indices, customers: int) -> Friends:
+    """Each customer's friends in rising order, from pairs of two different customers."""
+    if not len(a):
+        return Friends(np.zeros(customers + 1, np.int64), np.empty(0, np.int32))
+    pairs = np.empty(len(a), np.int64)
+    for span in spans(len(a), _PAIRS_A_BLOCK):
+        pairs[span] = pair_keys(np.minimum(a[span], b[span]), np.maximum(a[span], b[span]))
+    pairs = distinct(pairs)
+    degree = np.zeros(customers, np.int64)
+    _tally(pairs.view(np.int32), degree)
+    friends = Friends(offsets(degree), np.empty(2 * len(pairs), np.int32))
+    _fill_friends(pairs, friends.start[:-1].copy(), friends.friend)
+    return friends
+
+
+@kernel
+def _tally(items: Indices, counts: Counts) -> None:
+    for item in items:
+        counts[item] += 1
+
+
+@kernel
+def _fill_visits(trips: Trips, first: int, last: int, cursor: Counts, visits: Visits) -> None:
+    start, node, along = trips.start, trips.node, trips.along
+    _, visit_trip, visit_step, from_end = visits
+    for trip in range(first, last):
+        length = along[start[trip + 1] - 1]
+        for step in range(start[trip], start[trip + 1]):
+            place = cursor[node[step]]
+            cursor[node[step]] = place + 1
+            visit_trip[place], visit_step[place] = trip, step
+            from_end[place] = min(along[step], length - along[step])
+
+
+@kernel
+def _fill_friends(pairs: Counts, cursor: Counts, friend: Indices) -> None:
+    for pair in pairs:
+        a, b = pair >> 32, pair & 0xFFFFFFFF
+        friend[cursor[a]], friend[cursor[b]] = b, a
+        cursor[a] += 1
+        cursor[b] += 1

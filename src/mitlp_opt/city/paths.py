@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mitlp_opt.arrays import Counts, Floats, Indices, offsets
 from mitlp_opt.city.city import Arcs, Trips
-from mitlp_opt.errors import InputError
-from mitlp_opt.runtime.control import Control, spans
-from mitlp_opt.runtime.jit import kernel
-from mitlp_opt.runtime.memory import require_memory
+from mitlp_opt.core.arrays import Counts, Floats, Indices, offsets
+from mitlp_opt.core.control import Control, spans
+from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.jit import kernel
+from mitlp_opt.core.memory import require_memory
 
 _STEP_BYTES = 33  # in `Trips` and `Visits`, and the path as it was given
 _TRIPS_A_CHUNK = 16384

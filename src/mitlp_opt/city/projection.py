@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from mitlp_opt.arrays import Floats
-from mitlp_opt.errors import InputError
+from mitlp_opt.core.arrays import Floats
+from mitlp_opt.core.errors import InputError
 
 PLANAR = "planar"
 LON_LAT = "EPSG:4326"

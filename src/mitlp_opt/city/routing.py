@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from mitlp_opt.arrays import Counts, Indices, offsets
 from mitlp_opt.city.hierarchy import FAR, Climb, Hierarchy
 from mitlp_opt.city.paths import require_room_for_steps
-from mitlp_opt.runtime.control import Control, spans
-from mitlp_opt.runtime.jit import inner, kernel
+from mitlp_opt.core.arrays import Counts, Indices, offsets
+from mitlp_opt.core.control import Control, spans
+from mitlp_opt.core.jit import inner, kernel
 
 _TRIPS_A_CHUNK = 4096
 _STEPS_A_CALL = 1 << 20

@@ -1,12 +1,15 @@
-"""The nearest node, and the nearest place on a road."""
+"""The nearest place on a road, and the new node that splits the road there."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from mitlp_opt.arrays import Floats, Indices, offsets
-from mitlp_opt.city.city import Arcs
-from mitlp_opt.city.network import key_pairs, road_keys
+from mitlp_opt.city.city import Arcs, Network, Trips
+from mitlp_opt.city.network import build_network, key_pairs, pair_keys, road_keys, tails
+from mitlp_opt.city.paths import require_room_for_steps
+from mitlp_opt.core.arrays import Counts, Floats, Indices, offsets
+from mitlp_opt.core.control import Control, spans
+from mitlp_opt.core.jit import kernel
 
 _AT_NODE = 1e-3  # metres; a place this close to the end of a road is that node
 _POINTS_A_CHUNK = 20_000
@@ -70,3 +73,117 @@ def _tree(points: Floats) -> Any:
     from scipy.spatial import KDTree
 
     return KDTree(points, balanced_tree=False)
+
+
+_TRIPS_A_CHUNK = 16384
+
+
+class _Pieces(NamedTuple):
+    """Old arc a becomes pieces `start[a]:start[a + 1]`, in the order of travel."""
+
+    start: Counts
+    head: Indices
+    share: Floats  # of the old arc, at the piece's end
+
+
+def split_roads(
+    network: Network, xy: Floats, trips: Trips, places: RoadPlaces, control: Control
+) -> tuple[Network, Floats, Trips, Indices]:
+    """The network, its positions and the trips with a node at every place, and those nodes."""
+    inside = places.fraction > 0
+    if not inside.any():
+        return network, xy, trips, places.low
+    roads, old_nodes = network.forward, len(network.forward.start) - 1
+    cuts, cut_of = np.unique(np.column_stack(places)[inside], axis=0, return_inverse=True)
+    low, high = cuts[:, 0].astype(np.int32), cuts[:, 1].astype(np.int32)
+    fraction = cuts[:, 2].astype(np.float64)
+
+    # A new node is numbered next to an end of its road, which keeps neighbours close in memory.
+    number = np.empty(old_nodes + len(cuts), np.int32)
+    number[np.argsort(np.append(np.arange(old_nodes), low), kind="stable")] = np.arange(len(number))
+    renumber, cut_node = number[:old_nodes], number[old_nodes:]
+    place_node = renumber[places.low]
+    place_node[inside] = cut_node[cut_of.ravel()]
+    new_xy = np.empty((len(number), 2))
+    new_xy[renumber], new_xy[cut_node] = xy, xy[low] + fraction[:, None] * (xy[high] - xy[low])
+
+    tail = tails(roads)
+    arc_keys = pair_keys(tail, roads.head)
+    cut_keys = np.append(pair_keys(low, high), pair_keys(high, low))
+    cut_arc = np.searchsorted(arc_keys, cut_keys).clip(max=len(arc_keys) - 1)
+    exists = arc_keys[cut_arc] == cut_keys  # a one-way road has only one of the two arcs
+    arc = np.append(cut_arc[exists], np.arange(len(tail)))
+    share = np.append(np.append(fraction, 1 - fraction)[exists], np.ones(len(tail)))
+    head = np.append(np.tile(cut_node, 2)[exists], renumber[roads.head])
+    order = np.lexsort((share, arc))
+    pieces = _Pieces(offsets(np.bincount(arc)), head[order], share[order])
+
+    piece_tail, begins = np.roll(pieces.head, 1), np.roll(pieces.share, 1)
+    piece_tail[pieces.start[:-1]], begins[pieces.start[:-1]] = renumber[tail], 0
+    length = (pieces.share - begins) * roads.length[arc[order]]
+    split = build_network(len(number), piece_tail, pieces.head, length)
+    return split, new_xy, _with_new_nodes(trips, roads, pieces, renumber, control), place_node
+
+
+def _with_new_nodes(
+    trips: Trips, roads: Arcs, pieces: _Pieces, renumber: Indices, control: Control
+) -> Trips:
+    def sized(start: Counts, steps: int) -> Trips:
+        return trips._replace(
+            start=start,
+            node=np.empty(steps, np.int32),
+            along=np.empty(steps),
+            leg_start=np.zeros(steps, np.bool_),
+            elapsed=np.empty(steps if len(trips.elapsed) else 0),
+        )
+
+    def insert_into(new: Trips) -> None:
+        def insert(span: slice) -> None:
+            _insert(trips, span.start, span.stop, roads, pieces, renumber, new, lengths)
+
+        list(control.map(insert, spans(len(lengths), _TRIPS_A_CHUNK), "splitting roads"))
+
+    lengths = np.zeros(len(trips.customer), np.int64)
+    insert_into(sized(trips.start, 0))
+    require_room_for_steps(int(lengths.sum()))
+    new = sized(offsets(lengths), int(lengths.sum()))
+    insert_into(new)
+    return new
+
+
+@kernel
+def _insert(
+    old: Trips,
+    first: int,
+    last: int,
+    roads: Arcs,
+    pieces: _Pieces,
+    renumber: Indices,
+    new: Trips,
+    lengths: Counts,
+) -> None:
+    """Count each trip's new steps, and write them if `new` has room."""
+    for trip in range(first, last):
+        place = new.start[trip]
+        for step in range(old.start[trip], old.start[trip + 1]):
+            if step > old.start[trip] and old.node[step] != old.node[step - 1]:
+                arc = roads.start[old.node[step - 1]]
+                while roads.head[arc] != old.node[step]:
+                    arc += 1
+                for piece in range(pieces.start[arc], pieces.start[arc + 1] - 1):
+                    share = pieces.share[piece]
+                    if len(new.node):
+                        new.node[place] = pieces.head[piece]
+                        new.along[place] = old.along[step - 1] + share * roads.length[arc]
+                    if len(new.elapsed):
+                        before = old.elapsed[step - 1]
+                        new.elapsed[place] = before + share * (old.elapsed[step] - before)
+                    place += 1
+            if len(new.node):
+                new.node[place] = renumber[old.node[step]]
+                new.along[place] = old.along[step]
+                new.leg_start[place] = old.leg_start[step]
+            if len(new.elapsed):
+                new.elapsed[place] = old.elapsed[step]
+            place += 1
+        lengths[trip] = place - new.start[trip]

@@ -1,1 +1,1 @@
-"""The mitlp-opt command."""
+"""The command line."""

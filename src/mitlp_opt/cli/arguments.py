@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from mitlp_opt.api.defaults import METHODS
 from mitlp_opt.cli import flags
 from mitlp_opt.cli.check_arguments import add_check
 from mitlp_opt.cli.evaluate_arguments import add_evaluate
@@ -10,7 +9,8 @@ from mitlp_opt.cli.flags import Parser
 from mitlp_opt.cli.import_arguments import add_import
 from mitlp_opt.cli.learn_arguments import add_learn
 from mitlp_opt.cli.what_if_arguments import add_what_ifs
-from mitlp_opt.model.switches import BUILDING, QUERYING
+from mitlp_opt.core.defaults import METHODS
+from mitlp_opt.problem.switches import BUILDING, QUERYING
 from mitlp_opt.version import __version__
 
 PROGRAM = "mitlp-opt"

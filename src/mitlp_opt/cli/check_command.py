@@ -1,10 +1,10 @@
 """The `check` command."""
 
 import mitlp_opt as mo
-from mitlp_opt.audit.findings import Audit
 from mitlp_opt.cli.session import Session
 from mitlp_opt.cli.tabulated_output import deliver, load_for, paragraph
 from mitlp_opt.cli.text import labelled
+from mitlp_opt.planning.check.audit import Audit
 
 _TOPIC_WIDTH = 13
 

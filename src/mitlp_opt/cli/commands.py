@@ -4,15 +4,15 @@ from collections.abc import Mapping
 from dataclasses import asdict, fields
 
 import mitlp_opt as mo
-from mitlp_opt.api.defaults import METHODS
-from mitlp_opt.api.files import checked_extension
-from mitlp_opt.api.run import checked_method, checked_switches
 from mitlp_opt.cli.session import Session
 from mitlp_opt.cli.targets import check_targets
 from mitlp_opt.cli.text import labelled, printable, table
 from mitlp_opt.cli.views import comparison_text
-from mitlp_opt.generator.presets import PRESETS, Preset
-from mitlp_opt.model.switches import CHOICES
+from mitlp_opt.core.defaults import METHODS
+from mitlp_opt.problem.run import checked_method, checked_switches
+from mitlp_opt.problem.switches import CHOICES
+from mitlp_opt.sources.generator.presets import PRESETS, Preset
+from mitlp_opt.tables.write import checked_extension
 
 
 def solve(session: Session) -> int:
@@ -52,7 +52,7 @@ def gap(session: Session) -> int:
 
 
 def export(session: Session) -> int:
-    from mitlp_opt.solvers.mip.export import EXTENSIONS, ids_path
+    from mitlp_opt.methods.mip.export import EXTENSIONS, ids_path
 
     source, target = session.arguments.instance, session.arguments.out
     checked_extension(target, EXTENSIONS)
@@ -66,7 +66,7 @@ def export(session: Session) -> int:
 
 
 def generate(session: Session) -> int:
-    from mitlp_opt.generator.folder import check_folder
+    from mitlp_opt.sources.generator.city import check_folder
 
     arguments = session.arguments
     if arguments.list:

@@ -1,17 +1,20 @@
-"""Standard error: progress, warnings and errors."""
+"""Standard error and Ctrl-C: progress, warnings, errors, and the request to stop."""
 
 import math
 import os
+import signal
 import sys
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Self
 
 from mitlp_opt.cli.text import figure, percent, printable
 
 if TYPE_CHECKING:
-    from mitlp_opt.runtime.control import Progress
+    from mitlp_opt.core.control import Progress
+
 
 _LIVE_AFTER, _LIVE_EVERY = 2.0, 0.2
 _PLAIN_AFTER, _PLAIN_EVERY = 5.0, 10.0
@@ -43,7 +46,7 @@ class Console:
         self.end_progress()
 
     def on_progress(self, progress: "Progress") -> None:
-        from mitlp_opt.runtime.control import COMPILING
+        from mitlp_opt.core.control import COMPILING
 
         self._latest = progress
         if progress.stage == COMPILING and not self._said_compiling and not self._quiet:
@@ -82,7 +85,7 @@ class Console:
 def progress_text(progress: "Progress | None") -> str:
     if progress is None:
         return "loading"
-    from mitlp_opt.model.problem import relative_gap
+    from mitlp_opt.problem.problem import relative_gap
 
     parts = [progress.stage + ("" if progress.fraction is None else f" {progress.fraction:.0%}")]
     objective, bound = (
@@ -109,3 +112,49 @@ def _write(text: str) -> None:
     with suppress(OSError, RuntimeError):  # a lost message must not cost the result
         sys.stderr.write(text)
         sys.stderr.flush()
+
+
+ABORTED = 130
+
+
+class Aborted(BaseException):
+    """Ctrl-C where there is no plan to keep. Methods would catch a KeyboardInterrupt."""
+
+
+class Interrupts:
+    def __init__(self, console: Console) -> None:
+        self.stop = threading.Event()
+        self._console = console
+        self._keeps_plan = False
+
+    @property
+    def aborted(self) -> bool:
+        return self.stop.is_set() and not self._keeps_plan
+
+    def keep_plan(self) -> threading.Event:
+        """From now on, the first Ctrl-C only sets the event that this returns."""
+        self._keeps_plan = True
+        return self.stop
+
+    @contextmanager
+    def handled(self) -> Iterator[None]:
+        if threading.current_thread() is not threading.main_thread():
+            yield
+            return
+        handler, hook = signal.signal(signal.SIGINT, self._on_signal), sys.unraisablehook
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, handler)
+            sys.unraisablehook = hook
+
+    def _on_signal(self, *_: object) -> None:
+        if self.stop.is_set():
+            self._console.say("Aborted.")
+            os._exit(ABORTED)  # without waiting for threads; a solver's process ends by itself
+        self.stop.set()
+        if not self._keeps_plan:
+            # Raised inside a callback of the compiler, the exception is printed and dropped.
+            sys.unraisablehook = lambda _: os._exit(ABORTED)
+            raise Aborted
+        self._console.say("Stopping with the best plan so far. Press Ctrl-C again to abort.")

@@ -5,8 +5,8 @@ from pathlib import Path
 from mitlp_opt.cli import flags
 from mitlp_opt.cli.flags import Commands
 from mitlp_opt.cli.learn_arguments import add_search
-from mitlp_opt.evaluation import defaults
-from mitlp_opt.learning.defaults import PROTOCOLS
+from mitlp_opt.research.evaluation import defaults
+from mitlp_opt.research.learning.defaults import PROTOCOLS
 
 
 def add_evaluate(commands: Commands) -> None:

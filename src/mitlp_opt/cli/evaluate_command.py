@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 import mitlp_opt as mo
-from mitlp_opt.api.files import checked_extension
-from mitlp_opt.api.tabulated import Row
 from mitlp_opt.cli.learn_arguments import SEARCH, WORKERS
 from mitlp_opt.cli.session import Session
 from mitlp_opt.cli.tabulated_output import deliver, load_for, paragraph
 from mitlp_opt.cli.targets import check_targets
 from mitlp_opt.cli.text import MISSING, labelled, percent, printable, table
-from mitlp_opt.errors import InputError
-from mitlp_opt.evaluation.defaults import CONTROLS, LEARNERS
+from mitlp_opt.core.errors import InputError
+from mitlp_opt.research.evaluation.defaults import CONTROLS, LEARNERS
+from mitlp_opt.results.tabulated import Row
+from mitlp_opt.tables.write import checked_extension
 
 _OWN = ("k", "category", "protocols", "methods", "repeats", "test_share", "ablations", "resume")
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeAlias
 
-from mitlp_opt.api.defaults import GAP, TIME_LIMIT
-from mitlp_opt.model.switches import CHOICES
+from mitlp_opt.core.defaults import GAP, TIME_LIMIT
+from mitlp_opt.problem.switches import CHOICES
 
 Parser = argparse.ArgumentParser
 Commands: TypeAlias = "argparse._SubParsersAction[Parser]"

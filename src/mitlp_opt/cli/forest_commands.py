@@ -8,9 +8,9 @@ from mitlp_opt.cli.session import Session
 from mitlp_opt.cli.targets import check_targets
 from mitlp_opt.cli.text import labelled, printable, table
 from mitlp_opt.cli.views import switched
-from mitlp_opt.errors import InputError
-from mitlp_opt.io.names import first_few
-from mitlp_opt.model.switches import BUILDING
+from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.names import first_few
+from mitlp_opt.problem.switches import BUILDING
 
 _BUILD_OPTIONS = ("category", "serve_all", "exclude", "capacity", "settings", *BUILDING)
 _MOST_LEVELS = 40

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from mitlp_opt.cli import flags
 from mitlp_opt.cli.flags import Commands, Parser
-from mitlp_opt.importing import choices
+from mitlp_opt.sources.importing import choices
 
 INPUTS = {
     "trips": "a row for each trip: its ends, and when it departs",

@@ -7,10 +7,10 @@ from pathlib import Path
 from mitlp_opt.cli.import_arguments import INPUTS
 from mitlp_opt.cli.session import Session
 from mitlp_opt.cli.text import printable, table
-from mitlp_opt.errors import InputError
-from mitlp_opt.importing import importer
-from mitlp_opt.importing.imported import FOLDER, ImportedCity
-from mitlp_opt.importing.options import OPTION_NAMES
+from mitlp_opt.core.errors import InputError
+from mitlp_opt.sources.importing import importer
+from mitlp_opt.sources.importing.importer import FOLDER, ImportedCity
+from mitlp_opt.sources.importing.options import OPTION_NAMES
 
 
 def import_city(session: Session) -> int:

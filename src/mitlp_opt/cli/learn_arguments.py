@@ -2,7 +2,7 @@
 
 from mitlp_opt.cli import flags
 from mitlp_opt.cli.flags import Commands, Parser
-from mitlp_opt.learning import defaults
+from mitlp_opt.research.learning import defaults
 
 # What `add_search` adds, as keywords of the library.
 SEARCH = ("trials", "folds", "population", "brands", "radius", "gap", "effort", "seed")

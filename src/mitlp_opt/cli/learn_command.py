@@ -7,7 +7,7 @@ from mitlp_opt.cli.learn_arguments import SEARCH, WORKERS
 from mitlp_opt.cli.session import Session
 from mitlp_opt.cli.tabulated_output import deliver, load_for, paragraph
 from mitlp_opt.cli.text import labelled, printable, table
-from mitlp_opt.io.names import counted
+from mitlp_opt.core.names import counted
 
 _OWN = ("k", "category", "method", "protocol", "min_spacing", "time_limit")
 

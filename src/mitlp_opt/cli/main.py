@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from mitlp_opt.cli.arguments import PROGRAM, make_parser
-from mitlp_opt.cli.console import Console
-from mitlp_opt.cli.interrupts import ABORTED, Interrupts
-from mitlp_opt.errors import InputError
+from mitlp_opt.cli.console import ABORTED, Console, Interrupts
+from mitlp_opt.core.errors import InputError
 
 BAD_INPUT = 2
 CLOSED_PIPE = 141  # what a shell reports for a program that SIGPIPE ended

@@ -8,20 +8,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mitlp_opt.api.files import EXTENSIONS, PLAN_EXTENSIONS, checked_extension, json_text
-from mitlp_opt.api.loading import load
-from mitlp_opt.api.result import Result
-from mitlp_opt.api.run import checked_run
 from mitlp_opt.city.city import City
-from mitlp_opt.cli.console import Console
-from mitlp_opt.cli.interrupts import Interrupts
+from mitlp_opt.cli.console import Console, Interrupts
 from mitlp_opt.cli.targets import check_targets
 from mitlp_opt.cli.views import result_text
-from mitlp_opt.errors import InputError
+from mitlp_opt.core.errors import InputError
 from mitlp_opt.instance.instance import Instance
-from mitlp_opt.instance.settings_file import read_settings_file
-from mitlp_opt.model.switches import CHOICES
-from mitlp_opt.report.formats import crs_of, require_format
+from mitlp_opt.instance.parameters import read_settings_file
+from mitlp_opt.planning.load import load
+from mitlp_opt.problem.run import checked_run
+from mitlp_opt.problem.switches import CHOICES
+from mitlp_opt.results.formats import crs_of, require_format
+from mitlp_opt.results.result import Result
+from mitlp_opt.tables.write import EXTENSIONS, PLAN_EXTENSIONS, checked_extension, json_text
 
 _QUERY = ("k", "max_k", "category", "serve_all", "require", "exclude", "budget", "min_spacing")
 _RUN = ("time_limit", "gap", "seed", "threads", "solver")

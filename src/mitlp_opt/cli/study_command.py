@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import mitlp_opt as mo
-from mitlp_opt.api.defaults import RESULT_FORMAT
 from mitlp_opt.cli.session import Session
 from mitlp_opt.cli.text import MISSING, labelled, printable, table
+from mitlp_opt.core.defaults import RESULT_FORMAT
 
 
 def study(session: Session) -> int:

@@ -4,12 +4,12 @@ import textwrap
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from mitlp_opt.api.files import checked_extension
-from mitlp_opt.api.tabulated import Tabulated
 from mitlp_opt.cli.session import Session
 from mitlp_opt.cli.targets import check_targets
 from mitlp_opt.cli.text import printable
 from mitlp_opt.instance.instance import Instance
+from mitlp_opt.results.tabulated import Tabulated
+from mitlp_opt.tables.write import checked_extension
 
 _WIDTH = 100
 

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from mitlp_opt.errors import InputError
+from mitlp_opt.core.errors import InputError
 
 
 def check_targets(targets: Sequence[Path], inputs: Sequence[Path]) -> None:

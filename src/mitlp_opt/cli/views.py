@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
-from mitlp_opt.api.comparison import Comparison
-from mitlp_opt.api.result import Result
 from mitlp_opt.cli.text import MISSING, figure, labelled, percent, printable, table
-from mitlp_opt.io.names import first_few
-from mitlp_opt.model.switches import UNSET
+from mitlp_opt.core.names import first_few
+from mitlp_opt.planning.gap import Comparison
+from mitlp_opt.problem.switches import UNSET
+from mitlp_opt.results.result import Result
 
 _MOST_SITES = 200
 _MOST_CUSTOMERS = 8

@@ -4,10 +4,10 @@ import argparse
 import re
 from pathlib import Path
 
-from mitlp_opt.api.defaults import GAP, TIME_LIMIT
 from mitlp_opt.cli import flags
 from mitlp_opt.cli.flags import Commands, Parser
-from mitlp_opt.what_ifs.defaults import (
+from mitlp_opt.core.defaults import GAP, TIME_LIMIT
+from mitlp_opt.planning.what_ifs.defaults import (
     ALTERNATIVES_GAP,
     CURVE_GAP,
     MANY_SITES,

@@ -8,7 +8,7 @@ import mitlp_opt as mo
 from mitlp_opt.cli.session import Session
 from mitlp_opt.cli.tabulated_output import deliver, load_for
 from mitlp_opt.cli.what_if_views import alternatives_text, curve_text, explanation_text
-from mitlp_opt.errors import InputError
+from mitlp_opt.core.errors import InputError
 
 _SAVED_QUERY = ("category", "serve_all", "require", "exclude")
 

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Sequence
 
-from mitlp_opt.api.tabulated import Row
 from mitlp_opt.cli.tabulated_output import paragraph
 from mitlp_opt.cli.text import MISSING, figure, labelled, percent, printable, table
-from mitlp_opt.io.names import first_few
-from mitlp_opt.model.rule_causes import amount
-from mitlp_opt.what_ifs.alternatives import BOUND_MEANING, Alternatives
-from mitlp_opt.what_ifs.curve import Curve
-from mitlp_opt.what_ifs.explanation import Explanation
+from mitlp_opt.core.names import first_few
+from mitlp_opt.planning.what_ifs.alternatives import BOUND_MEANING, Alternatives
+from mitlp_opt.planning.what_ifs.curve import Curve
+from mitlp_opt.planning.what_ifs.explain import Explanation
+from mitlp_opt.problem.feasibility import amount
+from mitlp_opt.results.tabulated import Row
 
 _MOST_IDS = 4
 _MOST_CUSTOMERS = 8

@@ -1,1 +1,1 @@
-"""The validated input: a city or a table of values, with its settings."""
+"""The instance: its schema, settings, loading and published formats."""

@@ -4,19 +4,17 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 import pyarrow as pa
 
-from mitlp_opt.city.city import City
-from mitlp_opt.city.indexes import index_visits
-from mitlp_opt.city.intake import Intake
-from mitlp_opt.city.splitting import split_roads
+from mitlp_opt.city.city import City, Intake
+from mitlp_opt.city.network import index_visits
+from mitlp_opt.city.snapping import split_roads
+from mitlp_opt.core.control import Control
 from mitlp_opt.instance.data import Customers, Sites
-from mitlp_opt.instance.people import read_friends, read_people
-from mitlp_opt.instance.places import read_places
+from mitlp_opt.instance.people import read_friends, read_people, read_places
 from mitlp_opt.instance.roads import read_road_map
+from mitlp_opt.instance.schema import Tables
 from mitlp_opt.instance.settings import Settings
 from mitlp_opt.instance.sites import read_sites
-from mitlp_opt.instance.tables import Tables
 from mitlp_opt.instance.trips import read_trips
-from mitlp_opt.runtime.control import Control
 
 
 def read_city(

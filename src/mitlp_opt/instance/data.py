@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from mitlp_opt.arrays import Columns, Counts, Floats, Texts
 from mitlp_opt.city.city import City
 from mitlp_opt.city.projection import Plane
+from mitlp_opt.core.arrays import Columns, Counts, Floats, Texts
 from mitlp_opt.instance.settings import Category, Query, Settings
-from mitlp_opt.io.table import Table
+from mitlp_opt.tables.table import Table
 
 FROM_CATEGORY = -1
 

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from mitlp_opt.errors import InputError
-from mitlp_opt.instance.checks import check_keys
+from mitlp_opt.core.checks import check_keys
+from mitlp_opt.core.control import Progress
+from mitlp_opt.core.errors import InputError
 from mitlp_opt.instance.instance import KEYS, Instance
-from mitlp_opt.instance.tables import TABLE_NAMES
-from mitlp_opt.io.document import read_document
-from mitlp_opt.runtime.control import Progress
+from mitlp_opt.instance.schema import TABLE_NAMES
+from mitlp_opt.tables.document import read_document
 
 FORMAT = 1
 

@@ -1,21 +1,24 @@
-"""The `model` and `categories` of an instance, checked."""
+"""The `model` and `categories` of an instance or of a settings file, checked."""
 
 import difflib
 import math
+import os
 from collections.abc import Mapping
 from dataclasses import fields
 from decimal import Decimal
-from typing import Any
+from pathlib import Path
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
-from mitlp_opt.arrays import UNLIMITED
 from mitlp_opt.city.city import DAY
-from mitlp_opt.errors import InputError
-from mitlp_opt.instance.checks import check_keys, check_number, check_whole_number
+from mitlp_opt.core.arrays import UNLIMITED
+from mitlp_opt.core.checks import check_keys, check_number, check_text, check_whole_number
+from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.names import suggest
 from mitlp_opt.instance.data import Customers
 from mitlp_opt.instance.settings import BUILT_IN_CATEGORIES, Category, Settings, name_key
-from mitlp_opt.io.names import suggest
+from mitlp_opt.tables.document import read_document
 
 _WEIGHTS = {"utility_weights": 3, "social_weights": 3, "popularity_weights": 2}
 _CHOICES = {"peers": ("passing", "served"), "detour_scale": ("reach", "observed")}
@@ -153,3 +156,41 @@ def misspelt_categories(named: tuple[str, ...], known: Mapping[str, Category]) -
                 f"but some have {close[0]!r}, which is taken to be another."
             )
     return warnings
+
+
+SETTINGS_FORMAT = 1
+
+
+class _HasDocument(Protocol):
+    def to_dict(self) -> dict[str, Any]: ...
+
+
+SettingsSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | _HasDocument
+
+
+def read_settings_file(source: SettingsSource) -> tuple[str, dict[str, Any], str | None]:
+    """What to call it in messages, its `model` and its `category`. Other keys are only notes."""
+    label, document = "settings", source
+    if isinstance(source, str | os.PathLike):
+        label, document = str(source), read_document(Path(os.path.expanduser(source)))  # noqa: PTH111
+    elif hasattr(source, "to_dict"):
+        document = source.to_dict()
+    content = check_keys(document, label)
+    if "settings_format" not in content or "model" not in content:
+        raise InputError(
+            f"{label} is not a settings file, as `learn --out FILE.json` writes. It needs "
+            f'"settings_format": {SETTINGS_FORMAT} and a "model".'
+        )
+    version, category = content["settings_format"], content.get("category")
+    if version != SETTINGS_FORMAT or isinstance(version, bool):
+        raise InputError(
+            f"{label}: settings_format is {version!r}, and this version reads only "
+            f"{SETTINGS_FORMAT}."
+        )
+    try:
+        read_settings(content["model"])
+    except InputError as error:
+        raise InputError(f"{label}: {error}") from None
+    if category is not None:
+        check_text(category, f"{label}: category")
+    return label, dict(content["model"]), category

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mitlp_opt.arrays import Floats
 from mitlp_opt.city.projection import LON_LAT, PLANAR, Plane, convert, is_in_degrees
-from mitlp_opt.errors import InputError
-from mitlp_opt.io.numbers import read_numbers
-from mitlp_opt.io.table import Table
+from mitlp_opt.core.arrays import Floats
+from mitlp_opt.core.errors import InputError
+from mitlp_opt.tables.numbers import read_numbers
+from mitlp_opt.tables.table import Table
 
 _CITY_DEGREES = 3  # no city is wider
 _FARTHEST = 1e12

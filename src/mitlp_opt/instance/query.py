@@ -6,17 +6,17 @@ from dataclasses import fields, replace
 from numbers import Real
 from typing import Any
 
-from mitlp_opt.errors import InputError
-from mitlp_opt.instance.checks import (
+from mitlp_opt.core.checks import (
     check_flag,
     check_keys,
     check_number,
     check_text,
     check_whole_number,
 )
+from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.names import first_few
 from mitlp_opt.instance.settings import Query
-from mitlp_opt.io.cells import cell_text
-from mitlp_opt.io.names import first_few
+from mitlp_opt.tables.table import cell_text
 
 _KEYS = tuple(field.name for field in fields(Query))
 

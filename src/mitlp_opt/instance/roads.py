@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mitlp_opt.arrays import Floats, Indices
 from mitlp_opt.city.city import Network
 from mitlp_opt.city.network import build_network, curve_order
 from mitlp_opt.city.projection import PLANAR
+from mitlp_opt.core.arrays import Floats, Indices
 from mitlp_opt.instance.positions import Frame
-from mitlp_opt.instance.tables import Tables
-from mitlp_opt.io.ids import IdIndex
-from mitlp_opt.io.numbers import read_flags, read_numbers
-from mitlp_opt.io.table import Table
+from mitlp_opt.instance.schema import Tables
+from mitlp_opt.tables.ids import IdIndex
+from mitlp_opt.tables.numbers import read_flags, read_numbers
+from mitlp_opt.tables.table import Table
 
 _LONGEST_ROAD = 4e7  # round the Earth
 

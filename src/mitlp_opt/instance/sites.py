@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from mitlp_opt.arrays import Counts, Floats
 from mitlp_opt.city.snapping import RoadPlaces, nearest_roads
-from mitlp_opt.errors import InputError
+from mitlp_opt.core.arrays import Counts, Floats
+from mitlp_opt.core.errors import InputError
 from mitlp_opt.instance.data import FROM_CATEGORY, Sites
 from mitlp_opt.instance.positions import has_position, read_points
 from mitlp_opt.instance.roads import RoadMap
-from mitlp_opt.instance.tables import Tables
-from mitlp_opt.io.ids import IdIndex
-from mitlp_opt.io.numbers import read_numbers, read_whole_numbers
-from mitlp_opt.io.table import Table
+from mitlp_opt.instance.schema import Tables
+from mitlp_opt.tables.ids import IdIndex
+from mitlp_opt.tables.numbers import read_numbers, read_whole_numbers
+from mitlp_opt.tables.table import Table
 
 
 def read_sites(tables: Tables, roads: RoadMap, max_snap: float) -> tuple[Sites, RoadPlaces, Floats]:

@@ -6,19 +6,19 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
-from mitlp_opt.arrays import UNLIMITED, Columns, Counts, Floats, Texts
 from mitlp_opt.city.network import pair_keys
-from mitlp_opt.errors import InputError
+from mitlp_opt.core.arrays import UNLIMITED, Columns, Counts, Floats, Texts
+from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.memory import require_memory
+from mitlp_opt.core.names import counted, first_few
 from mitlp_opt.instance.data import Customers, Sites
 from mitlp_opt.instance.people import check_total_count, read_customers
 from mitlp_opt.instance.positions import Frame, has_position
+from mitlp_opt.instance.schema import Tables
 from mitlp_opt.instance.sites import read_costs
-from mitlp_opt.instance.tables import Tables
-from mitlp_opt.io.ids import IdIndex
-from mitlp_opt.io.names import counted, first_few
-from mitlp_opt.io.numbers import read_numbers, read_whole_numbers
-from mitlp_opt.io.table import Table, tidy
-from mitlp_opt.runtime.memory import require_memory
+from mitlp_opt.tables.ids import IdIndex
+from mitlp_opt.tables.numbers import read_numbers, read_whole_numbers
+from mitlp_opt.tables.table import Table, tidy
 
 # Beside anything larger, double precision no longer tells everyday values apart.
 _LARGEST_VALUE = 1e12

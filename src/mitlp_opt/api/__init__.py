@@ -1,1 +1,0 @@
-"""The library's calls: from an instance to a result."""

@@ -1,1 +1,0 @@
-"""Who is served where, once the sites are known."""

@@ -1,1 +1,0 @@
-"""Assignment when values depend on who else a site serves."""

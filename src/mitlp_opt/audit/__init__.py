@@ -1,1 +1,0 @@
-"""The audit of an instance: what was loaded, what was lost, and what a plan can serve."""

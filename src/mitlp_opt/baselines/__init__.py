@@ -1,1 +1,0 @@
-"""The paper's baselines, and controls, which predict where facilities stand."""

@@ -1,1 +1,0 @@
-"""`api`: affinity-based popularity inference (Hsieh et al.)."""

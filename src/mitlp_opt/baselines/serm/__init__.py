@@ -1,1 +1,0 @@
-"""`serm`: a recurrent model of the next check-in (Yao et al.). Only `network` needs torch."""

@@ -1,0 +1,129 @@
+"""One home for a run's threads, clock, progress and interruption."""
+
+import math
+import os
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Self, TypeVar
+
+from mitlp_opt.core.jit import watch_compiler
+
+Chunk = TypeVar("Chunk")
+Answer = TypeVar("Answer")
+
+COMPILING = "compiling"
+
+
+class Stopped(Exception):
+    """The time is up, or the caller asked to stop."""
+
+
+@dataclass(frozen=True)
+class Progress:
+    """What a run is doing. `objective` and `bound` are the best so far, once there are any."""
+
+    stage: str
+    seconds: float
+    fraction: float | None = None
+    objective: float | None = None
+    bound: float | None = None
+
+
+def usable_cores() -> int:
+    affinity = getattr(os, "sched_getaffinity", None)
+    return len(affinity(0)) if affinity else os.cpu_count() or 1
+
+
+class Control:
+    """Passed to all long work. Use it as a context manager, which owns the threads.
+
+    Outside a `with` block it runs everything on the calling thread.
+    """
+
+    def __init__(
+        self,
+        time_limit: float = math.inf,
+        threads: int | None = None,
+        progress: Callable[[Progress], None] | None = None,
+        stop: threading.Event | None = None,
+    ) -> None:
+        self.time_limit = time_limit
+        self.threads = threads or usable_cores()
+        self.stop = stop or threading.Event()
+        self.objective: float | None = None
+        self.bound: float | None = None
+        self._progress = progress
+        self._started = time.perf_counter()
+        self._paused: float | None = None
+        self._pool: ThreadPoolExecutor | None = None
+        self._resources = ExitStack()
+
+    def __enter__(self) -> Self:
+        self._resources.enter_context(watch_compiler(self._pause, self._resume))
+        if self.threads > 1:
+            self._pool = self._resources.enter_context(ThreadPoolExecutor(self.threads))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._pool = None
+        self._resources.close()
+
+    @property
+    def seconds(self) -> float:
+        """Time used. Compiling is left out, so that a first run gets the same answer."""
+        return (self._paused or time.perf_counter()) - self._started
+
+    @property
+    def remaining(self) -> float:
+        return 0.0 if self.stop.is_set() else max(0.0, self.time_limit - self.seconds)
+
+    def check(self) -> None:
+        """Raise `Stopped` if the run must end."""
+        if self.remaining <= 0:
+            raise Stopped
+
+    def report(self, stage: str, fraction: float | None = None) -> None:
+        if self._progress:
+            self._progress(Progress(stage, self.seconds, fraction, self.objective, self.bound))
+
+    def map(
+        self, work: Callable[[Chunk], Answer], chunks: Sequence[Chunk], stage: str | None = None
+    ) -> Iterator[Answer]:
+        """Run `work` on the chunks in threads and yield the answers in order.
+
+        Only a few chunks are in flight, which bounds both memory and the delay of a stop.
+        `work` must not call `map` itself.
+        """
+        pool = self._pool if len(chunks) > 1 else None
+        running: deque[Future[Answer]] = deque()
+        for done, chunk in enumerate(chunks):
+            self.check()
+            if stage:
+                self.report(stage, done / len(chunks))
+            if pool is None:
+                yield work(chunk)
+                continue
+            running.append(pool.submit(work, chunk))
+            if len(running) > 2 * self.threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+    def _pause(self) -> None:
+        self._paused = time.perf_counter()
+        self.report(COMPILING)
+
+    def _resume(self) -> None:
+        if self._paused is not None:
+            self._started += time.perf_counter() - self._paused
+            self._paused = None
+
+
+def spans(total: int, size: int) -> list[slice]:
+    """`range(total)` cut into chunks of at most `size`."""
+    return [slice(first, min(first + size, total)) for first in range(0, total, size)]

@@ -1,0 +1,1 @@
+"""What a pair of site and customer is like, and the models that value it."""

@@ -1,0 +1,1 @@
+"""The MITLP paper's model of utility."""

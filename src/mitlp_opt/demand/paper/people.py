@@ -1,0 +1,75 @@
+"""What a category makes of each customer, whatever the site."""
+
+import hashlib
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from mitlp_opt.city.city import DAY, City
+from mitlp_opt.core.arrays import Counts, Floats, Texts
+from mitlp_opt.core.jit import kernel
+from mitlp_opt.instance.settings import Category, Settings, name_key
+
+# These constants, those of FNV-1a and SplitMix64, fix every drawn stay. They must never change.
+_FNV_PRIME = np.uint64(0x100000001B3)
+_STREAMS = np.array([0x9E3779B97F4A7C15, 0x3C6EF372FE94F82A], np.uint64)
+Hashes = NDArray[np.uint64]
+
+
+@kernel
+def _hash_texts(starts: Counts, text: NDArray[np.uint8], hashes: Hashes) -> None:
+    """`hashes` comes in holding the salt."""
+    for i in range(len(hashes)):
+        state = hashes[i]
+        for byte in text[starts[i] : starts[i + 1]]:
+            state = (state ^ np.uint64(byte)) * _FNV_PRIME
+        hashes[i] = state
+
+
+def _mix(state: Hashes) -> Hashes:
+    state = (state ^ state >> 30) * np.uint64(0xBF58476D1CE4E5B9)
+    state = (state ^ state >> 27) * np.uint64(0x94D049BB133111EB)
+    return (state ^ state >> 31).astype(np.uint64)
+
+
+def draw_stays(ids: Texts, category: Category, seed: int) -> Floats:
+    """Normal draws that depend on the seed, the category and each id alone."""
+    salt = hashlib.blake2b(f"{seed} {name_key(category.name)}".encode(), digest_size=8).digest()
+    _, starts, text = pa.array(ids, pa.large_string()).buffers()
+    starts = np.frombuffer(starts, np.int64, len(ids) + 1)
+    state = np.full(len(ids), int.from_bytes(salt, "little"), np.uint64)
+    _hash_texts(starts, np.frombuffer(text, np.uint8), state)
+    uniform = ((_mix(state[:, None] + _STREAMS) >> 12) + 0.5) / 2**52
+    normal = np.sqrt(-2 * np.log(uniform[:, 0])) * np.cos(2 * np.pi * uniform[:, 1])
+    stays: Floats = np.clip(category.stay_mean + category.stay_sd * normal, 1.0, DAY)
+    return stays
+
+
+def stays_of(city: City, ids: Texts, category: Category, settings: Settings) -> Floats:
+    stays = city.stay.copy()
+    if (missing := np.isnan(stays)).any():
+        stays[missing] = draw_stays(ids[missing], category, settings.stay_seed)
+    return stays
+
+
+def category_index(city: City, category: Category) -> int:
+    """The category's index in the city's tables, or -1 if they never name it."""
+    key = name_key(category.name)
+    return city.category_keys.index(key) if key in city.category_keys else -1
+
+
+def own_appeal(city: City, category: Category, settings: Settings) -> Floats:
+    """The part of off-route utility that comes from check-ins and from having many friends."""
+    customers = len(city.stay)
+    who, kind, total = city.checkins
+    in_category = np.bincount(who, total * (kind == category_index(city, category)), customers)
+    taste = in_category / (np.bincount(who, total, customers) + settings.smoothing[1])
+
+    degree = np.diff(city.friends.start)
+    a, b = settings.dpln
+    influence = a * b / (a + b) * (degree - degree.min()) / max(1, np.ptp(degree))
+
+    _, taste_weight, influence_weight = settings.social_weights
+    social: Floats = taste_weight * taste + influence_weight * influence
+    return settings.utility_weights[1] * social

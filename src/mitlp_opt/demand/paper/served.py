@@ -1,0 +1,94 @@
+"""A city with served peers: each pair's best case as columns, and the makings of its true value."""
+
+import numpy as np
+
+from mitlp_opt.city.city import City
+from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices
+from mitlp_opt.core.control import Control
+from mitlp_opt.demand.paper.source import CitySource
+from mitlp_opt.demand.paper.utilities import Details, fill_columns
+from mitlp_opt.instance.data import Customers
+from mitlp_opt.instance.settings import Category, Settings
+from mitlp_opt.problem.peers import PeerTerms, Reach, ServedPeers
+
+
+class BestCaseSource(CitySource):
+    """No group gives a pair more than its value here, so every linear bound holds."""
+
+    def __init__(
+        self,
+        city: City,
+        customers: Customers,
+        category: Category,
+        settings: Settings,
+        control: Control,
+        capacity: Counts,
+    ) -> None:
+        super().__init__(city, customers, category, settings, control)
+        self._most_peers = np.clip(capacity, 1, len(customers.ids)) - 1
+        self._degree = np.diff(city.friends.start)
+        self._peerless = self._terms._replace(friends_weight=0.0, conflict_weight=0.0)
+
+    def served_peers(self) -> ServedPeers:
+        terms = self._terms
+        peer_terms = PeerTerms(
+            self._people.stay,
+            self._city.friends,
+            terms.friends_weight,
+            terms.friends_smoothing,
+            terms.conflict_weight,
+            terms.conflict_smoothing,
+            terms.longest_stay,
+            self.scale,
+            self.reward,
+        )
+        return ServedPeers(peer_terms, self._sorted_reach)
+
+    def utilities(self, sites: Indices) -> Columns:
+        start, reach = Reach.joined([self._reach(site) for site in sites.tolist()])
+        lengths = np.diff(start)
+        most_peers = np.repeat(np.minimum(self._most_peers[sites], lengths - 1), lengths)
+        effect = self._best_effect(self._degree[reach.customer], most_peers)
+        return Columns.packed(lengths, reach.customer, reach.base + reach.off_route * effect)
+
+    def _reach(self, site: int) -> Reach:
+        """Not yet in order: those on route come first."""
+        city, size = self._city, len(self._degree)
+        graph = city.network, city.trips, city.visits, city.friends
+        details = Details(np.empty(size), np.ones(size, np.bool_))
+        node = city.site_node[site : site + 1]
+        with self._workspace() as (work, customer, value):
+            out = Columns(np.empty(1, np.int64), np.empty(1, np.int64), customer, value)
+            fill_columns(*graph, self._people, self._peerless, node, work, out, details)
+            return Reach(customer, value, details.arrival, details.off_route).only(
+                np.arange(out.end[0])
+            )
+
+    def _sorted_reach(self, site: int) -> Reach:
+        reach = self._reach(site)
+        return reach.only(np.argsort(reach.customer, kind="stable"))
+
+    def _best_effect(self, degree: Counts, most_peers: Counts) -> Floats:
+        """The most that friends and conflict can add together, over every number of peers.
+
+        At best no stay overlaps. Both terms then rise while each new peer is a friend. From there
+        their sum has at most one turning point, so the best is beside it or at an end.
+        """
+        terms = self._terms
+        friends = np.minimum(degree, most_peers)
+        gain, loss = terms.friends_weight * (friends + 1), terms.conflict_weight
+        one, other = terms.friends_smoothing, terms.conflict_smoothing
+        sizes: list[Counts | Floats] = [friends, most_peers]
+        if one != other:
+            with np.errstate(divide="ignore", invalid="ignore"):
+                turn = (loss**0.5 * one - gain**0.5 * other) / (gain**0.5 - loss**0.5)
+            turn = np.clip(np.nan_to_num(turn), friends, most_peers)
+            sizes += [np.floor(turn), np.ceil(turn)]
+        best: Floats = np.max([gain / (n + one) - loss / (n + other) for n in sizes], axis=0)
+        return best
+
+    def _ceiling(self, peers: Counts) -> Floats:
+        effect = self._best_effect(np.full(len(peers), self._degree.max()), self._most_peers)
+        utility = self._people.own_appeal.max() + effect
+        ceiling: Floats = (utility + 1e-12 + self.reward) * self.scale  # above any rounding
+        return ceiling

@@ -1,1 +1,0 @@
-"""How well each method predicts where facilities stand."""

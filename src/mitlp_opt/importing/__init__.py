@@ -1,1 +1,0 @@
-"""From a planner's own files to an instance."""

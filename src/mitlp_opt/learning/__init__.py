@@ -1,1 +1,0 @@
-"""Fitting the weights to where facilities stand."""

@@ -1,0 +1,1 @@
+"""The ways to choose sites and assign customers."""

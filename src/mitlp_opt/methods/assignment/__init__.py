@@ -1,0 +1,1 @@
+"""Assigning customers to sites that are already chosen."""

@@ -1,0 +1,93 @@
+"""Passes over the site-customer pairs of a set of open sites, however many they are."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices
+from mitlp_opt.core.control import Control
+from mitlp_opt.core.jit import kernel
+from mitlp_opt.problem.problem import Problem
+from mitlp_opt.problem.store import stream_columns
+
+# Up to this many sites, making every column at once costs less than finding which are needed.
+_FEW_SITES = 256
+_PAIRS_A_CHUNK = 1_000_000
+
+Chunks = Iterator[tuple[Indices, Columns]]
+
+
+class Pairs(NamedTuple):
+    site: Indices
+    customer: Indices
+    value: Floats
+
+    @classmethod
+    def joined(cls, parts: Sequence["Pairs"]) -> "Pairs":
+        return cls(
+            np.concatenate([np.empty(0, np.int32), *(part.site for part in parts)]),
+            np.concatenate([np.empty(0, np.int32), *(part.customer for part in parts)]),
+            np.concatenate([np.empty(0), *(part.value for part in parts)]),
+        )
+
+
+def worth_serving_above(problem: Problem) -> float:
+    """A pair is served only if its value is greater than this."""
+    return -np.inf if problem.serve_all else 0.0
+
+
+def select_pairs(sites: Indices, columns: Columns, wanted: Counts, above: float) -> Pairs:
+    """The pairs worth more than `above` of customers whose `wanted` is positive, site by site."""
+    size = int(columns.lengths.sum())
+    found = Pairs(np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size))
+    size = _select(sites, columns, wanted, above, found)
+    return Pairs(found.site[:size].copy(), found.customer[:size].copy(), found.value[:size].copy())
+
+
+@kernel
+def _select(sites: Indices, columns: Columns, wanted: Counts, above: float, found: Pairs) -> int:
+    size = 0
+    for i in range(len(sites)):
+        for pair in range(columns.start[i], columns.end[i]):
+            if columns.value[pair] > above and wanted[columns.customer[pair]] > 0:
+                found.site[size] = sites[i]
+                found.customer[size] = columns.customer[pair]
+                found.value[size] = columns.value[pair]
+                size += 1
+    return size
+
+
+class OpenSites:
+    """The columns of `sites`: a part that is at hand, and the whole on demand.
+
+    `sites` is in rising order, as is every subset that the methods take. `rest` follows it, and
+    bounds the pairs that are not at hand.
+    """
+
+    def __init__(self, problem: Problem, sites: Indices, control: Control) -> None:
+        self._problem = problem
+        self._control = control
+        self.sites = np.sort(sites).astype(np.int32)
+        if len(sites) <= _FEW_SITES:
+            parts = [columns for _, columns in stream_columns(problem, self.sites, control)]
+            self._columns, self.rest = Columns.joined(parts), np.full(len(sites), -np.inf)
+            return
+        columns, rest = problem.source.outline(control)
+        self._columns, self.rest = columns.view(self.sites), rest[self.sites]
+
+    def at_hand(self, sites: Indices) -> Chunks:
+        places = np.searchsorted(self.sites, sites).astype(np.int32)
+        chunk_of = np.cumsum(self._columns.lengths[places]) // _PAIRS_A_CHUNK
+        for chunk in np.split(places, np.flatnonzero(np.diff(chunk_of)) + 1):
+            self._control.check()
+            yield self.sites[chunk], self._columns.view(chunk)
+
+    def whole(self, sites: Indices) -> Chunks:
+        return stream_columns(self._problem, sites, self._control, "assigning customers")
+
+    def near(self, customers: Indices) -> Indices:
+        """Every open site that can serve one of `customers`, and perhaps others."""
+        if len(customers) == 0:
+            return self.sites[:0]
+        return self.sites[np.isin(self.sites, self._problem.source.sites_near(customers))]

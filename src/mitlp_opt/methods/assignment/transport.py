@@ -1,0 +1,436 @@
+"""The optimal assignment to a few sites, with its prices, from a warm start.
+
+Every customer sits where value less price is greatest, so some sites are over capacity and some
+priced ones are under it. Each path moves customers along a chain of sites from a surplus to a
+shortage, and raises prices so that everyone still sits where they like best.
+
+The graph has a node for each site and a last one for being unserved, which is also where spare
+places go. Its arc from a to b stands for the customer at a who loses least by moving to b. That
+loss does not depend on prices, so each arc keeps its customers in a pairing heap.
+
+A search solves thousands of nearly equal assignments and steers by their dual prices, so it needs
+what a general flow solver does not give: a start, the prices, and a way to stop.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numba import int32, int64, uint32
+
+from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices
+from mitlp_opt.core.control import Control
+from mitlp_opt.core.heap import heap_pop, heap_push
+from mitlp_opt.core.jit import inner, kernel
+from mitlp_opt.core.memory import require_memory
+from mitlp_opt.problem.problem import Assignment
+
+_NONE = -1
+
+
+class Choices(NamedTuple):
+    """Customer j's choices are places `j * width` onwards, best first; unused ones are -1."""
+
+    width: int
+    node: Indices
+    value: Floats
+    amount: Counts
+
+
+class Moves(NamedTuple):
+    """Possible moves, in one pairing heap for each arc. Arcs are found by hashing their ends."""
+
+    loss: Floats
+    source: Indices  # places in `Choices`
+    target: Indices
+    child: Indices
+    sibling: Indices
+    arc_key: Counts
+    arc_top: Indices
+    next_arc: Indices  # from the same node
+    first_arc: Indices
+
+    @classmethod
+    def empty(cls, moves: int, nodes: int) -> "Moves":
+        arcs = 1 << (2 * min(moves, nodes * nodes)).bit_length()
+        source, target, child, sibling = np.empty((4, moves), np.int32)
+        arc_top, next_arc = np.empty((2, arcs), np.int32)
+        keys, first = np.full(arcs, _NONE, np.int64), np.full(nodes, _NONE, np.int32)
+        return cls(np.empty(moves), source, target, child, sibling, keys, arc_top, next_arc, first)
+
+
+@inner
+def _meld(loss: Floats, child: Indices, sibling: Indices, a: int, b: int) -> int:
+    if a == _NONE or b == _NONE:
+        return max(a, b)
+    if loss[b] < loss[a]:
+        a, b = b, a
+    sibling[b], child[a] = child[a], b
+    return a
+
+
+@inner
+def _without_top(loss: Floats, child: Indices, sibling: Indices, top: int) -> int:
+    pairs, rest = int32(_NONE), child[top]
+    while rest != _NONE:
+        first, second = rest, sibling[rest]
+        rest = int32(_NONE) if second == _NONE else sibling[second]
+        pair = _meld(loss, child, sibling, first, second)
+        sibling[pair], pairs = pairs, pair
+    merged = int32(_NONE)
+    while pairs != _NONE:
+        pair, pairs = pairs, sibling[pairs]
+        merged = _meld(loss, child, sibling, merged, pair)
+    return int(merged)
+
+
+@inner
+def _offer_moves(choices: Choices, moves: Moves, source: int, used: int) -> int:
+    """Record where the customer at place `source` could go. Returns the moves now in use."""
+    width, node, value, _ = choices
+    keys, nodes = moves.arc_key, len(moves.first_arc)
+    first = source - source % width
+    for target in range(first, first + width):
+        if target == source or node[target] == _NONE:
+            continue
+        key = int64(node[source]) * nodes + node[target]
+        arc = (key * 0x2545F491 >> 11) & (len(keys) - 1)
+        while keys[arc] != key and keys[arc] != _NONE:
+            arc = (arc + 1) & (len(keys) - 1)
+        if keys[arc] == _NONE:
+            keys[arc], moves.arc_top[arc] = key, _NONE
+            moves.next_arc[arc], moves.first_arc[node[source]] = moves.first_arc[node[source]], arc
+        moves.loss[used] = value[source] - value[target]
+        moves.source[used], moves.target[used], moves.child[used] = source, target, _NONE
+        top, new = moves.arc_top[arc], int32(used)
+        moves.arc_top[arc] = _meld(moves.loss, moves.child, moves.sibling, top, new)
+        used += 1
+    return used
+
+
+class Search(NamedTuple):
+    """Dijkstra's memory, by node but for the heap."""
+
+    distance: Floats
+    previous: Indices
+    move: Indices  # the move that reached the node, or -1 for a spare place
+    touched: Indices
+    heap_key: Floats
+    heap_node: Indices
+
+    @classmethod
+    def empty(cls, moves: Moves) -> "Search":
+        nodes = len(moves.first_arc)
+        pushes = len(moves.arc_key) + 2 * nodes
+        previous, move, touched = np.empty((3, nodes), np.int32)
+        heap = np.empty(pushes), np.empty(pushes, np.int32)
+        return cls(np.full(nodes, np.inf), previous, move, touched, *heap)
+
+
+@inner
+def _shortest_path(
+    choices: Choices,
+    moves: Moves,
+    search: Search,
+    capacity: Counts,
+    filled: Counts,
+    surplus: Counts,
+    price: Floats,
+    origin: int,
+) -> int:
+    """Find the nearest shortage, raise the prices on the way, and return its node."""
+    distance, previous, reached_by, touched, keys, items = search
+    loss, source, child, sibling = moves.loss, moves.source, moves.child, moves.sibling
+    unserved = len(capacity)
+    distance[origin], touched[0], keys[0], items[0] = 0.0, origin, 0.0, origin
+    queued = seen = int64(1)
+    nearest, end = np.inf, origin
+    while queued and keys[0] < nearest:
+        so_far, node = keys[0], items[0]
+        queued = heap_pop(keys, items, queued)
+        if so_far > distance[node]:
+            continue
+        arc = moves.first_arc[node]
+        # After a node's moves come its spare places: a site can fill one, and any site that
+        # is not empty can give one up.
+        spare, last_spare = (0, unserved) if node == unserved else (unserved, unserved + 1)
+        while arc != _NONE or spare < last_spare:
+            if arc != _NONE:
+                move = moves.arc_top[arc]
+                while move != _NONE and choices.amount[source[move]] == 0:
+                    move = int32(_without_top(loss, child, sibling, move))
+                moves.arc_top[arc] = move
+                arc = moves.next_arc[arc]
+                if move == _NONE:
+                    continue
+                head, cost = int64(choices.node[moves.target[move]]), loss[move]
+            else:
+                head, cost, move = int64(spare), 0.0, int32(_NONE)
+                spare += 1
+                if filled[head] == 0 if node == unserved else filled[node] == capacity[node]:
+                    continue
+            further = so_far + max(0.0, cost - price[node] + price[head])
+            if further < distance[head] and further < nearest:
+                if distance[head] == np.inf:
+                    touched[seen] = head
+                    seen += 1
+                distance[head], previous[head], reached_by[head] = further, node, move
+                if surplus[head] < 0:
+                    nearest, end = further, head
+                else:
+                    queued = heap_push(keys, items, queued, further, head)
+    for node in touched[:seen]:
+        price[node] += max(0.0, nearest - distance[node])
+        distance[node] = np.inf
+    return end
+
+
+@kernel
+def balance(
+    choices: Choices,
+    moves: Moves,
+    search: Search,
+    capacity: Counts,
+    filled: Counts,
+    surplus: Counts,
+    price: Floats,
+    used: int,
+    paths: int,
+) -> int:
+    """Remove surpluses along at most `paths` paths, or until `moves` is nearly full.
+
+    `filled` is the places of each site that count as taken, and `surplus` the customers beyond
+    them. Pass `used` = 0 with empty `moves`, and later what the last call returned.
+    """
+    amount, unserved = choices.amount, len(capacity)
+    if used == 0:
+        for place in range(len(amount)):
+            if amount[place]:
+                used = _offer_moves(choices, moves, place, used)
+    for origin in range(unserved + 1):
+        while surplus[origin] > 0:
+            if paths == 0 or used + choices.width * (unserved + 1) > len(moves.loss):
+                return used
+            paths -= 1
+            end = _shortest_path(choices, moves, search, capacity, filled, surplus, price, origin)
+            size, node = min(surplus[origin], -surplus[end]), end
+            while node != origin:
+                before, move = search.previous[node], search.move[node]
+                if move != _NONE:
+                    # Someone who only passes through a site is not limited by what they hold there.
+                    earlier = search.move[before] if before != origin else _NONE
+                    if earlier == _NONE or moves.target[earlier] != moves.source[move]:
+                        size = min(size, amount[moves.source[move]])
+                elif node == unserved:
+                    size = min(size, capacity[before] - filled[before])
+                else:
+                    size = min(size, filled[node])
+                node = before
+            surplus[origin] -= size
+            surplus[end] += size
+            node = end
+            while node != origin:
+                before, move = search.previous[node], search.move[node]
+                if move != _NONE:
+                    target = int64(moves.target[move])
+                    if amount[target] == 0:
+                        used = _offer_moves(choices, moves, target, used)
+                    amount[moves.source[move]] -= size
+                    amount[target] += size
+                elif node == unserved:
+                    filled[before] += size
+                else:
+                    filled[node] -= size
+                node = before
+    return used
+
+
+_FIRST_WIDTH = 5
+_BYTES_A_CHOICE = 70
+_PATHS_BETWEEN_CHECKS = 5000
+# Relative differences below this come from rounding in the prices.
+_TIE = 1e-13
+
+
+class Preferences(NamedTuple):
+    """By customer, the two greatest values less price. Being unserved is one of the options."""
+
+    best: Floats
+    second: Floats
+    site: Indices  # the column that gives `best` and serves them; past the last, for none
+
+
+class Transport(NamedTuple):
+    earned: float  # with the unserved at their value
+    unserved: int
+    site_price: Floats
+    preferences: Preferences
+    choices: Choices
+
+    def assignment(self, sites: Indices) -> Assignment:
+        width, node, value, amount = self.choices
+        places = np.flatnonzero((amount > 0) & (node < len(sites)))
+        customer = (places // width).astype(np.int32)
+        return Assignment(sites[node[places]], customer, amount[places], value[places])
+
+
+def solve_transport(
+    columns: Columns,
+    capacity: Counts,
+    counts: Counts,
+    unserved_value: float,
+    site_price: Floats,
+    control: Control,
+    seat: Indices | None = None,
+    must_beat: float = -np.inf,
+    on_draft: Callable[[Transport], object] | None = None,
+) -> Transport:
+    """Any `site_price` of at least 0 will do as a start; the nearer the answer, the quicker.
+
+    `seat` is where each customer starts if it ties for their best, as in `Preferences.site`.
+    Trips that share a street tie by the thousand, so prices alone make a poor start.
+
+    Each customer is offered only their few best sites. If the final prices show that someone
+    would rather go elsewhere, it starts again from them with more. But a result that does not
+    earn more than `must_beat` is returned as it is: feasible, and perhaps not optimal. So are
+    the drafts before each new start, which `on_draft` may keep in case the run is stopped.
+    """
+    sites = len(capacity)
+    # A site with no places would keep a price that nobody pays.
+    columns = columns._replace(end=np.where(capacity > 0, columns.end, columns.start))
+    can_fill = capacity < counts.sum()
+    price = np.append(site_price * can_fill, 0.0)
+    width = _FIRST_WIDTH if can_fill.any() else 3
+    leeway = price.max() / 4
+    seat = np.full(len(counts), -1, np.int32) if seat is None else seat
+    while True:
+        choices, preferences, load = _choose(
+            columns, counts, unserved_value, price, seat, width, leeway
+        )
+        moved = _settle(choices, load, capacity, price, control)
+        used = np.flatnonzero(choices.amount)
+        earned = float((choices.amount[used] * choices.value[used]).sum())
+        unserved = int(choices.amount[width - 1 :: width].sum())
+        if moved and earned > must_beat:
+            places = np.empty(len(counts), np.int64)
+            places[used // width] = used
+            seat = choices.node[places]
+            offered = choices.value[places] - price[seat]
+            preferences = _choose(columns, counts, unserved_value, price, seat, 3, 0.0)[1]
+            rounding = 4 * _TIE * (price.max() + np.abs(offered))
+            everything = width > sites and leeway == np.inf
+            if not everything and (preferences.best > offered + rounding).any():
+                if on_draft:
+                    on_draft(Transport(earned, unserved, price[:-1].copy(), preferences, choices))
+                width = _wider(width, sites, len(counts))
+                leeway = np.inf if width > min(sites, 2 * _FIRST_WIDTH) else leeway
+                continue
+        return Transport(earned, unserved, price[:-1], preferences, choices)
+
+
+def _wider(width: int, sites: int, customers: int) -> int:
+    width = min(2 * width - 1, max(3, sites + 1))
+    if (needed := _BYTES_A_CHOICE * customers * width) > 1e8:  # asking takes a moment too
+        require_memory(needed, f"Assigning {customers:,} customers", "Lower `reach` or k.")
+    return width
+
+
+def _choose(
+    columns: Columns,
+    counts: Counts,
+    unserved_value: float,
+    price: Floats,
+    seat: Indices,
+    width: int,
+    leeway: float,
+) -> tuple[Choices, Preferences, Counts]:
+    """Put everyone where they like best at `price`. Also returns each node's load.
+
+    A site is no choice unless it would beat staying away once its price fell by `leeway`.
+    """
+    size = len(counts) * width
+    choices = Choices(width, np.empty(size, np.int32), np.empty(size), np.empty(size, np.int64))
+    best, second = np.empty((2, len(counts)))
+    preferences = Preferences(best, second, seat.copy())
+    load = np.zeros(len(price), np.int64)
+    _rank_choices(
+        columns, counts, unserved_value, unserved_value - leeway, price, choices, preferences, load
+    )
+    return choices, preferences, load
+
+
+@kernel
+def _rank_choices(
+    columns: Columns,
+    counts: Counts,
+    unserved_value: float,
+    hopeless: float,
+    price: Floats,
+    choices: Choices,
+    preferences: Preferences,
+    load: Counts,
+) -> None:
+    """`preferences.site` comes in as the seats to keep on a tie."""
+    width, node, value, amount = choices
+    best, second, seat = preferences
+    unserved, dearest = len(columns.start), 0.0
+    seated, to_beat = best, second  # until the last loop: the seat's value; the worst net kept
+    for place in range(len(node)):
+        node[place], value[place], amount[place] = -1, -np.inf, 0
+    for j in range(len(counts)):
+        to_beat[j] = hopeless
+        seated[j] = unserved_value if seat[j] == unserved else -np.inf
+    for site in range(unserved):
+        customers = columns.customer[columns.start[site] : columns.end[site]]
+        values = columns.value[columns.start[site] : columns.end[site]]
+        dearest = max(dearest, price[site])
+        for pair in range(len(values)):
+            customer, net = uint32(customers[pair]), values[pair] - price[site]
+            if seat[customer] == site:
+                seated[customer] = values[pair]
+            if net > to_beat[customer] and values[pair] > unserved_value:
+                first = customers[pair] * width
+                place = last = first + width - 2
+                while place > first and value[place - 1] - price[node[place - 1]] < net:
+                    node[place], value[place] = node[place - 1], value[place - 1]
+                    place -= 1
+                node[place], value[place] = site, values[pair]
+                to_beat[customer] = max(hopeless, value[last] - price[node[last]])
+    for j in range(len(counts)):
+        first, last = j * width, (j + 1) * width - 1
+        node[last], value[last] = unserved, unserved_value
+        net = value[first] - price[node[first]]
+        runner_up = value[first + 1] - price[node[first + 1]]
+        place, top = (first, net) if net > unserved_value else (last, unserved_value)
+        if seated[j] - price[seat[j]] >= top - _TIE * (dearest + abs(top)):
+            place = last if seat[j] == unserved else first
+            while node[place] != seat[j] and place < last - 1:
+                place += 1
+            node[place], value[place] = seat[j], seated[j]
+        amount[place] = counts[j]
+        load[node[place]] += counts[j]
+        # Where the seat is not the first choice, the two tie.
+        seat[j], best[j] = node[place], top
+        second[j] = max(runner_up, unserved_value) if place == first else max(net, unserved_value)
+        if place == last:
+            second[j] = top
+
+
+def _settle(
+    choices: Choices, load: Counts, capacity: Counts, price: Floats, control: Control
+) -> bool:
+    """Move customers and prices until they are optimal. Returns whether anything had to change."""
+    filled = np.where(price[:-1] > 0, capacity, np.minimum(load[:-1], capacity))
+    surplus = load - np.append(filled, load.sum() - filled.sum())
+    if not surplus.any():
+        return False
+    while surplus.any():
+        held = int(np.count_nonzero(choices.amount))
+        moves = Moves.empty(choices.width * (2 * held + 2 * len(price)), len(price))
+        search, used = Search.empty(moves), 0
+        while surplus.any() and used + choices.width * len(price) <= len(moves.loss):
+            control.check()
+            state = capacity, filled, surplus, price
+            used = balance(choices, moves, search, *state, used, _PATHS_BETWEEN_CHECKS)
+    np.maximum(price - price[-1], 0.0, out=price)
+    return True

@@ -1,0 +1,138 @@
+"""The plan that a search starts from: the best of a few greedy ones."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, where
+from mitlp_opt.core.control import Control
+from mitlp_opt.methods.exact.plans import Layout, Plans
+from mitlp_opt.methods.exact.pricing import Pricer, greatest
+from mitlp_opt.problem.problem import Problem
+from mitlp_opt.problem.rules import Rules
+
+
+def greedy_sites(
+    problem: Problem, pricer: Pricer, unserved_value: float, control: Control, rate: float = 0.0
+) -> tuple[Indices, Floats]:
+    """The sites, and a first guess at their prices. It looks only at the pairs seen so far.
+
+    A site's gain is less `rate` times its cost. A spacing may leave the sites fewer than k.
+    """
+    # A customer's price is what they earn now; `waiting` is how many of them that applies to.
+    price, waiting = np.full(len(problem.counts), unserved_value), problem.counts.copy()
+    chosen = where(problem.required).tolist()
+    levels = [_open(problem, pricer, site, price, waiting) for site in chosen]
+    sites = where(problem.allowed & ~problem.required)
+    rules = problem.rules
+    charge = rate * rules.cost[sites] if rules else np.zeros(len(sites))
+    gain = pricer.known_worths(sites, price, waiting) - charge
+    fresh = np.ones(len(sites), np.bool_)
+    while len(chosen) < problem.k:
+        control.report("choosing a first plan", len(chosen) / problem.k)
+        if rules:
+            _bar(problem, rules, np.array(chosen, np.int32), sites, gain)
+        if not (gain > -np.inf).any():
+            break
+        # Gains only fall, so an old one is a bound, and only the leaders need a new look.
+        batch = 8
+        while not fresh[leader := int(gain.argmax())]:
+            stale = greatest(np.where(fresh, -np.inf, gain), batch)
+            stale = np.union1d(stale[~fresh[stale] & (gain[stale] > -np.inf)], [leader])
+            gain[stale] = pricer.known_worths(sites[stale], price, waiting) - charge[stale]
+            fresh[stale] = True
+            batch *= 4
+        if gain[leader] <= 0 and not problem.exactly_k:
+            if not charge.any():
+                break
+            gain, charge = gain + charge, np.zeros(len(sites))  # spend what is left
+            continue
+        chosen.append(sites[leader])
+        levels.append(_open(problem, pricer, sites[leader], price, waiting))
+        gain[leader], fresh[:] = -np.inf, False
+    return np.array(chosen, np.int32), np.array(levels) * (not problem.serve_all)
+
+
+def _bar(problem: Problem, rules: Rules, chosen: Indices, sites: Indices, gain: Floats) -> None:
+    """Give no gain to the sites that can no longer join those chosen."""
+    left = where(gain > -np.inf)
+    vetted = 0 if len(left) == len(sites) else max(0, len(chosen) - 1)  # by the calls before
+    joinable = rules.joinable(chosen, sites[left], problem.still_needed(len(chosen)), vetted)
+    gain[left if joinable is None else left[~joinable]] = -np.inf
+
+
+def _open(problem: Problem, pricer: Pricer, site: int, price: Floats, waiting: Counts) -> float:
+    """Give the site its best customers. Returns the gain of the last, if it is full."""
+    customers, values = pricer.store.columns.column(site)
+    gain = values - price[customers]
+    order = np.flatnonzero(gain > 0)
+    order = order[greatest(gain[order], pricer.capacity[site])]
+    order = order[np.argsort(-gain[order], kind="stable")]
+    customers, values = customers[order], values[order]
+    room = pricer.capacity[site] - np.cumsum(waiting[customers]) + waiting[customers]
+    taken = np.clip(room, 0, waiting[customers])
+    waiting[customers] -= taken
+    settled = waiting[customers] == 0
+    price[customers[settled]] = values[settled]
+    waiting[customers[settled]] = problem.counts[customers[settled]]
+    is_full = 0 < taken.sum() == pricer.capacity[site]
+    return float(gain[order][taken > 0].min()) if is_full else 0.0
+
+
+# Sites share customers, so their worths alone overstate what money can buy.
+_RATE_SHARES = (1.0, 0.5, 0.2, 0.0)
+
+
+def first_layout(
+    problem: Problem, pricer: Pricer, plans: Plans, control: Control
+) -> tuple[Layout, float]:
+    """It may break a constraint. Beside it is the worth that it asked of each unit of cost."""
+
+    def greedy(among: Problem, rate: float) -> tuple[Layout, float]:
+        start = greedy_sites(among, pricer, plans.unserved_value, control, rate)
+        return plans.evaluate(*start), rate
+
+    if (rules := problem.rules) is None:
+        return greedy(problem, 0.0)
+    sites = where(problem.allowed & ~problem.required)
+    alone = pricer.known_worths(sites, np.zeros(len(problem.counts)), problem.counts)
+    rate = _rate_that_fits(problem, rules, alone, rules.cost[sites])
+    tried = [greedy(problem, each) for each in dict.fromkeys(rate * it for it in _RATE_SHARES)]
+    if plans.best is None and rules.min_spacing:
+        tried.append(greedy(replace(problem, allowed=_packed(problem, rules, control)), rate))
+    return max(tried, key=lambda each: (plans.feasible(each[0]), each[0].value))
+
+
+def _rate_that_fits(problem: Problem, rules: Rules, worth: Floats, cost: Floats) -> float:
+    """The least rate at which the best sites, by worth less rate times cost, are affordable."""
+    required = where(problem.required)
+
+    def fits(rate: float) -> bool:
+        net = worth - rate * cost
+        chosen = greatest(net, problem.k - len(required))
+        chosen = chosen[(net[chosen] > 0) | problem.exactly_k]
+        return bool(cost[chosen].sum() <= rules.spare(required))
+
+    if not cost.any() or fits(0.0):
+        return 0.0
+    low, high = 0.0, float((np.abs(worth).max() + 1e-9) / cost[cost > 0].min())
+    for _ in range(50):
+        middle = (low + high) / 2
+        low, high = (low, middle) if fits(middle) else (middle, high)
+    return high
+
+
+def _packed(problem: Problem, rules: Rules, control: Control) -> Mask:
+    """Sites that may all open, taken from west to east, which wastes less room than by worth."""
+    from scipy.spatial import cKDTree
+
+    sites = where(problem.allowed)
+    xy = rules.xy[sites]
+    tree, is_free = cKDTree(xy), np.ones(len(sites), np.bool_)
+    packed = np.zeros_like(problem.allowed)
+    for place in np.lexsort((xy[:, 1], xy[:, 0], ~problem.required[sites])).tolist():
+        if is_free[place]:
+            control.check()
+            packed[sites[place]] = True
+            is_free[tree.query_ball_point(xy[place], rules.too_close)] = False
+    return packed

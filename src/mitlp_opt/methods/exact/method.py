@@ -1,0 +1,57 @@
+"""The `exact` and `local-search` methods."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from mitlp_opt.core.arrays import where
+from mitlp_opt.core.control import Control, Stopped
+from mitlp_opt.methods.exact.first_plan import first_layout
+from mitlp_opt.methods.exact.plans import Plans
+from mitlp_opt.methods.exact.pricing import Pricer, greatest
+from mitlp_opt.methods.exact.search import Search
+from mitlp_opt.methods.exact.swaps import NO_SLOT, Swapper
+from mitlp_opt.problem.feasibility import no_choice, none_found
+from mitlp_opt.problem.problem import Options, Outcome, Problem
+
+_FAILED_SWAPS_IN_A_ROW = 200
+
+
+def solve_exact(problem: Problem, options: Options, control: Control) -> Outcome:
+    search = None
+    with suppress(Stopped, KeyboardInterrupt):
+        control.check()
+        search = Search(problem, options, control)
+        search.run()
+    if search is None:
+        return Outcome()
+    plan = search.plans.best_plan()
+    if plan is None and search.finished:
+        return Outcome(infeasible=no_choice(problem))
+    return Outcome(plan, search.bound)
+
+
+def solve_local_search(problem: Problem, options: Options, control: Control) -> Outcome:
+    """Greedy, then swaps with the sites that look best at the plan's own prices."""
+    plans = None
+    with suppress(Stopped, KeyboardInterrupt):
+        control.check()
+        pricer = Pricer(problem, control)
+        plans = Plans(problem, pricer, control)
+        swapper = Swapper(problem, pricer, plans, control)
+        layout, rate = first_layout(problem, pricer, plans, control)
+        charges = rate * problem.rules.cost if rate and problem.rules else None
+        allowed, many = where(problem.allowed), 5 * problem.k + 1000
+        while True:
+            only, lacking, freed = swapper.leeway(layout, allowed)
+            sites = allowed[(only != NO_SLOT) & (lacking <= freed.max())]
+            best, second, _ = layout.transport.preferences
+            worth = pricer.worths(sites, (best + second) / 2, min(many, len(sites)), 0, charges)
+            candidates = sites[np.sort(greatest(worth, many))]
+            improved = swapper.improve(layout, candidates, _FAILED_SWAPS_IN_A_ROW)
+            if improved is layout:
+                break
+            layout = improved
+        if plans.best is None:
+            return Outcome(warnings=(none_found(problem),))
+    return Outcome(plans.best_plan() if plans else None)

@@ -1,0 +1,76 @@
+"""A part of the search: some sites decided, and the prices that bound the rest."""
+
+import math
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from mitlp_opt.core.arrays import Floats, Indices, Mask, where
+from mitlp_opt.methods.exact.volume import NO_AVERAGE, Walk
+from mitlp_opt.problem.problem import Problem
+
+_FIRST_PACE = 0.1
+
+
+@dataclass
+class Part:
+    """The plans that open the first `forced` of `sites` and no site outside them."""
+
+    sites: Indices
+    forced: int
+    walk: Walk  # its `share` follows `sites`
+    bound: float = math.inf
+    # At the walk's prices: the bound that they give, and upper bounds on the sites' worths.
+    value: float = math.inf
+    worth: Floats | None = None
+    spare: float = 1.0  # how many sites the core has beyond those chosen, as a multiple of them
+    breadth: float = 2.0  # the core's pairs at a site, as a multiple of those it takes
+    # By row of `Tolls`, as far as the part knows them: its price, and its average unused share.
+    # Parts share these arrays, so they are replaced and never written to.
+    toll: Floats = field(default_factory=lambda: np.empty(0))
+    slack: Floats = field(default_factory=lambda: np.empty(0))
+
+    @classmethod
+    def whole(cls, problem: Problem, price: Floats) -> "Part":
+        required = where(problem.required)
+        sites = np.append(required, where(problem.allowed & ~problem.required))
+        pace = np.array([_FIRST_PACE, NO_AVERAGE])
+        walk = Walk(price, np.zeros(len(price)), np.zeros(len(sites)), pace)
+        return cls(sites, len(required), walk).under_rules(problem)
+
+    @property
+    def is_empty(self) -> bool:
+        return self.bound == -math.inf
+
+    def restart(self) -> None:
+        """Take long steps again, since a decision has moved the optimum."""
+        self.walk.pace[0] = max(self.walk.pace[0], _FIRST_PACE)
+
+    def narrowed(self, problem: Problem, opened: Mask, closed: Mask) -> "Part":
+        """A copy with more sites decided. The masks follow `sites`."""
+        return self._decided(opened, closed).under_rules(problem)
+
+    def under_rules(self, problem: Problem) -> "Part":
+        """Without the sites that the budget or the spacing now rules out."""
+        if problem.rules is None:
+            return self
+        opened, others = self.sites[: self.forced], self.sites[self.forced :]
+        joinable = problem.rules.joinable(opened, others, problem.still_needed(self.forced))
+        nothing = np.zeros(len(self.sites), np.bool_)
+        if joinable is None:
+            return replace(self._decided(nothing, ~nothing), bound=-math.inf, value=-math.inf)
+        if joinable.all():
+            return self
+        return self._decided(nothing, np.append(nothing[: self.forced], ~joinable))
+
+    def _decided(self, opened: Mask, closed: Mask) -> "Part":
+        opened = opened | (np.arange(len(self.sites)) < self.forced)
+        order = np.append(where(opened), where(~opened & ~closed))
+        price, shortfall, share, pace = self.walk
+        return replace(
+            self,
+            sites=self.sites[order],
+            forced=int(opened.sum()),
+            walk=Walk(price.copy(), shortfall.copy(), share[order], pace.copy()),
+            worth=None if self.worth is None else self.worth[order],
+        )

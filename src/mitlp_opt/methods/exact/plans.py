@@ -1,0 +1,143 @@
+"""Choices of sites with their optimal assignments, the best so far, and the cutoff that it sets."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from mitlp_opt.core.arrays import Floats, Indices
+from mitlp_opt.core.control import Control
+from mitlp_opt.methods.assignment.transport import Transport, solve_transport
+from mitlp_opt.methods.exact.pricing import Pricer
+from mitlp_opt.problem.problem import OPTIMAL_GAP, Plan, Problem
+
+
+class Layout(NamedTuple):
+    """Open sites, optimally assigned. Under `serve_all`, `value` has a fine for the unserved."""
+
+    sites: Indices
+    transport: Transport
+    value: float
+
+
+class Plans:
+    def __init__(self, problem: Problem, pricer: Pricer, control: Control) -> None:
+        self.best: Layout | None = None
+        self._problem = problem
+        self._pricer = pricer
+        self._control = control
+        store = pricer.store
+        highest = max(store.columns.value.max(initial=0.0), store.rest.max())
+        lowest = min(0.0, problem.source.floor)
+        bonuses = np.sort(problem.bonus)
+        bonus = bonuses[: problem.k]
+        places = min(int(problem.counts.sum()), problem.k * int(pricer.capacity.max()))
+        # A crude bound, for a run that is stopped before it has a better one.
+        self.utmost = float(highest * places + bonuses[::-1][: problem.k].clip(0).sum())
+        # No plan is worth less, so a bound below it proves that there is none.
+        self.worst = float(lowest * problem.counts.sum() + bonus[bonus < 0].sum())
+        # A chain of moves that makes room for one more passes each site at most once, so with
+        # this fine an assignment serves everyone that it can.
+        fine = (problem.k + 1) * (highest - lowest) + np.abs(problem.bonus).max() + 1
+        self.unserved_value = -float(fine) if problem.serve_all else 0.0
+
+    def feasible(self, layout: Layout) -> bool:
+        problem = self._problem
+        return not (problem.serve_all and layout.transport.unserved) and problem.permits(
+            layout.sites
+        )
+
+    def evaluate(
+        self,
+        sites: Indices,
+        site_price: Floats | None = None,
+        seat: Indices | None = None,
+        must_beat: float = -np.inf,
+    ) -> Layout:
+        """Assign optimally, and keep the result if it is the best plan so far.
+
+        A layout that seems unable to beat `must_beat` is left unfinished.
+        """
+        problem, pricer = self._problem, self._pricer
+        price = pricer.threshold[sites] if site_price is None else site_price
+        bonus = float(problem.bonus[sites].sum())
+
+        def keep(transport: Transport) -> Layout:
+            layout = Layout(sites, transport, transport.earned + bonus)
+            if (self.best is None or layout.value > self.best.value) and self.feasible(layout):
+                self.best = layout
+                self._control.objective = layout.value
+            return layout
+
+        while True:
+            demand = pricer.capacity[sites], problem.counts, self.unserved_value
+            columns = pricer.store.columns.view(sites)
+            transport = solve_transport(
+                columns, *demand, price, self._control, seat, must_beat - bonus, keep
+            )
+            layout = keep(transport)
+            price, seat = transport.site_price, transport.preferences.site
+            tempting = pricer.store.rest[sites] - price > transport.preferences.best.min()
+            if not tempting.any():
+                break
+            pricer.store.complete(sites[tempting])
+        pricer.effort += 4 * int(columns.lengths.sum()) + 200 * len(problem.counts) + 100_000
+        return layout
+
+    def best_plan(self) -> Plan | None:
+        if self.best is None:
+            return None
+        return Plan(self.best.sites, self.best.transport.assignment(self.best.sites))
+
+
+# With so few pairs the last millionth costs nothing, and it may be all that tells small values
+# apart beside a huge one.
+_CLOSED_FULLY_UP_TO = 500
+
+
+class Goal:
+    def __init__(self, problem: Problem, pricer: Pricer, plans: Plans, gap: float) -> None:
+        self._plans = plans
+        self._given_up = -math.inf
+        values, rest = pricer.store.columns.value, pricer.store.rest
+        self._whole = bool((rest == -np.inf).all()) and all(
+            (part == np.rint(part)).all()
+            for part in (problem.bonus, *np.array_split(values, 1 + len(values) // 65536))
+        )
+        pairs = len(values) + np.count_nonzero(rest > -np.inf) * len(problem.counts)
+        if gap <= OPTIMAL_GAP and pairs <= _CLOSED_FULLY_UP_TO:
+            gap = 0.0
+        self.gap = max(gap * (1 - 1e-3), 1e-13)
+
+    @property
+    def cutoff(self) -> float:
+        """Plans under a bound no higher than this need no search."""
+        best = self._plans.best
+        if best is None:
+            return self._plans.worst - 1e-6 * (1 + abs(self._plans.worst))
+        slack = max(self.gap * abs(best.value), 1e-10)
+        if self._whole:  # the next better plan is a whole unit away
+            slack = max(slack, math.floor(slack) + 1 - 2 * _rounding(best.value))
+        return best.value + slack
+
+    @property
+    def target(self) -> float:
+        """What the price steps aim for."""
+        best = self._plans.best
+        return best.value if best else self.cutoff - 1 - abs(self.cutoff)
+
+    def give_up(self, bound: float) -> None:
+        """Record that plans worth up to `bound` will not be searched."""
+        self._given_up = max(self._given_up, bound)
+
+    def proved(self, open_bound: float) -> float:
+        """The bound on the whole problem, given one on all that is still to be searched."""
+        best = self._plans.best
+        bound = max(open_bound, self._given_up, best.value if best else -math.inf)
+        if self._whole and math.isfinite(bound) and _rounding(bound) < 0.5:
+            return float(math.floor(bound + _rounding(bound)))
+        return bound
+
+
+def _rounding(size: float) -> float:
+    return 1e-6 + 1e-11 * abs(size)

@@ -1,0 +1,177 @@
+"""Multipliers on the budget and the spacing.
+
+Each rule is a row, of which the open sites together may use at most the whole: a site uses its
+share of the budget, and all of a clique that it is in. A row's toll is charged to the sites that
+use it, and added once to the bound. That is valid for any tolls of at least 0.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, where
+from mitlp_opt.core.control import Control
+from mitlp_opt.core.jit import kernel
+from mitlp_opt.methods.exact.node import Part
+from mitlp_opt.methods.exact.volume import Tariff
+from mitlp_opt.problem.problem import Problem
+from mitlp_opt.problem.rules import Rules
+
+_LEAST_EXCESS = 0.02
+
+
+def overused_cliques(rules: Rules, sites: Indices, share: Floats) -> Iterator[Indices]:
+    """Places in `sites` that all clash, and whose shares sum to more than one.
+
+    Each site seeds one greedy clique, unless an earlier one has it.
+    """
+    order = np.argsort(-share, kind="stable").astype(np.int32)
+    xy, share = rules.xy[sites[order]], share[order]
+    tree, covered = cKDTree(xy), np.zeros(len(xy), np.bool_)
+    for seed in range(len(xy)):
+        if covered[seed]:
+            continue
+        near = np.array(tree.query_ball_point(xy[seed], rules.too_close, return_sorted=True))
+        if share[near].sum() > 1 + _LEAST_EXCESS:
+            near = np.append(seed, near[near != seed])
+            members = near[greedy_clique(xy[near], rules.too_close)]
+            if share[members].sum() > 1 + _LEAST_EXCESS:
+                covered[members] = True
+                yield order[members]
+
+
+def greedy_clique(xy: Floats, diameter: float) -> Mask:
+    """Take each point in turn if it is within `diameter` of all that were taken before."""
+    taken = np.empty(len(xy), np.bool_)
+    _take_points(xy, diameter, np.empty_like(xy), taken)
+    return taken
+
+
+@kernel
+def _take_points(xy: Floats, diameter: float, outer: Floats, taken: Mask) -> None:
+    """A point with members in all four quadrants is inside their hull, and constrains no other."""
+    size = 0
+    for i in range(len(xy)):
+        quadrants, taken[i] = 0, True
+        for j in range(size):
+            dx, dy = outer[j, 0] - xy[i, 0], outer[j, 1] - xy[i, 1]
+            if dx * dx + dy * dy > diameter * diameter:
+                taken[i] = False
+                break
+            quadrants |= 15 if dx == 0 and dy == 0 else 1 << (2 * (dx > 0) + (dy > 0))
+            if quadrants == 15:
+                break
+        if taken[i] and quadrants != 15:
+            outer[size, 0], outer[size, 1] = xy[i, 0], xy[i, 1]
+            size += 1
+
+
+_LEAST_SHARE = 0.01
+_MOST_ENTRIES = 10_000_000
+
+
+class Tolls:
+    """Rows are only ever added, and each holds for the whole problem."""
+
+    def __init__(self, problem: Problem, rules: Rules, control: Control) -> None:
+        self._problem, self._rules, self._control = problem, rules, control
+        self._allowed = where(problem.allowed)
+        self._row, self._site, self._use = np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0)
+        # The walk treats a row as this many customers, which sets the pace of its toll.
+        self.weight: Counts = np.empty(0, np.int64)
+        people = int(problem.counts.sum())
+        room = np.minimum(problem.capacity[self._allowed], people).sum() // max(
+            1, len(self._allowed)
+        )
+        self._load = max(1, min(int(room), people // max(1, problem.k)))
+        self._first_clique = 0
+        paid = self._allowed[rules.cost[self._allowed] > 0]
+        paid = paid[rules.cost[paid] <= rules.limit]
+        if rules.spare(paid) < 0:
+            self._add([paid], rules.cost[paid] / _spendable(rules, paid), self._load * problem.k)
+            self._first_clique = 1
+
+    def charges(self, toll: Floats) -> Floats:
+        """By site."""
+        known = slice(np.searchsorted(self._row, len(toll)))
+        paid = self._use[known] * toll[self._row[known]]
+        return np.bincount(self._site[known], paid, len(self._problem.bonus)).astype(np.float64)
+
+    def update(self, part: Part) -> None:
+        """Add the cliques that the part's relaxation overuses, and tell it of all new rows."""
+        if self._rules.min_spacing and len(self._row) < _MOST_ENTRIES:
+            self._separate(part)
+        if (known := len(part.toll)) < len(self.weight):
+            share = np.zeros(len(self._problem.bonus))
+            share[part.sites] = part.walk.share
+            new = slice(np.searchsorted(self._row, known), None)
+            used = np.bincount(self._row[new] - known, self._use[new] * share[self._site[new]])
+            part.toll = np.append(part.toll, np.zeros(len(used)))
+            part.slack = np.append(part.slack, 1 - used)
+
+    def tariff(self, sites: Indices, toll: Floats, bonus: Floats) -> tuple[Indices, Tariff]:
+        """The rows that matter to a walk on `sites`, numbered on from the customers."""
+        place = self._places(sites)
+        row = self._row[place >= 0]
+        is_live = (toll > 0) | (np.bincount(row, self._use[place >= 0], len(toll)) > 1)
+        kept = (place >= 0) & is_live[self._row]
+        number = (len(self._problem.counts) + np.cumsum(is_live) - 1).astype(np.int32)
+        return where(is_live), Tariff(place[kept], number[self._row[kept]], self._use[kept], bonus)
+
+    def _places(self, sites: Indices) -> Indices:
+        """By entry, its site's place in `sites`, or -1."""
+        place = np.full(len(self._problem.bonus), -1, np.int32)
+        place[sites] = np.arange(len(sites))
+        return place[self._site]
+
+    def _separate(self, part: Part) -> None:
+
+        assert part.worth is not None
+        rules, in_use = self._rules, part.walk.share > _LEAST_SHARE
+        sites, place = part.sites[in_use], self._places(part.sites[in_use])
+        rows_at: defaultdict[int, set[int]] = defaultdict(set)
+        entries = (place >= 0) & (self._row >= self._first_clique)
+        for at, row in zip(place[entries].tolist(), self._row[entries].tolist(), strict=True):
+            rows_at[at].add(row)
+        worth = np.full(len(self._problem.bonus), -np.inf)
+        worth[part.sites] = part.worth
+        found = []
+        for members in overused_cliques(rules, sites, part.walk.share[in_use]):
+            self._control.check()
+            if set.intersection(*(rows_at[at] for at in members.tolist())):
+                continue
+            # The sites that would take the members' place once they pay a toll must pay it too.
+            first = sites[members]
+            near = self._allowed[self._tree.query_ball_point(rules.xy[first[0]], rules.too_close)]
+            near = np.setdiff1d(near, first)
+            queue = np.append(first, near[np.argsort(-worth[near], kind="stable")])
+            found.append(queue[greedy_clique(rules.xy[queue], rules.too_close)])
+        if found:
+            self._add(found, np.ones(sum(map(len, found))), self._load)
+
+    @cached_property
+    def _tree(self) -> Any:
+        from scipy.spatial import cKDTree
+
+        return cKDTree(self._rules.xy[self._allowed])
+
+    def _add(self, rows: list[Indices], use: Floats, weight: int) -> None:
+        numbers = len(self.weight) + np.arange(len(rows), dtype=np.int32)
+        self._row = np.append(self._row, np.repeat(numbers, [len(row) for row in rows]))
+        self._site = np.concatenate([self._site, *rows])
+        self._use = np.append(self._use, use)
+        self.weight = np.append(self.weight, np.full(len(rows), weight))
+
+
+def _spendable(rules: Rules, sites: Indices) -> float:
+    """Whole costs can add up only to a multiple of their common divisor."""
+    cost = rules.cost[sites]
+    if rules.limit >= 2**52 or (cost != np.rint(cost)).any():
+        return rules.limit
+    unit = int(np.gcd.reduce(cost.astype(np.int64)))
+    return float(math.floor(rules.limit) // unit * unit)

@@ -1,0 +1,1 @@
+"""The plain mixed-integer program, on an outside solver."""

@@ -1,0 +1,70 @@
+"""The plain MIP as a file for other solvers."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from mitlp_opt.core.atomic import atomic_path
+from mitlp_opt.core.control import Control
+from mitlp_opt.core.errors import InputError
+from mitlp_opt.methods.mip.formulation import build_model, gather
+from mitlp_opt.methods.mip.groups import build_group_model, gather_groups
+from mitlp_opt.problem.problem import Problem
+
+EXTENSIONS = (".lp", ".mps")
+
+
+def ids_path(path: Path) -> Path:
+    """Where the ids of an exported model go."""
+    return path.with_name(f"{path.name}.ids.json")
+
+
+def export_mip(problem: Problem, path: Path, control: Control, *, synthetic: bool = False) -> None:
+    """Write the model, and beside it the ids that its variables' numbers stand for.
+
+    Ids stay out of the model, where a space or a sign in one would change its meaning.
+    """
+    extension = path.suffix.lower()
+    if extension not in EXTENSIONS:
+        raise InputError(f"Cannot write {path}: the extension must be .lp or .mps.")
+    if not problem.allowed.any():
+        raise InputError("every site is excluded, so there is no model to write")
+    model, meaning = _model(problem, control)
+    if synthetic:
+        model.name += "_synthetic"
+    control.check()
+    ids = {
+        "format": 1,
+        "synthetic": synthetic,
+        **meaning,
+        "sites": problem.site_ids.tolist(),
+        "customers": problem.customer_ids.tolist(),
+    }
+    with atomic_path(path) as draft, atomic_path(ids_path(path)) as ids_draft:
+        if extension == ".lp":
+            model.writeLP(str(draft))
+        else:
+            _write_mps(model, draft)
+        ids_draft.write_text(json.dumps(ids, indent=1) + "\n")
+
+
+def _model(problem: Problem, control: Control) -> tuple[Any, dict[str, object]]:
+    """The PuLP model, and what its variables mean."""
+    if problem.peers is None:
+        form = gather(problem, control)
+        control.report("writing the model")
+        meaning = "open_I opens sites[I]; serve_I_J is how many of customers[J] it serves"
+        return build_model(form)[0], {"variables": meaning}
+    groups = gather_groups(problem, control)
+    control.report("writing the model")
+    return build_group_model(groups)[0], {
+        "variables": "group_I_G opens sites[I] for customers[J], for each J in groups[G]",
+        "groups": [group.tolist() for group in groups.groups()],
+    }
+
+
+def _write_mps(model: Any, path: Path) -> None:
+    """PuLP puts the sense in a comment or ahead of NAME, and readers then miss or refuse it."""
+    model.writeMPS(str(path))
+    _, name, rest = path.read_text().split("\n", 2)
+    path.write_text(f"{name}\nOBJSENSE\n    MAX\n{rest}")

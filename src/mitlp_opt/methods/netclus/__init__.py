@@ -1,0 +1,1 @@
+"""NetClus: greedy coverage of trips."""

@@ -1,0 +1,179 @@
+"""Greedy maximum coverage, by each trip's true detour or by a value instance's best sites.
+
+A group of neighbouring sites is bounded by all that its members might cover, and is split only when
+that bound leads. Gains never rise, so a stale one is a bound too.
+"""
+
+import heapq
+from collections.abc import Iterator
+from itertools import islice, pairwise
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from mitlp_opt.city.city import Network, Trips, Visits
+from mitlp_opt.city.network import distinct
+from mitlp_opt.core.arrays import Columns, Counts, Indices, Mask, offsets, where
+from mitlp_opt.core.control import Control
+from mitlp_opt.core.jit import kernel
+from mitlp_opt.demand.geometry import (
+    SAME_DETOUR,
+    SAME_LENGTH,
+    Ball,
+    Detours,
+    clear_ball,
+    grow_ball,
+    meet_trips,
+    scan_trips,
+)
+from mitlp_opt.methods.assignment.pairs import worth_serving_above
+from mitlp_opt.problem.problem import Problem, Streets
+
+_PARTS = 4
+_MOST_REMEMBERED = 50_000_000  # trips in all lists, at 4 bytes each
+_NEVER = -1
+
+
+class Coverage(Protocol):
+    def focus(self, wanted: Mask) -> None:
+        """From now on, answers may leave out the trips that are not `wanted`."""
+
+    def trips(self, sites: Indices) -> Indices:
+        """The distinct trips that one site covers. For several, at least those of each."""
+
+
+class _Group(NamedTuple):
+    """An entry of the heap. No two share `lowest`, so the arrays are never compared."""
+
+    minus_gain: int
+    lowest: int
+    picks: int  # how many sites had been picked when the gain was true
+    sites: Indices
+    trips: Indices | None
+
+
+def cover_greedily(
+    coverage: Coverage, weight: Counts, candidates: Indices, k: int, control: Control
+) -> Indices:
+    """Up to k candidates, each adding the most weight; among equals, the lowest.
+
+    When none adds any, the covering starts afresh with the unused ones. The search is fastest if
+    candidates that are close in the list cover much the same.
+    """
+    chosen: list[int] = []
+    while len(chosen) < k and len(candidates):
+        before = len(chosen)
+        for site in islice(_picks(coverage, weight, candidates, control), k - before):
+            chosen.append(site)
+            control.report("covering trips", len(chosen) / k)
+        if len(chosen) == before:
+            chosen += np.sort(candidates)[: k - before].tolist()
+        candidates = candidates[~np.isin(candidates, chosen[before:])]
+    return np.array(chosen, np.int32)
+
+
+def _picks(
+    coverage: Coverage, weight: Counts, candidates: Indices, control: Control
+) -> Iterator[int]:
+    left = weight.copy()
+    coverage.focus(left > 0)
+    in_focus, picks, remembered = np.count_nonzero(left), 0, 0
+    heap = [_Group(-int(left.sum()), int(candidates.min()), _NEVER, candidates, None)]
+    while heap:
+        control.check()
+        group = heapq.heappop(heap)
+        remembered -= 0 if group.trips is None else len(group.trips)
+        if group.picks == picks and len(group.sites) > 1:
+            cuts = {len(group.sites) * part // _PARTS for part in range(_PARTS + 1)}
+            for first, end in pairwise(sorted(cuts)):
+                part = group.sites[first:end]
+                heapq.heappush(heap, _Group(group.minus_gain, int(part.min()), _NEVER, part, None))
+            continue
+        trips = coverage.trips(group.sites) if group.trips is None else group.trips
+        if group.picks == picks:
+            yield group.lowest
+            left[trips] = 0
+            picks += 1
+            if 2 * (uncovered := np.count_nonzero(left)) < in_focus:
+                coverage.focus(left > 0)
+                in_focus = uncovered
+        elif gain := int((gains := left[trips]).sum()):
+            kept = trips[gains > 0] if remembered < _MOST_REMEMBERED else None
+            remembered += 0 if kept is None else len(kept)
+            heapq.heappush(heap, _Group(-gain, group.lowest, picks, group.sites, kept))
+
+
+def visits_of(visits: Visits, wanted: Mask) -> Visits:
+    """The index for the `wanted` trips alone."""
+    if wanted.all():
+        return visits
+    kept = wanted[visits.trip]
+    start = offsets(kept.view(np.int8))[visits.start]
+    return Visits(start, visits.trip[kept], visits.step[kept], visits.from_end[kept])
+
+
+class DetourCoverage:
+    """A group's detour may go to one member and come back from another, so it is never longer."""
+
+    def __init__(self, streets: Streets, threshold: float) -> None:
+        self._city = city = streets.city
+        self._reach = streets.reach + SAME_LENGTH
+        self._threshold = threshold + SAME_DETOUR
+        self._visits = city.visits
+        self._balls = Ball.empty(city.network.backward), Ball.empty(city.network.forward)
+        self._detours = Detours.empty(city.trips)
+
+    def focus(self, wanted: Mask) -> None:
+        self._visits = visits_of(self._city.visits, wanted)
+
+    def trips(self, sites: Indices) -> Indices:
+        city, found = self._city, self._detours
+        nodes = distinct(city.site_node[sites].astype(np.int64)).astype(np.int32)
+        rows = _find_detours(
+            city.network, city.trips, self._visits, nodes, self._reach, *self._balls, found
+        )
+        return found.trip[:rows][found.length[:rows] <= self._threshold]
+
+
+@kernel
+def _find_detours(
+    network: Network,
+    trips: Trips,
+    visits: Visits,
+    nodes: Indices,
+    reach: float,
+    inward: Ball,
+    outward: Ball,
+    detours: Detours,
+) -> int:
+    before = grow_ball(network.backward, nodes, reach, inward)
+    after = grow_ball(network.forward, nodes, reach, outward)
+    meet_trips(visits, inward.nodes[:before], inward.distance[:0], detours)
+    meet_trips(visits, outward.nodes[:after], inward.distance, detours)
+    rows = scan_trips(trips, inward.distance, outward.distance, detours)
+    clear_ball(inward, before)
+    clear_ball(outward, after)
+    return rows
+
+
+class ValueCoverage:
+    """Of n candidates, a customer is covered by their best n / 2k and any that tie with those."""
+
+    def __init__(self, problem: Problem) -> None:
+        candidates = where(problem.allowed)
+        columns = problem.values(candidates)
+        customer, value = columns.customer, columns.value
+        options = np.bincount(customer, minlength=len(problem.counts))
+        liked = np.minimum(options, -(-len(candidates) // (2 * problem.k)))
+        last_liked = (offsets(options)[:-1] + liked - 1)[customer]
+        covers = value >= value[np.lexsort((-value, customer))][last_liked]
+        covers &= value > worth_serving_above(problem)
+        site = np.repeat(candidates, columns.lengths)[covers]
+        lengths = np.bincount(site, minlength=len(problem.allowed))
+        self._covered = Columns.packed(lengths, customer[covers], value[covers])
+
+    def focus(self, wanted: Mask) -> None:
+        """The lists are at hand, so there is nothing to save."""
+
+    def trips(self, sites: Indices) -> Indices:
+        return np.unique(self._covered.take(sites).customer)

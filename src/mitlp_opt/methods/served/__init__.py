@@ -1,0 +1,1 @@
+"""Assignment and search when the peers are those whom a site serves."""

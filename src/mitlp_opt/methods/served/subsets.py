@@ -1,0 +1,41 @@
+"""The group that one site keeps of the customers it is offered, with served peers."""
+
+import numpy as np
+
+from mitlp_opt.core.arrays import Floats, Indices
+from mitlp_opt.methods.served.greedy import fill
+from mitlp_opt.methods.served.groups import GroupSearch, check_customers
+from mitlp_opt.methods.served.seating import Seating
+from mitlp_opt.problem.problem import Problem
+
+
+def best_subset(
+    problem: Problem, site: int, customers: Indices, *, exact: bool
+) -> tuple[Indices, Floats]:
+    """The kept ones of the distinct `customers`, in rising order, and their true values.
+
+    Under `serve_all` the site keeps as many as it can. `exact` gives the group of greatest value,
+    or raises `InputError` past the limits of `served.groups`.
+    """
+    peers = problem.peers
+    assert peers is not None
+    terms, whole = peers.terms, peers.reach(int(site))
+    reach = whole.only(whole.find(np.sort(customers))[0])
+    capacity = int(problem.capacity[site])
+
+    # The best on route are the answer if they leave no place that someone off route could merit.
+    value = (reach.base + terms.reward) * terms.scale
+    hoped = value + reach.off_route * (terms.scale * terms.friends_weight + 1e-12)
+    leaders = np.sort(np.argsort(-hoped, kind="stable")[:capacity])
+    if terms.scale > 0 and not reach.off_route[leaders].any():
+        return reach.customer[leaders], value[leaders]
+
+    if exact:
+        check_customers(reach)
+        search = GroupSearch(terms, reach, capacity)
+        group = search.best(np.zeros(len(value)), search.most * problem.serve_all)[0][-1]
+        return group, peers.values(site, group)
+    seating = Seating.empty(np.array([site], np.int32), np.array([capacity]), [reach])
+    fill(terms, seating, problem.serve_all, None)
+    kept = seating.assignment(terms)
+    return kept.customer, kept.value

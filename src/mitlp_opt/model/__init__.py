@@ -1,1 +1,0 @@
-"""The problem in numbers, and the one scorer."""

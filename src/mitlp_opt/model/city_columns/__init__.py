@@ -1,1 +1,0 @@
-"""A city's utilities, computed one site at a time."""

@@ -1,0 +1,1 @@
+"""The calls that answer a planner's questions."""

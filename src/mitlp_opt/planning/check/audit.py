@@ -1,0 +1,196 @@
+"""`check`, and what it returns."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mitlp_opt.city.city import City
+from mitlp_opt.core.arrays import UNLIMITED
+from mitlp_opt.core.control import Control
+from mitlp_opt.core.errors import InputError
+from mitlp_opt.demand.build import build_problem, category_of, unused_costs
+from mitlp_opt.demand.paper.people import category_index
+from mitlp_opt.instance.data import FROM_CATEGORY, InstanceData
+from mitlp_opt.instance.query import merge_query
+from mitlp_opt.instance.settings import BUILT_IN_CATEGORIES, Category, Query
+from mitlp_opt.planning.check import findings as intake
+from mitlp_opt.planning.check.findings import island_sheets, unreachable_customers
+from mitlp_opt.planning.check.wording import summarise
+from mitlp_opt.planning.load import Source, data_of
+from mitlp_opt.problem.feasibility import why_infeasible
+from mitlp_opt.problem.problem import Outline, Problem
+from mitlp_opt.problem.run import OnProgress, checked_run
+from mitlp_opt.problem.store import ColumnStore
+from mitlp_opt.results.notices import capacity_meaning, count_ties, most_places, notices
+from mitlp_opt.results.tabulated import Sheet, Tabulated
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Audit(Tabulated):
+    """The facts of an instance. One that does not apply, or lacks a category or k, is None."""
+
+    description: str
+    sizes: Mapping[str, int]
+    coordinates: Mapping[str, Any] | None
+    trip_snaps: Mapping[str, Any] | None
+    site_snaps: Mapping[str, Any] | None
+    category: Mapping[str, Any] | None
+    load: Mapping[str, Any] | None
+    ties: Mapping[str, int] | None
+
+    @property
+    def summary(self) -> dict[str, list[str]]:
+        """The findings in words, by topic."""
+        return summarise(vars(self) | {name: sheet.rows for name, sheet in self._sheets.items()})
+
+    @property
+    def left_out(self) -> "pd.DataFrame":
+        """Every trip that could not be used, and why."""
+        return self._frame("left_out")
+
+    @property
+    def unreachable(self) -> "pd.DataFrame":
+        """Every customer whom no site can serve, and why."""
+        return self._frame("unreachable")
+
+    @property
+    def islands(self) -> "pd.DataFrame":
+        """The strongly connected pieces other than the main one, largest first."""
+        return self._frame("islands")
+
+    @property
+    def island_sites(self) -> "pd.DataFrame":
+        return self._frame("island_sites")
+
+    @property
+    def island_trips(self) -> "pd.DataFrame":
+        return self._frame("island_trips")
+
+    def _shown(self) -> Iterator[str | Sheet]:
+        findings = [" ".join(lines) for lines in self.summary.values()]
+        yield Sheet.of(topic=list(self.summary), finding=findings)
+
+
+def check(
+    instance: Source,
+    k: int | None = None,
+    *,
+    max_k: int | None = None,
+    category: str | None = None,
+    serve_all: bool | None = None,
+    require: Sequence[str] | None = None,
+    exclude: Sequence[str] | None = None,
+    budget: float | None = None,
+    min_spacing: float | None = None,
+    threads: int | None = None,
+    progress: OnProgress | None = None,
+) -> Audit:
+    """Audit an instance without solving it.
+
+    The constraints are those of `solve`. What needs a category or a k is left out without one.
+    A fault in the instance's own query is a warning, and one in these arguments an error.
+    """
+    run = checked_run(threads=threads, progress=progress)
+    data = data_of(instance, run)
+    sizes: dict[str, Any] = {"k": k, "max_k": max_k, "budget": budget, "min_spacing": min_spacing}
+    query = merge_query(
+        data.query,
+        category=category,
+        serve_all=serve_all,
+        require=require,
+        exclude=exclude,
+        **sizes,
+    )
+    warnings = [*data.warnings, *unused_costs(data, query)]
+    with run.control() as control:
+        try:
+            problem = _problem(data, query, control)
+        except InputError as fault:
+            if query != data.query:
+                raise
+            warnings.append(f"The query cannot be solved as it is, and is left aside: {fault}")
+            query = Query()
+            problem = _problem(data, query, control)
+        kind = None if query.category is None else category_of(data, query)
+        has_values = kind is not None or not isinstance(data.content, City)
+        has_k = _has_size(query)
+        ties = None
+        if has_values and has_k:
+            store = ColumnStore(problem, control)
+            ties = count_ties(problem, Outline(store.columns, store.rest), control)
+            warnings += notices(problem, ties, kind)
+            if reason := why_infeasible(problem, control):
+                warnings.append(f"There is no plan: {reason}.")
+        has_capacity = has_values or (data.sites.capacity != FROM_CATEGORY).all()
+        control.report("auditing")
+        record = intake.trip_record(data)
+        sheets = {
+            "left_out": intake.trips_left_out(record),
+            "unreachable": unreachable_customers(data, problem, control),
+            **island_sheets(data),
+        }
+        return Audit(
+            instance=data.name,
+            synthetic=data.synthetic,
+            description=data.description,
+            sizes=intake.sizes(data, record),
+            coordinates=intake.coordinates(data),
+            trip_snaps=intake.trip_snaps(record),
+            site_snaps=intake.site_snaps(data),
+            category=_category_facts(data, kind),
+            load=_load(problem, has_k, kind) if has_capacity else None,
+            ties=None if ties is None else ties._asdict(),
+            seconds=control.seconds,
+            warnings=tuple(warnings),
+            _sheets=sheets,
+        )
+
+
+def _has_size(query: Query) -> bool:
+    return not (query.k is None and query.max_k is None and query.budget is None)
+
+
+def _problem(data: InstanceData, query: Query, control: Control) -> Problem:
+    """With stand-ins for a missing category or k, neither of which changes who is in reach."""
+    if query.category is None and isinstance(data.content, City):
+        query = replace(query, category=BUILT_IN_CATEGORIES[0].name)
+        own = data.sites.capacity
+        capacity = np.where(own == FROM_CATEGORY, UNLIMITED, own)
+        data = replace(data, sites=replace(data.sites, capacity=capacity))
+    if not _has_size(query):
+        query = replace(query, max_k=len(data.sites.ids))
+    # Nothing here depends on the scale of detours, and observing it takes every site's column.
+    data = replace(data, settings=replace(data.settings, detour_scale="reach"))
+    return build_problem(data, query, control)
+
+
+def _category_facts(data: InstanceData, category: Category | None) -> dict[str, Any] | None:
+    city = data.content
+    if category is None or not isinstance(city, City):
+        return None
+    index = category_index(city, category)
+    return vars(category) | {
+        "rivals": int(np.count_nonzero(city.facilities.category == index)),
+        "checkins": round(float(city.checkins.total[city.checkins.category == index].sum())),
+    }
+
+
+def _load(problem: Problem, has_k: bool, category: Category | None) -> dict[str, Any]:
+    people = int(problem.counts.sum())
+    places = most_places(problem.capacity, problem.k, problem.required, problem.allowed)
+    is_known = has_k and places < UNLIMITED
+    largest_first = np.sort(problem.capacity[problem.allowed])[::-1]
+    needed = int(np.searchsorted(np.cumsum(largest_first, dtype=float), people)) + 1
+    return {
+        "k": problem.k if has_k else None,
+        "places": places if is_known else None,
+        "customers": people,
+        "load": places / people if is_known else None,
+        "sites_for_everyone": needed if needed <= len(largest_first) else None,
+        "meaning": capacity_meaning(category),
+    }

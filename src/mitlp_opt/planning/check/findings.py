@@ -1,0 +1,236 @@
+"""What an audit looks at: loading, the pieces of the network, and the customers out of reach."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mitlp_opt.city.city import Arcs, City, Intake, TripEnds, why_left_out
+from mitlp_opt.city.network import road_keys
+from mitlp_opt.core.arrays import Counts, Floats, Mask, Texts, where
+from mitlp_opt.core.control import Control
+from mitlp_opt.instance.data import InstanceData
+from mitlp_opt.problem.problem import Problem
+from mitlp_opt.problem.store import stream_columns
+from mitlp_opt.results.tabulated import Row, Sheet
+from mitlp_opt.tables.ids import as_text
+from mitlp_opt.tables.numbers import read_numbers, read_whole_numbers
+
+_FARTHEST_NAMED = 10
+_ENDS = ("from", "to")
+
+
+class TripRecord(NamedTuple):
+    """The trips that were snapped or left out."""
+
+    row: Counts
+    customer: Texts
+    reason: Texts  # "" if it was kept
+    snap: Floats
+
+
+def intake_of(data: InstanceData) -> Intake:
+    city = data.content
+    if isinstance(city, City) and city.intake is not None:
+        return city.intake
+    return Intake(0, 0, np.empty(0), TripEnds.none())
+
+
+def sizes(data: InstanceData, record: TripRecord) -> dict[str, int]:
+    content, counts = data.content, data.customers.counts
+    found = {"sites": len(data.sites.ids), "customers": int(counts.sum())}
+    found["customer_ids"] = len(counts)
+    if not isinstance(content, City):
+        return found | {"values": len(content.value)}
+    nodes, arcs, *_ = intake_of(data)
+    # Each site that splits a road adds one node and one road.
+    roads = len(road_keys(content.network.forward)) - (len(content.xy) - nodes)
+    return found | {
+        "nodes": nodes,
+        "roads": roads,
+        "one_way_roads": 2 * roads - arcs,
+        "trips": len(content.trips.customer),
+        "trips_left_out": int(np.count_nonzero(record.reason != "")),
+        "friendships": len(content.friends.friend) // 2,
+        "checkins": round(float(content.checkins.total.sum())),
+        "facilities": len(content.facilities.xy),
+    }
+
+
+def coordinates(data: InstanceData) -> dict[str, Any] | None:
+    """None for a value instance without positions."""
+    sites = data.sites
+    if sites.xy is None:
+        return None
+    plane, xy = sites.plane, data.content.xy if isinstance(data.content, City) else sites.xy
+    system, measured = plane.describe() if plane else ("planar", "in x and y as given")
+    width, height = np.ptp(xy, axis=0).tolist()
+    return {
+        "columns": list(sites.position),
+        "crs": plane.given_crs if plane else "planar",
+        "system": system,
+        "measured": measured,
+        "width": width,
+        "height": height,
+    }
+
+
+def trip_record(data: InstanceData) -> TripRecord:
+    """What loading did, after what an import did."""
+    row, customer, snap, is_kept = intake_of(data).trip_ends
+    reason = np.where(is_kept, "", why_left_out(snap, data.settings.max_snap))
+    own = TripRecord(row, data.customers.ids[customer], reason, snap)
+    if (table := data.imported_trips) is None:
+        return own
+    customers, reasons = (
+        np.asarray(as_text(table.column(it)).fill_null(""), object) for it in ("customer", "reason")
+    )
+    snap = np.column_stack([read_numbers(table, f"{end}_metres", np.nan) for end in _ENDS])
+    earlier = read_whole_numbers(table, "row", 0, least=0), customers, reasons, snap
+    return TripRecord._make(map(np.concatenate, zip(earlier, own, strict=True)))
+
+
+def trip_snaps(record: TripRecord) -> dict[str, Any] | None:
+    """Of the trips that were kept. None if no end was given as a position."""
+    row, customer, reason, snap = record
+    distance = np.where((reason == "")[:, None], snap, np.nan).ravel()
+    farthest: list[Row] = [
+        {
+            "row": int(row[place // 2]),
+            "customer": customer[place // 2],
+            "end": _ENDS[place % 2],
+            "metres": float(distance[place]),
+        }
+        for place in _farthest(distance)
+    ]
+    return _spread(distance, farthest)
+
+
+def site_snaps(data: InstanceData) -> dict[str, Any] | None:
+    distance, ids = intake_of(data).site_snap, data.sites.ids
+    farthest = [{"site": ids[i], "metres": float(distance[i])} for i in _farthest(distance)]
+    return _spread(distance, farthest)
+
+
+def trips_left_out(record: TripRecord) -> Sheet:
+    row, customer, reason, snap = (column[record.reason != ""] for column in record)
+    return Sheet.of(
+        row=row, customer=customer, reason=reason, from_metres=snap[:, 0], to_metres=snap[:, 1]
+    )
+
+
+def _farthest(distance: Floats) -> list[int]:
+    known = np.flatnonzero(~np.isnan(distance))
+    return list(known[np.argsort(-distance[known], kind="stable")[:_FARTHEST_NAMED]].tolist())
+
+
+def _spread(distance: Floats, farthest: list[Row]) -> dict[str, Any] | None:
+    if not len(known := distance[~np.isnan(distance)]):
+        return None
+    median, most, worst = np.percentile(known, [50, 95, 100]).tolist()
+    return {
+        "count": len(known),
+        "median": median,
+        "p95": most,
+        "worst": worst,
+        "farthest": farthest,
+    }
+
+
+def island_sheets(data: InstanceData) -> dict[str, Sheet]:
+    """Within a piece, roads lead from every node to every other. The main one is number 0."""
+    city, sites = data.content, data.sites
+    if not isinstance(city, City):
+        return {
+            "islands": Sheet(["island", "nodes", "sites", "trips"], []),
+            "island_sites": Sheet(["site", "island"], []),
+            "island_trips": Sheet(["customer", "depart", "from_island", "to_island"], []),
+        }
+    piece, trips = _pieces(city.network.forward), city.trips
+    _, first_node, nodes = np.unique(piece, return_index=True, return_counts=True)
+    site_piece = piece[city.site_node]
+    # A trip that starts and ends in one piece never leaves it, so its ends tell all.
+    start, end = piece[trips.node[trips.start[:-1]]], piece[trips.node[trips.start[1:] - 1]]
+    strays = np.flatnonzero(start + end)
+    touched = np.append(start, end[end != start])
+    assert sites.plane is not None
+    position = sites.plane.as_given(city.xy[first_node[1:]]).T
+    seconds = np.rint(60 * trips.depart[strays]).astype(np.int64).tolist()
+    return {
+        "islands": Sheet.of(
+            island=np.arange(1, len(nodes)),
+            nodes=nodes[1:],
+            sites=np.bincount(site_piece, minlength=len(nodes))[1:],
+            trips=np.bincount(touched, minlength=len(nodes))[1:],
+            **dict(zip(sites.position, position, strict=True)),
+        ),
+        "island_sites": Sheet.of(site=sites.ids[site_piece > 0], island=site_piece[site_piece > 0]),
+        "island_trips": Sheet.of(
+            customer=data.customers.ids[trips.customer[strays]],
+            depart=[f"{s // 3600 % 24:02}:{s // 60 % 60:02}:{s % 60:02}" for s in seconds],
+            from_island=start[strays],
+            to_island=end[strays],
+        ),
+    }
+
+
+def _pieces(roads: Arcs) -> Counts:
+    """Each node's strongly connected piece, numbered from the one with the most nodes."""
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import connected_components
+
+    size = len(roads.start) - 1
+    # Not the lengths: a road of length 0 would be read as no road.
+    graph = csr_array((np.ones(len(roads.head)), roads.head, roads.start), (size, size))
+    _, label = connected_components(graph, connection="strong")
+    rank: Counts = np.argsort(np.argsort(-np.bincount(label), kind="stable"))[label]
+    return rank
+
+
+_FIRST_BATCH = 64
+
+
+def unreachable_customers(data: InstanceData, problem: Problem, control: Control) -> Sheet:
+    """Sites that are excluded, or have no capacity, reach nobody."""
+    usable = problem.allowed & (problem.capacity > 0)
+    content, size = data.content, len(problem.counts)
+    which = "site" if usable.all() else "site that may open and has room"
+    if isinstance(content, City):
+        unreached = _beyond_detours(problem, usable, ~_on_route(content, usable), control)
+        reason = np.full(size, "has no trip", object)
+        reason[intake_of(data).trip_ends.customer] = "all their trips were left out"
+        reason[content.trips.customer] = (
+            f"no {which} is within reach ({data.settings.reach:g} m) of their trips"
+        )
+    else:
+        unreached = np.ones(size, np.bool_)
+        unreached[content.customer[np.repeat(usable, content.lengths)]] = False
+        reason = np.full(size, f"has no value at any {which}", object)
+    ids, counts = problem.customer_ids[unreached], problem.counts[unreached]
+    return Sheet.of(customer=ids, count=counts, reason=reason[unreached])
+
+
+def _on_route(city: City, usable: Mask) -> Mask:
+    """By customer: whether a trip of theirs passes a usable site."""
+    has_site = np.zeros(len(city.xy), np.bool_)
+    has_site[city.site_node[usable]] = True
+    passes = np.logical_or.reduceat(has_site[city.trips.node], city.trips.start[:-1])
+    found = np.zeros(len(city.stay), np.bool_)
+    found[city.trips.customer[passes]] = True
+    return found
+
+
+def _beyond_detours(problem: Problem, usable: Mask, unreached: Mask, control: Control) -> Mask:
+    """Those of `unreached` who are in no usable site's column.
+
+    A few scattered sites reach most of them, and then few sites are still near the rest.
+    """
+    untried, batch, random = usable.copy(), _FIRST_BATCH, np.random.default_rng(0)
+    while unreached.any():
+        near = problem.source.sites_near(where(unreached))
+        if not len(sites := random.permutation(near[untried[near]])[:batch]):
+            break
+        for _, columns in stream_columns(problem, sites, control, "finding who is within reach"):
+            unreached[columns.customer] = False
+        untried[sites] = False
+        batch *= 2
+    return unreached

@@ -1,0 +1,372 @@
+"""`gap`: several methods on one instance, held against one proved bound."""
+
+import os
+import threading
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, fields, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
+
+from mitlp_opt.core.arrays import Indices
+from mitlp_opt.core.control import COMPILING, Control, Progress, Stopped
+from mitlp_opt.core.defaults import (
+    FOREST_METHODS,
+    GAP,
+    METHODS,
+    PROVING_METHODS,
+    RESULT_FORMAT,
+    TIME_LIMIT,
+)
+from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.names import counted
+from mitlp_opt.demand.build import asked_k, build_problem, with_query
+from mitlp_opt.instance.data import InstanceData
+from mitlp_opt.instance.query import merge_query
+from mitlp_opt.instance.settings import Query
+from mitlp_opt.methods.assignment.flow import assign_optimally
+from mitlp_opt.methods.forest.build import build_forest
+from mitlp_opt.methods.forest.forest import Forest
+from mitlp_opt.methods.forest.method import solve_forest, solve_forest_exact
+from mitlp_opt.methods.mip.backends import find_solver
+from mitlp_opt.methods.registry import method_named, refuse_if_unsupported, run_method
+from mitlp_opt.planning.load import Source, data_of
+from mitlp_opt.problem.problem import OPTIMAL_GAP, Options, Outcome, Plan, Problem, relative_gap
+from mitlp_opt.problem.run import OnProgress, Run, checked_method, checked_run, checked_switches
+from mitlp_opt.problem.scorer import Score, score_plan
+from mitlp_opt.results.making import FalseBound, checked_bound, status_of
+from mitlp_opt.results.result import Status
+from mitlp_opt.tables.write import checked_extension, write_csv, write_json
+from mitlp_opt.version import __version__
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class GapRow:
+    """One method at one k. `gap_sites` and `gap_assignment` add up to `gap`."""
+
+    instance: str
+    k: int
+    method: str
+    status: Status
+    objective: float | None
+    popularity: float | None
+    served: int
+    bound: float | None  # the best that any method proved at this k
+    gap: float | None
+    gap_sites: float | None
+    gap_assignment: float | None
+    bound_is_tight: bool  # some plan reaches the bound, so it is the optimum
+    claimed: float | None
+    seconds: float  # what this answer would take alone
+    shared_seconds: float  # the part of `seconds` that was spent once for every k
+    synthetic: bool
+    # The switches as they ran; None where the method has no such step.
+    leaves: str | None
+    merges: str | None
+    pairing: str | None
+    rank_by: str | None
+    pick: str | None
+    assign: str | None
+
+
+_COLUMNS = [each.name for each in fields(GapRow)]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """Every method against the best bound of the run."""
+
+    records: tuple[GapRow, ...]
+    warnings: tuple[str, ...]
+
+    @cached_property
+    def rows(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        figures = [each.name for each in fields(GapRow) if each.type == float | None]
+        frame = pd.DataFrame([asdict(row) for row in self.records], columns=_COLUMNS)
+        return frame.astype(dict.fromkeys(figures, float))
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, ready for strict JSON."""
+        return {
+            "format": RESULT_FORMAT,
+            "version": __version__,
+            "rows": [asdict(row) for row in self.records],
+            "warnings": list(self.warnings),
+        }
+
+    def write(self, path: str | os.PathLike[str]) -> None:
+        """Write everything as `.json`, or the rows as `.csv`."""
+        path = Path(path)
+        if checked_extension(path) == ".json":
+            write_json(path, self.to_dict())
+        else:
+            write_csv(path, _COLUMNS, map(asdict, self.records))
+
+    def __repr__(self) -> str:
+        sizes = counted(len(self.records), "row"), counted(len(self.warnings), "warning")
+        return f"<Comparison: {', '.join(sizes)}>"
+
+    def _repr_html_(self) -> str:
+        from mitlp_opt.results.notebook import comparison_html
+
+        return comparison_html([vars(row) for row in self.records], self.warnings)
+
+
+class _Entry(NamedTuple):
+    method: str
+    outcome: Outcome
+    score: Score | None
+    best_assigned: Score | None  # the same sites, optimally assigned
+    seconds: float
+    shared_seconds: float
+
+
+class _BuiltForest(NamedTuple):
+    forest: Forest
+    seconds: float
+
+
+def _reassigned(problem: Problem, sites: Indices, run: Run) -> Score | None:
+    """The optimal assignment's score; None after a stop, or past the limits of served peers."""
+    excused = (Stopped,) if problem.peers is None else (Stopped, InputError)
+    with suppress(*excused), run.control() as control:
+        plan = Plan(sites, assign_optimally(problem, sites, control))
+        return score_plan(problem, plan, run.threads)
+    return None
+
+
+class Contest:
+    """Fills `rows` and `warnings`. Unless `strict`, a method that refuses is skipped."""
+
+    def __init__(self, data: InstanceData, methods: Sequence[str], strict: bool, run: Run) -> None:
+        self.rows: list[GapRow] = []
+        self.warnings = [f"{data.name}: {warning}" for warning in data.warnings]
+        self._data, self._methods, self._strict, self._run = data, list(methods), strict, run
+        self._forests: dict[str, _BuiltForest] = {}
+        self._best_assigned: dict[frozenset[int], Score | None] = {}
+        self._preparing = 0.0
+
+    def hold(self, queries: Sequence[Query]) -> None:
+        with self._run.control() as control:
+            first = build_problem(self._data, queries[0], control)
+            problems = [with_query(first, query) for query in queries]
+            for name in self._methods if self._strict else ():
+                refuse_if_unsupported(name, first)
+            # Otherwise the first method would pay for the outline, and the others not.
+            first.source.outline(control)
+            self._preparing = control.seconds
+        for query, problem in zip(queries, problems, strict=True):
+            entries = []
+            for name in list(self._methods):
+                if self._run.stop.is_set():
+                    break
+                try:
+                    entries.append(self._enter(name, problem))
+                except InputError as refusal:
+                    if self._strict:
+                        raise
+                    self._methods.remove(name)
+                    self.warnings.append(f"{self._data.name}: {name} is skipped. {refusal}")
+            self._judge(asked_k(self._data, query), entries)
+
+    def _enter(self, name: str, problem: Problem) -> _Entry:
+        refuse_if_unsupported(name, problem)
+        run = self._labelled(f"{name}, k = {problem.k}")
+        method = partial(self._ask_forest, name) if name in FOREST_METHODS else method_named(name)
+        built = self._forests.get(name)
+        with run.control(name, self._preparing) as control:
+            outcome = run_method(method, problem, run.options, control)
+            seconds = self._preparing + control.seconds + (built.seconds if built else 0.0)
+        built = self._forests.get(name)
+        shared = self._preparing + (built.seconds if built else 0.0)
+        if outcome.plan is None:
+            return _Entry(name, outcome, None, None, seconds, shared)
+        score = score_plan(problem, outcome.plan, run.threads)
+        chosen = frozenset(outcome.plan.sites.tolist())
+        if (
+            outcome.bound is not None
+            and relative_gap(score.objective, outcome.bound) <= OPTIMAL_GAP
+        ):
+            self._best_assigned[chosen] = score
+        elif chosen not in self._best_assigned:  # methods often agree on the sites
+            self._best_assigned[chosen] = _reassigned(problem, outcome.plan.sites, run)
+        return _Entry(name, outcome, score, self._best_assigned[chosen], seconds, shared)
+
+    def _ask_forest(
+        self, name: str, problem: Problem, options: Options, control: Control
+    ) -> Outcome:
+        exact = name == "forest-exact"
+        if name not in self._forests:
+            before = control.seconds
+            forest = build_forest(problem, control, exact=exact, switches=options.switches)
+            self._forests[name] = _BuiltForest(forest, control.seconds - before)
+        solve = solve_forest_exact if exact else solve_forest
+        return solve(problem, options, control, forest=self._forests[name].forest)
+
+    def _labelled(self, label: str) -> Run:
+        """The run, with progress that says which method is at work."""
+        if (listener := self._run.progress) is None:
+            return self._run
+
+        def relay(progress: Progress) -> None:
+            if progress.stage != COMPILING:
+                progress = replace(progress, stage=f"{label}: {progress.stage}")
+            listener(progress)
+
+        return replace(self._run, progress=relay)
+
+    def _judge(self, k: int, entries: Sequence[_Entry]) -> None:
+        where = f"{self._data.name}, k = {k}"
+        bounds = [entry.outcome.bound for entry in entries if entry.method in PROVING_METHODS]
+        bound = min((each for each in bounds if each is not None), default=None)
+        scores = [score for each in entries for score in (each.score, each.best_assigned) if score]
+        proofs = [entry.outcome.infeasible for entry in entries if entry.outcome.infeasible]
+        tight = False
+        if scores and proofs:
+            raise FalseBound(f"{where}: a plan exists, yet {proofs[0]}")
+        if scores:
+            best = max(scores, key=lambda score: score.objective)
+            bound = checked_bound(bound, best)
+            if bound is None:
+                self.warnings.append(f"{where}: no method gave a bound, so there are no gaps.")
+            elif not (tight := (spare := relative_gap(best.objective, bound)) <= OPTIMAL_GAP):
+                self.warnings.append(
+                    f"{where}: the bound is not proved tight, so each gap may be up to "
+                    f"{100 * spare:.3g} percentage points too large."
+                )
+        self.warnings += [f"{where}: {proof}" for proof in proofs[:1]]
+        for entry in entries:
+            self.warnings += [f"{where}, {entry.method}: {w}" for w in entry.outcome.warnings]
+            self.rows.append(self._row(k, entry, bound, tight))
+
+    def _row(self, k: int, entry: _Entry, bound: float | None, tight: bool) -> GapRow:
+        score = entry.score
+        gap = lost_by_sites = lost_by_assignment = None
+        if score and bound is not None:
+            gap = relative_gap(score.objective, bound)
+            if entry.best_assigned:
+                regained = entry.best_assigned.objective - score.objective
+                share = regained / (bound - score.objective) if gap and regained >= 1e-9 else 0.0
+                lost_by_assignment = gap * share
+                lost_by_sites = gap - lost_by_assignment
+        return GapRow(
+            instance=self._data.name,
+            k=k,
+            method=entry.method,
+            status=status_of(entry.outcome, gap),
+            objective=score.objective if score else None,
+            popularity=score.popularity if score else None,
+            served=int(score.site_served.sum()) if score else 0,
+            bound=bound,
+            gap=gap,
+            gap_sites=lost_by_sites,
+            gap_assignment=lost_by_assignment,
+            bound_is_tight=tight,
+            claimed=entry.outcome.claimed,
+            seconds=entry.seconds,
+            shared_seconds=entry.shared_seconds,
+            synthetic=self._data.synthetic,
+            **asdict(self._run.options.switches.for_method(entry.method)),
+        )
+
+
+def gap(
+    instances: Source | Sequence[Source],
+    k: int | Iterable[int] | None = None,
+    *,
+    methods: Sequence[str] | None = None,
+    max_k: int | None = None,
+    category: str | None = None,
+    serve_all: bool | None = None,
+    require: Sequence[str] | None = None,
+    exclude: Sequence[str] | None = None,
+    budget: float | None = None,
+    min_spacing: float | None = None,
+    time_limit: float | None = TIME_LIMIT,
+    gap: float = GAP,
+    seed: int = 0,
+    threads: int | None = None,
+    solver: str = "highs",
+    leaves: str | None = None,
+    merges: str | None = None,
+    pairing: str | None = None,
+    rank_by: str | None = None,
+    pick: str | None = None,
+    assign: str | None = None,
+    progress: OnProgress | None = None,
+    stop: threading.Event | None = None,
+) -> Comparison:
+    """Run the methods on each instance at each k, and hold each against the best bound.
+
+    By default every method runs, and one that refuses is skipped with a warning. `exact` joins
+    any `methods` that give no bound. `time_limit` is for each method at each k. A switch applies
+    to the methods that have it.
+    """
+    names = _checked_methods(methods)
+    switches = checked_switches(
+        names,
+        leaves=leaves,
+        merges=merges,
+        pairing=pairing,
+        rank_by=rank_by,
+        pick=pick,
+        assign=assign,
+    )
+    run = checked_run(
+        time_limit=time_limit,
+        gap=gap,
+        seed=seed,
+        threads=threads,
+        solver=solver,
+        switches=switches,
+        progress=progress,
+        stop=stop,
+    )
+    if "mip" in names:
+        find_solver(solver)
+    is_list = isinstance(instances, Iterable) and not isinstance(instances, str)
+    sources = list(cast(Iterable[Source], instances)) if is_list else [cast(Source, instances)]
+    sizes = list(k) if isinstance(k, Iterable) and not isinstance(k, str) else [k]
+    if not sources or not sizes:
+        raise InputError("gap needs at least one instance and one k")
+    rows, warnings = [], []
+    for source in sources:
+        if run.stop.is_set():
+            break
+        data = data_of(source, run)
+        queries = [
+            merge_query(
+                data.query,
+                k=size,
+                max_k=max_k,
+                category=category,
+                serve_all=serve_all,
+                require=require,
+                exclude=exclude,
+                budget=budget,
+                min_spacing=min_spacing,
+            )
+            for size in sizes
+        ]
+        contest = Contest(data, names, strict=methods is not None, run=run)
+        with suppress(Stopped):
+            contest.hold(list(dict.fromkeys(queries)))
+        rows += contest.rows
+        warnings += contest.warnings
+    if run.stop.is_set():
+        warnings.append("Stopped on request: the last row may be cut short, and others missing.")
+    return Comparison(tuple(rows), tuple(warnings))
+
+
+def _checked_methods(methods: Sequence[str] | None) -> list[str]:
+    if methods is None:
+        return list(METHODS)
+    given = [methods] if isinstance(methods, str) else methods
+    names = list(dict.fromkeys(map(checked_method, given)))
+    return names if set(names) & set(PROVING_METHODS) else ["exact", *names]

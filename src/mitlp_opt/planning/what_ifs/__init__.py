@@ -1,0 +1,1 @@
+"""The curve over k, explanations and alternatives."""

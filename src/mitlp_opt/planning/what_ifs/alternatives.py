@@ -1,0 +1,392 @@
+"""`alternatives`: the best plans that differ from one another, by Lawler's partition.
+
+A region whose best plan is too like an earlier one is split by the first of that plan's sites that
+is given up. The regions always cover every plan that is still wanted, so the greatest of their
+bounds holds for them all. A region is solved only while its bound is the greatest, and only until
+that bound falls to the best plan in hand.
+"""
+
+import heapq
+import itertools
+import math
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from mitlp_opt.city.city import City
+from mitlp_opt.core.arrays import Floats, Indices, Mask, where
+from mitlp_opt.core.checks import check_number, check_whole_number
+from mitlp_opt.core.defaults import GAP, TIME_LIMIT
+from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.names import counted
+from mitlp_opt.instance.data import InstanceData
+from mitlp_opt.instance.query import merge_query
+from mitlp_opt.planning.load import Source, data_of
+from mitlp_opt.planning.what_ifs.attempt import NO_SITES, Aim, Found, decided, is_within, keeping
+from mitlp_opt.planning.what_ifs.defaults import ALTERNATIVES_GAP, PLANS, RADIUS
+from mitlp_opt.planning.what_ifs.workbench import (
+    Workbench,
+    changes,
+    sites_sheet,
+    with_usual_gap,
+    workbench,
+)
+from mitlp_opt.problem.problem import Problem, relative_gap
+from mitlp_opt.problem.run import OnProgress, checked_run
+from mitlp_opt.results.result import Result
+from mitlp_opt.results.tabulated import Row, Sheet, Tabulated
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Distinction:
+    """A plan must give up `differ` sites of the earlier one: open none within `radius` of them.
+
+    At 1 site and no radius it is *plain*, and any other set of sites differs, even a larger one.
+    """
+
+    def __init__(self, differ: int, radius: float, xy: Floats | None) -> None:
+        self.differ, self.radius = differ, radius
+        self.is_plain = differ == 1 and not radius
+        self._xy = xy if radius else None
+        self._around: dict[int, Indices] = {}
+
+    def around(self, site: int) -> Indices:
+        """The sites that count as the same, itself among them."""
+        if site not in self._around:
+            near = [site] if self._xy is None else where(self._is_near(self._xy - self._xy[site]))
+            self._around[site] = np.array(near, np.int32)
+        return self._around[site]
+
+    def kept(self, earlier: Indices, sites: Indices) -> Mask:
+        """Which of `earlier` are not given up by a plan of `sites`."""
+        if self._xy is None:
+            return np.isin(earlier, sites)
+        return np.asarray(self._is_near(self._xy[sites] - self._xy[earlier, None]).any(axis=1))
+
+    def separates(self, earlier: Indices, sites: Indices) -> bool:
+        given_up = int(np.count_nonzero(~self.kept(earlier, sites)))
+        return given_up >= self.differ or (self.is_plain and len(sites) != len(earlier))
+
+    def __str__(self) -> str:
+        if self.is_plain:
+            return "Each plan is a different set of sites."
+        rule = f"Each plan gives up at least {counted(self.differ, 'site')} of every plan before it"
+        if not self.radius:
+            return f"{rule}."
+        return f"{rule}. A site counts as given up only if none opens within {self.radius:,g} m."
+
+    def _is_near(self, offset: Floats) -> Mask:
+        return np.asarray(np.hypot(offset[..., 0], offset[..., 1]) <= self.radius)
+
+
+_SOLVES_A_PLAN = 6  # that the time for one plan is first shared among
+
+
+@dataclass(frozen=True)
+class _Region:
+    """The plans that give up all of `gone`, and none of `kept`."""
+
+    found: Found
+    gone: tuple[int, ...] = ()
+    kept: tuple[int, ...] = ()
+    size: int | None = None  # the exact number of sites, where the problem has only a most
+    seconds: float = 0.0  # that its last solve had
+
+
+class Ranking:
+    """Each of `plans` has a bound on all the plans that differ from those before it."""
+
+    def __init__(self, bench: Workbench, problem: Problem, first: Found, rule: Distinction) -> None:
+        self.plans = [first]
+        self._bench, self._problem, self._rule = bench, problem, rule
+        self._order = itertools.count()
+        self._regions: list[tuple[float, int, _Region]] = []
+        self._pool: list[Found] = []  # those seen that differ from all of `plans`
+        self._best = Found()
+        self._dived: set[frozenset[int]] = set()
+        self._push(_Region(first))
+
+    @property
+    def is_exhausted(self) -> bool:
+        """Whether it is proved that no other plan differs from those found."""
+        return not self._regions
+
+    def extend(self, seconds: float) -> bool:
+        """Find the next plan, in about `seconds`. Returns whether there is one."""
+        control = self._bench.control
+        deadline, pool = control.seconds + seconds, self._pool
+        self._pool, self._best = [], Found()
+        for found in pool:
+            self._offer(found)
+        self._dive(_Region(self.plans[0]), seconds / _SOLVES_A_PLAN, is_thorough=True)
+        stuck = []
+        while not self._is_settled:
+            left = deadline - control.seconds
+            if control.remaining <= 0 or (left <= 0 and self._best.plan is not None):
+                break
+            region = heapq.heappop(self._regions)[2]
+            if (earlier := self._resembled(region.found)) is not None:
+                self._split(region, earlier)
+                self._dive(region, seconds / _SOLVES_A_PLAN, is_thorough=False)
+            elif region.found.was_cut:
+                allowed = max(seconds / _SOLVES_A_PLAN, 2 * region.seconds)
+                self._explore(region, min(allowed, left) if left > 0 else allowed)
+            else:  # the solver can say no more of it
+                stuck.append(region)
+        for region in stuck:
+            self._push(region)
+        if self._best.plan is not None:
+            self.plans.append(self._best._replace(bound=max(self._bound, self._best.objective)))
+        return self._best.plan is not None
+
+    def best_first(self) -> list[Found]:
+        """Within a gap, a plan can beat an earlier one. It moves up as far as the rule allows."""
+        plans, order = self.plans, list[int]()
+        for number, found in enumerate(plans):
+            place = number
+            while place and (above := plans[order[place - 1]]).objective < found.objective:
+                if not self._rule.separates(_sites(found), _sites(above)):
+                    break
+                place -= 1
+            order.insert(place, number)
+        # The bound of the earliest plan that is not above a place rests only on plans that are.
+        bounds = [plans[min(order[place:])].bound for place in range(len(order))]
+        return [
+            plans[number]._replace(bound=max(bound, plans[number].objective))
+            for number, bound in zip(order, bounds, strict=True)
+        ]
+
+    @property
+    def _bound(self) -> float:
+        return -self._regions[0][0] if self._regions else -math.inf
+
+    @property
+    def _is_settled(self) -> bool:
+        return self.is_exhausted or is_within(self._best.objective, self._bound, self._bench.gap)
+
+    @property
+    def _label(self) -> str:
+        return f"plan {len(self.plans) + 1}"
+
+    def _push(self, region: _Region) -> None:
+        if not region.found.infeasible:
+            heapq.heappush(self._regions, (-region.found.bound, next(self._order), region))
+
+    def _resembled(self, found: Found) -> Found | None:
+        """An earlier plan that this one is too like."""
+        for earlier in self.plans if found.plan is not None else ():
+            if not self._rule.separates(_sites(earlier), _sites(found)):
+                return earlier
+        return None
+
+    def _offer(self, found: Found) -> None:
+        if found.plan is not None and self._resembled(found) is None:
+            self._pool.append(found)
+            self._best = max(self._best, found, key=lambda each: each.objective)
+
+    def _explore(self, region: _Region, seconds: float) -> None:
+        aim = Aim(region.found.bound, self._best.objective)
+        found = self._bench.solve(self._problem_of(region), self._label, seconds, aim)
+        self._offer(found)
+        self._push(replace(region, found=found, seconds=seconds))
+
+    def _problem_of(self, region: _Region) -> Problem | None:
+        """Of a kept site with neighbours, one of them must open. Leaving that out only relaxes."""
+        problem, around = self._problem, self._rule.around
+        if region.size is not None:
+            problem = replace(problem, k=region.size, exactly_k=True)
+        alone = [site for site in region.kept if len(around(site)) == 1]
+        return decided(problem, alone, np.concatenate([NO_SITES, *map(around, region.gone)]))
+
+    def _split(self, region: _Region, earlier: Found) -> None:
+        rule, sites, kept = self._rule, _sites(region.found), region.kept
+        unsolved = Found(bound=region.found.bound)
+        movable = np.array([it for it in self._movable(earlier) if it not in kept], np.int32)
+        is_held = rule.kept(movable, sites)
+        for place, site in enumerate(movable[is_held].tolist()):
+            if len(movable) - place >= rule.differ:
+                self._push(_Region(unsolved, (*region.gone, site), kept, region.size))
+            kept = (*kept, site)
+        if rule.is_plain and not self._problem.exactly_k and region.size is None:
+            for size in range(len(sites) + 1, self._problem.k + 1):
+                self._push(_Region(unsolved, region.gone, kept, size))
+
+    def _movable(self, found: Found) -> list[int]:
+        """The sites of a plan that another may give up, those that it will miss least first."""
+        assert found.score is not None
+        sites, around = _sites(found), self._rule.around
+        value = np.zeros(len(self._problem.required))
+        value[sites] = found.score.site_value
+        free = [it for it in sites.tolist() if not self._problem.required[around(it)].any()]
+        return sorted(free, key=lambda site: (value[around(site)].sum(), site))
+
+    def _dive(self, region: _Region, seconds: float, *, is_thorough: bool) -> None:
+        """Get a plan in hand at once: give up enough of each earlier plan's weakest sites."""
+        gone, around = list(region.gone), self._rule.around
+        for earlier in self.plans:
+            movable = self._movable(earlier)
+            held = [site for site in movable if site not in gone]
+            if len(movable) < self._rule.differ:
+                return
+            gone += held[: max(0, self._rule.differ - len(movable) + len(held))]
+        problem = decided(self._problem, closed=np.concatenate([NO_SITES, *map(around, gone)]))
+        if problem is None or frozenset(gone) in self._dived or self._is_settled:
+            return
+        self._dived.add(frozenset(gone))
+        nearby, aim = keeping(problem, _sites(region.found)), Aim(incumbent=self._best.objective)
+        closely = self._bench.gap / 10  # so few sites are free that this costs little
+        found = self._bench.solve(nearby, self._label, seconds, aim, closely, insist=False)
+        if is_thorough:
+            found = self._bench.improve(problem, found, self._label, seconds, self._bound)
+        self._offer(found)
+
+
+def _sites(found: Found) -> Indices:
+    return NO_SITES if found.plan is None else found.plan.sites
+
+
+_SITES_A_CHANGE = 10  # by default, a tenth of a plan must change
+_FIGURES = ("rank", "status", "objective", "loss", "bound", "gap", "served", "cost")
+BOUND_MEANING = (
+    "A row's bound holds for every plan that differs in this way from the rows above it, and "
+    "`optimal` means proved best among those. `loss`, `opened` and `closed` are against plan 1."
+)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Alternatives(Tabulated):
+    """Distinct plans, best first. `results` holds each whole, against the overall bound."""
+
+    category: str | None
+    differ: int
+    radius: float
+    rule: str  # `differ` and `radius` in words
+    is_exhausted: bool  # it is proved that fewer distinct plans follow than were asked for
+    reason: str | None  # why there is no plan at all
+    results: tuple[Result, ...] = field(repr=False)
+
+    @property
+    def plans(self) -> "pd.DataFrame":
+        """A row for each plan."""
+        return self._frame("plans")
+
+    @property
+    def sites(self) -> "pd.DataFrame":
+        """A row for each open site of each plan."""
+        return self._frame("sites")
+
+    def _shown(self) -> Iterator[str | Sheet]:
+        yield f"No plan: {self.reason}." if self.reason else f"{self.rule} {BOUND_MEANING}"
+        yield self._sheets["plans"]._replace(columns=(*_FIGURES, "opened", "closed"))
+
+
+def alternatives(
+    instance: Source,
+    k: int | None = None,
+    *,
+    plans: int = PLANS,
+    differ: int | None = None,
+    radius: float | None = None,
+    max_k: int | None = None,
+    category: str | None = None,
+    serve_all: bool | None = None,
+    require: Sequence[str] | None = None,
+    exclude: Sequence[str] | None = None,
+    budget: float | None = None,
+    min_spacing: float | None = None,
+    time_limit: float | None = TIME_LIMIT,
+    gap: float | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: OnProgress | None = None,
+    stop: threading.Event | None = None,
+) -> Alternatives:
+    """The best plan, then the best that differs from it, and so on, up to `plans` in all.
+
+    Each gives up at least `differ` sites of every earlier plan (by default a tenth), and opens none
+    within `radius` metres of those (by default 500, but at most half of `reach`, and 0 for a value
+    instance). `differ=1, radius=0` ranks all sets of sites. `time_limit` is for the whole call.
+    After the first plan, `gap` defaults to 1e-3 among over 1,000 sites.
+    """
+    wanted = check_whole_number(plans, "plans", 1)
+    differ = None if differ is None else check_whole_number(differ, "differ", 1)
+    radius = None if radius is None else check_number(radius, "radius", least=0)
+    gap, is_usual = (GAP, True) if gap is None else (gap, False)
+    run = checked_run(
+        time_limit=time_limit, gap=gap, seed=seed, threads=threads, progress=progress, stop=stop
+    )
+    data = data_of(instance, run)
+    radius = _radius_for(data, radius)
+    rules = {"require": require, "exclude": exclude, "budget": budget, "min_spacing": min_spacing}
+    query = merge_query(
+        data.query, k=k, max_k=max_k, category=category, serve_all=serve_all, **rules
+    )
+    run = with_usual_gap(run, data, ALTERNATIVES_GAP) if is_usual else run
+    with workbench(data, query, run) as bench:
+        problem, first = bench.prepare(query), Found()
+        if problem is not None:
+            if differ is not None and differ > problem.k:
+                raise InputError(
+                    f"differ is {differ:,}, but a plan has at most {problem.k:,} sites"
+                )
+            first = bench.solve(problem, "plan 1", bench.share(min(wanted, 3)), gap=gap)
+        free = len(first.plan.sites) - len(query.require) if first.plan else 0
+        rule = Distinction(
+            differ or max(1, math.ceil(free / _SITES_A_CHANGE)), radius, data.sites.xy
+        )
+        found, is_exhausted = [], first.infeasible is not None
+        if problem is not None and first.plan is not None:
+            ranking = Ranking(bench, problem, first, rule)
+            for left in range(wanted - 1, 0, -1):
+                if not ranking.extend(bench.share(left)):
+                    break
+            found, is_exhausted = ranking.best_first(), ranking.is_exhausted
+        if found and is_exhausted:
+            bench.warnings.append("No other plan differs enough from these.")
+        results = [bench.result(query, problem, it._replace(bound=first.bound)) for it in found]
+        return Alternatives(
+            differ=rule.differ,
+            radius=radius,
+            rule=str(rule),
+            is_exhausted=is_exhausted,
+            reason=None if found else bench.result(query, problem, first).reason,
+            results=tuple(results),
+            _sheets={
+                "plans": _plans(found, results),
+                "sites": sites_sheet("rank", dict(enumerate(results, 1))),
+            },
+            **bench.facts(),
+        )
+
+
+def _radius_for(data: InstanceData, radius: float | None) -> float:
+    if radius is None:
+        return min(RADIUS, data.settings.reach / 2) if isinstance(data.content, City) else 0.0
+    if radius and data.sites.xy is None:
+        raise InputError(
+            "radius needs the sites' positions. Give them `lon` and `lat`, or `x` and `y`."
+        )
+    return radius
+
+
+def _plans(found: Sequence[Found], results: Sequence[Result]) -> Sheet:
+    rows: list[Row] = []
+    for rank, (each, result) in enumerate(zip(found, results, strict=True), 1):
+        bound = each.bound if math.isfinite(each.bound) else None
+        figures = (
+            rank,
+            "optimal" if each.is_proved else "feasible",
+            each.objective,
+            found[0].objective - each.objective,
+            bound,
+            None if bound is None else relative_gap(each.objective, bound),
+            result.served,
+            result.cost,
+        )
+        rows.append(dict(zip(_FIGURES, figures, strict=True)) | changes(result, results[0]))
+    return Sheet((*_FIGURES, "sites", "opened", "closed"), rows)

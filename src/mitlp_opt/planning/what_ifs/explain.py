@@ -1,0 +1,399 @@
+"""`explain`: why a site won or lost."""
+
+import math
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from mitlp_opt.city.city import City
+from mitlp_opt.core.arrays import UNLIMITED, Floats, Indices
+from mitlp_opt.core.defaults import GAP, TIME_LIMIT
+from mitlp_opt.core.errors import InputError
+from mitlp_opt.demand.build import find_sites
+from mitlp_opt.instance.data import InstanceData, Sites
+from mitlp_opt.instance.query import merge_query
+from mitlp_opt.instance.settings import Query
+from mitlp_opt.planning.load import Source, data_of
+from mitlp_opt.planning.what_ifs.attempt import Found, exactly, is_within, only_in, part_of
+from mitlp_opt.planning.what_ifs.features import Features, feature_names
+from mitlp_opt.planning.what_ifs.forcing import (
+    Cost,
+    Forcing,
+    Move,
+    cost_of,
+    force,
+    moves_between,
+    obstacles,
+)
+from mitlp_opt.planning.what_ifs.wording import sentences
+from mitlp_opt.planning.what_ifs.workbench import Workbench, workbench
+from mitlp_opt.problem.feasibility import broken_rule
+from mitlp_opt.problem.problem import Assignment, Plan, Problem
+from mitlp_opt.problem.run import OnProgress, checked_run
+from mitlp_opt.results.result import Result, Status
+from mitlp_opt.results.tabulated import Row, Sheet, Tabulated
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+_FARTHEST = 20_000.0  # metres; beyond it, a position is more likely a slip than a question
+
+
+def named_sites(sites: Sites, names: object, what: str) -> Indices:
+    try:
+        ids = merge_query(Query(), require=names).require
+    except InputError:
+        raise InputError(f"{what} must list site ids, not {names!r}") from None
+    return find_sites(sites.ids, ids, what)
+
+
+def nearest_sites(sites: Sites, positions: Iterable[Sequence[float]]) -> dict[int, float]:
+    """The candidate nearest to each position, and how far away it is."""
+    if sites.xy is None:
+        raise InputError("at: the sites have no positions")
+    axes = " and ".join(sites.position)
+    try:
+        points = np.atleast_2d(np.array(list(positions), float))
+    except (TypeError, ValueError):
+        points = np.empty((0, 0))
+    if points.shape[1:] != (2,) or not np.isfinite(points).all():
+        raise InputError(f"at must list positions, each a pair of numbers: {axes}")
+    found = {}
+    for point in points:
+        site, metres = _nearest(sites, point)
+        if not metres <= _FARTHEST:
+            is_swapped = _nearest(sites, point[::-1].copy())[1] <= _FARTHEST
+            raise InputError(
+                f"at: no candidate is within {_FARTHEST / 1000:g} km of {point[0]:.10g}, "
+                f"{point[1]:.10g}. Give {axes}{', in that order' if is_swapped else ''}."
+            )
+        found[site] = metres
+    return found
+
+
+def plan_sites(sites: Sites, plan: Result | Sequence[str]) -> Indices:
+    if not isinstance(plan, Result):
+        return named_sites(sites, plan, "plan")
+    if not plan.has_plan:
+        raise InputError(f"plan: the result has no plan ({plan.reason})")
+    return named_sites(sites, [row["id"] for row in plan.rows("sites")], "plan")
+
+
+def query_of(result: Result) -> Query:
+    k, max_k = (result.k, None) if result.exactly_k else (None, result.k)
+    rules = result.require, result.exclude, result.budget, result.min_spacing
+    return Query(result.category, k, max_k, result.serve_all, *rules)
+
+
+def check_plan(problem: Problem, sites: Indices) -> None:
+    is_open, ids = np.zeros_like(problem.required), problem.site_ids
+    is_open[sites] = True
+    if len(sites) > problem.k or problem.still_needed(len(sites)) > 0:
+        limit = "k is" if problem.exactly_k else "the most that may open is"
+        raise InputError(f"plan: it has {len(sites):,} sites, but {limit} {problem.k:,}")
+    if (missing := ids[problem.required & ~is_open]).size:
+        raise InputError(f"plan: {missing[0]!r} is required, but is not in it")
+    if (barred := ids[is_open & ~problem.allowed]).size:
+        raise InputError(f"plan: {barred[0]!r} is excluded")
+    if broken := broken_rule(problem, sites, "sites"):
+        raise InputError(f"plan: {broken}")
+
+
+def _nearest(sites: Sites, point: Floats) -> tuple[int, float]:
+    assert sites.xy is not None
+    plane, xy = sites.plane, point[None]
+    distance = np.hypot(*(sites.xy - (plane.metres(xy, plane.given_crs) if plane else xy)).T)
+    return int(distance.argmin()), float(distance.min())
+
+
+_SITE_COLUMNS = (
+    *("id", "is_open", "constraint", "metres_away"),
+    *("basis", "value", "served", "capacity", "in_reach", "on_route", "served_elsewhere"),
+    *("forcing_cost", "forcing_cost_low", "forcing_cost_high", "is_proved", "impossible"),
+    *("change", "opened", "closed", "moved", "newly_served", "no_longer_served"),
+    *("least_change", "least_change_opened", "least_change_closed"),
+)
+
+
+def empty_sheets(data: InstanceData) -> dict[str, Sheet]:
+    parts = (*feature_names(data)[0], *["detour_metres"] * isinstance(data.content, City))
+    return {
+        "sites": Sheet((*_SITE_COLUMNS, *data.sites.position, "summary"), []),
+        "features": Sheet(("site", "feature", "value", "change"), []),
+        "customers": Sheet(("site", "customer", "count", "utility", *parts), []),
+        "moves": Sheet(("site", "customer", "count", "before", "after"), []),
+    }
+
+
+class Dossier:
+    def __init__(self, data: InstanceData, problem: Problem, plan: Found, parts: Features) -> None:
+        assert plan.plan is not None
+        self.sheets = empty_sheets(data)
+        self._data, self._problem, self._features = data, problem, parts
+        self._plan, self._objective = plan.plan, plan.objective
+
+    def add(self, forcing: Forcing, cost: Cost, metres_away: float | None) -> None:
+        problem, site, forced = self._problem, forcing.site, forcing.found.plan
+        name = problem.site_ids[site]
+        basis, own = self._own_part(forcing)
+        totals = self._features.totals(own)
+        moves = [] if forced is None else list(moves_between(self._plan, forced))
+        change = {} if forced is None else self._change_by_feature(forced, moves)
+        constraint = "required" if forcing.is_open else "excluded"
+        capacity = int(problem.capacity[site])
+        row: Row = dict.fromkeys(self.sheets["sites"].columns) | {
+            "id": name,
+            "is_open": forcing.is_open,
+            "constraint": constraint if forcing.is_lifted else None,
+            "metres_away": metres_away,
+            "basis": basis,
+            "value": math.fsum(totals.values()),
+            "served": int(own.assignment.amount.sum()),
+            "capacity": capacity if capacity < UNLIMITED else None,
+            **self._catchment(site),
+            "forcing_cost": cost.found,
+            "forcing_cost_low": cost.low,
+            "forcing_cost_high": cost.high,
+            "is_proved": cost.is_proved,
+            "impossible": forcing.found.infeasible,
+            **self._difference(forcing.found, "change", ""),
+            **({} if forced is None else _count_moves(moves)),
+            **self._difference(forcing.least_change, "least_change", "least_change_"),
+            **{axis: float(values[site]) for axis, values in self._data.sites.position.items()},
+        }
+        hindrances = [] if forcing.is_open else obstacles(problem, self._plan.sites, site)
+        row["summary"] = " ".join(sentences(row, totals, change, hindrances, self._objective))
+        self.sheets["sites"].rows.append(row)
+        self.sheets["features"].rows.extend(
+            {"site": name, "feature": feature, "value": value, "change": change.get(feature)}
+            for feature, value in totals.items()
+        )
+        self._add_customers(name, own)
+        self._add_moves(name, moves)
+
+    def _own_part(self, forcing: Forcing) -> tuple[str, Plan]:
+        """The site with the customers whom it serves, or would serve."""
+        site = np.array([forcing.site], np.int32)
+        if forcing.is_open:
+            return "plan", part_of(self._plan, site)
+        if forcing.found.plan is not None:
+            return "forced", part_of(forcing.found.plan, site)
+        customer, value = self._problem.values(site).column(0)
+        order = np.lexsort((customer, -value))[: np.count_nonzero(value > 0)]
+        counts = self._problem.counts[customer[order]]
+        amount = np.clip(self._problem.capacity[site] - np.cumsum(counts) + counts, 0, counts)
+        order, amount = order[amount > 0], amount[amount > 0]
+        served = Assignment(np.repeat(site, len(order)), customer[order], amount, value[order])
+        return "alone", Plan(site, served)
+
+    def _catchment(self, site: int) -> Row:
+        problem, city, rows = self._problem, self._data.content, self._plan.assignment
+        customers = problem.source.utilities(np.array([site], np.int32)).customer
+        elsewhere = np.isin(rows.customer, customers) & (rows.site != site)
+        found = {
+            "in_reach": int(problem.counts[customers].sum()),
+            "served_elsewhere": int(rows.amount[elsewhere].sum()),
+        }
+        if isinstance(city, City):
+            node, visits = city.site_node[site], city.visits
+            passing = city.trips.customer[visits.trip[visits.start[node] : visits.start[node + 1]]]
+            found["on_route"] = int(problem.counts[np.unique(passing)].sum())
+        return found
+
+    def _difference(self, found: Found, name: str, prefix: str) -> Row:
+        if found.plan is None:
+            return {}
+        return {
+            name: found.objective - self._objective,
+            f"{prefix}opened": only_in(self._problem, found.plan, self._plan),
+            f"{prefix}closed": only_in(self._problem, self._plan, found.plan),
+        }
+
+    def _change_by_feature(self, forced: Plan, moves: Sequence[Move]) -> dict[str, float]:
+        """Only the sites that open, close or change customers can add to it."""
+        touched = {site for move in moves for site in (move.before, move.after) if site is not None}
+        sites = np.array([*touched, *np.setxor1d(forced.sites, self._plan.sites)], np.int32)
+        before, after = (self._features.totals(part_of(it, sites)) for it in (self._plan, forced))
+        return {feature: after[feature] - before[feature] for feature in after}
+
+    def _add_customers(self, name: str, own: Plan) -> None:
+        parts, (_, customer, amount, _) = self._features.by_row(own), own.assignment
+        order = np.lexsort((customer, -parts["utility"]))
+        sheet = Sheet.of(
+            site=[name] * len(order),
+            customer=self._problem.customer_ids[customer[order]],
+            count=amount[order],
+            **{feature: values[order] for feature, values in parts.items()},
+        )
+        self.sheets["customers"].rows.extend(sheet.rows)
+
+    def _add_moves(self, name: str, moves: Sequence[Move]) -> None:
+        ids = self._problem.site_ids
+        self.sheets["moves"].rows.extend(
+            {
+                "site": name,
+                "customer": self._problem.customer_ids[customer],
+                "count": people,
+                "before": None if before is None else ids[before],
+                "after": None if after is None else ids[after],
+            }
+            for customer, before, after, people in moves
+        )
+
+
+def _count_moves(moves: Sequence[Move]) -> Row:
+    return {
+        "moved": sum(it.people for it in moves if it.before is not None and it.after is not None),
+        "newly_served": sum(it.people for it in moves if it.before is None),
+        "no_longer_served": sum(it.people for it in moves if it.after is None),
+    }
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Explanation(Tabulated):
+    """Why some sites are in a plan or not. The figures from `status` on are that plan's.
+
+    `result` is the plan whole, and `forced` each site's best plan with the opposite choice.
+    """
+
+    category: str | None
+    status: Status
+    reason: str | None
+    objective: float | None
+    bound: float | None
+    gap: float | None
+    plan: tuple[str, ...]
+    result: Result = field(repr=False)
+    forced: Mapping[str, Result] = field(repr=False)
+
+    @property
+    def summary(self) -> dict[str, str]:
+        """A few sentences on each site, by id."""
+        return {row["id"]: row["summary"] for row in self.rows("sites")}
+
+    @property
+    def sites(self) -> "pd.DataFrame":
+        """A row for each site asked about, with the cost of forcing it in or out."""
+        return self._frame("sites")
+
+    @property
+    def features(self) -> "pd.DataFrame":
+        """Each feature's part in the site's value, and in the change that forcing it brings."""
+        return self._frame("features")
+
+    @property
+    def customers(self) -> "pd.DataFrame":
+        """Those whom each site serves or would serve, with their utilities by feature."""
+        return self._frame("customers")
+
+    @property
+    def moves(self) -> "pd.DataFrame":
+        """The customers who change site when each site is forced. A missing site is unserved."""
+        return self._frame("moves")
+
+    def _shown(self) -> Iterator[str | Sheet]:
+        if self.reason:
+            yield f"No plan: {self.reason}."
+        for site, summary in self.summary.items():
+            yield summary
+            rows = [row for row in self.rows("features") if row["site"] == site]
+            yield Sheet(("feature", "value", "change"), rows)
+
+
+def explain(
+    instance: Source,
+    sites: str | Sequence[str] | None = None,
+    k: int | None = None,
+    *,
+    at: Iterable[Sequence[float]] | None = None,
+    plan: Result | Sequence[str] | None = None,
+    max_k: int | None = None,
+    category: str | None = None,
+    serve_all: bool | None = None,
+    require: Sequence[str] | None = None,
+    exclude: Sequence[str] | None = None,
+    budget: float | None = None,
+    min_spacing: float | None = None,
+    time_limit: float | None = TIME_LIMIT,
+    gap: float = GAP,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: OnProgress | None = None,
+    stop: threading.Event | None = None,
+) -> Explanation:
+    """Say why each of `sites`, and the candidate nearest to each position `at`, won or lost.
+
+    The plan is that of `solve`, or the sites of `plan` with their best assignment. A result given
+    as `plan` also gives the defaults of the constraints. Positions are in the kind of coordinates
+    that results have. `time_limit` is for the whole call.
+    """
+    run = checked_run(
+        time_limit=time_limit, gap=gap, seed=seed, threads=threads, progress=progress, stop=stop
+    )
+    data = data_of(instance, run)
+    asked: dict[int, float | None] = dict.fromkeys(named_sites(data.sites, sites, "sites").tolist())
+    asked |= {} if at is None else nearest_sites(data.sites, at)
+    if not asked:
+        raise InputError("give at least one site to explain, by its id or by a position")
+    given = None if plan is None else plan_sites(data.sites, plan)
+    rules = {"require": require, "exclude": exclude, "budget": budget, "min_spacing": min_spacing}
+    usual = query_of(plan) if isinstance(plan, Result) else data.query
+    query = merge_query(usual, k=k, max_k=max_k, category=category, serve_all=serve_all, **rules)
+    if given is not None and k is None and query.max_k is None and (query.k or not query.budget):
+        query = merge_query(query, k=len(given))
+    with workbench(data, query, run) as bench:
+        problem, shown, sheets, forced = bench.prepare(query), Found(), empty_sheets(data), {}
+        if problem is not None:
+            shown, best = _plan_to_explain(bench, problem, given, len(asked))
+        if problem is not None and shown.plan is not None:
+            dossier = Dossier(data, problem, shown, Features(data, query, problem))
+            forcings = [
+                force(bench, problem, shown, site, bench.share(len(asked) - place))
+                for place, site in enumerate(asked)
+            ]
+            best = _best_seen(bench, shown, best, forcings)
+            for each in forcings:
+                dossier.add(each, cost_of(each, best, shown.bound), asked[each.site])
+                forced[data.sites.ids[each.site]] = bench.result(
+                    each.query, each.problem, each.found
+                )
+            sheets = dossier.sheets
+        result = bench.result(query, problem, shown)
+        return Explanation(
+            **{it: getattr(result, it) for it in ("status", "reason", "objective", "bound", "gap")},
+            plan=tuple(row["id"] for row in result.rows("sites")),
+            result=result,
+            forced=forced,
+            _sheets=sheets,
+            **bench.facts(),
+        )
+
+
+def _plan_to_explain(
+    bench: Workbench, problem: Problem, given: Indices | None, questions: int
+) -> tuple[Found, float]:
+    """It has a bound on the whole problem. Beside it is the best objective seen."""
+    parts = min(questions, 2) + 1  # every answer rests on this bound
+    if given is None:
+        found = bench.solve(problem, "the plan", bench.share(parts))
+        return found, found.objective
+    check_plan(problem, given)
+    own = bench.solve(exactly(problem, given), "the plan", bench.share(3 * parts), gap=0.0)
+    if own.infeasible:
+        raise InputError(f"plan: {own.infeasible}")
+    found = bench.improve(problem, own, "the bound", bench.share(parts))
+    return own._replace(bound=found.bound), found.objective
+
+
+def _best_seen(bench: Workbench, shown: Found, best: float, forcings: Sequence[Forcing]) -> float:
+    best = max([best, *(each.found.objective for each in forcings if not each.is_lifted)])
+    if not is_within(shown.objective, best, max(bench.gap, GAP)):
+        bench.warnings.append(
+            f"The plan is not the best: another is worth {best - shown.objective:.6g} more. Each "
+            "cost of forcing is against the best plan, and each change against this one."
+        )
+    return best

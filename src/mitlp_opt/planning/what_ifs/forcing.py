@@ -1,0 +1,199 @@
+"""A site forced into or out of a plan, and the customers whom that moves."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mitlp_opt.city.network import pair_keys
+from mitlp_opt.core.arrays import Columns, Indices, where
+from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.names import first_few
+from mitlp_opt.demand.build import with_query
+from mitlp_opt.demand.values import ValueSource
+from mitlp_opt.instance.settings import Query
+from mitlp_opt.planning.what_ifs.attempt import Found, among, exactly, is_within, keeping
+from mitlp_opt.planning.what_ifs.workbench import Workbench
+from mitlp_opt.problem.feasibility import amount
+from mitlp_opt.problem.problem import OPTIMAL_GAP, Plan, Problem
+from mitlp_opt.problem.scorer import score_plan
+
+_NUDGE = 1e-10  # of the greatest value: enough to break a tie, and no more
+_ROUNDING = 1e-12
+
+
+class Move(NamedTuple):
+    """A site of None means unserved."""
+
+    customer: int
+    before: int | None
+    after: int | None
+    people: int
+
+
+def with_fewest_moves(
+    bench: Workbench, problem: Problem, before: Plan, found: Found, label: str
+) -> Found:
+    """The same sites, with ties in their assignment broken towards `before`.
+
+    Customers who pass several sites tie by the hundred, and would seem to move for no reason.
+    """
+    if found.plan is None or problem.peers is not None:
+        return found
+    sites, old = np.sort(found.plan.sites), before.assignment
+    start, end, customer, value = problem.values(sites)
+    pairs = pair_keys(np.repeat(sites, end - start), customer)
+    stays = np.isin(pairs, pair_keys(old.site, old.customer))
+    was_unserved = ~np.isin(customer, old.customer)
+    nudge = _NUDGE * np.abs(value).max(initial=0.0)
+    value += nudge * stays - nudge * was_unserved
+    lengths = np.zeros(len(problem.site_ids), np.int64)
+    lengths[sites] = end - start
+    source = ValueSource(Columns.packed(lengths, customer, value), len(problem.counts))
+    nudged = exactly(replace(problem, source=source), sites)
+    if (plan := bench.solve(nudged, label, bench.share(1), insist=False).plan) is None:
+        return found
+    score = score_plan(problem, plan, bench.control.threads)
+    if score.objective < found.objective - _ROUNDING * abs(found.objective):
+        return found
+    return found._replace(plan=plan, score=score, bound=max(found.bound, score.objective))
+
+
+def moves_between(before: Plan, after: Plan) -> Iterator[Move]:
+    """In the order of the customers. Of a customer with a count, as few people as possible move."""
+    old, new = _served(before), _served(after)
+    left: dict[int, list[tuple[int | None, int]]] = defaultdict(list)
+    came: dict[int, list[tuple[int | None, int]]] = defaultdict(list)
+    for side, pairs in ((left, old - new), (came, new - old)):
+        for (customer, site), people in sorted(pairs.items()):
+            side[customer].append((site, people))
+    for customer in sorted(left.keys() | came.keys()):
+        sources, targets = left[customer], came[customer]
+        while sources or targets:
+            source, leaving = sources.pop() if sources else (None, 0)
+            target, coming = targets.pop() if targets else (None, 0)
+            people = min(leaving or coming, coming or leaving)
+            yield Move(customer, source, target, people)
+            if leaving > people:
+                sources.append((source, leaving - people))
+            if coming > people:
+                targets.append((target, coming - people))
+
+
+def _served(plan: Plan) -> Counter[tuple[int, int]]:
+    site, customer, amount, _ = (column.tolist() for column in plan.assignment)
+    served: Counter[tuple[int, int]] = Counter()
+    for *pair, people in zip(customer, site, amount, strict=True):
+        served[pair[0], pair[1]] += people
+    return served
+
+
+class Forcing(NamedTuple):
+    site: int
+    is_open: bool  # in the plan that is explained
+    is_lifted: bool  # the site's own `require` or `exclude` had to go
+    query: Query
+    problem: Problem | None
+    found: Found  # the best plan with the site forced
+    least_change: Found  # the best of those that open no other site, or close no other
+
+
+class Cost(NamedTuple):
+    """The optimum, less the optimum with a site forced, lies from `low` to `high`."""
+
+    found: float | None  # between the best plans found
+    low: float | None
+    high: float | None
+    is_proved: bool
+
+
+def force(bench: Workbench, problem: Problem, plan: Found, site: int, seconds: float) -> Forcing:
+    """`plan` has a bound on all of `problem`."""
+    assert plan.plan is not None
+    sites, name = plan.plan.sites, problem.site_ids[site]
+    is_open, is_lifted = site in sites, problem.required[site] or not problem.allowed[site]
+    require, exclude = (
+        tuple(other for other in names if other != name)
+        for names in (bench.query.require, bench.query.exclude)
+    )
+    require, exclude = (require, (*exclude, name)) if is_open else ((*require, name), exclude)
+    query = replace(bench.query, require=require, exclude=exclude)
+    facts = site, is_open, bool(is_lifted), query
+    if problem.rules is not None and problem.rules.cost[site] == math.inf:
+        reason = "its cost is blank, and every open site must count against the budget"
+        return Forcing(*facts, None, Found.impossible(reason), Found())
+    try:
+        forced = with_query(problem, query)
+    except InputError as refusal:  # too many sites are required, or too few left
+        return Forcing(*facts, None, Found.impossible(str(refusal)), Found())
+    if not is_open and (barrier := _barrier(problem, site)):
+        return Forcing(*facts, forced, Found.impossible(barrier), Found())
+    label = f"{'without' if is_open else 'with'} {name}"
+    nearby = keeping(forced, sites) if is_open else among(forced, sites)
+    least_change = bench.solve(nearby, label, 0.3 * seconds, insist=False)
+    ceiling = math.inf if is_lifted else plan.bound
+    found = bench.improve(forced, least_change, label, 0.6 * seconds, ceiling)
+    found = with_fewest_moves(bench, forced, plan.plan, found, label)
+    return Forcing(*facts, forced, found, least_change)
+
+
+def cost_of(forcing: Forcing, best: float, bound: float) -> Cost:
+    """`best` and `bound` enclose the optimum of the problem as it was asked."""
+    found = forcing.found
+    if found.infeasible:
+        return Cost(None, None, None, is_proved=True)
+    low = best - found.bound if forcing.is_lifted else max(0.0, best - found.bound)
+    figures = best - found.objective, low, bound - found.objective
+    between, least, most = (it if math.isfinite(it) else None for it in figures)
+    return Cost(between, least, most, found.is_proved and is_within(best, bound, OPTIMAL_GAP))
+
+
+def obstacles(problem: Problem, sites: Indices, site: int) -> list[str]:
+    """Sentences on what keeps a closed site from simply joining the open `sites`."""
+    rules, found = problem.rules, []
+    if rules is None:
+        return []
+    if near := _too_close(problem, sites, site):
+        found.append(f"It is too close to the plan's {near}.")
+    if math.inf > rules.cost[site] > rules.spare(sites):
+        spare = max(0.0, rules.budget - math.fsum(rules.cost[sites]))
+        found.append(
+            f"It costs {amount(rules.cost[site])}, and the plan leaves {amount(spare)} of the "
+            f"budget of {amount(rules.budget)}."
+        )
+    return found
+
+
+def _barrier(problem: Problem, site: int) -> str | None:
+    """Why no plan at all can open the site, where that is plain."""
+    rules, required = problem.rules, where(problem.required)
+    if rules is None:
+        return None
+    if near := _too_close(problem, required, site):
+        return f"it is too close to the required {near}"
+    if rules.cost[site] > rules.spare(required):
+        spent = math.fsum(rules.cost[required])
+        others = f", of which the required sites take {amount(spent)}" if spent else ""
+        return (
+            f"it costs {amount(rules.cost[site])}, and the budget is {amount(rules.budget)}{others}"
+        )
+    return None
+
+
+def _too_close(problem: Problem, sites: Indices, site: int) -> str | None:
+    rules = problem.rules
+    if rules is None or not rules.min_spacing:
+        return None
+    apart = np.hypot(*(rules.xy[sites] - rules.xy[site]).T)
+    names = [
+        f"{problem.site_ids[sites[i]]} ({math.floor(apart[i]):,} m)"  # down, to read as less
+        for i in np.argsort(apart)
+        if apart[i] <= rules.too_close
+    ]
+    if not names:
+        return None
+    kind = "site" if len(names) == 1 else "sites"
+    return f"{kind} {first_few(names)}, as min_spacing is {amount(rules.min_spacing)} m"

@@ -1,0 +1,151 @@
+"""Why a site won or lost, in sentences that can be quoted."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context
+from typing import Any
+
+from mitlp_opt.core.names import counted, first_few
+
+Facts = Mapping[str, Any]
+
+_FEATURE_WORDS = {
+    "on_route": "customers on route",
+    "detour": "detours",
+    "social_friends": "the smoothed share of friends",
+    "social_taste": "taste for the category",
+    "social_influence": "influence",
+    "timing": "overlapping stays",
+    "rivals": "rivals",
+    "service_reward": "the reward for serving",
+    "values": "customers' values",
+    "bonus": "bonuses",
+}
+_NOTHING = 1e-9
+_DIGITS = 4
+_AS_ONE = 1e-3  # a proved range this narrow for its size is given as one figure
+_MOST_FEATURES = 3
+
+
+def sentences(
+    site: Facts,
+    value: Mapping[str, float],
+    change: Mapping[str, float],
+    obstacles: Sequence[str],
+    objective: float,
+) -> Iterator[str]:
+    """`site` is a row of `Explanation.sites`; `value` and `change` are by feature."""
+    name = site["id"]
+    if site["metres_away"] is not None:
+        yield f"The nearest candidate is {name}, {site['metres_away']:,.0f} m away."
+    because = f", because it is {site['constraint']}" if site["constraint"] else ""
+    yield f"Site {name} is {'in' if site['is_open'] else 'not in'} the plan{because}."
+    if site["impossible"] and not site["is_open"]:
+        denial = "Nor could a plan open it otherwise" if because else "No plan can open it"
+        yield f"{denial}: {site['impossible']}."
+    else:
+        yield from obstacles
+    yield _catchment(site)
+    yield _worth(site, value)
+    if site["impossible"]:
+        if site["is_open"]:
+            yield f"No plan can do without it: {site['impossible']}."
+        return
+    yield _cost(site, objective)
+    if site["change"] is not None:
+        yield from _consequences(site, change)
+
+
+def _catchment(site: Facts) -> str:
+    if not site["in_reach"]:
+        return "No customer is within its reach."
+    passing = "" if site["on_route"] is None else f" ({site['on_route']:,} on route)"
+    return (
+        f"It can reach {counted(site['in_reach'], 'customer')}{passing}, and the plan serves "
+        f"{site['served_elsewhere']:,} of them at other sites."
+    )
+
+
+def _worth(site: Facts, value: Mapping[str, float]) -> str:
+    opening = {
+        "plan": "It serves",
+        "forced": "Forced in, it would serve",
+        "alone": "With no other site open, it would serve",
+    }[site["basis"]]
+    room = "" if site["capacity"] is None else f" of a possible {site['capacity']:,}"
+    parts = f", mainly from {main}" if (main := _main_features(value)) else ""
+    return f"{opening} {site['served']:,}{room}, for a value of {_number(site['value'])}{parts}."
+
+
+def _cost(site: Facts, objective: float) -> str:
+    low, high = site["forcing_cost_low"], site["forcing_cost_high"]
+    deed = "Doing without it" if site["is_open"] else "Opening it"
+    deed += " anyway" if site["constraint"] else ""
+    if high is None or low is None:
+        least = f"; it costs at least {_number(low, ROUND_FLOOR)}" if (low or 0) > _NOTHING else ""
+        return f"The search ended before it could tell the cost of {deed.lower()}{least}."
+    if max(abs(low), abs(high)) <= _NOTHING:
+        return f"{deed} costs nothing: the best plans with and without it are proved to tie."
+    verb = "costs"
+    if high <= _NOTHING:
+        verb, low, high = "gains", max(0.0, -high), -low
+    rounding, share = ROUND_CEILING, "up to "
+    if site["is_proved"] and high - low <= _AS_ONE * high:
+        size, rounding, share = _number(abs(site["forcing_cost"])), ROUND_HALF_EVEN, ""
+    elif abs(low) <= _NOTHING:
+        size = f"at most {_number(high, rounding)}"
+    else:
+        size = f"between {_number(low, ROUND_FLOOR)} and {_number(high, rounding)}"
+    if abs(objective) > _NOTHING:
+        size += f" ({share}{_number(100 * high / abs(objective), rounding, 2)}% of the objective)"
+    if site["is_proved"]:
+        return f"{deed} {verb} {size}, with both plans proved optimal."
+    return f"{deed} {verb} {size}; the search ended before it could narrow that."
+
+
+def _consequences(site: Facts, change: Mapping[str, float]) -> Iterator[str]:
+    counts = {
+        "moved to another site": site["moved"],
+        "newly served": site["newly_served"],
+        "no longer served": site["no_longer_served"],
+    }
+    people = [f"{counted(n, 'customer')} {fate}" for fate, n in counts.items() if n]
+    side, swaps = "without" if site["is_open"] else "with", _swaps(site["opened"], site["closed"])
+    yield (
+        f"The best plan found {side} it {swaps}, with {_listed(people) or 'no customer affected'}."
+    )
+    if main := _main_features(change):
+        yield f"That changes the objective by {_signed(site['change'])}, mainly through {main}."
+    opened, closed = site["least_change_opened"], site["least_change_closed"]
+    if site["least_change"] is not None and (opened, closed) != (site["opened"], site["closed"]):
+        yield (
+            f"A smaller step, which only {_swaps(opened, closed)}, changes it by "
+            f"{_signed(site['least_change'])}."
+        )
+
+
+def _swaps(opened: Sequence[str], closed: Sequence[str]) -> str:
+    deeds = {"opens": opened, "closes": closed}
+    return " and ".join(f"{verb} {first_few(ids)}" for verb, ids in deeds.items() if ids)
+
+
+def _main_features(by_feature: Mapping[str, float]) -> str:
+    ranked = sorted(by_feature.items(), key=lambda item: -abs(item[1]))[:_MOST_FEATURES]
+    return _listed(
+        [f"{_FEATURE_WORDS[it]} ({_signed(n)})" for it, n in ranked if abs(n) > _NOTHING]
+    )
+
+
+def _listed(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def _signed(value: float) -> str:
+    return ("+" if value > _NOTHING else "") + _number(value)
+
+
+def _number(value: float, rounding: str = ROUND_HALF_EVEN, digits: int = _DIGITS) -> str:
+    """The ends of a range are rounded outwards, so that it stays true."""
+    if abs(value) <= _NOTHING:
+        return "0"
+    context = Context(max(digits, len(str(int(abs(value))))), rounding)
+    return f"{context.create_decimal(f'{value:.13g}').normalize(context):,f}"

@@ -1,0 +1,207 @@
+"""One prepared instance and one clock, for many solves and their tables."""
+
+import math
+import signal
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from mitlp_opt.city.city import City
+from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices
+from mitlp_opt.core.control import COMPILING, Control, Progress, Stopped
+from mitlp_opt.core.defaults import GAP
+from mitlp_opt.core.memory import available_bytes
+from mitlp_opt.demand.build import build_problem, category_of, unused_costs
+from mitlp_opt.instance.data import InstanceData
+from mitlp_opt.instance.settings import Query
+from mitlp_opt.planning.what_ifs.attempt import Aim, Attempt, Found, is_within
+from mitlp_opt.planning.what_ifs.defaults import MANY_SITES
+from mitlp_opt.problem.problem import ColumnSource, Outcome, Outline, Problem
+from mitlp_opt.problem.run import Run
+from mitlp_opt.problem.store import PAIR_BYTES, ColumnStore
+from mitlp_opt.results.making import make_result
+from mitlp_opt.results.result import Result
+from mitlp_opt.results.tabulated import Sheet
+
+_MOST_KEPT_PAIRS = 50_000_000
+_PAIRS_A_SITE = 32  # what the Python objects around a kept column weigh
+
+
+class RememberingSource:
+    def __init__(self, source: ColumnSource) -> None:
+        self.scale, self.reward, self.floor = source.scale, source.reward, source.floor
+        self.outline, self.sites_near = source.outline, source.sites_near
+        self._source = source
+        self._short: tuple[Counts, Outline] | None = None
+        self._kept: dict[int, tuple[Indices, Floats]] = {}
+        self._room = min(_MOST_KEPT_PAIRS, available_bytes() // (8 * PAIR_BYTES))
+        self._lock = threading.Lock()
+
+    def short_outline(self, most: Counts, control: Control) -> Outline:
+        if self._short is None or not np.array_equal(self._short[0], most):
+            self._short = most, self._source.short_outline(most, control)
+        return self._short[1]
+
+    def utilities(self, sites: Indices) -> Columns:
+        wanted = sites.tolist()
+        missing = [site for site in wanted if site not in self._kept]
+        made = self._source.utilities(np.array(missing, np.int32))
+        fresh = {site: made.column(i) for i, site in enumerate(missing)}
+        with self._lock:
+            if self._room > 0:  # the first columns asked for are those of the best sites
+                self._room -= len(made.value) + _PAIRS_A_SITE * len(missing)
+                self._kept.update(fresh)
+        columns = [fresh[site] if site in fresh else self._kept[site] for site in wanted]
+        return Columns.packed(
+            np.array([len(value) for _, value in columns], np.int64),
+            np.concatenate([made.customer[:0], *(customer for customer, _ in columns)]),
+            np.concatenate([made.value[:0], *(value for _, value in columns)]),
+        )
+
+
+_NO_AIM = Aim()
+_SHORTEST_RETRY = 0.05  # seconds
+
+
+def with_usual_gap(run: Run, data: InstanceData, among_many: float) -> Run:
+    gap = among_many if len(data.sites.ids) > MANY_SITES else GAP
+    return replace(run, options=replace(run.options, gap=gap))
+
+
+@contextmanager
+def workbench(data: InstanceData, query: Query, run: Run) -> Iterator["Workbench"]:
+    with _stopping_on_ctrl_c(run.stop), run.control("exact") as control:
+        yield Workbench(data, query, run, control)
+
+
+@contextmanager
+def _stopping_on_ctrl_c(stop: threading.Event) -> Iterator[None]:
+    """A method keeps KeyboardInterrupt to itself, so that would end only one solve of many."""
+    usual = signal.default_int_handler
+    is_main = threading.current_thread() is threading.main_thread()
+    if not is_main or signal.getsignal(signal.SIGINT) is not usual:
+        yield
+        return
+
+    def on_signal(*_: object) -> None:
+        signal.signal(signal.SIGINT, usual)
+        stop.set()
+
+    signal.signal(signal.SIGINT, on_signal)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
+
+
+class Workbench:
+    def __init__(self, data: InstanceData, query: Query, run: Run, control: Control) -> None:
+        self.data, self.query, self.control = data, query, control
+        self.gap = run.options.gap
+        self.warnings = [*data.warnings, *unused_costs(data, query)]
+        self._run = run
+
+    def prepare(self, query: Query) -> Problem | None:
+        """The problem, with its outline made. None if the run ends first."""
+        try:
+            problem = build_problem(self.data, query, self.control)
+            if isinstance(self.data.content, City):
+                problem = replace(problem, source=RememberingSource(problem.source))
+                ColumnStore(problem, self.control)  # or the first solve would pay for all
+        except Stopped:
+            return None
+        return problem
+
+    def share(self, parts: int) -> float:
+        """Of the time left, so that a solve that ends early leaves its rest to the others."""
+        return self.control.remaining / parts
+
+    def solve(
+        self,
+        problem: Problem | None,
+        label: str,
+        seconds: float,
+        aim: Aim = _NO_AIM,
+        gap: float | None = None,
+        insist: bool = True,
+    ) -> Found:
+        """With `insist` it takes longer than `seconds` if it must, to find or rule out a plan."""
+        if problem is None:
+            return Found.impossible("too few sites are left, or too many must open")
+        options = replace(self._run.options, gap=self.gap if gap is None else gap)
+
+        def relay(progress: Progress) -> None:
+            if self._run.progress and progress.stage != COMPILING:  # `control` reports that
+                stage = f"{label}: {progress.stage}"
+                self._run.progress(replace(progress, stage=stage, seconds=self.control.seconds))
+
+        found = Found(bound=aim.ceiling)
+        while self.control.remaining > 0:
+            attempt = Attempt(self.control, seconds, options, aim, relay)
+            found = attempt.solve(problem)
+            if found.plan is not None or found.infeasible or not (insist and attempt.ran_out):
+                break
+            seconds = max(4 * seconds, _SHORTEST_RETRY)
+        self.warnings += found.warnings
+        return found
+
+    def improve(
+        self, problem: Problem, start: Found, label: str, seconds: float, ceiling: float = math.inf
+    ) -> Found:
+        """Solve `problem`, but keep its plan `start` unless another is better by over the gap.
+
+        Where sites nearly tie, a fresh solve would change many of them for nothing.
+        """
+        if is_within(start.objective, ceiling, self.gap):
+            return start._replace(bound=max(ceiling, start.objective))
+        found = self.solve(problem, label, seconds, Aim(ceiling, start.objective))
+        is_enough = is_within(start.objective, found.bound, self.gap)
+        if start.plan is None or (found.objective > start.objective and not is_enough):
+            return found
+        bound = max(found.bound, start.objective)
+        return found._replace(plan=start.plan, score=start.score, bound=bound)
+
+    def result(self, query: Query, problem: Problem | None, found: Found) -> Result:
+        outcome = Outcome(found.plan, found.bound, found.infeasible, warnings=found.warnings)
+        return make_result(self.data, query, problem, outcome, "exact", self._run, self.control)
+
+    def facts(self) -> dict[str, Any]:
+        """The fields that every what-if's answer has. Ask for them last."""
+        ending = []
+        if self.control.stop.is_set():
+            ending = ["Stopped on request: this is what was found so far."]
+        elif self.control.remaining <= 0:
+            ending = ["The time limit came: this is what was found so far."]
+        category = category_of(self.data, self.query)
+        return {
+            "instance": self.data.name,
+            "synthetic": self.data.synthetic,
+            "category": category.name if category else None,
+            "seconds": self.control.seconds,
+            "warnings": tuple(dict.fromkeys([*self.warnings, *ending])),
+        }
+
+
+def changes(result: Result, before: Result | None) -> dict[str, list[str]]:
+    """The result's sites, most valuable first, and how they differ from those of `before`."""
+    now = _ids(result)
+    earlier = _ids(before) if before is not None and result.has_plan else {}
+    return {
+        "sites": list(now),
+        "opened": [site for site in now if site not in earlier],
+        "closed": [site for site in earlier if site not in now],
+    }
+
+
+def sites_sheet(key: str, results: Mapping[int, Result]) -> Sheet:
+    """Every result's `sites` table, with its number under `key`."""
+    rows = [{key: n} | row for n, result in results.items() for row in result.rows("sites")]
+    return Sheet(list(rows[0]) if rows else [key, "id"], rows)
+
+
+def _ids(result: Result) -> dict[str, None]:
+    return dict.fromkeys(row["id"] for row in result.rows("sites"))

@@ -1,0 +1,1 @@
+"""What every method is given, its constraints and the scorer. Nothing here knows of roads."""

@@ -1,0 +1,144 @@
+"""Why a choice of sites breaks a constraint, and quick proofs that every choice does."""
+
+import math
+
+import numpy as np
+
+from mitlp_opt.core.arrays import Indices, where
+from mitlp_opt.core.control import Control, spans
+from mitlp_opt.core.names import counted
+from mitlp_opt.problem.problem import Problem
+from mitlp_opt.problem.rules import Rules
+from mitlp_opt.problem.store import stream_columns
+
+
+def amount(number: float) -> str:
+    return f"{number:,.12g}"
+
+
+def broken_rule(problem: Problem, sites: Indices, kind: str) -> str | None:
+    """What `sites` break by themselves. `kind` is what a message calls them."""
+    if (rules := problem.rules) is None:
+        return None
+    if rules.count_clashes(sites):
+        nearest = rules.in_the_way(sites, sites, most=2)
+        pair = np.sort(sites[nearest[np.argmax(nearest[:, 1] >= 0)]])
+        first, second = problem.site_ids[pair]
+        apart = math.floor(10 * math.dist(*rules.xy[pair])) / 10  # down, so that it reads as less
+        return (
+            f"min_spacing cannot hold: the {kind} {first!r} and {second!r} are {amount(apart)} m "
+            f"apart, and it is {amount(rules.min_spacing)} m"
+        )
+    if rules.spare(sites) < 0:
+        return (
+            f"budget cannot hold: the {kind} cost {amount(rules.cost[sites].sum())}, "
+            f"and it is {amount(rules.budget)}"
+        )
+    return None
+
+
+def why_rules_cannot_hold(problem: Problem) -> str | None:
+    """Subtler cases are left to the solvers."""
+    if (rules := problem.rules) is None:
+        return None
+    required = where(problem.required)
+    if reason := broken_rule(problem, required, "required sites"):
+        return reason
+    needed = problem.still_needed(len(required))
+    if needed <= 0:
+        return None
+    others = where(problem.allowed & ~problem.required)
+    clear = others[rules.in_the_way(required, others)[:, 0] < 0]
+    beside = " with the required ones" if len(required) else ""
+    if (room := _most_spaced(rules, clear)) < needed:
+        return (
+            f"min_spacing cannot hold: k is {problem.k:,}, and there is room for at most "
+            f"{counted(room + len(required), 'site')} {amount(rules.min_spacing)} m apart{beside}"
+        )
+    cheapest = np.append(required, clear[np.argsort(rules.cost[clear])[:needed]])
+    if rules.spare(cheapest) < 0:
+        return (
+            f"budget cannot hold: the cheapest choice of {counted(problem.k, 'site')}{beside} "
+            f"costs at least {amount(rules.cost[cheapest].sum())}, and it is "
+            f"{amount(rules.budget)}. With max_k, fewer may open"
+        )
+    return None
+
+
+def _most_spaced(rules: Rules, sites: Indices) -> int:
+    """An upper bound: a square whose diagonal is under the spacing holds one site at most."""
+    if not rules.min_spacing or not len(sites):
+        return len(sites)
+    xy, side = rules.xy[sites], rules.too_close * 0.7071
+    if np.ptp(xy, axis=0).max() > 1e9 * side:  # too fine a grid to number
+        return len(sites)
+    column, row = np.floor((xy - xy.min(axis=0)) / side).astype(np.int64).T
+    return len(np.unique(column * 2**31 + row))
+
+
+def why_infeasible(problem: Problem, control: Control) -> str | None:
+    reason = why_rules_cannot_hold(problem)
+    if reason or not problem.serve_all:
+        return reason
+    return _out_of_reach(problem, control) or _shortfall(problem)
+
+
+def no_choice(problem: Problem) -> str:
+    """The reason to give when a search has proved that there is no plan."""
+    names, demands = _demands(problem)
+    together = " together" if " and " in names else ""
+    return f"{names} cannot hold{together}: no choice of {demands}"
+
+
+def none_found(problem: Problem) -> str:
+    """The warning of a heuristic that ends without a plan."""
+    return f"the search could not tell whether any choice of {_demands(problem)[1]}; `exact` can"
+
+
+def _demands(problem: Problem) -> tuple[str, str]:
+    """The names of the constraints that can leave no plan, and what they ask."""
+    demands = {}
+    if problem.serve_all:
+        demands["serve_all"] = "serves everyone"
+    if problem.budget is not None:
+        demands["budget"] = f"costs at most {amount(problem.budget)}"
+    if problem.min_spacing is not None:
+        demands["min_spacing"] = f"keeps them {amount(problem.min_spacing)} m apart"
+    size = f"{'' if problem.exactly_k else 'at most '}{counted(problem.k, 'site')}"
+    if problem.required.any():
+        size += " with the required ones"
+    return " and ".join(demands), f"{size} {' and '.join(demands.values())}"
+
+
+def _shortfall(problem: Problem) -> str | None:
+    people = int(problem.counts.sum())
+    optional = np.sort(problem.capacity[problem.allowed & ~problem.required])[::-1]
+    chosen = optional[: problem.k - int(problem.required.sum())]
+    room = sum(chosen.tolist()) + sum(problem.capacity[problem.required].tolist())
+    if room >= people:
+        return None
+    return (
+        f"serve_all cannot hold: {people:,} customers need places, and the capacity with "
+        f"k = {problem.k} is at most {room:,}, which is {people - room:,} short"
+    )
+
+
+def _out_of_reach(problem: Problem, control: Control) -> str | None:
+    known, rest = problem.source.outline(control)
+    usable = problem.allowed & (problem.capacity > 0)
+    unreached = problem.counts > 0
+    sites = where(usable)
+    for span in spans(len(sites), 1024):
+        control.check()
+        unreached[known.take(sites[span]).customer] = False
+        if not unreached.any():
+            return None
+    near = problem.source.sites_near(where(unreached))
+    for _, columns in stream_columns(problem, near[(usable & (rest > -np.inf))[near]], control):
+        unreached[columns.customer] = False
+        if not unreached.any():
+            return None
+    names = problem.customer_ids[unreached]
+    more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
+    listed = ", ".join(map(repr, names[:5]))
+    return f"serve_all cannot hold: no site can serve customer {listed}{more}"

@@ -1,0 +1,148 @@
+"""Utilities when a customer's peers are the others whom the same site serves."""
+
+import threading
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mitlp_opt.city.city import DAY, Friends
+from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, offsets
+from mitlp_opt.core.jit import inner, kernel
+
+_MOST_KEPT_PAIRS = 8_000_000
+_PAIRS_A_SITE = 32  # what the Python objects around a kept column weigh
+
+
+class Reach(NamedTuple):
+    """The customers whom a site can serve, in rising order, before any peers are counted."""
+
+    customer: Indices
+    base: Floats  # on route the utility; off route, that without friends and conflict
+    arrival: Floats
+    off_route: Mask
+
+    def only(self, chosen: Mask | Counts) -> "Reach":
+        customer, base, arrival, off_route = self
+        return Reach(customer[chosen], base[chosen], arrival[chosen], off_route[chosen])
+
+    def find(self, customers: Indices) -> tuple[Counts, Mask]:
+        """The places of those of `customers` who are here, and which of them are."""
+        places = np.searchsorted(self.customer, customers)
+        found = places < len(self.customer)
+        found[found] = self.customer[places[found]] == customers[found]
+        return places[found], found
+
+    @classmethod
+    def joined(cls, parts: Sequence["Reach"]) -> tuple[Counts, "Reach"]:
+        """Where each part starts, and all of them end to end."""
+        start = offsets(np.array([len(part.customer) for part in parts], np.int64))
+        if len(parts) == 1:
+            return start, parts[0]
+        nobody = cls(np.empty(0, np.int32), np.empty(0), np.empty(0), np.empty(0, np.bool_))
+        return start, cls(*map(np.concatenate, zip(nobody, *parts, strict=True)))
+
+
+class PeerTerms(NamedTuple):
+    """What turns a `Reach` and a group into values."""
+
+    stay: Floats
+    friends: Friends
+    friends_weight: float
+    friends_smoothing: float
+    conflict_weight: float
+    conflict_smoothing: float
+    longest_stay: float
+    scale: float
+    reward: float
+
+
+class ServedPeers:
+    """The true utilities of groups. Threads may share it."""
+
+    def __init__(self, terms: PeerTerms, make_reach: Callable[[int], Reach]) -> None:
+        self.terms = terms
+        self._make_reach = make_reach
+        self._kept: dict[int, Reach] = {}  # the least recently used comes first
+        self._kept_pairs = 0
+        self._lock = threading.Lock()
+
+    def reach(self, site: int) -> Reach:
+        """Shared, so never to be written to."""
+        with self._lock:
+            if (reach := self._kept.pop(site, None)) is not None:
+                self._kept[site] = reach
+                return reach
+        reach = self._make_reach(site)
+        with self._lock:
+            if site not in self._kept:
+                self._kept[site] = reach
+                self._kept_pairs += len(reach.customer) + _PAIRS_A_SITE
+            while self._kept_pairs > _MOST_KEPT_PAIRS:
+                dropped = self._kept.pop(next(iter(self._kept)))
+                self._kept_pairs -= len(dropped.customer) + _PAIRS_A_SITE
+        return reach
+
+    def utilities(self, site: int, customers: Indices) -> Floats:
+        """Of the distinct `customers`, served together. One out of reach has NaN and is no peer."""
+        customers = np.asarray(customers, np.int32)
+        reach, order = self.reach(int(site)), np.argsort(customers)
+        places, found = reach.find(customers[order])
+        known, utilities = np.empty(len(places)), np.full(len(customers), np.nan)
+        _group_utilities(self.terms, reach.only(places), known)
+        utilities[order[found]] = known
+        return utilities
+
+    def values(self, site: int, customers: Indices) -> Floats:
+        return (self.utilities(site, customers) + self.terms.reward) * self.terms.scale
+
+    def value(self, site: int, customers: Indices) -> float:
+        """The group's value, without the site's bonus."""
+        return float(self.values(site, customers).sum())
+
+
+@inner
+def overlap(terms: PeerTerms, reach: Reach, one: int, other: int) -> float:
+    """The time that two pairs' stays share on the 24-hour circle, in longest stays."""
+    first, second = terms.stay[reach.customer[one]], terms.stay[reach.customer[other]]
+    later = reach.arrival[other] - reach.arrival[one]
+    if later < 0:
+        later += DAY
+    shared = max(0.0, min(first - later, second)) + max(0.0, min(first, later + second - DAY))
+    return float(shared / terms.longest_stay)
+
+
+@inner
+def peer_effect(terms: PeerTerms, size: int, friends: float, conflict: float) -> float:
+    """The utility that the numerators `friends` and `conflict` make in a group of `size`."""
+    gained = terms.friends_weight * friends / (size - 1 + terms.friends_smoothing)
+    return gained - terms.conflict_weight * conflict / (size - 1 + terms.conflict_smoothing)
+
+
+@inner
+def place_of(customers: Indices, first: int, end: int, customer: int) -> int:
+    """Where `customer` is in the rising `customers[first:end]`, or -1."""
+    low, high = first, end
+    while low < high:
+        middle = (low + high) >> 1
+        if customers[middle] < customer:
+            low = middle + 1
+        else:
+            high = middle
+    return low if low < end and customers[low] == customer else -1
+
+
+@kernel
+def _group_utilities(terms: PeerTerms, group: Reach, out: Floats) -> None:
+    size, (start, friend) = len(out), terms.friends
+    for one in range(size):
+        out[one] = group.base[one]
+        if not group.off_route[one]:
+            continue
+        customer, friends, conflict = group.customer[one], 1.0, 1.0
+        for known in friend[start[customer] : start[customer + 1]]:
+            friends += place_of(group.customer, 0, size, known) >= 0
+        for other in range(size):
+            if other != one:
+                conflict += overlap(terms, group, one, other)
+        out[one] += peer_effect(terms, size, friends, conflict)

@@ -1,0 +1,145 @@
+"""What every method is given and what it returns. Nothing here works on roads or files."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+import numpy as np
+
+from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, Mask, Texts
+from mitlp_opt.core.control import Control
+from mitlp_opt.problem.rules import Rules
+from mitlp_opt.problem.switches import UNSET, Switches
+
+if TYPE_CHECKING:
+    from mitlp_opt.city.city import City
+    from mitlp_opt.problem.peers import ServedPeers
+
+OPTIMAL_GAP = 1e-6
+
+
+class Outline(NamedTuple):
+    """The part of every site's column that is cheap to know."""
+
+    columns: Columns  # packed values
+    rest: Floats  # by site: no missing pair has a higher value; -inf if none is missing
+
+
+class ColumnSource(Protocol):
+    """Makes columns on demand. A pair's value is `scale * (utility + reward)`."""
+
+    scale: float
+    reward: float
+    floor: float  # no pair has a lower value
+
+    def outline(self, control: Control) -> Outline:
+        """Made once and shared, so never to be written to."""
+
+    def short_outline(self, most: Counts, control: Control) -> Outline:
+        """An outline that may stop at each site's `most` best pairs, and need not be packed."""
+
+    def utilities(self, sites: Indices) -> Columns:
+        """The whole packed columns of `sites`, as fresh arrays. Threads may call it at once."""
+
+    def sites_near(self, customers: Indices) -> Indices:
+        """In rising order, every site that can serve one of `customers`, and perhaps others."""
+
+
+class Streets(NamedTuple):
+    """The city behind the values, for a method that chooses by detours instead."""
+
+    city: "City"
+    reach: float
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Sites and customers are in the order of their ids as text."""
+
+    site_ids: Texts
+    capacity: Counts
+    bonus: Floats
+    xy: Floats | None
+    customer_ids: Texts
+    counts: Counts
+    source: ColumnSource
+    k: int
+    exactly_k: bool  # otherwise at most k
+    serve_all: bool
+    required: Mask
+    allowed: Mask
+    # With served peers, these give the true utilities, and `source` each pair's best case.
+    peers: "ServedPeers | None" = None
+    cost: Floats | None = None  # NaN where it is not known
+    budget: float | None = None
+    min_spacing: float | None = None
+    streets: Streets | None = None  # None for a value instance
+
+    @cached_property
+    def rules(self) -> Rules | None:
+        """None if there is neither a budget nor a spacing."""
+        if self.budget is None and self.min_spacing is None:
+            return None
+        cost, budget = np.zeros(len(self.site_ids)), math.inf
+        if self.cost is not None and self.budget is not None:
+            cost, budget = np.nan_to_num(self.cost, nan=math.inf), self.budget
+        xy = np.empty((0, 2)) if self.xy is None else self.xy
+        return Rules(cost, budget, xy, self.min_spacing or 0.0)
+
+    def still_needed(self, opened: int) -> int:
+        """How many more sites must open."""
+        return self.k - opened if self.exactly_k else 0
+
+    def permits(self, sites: Indices) -> bool:
+        """Whether `sites` are enough, within the budget, and far enough apart."""
+        is_whole = self.still_needed(len(sites)) <= 0
+        return is_whole and (self.rules is None or self.rules.permits(sites))
+
+    def values(self, sites: Indices) -> Columns:
+        """The whole packed columns of `sites`, holding values."""
+        columns = self.source.utilities(sites)
+        np.add(columns.value, self.source.reward, out=columns.value)
+        np.multiply(columns.value, self.source.scale, out=columns.value)
+        return columns
+
+
+class Assignment(NamedTuple):
+    """Row r serves `amount[r]` of `customer[r]` at `site[r]`, each for `value[r]`."""
+
+    site: Indices
+    customer: Indices
+    amount: Counts
+    value: Floats
+
+
+class Plan(NamedTuple):
+    sites: Indices
+    assignment: Assignment
+
+
+@dataclass(frozen=True)
+class Options:
+    """How a method should run. Time and threads belong to `Control`."""
+
+    gap: float = OPTIMAL_GAP
+    seed: int = 0
+    solver: str = "highs"
+    switches: Switches = UNSET
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a method found. The plan, the bound and a proof that no plan exists are separate."""
+
+    plan: Plan | None = None
+    bound: float | None = None  # holds for the whole problem
+    infeasible: str | None = None  # why no plan can exist
+    claimed: float | None = None
+    warnings: tuple[str, ...] = ()
+
+
+def relative_gap(objective: float, bound: float) -> float:
+    if bound - objective < 1e-9:
+        return 0.0
+    return (bound - objective) / max(abs(bound), abs(objective))

@@ -1,0 +1,103 @@
+"""The columns that one run has seen so far."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from mitlp_opt.core.arrays import Columns, Indices, where
+from mitlp_opt.core.control import Control, spans
+from mitlp_opt.core.memory import available_bytes, require_memory
+from mitlp_opt.problem.problem import Outline, Problem
+
+PAIR_BYTES = 12
+_MOST_KEPT_PAIRS = 200_000_000
+_SITES_A_CHUNK = 16
+_PAIRS_A_PLACE, _EXTRA_PAIRS = 3, 50
+
+
+def stream_columns(
+    problem: Problem, sites: Indices, control: Control, stage: str | None = None
+) -> Iterator[tuple[Indices, Columns]]:
+    """The whole columns of `sites`, a few at a time and in order, made in threads."""
+    chunks = [sites[span] for span in spans(len(sites), _SITES_A_CHUNK)]
+    return zip(chunks, control.map(problem.values, chunks, stage), strict=True)
+
+
+class ColumnStore:
+    """Starts as a short outline, and holds a site's whole column once it is asked for.
+
+    `columns` holds values and is indexed by site; `rest` is as in `Outline`. Read both anew
+    after any call.
+    """
+
+    def __init__(self, problem: Problem, control: Control) -> None:
+        self._problem = problem
+        self._control = control
+        # A busy site is passed by far more people than it can ever serve.
+        most = _PAIRS_A_PLACE * np.minimum(problem.capacity, len(problem.counts)) + _EXTRA_PAIRS
+        self._outline = problem.source.short_outline(most, control)
+        first = self._outline.columns
+        self.columns = first._replace(start=first.start.copy(), end=first.end.copy())
+        self.rest = self._outline.rest.copy()
+        self._used = len(first.value)
+        self._budget = self._used + min(_MOST_KEPT_PAIRS, available_bytes() // (4 * PAIR_BYTES))
+
+    @property
+    def over_budget(self) -> bool:
+        """Whether a caller that can do without its columns should `forget` them."""
+        return self._used > self._budget
+
+    def complete(self, sites: Indices, stage: str | None = None) -> None:
+        """Make the columns of the distinct `sites` whole."""
+        missing = sites[self.rest[sites] > -np.inf]
+        for chunk, columns in stream_columns(self._problem, missing, self._control, stage):
+            self._put(chunk, columns)
+
+    def forget(self, keep: Indices) -> None:
+        """Go back to the outline, except for the sites in `keep`."""
+        first, first_rest = self._outline
+        completed = self.rest != first_rest
+        kept = np.intersect1d(keep, where(completed)).astype(np.int32)
+        columns = self.columns.take(kept)
+        self.columns.start[:], self.columns.end[:] = first.start, first.end
+        self.rest[:] = first_rest
+        self._used = len(first.value)
+        self._put(kept, columns)
+        # What must be kept cannot count against the budget, or every call would forget again.
+        self._budget = max(self._budget, self._used + len(columns.value) // 2)
+
+    def retain(self, sites: Indices) -> None:
+        """Promise to use only the distinct `sites` from now on, so that growing copies less."""
+        if 4 * self.columns.view(sites).lengths.sum() > self._used:
+            return
+        kept = self.columns.take(sites)
+        start, end = np.zeros((2, len(self.rest)), np.int64)
+        start[sites], end[sites] = kept.start, kept.end
+        self._outline = Outline(kept._replace(start=start.copy(), end=end.copy()), self.rest.copy())
+        self.columns = kept._replace(start=start, end=end)
+        self._used = len(kept.value)
+
+    def _put(self, sites: Indices, columns: Columns) -> None:
+        end = self._used + len(columns.value)
+        if end > len(self.columns.value):
+            self._grow(end)
+        if end > self._used:
+            self.columns.customer[self._used : end] = columns.customer
+            self.columns.value[self._used : end] = columns.value
+        self.columns.start[sites] = columns.start + self._used
+        self.columns.end[sites] = columns.end + self._used
+        self.rest[sites] = -np.inf
+        self._used = end
+
+    def _grow(self, needed: int) -> None:
+        require_memory(
+            needed * PAIR_BYTES,
+            f"Holding {needed:,} site-customer pairs",
+            "Lower `reach` or k, or list fewer sites.",
+        )
+        # Pages that are never written cost no memory, so growing generously is cheap.
+        size = max(needed + needed // 4, min(4 * needed, self._budget + self._budget // 8))
+        customer, value = np.empty(size, np.int32), np.empty(size)
+        customer[: self._used] = self.columns.customer[: self._used]
+        value[: self._used] = self.columns.value[: self._used]
+        self.columns = self.columns._replace(customer=customer, value=value)

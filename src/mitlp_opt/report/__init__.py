@@ -1,1 +1,0 @@
-"""A result as a page, a picture or a geographic layer."""

@@ -1,0 +1,1 @@
+"""Studies, learning, evaluation and baselines."""

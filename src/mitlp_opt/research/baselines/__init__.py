@@ -1,0 +1,1 @@
+"""Other ways to predict where facilities open."""

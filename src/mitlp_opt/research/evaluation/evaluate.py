@@ -1,0 +1,328 @@
+"""`evaluate`, and what it returns."""
+
+import os
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Executor
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from mitlp_opt.core.checks import check_flag, check_number
+from mitlp_opt.core.control import Control
+from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.names import counted
+from mitlp_opt.instance.instance import Instance
+from mitlp_opt.instance.settings import Category, Settings, name_key
+from mitlp_opt.planning.load import Source, load
+from mitlp_opt.problem.run import OnProgress, checked_run, one_of
+from mitlp_opt.research.evaluation import defaults
+from mitlp_opt.research.evaluation.defaults import LEARNERS, SIZES
+from mitlp_opt.research.evaluation.jobs import Job, Record, Tuning, job_keys, perform
+from mitlp_opt.research.evaluation.sheets import make_sheets
+from mitlp_opt.research.evaluation.splits import Split, make_split
+from mitlp_opt.research.executors import Farm, Shipment, checked_farm
+from mitlp_opt.research.learning import defaults as learning
+from mitlp_opt.research.learning.defaults import PREDICTORS
+from mitlp_opt.research.learning.learned import WEIGHT_NAMES
+from mitlp_opt.research.learning.search import (
+    MOST,
+    category_named,
+    checked_budget,
+    open_candidates,
+    unused_constraints,
+)
+from mitlp_opt.research.learning.survey import Survey, SurveyReader
+from mitlp_opt.research.studies.journal import Journal, open_journal
+from mitlp_opt.results.tabulated import Sheet, Tabulated
+from mitlp_opt.sources.generator.presets import whole_number
+from mitlp_opt.tables.write import checked_extension
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Evaluation(Tabulated):
+    """`summary` is the table that files call `rows`: the means over the repeats."""
+
+    EXTENSIONS: ClassVar[tuple[str, ...]] = (".json", ".csv", ".png")
+
+    repeats: int
+    radius: float
+    seed: int
+    _survey: Survey = field(repr=False)
+
+    @cached_property
+    def summary(self) -> "pd.DataFrame":
+        return self._frame("rows")
+
+    @cached_property
+    def ablations(self) -> "pd.DataFrame":
+        return self._frame("ablations")
+
+    @cached_property
+    def runs(self) -> "pd.DataFrame":
+        """Each prediction, with its sites."""
+        return self._frame("runs")
+
+    @cached_property
+    def splits(self) -> "pd.DataFrame":
+        return self._frame("splits")
+
+    @cached_property
+    def tuned(self) -> "pd.DataFrame":
+        """The settings that the validation folds chose."""
+        return self._frame("tuned")
+
+    def write(self, path: str | os.PathLike[str], table: str | None = None) -> None:
+        """Write everything as `.json`, a table as `.csv`, or `rows` or `ablations` as `.png`."""
+        if checked_extension(Path(path), self.EXTENSIONS) != ".png":
+            return super().write(path, table)
+        from mitlp_opt.research.evaluation import plots  # matplotlib is slow to import
+
+        draw = {"rows": plots.write_curves, "ablations": plots.write_ablations}.get(table or "rows")
+        if draw is None or not (rows := self.rows(table or "rows")):
+            raise InputError(f"Cannot write {path}: there is nothing to plot in {table or 'rows'}.")
+        return draw(rows, self._title, Path(path))
+
+    def write_map(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        protocol: str | None = None,
+        category: str | None = None,
+        method: str | None = None,
+        k: int | None = None,
+        repeat: int | None = None,
+    ) -> None:
+        """The first prediction that fits the keywords, beside the facilities, as `.png`."""
+        from mitlp_opt.research.evaluation.plots import write_map
+
+        checked_extension(Path(path), [".png"])
+        asked = {"protocol": protocol, "category": category, "method": method, "k": k}
+        asked = {name: it for name, it in (asked | {"repeat": repeat}).items() if it is not None}
+        for run in self.rows("runs"):
+            if all(name_key(str(run[name])) == name_key(str(it)) for name, it in asked.items()):
+                shared = "protocol", "category", "repeat"
+                splits = self.rows("splits")
+                (split,) = (it for it in splits if all(it[name] == run[name] for name in shared))
+                return write_map(self._survey, run, split, self.radius, self._title, Path(path))
+        which = "".join(f", {name} {it!r}" for name, it in asked.items())
+        raise InputError(f"Cannot write {path}: there is no such prediction{which}.")
+
+    @property
+    def _title(self) -> str:
+        return self.instance + (" (synthetic)" if self.synthetic else "")
+
+    def _shown(self) -> Iterator[str | Sheet]:
+        yield self._sheets["rows"]
+
+
+@dataclass(frozen=True)
+class Design:
+    protocols: Sequence[str]
+    categories: Sequence[Category]
+    methods: Sequence[str]
+    sizes: Sequence[int] | None
+    repeats: int
+    test_share: float
+    seed: int
+    tuning: Tuning
+    ablations: bool
+    share_weights: bool
+
+    def jobs(self, survey: Survey, warnings: list[str]) -> list[Job]:
+        """Repeat by repeat, so that a run that is stopped has whole repeats."""
+        splits = [
+            make_split(survey, protocol, category, self.test_share, self.seed, repeat)
+            for repeat in range(self.repeats)
+            for protocol in self.protocols
+            for category in self.categories
+        ]
+        first = next((name for name in self.methods if name in LEARNERS), None)
+        # The spaced method solves another problem, so other weights suit it.
+        pair = [name for name in self.methods if name in PREDICTORS and self.share_weights]
+        borrowers = {name: tuple(pair[1:]) for name in pair[:1]}
+        jobs = [
+            Job(
+                split,
+                method,
+                sizes,
+                self.tuning,
+                self.ablations and method == first,
+                borrowers.get(method, ()),
+            )
+            for split in splits
+            if (sizes := self._sizes(survey, split, warnings))
+            for method in self.methods
+            if method not in pair[1:]
+        ]
+        if not jobs:
+            raise InputError(f"No k is small enough. {warnings[-1]}")
+        return jobs
+
+    def _sizes(self, survey: Survey, split: Split, warnings: list[str]) -> tuple[int, ...]:
+        targets, candidates = int(split.targets.sum()), open_candidates(survey.data)
+        most = min(targets, candidates)
+        if self.sizes is None:
+            return tuple(k for k in SIZES if k <= most) or (min(most, survey.data.query.k or most),)
+        if too_large := [str(k) for k in self.sizes if k > most]:
+            warnings.append(
+                f"{split.protocol}, {split.category.name}: k = {', '.join(too_large)} is left out, "
+                f"with {targets:,} facilities to predict and {candidates:,} candidates."
+            )
+        return tuple(sorted(k for k in self.sizes if k <= most))
+
+
+def listed(given: Any, what: str) -> list[Any]:
+    """One item or several, each once."""
+    is_several = isinstance(given, Iterable) and not isinstance(given, str)
+    items: list[Any] = []
+    for item in given if is_several else [given]:
+        items += [] if item in items else [item]
+    if not items:
+        raise InputError(f"{what} is empty. Leave it out for the default.")
+    return items
+
+
+_MOST_REPEATS = 1000
+_WEIGHTS = (*WEIGHT_NAMES, "brand_weights")
+
+
+def evaluate(
+    instance: Source,
+    k: int | Sequence[int] | None = None,
+    *,
+    category: str | Sequence[str] | None = None,
+    protocols: str | Sequence[str] | None = None,
+    methods: str | Sequence[str] | None = None,
+    repeats: int = defaults.REPEATS,
+    test_share: float = defaults.TEST_SHARE,
+    ablations: bool = True,
+    share_weights: bool = False,
+    trials: int = defaults.TRIALS,
+    folds: int = defaults.FOLDS,
+    population: int = learning.POPULATION,
+    brands: int = learning.BRANDS,
+    radius: float = learning.HIT_RADIUS,
+    gap: float = learning.GAP,
+    effort: int = learning.EFFORT,
+    seed: int = 0,
+    resume: str | os.PathLike[str] | None = None,
+    executor: Executor | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: OnProgress | None = None,
+    stop: threading.Event | None = None,
+) -> Evaluation:
+    """Measure how well each method predicts the facilities, after tuning it on validation folds.
+
+    With the folder `resume`, finished jobs are saved there and never repeated. `stop`, or Ctrl-C,
+    ends the run with the splits on which every method has finished.
+    """
+    run = checked_run(gap=gap, seed=seed, progress=progress, stop=stop)
+    farm = checked_farm(executor, scheduler, workers)
+    tuning = Tuning(
+        checked_budget(trials, population, brands),
+        whole_number("folds", folds, 1, MOST),
+        check_number(radius, "radius", above=0),
+        run.options.gap,
+        whole_number("effort", effort, 0, 2**62),
+    )
+    if check_number(test_share, "test_share", above=0) >= 1:
+        raise InputError(f"test_share must be below 1, such as 0.2 for 20%, not {test_share:g}.")
+    if resume is not None and not isinstance(resume, str | os.PathLike):
+        raise InputError(f"resume must be the path of a folder, not {resume!r}")
+    instance = instance if isinstance(instance, Instance) else load(instance, progress=progress)
+    control = Control(threads=1, progress=progress, stop=run.stop)
+    reader, data = SurveyReader(instance), instance.data
+    if protocols is None:
+        protocols = [it for it in learning.PROTOCOLS if it != learning.BY_DATE or reader.has_dates]
+    design = Design(
+        [one_of("protocol", it, learning.PROTOCOLS) for it in listed(protocols, "protocols")],
+        list(dict.fromkeys(category_named(data, it) for it in listed(category, "category"))),
+        [
+            one_of("method", it, defaults.METHODS)
+            for it in listed(defaults.METHODS if methods is None else methods, "methods")
+        ],
+        None if k is None else [whole_number("k", it, 1) for it in listed(k, "k")],
+        whole_number("repeats", repeats, 1, _MOST_REPEATS),
+        float(test_share),
+        run.options.seed,
+        tuning,
+        check_flag(ablations, "ablations"),
+        check_flag(share_weights, "share_weights"),
+    )
+    survey = reader.read(with_dates=learning.BY_DATE in design.protocols)
+    warnings = [*data.warnings, *unused_constraints(data, ("min_spacing",))]
+    if set(design.protocols) != {learning.PAPER}:
+        warnings += reader.leaks
+    if any(getattr(data.settings, name) != getattr(Settings(), name) for name in _WEIGHTS):
+        warnings.append(
+            "The instance has weights of its own, which `kmedoids` and each first trial use. If "
+            "they were learned from these facilities, the test is not blind."
+        )
+    jobs = design.jobs(survey, warnings)
+    records = _run(survey, jobs, farm, resume, control)
+    finished = _whole_splits(jobs, records)
+    warnings += _doubts(finished, jobs, design)
+    return Evaluation(
+        instance=data.name,
+        synthetic=data.synthetic,
+        seconds=control.seconds,
+        warnings=tuple(dict.fromkeys(warnings)),
+        repeats=design.repeats,
+        radius=tuning.radius,
+        seed=design.seed,
+        _sheets=make_sheets(survey, finished, tuning.radius),
+        _survey=survey,
+    )
+
+
+def _run(
+    survey: Survey,
+    jobs: Sequence[Job],
+    farm: Farm,
+    resume: str | os.PathLike[str] | None,
+    control: Control,
+) -> list[Record | None]:
+    folder = None if resume is None else Path(os.path.expanduser(resume))  # noqa: PTH111
+    keys = job_keys(survey, jobs) if folder else list(map(str, range(len(jobs))))
+    with open_journal(folder, ()) if folder else nullcontext(Journal()) as journal:
+        # What was skipped is tried again: the library that it lacked may be there by now.
+        due = [at for at, key in enumerate(keys) if "plans" not in journal.records.get(key, ())]
+        done = len(jobs) - len(due)
+        with farm.open() as pool, suppress(KeyboardInterrupt):
+            shipment = Shipment(survey, pool, farm.window)
+            control.report(f"{done:,} of {len(jobs):,} jobs", done / len(jobs))
+            for at, record in shipment.run(perform, [jobs[at] for at in due], control.stop.is_set):
+                journal.add([{"key": keys[due[at]], **record}])
+                done += 1
+                control.report(f"{done:,} of {len(jobs):,} jobs", done / len(jobs))
+        return [journal.records.get(key) for key in keys]
+
+
+def _whole_splits(
+    jobs: Sequence[Job], records: Sequence[Record | None]
+) -> list[tuple[Job, Record]]:
+    """Means over different splits could not be compared."""
+    pairs = list(zip(jobs, records, strict=True))
+    unfinished = {job.split.name for job, record in pairs if record is None}
+    return [(job, record) for job, record in pairs if record and job.split.name not in unfinished]
+
+
+def _doubts(
+    finished: Sequence[tuple[Job, Record]], jobs: Sequence[Job], design: Design
+) -> Iterator[str]:
+    for job, record in finished:
+        if reason := record.get("skipped"):
+            yield f"`{job.method}` is left out for {job.split.category.name}: {reason.rstrip('.')}."
+    if left := len({job.split.name for job in jobs} - {job.split.name for job, _ in finished}):
+        yield f"Stopped on request, with {counted(left, 'split')} unfinished and left out."
+    if learning.PAPER in design.protocols:
+        yield "Under `paper` the methods see the facilities that they are to predict."
+    if learning.BY_DATE in design.protocols and design.repeats > 1:
+        yield "`by-date` has one split: its intervals cover only the seeds of the methods."

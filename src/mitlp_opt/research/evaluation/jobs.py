@@ -1,0 +1,187 @@
+"""What a worker does: one method on one split. It is tuned, predicts, and never sees its test."""
+
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, is_dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mitlp_opt.core.arrays import Indices, Texts, where
+from mitlp_opt.core.control import Control
+from mitlp_opt.core.errors import InputError
+from mitlp_opt.demand.build import find_sites
+from mitlp_opt.demand.paper.competition import brand_weights
+from mitlp_opt.instance.settings import Settings, name_key
+from mitlp_opt.research.baselines.evidence import SPACING, CheckinLog, Evidence, Unsupported
+from mitlp_opt.research.baselines.registry import BASELINES, GRIDS
+from mitlp_opt.research.evaluation.defaults import FINAL_EFFORT, SPACED
+from mitlp_opt.research.evaluation.splits import Split
+from mitlp_opt.research.learning.defaults import BY_DATE
+from mitlp_opt.research.learning.folds import Fold, make_folds, mean_fit, measure, members, size_for
+from mitlp_opt.research.learning.learned import WEIGHT_NAMES, model_of
+from mitlp_opt.research.learning.predictor import Prediction, Predictor, Solver
+from mitlp_opt.research.learning.search import Bench, Budget, best_of, search, space_of
+from mitlp_opt.research.learning.survey import Survey, rows_of
+from mitlp_opt.research.studies.sampling import sites_among
+from mitlp_opt.version import __version__
+
+
+def ablations(
+    learned: Settings, unlearned: Settings, brands: Texts
+) -> Iterator[tuple[str, Settings]]:
+    """`brands` are those of the visible facilities."""
+    yield "learning", unlearned
+    for group, names in WEIGHT_NAMES.items():
+        for name in names:
+            weights = zip(names, getattr(learned, group), strict=True)
+            rest = tuple(0.0 if other == name else weight for other, weight in weights)
+            yield name, replace(learned, **{group: rest})  # type: ignore[arg-type]
+    if len(set(brands)) > 1:
+        mean = float(brand_weights(brands, learned).mean())
+        yield "brands", replace(learned, brand_weights=dict.fromkeys(brands, mean))
+
+
+Record = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Tuning:
+    budget: Budget
+    folds: int
+    radius: float
+    gap: float
+    effort: int
+
+
+class Job(NamedTuple):
+    split: Split
+    method: str
+    sizes: tuple[int, ...]  # rising; tuning and ablations are at the first
+    tuning: Tuning
+    ablate: bool
+    borrowers: tuple[str, ...]  # the methods that predict with this one's weights
+
+
+def perform(whole: Survey, job: Job) -> Record:
+    """`plans` and the `settings` that were chosen, or why the method was `skipped`."""
+    training, seen = job.split.surveys(whole)
+    try:
+        return (_baseline if job.method in BASELINES else _model)(training, seen, job)
+    except (Unsupported, InputError) as error:
+        return {"skipped": str(error)}
+
+
+def _folds(training: Survey, job: Job) -> tuple[list[Fold], int]:
+    """The same for every method."""
+    split, rng = job.split, np.random.default_rng([job.split.seed, 1])
+    folds = make_folds(training, split.category, split.protocol, job.tuning.folds, rng)
+    return folds, size_for(folds, job.sizes[0])
+
+
+def _model(training: Survey, seen: Survey, job: Job) -> Record:
+    category, tuning, settings = job.split.category, job.tuning, seen.data.settings
+    solver = _as(job.method, Solver("exact", tuning.gap, tuning.effort, job.split.seed))
+    if job.method != "kmedoids":  # the paper runs it without learning
+        folds, k = _folds(training, job)
+        space, _ = space_of(training, category, tuning.budget.brands)
+        bench = Bench(folds, category, k, solver, tuning.radius)
+        trials = search(space, len(folds), tuning.budget, job.split.seed, bench.run_here)
+        settings = best_of(trials).settings
+        del bench, folds
+    predictor = Predictor(seen.data, category)
+    solver = replace(solver, effort=FINAL_EFFORT * solver.effort)
+
+    def plans() -> Iterator[Record]:
+        for prediction in predictor.predict(settings, job.sizes, solver):
+            yield _plan(job.method, prediction)
+        for method in job.borrowers:
+            for prediction in predictor.predict(settings, job.sizes, _as(method, solver)):
+                yield _plan(method, prediction)
+        brands = seen.places.brand[members(seen, category)]
+        for name, less in ablations(settings, seen.data.settings, brands) if job.ablate else ():
+            yield _plan(job.method, predictor.predict(less, job.sizes[:1], solver)[0], name)
+
+    return {"plans": list(plans()), "settings": model_of(settings)}
+
+
+def _as(method: str, solver: Solver) -> Solver:
+    if method == SPACED:
+        return replace(solver, method="exact", min_spacing=SPACING)
+    return replace(solver, method=method, min_spacing=None)
+
+
+def _baseline(training: Survey, seen: Survey, job: Job) -> Record:
+    folds, k = _folds(training, job)
+    xy = seen.data.sites.xy
+    assert xy is not None
+
+    def loss(settings: dict[str, Any]) -> float:
+        radius = job.tuning.radius
+        fits = [measure(xy[_ranked(it.seen, job, k, settings)], it.targets, radius) for it in folds]
+        return mean_fit(fits).loss
+
+    settings = min(GRIDS[job.method], key=loss)
+    ranked = _ranked(seen, job, job.sizes[-1], settings)
+    plans = [_plan(job.method, Prediction(ranked[:k])) for k in job.sizes]
+    return {"plans": plans, "settings": settings}
+
+
+def _ranked(survey: Survey, job: Job, k: int, settings: dict[str, Any]) -> Indices:
+    data, log = survey.data, rows_of(survey.log, ~np.isnan(survey.log.xy[:, 0]))
+    times = log.times.astype(np.float64)
+    placed = CheckinLog(log.customer, log.category, log.xy, log.weekday, log.minute, times)
+    # An excluded site that was chosen and then dropped would still shut out its neighbours.
+    allowed = np.ones(len(data.sites.ids), np.bool_)
+    allowed[find_sites(data.sites.ids, data.query.exclude, "exclude")] = False
+    city = replace(survey.city, site_node=survey.city.site_node[allowed])
+    data = replace(data, sites=sites_among(data.sites, allowed), content=city)
+    evidence = Evidence(data, name_key(job.split.category.name), placed)
+    baseline, control = BASELINES[job.method], Control(threads=1)
+    return where(allowed)[baseline(evidence, k, job.split.seed, control, **settings)]
+
+
+def _plan(method: str, prediction: Prediction, without: str | None = None) -> Record:
+    gap = prediction.gap if prediction.gap is not None and np.isfinite(prediction.gap) else None
+    return {"method": method, "sites": prediction.sites.tolist(), "gap": gap, "without": without}
+
+
+def job_keys(survey: Survey, jobs: Sequence[Job]) -> list[str]:
+    """Dates count only where they are used, since they are read only then."""
+    city = _survey_digest(survey)
+    dated = digest(city, survey.places.opened)
+    return [digest(dated if job.split.protocol == BY_DATE else city, job) for job in jobs]
+
+
+def _survey_digest(survey: Survey) -> str:
+    """Names, notes and the default query play no part."""
+    data = survey.data
+    sites = data.sites.ids, data.sites.capacity, data.sites.xy, data.query.exclude
+    city = replace(survey.city, intake=None)
+    places = survey.places._replace(opened=np.empty(0))
+    return digest(
+        sites, data.customers, data.settings, city, places, survey.log, survey.trip_places
+    )
+
+
+def digest(*parts: object) -> str:
+    whole = hashlib.sha256(__version__.encode())
+    for chunk in _chunks(parts):
+        whole.update(chunk)
+    return whole.hexdigest()
+
+
+def _chunks(part: object) -> Iterator[bytes]:
+    if is_dataclass(part):
+        part = tuple(getattr(part, field.name) for field in fields(part))
+    if isinstance(part, Mapping):
+        part = tuple(sorted(part.items()))
+    if isinstance(part, tuple):
+        yield f"({len(part)}".encode()
+        for each in part:
+            yield from _chunks(each)
+    elif isinstance(part, np.ndarray):
+        yield f"[{part.shape}".encode()
+        yield ascii(part.tolist()).encode() if part.dtype == object else part.tobytes()
+    else:
+        yield f"{part!a},".encode()

@@ -1,0 +1,161 @@
+"""`learn`."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor
+from contextlib import suppress
+
+import numpy as np
+
+from mitlp_opt.core.checks import check_number
+from mitlp_opt.core.control import Control
+from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.names import counted
+from mitlp_opt.instance.instance import Instance
+from mitlp_opt.instance.query import merge_query
+from mitlp_opt.planning.load import Source, load
+from mitlp_opt.problem.run import OnProgress, checked_run, one_of
+from mitlp_opt.research.executors import Shipment, checked_farm
+from mitlp_opt.research.learning import defaults
+from mitlp_opt.research.learning.dpln import LEAST_DISTINCT, Dpln
+from mitlp_opt.research.learning.folds import Fit, make_folds, size_for
+from mitlp_opt.research.learning.learned import Learned, model_of, trials_sheet
+from mitlp_opt.research.learning.predictor import Solver
+from mitlp_opt.research.learning.search import (
+    MOST,
+    Attempt,
+    Bench,
+    Trial,
+    best_of,
+    category_named,
+    checked_budget,
+    open_candidates,
+    search,
+    space_of,
+    unused_constraints,
+)
+from mitlp_opt.research.learning.survey import SurveyReader
+from mitlp_opt.sources.generator.presets import whole_number
+
+
+def learn(
+    instance: Source,
+    k: int | None = None,
+    *,
+    category: str | None = None,
+    method: str = "exact",
+    protocol: str = defaults.HELD_OUT,
+    min_spacing: float | None = None,
+    trials: int = defaults.TRIALS,
+    folds: int = defaults.FOLDS,
+    population: int = defaults.POPULATION,
+    brands: int = defaults.BRANDS,
+    radius: float = defaults.HIT_RADIUS,
+    gap: float = defaults.GAP,
+    effort: int = defaults.EFFORT,
+    time_limit: float | None = None,
+    seed: int = 0,
+    executor: Executor | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: OnProgress | None = None,
+    stop: threading.Event | None = None,
+) -> Learned:
+    """Find the weights under which `method` best predicts the category's facilities.
+
+    Each trial hides each of `folds` parts of the facilities in turn, and predicts k of that part.
+    Trials run as a study's runs do, and give the same weights wherever that is. The time limit,
+    `stop` and Ctrl-C each end the search with its best trial so far.
+    """
+    run = checked_run(time_limit=time_limit, gap=gap, seed=seed, progress=progress, stop=stop)
+    farm, budget = (
+        checked_farm(executor, scheduler, workers),
+        checked_budget(trials, population, brands),
+    )
+    one_of("method", method, defaults.PREDICTORS)
+    one_of("protocol", protocol, defaults.PROTOCOLS)
+    folds, effort = whole_number("folds", folds, 1, MOST), whole_number("effort", effort, 0, 2**62)
+    radius, seed = check_number(radius, "radius", above=0), run.options.seed
+    instance = instance if isinstance(instance, Instance) else load(instance, progress=progress)
+    control = Control(run.time_limit, 1, progress, run.stop)
+    reader, data = SurveyReader(instance), instance.data
+    kind, query = (
+        category_named(data, category),
+        merge_query(data.query, k=k, min_spacing=min_spacing),
+    )
+    if query.min_spacing and method != "exact":
+        raise InputError(f"The method `{method}` cannot honour `min_spacing`. Use `exact`.")
+
+    control.report("making folds")
+    survey = reader.read(with_dates=protocol == defaults.BY_DATE)
+    parts = make_folds(survey, kind, protocol, folds, np.random.default_rng([seed, 1]))
+    asked = query.k or defaults.K
+    size = min(size_for(parts, asked), open_candidates(data))
+    space, dpln = space_of(survey, kind, budget.brands)
+    solver = Solver(method, run.options.gap, effort, seed, query.min_spacing)
+    done: list[Trial] = []
+    with farm.open() as pool, suppress(KeyboardInterrupt):
+        shipment = Shipment(Bench(parts, kind, size, solver, radius), pool, farm.window)
+
+        def run_all(attempts: Sequence[Attempt]) -> Iterator[tuple[int, Fit]]:
+            return shipment.run(Bench.score, attempts, lambda: control.remaining <= 0)
+
+        control.report("computing features")
+        for trial in search(space, len(parts), budget, seed, run_all):
+            done.append(trial)
+            stage = f"{len(done):,} of {budget.trials:,} trials"
+            control.report(
+                f"{stage}, RMSE {best_of(done).fit.rmse:,.0f} m,", len(done) / budget.trials
+            )
+
+    done.sort(key=lambda trial: trial.number)
+    best = best_of(done) if done else None
+    warnings = [
+        *data.warnings,
+        *unused_constraints(data),
+        *_about_dpln(dpln, survey.city.friends.friend.size),
+    ]
+    if protocol == defaults.PAPER:
+        warnings.append("Under `paper` a trial sees the facilities that it is to predict.")
+    else:
+        warnings += reader.leaks
+    if size < asked:
+        warnings.append(
+            f"k is {size:,}, not {asked:,}: each prediction needs a facility of its own."
+        )
+    if len(done) < budget.trials:
+        cause = "at the time limit" if control.seconds >= control.time_limit else "on request"
+        warnings.append(f"Stopped {cause}, after {counted(len(done), 'trial')}.")
+    if len(done) > 1 and best is done[0]:
+        warnings.append("No trial did better than the weights that the instance already has.")
+    return Learned(
+        instance=data.name,
+        synthetic=data.synthetic,
+        seconds=control.seconds,
+        warnings=tuple(warnings),
+        category=kind.name,
+        model=model_of(best.settings if best else space.start),
+        start=model_of(data.settings),
+        brand_groups=[list(group) for group in space.brands],
+        dpln_fit=dpln._asdict() if dpln else None,
+        method=method,
+        protocol=protocol,
+        k=size,
+        min_spacing=query.min_spacing,
+        folds=len(parts),
+        radius=radius,
+        seed=seed,
+        fit=best.fit._asdict() if best else None,
+        start_fit=done[0].fit._asdict() if done else None,
+        _sheets={"trials": trials_sheet(done, space)},
+    )
+
+
+def _about_dpln(dpln: Dpln | None, friendships: int) -> Iterator[str]:
+    if dpln is None and friendships:
+        yield f"`dpln` is left as it was: a fit needs {LEAST_DISTINCT} different counts of friends."
+    if dpln and dpln.is_at_limit:
+        yield (
+            "An exponent of `dpln` is at the limit of its range: the counts of friends show no "
+            "power law on that side."
+        )

@@ -1,0 +1,230 @@
+"""A city that knows which facility each trip and check-in belongs to, and so can forget one."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from mitlp_opt.city.city import City, Facilities, Friends
+from mitlp_opt.city.network import index_visits
+from mitlp_opt.city.projection import PLANAR
+from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, Texts
+from mitlp_opt.core.control import Control
+from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.names import counted
+from mitlp_opt.instance.data import Customers, InstanceData
+from mitlp_opt.instance.instance import Instance
+from mitlp_opt.instance.people import in_order, total_checkins
+from mitlp_opt.instance.positions import read_points
+from mitlp_opt.instance.settings import name_key
+from mitlp_opt.research.studies.sampling import links_among, renumbering, trips_among
+from mitlp_opt.tables.ids import MISSING, IdIndex, id_cells, read_labels
+from mitlp_opt.tables.numbers import read_whole_numbers
+from mitlp_opt.tables.table import Table
+from mitlp_opt.tables.times import days_by_order, read_times
+
+
+class Places(NamedTuple):
+    """The facilities by id, or else by row: an order in which their positions play no part."""
+
+    id: Texts
+    number: Indices  # what trips and check-ins call it
+    xy: Floats
+    category: Indices
+    brand: Texts
+    opened: Floats  # days since 1970; NaN if unknown or not read
+
+
+class Log(NamedTuple):
+    """The check-ins, by customer and then in the table's order. NaN or -1 is unknown."""
+
+    customer: Indices
+    category: Indices
+    times: Counts
+    place: Indices
+    xy: Floats
+    weekday: Indices
+    minute: Floats
+
+
+Rows = TypeVar("Rows", Places, Log)
+
+
+def rows_of(table: Rows, chosen: Mask | Counts) -> Rows:
+    columns: list[Any] = [column[chosen] for column in table]
+    return type(table)(*columns)
+
+
+@dataclass(frozen=True)
+class Survey:
+    data: InstanceData
+    places: Places
+    log: Log
+    trip_places: Indices  # (n, 2): the numbers of the facilities at a trip's ends, or -1
+
+    @property
+    def city(self) -> City:
+        assert isinstance(self.data.content, City)
+        return self.data.content
+
+    def without(self, places: Mask) -> "Survey":
+        """As if these facilities, their check-ins and the trips to or from them had never been."""
+        gone = self.places.number[places]
+        trips = ~(np.isin(self.trip_places[:, 0], gone) | np.isin(self.trip_places[:, 1], gone))
+        return self._part(~places, trips, ~np.isin(self.log.place, gone))
+
+    def among(self, people: Mask) -> "Survey":
+        """These customers alone, with every facility."""
+        every_place = np.ones(len(self.places.id), np.bool_)
+        return self._part(every_place, people[self.city.trips.customer], people[self.log.customer])
+
+    def _part(self, places: Mask, trips: Mask, checkins: Mask) -> "Survey":
+        """Whoever has no trip left goes too, with their friendships and check-ins."""
+        city, customers = self.city, self.data.customers
+        if not trips.any():
+            raise InputError("No trip is left once the facilities or customers are split.")
+        people = np.bincount(city.trips.customer[trips], minlength=len(customers.ids)) > 0
+        log = rows_of(self.log, checkins & people[self.log.customer])
+        log = log._replace(customer=renumbering(people)[log.customer])
+        left = rows_of(self.places, places)
+        paths, visits = city.trips, city.visits
+        if not (trips.all() and people.all()):
+            paths = trips_among(city.trips, trips, people)
+            visits = index_visits(paths, len(city.xy), Control())
+        part = replace(
+            city,
+            trips=paths,
+            visits=visits,
+            stay=city.stay[people],
+            friends=Friends(*links_among(*city.friends, people)[:2]),
+            checkins=total_checkins(log.customer, log.category, log.times),
+            facilities=in_order(Facilities(left.xy, left.category, left.brand)),
+            intake=None,
+        )
+        kept = Customers(customers.ids[people], customers.counts[people])
+        data = replace(self.data, customers=kept, content=part, warnings=())
+        return Survey(data, left, log, self.trip_places[trips])
+
+
+_ENDS = ("from_facility", "to_facility")
+
+
+class SurveyReader:
+    """`leaks` says what the tables give no way to hide along with a facility."""
+
+    def __init__(self, instance: Instance) -> None:
+        data = instance.data
+        if not isinstance(data.content, City) or instance.origin is None:
+            raise InputError(f"{data.name} is not a city, so it has no facilities to predict.")
+        self._data, self._city, self._origin = data, data.content, instance.origin
+        self._facilities = self._origin.read("facilities")
+        if not self._facilities.rows:
+            raise InputError(f"{data.name} has no `facilities`, so there is nothing to predict.")
+        has_ids = "id" in self._facilities
+        self._ids = IdIndex.listed(self._facilities, "facility") if has_ids else None
+        self.has_dates = bool(self._facilities.filled("opened").any())
+        self.leaks: list[str] = []
+
+    def read(self, with_dates: bool) -> Survey:
+        if with_dates and not self.has_dates:
+            raise InputError(f"{self._facilities.label}: `by-date` needs a column 'opened'.")
+        trips, checkins = self._origin.read("trips"), self._origin.read("checkins")
+        self.leaks += self._unlinked(trips, checkins)
+        ends = np.column_stack([self._numbers(trips, end) for end in _ENDS])[self._origin.trip_rows]
+        return Survey(self._data, self._places(with_dates), self._log(checkins), ends)
+
+    def _unlinked(self, trips: Table, checkins: Table) -> Iterator[str]:
+        """A column that is blank throughout is as good as none."""
+        if missing := " or ".join(repr(end) for end in _ENDS if not trips.filled(end).any()):
+            yield f"trips: without a column {missing}, trips to or from a hidden facility stay."
+        if checkins.rows and not checkins.filled("facility").any():
+            yield "checkins: without a column 'facility', those at a hidden facility stay."
+
+    def _places(self, with_dates: bool) -> Places:
+        table = self._facilities
+        names, brand = np.arange(1, table.rows + 1).astype(str), np.full(table.rows, "", object)
+        if "brand" in table:
+            place, labels = read_labels(table, "brand")
+            brand = np.array([name_key(label) for label in labels], object)[place]
+        rows = np.arange(table.rows) if self._ids is None else self._ids.rows
+        return Places(
+            names.astype(object) if self._ids is None else self._ids.names(),
+            np.arange(table.rows, dtype=np.int32),
+            self._metres(table)[rows],
+            self._categories(table)[rows],
+            brand[rows],
+            _days(table, "opened")[rows] if with_dates else np.full(table.rows, np.nan),
+        )
+
+    def _log(self, table: Table) -> Log:
+        everyone = pa.chunked_array([pa.array(self._data.customers.ids, pa.large_string())])
+        customer = IdIndex(everyone, "customer").find(id_cells(table, "customer"))
+        xy = np.full((table.rows, 2), np.nan)
+        placed = np.any([table.filled(axis) for axis in ("x", "y", "lon", "lat")], axis=0)
+        if placed.any():
+            xy[placed] = self._metres(table.select(placed))
+        weekday = read_whole_numbers(table, "weekday", -1, least=0)
+        table.refuse(weekday > 6, "weekday", "is not from 0 (Monday) to 6.")
+        log = Log(
+            customer,
+            self._categories(table),
+            read_whole_numbers(table, "count", 1, least=0),
+            self._numbers(table, "facility"),
+            xy,
+            weekday.astype(np.int32),
+            read_times(table, "time"),
+        )
+        order = np.argsort(customer, kind="stable")
+        return rows_of(log, order[customer[order] != MISSING])
+
+    def _metres(self, table: Table) -> Floats:
+        points, plane = read_points(table, self._origin.crs), self._data.sites.plane
+        assert plane is not None
+        if (points.crs == PLANAR) == plane.on_earth:
+            raise InputError(f"{table.label}: give the same kind of position as the nodes do.")
+        xy = plane.metres(points.values, points.crs)
+        table.refuse(~np.isfinite(xy.sum(axis=1)), points.columns[0], "lies outside the `crs`.")
+        return xy
+
+    def _categories(self, table: Table) -> Indices:
+        number = {key: index for index, key in enumerate(self._city.category_keys)}
+        place, labels = read_labels(table, "category")
+        return np.array([number[name_key(label)] for label in labels], np.int32)[place]
+
+    def _numbers(self, table: Table, column: str) -> Indices:
+        """The facility that each row names, or MISSING."""
+        numbers, filled = np.full(table.rows, MISSING, np.int32), table.filled(column)
+        if not filled.any():
+            return numbers
+        if self._ids is None:
+            raise InputError(f"{table.label} has a column {column!r}, so facilities need an 'id'.")
+        numbers[filled] = self._ids.find(id_cells(table.select(filled), column))
+        if (unknown := filled & (numbers == MISSING)).any():
+            example = table.column(column)[int(unknown.argmax())].as_py()
+            self.leaks.append(
+                f"{table.label}: in {counted(int(unknown.sum()), 'row')}, {column!r} is the id of "
+                f"no facility, such as {example!r}. No hidden facility takes these with it."
+            )
+        return numbers
+
+
+def _days(table: Table, column: str) -> Floats:
+    """A date counts if every order of day and month that fits the whole column agrees on it."""
+    place, labels = read_labels(table, column)
+    readings = np.array(list(days_by_order(list(map(_date_of, labels)), None).values()), float)
+    unread = np.isnan(readings).sum(axis=1)
+    fitting = readings[unread == unread.min()][:, place]
+    filled, days = table.filled(column), fitting[0]
+    table.refuse(filled & np.isnan(days), column, "is not a date. Write YYYY-MM-DD.")
+    problem = "could have its day or its month first. Write YYYY-MM-DD."
+    table.refuse(filled & (np.ptp(fitting, axis=0) != 0), column, problem)
+    return np.asarray(days, np.float64)
+
+
+def _date_of(text: str) -> str:
+    """Without any time of day. A year or a month alone stands for its first day."""
+    text = re.sub(r"[t ,]+\d\d?:\d\d.*", "", text.lower())
+    return re.sub(r"^\d{4}[-/]\d\d$", r"\g<0>-01", re.sub(r"^\d{4}$", r"\g<0>-01", text))

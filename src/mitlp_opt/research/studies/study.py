@@ -1,0 +1,244 @@
+"""`study`: handing tasks to an executor, and saving what comes back."""
+
+import os
+import threading
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    BrokenExecutor,
+    CancelledError,
+    Executor,
+    Future,
+    wait,
+)
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from threading import Event
+
+import pandas as pd
+
+from mitlp_opt.core.control import Progress
+from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.names import counted
+from mitlp_opt.problem.run import OnProgress, checked_run, one_of
+from mitlp_opt.research.executors import checked_farm
+from mitlp_opt.research.studies.catalogue import Catalogue
+from mitlp_opt.research.studies.design import Case, Record, Run, runs_of
+from mitlp_opt.research.studies.journal import Journal, open_journal
+from mitlp_opt.research.studies.rows import COLUMNS, make_rows, summarise
+from mitlp_opt.research.studies.spec import Spec, read_spec
+from mitlp_opt.research.studies.task import Task, failure, perform
+from mitlp_opt.tables.write import write_csv
+from mitlp_opt.version import __version__
+
+_POLL_SECONDS = 0.2
+
+
+def dispatch(
+    tasks: Iterator[Task],
+    executor: Executor,
+    window: int,
+    save: Callable[[Sequence[Record]], None],
+    stop: Event,
+) -> None:
+    """Keep up to `window` tasks with the executor until all are done, or `stop` is set."""
+    running: dict[Future[list[Record]], Task] = {}
+    again: deque[Task] = deque()
+    try:
+        while not stop.is_set():
+            task = None
+            if len(running) < window:
+                task = again.popleft() if again else next(tasks, None)
+            if task:
+                try:
+                    running[executor.submit(perform, task)] = task
+                except Exception as error:
+                    raise _lost(error) from error
+            elif not running:
+                return
+            for future in wait(running, 0 if task else _POLL_SECONDS, FIRST_COMPLETED).done:
+                again += _settle(running.pop(future), future, save)
+    finally:
+        for future in running:
+            future.cancel()
+
+
+def _settle(
+    task: Task, future: Future[list[Record]], save: Callable[[Sequence[Record]], None]
+) -> list[Task]:
+    """Save the task's records, and return what is left of it."""
+    try:
+        records = future.result()
+    except (BrokenExecutor, CancelledError) as error:
+        raise _lost(error) from error
+    except Exception as error:
+        if not task.is_retry:  # each run gets a try of its own, so only the guilty one fails
+            return [task._replace(runs=[run], is_retry=True) for run in task.runs]
+        records = [failure(run, error) for run in task.runs]
+    if (version := records[0]["version"]) != __version__:
+        raise InputError(f"A worker has mitlp-opt {version}. Install {__version__} on every one.")
+    save(records)
+    rest = task.runs[len(records) :]
+    return [task._replace(runs=rest)] if rest else []
+
+
+def _lost(error: BaseException) -> InputError:
+    return InputError(
+        f"The executor stopped working ({type(error).__name__}: {error}). "
+        "Run the study again: it resumes from the runs in its folder."
+    )
+
+
+_OUTPUTS = ("rows.csv", "summary.csv", "gap-by-load.png", "gap-by-time.png", "loss-by-step.png")
+_Plan = list[tuple[Case, list[Run]]]
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """`rows` has one row for each finished run; `reused` of them were found in the folder."""
+
+    rows: pd.DataFrame = field(repr=False)
+    planned: int
+    reused: int
+    warnings: tuple[str, ...]
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """By grid, instance, model, size and method: over seeds and categories."""
+        return summarise(self.rows, ["grid", "instance", "model", "size", "method"])
+
+    def summarise(self, *by: str) -> pd.DataFrame:
+        """The summary by other columns of `rows`; by default, by method."""
+        return summarise(
+            self.rows, [one_of("column", it, list(COLUMNS)) for it in by or ["method"]]
+        )
+
+
+def study(
+    spec: Spec,
+    out: str | os.PathLike[str] | None = None,
+    *,
+    executor: Executor | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    retry_failed: bool = False,
+    progress: OnProgress | None = None,
+    stop: threading.Event | None = None,
+) -> Study:
+    """Run a spec, or the file of one. With `out`, runs are saved there and never repeated.
+
+    They run on `executor`, on the Dask cluster at `scheduler`, or else in `workers` local
+    processes. With either of the first two, `workers` only says how many to keep busy.
+    """
+    stop = checked_run(progress=progress, stop=stop).stop
+    farm = checked_farm(executor, scheduler, workers)
+    if out is not None and not isinstance(out, str | os.PathLike):
+        raise InputError(f"out must be the path of a folder, not {out!r}")
+    cases = read_spec(spec)
+    catalogue = Catalogue(cases)
+    plan = [(case, runs_of(case, catalogue.digest(case))) for case in cases]
+    keys = {run.key for _, runs in plan for run in runs}
+    folder = None if out is None else Path(os.path.expanduser(out))  # noqa: PTH111
+    with open_journal(folder, _OUTPUTS) if folder else nullcontext(Journal()) as journal:
+        warnings = []
+        if stale := len(journal.records.keys() - keys):
+            warnings.append(
+                f"Left out {counted(stale, 'saved run')} of another spec, instance or version."
+            )
+        done = {
+            key
+            for key, record in journal.records.items()
+            if not (retry_failed and record["status"] == "failed")
+        }
+        if due := _due(plan, done):
+            with farm.open() as pool:
+                warnings += catalogue.load((case for case, _ in due), progress)
+                tally = _Tally(journal, len(keys & done), len(keys), progress)
+                dispatch(_tasks(due, catalogue, tally), pool, farm.window, tally.save, stop)
+        rows, planned = make_rows(plan, journal.records), sum(len(runs) for _, runs in plan)
+        reused = sum(run.key in done for _, runs in plan for run in runs)
+        finished = Study(
+            rows, planned, reused, (*warnings, *_repeats(cases), *_doubts(rows, planned))
+        )
+        if folder:
+            _write(finished, folder)
+    return finished
+
+
+class _Tally:
+    """Saves records and reports how far the study is."""
+
+    def __init__(
+        self, journal: Journal, done: int, total: int, progress: OnProgress | None
+    ) -> None:
+        self._journal, self._done, self._total, self._progress = journal, done, total, progress
+        self._started = time.perf_counter()
+        self._report()
+
+    def save(self, records: Sequence[Record]) -> None:
+        self._journal.add(records)
+        self._done += len(records)
+        self._report()
+
+    def _report(self) -> None:
+        if self._progress:
+            stage = f"{self._done:,} of {self._total:,} runs"
+            seconds = time.perf_counter() - self._started
+            self._progress(Progress(stage, seconds, self._done / self._total))
+
+
+def _due(plan: _Plan, done: set[str]) -> _Plan:
+    """A run that several grids ask for is made once."""
+    seen, due = set(done), []
+    for case, runs in plan:
+        if new := {run.key: run for run in runs if run.key not in seen}:
+            seen.update(new)
+            due.append((case, list(new.values())))
+    return due
+
+
+def _tasks(due: _Plan, catalogue: Catalogue, tally: _Tally) -> Iterator[Task]:
+    for case, runs in due:
+        try:
+            parcel = catalogue.parcel(case)
+        except InputError as error:
+            tally.save([failure(run, error) for run in runs])
+        else:
+            yield Task(case, runs, parcel)
+
+
+def _repeats(cases: Sequence[Case]) -> Iterator[str]:
+    seeds = defaultdict(set)
+    for case in cases:
+        if case.source.file and not case.source.sample:
+            seeds[case.source.name].add(case.seed)
+    for name in (name for name in seeds if len(seeds[name]) > 1):
+        yield f"{name} is the same problem under every seed: its intervals cover only the search."
+
+
+def _doubts(rows: pd.DataFrame, planned: int) -> Iterator[str]:
+    if len(rows) < planned:
+        yield f"Stopped on request, with {counted(planned - len(rows), 'run')} left."
+    if len(errors := rows["error"].dropna()):
+        yield f"{counted(len(errors), 'run')} failed. The first: {errors.iloc[0]}"
+    if missed := rows.loc[(rows["load"] / rows["target_load"] - 1).abs() > 0.1, "case"].nunique():
+        yield (
+            f"With k and capacity rounded, the load is over a tenth off its target in "
+            f"{counted(missed, 'case')}. The column `load` has the real one."
+        )
+    if unproved := rows.loc[rows["objective"].notna() & ~rows["proved"], "case"].nunique():
+        yield f"The optimum is not proved in {counted(unproved, 'case')}, whose gaps are ranges."
+
+
+def _write(finished: Study, folder: Path) -> None:
+    from mitlp_opt.research.studies.plots import write_plots  # matplotlib is slow to import
+
+    for name, table in ("rows.csv", finished.rows), ("summary.csv", finished.summary):
+        cells = table.astype(object).where(table.notna(), None).to_numpy().tolist()
+        names = list(table.columns)
+        write_csv(folder / name, names, (dict(zip(names, row, strict=True)) for row in cells))
+    write_plots(finished.rows, folder)

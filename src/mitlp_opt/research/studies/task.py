@@ -1,0 +1,205 @@
+"""What a worker does: it builds one case and runs methods on it. It touches no shared file."""
+
+import threading
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import psutil
+
+from mitlp_opt.city.city import City
+from mitlp_opt.core.arrays import UNLIMITED
+from mitlp_opt.core.control import Control
+from mitlp_opt.core.errors import InputError
+from mitlp_opt.demand.build import build_problem, category_of, find_sites
+from mitlp_opt.instance.data import FROM_CATEGORY, InstanceData
+from mitlp_opt.instance.instance import Instance
+from mitlp_opt.instance.query import merge_query
+from mitlp_opt.planning.load import generate
+from mitlp_opt.planning.solve import solve
+from mitlp_opt.problem.problem import Assignment, Plan
+from mitlp_opt.problem.scorer import score_plan
+from mitlp_opt.research.studies.design import Case, Record, Run, Variant
+from mitlp_opt.results.result import Result
+from mitlp_opt.version import __version__
+
+_SECONDS_BETWEEN_LOOKS = 0.02
+
+
+class MemoryWatch:
+    """The greatest resident size of this whole process that is seen during a `with` block."""
+
+    def __init__(self) -> None:
+        self.megabytes = 0.0
+        self._process = psutil.Process()
+        self._done = threading.Event()
+        self._thread = threading.Thread(target=self._watch, daemon=True)
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._done.set()
+        self._thread.join()
+        self._look()
+
+    def _watch(self) -> None:
+        while not self._done.wait(_SECONDS_BETWEEN_LOOKS):
+            self._look()
+
+    def _look(self) -> None:
+        self.megabytes = max(self.megabytes, round(self._process.memory_info().rss / 1e6, 1))
+
+
+def instance_of(data: InstanceData) -> Instance:
+    instance = Instance.__new__(Instance)
+    instance.data = data
+    return instance
+
+
+def misled(instance: Instance, variant: Variant) -> Instance:
+    """The instance as the variant takes it to be."""
+    if variant.assume:
+        instance = instance.with_model(**variant.assume)
+    if not variant.without:
+        return instance
+    if not isinstance(instance.data.content, City):
+        raise InputError("without: a value instance has no terms to leave out.")
+    # The weights no longer sum to 1, on purpose: every other term keeps its size.
+    settings = instance.data.settings
+    distance, social, timing = settings.utility_weights
+    friends, checkins, degree = settings.social_weights
+    if "friendship" in variant.without:
+        friends = degree = 0.0
+    if "checkins" in variant.without:
+        checkins = 0.0
+    if "timing" in variant.without:
+        timing = 0.0
+    settings = replace(
+        settings,
+        utility_weights=(distance, social, timing),
+        social_weights=(friends, checkins, degree),
+    )
+    return instance_of(replace(instance.data, settings=settings))
+
+
+def rescored(instance: Instance, result: Result) -> Record:
+    """The figures of the result's plan, as it stands, under the instance's own model."""
+    data, rows = instance.data, result.rows("assignments")
+    problem = build_problem(data, data.query, Control(threads=1))
+    assignment = Assignment(
+        site=find_sites(data.sites.ids, tuple(row["site"] for row in rows), "plan"),
+        customer=find_sites(data.customers.ids, tuple(row["customer"] for row in rows), "plan"),
+        amount=np.array([row["count"] for row in rows], np.int64),
+        value=np.zeros(len(rows)),  # the scorer works out its own
+    )
+    sites = find_sites(data.sites.ids, tuple(row["id"] for row in result.rows("sites")), "plan")
+    score = score_plan(problem, Plan(np.sort(sites), assignment), threads=1)
+    return {"objective": score.objective, "popularity": score.popularity}
+
+
+_SECONDS_UNSAVED = 1.0
+
+
+class Task(NamedTuple):
+    case: Case
+    runs: Sequence[Run]
+    parcel: InstanceData | None
+    is_retry: bool = False
+
+
+def perform(task: Task) -> list[Record]:
+    """The records of the first runs, one at least. It returns early to have them saved."""
+    try:
+        instance, facts = build_case(task.case, task.parcel)
+    except Exception as error:
+        return [failure(run, error) for run in task.runs]
+    records, started = [], time.perf_counter()
+    for run in task.runs:
+        try:
+            with MemoryWatch() as memory:
+                outcome = _outcome(instance, task.case, run.variant)
+            record = {"key": run.key, "version": __version__, "memory": memory.megabytes, **outcome}
+        except Exception as error:
+            record = failure(run, error)
+        records.append(record | facts)
+        if time.perf_counter() - started > _SECONDS_UNSAVED:
+            break
+    return records
+
+
+def failure(run: Run, error: BaseException) -> Record:
+    text = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+    return {"key": run.key, "version": __version__, "status": "failed", "error": text}
+
+
+def build_case(case: Case, parcel: InstanceData | None) -> tuple[Instance, dict[str, Any]]:
+    """The instance, whose query is the case's, and the facts that describe it."""
+    if parcel is None:
+        instance = generate(seed=case.seed, **(case.source.generate or {})).instance()
+    else:
+        instance = instance_of(parcel)
+    data = (instance.with_model(**case.model) if case.model else instance).data
+    query = merge_query(data.query, category=case.category, k=case.k)
+    category = category_of(data, query)
+    customers = int(data.customers.counts.sum())
+    capacity = data.sites.capacity
+    if case.k and case.load:
+        capacity = np.full_like(capacity, max(1, round(case.load * customers / case.k)))
+    elif case.source.capacity:
+        capacity = np.full_like(capacity, case.source.capacity)
+    elif category:
+        capacity = np.where(capacity == FROM_CATEGORY, category.capacity, capacity)
+    typical = float(capacity.mean()) if capacity.max() < UNLIMITED else None
+    if case.load and not case.k:
+        if not typical:
+            raise InputError("`loads` needs sites with capacities. Give `capacity`, or `k` too.")
+        query = merge_query(query, k=max(1, round(case.load * customers / typical)))
+    k = query.k or query.max_k
+    facts = {
+        "synthetic": data.synthetic,
+        "category": category.name if category else None,
+        "peers": data.settings.peers if category else None,
+        "service_reward": data.settings.service_reward if category else None,
+        "customers": customers,
+        "candidates": len(capacity),
+        "k": k,
+        "capacity": typical,
+        "load": k * typical / customers if k and typical else None,
+    }
+    sites = replace(data.sites, capacity=capacity)
+    return instance_of(replace(data, sites=sites, query=query, warnings=())), facts
+
+
+def _outcome(instance: Instance, case: Case, variant: Variant) -> Record:
+    options: dict[str, Any] = {"time_limit": case.time_limit, "seed": case.seed, "threads": 1}
+    believed = misled(instance, variant)
+    result = solve(believed, method=variant.method, **options, **variant.switches)
+    record = _figures(result)
+    if not result.has_plan:
+        # That no plan exists under another model proves nothing about this one.
+        return record | ({"status": "unknown", "bound": None} if variant.is_misled else {})
+    if variant.is_misled:
+        record |= {"status": "feasible", "bound": None, "claimed": result.objective}
+        record |= rescored(instance, result)
+    if variant.reassign and record["sites"]:
+        others = sorted(set(instance.data.sites.ids) - set(record["sites"]))
+        best = solve(instance, k=len(record["sites"]), exclude=others, **options)
+        record["seconds"] += best.seconds
+        if best.status != "optimal":
+            record["warnings"].append("The reassignment is not proved optimal.")
+        if best.objective is not None and best.objective > record["objective"]:
+            record |= {key: getattr(best, key) for key in ("objective", "popularity", "served")}
+    return record
+
+
+def _figures(result: Result) -> Record:
+    names = ("status", "objective", "bound", "popularity", "claimed", "seconds")
+    return {name: getattr(result, name) for name in names} | {
+        "served": result.served if result.has_plan else None,
+        "sites": sorted(site["id"] for site in result.rows("sites")),
+        "warnings": list(result.warnings),
+    }

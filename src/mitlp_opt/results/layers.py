@@ -1,0 +1,181 @@
+"""What a map shows, in metres. The page and the picture draw the same layers."""
+
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import NamedTuple
+
+import numpy as np
+
+from mitlp_opt.city.city import Arcs, City, Trips
+from mitlp_opt.city.network import key_pairs, pair_keys, road_keys, tails
+from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, Texts, where
+from mitlp_opt.core.jit import kernel
+from mitlp_opt.demand.build import find_sites
+from mitlp_opt.demand.paper.people import category_index
+from mitlp_opt.results.scene import Scene
+
+GRADES = 5
+_ROUND_NUMBERS = np.outer(10 ** np.arange(18), [1, 2, 3, 5]).ravel()
+
+
+class Grades(NamedTuple):
+    """`grade` is 0 for no flow, and otherwise a key of `labels`."""
+
+    grade: Counts
+    labels: dict[int, str]
+
+
+class Roads:
+    """Each pair of joined nodes once, whichever ways the road runs."""
+
+    def __init__(self, city: City) -> None:
+        self._arcs, self._trips = city.network.forward, city.trips
+        keys, tail, head = road_keys(self._arcs), tails(self._arcs), self._arcs.head
+        self.ends = np.column_stack(key_pairs(keys))
+        self._of_arc = np.searchsorted(
+            keys, pair_keys(np.minimum(tail, head), np.maximum(tail, head))
+        )
+
+    def flows(self, trips: Indices, counts: Counts) -> Counts:
+        """By road, how often these trips pass, if each is made `counts` times."""
+        flow = np.zeros(len(self.ends), np.int64)
+        _add_flows(self._arcs, self._of_arc, self._trips, trips, counts, flow)
+        return flow
+
+
+def graded(flow: Counts) -> Grades:
+    """Grades that start at round numbers and grow by a like factor, since flows are skewed."""
+    most = int(flow.max(initial=0))
+    if not most:
+        return Grades(flow, {})
+    aims = np.geomspace(flow[flow > 0].min(), most, GRADES, endpoint=False)
+    nearest = _ROUND_NUMBERS[np.abs(np.log(_ROUND_NUMBERS / aims[:, None])).argmin(1)]
+    least = int(flow[flow > 0].min())
+    lows = sorted({least, *(low for low in nearest[1:].tolist() if least < low <= most)})
+    highs = [*(low - 1 for low in lows[1:]), most]
+    # Fewer grades than there are colours still span them all.
+    grades = np.linspace(GRADES, 2 if len(lows) < GRADES else 1, len(lows))[::-1].round()
+    steps = np.append(0, grades).astype(np.int64)
+    labels = {
+        int(grade): f"{low:,}" if low == high else f"{low:,}\N{EN DASH}{high:,}"
+        for grade, low, high in zip(grades, lows, highs, strict=True)
+    }
+    return Grades(steps[np.searchsorted(lows, flow, side="right")], labels)
+
+
+@kernel
+def _add_flows(
+    arcs: Arcs, road_of_arc: Counts, trips: Trips, chosen: Indices, counts: Counts, flow: Counts
+) -> None:
+    for i, trip in enumerate(chosen):
+        for step in range(trips.start[trip] + 1, trips.start[trip + 1]):
+            here, there = trips.node[step - 1], trips.node[step]
+            for arc in range(arcs.start[here], arcs.start[here + 1]):  # none, for a wait
+                if arcs.head[arc] == there:
+                    flow[road_of_arc[arc]] += counts[i]
+                    break
+
+
+COLOURS = MappingProxyType(
+    {
+        "ground": "#fbfaf7",
+        "road": "#d5d5d0",
+        "ink": "#1c2733",
+        "site": "#d1410c",
+        "rival": "#6a2c91",
+        "candidate": "#66717d",
+    }
+)
+# By grade, from 1.
+DEMAND_COLOURS = ("#b5d3e7", "#8dbbdc", "#5f9ccb", "#3577b3", "#17508c")
+TRIP_COLOURS = ("#f6bd7c", "#f3a04f", "#ea7d26", "#cf560f", "#9c3506")
+GRADE_WIDTHS = (1.0, 1.25, 1.6, 2.1, 2.8)
+FEW_CANDIDATES = 1000  # more would hide the roads, so the page shows them only on request
+_MOST_CANDIDATES = 20_000
+_MOST_NODES = 0.7  # an import bars those on motorways and bridges and in tunnels
+_OUTLYING = 0.02
+
+
+@dataclass(frozen=True)
+class Layers:
+    """A box is its least corner, then its greatest. A value instance has only sites."""
+
+    nodes: Floats
+    roads: Roads | None
+    ends: Indices  # the two nodes of each road
+    demand: Grades
+    stayers: Floats  # where a trip goes nowhere
+    rivals: Floats
+    brands: Texts
+    sites: Floats
+    candidates: Indices  # sites that were not chosen, unless there are too many to tell apart
+    excluded: Indices
+    whole: Floats
+    focus: Floats  # the box round the sites and most of the demand
+
+    @property
+    def road_length(self) -> float:
+        """The typical one, by which lines are drawn thinner on a crowded map."""
+        steps = self.nodes[self.ends[:, 0]] - self.nodes[self.ends[:, 1]]
+        return float(np.median(np.hypot(*steps.T))) if len(steps) else 0.0
+
+
+def make_layers(scene: Scene, exclude: tuple[str, ...]) -> Layers:
+    data, city = scene.data, scene.city
+    xy = data.sites.xy
+    assert xy is not None
+    excluded = find_sites(data.sites.ids, exclude, "exclude")
+    is_listed = len(xy) <= _MOST_CANDIDATES and (city is None or not _is_most_nodes(city))
+    is_candidate = np.full(len(xy), is_listed)
+    is_candidate[scene.sites] = is_candidate[excluded] = False
+    sites, candidates = xy[scene.sites], where(is_candidate)
+    if city is None:
+        nowhere, box = np.empty((0, 2)), _box(xy)
+        no_roads = None, np.empty((0, 2), np.int32), graded(np.empty(0, np.int64))
+        no_rivals = nowhere, np.empty(0, object)
+        return Layers(
+            nowhere, *no_roads, nowhere, *no_rivals, sites, candidates, excluded, box, box
+        )
+
+    trips, roads = city.trips, Roads(city)
+    every_trip = np.arange(len(trips.customer), dtype=np.int32)
+    demand = graded(roads.flows(every_trip, data.customers.counts[trips.customer]))
+    first, last = trips.start[:-1], trips.start[1:] - 1
+    stayers = city.xy[np.unique(trips.node[first[trips.along[last] == 0]])]
+    whole = _box(np.concatenate([city.xy, xy]))
+    is_rival = _rivals(scene, city, whole)
+    rivals = city.facilities.xy[is_rival], city.facilities.brand[is_rival]
+    focus = _focus(city.xy[trips.node[np.append(first, last)]], sites, whole)
+    drawn_roads = city.xy, roads, roads.ends, demand
+    return Layers(*drawn_roads, stayers, *rivals, sites, candidates, excluded, whole, focus)
+
+
+def _is_most_nodes(city: City) -> bool:
+    """Then the roads show where the candidates are. Sites given by position do not count."""
+    snaps = np.empty(0) if city.intake is None else city.intake.site_snap
+    at_nodes = len(city.site_node) - np.count_nonzero(~np.isnan(snaps))
+    return bool(at_nodes > _MOST_NODES * len(city.xy))
+
+
+def _rivals(scene: Scene, city: City, whole: Floats) -> Mask:
+    """Those of the category, unless they lie too far out to count against any site."""
+    assert scene.category is not None
+    xy, radius = city.facilities.xy, scene.data.settings.competition_radius
+    is_near = ((xy >= whole[0] - radius) & (xy <= whole[1] + radius)).all(1)
+    is_rival: Mask = is_near & (city.facilities.category == category_index(city, scene.category))
+    return is_rival
+
+
+def _focus(trip_ends: Floats, sites: Floats, whole: Floats) -> Floats:
+    if not len(trip_ends):
+        return whole
+    bulk = np.quantile(trip_ends, [_OUTLYING, 1 - _OUTLYING], axis=0)
+    focus = _box(np.concatenate([bulk, sites]))
+    return whole if (np.ptp(focus, axis=0) > 0.6 * np.ptp(whole, axis=0)).all() else focus
+
+
+def _box(points: Floats) -> Floats:
+    """With a margin, so that it has a size even round one point or a line."""
+    low, high = points.min(0), points.max(0)
+    margin = 0.04 * float((high - low).max()) or 250.0
+    return np.array([low - margin, high + margin])

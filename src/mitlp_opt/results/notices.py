@@ -1,0 +1,172 @@
+"""Notices that a problem says little: places for few of its customers, or sites that nearly tie."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mitlp_opt.core.arrays import UNLIMITED, Columns, Counts, Floats, Indices, Mask, where
+from mitlp_opt.core.control import Control, Stopped, spans
+from mitlp_opt.core.names import counted
+from mitlp_opt.demand.values import ValueSource
+from mitlp_opt.instance.settings import Category
+from mitlp_opt.problem.problem import Outline, Problem
+
+SLIVER = 0.1  # of the customers
+FEWEST_CUSTOMERS = 100  # a smaller instance is read at a glance
+NEAR_TIE = 0.01  # of a site's value
+FEWEST_TIED, TIED_A_CHOICE = 50, 5
+_SITES_A_CHUNK = 8192
+_FEW_SITES = 1000
+
+
+class Ties(NamedTuple):
+    """At least `tied` free sites are worth, alone, nearly as much as the `choices`-th best."""
+
+    tied: int
+    free: int  # neither required nor excluded
+    choices: int  # k, less the required sites
+
+    @property
+    def are_many(self) -> bool:
+        return self.tied >= max(FEWEST_TIED, TIED_A_CHOICE * self.choices)
+
+
+def most_places(capacity: Counts, k: int, required: Mask, allowed: Mask) -> int:
+    """The greatest capacity of k sites together; UNLIMITED if one of them has no limit."""
+    largest = np.sort(capacity[allowed & ~required])[::-1][: k - int(required.sum())]
+    return int(min(UNLIMITED, largest.sum(dtype=float) + capacity[required].sum(dtype=float)))
+
+
+def count_ties(problem: Problem, outline: Outline, control: Control) -> Ties | None:
+    """From the outline alone: a site counts only if its known pairs prove that it ties.
+
+    None where a site's value alone means nothing.
+    """
+    from mitlp_opt.methods.exact.pricing import Basket, Cheapest, Market, bound_worths
+
+    free, choices = where(problem.allowed & ~problem.required), _choices(problem)
+    if problem.serve_all or not 0 < choices <= len(free):
+        return None
+    counts, people = problem.counts, int(problem.counts.sum())
+    last_gain, no_price = np.zeros(len(problem.capacity)), np.zeros(len(counts))
+    capacity = np.minimum(problem.capacity, people)
+    market = Market(outline.columns, capacity, problem.bonus, last_gain, counts)
+
+    def worths(sites: Indices, unseen: int) -> Floats:
+        """If so many more customers were at the ceiling on each site's missing pairs."""
+        others = Cheapest(np.zeros(1), np.array([unseen]))
+        others = others if unseen else Cheapest(np.empty(0), np.empty(0, np.int64))
+        worth = np.empty(len(sites))
+
+        def fill(span: slice) -> None:
+            basket = Basket.empty(len(counts) + 1)
+            chunk = sites[span]
+            bound_worths(market, outline.rest, no_price, others, chunk, True, basket, worth[span])
+
+        list(control.map(fill, spans(len(sites), _SITES_A_CHUNK)))
+        return worth
+
+    most = worths(free, people)
+    mark = float(np.partition(most, -choices)[-choices])
+    if mark <= 0:
+        return None
+    hopeful = free[most >= (1 - NEAR_TIE) * mark]
+    doubtful = hopeful[outline.rest[hopeful] >= last_gain[hopeful]]
+    short = np.count_nonzero(worths(doubtful, 0) < (1 - NEAR_TIE) * mark)
+    return Ties(len(hopeful) - int(short), len(free), choices)
+
+
+class TieWatch:
+    """A source that counts ties on the first outline that a method asks of it.
+
+    So no large outline is made for the count, and its time falls within the method's limit.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        source = self._source = problem.source
+        self.scale, self.reward, self.floor = source.scale, source.reward, source.floor
+        self.ties: Ties | None = None
+        self._watched = problem
+        free = int(np.count_nonzero(problem.allowed & ~problem.required))
+        self._is_due = Ties(free, free, _choices(problem)).are_many
+
+    def problem(self) -> Problem:
+        """The problem to hand to the method."""
+        return replace(self._watched, source=self) if self._is_due else self._watched
+
+    def catch_up(self, control: Control) -> None:
+        """Count now, if the method needed no outline and one is quickly made."""
+        is_quick = isinstance(self._source, ValueSource) or len(self._watched.bonus) <= _FEW_SITES
+        if self._is_due and is_quick:
+            with suppress(Stopped, KeyboardInterrupt):
+                self.outline(control)
+
+    def outline(self, control: Control) -> Outline:
+        return self._counted(self._source.outline(control), control)
+
+    def short_outline(self, most: Counts, control: Control) -> Outline:
+        return self._counted(self._source.short_outline(most, control), control)
+
+    def utilities(self, sites: Indices) -> Columns:
+        return self._source.utilities(sites)
+
+    def sites_near(self, customers: Indices) -> Indices:
+        return self._source.sites_near(customers)
+
+    def _counted(self, outline: Outline, control: Control) -> Outline:
+        if self._is_due:
+            self._is_due = False
+            self.ties = count_ties(self._watched, outline, control)
+        return outline
+
+
+def notices(problem: Problem, ties: Ties | None, category: Category | None) -> list[str]:
+    """The first of them also says what capacity means."""
+    places = most_places(problem.capacity, problem.k, problem.required, problem.allowed)
+    people, found = int(problem.counts.sum()), []
+    if people >= FEWEST_CUSTOMERS and places < SLIVER * people:
+        found.append(
+            f"{counted(problem.k, 'site')} can serve at most {places:,} of the {people:,} "
+            f"customers ({100 * places / people:.2g}%), so a plan rests on the few who suit its "
+            "sites best."
+        )
+    if ties is not None and ties.are_many:
+        found.append(
+            f"Many sites nearly tie: {tie_text(ties)}. `alternatives` shows what other plans "
+            "would lose."
+        )
+    if found and places < UNLIMITED:
+        found[0] += f" {capacity_meaning(category)}"
+    return found
+
+
+def tie_text(ties: Ties) -> str:
+    tied, free, choices = ties
+    last = 0 if 10 < choices % 100 < 14 else choices % 10
+    ending = {1: "st", 2: "nd", 3: "rd"}.get(last, "th")
+    mark = "the best" if choices == 1 else f"the {choices:,}{ending} best"
+    return (
+        f"as the only open site, at least {tied:,} of {free:,} candidates would each be worth "
+        f"{1 - NEAR_TIE:.0%} or more of {mark}"
+    )
+
+
+def capacity_meaning(category: Category | None) -> str:
+    if category is None:
+        return "Capacity counts the customers that a site serves in all, not at one moment."
+    meaning = (
+        "Capacity counts the customers that a site serves over the whole period that the trips "
+        "cover, not at one moment."
+    )
+    if category.bays is None:
+        return f"{meaning} A category may give `bays` and `hours` in its place."
+    return (
+        f"{meaning} Here `bays` ({category.bays:,}), `hours` ({category.hours:g}) and a stay of "
+        f"{category.stay_mean:g} minutes make {category.capacity:,}."
+    )
+
+
+def _choices(problem: Problem) -> int:
+    return problem.k - int(problem.required.sum())

@@ -1,0 +1,233 @@
+"""The map as a picture, with its title and key. It uses no pyplot, and so no global state."""
+
+import math
+import textwrap
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, get_font
+from matplotlib.lines import Line2D
+from matplotlib.patches import PathPatch
+from matplotlib.path import Path as Outline
+
+from mitlp_opt.core.arrays import Floats
+from mitlp_opt.core.atomic import atomic_path
+from mitlp_opt.core.names import counted
+from mitlp_opt.results import words
+from mitlp_opt.results.layers import (
+    COLOURS,
+    DEMAND_COLOURS,
+    FEW_CANDIDATES,
+    GRADE_WIDTHS,
+    Layers,
+    make_layers,
+)
+from mitlp_opt.results.scene import Scene, Summary
+
+_ROADS_A_PATH = 10_000  # Agg overflows on much longer paths
+_DISC = 15.0
+_MOST_NUMBERED = 999
+
+
+def draw_map(
+    axes: Axes, layers: Layers, site_xy: Floats, size: tuple[float, float]
+) -> dict[str, Artist]:
+    """Returns the entries of the key."""
+    scale = float((size / np.ptp(layers.focus, axis=0)).min())  # points a metre
+    view = layers.focus.mean(0) + np.outer([-0.5, 0.5], size) / scale
+    axes.set(xlim=view[:, 0], ylim=view[:, 1], xticks=[], yticks=[], aspect="equal")
+    axes.set_facecolor(COLOURS["ground"])
+    axes.spines[:].set_color(COLOURS["road"])
+    lines = _draw_roads(axes, layers, view, scale)
+    few = layers.candidates if len(layers.candidates) <= FEW_CANDIDATES else layers.candidates[:0]
+    rival_size = 7.5 if len(layers.rivals) <= 100 else 5
+    marks: dict[str, tuple[Floats, str, float, dict[str, Any]]] = {
+        "Trip that stays in place": (layers.stayers, "s", 3, {"mfc": DEMAND_COLOURS[3], "mew": 0}),
+        "Candidate, not chosen": (site_xy[few], "o", 4, {"mec": COLOURS["candidate"], "mew": 0.9}),
+        "Excluded site": (site_xy[layers.excluded], "x", 6, {"mec": COLOURS["ink"], "mew": 1.4}),
+        "Rival": (layers.rivals, "^", rival_size, {"mfc": COLOURS["rival"], "mew": 0.5}),
+        "Chosen site": (layers.sites, "o", 7, {"mfc": COLOURS["site"], "mew": 0.8}),
+    }
+    key: dict[str, Artist] = {
+        label: _mark(axes, xy, marker, width, **style)
+        for label, (xy, marker, width, style) in marks.items()
+        if len(xy)
+    }
+    if _number_sites(axes, layers.sites, scale):
+        badge = Line2D([], [], ls="", marker="+", ms=5, color=COLOURS["site"])
+        key["Sites hidden under a mark"] = badge
+    _draw_scale_bar(axes, view, scale)
+    return dict(reversed(key.items())) | lines
+
+
+def _draw_roads(axes: Axes, layers: Layers, view: Floats, scale: float) -> dict[str, Artist]:
+    ends = layers.nodes[layers.ends]
+    in_view = ((ends.max(1) >= view[0]) & (ends.min(1) <= view[1])).all(1)
+    thickness = float(np.clip(0.25 * math.sqrt(layers.road_length * scale), 0.3, 1.6))
+    styles = {0: ("Road", COLOURS["road"], 0.8)} if len(ends) else {}
+    for grade, label in layers.demand.labels.items():
+        name = f"{label} trip{'' if label == '1' else 's'} along it"
+        styles[grade] = name, DEMAND_COLOURS[grade - 1], GRADE_WIDTHS[grade - 1]
+    key: dict[str, Artist] = {}
+    for grade, (name, colour, width) in styles.items():
+        shown = ends[in_view & (layers.demand.grade == grade)]
+        for first in range(0, len(shown), _ROADS_A_PATH):
+            part = shown[first : first + _ROADS_A_PATH]
+            path = Outline(
+                part.reshape(-1, 2), np.tile([Outline.MOVETO, Outline.LINETO], len(part))
+            )
+            line: dict[str, Any] = {"lw": width * thickness, "capstyle": "round", "snap": False}
+            axes.add_artist(PathPatch(path, fill=False, edgecolor=colour, **line))
+        key[name] = Line2D([], [], color=colour, linewidth=max(thickness, 0.9) * width)
+    return key
+
+
+def _mark(axes: Axes, xy: Floats, marker: str, size: float, **style: Any) -> Line2D:
+    plain: dict[str, Any] = {"mfc": "white", "mec": "white", "zorder": 3}
+    return axes.plot(*xy.T, linestyle="", marker=marker, markersize=size, **plain | style)[0]
+
+
+def _number_sites(axes: Axes, sites: Floats, scale: float) -> int:
+    """By rank, wherever a number would not cover a better site's. Returns how many are hidden."""
+    numbered: list[int] = []
+    for site, xy in enumerate(sites[:_MOST_NUMBERED]):
+        if (np.hypot(*(sites[numbered] - xy).T) * scale >= _DISC).all():
+            numbered.append(site)
+    colour, hidden = COLOURS["site"], 0
+    _mark(axes, sites[numbered], "o", _DISC, mfc=colour, mew=1)
+    style: dict[str, Any] = {"ha": "center", "va": "center_baseline", "weight": "bold"}
+    badge = {"boxstyle": "round,pad=0.15", "fc": "white", "ec": colour, "lw": 0.6}
+    for site in numbered:
+        (x, y), shift = sites[site], 0.45 * _DISC / scale
+        axes.text(x, y, str(site + 1), size=7.5 if site < 99 else 5.5, color="white", **style)
+        if beneath := int((np.hypot(*(sites - (x, y)).T) * scale < _DISC / 2).sum()) - 1:
+            axes.text(x + shift, y - shift, f"+{beneath}", size=5, c=colour, bbox=badge, **style)
+            hidden += beneath
+    return hidden
+
+
+def _draw_scale_bar(axes: Axes, view: Floats, scale: float) -> None:
+    most = 110 / scale
+    power = 10.0 ** math.floor(math.log10(most))
+    metres = max(step * power for step in (1, 2, 5) if step == 1 or step * power <= most)
+    x, y = view[0] + 14 / scale
+    ink, tick = COLOURS["ink"], 4 / scale
+    axes.plot(
+        [x, x, x + metres, x + metres], [y + tick, y, y, y + tick], color=ink, lw=1.2, zorder=5
+    )
+    label = f"{metres / 1000:,g} km" if metres >= 1000 else f"{metres:g} m"
+    backing = {"facecolor": COLOURS["ground"], "linewidth": 0, "pad": 1.5, "alpha": 0.85}
+    axes.text(
+        x + metres / 2, y + tick, label, ha="center", size=9, color=ink, bbox=backing, zorder=4
+    )
+
+
+# Lengths are inches from the lower left corner.
+_WIDTH, _HEIGHT, _MARGIN, _KEY_WIDTH = 12.0, 8.6, 0.35, 2.6
+_KEY_LEFT, _TOP = _WIDTH - _MARGIN - _KEY_WIDTH, _HEIGHT - 1.2
+_LINE, _CREDIT_LINE = 0.2, 0.15
+_DPI = 150
+_GREY = "#56626e"
+
+
+def write_picture(path: Path, summary: Summary, scene: Scene) -> None:
+    figure = make_figure(summary, scene)
+    with atomic_path(path) as draft:
+        figure.savefig(draft, format="png", dpi=_DPI, facecolor="white")
+
+
+def make_figure(summary: Summary, scene: Scene) -> Figure:
+    figure = Figure((_WIDTH, _HEIGHT), facecolor="white")
+    figure.set_layout_engine("none")
+    _write(figure, _MARGIN, _HEIGHT - 0.52, words.title(summary, 50), 18, weight="bold")
+    _write(figure, _MARGIN, _HEIGHT - 0.8, words.subtitle(summary), 11.5)
+    _write(figure, _MARGIN, _HEIGHT - 1.04, _standing(summary), 10.5, color=_GREY)
+    credit = textwrap.wrap(summary["description"], 170, max_lines=12, placeholder=" ...")
+    credit.append(f"Made with mitlp-opt {summary['version']}.")
+    for line, text in enumerate(reversed(credit)):
+        _write(figure, _MARGIN, 0.2 + line * _CREDIT_LINE, text, 8, color=_GREY)
+
+    bottom = 0.25 + len(credit) * _CREDIT_LINE
+    width, height = _KEY_LEFT - 0.25 - _MARGIN, _TOP - bottom
+    axes = figure.add_axes((_MARGIN / _WIDTH, bottom / _HEIGHT, width / _WIDTH, height / _HEIGHT))
+    layers = make_layers(scene, tuple(summary["exclude"]))
+    assert scene.data.sites.xy is not None
+    key = draw_map(axes, layers, scene.data.sites.xy, (72 * width, 72 * height))
+    _list_sites(figure, summary, _draw_key(figure, key), bottom)
+    return figure
+
+
+def _standing(summary: Summary) -> str:
+    text = words.verdict(summary).headline
+    if limits := words.constraints(summary):
+        text += f" ({limits})"
+    if summary["objective"] is not None:
+        text += f". Score {words.number(summary['objective'])}"
+    warnings = len(set(summary["warnings"]) - {summary["reason"]})
+    more = f". The HTML report lists {counted(warnings, 'warning')}" if warnings else ""
+    return f"{text}{more}."
+
+
+def _draw_key(figure: Figure, key: dict[str, Artist]) -> float:
+    """Returns where it ends."""
+    legend = figure.legend(
+        key.values(),
+        key.keys(),
+        loc="upper left",
+        bbox_to_anchor=(_KEY_LEFT / _WIDTH, _TOP / _HEIGHT),
+        frameon=False,
+        fontsize=9,
+        labelcolor=COLOURS["ink"],
+        labelspacing=0.6,
+        borderpad=0,
+        borderaxespad=0,
+    )
+    return _TOP - len(legend.get_texts()) * _LINE
+
+
+def _list_sites(figure: Figure, summary: Summary, top: float, bottom: float) -> None:
+    sites, room = summary["sites"], int((top - bottom) / _LINE) - 2
+    if not sites:
+        return
+    shown = sites if len(sites) <= room else sites[: room - 1]
+    lines = [("#", "Site", "Served")]
+    lines += [(str(rank), each["id"], f"{each['served']:,}") for rank, each in enumerate(shown, 1)]
+    if len(shown) < len(sites):
+        lines.append(("", f"and {len(sites) - len(shown):,} more", ""))
+    for line, (rank, name, served) in enumerate(lines):
+        y, weight = top - (line + 2) * _LINE, "normal" if line else "bold"
+        _write(figure, _KEY_LEFT + 0.22, y, rank, 9, weight=weight, ha="right")
+        _write(figure, _KEY_LEFT + 0.36, y, name, 9, weight=weight, most=20)
+        _write(figure, _KEY_LEFT + _KEY_WIDTH, y, served, 9, weight=weight, ha="right")
+
+
+def _write(
+    figure: Figure,
+    x: float,
+    y: float,
+    text: str,
+    size: float,
+    weight: str = "normal",
+    most: int = 400,
+    **style: Any,
+) -> None:
+    """Users' words, letter for letter: never as a formula."""
+    text = words.clipped(_drawable(text, weight), most)
+    plain: dict[str, Any] = {"color": COLOURS["ink"], "parse_math": False, "usetex": False}
+    figure.text(x / _WIDTH, y / _HEIGHT, text, size=size, weight=weight, **plain | style)
+
+
+def _drawable(text: str, weight: str) -> str:
+    """A letter that the fonts lack is given as its code, where matplotlib would print a warning."""
+    families = FontProperties().get_family()
+    fonts = [get_font(findfont(FontProperties(family=[name], weight=weight))) for name in families]
+    return "".join(
+        letter
+        if letter.isprintable() and any(font.get_char_index(ord(letter)) for font in fonts)
+        else ascii(letter)[1:-1]
+        for letter in text
+    )

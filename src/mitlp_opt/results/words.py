@@ -1,0 +1,126 @@
+"""Figures and the gap in plain words."""
+
+from decimal import ROUND_CEILING, Context
+from typing import NamedTuple
+
+from mitlp_opt.core.names import counted
+from mitlp_opt.results.scene import Summary
+
+
+class Verdict(NamedTuple):
+    kind: str  # proved, bounded, unproved or failed
+    headline: str
+    explanation: str
+
+
+def number(value: float) -> str:
+    if 0 < abs(value) < 0.1 or abs(value) >= 1e15:
+        return f"{value:.3g}"
+    return f"{value + 0.0:,.2f}"
+
+
+def plain_number(value: float) -> str:
+    """For a figure that the user gave."""
+    return f"{value:,.12g}"
+
+
+def at_most(value: float) -> str:
+    """Three digits, rounded up, so that a claim made with it stays true."""
+    return f"{Context(3, ROUND_CEILING).create_decimal(f'{value:.12g}'):,f}"
+
+
+def share(part: int, whole: int) -> str:
+    """Rounded down, so that 100% means everyone."""
+    tenths = 1000 * part // max(whole, 1)
+    return "under 0.1%" if part and not tenths else f"{tenths / 10:g}%"
+
+
+def clock(minutes: float) -> str:
+    whole = int(minutes + 1e-6) % 1440
+    return f"{whole // 60:02}:{whole % 60:02}"
+
+
+def clipped(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "\N{HORIZONTAL ELLIPSIS}"
+
+
+def title(summary: Summary, most: int = 200) -> str:
+    return clipped(summary["instance"], most) + (" (synthetic)" if summary["synthetic"] else "")
+
+
+def subtitle(summary: Summary) -> str:
+    kind = f" for {clipped(summary['category'], 60)}" if summary["category"] else ""
+    if summary["objective"] is None:
+        return f"No plan{kind}"
+    served, customers = summary["served"], summary["customers"]
+    return (
+        f"{counted(len(summary['sites']), 'site')}{kind}, serving {served:,} of "
+        f"{counted(customers, 'customer')} ({share(served, customers)})"
+    )
+
+
+def constraints(summary: Summary) -> str:
+    """Those beside k, in brief. A proof holds only under them."""
+    budget, spacing = summary["budget"], summary["min_spacing"]
+    parts = [
+        "serving everyone" if summary["serve_all"] else None,
+        *(f"{len(summary[it]):,} {it}d" for it in ("require", "exclude") if summary[it]),
+        None if budget is None else f"budget {plain_number(budget)}",
+        None if spacing is None else f"sites {plain_number(spacing)} m apart",
+    ]
+    return ", ".join(filter(None, parts))
+
+
+def verdict(summary: Summary) -> Verdict:
+    is_own = summary["method"] == "score"
+    if summary["objective"] is None:
+        return _no_plan(summary, is_own)
+    plan = "Your own choice of sites" if is_own else "This plan"
+    scores = f"{plan} scores {number(summary['objective'])}."
+    if summary["gap"] is None:
+        return _no_bound(summary, scores)
+    sites = counted(summary["k"], "site")
+    others = f"No choice of {sites if summary['exactly_k'] else f'up to {sites}'}"
+    others += " that meets the constraints"
+    if summary["status"] == "optimal":
+        return Verdict(
+            "proved",
+            "Your choice is proved optimal" if is_own else "Proved optimal",
+            f"{scores} {others} scores higher, to within one part in a million.",
+        )
+    objective, bound = summary["objective"], summary["bound"]
+    left, percent = at_most(bound - objective), at_most(100 * summary["gap"])
+    # A share says nothing where the two figures lie on either side of zero.
+    within = f"{percent}%" if objective * bound > 0 else left
+    return Verdict(
+        "bounded",
+        f"{'Your choice is proved' if is_own else 'Proved'} within {within} of the best possible",
+        f"{scores} {others} can beat it by more than {left}. "
+        "That is a limit: what is really left to gain may be less, or nothing.",
+    )
+
+
+def _no_bound(summary: Summary, scores: str) -> Verdict:
+    if summary["heuristic"]:
+        cause = f"It comes from {summary['method']}, a heuristic, which gives no bound"
+        remedy = "Scoring these sites, or solving with the method exact, gives one."
+    else:
+        cause, remedy = "The search ended before it had a bound", "Allow it more time to get one."
+    return Verdict(
+        "unproved",
+        "Not proved: a better plan may exist",
+        f"{scores} {cause}, so nothing is known of how far it is from the best. {remedy}",
+    )
+
+
+def _no_plan(summary: Summary, is_own: bool) -> Verdict:
+    reason = f"The reason: {summary['reason'].rstrip('.')}."
+    if summary["status"] != "infeasible":
+        return Verdict(
+            "unproved", "No plan was found", f"{reason} This does not prove that there is none."
+        )
+    if is_own:
+        headline = "Your sites cannot meet the constraints"
+        return Verdict("failed", headline, f"{reason} Other sites may be able to.")
+    remedy = "This is proved, so more time will not help: a constraint or the data must change."
+    return Verdict("failed", "No plan can meet the constraints", f"{reason} {remedy}")

@@ -1,1 +1,0 @@
-"""Compiled kernels, threads, time limits, progress and memory."""

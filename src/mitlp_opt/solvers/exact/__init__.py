@@ -1,1 +1,0 @@
-"""The exact method: Lagrangian bound, local search, branching and a MIP on the rest."""

@@ -1,1 +1,0 @@
-"""NetClus (Mitra et al.): the sites that cover the most trips within a detour."""

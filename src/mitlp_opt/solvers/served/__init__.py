@@ -1,1 +1,0 @@
-"""`exact` and `local-search` with served peers."""

@@ -1,0 +1,1 @@
+"""Where instances come from: imports and the generator."""

@@ -1,0 +1,1 @@
+"""Maps, tables and logs as an instance."""

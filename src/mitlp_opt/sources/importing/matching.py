@@ -1,0 +1,148 @@
+"""Map matching by fastmm, and the matched walk rid of what noise adds to it."""
+
+import math
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from mitlp_opt.city.network import tails
+from mitlp_opt.city.snapping import nearest_nodes
+from mitlp_opt.core.arrays import Counts, Floats, Indices
+from mitlp_opt.core.control import Control
+from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.memory import available_bytes, require_memory
+from mitlp_opt.sources.importing.streets import Streets
+
+_SEARCH = 10.0  # in GPS errors; among tall buildings a whole trace can be far off its road
+# fastmm punishes a detour only by its ratio to the straight line. Doubting the fixes more than
+# they deserve makes up for that.
+_DOUBT = 2.5
+_CANDIDATES = 32
+_REACH = (400.0, 4000.0)  # metres of road between two fixes that are matched together
+_MOST_ROUTES = 20_000_000
+_ROUTE_BYTES = 100
+_FIXES_A_PROCESS = 20_000  # fewer do not repay its start
+
+
+class Piece(NamedTuple):
+    """A run of fixes, and the unbroken walk that they were matched to."""
+
+    fixes: slice
+    node: Indices
+    along: Floats  # by node, in straight lines
+    at: Floats  # by fix: its place along the walk
+
+
+def match(
+    streets: Streets, start: Counts, xy: Floats, gps_error: float, control: Control
+) -> Iterator[Piece]:
+    """The fixes of trip t are `xy[start[t]:start[t + 1]]`. Some may be in no piece."""
+    steps = np.delete(np.hypot(*np.diff(xy, axis=0).T), start[1:-1] - 1)
+    radius, stride = _SEARCH * gps_error, float(np.quantile(steps, 0.95)) if len(steps) else 0.0
+    tail, head = _arcs_near(streets, xy, radius + min(stride, _REACH[1] / 4))
+    if not len(tail):
+        return
+    lines = np.stack([streets.xy[tail], streets.xy[head]], axis=1)
+    lines[(lines[:, 0] == lines[:, 1]).all(1), 1] += 1e-3  # a road needs a direction
+    length = np.hypot(*(lines[:, 1] - lines[:, 0]).T)
+    reach, routes = _affordable_reach(streets.xy[np.unique(tail)], 3 * stride)
+    reach = max(reach, float(length.min()) + 1)  # fastmm refuses an empty table
+    needed = routes * _ROUTE_BYTES
+    require_memory(needed, "Matching the traces", "Use the roads of a smaller area.")
+    processes = min(control.threads, math.ceil(len(xy) / _FIXES_A_PROCESS))
+    processes = max(1, min(processes, int(available_bytes() / 2 / needed)))
+    cuts = np.unique(np.searchsorted(start, np.linspace(0, len(xy), processes + 1))).tolist()
+
+    control.report("matching traces")
+    with tempfile.TemporaryDirectory(prefix="mitlp-opt-") as name:
+        folder = Path(name)
+        np.savez(
+            folder / "task.npz",
+            tail=tail,
+            head=head,
+            lines=lines,
+            start=start,
+            xy=xy,
+            reach=math.ceil(reach),
+            radius=radius,
+            error=_DOUBT * gps_error,
+            candidates=_CANDIDATES,
+        )
+        if len(cuts) > 2:
+            _run(folder, (0, 0))  # makes the table of routes, which the others then read
+        jobs = list(pairwise(cuts))
+        found = list(control.map(lambda trips: _run(folder, trips), jobs))
+    for (first_trip, _), part in zip(jobs, found, strict=True):
+        for first, end in part["pieces"].tolist():
+            fixes = slice(first - start[first_trip], end - start[first_trip])
+            step = part["step"][fixes]
+            arcs = part["arcs"][step[0] : step[-1] + 1]
+            along = np.append(0.0, np.cumsum(length[arcs]))
+            at = along[step - step[0]] + part["offset"][fixes]
+            yield Piece(slice(first, end), np.append(tail[arcs[0]], head[arcs]), along, at)
+
+
+def _arcs_near(streets: Streets, xy: Floats, margin: float) -> tuple[Indices, Indices]:
+    """Only these need routes, which spares a large map with few traces."""
+    tail, head = tails(streets.arcs), streets.arcs.head
+    origin, end = streets.xy[tail], streets.xy[head]
+    half = np.hypot(*(end - origin).T) / 2
+    near = nearest_nodes(xy, (origin + end) / 2)[1] <= half + margin
+    near &= streets.mainland[tail] & streets.mainland[head]
+    return tail[near], head[near]
+
+
+def _affordable_reach(nodes: Floats, wanted: float) -> tuple[float, float]:
+    """The table has a route from each node to all within reach. Returns the reach, and how many."""
+    tree, sample = KDTree(nodes), nodes[:: len(nodes) // 500 + 1]
+    reach = float(np.clip(wanted, *_REACH))
+    while True:
+        # Roads wind, so they reach less far than a straight line.
+        routes = len(nodes) * tree.query_ball_point(sample, 0.8 * reach, return_length=True).mean()
+        if routes <= _MOST_ROUTES or reach < _REACH[0] / 4:
+            return reach, float(routes)
+        reach *= 0.85
+
+
+def _run(folder: Path, trips: tuple[int, int]) -> dict[str, Counts]:
+    worker = Path(__file__).with_name("match_worker.py")
+    command = [sys.executable, "-P", str(worker), str(folder), *map(str, trips)]
+    done = subprocess.run(
+        command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+    )
+    if done.returncode:
+        said = done.stderr.decode(errors="replace").strip().splitlines()
+        cause = said[-1] if said else f"status {done.returncode}, perhaps for lack of memory"
+        raise InputError(f"The map matcher fastmm failed: {cause}")
+    with np.load(folder / f"{trips[0]}-{trips[1]}.npz") as file:
+        return dict(file)
+
+
+def timed_nodes(piece: Piece, seconds: Floats, noise: float) -> tuple[Indices, Floats]:
+    """The nodes from the one nearest the first fix to the one nearest the last, and their times.
+
+    A turn into a street and back is dropped if no fix lies more than `noise` metres up it.
+    """
+    node, along, at = piece.node, piece.along, np.maximum.accumulate(piece.at)
+    kept = np.ones(len(node), np.bool_)
+    kept[0] = at[0] < along[1] / 2
+    kept[-1] = at[-1] >= (along[-2] + along[-1]) / 2
+    for tip in (np.flatnonzero(node[:-2] == node[2:]) + 1).tolist():
+        depth = 1
+        while (
+            depth < min(tip, len(node) - 1 - tip) and node[tip - depth - 1] == node[tip + depth + 1]
+        ):
+            depth += 1
+        turn, base = along[tip], along[tip - depth]
+        beside = np.searchsorted(at, turn)
+        farthest = turn - base - np.abs(at[max(beside - 1, 0) : beside + 1] - turn).min()
+        if farthest < noise and kept[tip - depth : tip + depth + 1].all():
+            kept[tip - depth + 1 : tip + depth + 1] = False
+    return node[kept], np.interp(along[kept], at, seconds)

@@ -1,0 +1,138 @@
+"""The options of an import, checked."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
+
+from mitlp_opt.core.checks import check_flag, check_keys, check_number, check_text
+from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.names import suggest
+from mitlp_opt.instance.parameters import read_categories
+from mitlp_opt.instance.query import merge_query
+from mitlp_opt.instance.settings import BUILT_IN_CATEGORIES, Query, Settings, name_key
+from mitlp_opt.sources.importing import choices
+from mitlp_opt.tables.times import DAY_SECONDS
+
+_WALKING_SPEED = 5.0  # km/h
+_CHOICES = {"travel": choices.TRAVEL, "gaps": choices.GAPS, "date_order": choices.DATE_ORDERS}
+_POSITIVE = ("gps_error", "stop_minutes", "stop_radius", "max_silence", "checkin_hours", "max_snap")
+_CATEGORY_KEYS = {
+    "capacity": "capacity",
+    "bays": "bays",
+    "hours": "hours",
+    "stay": "stay_mean",
+    "stay_sd": "stay_sd",
+}
+
+
+@dataclass(frozen=True)
+class Options:
+    """Each is the flag of the same name."""
+
+    travel: str = choices.TRAVEL[0]
+    gaps: str = choices.GAPS[0]
+    max_snap: float = Settings.max_snap
+    clip: bool = False
+    period: str = choices.PERIOD
+    timezone: str | None = None
+    date_order: str | None = None
+    gps_error: float = choices.GPS_ERROR
+    stop_minutes: float = choices.STOP_MINUTES
+    stop_radius: float = choices.STOP_RADIUS
+    max_silence: float = choices.MAX_SILENCE
+    checkin_hours: float = choices.CHECKIN_HOURS
+    name: str | None = None
+    category: str | None = None
+    k: int | None = None
+    capacity: int | None = None
+    bays: int | None = None
+    hours: float | None = None
+    stay: float | None = None
+    stay_sd: float | None = None
+
+    @property
+    def speed(self) -> float:
+        """In km/h."""
+        return _WALKING_SPEED if self.travel == "walk" else Settings.speed
+
+    @cached_property
+    def zone(self) -> ZoneInfo | None:
+        if self.timezone is None:
+            return None
+        try:
+            return ZoneInfo(self.timezone)
+        except (ZoneInfoNotFoundError, ValueError, OSError) as error:
+            hint = suggest(self.timezone, available_timezones())
+            raise InputError(f"timezone: there is no zone {self.timezone!r}.{hint}") from error
+
+    @cached_property
+    def period_seconds(self) -> tuple[int, int]:
+        """Its start and its length. It may run past midnight."""
+        clock = r"\s*([01]?\d|2[0-4]):([0-5]\d)\s*"
+        if not (found := re.fullmatch(f"{clock}-{clock}", self.period)):
+            raise InputError(f"period must be like {choices.PERIOD}, not {self.period!r}.")
+        start, end = (3600 * int(found[at]) + 60 * int(found[at + 1]) for at in (1, 3))
+        return start, (end - start) % DAY_SECONDS or DAY_SECONDS
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        """The `categories`, `model` and `query` of the instance, where there are any."""
+        query = merge_query(Query(), category=self.category, k=self.k)
+        model = {"speed": self.speed, "max_snap": self.max_snap}
+        parts = {
+            "categories": self._categories(),
+            "model": {key: it for key, it in model.items() if it != getattr(Settings, key)},
+            "query": {key: it for key in ("category", "k") if (it := getattr(query, key))},
+        }
+        return {key: part for key, part in parts.items() if part}
+
+    def _categories(self) -> dict[str, dict[str, float]]:
+        entry = {
+            key: _plain(check_number(value, option))
+            for option, key in _CATEGORY_KEYS.items()
+            if (value := getattr(self, option)) is not None
+        }
+        if self.category is None:
+            if entry:
+                raise InputError("A capacity, bays, hours or stay needs a --category to belong to.")
+            return {}
+        built_in = [category.name for category in BUILT_IN_CATEGORIES]
+        if name_key(self.category) not in map(name_key, built_in):
+            if self.stay is None or (self.capacity is None and self.bays is None):
+                raise InputError(
+                    f"The category {self.category!r} needs --stay, and --capacity or else --bays "
+                    f"and --hours. Only {', '.join(built_in)} are built in."
+                )
+            entry.setdefault("stay_sd", 0)
+        categories = {self.category: entry} if entry else {}
+        read_categories(categories)
+        return categories
+
+
+OPTION_NAMES = tuple(field.name for field in fields(Options))
+
+
+def checked_options(given: Mapping[str, Any]) -> Options:
+    """None stands for the default."""
+    values = {key: it for key, it in given.items() if it is not None}
+    for key, value in check_keys(values, "import", OPTION_NAMES).items():
+        if key in _POSITIVE:
+            values[key] = check_number(value, key, above=0)
+        elif key in _CHOICES and check_text(value, key) not in _CHOICES[key]:
+            raise InputError(f"{key} cannot be {value!r}.{suggest(value, _CHOICES[key])}")
+        elif key in ("period", "timezone", "name", "category") and not check_text(value, key):
+            raise InputError(f"{key} is empty.")
+        elif key == "clip":
+            check_flag(value, key)
+    options = Options(**values)
+    if options.checkin_hours >= 24:
+        raise InputError("checkin_hours must be below 24.")
+    _ = options.zone, options.period_seconds, options.settings  # a slip should not cost a long run
+    return options
+
+
+def _plain(number: float) -> float:
+    return int(number) if number.is_integer() else number

@@ -1,1 +1,0 @@
-"""Studies: grids of runs, each held against the best bound of its case."""

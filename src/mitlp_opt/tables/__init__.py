@@ -1,0 +1,1 @@
+"""Files as typed columns, and back."""

@@ -1,0 +1,183 @@
+"""Ids, which are text whatever type a file gave them, and how they become indices."""
+
+import unicodedata
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mitlp_opt.core.arrays import Counts, Indices, Texts, offsets
+from mitlp_opt.core.names import suggest
+from mitlp_opt.tables.table import Table, as_array, as_mask, cell_text, is_list, is_text, tidy
+
+MISSING = -1
+_WHOLE_NUMBER = r"^(0|-?[1-9][0-9]{0,17})$"
+_BLOCK = 1 << 18
+
+
+class Items(NamedTuple):
+    """A column of lists. The items of row r are `cells[start[r]:start[r + 1]]`."""
+
+    start: Counts
+    cells: pa.ChunkedArray
+
+    def row_of(self, item: int) -> int:
+        return int(np.searchsorted(self.start, item, "right")) - 1
+
+
+def read_items(table: Table, column: str) -> Items:
+    """Lists, or texts with spaces between the items."""
+    cells = table.column(column)
+    if not is_list(cells):
+        cells = as_text(cells)
+        bracketed = pc.match_substring_regex(cells, r"^\[.*\]$")
+        if pc.any(bracketed).as_py():  # a list as pandas or JSON writes it
+            bare = pc.replace_substring_regex(cells, r"""[\[\],'"]""", " ")
+            cells = tidy(pc.if_else(bracketed, bare, cells))
+        cells = pc.utf8_split_whitespace(cells)
+    lengths = np.asarray(pc.list_value_length(cells).fill_null(0))
+    return Items(offsets(lengths), tidy(pc.list_flatten(cells)))
+
+
+def as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    if is_text(cells) or pa.types.is_integer(cells.type):
+        return cells.cast(pa.large_string())
+    if pa.types.is_nested(cells.type):
+        return pa.chunked_array([[*map(cell_text, cells.to_pylist())]], pa.large_string())
+    distinct = cells.unique()
+    texts = pa.array([cell_text(cell) for cell in distinct.to_pylist()], pa.large_string())
+    return texts.take(pc.index_in(cells, distinct))
+
+
+def composed(texts: pa.ChunkedArray) -> pa.ChunkedArray:
+    """With accents stored one way, so that the names of several files can be put together."""
+    distinct = texts.unique()
+    if pc.all(pc.string_is_ascii(distinct), min_count=0).as_py():
+        return texts
+    forms = [text and unicodedata.normalize("NFC", text) for text in distinct.to_pylist()]
+    return pc.take(pa.array(forms, texts.type), pc.index_in(texts, distinct))
+
+
+def id_cells(table: Table, column: str) -> pa.ChunkedArray:
+    """A column of ids, each of which is there and intact."""
+    cells = table.required(column)
+    if pa.types.is_nested(cells.type):
+        table.refuse(table.filled(column), column, "is not a single id.")
+    if pa.types.is_floating(cells.type):
+        exact = 2.0 ** (np.finfo(cells.type.to_pandas_dtype()).nmant + 1)
+        problem = "is too long a number to keep all its digits. Store the ids as text."
+        table.refuse(np.abs(np.asarray(cells)) >= exact, column, problem)
+    return cells
+
+
+class IdIndex:
+    """Distinct ids, sorted as text."""
+
+    def __init__(self, distinct: pa.ChunkedArray, noun: str) -> None:
+        texts = as_text(distinct).combine_chunks()
+        self.rows: Counts = as_array(pc.sort_indices(texts), np.int64)  # where each id was given
+        self._texts = texts.take(self.rows)
+        self._noun = noun
+
+    @classmethod
+    def listed(cls, table: Table, noun: str) -> "IdIndex":
+        """The `id` column, in which no id may be repeated."""
+        index = cls(id_cells(table, "id"), noun)
+        repeats = np.flatnonzero(as_mask(pc.equal(index._texts[1:], index._texts[:-1])))
+        if len(repeats):
+            first = int(repeats[index.rows[repeats + 1].argmin()])
+            earlier = table.row_number(index.rows[first])
+            problem = f"{index.name(first)!r} is already the id of row {earlier}."
+            raise table.error(index.rows[first + 1], "id", problem)
+        return index
+
+    @classmethod
+    def named(cls, table: Table, column: str, noun: str) -> "IdIndex":
+        """Every id that a column names."""
+        return cls(pa.chunked_array([id_cells(table, column).unique()]), noun)
+
+    def __len__(self) -> int:
+        return len(self._texts)
+
+    def name(self, index: int) -> str:
+        return str(self._texts[int(index)].as_py())
+
+    def names(self) -> Texts:
+        return np.array(self._texts.to_pylist(), object)
+
+    def find(self, cells: pa.ChunkedArray) -> Indices:
+        """The index of each cell's id, or MISSING."""
+        if cells.type == pa.uint64() and (pc.max(cells).as_py() or 0) < 2**63:
+            cells = cells.cast(pa.int64())
+        if pa.types.is_integer(cells.type) and cells.type != pa.uint64() and not cells.null_count:
+            found = self._find_numbers(cells)
+        else:
+            found = _index_in(as_text(cells), self._texts)
+        if found.min(initial=0) == MISSING:
+            missing = np.flatnonzero(found == MISSING)
+            found[missing] = self._find_loosely(cells.take(missing))
+        return found
+
+    def look_up(self, table: Table, column: str) -> Indices:
+        """The indices of a column of ids, which must all be known."""
+        cells = id_cells(table, column)
+        found = self.find(cells)
+        if found.min(initial=0) == MISSING:
+            row = int(found.argmin())
+            raise table.error(row, column, self.unknown(cells[row].as_py()))
+        return found
+
+    def unknown(self, cell: object) -> str:
+        name = cell_text(cell) or ""
+        return f"there is no {self._noun} {name!r}.{suggest(name, self._texts.to_pylist())}"
+
+    def _find_numbers(self, cells: pa.ChunkedArray) -> Indices:
+        """Tens of millions of whole numbers are looked up without becoming text."""
+        numbers, indices = self._numbers
+        if not len(numbers):
+            return np.full(len(cells), MISSING, np.int32)
+        before, span = int(numbers.min()) - 1, int(np.ptp(numbers)) + 3
+        if span > max(len(cells), 8 * len(numbers)):
+            place = _index_in(cells.cast(pa.int64()), pa.array(numbers))
+            return np.append(indices, np.int32(MISSING))[place]
+        by_number = np.full(span, MISSING, np.int32)  # both ends stay MISSING, for clipping
+        by_number[numbers - before] = indices
+        found, done = np.empty(len(cells), np.int32), 0
+        for chunk in cells.chunks:
+            for first in range(0, len(chunk), _BLOCK):
+                place = np.subtract(chunk.slice(first, _BLOCK).to_numpy(), before, dtype=np.int64)
+                by_number.take(place, out=found[done : done + len(place)], mode="clip")
+                done += len(place)
+        return found
+
+    @cached_property
+    def _numbers(self) -> tuple[Counts, Indices]:
+        """The ids that are whole numbers as a computer writes them, and their indices."""
+        plain = np.flatnonzero(as_mask(pc.match_substring_regex(self._texts, _WHOLE_NUMBER)))
+        return np.asarray(self._texts.take(plain).cast(pa.int64())), plain.astype(np.int32)
+
+    def _find_loosely(self, cells: pa.ChunkedArray) -> Indices:
+        cells = as_text(cells) if pa.types.is_nested(cells.type) else cells
+        distinct = cells.unique()
+        wanted = _plain_form(as_text(pa.chunked_array([distinct])))
+        return _index_in(wanted, _plain_form(self._texts))[_index_in(cells, distinct)]
+
+
+def _plain_form(texts: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Undo what programs do unasked: `7.0` for `7`, no-break spaces, accents stored apart."""
+    texts = pc.replace_substring_regex(texts, r"^(-?[0-9]+)[.,]0+$", r"\1")
+    return pc.utf8_normalize(pc.replace_substring(texts, "\u00a0", " "), "NFD")
+
+
+def _index_in(cells: pa.ChunkedArray, known: pa.Array) -> Indices:
+    return as_array(pc.index_in(cells, known).fill_null(MISSING), np.int32)
+
+
+def read_labels(table: Table, column: str) -> tuple[Indices, list[str]]:
+    """A column of few distinct texts: each row's place among them, and they. A blank is ""."""
+    cells = table.column(column)
+    cells = as_text(cells) if pa.types.is_nested(cells.type) else cells
+    distinct = cells.unique()
+    return _index_in(cells, distinct), [cell_text(cell) or "" for cell in distinct.to_pylist()]

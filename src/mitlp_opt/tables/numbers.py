@@ -1,0 +1,120 @@
+"""Numbers and yes-or-no cells, however they are spelled."""
+
+import math
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mitlp_opt.core.arrays import UNLIMITED, Counts, Floats, Mask
+from mitlp_opt.tables.ids import as_text, read_labels
+from mitlp_opt.tables.table import Table, as_array, as_mask, is_text
+
+_YES = {"yes", "y", "true", "t", "1", "1.0", "on", "x", "ja", "wahr", "oui", "vrai", "sí", "si"}
+_NO = {"no", "n", "false", "f", "0", "0.0", "off", "", "nein", "falsch", "non", "faux", "falso"}
+_SPACERS = " '\u00a0\u202f\u2019"  # what else people put between thousands
+LARGEST = 1e100  # sums of products of such numbers stay finite
+
+
+def _number_pattern(decimal: str, thousands: str) -> str:
+    whole = rf"([0-9]+|[1-9][0-9]{{0,2}}([{thousands}{_SPACERS}][0-9]{{3}})+)"
+    return rf"^[+-]?({whole}([{decimal}][0-9]*)?|[{decimal}][0-9]+)([eE][+-]?[0-9]+)?$"
+
+
+_WITH_POINT, _WITH_COMMA = _number_pattern(".", ","), _number_pattern(",", ".")
+_NUMBER_COLUMNS = ("x", "y", "lon", "lat", "length", "stay", "value", "bonus", "cost")
+
+
+def read_numbers(
+    table: Table, column: str, default: float | None = None, least: float = -math.inf
+) -> Floats:
+    """Finite numbers. With a `default`, cells may be blank and the column may be absent."""
+    if default is not None and column not in table:
+        return np.full(table.rows, default, np.float64)
+    cells = table.required(column) if default is None else table.column(column)
+    if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
+        numbers = as_array(cells, np.float64)
+    else:
+        numbers = as_array(_parse(table, column, as_text(cells)), np.float64)
+    filled = table.filled(column)
+    table.refuse(filled & ~np.isfinite(numbers), column, "is not a finite number.")
+    table.refuse(np.abs(numbers) > LARGEST, column, f"is beyond ±{LARGEST:g}.")
+    table.refuse(numbers < least, column, f"is below {least:g}.")
+    if default is not None:
+        numbers[~filled] = default
+    return numbers
+
+
+def read_whole_numbers(table: Table, column: str, default: int, least: int) -> Counts:
+    """Whole numbers, of which any above UNLIMITED count as UNLIMITED."""
+    if column not in table:
+        return np.full(table.rows, default, np.int64)
+    numbers = read_numbers(table, column, default, least)
+    table.refuse(numbers != np.floor(numbers), column, "is not a whole number.")
+    return np.minimum(numbers, UNLIMITED).astype(np.int64)
+
+
+def read_flags(table: Table, column: str) -> Mask:
+    """Yes or no; a blank or an absent column is no."""
+    if column not in table:
+        return np.zeros(table.rows, np.bool_)
+    place, labels = read_labels(table, column)
+    words = [label.casefold() for label in labels]
+    yes = np.array([word in _YES for word in words], np.bool_)[place]
+    no = np.array([word in _NO for word in words], np.bool_)[place]
+    table.refuse(~(yes | no), column, "is neither yes nor no. Write yes, no, 1 or 0.")
+    return yes
+
+
+def _parse(table: Table, column: str, texts: pa.ChunkedArray) -> pa.ChunkedArray:
+    if table.separator in (",", None):
+        try:
+            return texts.cast(pa.float64())
+        except pa.ArrowInvalid:
+            pass  # another spelling, or a bad cell to be named
+    texts = pc.replace_substring(texts, "\u2212", "-")
+    point, comma = _fits(texts)
+    table.refuse(~(point | comma), column, "is not a finite number.")
+    if point.all() and comma.all():
+        decimal = _settle_mark(table, column, texts)
+    else:
+        decimal = "." if point.sum() >= comma.sum() else ","
+        problem = f"does not fit the other rows, whose decimal mark is {decimal!r}."
+        table.refuse(~(point if decimal == "." else comma), column, problem)
+        if decimal == "," and table.separator in (",", None):
+            # Here one stray `2,5` must not turn every `1.234` into thousands.
+            dotted = as_mask(pc.match_substring(texts, "."))
+            table.refuse(dotted & point, column, problem)
+    thousands = "," if decimal == "." else "."
+    texts = pc.replace_substring_regex(texts, f"[{thousands}{_SPACERS}]", "")
+    return pc.replace_substring(texts, decimal, ".").cast(pa.float64())
+
+
+def _fits(texts: pa.ChunkedArray) -> tuple[Mask, Mask]:
+    """Which cells can be read with a decimal point, and which with a decimal comma."""
+    return (
+        as_mask(pc.match_substring_regex(texts, _WITH_POINT), null=True),
+        as_mask(pc.match_substring_regex(texts, _WITH_COMMA), null=True),
+    )
+
+
+def _settle_mark(table: Table, column: str, texts: pa.ChunkedArray) -> str:
+    """The decimal mark of a column such as `1,250`, going by the table's other numbers."""
+    marked = as_mask(pc.match_substring_regex(texts, "[.,]"))
+    if not marked.any():
+        return "."
+    marks = set()
+    for name, cells in table.columns.items():
+        if name.split("_")[-1] in _NUMBER_COLUMNS and is_text(cells):
+            point, comma = _fits(cells)
+            if point.all() != comma.all():
+                marks.add("." if point.all() else ",")
+    if len(marks) == 1:
+        return marks.pop()
+    if table.separator == ";" or pc.any(pc.match_substring(texts, ",")).as_py():
+        problem = (
+            "is ambiguous: the mark may be a decimal mark or may separate thousands. "
+            "Remove thousands separators, or give one number another count of decimals."
+        )
+        table.refuse(marked, column, problem)
+    return "."

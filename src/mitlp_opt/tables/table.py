@@ -1,0 +1,190 @@
+"""A table as it was read: typed columns, and enough to say where a cell came from."""
+
+import datetime as dt
+import math
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from mitlp_opt.core.arrays import Counts, Mask
+from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.names import suggest
+
+Scalar = TypeVar("Scalar", bound=np.generic)
+
+_LONG_FORMS = {"longitude": "lon", "lng": "lon", "latitude": "lat"}
+
+
+def header_key(header: object) -> str:
+    """What a column is matched by: `From Longitude`, `from-lon` and `from_lon` are alike."""
+    key = re.sub(r"[\s_\-\ufeff]+", "", str(header)).casefold()
+    for long, short in _LONG_FORMS.items():
+        key = key.replace(long, short)
+    return key
+
+
+def match_headers(headers: Sequence[object], known: Collection[str], label: str) -> dict[str, int]:
+    """The place among `headers` of each known column that is there."""
+    by_key = {header_key(name): name for name in known}
+    places: dict[str, int] = {}
+    for place, header in enumerate(headers):
+        name = by_key.get(header_key(header))
+        if name in places:
+            raise InputError(
+                f"{label}: columns {headers[places[name]]!r} and {header!r} both mean {name!r}. "
+                "Remove or rename one."
+            )
+        if name is not None:
+            places[name] = place
+    return places
+
+
+def is_text(cells: pa.ChunkedArray) -> bool:
+    return bool(pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type))
+
+
+def is_list(cells: pa.ChunkedArray) -> bool:
+    return isinstance(cells.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+
+def as_array(cells: pa.ChunkedArray, dtype: type[Scalar]) -> NDArray[Scalar]:
+    """A writable copy. `np.array` would hand back Arrow's own read-only memory."""
+    return np.asarray(cells).astype(dtype)
+
+
+def as_mask(flags: pa.ChunkedArray, null: bool = False) -> Mask:
+    return as_array(flags.fill_null(null), np.bool_)
+
+
+def tidy(cells: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray:
+    """Cells without padding or dictionary coding, and with every kind of blank as null."""
+    if isinstance(cells, pa.Array):
+        cells = pa.chunked_array([cells])
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.cast(cells.type.value_type)
+    if cells.type in (pa.null(), pa.string_view(), pa.binary(), pa.large_binary()):
+        cells = cells.cast(pa.string())
+    if is_text(cells):
+        cells = pc.utf8_trim_whitespace(cells)
+        blank = pc.equal(pc.binary_length(cells), 0)
+    elif pa.types.is_floating(cells.type):
+        blank = pc.is_nan(cells)
+    else:
+        return cells
+    return pc.if_else(blank, None, cells) if pc.any(blank).as_py() else cells
+
+
+@dataclass
+class Table:
+    """The known columns of a table, tidied, under their proper names."""
+
+    label: str
+    rows: int
+    columns: dict[str, pa.ChunkedArray]
+    headers: Sequence[str] = ()  # all of them, as written
+    row_numbers: Counts | None = None  # as a spreadsheet shows them; otherwise from 1
+    separator: str | None = None  # of a text file
+    omitted: Mapping[str, Mask] = field(default_factory=dict)  # inline rows without that key
+    written: Mapping[str, str] = field(default_factory=dict)  # headers, where they were renamed
+
+    def __contains__(self, column: str) -> bool:
+        return column in self.columns
+
+    def column(self, name: str) -> pa.ChunkedArray:
+        if name in self.columns:
+            return self.columns[name]
+        if not self.rows:
+            return pa.chunked_array([], pa.string())
+        raise InputError(f"{self.label}: there is no column {name!r}.{suggest(name, self.headers)}")
+
+    def filled(self, name: str) -> Mask:
+        """The rows that have something in that column, which need not exist."""
+        if name not in self.columns:
+            return np.zeros(self.rows, np.bool_)
+        cells = self.columns[name]
+        if is_list(cells):
+            return as_mask(pc.greater(pc.list_value_length(cells), 0))
+        return as_mask(cells.is_valid())
+
+    def select(self, chosen: Mask) -> "Table":
+        """Some of the rows, which keep their numbers."""
+        if chosen.all():
+            return self
+        rows = np.flatnonzero(chosen)
+        return replace(
+            self,
+            rows=len(rows),
+            columns={name: cells.take(rows) for name, cells in self.columns.items()},
+            row_numbers=rows + 1 if self.row_numbers is None else self.row_numbers[rows],
+            omitted={name: mask[rows] for name, mask in self.omitted.items()},
+        )
+
+    def row_number(self, row: int) -> int:
+        return int(row) + 1 if self.row_numbers is None else int(self.row_numbers[row])
+
+    def error(self, row: int, column: str, problem: str) -> InputError:
+        header = self.written.get(column, column)
+        return InputError(f"{self.label}, row {self.row_number(row)}, column {header!r}: {problem}")
+
+    def refuse(self, bad: Mask, column: str, problem: str) -> None:
+        """Raise for the first bad row, if any. `problem` continues a sentence about its cell."""
+        if bad.any():
+            row = int(bad.argmax())
+            cell = self.column(column)[row].as_py()
+            shown = repr(cell) if isinstance(cell, str) else str(cell)
+            shown = shown if len(shown) <= 60 else f"{shown[:57]}..."
+            raise self.error(row, column, f"{'a blank' if cell is None else shown} {problem}")
+
+    def required(self, name: str) -> pa.ChunkedArray:
+        """A column that must have no blanks."""
+        cells = self.column(name)
+        if cells.null_count:
+            raise self.error(int(as_mask(cells.is_null()).argmax()), name, "the cell is blank.")
+        return cells
+
+
+_LISTS = (list, tuple, np.ndarray)
+_EXACT_FLOATS = 2**53
+
+
+def cell_text(cell: object) -> str | None:
+    """The text that a cell stands for. Spreadsheets hold the id 7 as 7.0."""
+    if cell is None or isinstance(cell, str):
+        return cell
+    if isinstance(cell, float | np.floating):
+        if math.isnan(cell):
+            return None
+        whole = float(cell).is_integer() and abs(float(cell)) < _EXACT_FLOATS
+        return str(int(cell)) if whole else repr(float(cell))
+    if isinstance(cell, dt.timedelta):
+        return (dt.datetime.min + cell % dt.timedelta(days=1)).time().isoformat()
+    return str(cell)
+
+
+def column_of(cells: Sequence[Any]) -> pa.ChunkedArray:
+    """A typed column if the cells agree on a type, and otherwise text."""
+    kinds = set(map(type, cells)) - {type(None)}
+    if any(issubclass(kind, _LISTS) for kind in kinds):
+        return _list_column(cells)
+    if kinds <= {int, float} and kinds:
+        if all(type(cell) is not int or abs(cell) < _EXACT_FLOATS for cell in cells):
+            return tidy(pa.array(cells, pa.int64() if kinds == {int} else pa.float64()))
+    elif dt.datetime in kinds:  # a spreadsheet gives midnight as a bare date
+        cells = [f"{cell} 00:00" if type(cell) is dt.date else cell for cell in cells]
+    return tidy(pa.array(cells if kinds <= {str} else [*map(cell_text, cells)], pa.large_string()))
+
+
+def _list_column(cells: Sequence[Any]) -> pa.ChunkedArray:
+    lists = [
+        cell if isinstance(cell, _LISTS) else (cell_text(cell) or "").split() for cell in cells
+    ]
+    flat = [cell_text(item) if isinstance(item, _LISTS) else item for row in lists for item in row]
+    starts = np.cumsum([0, *map(len, lists)])
+    items = column_of(flat).combine_chunks()
+    return pa.chunked_array([pa.LargeListArray.from_arrays(starts, items)])

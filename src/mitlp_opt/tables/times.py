@@ -1,0 +1,263 @@
+"""Times of day, calendar dates and timestamps, in whatever way a column writes them."""
+
+import datetime as dt
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mitlp_opt.core.arrays import Floats, Mask
+from mitlp_opt.tables.ids import as_text
+from mitlp_opt.tables.numbers import read_numbers
+from mitlp_opt.tables.table import Table, as_array, as_mask
+
+_ORDERS = ("dmy", "mdy", "ymd")
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*")
+_EPOCH = dt.date(1970, 1, 1)
+
+
+def days_by_order(texts: Sequence[str], order: str | None) -> dict[str, list[int | None]]:
+    """For each order that may be meant, the days since 1970, or None where a text is no date.
+
+    The texts are in lower case. A month's name or a leading four-digit year settles its own order.
+    """
+    numeric = [text for text in texts if re.fullmatch(r"\d\d?([-/.])\d\d?\1\d+", text)]
+    if order:
+        orders = [order]
+    elif all("." in text for text in numeric):  # nobody puts the month first with dots
+        orders = ["dmy"]
+    else:
+        orders = list(_ORDERS)
+    return {order: [_days(text, order) for text in texts] for order in orders}
+
+
+def spelled(days: int) -> str:
+    """`3 April 2011`."""
+    date = _EPOCH + dt.timedelta(days)
+    return f"{date.day} {date:%B %Y}"
+
+
+def _days(text: str, order: str) -> int | None:
+    text = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", _WEEKDAY.sub("", text))
+    words = re.findall(r"[a-z]+|\d+", re.sub(r"(?<=\d)(st|nd|rd|th)", "", text))
+    if len(words) != 3:
+        return None
+    named = [place for place, word in enumerate(words) if word[:3] in _MONTHS]
+    if named:
+        order = "mdy" if named[0] == 0 else "dmy"
+        words[named[0]] = str(_MONTHS.index(words[named[0]][:3]) + 1)
+    if len(words[0]) == 4:
+        order = "ymd"
+    year, month, day = (words[order.index(part)] for part in "ymd")
+    try:
+        date = dt.datetime.strptime(
+            f"{year} {month} {day}", "%Y %m %d" if len(year) == 4 else "%y %m %d"
+        )
+    except ValueError:
+        return None
+    return (date.date() - _EPOCH).days
+
+
+NOT_A_TIME = "is not a time of day. Write HH:MM, HH:MM:SS or an ISO 8601 date and time."
+DAY_SECONDS = 86_400
+TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+
+# The date is skipped, so whether its day or its month comes first does not matter.
+_DATE = r"(?:(?:\d{1,4}[-/.]\w{1,9}[-/.]\d{1,4}|\d{8}|[\w ,.]*[a-z]{3}[\w ,.]* \d{4})(?:t|,? +)|t)?"
+_CLOCK = r"(?P<hour>\d{1,2})(?:[:h](?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?)?"
+_HALF = r"[\s\x{a0}\x{202f}]*(?:(?P<half>[ap])\.? ?m\.?|uhr|h)?"
+ZONE = r"(?:z|utc|gmt)?(?:[+-]\d\d(?::?\d\d)?)?"
+_TIME = f"^{_DATE}{_CLOCK}{_HALF} ?{ZONE}$"
+_BASIC_ISO = r"^(\d{8})?t(\d\d)(\d\d)(\d\d)?"
+_RANGE = r"^\d{1,2}:\d\d ?-\d\d:\d\d$"  # 07:00-09:00 is hardly a time with a zone
+
+
+def read_times(table: Table, column: str) -> Floats:
+    """NaN where the cell is blank or the column is absent."""
+    if column not in table:
+        return np.full(table.rows, np.nan)
+    minutes = clock_minutes(table.column(column))
+    table.refuse(np.isnan(minutes) & table.filled(column), column, NOT_A_TIME)
+    return minutes
+
+
+def clock_minutes(cells: pa.ChunkedArray) -> Floats:
+    """NaN where a cell is no time."""
+    kind = cells.type
+    if pa.types.is_timestamp(kind) and kind.tz:
+        cells = pc.local_timestamp(cells)
+    if pa.types.is_timestamp(kind) or pa.types.is_time(kind) or pa.types.is_duration(kind):
+        ticks = cells.cast(pa.int32() if kind.bit_width == 32 else pa.int64()).fill_null(0)
+        seconds = np.asarray(ticks, np.int64) % (DAY_SECONDS * TICKS[kind.unit])
+        return np.where(as_mask(cells.is_valid()), seconds / TICKS[kind.unit] / 60, np.nan)
+    texts = as_text(cells)
+    distinct = texts.unique()
+    minutes: Floats = _parse(distinct)[np.asarray(pc.index_in(texts, distinct), np.int64)]
+    return minutes
+
+
+def _parse(texts: pa.Array) -> Floats:
+    texts = pc.utf8_lower(texts)
+    if pc.any(pc.match_substring_regex(texts, _BASIC_ISO)).as_py():
+        texts = pc.replace_substring_regex(texts, _BASIC_ISO, r"\2:\3:\4")
+        texts = pc.replace_substring_regex(texts, r":($|[z+-])", r"\1")
+    parts = pc.extract_regex(texts, _TIME)
+
+    def number(name: str) -> Floats:
+        part = pc.replace_substring(pc.struct_field(parts, name), ",", ".")
+        return np.asarray(pc.if_else(pc.equal(part, ""), None, part).cast(pa.float64()))
+
+    hour, minute, second = number("hour"), number("minute"), np.nan_to_num(number("second"))
+    half = pc.struct_field(parts, "half")
+    twelve_hour = as_mask(pc.not_equal(half, ""))
+    valid = np.where(twelve_hour, hour <= 12, ~np.isnan(minute))  # a bare 7 could be anything
+    minute = np.nan_to_num(minute)
+    hour = np.where(twelve_hour, hour % 12 + 12 * as_mask(pc.equal(half, "p")), hour)
+    seconds = 3600 * hour + 60 * minute + second
+    valid &= (minute < 60) & (second < 61) & (seconds <= DAY_SECONDS)
+    valid &= ~as_mask(pc.match_substring_regex(texts, _RANGE))
+    return np.where(valid, seconds % DAY_SECONDS / 60, np.nan)
+
+
+def clock_cells(seconds: Floats) -> pa.Array:
+    """Seconds from any midnight as typed times of day, to the second. NaN becomes a blank."""
+    of_day = (np.rint(np.nan_to_num(seconds)) % DAY_SECONDS).astype(np.int32)
+    return pa.array(of_day, pa.time32("s"), mask=np.isnan(seconds))
+
+
+_NOT_A_STAMP = (
+    "is not a date with a time. Write 2024-03-31 07:30:00, or seconds or milliseconds since 1970."
+)
+_SPACE = r"[\s\x{a0}\x{202f}]"
+_HMS = rf"\d{{1,2}}[:h]\d\d(?::\d\d(?:[.,]\d+)?)?(?:{_SPACE}*[ap]\.? ?m\.?)?"
+# The year comes last in the stamps of Twitter and Foursquare.
+_YEAR = r"(?: \d{4})?"
+_STAMP = rf"^(?P<date>.*?)(?:t|,?{_SPACE}+)(?P<clock>{_HMS}) ?(?P<zone>{ZONE})(?P<year>{_YEAR})$"
+_PACKED = r"^((?:19|20)\d{6})t?(\d\d)(\d\d)(\d\d)(\D|$)"
+_NUMBER = r"^[0-9][0-9 ,.]*(e\+?[0-9]+)?$"
+_IN_UTC = r"(\d ?z|utc|gmt|\+00(:?00)?)( \d{4})?$|^\d{9,13}(\.\d+)?$"
+_EPOCH_SECONDS = (6e8, 4.2e9)  # 1989 to 2103
+_ZONE_STEP = 900  # zones change their offset only on a quarter of an hour
+
+
+class Stamps(NamedTuple):
+    seconds: Floats  # since 1970, on a clock that is never put back
+    shift: Floats  # what to add for the local clock
+    assumed_utc: bool  # some had no zone, and were converted from UTC
+
+
+def is_in_utc(table: Table, column: str) -> bool:
+    """Whether the column says that its times are in UTC, and so are not the local clock."""
+    cells = table.column(column)
+    if pa.types.is_timestamp(cells.type):
+        return cells.type.tz in ("UTC", "+00:00", "Etc/UTC")
+    texts = pc.utf8_lower(as_text(cells))
+    return bool(pc.any(pc.match_substring_regex(texts, _IN_UTC)).as_py())
+
+
+def read_timestamps(
+    table: Table, column: str, zone: ZoneInfo | None = None, order: str | None = None
+) -> Stamps:
+    """With a `zone`, times without one are UTC. Otherwise they are the local clock."""
+    cells = table.required(column)
+    if pa.types.is_timestamp(cells.type):
+        ticks = TICKS[cells.type.unit]
+        written = as_array(pc.local_timestamp(cells).cast(pa.int64()), np.int64) / ticks
+        offset = np.rint(written - as_array(cells.cast(pa.int64()), np.int64) / ticks)
+        offset = offset if cells.type.tz else np.full(table.rows, np.nan)
+    elif _is_epoch(cells):
+        written, offset = _from_epoch(table, column), np.zeros(table.rows)
+    else:
+        written, offset = _from_text(table, column, order)
+    bare = np.isnan(offset)
+    seconds = written - np.nan_to_num(offset)
+    if zone is not None:
+        return Stamps(seconds, _offsets(seconds, zone), bool(bare.any()))
+    if not bare.all():
+        table.refuse(bare, column, "has no time zone, though other rows have.")
+    if not bare.any() and not offset.any():
+        problem = (
+            "is in UTC, and plans need the local time of day. Name the city's zone, such as "
+            "--timezone Europe/Helsinki, or give --timezone UTC to keep the times as they are."
+        )
+        table.refuse(~bare, column, problem)
+    return Stamps(seconds, np.nan_to_num(offset), False)
+
+
+def _is_epoch(cells: pa.ChunkedArray) -> bool:
+    first = pc.utf8_lower(as_text(cells.slice(0, 1)))
+    is_number, is_packed, is_dotted = (
+        pc.any(pc.match_substring_regex(first, pattern)).as_py()
+        for pattern in (_NUMBER, _PACKED, r"^\d{1,4}\.\d\d?\.\d")
+    )
+    return bool(is_number and not is_packed and not is_dotted)
+
+
+def _from_epoch(table: Table, column: str) -> Floats:
+    numbers = read_numbers(table, column)
+    low, high = _EPOCH_SECONDS
+    middle = np.median(numbers)
+    ticks = next((ticks for ticks in TICKS.values() if low <= middle / ticks <= high), 1)
+    table.refuse((numbers < low * ticks) | (numbers > high * ticks), column, _NOT_A_STAMP)
+    if not pa.types.is_floating(table.column(column).type):
+        texts = pc.utf8_lower(as_text(table.column(column)))
+        cut = as_mask(pc.match_substring_regex(texts, r"^\d[.,]\d{1,6}e"))
+        table.refuse(cut, column, "has lost digits, as a spreadsheet does to long numbers.")
+    return numbers / ticks
+
+
+def _from_text(table: Table, column: str, order: str | None) -> tuple[Floats, Floats]:
+    """The seconds on the clock as written, and the zone's offset or NaN."""
+    texts = pc.utf8_lower(as_text(table.column(column)))
+    parts = pc.extract_regex(pc.replace_substring_regex(texts, _PACKED, r"\1 \2:\3:\4\5"), _STAMP)
+    table.refuse(as_mask(parts.is_null()), column, _NOT_A_STAMP)
+    date, clock, zone, year = parts.flatten()
+    minutes = clock_minutes(clock)
+    table.refuse(np.isnan(minutes), column, _NOT_A_STAMP)
+    date = pc.binary_join_element_wise(date, year, pa.scalar("", date.type))
+    days = _read_days(table, column, date, order) + as_mask(pc.starts_with(clock, "24"))
+    zones = zone.unique()
+    offsets = np.array([_offset(name) for name in zones.to_pylist()], np.float64)
+    place = as_array(pc.index_in(zone, zones), np.int64)
+    return days * DAY_SECONDS + np.round(minutes * 60, 3), offsets[place]
+
+
+def _read_days(table: Table, column: str, dates: pa.ChunkedArray, order: str | None) -> Floats:
+    distinct = dates.unique()
+    place = as_array(pc.index_in(dates, distinct), np.int64)
+    readings = {
+        order: np.array(days, np.float64)[place]
+        for order, days in days_by_order(distinct.to_pylist(), order).items()
+    }
+    best = min(readings, key=lambda order: int(np.isnan(readings[order]).sum()))
+    days: Floats = readings.pop(best)
+    problem = f"has no valid date, in the order of this column ({best}) or as 2024-03-31."
+    table.refuse(np.isnan(days), column, problem)
+    for other, other_days in readings.items():
+        differs: Mask = other_days != days
+        if differs.any() and not np.isnan(other_days).any():
+            one, two = (spelled(int(each[differs.argmax()])) for each in (days, other_days))
+            problem = f"may be {one} or {two}. Give --date-order {best} or --date-order {other}."
+            table.refuse(differs, column, problem)
+    return days
+
+
+def _offset(zone: str) -> float:
+    digits = zone.lstrip("zutcgm").replace(":", "")
+    if not digits:
+        return 0.0 if zone else np.nan
+    return (-60 if digits[0] == "-" else 60) * (60 * int(digits[1:3]) + int(digits[3:] or 0))
+
+
+def _offsets(seconds: Floats, zone: ZoneInfo) -> Floats:
+    import pandas as pd
+
+    steps, place = np.unique((seconds // _ZONE_STEP).astype(np.int64), return_inverse=True)
+    utc = pd.DatetimeIndex((steps * _ZONE_STEP).astype("datetime64[s]"))
+    local = utc.tz_localize("UTC").tz_convert(zone).tz_localize(None)
+    return np.asarray((local - utc).total_seconds(), np.float64)[place]

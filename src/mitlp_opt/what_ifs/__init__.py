@@ -1,1 +1,0 @@
-"""Questions about a plan that take several solves of one prepared problem."""

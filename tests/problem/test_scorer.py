@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+
+from mitlp_opt.problem.problem import Assignment, Plan
+from mitlp_opt.problem.scorer import BrokenPlan, score_plan
+from tests.support.problems import problem_from
+
+VALUES = [[1, 2, np.nan], [4, 8, 16], [32, 64, 128]]
+
+
+def plan(sites, *rows):
+    site, customer, amount = np.array(rows, np.int64).reshape(-1, 3).T
+    wrong_values = np.full(len(rows), 999.0)
+    rows = Assignment(site.astype(np.int32), customer.astype(np.int32), amount, wrong_values)
+    return Plan(np.array(sites, np.int32), rows)
+
+
+def problem(**changes):
+    return problem_from(VALUES, 2, capacity=3, bonus=[0.5, -0.25, 0], counts=[1, 3, 1], **changes)
+
+
+def test_the_objective_comes_from_the_source_and_not_from_the_plan():
+    score = score_plan(problem(), plan([1, 0], (0, 1, 2), (1, 1, 1), (1, 2, 1)))
+    assert score.objective == 28.25
+    assert score.site_value.tolist() == [23.75, 4.5]
+    assert score.site_served.tolist() == [2, 2]
+
+
+@pytest.mark.parametrize(
+    ("rule", "broken", "changes"),
+    [
+        ("twice", plan([0, 0]), {}),
+        ("too many", plan([0, 1, 2]), {}),
+        ("too few", plan([0]), {}),
+        ("excluded", plan([0, 1]), {"allowed": np.array([False, True, True])}),
+        ("required", plan([0, 1]), {"required": np.array([False, False, True])}),
+        ("closed site", plan([0, 1], (2, 0, 1)), {}),
+        ("below one", plan([0, 1], (0, 0, 0)), {}),
+        ("overfills", plan([0, 1], (0, 0, 1), (0, 1, 3)), {}),
+        ("customer twice", plan([0, 1], (0, 0, 1), (1, 0, 1)), {}),
+        ("leaves a customer out", plan([0, 1], (0, 0, 1)), {"serve_all": True}),
+        ("cannot reach", plan([0, 1], (0, 2, 1)), {}),
+    ],
+)
+def test_every_rule_is_checked(rule, broken, changes):
+    with pytest.raises(BrokenPlan, match=rule):
+        score_plan(problem(**changes), broken)

@@ -1,0 +1,152 @@
+import copy
+import csv
+import json
+import pickle
+import subprocess
+import sys
+from dataclasses import replace
+from xml.etree.ElementTree import fromstring
+
+import matplotlib
+import numpy as np
+import pytest
+from matplotlib.colors import to_rgb
+from matplotlib.image import imread
+
+import mitlp_opt as mo
+from mitlp_opt.cli.main import main
+from mitlp_opt.results.layers import COLOURS
+from tests.results.towns import FIG1, HOSTILE, fig1_with, hostile_result, values
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pairs = [{"site": "a", "customer": "u", "value": 1}]
+    (tmp_path / "bare.json").write_text(json.dumps({"format": 1, "values": pairs}))
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["solve", FIG1, "--out", "a.GeoJSON"], "planar, with no place on Earth. Set its `crs`"),
+        (["solve", FIG1, "--assignments", "a.geojson"], "planar"),
+        (["solve", "bare.json", "--out", "a.png"], "no positions"),
+        (["score", "bare.json", "--sites", "a", "--out", "a.geojson"], "no positions"),
+        (["solve", "bare.json", "--assignments", "a.geojson"], "has no trips"),
+        (["solve", FIG1, "--assignments", "a.html"], ".csv or .geojson"),
+        (["gap", FIG1, "--out", "a.html"], ".json or .csv"),
+    ],
+)
+def test_what_cannot_be_written_is_refused_before_solving(folder, capsys, words, message):
+    # Solving would fail first, on the k or the category.
+    assert main([*map(str, words), "--category", "unknown"]) == 2
+    assert message in capsys.readouterr().err
+    assert [path.name for path in folder.iterdir()] == ["bare.json"]
+
+
+def test_commands_write_pages_and_pictures_with_the_credit(folder):
+    assert main(["forest", "build", str(FIG1), "--out", "f.forest"]) == 0
+    for command in (["forest", "query", "f.forest"], ["score", "--sites", "l1"]):
+        assert main([*command, str(FIG1), "--out", "a.HTML"]) == 0
+        assert "A reconstruction of Figure 1" in (folder / "a.HTML").read_text("utf-8")
+    assert main(["solve", str(FIG1), "-k", "1", "--serve-all", "--out", "none.png"]) == 1
+    assert imread(folder / "none.png").shape[:2] == (1290, 1800)
+
+
+def test_json_and_csv_import_nothing_that_draws(folder):
+    words = ["-X", "importtime", "-m", "mitlp_opt", "solve", FIG1, "--out", "a.csv"]
+    imports = subprocess.run([sys.executable, *words], capture_output=True, text=True, check=True)
+    assert "report.scene" in imports.stderr
+    assert not any(name in imports.stderr for name in ("matplotlib", "report.layers", "geopandas"))
+
+
+def test_the_picture_marks_the_sites_where_they_are_and_has_a_true_scale(tmp_path):
+    result = mo.solve(fig1_with(synthetic=True, description="© Someone"))
+    settings = dict(matplotlib.rcParams)
+    result.write(tmp_path / "map.png")
+    assert dict(matplotlib.rcParams) == settings
+    figure, pixels = result.to_figure(), imread(tmp_path / "map.png")[::-1]
+    figure.set_dpi(150)
+    (axes,) = figure.axes
+    for x, y in axes.transData.transform(result.sites[["x", "y"]].to_numpy()).astype(int):
+        assert pixels[y, x + 10, :3] == pytest.approx(to_rgb(COLOURS["site"]), abs=0.01)
+    assert (np.ptp(axes.lines[-1].get_xdata()), axes.texts[-1].get_text()) == (500, "500 m")
+    texts = {text.get_text() for text in figure.texts}
+    assert {"instance (synthetic)", "© Someone", "l2", "l4"} <= texts
+
+
+@pytest.mark.filterwarnings("error")
+def test_users_words_stay_text_in_pictures_spreadsheets_and_notebooks(tmp_path):
+    result = hostile_result()
+    result.write(tmp_path / "map.png")
+    assert any(text.get_text().startswith("$x$ \\frac{") for text in result.to_figure().texts)
+    result.write(tmp_path / "sites.csv")
+    with (tmp_path / "sites.csv").open(encoding="utf-8-sig") as file:
+        assert {row["id"] for row in csv.DictReader(file)} == {*HOSTILE[:3], "'=1+1"}
+    cell = fromstring(result._repr_html_())
+    assert not {"script", "img"} & {element.tag for element in cell.iter()}
+    assert HOSTILE[1] in [element.text for element in cell.iter("td")]
+
+
+@pytest.mark.parametrize("name", ["a.html", "a.png", "a.geojson"])
+def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch, name):
+    def fail(*_):
+        raise OSError(28, "No space left on device")
+
+    result = mo.solve(fig1_with(on_earth=True))
+    (tmp_path / name).write_text("old")
+    monkeypatch.setattr("pathlib.Path.replace", fail)
+    with pytest.raises(mo.InputError, match="No space"):
+        result.write(tmp_path / name)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_notebook_shows_a_bounded_part(fig1):
+    result = mo.solve(mo.Instance.from_matrix(np.eye(60), name="x" * 10**5), 60)
+    text = replace(result, warnings=tuple(f"{i}" * 10**4 for i in range(99)))._repr_html_()
+    assert len(text) < 7000 and "50 more are in" in text and "94 more are in" in text
+    assert repr(mo.solve(fig1)).startswith("<Result of exact on 'fig1': optimal, 2 sites, ")
+    comparison = mo.gap(fig1_with(name="<b>", synthetic=True), 3, methods=["forest"])
+    cells = [cell.text for cell in fromstring(comparison._repr_html_()).iter("td")]
+    assert {"<b> (synthetic)", "forest", "0%", "0.542%"} <= set(cells)
+    assert repr(comparison) == "<Comparison: 2 rows, 0 warnings>"
+    assert "No plan can meet" in mo.solve(values(), 1, serve_all=True)._repr_html_()
+
+
+def test_a_pickled_result_leaves_its_city_behind(tmp_path):
+    instance = fig1_with(on_earth=True)
+    result = mo.solve(instance)
+    assert b"City" in pickle.dumps(instance) and b"City" not in pickle.dumps(result)
+    assert copy.deepcopy(result)._scene is result._scene
+    rebuild, arguments = result._scene.__reduce__()
+    arrived = replace(result, _scene=rebuild(*arguments))
+    arrived.write(tmp_path / "a.geojson")
+    assert arrived.to_dict() == result.to_dict() and arrived._repr_html_() == result._repr_html_()
+    with pytest.raises(mo.InputError, match="leaves its instance behind"):
+        arrived.write(tmp_path / "a.html")
+
+
+def test_the_picture_names_the_constraints_of_its_proof():
+    figure = mo.solve(fig1_with(), 2, exclude=["l2"], min_spacing=400).to_figure()
+    standing = "Proved optimal (1 excluded, sites 400 m apart). Score"
+    assert any(text.get_text().startswith(standing) for text in figure.texts)
+
+
+def test_candidates_are_not_drawn_where_nearly_every_node_is_one():
+    nodes = json.loads(FIG1.read_text())["nodes"]
+    for count, is_drawn in ((4, True), (len(nodes) - 1, False)):
+        sites = [{"id": node["id"], "node": node["id"]} for node in nodes[:count]]
+        (key,) = mo.solve(fig1_with(sites=sites), 1).to_figure().legends
+        assert any("Candidate" in text.get_text() for text in key.get_texts()) == is_drawn
+
+
+@pytest.mark.parametrize(("bays", "is_over"), [(1, True), (6, False)])
+def test_the_report_says_when_the_bays_cannot_hold_the_peak(tmp_path, bays, is_over):
+    categories = {"VCS": {"bays": bays, "hours": 12}}
+    city = fig1_with(sites=[{"id": "a", "node": "a1"}], categories=categories)
+    mo.solve(city, 1, category="VCS").write(tmp_path / "a.html")
+    page = (tmp_path / "a.html").read_text("utf-8")
+    assert f"{bays}, for 12 hours" in page and ("than the 1 bay can hold" in page) == is_over
+    assert ('id="over-bays"' in page) == is_over
