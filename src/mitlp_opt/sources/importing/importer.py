@@ -104,7 +104,8 @@ def import_city(
     given = {"roads": roads, "nodes": nodes, "trips": trips, "flows": flows, "zones": zones}
     given |= {"traces": traces, "checkins": checkins, "friends": friends}
     given |= {"sites": sites, "facilities": facilities}
-    checked, tags, ledger = checked_options(options), checked_tags(facility_tags), Ledger()
+    checked, tags = checked_options(options), checked_tags(facility_tags)
+    ledger = Ledger(checked.clip)
     threads = None if threads is None else check_whole_number(threads, "threads", 1)
     with Control(threads=threads, progress=progress) as control:
         sources = Sources(given, columns, layers, crs, ledger, control)

@@ -13,6 +13,7 @@ from mitlp_opt.tables.table import Table
 
 @dataclass
 class Ledger:
+    clip: bool = False  # any number of rows may be left out
     counts: dict[str, int] = field(default_factory=dict)
     left_out: dict[str, int] = field(default_factory=dict)  # by what and why
     notes: list[str] = field(default_factory=list)  # how the input was read
