@@ -95,8 +95,7 @@ def test_ctrl_c_while_loading_aborts(tmp_path):
 def test_a_second_ctrl_c_aborts():
     program = (
         "import signal\n"
-        "from mitlp_opt.cli.console import Console\n"
-        "from mitlp_opt.cli.interrupts import Interrupts\n"
+        "from mitlp_opt.cli.console import Console, Interrupts\n"
         "interrupts = Interrupts(Console(quiet=True))\n"
         "with interrupts.handled():\n"
         "    stop = interrupts.keep_plan()\n"

@@ -2,11 +2,13 @@
 
 import argparse
 import csv
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TypeAlias
 
+from mitlp_opt.cli.session import Session
 from mitlp_opt.core.defaults import GAP, TIME_LIMIT
+from mitlp_opt.planning.what_ifs.defaults import MANY_SITES
 from mitlp_opt.problem.switches import CHOICES
 
 Parser = argparse.ArgumentParser
@@ -22,10 +24,12 @@ _SWITCH_HELP = {
 }
 
 
-def add_command(commands: Commands, name: str, purpose: str, prefix: str = "") -> Parser:
+def add_command(
+    commands: Commands, name: str, run: Callable[[Session], int], purpose: str
+) -> Parser:
     description = f"{purpose[0].upper()}{purpose[1:]}."
     parser = commands.add_parser(name, help=purpose, description=description, allow_abbrev=False)
-    parser.set_defaults(command=prefix + name)
+    parser.set_defaults(run=run)
     parser.add_argument("-q", "--quiet", action="store_true", help="show no progress")
     return parser
 
@@ -109,6 +113,18 @@ def add_limits(parser: Parser) -> None:
         help=f"stop at this proved gap; 0.01 is 1%% (default: {GAP:g})",
     )
     group.add_argument("--seed", type=int, default=0, metavar="N", help="(default: 0)")
+
+
+def add_what_if_search(parser: Parser, gap_among_many: float | None = None) -> None:
+    usual_gap = f"{GAP:g}"
+    if gap_among_many:
+        usual_gap += f", or {gap_among_many:g} among over {MANY_SITES:,} candidates"
+    add_constraints(parser)
+    add = parser.add_argument_group("search").add_argument
+    meaning = f"seconds for all the solves together (default: {TIME_LIMIT:g}; inf for none)"
+    add("--time-limit", type=float, metavar="S", help=meaning)
+    add("--gap", type=float, metavar="G", help=f"the proved gap to stop at (default: {usual_gap})")
+    add("--seed", type=int, metavar="N", help="(default: 0)")
 
 
 def add_method_options(parser: Parser) -> None:

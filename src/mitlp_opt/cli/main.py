@@ -6,24 +6,33 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from mitlp_opt.cli.arguments import PROGRAM, make_parser
 from mitlp_opt.cli.console import ABORTED, Console, Interrupts
+from mitlp_opt.cli.flags import Parser
+from mitlp_opt.cli.session import Session
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.version import __version__
 
+PROGRAM = "mitlp-opt"
 BAD_INPUT = 2
 CLOSED_PIPE = 141  # what a shell reports for a program that SIGPIPE ended
 
-# The module and function of each command, so that a run imports only its own.
-_COMMANDS = {
-    **{name: ("commands", name) for name in ("solve", "score", "gap", "export", "generate")},
-    **{name: ("what_if_commands", name) for name in ("curve", "explain", "alternatives")},
-    **{f"forest_{name}": ("forest_commands", name) for name in ("build", "query", "show")},
-    "check": ("check_command", "check"),
-    "evaluate": ("evaluate_command", "evaluate"),
-    "learn": ("learn_command", "learn"),
-    "import": ("import_command", "import_city"),
-    "study": ("study_command", "study"),
-}
+# The modules in `commands`, in the order of `--help`.
+_COMMANDS = (
+    "solve",
+    "gap",
+    "score",
+    "export",
+    "curve",
+    "explain",
+    "alternatives",
+    "import_city",
+    "check",
+    "forest",
+    "generate",
+    "study",
+    "learn",
+    "evaluate",
+)
 
 
 def program() -> int:
@@ -42,11 +51,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     interrupts = Interrupts(console)
     try:
         with interrupts.handled(), console:
-            from mitlp_opt.cli.session import Session
-
-            module, function = _COMMANDS[arguments.command]
-            command = getattr(import_module(f"mitlp_opt.cli.{module}"), function)
-            return int(command(Session(arguments, console, interrupts)))
+            return int(arguments.run(Session(arguments, console, interrupts)))
     except BrokenPipeError:
         return CLOSED_PIPE
     except (InputError, OSError) as error:
@@ -65,6 +70,20 @@ def main(argv: Sequence[str] | None = None) -> int:
             raise
         console.say("Aborted.")
         return ABORTED
+
+
+def make_parser() -> Parser:
+    parser = Parser(
+        prog=PROGRAM,
+        description="Choose k capacity-limited sites on a road network, with proved bounds.",
+        epilog="Exit status: 0 with a plan, 1 without one, 2 for bad input or usage.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"{PROGRAM} {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name in _COMMANDS:
+        import_module(f"mitlp_opt.cli.commands.{name}").add_command(commands)
+    return parser
 
 
 def _prepare_streams() -> None:

@@ -1,26 +1,26 @@
 """What the commands share: loading, options, and the way answers leave."""
 
+from __future__ import annotations
+
+import json
 import os
 import sys
+import tempfile
 from argparse import Namespace
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from mitlp_opt.city.city import City
+import mitlp_opt as mo
 from mitlp_opt.cli.console import Console, Interrupts
-from mitlp_opt.cli.targets import check_targets
-from mitlp_opt.cli.views import result_text
+from mitlp_opt.cli.plan_text import result_text
 from mitlp_opt.core.errors import InputError
-from mitlp_opt.instance.instance import Instance
-from mitlp_opt.instance.parameters import read_settings_file
-from mitlp_opt.planning.load import load
-from mitlp_opt.problem.run import checked_run
 from mitlp_opt.problem.switches import CHOICES
-from mitlp_opt.results.formats import crs_of, require_format
-from mitlp_opt.results.result import Result
-from mitlp_opt.tables.write import EXTENSIONS, PLAN_EXTENSIONS, checked_extension, json_text
+from mitlp_opt.tables.write import checked_extension, json_text
+
+if TYPE_CHECKING:
+    from mitlp_opt.results.tabulated import Tabulated
 
 _QUERY = ("k", "max_k", "category", "serve_all", "require", "exclude", "budget", "min_spacing")
 _RUN = ("time_limit", "gap", "seed", "threads", "solver")
@@ -40,15 +40,20 @@ class Session:
         """The keywords of the library call that the command has flags for."""
         return {**self.given((*_QUERY, *_RUN, *CHOICES)), "progress": self.console.on_progress}
 
-    def load(self, path: Path) -> Instance:
+    def load(self, path: Path) -> mo.Instance:
         """It also refuses the files that this instance cannot fill, before any solving."""
+        from mitlp_opt.city.city import City
+        from mitlp_opt.instance.parameters import read_settings_file
+        from mitlp_opt.problem.run import checked_run
+        from mitlp_opt.results.formats import crs_of, require_format
+
         checked_run(**self.given(_RUN))  # a typing slip should not cost a long load
         options = self.given(("capacity", "threads"))
         if settings := getattr(self.arguments, "settings", None):
             read_settings_file(settings)
             written = getattr(self.arguments, "out", [])
             check_targets(written if isinstance(written, list) else [written], [settings])
-        instance = load(path, **options, progress=self.console.on_progress)
+        instance = mo.load(path, **options, progress=self.console.on_progress)
         if settings:
             instance = instance.with_settings(settings)
         crs, is_city = crs_of(instance.data), isinstance(instance.data.content, City)
@@ -56,10 +61,15 @@ class Session:
             require_format(str(target), target.suffix.lower(), crs, is_city, table)
         return instance
 
-    def check_output(self, inputs: Sequence[Path]) -> None:
+    def load_for(self, extensions: Sequence[str], also_read: Sequence[Path] = ()) -> mo.Instance:
+        """The instance, once it is clear that every output can be written."""
+        self.check_output(extensions, [self.arguments.instance, *also_read])
+        return self.load(self.arguments.instance)
+
+    def check_output(self, extensions: Sequence[str], inputs: Sequence[Path]) -> None:
         targets = list(self.arguments.out)
         for path in targets:
-            checked_extension(path, PLAN_EXTENSIONS if self._plan_files() else EXTENSIONS)
+            checked_extension(path, extensions)
         if path := getattr(self.arguments, "assignments", None):
             checked_extension(path, [".csv", ".geojson"])
             targets.append(path)
@@ -84,14 +94,24 @@ class Session:
                 raise
             raise InputError(f"Cannot write the output: {error.strerror}.") from error
 
-    def deliver(self, result: Result) -> int:
-        """Write and print a result, and return the exit status."""
-        self.warn(warning for warning in result.warnings if warning != result.reason)
+    def deliver(
+        self, answer: Tabulated | mo.Result | mo.Comparison, text: Callable[[], str]
+    ) -> None:
+        """Write an answer to every file that was asked for, and print it."""
+        # Why there is no plan is part of the text already.
+        reason = answer.reason if isinstance(answer, mo.Result) else None
+        self.warn(warning for warning in answer.warnings if warning != reason)
         try:
-            for path, table in self._plan_files():
-                result.write(path, table)
+            for path in self.arguments.out:
+                answer.write(path)
+            if isinstance(answer, mo.Result) and self.arguments.assignments:
+                answer.write(self.arguments.assignments, "assignments")
         finally:  # a full disk should not lose the answer
-            self.answer(result.to_dict, lambda: result_text(result))
+            self.answer(answer.to_dict, text)
+
+    def deliver_plan(self, result: mo.Result) -> int:
+        """Deliver a result, and return the exit status."""
+        self.deliver(result, lambda: result_text(result))
         return 0 if result.has_plan else 1
 
     def _plan_files(self) -> list[tuple[Path, str]]:
@@ -101,3 +121,50 @@ class Session:
         files = [(path, "sites") for path in self.arguments.out]
         path = self.arguments.assignments
         return [*files, (path, "assignments")] if path else files
+
+
+def check_targets(targets: Sequence[Path], inputs: Sequence[Path]) -> None:
+    """Refuse a target that cannot be written, or would replace an input or one of its tables."""
+    seen = set()
+    for target in targets:
+        try:
+            _check_target(target, inputs)
+        except OSError as error:
+            raise InputError(f"Cannot write {target}: {error.strerror or error}.") from error
+        if target.resolve() in seen:
+            raise InputError(f"Cannot write {target} twice.")
+        seen.add(target.resolve())
+
+
+def _check_target(target: Path, inputs: Sequence[Path]) -> None:
+    if target.exists():
+        if not target.is_file():
+            raise InputError(f"Cannot write {target}: it is not a plain file.")
+        if not os.access(target, os.W_OK):
+            raise InputError(f"Cannot write {target}: it is read-only.")
+        for source in inputs:
+            if any(_is_same(target, path) for path in _files_of(source)):
+                raise InputError(f"Cannot write {target}: it is part of the input {source}.")
+    if not target.parent.is_dir():
+        raise InputError(f"Cannot write {target}: there is no folder {target.parent}.")
+    tempfile.TemporaryFile(dir=target.parent).close()
+
+
+def _files_of(source: Path) -> Iterator[Path]:
+    """The file, and every file that it may name as a table."""
+    yield source
+    try:
+        # A pipe can be read only once.
+        content = source.read_bytes() if source.is_file() else b""
+        document = json.loads(content.decode(json.detect_encoding(content), "replace"))
+    except (OSError, ValueError, RecursionError):
+        return
+    if isinstance(document, dict):
+        yield from (source.parent / name for name in document.values() if isinstance(name, str))
+
+
+def _is_same(first: Path, second: Path) -> bool:
+    try:
+        return first.samefile(second.expanduser())
+    except (OSError, ValueError, RuntimeError):
+        return False

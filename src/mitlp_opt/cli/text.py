@@ -1,9 +1,11 @@
 """Plain text for a terminal: tables, figures, and users' words made harmless."""
 
+import textwrap
 import unicodedata
 from collections.abc import Collection, Sequence
 
 MISSING = "-"
+_WIDTH = 100
 
 
 def printable(text: str) -> str:
@@ -23,6 +25,21 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]], left: Collection
         return cell + spaces if name in left else spaces + cell
 
     return "\n".join("  ".join(map(padded, header, line, widths)).rstrip() for line in lines)
+
+
+def paragraph(text: str, label: str = "", indent: int = 0) -> str:
+    return textwrap.fill(
+        printable(text),
+        _WIDTH,
+        initial_indent=label.ljust(indent),
+        subsequent_indent=" " * indent,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def fixed(value: float | None, places: int = 6) -> str:
+    return MISSING if value is None else f"{round(value, places) + 0.0:,.{places}f}"
 
 
 def figure(value: float | None) -> str:

@@ -1,18 +1,43 @@
-"""The `study` command."""
+"""`study`: run a grid of methods and measure their gaps."""
+
+from __future__ import annotations
 
 import json
 import math
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import mitlp_opt as mo
+from mitlp_opt.cli import flags
+from mitlp_opt.cli.flags import Commands
 from mitlp_opt.cli.session import Session
-from mitlp_opt.cli.text import MISSING, labelled, printable, table
+from mitlp_opt.cli.text import (
+    MISSING,
+    labelled,
+    printable,
+    table,
+)
 from mitlp_opt.core.defaults import RESULT_FORMAT
 
+if TYPE_CHECKING:
+    pass
 
-def study(session: Session) -> int:
+
+def add_command(commands: Commands) -> None:
+    parser = flags.add_command(
+        commands, "study", run, "run a grid of methods and measure their gaps"
+    )
+    add = parser.add_argument
+    add("spec", type=Path, metavar="SPEC", help="a JSON file, such as studies/quick.json")
+    add("--out", type=Path, metavar="DIR", help="where to save and resume (default: SPEC-study)")
+    add("--workers", type=int, metavar="N", help="local processes (default: one a core)")
+    add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster instead")
+    add("--retry-failed", action="store_true", help="repeat the saved runs that failed")
+    flags.add_json(parser)
+
+
+def run(session: Session) -> int:
     arguments = session.arguments
     folder = arguments.out or Path(f"{arguments.spec.stem}-study")
     # Ctrl-C needs no care here: whatever has finished is already saved.
@@ -36,7 +61,7 @@ def study(session: Session) -> int:
     return 0 if finished.rows["objective"].notna().any() else 1
 
 
-def _text(finished: "mo.Study", folder: Path) -> str:
+def _text(finished: mo.Study, folder: Path) -> str:
     header = ["grid", "method", "runs", "no plan", "proved", "mean gap", "95% interval", "worst"]
     header.append("median seconds")
     synthetic = finished.rows.groupby("grid")["synthetic"].all()

@@ -1,22 +1,58 @@
 """`forest build`, `forest query` and `forest show`."""
 
+from __future__ import annotations
+
 import zipfile
+from pathlib import Path
 from typing import Any
 
 import mitlp_opt as mo
-from mitlp_opt.cli.session import Session
-from mitlp_opt.cli.targets import check_targets
-from mitlp_opt.cli.text import labelled, printable, table
-from mitlp_opt.cli.views import switched
+from mitlp_opt.cli import flags
+from mitlp_opt.cli.flags import Commands, Parser
+from mitlp_opt.cli.plan_text import switched
+from mitlp_opt.cli.session import Session, check_targets
+from mitlp_opt.cli.text import (
+    labelled,
+    printable,
+    table,
+)
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import first_few
-from mitlp_opt.problem.switches import BUILDING
+from mitlp_opt.problem.switches import BUILDING, QUERYING
+from mitlp_opt.tables.write import PLAN_EXTENSIONS
 
 _BUILD_OPTIONS = ("category", "serve_all", "exclude", "capacity", "settings", *BUILDING)
 _MOST_LEVELS = 40
 
 
-def build(session: Session) -> int:
+def add_command(commands: Commands) -> None:
+    forest = commands.add_parser("forest", help="build, query or show a CLSTC-forest")
+    steps = forest.add_subparsers(required=True, metavar="COMMAND")
+    build = flags.add_command(steps, "build", _build, "build a forest and save it")
+    flags.add_instance(build)
+    build.add_argument("--out", type=Path, required=True, metavar="FOREST", help="where to save it")
+    _add_building(build)
+
+    query = flags.add_command(steps, "query", _query, "answer any k from a saved forest")
+    query.add_argument("forest", type=Path, metavar="FOREST", help="as saved by `forest build`")
+    flags.add_instance(query)
+    query.add_argument("-k", type=int, metavar="N", help="open exactly N sites")
+    flags.add_switches(query, QUERYING)
+    flags.add_plan_output(query)
+
+    show = flags.add_command(steps, "show", _show, "print a forest's statistics, and small trees")
+    flags.add_instance(show, "an instance, or a saved forest")
+    _add_building(show)
+
+
+def _add_building(parser: Parser) -> None:
+    parser.add_argument("--exact", action="store_true", help="assign optimally, as forest-exact")
+    flags.add_switches(parser, BUILDING)
+    flags.add_constraints(parser, for_forest=True)
+    flags.add_json(parser)
+
+
+def _build(session: Session) -> int:
     target = session.arguments.out
     check_targets([target], [session.arguments.instance])
     forest = _built(session)
@@ -26,16 +62,16 @@ def build(session: Session) -> int:
     return 0
 
 
-def query(session: Session) -> int:
+def _query(session: Session) -> int:
     arguments = session.arguments
-    session.check_output([arguments.instance, arguments.forest])
+    session.check_output(PLAN_EXTENSIONS, [arguments.instance, arguments.forest])
     forest = mo.load_forest(arguments.forest)
     instance = session.load(arguments.instance)
     stop = session.interrupts.keep_plan()
-    return session.deliver(mo.query_forest(forest, instance, stop=stop, **session.options()))
+    return session.deliver_plan(mo.query_forest(forest, instance, stop=stop, **session.options()))
 
 
-def show(session: Session) -> int:
+def _show(session: Session) -> int:
     path = session.arguments.instance
     # A pipe can be read only once, and a cut archive should still be called a damaged forest.
     if path.suffix == ".forest" or (path.is_file() and zipfile.is_zipfile(path)):
@@ -48,7 +84,7 @@ def show(session: Session) -> int:
     return 0
 
 
-def _built(session: Session) -> "mo.Forest":
+def _built(session: Session) -> mo.Forest:
     instance = session.load(session.arguments.instance)
     forest = mo.build_forest(instance, exact=session.arguments.exact, **session.options())
     session.warn(instance.warnings)

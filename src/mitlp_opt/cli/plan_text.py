@@ -1,17 +1,23 @@
-"""Results as readable text."""
+"""Plans as readable text: one in full, or several side by side."""
+
+from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
-from mitlp_opt.cli.text import MISSING, figure, labelled, percent, printable, table
+import mitlp_opt as mo
+from mitlp_opt.cli.text import MISSING, figure, fixed, labelled, percent, printable, table
 from mitlp_opt.core.names import first_few
-from mitlp_opt.planning.gap import Comparison
 from mitlp_opt.problem.switches import UNSET
-from mitlp_opt.results.result import Result
+
+if TYPE_CHECKING:
+    from mitlp_opt.results.result import Result
+    from mitlp_opt.results.tabulated import Row
 
 _MOST_SITES = 200
 _MOST_CUSTOMERS = 8
+_MOST_IDS = 4
 
 
 def switched(method: str, choices: Mapping[str, Any]) -> str:
@@ -29,35 +35,6 @@ def result_text(result: Result) -> str:
     title.append(f"k {'=' if result.exactly_k else '<='} {result.k:,}")
     parts = [", ".join(title), _sites_text(result), _summary_text(result)]
     return "\n\n".join(filter(None, parts))
-
-
-def comparison_text(comparison: Comparison) -> str:
-    header = ["instance", "k", "method", "status", "objective", "popularity", "served", "bound"]
-    header += ["gap", "by sites", "by assignment", "claimed", "seconds"]
-    rows = [
-        [
-            labelled(row.instance, row.synthetic),
-            str(row.k),
-            switched(row.method, vars(row)),
-            row.status,
-            figure(row.objective),
-            figure(row.popularity),
-            f"{row.served:,}",
-            figure(row.bound) + ("" if row.bound_is_tight or row.bound is None else "*"),
-            percent(row.gap),
-            percent(row.gap_sites),
-            percent(row.gap_assignment),
-            figure(row.claimed),
-            f"{row.seconds:.2f}",
-        ]
-        for row in comparison.records
-    ]
-    notes = ["Each gap is split into what the choice of sites lost and what the assignment lost."]
-    if any(row.claimed is not None for row in comparison.records):
-        notes.append("A forest is built once for every k; each of its rows counts that time.")
-    if any(row.bound is not None and not row.bound_is_tight for row in comparison.records):
-        notes.append("* Not proved tight: the true gaps may be smaller.")
-    return "\n".join([table(header, rows, {"instance", "method", "status"}), "", *notes])
 
 
 def _summary_text(result: Result) -> str:
@@ -117,3 +94,32 @@ def _site_cells(site: dict[str, Any], axes: list[str], customers: list[str]) -> 
         *(f"{site[axis]:.{1 if axis in ('x', 'y') else 6}f}" for axis in axes),
         first_few(customers, most=_MOST_CUSTOMERS if len(customers) <= _MOST_CUSTOMERS else 3),
     ]
+
+
+def what_if_title(answer: mo.Curve | mo.Alternatives | mo.Explanation) -> str:
+    category = f", category {printable(answer.category)}" if answer.category else ""
+    return f"{labelled(answer.instance, answer.synthetic)}{category}, {answer.seconds:.2f} seconds"
+
+
+def plans_table(header: list[str], rows: list[list[str]], plans: Sequence[Row]) -> str:
+    """Under a budget, each plan's cost comes before the two lists of sites."""
+    from mitlp_opt.problem.feasibility import amount
+
+    if any(plan["cost"] is not None for plan in plans):
+        header.insert(-2, "cost")
+        for row, plan in zip(rows, plans, strict=True):
+            row.insert(-2, MISSING if plan["cost"] is None else amount(plan["cost"]))
+    return table(header, rows, {"status", "opened", "closed"})
+
+
+def plan_figures(row: Row, difference: str) -> list[str]:
+    return [
+        figure(row["objective"]),
+        fixed(row[difference]),
+        figure(row["bound"]),
+        percent(row["gap"]),
+    ]
+
+
+def plan_changes(row: Row) -> list[str]:
+    return [first_few(row[name], most=_MOST_IDS) for name in ("opened", "closed")]

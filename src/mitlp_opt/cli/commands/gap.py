@@ -1,0 +1,85 @@
+"""`gap`: hold every method against the best proved bound."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import mitlp_opt as mo
+from mitlp_opt.cli import flags
+from mitlp_opt.cli.flags import Commands
+from mitlp_opt.cli.plan_text import switched
+from mitlp_opt.cli.session import Session
+from mitlp_opt.cli.text import (
+    figure,
+    labelled,
+    percent,
+    table,
+)
+from mitlp_opt.core.defaults import METHODS
+from mitlp_opt.problem.switches import CHOICES
+from mitlp_opt.tables.write import EXTENSIONS
+
+
+def add_command(commands: Commands) -> None:
+    parser = flags.add_command(
+        commands, "gap", run, "hold every method against the best proved bound"
+    )
+    parser.add_argument("instances", nargs="+", type=Path, metavar="INSTANCE")
+    flags.add_loading(parser)
+    parser.add_argument(
+        "--methods",
+        "--method",
+        type=flags.name_list,
+        action="extend",
+        metavar="M,M",
+        help=f"of {', '.join(METHODS)} (default: all that can run)",
+    )
+    flags.add_size(parser, several=True)
+    flags.add_constraints(parser)
+    flags.add_limits(parser)
+    flags.add_method_options(parser)
+    flags.add_output(parser, "also write the rows as .json or .csv")
+
+
+def run(session: Session) -> int:
+    from mitlp_opt.problem.run import checked_method, checked_switches
+
+    arguments = session.arguments
+    methods = [checked_method(method) for method in arguments.methods or METHODS]
+    checked_switches(methods, **session.given(CHOICES))
+    session.check_output(EXTENSIONS, arguments.instances)
+    # All are loaded first, so that a fault in the last does not throw away hours of solving.
+    instances = [session.load(path) for path in arguments.instances]
+    stop = session.interrupts.keep_plan()
+    comparison = mo.gap(instances, methods=arguments.methods, stop=stop, **session.options())
+    session.deliver(comparison, lambda: _text(comparison))
+    return 0 if any(row.objective is not None for row in comparison.records) else 1
+
+
+def _text(comparison: mo.Comparison) -> str:
+    header = ["instance", "k", "method", "status", "objective", "popularity", "served", "bound"]
+    header += ["gap", "by sites", "by assignment", "claimed", "seconds"]
+    rows = [
+        [
+            labelled(row.instance, row.synthetic),
+            str(row.k),
+            switched(row.method, vars(row)),
+            row.status,
+            figure(row.objective),
+            figure(row.popularity),
+            f"{row.served:,}",
+            figure(row.bound) + ("" if row.bound_is_tight or row.bound is None else "*"),
+            percent(row.gap),
+            percent(row.gap_sites),
+            percent(row.gap_assignment),
+            figure(row.claimed),
+            f"{row.seconds:.2f}",
+        ]
+        for row in comparison.records
+    ]
+    notes = ["Each gap is split into what the choice of sites lost and what the assignment lost."]
+    if any(row.claimed is not None for row in comparison.records):
+        notes.append("A forest is built once for every k; each of its rows counts that time.")
+    if any(row.bound is not None and not row.bound_is_tight for row in comparison.records):
+        notes.append("* Not proved tight: the true gaps may be smaller.")
+    return "\n".join([table(header, rows, {"instance", "method", "status"}), "", *notes])

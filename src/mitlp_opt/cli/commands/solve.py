@@ -1,0 +1,35 @@
+"""`solve`: choose sites and assign customers to them."""
+
+from __future__ import annotations
+
+import mitlp_opt as mo
+from mitlp_opt.cli import flags
+from mitlp_opt.cli.flags import Commands
+from mitlp_opt.cli.session import Session
+from mitlp_opt.core.defaults import METHODS
+from mitlp_opt.problem.switches import CHOICES
+from mitlp_opt.tables.write import PLAN_EXTENSIONS
+
+
+def add_command(commands: Commands) -> None:
+    parser = flags.add_command(commands, "solve", run, "choose sites and assign customers to them")
+    flags.add_instance(parser)
+    parser.add_argument(
+        "--method", default="exact", metavar="M", help=f"{', '.join(METHODS)} (default: exact)"
+    )
+    flags.add_size(parser)
+    flags.add_constraints(parser)
+    flags.add_limits(parser)
+    flags.add_method_options(parser)
+    flags.add_plan_output(parser)
+
+
+def run(session: Session) -> int:
+    from mitlp_opt.problem.run import checked_method, checked_switches
+
+    arguments = session.arguments
+    method = checked_method(arguments.method)
+    checked_switches([method], **session.given(CHOICES))
+    instance = session.load_for(PLAN_EXTENSIONS)
+    stop = session.interrupts.keep_plan()
+    return session.deliver_plan(mo.solve(instance, method=method, stop=stop, **session.options()))
