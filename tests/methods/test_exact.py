@@ -3,8 +3,7 @@ import threading
 import pytest
 
 from mitlp_opt.core.control import Control
-from mitlp_opt.methods.exact import plans as goal
-from mitlp_opt.methods.exact import search, tree
+from mitlp_opt.methods.exact import plans, search, tree
 from mitlp_opt.methods.exact.method import solve_exact, solve_local_search
 from mitlp_opt.methods.exact.rounding import Rounder
 from mitlp_opt.methods.mip.method import solve_mip
@@ -97,7 +96,7 @@ def test_a_stop_at_any_moment_leaves_a_true_bound(seed, reports, interrupt, mip_
 
 @pytest.mark.parametrize("seed", range(1, 5))
 def test_a_looser_gap_is_met_with_a_true_bound(seed, mip_optimum, monkeypatch):
-    monkeypatch.setattr(goal, "_CLOSED_FULLY_UP_TO", 0)
+    monkeypatch.setattr(plans, "_CLOSED_FULLY_UP_TO", 0)
     problem = crowded_problem(seed)
     outcome = solve_exact(problem, Options(gap=0.05), Control())
     assert outcome.bound >= mip_optimum(seed) - 1e-8

@@ -12,7 +12,14 @@ from mitlp_opt.methods.exact.core import Cores
 from mitlp_opt.methods.exact.plans import Plans
 from mitlp_opt.methods.exact.pricing import Pricer
 from mitlp_opt.methods.exact.swaps import Swapper
-from mitlp_opt.methods.exact.volume import NO_AVERAGE, NO_TARIFF, Quota, Scratch, Walk, walk_prices
+from mitlp_opt.methods.exact.volume import (
+    NO_AVERAGE,
+    NO_RULE_ROWS,
+    Descent,
+    Quota,
+    Scratch,
+    descend,
+)
 from tests.support.problems import best_assignment_value, matrix_of, random_problem
 
 
@@ -44,7 +51,7 @@ def test_worths_are_upper_bounds_and_exact_for_the_leaders(seed):
 
 
 @pytest.mark.parametrize("seed", range(60))
-def test_a_walk_on_a_core_ends_at_a_bound_that_the_whole_columns_confirm(seed):
+def test_a_descent_on_a_core_ends_at_a_bound_that_the_whole_columns_confirm(seed):
     problem, pricer, sites, price, _ = setting(seed)
     pricer.store.complete(sites)
     pricer.worths(sites, price, len(sites))
@@ -54,18 +61,18 @@ def test_a_walk_on_a_core_ends_at_a_bound_that_the_whole_columns_confirm(seed):
         return problem.counts @ at + np.sort(plain_worths(problem, at))[-problem.k :].sum()
 
     def walked(steps):
-        pace = np.array([0.1, NO_AVERAGE])
-        walk = Walk(price.copy(), np.zeros(len(price)), np.zeros(len(sites)), pace)
+        step_size = np.array([0.1, NO_AVERAGE])
+        descent = Descent(price.copy(), np.zeros(len(price)), np.zeros(len(sites)), step_size)
         scratch, quota = Scratch.empty(len(sites), len(price)), Quota(0, problem.k, True)
         aim = plain_bound(price) - 50, -np.inf
-        return walk, walk_prices(
-            core.market, quota, NO_TARIFF, core.lowest_price, *aim, steps, walk, scratch
+        return descent, descend(
+            core.subproblem, quota, NO_RULE_ROWS, core.lowest_price, *aim, steps, descent, scratch
         )
 
     assert walked(0)[1] == pytest.approx(plain_bound(price))
-    walk, bound = walked(40)
-    assert plain_bound(walk.price) - 1e-8 <= bound < plain_bound(price)
-    assert walk.share.sum() == pytest.approx(problem.k)
+    descent, bound = walked(40)
+    assert plain_bound(descent.price) - 1e-8 <= bound < plain_bound(price)
+    assert descent.share.sum() == pytest.approx(problem.k)
 
 
 @pytest.mark.parametrize("seed", range(60))

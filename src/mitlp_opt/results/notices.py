@@ -44,7 +44,7 @@ def count_ties(problem: Problem, outline: Outline, control: Control) -> Ties | N
 
     None where a site's value alone means nothing.
     """
-    from mitlp_opt.methods.exact.pricing import Basket, Cheapest, Market, bound_worths
+    from mitlp_opt.methods.exact.pricing import GainBuffer, PriceGroups, Subproblem, bound_worths
 
     free, choices = where(problem.allowed & ~problem.required), _choices(problem)
     if problem.serve_all or not 0 < choices <= len(free):
@@ -52,18 +52,20 @@ def count_ties(problem: Problem, outline: Outline, control: Control) -> Ties | N
     counts, people = problem.counts, int(problem.counts.sum())
     last_gain, no_price = np.zeros(len(problem.capacity)), np.zeros(len(counts))
     capacity = np.minimum(problem.capacity, people)
-    market = Market(outline.columns, capacity, problem.bonus, last_gain, counts)
+    subproblem = Subproblem(outline.columns, capacity, problem.bonus, last_gain, counts)
 
     def worths(sites: Indices, unseen: int) -> Floats:
         """If so many more customers were at the ceiling on each site's missing pairs."""
-        others = Cheapest(np.zeros(1), np.array([unseen]))
-        others = others if unseen else Cheapest(np.empty(0), np.empty(0, np.int64))
+        others = PriceGroups(np.zeros(1), np.array([unseen]))
+        others = others if unseen else PriceGroups(np.empty(0), np.empty(0, np.int64))
         worth = np.empty(len(sites))
 
         def fill(span: slice) -> None:
-            basket = Basket.empty(len(counts) + 1)
+            buffer = GainBuffer.empty(len(counts) + 1)
             chunk = sites[span]
-            bound_worths(market, outline.rest, no_price, others, chunk, True, basket, worth[span])
+            bound_worths(
+                subproblem, outline.rest, no_price, others, chunk, True, buffer, worth[span]
+            )
 
         list(control.map(fill, spans(len(sites), _SITES_A_CHUNK)))
         return worth

@@ -14,11 +14,13 @@ def test_any_start_gives_the_optimum_and_prices_that_prove_it(seed, monkeypatch)
     rng, counts = np.random.default_rng(seed), problem.counts
     sites = np.arange(len(problem.site_ids), dtype=np.int32)
     capacity = np.minimum(problem.capacity, counts.sum())
-    fine = -200.0 if problem.serve_all else 0.0
+    penalty = -200.0 if problem.serve_all else 0.0
     price = rng.uniform(0, 2, len(sites)) * (rng.random(len(sites)) < 0.6)
-    seat = rng.integers(-1, len(sites) + 1, len(counts)).astype(np.int32)
+    start = rng.integers(-1, len(sites) + 1, len(counts)).astype(np.int32)
 
-    found = solve_transport(problem.values(sites), capacity, counts, fine, price, Control(), seat)
+    found = solve_transport(
+        problem.values(sites), capacity, counts, penalty, price, Control(), start
+    )
 
     values = matrix_of(problem)
     optimum = best_assignment_value(problem, values, sites)
@@ -30,7 +32,7 @@ def test_any_start_gives_the_optimum_and_prices_that_prove_it(seed, monkeypatch)
     assert rows.amount.sum() + found.unserved == counts.sum()
 
     nets = np.nan_to_num(values, nan=-np.inf) - found.site_price[:, None]
-    ranked = np.sort(np.vstack([nets, np.full((2, len(counts)), fine)]), axis=0)
+    ranked = np.sort(np.vstack([nets, np.full((2, len(counts)), penalty)]), axis=0)
     assert found.preferences.best == pytest.approx(ranked[-1], abs=1e-9)
     assert found.preferences.second == pytest.approx(ranked[-2], abs=1e-9)
     dual = counts @ ranked[-1] + capacity @ found.site_price

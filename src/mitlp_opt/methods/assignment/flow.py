@@ -159,7 +159,7 @@ def assign_by_flow(problem: Problem, sites: Indices, control: Control) -> Assign
         open_ended = network.outside > least
         if not outside[open_ended].any():
             break
-        lists.widen(open_ended & ((outside > 0) | _cornered(network, flow)))
+        lists.widen(open_ended & ((outside > 0) | _without_room(network, flow)))
     site, customer = network.sender, network.receiver
     if not lists.sites_choose:
         site, customer = customer, site
@@ -168,14 +168,14 @@ def assign_by_flow(problem: Problem, sites: Indices, control: Control) -> Assign
     return Assignment(site[used], customer[used], flow[used], network.value[used])
 
 
-def _cornered(network: Network, flow: Counts) -> Mask:
+def _without_room(network: Network, flow: Counts) -> Mask:
     """The choosers with no listed partner that has room and is as good as outside.
 
     They are the next to be pushed outside, and would otherwise cost a flow for every few of them.
     """
     has_room = np.bincount(network.receiver, flow, len(network.capacity)) < network.capacity
-    refuges = has_room[network.receiver] & (network.value >= network.outside[network.sender])
-    return np.asarray(np.bincount(network.sender[refuges], minlength=len(network.supply)) == 0)
+    has_fallback = has_room[network.receiver] & (network.value >= network.outside[network.sender])
+    return np.asarray(np.bincount(network.sender[has_fallback], minlength=len(network.supply)) == 0)
 
 
 class _Shortlists:

@@ -58,8 +58,8 @@ def assign_greedily(problem: Problem, sites: Indices, control: Control) -> Assig
         return assignment
     from mitlp_opt.methods.served.greedy import finish_greedily
 
-    hopeful = with_room(open_sites.near(where(left > 0)))
-    return finish_greedily(problem, hopeful, assignment, control)
+    reachable = with_room(open_sites.near(where(left > 0)))
+    return finish_greedily(problem, reachable, assignment, control)
 
 
 def _best_band(chunks: Chunks, left: Counts, above: float) -> tuple[Pairs, bool]:

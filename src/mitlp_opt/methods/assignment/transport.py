@@ -1,8 +1,8 @@
 """The optimal assignment to a few sites, with its prices, from a warm start.
 
-Every customer sits where value less price is greatest, so some sites are over capacity and some
+Every customer starts where value less price is greatest, so some sites are over capacity and some
 priced ones are under it. Each path moves customers along a chain of sites from a surplus to a
-shortage, and raises prices so that everyone still sits where they like best.
+shortage, and raises prices so that everyone is still at their best site.
 
 The graph has a node for each site and a last one for being unserved, which is also where spare
 places go. Its arc from a to b stands for the customer at a who loses least by moving to b. That
@@ -281,13 +281,13 @@ def solve_transport(
     unserved_value: float,
     site_price: Floats,
     control: Control,
-    seat: Indices | None = None,
+    assigned: Indices | None = None,
     must_beat: float = -np.inf,
     on_draft: Callable[[Transport], object] | None = None,
 ) -> Transport:
     """Any `site_price` of at least 0 will do as a start; the nearer the answer, the quicker.
 
-    `seat` is where each customer starts if it ties for their best, as in `Preferences.site`.
+    `assigned` is where each customer starts if it ties for their best, as in `Preferences.site`.
     Trips that share a street tie by the thousand, so prices alone make a poor start.
 
     Each customer is offered only their few best sites. If the final prices show that someone
@@ -301,11 +301,11 @@ def solve_transport(
     can_fill = capacity < counts.sum()
     price = np.append(site_price * can_fill, 0.0)
     width = _FIRST_WIDTH if can_fill.any() else 3
-    leeway = price.max() / 4
-    seat = np.full(len(counts), -1, np.int32) if seat is None else seat
+    margin = price.max() / 4
+    assigned = np.full(len(counts), -1, np.int32) if assigned is None else assigned
     while True:
         choices, preferences, load = _choose(
-            columns, counts, unserved_value, price, seat, width, leeway
+            columns, counts, unserved_value, price, assigned, width, margin
         )
         moved = _settle(choices, load, capacity, price, control)
         used = np.flatnonzero(choices.amount)
@@ -314,16 +314,16 @@ def solve_transport(
         if moved and earned > must_beat:
             places = np.empty(len(counts), np.int64)
             places[used // width] = used
-            seat = choices.node[places]
-            offered = choices.value[places] - price[seat]
-            preferences = _choose(columns, counts, unserved_value, price, seat, 3, 0.0)[1]
+            assigned = choices.node[places]
+            offered = choices.value[places] - price[assigned]
+            preferences = _choose(columns, counts, unserved_value, price, assigned, 3, 0.0)[1]
             rounding = 4 * _TIE * (price.max() + np.abs(offered))
-            everything = width > sites and leeway == np.inf
+            everything = width > sites and margin == np.inf
             if not everything and (preferences.best > offered + rounding).any():
                 if on_draft:
                     on_draft(Transport(earned, unserved, price[:-1].copy(), preferences, choices))
                 width = _wider(width, sites, len(counts))
-                leeway = np.inf if width > min(sites, 2 * _FIRST_WIDTH) else leeway
+                margin = np.inf if width > min(sites, 2 * _FIRST_WIDTH) else margin
                 continue
         return Transport(earned, unserved, price[:-1], preferences, choices)
 
@@ -340,21 +340,21 @@ def _choose(
     counts: Counts,
     unserved_value: float,
     price: Floats,
-    seat: Indices,
+    assigned: Indices,
     width: int,
-    leeway: float,
+    margin: float,
 ) -> tuple[Choices, Preferences, Counts]:
     """Put everyone where they like best at `price`. Also returns each node's load.
 
-    A site is no choice unless it would beat staying away once its price fell by `leeway`.
+    A site is no choice unless it would beat staying away once its price fell by `margin`.
     """
     size = len(counts) * width
     choices = Choices(width, np.empty(size, np.int32), np.empty(size), np.empty(size, np.int64))
     best, second = np.empty((2, len(counts)))
-    preferences = Preferences(best, second, seat.copy())
+    preferences = Preferences(best, second, assigned.copy())
     load = np.zeros(len(price), np.int64)
     _rank_choices(
-        columns, counts, unserved_value, unserved_value - leeway, price, choices, preferences, load
+        columns, counts, unserved_value, unserved_value - margin, price, choices, preferences, load
     )
     return choices, preferences, load
 
@@ -364,30 +364,31 @@ def _rank_choices(
     columns: Columns,
     counts: Counts,
     unserved_value: float,
-    hopeless: float,
+    least_net: float,
     price: Floats,
     choices: Choices,
     preferences: Preferences,
     load: Counts,
 ) -> None:
-    """`preferences.site` comes in as the seats to keep on a tie."""
+    """`preferences.site` comes in as the sites to keep on a tie."""
     width, node, value, amount = choices
-    best, second, seat = preferences
-    unserved, dearest = len(columns.start), 0.0
-    seated, to_beat = best, second  # until the last loop: the seat's value; the worst net kept
+    best, second, assigned = preferences
+    unserved, top_price = len(columns.start), 0.0
+    # Until the last loop, these hold the starting site's value and the worst net value kept.
+    start_value, to_beat = best, second
     for place in range(len(node)):
         node[place], value[place], amount[place] = -1, -np.inf, 0
     for j in range(len(counts)):
-        to_beat[j] = hopeless
-        seated[j] = unserved_value if seat[j] == unserved else -np.inf
+        to_beat[j] = least_net
+        start_value[j] = unserved_value if assigned[j] == unserved else -np.inf
     for site in range(unserved):
         customers = columns.customer[columns.start[site] : columns.end[site]]
         values = columns.value[columns.start[site] : columns.end[site]]
-        dearest = max(dearest, price[site])
+        top_price = max(top_price, price[site])
         for pair in range(len(values)):
             customer, net = uint32(customers[pair]), values[pair] - price[site]
-            if seat[customer] == site:
-                seated[customer] = values[pair]
+            if assigned[customer] == site:
+                start_value[customer] = values[pair]
             if net > to_beat[customer] and values[pair] > unserved_value:
                 first = customers[pair] * width
                 place = last = first + width - 2
@@ -395,22 +396,22 @@ def _rank_choices(
                     node[place], value[place] = node[place - 1], value[place - 1]
                     place -= 1
                 node[place], value[place] = site, values[pair]
-                to_beat[customer] = max(hopeless, value[last] - price[node[last]])
+                to_beat[customer] = max(least_net, value[last] - price[node[last]])
     for j in range(len(counts)):
         first, last = j * width, (j + 1) * width - 1
         node[last], value[last] = unserved, unserved_value
         net = value[first] - price[node[first]]
         runner_up = value[first + 1] - price[node[first + 1]]
         place, top = (first, net) if net > unserved_value else (last, unserved_value)
-        if seated[j] - price[seat[j]] >= top - _TIE * (dearest + abs(top)):
-            place = last if seat[j] == unserved else first
-            while node[place] != seat[j] and place < last - 1:
+        if start_value[j] - price[assigned[j]] >= top - _TIE * (top_price + abs(top)):
+            place = last if assigned[j] == unserved else first
+            while node[place] != assigned[j] and place < last - 1:
                 place += 1
-            node[place], value[place] = seat[j], seated[j]
+            node[place], value[place] = assigned[j], start_value[j]
         amount[place] = counts[j]
         load[node[place]] += counts[j]
-        # Where the seat is not the first choice, the two tie.
-        seat[j], best[j] = node[place], top
+        # Where the start is not the first choice, the two tie.
+        assigned[j], best[j] = node[place], top
         second[j] = max(runner_up, unserved_value) if place == first else max(net, unserved_value)
         if place == last:
             second[j] = top

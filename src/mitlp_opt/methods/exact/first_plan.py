@@ -6,10 +6,13 @@ import numpy as np
 
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, where
 from mitlp_opt.core.control import Control
-from mitlp_opt.methods.exact.plans import Layout, Plans
+from mitlp_opt.methods.exact.plans import Plans, Solution
 from mitlp_opt.methods.exact.pricing import Pricer, greatest
 from mitlp_opt.problem.problem import Problem
 from mitlp_opt.problem.rules import Rules
+
+# Sites share customers, so their worths alone overstate what money can buy. Lower rates are tried.
+_RATE_SHARES = (1.0, 0.5, 0.2, 0.0)
 
 
 def greedy_sites(
@@ -34,7 +37,7 @@ def greedy_sites(
             _bar(problem, rules, np.array(chosen, np.int32), sites, gain)
         if not (gain > -np.inf).any():
             break
-        # Gains only fall, so an old one is a bound, and only the leaders need a new look.
+        # Gains only fall, so an old gain is a bound, and only the highest need recomputing.
         batch = 8
         while not fresh[leader := int(gain.argmax())]:
             stale = greatest(np.where(fresh, -np.inf, gain), batch)
@@ -79,16 +82,12 @@ def _open(problem: Problem, pricer: Pricer, site: int, price: Floats, waiting: C
     return float(gain[order][taken > 0].min()) if is_full else 0.0
 
 
-# Sites share customers, so their worths alone overstate what money can buy.
-_RATE_SHARES = (1.0, 0.5, 0.2, 0.0)
-
-
-def first_layout(
+def first_solution(
     problem: Problem, pricer: Pricer, plans: Plans, control: Control
-) -> tuple[Layout, float]:
-    """It may break a constraint. Beside it is the worth that it asked of each unit of cost."""
+) -> tuple[Solution, float]:
+    """A greedy solution, perhaps infeasible, and the rate that it charged on costs."""
 
-    def greedy(among: Problem, rate: float) -> tuple[Layout, float]:
+    def greedy(among: Problem, rate: float) -> tuple[Solution, float]:
         start = greedy_sites(among, pricer, plans.unserved_value, control, rate)
         return plans.evaluate(*start), rate
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from mitlp_opt.core.arrays import where
 from mitlp_opt.core.control import Control, Stopped
-from mitlp_opt.methods.exact.first_plan import first_layout
+from mitlp_opt.methods.exact.first_plan import first_solution
 from mitlp_opt.methods.exact.plans import Plans
 from mitlp_opt.methods.exact.pricing import Pricer, greatest
 from mitlp_opt.methods.exact.search import Search
@@ -39,19 +39,19 @@ def solve_local_search(problem: Problem, options: Options, control: Control) -> 
         pricer = Pricer(problem, control)
         plans = Plans(problem, pricer, control)
         swapper = Swapper(problem, pricer, plans, control)
-        layout, rate = first_layout(problem, pricer, plans, control)
+        solution, rate = first_solution(problem, pricer, plans, control)
         charges = rate * problem.rules.cost if rate and problem.rules else None
         allowed, many = where(problem.allowed), 5 * problem.k + 1000
         while True:
-            only, lacking, freed = swapper.leeway(layout, allowed)
+            only, lacking, freed = swapper.limits(solution, allowed)
             sites = allowed[(only != NO_SLOT) & (lacking <= freed.max())]
-            best, second, _ = layout.transport.preferences
+            best, second, _ = solution.transport.preferences
             worth = pricer.worths(sites, (best + second) / 2, min(many, len(sites)), 0, charges)
             candidates = sites[np.sort(greatest(worth, many))]
-            improved = swapper.improve(layout, candidates, _FAILED_SWAPS_IN_A_ROW)
-            if improved is layout:
+            improved = swapper.improve(solution, candidates, _FAILED_SWAPS_IN_A_ROW)
+            if improved is solution:
                 break
-            layout = improved
+            solution = improved
         if plans.best is None:
             return Outcome(warnings=(none_found(problem),))
     return Outcome(plans.best_plan() if plans else None)

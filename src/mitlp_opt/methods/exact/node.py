@@ -1,4 +1,4 @@
-"""A part of the search: some sites decided, and the prices that bound the rest."""
+"""A node of the search tree: some sites decided, and the prices that bound the rest."""
 
 import math
 from dataclasses import dataclass, field, replace
@@ -6,37 +6,37 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from mitlp_opt.core.arrays import Floats, Indices, Mask, where
-from mitlp_opt.methods.exact.volume import NO_AVERAGE, Walk
+from mitlp_opt.methods.exact.volume import NO_AVERAGE, Descent
 from mitlp_opt.problem.problem import Problem
 
-_FIRST_PACE = 0.1
+_FIRST_STEP_SIZE = 0.1
 
 
 @dataclass
-class Part:
+class Node:
     """The plans that open the first `forced` of `sites` and no site outside them."""
 
     sites: Indices
     forced: int
-    walk: Walk  # its `share` follows `sites`
+    descent: Descent  # its `share` follows `sites`
     bound: float = math.inf
-    # At the walk's prices: the bound that they give, and upper bounds on the sites' worths.
+    # At the descent's prices: the bound that they give, and upper bounds on the sites' worths.
     value: float = math.inf
     worth: Floats | None = None
     spare: float = 1.0  # how many sites the core has beyond those chosen, as a multiple of them
     breadth: float = 2.0  # the core's pairs at a site, as a multiple of those it takes
-    # By row of `Tolls`, as far as the part knows them: its price, and its average unused share.
-    # Parts share these arrays, so they are replaced and never written to.
-    toll: Floats = field(default_factory=lambda: np.empty(0))
+    # For each row of `RuleMultipliers` that the node knows: its multiplier and its mean slack.
+    # Nodes share these arrays, so they are replaced and never written to.
+    multiplier: Floats = field(default_factory=lambda: np.empty(0))
     slack: Floats = field(default_factory=lambda: np.empty(0))
 
     @classmethod
-    def whole(cls, problem: Problem, price: Floats) -> "Part":
+    def root(cls, problem: Problem, price: Floats) -> "Node":
         required = where(problem.required)
         sites = np.append(required, where(problem.allowed & ~problem.required))
-        pace = np.array([_FIRST_PACE, NO_AVERAGE])
-        walk = Walk(price, np.zeros(len(price)), np.zeros(len(sites)), pace)
-        return cls(sites, len(required), walk).under_rules(problem)
+        step_size = np.array([_FIRST_STEP_SIZE, NO_AVERAGE])
+        descent = Descent(price, np.zeros(len(price)), np.zeros(len(sites)), step_size)
+        return cls(sites, len(required), descent).under_rules(problem)
 
     @property
     def is_empty(self) -> bool:
@@ -44,13 +44,13 @@ class Part:
 
     def restart(self) -> None:
         """Take long steps again, since a decision has moved the optimum."""
-        self.walk.pace[0] = max(self.walk.pace[0], _FIRST_PACE)
+        self.descent.step_size[0] = max(self.descent.step_size[0], _FIRST_STEP_SIZE)
 
-    def narrowed(self, problem: Problem, opened: Mask, closed: Mask) -> "Part":
+    def narrowed(self, problem: Problem, opened: Mask, closed: Mask) -> "Node":
         """A copy with more sites decided. The masks follow `sites`."""
         return self._decided(opened, closed).under_rules(problem)
 
-    def under_rules(self, problem: Problem) -> "Part":
+    def under_rules(self, problem: Problem) -> "Node":
         """Without the sites that the budget or the spacing now rules out."""
         if problem.rules is None:
             return self
@@ -63,14 +63,14 @@ class Part:
             return self
         return self._decided(nothing, np.append(nothing[: self.forced], ~joinable))
 
-    def _decided(self, opened: Mask, closed: Mask) -> "Part":
+    def _decided(self, opened: Mask, closed: Mask) -> "Node":
         opened = opened | (np.arange(len(self.sites)) < self.forced)
         order = np.append(where(opened), where(~opened & ~closed))
-        price, shortfall, share, pace = self.walk
+        price, shortfall, share, step_size = self.descent
         return replace(
             self,
             sites=self.sites[order],
             forced=int(opened.sum()),
-            walk=Walk(price.copy(), shortfall.copy(), share[order], pace.copy()),
+            descent=Descent(price.copy(), shortfall.copy(), share[order], step_size.copy()),
             worth=None if self.worth is None else self.worth[order],
         )

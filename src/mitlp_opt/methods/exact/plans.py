@@ -12,8 +12,8 @@ from mitlp_opt.methods.exact.pricing import Pricer
 from mitlp_opt.problem.problem import OPTIMAL_GAP, Plan, Problem
 
 
-class Layout(NamedTuple):
-    """Open sites, optimally assigned. Under `serve_all`, `value` has a fine for the unserved."""
+class Solution(NamedTuple):
+    """Open sites, optimally assigned. Under `serve_all`, `value` has a penalty for the unserved."""
 
     sites: Indices
     transport: Transport
@@ -22,7 +22,7 @@ class Layout(NamedTuple):
 
 class Plans:
     def __init__(self, problem: Problem, pricer: Pricer, control: Control) -> None:
-        self.best: Layout | None = None
+        self.best: Solution | None = None
         self._problem = problem
         self._pricer = pricer
         self._control = control
@@ -33,56 +33,56 @@ class Plans:
         bonus = bonuses[: problem.k]
         places = min(int(problem.counts.sum()), problem.k * int(pricer.capacity.max()))
         # A crude bound, for a run that is stopped before it has a better one.
-        self.utmost = float(highest * places + bonuses[::-1][: problem.k].clip(0).sum())
+        self.crude_bound = float(highest * places + bonuses[::-1][: problem.k].clip(0).sum())
         # No plan is worth less, so a bound below it proves that there is none.
         self.worst = float(lowest * problem.counts.sum() + bonus[bonus < 0].sum())
-        # A chain of moves that makes room for one more passes each site at most once, so with
-        # this fine an assignment serves everyone that it can.
-        fine = (problem.k + 1) * (highest - lowest) + np.abs(problem.bonus).max() + 1
-        self.unserved_value = -float(fine) if problem.serve_all else 0.0
+        # A chain of moves that makes room for one more customer passes each site at most once.
+        # The penalty exceeds any such chain's loss, so an assignment serves everyone that it can.
+        penalty = (problem.k + 1) * (highest - lowest) + np.abs(problem.bonus).max() + 1
+        self.unserved_value = -float(penalty) if problem.serve_all else 0.0
 
-    def feasible(self, layout: Layout) -> bool:
+    def feasible(self, solution: Solution) -> bool:
         problem = self._problem
-        return not (problem.serve_all and layout.transport.unserved) and problem.permits(
-            layout.sites
+        return not (problem.serve_all and solution.transport.unserved) and problem.permits(
+            solution.sites
         )
 
     def evaluate(
         self,
         sites: Indices,
         site_price: Floats | None = None,
-        seat: Indices | None = None,
+        assigned: Indices | None = None,
         must_beat: float = -np.inf,
-    ) -> Layout:
+    ) -> Solution:
         """Assign optimally, and keep the result if it is the best plan so far.
 
-        A layout that seems unable to beat `must_beat` is left unfinished.
+        A solution that seems unable to beat `must_beat` is left unfinished.
         """
         problem, pricer = self._problem, self._pricer
         price = pricer.threshold[sites] if site_price is None else site_price
         bonus = float(problem.bonus[sites].sum())
 
-        def keep(transport: Transport) -> Layout:
-            layout = Layout(sites, transport, transport.earned + bonus)
-            if (self.best is None or layout.value > self.best.value) and self.feasible(layout):
-                self.best = layout
-                self._control.objective = layout.value
-            return layout
+        def keep(transport: Transport) -> Solution:
+            solution = Solution(sites, transport, transport.earned + bonus)
+            if (self.best is None or solution.value > self.best.value) and self.feasible(solution):
+                self.best = solution
+                self._control.objective = solution.value
+            return solution
 
         while True:
             demand = pricer.capacity[sites], problem.counts, self.unserved_value
             columns = pricer.store.columns.view(sites)
             transport = solve_transport(
-                columns, *demand, price, self._control, seat, must_beat - bonus, keep
+                columns, *demand, price, self._control, assigned, must_beat - bonus, keep
             )
-            layout = keep(transport)
-            price, seat = transport.site_price, transport.preferences.site
+            solution = keep(transport)
+            price, assigned = transport.site_price, transport.preferences.site
             tempting = pricer.store.rest[sites] - price > transport.preferences.best.min()
             if not tempting.any():
                 break
             pricer.store.complete(sites[tempting])
         pricer.effort += 4 * int(columns.lengths.sum()) + 200 * len(problem.counts) + 100_000
-        return layout
+        return solution
 
     def best_plan(self) -> Plan | None:
         if self.best is None:
@@ -95,14 +95,16 @@ class Plans:
 _CLOSED_FULLY_UP_TO = 500
 
 
-class Goal:
+class Pruner:
+    """Decides which bounds are low enough to prune, and remembers the highest that was."""
+
     def __init__(self, problem: Problem, pricer: Pricer, plans: Plans, gap: float) -> None:
         self._plans = plans
-        self._given_up = -math.inf
+        self._pruned = -math.inf
         values, rest = pricer.store.columns.value, pricer.store.rest
         self._whole = bool((rest == -np.inf).all()) and all(
-            (part == np.rint(part)).all()
-            for part in (problem.bonus, *np.array_split(values, 1 + len(values) // 65536))
+            (piece == np.rint(piece)).all()
+            for piece in (problem.bonus, *np.array_split(values, 1 + len(values) // 65536))
         )
         pairs = len(values) + np.count_nonzero(rest > -np.inf) * len(problem.counts)
         if gap <= OPTIMAL_GAP and pairs <= _CLOSED_FULLY_UP_TO:
@@ -126,14 +128,14 @@ class Goal:
         best = self._plans.best
         return best.value if best else self.cutoff - 1 - abs(self.cutoff)
 
-    def give_up(self, bound: float) -> None:
+    def prune(self, bound: float) -> None:
         """Record that plans worth up to `bound` will not be searched."""
-        self._given_up = max(self._given_up, bound)
+        self._pruned = max(self._pruned, bound)
 
     def proved(self, open_bound: float) -> float:
         """The bound on the whole problem, given one on all that is still to be searched."""
         best = self._plans.best
-        bound = max(open_bound, self._given_up, best.value if best else -math.inf)
+        bound = max(open_bound, self._pruned, best.value if best else -math.inf)
         if self._whole and math.isfinite(bound) and _rounding(bound) < 0.5:
             return float(math.floor(bound + _rounding(bound)))
         return bound

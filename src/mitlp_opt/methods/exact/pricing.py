@@ -17,8 +17,8 @@ from mitlp_opt.problem.problem import Problem
 from mitlp_opt.problem.store import ColumnStore
 
 
-class Market(NamedTuple):
-    """Some sites with their columns. Site arrays follow `columns`; `counts` is by customer."""
+class Subproblem(NamedTuple):
+    """The data of the Lagrangian subproblem. `counts` is by customer, and the rest by site."""
 
     columns: Columns
     capacity: Counts
@@ -27,18 +27,18 @@ class Market(NamedTuple):
     counts: Counts
 
 
-class Basket(NamedTuple):
-    """Room for one column's gains and their counts."""
+class GainBuffer(NamedTuple):
+    """Scratch space for one column's gains and their counts."""
 
     gain: Floats
     weight: Counts
 
     @classmethod
-    def empty(cls, size: int) -> "Basket":
+    def empty(cls, size: int) -> "GainBuffer":
         return cls(np.empty(size + 1), np.empty(size + 1, np.int64))
 
 
-class Cheapest(NamedTuple):
+class PriceGroups(NamedTuple):
     """The customers in groups of rising price. No price in a group is below the group's."""
 
     price: Floats
@@ -60,12 +60,12 @@ def gain_above(columns: Columns, site: int, counts: Counts, price: Floats, level
 
 @inner
 def gather_gains(
-    columns: Columns, site: int, counts: Counts, price: Floats, level: float, basket: Basket
+    columns: Columns, site: int, counts: Counts, price: Floats, level: float, buffer: GainBuffer
 ) -> int:
-    """Put the column's gains above `level` in the basket, and return how many."""
+    """Put the column's gains above `level` in the buffer, and return how many."""
     customers = columns.customer[columns.start[site] : columns.end[site]]
     values = columns.value[columns.start[site] : columns.end[site]]
-    gain, weight = basket
+    gain, weight = buffer
     size = uint64(0)
     for pair in range(len(values)):
         customer = uint32(customers[pair])
@@ -76,12 +76,12 @@ def gather_gains(
 
 
 @summing
-def select(basket: Basket, size: int, capacity: int, guess: float) -> tuple[float, float]:
-    """The sum of the best `capacity` units in the basket, and the last one's gain.
+def select(buffer: GainBuffer, size: int, capacity: int, guess: float) -> tuple[float, float]:
+    """The sum of the best `capacity` units in the buffer, and the last one's gain.
 
-    That gain is 0 if everything fits. This is a weighted quickselect; it spoils the basket.
+    That gain is 0 if everything fits. This is a weighted quickselect; it overwrites the buffer.
     """
-    gain, weight = basket
+    gain, weight = buffer
     total, room, pivot, first = 0.0, capacity, guess, True
     while size:
         above = equal = 0
@@ -122,28 +122,28 @@ def select(basket: Basket, size: int, capacity: int, guess: float) -> tuple[floa
 
 @kernel
 def bound_worths(
-    market: Market,
+    subproblem: Subproblem,
     rest: Floats,
     price: Floats,
-    cheapest: Cheapest,
+    cheapest: PriceGroups,
     sites: Indices,
     tight: bool,
-    basket: Basket,
+    buffer: GainBuffer,
     worth: Floats,
 ) -> None:
     """An upper bound on the worth of each of `sites`; with `tight`, the best that is known.
 
     A column's missing pairs, worth at most `rest`, are taken to be with the cheapest customers.
     """
-    columns, capacity, bonus, threshold, counts = market
+    columns, capacity, bonus, threshold, counts = subproblem
     for i, site in enumerate(sites):
         if tight:
-            size = gather_gains(columns, site, counts, price, 0.0, basket)
+            size = gather_gains(columns, site, counts, price, 0.0, buffer)
             for group in range(len(cheapest.price)):
-                basket.gain[size] = rest[site] - cheapest.price[group]
-                basket.weight[size] = cheapest.people[group]
-                size += basket.gain[size] > 0
-            gained, threshold[site] = select(basket, size, capacity[site], threshold[site])
+                buffer.gain[size] = rest[site] - cheapest.price[group]
+                buffer.weight[size] = cheapest.people[group]
+                size += buffer.gain[size] > 0
+            gained, threshold[site] = select(buffer, size, capacity[site], threshold[site])
         else:
             level = threshold[site]
             gained = capacity[site] * level + gain_above(columns, site, counts, price, level)
@@ -157,7 +157,7 @@ def bound_worths(
 
 _PAIRS_A_CHUNK = 1_000_000
 _PRICE_GROUPS = 48
-_NOBODY = Cheapest(np.empty(0), np.empty(0, np.int64))
+_NOBODY = PriceGroups(np.empty(0), np.empty(0, np.int64))
 
 
 def greatest(scores: Floats, many: int) -> Indices:
@@ -185,13 +185,13 @@ class Pricer:
         self._lazy = bool((self.store.rest > -np.inf).any())
 
     @property
-    def market(self) -> Market:
+    def subproblem(self) -> Subproblem:
         problem = self._problem
         columns = self.store.columns
-        return Market(columns, self.capacity, problem.bonus, self.threshold, problem.counts)
+        return Subproblem(columns, self.capacity, problem.bonus, self.threshold, problem.counts)
 
-    def basket(self) -> Basket:
-        return Basket.empty(len(self._problem.counts) + _PRICE_GROUPS)
+    def buffer(self) -> GainBuffer:
+        return GainBuffer.empty(len(self._problem.counts) + _PRICE_GROUPS)
 
     def worths(
         self,
@@ -207,7 +207,7 @@ class Pricer:
         """
         cheapest = self._cheapest(price)
 
-        def bound(some: Indices, unseen: Cheapest, tight: bool) -> Floats:
+        def bound(some: Indices, unseen: PriceGroups, tight: bool) -> Floats:
             worth = self._bound(some, price, unseen, tight)
             return worth if charges is None else worth - charges[some]
 
@@ -241,7 +241,7 @@ class Pricer:
 
     def known_worths(self, sites: Indices, price: Floats, counts: Counts) -> Floats:
         """The worths from the pairs seen so far alone, with other `counts`."""
-        return self._bound(sites, price, _NOBODY, True, self.market._replace(counts=counts))
+        return self._bound(sites, price, _NOBODY, True, self.subproblem._replace(counts=counts))
 
     def chunks(self, sites: Indices) -> list[Indices]:
         """`sites` in runs of about equal work."""
@@ -259,29 +259,29 @@ class Pricer:
         self,
         sites: Indices,
         price: Floats,
-        cheapest: Cheapest,
+        cheapest: PriceGroups,
         tight: bool,
-        market: Market | None = None,
+        subproblem: Subproblem | None = None,
     ) -> Floats:
-        sellers, rest = market or self.market, self.store.rest
+        chosen, rest = subproblem or self.subproblem, self.store.rest
 
         def bound(chunk: Indices) -> Floats:
             worth = np.empty(len(chunk))
-            bound_worths(sellers, rest, price, cheapest, chunk, tight, self.basket(), worth)
+            bound_worths(chosen, rest, price, cheapest, chunk, tight, self.buffer(), worth)
             return worth
 
         return np.concatenate([np.empty(0), *self._control.map(bound, self.chunks(sites))])
 
-    def _cheapest(self, price: Floats) -> Cheapest:
+    def _cheapest(self, price: Floats) -> PriceGroups:
         if not self._lazy:
             return _NOBODY
         counts, lowest = self._problem.counts, price.min()
         enough = int(self.capacity.max())
         if (people := counts[price == lowest].sum()) >= enough:
-            return Cheapest(np.array([lowest]), np.array([people]))
+            return PriceGroups(np.array([lowest]), np.array([people]))
         order = greatest(-price, enough)
         order = order[np.argsort(price[order])]
         firsts = np.unique(np.geomspace(1, len(order), _PRICE_GROUPS).astype(np.int64)) - 1
         people = np.add.reduceat(counts[order], firsts)
         people[-1] += counts.sum() - people.sum()
-        return Cheapest(price[order[firsts]], people)
+        return PriceGroups(price[order[firsts]], people)

@@ -1,8 +1,8 @@
-"""The Lagrangian bound on a part of the search.
+"""The Lagrangian bound on a node of the search.
 
 Give each customer a price and drop the rule that they are served once. The sum of the prices plus
 the worths of the best sites then bounds every plan. Prices are improved on a small core of sites
-and pairs, but a bound is only ever taken from pricing all sites of the part.
+and pairs, but a bound is only ever taken from pricing all sites of the node.
 """
 
 import math
@@ -12,11 +12,11 @@ import numpy as np
 from mitlp_opt.core.arrays import Floats, Indices
 from mitlp_opt.core.control import Control
 from mitlp_opt.methods.exact.core import Core, Cores
-from mitlp_opt.methods.exact.node import Part
-from mitlp_opt.methods.exact.plans import Goal
+from mitlp_opt.methods.exact.node import Node
+from mitlp_opt.methods.exact.plans import Pruner
 from mitlp_opt.methods.exact.pricing import Pricer, greatest
-from mitlp_opt.methods.exact.rule_multipliers import Tolls
-from mitlp_opt.methods.exact.volume import NO_TARIFF, Quota, Scratch, Tariff, Walk, walk_prices
+from mitlp_opt.methods.exact.rule_multipliers import RuleMultipliers
+from mitlp_opt.methods.exact.volume import NO_RULE_ROWS, Descent, Quota, RuleRows, Scratch, descend
 from mitlp_opt.problem.problem import Problem
 
 _PAIR_STEPS_BETWEEN_CHECKS = 50_000_000
@@ -30,139 +30,155 @@ Aim = tuple[float, float]  # the bound that the steps aim for, and one that is l
 
 
 class Relaxation:
-    def __init__(self, problem: Problem, pricer: Pricer, goal: Goal, control: Control) -> None:
+    def __init__(self, problem: Problem, pricer: Pricer, pruner: Pruner, control: Control) -> None:
         self._problem = problem
         self._pricer = pricer
-        self._goal = goal
+        self._pruner = pruner
         self._cores = Cores(pricer, control)
-        self._tolls = Tolls(problem, problem.rules, control) if problem.rules else None
+        self._multipliers = (
+            RuleMultipliers(problem, problem.rules, control) if problem.rules else None
+        )
         self._control = control
 
-    def quota(self, part: Part) -> Quota:
-        slots = min(self._problem.k, len(part.sites)) - part.forced
-        return Quota(part.forced, slots, self._problem.exactly_k)
+    def quota(self, node: Node) -> Quota:
+        slots = min(self._problem.k, len(node.sites)) - node.forced
+        return Quota(node.forced, slots, self._problem.exactly_k)
 
-    def is_decided(self, part: Part) -> bool:
-        """Whether the part holds one choice of sites, which is then `rounded(part)`."""
-        forced, slots, exactly = self.quota(part)
-        return slots == 0 or (exactly and forced + slots == len(part.sites))
+    def is_decided(self, node: Node) -> bool:
+        """Whether the node holds one choice of sites, which is then `rounded(node)`."""
+        forced, slots, exactly = self.quota(node)
+        return slots == 0 or (exactly and forced + slots == len(node.sites))
 
-    def rounded(self, part: Part) -> Indices:
+    def rounded(self, node: Node) -> Indices:
         """The sites that the relaxation chose most often."""
-        forced, slots, exactly = self.quota(part)
-        share = part.walk.share[forced:]
+        forced, slots, exactly = self.quota(node)
+        share = node.descent.share[forced:]
         if not exactly:
             slots = min(slots, math.ceil(share.sum() - 0.2))
-        return np.append(part.sites[:forced], part.sites[forced + greatest(share, slots)])
+        return np.append(node.sites[:forced], node.sites[forced + greatest(share, slots)])
 
-    def price(self, part: Part, every_site: bool = False) -> Floats:
-        """Bound the part at its walk's prices, and return its sites' worths."""
-        forced, slots, exactly = self.quota(part)
-        price = part.walk.price
-        exact = len(part.sites) - forced if every_site else self._core_sites(part)
-        charges = self._tolls.charges(part.toll) if self._tolls else None
-        part.worth = self._pricer.worths(part.sites, price, exact, forced, charges)
-        chosen = part.worth[forced + greatest(part.worth[forced:], slots)]
-        part.value = float(
+    def price(self, node: Node, every_site: bool = False) -> Floats:
+        """Bound the node at its descent's prices, and return its sites' worths."""
+        forced, slots, exactly = self.quota(node)
+        price = node.descent.price
+        exact = len(node.sites) - forced if every_site else self._core_sites(node)
+        charges = self._multipliers.charges(node.multiplier) if self._multipliers else None
+        node.worth = self._pricer.worths(node.sites, price, exact, forced, charges)
+        chosen = node.worth[forced + greatest(node.worth[forced:], slots)]
+        node.value = float(
             (price * self._problem.counts).sum()
-            + part.toll.sum()
-            + part.worth[:forced].sum()
+            + node.multiplier.sum()
+            + node.worth[:forced].sum()
             + (chosen if exactly else chosen[chosen > 0]).sum()
         )
-        part.bound = min(part.bound, part.value)
-        return part.worth
+        node.bound = min(node.bound, node.value)
+        return node.worth
 
-    def improve(self, part: Part, steps: int, target: float, enough: float) -> bool:
-        """Walk the prices on a fresh core, aiming the bound at `target` and stopping at `enough`.
+    def improve(self, node: Node, steps: int, target: float, enough: float) -> bool:
+        """Improve the prices on a new core, aiming the bound at `target` and stopping at `enough`.
 
-        Returns False if sites outside the core spoiled the walk, which is then taken back.
+        Returns False if sites outside the core made the bound worse; the prices are then restored.
         """
-        worth = self.price(part) if part.worth is None else part.worth
-        if self._tolls:
-            self._tolls.update(part)
-        quota, before = self.quota(part), part.value
-        start, first_toll = part.walk.price.copy(), part.toll
-        in_core = part.walk.share > NEGLIGIBLE_SHARE
-        in_core[: part.forced] = True
-        in_core[part.forced + greatest(worth[part.forced :], self._core_sites(part))] = True
-        sites = part.sites[in_core]
-        core = self._cores.make(sites, start, part.breadth)
+        worth = self.price(node) if node.worth is None else node.worth
+        if self._multipliers:
+            self._multipliers.update(node)
+        quota, before = self.quota(node), node.value
+        start, first_multiplier = node.descent.price.copy(), node.multiplier
+        in_core = node.descent.share > NEGLIGIBLE_SHARE
+        in_core[: node.forced] = True
+        in_core[node.forced + greatest(worth[node.forced :], self._core_sites(node))] = True
+        sites = node.sites[in_core]
+        core = self._cores.make(sites, start, node.breadth)
 
-        # The core and the pricing after it cost passes over the whole columns. Walk as long.
-        whole = int(self._pricer.store.columns.view(part.sites).lengths.sum())
-        size = len(core.market.columns.value) + len(start)
+        # The core and the pricing after it each take a pass over the whole columns, so the
+        # descent may take about as long as they do.
+        whole = int(self._pricer.store.columns.view(node.sites).lengths.sum())
+        size = len(core.subproblem.columns.value) + len(start)
         steps = max(steps, min(4 * steps, 3 * whole // size))
-        walk = part.walk._replace(share=part.walk.share[in_core])
-        if self._tolls:
-            hoped = self._walk_with_tolls(part, sites, core, walk, steps, (target, enough))
+        descent = node.descent._replace(share=node.descent.share[in_core])
+        if self._multipliers:
+            core_bound = self._descend_with_rules(
+                node, sites, core, descent, steps, (target, enough)
+            )
         else:
-            hoped = self._walk(core, quota, NO_TARIFF, walk, steps, (target, enough))
-        part.walk.share[:] = 0.0
-        part.walk.share[in_core] = walk.share
-        self._pricer.threshold[sites] = core.market.threshold + core.shift
+            core_bound = self._descend(core, quota, NO_RULE_ROWS, descent, steps, (target, enough))
+        node.descent.share[:] = 0.0
+        node.descent.share[in_core] = descent.share
+        self._pricer.threshold[sites] = core.subproblem.threshold + core.shift
 
-        if _share_held(core, walk) > _MOST_HELD:
-            part.breadth = min(part.breadth * 1.5, len(start))
+        if _share_held(core, descent) > _MOST_HELD:
+            node.breadth = min(node.breadth * 1.5, len(start))
         else:
-            part.breadth = max(_NARROWEST, part.breadth * 0.85)
-        new_worth = self.price(part)
-        part.spare = min(part.spare, len(part.sites) / (quota.slots + _SPARE_BASE))
-        if part.value - hoped > 0.3 * (before - hoped) + 1e-12 * abs(hoped):
-            part.spare *= 2
-            leaders = part.forced + greatest(new_worth[part.forced :], quota.slots)
-            part.walk.share[leaders] = part.walk.share[leaders].clip(5 * NEGLIGIBLE_SHARE)
+            node.breadth = max(_NARROWEST, node.breadth * 0.85)
+        new_worth = self.price(node)
+        node.spare = min(node.spare, len(node.sites) / (quota.slots + _SPARE_BASE))
+        if node.value - core_bound > 0.3 * (before - core_bound) + 1e-12 * abs(core_bound):
+            node.spare *= 2
+            leaders = node.forced + greatest(new_worth[node.forced :], quota.slots)
+            node.descent.share[leaders] = node.descent.share[leaders].clip(5 * NEGLIGIBLE_SHARE)
         else:
-            part.spare = max(1.0, part.spare * 0.7)
-        if part.value <= before:
+            node.spare = max(1.0, node.spare * 0.7)
+        if node.value <= before:
             return True
-        spoiled = part.value - before > 1e-10 * abs(before)
-        part.walk.price[:], part.toll, part.worth, part.value = start, first_toll, worth, before
+        spoiled = node.value - before > 1e-10 * abs(before)
+        node.descent.price[:], node.multiplier, node.worth, node.value = (
+            start,
+            first_multiplier,
+            worth,
+            before,
+        )
         return not spoiled
 
-    def _walk_with_tolls(
-        self, part: Part, sites: Indices, core: Core, walk: Walk, steps: int, aim: Aim
+    def _descend_with_rules(
+        self, node: Node, sites: Indices, core: Core, descent: Descent, steps: int, aim: Aim
     ) -> float:
-        """The rules' rows join the walk as customers whom no site serves."""
-        assert self._tolls is not None
-        market, people = core.market, len(walk.price)
-        rows, tariff = self._tolls.tariff(sites, part.toll, market.bonus)
-        weight = self._tolls.weight[rows]
-        market = market._replace(bonus=market.bonus.copy(), counts=np.append(market.counts, weight))
-        longer = walk._replace(
-            price=np.append(walk.price, part.toll[rows] / weight),
-            shortfall=np.append(walk.shortfall, part.slack[rows]),
+        """The rules' rows join the descent as customers whom no site serves."""
+        assert self._multipliers is not None
+        subproblem, people = core.subproblem, len(descent.price)
+        rows, rule_rows = self._multipliers.rows_for(sites, node.multiplier, subproblem.bonus)
+        weight = self._multipliers.weight[rows]
+        subproblem = subproblem._replace(
+            bonus=subproblem.bonus.copy(), counts=np.append(subproblem.counts, weight)
         )
-        core = Core(market, core.shift, np.append(core.lowest_price, np.zeros(len(rows))))
-        hoped = self._walk(core, self.quota(part), tariff, longer, steps, aim)
-        walk.price[:], walk.shortfall[:] = longer.price[:people], longer.shortfall[:people]
-        part.toll, part.slack = part.toll.copy(), part.slack.copy()
-        part.toll[rows], part.slack[rows] = (
+        longer = descent._replace(
+            price=np.append(descent.price, node.multiplier[rows] / weight),
+            shortfall=np.append(descent.shortfall, node.slack[rows]),
+        )
+        core = Core(subproblem, core.shift, np.append(core.lowest_price, np.zeros(len(rows))))
+        core_bound = self._descend(core, self.quota(node), rule_rows, longer, steps, aim)
+        descent.price[:], descent.shortfall[:] = longer.price[:people], longer.shortfall[:people]
+        node.multiplier, node.slack = node.multiplier.copy(), node.slack.copy()
+        node.multiplier[rows], node.slack[rows] = (
             longer.price[people:] * weight,
             longer.shortfall[people:],
         )
-        return hoped
+        return core_bound
 
-    def _walk(
-        self, core: Core, quota: Quota, tariff: Tariff, walk: Walk, steps: int, aim: Aim
+    def _descend(
+        self, core: Core, quota: Quota, rule_rows: RuleRows, descent: Descent, steps: int, aim: Aim
     ) -> float:
-        market, (target, enough) = core.market, aim
+        subproblem, (target, enough) = core.subproblem, aim
         lowest = core.lowest_price if self._problem.serve_all else core.lowest_price.clip(0)
-        scratch = Scratch.empty(len(market.bonus), len(market.counts))
-        step_cost = len(market.columns.value) + 4 * (len(market.counts) + len(tariff.row))
-        hoped = math.inf
-        while steps > 0 and hoped > enough:
+        scratch = Scratch.empty(len(subproblem.bonus), len(subproblem.counts))
+        step_cost = len(subproblem.columns.value) + 4 * (
+            len(subproblem.counts) + len(rule_rows.row)
+        )
+        core_bound = math.inf
+        while steps > 0 and core_bound > enough:
             self._control.check()
             now = min(steps, 5 + _PAIR_STEPS_BETWEEN_CHECKS // step_cost)
-            hoped = walk_prices(market, quota, tariff, lowest, target, enough, now, walk, scratch)
+            core_bound = descend(
+                subproblem, quota, rule_rows, lowest, target, enough, now, descent, scratch
+            )
             self._pricer.effort += now * step_cost
             steps -= now
-        return hoped
+        return core_bound
 
-    def penalties(self, part: Part) -> tuple[Floats, Floats]:
-        """By site, how far the bound at the walk's prices falls if it is opened, or closed."""
-        assert part.worth is not None
-        forced, slots, exactly = self.quota(part)
-        worth = part.worth
+    def penalties(self, node: Node) -> tuple[Floats, Floats]:
+        """By site, how far the bound at the descent's prices falls if it is opened, or closed."""
+        assert node.worth is not None
+        forced, slots, exactly = self.quota(node)
+        worth = node.worth
         leaders = np.sort(worth[forced + greatest(worth[forced:], slots + 1)])[::-1]
         last_in = leaders[slots - 1] if slots else np.inf
         first_out = leaders[slots] if slots < len(leaders) else -np.inf
@@ -172,26 +188,26 @@ class Relaxation:
         opening[:forced], closing[:forced] = 0.0, np.inf
         return opening, closing
 
-    def fix(self, part: Part) -> Part:
-        """The part without the choices that its bound rules out."""
-        if part.value <= self._goal.cutoff:
-            return part
-        opening, closing = self.penalties(part)
-        margin = part.value - self._goal.cutoff
+    def fix(self, node: Node) -> Node:
+        """The node without the choices that its bound rules out."""
+        if node.value <= self._pruner.cutoff:
+            return node
+        opening, closing = self.penalties(node)
+        margin = node.value - self._pruner.cutoff
         closed, opened = opening >= margin, closing >= margin
-        if not closed.any() and not opened[part.forced :].any():
-            return part
+        if not closed.any() and not opened[node.forced :].any():
+            return node
         least = min(opening[closed].min(initial=np.inf), closing[opened].min(initial=np.inf))
-        self._goal.give_up(part.value - least)
-        return part.narrowed(self._problem, opened, closed)
+        self._pruner.prune(node.value - least)
+        return node.narrowed(self._problem, opened, closed)
 
-    def _core_sites(self, part: Part) -> int:
-        slots = self.quota(part).slots
-        return min(len(part.sites) - part.forced, slots + int(part.spare * (slots + _SPARE_BASE)))
+    def _core_sites(self, node: Node) -> int:
+        slots = self.quota(node).slots
+        return min(len(node.sites) - node.forced, slots + int(node.spare * (slots + _SPARE_BASE)))
 
 
-def _share_held(core: Core, walk: Walk) -> float:
+def _share_held(core: Core, descent: Descent) -> float:
     """The share of the prices, or a third of that of the chosen sites, at the core's limits."""
-    customers = np.count_nonzero(walk.price <= core.lowest_price) / len(walk.price)
-    sites = walk.share[(core.market.threshold == 0) & (core.shift > 0)].sum()
-    return float(max(customers, sites / max(1.0, walk.share.sum()) / 3))
+    customers = np.count_nonzero(descent.price <= core.lowest_price) / len(descent.price)
+    sites = descent.share[(core.subproblem.threshold == 0) & (core.shift > 0)].sum()
+    return float(max(customers, sites / max(1.0, descent.share.sum()) / 3))

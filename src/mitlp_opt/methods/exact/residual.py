@@ -7,8 +7,8 @@ import numpy as np
 
 from mitlp_opt.core.arrays import Columns, Floats, Indices, offsets
 from mitlp_opt.core.control import Control
-from mitlp_opt.methods.exact.node import Part
-from mitlp_opt.methods.exact.plans import Goal, Layout
+from mitlp_opt.methods.exact.node import Node
+from mitlp_opt.methods.exact.plans import Pruner, Solution
 from mitlp_opt.methods.exact.pricing import Pricer
 from mitlp_opt.methods.exact.relaxation import Relaxation
 from mitlp_opt.problem.problem import Problem
@@ -18,12 +18,12 @@ _TOLERANCE = 1e-7  # of HiGHS, on a reduced cost
 
 
 class Residual(NamedTuple):
-    """Every plan of a part that beats `cutoff` uses only these pairs."""
+    """Every plan of a node that beats `cutoff` uses only these pairs."""
 
     sites: Indices
     forced: int
     columns: Columns
-    left_out: float  # a bound on the part's other plans
+    left_out: float  # a bound on the node's other plans
 
 
 class MipAnswer(NamedTuple):
@@ -32,34 +32,34 @@ class MipAnswer(NamedTuple):
 
 
 def residual_of(
-    part: Part, relaxation: Relaxation, pricer: Pricer, goal: Goal, most_pairs: int
+    node: Node, relaxation: Relaxation, pricer: Pricer, pruner: Pruner, most_pairs: int
 ) -> Residual | None:
     """None if more than `most_pairs` are left."""
-    price = part.walk.price
-    relaxation.price(part, every_site=True)
+    price = node.descent.price
+    relaxation.price(node, every_site=True)
     # Using a pair lowers the bound by its site's penalty and by how far it is below the threshold.
-    at_best = part.value - relaxation.penalties(part)[0] - pricer.threshold[part.sites]
-    unseen = at_best + pricer.store.rest[part.sites] - price.min() > goal.cutoff
+    at_best = node.value - relaxation.penalties(node)[0] - pricer.threshold[node.sites]
+    unseen = at_best + pricer.store.rest[node.sites] - price.min() > pruner.cutoff
     kept, left_out, pairs = [], -math.inf, 0
-    for place, site in enumerate(part.sites):
+    for place, site in enumerate(node.sites):
         if unseen[place]:
-            pricer.store.complete(part.sites[place : place + 1])
+            pricer.store.complete(node.sites[place : place + 1])
         customers, values = pricer.store.columns.column(site)
         bound = at_best[place] + values - price[customers]
-        keep = bound > goal.cutoff
+        keep = bound > pruner.cutoff
         hidden = at_best[place] + pricer.store.rest[site] - price.min()
         left_out = max(left_out, bound[~keep].max(initial=hidden))
         kept.append(Columns.packed(np.array([keep.sum()]), customers[keep], values[keep]))
         pairs += int(keep.sum())
         if pairs > most_pairs:
             return None
-    return Residual(part.sites, part.forced, Columns.joined(kept), left_out)
+    return Residual(node.sites, node.forced, Columns.joined(kept), left_out)
 
 
 def solve_residual(
     problem: Problem,
     residual: Residual,
-    start: Layout | None,
+    start: Solution | None,
     gap: float,
     most_nodes: int,
     control: Control,
@@ -126,7 +126,7 @@ def _model(problem: Problem, residual: Residual, costs: Floats, highspy: Any) ->
         (last_row, site, 1.0),
     ]
     entries = [np.broadcast_arrays(*block) for block in blocks]
-    row, column, entry = (np.concatenate(part) for part in zip(*entries, strict=True))
+    row, column, entry = (np.concatenate(node) for node in zip(*entries, strict=True))
     order = np.argsort(row, kind="stable")
 
     model = highspy.HighsLp()

@@ -8,8 +8,8 @@ import numpy as np
 from mitlp_opt.core.arrays import Indices, Mask
 from mitlp_opt.core.control import Control
 from mitlp_opt.methods.exact.first_plan import greedy_sites
-from mitlp_opt.methods.exact.node import Part
-from mitlp_opt.methods.exact.plans import Layout, Plans
+from mitlp_opt.methods.exact.node import Node
+from mitlp_opt.methods.exact.plans import Plans, Solution
 from mitlp_opt.methods.exact.pricing import Pricer, greatest
 from mitlp_opt.methods.exact.relaxation import NEGLIGIBLE_SHARE, Relaxation
 from mitlp_opt.methods.exact.swaps import Swapper
@@ -42,70 +42,70 @@ class Rounder:
         self._random = np.random.default_rng(seed)
         self._tried: set[bytes] = set()
 
-    def polish(self, layout: Layout, guide: Part) -> None:
+    def polish(self, solution: Solution, guide: Node) -> None:
         """Swap with the sites that are worth most at the guide's prices."""
-        self._swapper.improve(layout, guide.sites[self._promising(guide)], _FAILED_SWAPS_IN_A_ROW)
+        self._swapper.improve(solution, guide.sites[self._promising(guide)], _FAILED_SWAPS_IN_A_ROW)
 
-    def round(self, part: Part) -> None:
+    def round(self, node: Node) -> None:
         """Try the sites chosen most often, if the relaxation is nearly sure of them."""
-        share = part.walk.share
-        sites = np.sort(self._relaxation.rounded(part))
+        share = node.descent.share
+        sites = np.sort(self._relaxation.rounded(node))
         if np.minimum(share, 1 - share).sum() > _MOST_DOUBT or sites.tobytes() in self._tried:
             return
         self._tried.add(sites.tobytes())
         if not self._problem.permits(sites):
             return
         before = self._plans.best
-        layout = self._plans.evaluate(sites, must_beat=before.value if before else -math.inf)
+        solution = self._plans.evaluate(sites, must_beat=before.value if before else -math.inf)
         if self._plans.best is not before:
-            self.polish(layout, part)
+            self.polish(solution, node)
 
-    def dive(self, start: Part, depth: float, keep: Indices | None = None) -> None:
-        """Open the likeliest sites a few at a time, walking the prices `depth` down in between."""
+    def dive(self, start: Node, depth: float, keep: Indices | None = None) -> None:
+        """Open the likeliest sites a few at a time, lowering the bound by `depth` in between."""
         problem, relaxation = self._problem, self._relaxation
-        far = start.walk.share <= NEGLIGIBLE_SHARE
+        far = start.descent.share <= NEGLIGIBLE_SHARE
         far[self._promising(start)] = False
-        part = start.narrowed(problem, np.isin(start.sites, [] if keep is None else keep), far)
-        while not relaxation.is_decided(part):
-            if part.forced > start.forced:
-                part.restart()
-                relaxation.price(part)
-                relaxation.improve(part, _STEPS_A_LEVEL, part.value - depth, -math.inf)
-            if part.walk.share[part.forced :].sum() < 0.3 and not self._problem.exactly_k:
+        node = start.narrowed(problem, np.isin(start.sites, [] if keep is None else keep), far)
+        while not relaxation.is_decided(node):
+            if node.forced > start.forced:
+                node.restart()
+                relaxation.price(node)
+                relaxation.improve(node, _STEPS_A_LEVEL, node.value - depth, -math.inf)
+            if node.descent.share[node.forced :].sum() < 0.3 and not self._problem.exactly_k:
                 break
-            opened = self._next_to_open(part)
-            part = part.narrowed(problem, opened, np.zeros_like(opened))
-        sites = relaxation.rounded(part)
+            opened = self._next_to_open(node)
+            node = node.narrowed(problem, opened, np.zeros_like(opened))
+        sites = relaxation.rounded(node)
         if not problem.permits(sites):
-            sites = self._completed(part.sites[: part.forced], start)
+            sites = self._completed(node.sites[: node.forced], start)
         if problem.permits(sites):
             self.polish(self._plans.evaluate(sites), start)
 
-    def _completed(self, opened: Indices, start: Part) -> Indices:
-        """The rules can use up a dive's few sites. Greedy then goes on with all of the start's."""
+    def _completed(self, opened: Indices, start: Node) -> Indices:
+        """Go on greedily with all of the start's sites, once the rules bar the dive's own."""
         required, allowed = np.zeros((2, len(self._problem.allowed)), np.bool_)
         required[opened], allowed[start.sites] = True, True
         rest = replace(self._problem, required=required, allowed=allowed)
         return greedy_sites(rest, self._pricer, self._plans.unserved_value, self._control)[0]
 
-    def _next_to_open(self, part: Part) -> Mask:
+    def _next_to_open(self, node: Node) -> Mask:
         """The sure sites, and the likeliest others that do not want the same customers."""
-        share = part.walk.share * self._random.uniform(0.97, 1.0, len(part.sites))
-        share[: part.forced] = -1.0
-        slots = self._relaxation.quota(part).slots
+        share = node.descent.share * self._random.uniform(0.97, 1.0, len(node.sites))
+        share[: node.forced] = -1.0
+        slots = self._relaxation.quota(node).slots
         if not self._problem.exactly_k:
-            slots = max(1, min(slots, round(share[part.forced :].sum())))
+            slots = max(1, min(slots, round(share[node.forced :].sum())))
         sure = int(np.count_nonzero(share > 0.9))
         wanted = min(slots, sure + 1 + int(_DOUBTFUL_OPENED_A_LEVEL * (slots - sure)))
         opened = np.zeros(len(share), np.bool_)
         taken = np.zeros(len(self._problem.counts), np.bool_)
-        likeliest = greatest(share, min(2 * wanted, len(share) - part.forced))
+        likeliest = greatest(share, min(2 * wanted, len(share) - node.forced))
         for place in likeliest[np.argsort(-share[likeliest], kind="stable")]:
-            site = part.sites[place]
-            if not self._may_join(part, opened, place):
+            site = node.sites[place]
+            if not self._may_join(node, opened, place):
                 continue
             customers, values = self._pricer.store.columns.column(site)
-            its = customers[values - part.walk.price[customers] >= self._pricer.threshold[site]]
+            its = customers[values - node.descent.price[customers] >= self._pricer.threshold[site]]
             if share[place] > 0.9 or np.count_nonzero(taken[its]) <= _MOST_SHARED * len(its):
                 opened[place], taken[its] = True, True
                 wanted -= 1
@@ -113,15 +113,15 @@ class Rounder:
                     break
         return opened
 
-    def _may_join(self, part: Part, opened: Mask, place: int) -> bool:
+    def _may_join(self, node: Node, opened: Mask, place: int) -> bool:
         if (rules := self._problem.rules) is None or not opened.any():
             return True
-        is_open = opened | (np.arange(len(opened)) < part.forced)
+        is_open = opened | (np.arange(len(opened)) < node.forced)
         is_open[place] = True
         needed = self._problem.still_needed(int(is_open.sum()))
-        return rules.joinable(part.sites[is_open], part.sites[~is_open], needed) is not None
+        return rules.joinable(node.sites[is_open], node.sites[~is_open], needed) is not None
 
-    def _promising(self, part: Part) -> Indices:
-        assert part.worth is not None
+    def _promising(self, node: Node) -> Indices:
+        assert node.worth is not None
         many = 3 * self._problem.k + 100
-        return greatest(part.worth, 4 * many if self._problem.min_spacing else many)
+        return greatest(node.worth, 4 * many if self._problem.min_spacing else many)

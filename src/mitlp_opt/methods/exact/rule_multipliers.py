@@ -1,8 +1,8 @@
 """Multipliers on the budget and the spacing.
 
-Each rule is a row, of which the open sites together may use at most the whole: a site uses its
-share of the budget, and all of a clique that it is in. A row's toll is charged to the sites that
-use it, and added once to the bound. That is valid for any tolls of at least 0.
+Each rule is a row whose right-hand side is 1. A site's entry is its share of the budget, or 1 in
+each clique that it is in. A row's multiplier is subtracted from the sites in proportion to their
+entries, and added once to the bound. That is valid for any multipliers of at least 0.
 """
 
 import math
@@ -17,8 +17,8 @@ from scipy.spatial import cKDTree
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, where
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.jit import kernel
-from mitlp_opt.methods.exact.node import Part
-from mitlp_opt.methods.exact.volume import Tariff
+from mitlp_opt.methods.exact.node import Node
+from mitlp_opt.methods.exact.volume import RuleRows
 from mitlp_opt.problem.problem import Problem
 from mitlp_opt.problem.rules import Rules
 
@@ -75,14 +75,14 @@ _LEAST_SHARE = 0.01
 _MOST_ENTRIES = 10_000_000
 
 
-class Tolls:
+class RuleMultipliers:
     """Rows are only ever added, and each holds for the whole problem."""
 
     def __init__(self, problem: Problem, rules: Rules, control: Control) -> None:
         self._problem, self._rules, self._control = problem, rules, control
         self._allowed = where(problem.allowed)
         self._row, self._site, self._use = np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0)
-        # The walk treats a row as this many customers, which sets the pace of its toll.
+        # The descent treats a row as this many customers, which scales its steps.
         self.weight: Counts = np.empty(0, np.int64)
         people = int(problem.counts.sum())
         room = np.minimum(problem.capacity[self._allowed], people).sum() // max(
@@ -96,32 +96,36 @@ class Tolls:
             self._add([paid], rules.cost[paid] / _spendable(rules, paid), self._load * problem.k)
             self._first_clique = 1
 
-    def charges(self, toll: Floats) -> Floats:
+    def charges(self, multiplier: Floats) -> Floats:
         """By site."""
-        known = slice(np.searchsorted(self._row, len(toll)))
-        paid = self._use[known] * toll[self._row[known]]
+        known = slice(np.searchsorted(self._row, len(multiplier)))
+        paid = self._use[known] * multiplier[self._row[known]]
         return np.bincount(self._site[known], paid, len(self._problem.bonus)).astype(np.float64)
 
-    def update(self, part: Part) -> None:
-        """Add the cliques that the part's relaxation overuses, and tell it of all new rows."""
+    def update(self, node: Node) -> None:
+        """Add the cliques that the node's relaxation overuses, and tell it of all new rows."""
         if self._rules.min_spacing and len(self._row) < _MOST_ENTRIES:
-            self._separate(part)
-        if (known := len(part.toll)) < len(self.weight):
+            self._separate(node)
+        if (known := len(node.multiplier)) < len(self.weight):
             share = np.zeros(len(self._problem.bonus))
-            share[part.sites] = part.walk.share
+            share[node.sites] = node.descent.share
             new = slice(np.searchsorted(self._row, known), None)
             used = np.bincount(self._row[new] - known, self._use[new] * share[self._site[new]])
-            part.toll = np.append(part.toll, np.zeros(len(used)))
-            part.slack = np.append(part.slack, 1 - used)
+            node.multiplier = np.append(node.multiplier, np.zeros(len(used)))
+            node.slack = np.append(node.slack, 1 - used)
 
-    def tariff(self, sites: Indices, toll: Floats, bonus: Floats) -> tuple[Indices, Tariff]:
-        """The rows that matter to a walk on `sites`, numbered on from the customers."""
+    def rows_for(
+        self, sites: Indices, multiplier: Floats, bonus: Floats
+    ) -> tuple[Indices, RuleRows]:
+        """The rows that matter to a descent on `sites`, numbered on from the customers."""
         place = self._places(sites)
         row = self._row[place >= 0]
-        is_live = (toll > 0) | (np.bincount(row, self._use[place >= 0], len(toll)) > 1)
+        is_live = (multiplier > 0) | (np.bincount(row, self._use[place >= 0], len(multiplier)) > 1)
         kept = (place >= 0) & is_live[self._row]
         number = (len(self._problem.counts) + np.cumsum(is_live) - 1).astype(np.int32)
-        return where(is_live), Tariff(place[kept], number[self._row[kept]], self._use[kept], bonus)
+        return where(is_live), RuleRows(
+            place[kept], number[self._row[kept]], self._use[kept], bonus
+        )
 
     def _places(self, sites: Indices) -> Indices:
         """By entry, its site's place in `sites`, or -1."""
@@ -129,23 +133,22 @@ class Tolls:
         place[sites] = np.arange(len(sites))
         return place[self._site]
 
-    def _separate(self, part: Part) -> None:
-
-        assert part.worth is not None
-        rules, in_use = self._rules, part.walk.share > _LEAST_SHARE
-        sites, place = part.sites[in_use], self._places(part.sites[in_use])
+    def _separate(self, node: Node) -> None:
+        assert node.worth is not None
+        rules, in_use = self._rules, node.descent.share > _LEAST_SHARE
+        sites, place = node.sites[in_use], self._places(node.sites[in_use])
         rows_at: defaultdict[int, set[int]] = defaultdict(set)
         entries = (place >= 0) & (self._row >= self._first_clique)
         for at, row in zip(place[entries].tolist(), self._row[entries].tolist(), strict=True):
             rows_at[at].add(row)
         worth = np.full(len(self._problem.bonus), -np.inf)
-        worth[part.sites] = part.worth
+        worth[node.sites] = node.worth
         found = []
-        for members in overused_cliques(rules, sites, part.walk.share[in_use]):
+        for members in overused_cliques(rules, sites, node.descent.share[in_use]):
             self._control.check()
             if set.intersection(*(rows_at[at] for at in members.tolist())):
                 continue
-            # The sites that would take the members' place once they pay a toll must pay it too.
+            # The clique is grown over all candidates, or a neighbour would just replace a member.
             first = sites[members]
             near = self._allowed[self._tree.query_ball_point(rules.xy[first[0]], rules.too_close)]
             near = np.setdiff1d(near, first)
@@ -156,8 +159,6 @@ class Tolls:
 
     @cached_property
     def _tree(self) -> Any:
-        from scipy.spatial import cKDTree
-
         return cKDTree(self._rules.xy[self._allowed])
 
     def _add(self, rows: list[Indices], use: Floats, weight: int) -> None:

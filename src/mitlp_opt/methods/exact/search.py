@@ -1,4 +1,4 @@
-"""The exact method's course: a first plan, the bound on the whole, then branching and a MIP."""
+"""The steps of the exact method: a first plan, the root's bound, then branching and a MIP."""
 
 import math
 
@@ -6,9 +6,9 @@ import numpy as np
 
 from mitlp_opt.core.arrays import Floats, Indices
 from mitlp_opt.core.control import Control
-from mitlp_opt.methods.exact.first_plan import first_layout
-from mitlp_opt.methods.exact.node import Part
-from mitlp_opt.methods.exact.plans import Goal, Layout, Plans
+from mitlp_opt.methods.exact.first_plan import first_solution
+from mitlp_opt.methods.exact.node import Node
+from mitlp_opt.methods.exact.plans import Plans, Pruner, Solution
 from mitlp_opt.methods.exact.pricing import Pricer
 from mitlp_opt.methods.exact.relaxation import Relaxation
 from mitlp_opt.methods.exact.residual import residual_of, solve_residual
@@ -18,54 +18,54 @@ from mitlp_opt.methods.exact.tree import Tree
 from mitlp_opt.problem.problem import Options, Problem
 
 _STEPS_A_ROUND = 40
-# The bound has stalled once three rounds close less than this part of the gap.
+# The bound has stalled once three rounds close less than this share of the gap.
 _FIRST_STALL, _LAST_STALL = 0.3, 0.02
 _FIRST_SPARE = 20.0
 _MOST_SPOILED_ROUNDS = 10
 _FIRST_MIP_AFTER = 32  # branches
 _MOST_MIP_PAIRS = 20_000
 _MOST_MIP_CLASHES = 50_000
-# Where sites have few pairs the problem falls into many loose parts. Branching multiplies their
-# trees, while the MIP's cuts close them together, so it is called much sooner.
+# Where sites have few pairs the problem falls into nearly separate pieces. Branching multiplies
+# their trees, while the MIP's cuts close them together, so it is called much sooner.
 _MIP_PAIRS_A_BRANCH, _SPARSE_MIP_PAIRS_A_BRANCH, _SPARSE_PAIRS_A_SITE = 2, 150, 16
 _FEW_SITES = 60
 
 
 class Search:
-    """`plans.best` and `bound` are true at every moment, so it can be stopped at any."""
+    """`plans.best` and `bound` are true at every moment, so it can always be stopped."""
 
     def __init__(self, problem: Problem, options: Options, control: Control) -> None:
         self._problem = problem
         self._control = control
         self._pricer = Pricer(problem, control)
         self.plans = Plans(problem, self._pricer, control)
-        self._goal = Goal(problem, self._pricer, self.plans, options.gap)
-        self._relaxation = Relaxation(problem, self._pricer, self._goal, control)
+        self._pruner = Pruner(problem, self._pricer, self.plans, options.gap)
+        self._relaxation = Relaxation(problem, self._pricer, self._pruner, control)
         swapper = Swapper(problem, self._pricer, self.plans, control)
         self._rounder = Rounder(
             problem, self._pricer, self._relaxation, self.plans, swapper, options.seed, control
         )
         self._random = np.random.default_rng(options.seed)
-        self.open_bound = self.plans.utmost  # on the plans still to be searched
+        self.open_bound = self.plans.crude_bound  # on the plans still to be searched
 
     @property
     def bound(self) -> float:
-        return self._goal.proved(self.open_bound)
+        return self._pruner.proved(self.open_bound)
 
     @property
     def finished(self) -> bool:
-        return self.open_bound <= self._goal.cutoff
+        return self.open_bound <= self._pruner.cutoff
 
     def run(self) -> None:
-        first, _ = first_layout(self._problem, self._pricer, self.plans, self._control)
-        self._branch(self._bound_whole(first))
+        first, _ = first_solution(self._problem, self._pricer, self.plans, self._control)
+        self._branch(self._bound_root(first))
 
     def _note(self, open_bound: float, stage: str) -> None:
         self.open_bound = min(self.open_bound, open_bound)
         self._control.bound = self.bound if math.isfinite(self.bound) else None
         self._control.report(stage)
 
-    def _first_prices(self, first: Layout) -> Floats:
+    def _first_prices(self, first: Solution) -> Floats:
         problem = self._problem
         best = first.transport.preferences.best
         if problem.serve_all:
@@ -73,56 +73,56 @@ class Search:
         # Where many go unserved anyway, sites hardly compete, and nobody needs a price.
         return best * bool(first.transport.unserved < problem.counts.sum() / 4)
 
-    def _bound_whole(self, first: Layout) -> Part:
-        relaxation, goal = self._relaxation, self._goal
-        part = Part.whole(self._problem, self._first_prices(first))
-        if part.is_empty:
-            return part
-        relaxation.price(part)
-        self._note(part.bound, "bounding")
-        part.spare = _FIRST_SPARE  # far from the optimum, any site may take the lead
-        bounds, stall, spoiled = [part.bound], _FIRST_STALL, 0
-        while part.bound > goal.cutoff:
-            part = relaxation.fix(part)
-            self._pricer.store.retain(np.union1d(part.sites, (self.plans.best or first).sites))
-            if relaxation.is_decided(part):
+    def _bound_root(self, first: Solution) -> Node:
+        relaxation, pruner = self._relaxation, self._pruner
+        node = Node.root(self._problem, self._first_prices(first))
+        if node.is_empty:
+            return node
+        relaxation.price(node)
+        self._note(node.bound, "bounding")
+        node.spare = _FIRST_SPARE  # far from the optimum, any site may take the lead
+        bounds, stall, spoiled = [node.bound], _FIRST_STALL, 0
+        while node.bound > pruner.cutoff:
+            node = relaxation.fix(node)
+            self._pricer.store.retain(np.union1d(node.sites, (self.plans.best or first).sites))
+            if relaxation.is_decided(node):
                 break
-            walked = relaxation.improve(part, _STEPS_A_ROUND, goal.target, goal.cutoff)
-            self._note(part.bound, "bounding")
-            spoiled = 0 if walked else spoiled + 1
+            descended = relaxation.improve(node, _STEPS_A_ROUND, pruner.target, pruner.cutoff)
+            self._note(node.bound, "bounding")
+            spoiled = 0 if descended else spoiled + 1
             if 0 < spoiled < _MOST_SPOILED_ROUNDS:
                 continue
-            bounds.append(part.bound)
-            gap = part.bound - goal.target
+            bounds.append(node.bound)
+            gap = node.bound - pruner.target
             if (
-                part.bound <= goal.cutoff
+                node.bound <= pruner.cutoff
                 or len(bounds) < 4
-                or bounds[-4] - part.bound > stall * gap
+                or bounds[-4] - node.bound > stall * gap
             ):
                 continue
             if stall == _FIRST_STALL:
-                self._rounder.polish(self.plans.best or first, part)
-            if part.bound > goal.cutoff:
-                self._rounder.dive(part, part.bound - goal.target)
-            if stall == _LAST_STALL and part.bound - goal.target > 0.7 * gap:
+                self._rounder.polish(self.plans.best or first, node)
+            if node.bound > pruner.cutoff:
+                self._rounder.dive(node, node.bound - pruner.target)
+            if stall == _LAST_STALL and node.bound - pruner.target > 0.7 * gap:
                 break
             bounds, stall = bounds[-1:], _LAST_STALL
-        return part
+        return node
 
-    def _branch(self, root: Part) -> None:
-        relaxation, goal = self._relaxation, self._goal
-        tree = Tree(self._problem, root, relaxation, self.plans, goal)
+    def _branch(self, root: Node) -> None:
+        relaxation, pruner = self._relaxation, self._pruner
+        tree = Tree(self._problem, root, relaxation, self.plans, pruner)
         next_mip, next_dive, misses = _FIRST_MIP_AFTER, 0, 0
-        while tree.bound > goal.cutoff and not self.finished:
+        while tree.bound > pruner.cutoff and not self.finished:
             self._note(tree.bound, "branching")
             self._control.check()
-            part = tree.explore()
-            if part is not None:
-                self._rounder.round(part)
-            if part is not None and tree.explored >= 8 and self._pricer.effort >= next_dive:
+            node = tree.explore()
+            if node is not None:
+                self._rounder.round(node)
+            if node is not None and tree.explored >= 8 and self._pricer.effort >= next_dive:
                 before, began = self.plans.best, self._pricer.effort
-                keep = self._neighbourhood(part) if self._random.random() < 0.5 else None
-                self._rounder.dive(part, part.value - goal.target, keep)
+                keep = self._neighbourhood(node) if self._random.random() < 0.5 else None
+                self._rounder.dive(node, node.value - pruner.target, keep)
                 misses = misses + 1 if self.plans.best is before else 0
                 # Dives get half the effort while they pay, and a tenth once they stop.
                 next_dive = self._pricer.effort + min(9, 1 + misses) * (self._pricer.effort - began)
@@ -131,19 +131,19 @@ class Search:
                 next_mip *= 4
         self._note(tree.bound, "branching")
 
-    def _neighbourhood(self, part: Part) -> Indices | None:
+    def _neighbourhood(self, node: Node) -> Indices | None:
         """The best plan's sites that the relaxation mostly agrees with."""
         if self.plans.best is None:
             return None
-        sites, share = part.sites[part.forced :], part.walk.share[part.forced :]
+        sites, share = node.sites[node.forced :], node.descent.share[node.forced :]
         agreed = np.isin(sites, self.plans.best.sites) & (
             share > self._random.random(len(share)) / 2
         )
-        return sites[agreed][: self._relaxation.quota(part).slots]
+        return sites[agreed][: self._relaxation.quota(node).slots]
 
-    def _close_by_mip(self, root: Part, effort: int) -> None:
+    def _close_by_mip(self, root: Node, effort: int) -> None:
         """Cuts close what branching cannot, such as ties. The MIP gets as long as branching had."""
-        relaxation, goal = self._relaxation, self._goal
+        relaxation, pruner = self._relaxation, self._pruner
         root = relaxation.fix(root)
         if root.is_empty:
             self._note(root.bound, "branching")
@@ -158,12 +158,12 @@ class Search:
             rules and rules.count_clashes(root.sites) > _MOST_MIP_CLASHES
         ):
             return
-        residual = residual_of(root, relaxation, self._pricer, goal, most_pairs)
+        residual = residual_of(root, relaxation, self._pricer, pruner, most_pairs)
         if residual is None:
             return
         start = self.plans.best
-        answer = solve_residual(self._problem, residual, start, goal.gap, effort, self._control)
+        answer = solve_residual(self._problem, residual, start, pruner.gap, effort, self._control)
         if answer.sites is not None:
             self.plans.evaluate(answer.sites)
-        goal.give_up(residual.left_out)
+        pruner.prune(residual.left_out)
         self._note(answer.bound, "branching")

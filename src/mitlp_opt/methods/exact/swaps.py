@@ -14,15 +14,15 @@ from mitlp_opt.core.arrays import Floats, Indices
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.jit import kernel
 from mitlp_opt.methods.assignment.transport import Preferences
-from mitlp_opt.methods.exact.plans import Layout, Plans
-from mitlp_opt.methods.exact.pricing import Basket, Market, Pricer, gather_gains, select
+from mitlp_opt.methods.exact.plans import Plans, Solution
+from mitlp_opt.methods.exact.pricing import GainBuffer, Pricer, Subproblem, gather_gains, select
 from mitlp_opt.problem.problem import Problem
 
-_RIVALS_CHECKED = 3
+_SLOTS_CHECKED = 3
 ANY_SLOT, NO_SLOT = -1, -2
 
 
-class Leeway(NamedTuple):
+class SwapLimits(NamedTuple):
     """Which open sites each newcomer may replace, under a budget and a spacing."""
 
     only: Indices  # by newcomer: the one slot, ANY_SLOT or NO_SLOT
@@ -32,13 +32,13 @@ class Leeway(NamedTuple):
 
 @kernel
 def estimate_swaps(
-    market: Market,
+    subproblem: Subproblem,
     preferences: Preferences,
     loss: Floats,
     sites: Indices,
-    leeway: Leeway,
-    basket: Basket,
-    hope: Floats,
+    limits: SwapLimits,
+    buffer: GainBuffer,
+    estimate: Floats,
     gain: Floats,
     replaced: Indices,
 ) -> None:
@@ -46,45 +46,45 @@ def estimate_swaps(
 
     `loss` is what closing each open site costs; its last entry stands for closing none.
     """
-    columns, capacity, bonus, _, counts = market
+    columns, capacity, bonus, _, counts = subproblem
     best, second, holder = preferences
     for i, site in enumerate(sites):
         customers = columns.customer[columns.start[site] : columns.end[site]]
         values = columns.value[columns.start[site] : columns.end[site]]
-        size = gather_gains(columns, site, counts, best, 0.0, basket)
-        worth, level = select(basket, size, capacity[site], 0.0)
+        size = gather_gains(columns, site, counts, best, 0.0, buffer)
+        worth, level = select(buffer, size, capacity[site], 0.0)
         for slot in range(len(loss)):
-            is_clear = leeway.only[i] == ANY_SLOT or leeway.only[i] == slot
-            fits = is_clear and leeway.freed[slot] >= leeway.lacking[i]
-            hope[slot] = worth - loss[slot] if fits else -np.inf
+            is_clear = limits.only[i] == ANY_SLOT or limits.only[i] == slot
+            fits = is_clear and limits.freed[slot] >= limits.lacking[i]
+            estimate[slot] = worth - loss[slot] if fits else -np.inf
         for pair in range(len(values)):
             j = uint32(customers[pair])
             net = values[pair] - level
             if net > second[j]:
-                hope[holder[j]] += counts[j] * (min(net, best[j]) - second[j])
+                estimate[holder[j]] += counts[j] * (min(net, best[j]) - second[j])
         # That counts every freed customer, though not all may fit. Check the likeliest swaps.
         gain[i], replaced[i] = -np.inf, 0
-        for _ in range(_RIVALS_CHECKED):
-            rival = 0
+        for _ in range(_SLOTS_CHECKED):
+            leaving = 0
             for slot in range(len(loss)):
-                if hope[slot] > hope[rival]:
-                    rival = slot
-            net = hope[rival]
+                if estimate[slot] > estimate[leaving]:
+                    leaving = slot
+            net = estimate[leaving]
             if net <= gain[i]:
                 break
-            if net + bonus[site] > 0 and net > worth - loss[rival]:
+            if net + bonus[site] > 0 and net > worth - loss[leaving]:
                 size = 0
                 for pair in range(len(values)):
                     j = uint32(customers[pair])
-                    basket.gain[size] = values[pair] - (
-                        second[j] if holder[j] == rival else best[j]
+                    buffer.gain[size] = values[pair] - (
+                        second[j] if holder[j] == leaving else best[j]
                     )
-                    basket.weight[size] = counts[j]
-                    size += basket.gain[size] > 0
-                net = select(basket, size, capacity[site], level)[0] - loss[rival]
+                    buffer.weight[size] = counts[j]
+                    size += buffer.gain[size] > 0
+                net = select(buffer, size, capacity[site], level)[0] - loss[leaving]
             if net > gain[i]:
-                gain[i], replaced[i] = net, rival
-            hope[rival] = -np.inf
+                gain[i], replaced[i] = net, leaving
+            estimate[leaving] = -np.inf
         gain[i] += bonus[site]
 
 
@@ -98,97 +98,97 @@ class Swapper:
         self._plans = plans
         self._control = control
 
-    def improve(self, layout: Layout, candidates: Indices, patience: int) -> Layout:
+    def improve(self, solution: Solution, candidates: Indices, patience: int) -> Solution:
         """Take improving moves until none is left, or `patience` in a row have failed."""
         failed: set[tuple[int, int]] = set()
         misses = 0
         while True:
-            before, loss = layout, self._closing_loss(layout)
-            for site, hope, slot in self._hopeful_moves(layout, loss, candidates):
+            before, loss = solution, self._closing_loss(solution)
+            for site, estimate, slot in self._promising_moves(solution, loss, candidates):
                 leaving = before.sites[slot] if slot < len(before.sites) else _NO_SITE
-                if layout is not before:  # the estimate is out of date
+                if solution is not before:  # the estimate is out of date
                     if site == _NO_SITE:
                         continue
-                    gains, slots = self._estimate(layout, loss, np.array([site], np.int32))
-                    hope, slot = gains[0], slots[0]
-                    leaving = layout.sites[slot] if slot < len(layout.sites) else _NO_SITE
-                if hope <= _rounding(layout) or (site, leaving) in failed:
+                    gains, slots = self._estimate(solution, loss, np.array([site], np.int32))
+                    estimate, slot = gains[0], slots[0]
+                    leaving = solution.sites[slot] if slot < len(solution.sites) else _NO_SITE
+                if estimate <= _rounding(solution) or (site, leaving) in failed:
                     continue
                 self._control.report("swapping sites")
-                trial = self._move(layout, site, slot)
-                if trial.value > layout.value + _rounding(layout):
-                    layout, loss, misses = trial, self._closing_loss(trial), 0
+                trial = self._move(solution, site, slot)
+                if trial.value > solution.value + _rounding(solution):
+                    solution, loss, misses = trial, self._closing_loss(trial), 0
                 else:
                     failed.add((site, leaving))
                     misses += 1
                     if misses >= patience:
                         break
-            if layout is before or misses >= patience:
-                return layout
+            if solution is before or misses >= patience:
+                return solution
 
-    def leeway(self, layout: Layout, sites: Indices) -> Leeway:
+    def limits(self, solution: Solution, sites: Indices) -> SwapLimits:
         only, rules = np.full(len(sites), ANY_SLOT, np.int32), self._problem.rules
         if rules is None:
-            return Leeway(only, np.zeros(len(sites)), np.zeros(len(layout.sites) + 1))
-        first, second = rules.in_the_way(layout.sites, sites, most=2).T
+            return SwapLimits(only, np.zeros(len(sites)), np.zeros(len(solution.sites) + 1))
+        first, second = rules.in_the_way(solution.sites, sites, most=2).T
         only[first >= 0], only[second >= 0] = first[first >= 0], NO_SLOT
-        lacking = rules.cost[sites] - rules.spare(layout.sites)
-        return Leeway(only, lacking, np.append(rules.cost[layout.sites], 0.0))
+        lacking = rules.cost[sites] - rules.spare(solution.sites)
+        return SwapLimits(only, lacking, np.append(rules.cost[solution.sites], 0.0))
 
-    def _hopeful_moves(
-        self, layout: Layout, loss: Floats, candidates: Indices
+    def _promising_moves(
+        self, solution: Solution, loss: Floats, candidates: Indices
     ) -> list[tuple[int, float, int]]:
         """(site to open, estimated gain, slot to close), best first."""
-        sites = candidates[~np.isin(candidates, layout.sites)]
-        gain, slot = self._estimate(layout, loss, sites)
+        sites = candidates[~np.isin(candidates, solution.sites)]
+        gain, slot = self._estimate(solution, loss, sites)
         if not self._problem.exactly_k:
-            drops = np.arange(len(layout.sites), dtype=np.int32)
+            drops = np.arange(len(solution.sites), dtype=np.int32)
             sites = np.append(sites, np.full_like(drops, _NO_SITE))
             gain, slot = np.append(gain, -loss[:-1]), np.append(slot, drops)
-        order = np.argsort(-gain, kind="stable")[: np.count_nonzero(gain > _rounding(layout))]
+        order = np.argsort(-gain, kind="stable")[: np.count_nonzero(gain > _rounding(solution))]
         return list(zip(sites[order].tolist(), gain[order], slot[order].tolist(), strict=True))
 
-    def _closing_loss(self, layout: Layout) -> Floats:
+    def _closing_loss(self, solution: Solution) -> Floats:
         """At least what closing each open site costs; then 0 if one more site may open."""
-        problem, sites = self._problem, layout.sites
-        best, second, holder = layout.transport.preferences
+        problem, sites = self._problem, solution.sites
+        best, second, holder = solution.transport.preferences
         loss = np.bincount(holder, problem.counts * (best - second), len(sites) + 1).astype(
             np.float64
         )
         loss[:-1] += problem.bonus[sites]
-        loss[:-1] += self._pricer.capacity[sites] * layout.transport.site_price
+        loss[:-1] += self._pricer.capacity[sites] * solution.transport.site_price
         loss[:-1][problem.required[sites]] = np.inf
         loss[-1] = 0.0 if len(sites) < problem.k else np.inf
         return loss
 
-    def _estimate(self, layout: Layout, loss: Floats, sites: Indices) -> tuple[Floats, Indices]:
-        pricer, preferences = self._pricer, layout.transport.preferences
+    def _estimate(self, solution: Solution, loss: Floats, sites: Indices) -> tuple[Floats, Indices]:
+        pricer, preferences = self._pricer, solution.transport.preferences
 
         def estimate(chunk: Indices) -> tuple[Floats, Indices]:
             out = np.empty(len(chunk)), np.empty(len(chunk), np.int32)
-            scratch = pricer.basket(), np.empty(len(loss))
-            leeway = self.leeway(layout, chunk)
-            estimate_swaps(pricer.market, preferences, loss, chunk, leeway, *scratch, *out)
+            scratch = pricer.buffer(), np.empty(len(loss))
+            limits = self.limits(solution, chunk)
+            estimate_swaps(pricer.subproblem, preferences, loss, chunk, limits, *scratch, *out)
             return out
 
-        parts = [(np.empty(0), sites[:0]), *self._control.map(estimate, pricer.chunks(sites))]
-        return np.concatenate([gain for gain, _ in parts]), np.concatenate([s for _, s in parts])
+        pieces = [(np.empty(0), sites[:0]), *self._control.map(estimate, pricer.chunks(sites))]
+        return np.concatenate([gain for gain, _ in pieces]), np.concatenate([s for _, s in pieces])
 
-    def _move(self, layout: Layout, site: int, slot: int) -> Layout:
-        stays = np.arange(len(layout.sites)) != slot
-        sites, price = layout.sites[stays], layout.transport.site_price[stays]
+    def _move(self, solution: Solution, site: int, slot: int) -> Solution:
+        stays = np.arange(len(solution.sites)) != slot
+        sites, price = solution.sites[stays], solution.transport.site_price[stays]
         if site != _NO_SITE:
             # The newcomer starts at the price that would just fill it.
-            best, second, holder = layout.transport.preferences
+            best, second, holder = solution.transport.preferences
             newcomer = np.array([site], np.int32)
             freed = np.where(holder == slot, second, best)
             self._pricer.known_worths(newcomer, freed, self._problem.counts)
             sites = np.append(sites, newcomer)
             price = np.append(price, self._pricer.threshold[site])
         renumbered = np.append(np.where(stays, np.cumsum(stays) - 1, -1), len(sites))
-        seat = renumbered.astype(np.int32)[layout.transport.preferences.site]
-        return self._plans.evaluate(sites, price, seat, must_beat=layout.value)
+        assigned = renumbered.astype(np.int32)[solution.transport.preferences.site]
+        return self._plans.evaluate(sites, price, assigned, must_beat=solution.value)
 
 
-def _rounding(layout: Layout) -> float:
-    return 1e-13 * abs(layout.value) + 1e-12
+def _rounding(solution: Solution) -> float:
+    return 1e-13 * abs(solution.value) + 1e-12

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mitlp_opt.methods.exact.node import Part
-from mitlp_opt.methods.exact.plans import Goal, Plans
+from mitlp_opt.methods.exact.node import Node
+from mitlp_opt.methods.exact.plans import Plans, Pruner
 from mitlp_opt.methods.exact.relaxation import Relaxation
 from mitlp_opt.problem.problem import Problem
 
@@ -21,26 +21,26 @@ _CLOSE, _OPEN = 0, 1
 class Branch(NamedTuple):
     """One side of a decision on a parent's site. The two sides share the parent's arrays."""
 
-    parent: Part
+    parent: Node
     place: int
     side: int
 
 
 class Tree:
     def __init__(
-        self, problem: Problem, root: Part, relaxation: Relaxation, plans: Plans, goal: Goal
+        self, problem: Problem, root: Node, relaxation: Relaxation, plans: Plans, pruner: Pruner
     ) -> None:
         self.explored = 0
         self._problem = problem
         self._relaxation = relaxation
         self._plans = plans
-        self._goal = goal
+        self._pruner = pruner
         self._order = itertools.count()
         self._queue: list[tuple[float, int, Branch]] = []
         # Once the queue is as large as memory should get, new branches go depth first.
         self._stack: list[Branch] = []
         self._most_queued = _MOST_QUEUED_BYTES // (
-            8 * (len(problem.counts) + len(root.toll)) + 12 * len(root.sites)
+            8 * (len(problem.counts) + len(root.multiplier)) + 12 * len(root.sites)
         )
         # By side and site: how far past decisions lowered the bound for each unit of share moved.
         self._drop = np.zeros((2, len(problem.site_ids)))
@@ -53,64 +53,64 @@ class Tree:
         top = -self._queue[0][0] if self._queue else -math.inf
         return max([top, *(branch.parent.bound for branch in self._stack)])
 
-    def explore(self) -> Part | None:
-        """Bound the next branch and split it. Returns its part, unless that was settled."""
+    def explore(self) -> Node | None:
+        """Bound the next branch and split it. Returns its node, unless that was settled."""
         parent, place, side = self._stack.pop() if self._stack else heapq.heappop(self._queue)[2]
-        if parent.bound <= self._goal.cutoff:
-            self._goal.give_up(parent.bound)
+        if parent.bound <= self._pruner.cutoff:
+            self._pruner.prune(parent.bound)
             return None
         self.explored += 1
         decided = np.arange(len(parent.sites)) == place
         opened, closed = decided & (side == _OPEN), decided & (side == _CLOSE)
-        part = self._tighten(parent.narrowed(self._problem, opened, closed))
-        moved = abs(side - parent.walk.share[place])
-        drop = parent.value - max(part.value, self._goal.cutoff)
+        node = self._tighten(parent.narrowed(self._problem, opened, closed))
+        moved = abs(side - parent.descent.share[place])
+        drop = parent.value - max(node.value, self._pruner.cutoff)
         self._drop[side, parent.sites[place]] += max(0.0, drop) / max(moved, 0.05)
         self._seen[side, parent.sites[place]] += 1
-        return self._split(part)
+        return self._split(node)
 
-    def _tighten(self, part: Part) -> Part:
-        relaxation, goal = self._relaxation, self._goal
-        if relaxation.is_decided(part):
-            return part
-        part.restart()
-        relaxation.price(part)
+    def _tighten(self, node: Node) -> Node:
+        relaxation, pruner = self._relaxation, self._pruner
+        if relaxation.is_decided(node):
+            return node
+        node.restart()
+        relaxation.price(node)
         # Aiming below the best plan keeps the steps long as the bound nears it.
-        target = goal.target - (part.value - goal.target) / 2
+        target = pruner.target - (node.value - pruner.target) / 2
         for _ in range(_MOST_ROUNDS):
-            part, before = relaxation.fix(part), part.value
-            if part.bound <= goal.cutoff or relaxation.is_decided(part):
+            node, before = relaxation.fix(node), node.value
+            if node.bound <= pruner.cutoff or relaxation.is_decided(node):
                 break
-            walked = relaxation.improve(part, _STEPS_A_ROUND, target, goal.cutoff)
-            if walked and before - part.value < 0.2 * (part.value - goal.cutoff):
+            descended = relaxation.improve(node, _STEPS_A_ROUND, target, pruner.cutoff)
+            if descended and before - node.value < 0.2 * (node.value - pruner.cutoff):
                 break
-        return part
+        return node
 
-    def _split(self, part: Part) -> Part | None:
-        relaxation, goal = self._relaxation, self._goal
-        if part.bound <= goal.cutoff:
-            goal.give_up(part.bound)
+    def _split(self, node: Node) -> Node | None:
+        relaxation, pruner = self._relaxation, self._pruner
+        if node.bound <= pruner.cutoff:
+            pruner.prune(node.bound)
             return None
-        if not relaxation.is_decided(part):
-            part = relaxation.fix(part)
-        if relaxation.is_decided(part):
-            if self._problem.permits(sites := relaxation.rounded(part)):
+        if not relaxation.is_decided(node):
+            node = relaxation.fix(node)
+        if relaxation.is_decided(node):
+            if self._problem.permits(sites := relaxation.rounded(node)):
                 self._plans.evaluate(sites)
             return None
-        place = self._most_telling(part)
+        place = self._branching_site(node)
         for side in _CLOSE, _OPEN:
-            branch = Branch(part, place, side)
+            branch = Branch(node, place, side)
             if self._stack or len(self._queue) >= self._most_queued:
                 self._stack.append(branch)
             else:
-                heapq.heappush(self._queue, (-part.bound, -next(self._order), branch))
-        return part
+                heapq.heappush(self._queue, (-node.bound, -next(self._order), branch))
+        return node
 
-    def _most_telling(self, part: Part) -> int:
+    def _branching_site(self, node: Node) -> int:
         """The site whose two sides both promise to lower the bound most."""
-        sites, share = part.sites[part.forced :], part.walk.share[part.forced :].clip(0, 1)
+        sites, share = node.sites[node.forced :], node.descent.share[node.forced :].clip(0, 1)
         drop, seen = self._drop[:, sites], self._seen[:, sites]
         typical = (drop.sum(axis=1, keepdims=True) + 1e-12) / (seen.sum(axis=1, keepdims=True) + 1)
         rate = (drop + typical) / (seen + 1)
         expected = rate * np.stack([share, 1 - share])
-        return part.forced + int(expected.prod(axis=0).argmax())
+        return node.forced + int(expected.prod(axis=0).argmax())

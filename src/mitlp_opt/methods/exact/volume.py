@@ -12,7 +12,7 @@ from numba import int64, uint32, uint64
 from mitlp_opt.core.arrays import Counts, Floats, Indices
 from mitlp_opt.core.heap import heap_pop, heap_push
 from mitlp_opt.core.jit import inner, kernel, summing
-from mitlp_opt.methods.exact.pricing import Basket, Market, gain_above, gather_gains, select
+from mitlp_opt.methods.exact.pricing import GainBuffer, Subproblem, gain_above, gather_gains, select
 
 NO_AVERAGE = -1.0
 _LEAST_WEIGHT, _GREATEST_WEIGHT = 0.03, 0.1  # of a new subgradient in the average
@@ -27,10 +27,10 @@ class Quota(NamedTuple):
     exactly: bool
 
 
-class Tariff(NamedTuple):
+class RuleRows(NamedTuple):
     """Entry e says that the site at `place[e]` uses `use[e]` of a row that has a price.
 
-    Such rows follow the customers in every array of the walk. `bonus` is before any toll.
+    Such rows follow the customers in every array of the descent. `bonus` is before any multiplier.
     """
 
     place: Indices
@@ -39,16 +39,16 @@ class Tariff(NamedTuple):
     bonus: Floats
 
 
-NO_TARIFF = Tariff(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0), np.empty(0))
+NO_RULE_ROWS = RuleRows(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0), np.empty(0))
 
 
-class Walk(NamedTuple):
+class Descent(NamedTuple):
     """The algorithm's state, changed in place."""
 
     price: Floats  # the best so far
     shortfall: Floats  # by customer: 1 less the average share served
     share: Floats  # by site: how often it is chosen, on average
-    pace: Floats  # the step factor; the failures in a row, or NO_AVERAGE before the first step
+    step_size: Floats  # the step factor; the failures in a row, or NO_AVERAGE before the first step
 
 
 class Scratch(NamedTuple):
@@ -58,27 +58,29 @@ class Scratch(NamedTuple):
     selected: Indices  # by site: whether its worth is exact at the trial prices
     heap_key: Floats
     heap_site: Indices
-    basket: Basket
+    buffer: GainBuffer
 
     @classmethod
     def empty(cls, sites: int, customers: int) -> "Scratch":
         chosen, selected, heap_site = np.empty((3, sites), np.int32)
         trial, shortfall = np.empty((2, customers))
-        basket = Basket.empty(customers)
-        return cls(trial, shortfall, chosen, selected, np.empty(sites), heap_site, basket)
+        buffer = GainBuffer.empty(customers)
+        return cls(trial, shortfall, chosen, selected, np.empty(sites), heap_site, buffer)
 
 
 @inner
-def _serve(market: Market, site: int, price: Floats, shortfall: Floats, places: Counts) -> None:
+def _serve(
+    subproblem: Subproblem, site: int, price: Floats, shortfall: Floats, places: Counts
+) -> None:
     """Take the site's best customers off `shortfall`. Ties share the last places equally."""
-    columns, level, counts = market.columns, market.threshold[site], market.counts
+    columns, level, counts = subproblem.columns, subproblem.threshold[site], subproblem.counts
     customers = columns.customer[columns.start[site] : columns.end[site]]
     values = columns.value[columns.start[site] : columns.end[site]]
     taken = uint64(0)
     for pair in range(len(values)):
         places[taken] = pair
         taken += uint64(values[pair] - price[uint32(customers[pair])] >= level)
-    room, tied, ties = market.capacity[site], 0, 0
+    room, tied, ties = subproblem.capacity[site], 0, 0
     for i in range(int64(taken)):
         pair = uint64(places[i])
         customer = uint32(customers[pair])
@@ -96,10 +98,15 @@ def _serve(market: Market, site: int, price: Floats, shortfall: Floats, places: 
 
 @summing
 def _try_prices(
-    walk: Walk, lowest: Floats, counts: Counts, stride: float, trial: Floats, shortfall: Floats
+    descent: Descent,
+    lowest: Floats,
+    counts: Counts,
+    stride: float,
+    trial: Floats,
+    shortfall: Floats,
 ) -> float:
     """Step to trial prices, and return their sum."""
-    price, average = walk.price, walk.shortfall
+    price, average = descent.price, descent.shortfall
     total = 0.0
     for j in range(len(price)):
         moved = price[j] - stride * average[j]
@@ -124,9 +131,9 @@ def _products(
 
 
 @summing
-def _blend(walk: Walk, new: Floats, weight: float, lowest: Floats, counts: Counts) -> float:
+def _blend(descent: Descent, new: Floats, weight: float, lowest: Floats, counts: Counts) -> float:
     """Mix a subgradient into the average, and return the average's squared length."""
-    price, average = walk.price, walk.shortfall
+    price, average = descent.price, descent.shortfall
     length = 0.0
     for j in range(len(price)):
         mixed = average[j] + weight * (new[j] - average[j])
@@ -136,10 +143,10 @@ def _blend(walk: Walk, new: Floats, weight: float, lowest: Floats, counts: Count
 
 
 @inner
-def _relax(market: Market, quota: Quota, scratch: Scratch) -> tuple[float, int]:
+def _relax(subproblem: Subproblem, quota: Quota, scratch: Scratch) -> tuple[float, int]:
     """The best sites' total worth at the trial prices, and how many they are."""
-    columns, capacity, bonus, threshold, counts = market
-    price, shortfall, chosen, selected, keys, items, basket = scratch
+    columns, capacity, bonus, threshold, counts = subproblem
+    price, shortfall, chosen, selected, keys, items, buffer = scratch
     bound = 0.0
     queued = int64(0)
     for site in range(len(capacity)):
@@ -157,60 +164,62 @@ def _relax(market: Market, quota: Quota, scratch: Scratch) -> tuple[float, int]:
         if worth <= 0 and not quota.exactly:
             break
         if not selected[site]:
-            size = gather_gains(columns, site, counts, price, 0.0, basket)
-            worth, threshold[site] = select(basket, size, capacity[site], threshold[site])
+            size = gather_gains(columns, site, counts, price, 0.0, buffer)
+            worth, threshold[site] = select(buffer, size, capacity[site], threshold[site])
             worth += bonus[site]
             selected[site] = True
             if site >= quota.forced:
                 queued = heap_push(keys, items, queued, -worth, site)
                 continue
         bound += worth
-        _serve(market, site, price, shortfall, basket.weight)
+        _serve(subproblem, site, price, shortfall, buffer.weight)
         chosen[taken] = site
         taken += 1
     return bound, taken
 
 
 @inner
-def _charge_tolls(market: Market, tariff: Tariff, price: Floats) -> None:
-    for place in tariff.place:
-        market.bonus[place] = tariff.bonus[place]
-    for entry, row in enumerate(tariff.row):
-        market.bonus[tariff.place[entry]] -= tariff.use[entry] * market.counts[row] * price[row]
+def _subtract_multipliers(subproblem: Subproblem, rule_rows: RuleRows, price: Floats) -> None:
+    for place in rule_rows.place:
+        subproblem.bonus[place] = rule_rows.bonus[place]
+    for entry, row in enumerate(rule_rows.row):
+        subproblem.bonus[rule_rows.place[entry]] -= (
+            rule_rows.use[entry] * subproblem.counts[row] * price[row]
+        )
 
 
 @inner
-def _use_rows(tariff: Tariff, scratch: Scratch, taken: int) -> None:
+def _use_rows(rule_rows: RuleRows, scratch: Scratch, taken: int) -> None:
     is_chosen = scratch.selected
-    for place in tariff.place:
+    for place in rule_rows.place:
         is_chosen[place] = False
     for i in range(taken):
         is_chosen[scratch.chosen[i]] = True
-    for entry, row in enumerate(tariff.row):
-        scratch.shortfall[row] -= tariff.use[entry] * is_chosen[tariff.place[entry]]
+    for entry, row in enumerate(rule_rows.row):
+        scratch.shortfall[row] -= rule_rows.use[entry] * is_chosen[rule_rows.place[entry]]
 
 
 @kernel
-def walk_prices(
-    market: Market,
+def descend(
+    subproblem: Subproblem,
     quota: Quota,
-    tariff: Tariff,
+    rule_rows: RuleRows,
     lowest_price: Floats,
     target: float,
     enough: float,
     steps: int,
-    walk: Walk,
+    descent: Descent,
     scratch: Scratch,
 ) -> float:
     """Lower the core's bound towards `target`, stopping at `enough`. Returns the best found."""
-    price, average, share, pace = walk
-    trial, shortfall, counts = scratch.trial, scratch.shortfall, market.counts
+    price, average, share, step_size = descent
+    trial, shortfall, counts = scratch.trial, scratch.shortfall, subproblem.counts
     best, stride = np.inf, 0.0
     for step in range(steps + 1):
-        priced = _try_prices(walk, lowest_price, counts, stride, trial, shortfall)
-        _charge_tolls(market, tariff, trial)
-        bound, taken = _relax(market, quota, scratch)
-        _use_rows(tariff, scratch, taken)
+        priced = _try_prices(descent, lowest_price, counts, stride, trial, shortfall)
+        _subtract_multipliers(subproblem, rule_rows, trial)
+        bound, taken = _relax(subproblem, quota, scratch)
+        _use_rows(rule_rows, scratch, taken)
         bound += priced
 
         # The weight that makes the new average shortest.
@@ -218,26 +227,26 @@ def walk_prices(
         spread = new_new - 2 * new_old + old_old
         weight = (old_old - new_old) / spread if spread > 1e-12 else 1.0
         weight = min(_GREATEST_WEIGHT, max(_LEAST_WEIGHT, weight))
-        if pace[1] == NO_AVERAGE:
-            weight, pace[1] = 1.0, 0.0
+        if step_size[1] == NO_AVERAGE:
+            weight, step_size[1] = 1.0, 0.0
 
         if bound < best:
             if step and new_old >= 0:
-                pace[0] = min(2.0, pace[0] * 1.1)
-            best, pace[1] = bound, pace[1] * (step == 0)
+                step_size[0] = min(2.0, step_size[0] * 1.1)
+            best, step_size[1] = bound, step_size[1] * (step == 0)
             for j in range(len(price)):
                 price[j] = trial[j]
         else:
-            pace[1] += 1
-            if pace[1] >= _FAILURES_BEFORE_SLOWING:
-                pace[0], pace[1] = pace[0] * 0.66, 0.0
+            step_size[1] += 1
+            if step_size[1] >= _FAILURES_BEFORE_SLOWING:
+                step_size[0], step_size[1] = step_size[0] * 0.66, 0.0
 
-        length = _blend(walk, shortfall, weight, lowest_price, counts)
+        length = _blend(descent, shortfall, weight, lowest_price, counts)
         for site in range(len(share)):
             share[site] *= 1 - weight
         for site in scratch.chosen[:taken]:
             share[site] += weight
         if best <= enough or length < 1e-18:
             break
-        stride = pace[0] * (best - target) / length
+        stride = step_size[0] * (best - target) / length
     return best

@@ -1,8 +1,6 @@
 """The strong formulation over every pair, as arrays and as a PuLP model.
 
 The worker process imports this, so it must not import the compiled kernels.
-
-The worker process imports this, so it must not import the compiled kernels.
 """
 
 from collections.abc import Mapping
