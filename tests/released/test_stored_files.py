@@ -1,0 +1,74 @@
+"""What users stored with the release b507b0e opens whole. Never write `files/` again."""
+
+import json
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import mitlp_opt as mo
+from mitlp_opt.cli.main import main
+
+FILES = Path(__file__).with_name("files")
+
+
+def assert_same_plan(result, name):
+    found, stored = result.to_dict(), json.loads((FILES / name).read_text())
+    assert found["status"] == stored["status"]
+    assert found["objective"] == pytest.approx(stored["objective"], rel=1e-9)
+    for table in ("sites", "assignments"):
+        for row, old in zip(found[table], stored[table], strict=True):
+            for key, cell in old.items():
+                assert row[key] == (pytest.approx(cell) if isinstance(cell, float) else cell)
+
+
+def test_an_imported_instance_gives_the_same_plan():
+    result = mo.solve(FILES / "imported/instance.json", gap=0, exclude=["s3"])
+    assert_same_plan(result, "imported-result.json")
+
+
+def test_a_generated_instance_gives_the_same_plan():
+    result = mo.solve(FILES / "generated/instance.json", 3, gap=0)
+    assert_same_plan(result, "generated-result.json")
+
+
+def test_a_generated_folder_is_still_known_as_ours_and_can_be_replaced(tmp_path):
+    town = shutil.copytree(FILES / "generated", tmp_path / "town")
+    assert main(["generate", "tiny", "--out", str(town)]) == 0
+    assert "tiny" in (town / "instance.json").read_text()
+
+
+def test_learnt_settings_give_the_same_plan():
+    instance = mo.load(FILES / "generated/instance.json").with_settings(FILES / "settings.json")
+    assert_same_plan(mo.solve(instance, 3, gap=0), "learnt.json")
+
+
+def test_a_forest_fits_its_instance_and_gives_the_same_plan():
+    forest = mo.load_forest(FILES / "generated.forest")
+    result = mo.query_forest(forest, mo.load(FILES / "generated/instance.json"), 3)
+    assert_same_plan(result, "forest-result.json")
+
+
+def test_a_result_can_be_explained_under_its_constraints(capsys):
+    instance, plan = FILES / "imported/instance.json", FILES / "imported-result.json"
+    assert main(["explain", str(instance), "--plan", str(plan), "--site", "s3"]) == 0
+    said = capsys.readouterr().out
+    assert f"{json.loads(plan.read_text())['objective']:.6f}" in said
+    assert "exclude" in said
+
+
+def test_a_study_resumes_with_its_saved_runs(tmp_path, monkeypatch):
+    monkeypatch.setattr("mitlp_opt.research.studies.plots.write_plots", lambda *_: [])
+    folder = shutil.copytree(FILES, tmp_path / "files")
+    journal = folder / "study/runs.jsonl"
+    saved = b"".join(journal.read_bytes().splitlines(keepends=True)[:-1])
+    journal.write_bytes(saved)
+    with ThreadPoolExecutor(1) as pool:
+        study = mo.study(folder / "study.json", folder / "study", executor=pool)
+    assert (study.planned, study.reused) == (9, 8)
+    assert journal.read_bytes().startswith(saved)
+    columns = ["instance", "method", "status", "objective", "bound", "served", "sites", "gap"]
+    found, stored = (pd.read_csv(top / "study/rows.csv")[columns] for top in (folder, FILES))
+    pd.testing.assert_frame_equal(found, stored)
