@@ -9,6 +9,7 @@ from mitlp_opt.version import __version__
 if TYPE_CHECKING:
     from mitlp_opt.core.control import Progress
     from mitlp_opt.instance.instance import Instance
+    from mitlp_opt.instance.query import Query
     from mitlp_opt.planning.check.audit import Audit, check
     from mitlp_opt.planning.export import export
     from mitlp_opt.planning.forests import Forest, build_forest, load_forest, query_forest
@@ -39,6 +40,7 @@ __all__ = [
     "Instance",
     "Learned",
     "Progress",
+    "Query",
     "Result",
     "Study",
     "__version__",
@@ -74,6 +76,7 @@ _HOMES = {
     "Instance": "instance.instance",
     "Learned": "research.learning.learned",
     "Progress": "core.control",
+    "Query": "instance.query",
     "Result": "results.result",
     "Study": "research.studies.study",
     "alternatives": "planning.what_ifs.alternatives",

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 from mitlp_opt.core.control import Control
-from mitlp_opt.core.errors import InputError
 from mitlp_opt.methods.kmedoids import solve_kmedoids
 from mitlp_opt.problem.problem import Options
 from mitlp_opt.problem.scorer import score_plan
@@ -58,11 +57,6 @@ def test_names_a_stranded_customer():
     outcome = solve_kmedoids(problem_from(COMPROMISE, k=1, serve_all=True), Options(), Control())
     assert outcome.plan is None and outcome.infeasible is None
     assert "1 of 3 customers, such as 'c0002'" in outcome.warnings[0]
-
-
-def test_refuses_max_k():
-    with pytest.raises(InputError, match="`kmedoids` cannot honour `max_k`"):
-        solve_kmedoids(problem_from(COMPROMISE, k=1, exactly_k=False), Options(), Control())
 
 
 @pytest.mark.parametrize("by_keyboard", [False, True])

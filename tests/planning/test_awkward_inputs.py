@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 
 import mitlp_opt as mo
-from mitlp_opt.core.defaults import METHODS, PROVING_METHODS, TIMED_METHODS
+from mitlp_opt.methods.registry import METHODS
 
 NAN = np.nan
+PROVING_METHODS = [name for name, method in METHODS.items() if method.proves]
+TIMED_METHODS = [name for name, method in METHODS.items() if method.is_timed]
 every_method = pytest.mark.parametrize("method", METHODS)
 matrix = mo.Instance.from_matrix
 

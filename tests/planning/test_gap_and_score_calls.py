@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import mitlp_opt as mo
-from mitlp_opt.core.defaults import METHODS
 from mitlp_opt.methods.mip import formulation as gather
+from mitlp_opt.methods.registry import METHODS
 from mitlp_opt.planning import gap as contest
 
 NAN = np.nan

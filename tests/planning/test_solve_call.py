@@ -5,17 +5,18 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import mitlp_opt as mo
-from mitlp_opt.core.defaults import METHODS, PROVING_METHODS
-from mitlp_opt.methods.registry import method_named
+from mitlp_opt.methods.registry import METHODS, method_named
 from mitlp_opt.planning import solve as solving
 from mitlp_opt.problem.problem import Outcome
 from mitlp_opt.results.making import FalseBound
 
+PROVING_METHODS = [name for name, method in METHODS.items() if method.proves]
 OPTIMA = {1: 6.541392, 2: 10.146021, 3: 10.257132, 4: 10.312688}
 
 
@@ -66,18 +67,6 @@ def test_max_k_may_open_nothing(method):
     assert (result.objective, len(result.sites), result.exactly_k) == (0, 0, False)
 
 
-@pytest.mark.parametrize("method", ["kmedoids", "forest", "forest-exact"])
-@pytest.mark.parametrize("constraint", [{"max_k": 2}, {"require": ["l1"]}])
-def test_the_papers_methods_refuse_other_constraints(fig1, method, constraint):
-    with pytest.raises(mo.InputError, match=next(iter(constraint))):
-        mo.solve(fig1, method=method, **constraint)
-
-
-@pytest.mark.parametrize("method", ["kmedoids", "forest", "forest-exact"])
-def test_the_papers_methods_have_no_time_limit(fig1, method):
-    assert mo.solve(fig1, method=method, time_limit=0).status == "feasible"
-
-
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -122,7 +111,9 @@ def test_a_false_bound_is_raised(fig1, monkeypatch):
     def boastful(problem, options, control):
         return Outcome(method_named("exact")(problem, options, control).plan, bound=10.146)
 
-    monkeypatch.setattr(solving, "method_named", lambda name: boastful)
+    monkeypatch.setattr(
+        solving, "method_named", lambda name: replace(METHODS[name], solve=boastful)
+    )
     with pytest.raises(FalseBound):
         mo.solve(fig1)
 

@@ -7,21 +7,14 @@ from pathlib import Path
 from typing import TypeAlias
 
 from mitlp_opt.cli.session import Session
-from mitlp_opt.core.defaults import GAP, TIME_LIMIT
+from mitlp_opt.core.defaults import GAP, SOLVER, TIME_LIMIT
+from mitlp_opt.instance.query import KEYS, SIZE_KEYS
+from mitlp_opt.methods.registry import METHODS
 from mitlp_opt.planning.what_ifs.defaults import MANY_SITES
-from mitlp_opt.problem.switches import CHOICES
+from mitlp_opt.problem.switches import CHOICES, MEANINGS
 
 Parser = argparse.ArgumentParser
 Commands: TypeAlias = "argparse._SubParsersAction[Parser]"
-
-_SWITCH_HELP = {
-    "leaves": "the assignment that makes the leaves",
-    "merges": "a parent's choice of customers; the two differ only with served peers",
-    "pairing": "a round's pairs: by falling score (default), or a maximum-weight matching",
-    "rank_by": "what the forest and k-medoids rank sites by (default: value)",
-    "pick": "the sites: a level of the forest (default), or the best of all its labels",
-    "assign": "the final assignment",
-}
 
 
 def add_command(
@@ -63,29 +56,25 @@ def add_size(parser: Parser, several: bool = False) -> None:
             help="numbers of sites to try",
         )
     else:
-        size.add_argument("-k", "--k", type=int, metavar="N", help="open exactly N sites")
-    size.add_argument("--max-k", type=int, metavar="N", help="open at most N sites")
+        _add_key(size, "k", "-k")
+    _add_key(size, "max_k")
 
 
 def add_constraints(parser: Parser, for_forest: bool = False) -> None:
+    """A flag for each key of the query but k and max_k."""
     group = parser.add_argument_group("query (the instance's own gives the defaults)")
-    group.add_argument("--category", metavar="C", help="the kind of facility")
-    group.add_argument(
-        "--serve-all", action=argparse.BooleanOptionalAction, help="serve everyone, even at a loss"
-    )
-    add_ids(group, "--exclude", "sites that must stay closed")
-    if for_forest:
-        return
-    add_ids(group, "--require", "sites that must open")
-    group.add_argument(
-        "--budget",
-        type=float,
-        metavar="SUM",
-        help="a limit on the open sites' total `cost`",
-    )
-    group.add_argument(
-        "--min-spacing", type=float, metavar="METRES", help="between open sites, in a straight line"
-    )
+    for name in KEYS:
+        if name not in SIZE_KEYS and (not for_forest or name in METHODS["forest"].keys):
+            _add_key(group, name)
+
+
+def _add_key(parser: "argparse._ActionsContainer", name: str, *short: str) -> None:
+    key, flags = KEYS[name], (*short, "--" + name.replace("_", "-"))
+    if key.kind is bool:
+        parser.add_argument(*flags, action=argparse.BooleanOptionalAction, help=key.help)
+    else:
+        read, action = (name_list, "extend") if key.kind is list else (key.kind, "store")
+        parser.add_argument(*flags, type=read, action=action, metavar=key.metavar, help=key.help)
 
 
 def add_ids(
@@ -130,7 +119,7 @@ def add_what_if_search(parser: Parser, gap_among_many: float | None = None) -> N
 def add_method_options(parser: Parser) -> None:
     parser.add_argument(
         "--solver",
-        default="highs",
+        default=SOLVER,
         metavar="NAME",
         help="for mip: highs (default), cbc, scip or another that PuLP finds",
     )
@@ -141,7 +130,7 @@ def add_switches(parser: Parser, names: Iterable[str]) -> None:
     group = parser.add_argument_group("steps of the forest (the method gives the defaults)")
     for name in names:
         flag = "--" + name.replace("_", "-")
-        group.add_argument(flag, choices=CHOICES[name], help=_SWITCH_HELP[name])
+        group.add_argument(flag, choices=CHOICES[name], help=MEANINGS[name])
 
 
 def add_plan_output(parser: Parser) -> None:

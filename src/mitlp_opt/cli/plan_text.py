@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import mitlp_opt as mo
 from mitlp_opt.cli.text import MISSING, figure, fixed, labelled, percent, printable, table
 from mitlp_opt.core.names import first_few
-from mitlp_opt.problem.switches import UNSET
+from mitlp_opt.methods.registry import METHODS
 
 if TYPE_CHECKING:
     from mitlp_opt.results.result import Result
@@ -22,7 +22,7 @@ _MOST_IDS = 4
 
 def switched(method: str, choices: Mapping[str, Any]) -> str:
     """The method's name, with the switches among `choices` that depart from it."""
-    usual = UNSET.for_method(method).given()
+    usual = METHODS[method].switches.given() if method in METHODS else {}
     changes = [f"{n} {choices[n]}" for n in usual if choices.get(n) not in (None, usual[n])]
     return f"{method} ({', '.join(changes)})" if changes else method
 

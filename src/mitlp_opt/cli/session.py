@@ -16,13 +16,13 @@ import mitlp_opt as mo
 from mitlp_opt.cli.console import Console, Interrupts
 from mitlp_opt.cli.plan_text import result_text
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.instance.query import KEYS
 from mitlp_opt.problem.switches import CHOICES
 from mitlp_opt.tables.write import checked_extension, json_text
 
 if TYPE_CHECKING:
     from mitlp_opt.results.tabulated import Tabulated
 
-_QUERY = ("k", "max_k", "category", "serve_all", "require", "exclude", "budget", "min_spacing")
 _RUN = ("time_limit", "gap", "seed", "threads", "solver")
 
 
@@ -38,7 +38,7 @@ class Session:
 
     def options(self) -> dict[str, Any]:
         """The keywords of the library call that the command has flags for."""
-        return {**self.given((*_QUERY, *_RUN, *CHOICES)), "progress": self.console.on_progress}
+        return {**self.given((*KEYS, *_RUN, *CHOICES)), "progress": self.console.on_progress}
 
     def load(self, path: Path) -> mo.Instance:
         """It also refuses the files that this instance cannot fill, before any solving."""

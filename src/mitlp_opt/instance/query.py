@@ -1,10 +1,16 @@
-"""The one validator of query values, whether from a file, a call or the command line."""
+"""The query: what is asked of an instance.
+
+A field of `Query` is the whole declaration of a key. From it come the key of an instance file's
+`query`, the keyword of every call, the flag of every command, the key of a study, and the entry in
+results and reports. Every method refuses the key until its record in `methods/registry.py` lists
+it. The command's help imports this module, so it imports nothing heavy.
+"""
 
 import math
-from collections.abc import Iterable, Mapping
-from dataclasses import fields, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from numbers import Real
-from typing import Any
+from typing import Any, TypedDict, TypeVar
 
 from mitlp_opt.core.checks import (
     check_flag,
@@ -15,46 +21,177 @@ from mitlp_opt.core.checks import (
 )
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import first_few
-from mitlp_opt.instance.settings import Query
-from mitlp_opt.tables.table import cell_text
 
-_KEYS = tuple(field.name for field in fields(Query))
+Value = TypeVar("Value")
 
-
-def merge_query(base: Query, /, **overrides: object) -> Query:
-    """`base` with the overrides that are not None. Either of k and max_k replaces both."""
-    given = check_keys(overrides, "query", _KEYS)
-    given = {key: value for key, value in given.items() if value is not None}
-    changes: dict[str, Any] = {}
-    if "k" in given and "max_k" in given:
-        raise InputError("Give either k (exactly) or max_k (at most), not both.")
-    for key, value in given.items():
-        if key in ("k", "max_k"):
-            changes |= {"k": None, "max_k": None, key: check_whole_number(value, key, 1)}
-        elif key == "serve_all":
-            changes[key] = check_flag(value, key)
-        elif key == "budget":
-            is_lifted = isinstance(value, Real) and value == math.inf
-            changes[key] = None if is_lifted else check_number(value, key, least=0)
-        elif key == "min_spacing":
-            changes[key] = check_number(value, key, least=0) or None
-        elif key == "category":
-            changes[key] = check_text(value, key)
-        else:
-            changes[key] = _site_ids(value, key)
-    query = replace(base, **changes)
-    if both := sorted(set(query.require) & set(query.exclude)):
-        raise InputError(f"A site cannot be both required and excluded: {first_few(both)}.")
-    return query
+SIZE_KEYS = ("k", "max_k")
 
 
-def _site_ids(value: object, key: str) -> tuple[str, ...]:
+@dataclass(frozen=True)
+class Key:
+    """How one key of the query is checked, typed as a flag, and shown."""
+
+    check: Callable[[Any, str], Any]  # given a value and the key's name, returns the value to keep
+    kind: type  # of the flag's value: int, float, str, bool, or list for names with commas
+    help: str
+    metavar: str | None = None
+    label: str | None = None  # in a report's table of constraints
+    unit: str = ""
+    phrase: str | None = None  # in a one-line summary, with {} for the value or a list's length
+
+    def field(self, default: Value) -> Value:
+        return field(default=default, metadata={"key": self})
+
+
+def check_site_ids(value: object, where: str) -> tuple[str, ...]:
+    """One id or several, as text and without repeats."""
+    from mitlp_opt.tables.table import cell_text
+
     several = isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
     ids = []
     for item in value if several else [value]:  # type: ignore[attr-defined]
         is_id = isinstance(item, str | Real) and not isinstance(item, bool)
         text = (cell_text(item) or "").strip() if is_id else ""
         if not text:
-            raise InputError(f"{key} must list site ids, and {item!r} is not one.")
+            raise InputError(f"{where} must list site ids, and {item!r} is not one.")
         ids.append(text)
     return tuple(dict.fromkeys(ids))
+
+
+def _check_size(value: object, where: str) -> int:
+    return check_whole_number(value, where, 1)
+
+
+def _check_upper_limit(value: object, where: str) -> float | None:
+    """Infinity lifts the limit."""
+    is_lifted = isinstance(value, Real) and value == math.inf
+    return None if is_lifted else check_number(value, where, least=0)
+
+
+def _check_lower_limit(value: object, where: str) -> float | None:
+    """Zero lifts the limit."""
+    return check_number(value, where, least=0) or None
+
+
+@dataclass(frozen=True)
+class Query:
+    """What is asked of an instance. Each key is checked as it is set."""
+
+    category: str | None = Key(check_text, str, "the kind of facility", "C").field(None)
+    k: int | None = Key(_check_size, int, "open exactly N sites", "N").field(None)
+    max_k: int | None = Key(_check_size, int, "open at most N sites", "N").field(None)
+    serve_all: bool = Key(
+        check_flag,
+        bool,
+        "serve everyone, even at a loss",
+        label="Serve everyone",
+        phrase="serving everyone",
+    ).field(False)
+    require: tuple[str, ...] = Key(
+        check_site_ids,
+        list,
+        "sites that must open",
+        "ID,ID",
+        label="Required sites",
+        phrase="{} required",
+    ).field(())
+    exclude: tuple[str, ...] = Key(
+        check_site_ids,
+        list,
+        "sites that must stay closed",
+        "ID,ID",
+        label="Excluded sites",
+        phrase="{} excluded",
+    ).field(())
+    budget: float | None = Key(
+        _check_upper_limit,
+        float,
+        "a limit on the open sites' total `cost`",
+        "SUM",
+        label="Budget",
+        phrase="budget {}",
+    ).field(None)
+    min_spacing: float | None = Key(
+        _check_lower_limit,
+        float,
+        "between open sites, in a straight line",
+        "METRES",
+        label="Least spacing",
+        unit="m",
+        phrase="sites {} m apart",
+    ).field(None)
+
+    def __post_init__(self) -> None:
+        if self.k is not None and self.max_k is not None:
+            raise InputError("Give either k (exactly) or max_k (at most), not both.")
+        for each in fields(self):
+            value = getattr(self, each.name)
+            if value is not each.default:
+                checked = each.default if value is None else KEYS[each.name].check(value, each.name)
+                object.__setattr__(self, each.name, checked)
+        if both := sorted(set(self.require) & set(self.exclude)):
+            raise InputError(f"A site cannot be both required and excluded: {first_few(both)}.")
+
+    def given(self) -> dict[str, Any]:
+        """The keys that are not at their defaults."""
+        defaults = {each.name: each.default for each in fields(self)}
+        return {name: value for name, value in vars(self).items() if value != defaults[name]}
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, ready for JSON."""
+        return {name: list(it) if isinstance(it, tuple) else it for name, it in vars(self).items()}
+
+
+class ConstraintKeywords(TypedDict, total=False):
+    """The keys of `Query` but k and max_k, for type checkers, which cannot derive them."""
+
+    query: Query | None
+    category: str | None
+    serve_all: bool | None
+    require: Sequence[str] | None
+    exclude: Sequence[str] | None
+    budget: float | None
+    min_spacing: float | None
+
+
+class QueryKeywords(ConstraintKeywords, total=False):
+    """Each call declares its own k, which may be given by position."""
+
+    max_k: int | None
+
+
+KEYS: dict[str, Key] = {each.name: each.metadata["key"] for each in fields(Query)}
+
+
+def merge_query(base: Query, /, **overrides: object) -> Query:
+    """`base` with the overrides that are not None. Either of k and max_k replaces both."""
+    given = check_keys(overrides, "query", KEYS)
+    changes = {name: value for name, value in given.items() if value is not None}
+    if changes.keys() & SIZE_KEYS:
+        changes = dict.fromkeys(SIZE_KEYS) | changes
+    return replace(base, **changes)
+
+
+def query_from(usual: Query, keywords: Mapping[str, Any], k: object = None) -> Query:
+    """The query of a call. Its keywords change its `query`, or else the `usual` one.
+
+    A `query` that leaves out the category, or any limit on the number of sites, takes the usual.
+    """
+    base = usual if (whole := keywords.get("query")) is None else whole
+    if not isinstance(base, Query):
+        raise InputError(f"query must be a mitlp_opt.Query, not a {type(base).__name__}.")
+    base = merge_query(base, category=base.category or usual.category)
+    if not has_size(base):
+        base = merge_query(base, k=usual.k, max_k=usual.max_k)
+    return merge_query(base, **{name: keywords.get(name) for name in KEYS} | {"k": k})
+
+
+def has_size(query: Query) -> bool:
+    """Whether anything limits the number of sites."""
+    return not (query.k is None and query.max_k is None and query.budget is None)
+
+
+def recorded_query(result: Mapping[str, Any]) -> Query:
+    """The query of a stored result. A key that is newer than the result has its default."""
+    keys = {name: result[name] for name in KEYS if name in result and name not in SIZE_KEYS}
+    return Query(**keys | {"k" if result["exactly_k"] else "max_k": result["k"]})

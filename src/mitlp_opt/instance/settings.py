@@ -1,8 +1,10 @@
-"""The model's settings, the categories and the query, as plain values."""
+"""The model's settings and the categories, as plain values."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
+
+from mitlp_opt.instance.query import Query as Query
 
 
 def name_key(name: str) -> str:
@@ -50,17 +52,3 @@ BUILT_IN_CATEGORIES = (
     Category("CUSH", 50, 16, 5),
     Category("VCS", 50, 117, 23),
 )
-
-
-@dataclass(frozen=True)
-class Query:
-    """What is asked of an instance. At most one of `k` and `max_k` is set."""
-
-    category: str | None = None
-    k: int | None = None
-    max_k: int | None = None
-    serve_all: bool = False
-    require: tuple[str, ...] = ()
-    exclude: tuple[str, ...] = ()
-    budget: float | None = None
-    min_spacing: float | None = None  # metres; above 0 if it is set

@@ -9,8 +9,8 @@ from mitlp_opt.core.control import Control, Stopped
 from mitlp_opt.methods.assignment.greedy import assign_greedily
 from mitlp_opt.methods.forest.build import make_leaves
 from mitlp_opt.methods.forest.candidates import CandidateSearch, best_alone
-from mitlp_opt.methods.forest.method import refuse_unsupported, stopped_early, stranding
 from mitlp_opt.methods.forest.ranking import Ranking, group_score, rounded
+from mitlp_opt.methods.heuristic import stopped_early, stranding
 from mitlp_opt.problem.problem import Options, Outcome, Plan, Problem
 
 _NAME = "kmedoids"
@@ -18,7 +18,6 @@ _NAME = "kmedoids"
 
 def solve_kmedoids(problem: Problem, options: Options, control: Control) -> Outcome:
     """The best plan seen on the way; among equals, the first."""
-    refuse_unsupported(problem, _NAME)
     ranking = Ranking(problem, options.switches.rank_by)
     best: Plan | None = None
     best_rank = (-np.inf, -np.inf)

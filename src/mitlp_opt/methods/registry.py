@@ -1,55 +1,165 @@
-"""Running a method by its name."""
+"""One record for each method, which says what it supports. Everything else is refused.
 
-from collections.abc import Callable
+The command's help imports this module, so a method's own code is imported only when it runs.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-from mitlp_opt.core.control import Control, Stopped
-from mitlp_opt.core.defaults import TIMED_METHODS
-from mitlp_opt.problem.feasibility import why_infeasible
-from mitlp_opt.problem.problem import Options, Outcome, Problem
+from mitlp_opt.core.checks import one_of
+from mitlp_opt.core.errors import InputError
+from mitlp_opt.instance.query import Query
+from mitlp_opt.problem.switches import CHOICES, UNSET, Switches
 
-Method = Callable[[Problem, Options, Control], Outcome]
+if TYPE_CHECKING:
+    from mitlp_opt.core.control import Control
+    from mitlp_opt.problem.problem import Options, Outcome, Problem
 
-_HOMES = {
-    "exact": ("methods.exact.method", "solve_exact"),
-    "mip": ("methods.mip.method", "solve_mip"),
-    "local-search": ("methods.exact.method", "solve_local_search"),
-    "kmedoids": ("methods.kmedoids", "solve_kmedoids"),
-    "forest": ("methods.forest.method", "solve_forest"),
-    "forest-exact": ("methods.forest.method", "solve_forest_exact"),
-    "netclus": ("methods.netclus.method", "solve_netclus"),
-    "netclus-clustered": ("methods.netclus.method", "solve_netclus_clustered"),
+Solve = Callable[["Problem", "Options", "Control"], "Outcome"]
+
+# These are written out, and not taken from `Query`, so that a new key starts out refused.
+_BASIC_KEYS = frozenset({"category", "k", "serve_all", "exclude"})
+_CONSTRAINED_KEYS = _BASIC_KEYS | {"max_k", "require", "budget", "min_spacing"}
+
+
+@dataclass(frozen=True)
+class Method:
+    """A way to choose sites. Call it with a problem, options and a control."""
+
+    name: str
+    solve: Solve
+    keys: frozenset[str]  # those of the query that it honours
+    solve_served: Solve | None = None  # under served peers; None refuses them
+    switches: Switches = UNSET  # its default for each switch that it has
+    proves: bool = False  # it gives a bound, and heeds `gap`
+    is_timed: bool = False  # it heeds `time_limit`
+    uses_solver: bool = False  # it heeds `solver`
+
+    def __call__(self, problem: "Problem", options: "Options", control: "Control") -> "Outcome":
+        solve = self.solve if problem.peers is None else self.solve_served
+        if solve is None:
+            raise InputError(
+                f'The method `{self.name}` cannot honour `peers: "served"`.'
+                + _advice(each for each in METHODS.values() if each.solve_served)
+            )
+        return solve(problem, options, control)
+
+    def refuse_unsupported(self, query: Query) -> None:
+        if refused := [key for key in query.given() if key not in self.keys]:
+            raise InputError(
+                f"The method `{self.name}` cannot honour {_listed(refused, 'or')}."
+                + _advice(each for each in METHODS.values() if each.keys >= query.given().keys())
+            )
+
+    def switched(self, switches: Switches = UNSET) -> Switches:
+        """Every switch that the method has, as it will run; the others are None."""
+        return switches.over(self.switches).only(tuple(self.switches.given()))
+
+
+def _from(module: str, function: str) -> Solve:
+    def solve(problem: "Problem", options: "Options", control: "Control") -> "Outcome":
+        found: Solve = getattr(import_module(f"mitlp_opt.methods.{module}"), function)
+        return found(problem, options, control)
+
+    return solve
+
+
+def _published(name: str, module: str, function: str, switches: Switches = UNSET) -> Method:
+    """A heuristic from the literature. Each runs to its end, with either kind of peers."""
+    solve = _from(module, function)
+    return Method(name, solve, _BASIC_KEYS, solve, switches)
+
+
+METHODS = {
+    method.name: method
+    for method in (
+        Method(
+            "exact",
+            _from("exact.method", "solve_exact"),
+            _CONSTRAINED_KEYS,
+            _from("served.method", "solve_exact"),
+            proves=True,
+            is_timed=True,
+        ),
+        Method(
+            "mip",
+            _from("mip.method", "solve_mip"),
+            _CONSTRAINED_KEYS,
+            _from("mip.method", "solve_mip"),
+            proves=True,
+            is_timed=True,
+            uses_solver=True,
+        ),
+        Method(
+            "local-search",
+            _from("exact.method", "solve_local_search"),
+            _CONSTRAINED_KEYS,
+            _from("served.method", "solve_local_search"),
+            is_timed=True,
+        ),
+        _published("kmedoids", "kmedoids", "solve_kmedoids", Switches(rank_by="value")),
+        _published(
+            "forest",
+            "forest.method",
+            "solve_forest",
+            Switches("greedy", "greedy", "falling", "value", "level", "greedy"),
+        ),
+        _published(
+            "forest-exact",
+            "forest.method",
+            "solve_forest_exact",
+            Switches("exact", "exact", "falling", "value", "level", "exact"),
+        ),
+        _published("netclus", "netclus.method", "solve_netclus"),
+        _published("netclus-clustered", "netclus.method", "solve_netclus_clustered"),
+    )
 }
-_OWN_WITH_SERVED_PEERS = ("exact", "local-search")
+FOREST_METHODS = ("forest", "forest-exact")
 
 
-def method_named(name: str) -> Method:
-    """Imports it, so that a run pays only for the method it uses."""
-    module, function = _HOMES[name]
-    method: Method = getattr(import_module(f"mitlp_opt.{module}"), function)
-    if name not in _OWN_WITH_SERVED_PEERS:
-        return method
-
-    def by_peers(problem: Problem, options: Options, control: Control) -> Outcome:
-        if problem.peers is None:
-            return method(problem, options, control)
-        served: Method = getattr(import_module("mitlp_opt.methods.served.method"), function)
-        return served(problem, options, control)
-
-    return by_peers
+def method_named(name: object) -> Method:
+    return METHODS[one_of("method", name, METHODS)]
 
 
-def refuse_if_unsupported(name: str, problem: Problem) -> None:
-    if name not in TIMED_METHODS:
-        from mitlp_opt.methods.forest.method import refuse_unsupported
+def checked_switches(methods: Iterable[Method], **choices: Any) -> Switches:
+    """Each that is not None must be a known choice, and a switch of one of `methods`."""
+    methods = list(methods)
+    for name, choice in choices.items():
+        if choice is None:
+            continue
+        one_of(name, choice, CHOICES[name])
+        if not any(name in method.switches.given() for method in methods):
+            owners = [each.name for each in METHODS.values() if name in each.switches.given()]
+            raise InputError(
+                f"`{name}` does not apply to {' or '.join(each.name for each in methods)}. "
+                f"Leave it out, or use one of these methods: {', '.join(owners)}."
+            )
+    return Switches(**choices)
 
-        refuse_unsupported(problem, name)
 
+def run_method(
+    solve: Solve, problem: "Problem", options: "Options", control: "Control"
+) -> "Outcome":
+    """A plain impossibility is answered at once, and a stop gives an empty outcome."""
+    from mitlp_opt.core.control import Stopped
+    from mitlp_opt.problem.feasibility import why_infeasible
+    from mitlp_opt.problem.problem import Outcome
 
-def run_method(method: Method, problem: Problem, options: Options, control: Control) -> Outcome:
     try:
         if reason := why_infeasible(problem, control):
             return Outcome(infeasible=reason)
-        return method(problem, options, control)
+        return solve(problem, options, control)
     except (Stopped, KeyboardInterrupt):
         return Outcome()
+
+
+def _advice(able: Iterable[Method]) -> str:
+    names = [method.name for method in able]
+    return f" Use {_listed(names, 'or')}." if names else ""
+
+
+def _listed(names: list[str], conjunction: str) -> str:
+    *first, last = (f"`{name}`" for name in names)
+    return f"{', '.join(first)} {conjunction} {last}" if first else last

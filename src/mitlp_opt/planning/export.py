@@ -1,48 +1,32 @@
 """`export`."""
 
 import os
-from collections.abc import Sequence
 from pathlib import Path
+from typing import Unpack
 
 from mitlp_opt.demand.build import build_problem
-from mitlp_opt.instance.query import merge_query
+from mitlp_opt.instance.query import query_from
 from mitlp_opt.methods.mip.export import EXTENSIONS, export_mip, ids_path
+from mitlp_opt.methods.registry import method_named
+from mitlp_opt.planning.keywords import ModelKeywords, run_from, with_keywords
 from mitlp_opt.planning.load import Source, data_of
-from mitlp_opt.problem.run import OnProgress, checked_run
 from mitlp_opt.tables.write import checked_extension
 
 
+@with_keywords()
 def export(
     instance: Source,
     path: str | os.PathLike[str],
     k: int | None = None,
-    *,
-    max_k: int | None = None,
-    category: str | None = None,
-    serve_all: bool | None = None,
-    require: Sequence[str] | None = None,
-    exclude: Sequence[str] | None = None,
-    budget: float | None = None,
-    min_spacing: float | None = None,
-    threads: int | None = None,
-    progress: OnProgress | None = None,
+    **keywords: Unpack[ModelKeywords],
 ) -> Path:
     """Write the plain MIP as `.lp` or `.mps`, and return the path of the ids written beside it."""
     path = Path(path)
     checked_extension(path, EXTENSIONS)
-    run = checked_run(threads=threads, progress=progress)
+    run = run_from(keywords)
     data = data_of(instance, run)
-    query = merge_query(
-        data.query,
-        k=k,
-        max_k=max_k,
-        category=category,
-        serve_all=serve_all,
-        require=require,
-        exclude=exclude,
-        budget=budget,
-        min_spacing=min_spacing,
-    )
+    query = query_from(data.query, keywords, k)
+    method_named("mip").refuse_unsupported(query)
     with run.control() as control:
         problem = build_problem(data, query, control)
         export_mip(problem, path, control, synthetic=data.synthetic)

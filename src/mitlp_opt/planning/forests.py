@@ -6,28 +6,31 @@ import os
 import threading
 import zipfile
 import zlib
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 import pandas as pd
 
 from mitlp_opt.core.atomic import atomic_path
 from mitlp_opt.core.checks import check_whole_number
-from mitlp_opt.core.defaults import FOREST_METHODS, RESULT_FORMAT
+from mitlp_opt.core.defaults import RESULT_FORMAT
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.demand.build import build_problem, category_of
-from mitlp_opt.instance.query import merge_query
+from mitlp_opt.instance.query import ConstraintKeywords, merge_query, query_from
 from mitlp_opt.methods.forest import build, storage
 from mitlp_opt.methods.forest.fingerprint import differences, fingerprint
 from mitlp_opt.methods.forest.forest import Forest as Trees
 from mitlp_opt.methods.forest.forest import forest_nodes, forest_statistics, method_name, tree_text
 from mitlp_opt.methods.forest.method import solve_forest, solve_forest_exact
 from mitlp_opt.methods.forest.query import pick_sites
+from mitlp_opt.methods.registry import FOREST_METHODS, checked_switches, method_named
+from mitlp_opt.planning.keywords import run_from, with_keywords
 from mitlp_opt.planning.load import Source, data_of
 from mitlp_opt.planning.solve import solve_query
-from mitlp_opt.problem.run import OnProgress, checked_run, checked_switches
+from mitlp_opt.problem.run import WorkKeywords
+from mitlp_opt.problem.switches import BuildingKeywords, QueryingKeywords
 from mitlp_opt.results.result import Result
 
 _ORIGIN = "origin.json"  # one more member of the saved archive
@@ -75,7 +78,7 @@ class Forest:
 
     def pick(self, k: int, *, pick: str | None = None) -> list[str]:
         """The ids of the k sites, without the instance and so without an assignment."""
-        rule = checked_switches([self.method], pick=pick).pick
+        rule = checked_switches([method_named(self.method)], pick=pick).pick
         sites, _ = pick_sites(self.structure, check_whole_number(k, "k", 1), pick=rule)
         return list(self.structure.site_ids[sites])
 
@@ -111,32 +114,34 @@ def load_forest(path: str | os.PathLike[str]) -> Forest:
         raise InputError(f"{path} is damaged. Build the forest again.") from error
 
 
+class BuildKeywords(ConstraintKeywords, BuildingKeywords, WorkKeywords, total=False):
+    pass
+
+
+class AnswerKeywords(QueryingKeywords, WorkKeywords, total=False):
+    stop: threading.Event | None
+
+
+@with_keywords()
 def build_forest(
-    instance: Source,
-    *,
-    exact: bool = False,
-    category: str | None = None,
-    serve_all: bool | None = None,
-    exclude: Sequence[str] | None = None,
-    leaves: str | None = None,
-    merges: str | None = None,
-    pairing: str | None = None,
-    rank_by: str | None = None,
-    threads: int | None = None,
-    progress: OnProgress | None = None,
+    instance: Source, *, exact: bool = False, **keywords: Unpack[BuildKeywords]
 ) -> Forest:
     """Build the forest of the method `forest`, or with `exact` that of `forest-exact`."""
-    switches = checked_switches(
-        FOREST_METHODS, leaves=leaves, merges=merges, pairing=pairing, rank_by=rank_by
-    )
-    run = checked_run(threads=threads, progress=progress)
+    method = method_named(method_name(exact))
+    run = run_from(keywords, [method])
     data = data_of(instance, run)
-    given = {"category": category, "serve_all": serve_all, "exclude": exclude}
     # A forest does not depend on k or on rules for the choice of sites, but a problem needs a k.
-    query = merge_query(data.query, k=1, require=(), budget=math.inf, min_spacing=0, **given)
+    usual = merge_query(data.query, k=1, require=(), budget=math.inf, min_spacing=0)
+    query = query_from(usual, keywords, k=1)
+    method.refuse_unsupported(query)
+    overrides = {
+        name: value
+        for name, value in vars(query).items()
+        if keywords.get(name) is not None or value != getattr(usual, name)
+    }
     with run.control() as control:
         problem = build_problem(data, query, control)
-        trees = build.build_forest(problem, control, exact=exact, switches=switches)
+        trees = build.build_forest(problem, control, exact=exact, switches=run.options.switches)
         seconds = control.seconds
     kind = category_of(data, query)
     origin = Origin(
@@ -144,29 +149,25 @@ def build_forest(
         synthetic=data.synthetic,
         category=kind.name if kind else None,
         seconds=seconds,
-        overrides={name: getattr(query, name) for name in given if given[name] is not None},
+        overrides=overrides,
         fingerprint=fingerprint(data, query),
     )
     return Forest(origin, trees)
 
 
+@with_keywords()
 def query_forest(
     forest: Forest | str | os.PathLike[str],
     instance: Source,
     k: int | None = None,
-    *,
-    pick: str | None = None,
-    assign: str | None = None,
-    threads: int | None = None,
-    progress: OnProgress | None = None,
-    stop: threading.Event | None = None,
+    **keywords: Unpack[AnswerKeywords],
 ) -> Result:
     """The forest's plan for k. `instance` must be the one that it was built from."""
-    asked = checked_switches(FOREST_METHODS, pick=pick, assign=assign)
+    run = run_from(keywords, map(method_named, FOREST_METHODS))
     if not isinstance(forest, Forest):
         forest = load_forest(forest)
-    switches = asked.over(forest.structure.switches)
-    run = checked_run(threads=threads, switches=switches, progress=progress, stop=stop)
+    switches = run.options.switches.over(forest.structure.switches)
+    run = replace(run, options=replace(run.options, switches=switches))
     data = data_of(instance, run)
     query = merge_query(data.query, **{**forest.origin.overrides, "k": k})
     if changes := differences(forest.origin.fingerprint, fingerprint(data, query)):
@@ -175,4 +176,6 @@ def query_forest(
             "Build it again."
         )
     solve = solve_forest_exact if forest.structure.exact else solve_forest
-    return solve_query(data, query, forest.method, partial(solve, forest=forest.structure), run)
+    answer = partial(solve, forest=forest.structure)
+    method = replace(method_named(forest.method), solve=answer, solve_served=answer)
+    return solve_query(data, query, method, run)

@@ -1,39 +1,38 @@
 """`gap`: several methods on one instance, held against one proved bound."""
 
 import os
-import threading
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack, cast
 
 from mitlp_opt.core.arrays import Indices
 from mitlp_opt.core.control import COMPILING, Control, Progress, Stopped
-from mitlp_opt.core.defaults import (
-    FOREST_METHODS,
-    GAP,
-    METHODS,
-    PROVING_METHODS,
-    RESULT_FORMAT,
-    TIME_LIMIT,
-)
+from mitlp_opt.core.defaults import RESULT_FORMAT
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted
 from mitlp_opt.demand.build import asked_k, build_problem, with_query
 from mitlp_opt.instance.data import InstanceData
-from mitlp_opt.instance.query import merge_query
+from mitlp_opt.instance.query import query_from
 from mitlp_opt.instance.settings import Query
 from mitlp_opt.methods.assignment.flow import assign_optimally
 from mitlp_opt.methods.forest.build import build_forest
 from mitlp_opt.methods.forest.forest import Forest
 from mitlp_opt.methods.forest.method import solve_forest, solve_forest_exact
 from mitlp_opt.methods.mip.backends import find_solver
-from mitlp_opt.methods.registry import method_named, refuse_if_unsupported, run_method
+from mitlp_opt.methods.registry import (
+    FOREST_METHODS,
+    METHODS,
+    Method,
+    method_named,
+    run_method,
+)
+from mitlp_opt.planning.keywords import SolveKeywords, run_from, with_keywords
 from mitlp_opt.planning.load import Source, data_of
 from mitlp_opt.problem.problem import OPTIMAL_GAP, Options, Outcome, Plan, Problem, relative_gap
-from mitlp_opt.problem.run import OnProgress, Run, checked_method, checked_run, checked_switches
+from mitlp_opt.problem.run import Run
 from mitlp_opt.problem.scorer import Score, score_plan
 from mitlp_opt.results.making import FalseBound, checked_bound, status_of
 from mitlp_opt.results.result import Status
@@ -119,7 +118,7 @@ class Comparison:
 
 
 class _Entry(NamedTuple):
-    method: str
+    method: Method
     outcome: Outcome
     score: Score | None
     best_assigned: Score | None  # the same sites, optimally assigned
@@ -141,52 +140,56 @@ def _reassigned(problem: Problem, sites: Indices, run: Run) -> Score | None:
     return None
 
 
-class Contest:
-    """Fills `rows` and `warnings`. Unless `strict`, a method that refuses is skipped."""
+class _MethodRuns:
+    """Fills `rows` and `warnings`. Unless `strict`, a method is skipped where it refuses."""
 
-    def __init__(self, data: InstanceData, methods: Sequence[str], strict: bool, run: Run) -> None:
+    def __init__(
+        self, data: InstanceData, methods: Sequence[Method], strict: bool, run: Run
+    ) -> None:
         self.rows: list[GapRow] = []
         self.warnings = [f"{data.name}: {warning}" for warning in data.warnings]
-        self._data, self._methods, self._strict, self._run = data, list(methods), strict, run
+        self._data, self._methods, self._strict, self._run = data, methods, strict, run
         self._forests: dict[str, _BuiltForest] = {}
         self._best_assigned: dict[frozenset[int], Score | None] = {}
         self._preparing = 0.0
 
-    def hold(self, queries: Sequence[Query]) -> None:
+    def compare(self, queries: Sequence[Query]) -> None:
+        for method in self._methods if self._strict else ():
+            method.refuse_unsupported(queries[0])
         with self._run.control() as control:
             first = build_problem(self._data, queries[0], control)
             problems = [with_query(first, query) for query in queries]
-            for name in self._methods if self._strict else ():
-                refuse_if_unsupported(name, first)
             # Otherwise the first method would pay for the outline, and the others not.
             first.source.outline(control)
             self._preparing = control.seconds
         for query, problem in zip(queries, problems, strict=True):
             entries = []
-            for name in list(self._methods):
+            for method in self._methods:
                 if self._run.stop.is_set():
                     break
                 try:
-                    entries.append(self._enter(name, problem))
+                    method.refuse_unsupported(query)
+                    entries.append(self._enter(method, problem))
                 except InputError as refusal:
                     if self._strict:
                         raise
-                    self._methods.remove(name)
-                    self.warnings.append(f"{self._data.name}: {name} is skipped. {refusal}")
+                    warning = f"{self._data.name}: {method.name} is skipped. {refusal}"
+                    if warning not in self.warnings:
+                        self.warnings.append(warning)
             self._judge(asked_k(self._data, query), entries)
 
-    def _enter(self, name: str, problem: Problem) -> _Entry:
-        refuse_if_unsupported(name, problem)
+    def _enter(self, method: Method, problem: Problem) -> _Entry:
+        name = method.name
         run = self._labelled(f"{name}, k = {problem.k}")
-        method = partial(self._ask_forest, name) if name in FOREST_METHODS else method_named(name)
+        solve = partial(self._ask_forest, name) if name in FOREST_METHODS else method
         built = self._forests.get(name)
-        with run.control(name, self._preparing) as control:
-            outcome = run_method(method, problem, run.options, control)
+        with run.control(method.is_timed, self._preparing) as control:
+            outcome = run_method(solve, problem, run.options, control)
             seconds = self._preparing + control.seconds + (built.seconds if built else 0.0)
         built = self._forests.get(name)
         shared = self._preparing + (built.seconds if built else 0.0)
         if outcome.plan is None:
-            return _Entry(name, outcome, None, None, seconds, shared)
+            return _Entry(method, outcome, None, None, seconds, shared)
         score = score_plan(problem, outcome.plan, run.threads)
         chosen = frozenset(outcome.plan.sites.tolist())
         if (
@@ -196,7 +199,7 @@ class Contest:
             self._best_assigned[chosen] = score
         elif chosen not in self._best_assigned:  # methods often agree on the sites
             self._best_assigned[chosen] = _reassigned(problem, outcome.plan.sites, run)
-        return _Entry(name, outcome, score, self._best_assigned[chosen], seconds, shared)
+        return _Entry(method, outcome, score, self._best_assigned[chosen], seconds, shared)
 
     def _ask_forest(
         self, name: str, problem: Problem, options: Options, control: Control
@@ -223,7 +226,7 @@ class Contest:
 
     def _judge(self, k: int, entries: Sequence[_Entry]) -> None:
         where = f"{self._data.name}, k = {k}"
-        bounds = [entry.outcome.bound for entry in entries if entry.method in PROVING_METHODS]
+        bounds = [entry.outcome.bound for entry in entries if entry.method.proves]
         bound = min((each for each in bounds if each is not None), default=None)
         scores = [score for each in entries for score in (each.score, each.best_assigned) if score]
         proofs = [entry.outcome.infeasible for entry in entries if entry.outcome.infeasible]
@@ -242,7 +245,8 @@ class Contest:
                 )
         self.warnings += [f"{where}: {proof}" for proof in proofs[:1]]
         for entry in entries:
-            self.warnings += [f"{where}, {entry.method}: {w}" for w in entry.outcome.warnings]
+            name = entry.method.name
+            self.warnings += [f"{where}, {name}: {each}" for each in entry.outcome.warnings]
             self.rows.append(self._row(k, entry, bound, tight))
 
     def _row(self, k: int, entry: _Entry, bound: float | None, tight: bool) -> GapRow:
@@ -258,7 +262,7 @@ class Contest:
         return GapRow(
             instance=self._data.name,
             k=k,
-            method=entry.method,
+            method=entry.method.name,
             status=status_of(entry.outcome, gap),
             objective=score.objective if score else None,
             popularity=score.popularity if score else None,
@@ -272,35 +276,17 @@ class Contest:
             seconds=entry.seconds,
             shared_seconds=entry.shared_seconds,
             synthetic=self._data.synthetic,
-            **asdict(self._run.options.switches.for_method(entry.method)),
+            **asdict(entry.method.switched(self._run.options.switches)),
         )
 
 
+@with_keywords()
 def gap(
     instances: Source | Sequence[Source],
     k: int | Iterable[int] | None = None,
     *,
     methods: Sequence[str] | None = None,
-    max_k: int | None = None,
-    category: str | None = None,
-    serve_all: bool | None = None,
-    require: Sequence[str] | None = None,
-    exclude: Sequence[str] | None = None,
-    budget: float | None = None,
-    min_spacing: float | None = None,
-    time_limit: float | None = TIME_LIMIT,
-    gap: float = GAP,
-    seed: int = 0,
-    threads: int | None = None,
-    solver: str = "highs",
-    leaves: str | None = None,
-    merges: str | None = None,
-    pairing: str | None = None,
-    rank_by: str | None = None,
-    pick: str | None = None,
-    assign: str | None = None,
-    progress: OnProgress | None = None,
-    stop: threading.Event | None = None,
+    **keywords: Unpack[SolveKeywords],
 ) -> Comparison:
     """Run the methods on each instance at each k, and hold each against the best bound.
 
@@ -308,28 +294,10 @@ def gap(
     any `methods` that give no bound. `time_limit` is for each method at each k. A switch applies
     to the methods that have it.
     """
-    names = _checked_methods(methods)
-    switches = checked_switches(
-        names,
-        leaves=leaves,
-        merges=merges,
-        pairing=pairing,
-        rank_by=rank_by,
-        pick=pick,
-        assign=assign,
-    )
-    run = checked_run(
-        time_limit=time_limit,
-        gap=gap,
-        seed=seed,
-        threads=threads,
-        solver=solver,
-        switches=switches,
-        progress=progress,
-        stop=stop,
-    )
-    if "mip" in names:
-        find_solver(solver)
+    chosen = _checked_methods(methods)
+    run = run_from(keywords, chosen)
+    if any(method.uses_solver for method in chosen):
+        find_solver(run.options.solver)
     is_list = isinstance(instances, Iterable) and not isinstance(instances, str)
     sources = list(cast(Iterable[Source], instances)) if is_list else [cast(Source, instances)]
     sizes = list(k) if isinstance(k, Iterable) and not isinstance(k, str) else [k]
@@ -340,33 +308,20 @@ def gap(
         if run.stop.is_set():
             break
         data = data_of(source, run)
-        queries = [
-            merge_query(
-                data.query,
-                k=size,
-                max_k=max_k,
-                category=category,
-                serve_all=serve_all,
-                require=require,
-                exclude=exclude,
-                budget=budget,
-                min_spacing=min_spacing,
-            )
-            for size in sizes
-        ]
-        contest = Contest(data, names, strict=methods is not None, run=run)
+        queries = [query_from(data.query, keywords, size) for size in sizes]
+        runs = _MethodRuns(data, chosen, strict=methods is not None, run=run)
         with suppress(Stopped):
-            contest.hold(list(dict.fromkeys(queries)))
-        rows += contest.rows
-        warnings += contest.warnings
+            runs.compare(list(dict.fromkeys(queries)))
+        rows += runs.rows
+        warnings += runs.warnings
     if run.stop.is_set():
         warnings.append("Stopped on request: the last row may be cut short, and others missing.")
     return Comparison(tuple(rows), tuple(warnings))
 
 
-def _checked_methods(methods: Sequence[str] | None) -> list[str]:
+def _checked_methods(methods: Sequence[str] | None) -> list[Method]:
     if methods is None:
-        return list(METHODS)
+        return list(METHODS.values())
     given = [methods] if isinstance(methods, str) else methods
-    names = list(dict.fromkeys(map(checked_method, given)))
-    return names if set(names) & set(PROVING_METHODS) else ["exact", *names]
+    chosen = list(dict.fromkeys(map(method_named, given)))
+    return chosen if any(method.proves for method in chosen) else [METHODS["exact"], *chosen]

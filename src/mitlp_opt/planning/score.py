@@ -1,23 +1,23 @@
 """`score`."""
 
-import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import Unpack
 
 import numpy as np
 
 from mitlp_opt.core.arrays import Indices
 from mitlp_opt.core.control import Control, Stopped
-from mitlp_opt.core.defaults import GAP, TIME_LIMIT
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import first_few
 from mitlp_opt.demand.build import build_problem, find_sites
-from mitlp_opt.instance.query import merge_query
+from mitlp_opt.instance.query import query_from
 from mitlp_opt.instance.settings import Query
 from mitlp_opt.methods.assignment.flow import assign_by_flow, assign_optimally
 from mitlp_opt.methods.registry import method_named, run_method
+from mitlp_opt.planning.keywords import OwnSizeKeywords, run_from, with_keywords
 from mitlp_opt.planning.load import Source, data_of
 from mitlp_opt.problem.feasibility import broken_rule
 from mitlp_opt.problem.problem import (
@@ -29,55 +29,30 @@ from mitlp_opt.problem.problem import (
     Problem,
     relative_gap,
 )
-from mitlp_opt.problem.run import OnProgress, checked_run
 from mitlp_opt.problem.scorer import score_plan
 from mitlp_opt.results.making import STOPPED_EARLY, FalseBound, make_result
 from mitlp_opt.results.result import Result
 
 
-def score(
-    instance: Source,
-    sites: Sequence[str],
-    *,
-    category: str | None = None,
-    serve_all: bool | None = None,
-    require: Sequence[str] | None = None,
-    exclude: Sequence[str] | None = None,
-    budget: float | None = None,
-    min_spacing: float | None = None,
-    time_limit: float | None = TIME_LIMIT,
-    gap: float = GAP,
-    seed: int = 0,
-    threads: int | None = None,
-    progress: OnProgress | None = None,
-    stop: threading.Event | None = None,
-) -> Result:
+@with_keywords()
+def score(instance: Source, sites: Sequence[str], **keywords: Unpack[OwnSizeKeywords]) -> Result:
     """Assign customers optimally to `sites`, and hold that against any choice of as many sites.
 
     `time_limit` and `gap` apply to the search for the bound. With served peers, an assignment
     that is too large to prove is searched for within half that time, and a warning says so.
     """
-    run = checked_run(
-        time_limit=time_limit, gap=gap, seed=seed, threads=threads, progress=progress, stop=stop
-    )
+    run = run_from(keywords)
     data = data_of(instance, run)
     names = _checked_names(sites)
     chosen = np.sort(find_sites(data.sites.ids, names, "sites"))
-    query = merge_query(
-        data.query,
-        k=len(names),
-        category=category,
-        serve_all=serve_all,
-        require=require,
-        exclude=exclude,
-        budget=budget,
-        min_spacing=min_spacing,
-    )
+    query = query_from(data.query, keywords, k=len(names))
+    method = replace(method_named("exact"), name="score")
+    method.refuse_unsupported(query)
     with run.control() as control:
         try:
             problem = build_problem(data, query, control)
         except (Stopped, KeyboardInterrupt):
-            return make_result(data, query, None, Outcome(), "score", run, control)
+            return make_result(data, query, None, Outcome(), method, run, control)
         _check_constraints(names, query)
         if broken := broken_rule(problem, chosen, "sites"):
             raise InputError(f"sites: {broken}")
@@ -86,12 +61,12 @@ def score(
         outcome = run_method(assign, only_chosen, run.options, control)
         if outcome.plan is not None:
             control.time_limit = control.seconds + run.time_limit
-            best = run_method(method_named("exact"), problem, run.options, control)
+            best = run_method(method, problem, run.options, control)
             if best.infeasible:
                 raise FalseBound(f"a plan exists, yet {best.infeasible}")
             warnings = outcome.warnings + _doubts(problem, best, run.threads)
             outcome = replace(outcome, bound=best.bound, warnings=warnings)
-        result = make_result(data, query, problem, outcome, "score", run, control)
+        result = make_result(data, query, problem, outcome, method, run, control)
     return replace(result, warnings=tuple(w for w in result.warnings if w != STOPPED_EARLY))
 
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from mitlp_opt.core.arrays import Counts, Floats
 from mitlp_opt.core.control import Control
-from mitlp_opt.core.defaults import PROVING_METHODS, TIMED_METHODS
 from mitlp_opt.demand.build import asked_k, category_of, unused_costs
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.settings import Query
+from mitlp_opt.methods.registry import Method
 from mitlp_opt.problem.problem import OPTIMAL_GAP, Assignment, Outcome, Plan, Problem, relative_gap
 from mitlp_opt.problem.run import Run
 from mitlp_opt.problem.scorer import Score, score_plan
@@ -57,7 +57,7 @@ def make_result(
     query: Query,
     problem: Problem | None,
     outcome: Outcome,
-    method: str,
+    method: Method,
     run: Run,
     control: Control,
 ) -> Result:
@@ -100,16 +100,12 @@ def make_result(
         instance=data.name,
         description=data.description,
         synthetic=data.synthetic,
-        method=method,
+        method=method.name,
         category=category.name if category else None,
         k=asked_k(data, query),
         exactly_k=query.k is not None,
-        serve_all=query.serve_all,
-        require=query.require,
-        exclude=query.exclude,
-        budget=query.budget,
-        min_spacing=query.min_spacing,
-        switches=run.options.switches.for_method(method).given(),
+        query=query,
+        switches=method.switched(run.options.switches).given(),
         seed=run.options.seed,
         version=__version__,
         seconds=control.seconds,
@@ -124,6 +120,7 @@ def make_result(
         served=int(score.site_served.sum()),
         customers=int(data.customers.counts.sum()),
         warnings=tuple(dict.fromkeys(warnings)),
+        _is_heuristic=not method.proves,
         _tables=tables,
         _crs=crs_of(data),
         _scene=scene,
@@ -136,14 +133,14 @@ def _no_plan() -> tuple[Plan, Score]:
     return plan, Score(0.0, 0.0, floats, floats, floats, counts)
 
 
-def _search(method: str, run: Run) -> dict[str, float | str]:
+def _search(method: Method, run: Run) -> dict[str, float | str]:
     """The options that the method heeds."""
     search: dict[str, float | str] = {}
-    if method in (*TIMED_METHODS, "score"):
+    if method.is_timed:
         search["time_limit"] = run.time_limit
-    if method in (*PROVING_METHODS, "score"):
+    if method.proves:
         search["gap"] = run.options.gap
-    if method == "mip":
+    if method.uses_solver:
         search["solver"] = run.options.solver
     return search
 

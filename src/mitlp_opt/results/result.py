@@ -11,10 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mitlp_opt.core.arrays import UNLIMITED
-from mitlp_opt.core.defaults import METHODS, PROVING_METHODS, RESULT_FORMAT
+from mitlp_opt.core.checks import one_of
+from mitlp_opt.core.defaults import RESULT_FORMAT
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted
-from mitlp_opt.problem.run import one_of
+from mitlp_opt.instance.query import KEYS, Query
 from mitlp_opt.results.formats import require_format, require_positions
 from mitlp_opt.results.scene import Scene, Summary
 from mitlp_opt.tables.write import PLAN_EXTENSIONS, checked_extension, write_csv, write_json
@@ -44,11 +45,7 @@ class Result:
     category: str | None
     k: int
     exactly_k: bool
-    serve_all: bool
-    require: tuple[str, ...]
-    exclude: tuple[str, ...]
-    budget: float | None
-    min_spacing: float | None
+    query: Query  # its keys, such as `budget`, are also attributes of the result
     switches: Mapping[str, str]  # as they ran; empty for a method that has none
     seed: int
     version: str
@@ -64,6 +61,7 @@ class Result:
     served: int
     customers: int
     warnings: tuple[str, ...]
+    _is_heuristic: bool
     _tables: Mapping[str, Table]
     _crs: str | None  # of the positions in `sites`
     _scene: Scene | None  # None once it has been pickled
@@ -149,6 +147,11 @@ class Result:
 
             write_page(path, self._summary(), self._kept_scene(action))
 
+    def __getattr__(self, name: str) -> Any:
+        if name not in KEYS:
+            raise AttributeError(f"a result has no attribute {name!r}")
+        return getattr(self.query, name)
+
     def __repr__(self) -> str:
         facts: list[str] = [self.status]
         if self.objective is not None:
@@ -164,17 +167,17 @@ class Result:
         return result_html(self._summary())
 
     def _figures(self) -> dict[str, Any]:
-        names = [each.name for each in fields(self) if not each.name.startswith("_")]
-        return {
-            "format": RESULT_FORMAT,
-            **{name: getattr(self, name) for name in names},
-            "switches": dict(self.switches),
-            **{name: list(getattr(self, name)) for name in ("require", "exclude", "warnings")},
-        }
+        figures: dict[str, Any] = {"format": RESULT_FORMAT}
+        for name in (each.name for each in fields(self) if not each.name.startswith("_")):
+            if name == "query":  # the category and k stand before it, as they were worked out
+                asked = self.query.to_dict()
+                figures |= {key: asked[key] for key in asked if key not in (*figures, "max_k")}
+            else:
+                figures[name] = getattr(self, name)
+        return figures | {"switches": dict(self.switches), "warnings": list(self.warnings)}
 
     def _summary(self) -> Summary:
-        is_heuristic = self.method in METHODS and self.method not in PROVING_METHODS
-        return {**self._figures(), "sites": self.rows("sites"), "heuristic": is_heuristic}
+        return {**self._figures(), "sites": self.rows("sites"), "heuristic": self._is_heuristic}
 
     def _label(self) -> dict[str, str]:
         return {"data": "synthetic"} if self.synthetic else {}

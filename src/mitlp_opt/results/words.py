@@ -3,7 +3,8 @@
 from decimal import ROUND_CEILING, Context
 from typing import NamedTuple
 
-from mitlp_opt.core.names import counted
+from mitlp_opt.core.names import counted, first_few
+from mitlp_opt.instance.query import KEYS, recorded_query
 from mitlp_opt.results.scene import Summary
 
 
@@ -61,14 +62,28 @@ def subtitle(summary: Summary) -> str:
 
 def constraints(summary: Summary) -> str:
     """Those beside k, in brief. A proof holds only under them."""
-    budget, spacing = summary["budget"], summary["min_spacing"]
-    parts = [
-        "serving everyone" if summary["serve_all"] else None,
-        *(f"{len(summary[it]):,} {it}d" for it in ("require", "exclude") if summary[it]),
-        None if budget is None else f"budget {plain_number(budget)}",
-        None if spacing is None else f"sites {plain_number(spacing)} m apart",
-    ]
-    return ", ".join(filter(None, parts))
+    phrases = []
+    for name, value in recorded_query(summary).given().items():
+        if phrase := KEYS[name].phrase:
+            phrases.append(phrase.format(_shown(len(value) if isinstance(value, tuple) else value)))
+    return ", ".join(phrases)
+
+
+def constraint_facts(summary: Summary, most_ids: int) -> dict[str, str]:
+    """Each key of the query that has a label, with its value in words."""
+    facts = {}
+    for name, value in vars(recorded_query(summary)).items():
+        if isinstance(value, tuple):
+            value = first_few(value, most=most_ids) or None
+        if label := KEYS[name].label:
+            facts[label] = "none" if value is None else f"{_shown(value)} {KEYS[name].unit}".strip()
+    return facts
+
+
+def _shown(value: str | float) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return value if isinstance(value, str) else plain_number(value)
 
 
 def verdict(summary: Summary) -> Verdict:

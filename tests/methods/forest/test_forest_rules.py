@@ -100,15 +100,6 @@ def test_a_hub_takes_one_root_a_round():
 
 
 @pytest.mark.parametrize("solve", SOLVERS)
-def test_refuses_what_it_cannot_honour(solve):
-    problem = problem_from([[1], [2]], k=1)
-    with pytest.raises(InputError, match=r"cannot honour `max_k`\. Use `exact`"):
-        solve(replace(problem, exactly_k=False), Options(), Control())
-    with pytest.raises(InputError, match="cannot honour `require`"):
-        solve(replace(problem, required=np.array([True, False])), Options(), Control())
-
-
-@pytest.mark.parametrize("solve", SOLVERS)
 def test_names_a_stranded_customer(solve):
     outcome = solve(problem_from([[2, NAN], [NAN, 1]], k=1, serve_all=True), Options(), Control())
     assert outcome.plan is None and outcome.infeasible is None

@@ -22,11 +22,11 @@ from mitlp_opt.cli.text import (
 )
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import first_few
+from mitlp_opt.instance.query import recorded_query
 
 if TYPE_CHECKING:
     from mitlp_opt.results.tabulated import Row
 
-_SAVED_QUERY = ("category", "serve_all", "require", "exclude")
 _MOST_CUSTOMERS = 8
 
 
@@ -63,10 +63,7 @@ def run(session: Session) -> int:
         raise InputError("name a site with --sites ID, or point at one with --at LON LAT")
     options = session.options() | session.given(["sites", "at"])
     if arguments.plan:
-        saved = _saved_plan(arguments.plan)
-        if options.keys() & {"k", "max_k"}:
-            saved = {name: value for name, value in saved.items() if name not in ("k", "max_k")}
-        options = saved | options
+        options |= _saved_plan(arguments.plan)
     instance = session.load_for(
         mo.Explanation.EXTENSIONS, [arguments.plan] if arguments.plan else []
     )
@@ -79,11 +76,7 @@ def _saved_plan(path: Path) -> dict[str, Any]:
     """The keywords that give a saved result's sites and its constraints."""
     try:
         result = json.loads(path.read_bytes())
-        options = {name: result[name] for name in _SAVED_QUERY}
-        options["plan"] = [row["id"] for row in result["sites"]]
-        options["k" if result["exactly_k"] else "max_k"] = result["k"]
-        options["budget"] = float("inf") if result["budget"] is None else result["budget"]
-        options["min_spacing"] = result["min_spacing"] or 0
+        options = {"query": recorded_query(result), "plan": [row["id"] for row in result["sites"]]}
         has_plan = result["objective"] is not None
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error

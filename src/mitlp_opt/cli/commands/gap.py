@@ -15,7 +15,7 @@ from mitlp_opt.cli.text import (
     percent,
     table,
 )
-from mitlp_opt.core.defaults import METHODS
+from mitlp_opt.methods.registry import METHODS, checked_switches, method_named
 from mitlp_opt.problem.switches import CHOICES
 from mitlp_opt.tables.write import EXTENSIONS
 
@@ -42,10 +42,8 @@ def add_command(commands: Commands) -> None:
 
 
 def run(session: Session) -> int:
-    from mitlp_opt.problem.run import checked_method, checked_switches
-
     arguments = session.arguments
-    methods = [checked_method(method) for method in arguments.methods or METHODS]
+    methods = [method_named(method) for method in arguments.methods or METHODS]
     checked_switches(methods, **session.given(CHOICES))
     session.check_output(EXTENSIONS, arguments.instances)
     # All are loaded first, so that a fault in the last does not throw away hours of solving.

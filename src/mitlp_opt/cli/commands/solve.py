@@ -6,7 +6,7 @@ import mitlp_opt as mo
 from mitlp_opt.cli import flags
 from mitlp_opt.cli.flags import Commands
 from mitlp_opt.cli.session import Session
-from mitlp_opt.core.defaults import METHODS
+from mitlp_opt.methods.registry import METHODS, checked_switches, method_named
 from mitlp_opt.problem.switches import CHOICES
 from mitlp_opt.tables.write import PLAN_EXTENSIONS
 
@@ -25,11 +25,11 @@ def add_command(commands: Commands) -> None:
 
 
 def run(session: Session) -> int:
-    from mitlp_opt.problem.run import checked_method, checked_switches
-
     arguments = session.arguments
-    method = checked_method(arguments.method)
+    method = method_named(arguments.method)
     checked_switches([method], **session.given(CHOICES))
     instance = session.load_for(PLAN_EXTENSIONS)
     stop = session.interrupts.keep_plan()
-    return session.deliver_plan(mo.solve(instance, method=method, stop=stop, **session.options()))
+    return session.deliver_plan(
+        mo.solve(instance, method=method.name, stop=stop, **session.options())
+    )

@@ -14,6 +14,7 @@ from mitlp_opt.methods.forest.forest import NO_CHILD, Forest, method_name
 from mitlp_opt.methods.forest.offers import Market
 from mitlp_opt.methods.forest.pairing import OfferTable, pair_roots
 from mitlp_opt.methods.forest.ranking import Ranking, ServedRound, refuse_if_too_large, rows_of
+from mitlp_opt.methods.registry import METHODS
 from mitlp_opt.problem.problem import Assignment, Problem
 from mitlp_opt.problem.switches import BUILDING, UNSET, Switches
 
@@ -38,7 +39,7 @@ def build_forest(
     problem: Problem, control: Control, *, exact: bool, switches: Switches = UNSET
 ) -> Forest:
     """The forest of the allowed sites, whatever k. Raises `Stopped` if the run must end."""
-    switches = switches.for_method(method_name(exact)).only(BUILDING)
+    switches = METHODS[method_name(exact)].switched(switches).only(BUILDING)
     ranking = Ranking(problem, switches.rank_by)
     labels, held = make_leaves(problem, control, exact=switches.leaves == "exact")
     if problem.peers is not None:

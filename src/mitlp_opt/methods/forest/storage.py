@@ -14,6 +14,7 @@ from mitlp_opt.core.atomic import atomic_path
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.methods.forest.fingerprint import differences
 from mitlp_opt.methods.forest.forest import NO_CHILD, Forest, method_name
+from mitlp_opt.methods.registry import METHODS
 from mitlp_opt.problem.switches import BUILDING, CHOICES, Switches
 
 _KIND = "mitlp-opt forest"
@@ -110,7 +111,7 @@ def _read_forest(archive: zipfile.ZipFile, header: Any) -> Forest:
     exact = bool(header["exact"])
     # Early files name only `rank_by`, and took the other steps as their method does.
     named = Switches(**{name: header.get(name) for name in BUILDING})
-    switches = named.for_method(method_name(exact)).only(BUILDING)
+    switches = METHODS[method_name(exact)].switched(named).only(BUILDING)
     forest = Forest(site_ids, exact, switches, **arrays)
     if any(array.shape != (len(forest.label),) for array in arrays.values()):
         raise ValueError("arrays of different lengths")

@@ -6,7 +6,7 @@ from mitlp_opt.core.arrays import Counts, Indices, Mask, where
 from mitlp_opt.core.control import Control, Stopped
 from mitlp_opt.methods.assignment.flow import assign_optimally
 from mitlp_opt.methods.assignment.greedy import assign_greedily
-from mitlp_opt.methods.forest.method import refuse_unsupported, stopped_early, stranding
+from mitlp_opt.methods.heuristic import stopped_early, stranding
 from mitlp_opt.methods.netclus.clusters import ClusterCoverage
 from mitlp_opt.methods.netclus.coverage import DetourCoverage, ValueCoverage, cover_greedily
 from mitlp_opt.problem.problem import Options, Outcome, Plan, Problem, Streets
@@ -50,7 +50,6 @@ def cover_trips(
 
 def _solve(problem: Problem, control: Control, *, clustered: bool) -> Outcome:
     name = "netclus-clustered" if clustered else "netclus"
-    refuse_unsupported(problem, name)
     # With served peers the optimal assignment is refused at all but small sizes.
     assign = assign_optimally if problem.peers is None else assign_greedily
     try:

@@ -1,8 +1,8 @@
 """`check`, and what it returns."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
@@ -13,15 +13,15 @@ from mitlp_opt.core.errors import InputError
 from mitlp_opt.demand.build import build_problem, category_of, unused_costs
 from mitlp_opt.demand.paper.people import category_index
 from mitlp_opt.instance.data import FROM_CATEGORY, InstanceData
-from mitlp_opt.instance.query import merge_query
+from mitlp_opt.instance.query import has_size, query_from
 from mitlp_opt.instance.settings import BUILT_IN_CATEGORIES, Category, Query
 from mitlp_opt.planning.check import findings as intake
 from mitlp_opt.planning.check.findings import island_sheets, unreachable_customers
 from mitlp_opt.planning.check.wording import summarise
+from mitlp_opt.planning.keywords import ModelKeywords, run_from, with_keywords
 from mitlp_opt.planning.load import Source, data_of
 from mitlp_opt.problem.feasibility import why_infeasible
 from mitlp_opt.problem.problem import Outline, Problem
-from mitlp_opt.problem.run import OnProgress, checked_run
 from mitlp_opt.problem.store import ColumnStore
 from mitlp_opt.results.notices import capacity_meaning, count_ties, most_places, notices
 from mitlp_opt.results.tabulated import Sheet, Tabulated
@@ -76,36 +76,16 @@ class Audit(Tabulated):
         yield Sheet.of(topic=list(self.summary), finding=findings)
 
 
-def check(
-    instance: Source,
-    k: int | None = None,
-    *,
-    max_k: int | None = None,
-    category: str | None = None,
-    serve_all: bool | None = None,
-    require: Sequence[str] | None = None,
-    exclude: Sequence[str] | None = None,
-    budget: float | None = None,
-    min_spacing: float | None = None,
-    threads: int | None = None,
-    progress: OnProgress | None = None,
-) -> Audit:
+@with_keywords()
+def check(instance: Source, k: int | None = None, **keywords: Unpack[ModelKeywords]) -> Audit:
     """Audit an instance without solving it.
 
     The constraints are those of `solve`. What needs a category or a k is left out without one.
     A fault in the instance's own query is a warning, and one in these arguments an error.
     """
-    run = checked_run(threads=threads, progress=progress)
+    run = run_from(keywords)
     data = data_of(instance, run)
-    sizes: dict[str, Any] = {"k": k, "max_k": max_k, "budget": budget, "min_spacing": min_spacing}
-    query = merge_query(
-        data.query,
-        category=category,
-        serve_all=serve_all,
-        require=require,
-        exclude=exclude,
-        **sizes,
-    )
+    query = query_from(data.query, keywords, k)
     warnings = [*data.warnings, *unused_costs(data, query)]
     with run.control() as control:
         try:
@@ -118,7 +98,7 @@ def check(
             problem = _problem(data, query, control)
         kind = None if query.category is None else category_of(data, query)
         has_values = kind is not None or not isinstance(data.content, City)
-        has_k = _has_size(query)
+        has_k = has_size(query)
         ties = None
         if has_values and has_k:
             store = ColumnStore(problem, control)
@@ -151,10 +131,6 @@ def check(
         )
 
 
-def _has_size(query: Query) -> bool:
-    return not (query.k is None and query.max_k is None and query.budget is None)
-
-
 def _problem(data: InstanceData, query: Query, control: Control) -> Problem:
     """With stand-ins for a missing category or k, neither of which changes who is in reach."""
     if query.category is None and isinstance(data.content, City):
@@ -162,7 +138,7 @@ def _problem(data: InstanceData, query: Query, control: Control) -> Problem:
         own = data.sites.capacity
         capacity = np.where(own == FROM_CATEGORY, UNLIMITED, own)
         data = replace(data, sites=replace(data.sites, capacity=capacity))
-    if not _has_size(query):
+    if not has_size(query):
         query = replace(query, max_k=len(data.sites.ids))
     # Nothing here depends on the scale of detours, and observing it takes every site's column.
     data = replace(data, settings=replace(data.settings, detour_scale="reach"))

@@ -9,21 +9,20 @@ that bound falls to the best plan in hand.
 import heapq
 import itertools
 import math
-import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
 from mitlp_opt.city.city import City
 from mitlp_opt.core.arrays import Floats, Indices, Mask, where
 from mitlp_opt.core.checks import check_number, check_whole_number
-from mitlp_opt.core.defaults import GAP, TIME_LIMIT
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted
 from mitlp_opt.instance.data import InstanceData
-from mitlp_opt.instance.query import merge_query
+from mitlp_opt.instance.query import query_from
+from mitlp_opt.planning.keywords import ExactKeywords, run_from, with_keywords
 from mitlp_opt.planning.load import Source, data_of
 from mitlp_opt.planning.what_ifs.attempt import NO_SITES, Aim, Found, decided, is_within, keeping
 from mitlp_opt.planning.what_ifs.defaults import ALTERNATIVES_GAP, PLANS, RADIUS
@@ -35,7 +34,6 @@ from mitlp_opt.planning.what_ifs.workbench import (
     workbench,
 )
 from mitlp_opt.problem.problem import Problem, relative_gap
-from mitlp_opt.problem.run import OnProgress, checked_run
 from mitlp_opt.results.result import Result
 from mitlp_opt.results.tabulated import Row, Sheet, Tabulated
 
@@ -285,6 +283,7 @@ class Alternatives(Tabulated):
         yield self._sheets["plans"]._replace(columns=(*_FIGURES, "opened", "closed"))
 
 
+@with_keywords(gap=None)
 def alternatives(
     instance: Source,
     k: int | None = None,
@@ -292,19 +291,7 @@ def alternatives(
     plans: int = PLANS,
     differ: int | None = None,
     radius: float | None = None,
-    max_k: int | None = None,
-    category: str | None = None,
-    serve_all: bool | None = None,
-    require: Sequence[str] | None = None,
-    exclude: Sequence[str] | None = None,
-    budget: float | None = None,
-    min_spacing: float | None = None,
-    time_limit: float | None = TIME_LIMIT,
-    gap: float | None = None,
-    seed: int = 0,
-    threads: int | None = None,
-    progress: OnProgress | None = None,
-    stop: threading.Event | None = None,
+    **keywords: Unpack[ExactKeywords],
 ) -> Alternatives:
     """The best plan, then the best that differs from it, and so on, up to `plans` in all.
 
@@ -316,17 +303,12 @@ def alternatives(
     wanted = check_whole_number(plans, "plans", 1)
     differ = None if differ is None else check_whole_number(differ, "differ", 1)
     radius = None if radius is None else check_number(radius, "radius", least=0)
-    gap, is_usual = (GAP, True) if gap is None else (gap, False)
-    run = checked_run(
-        time_limit=time_limit, gap=gap, seed=seed, threads=threads, progress=progress, stop=stop
-    )
+    run = run_from(keywords)
     data = data_of(instance, run)
     radius = _radius_for(data, radius)
-    rules = {"require": require, "exclude": exclude, "budget": budget, "min_spacing": min_spacing}
-    query = merge_query(
-        data.query, k=k, max_k=max_k, category=category, serve_all=serve_all, **rules
-    )
-    run = with_usual_gap(run, data, ALTERNATIVES_GAP) if is_usual else run
+    query = query_from(data.query, keywords, k)
+    gap = run.options.gap  # the first plan keeps the tighter default
+    run = with_usual_gap(run, data, ALTERNATIVES_GAP) if keywords["gap"] is None else run
     with workbench(data, query, run) as bench:
         problem, first = bench.prepare(query), Found()
         if problem is not None:

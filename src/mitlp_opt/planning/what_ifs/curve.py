@@ -2,11 +2,10 @@
 
 import itertools
 import os
-import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -14,11 +13,11 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from mitlp_opt.core.atomic import atomic_path
 from mitlp_opt.core.checks import check_flag, check_whole_number
-from mitlp_opt.core.defaults import GAP, TIME_LIMIT
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import first_few
 from mitlp_opt.demand.build import with_query
-from mitlp_opt.instance.query import merge_query
+from mitlp_opt.instance.query import has_size, merge_query, query_from
+from mitlp_opt.planning.keywords import OwnSizeKeywords, run_from, with_keywords
 from mitlp_opt.planning.load import Source, data_of
 from mitlp_opt.planning.what_ifs.attempt import Found, keeping
 from mitlp_opt.planning.what_ifs.defaults import CURVE_GAP, MOST_SIZES
@@ -30,7 +29,6 @@ from mitlp_opt.planning.what_ifs.workbench import (
     workbench,
 )
 from mitlp_opt.problem.problem import Problem
-from mitlp_opt.problem.run import OnProgress, checked_run
 from mitlp_opt.results.result import Result
 from mitlp_opt.results.tabulated import Row, Sheet, Tabulated
 
@@ -109,23 +107,13 @@ class Curve(Tabulated):
         yield self._sheets["points"]._replace(columns=(*_FIGURES, "opened", "closed", "reason"))
 
 
+@with_keywords(gap=None)
 def curve(
     instance: Source,
     k: int | Iterable[int] | None = None,
     *,
     at_most: bool | None = None,
-    category: str | None = None,
-    serve_all: bool | None = None,
-    require: Sequence[str] | None = None,
-    exclude: Sequence[str] | None = None,
-    budget: float | None = None,
-    min_spacing: float | None = None,
-    time_limit: float | None = TIME_LIMIT,
-    gap: float | None = None,
-    seed: int = 0,
-    threads: int | None = None,
-    progress: OnProgress | None = None,
-    stop: threading.Event | None = None,
+    **keywords: Unpack[OwnSizeKeywords],
 ) -> Curve:
     """Solve at each k: by default, at about ten up to twice the instance's own.
 
@@ -133,17 +121,13 @@ def curve(
     `time_limit` is for the whole curve. `gap` defaults to 1e-6, or 1e-4 among over 1,000 sites.
     """
     sizes = None if k is None else _checked_sizes(k)
-    asked = GAP if gap is None else gap
-    run = checked_run(
-        time_limit=time_limit, gap=asked, seed=seed, threads=threads, progress=progress, stop=stop
-    )
+    run = run_from(keywords)
     data = data_of(instance, run)
-    rules = {"require": require, "exclude": exclude, "budget": budget, "min_spacing": min_spacing}
-    query = merge_query(data.query, category=category, serve_all=serve_all, **rules)
+    query = query_from(data.query, keywords)
     if at_most is None:
-        at_most = query.k is None and not (query.max_k is None and query.budget is None)
+        at_most = query.k is None and has_size(query)
     exactly = not check_flag(at_most, "at_most")
-    run = with_usual_gap(run, data, CURVE_GAP) if gap is None else run
+    run = with_usual_gap(run, data, CURVE_GAP) if keywords["gap"] is None else run
     with workbench(data, query, run) as bench:
         widest = merge_query(query, max_k=len(data.sites.ids))
         problem = bench.prepare(widest)

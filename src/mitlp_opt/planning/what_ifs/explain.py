@@ -1,21 +1,20 @@
 """`explain`: why a site won or lost."""
 
 import math
-import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
 from mitlp_opt.city.city import City
 from mitlp_opt.core.arrays import UNLIMITED, Floats, Indices
-from mitlp_opt.core.defaults import GAP, TIME_LIMIT
+from mitlp_opt.core.defaults import GAP
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.demand.build import find_sites
 from mitlp_opt.instance.data import InstanceData, Sites
-from mitlp_opt.instance.query import merge_query
-from mitlp_opt.instance.settings import Query
+from mitlp_opt.instance.query import check_site_ids, merge_query, query_from, recorded_query
+from mitlp_opt.planning.keywords import ExactKeywords, run_from, with_keywords
 from mitlp_opt.planning.load import Source, data_of
 from mitlp_opt.planning.what_ifs.attempt import Found, exactly, is_within, only_in, part_of
 from mitlp_opt.planning.what_ifs.features import Features, feature_names
@@ -32,7 +31,6 @@ from mitlp_opt.planning.what_ifs.wording import sentences
 from mitlp_opt.planning.what_ifs.workbench import Workbench, workbench
 from mitlp_opt.problem.feasibility import broken_rule
 from mitlp_opt.problem.problem import Assignment, Plan, Problem
-from mitlp_opt.problem.run import OnProgress, checked_run
 from mitlp_opt.results.result import Result, Status
 from mitlp_opt.results.tabulated import Row, Sheet, Tabulated
 
@@ -45,7 +43,7 @@ _FARTHEST = 20_000.0  # metres; beyond it, a position is more likely a slip than
 
 def named_sites(sites: Sites, names: object, what: str) -> Indices:
     try:
-        ids = merge_query(Query(), require=names).require
+        ids = () if names is None else check_site_ids(names, what)
     except InputError:
         raise InputError(f"{what} must list site ids, not {names!r}") from None
     return find_sites(sites.ids, ids, what)
@@ -81,12 +79,6 @@ def plan_sites(sites: Sites, plan: Result | Sequence[str]) -> Indices:
     if not plan.has_plan:
         raise InputError(f"plan: the result has no plan ({plan.reason})")
     return named_sites(sites, [row["id"] for row in plan.rows("sites")], "plan")
-
-
-def query_of(result: Result) -> Query:
-    k, max_k = (result.k, None) if result.exactly_k else (None, result.k)
-    rules = result.require, result.exclude, result.budget, result.min_spacing
-    return Query(result.category, k, max_k, result.serve_all, *rules)
 
 
 def check_plan(problem: Problem, sites: Indices) -> None:
@@ -304,6 +296,7 @@ class Explanation(Tabulated):
             yield Sheet(("feature", "value", "change"), rows)
 
 
+@with_keywords()
 def explain(
     instance: Source,
     sites: str | Sequence[str] | None = None,
@@ -311,19 +304,7 @@ def explain(
     *,
     at: Iterable[Sequence[float]] | None = None,
     plan: Result | Sequence[str] | None = None,
-    max_k: int | None = None,
-    category: str | None = None,
-    serve_all: bool | None = None,
-    require: Sequence[str] | None = None,
-    exclude: Sequence[str] | None = None,
-    budget: float | None = None,
-    min_spacing: float | None = None,
-    time_limit: float | None = TIME_LIMIT,
-    gap: float = GAP,
-    seed: int = 0,
-    threads: int | None = None,
-    progress: OnProgress | None = None,
-    stop: threading.Event | None = None,
+    **keywords: Unpack[ExactKeywords],
 ) -> Explanation:
     """Say why each of `sites`, and the candidate nearest to each position `at`, won or lost.
 
@@ -331,18 +312,15 @@ def explain(
     as `plan` also gives the defaults of the constraints. Positions are in the kind of coordinates
     that results have. `time_limit` is for the whole call.
     """
-    run = checked_run(
-        time_limit=time_limit, gap=gap, seed=seed, threads=threads, progress=progress, stop=stop
-    )
+    run = run_from(keywords)
     data = data_of(instance, run)
     asked: dict[int, float | None] = dict.fromkeys(named_sites(data.sites, sites, "sites").tolist())
     asked |= {} if at is None else nearest_sites(data.sites, at)
     if not asked:
         raise InputError("give at least one site to explain, by its id or by a position")
     given = None if plan is None else plan_sites(data.sites, plan)
-    rules = {"require": require, "exclude": exclude, "budget": budget, "min_spacing": min_spacing}
-    usual = query_of(plan) if isinstance(plan, Result) else data.query
-    query = merge_query(usual, k=k, max_k=max_k, category=category, serve_all=serve_all, **rules)
+    usual = recorded_query(plan.to_dict()) if isinstance(plan, Result) else data.query
+    query = query_from(usual, keywords, k)
     if given is not None and k is None and query.max_k is None and (query.k or not query.budget):
         query = merge_query(query, k=len(given))
     with workbench(data, query, run) as bench:

@@ -18,6 +18,7 @@ from mitlp_opt.core.memory import available_bytes
 from mitlp_opt.demand.build import build_problem, category_of, unused_costs
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.settings import Query
+from mitlp_opt.methods.registry import method_named
 from mitlp_opt.planning.what_ifs.attempt import Aim, Attempt, Found, is_within
 from mitlp_opt.planning.what_ifs.defaults import MANY_SITES
 from mitlp_opt.problem.problem import ColumnSource, Outcome, Outline, Problem
@@ -63,6 +64,7 @@ class RememberingSource:
         )
 
 
+_EXACT = method_named("exact")
 _NO_AIM = Aim()
 _SHORTEST_RETRY = 0.05  # seconds
 
@@ -74,7 +76,8 @@ def with_usual_gap(run: Run, data: InstanceData, among_many: float) -> Run:
 
 @contextmanager
 def workbench(data: InstanceData, query: Query, run: Run) -> Iterator["Workbench"]:
-    with _stopping_on_ctrl_c(run.stop), run.control("exact") as control:
+    _EXACT.refuse_unsupported(query)
+    with _stopping_on_ctrl_c(run.stop), run.control(timed=True) as control:
         yield Workbench(data, query, run, control)
 
 
@@ -167,7 +170,7 @@ class Workbench:
 
     def result(self, query: Query, problem: Problem | None, found: Found) -> Result:
         outcome = Outcome(found.plan, found.bound, found.infeasible, warnings=found.warnings)
-        return make_result(self.data, query, problem, outcome, "exact", self._run, self.control)
+        return make_result(self.data, query, problem, outcome, _EXACT, self._run, self.control)
 
     def facts(self) -> dict[str, Any]:
         """The fields that every what-if's answer has. Ask for them last."""

@@ -20,7 +20,6 @@ from mitlp_opt.methods.forest.build import build_forest
 from mitlp_opt.methods.forest.query import pick_sites
 from mitlp_opt.methods.registry import method_named
 from mitlp_opt.problem.problem import Options, Problem, relative_gap
-from mitlp_opt.problem.switches import UNSET
 
 
 class Prediction(NamedTuple):
@@ -51,7 +50,7 @@ class Predictor:
         problem = self.problem(settings)
         if solver.method != "forest":
             return [_solve(problem, k, solver) for k in sizes]
-        switches = UNSET.for_method("forest")
+        switches = method_named("forest").switches
         forest = build_forest(problem, Control(threads=1), exact=False, switches=switches)
         return [Prediction(pick_sites(forest, k, problem, Control(threads=1))[0]) for k in sizes]
 

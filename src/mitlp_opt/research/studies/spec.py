@@ -10,11 +10,11 @@ from pathlib import Path
 from string import Template
 from typing import Any, TypeVar
 
-from mitlp_opt.core.checks import check_flag, check_keys, check_number, check_text
-from mitlp_opt.core.defaults import METHODS, TIME_LIMIT
+from mitlp_opt.core.checks import check_flag, check_keys, check_number, check_text, one_of
+from mitlp_opt.core.defaults import TIME_LIMIT
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.instance.parameters import read_settings
-from mitlp_opt.problem.run import checked_method, checked_switches, one_of
+from mitlp_opt.methods.registry import METHODS, checked_switches, method_named
 from mitlp_opt.problem.switches import CHOICES
 from mitlp_opt.research.studies.design import TERMS, Case, Sample, Source, Variant, settings_text
 from mitlp_opt.sources.generator.presets import resolve_preset, whole_number
@@ -141,9 +141,9 @@ def _model(settings: object) -> dict[str, Any]:
 def _variant(entry: object) -> Variant:
     known = ("name", "method", "assume", "without", "reassign", *CHOICES)
     given = check_keys({"method": entry} if isinstance(entry, str) else entry, "a method", known)
-    method = checked_method(given.get("method", "exact"))
+    method = method_named(given.get("method", "exact")).name
     switches = {key: given[key] for key in CHOICES if given.get(key) is not None}
-    checked_switches([method], **switches)
+    checked_switches([METHODS[method]], **switches)
     assume = _model(given.get("assume", {}))
     if "reach" in assume:
         raise InputError("assume: reach cannot be assumed, since it decides which plans exist.")

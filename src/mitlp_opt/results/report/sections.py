@@ -10,7 +10,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from mitlp_opt.core.arrays import Counts
-from mitlp_opt.core.names import counted, first_few
+from mitlp_opt.core.names import counted
 from mitlp_opt.instance.data import FROM_CATEGORY
 from mitlp_opt.instance.settings import Settings
 from mitlp_opt.results import words
@@ -18,7 +18,7 @@ from mitlp_opt.results.layers import Layers
 from mitlp_opt.results.markup import Child, bullets, fact_list, tag
 from mitlp_opt.results.scene import Scene, Summary
 from mitlp_opt.results.stops import SLOT_MINUTES, Stops
-from mitlp_opt.results.words import clock, number, plain_number
+from mitlp_opt.results.words import clock, constraint_facts, number, plain_number
 
 _MOST_IDS = 200
 _UNITS = {"speed": " km/h"} | dict.fromkeys(
@@ -37,15 +37,11 @@ def setting_groups(summary: Summary, scene: Scene) -> dict[str, Facts]:
 
 
 def _constraints(summary: Summary, scene: Scene) -> Facts:
-    k, budget, spacing = summary["k"], summary["budget"], summary["min_spacing"]
+    k = summary["k"]
     at_most = "any number" if k >= len(scene.data.sites.ids) else f"at most {k:,}"
     return {
         "Sites to open": f"exactly {k:,}" if summary["exactly_k"] else at_most,
-        "Serve everyone": "yes" if summary["serve_all"] else "no",
-        "Required sites": first_few(summary["require"], most=_MOST_IDS) or "none",
-        "Excluded sites": first_few(summary["exclude"], most=_MOST_IDS) or "none",
-        "Budget": "none" if budget is None else plain_number(budget),
-        "Least spacing": "none" if spacing is None else f"{plain_number(spacing)} m",
+        **constraint_facts(summary, _MOST_IDS),
     }
 
 
