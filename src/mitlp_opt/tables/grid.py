@@ -1,28 +1,47 @@
 """Tables laid out as people lay them out: CSV and TSV files, and spreadsheets."""
 
 import csv
-import gzip
 import io
 import itertools
 import math
+import re
 from collections.abc import Collection, Iterator, Sequence
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from mitlp_opt.core.errors import InputError
-from mitlp_opt.core.memory import require_memory
-from mitlp_opt.tables.table import Table, as_mask, column_of, header_key, match_headers, tidy
+from mitlp_opt.tables.table import (
+    Table,
+    as_mask,
+    cell_text,
+    column_of,
+    header_key,
+    is_text,
+    match_headers,
+    tidy,
+)
+from mitlp_opt.tables.workbook import BadCell, Sheet, error_value, read_sheets, with_bad_cells
 
+BLOCK_BYTES = 1 << 24
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SEPARATORS = ",;\t|"
-_LONGEST_HEADER = 100_000
+_LONGEST_CELL = 2**31 - 1
 _TITLE_ROWS = 50  # how far down the header may be
-_BLOCK_BYTES = 1 << 24
-_MEMORY_PER_BYTE = 6  # the bytes, their text, its UTF-8 and the parsed columns
+_NUMBER = re.compile(r"\s*[-+]?\d[\d.,:/ TZ+-]*")  # or a date or a time
+# What a spreadsheet writes into a text file for an error cell, in English and in German.
+_ERROR_VALUES = (
+    *("#N/A", "#DIV/0!", "#REF!", "#VALUE!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"),
+    *("#ERROR!", "#NV", "#BEZUG!", "#WERT!", "#ZAHL!"),
+)
+
+
+class _Layout(NamedTuple):
+    headers: list[str]
+    body: int  # the first row of data, counting from 0
 
 
 class NoHeader(InputError):
@@ -43,64 +62,68 @@ def decode(data: bytes, label: str) -> str:
     return str(min(matches, key=lambda match: _ENCODINGS.index(match.encoding)))
 
 
-def read_text_table(path: Path, label: str, known: Collection[str]) -> Table:
-    data = decode(_read_bytes(path, label), label).encode()
+def read_text_table(data: bytes, label: str, known: Collection[str], by_position: bool) -> Table:
+    data = decode(data, label).encode()
     if not data.strip():
         return Table(label, 0, {})
+    csv.field_size_limit(_LONGEST_CELL)  # a long route passes the default
     lines = list(itertools.islice(_lines(data), _TITLE_ROWS))
-    top = [line[:_LONGEST_HEADER].decode(errors="ignore") for line in lines]
-    splits = {mark: [_split(line, mark) for line in top] for mark in _SEPARATORS}
-    separator = max(splits, key=lambda mark: _fit(splits[mark], known))
-    header_row = _find_header(splits[separator], known)[1]
-    headers = splits[separator][header_row]
-    body = data[sum(map(len, lines[: header_row + 1])) :]
-    columns = _parse(body, separator, len(headers), label, header_row + 2)
-    return _without_empty_rows(label, headers, columns, known, header_row + 2, separator)
+    splits = {mark: [_split(line.decode(), mark) for line in lines] for mark in _SEPARATORS}
+    words = _words(known, by_position)
+    separator = max(splits, key=lambda mark: _fit(splits[mark], words))
+    layout = _find_layout(splits[separator], known, by_position)
+    places = _places(layout.headers, known, label)
+    body = data[sum(map(len, lines[: layout.body])) :]
+    columns = _parse(body, separator, len(layout.headers), label, layout.body + 1)
+    return _table(label, layout, columns, places, separator)
 
 
-def read_spreadsheet(path: Path, label: str, name: str, known: Collection[str]) -> Table:
+def read_spreadsheet(
+    data: bytes, label: str, name: str, known: Collection[str], by_position: bool
+) -> Table:
     """Reads the sheet that is called `name`, or else the one with the table's columns."""
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    try:
-        with CalamineWorkbook.from_path(path) as book:
-            named = [sheet for sheet in book.sheet_names if header_key(sheet) == header_key(name)]
-            sheets = {
-                sheet: book.get_sheet_by_name(sheet).to_python(skip_empty_area=False)
-                for sheet in named or book.sheet_names
-            }
-    except CalamineError as error:
-        raise InputError(f"{label} cannot be read as a spreadsheet: {error}.") from error
-    matches = {sheet: _find_header(rows, known)[0] for sheet, rows in sheets.items() if rows}
-    best = [sheet for sheet in matches if matches[sheet] == max(matches.values())]
-    if not best:
+    sheets = read_sheets(data, label, name)
+    if not sheets:
         return Table(label, 0, {})
-    if len(best) > 1 and matches[best[0]]:
+    matches = [_find_header(sheet.rows, _words(known, by_position))[0] for sheet in sheets]
+    best = [sheet for sheet, count in zip(sheets, matches, strict=True) if count == max(matches)]
+    if len(best) > 1 and (max(matches) or by_position):
         raise InputError(
-            f"{label}: sheets {best[0]!r} and {best[1]!r} could both be the table. "
+            f"{label}: sheets {best[0].name!r} and {best[1].name!r} could both be the table. "
             f"Name the right one {name!r}."
         )
-    rows = sheets[best[0]]
-    header_row = _find_header(rows, known)[1]
-    body = rows[header_row + 1 :]
-    headers = [str(cell) for cell in rows[header_row]]
+    sheet = with_bad_cells(best[0], data)
+    layout = _unmerge(sheet, known, by_position)
+    places, body = _places(layout.headers, known, label), sheet.rows[layout.body :]
+    for row in body:
+        for column, place in places.items():
+            if isinstance(cell := row[place], BadCell):
+                raise InputError(
+                    f"{label}, row {cell.row + 1}, column {column!r}: "
+                    f"cell {cell.address} holds {cell.content}."
+                )
     columns = [
-        column_of([None if row[place] == "" else row[place] for row in body])
-        for place in range(len(headers))
+        column_of([None if row[at] == "" or type(row[at]) is BadCell else row[at] for row in body])
+        for at in range(len(layout.headers))
     ]
-    return _without_empty_rows(label, headers, columns, known, header_row + 2, None)
+    return _table(label, layout, columns, places, None)
 
 
-def _read_bytes(path: Path, label: str) -> bytes:
-    """A packed file's size is known only by unpacking it, so memory is checked as it grows."""
-    blocks, size = [], 0
-    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-        while block := file.read(_BLOCK_BYTES):
-            blocks.append(block)
-            size += len(block)
-            needed = max(size, path.stat().st_size) * _MEMORY_PER_BYTE
-            require_memory(needed, f"Reading {label}", "Save it as Parquet.")
-    return b"".join(blocks)
+def _unmerge(sheet: Sheet, known: Collection[str], by_position: bool) -> _Layout:
+    """Gives every cell of a merged range its value. A title or a header is not spread sideways."""
+    rows = sheet.rows
+    merges = [it for it in sheet.merges if it.top < len(rows) and it.left < len(rows[0])]
+    for top, left, bottom, _ in merges:
+        for row in rows[top + 1 : bottom + 1]:
+            row[left] = rows[top][left]
+    headers, body = _find_layout(rows[:_TITLE_ROWS], known, by_position)
+    read = [at for at, it in enumerate(headers) if header_key(it) in map(header_key, known)]
+    # A header may be merged over two rows.
+    body = max([body, *(it.bottom + 1 for it in merges if it.top < body and it.left in read)])
+    for top, left, bottom, right in merges:
+        for row in rows[top : bottom + 1] if top >= body else ():
+            row[left : right + 1] = [row[left]] * len(row[left : right + 1])
+    return _Layout(headers, body)
 
 
 def _lines(data: bytes) -> Iterator[bytes]:
@@ -124,10 +147,50 @@ def _find_header(rows: Sequence[Sequence[object]], known: Collection[str]) -> tu
     keys = {header_key(name) for name in known}
     scores = []
     for row in rows[:_TITLE_ROWS]:
-        matches = len(keys & {header_key(cell) for cell in row})
-        scores.append((matches, 0 if matches else sum(bool(str(cell).strip()) for cell in row)))
+        texts = [cell_text(cell) or "" for cell in row]
+        # One call for the whole row, which may have tens of thousands of cells.
+        matches = len(keys.intersection(header_key("\0".join(texts)).split("\0")))
+        scores.append((matches, 0 if matches else sum(bool(text.strip()) for text in texts)))
     best = max(scores)
     return best[0], scores.index(best)
+
+
+def _words(known: Collection[str], by_position: bool) -> Collection[str]:
+    """The names by which a header is recognised."""
+    return [name for name in known if not (by_position and name.isdecimal())]
+
+
+def _find_layout(
+    rows: Sequence[Sequence[object]], known: Collection[str], by_position: bool
+) -> _Layout:
+    """A column that is asked for by position gets that number as its header."""
+    matches, row = _find_header(rows, _words(known, by_position))
+    headers = [cell_text(cell) or "" for cell in rows[row]]
+    if not by_position:
+        return _Layout(headers, row + 1)
+    numbers = [str(place) for place in range(max(map(len, rows)) + 1)]
+    if len(headers) > 3 and headers == numbers[: len(headers)]:  # as pandas names bare columns
+        return _Layout(headers, row + 1)
+    if matches < 2:
+        # Without names to go by, the table starts at the first row that has a number in it.
+        numeric = [any(_NUMBER.fullmatch(str(cell)) for cell in cells) for cells in rows]
+        body = numeric.index(True) if any(numeric) else matches * (row + 1)
+        if not matches or row >= body:
+            return _Layout(numbers[1:], body)
+    named = zip(numbers[1:], headers, strict=False)
+    return _Layout([at if at in known and at not in headers else it for at, it in named], row + 1)
+
+
+def _places(headers: Sequence[str], known: Collection[str], label: str) -> dict[str, int]:
+    places = match_headers(headers, known, label)
+    if not places:
+        error = NoHeader(
+            f"{label}: no row near the top names its columns. The header should have some of: "
+            f"{', '.join(known)}."
+        )
+        error.label, error.headers = label, headers
+        raise error
+    return places
 
 
 def _parse(body: bytes, separator: str, width: int, label: str, first_row: int) -> list[Any]:
@@ -137,13 +200,13 @@ def _parse(body: bytes, separator: str, width: int, label: str, first_row: int) 
         try:
             table = pyarrow.csv.read_csv(
                 pa.BufferReader(_in_arrow_memory(body)),
-                pyarrow.csv.ReadOptions(column_names=names, block_size=_BLOCK_BYTES),
+                pyarrow.csv.ReadOptions(column_names=names, block_size=BLOCK_BYTES),
                 pyarrow.csv.ParseOptions(
                     delimiter=separator, newlines_in_values=True, ignore_empty_lines=False
                 ),
                 pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
             )
-            return [tidy(cells) for cells in table.columns]
+            return list(table.columns)
         except pa.ArrowInvalid:
             pass  # rows of uneven length, which are read or named below
     rows: list[list[str]] = []
@@ -160,7 +223,7 @@ def _parse(body: bytes, separator: str, width: int, label: str, first_row: int) 
         raise InputError(
             f"{label}, row {first_row + len(rows)}: a quote is misplaced or unclosed ({error})."
         ) from error
-    return [column_of([row[place] for row in rows]) for place in range(width)]
+    return [pa.array([row[place] for row in rows], pa.large_string()) for place in range(width)]
 
 
 def _in_arrow_memory(data: bytes) -> pa.Buffer:
@@ -172,23 +235,26 @@ def _in_arrow_memory(data: bytes) -> pa.Buffer:
     return buffer
 
 
-def _without_empty_rows(
+def _table(
     label: str,
-    headers: Sequence[str],
+    layout: _Layout,
     columns: Sequence[pa.ChunkedArray],
-    known: Collection[str],
-    first_row: int,
+    places: dict[str, int],
     separator: str | None,
 ) -> Table:
-    places = match_headers(headers, known, label)
-    if not places:
-        error = NoHeader(
-            f"{label}: no row near the top names its columns. The header should have some of: "
-            f"{', '.join(known)}."
-        )
-        error.label, error.headers = label, headers
-        raise error
+    """The known columns, without the rows that are empty in every column."""
     rows = len(columns[0])
-    chosen = {name: columns[place] for name, place in places.items()}
-    table = Table(label, rows, chosen, headers, np.arange(first_row, first_row + rows), separator)
-    return table.select(np.logical_or.reduce([as_mask(cells.is_valid()) for cells in columns]))
+    chosen = {name: tidy(columns[place]) for name, place in places.items()}
+    table = Table(label, rows, chosen, layout.headers, np.arange(rows) + layout.body + 1, separator)
+    for name, cells in chosen.items():
+        if is_text(cells) and pc.any(pc.starts_with(cells, "#")).as_py():
+            errors = as_mask(pc.is_in(cells, pa.array(_ERROR_VALUES, cells.type)))
+            if errors.any():
+                row = int(errors.argmax())
+                raise table.error(row, name, f"the cell holds {error_value(cells[row].as_py())}.")
+    filled = np.logical_or.reduce([table.filled(name) for name in chosen])
+    for cells in columns:
+        if filled.all():
+            break
+        filled[~filled] = as_mask(tidy(cells.filter(~filled)).is_valid())
+    return table.select(filled)

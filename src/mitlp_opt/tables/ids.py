@@ -1,5 +1,6 @@
 """Ids, which are text whatever type a file gave them, and how they become indices."""
 
+import re
 import unicodedata
 from functools import cached_property
 from typing import NamedTuple
@@ -15,6 +16,9 @@ from mitlp_opt.tables.table import Table, as_array, as_mask, cell_text, is_list,
 MISSING = -1
 _WHOLE_NUMBER = r"^(0|-?[1-9][0-9]{0,17})$"
 _BLOCK = 1 << 18
+# Zero-width spaces and joiners, marks of writing direction, and the soft hyphen.
+_INVISIBLE = re.compile("[\u00ad\u180e\u200b-\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
+_NOT_PLAIN = "[^ -~]|  "
 
 
 class Items(NamedTuple):
@@ -51,12 +55,23 @@ def as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     return texts.take(pc.index_in(cells, distinct))
 
 
+def plain_text(text: str, invisible: str = "") -> str:
+    """The one spelling of all texts that look alike: plain single spaces, composed accents."""
+    return unicodedata.normalize("NFC", " ".join(_INVISIBLE.sub(invisible, text).split()))
+
+
 def composed(texts: pa.ChunkedArray) -> pa.ChunkedArray:
-    """With accents stored one way, so that the names of several files can be put together."""
+    """Each as `plain_text`, so that the names of several files can be put together."""
     distinct = texts.unique()
-    if pc.all(pc.string_is_ascii(distinct), min_count=0).as_py():
+    if not pc.any(pc.match_substring_regex(distinct, _NOT_PLAIN)).as_py():
         return texts
-    forms = [text and unicodedata.normalize("NFC", text) for text in distinct.to_pylist()]
+    written = distinct.to_pylist()
+    forms = [text and plain_text(text) for text in written]
+    # A zero-width space may also stand where another row has a visible one.
+    taken = set(forms)
+    for place, text in enumerate(written):
+        if text and _INVISIBLE.search(text) and plain_text(text, " ") in taken:
+            forms[place] = plain_text(text, " ")
     return pc.take(pa.array(forms, texts.type), pc.index_in(texts, distinct))
 
 
@@ -84,19 +99,28 @@ class IdIndex:
     @classmethod
     def listed(cls, table: Table, noun: str) -> "IdIndex":
         """The `id` column, in which no id may be repeated."""
-        index = cls(id_cells(table, "id"), noun)
-        repeats = np.flatnonzero(as_mask(pc.equal(index._texts[1:], index._texts[:-1])))
+        cells = id_cells(table, "id")
+        index = alike = cls(cells, noun)
+        if is_text(cells) and not table.keeps_spellings and (plain := composed(cells)) is not cells:
+            alike = cls(plain, noun)
+        repeats = np.flatnonzero(as_mask(pc.equal(alike._texts[1:], alike._texts[:-1])))
         if len(repeats):
-            first = int(repeats[index.rows[repeats + 1].argmin()])
-            earlier = table.row_number(index.rows[first])
-            problem = f"{index.name(first)!r} is already the id of row {earlier}."
-            raise table.error(index.rows[first + 1], "id", problem)
+            first = int(repeats[alike.rows[repeats + 1].argmin()])
+            earlier = table.row_name(alike.rows[first])
+            problem = f"{alike.name(first)!r} is already the id of {earlier}."
+            raise table.error(alike.rows[first + 1], "id", problem)
         return index
 
     @classmethod
     def named(cls, table: Table, column: str, noun: str) -> "IdIndex":
-        """Every id that a column names."""
-        return cls(pa.chunked_array([id_cells(table, column).unique()]), noun)
+        """Every id that a column names. One that is spelled in several ways gets the plain one."""
+        distinct = pa.chunked_array([id_cells(table, column).unique()])
+        if is_text(distinct) and (plain := composed(distinct)) is not distinct:
+            spelling: dict[str, str] = {}
+            for form, text in zip(plain.to_pylist(), distinct.to_pylist(), strict=True):
+                spelling[form] = form if form in spelling else text
+            distinct = pa.chunked_array([list(spelling.values())], distinct.type)
+        return cls(distinct, noun)
 
     def __len__(self) -> int:
         return len(self._texts)
@@ -161,14 +185,13 @@ class IdIndex:
     def _find_loosely(self, cells: pa.ChunkedArray) -> Indices:
         cells = as_text(cells) if pa.types.is_nested(cells.type) else cells
         distinct = cells.unique()
-        wanted = _plain_form(as_text(pa.chunked_array([distinct])))
-        return _index_in(wanted, _plain_form(self._texts))[_index_in(cells, distinct)]
-
-
-def _plain_form(texts: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Undo what programs do unasked: `7.0` for `7`, no-break spaces, accents stored apart."""
-    texts = pc.replace_substring_regex(texts, r"^(-?[0-9]+)[.,]0+$", r"\1")
-    return pc.utf8_normalize(pc.replace_substring(texts, "\u00a0", " "), "NFD")
+        both = composed(
+            pa.chunked_array([self._texts, *as_text(pa.chunked_array([distinct])).chunks])
+        )
+        # A program that reads the id 7 as a number may write it again as 7.0.
+        both = pc.replace_substring_regex(both, r"^(-?[0-9]+)[.,]0+$", r"\1")
+        found = _index_in(both[len(self) :], both[: len(self)].combine_chunks())
+        return found[_index_in(cells, distinct)]
 
 
 def _index_in(cells: pa.ChunkedArray, known: pa.Array) -> Indices:

@@ -1,7 +1,6 @@
 """One way in for every kind of table."""
 
 import os
-import zlib
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -10,32 +9,42 @@ import numpy as np
 import pyarrow as pa
 
 from mitlp_opt.core.errors import InputError
-from mitlp_opt.core.memory import require_memory
-from mitlp_opt.tables.grid import read_spreadsheet, read_text_table
+from mitlp_opt.tables.files import read_files
 from mitlp_opt.tables.table import Table, column_of, match_headers, tidy
 
 if TYPE_CHECKING:
     import pandas as pd
 
-TableSource: TypeAlias = "pd.DataFrame | Sequence[Mapping[str, Any]] | str | os.PathLike[str]"
-
-_TEXT = (".csv", ".tsv", ".tab", ".txt")
-_SPREADSHEET = (".xlsx", ".xlsm", ".xls", ".ods")
-_PARQUET = (".parquet", ".pq")
-_MEMORY_PER_VALUE = 16  # a Parquet value as it is read, and as an index or a number
+TableSource: TypeAlias = (
+    "pd.DataFrame | Sequence[Mapping[str, Any]] | str | os.PathLike[str]"
+    " | Sequence[str | os.PathLike[str]]"
+)
 
 
-def read_table(source: object, name: str, known: Collection[str]) -> Table:
-    """The `known` columns of a file, a list of rows, a DataFrame or an Arrow table."""
+def read_table(
+    source: object, name: str, known: Collection[str], by_position: bool = False
+) -> Table:
+    """The `known` columns of files, a folder, a list of rows, a DataFrame or an Arrow table.
+
+    With `by_position`, a known name such as "2" is the second column of a text file or a sheet,
+    which then needs no header.
+    """
     try:
-        return _from_any(source, name, known)
+        if paths := paths_of(source):
+            return read_files(paths, name, known, by_position)
+        return _from_memory(source, name, known)
     except UnicodeError as error:
         raise InputError(f"{name} holds text that is not valid Unicode: {error}.") from error
 
 
-def _from_any(source: object, name: str, known: Collection[str]) -> Table:
-    if isinstance(source, str | os.PathLike):
-        return _from_file(Path(source), name, known)
+def paths_of(source: object) -> list[Path]:
+    """The files or folders that a source names. A table in memory names none."""
+    items = source if isinstance(source, list | tuple) else [source]
+    are_paths = all(isinstance(item, str | os.PathLike) for item in items)
+    return [Path(item) for item in items] if are_paths else []
+
+
+def _from_memory(source: object, name: str, known: Collection[str]) -> Table:
     if isinstance(source, list | tuple):
         return _from_rows(source, name, known)
     if isinstance(source, pa.Table):
@@ -49,51 +58,6 @@ def _from_any(source: object, name: str, known: Collection[str]) -> Table:
     raise InputError(
         f"{name} must be a list of rows, a file name or a DataFrame, not {type(source).__name__}."
     )
-
-
-def _from_file(path: Path, name: str, known: Collection[str]) -> Table:
-    label = f"{name} ({path.name})"
-    kind = Path(path.name.lower().removesuffix(".gz")).suffix
-    if not path.is_file():
-        raise InputError(f"{name}: there is no file {path}.")
-    try:
-        if kind in _TEXT:
-            return read_text_table(path, label, known)
-        if kind in _SPREADSHEET:
-            return read_spreadsheet(path, label, name, known)
-        if kind in _PARQUET:
-            return _from_parquet(path, label, known)
-    except (OSError, EOFError, zlib.error, pa.ArrowException) as error:
-        raise InputError(f"{label} cannot be read: {error}") from error
-    raise InputError(f"{label}: use a .csv or .tsv file (gzipped or not), .parquet or .xlsx.")
-
-
-def _from_parquet(path: Path, label: str, known: Collection[str]) -> Table:
-    import pyarrow.parquet as pq
-
-    with pq.ParquetFile(path) as file:
-        headers = file.schema_arrow.names
-        wanted = {name: headers[at] for name, at in match_headers(headers, known, label).items()}
-        groups = [file.metadata.row_group(group) for group in range(file.num_row_groups)]
-        chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
-        values = sum(
-            chunk.num_values
-            for chunk in chunks
-            if chunk.path_in_schema.split(".")[0] in wanted.values()
-        )
-        require_memory(
-            values * _MEMORY_PER_VALUE,
-            f"Reading the {values:,} values of {label}",
-            "Use a sample of its rows, or a machine with more memory.",
-        )
-        # Small batches keep the reader's own buffers small, and in the processor's cache.
-        rows = file.metadata.num_rows
-        batch = max(1, rows * 1_000_000 // max(values, 1_000_000))
-        batches = list(file.iter_batches(batch, columns=list(wanted.values())))
-    if not batches:
-        return Table(label, 0 if wanted else rows, {}, headers)
-    table = pa.Table.from_batches(batches)
-    return Table(label, rows, {name: tidy(table[at]) for name, at in wanted.items()}, headers)
 
 
 def _from_rows(rows: Sequence[object], label: str, known: Collection[str]) -> Table:

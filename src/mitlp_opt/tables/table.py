@@ -3,6 +3,7 @@
 import datetime as dt
 import math
 import re
+import uuid
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
@@ -12,21 +13,31 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from mitlp_opt.core.arrays import Counts, Mask
+from mitlp_opt.core.arrays import Counts, Indices, Mask
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import suggest
 
 Scalar = TypeVar("Scalar", bound=np.generic)
 
 _LONG_FORMS = {"longitude": "lon", "lng": "lon", "latitude": "lat"}
+_IN_SECONDS = re.compile(r"((?:depart|arriv|time|start|end).*?)\(?(?:in)?(?:seconds|secs?|s)\)?")
+_LISTS = (list, tuple, np.ndarray)
+_EXACT_FLOATS = 2**53
 
 
 def header_key(header: object) -> str:
     """What a column is matched by: `From Longitude`, `from-lon` and `from_lon` are alike."""
-    key = re.sub(r"[\s_\-\ufeff]+", "", str(header)).casefold()
+    key = re.sub(r"[\s_\-\ufeff\u200b-\u200f\u2060]+", "", str(header)).casefold()
     for long, short in _LONG_FORMS.items():
         key = key.replace(long, short)
     return key
+
+
+def without_seconds(header: object) -> str | None:
+    """The key of `depart`, for a header that adds the unit: `depart_s`, `Depart (seconds)`."""
+    found = _IN_SECONDS.fullmatch(header_key(header))
+    has_unit = re.search(r"(?i)(sec|secs|seconds|[\W_]s)\W*$", str(header))
+    return found[1] if found and has_unit else None
 
 
 def match_headers(headers: Sequence[object], known: Collection[str], label: str) -> dict[str, int]:
@@ -42,6 +53,9 @@ def match_headers(headers: Sequence[object], known: Collection[str], label: str)
             )
         if name is not None:
             places[name] = place
+    for place, header in enumerate(headers):
+        if (name := by_key.get(without_seconds(header) or "")) and place not in places.values():
+            places.setdefault(name, place)
     return places
 
 
@@ -68,6 +82,13 @@ def tidy(cells: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray:
         cells = pa.chunked_array([cells])
     if pa.types.is_dictionary(cells.type):
         cells = cells.cast(cells.type.value_type)
+    if isinstance(cells.type, pa.BaseExtensionType):
+        storage = cells.type.storage_type
+        cells = pa.chunked_array([chunk.storage for chunk in cells.chunks], storage)
+    if cells.type == pa.binary(16):  # how Parquet stores a UUID
+        distinct = cells.unique()
+        texts = [cell and str(uuid.UUID(bytes=cell)) for cell in distinct.to_pylist()]
+        cells = pc.take(pa.array(texts, pa.large_string()), pc.index_in(cells, distinct))
     if cells.type in (pa.null(), pa.string_view(), pa.binary(), pa.large_binary()):
         cells = cells.cast(pa.string())
     if is_text(cells):
@@ -92,6 +113,9 @@ class Table:
     separator: str | None = None  # of a text file
     omitted: Mapping[str, Mask] = field(default_factory=dict)  # inline rows without that key
     written: Mapping[str, str] = field(default_factory=dict)  # headers, where they were renamed
+    files: Sequence[str] = ()  # if there are several
+    file_of: Indices | None = None  # by row: its place in `files`
+    keeps_spellings: bool = False  # listed ids that only look alike stay distinct
 
     def __contains__(self, column: str) -> bool:
         return column in self.columns
@@ -121,16 +145,32 @@ class Table:
             self,
             rows=len(rows),
             columns={name: cells.take(rows) for name, cells in self.columns.items()},
-            row_numbers=rows + 1 if self.row_numbers is None else self.row_numbers[rows],
+            row_numbers=self.numbers()[rows],
+            file_of=None if self.file_of is None else self.file_of[rows],
             omitted={name: mask[rows] for name, mask in self.omitted.items()},
         )
+
+    def numbers(self) -> Counts:
+        """The number of each row, as messages give it."""
+        return np.arange(1, self.rows + 1) if self.row_numbers is None else self.row_numbers
+
+    def file_names(self) -> pa.ChunkedArray | None:
+        """The file of each row, if the table has several."""
+        if self.file_of is None:
+            return None
+        return pa.chunked_array([pa.array(self.files, pa.large_string()).take(self.file_of)])
+
+    def row_name(self, row: int) -> str:
+        """`row 5`, or `row 5 of may.csv` in a table of several files."""
+        file = "" if self.file_of is None else f" of {self.files[self.file_of[row]]}"
+        return f"row {self.row_number(row)}{file}"
 
     def row_number(self, row: int) -> int:
         return int(row) + 1 if self.row_numbers is None else int(self.row_numbers[row])
 
     def error(self, row: int, column: str, problem: str) -> InputError:
         header = self.written.get(column, column)
-        return InputError(f"{self.label}, row {self.row_number(row)}, column {header!r}: {problem}")
+        return InputError(f"{self.label}, {self.row_name(row)}, column {header!r}: {problem}")
 
     def refuse(self, bad: Mask, column: str, problem: str) -> None:
         """Raise for the first bad row, if any. `problem` continues a sentence about its cell."""
@@ -147,10 +187,6 @@ class Table:
         if cells.null_count:
             raise self.error(int(as_mask(cells.is_null()).argmax()), name, "the cell is blank.")
         return cells
-
-
-_LISTS = (list, tuple, np.ndarray)
-_EXACT_FLOATS = 2**53
 
 
 def cell_text(cell: object) -> str | None:
