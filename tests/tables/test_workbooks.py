@@ -26,7 +26,10 @@ def xlsx(folder, rows, merges=(), edit=("", "")):
     for cells in merges:
         book.active.merge_cells(cells)
     book.save(folder / "plain.xlsx")
-    with zipfile.ZipFile(folder / "plain.xlsx") as old, zipfile.ZipFile(folder / "t.xlsx", "w") as new:
+    with (
+        zipfile.ZipFile(folder / "plain.xlsx") as old,
+        zipfile.ZipFile(folder / "t.xlsx", "w") as new,
+    ):
         for name in old.namelist():
             new.writestr(name, old.read(name).decode().replace("<v></v>", "<v />").replace(*edit))
     return folder / "t.xlsx"
@@ -36,7 +39,9 @@ def ods(folder, *rows):
     def cell(it):
         if it.startswith("<"):
             return it
-        return f'<table:table-cell office:value-type="string"><text:p>{it}</text:p></table:table-cell>'
+        return (
+            f'<table:table-cell office:value-type="string"><text:p>{it}</text:p></table:table-cell>'
+        )
 
     spaces = " ".join(
         f'xmlns:{it}="urn:oasis:names:tc:opendocument:xmlns:{it}:1.0"'
@@ -48,7 +53,8 @@ def ods(folder, *rows):
         archive.writestr("META-INF/manifest.xml", "<manifest/>")
         archive.writestr(
             "content.xml",
-            f'<office:document-content {spaces}><office:body><office:spreadsheet><table:table table:name="S">'
+            f"<office:document-content {spaces}><office:body><office:spreadsheet>"
+            '<table:table table:name="S">'
             f"{body}</table:table></office:spreadsheet></office:body></office:document-content>",
         )
     return folder / "t.ods"
@@ -94,11 +100,13 @@ def test_an_error_that_was_saved_as_text(tmp_path):
 
 
 def test_opendocument(tmp_path):
-    merged = '<table:table-cell table:number-rows-spanned="2" office:value-type="float" office:value="40"/>'
+    merged = '<table:table-cell table:number-rows-spanned="2"'
+    merged += ' office:value-type="float" office:value="40"/>'
     covered = "<table:covered-table-cell/>"
     assert capacities(ods(tmp_path, HEADER, ["a", merged], ["b", covered], ["c"])) == [40, 40, -1]
     formula = '<table:table-cell table:formula="of:=1/0"'
-    error = ' office:value-type="string" office:string-value=""><text:p>#DIV/0!</text:p></table:table-cell>'
+    error = ' office:value-type="string" office:string-value="">'
+    error += "<text:p>#DIV/0!</text:p></table:table-cell>"
     for cell, problem in ((formula + "/>", "a formula"), (formula + error, "the error #DIV/0!")):
         with pytest.raises(InputError, match=f"B3 holds {problem}"):
             capacities(ods(tmp_path, HEADER, ["a", "1"], ["b", cell]))

@@ -67,7 +67,7 @@ def read_sheets(data: bytes, label: str, name: str) -> list[Sheet]:
         with CalamineWorkbook.from_filelike(io.BytesIO(data)) as book:
             named = [title for title in book.sheet_names if header_key(title) == header_key(name)]
             for title in named or book.sheet_names:
-                sheet = book.get_sheet_by_name(title)
+                sheet = book.get_sheet_by_name(title, load_merged_cells=not _is_ods(data))
                 merges = [Merge(*first, *last) for first, last in sheet.merged_cell_ranges or ()]
                 sheets.append(Sheet(title, sheet.to_python(skip_empty_area=False), merges))
     except CalamineError as error:
@@ -82,7 +82,7 @@ def with_bad_cells(sheet: Sheet, data: bytes) -> Sheet:
         bad = list(_scan_xls(data, sheet.name))
     else:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            if "content.xml" in archive.namelist():
+            if _is_ods(data):
                 found = list(_scan_ods(archive, sheet.name))
                 merges += [each for each in found if isinstance(each, Merge)]
                 bad = [each for each in found if isinstance(each, BadCell)]
@@ -97,6 +97,13 @@ def with_bad_cells(sheet: Sheet, data: bytes) -> Sheet:
         if cell.column < width:
             rows[cell.row][cell.column] = cell
     return Sheet(sheet.name, rows, merges)
+
+
+def _is_ods(data: bytes) -> bool:
+    if data.startswith(_XLS_SIGNATURE):
+        return False
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        return "content.xml" in archive.namelist()
 
 
 def _attributes(element: ElementTree.Element) -> dict[str, str]:
