@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from mitlp_opt.core.control import Control
+from mitlp_opt.methods.cliques import greedy_clique
 from mitlp_opt.methods.exact import search
 from mitlp_opt.methods.exact.method import solve_exact
 from mitlp_opt.methods.exact.rounding import Rounder
-from mitlp_opt.methods.exact.rule_multipliers import greedy_clique
 from mitlp_opt.methods.registry import method_named, run_method
 from mitlp_opt.methods.served import partition
 from mitlp_opt.methods.served.method import TrueSearch

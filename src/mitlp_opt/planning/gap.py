@@ -31,7 +31,15 @@ from mitlp_opt.methods.registry import (
 )
 from mitlp_opt.planning.keywords import SolveKeywords, run_from, with_keywords
 from mitlp_opt.planning.load import Source, data_of
-from mitlp_opt.problem.problem import OPTIMAL_GAP, Options, Outcome, Plan, Problem, relative_gap
+from mitlp_opt.problem.problem import (
+    OPTIMAL_GAP,
+    ROUNDING,
+    Options,
+    Outcome,
+    Plan,
+    Problem,
+    relative_gap,
+)
 from mitlp_opt.problem.run import Run
 from mitlp_opt.problem.scorer import Score, score_plan
 from mitlp_opt.results.making import FalseBound, checked_bound, status_of
@@ -256,7 +264,8 @@ class _MethodRuns:
             gap = relative_gap(score.objective, bound)
             if entry.best_assigned:
                 regained = entry.best_assigned.objective - score.objective
-                share = regained / (bound - score.objective) if gap and regained >= 1e-9 else 0.0
+                is_real = gap and regained > ROUNDING * score.magnitude
+                share = regained / (bound - score.objective) if is_real else 0.0
                 lost_by_assignment = gap * share
                 lost_by_sites = gap - lost_by_assignment
         return GapRow(

@@ -3,13 +3,17 @@
 import math
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from mitlp_opt.core.arrays import Indices, where
+from mitlp_opt.core.arrays import Columns, Counts, Indices, Mask, Texts, where
 from mitlp_opt.core.control import Control, spans
-from mitlp_opt.core.names import counted
+from mitlp_opt.core.jit import kernel
+from mitlp_opt.core.names import counted, first_few
 from mitlp_opt.problem.problem import Problem
 from mitlp_opt.problem.rules import Rules
 from mitlp_opt.problem.store import stream_columns
+
+_MOST_FLOW_PAIRS = 5_000_000
 
 
 def amount(number: float) -> str:
@@ -80,7 +84,7 @@ def why_infeasible(problem: Problem, control: Control) -> str | None:
     reason = why_rules_cannot_hold(problem)
     if reason or not problem.serve_all:
         return reason
-    return _out_of_reach(problem, control) or _shortfall(problem)
+    return _why_some_go_unserved(problem, control) or _shortfall(problem)
 
 
 def no_choice(problem: Problem) -> str:
@@ -123,22 +127,81 @@ def _shortfall(problem: Problem) -> str | None:
     )
 
 
-def _out_of_reach(problem: Problem, control: Control) -> str | None:
-    known, rest = problem.source.outline(control)
+def _why_some_go_unserved(problem: Problem, control: Control) -> str | None:
+    """Whether everyone could be served if every allowed site were open."""
     usable = problem.allowed & (problem.capacity > 0)
-    unreached = problem.counts > 0
+    unreached, waiting, room = problem.counts > 0, problem.counts.copy(), problem.capacity * usable
+
+    def place(sites: Indices, columns: Columns) -> bool:
+        _place_first_come(sites, columns, room, waiting, unreached)
+        return not waiting.any()
+
+    known, rest = problem.source.outline(control)
     sites = where(usable)
     for span in spans(len(sites), 1024):
         control.check()
-        unreached[known.take(sites[span]).customer] = False
-        if not unreached.any():
+        if place(sites[span], known.view(sites[span])):
             return None
-    near = problem.source.sites_near(where(unreached))
-    for _, columns in stream_columns(problem, near[(usable & (rest > -np.inf))[near]], control):
-        unreached[columns.customer] = False
-        if not unreached.any():
+    near = problem.source.sites_near(where(waiting > 0))
+    for chunk, columns in stream_columns(problem, near[(usable & (rest > -np.inf))[near]], control):
+        if place(chunk, columns):
             return None
-    names = problem.customer_ids[unreached]
-    more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
-    listed = ", ".join(map(repr, names[:5]))
-    return f"serve_all cannot hold: no site can serve customer {listed}{more}"
+    if unreached.any():
+        names = _listed(problem.customer_ids[unreached])
+        return f"serve_all cannot hold: no site can serve customer {names}"
+    return _bottleneck(problem, sites, control)
+
+
+@kernel
+def _place_first_come(
+    sites: Indices, columns: Columns, room: Counts, waiting: Counts, unreached: Mask
+) -> None:
+    for i, site in enumerate(sites):
+        for customer in columns.customer[columns.start[i] : columns.end[i]]:
+            placed = min(room[site], waiting[customer])
+            room[site] -= placed
+            waiting[customer] -= placed
+            unreached[customer] = False
+
+
+def _bottleneck(problem: Problem, sites: Indices, control: Control) -> str | None:
+    """Customers who need more places than all of their sites have, as in Hall's theorem.
+
+    They are the source's side of a minimum cut. Past `_MOST_FLOW_PAIRS` the solvers must tell.
+    """
+    from ortools.graph.python.max_flow import SimpleMaxFlow
+
+    customers, people = len(problem.counts), int(problem.counts.sum())
+    source = customers + len(problem.site_ids)
+    sink, flow, pairs = source + 1, SimpleMaxFlow(), 0
+
+    def add(tail: ArrayLike, head: ArrayLike, limit: ArrayLike) -> None:
+        tail, head, limit = np.broadcast_arrays(tail, head, limit)
+        flow.add_arcs_with_capacity(tail.astype(np.int32), head.astype(np.int32), limit.copy())
+
+    for chunk, columns in stream_columns(problem, sites, control):
+        if (pairs := pairs + len(columns.customer)) > _MOST_FLOW_PAIRS:
+            return None
+        site = customers + np.repeat(chunk, columns.lengths)
+        add(columns.customer, site, problem.counts[columns.customer] + 1)  # never in the cut
+    add(source, np.arange(customers), problem.counts)
+    add(customers + sites, sink, np.minimum(problem.capacity[sites], people))
+    if flow.solve(source, sink) != flow.OPTIMAL or flow.optimal_flow() == people:
+        return None
+    cut = np.sort(flow.get_source_side_min_cut())
+    who, full = cut[cut < customers], cut[(cut >= customers) & (cut < source)] - customers
+    if len(who) == customers > 5 and (shortfall := _shortfall(problem)):
+        return shortfall  # it says more than a list of everyone
+    needed, room = int(problem.counts[who].sum()), int(problem.capacity[full].sum())
+    they, need = ("customer", "needs") if len(who) == 1 else ("customers", "need")
+    only, have = ("site", "has") if len(full) == 1 else ("sites", "have")
+    return (
+        f"serve_all cannot hold: {they} {_listed(problem.customer_ids[who])} {need} "
+        f"{counted(needed, 'place')}, and the only {only} that can serve them, "
+        f"{_listed(problem.site_ids[full])}, {have} room for {room:,}, "
+        f"which is {needed - room:,} short"
+    )
+
+
+def _listed(ids: Texts) -> str:
+    return first_few([repr(name) for name in ids[:5]], len(ids))

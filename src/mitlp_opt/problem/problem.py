@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from mitlp_opt.problem.peers import ServedPeers
 
 OPTIMAL_GAP = 1e-6
+ROUNDING = 2e-11  # sums that differ by this share of their terms are equal
 
 
 class Outline(NamedTuple):
@@ -140,6 +141,6 @@ class Outcome:
 
 
 def relative_gap(objective: float, bound: float) -> float:
-    if bound - objective < 1e-9:
-        return 0.0
-    return (bound - objective) / max(abs(bound), abs(objective))
+    """It does not depend on the unit of the values. A difference as small as rounding is 0."""
+    size = max(abs(bound), abs(objective))
+    return 0.0 if bound - objective <= ROUNDING * size < math.inf else (bound - objective) / size

@@ -8,6 +8,8 @@ from mitlp_opt.core.arrays import Counts, Floats
 from mitlp_opt.core.control import Control, spans
 from mitlp_opt.problem.problem import Plan, Problem
 
+_CANCELLED = 1e-15
+
 
 class BrokenPlan(AssertionError):
     """A method returned a plan that breaks a rule. This is a bug, never bad input."""
@@ -22,6 +24,7 @@ class Score(NamedTuple):
     site_value: Floats
     site_popularity: Floats
     site_served: Counts
+    magnitude: float = 0.0  # the sum of the absolute terms of the objective
 
 
 def score_plan(problem: Problem, plan: Plan, threads: int | None = None) -> Score:
@@ -34,7 +37,12 @@ def score_plan(problem: Problem, plan: Plan, threads: int | None = None) -> Scor
     earned = np.bincount(slot, utility * amount, size).astype(np.float64)
     popularity = source.scale * earned + problem.bonus[plan.sites]
     value = popularity + source.scale * source.reward * served
-    return Score(float(value.sum()), float(popularity.sum()), utility, value, popularity, served)
+    terms = source.scale * (np.abs(utility) + abs(source.reward)) * amount
+    magnitude = float(terms.sum() + np.abs(problem.bonus[plan.sites]).sum())
+    # Terms that cancel leave a trace of rounding, which a relative gap would take for a value.
+    totals = (float(it.sum()) for it in (value, popularity))
+    objective, popular = (0.0 if abs(it) <= _CANCELLED * magnitude else it for it in totals)
+    return Score(objective, popular, utility, value, popularity, served, magnitude)
 
 
 def _check_rules(problem: Problem, plan: Plan) -> Counts:

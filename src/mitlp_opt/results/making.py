@@ -10,7 +10,15 @@ from mitlp_opt.demand.build import asked_k, category_of, unused_costs
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.settings import Query
 from mitlp_opt.methods.registry import Method
-from mitlp_opt.problem.problem import OPTIMAL_GAP, Assignment, Outcome, Plan, Problem, relative_gap
+from mitlp_opt.problem.problem import (
+    OPTIMAL_GAP,
+    ROUNDING,
+    Assignment,
+    Outcome,
+    Plan,
+    Problem,
+    relative_gap,
+)
 from mitlp_opt.problem.run import Run
 from mitlp_opt.problem.scorer import Score, score_plan
 from mitlp_opt.results.formats import crs_of
@@ -19,7 +27,7 @@ from mitlp_opt.results.scene import Scene
 from mitlp_opt.version import __version__
 
 STOPPED_EARLY = "Stopped on request: this is the best plan found so far."
-_ROUNDING = 1e-9
+_SOLVER_ERROR = 1e-9  # of the terms of the objective
 
 
 class FalseBound(AssertionError):
@@ -27,13 +35,12 @@ class FalseBound(AssertionError):
 
 
 def checked_bound(bound: float | None, score: Score) -> float | None:
-    """The bound, raised to the objective if it lies below by no more than rounding."""
+    """The bound, or the objective if the two differ only by rounding."""
     if bound is None or bound == math.inf:
         return None
-    size = max(1.0, float(np.abs(score.site_value).sum()))
-    if not bound >= score.objective - _ROUNDING * size:
+    if not bound >= score.objective - _SOLVER_ERROR * score.magnitude:
         raise FalseBound(f"the bound {bound!r} is below a plan's objective {score.objective!r}")
-    return max(float(bound), score.objective)
+    return float(bound) if bound > score.objective + ROUNDING * score.magnitude else score.objective
 
 
 def status_of(outcome: Outcome, gap: float | None) -> Status:

@@ -13,6 +13,7 @@ from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, Mask, offset
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.jit import kernel
 from mitlp_opt.methods.assignment.pairs import Chunks, OpenSites, worth_serving_above
+from mitlp_opt.methods.units import has_given_values, normalised
 from mitlp_opt.problem.problem import Assignment, Problem
 
 # OR-Tools takes whole costs and multiplies them by the number of nodes, in 64 bits.
@@ -155,7 +156,7 @@ def assign_by_flow(problem: Problem, sites: Indices, control: Control) -> Assign
         control.check()
         control.report("assigning customers")
         network = lists.network
-        flow, outside = best_flow(network)
+        flow, outside = best_flow(_normalised(network) if has_given_values(problem) else network)
         open_ended = network.outside > least
         if not outside[open_ended].any():
             break
@@ -166,6 +167,12 @@ def assign_by_flow(problem: Problem, sites: Indices, control: Control) -> Assign
     used = np.flatnonzero(flow)
     used = used[np.lexsort((customer[used], site[used]))]
     return Assignment(site[used], customer[used], flow[used], network.value[used])
+
+
+def _normalised(network: Network) -> Network:
+    outside, is_finite = network.outside.copy(), network.outside > -np.inf
+    _, (value, outside[is_finite]) = normalised(network.value, outside[is_finite])
+    return network._replace(value=value, outside=outside)
 
 
 def _without_room(network: Network, flow: Counts) -> Mask:

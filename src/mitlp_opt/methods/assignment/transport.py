@@ -262,6 +262,7 @@ class Preferences(NamedTuple):
 
 class Transport(NamedTuple):
     earned: float  # with the unserved at their value
+    magnitude: float  # the sum of the absolute terms of `earned`
     unserved: int
     site_price: Floats
     preferences: Preferences
@@ -309,8 +310,9 @@ def solve_transport(
         )
         moved = _settle(choices, load, capacity, price, control)
         used = np.flatnonzero(choices.amount)
-        earned = float((choices.amount[used] * choices.value[used]).sum())
-        unserved = int(choices.amount[width - 1 :: width].sum())
+        terms = choices.amount[used] * choices.value[used]
+        earned, magnitude = float(terms.sum()), float(np.abs(terms).sum())
+        totals = earned, magnitude, int(choices.amount[width - 1 :: width].sum())
         if moved and earned > must_beat:
             places = np.empty(len(counts), np.int64)
             places[used // width] = used
@@ -321,11 +323,11 @@ def solve_transport(
             everything = width > sites and margin == np.inf
             if not everything and (preferences.best > offered + rounding).any():
                 if on_draft:
-                    on_draft(Transport(earned, unserved, price[:-1].copy(), preferences, choices))
+                    on_draft(Transport(*totals, price[:-1].copy(), preferences, choices))
                 width = _wider(width, sites, len(counts))
                 margin = np.inf if width > min(sites, 2 * _FIRST_WIDTH) else margin
                 continue
-        return Transport(earned, unserved, price[:-1], preferences, choices)
+        return Transport(*totals, price[:-1], preferences, choices)
 
 
 def _wider(width: int, sites: int, customers: int) -> int:

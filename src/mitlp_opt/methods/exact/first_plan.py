@@ -114,7 +114,7 @@ def _rate_that_fits(problem: Problem, rules: Rules, worth: Floats, cost: Floats)
 
     if not cost.any() or fits(0.0):
         return 0.0
-    low, high = 0.0, float((np.abs(worth).max() + 1e-9) / cost[cost > 0].min())
+    low, high = 0.0, float((np.abs(worth).max() or 1.0) * (1 + 1e-9) / cost[cost > 0].min())
     for _ in range(50):
         middle = (low + high) / 2
         low, high = (low, middle) if fits(middle) else (middle, high)

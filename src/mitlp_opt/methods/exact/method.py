@@ -11,12 +11,14 @@ from mitlp_opt.methods.exact.plans import Plans
 from mitlp_opt.methods.exact.pricing import Pricer, greatest
 from mitlp_opt.methods.exact.search import Search
 from mitlp_opt.methods.exact.swaps import NO_SLOT, Swapper
+from mitlp_opt.methods.units import in_own_unit
 from mitlp_opt.problem.feasibility import no_choice, none_found
 from mitlp_opt.problem.problem import Options, Outcome, Problem
 
 _FAILED_SWAPS_IN_A_ROW = 200
 
 
+@in_own_unit
 def solve_exact(problem: Problem, options: Options, control: Control) -> Outcome:
     search = None
     with suppress(Stopped, KeyboardInterrupt):
@@ -31,6 +33,7 @@ def solve_exact(problem: Problem, options: Options, control: Control) -> Outcome
     return Outcome(plan, search.bound)
 
 
+@in_own_unit
 def solve_local_search(problem: Problem, options: Options, control: Control) -> Outcome:
     """Greedy, then swaps with the sites that look best at the plan's own prices."""
     plans = None

@@ -9,7 +9,13 @@ from mitlp_opt.core.arrays import Floats, Indices
 from mitlp_opt.core.control import Control
 from mitlp_opt.methods.assignment.transport import Transport, solve_transport
 from mitlp_opt.methods.exact.pricing import Pricer
+from mitlp_opt.methods.units import are_whole
 from mitlp_opt.problem.problem import OPTIMAL_GAP, Plan, Problem
+
+# With so few pairs the last millionth costs nothing, and it may be all that tells small values
+# apart beside a huge one.
+_CLOSED_FULLY_UP_TO = 500
+_ROUNDING = 1e-13  # of the terms of a sum
 
 
 class Solution(NamedTuple):
@@ -18,6 +24,7 @@ class Solution(NamedTuple):
     sites: Indices
     transport: Transport
     value: float
+    noise: float  # how far rounding may have moved `value`
 
 
 class Plans:
@@ -38,7 +45,10 @@ class Plans:
         self.worst = float(lowest * problem.counts.sum() + bonus[bonus < 0].sum())
         # A chain of moves that makes room for one more customer passes each site at most once.
         # The penalty exceeds any such chain's loss, so an assignment serves everyone that it can.
-        penalty = (problem.k + 1) * (highest - lowest) + np.abs(problem.bonus).max() + 1
+        # Its second term makes serving a customer of typical count outweigh any bonus.
+        spread, bonus_a_head = highest - lowest, np.abs(problem.bonus).max() / _mean_count(problem)
+        self.typical_value = float(spread or bonus_a_head or 1.0)
+        penalty = (problem.k + 1) * spread + bonus_a_head + self.typical_value
         self.unserved_value = -float(penalty) if problem.serve_all else 0.0
 
     def feasible(self, solution: Solution) -> bool:
@@ -63,7 +73,8 @@ class Plans:
         bonus = float(problem.bonus[sites].sum())
 
         def keep(transport: Transport) -> Solution:
-            solution = Solution(sites, transport, transport.earned + bonus)
+            noise = _ROUNDING * (transport.magnitude + np.abs(problem.bonus[sites]).sum())
+            solution = Solution(sites, transport, transport.earned + bonus, float(noise))
             if (self.best is None or solution.value > self.best.value) and self.feasible(solution):
                 self.best = solution
                 self._control.objective = solution.value
@@ -90,9 +101,8 @@ class Plans:
         return Plan(self.best.sites, self.best.transport.assignment(self.best.sites))
 
 
-# With so few pairs the last millionth costs nothing, and it may be all that tells small values
-# apart beside a huge one.
-_CLOSED_FULLY_UP_TO = 500
+def _mean_count(problem: Problem) -> float:
+    return max(1.0, float(problem.counts.sum()) / max(1, len(problem.counts)))
 
 
 class Pruner:
@@ -102,22 +112,23 @@ class Pruner:
         self._plans = plans
         self._pruned = -math.inf
         values, rest = pricer.store.columns.value, pricer.store.rest
-        self._whole = bool((rest == -np.inf).all()) and all(
-            (piece == np.rint(piece)).all()
-            for piece in (problem.bonus, *np.array_split(values, 1 + len(values) // 65536))
-        )
+        self._whole = bool((rest == -np.inf).all()) and are_whole(problem.bonus, values)
+        # A plan of value 0 has no size of its own to measure a bound against.
+        sizes = np.abs(np.append(problem.bonus, values[:: 1 + len(values) // 4096]))
+        self._least_noise = 1e-10 * float(sizes[sizes > 0].min(initial=plans.typical_value))
+        self._typical_total = plans.typical_value * _mean_count(problem)
         pairs = len(values) + np.count_nonzero(rest > -np.inf) * len(problem.counts)
         if gap <= OPTIMAL_GAP and pairs <= _CLOSED_FULLY_UP_TO:
             gap = 0.0
-        self.gap = max(gap * (1 - 1e-3), 1e-13)
+        self.gap = max(gap * (1 - 1e-3), _ROUNDING)
 
     @property
     def cutoff(self) -> float:
         """Plans under a bound no higher than this need no search."""
         best = self._plans.best
         if best is None:
-            return self._plans.worst - 1e-6 * (1 + abs(self._plans.worst))
-        slack = max(self.gap * abs(best.value), 1e-10)
+            return self._plans.worst - 1e-6 * (self._typical_total + abs(self._plans.worst))
+        slack = max(self.gap * abs(best.value), best.noise, self._least_noise)
         if self._whole:  # the next better plan is a whole unit away
             slack = max(slack, math.floor(slack) + 1 - 2 * _rounding(best.value))
         return best.value + slack
@@ -126,7 +137,7 @@ class Pruner:
     def target(self) -> float:
         """What the price steps aim for."""
         best = self._plans.best
-        return best.value if best else self.cutoff - 1 - abs(self.cutoff)
+        return best.value if best else self.cutoff - self._typical_total - abs(self.cutoff)
 
     def prune(self, bound: float) -> None:
         """Record that plans worth up to `bound` will not be searched."""
@@ -136,10 +147,13 @@ class Pruner:
         """The bound on the whole problem, given one on all that is still to be searched."""
         best = self._plans.best
         bound = max(open_bound, self._pruned, best.value if best else -math.inf)
+        if best and bound <= best.value + max(best.noise, self._least_noise):
+            return best.value
         if self._whole and math.isfinite(bound) and _rounding(bound) < 0.5:
             return float(math.floor(bound + _rounding(bound)))
         return bound
 
 
 def _rounding(size: float) -> float:
+    """The error allowed for in a bound on whole numbers, whose unit is 1."""
     return 1e-6 + 1e-11 * abs(size)

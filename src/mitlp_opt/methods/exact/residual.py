@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mitlp_opt.core.arrays import Columns, Floats, Indices, offsets
+from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, offsets
 from mitlp_opt.core.control import Control
 from mitlp_opt.methods.exact.node import Node
 from mitlp_opt.methods.exact.plans import Pruner, Solution
 from mitlp_opt.methods.exact.pricing import Pricer
 from mitlp_opt.methods.exact.relaxation import Relaxation
+from mitlp_opt.methods.mip.formulation import amount_unit
 from mitlp_opt.problem.problem import Problem
 from mitlp_opt.problem.rules import add_rules
 
@@ -76,9 +77,10 @@ def solve_residual(
     }.items():
         highs.setOptionValue(option, setting)
     # HiGHS's tolerances are absolute, so the costs are scaled, and its bound is given their room.
-    costs = np.append(problem.bonus[residual.sites], residual.columns.value)
+    most = _most_served(problem, residual)
+    costs = np.append(problem.bonus[residual.sites], residual.columns.value * amount_unit(most))
     scale = 2.0 ** (20 - max(-200, math.frexp(np.abs(costs).max())[1]))
-    places = min(problem.counts.sum(), problem.counts[residual.columns.customer].sum())
+    places = min(problem.counts.sum(), (most / amount_unit(most)).sum())
     unseen = _TOLERANCE * (places + len(residual.sites)) / scale
     highs.passModel(_model(problem, residual, costs * scale, highspy))
     if problem.rules:
@@ -108,19 +110,27 @@ def solve_residual(
     return MipAnswer(sites, float(bound / scale + unseen))
 
 
+def _most_served(problem: Problem, residual: Residual) -> Counts:
+    """By pair."""
+    capacity = np.repeat(problem.capacity[residual.sites], residual.columns.lengths)
+    return np.minimum(problem.counts[residual.columns.customer], capacity)
+
+
 def _model(problem: Problem, residual: Residual, costs: Floats, highspy: Any) -> Any:
     """The strong formulation. Columns: sites, then pairs. Rows: customers, sites, pairs, k."""
     sites, forced, columns, _ = residual
     size, pairs, customers = len(sites), len(columns.value), len(problem.counts)
     owner = np.repeat(np.arange(size), columns.lengths)
-    most = np.minimum(problem.counts[columns.customer], problem.capacity[sites][owner])
+    most = _most_served(problem, residual)
     capacity = np.minimum(problem.capacity[sites], np.bincount(owner, most, size))
+    unit, load_unit, demand_unit = map(amount_unit, (most, capacity, problem.counts))
+    most, demand = most / unit, problem.counts / demand_unit
     site, pair = np.arange(size), size + np.arange(pairs)
     first_link, last_row = customers + size, customers + size + pairs
     blocks: list[tuple[Any, Any, Any]] = [
-        (columns.customer, pair, 1.0),
-        (customers + owner, pair, 1.0),
-        (customers + site, site, -capacity),
+        (columns.customer, pair, unit / demand_unit[columns.customer]),
+        (customers + owner, pair, unit / load_unit[owner]),
+        (customers + site, site, -capacity / load_unit),
         (first_link + pair - size, pair, 1.0),
         (first_link + pair - size, owner, -most),
         (last_row, site, 1.0),
@@ -135,10 +145,10 @@ def _model(problem: Problem, residual: Residual, costs: Floats, highspy: Any) ->
     model.col_cost_ = costs
     model.col_lower_ = (np.arange(size + pairs) < forced).astype(np.float64)
     model.col_upper_ = np.append(np.ones(size), most)
-    least_served = problem.counts * problem.serve_all
+    least_served = demand * problem.serve_all
     no_floor = np.full(size + pairs, -np.inf)
     model.row_lower_ = np.concatenate([least_served, no_floor, [problem.k * problem.exactly_k]])
-    model.row_upper_ = np.concatenate([problem.counts, np.zeros(size + pairs), [problem.k]])
+    model.row_upper_ = np.concatenate([demand, np.zeros(size + pairs), [problem.k]])
     kinds = highspy.HighsVarType
     model.integrality_ = [kinds.kInteger] * size + [kinds.kContinuous] * pairs
     matrix = model.a_matrix_

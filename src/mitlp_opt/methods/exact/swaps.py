@@ -112,11 +112,11 @@ class Swapper:
                     gains, slots = self._estimate(solution, loss, np.array([site], np.int32))
                     estimate, slot = gains[0], slots[0]
                     leaving = solution.sites[slot] if slot < len(solution.sites) else _NO_SITE
-                if estimate <= _rounding(solution) or (site, leaving) in failed:
+                if estimate <= solution.noise or (site, leaving) in failed:
                     continue
                 self._control.report("swapping sites")
                 trial = self._move(solution, site, slot)
-                if trial.value > solution.value + _rounding(solution):
+                if trial.value > solution.value + solution.noise:
                     solution, loss, misses = trial, self._closing_loss(trial), 0
                 else:
                     failed.add((site, leaving))
@@ -145,7 +145,7 @@ class Swapper:
             drops = np.arange(len(solution.sites), dtype=np.int32)
             sites = np.append(sites, np.full_like(drops, _NO_SITE))
             gain, slot = np.append(gain, -loss[:-1]), np.append(slot, drops)
-        order = np.argsort(-gain, kind="stable")[: np.count_nonzero(gain > _rounding(solution))]
+        order = np.argsort(-gain, kind="stable")[: np.count_nonzero(gain > solution.noise)]
         return list(zip(sites[order].tolist(), gain[order], slot[order].tolist(), strict=True))
 
     def _closing_loss(self, solution: Solution) -> Floats:
@@ -188,7 +188,3 @@ class Swapper:
         renumbered = np.append(np.where(stays, np.cumsum(stays) - 1, -1), len(sites))
         assigned = renumbered.astype(np.int32)[solution.transport.preferences.site]
         return self._plans.evaluate(sites, price, assigned, must_beat=solution.value)
-
-
-def _rounding(solution: Solution) -> float:
-    return 1e-13 * abs(solution.value) + 1e-12

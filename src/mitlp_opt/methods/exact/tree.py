@@ -110,7 +110,8 @@ class Tree:
         """The site whose two sides both promise to lower the bound most."""
         sites, share = node.sites[node.forced :], node.descent.share[node.forced :].clip(0, 1)
         drop, seen = self._drop[:, sites], self._seen[:, sites]
-        typical = (drop.sum(axis=1, keepdims=True) + 1e-12) / (seen.sum(axis=1, keepdims=True) + 1)
+        typical = drop.sum(axis=1, keepdims=True) / (seen.sum(axis=1, keepdims=True) + 1)
+        typical[typical == 0] = typical.max() or 1.0
         rate = (drop + typical) / (seen + 1)
         expected = rate * np.stack([share, 1 - share])
         return node.forced + int(expected.prod(axis=0).argmax())

@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike
 
 from mitlp_opt.core.arrays import Indices
 from mitlp_opt.core.errors import InputError
-from mitlp_opt.methods.mip.formulation import Formulation, build_model
+from mitlp_opt.methods.mip.formulation import Formulation, amount_unit, build_model
 from mitlp_opt.methods.mip.groups import GroupFormulation, build_group_model
 
 HIGHS = "HiGHS"
@@ -103,10 +103,10 @@ class _Run:
 
 def objective_scale(form: AnyFormulation) -> float:
     """A power of two that lifts small values clear of the solvers' absolute tolerances."""
-    largest = np.abs(form.value).max(initial=0.0)
+    costs = form.value
     if isinstance(form, Formulation):
-        largest = max(largest, np.abs(form.bonus).max(initial=0.0))
-    exponent = math.frexp(largest)[1]
+        costs = np.append(form.value * amount_unit(form.most), form.bonus)
+    exponent = math.frexp(np.abs(costs).max(initial=0.0))[1]
     return math.ldexp(1.0, min(min(max(exponent, 10), 32) - exponent, 200))
 
 
@@ -120,7 +120,7 @@ def run_solver(
     # Every solver then has the same sign for its bound.
     if isinstance(form, Formulation):
         costs = form._replace(value=-scale * form.value, bonus=-scale * form.bonus)
-        (model, opens), labels = build_model(costs), form.sites
+        (model, opens), labels = build_model(costs, scaled=True), form.sites
     else:
         model, opens = build_group_model(form._replace(value=-scale * form.value))
         labels = np.arange(len(opens), dtype=np.int32)

@@ -17,6 +17,15 @@ from mitlp_opt.problem.store import stream_columns
 
 NO_COST: Floats = np.empty(0)
 NO_CLASHES: Indices = np.empty((0, 2), np.int32)
+MOST_PAIRS = 1_000_000
+_BYTES_A_PAIR = 4000  # PuLP's objects and a solver's copies of the model
+_WAY_ROUND = "Use the method `exact`, which has no such limit, or list fewer sites."
+_AMOUNT_BITS = 14
+
+
+def amount_unit(amounts: Any) -> Any:
+    """The power of two to count each amount in, so that a solver sees no huge numbers."""
+    return np.ldexp(1.0, np.maximum(0, np.frexp(amounts)[1] - _AMOUNT_BITS))
 
 
 def add_rule_rows(
@@ -53,11 +62,17 @@ class Formulation(NamedTuple):
     budget: float = 0.0
     clashes: Indices = NO_CLASHES  # pairs of sites that are too close
 
+    @property
+    def most(self) -> Counts:
+        """By pair, the greatest amount that it can serve."""
+        return np.minimum(self.counts[self.customer], np.repeat(self.capacity, self.lengths))
 
-def build_model(form: Formulation) -> tuple[Any, list[Any]]:
+
+def build_model(form: Formulation, *, scaled: bool = False) -> tuple[Any, list[Any]]:
     """Returns the PuLP problem, which maximises, and the variables that open the sites.
 
     Amounts are continuous: for fixed sites they form a flow, which has an integral optimum.
+    If `scaled`, each amount and each row is counted in its `amount_unit`.
     """
     import pulp
 
@@ -66,6 +81,10 @@ def build_model(form: Formulation) -> tuple[Any, list[Any]]:
     def add_row(name: str, terms: list[tuple[Any, float]], sense: int, limit: float) -> None:
         model.addConstraint(pulp.LpConstraint(pulp.LpAffineExpression(terms), sense, name, limit))
 
+    def unit_of(amounts: Any) -> Any:
+        return (amount_unit(amounts) if scaled else np.ones(np.shape(amounts))).tolist()
+
+    most, unit, demand_unit = form.most.tolist(), unit_of(form.most), unit_of(form.counts)
     at_most, exactly = pulp.LpConstraintLE, pulp.LpConstraintEQ
     counts, starts = form.counts.tolist(), offsets(form.lengths)
     opens, objective = [], []
@@ -75,32 +94,28 @@ def build_model(form: Formulation) -> tuple[Any, list[Any]]:
         opens.append(is_open)
         objective.append((is_open, float(form.bonus[slot])))
         capacity, pairs = int(form.capacity[slot]), slice(starts[slot], starts[slot + 1])
-        customers, load = form.customer[pairs], []
-        for customer, value in zip(customers.tolist(), form.value[pairs].tolist(), strict=True):
+        customers, load, load_unit = form.customer[pairs], [], unit_of(capacity)
+        for pair, customer in enumerate(customers.tolist(), int(starts[slot])):
             amount = model.add_variable(f"serve_{site}_{customer}", 0)
-            most = min(counts[customer], capacity)
-            add_row(f"link_{site}_{customer}", [(amount, 1), (is_open, -most)], at_most, 0)
-            objective.append((amount, value))
-            serving[customer].append((amount, 1))
-            load.append((amount, 1.0))
+            link = [(amount, 1), (is_open, -most[pair] / unit[pair])]
+            add_row(f"link_{site}_{customer}", link, at_most, 0)
+            objective.append((amount, float(form.value[pair]) * unit[pair]))
+            serving[customer].append((amount, unit[pair] / demand_unit[customer]))
+            load.append((amount, unit[pair] / load_unit))
         if capacity < np.sum(form.counts[customers]):
-            add_row(f"capacity_{site}", [*load, (is_open, -capacity)], at_most, 0)
+            add_row(f"capacity_{site}", [*load, (is_open, -capacity / load_unit)], at_most, 0)
     for customer, terms in enumerate(serving):
         if terms or form.serve_all:
             sense = exactly if form.serve_all else at_most
             # Solvers mishandle empty rows, and one that nobody can fill must still be broken.
-            add_row(f"demand_{customer}", terms or [(opens[0], 0)], sense, counts[customer])
+            demand = counts[customer] / demand_unit[customer]
+            add_row(f"demand_{customer}", terms or [(opens[0], 0)], sense, demand)
     sense = exactly if form.exactly_k else at_most
     add_row("sites", [(is_open, 1) for is_open in opens], sense, form.k)
     by_site = dict(zip(form.sites.tolist(), opens, strict=True))
     add_rule_rows(model, by_site, form.cost, form.budget, form.clashes)
     model.setObjective(pulp.LpAffineExpression(objective))
     return model, opens
-
-
-MOST_PAIRS = 1_000_000
-_BYTES_A_PAIR = 4000  # PuLP's objects and a solver's copies of the model
-_WAY_ROUND = "Use the method `exact`, which has no such limit, or list fewer sites."
 
 
 def gather(problem: Problem, control: Control) -> Formulation:

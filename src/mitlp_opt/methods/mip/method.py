@@ -15,6 +15,7 @@ from mitlp_opt.methods.mip.formulation import Formulation, gather
 from mitlp_opt.methods.mip.groups import GroupFormulation, gather_groups
 from mitlp_opt.methods.mip.supervise import SolverFailed, supervise
 from mitlp_opt.methods.served.seating import plan_of, revalued
+from mitlp_opt.methods.units import are_whole, in_own_unit
 from mitlp_opt.problem.feasibility import no_choice
 from mitlp_opt.problem.problem import OPTIMAL_GAP, Options, Outcome, Plan, Problem
 
@@ -92,6 +93,7 @@ class _Best:
             self.control.objective = objective
 
 
+@in_own_unit
 def solve_mip(problem: Problem, options: Options, control: Control) -> Outcome:
     solver = find_solver(options.solver)
     best, warnings = _Best(problem, control), []
@@ -126,7 +128,8 @@ def solve_mip(problem: Problem, options: Options, control: Control) -> Outcome:
     scale = objective_scale(groups or form)
     rounding = 1e-6 / scale + 1e-12 * abs(best.objective)
     bound = _settled_bound(best, rounding)
-    if bound is not None and scale < 1:
+    sees_every_unit = not groups and rounding < 0.5 and are_whole(form.value, form.bonus)
+    if bound is not None and scale < 1 and not sees_every_unit:
         bound += rounding  # beside such large values, the solver cannot see less than this
     return Outcome(best.plan, bound, warnings=tuple(warnings))
 

@@ -19,6 +19,7 @@ from mitlp_opt.methods.served.seating import revalued, rows_of, worth
 from mitlp_opt.problem.problem import Options, Outcome, Plan, Problem, relative_gap
 from mitlp_opt.problem.store import stream_columns
 
+_PROOF_TOLERANCE = 1e-9  # of one customer's utility, which is about 1 in every city
 _CANDIDATES = 256
 _TRIES_A_SITE = 5
 _FAILURES_IN_A_ROW = 200
@@ -201,6 +202,8 @@ def solve_exact(problem: Problem, options: Options, control: Control) -> Outcome
         bound = min(bound, partition.bound)
         if partition.value > value:
             plan, value = partition.plan, partition.value
+    if bound - value <= _PROOF_TOLERANCE:
+        bound = value
     if math.isfinite(bound) and relative_gap(value, bound) <= options.gap:
         warnings = ()
     return Outcome(plan, bound, warnings=warnings)

@@ -5,6 +5,7 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context
 from typing import Any
 
 from mitlp_opt.core.names import counted, first_few
+from mitlp_opt.problem.problem import ROUNDING
 
 Facts = Mapping[str, Any]
 
@@ -20,7 +21,14 @@ _FEATURE_WORDS = {
     "values": "customers' values",
     "bonus": "bonuses",
 }
-_NOTHING = 1e-9
+_VALUES = (
+    "value",
+    "change",
+    "least_change",
+    "forcing_cost",
+    "forcing_cost_low",
+    "forcing_cost_high",
+)
 _DIGITS = 4
 _AS_ONE = 1e-3  # a proved range this narrow for its size is given as one figure
 _MOST_FEATURES = 3
@@ -34,6 +42,9 @@ def sentences(
     objective: float,
 ) -> Iterator[str]:
     """`site` is a row of `Explanation.sites`; `value` and `change` are by feature."""
+    noise = ROUNDING * max(abs(objective), sum(map(abs, value.values())))
+    site = {**site, **_without_noise({key: site[key] for key in _VALUES}, noise)}
+    value, change = _without_noise(value, noise), _without_noise(change, noise)
     name = site["id"]
     if site["metres_away"] is not None:
         yield f"The nearest candidate is {name}, {site['metres_away']:,.0f} m away."
@@ -53,6 +64,10 @@ def sentences(
     yield _cost(site, objective)
     if site["change"] is not None:
         yield from _consequences(site, change)
+
+
+def _without_noise(figures: Facts, noise: float) -> Facts:
+    return {key: it and (0.0 if abs(it) <= noise else it) for key, it in figures.items()}
 
 
 def _catchment(site: Facts) -> str:
@@ -81,21 +96,21 @@ def _cost(site: Facts, objective: float) -> str:
     deed = "Doing without it" if site["is_open"] else "Opening it"
     deed += " anyway" if site["constraint"] else ""
     if high is None or low is None:
-        least = f"; it costs at least {_number(low, ROUND_FLOOR)}" if (low or 0) > _NOTHING else ""
+        least = f"; it costs at least {_number(low, ROUND_FLOOR)}" if (low or 0) > 0 else ""
         return f"The search ended before it could tell the cost of {deed.lower()}{least}."
-    if max(abs(low), abs(high)) <= _NOTHING:
+    if low == high == 0:
         return f"{deed} costs nothing: the best plans with and without it are proved to tie."
     verb = "costs"
-    if high <= _NOTHING:
+    if high <= 0:
         verb, low, high = "gains", max(0.0, -high), -low
     rounding, share = ROUND_CEILING, "up to "
     if site["is_proved"] and high - low <= _AS_ONE * high:
         size, rounding, share = _number(abs(site["forcing_cost"])), ROUND_HALF_EVEN, ""
-    elif abs(low) <= _NOTHING:
+    elif low == 0:
         size = f"at most {_number(high, rounding)}"
     else:
         size = f"between {_number(low, ROUND_FLOOR)} and {_number(high, rounding)}"
-    if abs(objective) > _NOTHING:
+    if objective:
         size += f" ({share}{_number(100 * high / abs(objective), rounding, 2)}% of the objective)"
     if site["is_proved"]:
         return f"{deed} {verb} {size}, with both plans proved optimal."
@@ -130,9 +145,7 @@ def _swaps(opened: Sequence[str], closed: Sequence[str]) -> str:
 
 def _main_features(by_feature: Mapping[str, float]) -> str:
     ranked = sorted(by_feature.items(), key=lambda item: -abs(item[1]))[:_MOST_FEATURES]
-    return _listed(
-        [f"{_FEATURE_WORDS[it]} ({_signed(n)})" for it, n in ranked if abs(n) > _NOTHING]
-    )
+    return _listed([f"{_FEATURE_WORDS[it]} ({_signed(n)})" for it, n in ranked if n])
 
 
 def _listed(items: Sequence[str]) -> str:
@@ -140,12 +153,12 @@ def _listed(items: Sequence[str]) -> str:
 
 
 def _signed(value: float) -> str:
-    return ("+" if value > _NOTHING else "") + _number(value)
+    return ("+" if value > 0 else "") + _number(value)
 
 
 def _number(value: float, rounding: str = ROUND_HALF_EVEN, digits: int = _DIGITS) -> str:
     """The ends of a range are rounded outwards, so that it stays true."""
-    if abs(value) <= _NOTHING:
+    if value == 0:
         return "0"
     context = Context(max(digits, len(str(int(abs(value))))), rounding)
     return f"{context.create_decimal(f'{value:.13g}').normalize(context):,f}"

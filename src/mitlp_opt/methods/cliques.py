@@ -1,0 +1,58 @@
+"""Cliques of sites that are all too close to one another, of which at most one may open."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from mitlp_opt.core.arrays import Floats, Indices, Mask
+from mitlp_opt.core.jit import kernel
+from mitlp_opt.problem.rules import Rules
+
+_LEAST_EXCESS = 0.02
+
+
+def overused_cliques(rules: Rules, sites: Indices, share: Floats) -> Iterator[Indices]:
+    """Places in `sites` that all clash, and whose shares sum to more than one.
+
+    Each site seeds one greedy clique, unless an earlier one has it.
+    """
+    order = np.argsort(-share, kind="stable").astype(np.int32)
+    xy, share = rules.xy[sites[order]], share[order]
+    tree, covered = cKDTree(xy), np.zeros(len(xy), np.bool_)
+    for seed in range(len(xy)):
+        if covered[seed]:
+            continue
+        near = np.array(tree.query_ball_point(xy[seed], rules.too_close, return_sorted=True))
+        if share[near].sum() > 1 + _LEAST_EXCESS:
+            near = np.append(seed, near[near != seed])
+            members = near[greedy_clique(xy[near], rules.too_close)]
+            if share[members].sum() > 1 + _LEAST_EXCESS:
+                covered[members] = True
+                yield order[members]
+
+
+def greedy_clique(xy: Floats, diameter: float) -> Mask:
+    """Take each point in turn if it is within `diameter` of all that were taken before."""
+    taken = np.empty(len(xy), np.bool_)
+    _take_points(xy, diameter, np.empty_like(xy), taken)
+    return taken
+
+
+@kernel
+def _take_points(xy: Floats, diameter: float, outer: Floats, taken: Mask) -> None:
+    """A point with members in all four quadrants is inside their hull, and constrains no other."""
+    size = 0
+    for i in range(len(xy)):
+        quadrants, taken[i] = 0, True
+        for j in range(size):
+            dx, dy = outer[j, 0] - xy[i, 0], outer[j, 1] - xy[i, 1]
+            if dx * dx + dy * dy > diameter * diameter:
+                taken[i] = False
+                break
+            quadrants |= 15 if dx == 0 and dy == 0 else 1 << (2 * (dx > 0) + (dy > 0))
+            if quadrants == 15:
+                break
+        if taken[i] and quadrants != 15:
+            outer[size, 0], outer[size, 1] = xy[i, 0], xy[i, 1]
+            size += 1
