@@ -160,7 +160,7 @@ def test_what_is_assumed_or_ignored_is_said():
     given = [{"from": "a", "to": "b", "length": 0.1, "One way?": "yes", "country": "FI"}]
     assert street(crs=None, roads=given, trips=PAIR[:1]).warnings == (
         "There is no `crs`, so x and y are taken as metres on a plane.",
-        "roads: column 'One way?' is ignored. To use it, name it 'oneway'.",
+        "roads: read column 'One way?' as 'oneway'.",
         "roads: a typical length is 0.001 times the straight line between its nodes. "
         "Lengths and positions must both be in metres.",
     )
@@ -186,8 +186,8 @@ def test_what_is_assumed_or_ignored_is_said():
         ({"trips": [trip("u", "b a")], "roads": roads(("a", "b", 100, "y"))}, "is one-way"),
         ({"trips": [*PAIR, trip("w", ["a", "z"])]}, "row 3, column 'path': there is no node 'z'"),
         ({"trips": [trip("u", "a;b")]}, "only spaces"),
-        ({"trips": [*PAIR, trip("w", [])]}, "row 3, column 'path'"),
-        ({"trips": [trip("u", "a", None)]}, "row 1, column 'depart': the cell is blank"),
+        ({"trips": [*PAIR, trip("w", [])]}, "1 trip with a blank start or end: row 3"),
+        ({"trips": [trip("u", "a", None)]}, "1 trip with a blank departure: row 1"),
         ({"trips": [{"customer": "u", "depart": "07:00"}]}, "needs a column 'path', or 'from'"),
         ({"trips": [trip("u", "a b", times="07:00")]}, "1 time for 2 nodes"),
         ({"trips": [trip("u", "a b", times="07:00 soon")]}, "'soon' is not a time"),
@@ -246,10 +246,6 @@ def test_row_order_and_threads_change_nothing_and_frames_are_untouched(seed):
     from_rows, shuffled = Instance(**tables, crs=crs), Instance(**frames, crs=crs, threads=1)
     assert flatten(shuffled.data) == flatten(from_rows.data)
     assert all(frames[name].equals(copies[name]) for name in frames)
-
-
-def test_a_count_of_trips_is_not_dropped_in_silence():
-    assert "in the customers table" in street(trips=[trip("u", "a b", count=40)]).warnings[0]
 
 
 @pytest.mark.parametrize("changes", [{}, {"sites": [{"id": "s", "x": 50, "y": 9}]}])

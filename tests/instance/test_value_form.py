@@ -36,7 +36,7 @@ def test_tables_become_packed_columns_in_the_order_of_the_ids():
         ([("s", "u", -np.inf)], "values, row 1, column 'value': -inf is not a finite"),
         ([("s", "u", 1), ("s", "u", 2)], "row 2.*already have a value, in row 1"),
         ([("x", "u", 1)], "row 1, column 'site': there is no site 'x'"),
-        ([], "one site and one customer"),
+        ([], "values has no rows"),
     ],
 )
 def test_faults_are_named(rows, message):

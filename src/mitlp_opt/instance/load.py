@@ -40,7 +40,14 @@ def _arguments(document: dict[str, Any], file: Path) -> dict[str, Any]:
     given = {key: value for key, value in document.items() if value is not None}
     del given["format"]
     for name in TABLE_NAMES:
-        if isinstance(given.get(name), str):
-            # An instance that was written on Windows must load anywhere.
-            given[name] = file.parent / given[name].replace("\\", "/")
+        names = given.get(name)
+        if names and isinstance(names, list) and all(isinstance(each, str) for each in names):
+            given[name] = [_beside(file, each) for each in names]
+        elif isinstance(names, str):
+            given[name] = _beside(file, names)
     return {"name": file.stem} | given
+
+
+def _beside(file: Path, name: str) -> Path:
+    """An instance that was written on Windows must load anywhere."""
+    return file.parent / name.replace("\\", "/")

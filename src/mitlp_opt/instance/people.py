@@ -9,8 +9,8 @@ from mitlp_opt.city.network import index_friends, key_pairs, pair_keys
 from mitlp_opt.core.arrays import UNLIMITED, Counts, Floats, Indices, Mask, Texts
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted, first_few, suggest
-from mitlp_opt.instance.positions import Frame, read_points
-from mitlp_opt.instance.schema import Tables
+from mitlp_opt.instance.positions import Frame, has_position, read_points
+from mitlp_opt.instance.schema import MOST_LEFT_OUT, Tables, filled_positions
 from mitlp_opt.instance.settings import Settings, name_key
 from mitlp_opt.tables.ids import MISSING, IdIndex, id_cells, read_labels
 from mitlp_opt.tables.numbers import read_numbers, read_whole_numbers
@@ -57,6 +57,8 @@ def read_people(tables: Tables, trips: Table) -> tuple[People, Indices]:
     stay = read_numbers(table, "stay", np.nan)
     table.refuse((stay <= 0) | (stay > DAY), "stay", f"is not above 0 and at most {DAY:g} minutes.")
     customer = ids.look_up(trips, "customer")
+    if trips.filled("count").any():
+        counts = _counts_of_trips(trips, customer, counts, "count" in table)
     travels = np.bincount(customer, minlength=len(ids)) > 0
     if len(idle := np.flatnonzero(~travels)):
         names = first_few([ids.name(index) for index in idle[:5]], len(idle))
@@ -66,6 +68,21 @@ def read_people(tables: Tables, trips: Table) -> tuple[People, Indices]:
         )
     stay = stay[ids.rows] if table.rows else np.full(len(ids), np.nan)
     return People(ids, counts, stay, travels), customer
+
+
+def _counts_of_trips(trips: Table, customer: Indices, listed: Counts, are_given: bool) -> Counts:
+    """The customers' counts, where the trips give them."""
+    filled, given = trips.filled("count"), read_whole_numbers(trips, "count", 1, least=1)
+    counts = listed.copy()
+    if not are_given:
+        counts[customer[filled][::-1]] = given[filled][::-1]
+    problem = (
+        "differs from the customer's count elsewhere. A count is the number of people that a "
+        "customer stands for, so give each such row a customer of its own."
+    )
+    trips.refuse(filled & (given != counts[customer]), "count", problem)
+    check_total_count(counts, trips.label)
+    return counts
 
 
 def read_friends(table: Table, people: People, warnings: list[str]) -> Friends:
@@ -108,6 +125,7 @@ def read_places(
 ) -> tuple[Checkins, Facilities, tuple[str, ...]]:
     """Both tables in an order of their own, and the keys of their categories."""
     checkins, facilities = tables.read("checkins"), tables.read("facilities")
+    facilities = _with_positions(facilities, tables.warnings)
     checkins.required("category")
     facilities.required("category")
     labelled = [read_labels(table, "category") for table in (checkins, facilities)]
@@ -122,6 +140,19 @@ def read_places(
         _facilities(facilities, offered, frame, settings, tables.warnings),
         tuple(keys),
     )
+
+
+def _with_positions(facilities: Table, warnings: list[str]) -> Table:
+    blank = ~filled_positions(facilities)
+    if not blank.any() or not has_position(facilities):
+        return facilities
+    names = [facilities.row_name(row) for row in np.flatnonzero(blank)[:5].tolist()]
+    found = f"{counted(int(blank.sum()), 'row')} with no position: "
+    found += first_few(names, int(blank.sum()))
+    if blank.mean() > MOST_LEFT_OUT:
+        raise InputError(f"{facilities.label}: over a tenth cannot be used. Found {found}.")
+    warnings.append(f"{facilities.label}: left out {found}.")
+    return facilities.select(~blank)
 
 
 def _checkins(table: Table, category: Indices, people: People, warnings: list[str]) -> Checkins:

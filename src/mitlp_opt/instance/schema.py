@@ -1,15 +1,21 @@
 """The tables of an instance and their columns."""
 
 import difflib
+import re
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
+import pyarrow.compute as pc
 
-from mitlp_opt.core.arrays import Counts
+from mitlp_opt.core.arrays import Counts, Mask
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
-from mitlp_opt.tables.read import read_table
-from mitlp_opt.tables.table import Table, header_key
+from mitlp_opt.tables.ids import as_text
+from mitlp_opt.tables.read import paths_of, read_table
+from mitlp_opt.tables.table import Table, header_key, without_seconds
+
+MOST_LEFT_OUT = 0.1  # the share of a table's rows that may be unusable
 
 _POSITION = ("x", "y", "lon", "lat")
 _ENDS = tuple(f"{end}_{axis}" for end in ("from", "to") for axis in _POSITION)
@@ -19,7 +25,7 @@ CITY_COLUMNS = {
     "roads": ("from", "to", "length", "oneway"),
     "sites": ("id", "node", *_POSITION, "capacity", "cost"),
     "customers": ("id", "stay", "count"),
-    "trips": ("customer", "depart", "arrive", "path", "times", "from", "to", *_ENDS),
+    "trips": ("customer", "depart", "arrive", "path", "times", "from", "to", *_ENDS, "count"),
     "friends": ("a", "b"),
     "checkins": ("customer", "category", "count"),
     "facilities": (*_POSITION, "category", "brand"),
@@ -33,9 +39,34 @@ VALUE_COLUMNS = {
 TABLE_NAMES = tuple(CITY_COLUMNS | VALUE_COLUMNS)
 
 # Columns whose absence changes the answer and raises no error.
-_OPTIONAL = ("length", "oneway", "capacity", "bonus", "stay", "count", "arrive", "times", "brand")
-_AMOUNTS = ("count", "flow", "weight", "demand")
+_OPTIONAL = (
+    *("length", "oneway", "directed", "minutes", "speed", "through"),
+    *("capacity", "bonus", "cost", "stay", "count", "arrive", "times", "brand"),
+)
+_OTHER_NAMES = {
+    "length": ("lengthm", "lengthmetres", "lengthmeters"),
+    "stay": ("staymin", "staymins", "stayminutes"),
+    "count": ("flow", "demand"),
+    "arrive": ("arrival", "arrivaltime", "arrivetime"),
+    "capacity": ("capacities",),
+}
+# These may well be the column, but cannot be read as it.
+_IN_DOUBT = {
+    "length": r"length(in)?(km|kilomet(re|er)s|ft|feet|mi|miles)",
+    "stay": r"stay(in)?(h|hrs|hours|sec|secs|seconds)",
+    "count": "weight",
+}
+_UNITS = {"length": "in metres", "stay": "in minutes", "count": "in whole people"}
 _UNRELATED = ("country", "county", "account", "amount", "time")
+
+
+def filled_positions(table: Table, prefix: str = "") -> Mask:
+    """The rows that have both coordinates. A column that is absent is left to be named later."""
+    filled = np.zeros(table.rows, np.bool_)
+    for pair in (("x", "y"), ("lon", "lat")):
+        if axes := [prefix + axis for axis in pair if prefix + axis in table]:
+            filled |= np.logical_and.reduce([table.filled(axis) for axis in axes])
+    return filled
 
 
 class Tables:
@@ -72,27 +103,66 @@ class Tables:
             return Table(name, 0, {})
         self._control.report(f"reading {name}")
         table = read_table(self._sources[name], name, self._columns[name])
+        table = self._with_misspelt(table, name)
+        paths = paths_of(self._sources[name])
+        table.is_stored = len(paths) == 1 and paths[0].suffix == ".parquet"
         if needs_rows and not table.rows:
             raise InputError(f"{table.label} has no rows.")
         if table.rows >= 2**31:
             raise InputError(f"{table.label} has {table.rows:,} rows; the limit is 2^31.")
-        # In inline rows a key can be misspelt once and right elsewhere.
-        absent = [
-            key
-            for key in self._columns[name]
-            if key in _OPTIONAL and (key not in table or key in table.omitted)
-        ]
-        known = set(map(header_key, self._columns[name]))
-        for header in table.headers:
-            if header_key(header) not in known and (hint := self._hint(name, header, absent)):
-                self.warnings.append(f"{table.label}: column {header!r} is ignored. {hint}")
         return table
 
-    def _hint(self, name: str, header: str, absent: list[str]) -> str | None:
-        """What to do, if an ignored column was probably meant to be read."""
-        key = header_key(header)
-        if key in _AMOUNTS and (name == "trips" or (name == "customers" and "count" in absent)):
-            return "To let one customer stand for several, give a `count` in the customers table."
-        meant = [column for column in absent if key.startswith(column)]
-        meant = meant or difflib.get_close_matches(key, absent, 1, 0.75)
-        return f"To use it, name it {meant[0]!r}." if meant and key not in _UNRELATED else None
+    def _with_misspelt(self, table: Table, name: str) -> Table:
+        """The table with the optional columns that it has under a header that is nearly right."""
+        columns = self._columns[name]
+        # In inline rows a key can be misspelt once and right elsewhere.
+        absent = [
+            column
+            for column in columns
+            if column in _OPTIONAL
+            and (column not in table or (column in table.omitted and table.omitted[column].any()))
+        ]
+        known = set(map(header_key, columns))
+        for header in table.headers if absent and table.rows else ():
+            key = re.sub(r"\W", "", header_key(header))
+            if known & {header_key(header), without_seconds(header)} or key in _UNRELATED:
+                continue
+            for column in (it for it in absent if key[:1] == it[0] or it == "count"):
+                if _is_spelling_of(key, column):
+                    other = read_table(self._sources[name], name, (*columns, header))
+                    table = _with_column(table, column, other, header)
+                    self.warnings.append(f"{table.label}: read column {header!r} as {column!r}.")
+                elif column not in table and re.fullmatch(_IN_DOUBT.get(column, "-"), key):
+                    raise InputError(
+                        f"{table.label}: column {header!r} may be meant as {column!r}. If so, "
+                        f"name it {column!r} and give it {_UNITS[column]}. If not, remove it."
+                    )
+                elif key.startswith(column):
+                    self.warnings.append(
+                        f"{table.label}: column {header!r} is ignored. "
+                        f"To use it, name it {column!r}."
+                    )
+        return table
+
+
+def _is_spelling_of(key: str, column: str) -> bool:
+    """A plural, swapped letters or, in a name too long to become another word, one wrong letter."""
+    if key in (f"{column}s", f"{column}es", *_OTHER_NAMES.get(column, ())):
+        return True
+    if key[:1] != column[0] or abs(len(key) - len(column)) > 1 or not key.isalpha():
+        return False
+    is_near = len(column) > 5 and difflib.SequenceMatcher(None, key, column).ratio() >= 0.83
+    return is_near or sorted(key) == sorted(column)
+
+
+def _with_column(table: Table, column: str, other: Table, header: str) -> Table:
+    """`table`, with the cells that `other` has under `header` filling the blanks of `column`."""
+    cells, omitted = other.column(header), dict(table.omitted)
+    if column in table:
+        both = table.filled(column) & other.filled(header)
+        table.refuse(both, column, f"is given beside {header!r}, which means the same. Remove one.")
+        cells = pc.coalesce(as_text(table.column(column)), as_text(cells))
+    if header in other.omitted:
+        omitted[column] = other.omitted[header] & omitted.get(column, True)
+    columns, written = table.columns | {column: cells}, {**table.written, column: header}
+    return replace(table, columns=columns, omitted=omitted, written=written)

@@ -1,9 +1,11 @@
 """The `trips` table: paths as given, or ends that are snapped and routed."""
 
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from mitlp_opt.city.city import DAY, TripEnds, Trips
 from mitlp_opt.city.hierarchy import Hierarchy, build_hierarchy
@@ -17,12 +19,17 @@ from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted, first_few
 from mitlp_opt.instance.positions import Points, has_position, read_points
 from mitlp_opt.instance.roads import RoadMap
+from mitlp_opt.instance.schema import MOST_LEFT_OUT, filled_positions
 from mitlp_opt.instance.settings import Settings
 from mitlp_opt.tables.ids import MISSING, read_items
-from mitlp_opt.tables.table import Table, cell_text
-from mitlp_opt.tables.times import NOT_A_TIME, clock_minutes, read_times
-
-_MOST_LEFT_OUT = 0.1
+from mitlp_opt.tables.table import Table, cell_text, is_text
+from mitlp_opt.tables.times import (
+    IMPOSSIBLE_TIMES,
+    NOT_A_TIME,
+    clock_minutes,
+    read_trip_times,
+    seconds_since_midnight,
+)
 
 
 class Ends(NamedTuple):
@@ -41,11 +48,6 @@ def read_ends(table: Table, roads: RoadMap, max_snap: float) -> Ends:
     for side, end in enumerate(("from", "to")):
         if has_position(table, f"{end}_"):
             free[side] = ~table.filled(end)
-        elif end not in table:
-            raise InputError(
-                f"{table.label} needs a column 'path', or 'from' and 'to', or 'from_lon', "
-                "'from_lat', 'to_lon' and 'to_lat' (or the same with x and y)."
-            )
         node[side, ~free[side]] = roads.look_up(table.select(~free[side]), end)
         if free[side].any():
             given.append(read_points(table.select(free[side]), roads.frame.crs, f"{end}_"))
@@ -61,46 +63,54 @@ def read_ends(table: Table, roads: RoadMap, max_snap: float) -> Ends:
     return Ends(node[0], node[1], near[0] & near[1], far, snap)
 
 
-def record_ends(table: Table, customer: Indices, ends: Ends, routed: Mask) -> TripEnds:
-    rows = np.flatnonzero(~routed | ~np.isnan(ends.snap).all(axis=0))
-    numbers = rows + 1 if table.row_numbers is None else table.row_numbers[rows]
-    return TripEnds(numbers, customer[rows], ends.snap.T[rows], routed[rows])
-
-
-def report_left_out(
-    table: Table, ends: Ends, routed: Mask | None, trips: int, roads: RoadMap, max_snap: float
-) -> list[str]:
-    """Warnings that name the trips left out, or an error if they are too many of all `trips`.
-
-    Before routing, `routed` is None.
-    """
-    far = ~ends.snapped
-    cut_off = np.zeros_like(far) if routed is None else ends.snapped & ~routed
-    causes = [
-        f"{counted(int(rows.sum()), 'trip')} with {cause}: {_name_rows(table, rows)}"
-        for rows, cause in (
-            (far, f"an end over {max_snap:g} m from any node"),
-            (cut_off, "no road from start to end"),
+def _has_blank_end(table: Table) -> Mask:
+    """The rows with no path, and with neither a node nor a whole position at one of their ends."""
+    ends = ("from", "to")
+    if "path" not in table and not all(it in table or has_position(table, f"{it}_") for it in ends):
+        raise InputError(
+            f"{table.label} needs a column 'path', or 'from' and 'to', or 'from_lon', "
+            "'from_lat', 'to_lon' and 'to_lat' (or the same with x and y)."
         )
+    start, end = (table.filled(it) | filled_positions(table, f"{it}_") for it in ends)
+    return ~(table.filled("path") | (start & end))
+
+
+def _record_ends(
+    table: Table, customer: Indices, snap: Floats, kept: Mask, faults: dict[str, Mask]
+) -> TripEnds:
+    rows = np.flatnonzero(~kept | ~np.isnan(snap).all(axis=0))
+    fault = np.full(len(rows), "", object)
+    for cause, has_it in faults.items():
+        fault[has_it[rows]] = f"it has {cause}"
+    return TripEnds(table.numbers()[rows], customer[rows], snap.T[rows], kept[rows])
+
+
+def _report_left_out(table: Table, causes: dict[str, Mask], likely: str = "") -> list[str]:
+    """Warnings that name the trips left out, or an error if they are too many."""
+    found = [
+        f"{counted(int(rows.sum()), 'trip')} with {cause}: {_name_rows(table, rows)}"
+        for cause, rows in causes.items()
         if rows.any()
     ]
-    left_out = int(far.sum() + cut_off.sum())
-    if left_out <= _MOST_LEFT_OUT * trips:
-        return [f"{table.label}: left out {cause}." for cause in causes]
-    if ends.far is not None and far.sum() >= cut_off.sum():
-        likely = roads.frame.why_far(table, ends.far, max_snap)
-    else:
-        likely = "The network may be in pieces, or its one-way roads may point the wrong way."
+    left_out = sum(int(rows.sum()) for rows in causes.values())
+    if left_out <= MOST_LEFT_OUT * table.rows:
+        return [f"{table.label}: left out {each}." for each in found]
     raise InputError(
-        f"{table.label}: {left_out:,} of {counted(trips, 'trip')} cannot be used, which is more "
-        f"than a tenth. {likely} Found {'; '.join(causes)}."
+        f"{table.label}: {left_out:,} of {counted(table.rows, 'trip')} cannot be used, which is "
+        f"more than a tenth. {likely}{' ' * bool(likely)}Found {'; '.join(found)}."
     )
+
+
+def _why_cut_off(roads: RoadMap) -> str:
+    if not len(roads.network.forward.head):
+        return "There are no roads: the table `roads` has no rows that join two nodes."
+    return "The network may be in pieces, or its one-way roads may point the wrong way."
 
 
 def _name_rows(table: Table, rows: Mask) -> str:
     customers = table.column("customer")
     names = [
-        f"row {table.row_number(row)} ({cell_text(customers[row].as_py())})"
+        f"{table.row_name(row)} ({cell_text(customers[row].as_py())})"
         for row in np.flatnonzero(rows)[:5].tolist()
     ]
     return first_few(names, int(rows.sum()))
@@ -121,25 +131,40 @@ def read_trips(
         control.report("preparing roads")
         return build_hierarchy(roads.network.forward)
 
-    has_path = table.filled("path")
+    has_path, blank_end = table.filled("path"), _has_blank_end(table)
     start, node = _read_paths(table, roads, control)
-    depart, duration, elapsed = _read_schedule(table, start)
+    depart, duration, elapsed, impossible = _read_schedule(table, start)
+    faults = {
+        "a blank start or end": blank_end,
+        "a blank departure": np.isnan(depart) & ~blank_end,
+        IMPOSSIBLE_TIMES: impossible & ~blank_end,
+    }
+    is_faulty = np.logical_or.reduce([*faults.values()])
+    reports = _report_left_out(table, faults)
     first, steps = start[:-1].copy(), np.diff(start)
-    record = TripEnds.none()
-    if not has_path.all():
-        rest = table.select(~has_path)
-        ends = read_ends(rest, roads, settings.max_snap)
-        rows = np.flatnonzero(~has_path)[ends.snapped]
+    steps[is_faulty] = 0
+    snap = np.full((2, table.rows), np.nan)
+    if (to_route := ~has_path & ~is_faulty).any():
+        ends = read_ends(table.select(to_route), roads, settings.max_snap)
+        far, snap[:, to_route] = to_route.copy(), ends.snap
+        far[to_route] = ~ends.snapped
+        causes = faults | {f"an end over {settings.max_snap:g} m from any node": far}
+        likely = ""
+        if ends.far is not None and far.any():
+            likely = roads.frame.why_far(table, ends.far, settings.max_snap)
+        _report_left_out(table, causes, likely)  # before the routing, which takes long
+        rows = np.flatnonzero(to_route & ~far)
         source, target = ends.source[ends.snapped], ends.target[ends.snapped]
-        report_left_out(rest, ends, None, table.rows, roads, settings.max_snap)
         route_start, route = shortest_paths(hierarchy(), source, target, control)
         first[rows], steps[rows] = route_start[:-1] + len(node), np.diff(route_start)
-        routed = steps[~has_path] > 0
-        warnings += report_left_out(rest, ends, routed, table.rows, roads, settings.max_snap)
-        record = record_ends(rest, customer[~has_path], ends, routed)
+        causes["no road from start to end"] = cut_off = to_route & ~far & (steps == 0)
+        likely = _why_cut_off(roads) if cut_off.sum() > far.sum() else likely
+        reports = _report_left_out(table, causes, likely)
         node = np.append(node, route) if len(node) else route
         if len(elapsed):
             elapsed = np.append(elapsed, np.full(len(route), np.nan))
+    warnings += reports
+    record = _record_ends(table, customer, snap, steps > 0, faults)
 
     paths = Paths(first, steps, node, elapsed, customer, depart, duration)
     order = trip_order(paths)
@@ -172,37 +197,44 @@ def _read_paths(table: Table, roads: RoadMap, control: Control) -> tuple[Counts,
         node[span] = roads.node_of.take(node[span])
 
     list(control.map(renumber, spans(len(node), 1 << 18)))
-    if "from" not in table and not has_position(table, "from_"):
-        table.refuse(np.diff(items.start) == 0, "path", "is not a path: it needs a node at least.")
     del table.columns["path"]  # by far the largest column, and no longer needed
     return items.start, node
 
 
-def _read_schedule(table: Table, start: Counts) -> tuple[Floats, Floats, Floats]:
-    """Each trip's departure and duration, and the time since departure at each given node."""
-    depart, arrive = read_times(table, "depart"), read_times(table, "arrive")
-    duration, elapsed = (arrive - depart) % DAY, np.empty(0)
-    timed = table.filled("times")
-    table.select(~timed).required("depart")
+def _read_schedule(table: Table, start: Counts) -> tuple[Floats, Floats, Floats, Mask]:
+    """Each trip's departure and duration, the time since departure at each given node, and the
+    trips whose times are impossible.
+    """
+    timed, elapsed = table.filled("times"), np.empty(0)
+    if not timed.any():
+        table.column("depart")  # which says so if there is none
+    times = read_trip_times(table)
+    depart, arrive, duration = times.depart / 60, times.arrive / 60, times.duration / 60
+    impossible = times.impossible & ~timed
     if timed.any():
-        clock, elapsed = _read_node_times(table, start, timed)
+        clock, elapsed, broken = _read_node_times(table, start, timed)
+        impossible |= broken
         first, last = start[:-1][timed], start[1:][timed] - 1
         for column, stated, steps in (("depart", depart, first), ("arrive", arrive, last)):
             differs = np.abs((stated[timed] - clock[steps] + DAY / 2) % DAY - DAY / 2) >= 1
             table.select(timed).refuse(differs, column, "disagrees with the trip's `times`.")
         depart[timed], duration[timed] = clock[first], elapsed[last]
-    return depart, duration, elapsed
+    return depart, duration, elapsed, impossible
 
 
-def _read_node_times(table: Table, start: Counts, timed: Mask) -> tuple[Floats, Floats]:
-    """By step, the time on the clock and since departure; NaN in trips without times."""
+def _read_node_times(table: Table, start: Counts, timed: Mask) -> tuple[Floats, Floats, Mask]:
+    """By step, the time on the clock and since departure; NaN in trips without times. And the
+    trips whose dates are impossible.
+    """
     items, steps = read_items(table, "times"), np.diff(start)
     given = np.diff(items.start)
     if (uneven := timed & (given != steps)).any():
         row = int(uneven.argmax())
         problem = f"{counted(given[row], 'time')} for {counted(steps[row], 'node')} of `path`."
         raise table.error(row, "times", problem)
-    minutes = clock_minutes(items.cells)
+    flat = replace(table, rows=len(items.cells), columns={"times": items.cells}, row_numbers=None)
+    seconds = seconds_since_midnight(replace(flat, file_of=None), "times")
+    minutes = clock_minutes(items.cells) if seconds is None else seconds / 60 % DAY
     if (bad := np.isnan(minutes)).any():
         item = int(bad.argmax())
         raise table.error(
@@ -211,6 +243,13 @@ def _read_node_times(table: Table, start: Counts, timed: Mask) -> tuple[Floats, 
     since = (minutes - np.repeat(minutes[items.start[:-1][timed]], given[timed])) % DAY
     falls = np.diff(since, prepend=0) < 0
     falls[items.start[:-1][timed]] = False
+    impossible = np.zeros(table.rows, np.bool_)
+    if is_text(items.cells) or pa.types.is_timestamp(items.cells.type):
+        firsts = np.repeat(items.start[:-1][timed], given[timed])
+        pairs = {"depart": items.cells.take(firsts), "arrive": items.cells}
+        wrong = read_trip_times(replace(flat, columns=pairs)).impossible
+        impossible[np.repeat(np.arange(table.rows), given)[wrong]] = True
+        falls &= ~np.repeat(impossible, given)
     if falls.any():
         item = int(falls.argmax())
         problem = f"the times run backwards near {items.cells[item].as_py()}, or span over a day."
@@ -218,11 +257,13 @@ def _read_node_times(table: Table, start: Counts, timed: Mask) -> tuple[Floats, 
     clock, elapsed = np.full((2, start[-1]), np.nan)
     timed_steps = np.repeat(timed, steps)
     clock[timed_steps], elapsed[timed_steps] = minutes, since
-    return clock, elapsed
+    return clock, elapsed, impossible
 
 
 def _describe_gap(gap: NoRoad, roads: RoadMap) -> str:
     arcs = roads.network.forward
+    if not len(arcs.head):
+        return _why_cut_off(roads)
     problem = f"no road leads from {roads.name(gap.tail)!r} to {roads.name(gap.head)!r}"
     if gap.tail in arcs.head[arcs.start[gap.head] : arcs.start[gap.head + 1]]:
         return f"{problem}; the road between them is one-way."

@@ -25,7 +25,7 @@ _LARGEST_VALUE = 1e12
 
 
 def read_values(tables: Tables, crs: str | None) -> tuple[Sites, Customers, Columns]:
-    table, values = tables.read("sites"), tables.read("values")
+    table, values = tables.read("sites"), tables.read("values", needs_rows=True)
     customer_ids, counts = read_customers(tables.read("customers"), values)
     if table.rows:
         ids = IdIndex.listed(table, "site")
@@ -33,8 +33,6 @@ def read_values(tables: Tables, crs: str | None) -> tuple[Sites, Customers, Colu
     else:
         ids = IdIndex.named(values, "site", "site")
         sites = _sites(Table("sites", len(ids), {}), ids.names(), ids.rows, crs)
-    if not len(ids) or not len(customer_ids):
-        raise InputError("A value instance needs one site and one customer at least.")
     site, customer = ids.look_up(values, "site"), customer_ids.look_up(values, "customer")
     value = read_numbers(values, "value")
     problem = f"is beyond ±{_LARGEST_VALUE:g}. To forbid a pair, leave its row out."
@@ -47,7 +45,7 @@ def read_values(tables: Tables, crs: str | None) -> tuple[Sites, Customers, Colu
             row,
             "customer",
             f"site {ids.name(site[row])!r} and customer {customer_ids.name(customer[row])!r} "
-            f"already have a value, in row {values.row_number(earlier)}.",
+            f"already have a value, in {values.row_name(earlier)}.",
         )
     for index, used, noun in ((ids, site, "site"), (customer_ids, customer, "customer")):
         if len(unused := np.flatnonzero(np.bincount(used, minlength=len(index)) == 0)):

@@ -101,7 +101,7 @@ class IdIndex:
         """The `id` column, in which no id may be repeated."""
         cells = id_cells(table, "id")
         index = alike = cls(cells, noun)
-        if is_text(cells) and not table.keeps_spellings and (plain := composed(cells)) is not cells:
+        if is_text(cells) and not table.is_stored and (plain := composed(cells)) is not cells:
             alike = cls(plain, noun)
         repeats = np.flatnonzero(as_mask(pc.equal(alike._texts[1:], alike._texts[:-1])))
         if len(repeats):

@@ -115,7 +115,9 @@ class Table:
     written: Mapping[str, str] = field(default_factory=dict)  # headers, where they were renamed
     files: Sequence[str] = ()  # if there are several
     file_of: Indices | None = None  # by row: its place in `files`
-    keeps_spellings: bool = False  # listed ids that only look alike stay distinct
+    # An import may have written it, so what one accepted must stay as it is: listed ids that
+    # only look alike, and trips of nearly a day whose dates were dropped.
+    is_stored: bool = False
 
     def __contains__(self, column: str) -> bool:
         return column in self.columns

@@ -52,6 +52,7 @@ _DOUBTFUL_NUMBER = (
     "is not a time of day, or not clearly one. Write HH:MM or HH:MM:SS. If the column counts "
     "seconds since midnight, end its header in `_seconds`."
 )
+_LONGEST_OVERNIGHT = 22 * 3600  # beyond it, an earlier clock is a slip and not the next day
 _LATEST_SECOND = 2 * DAY_SECONDS  # timetables and simulations count on past midnight
 _LATEST_HHMM = 3000  # a smaller number may be hours, minutes, or a clock without its colon
 _SPREADSHEET_DAYS = (36_526, 51_136)  # how a spreadsheet stores the years 2000 to 2039
@@ -348,12 +349,15 @@ def read_trip_times(
 ) -> TripTimes:
     """The columns `depart` and `arrive`, either of which may be absent.
 
-    Where both cells have a date, the dates give the duration. Otherwise an earlier arrival is on
-    the next day. With `local_clock`, times in UTC are moved to `zone`, and refused without one.
+    Where both cells have a date, the dates give the duration. Otherwise an arrival that is over
+    two hours earlier is on the next day. With `local_clock`, times in UTC are moved to `zone`, and
+    refused without one.
     """
     start, end = (_moments(table, it, zone, order, local_clock) for it in ("depart", "arrive"))
     by_clock = (end.clock - start.clock) % DAY_SECONDS
     clock_change = np.nan_to_num(end.offset - start.offset)
+    is_slip = (end.clock < start.clock) & (by_clock >= _LONGEST_OVERNIGHT) & (not table.is_stored)
+    by_clock[is_slip] -= DAY_SECONDS
     readings = []
     for each in [order] if order else _ORDERS:
         by_date = np.round(end.seconds[each] - start.seconds[each] - clock_change, 3)

@@ -65,10 +65,12 @@ def read_sheets(data: bytes, label: str, name: str) -> list[Sheet]:
     sheets = []
     try:
         with CalamineWorkbook.from_filelike(io.BytesIO(data)) as book:
+            is_ods = _is_ods(data)  # whose merged ranges calamine does not read
             named = [title for title in book.sheet_names if header_key(title) == header_key(name)]
             for title in named or book.sheet_names:
-                sheet = book.get_sheet_by_name(title, load_merged_cells=not _is_ods(data))
-                merges = [Merge(*first, *last) for first, last in sheet.merged_cell_ranges or ()]
+                sheet = book.get_sheet_by_name(title, load_merged_cells=not is_ods)
+                ranges = () if is_ods else sheet.merged_cell_ranges or ()
+                merges = [Merge(*first, *last) for first, last in ranges]
                 sheets.append(Sheet(title, sheet.to_python(skip_empty_area=False), merges))
     except CalamineError as error:
         raise InputError(f"{label} cannot be read as a spreadsheet: {error}.") from error
