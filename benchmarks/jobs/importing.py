@@ -22,6 +22,7 @@ def chicago(log, folder):
     with tempfile.TemporaryDirectory() as out:
         command = [sys.executable, "-m", "mitlp_opt", "import", roads, "--nodes", nodes]
         command += ["--traces", traces, "--crs", "EPSG:32616", "--timezone", "America/Chicago"]
+        command += ["--plain-times", "utc"]
         command += ["--threads", str(log.threads), "--out", out, "--json"]
         started = time.perf_counter()
         account = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)

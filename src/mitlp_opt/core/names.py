@@ -2,6 +2,7 @@
 
 import difflib
 import heapq
+import re
 from collections.abc import Iterable, Sequence
 
 _MOST_LISTED = 8
@@ -42,4 +43,8 @@ def first_few(names: Sequence[str], total: int | None = None, most: int = 5) -> 
 
 def counted(number: int, noun: str) -> str:
     """`1 trip`, `2,000 trips`."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    return f"{number:,} {noun if number == 1 else plural(noun)}"
+
+
+def plural(noun: str) -> str:
+    return re.sub(r"(?<=[^aeiou])y$", "ie", noun) + "s"

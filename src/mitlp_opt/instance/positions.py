@@ -26,16 +26,21 @@ def has_position(table: Table, prefix: str = "") -> bool:
     return any(prefix + axis in table for axis in ("x", "y", "lon", "lat"))
 
 
-def read_points(table: Table, crs: str | None, prefix: str = "") -> Points:
+def position_columns(table: Table, crs: str | None, prefix: str = "") -> tuple[str, str]:
     """Of a table with both pairs, `x` and `y` are read if there is a `crs`."""
+    grid, degrees = (f"{prefix}x", f"{prefix}y"), (f"{prefix}lon", f"{prefix}lat")
+    pairs = (grid, degrees) if crs else (degrees, grid)
+    return max(pairs, key=lambda pair: sum(name in table for name in pair))
+
+
+def read_points(table: Table, crs: str | None, prefix: str = "") -> Points:
     grid, degrees = (f"{prefix}x", f"{prefix}y"), (f"{prefix}lon", f"{prefix}lat")
     if table.rows and not has_position(table, prefix):
         raise InputError(
             f"{table.label}: there are no columns {degrees[0]!r} and {degrees[1]!r}, "
             f"or {grid[0]!r} and {grid[1]!r}."
         )
-    pairs = (grid, degrees) if crs else (degrees, grid)
-    columns = max(pairs, key=lambda pair: sum(name in table for name in pair))
+    columns = position_columns(table, crs, prefix)
     system = LON_LAT if columns == degrees else crs or PLANAR
     values = np.column_stack([read_numbers(table, name) for name in columns])
     if is_in_degrees(system):

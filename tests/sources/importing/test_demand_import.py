@@ -40,9 +40,9 @@ def test_a_spreadsheet_with_its_own_headers_gives_the_same_trips(tmp_path):
 
 def test_usual_headers_are_recognised_unless_two_compete():
     trip = {"Origin": "0_0", "Destination": "3_0", "Start time": "8:00", "user_id": "007"}
-    city = imported(trips=[trip | {"Weight": 3}])
+    city = imported(trips=[trip | {"passenger_count": 3}])
     assert (paths(city), rows(city, "trips")[0]["customer"]) == ([DIRECT], "007")
-    assert 'add --columns trips:count="Weight"' in city.warnings[0]
+    assert 'add --columns trips:count="passenger_count"' in city.warnings[0]
     with pytest.raises(mo.InputError, match="'user_id' and 'vehicle' could both be"):
         imported(trips=[trip | {"vehicle": "car"}])
 
@@ -78,9 +78,9 @@ def test_a_name_is_one_customer_however_its_accent_is_stored():
 
 def test_zones_place_the_ends_and_an_unknown_zone_is_named():
     zones = [{"zone": 1, "x": 10, "y": 10}, {"zone": 20, "x": 590, "y": -20}]
-    flows = [{"from": "1", "to": "20", "flow": 2}, {"from": "20", "to": "20", "flow": 1}]
+    flows = [{"from": "1", "to": "20", "flow": 2}, {"from": "20", "to": "20", "flow": 2}]
     assert paths(imported(flows=flows, zones=zones)) == [DIRECT, "3_0"]
-    with pytest.raises(mo.InputError, match="row 2, column 'to': there is no zone '21'"):
+    with pytest.raises(mo.InputError, match=r"\(row 2.*In 'to', there is no zone '21'"):
         imported(flows=[flows[0], flows[1] | {"to": "21"}], zones=zones)
     with pytest.raises(mo.InputError, match="If the ends are zones, add --zones"):
         imported(flows=flows)
@@ -109,7 +109,7 @@ def test_trips_off_the_map_are_named_and_many_need_clip():
     near, far = (0, 0, 600, 0), (0, 0, 9000, 0)
     city = imported(trips=by_position(*[near] * 9, far))
     assert city.warnings == ("trips: left out 1 trip over 500 m from the roads: row 10.",)
-    with pytest.raises(mo.InputError, match=r"1 of 2 trips are over 500 m.*--clip"):
+    with pytest.raises(mo.InputError, match=r"1 of 2 trips cannot.*over 500 m.*--clip"):
         imported(trips=by_position(near, far))
     assert paths(imported(trips=by_position(near, far), clip=True)) == [DIRECT]
 
@@ -213,8 +213,27 @@ def test_bare_dates_are_not_departures_at_midnight(tmp_path, kind):
     assert [trip["depart"] for trip in rows(city, "trips")] == ["00:00:00", "08:00:00"]
 
 
-def test_an_unread_column_of_people_is_a_warning():
-    assert 'trips:count="People"' in imported(trips=[ENDS | {"People": 12}]).warnings[0]
+@pytest.mark.parametrize(
+    ("header", "column"),
+    [("People", "count"), ("Weight", "count"), ("Cuont", "count"), ("Customer No", "customer")],
+)
+def test_a_header_that_all_but_names_a_column_must_be_settled(header, column):
+    trips = [ENDS | {header: 12}]
+    with pytest.raises(mo.InputError, match=f'trips:{column}="{header}"; to do without'):
+        imported(trips=trips)
+    assert imported(trips=trips, columns={"trips": {column: ""}}).counts["customers"] == 1
+
+
+def test_unread_times_capacities_and_misspelt_categories_are_refused():
+    with pytest.raises(mo.InputError, match='trips:depart="Departed at"'):
+        imported(trips=[{"from": "0_0", "to": "3_0", "Departed at": "8:00"}])
+    with pytest.raises(mo.InputError, match='sites:capacity="Daily capacity"'):
+        imported(trips=[ENDS], sites=[{"x": 0, "y": 0, "Daily capacity": 3}])
+    plan = {"trips": [ENDS], "category": "Cafe", "capacity": 1, "stay": 5}
+    with pytest.raises(mo.InputError, match="but some have 'Cafes'"):
+        imported(facilities=[{"x": 0, "y": 0, "category": "Cafes"}], **plan)
+    with pytest.raises(mo.InputError, match="none is within 50 km of the roads"):
+        imported(facilities=[{"x": 4e5, "y": 4e6}], **plan)
 
 
 def test_facilities_and_friends_may_have_no_rows():
@@ -222,3 +241,62 @@ def test_facilities_and_friends_may_have_no_rows():
     city = imported(trips=[ENDS], **empty)
     assert city.warnings == ("facilities has no rows.", "friends has no rows.")
     assert mo.solve(city.instance(), 1, category="VCS").served == 1
+
+
+@pytest.mark.parametrize("ids", [("a", "b", "c"), (1, 2, 3), (0, 1, 2)])
+@pytest.mark.parametrize("form", ["frame", "csv", "xlsx", "totals"])
+def test_a_wide_matrix_gives_the_flows_of_its_long_form(tmp_path, ids, form):
+    zones = pd.DataFrame({"id": ids, "x": [0, 400, 1000], "y": 0})
+    source = matrix = pd.DataFrame([[0, 2, 3], [1, None, 0], [7, 0, 0]], ids, ids)
+    flows = matrix.rename_axis("from").reset_index().melt("from", var_name="to", value_name="flow")
+    if form == "totals":
+        matrix = matrix.assign(Total=matrix.sum(axis=1)).rename_axis("O\\D")
+        matrix.loc["Total"] = matrix.sum()
+    if form == "xlsx":
+        matrix.to_excel(source := tmp_path / "od.xlsx")
+    elif form != "frame":
+        matrix.to_csv(source := tmp_path / "od.csv")
+
+    def demand(flows):
+        city = imported(flows=flows, zones=zones)
+        return sorted(
+            zip(paths(city), [it["count"] for it in rows(city, "customers")], strict=True)
+        )
+
+    assert demand(source) == demand(flows.dropna()) and ("0_0 1_0 2_0", 2) in demand(source)
+
+
+@pytest.mark.parametrize("typed", [False, True])
+def test_plain_times_with_a_timezone_are_ambiguous_unless_the_user_says_which(typed):
+    log = CHECKINS.assign(time=pd.to_datetime(CHECKINS["time"])) if typed else CHECKINS
+    trips = pd.DataFrame([ENDS]).assign(depart=log["time"][1], arrive=log["time"][0])
+    for inputs in ({"checkins": log}, {"trips": trips}):
+        with pytest.raises(mo.InputError, match="--plain-times local or --plain-times utc"):
+            imported(**inputs, timezone="America/New_York")
+        for plain_times, arrive in (("local", "12:00:00"), ("utc", "07:00:00")):
+            city = imported(**inputs, timezone="America/New_York", plain_times=plain_times)
+            assert rows(city, "trips")[0]["arrive"] == arrive
+    with pytest.raises(mo.InputError, match="needs the city's zone"):
+        imported(trips=trips, plain_times="utc")
+
+
+def test_sparks_times_are_utc_and_may_be_a_folder(tmp_path):
+    for part, depart in enumerate(["2024-07-01 12:00", "2024-12-01 13:00"]):
+        trips = pd.DataFrame([ENDS]).assign(depart=pd.Timestamp(depart))
+        trips.to_parquet(tmp_path / f"part-{part}.parquet", use_deprecated_int96_timestamps=True)
+    (tmp_path / "_SUCCESS").touch()
+    with pytest.raises(mo.InputError, match=r"is in UTC.*--timezone"):
+        imported(trips=tmp_path)
+    city = imported(trips=tmp_path, timezone="America/New_York")
+    assert [trip["depart"] for trip in rows(city, "trips")] == ["08:00:00"] * 2
+
+
+def test_times_may_be_seconds_since_midnight():
+    (trip,) = rows(imported(trips=[ENDS | {"depart": 28_890, "arrive": 29_490}]), "trips")
+    assert (trip["depart"], trip["arrive"]) == ("08:01:30", "08:11:30")
+    stamps = pd.to_datetime(CHECKINS["time"])
+    log = CHECKINS.assign(time=(stamps - stamps.dt.normalize()).dt.seconds + 90)
+    city = imported(checkins=log.assign(date=stamps.dt.date))
+    assert [trip["arrive"] for trip in rows(city, "trips")] == ["12:01:30"]
+    with pytest.raises(mo.InputError, match="may be on another day"):
+        imported(checkins=log)

@@ -2,6 +2,7 @@ import errno
 import json
 import re
 import shlex
+import zipfile
 from pathlib import Path
 
 import pandas as pd
@@ -140,3 +141,15 @@ def test_a_failure_in_the_midst_of_replacing_loses_nothing(run, monkeypatch, fai
     monkeypatch.setattr(Path, "replace", fail_once)
     assert "Input/output error" in run(f"{IMPORT} --name other --columns trips:depart=")[2]
     assert contents("city") == before
+
+
+def test_an_input_may_be_several_files_zipped_or_without_a_header(run):
+    Path("a.csv").write_text("0_0,3_0,8:00\n")
+    with zipfile.ZipFile("b.zip", "w") as archive:
+        archive.writestr("b.csv", "0_1,5_1,9:00\n")
+    rest = "--nodes nodes.csv --crs planar --out city --json"
+    for files in ("roads.csv --trips a.csv --trips b.zip", "--trips a.csv b.zip roads.csv"):
+        status, out, err = run(f"import {files} {rest} --columns trips:from=1 to=2 depart=3")
+        assert (status, err, json.loads(out)["counts"]["trips"]) == (0, "", 2)
+    assert "give each column's position" in run(f"import roads.csv --trips a.csv {rest}")[2]
+    assert "ROADS is missing" in run(f"import --trips a.csv {rest}")[2]

@@ -8,7 +8,7 @@ import pytest
 import mitlp_opt as mo
 from benchmarks.jobs.importing import recovery
 from mitlp_opt.sources.importing.traces import clusters
-from tests.sources.importing.maps import grid, trace
+from tests.sources.importing.maps import grid, paths, trace
 
 pytest.importorskip("fastmm")
 DATA = Path(os.environ.get("MITLP_DATA", Path(__file__).parents[4] / "shared" / "data"))
@@ -20,6 +20,8 @@ def logs():
     east, bent = [(0, 0), (1000, 0)], [(0, 0), (0, 400), (1000, 400), (1000, 0)]
     stray, tunnel = trace(east, "stray"), trace(bent, "tunnel")
     stray.loc[5, "x"], stray.loc[10, "y"], stray.loc[14, ["x", "y"]] = 1e6, 400, np.nan
+    lost = trace(east, "lost")
+    lost.loc[[0, 8, 9, 20], ["x", "y"]] = -5e6
     return pd.concat(
         [
             trace(bent, "bent"),
@@ -32,6 +34,10 @@ def logs():
             trace([(0, 600), (1000, 600)], "twice", "2024-03-06 17:00"),
             trace([(0, 0), (400, 0), (500, 100), (600, 0), (1000, 0)], "field"),
             stray,
+            lost,
+            trace([(0, 0), (3000, 0)], "leaves"),
+            trace([(-2000, 0), (3000, 0)], "crosses"),
+            trace([(0, 0), (2000, 0), (2000, 600), (0, 600)], "returns"),
             tunnel[~tunnel["x"].between(150, 900)],
         ]
     )
@@ -57,6 +63,10 @@ def trips_of(city, who):
         ("twice", [BOTTOM, BOTTOM.replace("_0", "_3")]),
         ("field", [BOTTOM]),
         ("stray", [BOTTOM]),
+        ("lost", [BOTTOM]),
+        ("leaves", []),
+        ("crosses", []),
+        ("returns", [f"{BOTTOM} 5_1 5_2 5_3 4_3 3_3 2_3 1_3 0_3"]),
         ("tunnel", ["0_0 0_1 0_2 1_2 2_2 3_2 4_2 5_2 5_1 5_0"]),
     ],
 )
@@ -87,8 +97,44 @@ def test_every_point_is_accounted_for(city):
     points = sum(number for what, number in lost.items() if what.startswith("GPS points"))
     assert counts["gps_points_matched"] + counts["gps_points_at_rest"] + points == len(logs())
     moving = len(logs()) - counts["gps_points_at_rest"]
-    assert city.share_matched == counts["gps_points_matched"] / moving > 0.95
-    assert (counts["traces"], counts["traces_matched"]) == (10, 9)
+    assert city.share_matched == counts["gps_points_matched"] / moving
+    assert (counts["traces"], counts["traces_matched"]) == (14, 11)
+    assert lost["trips with an end off the map"] == 2
+    assert not any("may lack roads" in warning for warning in city.warnings)
+    assert {it["customer"] for it in mo.check(city.instance()).rows("left_out")} == {
+        "leaves",
+        "crosses",
+    }
+
+
+def test_tracks_that_mostly_run_off_the_map_are_refused_for_that_cause():
+    for reach in (1700, 9000):  # too many trips, and too many points
+        with pytest.raises(mo.InputError, match="The tracks run off the map"):
+            mo.import_city(**grid(), traces=trace([(0, 0), (reach, 0)]))
+
+
+def test_a_folder_of_logs_without_headers_names_or_dates(tmp_path):
+    for name, y in (("ann", 0), ("bob", 600)):
+        log = trace([(0, y), (1000, y)])
+        log["time"] = (log["time"] - pd.Timestamp("2024-03-05")).dt.total_seconds()
+        log[["x", "y", "time"]].to_csv(tmp_path / f"{name}.csv", header=False, index=False)
+    columns = {"traces": {"x": 1, "y": 2, "time": "3"}}
+    city = mo.import_city(**grid(), traces=tmp_path, columns=columns)
+    assert paths(city) == [BOTTOM, BOTTOM.replace("_0", "_3")]
+    assert [it["depart"] for it in trips_of(city, "bob.csv")] == ["08:00:00"]
+
+
+def test_a_line_gives_its_route_or_its_ends():
+    pytest.importorskip("shapely")
+    lines = ["LINESTRING (0 0, 0 400, 1000 400, 1000 0)", "[[3, 2], [402, -3], [398, 600]]"]
+    trips = pd.DataFrame({"geom": [*lines, "LINESTRING (0 0, 1000 0)"], "depart": "8:00"})
+    assert paths(mo.import_city(**grid(), trips=trips)) == [
+        "0_0 0_1 0_2 1_2 2_2 3_2 4_2 5_2 5_1 5_0",
+        "0_0 1_0 2_0 2_1 2_2 2_3",
+        BOTTOM,
+    ]
+    assert paths(mo.import_city(**grid(), trips=trips, lines="ends"))[0] == BOTTOM
+    assert paths(mo.import_city(**grid(), flows=trips.assign(flow=2)))[0] == BOTTOM
 
 
 def test_a_utc_log_becomes_local_and_a_gap_may_follow_the_others(capfd):
@@ -128,7 +174,8 @@ def test_the_chicago_traces_import_and_solve():
     if not folder.exists():
         pytest.skip(f"chicago-gps is not under MITLP_DATA ({DATA})")
     files = {name: folder / f"{name}.csv.gz" for name in ("roads", "nodes", "traces")}
-    city = mo.import_city(**files, crs="EPSG:32616", timezone="America/Chicago", category="VCS")
+    times = {"timezone": "America/Chicago", "plain_times": "utc"}
+    city = mo.import_city(**files, **times, crs="EPSG:32616", category="VCS")
     assert city.counts["traces"] == city.counts["traces_matched"] == 889
     assert city.share_matched > 0.95
     assert mo.solve(city.instance(), k=3, gap=0.01).gap <= 0.01

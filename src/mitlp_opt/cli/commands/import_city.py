@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import argparse
 import shlex
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
 import mitlp_opt as mo
@@ -20,7 +20,7 @@ from mitlp_opt.sources.importing import choices
 
 INPUTS = {
     "trips": "a row for each trip: its ends, and when it departs",
-    "flows": "a row for each origin and destination, with a flow",
+    "flows": "a row for each origin and destination, with a flow; or a matrix",
     "zones": "where the zones of --flows or --trips are",
     "traces": "a GPS log: customer, time and position",
     "checkins": "a log of visits: customer, time, position and category",
@@ -34,7 +34,13 @@ INPUTS = {
 def add_command(commands: Commands) -> None:
     parser = flags.add_command(commands, "import", run, "build an instance from your own files")
     add = parser.add_argument
-    add("roads", type=Path, metavar="ROADS", help=".osm.pbf, .osm, .graphml, or a table of roads")
+    add(
+        "roads",
+        type=Path,
+        nargs="?",
+        metavar="ROADS",
+        help=".osm.pbf, .osm, .graphml, or a table of roads",
+    )
     add("--out", type=Path, required=True, metavar="FOLDER", help="where to write the instance")
     add("--name", help="of the instance (default: that of ROADS)")
     add("--threads", type=int, metavar="N", help="(default: every core)")
@@ -46,9 +52,11 @@ def add_command(commands: Commands) -> None:
 
 
 def _add_inputs(parser: Parser) -> None:
-    add = parser.add_argument_group("inputs (CSV, xlsx, Parquet, GeoJSON, GeoPackage)").add_argument
+    add = parser.add_argument_group(
+        "inputs (tables or map layers: files, or a folder)"
+    ).add_argument
     for name, meaning in INPUTS.items():
-        add(f"--{name}", type=Path, action=_Once, metavar="FILE", help=meaning)
+        add(f"--{name}", type=Path, nargs="+", action="extend", metavar="FILE", help=meaning)
     add(
         "--facility-tag",
         dest="facility_tags",
@@ -61,7 +69,7 @@ def _add_inputs(parser: Parser) -> None:
         nargs="+",
         action="extend",
         metavar="INPUT:COLUMN=HEADER",
-        help='your own headers, such as trips:from_lon="Start X" from_lat="Start Y"',
+        help='your own headers, or positions: trips:from_lon="Start X" from_lat=2',
     )
     add("--layer", action="append", metavar="INPUT=NAME", help="of a file with several layers")
     add("--crs", help="the system of x and y columns, such as EPSG:32616")
@@ -82,14 +90,16 @@ def _add_routes(parser: Parser) -> None:
     add = parser.add_argument_group("roads and routes").add_argument
     add("--travel", choices=choices.TRAVEL, help="whose roads and speed (default: drive)")
     add("--gaps", choices=choices.GAPS, help="the route between sparse points (default: shortest)")
+    add("--lines", choices=choices.LINES, help="what a line gives (default: route; flows: ends)")
     add("--max-snap", type=float, metavar="METRES", help="from a point to the roads (default: 500)")
-    add("--clip", action="store_true", help="leave out all that lies away from the roads")
+    add("--clip", action="store_true", help="leave out rows that cannot be used, however many")
     add("--period", metavar="FROM-TO", help=f"for trips with no time (default: {choices.PERIOD})")
 
 
 def _add_logs(parser: Parser) -> None:
     add = parser.add_argument_group("GPS and check-in logs").add_argument
     add("--timezone", metavar="ZONE", help="the city's, such as Europe/Helsinki, for logs in UTC")
+    add("--plain-times", choices=choices.PLAIN_TIMES, help="what times that name no zone are in")
     add("--date-order", choices=choices.DATE_ORDERS, help="for dates such as 03/04/2024")
     for flag, unit, default, meaning in (
         ("--gps-error", "METRES", choices.GPS_ERROR, "the standard deviation of a GPS point"),
@@ -101,25 +111,16 @@ def _add_logs(parser: Parser) -> None:
         add(flag, type=float, metavar=unit, help=f"{meaning} (default: {default:g})")
 
 
-class _Once(argparse.Action):
-    """A second file must not quietly replace the first."""
-
-    def __call__(
-        self, parser: Parser, given: argparse.Namespace, value: object, flag: str | None = None
-    ) -> None:
-        if getattr(given, self.dest) is not None:
-            parser.error(f"{flag} takes one file; put all its rows in that")
-        setattr(given, self.dest, value)
-
-
 def run(session: Session) -> int:
     from mitlp_opt.sources.importing import importer
     from mitlp_opt.sources.importing.options import OPTION_NAMES
 
     arguments = session.arguments
-    files = session.given(("roads", *INPUTS))
-    importer.FOLDER.check(arguments.out, list(files.values()))
+    files = session.given(INPUTS)
+    roads = arguments.roads or _trailing_roads(files)
+    importer.FOLDER.check(arguments.out, [roads, *chain.from_iterable(files.values())])
     city = importer.import_city(
+        roads,
         **files,
         **session.given((*OPTION_NAMES, "facility_tags", "crs", "threads")),
         columns=_column_mapping(arguments.columns or []),
@@ -130,6 +131,14 @@ def run(session: Session) -> int:
     session.warn(city.warnings)
     session.answer(lambda: {"path": str(path), **city.to_dict()}, lambda: _text(city, path))
     return 0
+
+
+def _trailing_roads(files: dict[str, list[Path]]) -> Path:
+    """In `--trips trips.csv ROADS`, the flag has taken ROADS for a second file of its own."""
+    several = [paths for paths in files.values() if len(paths) > 1]
+    if len(several) != 1:
+        raise InputError("ROADS is missing. Give it first: mitlp-opt import ROADS --trips FILE.")
+    return several[0].pop()
 
 
 def _pair(text: str, flag: str, example: str) -> tuple[str, str]:

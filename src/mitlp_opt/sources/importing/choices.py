@@ -2,6 +2,8 @@
 
 TRAVEL = ("drive", "walk")
 GAPS = ("shortest", "popular")
+LINES = ("route", "ends")
+PLAIN_TIMES = ("local", "utc")
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 
 PERIOD = "07:00-19:00"

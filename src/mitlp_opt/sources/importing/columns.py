@@ -12,6 +12,8 @@ from mitlp_opt.tables.table import Table, header_key
 Columns = Mapping[str, tuple[str, ...]]
 
 _POSITION: Columns = {"lon": ("long",), "lat": (), "x": ("easting",), "y": ("northing",)}
+_SHAPE: Columns = {"geometry": ("geom", "the_geom", "wkt", "shape", "coordinates")}
+_PLACE: Columns = {**_POSITION, **_SHAPE}
 _END_WORDS = {
     "from": ("origin", "start", "pickup"),
     "to": ("destination", "dest", "end", "dropoff"),
@@ -27,6 +29,7 @@ _ROUTE: Columns = {
     "from": ("origin", "from_zone", "origin_zone"),
     "to": ("destination", "to_zone", "destination_zone"),
     **_ENDS,
+    "geometry": (*_SHAPE["geometry"], "line", "linestring", "polyline", "route"),
     "depart": ("departure", "departure_time", "start_time", "started_at", "pickup_datetime"),
     "arrive": ("arrival", "arrival_time", "end_time", "ended_at", "dropoff_datetime"),
     "hour": (),
@@ -35,14 +38,14 @@ _WHO = tuple(
     f"{word}{suffix}" for word in ("user", "person", "vehicle", "device") for suffix in ("", "_id")
 )
 _PERSON: Columns = {"customer": ("customer_id", *_WHO)}
-_LOG: Columns = {**_PERSON, "time": ("timestamp", "datetime"), "date": (), **_POSITION}
+_LOG: Columns = {**_PERSON, "time": ("timestamp", "datetime"), "date": (), **_PLACE}
 
 COLUMNS: Mapping[str, Columns] = {
-    "nodes": {"id": ("osmid", "node_id"), **_POSITION},
+    "nodes": {"id": ("osmid", "node_id"), **_PLACE},
     "roads": {"from": ("u", "source"), "to": ("v", "target"), "length": (), "oneway": ()},
     "trips": {**_PERSON, "path": (), **_ROUTE, "count": ("flow",)},
     "flows": {**_ROUTE, "flow": ("count", "trips")},
-    "zones": {"id": ("zone", "zone_id"), **_POSITION},
+    "zones": {"id": ("zone", "zone_id"), **_PLACE},
     "traces": {**_LOG, "customer": (*_PERSON["customer"], "track_fid")},
     "checkins": {
         **_LOG,
@@ -56,13 +59,13 @@ COLUMNS: Mapping[str, Columns] = {
         "id": ("site", "site_id"),
         "name": (),
         "node": (),
-        **_POSITION,
+        **_PLACE,
         "capacity": (),
         "cost": (),
     },
     "facilities": {
         "id": ("facility", "venue", "venue_id"),
-        **_POSITION,
+        **_PLACE,
         "category": (),
         "brand": (),
     },
@@ -70,10 +73,12 @@ COLUMNS: Mapping[str, Columns] = {
 
 
 def checked_mapping(given: object) -> dict[str, dict[str, str]]:
-    """For each input, the user's header for some of its columns. "" turns a column off."""
+    """For each input, the header or the position of some of its columns. "" turns one off."""
     return {
         name: {
-            column: check_text(header, f"columns: {name}: {column}")
+            column: str(header)
+            if type(header) is int
+            else check_text(header, f"columns: {name}: {column}")
             for column, header in check_keys(headers, f"columns: {name}", COLUMNS[name]).items()
         }
         for name, headers in check_keys(given, "columns", COLUMNS).items()

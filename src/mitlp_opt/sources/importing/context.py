@@ -4,11 +4,10 @@ from dataclasses import dataclass
 
 from mitlp_opt.core.arrays import Mask
 from mitlp_opt.core.control import Control
-from mitlp_opt.core.errors import InputError
-from mitlp_opt.core.names import counted
-from mitlp_opt.instance.positions import Points
+from mitlp_opt.instance.positions import Points, position_columns
+from mitlp_opt.sources.importing.dirty_rows import UsableRows
 from mitlp_opt.sources.importing.inputs import Sources
-from mitlp_opt.sources.importing.ledger import Ledger, row_names
+from mitlp_opt.sources.importing.ledger import Ledger
 from mitlp_opt.sources.importing.options import Options
 from mitlp_opt.sources.importing.streets import Streets
 from mitlp_opt.tables.table import Table
@@ -22,22 +21,19 @@ class Context:
     ledger: Ledger
     control: Control
 
-    def leave_out_far(
-        self, table: Table, far: Mask, points: Points, noun: str, usual_share: float
-    ) -> None:
-        """Account for rows away from the roads. More than the usual share is taken for a mistake.
+    def position_columns(self, table: Table, prefix: str = "") -> tuple[str, str]:
+        return position_columns(table, self.streets.frame.crs, prefix)
 
-        `points` are the positions that are far.
-        """
-        max_snap = self.options.max_snap
-        why = f"over {max_snap:g} m from the roads"
-        if far.all() or (far.mean() > usual_share and not self.options.clip):
+    def leave_out_unplaced(self, rows: UsableRows) -> Table:
+        return rows.leave_out_blank("with no position", *self.position_columns(rows.table))
+
+    def leave_out_far(self, rows: UsableRows, far: Mask, points: Points, cause: str = "") -> Table:
+        """Leave out rows that are away from the roads. `points` are the positions that are."""
+        table, max_snap = rows.table, self.options.max_snap
+
+        def likely_cause() -> str:
             x, y = (table.written.get(name, name) for name in points.columns)
             named = points._replace(columns=(x, y)) if x != y else points
-            cause = self.streets.frame.why_far(table, named, max_snap)
-            way_on = "" if far.all() else " To keep only the others, add --clip."
-            raise InputError(
-                f"{table.label}: {int(far.sum()):,} of {counted(table.rows, noun)} are {why} "
-                f"({row_names(table, far)}). {cause}{way_on}"
-            )
-        self.ledger.leave_out_rows(table, far, noun, why)
+            return cause or self.streets.frame.why_far(table, named, max_snap)
+
+        return rows.leave_out(far, f"over {max_snap:g} m from the roads", likely_cause)

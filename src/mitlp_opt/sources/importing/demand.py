@@ -8,6 +8,7 @@ from mitlp_opt.core.arrays import offsets
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.sources.importing.columns import need
 from mitlp_opt.sources.importing.context import Context
+from mitlp_opt.sources.importing.dirty_rows import UsableRows
 from mitlp_opt.sources.importing.journeys import Journeys, fill_gaps, joined
 from mitlp_opt.sources.importing.logs import LEAST_TRIP
 from mitlp_opt.sources.importing.traces import read_traces
@@ -21,7 +22,7 @@ def read_demand(context: Context, from_checkins: Journeys | None) -> dict[str, p
     """The tables `trips` and, where they are needed, `customers` and `friends`."""
     sources = context.sources
     friends = sources.read_if_any("friends")
-    tables = {} if friends is None else {"friends": _friend_table(friends)}
+    tables = {} if friends is None else {"friends": _friend_table(context, friends)}
     zones = read_zones(context) if "zones" in sources else None
     parts = [read_trip_table(context, it, zones) for it in ("trips", "flows") if it in sources]
     parts += [read_traces(context)] if "traces" in sources else []
@@ -41,8 +42,10 @@ def read_demand(context: Context, from_checkins: Journeys | None) -> dict[str, p
     return tables
 
 
-def _friend_table(table: Table) -> pa.Table:
+def _friend_table(context: Context, table: Table) -> pa.Table:
     need(table, "friends", "a", "b")
+    rows = UsableRows(context.ledger, table, "friendship")
+    table = rows.leave_out_blank("with a blank name", "a", "b")
     return pa.table({end: as_text(id_cells(table, end)) for end in ("a", "b")})
 
 

@@ -70,10 +70,10 @@ class UsableRows:
         self._ledger.leave_out(table.label, len(gone), self._noun, why, names)
         return self.table
 
-    def leave_out_blank(self, why: str, *columns: str) -> Table:
+    def leave_out_blank(self, why: str, *columns: str, among: Mask | bool = True) -> Table:
         """Leave out the rows with a blank in any of those columns that the table has."""
         table = self.table
-        blanks = {name: ~table.filled(name) for name in columns if name in table}
+        blanks = {name: ~table.filled(name) & among for name in columns if name in table}
         headers = dict.fromkeys(table.written.get(it, it) for it in blanks if blanks[it].any())
         dirty = np.logical_or.reduce([np.zeros(table.rows, np.bool_), *blanks.values()])
         return self.leave_out(dirty, why, f"Fill in {' and '.join(map(repr, headers))}.")

@@ -131,7 +131,7 @@ def import_city(
         tuple(ledger.notes),
         (*ledger.warnings, *instance.warnings[len(ledger.warnings) :]),
         instance,
-        tuple(path.absolute() for path in sources.files.values()),
+        tuple(path.absolute() for path in sources.paths),
     )
 
 
@@ -153,20 +153,20 @@ def _read_tables(context: Context, network: RoadSource, tags: list[Tag]) -> dict
     sources, ledger = context.sources, context.ledger
     sites = places.read_sites(context)
     listed = sources.read_if_any("facilities")
-    rivals = [] if listed is None else [places.facility_rows(context, listed)]
+    existing = [] if listed is None else [places.facility_rows(context, listed)]
     if tags and network.extract:
         context.control.report("finding facilities")
         if tagged := read_osm_places(network.extract, tags, ledger):
-            rivals.append(places.tagged_rows(context, tagged))
+            existing.append(places.tagged_rows(context, tagged))
     visits = read_checkins(context, listed) if "checkins" in sources else Visits(None, None, None)
-    is_given = bool(rivals) or "facilities" in sources
+    is_given = bool(existing) or "facilities" in sources
     if visits.venues is not None and is_given:
         ledger.notes.append(
             "Facilities were given, so the check-ins' places are not added to them."
         )
-    facilities = pa.concat_tables(rivals) if rivals else None if is_given else visits.venues
+    facilities = pa.concat_tables(existing) if existing else None if is_given else visits.venues
     if facilities is not None:
-        places.warn_of_no_rivals(context, facilities)
+        places.check_categories(context, facilities)
     tables = {
         **context.streets.tables(),
         "sites": sites,

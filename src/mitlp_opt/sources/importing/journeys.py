@@ -1,8 +1,4 @@
-"""Trips as far as the data tells them, and the roads that fill their gaps.
-
-They infer a route between sparse points from what many other incomplete trips show together.
-Here the evidence lies on the road network, not on their grid of cells.
-"""
+"""Trips as far as the data tells them, and the roads that fill their gaps."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -19,6 +15,12 @@ from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, offsets
 from mitlp_opt.core.control import Control
 from mitlp_opt.sources.importing.context import Context
 from mitlp_opt.sources.importing.streets import Streets
+
+NO_ROAD = "with no road from start to end"
+MOST_DETOUR = 2.0  # times the shortest road
+_MOST_KNOWN_ROUTES = 200  # for one gap, which keeps the work linear
+
+Routes = tuple[Counts, Indices]  # where each starts, and their nodes end to end
 
 
 class Journeys(NamedTuple):
@@ -76,12 +78,6 @@ def runs(first: Counts, lengths: Counts) -> Counts:
     return np.repeat(first - start[:-1], lengths) + np.arange(start[-1])
 
 
-MOST_DETOUR = 2.0  # times the shortest road
-_MOST_WITNESSES = 200  # for one gap, which keeps the work linear
-
-Routes = tuple[Counts, Indices]  # where each starts, and their nodes end to end
-
-
 def popular_routes(
     streets: Streets, journeys: Journeys, shortest: Routes, demand: Floats, control: Control
 ) -> Routes:
@@ -103,9 +99,9 @@ def popular_routes(
     along = streets.along(node)
     longest = MOST_DETOUR * (along[start[1:] - 1] - along[start[:-1]])
     routes = np.split(cheapest, first[1:-1])
-    witnesses = _Witnesses(streets, journeys.node, seen, weight)
-    for gap in np.flatnonzero(witnesses.pass_both(source, target)).tolist():
-        if (route := witnesses.favourite(source[gap], target[gap], longest[gap])) is not None:
+    known = _KnownRoutes(streets, journeys.node, seen, weight)
+    for gap in np.flatnonzero(known.pass_both(source, target)).tolist():
+        if (route := known.most_used(source[gap], target[gap], longest[gap])) is not None:
             routes[gap] = route
     return offsets(np.array([len(route) for route in routes])), np.concatenate(routes)
 
@@ -116,7 +112,7 @@ def _use(streets: Streets, node: Indices, weight: Floats) -> Floats:
     return np.bincount(arc + 1, weight[:-1], len(streets.arcs.head) + 1)[1:].astype(np.float64)
 
 
-class _Witnesses:
+class _KnownRoutes:
     """The stretches of trips that have no gap, by the nodes that they pass."""
 
     def __init__(self, streets: Streets, node: Indices, seen: Mask, weight: Floats) -> None:
@@ -130,12 +126,12 @@ class _Witnesses:
         is_passed = np.diff(self._start) > 0
         return np.asarray(is_passed[source] & is_passed[target] & (source != target))
 
-    def favourite(self, source: int, target: int, longest: float) -> Indices | None:
+    def most_used(self, source: int, target: int, longest: float) -> Indices | None:
         """The way that most people took from one node to the other; among equals, the shortest."""
         leave, reach = (
             self._steps[self._start[it] : self._start[it + 1]] for it in (source, target)
         )
-        leave = leave[:: len(leave) // _MOST_WITNESSES + 1]
+        leave = leave[:: len(leave) // _MOST_KNOWN_ROUTES + 1]
         arrive = reach[np.searchsorted(reach, leave).clip(max=len(reach) - 1)]
         length = self._along[arrive] - self._along[leave]
         fits = (arrive > leave) & (self._stretch[arrive] == self._stretch[leave])

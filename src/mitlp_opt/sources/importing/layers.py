@@ -1,29 +1,79 @@
-"""GeoJSON, GeoPackage and GeoDataFrames, as tables of points."""
+"""Files of map layers, read as GeoDataFrames."""
 
+import json
 import warnings
-from pathlib import Path
+import zipfile
+from collections.abc import Collection, Sequence
+from pathlib import Path, PurePosixPath
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
-from mitlp_opt.city.projection import LON_LAT, convert
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.extras import require
 from mitlp_opt.core.names import suggest
-from mitlp_opt.tables.table import header_key
+from mitlp_opt.sources.importing.columns import COLUMNS
+from mitlp_opt.tables.table import cell_text, header_key
 
 EXTENSIONS = (".geojson", ".json", ".gpkg", ".shp", ".fgb", ".gpx")
+# The column for the ids that features have apart from their properties.
+FEATURE_ID = "feature_id"
+_GEOJSON = (".geojson", ".json")
+# A zip file or a folder of tables often describes itself in a `.json` file.
+_ONLY_LAYERS = tuple(set(EXTENSIONS) - {".json"})
 
 
 def is_geo_frame(source: object) -> bool:
     return hasattr(type(source), "active_geometry_name") and hasattr(source, "geometry")
 
 
+def layer_files(paths: Sequence[Path]) -> list[Path]:
+    """The files of map layers among some files and folders."""
+    found = []
+    for path in paths:
+        if path.is_dir():
+            files = sorted(it.relative_to(path).as_posix() for it in path.rglob("*"))
+            found += [path / file for file in files if _is_layer(file)]
+        elif path.suffix.lower() in EXTENSIONS or _zipped_layers(path):
+            found.append(path)
+    return found
+
+
+def is_geoparquet(path: Path) -> bool:
+    import pyarrow.parquet as pq
+
+    try:
+        return path.is_file() and b"geo" in (pq.read_schema(path).metadata or {})
+    except pa.ArrowInvalid:
+        return False
+
+
+def read_geoparquet(path: Path) -> Any:
+    require("geopandas", "geo", f"Reading {path.name}")
+    import geopandas
+
+    return geopandas.read_parquet(path)
+
+
+def read_layers(paths: Sequence[Path], name: str, layer: str | None) -> tuple[Any, list[int]]:
+    """The features of several files in the system of the first, and how many each file has."""
+    import pandas as pd
+
+    frames = [read_layer(path, name, f"{name} ({path.name})", layer) for path in paths]
+    system = frames[0].crs
+    for path, frame in zip(paths, frames, strict=True):
+        if (frame.crs is None) != (system is None):
+            raise InputError(
+                f"{name}: only one of {paths[0].name} and {path.name} names its coordinate system."
+            )
+    alike = [frame if frame.crs == system else frame.to_crs(system) for frame in frames]
+    filled = [frame for frame in alike if len(frame)] or alike
+    return pd.concat(filled, ignore_index=True), [len(frame) for frame in frames]
+
+
 def read_layer(path: Path, name: str, label: str, layer: str | None) -> Any:
     """The layer that is asked for, or the only one, or the one that is called `name`."""
     require("geopandas", "geo", f"Reading {path.name}")
-    import pyogrio
     from pyogrio.errors import DataLayerError, DataSourceError
     from shapely.errors import ShapelyError
 
@@ -31,27 +81,58 @@ def read_layer(path: Path, name: str, label: str, layer: str | None) -> Any:
         raise InputError(f"{name}: there is no file {path}.")
     try:
         with warnings.catch_warnings(action="ignore"):  # what GDAL cannot read is named later
-            names = [str(row[0]) for row in pyogrio.list_layers(path)]
-            layer = _choose(names, name, label, layer, path.suffix.lower() == ".gpx")
-            frame = pyogrio.read_dataframe(path, layer=layer, fid_as_index=True)
-            info = pyogrio.read_info(path, layer=layer)
+            return _read_layer(path, name, label, layer)
     except InputError:
         raise
-    except (DataSourceError, DataLayerError, ShapelyError, ValueError) as error:
+    except (DataSourceError, DataLayerError, ShapelyError, ValueError, zipfile.BadZipFile) as error:
         raise InputError(f"{label} cannot be read as a map layer: {error}") from error
-    # GDAL hides a table's key, and GeoJSON's numeric ids, among its own feature numbers.
-    numbers = frame.index.to_numpy()
-    has_own_ids = info["driver"] == "GeoJSON" and (numbers != np.arange(len(frame))).any()
-    key = "id" if has_own_ids else info["fid_column"]
+
+
+def _read_layer(path: Path, name: str, label: str, layer: str | None) -> Any:
+    import pyogrio
+
+    source: str | bytes = str(path)
+    kind, member = path.suffix.lower(), None
+    if members := {PurePosixPath(it).stem: it for it in _zipped_layers(path)}:
+        member = next(iter(members.values()))
+        if len(members) > 1:
+            member, layer = members[_choose(members, name, label, layer)], None
+        source, kind = f"/vsizip/{path.absolute()}/{member}", PurePosixPath(member).suffix.lower()
+    names = [str(row[0]) for row in pyogrio.list_layers(source)]
+    if kind == ".gpx" and layer is None:
+        layer = "tracks" if name == "trips" else "track_points"
+    layer = _choose(names, name, label, layer)
+    if kind in _GEOJSON:
+        if "id" in COLUMNS[name]:
+            data = (zipfile.Path(path, member) if member else path).read_bytes()
+            source = _with_ids_as_properties(data) or source
+        # Left to itself, GDAL takes any text that looks like a date for one.
+        return pyogrio.read_dataframe(source, DATE_AS_STRING="YES")
+    frame = pyogrio.read_dataframe(source, layer=layer, fid_as_index=True)
+    key = pyogrio.read_info(source, layer=layer)["fid_column"]
     if key and header_key(key) not in map(header_key, frame.columns):
-        frame[key] = numbers
+        frame[key] = frame.index.to_numpy()
     return frame.reset_index(drop=True)
 
 
-def _choose(names: list[str], name: str, label: str, layer: str | None, is_gpx: bool) -> str:
+def _with_ids_as_properties(data: bytes) -> bytes | None:
+    """GDAL takes GeoJSON's ids for its own feature numbers, and renumbers those that repeat."""
+    document = json.loads(data)
+    features = document.get("features", [document]) if isinstance(document, dict) else None
+    if not isinstance(features, list):
+        return None
+    named = [it for it in features if isinstance(it, dict) and it.get("id") is not None]
+    for feature in named:
+        properties = feature.get("properties")
+        own = properties if isinstance(properties, dict) else {}
+        feature["properties"] = {FEATURE_ID: cell_text(feature.pop("id"))} | own
+    return json.dumps(document).encode() if named else None
+
+
+def _choose(names: Collection[str], name: str, label: str, layer: str | None) -> str:
     if layer is None and len(names) == 1:
-        return names[0]
-    wanted = layer or ("track_points" if is_gpx else name)
+        return next(iter(names))
+    wanted = layer or name
     if found := [each for each in names if header_key(each) == header_key(wanted)]:
         return wanted if wanted in found else found[0]
     if layer is not None:
@@ -61,31 +142,27 @@ def _choose(names: list[str], name: str, label: str, layer: str | None, is_gpx: 
     )
 
 
+def _zipped_layers(path: Path) -> list[str]:
+    if path.suffix.lower() != ".zip" or not zipfile.is_zipfile(path):
+        return []
+    with zipfile.ZipFile(path) as archive:
+        return [member for member in archive.namelist() if _is_layer(member)]
+
+
+def _is_layer(file: str) -> bool:
+    is_hidden = any(part.startswith((".", "__MACOSX")) for part in PurePosixPath(file).parts)
+    return file.lower().endswith(_ONLY_LAYERS) and not is_hidden
+
+
+def other_numbering(frame: Any) -> str | None:
+    """A property that gives the features much the same ids as their own, but to other features."""
+    own = frame[FEATURE_ID].tolist()
+    for column in frame.columns:
+        ids = [cell_text(cell) for cell in frame[column].tolist()]
+        if ids != own and len(set(ids) & set(own)) >= len(set(own)) / 2:
+            return str(column)
+    return None
+
+
 def attributes(frame: Any) -> Any:
     return frame.drop(columns=frame.active_geometry_name)
-
-
-def positions(frame: Any, label: str, crs: str | None) -> dict[str, pa.ChunkedArray]:
-    """A point on or in each shape. In a layer with no system, they are `x` and `y`."""
-    import shapely
-
-    shapes = frame.geometry.to_numpy()
-    blank = shapely.is_missing(shapes) | shapely.is_empty(shapes)
-    points = np.full((len(shapes), 2), np.nan)
-    points[~blank] = shapely.get_coordinates(shapely.point_on_surface(shapes[~blank]))
-    system = frame.crs
-    if system is not None and system.is_geographic and (np.abs(points) > 180).any():
-        # GeoJSON without a `crs` member counts as degrees, whatever it holds.
-        if crs is None:
-            raise InputError(
-                f"{label} should be in degrees, but holds {np.nanmax(np.abs(points)):,.0f}. "
-                "Name its system with --crs, such as EPSG:32616."
-            )
-        system = None
-    axes = ("x", "y")
-    if system is not None and (system.is_geographic or system.is_projected):
-        points, axes = convert(points, system.to_wkt(), LON_LAT), ("lon", "lat")
-    return {
-        axis: pa.chunked_array([pa.array(points[:, place], mask=blank)])
-        for place, axis in enumerate(axes)
-    }

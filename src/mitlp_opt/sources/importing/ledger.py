@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
-from mitlp_opt.city.city import why_left_out
-from mitlp_opt.core.arrays import Counts, Floats, Mask
-from mitlp_opt.core.names import counted, first_few
+from mitlp_opt.core.arrays import Counts, Floats, Mask, Texts
+from mitlp_opt.core.names import counted, first_few, plural
 from mitlp_opt.tables.table import Table
 
 
@@ -28,25 +27,27 @@ class Ledger:
         rows: Counts,
         customer: pa.Array | pa.ChunkedArray,
         snap: Floats,
-        cut_off: Mask,
-        max_snap: float,
+        reasons: Texts,
     ) -> None:
-        """Those that were snapped or left out. `snap` is (n, 2), and NaN where a node was named."""
-        is_lost = cut_off | (snap > max_snap).any(1)
+        """Those that were snapped or left out. `snap` is (n, 2), and NaN where a node was named.
+
+        The reason is None for a trip that was kept.
+        """
+        reason = pa.array(reasons, pa.string())
         columns = {
-            "row": rows + 1 if table.row_numbers is None else table.row_numbers[rows],
+            "row": table.numbers()[rows],
             "customer": customer,
-            "reason": pa.array(why_left_out(snap, max_snap), pa.string(), mask=~is_lost),
+            "reason": reason,
             "from_metres": pa.array(snap[:, 0], from_pandas=True),
             "to_metres": pa.array(snap[:, 1], from_pandas=True),
         }
-        if (is_told := is_lost | ~np.isnan(snap).all(1)).any():
+        if (is_told := np.asarray(reason.is_valid()) | ~np.isnan(snap).all(1)).any():
             self.trips.append(pa.table(columns).filter(is_told))
 
     def leave_out(self, label: str, number: int, noun: str, why: str, names: str = "") -> None:
         """`why` follows the noun, as in "3 trips with no road"."""
         if number:
-            key = f"{noun}s {why}"
+            key = f"{plural(noun)} {why}"
             self.left_out[key] = self.left_out.get(key, 0) + number
             named = f": {names}" if names else ""
             self.warnings.append(f"{label}: left out {counted(number, noun)} {why}{named}.")
@@ -57,5 +58,8 @@ class Ledger:
 
 def row_names(table: Table, rows: Mask) -> str:
     """`rows 2, 7, 9, 10, 11 and 3 more`."""
-    numbers = [str(table.row_number(row)) for row in np.flatnonzero(rows)[:5].tolist()]
-    return f"row{'s' * (len(numbers) > 1)} {first_few(numbers, int(rows.sum()))}"
+    first, total = np.flatnonzero(rows)[:5].tolist(), int(rows.sum())
+    if table.file_of is not None:
+        return first_few([table.row_name(row) for row in first], total)
+    numbers = [str(table.row_number(row)) for row in first]
+    return f"row{'s' * (len(numbers) > 1)} {first_few(numbers, total)}"

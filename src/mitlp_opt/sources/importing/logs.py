@@ -5,22 +5,26 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from mitlp_opt.city.city import why_left_out
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask
-from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted
 from mitlp_opt.instance.positions import Points
 from mitlp_opt.sources.importing.columns import has_pair, need, need_position
 from mitlp_opt.sources.importing.context import Context
-from mitlp_opt.sources.importing.journeys import Journeys, between_ends, trip_facts
+from mitlp_opt.sources.importing.dirty_rows import FOR_LOGS, USUAL, Allowance, UsableRows
+from mitlp_opt.sources.importing.journeys import NO_ROAD, Journeys, between_ends, trip_facts
+from mitlp_opt.sources.importing.local_times import lacks_dates, read_log_times
 from mitlp_opt.sources.importing.places import texts
 from mitlp_opt.tables.ids import MISSING, IdIndex, as_text, id_cells
 from mitlp_opt.tables.numbers import read_whole_numbers
-from mitlp_opt.tables.table import Table, as_mask
-from mitlp_opt.tables.times import DAY_SECONDS, Stamps, clock_cells, read_timestamps, spelled
+from mitlp_opt.tables.table import Table
+from mitlp_opt.tables.times import DAY_SECONDS, clock_cells
 
-_USUALLY_FAR = 0.5  # people do leave town
+LEAST_TRIP = 200.0  # metres; closer check-ins are one visit
+RUNS_OFF_THE_MAP = "The tracks run off the map. Use roads that cover a larger area."
+_NO_CATEGORY = "unknown"
+_THURSDAY = 3  # 1 January 1970
 
 
 class Log(NamedTuple):
@@ -35,60 +39,40 @@ class Log(NamedTuple):
     near: Mask  # the roads
     seconds: Floats
     shift: Floats  # to the local clock
+    has_dates: bool
 
 
-def read_log(context: Context, table: Table, name: str, noun: str) -> Log:
-    """Rows with no position are left out. Those far from the roads are marked, and reported."""
-    need(table, name, "customer", *([] if "date" in table else ["time"]))
-    need_position(table, name)
-    placed = (table.filled("lon") & table.filled("lat")) | (table.filled("x") & table.filled("y"))
-    if not placed.any():
-        raise InputError(f"{table.label}: no row has a position.")
-    context.ledger.leave_out_rows(table, ~placed, noun, "with no position")
-    table = table.select(placed)
-    points, xy = context.streets.place(table)
-    near = context.streets.is_near(xy, context.options.max_snap)
-    far = points._replace(values=points.values[~near])
-    context.leave_out_far(table, ~near, far, noun, _USUALLY_FAR)
+def read_log(context: Context, rows: UsableRows, name: str) -> Log:
+    """Rows far from the roads count as left out, but stay in the log to show who was away."""
+    need(rows.table, name, "customer", *([] if "date" in rows.table else ["time"]))
+    need_position(rows.table, name)
+    context.leave_out_unplaced(rows)
+    rows.leave_out_blank("with no customer", "customer")
+    has_date_apart = "time" not in rows.table or lacks_dates(rows.table, "time")
+    table = rows.leave_out_blank("with no time", "time", *(["date"] if has_date_apart else []))
     people = IdIndex.named(table, "customer", "customer")
     who = people.look_up(table, "customer")
-    seconds, shift, _ = _read_stamps(context, table)
+    points, xy = context.streets.place(table)
+    near = context.streets.is_near(xy, context.options.max_snap)
+    # With a wrong system or swapped axes, nobody would be seen both on the map and off it.
+    runs_off = name == "traces" and not near.all() and np.isin(who[~near], who[near]).mean() > 0.5
+    far = points._replace(values=points.values[~near])
+    context.leave_out_far(rows, ~near, far, RUNS_OFF_THE_MAP if runs_off else "")
+    seconds, shift, has_dates = read_log_times(context, table, who)
     row = np.lexsort((seconds, who))
     names = pa.array(people.names(), pa.large_string())
-    return Log(table, points, names, row, who[row], xy[row], near[row], seconds[row], shift[row])
+    in_order = who[row], xy[row], near[row], seconds[row], shift[row]
+    return Log(table, points, names, row, *in_order, has_dates)
 
 
-def _read_stamps(context: Context, table: Table) -> Stamps:
-    column = "time" if "time" in table else "date"
-    if "date" in table and "time" in table and _lacks_dates(table.required("time")):
-        # A spreadsheet holds a bare date as its midnight.
-        date = pc.replace_substring_regex(as_text(table.required("date")), r"[ T]00:00(:00)?$", "")
-        space = pa.scalar(" ", pa.large_string())
-        both = pc.binary_join_element_wise(date, as_text(table.column("time")), space)
-        table = replace(table, columns={**table.columns, "time": both})
-    options = context.options
-    stamps = read_timestamps(table, column, options.zone, options.date_order)
-    if stamps.assumed_utc and stamps.shift.any():
-        context.ledger.warnings.append(
-            f"{table.label}: the times name no zone, so they were taken as UTC and converted to "
-            f"{options.timezone}. If they are local already, leave out --timezone."
-        )
-    days = (stamps.seconds + stamps.shift) // DAY_SECONDS
-    clock = f"in {options.timezone}" if options.timezone else "as written, taken to be local"
-    context.ledger.notes.append(
-        f"{table.label}: runs from {spelled(int(days.min()))} to {spelled(int(days.max()))}, "
-        f"with times {clock}."
-    )
-    return stamps
-
-
-def _lacks_dates(times: pa.ChunkedArray) -> bool:
-    return bool(as_mask(pc.match_substring_regex(as_text(times[:1]), r"^\d\d?[:h]")).all())
-
-
-LEAST_TRIP = 200.0  # metres; closer check-ins are one visit
-_NO_CATEGORY = "unknown"
-_THURSDAY = 3  # 1 January 1970
+def leave_out_trips(
+    context: Context, log: Log, first: Counts, dirty: Mask, why: str, hint: str, limit: Allowance
+) -> None:
+    """Account for some of a log's trips. Each is named by the row of its `first` place in it."""
+    starts, lost = np.zeros((2, log.table.rows), np.bool_)
+    starts[log.row[first]], lost[log.row[first[dirty]]] = True, True
+    trips = UsableRows(context.ledger, log.table.select(starts), "trip", limit)
+    trips.leave_out(lost[starts], why, hint)
 
 
 class Visits(NamedTuple):
@@ -99,10 +83,13 @@ class Visits(NamedTuple):
 
 def read_checkins(context: Context, facilities: Table | None) -> Visits:
     table = context.sources.read("checkins")
+    rows = UsableRows(context.ledger, table, "check-in", FOR_LOGS)
     if "facility" in table and facilities is not None and "id" in facilities:
-        table = _with_venues(context, table, facilities)
+        table = rows.table = _with_venues(rows, facilities)
     if "time" not in table and "date" not in table:
         need(table, "checkins", "customer", "category", *(["time"] if has_pair(table) else []))
+        rows.leave_out_blank("with no customer", "customer")
+        table = rows.leave_out_blank("with no category", "category")
         columns = {
             "customer": as_text(id_cells(table, "customer")),
             "category": as_text(table.required("category")),
@@ -111,7 +98,7 @@ def read_checkins(context: Context, facilities: Table | None) -> Visits:
         context.ledger.notes.append(f"{table.label}: has no times, so it gives no trips.")
         return Visits(None, pa.table(columns), None)
 
-    log = read_log(context, table, "checkins", "check-in")
+    log = read_log(context, rows, "checkins")
     journeys = _trips_between(context, log)
     if "category" not in table:
         context.ledger.warnings.append(
@@ -124,6 +111,7 @@ def read_checkins(context: Context, facilities: Table | None) -> Visits:
             "with none."
         )
     local = log.seconds + log.shift
+    weekday = ((local // DAY_SECONDS + _THURSDAY) % 7).astype(np.int8)
     position = context.streets.position(log.points._replace(values=log.points.values[log.row]))
     checkins = pa.table(
         {
@@ -132,7 +120,7 @@ def read_checkins(context: Context, facilities: Table | None) -> Visits:
             "count": read_whole_numbers(log.table, "count", 1, least=0)[log.row],
             "facility": texts(log.table, "facility").take(log.row),
             **position,
-            "weekday": ((local // DAY_SECONDS + _THURSDAY) % 7).astype(np.int8),
+            "weekday": weekday if log.has_dates else pa.nulls(len(local), pa.int8()),
             "time": clock_cells(local).cast(pa.string()),
         }
     )
@@ -141,20 +129,20 @@ def read_checkins(context: Context, facilities: Table | None) -> Visits:
     return Visits(journeys, checkins.filter(log.near), venues)
 
 
-def _with_venues(context: Context, table: Table, facilities: Table) -> Table:
+def _with_venues(rows: UsableRows, facilities: Table) -> Table:
     """Takes the position and category from the list of facilities, where the log has none."""
+    table, facilities = rows.table, facilities.select(facilities.filled("id"))
     wanted = [] if has_pair(table) else ["lon", "lat", "x", "y"]
     wanted += [] if "category" in table else ["category"]
     wanted = [column for column in wanted if column in facilities]
     if not wanted:
         return table
     index = IdIndex.listed(facilities, "facility")
-    found = index.find(id_cells(table, "facility"))
-    if not (known := found != MISSING).any():
-        raise InputError(f"{table.label}: none of its facilities is an id of {facilities.label}.")
-    context.ledger.leave_out_rows(table, ~known, "check-in", "at places that are not listed")
-    table, rows = table.select(known), index.rows[found[known]]
-    taken = {column: facilities.column(column).take(rows) for column in wanted}
+    found = index.find(id_cells(rows.leave_out_blank("with no facility", "facility"), "facility"))
+    hint = f"Check that {facilities.label} has the same ids."
+    table = rows.leave_out(found == MISSING, "at places that are not listed", hint)
+    listed = index.rows[found[found != MISSING]]
+    taken = {column: facilities.column(column).take(listed) for column in wanted}
     return replace(table, columns=table.columns | taken)
 
 
@@ -169,10 +157,12 @@ def _trips_between(context: Context, log: Log) -> Journeys:
         follows & (apart >= LEAST_TRIP) & (wait > 0) & (wait <= options.checkin_hours * 3600)
     )
     joined = streets.connects(node[first], node[first + 1], context.control)
-    why = "with no road from start to end"
-    context.ledger.leave_out(log.table.label, int((~joined).sum()), "trip", why)
-    record = log.names.take(log.who[first]), np.column_stack([snap[first], snap[first + 1]])
-    context.ledger.record_trips(log.table, log.row[first], *record, ~joined, np.inf)
+    hint = "The network may be in pieces, or its one-way roads may point the wrong way."
+    leave_out_trips(context, log, first, ~joined, NO_ROAD, hint, USUAL)
+    snaps = np.column_stack([snap[first], snap[first + 1]])
+    reasons = np.where(joined, np.array(None), why_left_out(snaps, np.inf))
+    people = log.names.take(log.who[first])
+    context.ledger.record_trips(log.table, log.row[first], people, snaps, reasons)
     first = first[joined]
     second = first + 1
     arrive = log.seconds[second] + log.shift[second]

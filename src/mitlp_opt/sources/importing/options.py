@@ -18,6 +18,7 @@ from mitlp_opt.tables.times import DAY_SECONDS
 
 _WALKING_SPEED = 5.0  # km/h
 _CHOICES = {"travel": choices.TRAVEL, "gaps": choices.GAPS, "date_order": choices.DATE_ORDERS}
+_CHOICES |= {"lines": choices.LINES, "plain_times": choices.PLAIN_TIMES}
 _POSITIVE = ("gps_error", "stop_minutes", "stop_radius", "max_silence", "checkin_hours", "max_snap")
 _CATEGORY_KEYS = {
     "capacity": "capacity",
@@ -38,6 +39,8 @@ class Options:
     clip: bool = False
     period: str = choices.PERIOD
     timezone: str | None = None
+    plain_times: str | None = None
+    lines: str | None = None
     date_order: str | None = None
     gps_error: float = choices.GPS_ERROR
     stop_minutes: float = choices.STOP_MINUTES
@@ -130,6 +133,8 @@ def checked_options(given: Mapping[str, Any]) -> Options:
     options = Options(**values)
     if options.checkin_hours >= 24:
         raise InputError("checkin_hours must be below 24.")
+    if options.plain_times == "utc" and options.timezone is None:
+        raise InputError("--plain-times utc needs the city's zone, as in --timezone Europe/Rome.")
     _ = options.zone, options.period_seconds, options.settings  # a slip should not cost a long run
     return options
 

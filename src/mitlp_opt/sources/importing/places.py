@@ -1,5 +1,6 @@
 """Candidate sites and existing facilities."""
 
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,15 @@ from mitlp_opt.core.names import counted, first_few, suggest
 from mitlp_opt.instance.settings import name_key
 from mitlp_opt.sources.importing.columns import has_pair, missing, need_position
 from mitlp_opt.sources.importing.context import Context
-from mitlp_opt.tables.ids import IdIndex, as_text
+from mitlp_opt.sources.importing.dirty_rows import FOR_SITES, UsableRows
+from mitlp_opt.tables.ids import MISSING, IdIndex, as_text, id_cells
 from mitlp_opt.tables.numbers import read_numbers, read_whole_numbers
 from mitlp_opt.tables.read import read_table
 from mitlp_opt.tables.table import Table
 
 _BLANK = -1
+_ANOTHER_REGION = 50_000.0  # metres from the roads
+_MISSPELT = 0.8  # the likeness of two names
 
 
 def numbered(word: str, rows: int) -> pa.ChunkedArray:
@@ -46,29 +50,44 @@ def read_sites(context: Context) -> pa.Table | None:
         return pa.table({"id": ids, "node": ids})
 
     table = context.sources.read("sites")
-    columns: dict[str, Any] = {"id": _site_ids(table)}
-    near = np.ones(table.rows, np.bool_)
+    ids, rows = _site_ids(table), UsableRows(context.ledger, table, "site", FOR_SITES)
+    table = rows.leave_out_blank("with no id", "id")
+    columns: dict[str, Any] = {}
     if "node" in table and (table.filled("node").all() or not has_pair(table)):
+        table = rows.leave_out_blank("with no node", "node")
+        unknown = streets.index.find(id_cells(table, "node")) == MISSING
+        first = table.column("node")[int(unknown.argmax())].as_py()
+        table = rows.leave_out(
+            unknown,
+            "at a node that is not listed",
+            lambda: f"In the roads, {streets.index.unknown(first)}",
+        )
         columns["node"] = streets.ids.take(streets.look_up(table, "node"))
     else:
         need_position(table, "sites")
-        points, xy = streets.place(table)
-        max_snap = context.options.max_snap
-        # Loading joins a site to the nearest road, which may be a tunnel beneath it.
-        shift, kerb = streets.nearest_roadside(xy, max_snap)
-        near = streets.is_near(xy, max_snap) & ~(shift > max_snap)
-        context.leave_out_far(table, ~near, points._replace(values=points.values[~near]), "site", 0)
-        columns |= streets.position(points)
-        if (moved := shift <= max_snap).any():
-            for axis, values in streets.frame.position(kerb).items():
-                columns[axis][moved] = values[moved]
-            _warn_of_moves(context, table, columns["id"].filter(moved).to_pylist(), shift[moved])
+        columns = _site_positions(context, rows, ids)
+    table, columns = rows.table, {"id": ids.take(rows.index), **columns}
     if "capacity" in table:
         capacity = read_whole_numbers(table, "capacity", _BLANK, least=0)
         columns["capacity"] = pa.array(capacity, mask=capacity == _BLANK)
     if "cost" in table:
         columns["cost"] = pa.array(read_numbers(table, "cost", np.nan, least=0), from_pandas=True)
-    return pa.table(columns).filter(near)
+    return pa.table(columns)
+
+
+def _site_positions(context: Context, rows: UsableRows, ids: pa.ChunkedArray) -> dict[str, Floats]:
+    streets, max_snap = context.streets, context.options.max_snap
+    points, xy = streets.place(context.leave_out_unplaced(rows))
+    # Loading joins a site to the nearest road, which may be a tunnel beneath it.
+    shift, kerb = streets.nearest_roadside(xy, max_snap)
+    near = streets.is_near(xy, max_snap) & ~(shift > max_snap)
+    columns, moved = streets.position(points), shift <= max_snap
+    if moved.any():
+        for axis, values in streets.frame.position(kerb).items():
+            columns[axis][moved] = values[moved]
+        _warn_of_moves(context, rows.table, ids.take(rows.index[moved]).to_pylist(), shift[moved])
+    context.leave_out_far(rows, ~near, points._replace(values=points.values[~near]))
+    return {axis: values[near] for axis, values in columns.items()}
 
 
 def _warn_of_moves(context: Context, table: Table, ids: list[str], metres: Floats) -> None:
@@ -81,7 +100,7 @@ def _warn_of_moves(context: Context, table: Table, ids: list[str], metres: Float
 
 def _site_ids(table: Table) -> pa.ChunkedArray:
     if "id" in table:
-        IdIndex.listed(table, "site")
+        IdIndex.listed(table.select(table.filled("id")), "site")
         return texts(table, "id")
     names = texts(table, "name")
     is_distinct = not names.null_count and len(names.unique()) == table.rows
@@ -92,29 +111,48 @@ def facility_rows(context: Context, table: Table) -> pa.Table:
     """Without a column of categories, all are of the one that is being planned."""
     need_position(table, "facilities")
     streets, category = context.streets, context.options.category
+    rows = UsableRows(context.ledger, table, "facility")
+    context.leave_out_unplaced(rows)
+    table = rows.leave_out_blank("with no category", "category")
+    if "id" in table:
+        IdIndex.listed(table.select(table.filled("id")), "facility")
     if "category" in table:
         categories = as_text(table.required("category"))
     elif category is None:
         raise missing(table, "facilities", "category", "a column category, or else --category")
     else:
         categories = pa.repeat(pa.scalar(category, pa.large_string()), table.rows)
-    points, _ = streets.place(table)
+    points, xy = streets.place(table)
     if hint := streets.frame.swap_hint(table, points, context.options.max_snap):
         raise InputError(f"{table.label}: {hint}")
+    if not streets.frame.share_inside(xy, _ANOTHER_REGION):
+        raise InputError(
+            f"{table.label}: none is within {_ANOTHER_REGION / 1000:g} km of the roads. "
+            f"{streets.frame.why_far(table, points, context.options.max_snap)}"
+        )
     named = {"id": texts(table, "id"), "category": categories, "brand": texts(table, "brand")}
     return pa.table({**named, **streets.position(points)})
 
 
 def tagged_rows(context: Context, rows: list[dict[str, Any]]) -> pa.Table:
-    """Facilities found by their tags. They are rivals of the category that is being planned."""
+    """Facilities found by their tags. They are of the category that is being planned."""
     known = ["id", "lon", "lat", "brand", *([] if context.options.category else ["category"])]
     return facility_rows(context, read_table(rows, "tagged facilities", known))
 
 
-def warn_of_no_rivals(context: Context, facilities: pa.Table) -> None:
+def check_categories(context: Context, facilities: pa.Table) -> None:
+    """A slip in the category's name would hide all the competition."""
     category, named = context.options.category, facilities["category"].unique().to_pylist()
-    if category and name_key(category) not in map(name_key, named):
-        context.ledger.warnings.append(
-            f"No facility has the category {category!r}, so there are no rivals."
-            f"{suggest(category, named)}"
+    keys = {name_key(name): name for name in named}
+    if not category or name_key(category) in keys:
+        return
+    alike = get_close_matches(name_key(category), keys, 1, _MISSPELT)
+    if alike and "facilities" in context.sources:
+        raise InputError(
+            f"No facility has the category {category!r}, but some have {keys[alike[0]]!r}. Spell "
+            "the two alike, or count all as competitors with --columns facilities:category=."
         )
+    context.ledger.warnings.append(
+        f"No facility has the category {category!r}, so there are no competitors."
+        f"{suggest(category, named)}"
+    )

@@ -3,14 +3,17 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial import ConvexHull, Delaunay
 
 from mitlp_opt.city.snapping import nearest_roads
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, offsets, where
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.extras import require
 from mitlp_opt.core.jit import kernel
 from mitlp_opt.sources.importing.context import Context
+from mitlp_opt.sources.importing.dirty_rows import FOR_LOGS, UsableRows
 from mitlp_opt.sources.importing.journeys import Journeys, trip_facts
-from mitlp_opt.sources.importing.logs import Log, read_log
+from mitlp_opt.sources.importing.logs import RUNS_OFF_THE_MAP, Log, leave_out_trips, read_log
 from mitlp_opt.sources.importing.matching import match, timed_nodes
 from mitlp_opt.sources.importing.options import Options
 
@@ -19,7 +22,18 @@ _SLOWEST = 1.0  # a walk
 _SPIKE = 30.0
 _FASTEST = 70.0
 _LONGEST_TRIP = 23 * 3600  # an instance's trips last under a day
-_AT_STOP = 2.5  # GPS errors from the middle of a stop
+_MOST_PARTS = 100  # into which a straight part of a line is cut
+_WELL_MATCHED = 0.8  # of the moving points on the map
+
+# In GPS errors.
+_AT_STOP = 2.5  # from the middle of a stop
+_MERGED = 4.0  # closer fixes could swap places, which would read as turning round
+_NOISE = 4.0
+_BY_ROAD = 5.0
+_SPARSE = 15.0  # a fix this far from its neighbours is worth keeping even if it stands alone
+
+_OFF_THE_MAP = "with an end off the map"
+_POOR_MATCH = "The map may lack roads, or suit another --travel, or --gps-error may be too small."
 
 
 def spikes(xy: Floats, seconds: Floats, first: Mask, gps_error: float) -> Mask:
@@ -97,13 +111,6 @@ def _lengths(vectors: Floats) -> Floats:
     return np.hypot(vectors[:, 0], vectors[:, 1])
 
 
-# In GPS errors.
-_MERGED = 4.0  # closer fixes could swap places, which would read as turning round
-_NOISE = 4.0
-_BY_ROAD = 5.0
-_SPARSE = 15.0  # a fix this far from its neighbours is worth keeping even if it stands alone
-
-
 class _Marks(NamedTuple):
     """The points that are matched: each is the mean of a few successive fixes of a trip."""
 
@@ -113,44 +120,138 @@ class _Marks(NamedTuple):
     fixes: Counts  # how many it stands for
 
 
-def read_traces(context: Context) -> Journeys:
-    table, options, ledger = context.sources.read("traces"), context.options, context.ledger
-    log = read_log(context, table, "traces", "GPS point")
-    context.control.report("finding stops")
-    fix = np.flatnonzero(log.near)
-    stray = spikes(log.xy[fix], log.seconds[fix], _firsts(log.who[fix]), options.gps_error)
-    ledger.leave_out(table.label, int(stray.sum()), "GPS point", "far from the points round them")
-    fix = fix[~stray]
-    trip, stops = split_trips(log.xy[fix], log.seconds[fix], _firsts(log.who[fix]), options)
-    resting = int((trip < 0).sum())
-    fix, trip = fix[trip >= 0], trip[trip >= 0]
-    if not len(fix):
-        raise InputError(
-            f"{table.label}: nobody moves more than {2 * options.stop_radius:g} m between stops. "
-            "Check the times and the column customer, and --stop-radius and --max-silence."
-        )
-    marks = _merge(log.xy[fix], log.seconds[fix], trip, _MERGED * options.gps_error)
-    journeys, matched = _follow(context, marks, log, fix[_firsts(trip)])
+class _Steps(NamedTuple):
+    """The nodes that were matched, in order."""
 
-    on_roads = int(marks.fixes[matched].sum())
-    ledger.leave_out(table.label, len(fix) - on_roads, "GPS point", "that fit no road")
+    trip: Counts
+    node: Indices
+    seconds: Floats
+    breaks: Mask  # the match does not go on to the next
+
+
+def read_traces(context: Context) -> Journeys:
+    table, ledger = context.sources.read("traces"), context.ledger
+    log = read_log(context, UsableRows(ledger, table, "GPS point", FOR_LOGS), "traces")
+    context.control.report("finding stops")
+    fix, trip, stops, resting = _find_trips(context, log)
+    fix, trip = _trips_on_the_map(context, log, fix, trip)
+    marks = _merge(log.xy[fix], log.seconds[fix], trip, _MERGED * context.options.gps_error)
+    steps, matched = _match_marks(context, marks)
+    on_roads = np.repeat(matched, marks.fixes)
+    _account_for_unmatched(context, log, fix, on_roads)
+    journeys = _timed_journeys(context, steps, log, fix[_firsts(trip)])
+
     travellers = len(journeys.facts["customer"].unique())
     ledger.leave_out(table.label, len(log.names) - travellers, "trace", "with no trip on the roads")
-    ledger.share_matched = on_roads / (table.rows - resting)
+    ledger.share_matched = int(on_roads.sum()) / (table.rows - resting)
     ledger.counts |= {
         "traces": len(log.names),
         "traces_matched": travellers,
         "gps_points": table.rows,
         "gps_points_at_rest": resting,
-        "gps_points_matched": on_roads,
+        "gps_points_matched": int(on_roads.sum()),
         "stops": stops,
     }
-    if ledger.share_matched < 0.8:
-        ledger.warnings.append(
-            f"{table.label}: only {ledger.share_matched:.0%} of the moving points were matched. "
-            "The map may lack roads, or suit another --travel, or --gps-error may be too small."
-        )
     return journeys
+
+
+def match_lines(
+    context: Context, start: Counts, xy: Floats, ends: Indices
+) -> tuple[Counts, Indices, Mask]:
+    """The nodes along each line, which may have gaps, and whether most of it follows roads.
+
+    `ends` are the nodes nearest to each line's start and end, for where those fit no road.
+    """
+    require("fastmm", "gps", "Following lines (--lines ends does without), on Python 3.11 or 3.12,")
+    error, line = context.options.gps_error, np.repeat(np.arange(len(ends)), np.diff(start))
+    # A drawn line has points only at its corners, where they fit several roads alike.
+    length = np.append(_lengths(np.diff(xy, axis=0)) * (line[1:] == line[:-1]), 0)
+    parts = np.clip(np.ceil(length / (_SPARSE * error / 2)), 1, _MOST_PARTS).astype(np.int64)
+    point = np.repeat(np.arange(len(xy)), parts)
+    share = (np.arange(len(point)) - offsets(parts)[point]) / parts[point]
+    dense = xy[point] + share[:, None] * (xy[np.minimum(point + 1, len(xy) - 1)] - xy[point])
+    marks = _merge(dense, np.arange(len(dense), dtype=float), line[point], _MERGED * error)
+    steps, matched = _match_marks(context, marks)
+
+    first = offsets(np.bincount(marks.trip))
+    is_bare = np.bincount(steps.trip, minlength=len(ends)) == 0
+    before, after = (np.flatnonzero(~matched[it] | is_bare) for it in (first[:-1], first[1:] - 1))
+    trip = np.concatenate([before, steps.trip, after])
+    node = np.concatenate([ends[before, 0], steps.node, ends[after, 1]])
+    follows = np.bincount(marks.trip, matched) >= np.diff(first) / 2
+    return offsets(np.bincount(trip)), node[np.argsort(trip, kind="stable")], follows
+
+
+def _find_trips(context: Context, log: Log) -> tuple[Counts, Counts, int, int]:
+    """The moving fixes and their trips; the number of stops, and of fixes at rest on the map.
+
+    Fixes off the map take part, so that the map's edge is not taken for the end of a trip.
+    """
+    options = context.options
+    fix = np.flatnonzero(~_false_absences(log, options.max_snap))
+    stray = spikes(log.xy[fix], log.seconds[fix], _firsts(log.who[fix]), options.gps_error)
+    strays, why = int(log.near[fix[stray]].sum()), "far from the points round them"
+    context.ledger.leave_out(log.table.label, strays, "GPS point", why)
+    fix = fix[~stray]
+    trip, stops = split_trips(log.xy[fix], log.seconds[fix], _firsts(log.who[fix]), options)
+    if not log.near[fix[trip >= 0]].any():
+        raise InputError(
+            f"{log.table.label}: nobody moves more than {2 * options.stop_radius:g} m between "
+            "stops. Check the times and the column customer, and --stop-radius and --max-silence."
+        )
+    return fix[trip >= 0], trip[trip >= 0], stops, int(log.near[fix[trip < 0]].sum())
+
+
+def _false_absences(log: Log, slack: float) -> Mask:
+    """Runs of fixes off the map that nobody could have reached, such as a receiver's 0, 0."""
+    is_new_person = _firsts(log.who)
+    begins = is_new_person | np.append(True, log.near[1:] != log.near[:-1])
+    reachable = _lengths(np.diff(log.xy, axis=0)) <= _FASTEST * np.diff(log.seconds) + slack
+    is_joined = np.append(False, reachable)[begins] & ~is_new_person[begins]  # to the run before
+    is_real = is_joined | np.append(is_joined[1:], False)
+    return np.asarray(~log.near & ~is_real[np.cumsum(begins) - 1])
+
+
+def _trips_on_the_map(
+    context: Context, log: Log, fix: Counts, trip: Counts
+) -> tuple[Counts, Counts]:
+    """The fixes on the map of the trips that start and end on it, and those trips renumbered."""
+    near, starts = log.near[fix], np.flatnonzero(_firsts(trip))
+    is_seen = np.logical_or.reduceat(near, starts)
+    is_whole = near[starts] & near[np.append(starts[1:], len(fix)) - 1]
+    seen = fix[starts[is_seen]], ~is_whole[is_seen]
+    leave_out_trips(context, log, *seen, _OFF_THE_MAP, RUNS_OFF_THE_MAP, FOR_LOGS)
+    cut = fix[starts[is_seen & ~is_whole]]
+    facts = np.full((len(cut), 2), np.nan), np.full(len(cut), _OFF_THE_MAP, object)
+    context.ledger.record_trips(log.table, log.row[cut], log.names.take(log.who[cut]), *facts)
+    lost = int((near & ~is_whole[trip]).sum())
+    context.ledger.leave_out(log.table.label, lost, "GPS point", f"of trips {_OFF_THE_MAP}")
+    kept = near & is_whole[trip]
+    return fix[kept], (np.cumsum(is_whole) - 1)[trip[kept]]
+
+
+def _account_for_unmatched(context: Context, log: Log, fix: Counts, on_roads: Mask) -> None:
+    """Only the fixes within the map's outline tell how well its roads fit."""
+    label, beyond = log.table.label, ~on_roads
+    if beyond.any():
+        nodes = context.streets.xy
+        # A triangle round each node gives an outline even to a single straight road.
+        corners = nodes + context.options.gps_error * np.array([[[1, 1]], [[1, -1]], [[-1, 0]]])
+        outline = ConvexHull(corners.reshape(-1, 2))
+        triangles = Delaunay(outline.points[outline.vertices])
+        beyond[~on_roads] = triangles.find_simplex(log.xy[fix[~on_roads]]) < 0
+    context.ledger.leave_out(label, int(beyond.sum()), "GPS point", "beyond the edge of the map")
+    if not on_roads.any():
+        cause = RUNS_OFF_THE_MAP if beyond.all() else "Check --crs, --travel and --gps-error."
+        raise InputError(f"{label}: no trace follows the roads. {cause}")
+    inside, unmatched = np.zeros((2, log.table.rows), np.bool_)
+    inside[log.row[fix[~beyond]]], unmatched[log.row[fix[~on_roads]]] = True, True
+    points = UsableRows(context.ledger, log.table.select(inside), "GPS point", FOR_LOGS)
+    points.leave_out(unmatched[inside], "that fit no road", _POOR_MATCH)
+    if (share := on_roads[~beyond].mean()) < _WELL_MATCHED:
+        context.ledger.warnings.append(
+            f"{label}: only {share:.0%} of the moving points were matched. {_POOR_MATCH}"
+        )
 
 
 def _firsts(labels: Counts | Indices) -> Mask:
@@ -168,8 +269,8 @@ def _merge(xy: Floats, seconds: Floats, trip: Counts, radius: float) -> _Marks:
     return _Marks(trip[first], np.add.reduceat(xy, first) / fixes[:, None], when, fixes)
 
 
-def _follow(context: Context, marks: _Marks, log: Log, origin: Counts) -> tuple[Journeys, Mask]:
-    """The trips, and which marks lie on them. `origin` is each trip's first place in the log."""
+def _match_marks(context: Context, marks: _Marks) -> tuple[_Steps, Mask]:
+    """The nodes that the trips pass, and which marks lie on them."""
     streets, error = context.streets, context.options.gps_error
     start = offsets(np.bincount(marks.trip))
     matched = np.zeros(len(marks.trip), np.bool_)
@@ -181,17 +282,18 @@ def _follow(context: Context, marks: _Marks, log: Log, origin: Counts) -> tuple[
         matched[mark] = True
         parts[int(mark)] = np.array([node], np.int32), marks.seconds[mark : mark + 1]
     order = sorted(mark for mark in parts if len(parts[mark][0]))
-    if not order:
-        raise InputError(
-            f"{log.table.label}: no trace follows the roads. Check --crs, --travel and --gps-error."
-        )
-    node = np.concatenate([parts[mark][0] for mark in order])
-    seconds = np.concatenate([parts[mark][1] for mark in order])
-    lengths = np.array([len(parts[mark][0]) for mark in order])
-    trip = np.repeat(marks.trip[order], lengths)
+    node = np.concatenate([np.empty(0, np.int32), *(parts[mark][0] for mark in order)])
+    seconds = np.concatenate([np.empty(0), *(parts[mark][1] for mark in order)])
+    lengths = np.array([len(parts[mark][0]) for mark in order], np.int64)
+    breaks = np.zeros(len(node), np.bool_)
+    breaks[offsets(lengths)[1:-1] - 1] = True
+    return _Steps(np.repeat(marks.trip[order], lengths), node, seconds, breaks), matched
 
-    begins, gap = _firsts(trip), np.zeros(len(node), np.bool_)
-    gap[offsets(lengths)[1:-1] - 1] = True
+
+def _timed_journeys(context: Context, matched: _Steps, log: Log, origin: Counts) -> Journeys:
+    """`origin` is each trip's first place in the log."""
+    streets, (trip, node, seconds, gap) = context.streets, matched
+    begins = _firsts(trip)
     gap[:-1] &= ~begins[1:] & (node[:-1] != node[1:])
     steps = np.flatnonzero(gap)
     blocked = steps[~streets.connects(node[steps], node[steps + 1], context.control)]
@@ -200,7 +302,7 @@ def _follow(context: Context, marks: _Marks, log: Log, origin: Counts) -> tuple[
     seconds += log.shift[origin[trip]]  # one shift a trip, though clocks may change during it
     customer = log.names.take(log.who[origin[trip[begins]]])
     facts = trip_facts(customer, seconds[begins], seconds[start[1:] - 1])
-    return Journeys(start, node, gap, seconds, facts), matched
+    return Journeys(start, node, gap, seconds, facts)
 
 
 def _lone_marks(context: Context, marks: _Marks, free: Mask) -> tuple[Indices, Indices]:

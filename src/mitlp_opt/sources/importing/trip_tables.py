@@ -3,92 +3,265 @@
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
+from mitlp_opt.city.city import why_left_out
 from mitlp_opt.core.arrays import UNLIMITED, Counts, Floats, Indices, Mask, offsets
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted
 from mitlp_opt.instance.positions import Points
 from mitlp_opt.sources.importing.columns import has_pair, missing, need, need_position
 from mitlp_opt.sources.importing.context import Context
-from mitlp_opt.sources.importing.journeys import Journeys, trip_facts
-from mitlp_opt.sources.importing.ledger import row_names
-from mitlp_opt.sources.importing.places import numbered
+from mitlp_opt.sources.importing.dirty_rows import UsableRows
+from mitlp_opt.sources.importing.journeys import NO_ROAD, Journeys, runs, trip_facts
+from mitlp_opt.sources.importing.local_times import read_local_trip_times
+from mitlp_opt.sources.importing.matrix import read_matrix
+from mitlp_opt.sources.importing.places import numbered, texts
+from mitlp_opt.sources.importing.shapes import LINE
+from mitlp_opt.sources.importing.traces import match_lines
 from mitlp_opt.tables.ids import MISSING, IdIndex, as_text, id_cells, read_items, read_labels
 from mitlp_opt.tables.numbers import read_numbers, read_whole_numbers
 from mitlp_opt.tables.table import Table
-from mitlp_opt.tables.times import is_in_utc, read_times, read_timestamps
+from mitlp_opt.tables.times import IMPOSSIBLE_TIMES
 
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples fill an interval evenly, however many are taken
 _HOUR = 3600
+_ENDS = ("from", "to")
+_BLANK_END = "with a blank start or end"
 
 
-def read_counts(
-    context: Context, table: Table, name: str, order: Counts
-) -> tuple[pa.ChunkedArray, Counts]:
-    """Each row's customer, and how many people that stands for. `order` lists the usable rows."""
+class Zones(NamedTuple):
+    ids: IdIndex
+    points: Points
+    xy: Floats
+
+
+class _Routes(NamedTuple):
+    """The known nodes of row r are `node[first[r]:][:steps[r]]`, by the whole table's rows."""
+
+    first: Counts
+    steps: Counts
+    node: Indices
+
+    def replaced(self, rows: Counts, start: Counts, node: Indices) -> "_Routes":
+        first, steps = self.first.copy(), self.steps.copy()
+        first[rows], steps[rows] = len(self.node) + start[:-1], np.diff(start)
+        return _Routes(first, steps, np.append(self.node, node).astype(np.int32))
+
+
+def read_zones(context: Context) -> Zones:
+    table = context.sources.read("zones")
+    need(table, "zones", "id")
+    need_position(table, "zones")
+    rows = UsableRows(context.ledger, table, "zone")
+    rows.leave_out_blank("with no id", "id")
+    table = context.leave_out_unplaced(rows)
+    points, xy = context.streets.place(table)
+    # The parts of one zone have been given one point. Any other repeat of an id is an error.
+    places = np.column_stack([read_labels(table, "id")[0], xy])
+    first = np.isin(np.arange(table.rows), np.unique(places, axis=0, return_index=True)[1])
+    if repeats := int((~first).sum()):
+        context.ledger.notes.append(
+            f"{table.label}: joined {counted(repeats, 'row')} to an earlier one of the same zone."
+        )
+    points = points._replace(values=points.values[first])
+    return Zones(IdIndex.listed(table.select(first), "zone"), points, xy[first])
+
+
+def read_trip_table(context: Context, name: str, zones: Zones | None) -> Journeys:
+    """The input `trips` or `flows`. Arrays are by the rows of the whole table."""
+    table = _read_flows(context, zones) if name == "flows" else context.sources.read(name)
+    streets = context.streets
     column = "flow" if name == "flows" else "count"
-    amount = read_numbers(table, column, None if column in table else 1, least=0)
+    amount = read_numbers(table, column, np.nan if column in table else 1, least=0)
     table.refuse(amount >= UNLIMITED / table.rows, column, "is too large.")
-    if "customer" in table:
-        customer = as_text(id_cells(table, "customer"))
-        who = read_labels(table, "customer")[0].astype(np.int64)
+    usual = amount[amount > 0].mean() if (amount > 0).any() else 1.0
+    rows = UsableRows(context.ledger, table, name[:-1], people=np.nan_to_num(amount, nan=usual))
+    rows.leave_out_blank("with no customer", "customer")
+    rows.leave_out_blank(f"with a blank {column}", column)
+    routes, snap = _read_routes(context, rows, name, zones)
+    depart, arrive = _read_times(context, rows, name)
+    start, node, gap = _connected_steps(context, rows, routes)
+
+    # Rules that go row by row take this order, so that the order of the file does not matter.
+    order = np.lexsort((*streets.xy[node[start[1:] - 1]].T, *streets.xy[node[start[:-1]]].T))
+    kept, used = rows.index, rows.table
+    count = _whole_counts(context, used, column, amount[kept], order)
+    depart = _with_assumed_departures(context, used, name, depart[kept], order)
+    customer = texts(table, "customer") if "customer" in table else numbered(name[:-1], table.rows)
+    context.ledger.counts[f"rows_of_{name}"] = table.rows
+    max_snap = context.options.max_snap
+    is_far_or_cut_off = (snap > max_snap).any(1) | (rows.reasons == NO_ROAD)
+    reasons = np.where(is_far_or_cut_off, why_left_out(snap, max_snap), rows.reasons)
+    told = np.delete(np.arange(table.rows), kept[count == 0])
+    context.ledger.record_trips(table, told, customer.take(told), snap[told], reasons[told])
+    facts = trip_facts(customer.take(kept), depart, arrive[kept], count)
+    return Journeys(start, node, gap, np.full(len(node), np.nan), facts).only(count > 0)
+
+
+def _read_flows(context: Context, zones: Zones | None) -> Table:
+    """With a row for each pair of places, or else as a matrix."""
+    sources = context.sources
+    try:
+        table = sources.load("flows")
+        if "flow" not in table:
+            what = "a column flow, or else ids of --zones or of nodes as the headers of a matrix"
+            raise missing(table, "flows", "flow", what)
+    except InputError:
+        matrix = read_matrix(sources, context.streets.index if zones is None else zones.ids)
+        if matrix is None:
+            raise
+        return matrix
+    sources.account_for(table, "flows")
+    return table
+
+
+def _read_routes(
+    context: Context, rows: UsableRows, name: str, zones: Zones | None
+) -> tuple[_Routes, Floats]:
+    """The nodes that each row names or lies by, and how far its ends are from theirs, or NaN."""
+    size = len(rows.reasons)
+    routes = _Routes(np.zeros(size, np.int64), np.zeros(size, np.int64), np.empty(0, np.int32))
+    snap = np.full((size, 2), np.nan)
+    if rows.table.filled("path").any():
+        routes = _read_paths(context, rows, routes)
+    table = rows.table
+    if table.filled("path").all():
+        return routes, snap
+    is_named = all(end in table for end in _ENDS)
+    if is_named and zones is not None:
+        index, zone = _look_up_ends(rows, zones.ids, "zone", "Check that --zones has the same ids.")
+        node, distance = (part[zone] for part in context.streets.snap(zones.xy))
+        points = zones.points._replace(values=zones.points.values[zone])
+    elif has_pair(table, "from_") and has_pair(table, "to_"):
+        index, points, xy = _place_ends(context, rows)
+        node, distance = context.streets.snap(xy)
+    elif is_named:
+        hint = "If the ends are zones, add --zones."
+        index, named = _look_up_ends(rows, context.streets.index, "node", hint)
+        return routes.replaced(index, 2 * np.arange(len(index) + 1), named.astype(np.int32)), snap
+    elif "path" in table:
+        rows.leave_out_blank("with a blank path", "path")
+        return routes, snap
     else:
-        customer, who = numbered(name[:-1], table.rows), np.arange(table.rows)
-    each = amount[np.unique(who, return_index=True)[1]]
-    problem = (
-        "differs from an earlier row of the same customer. To count each row by itself, "
-        "give the table as --flows."
+        wanted = ("from_lon", "from_lat", "to_lon", "to_lat") if zones is None else _ENDS
+        what = "from_lon, from_lat, to_lon and to_lat (or x and y), or from and to (zones or nodes)"
+        raise missing(table, name, next(it for it in wanted if it not in table), what)
+
+    snap[index], max_snap = distance.reshape(-1, 2), context.options.max_snap
+    far = distance > max_snap
+    outside = points._replace(values=points.values[far])
+    context.leave_out_far(rows, np.asarray((snap[rows.index] > max_snap).any(1)), outside)
+    if not far.all():
+        context.ledger.notes.append(
+            f"{table.label}: the ends lie {np.median(distance[~far]):,.0f} m from their nodes at "
+            f"the median, and {distance[~far].max():,.0f} m at most."
+        )
+    routes = routes.replaced(index, 2 * np.arange(len(index) + 1), node)
+    # A line of flows is drawn for the eye, and seldom along the roads.
+    lines = context.options.lines or ("ends" if name == "flows" else "route")
+    if LINE in table and lines == "route":
+        routes = _follow_lines(context, rows, routes, points)
+    return routes, snap
+
+
+def _read_paths(context: Context, rows: UsableRows, routes: _Routes) -> _Routes:
+    items, ids = read_items(rows.table, "path"), context.streets.index
+    found = ids.find(items.cells)
+    routes = routes.replaced(rows.index, items.start, ids.rows[found].astype(np.int32))
+    if len(unknown := np.flatnonzero(found == MISSING)):
+        dirty = np.zeros(rows.table.rows, np.bool_)
+        dirty[np.searchsorted(items.start, unknown, "right") - 1] = True
+        hint = f"In the paths, {ids.unknown(items.cells[int(unknown[0])].as_py())}"
+        rows.leave_out(dirty, "through a node that is not listed", hint)
+    return routes
+
+
+def _look_up_ends(rows: UsableRows, ids: IdIndex, noun: str, hint: str) -> tuple[Counts, Counts]:
+    """The rows that have no path and two known ends, and the rows of `ids` for those in turn."""
+    table = rows.leave_out_blank(_BLANK_END, *_ENDS, among=~rows.table.filled("path"))
+    free = ~table.filled("path")
+    index, cells = rows.index[free], [id_cells(table.select(free), end) for end in _ENDS]
+    found = np.column_stack([ids.find(column) for column in cells])
+    known = np.asarray((found != MISSING).all(1))
+    if not known.all():
+        row, side = np.argwhere(found == MISSING)[0].tolist()
+        unknown = ids.unknown(cells[side][row].as_py())
+        why = f"from or to a {noun} that is not listed"
+        hint = f"In {table.written.get(_ENDS[side], _ENDS[side])!r}, {unknown} {hint}"
+        rows.leave_out(np.isin(rows.index, index[~known]), why, hint)
+    return index[known], ids.rows[found[known].ravel()]
+
+
+def _place_ends(context: Context, rows: UsableRows) -> tuple[Counts, Points, Floats]:
+    """The rows that have no path, and their starts and ends in turn, as given and in metres."""
+    table = rows.table
+    axes = [it for end in _ENDS for it in context.position_columns(table, f"{end}_")]
+    table = rows.leave_out_blank(_BLANK_END, *axes, among=~table.filled("path"))
+    free = ~table.filled("path")
+    (points, origin), (others, destination) = (
+        context.streets.place(table.select(free), f"{end}_") for end in _ENDS
     )
-    table.refuse(amount != each[who], column, problem)
-
-    people = who[order][np.sort(np.unique(who[order], return_index=True)[1])]
-    count = np.zeros(len(each), np.int64)
-    count[people] = round_keeping_total(each[people])
-    if fractional := int((each[people] % 1 > 0).sum()):
-        context.ledger.warnings.append(
-            f"{table.label}: rounded {counted(fractional, column)} to whole people, carrying each "
-            f"remainder on. The total of {each[people].sum():,.2f} became {count.sum():,}, and "
-            f"{int(((count == 0) & (each > 0))[people].sum()):,} fell to 0."
-        )
-    if empty := int((amount[order] == 0).sum()):
-        context.ledger.notes.append(f"{table.label}: passed over {counted(empty, 'row')} of 0.")
-    return customer, count[who]
+    if points.crs != others.crs:
+        raise InputError(f"{table.label}: give both ends as lon and lat, or both as x and y.")
+    points = points._replace(values=np.hstack([points.values, others.values]).reshape(-1, 2))
+    return rows.index[free], points, np.hstack([origin, destination]).reshape(-1, 2)
 
 
-def round_keeping_total(amounts: Floats) -> Counts:
-    """Each goes up or down, and every run of them keeps its sum to within 1."""
-    whole = np.floor(amounts)
-    carried = np.floor(np.cumsum(amounts - whole) + 0.5)
-    return np.asarray(whole + np.diff(carried, prepend=0), np.int64)
+def _follow_lines(context: Context, rows: UsableRows, routes: _Routes, ends: Points) -> _Routes:
+    """A line with points between its ends is matched to the roads."""
+    table = rows.table
+    sizes = np.asarray(pc.list_value_length(table.column(LINE)), np.int64) // 2
+    if not (bends := (sizes > 2) & ~table.filled("path")).any():
+        return routes
+    index, start = rows.index[bends], offsets(sizes[bends])
+    values = np.asarray(pc.list_flatten(table.column(LINE).filter(bends))).reshape(-1, 2)
+    xy = context.streets.frame.metres(table, ends._replace(values=values))
+    snapped = routes.node[routes.first[index, None] + np.arange(2)]
+    node_start, node, follows = match_lines(context, start, xy, snapped)
+    hint = "To take only the ends of each line, add --lines ends."
+    rows.leave_out(np.isin(rows.index, index[~follows]), "whose line follows no road", hint)
+    return routes.replaced(index, node_start, node)
 
 
-def read_schedule(
-    context: Context, table: Table, name: str, order: Counts
-) -> tuple[Floats, Floats]:
-    """Seconds on the clock at departure, and at arrival or NaN."""
-    depart, arrive = (_read_clock(context, table, column) for column in ("depart", "arrive"))
-    untimed = np.isnan(depart)
+def _connected_steps(
+    context: Context, rows: UsableRows, routes: _Routes
+) -> tuple[Counts, Indices, Mask]:
+    """The `start`, `node` and `gap` of the rows that remain once those with no road are out."""
+    streets, lengths = context.streets, routes.steps[rows.index]
+    start, node = offsets(lengths), routes.node[runs(routes.first[rows.index], lengths)]
+    gap = np.append((node[:-1] != node[1:]) & (streets.find_arcs(node[:-1], node[1:]) < 0), False)
+    gap[start[:-1][~rows.table.filled("path") & (lengths == 2)]] = True
+    gap[start[1:] - 1] = False
+    steps = np.flatnonzero(gap)
+    blocked = steps[~streets.connects(node[steps], node[steps + 1], context.control)]
+    cut_off = np.zeros(len(lengths), np.bool_)
+    cut_off[np.searchsorted(start, blocked, "right") - 1] = True
+    hint = "The network may be in pieces, or its one-way roads may point the wrong way."
+    rows.leave_out(cut_off, NO_ROAD, hint)
+    kept = np.repeat(~cut_off, lengths)
+    return offsets(lengths[~cut_off]), node[kept], gap[kept]
+
+
+def _read_times(context: Context, rows: UsableRows, name: str) -> tuple[Floats, Floats]:
+    """Seconds on the local clock at departure and at arrival, or NaN."""
+    table = rows.table
     _refuse_bare_dates(table, name)
-    table.refuse(untimed & ~np.isnan(arrive), "arrive", "is an arrival with no departure.")
-    hour = read_whole_numbers(table, "hour", -1, least=0) if untimed.any() else np.zeros(table.rows)
-    table.refuse(hour > 24, "hour", "is not an hour of the day.")
-    rows = order[untimed[order]]
-    share = (0.5 + np.arange(len(rows)) * _GOLDEN) % 1
-    start, length = context.options.period_seconds
-    has_hour = hour[rows] >= 0
-    depart[rows] = np.where(has_hour, (hour[rows] + share) * _HOUR, start + share * length)
-    if guessed := int((~has_hour).sum()):
-        context.ledger.caveats.append(
-            f"Departures within {context.options.period} are assumed for "
-            f"{counted(guessed, name[:-1])}."
+    timed = table.filled("depart") | table.filled("hour")
+    if timed.any():
+        hint = (
+            f"Fill in their times, or spread all rows over --period with --columns {name}:"
+            f"{'depart' if 'depart' in table else 'hour'}=."
         )
-        context.ledger.warnings.append(
-            f"{table.label}: spread {counted(guessed, 'row')} with no time of departure "
-            f"evenly over {context.options.period}. Change that with --period, or name the column "
-            f'with --columns {name}:depart="HEADER".'
-        )
+        table = rows.leave_out(~timed, "with no time of departure", hint)
+    no_departure = table.filled("arrive") & ~table.filled("depart")
+    hint = f"To do without arrivals, add --columns {name}:arrive=."
+    table = rows.leave_out(no_departure, "with an arrival and no departure", hint)
+    times = read_local_trip_times(table, context.options)
+    depart, arrive = np.full((2, len(rows.reasons)), np.nan)
+    depart[rows.index], arrive[rows.index] = times.depart, times.depart + times.duration
+    hint = "Check the dates, and that departures and arrivals are not swapped."
+    rows.leave_out(times.impossible, IMPOSSIBLE_TIMES, hint)
     return depart, arrive
 
 
@@ -105,140 +278,63 @@ def _refuse_bare_dates(table: Table, name: str) -> None:
         table.refuse(filled, "depart", problem)
 
 
-def _read_clock(context: Context, table: Table, column: str) -> Floats:
-    """The clock as written, unless it says that it is UTC."""
-    filled = table.filled(column)
-    if not filled.any() or not is_in_utc(table, column):
-        if filled.any() and context.options.zone and column == "depart":
-            context.ledger.warnings.append(
-                f"{table.label}: the times do not say that they are UTC, so they are kept as "
-                "written, whatever --timezone is."
-            )
-        return read_times(table, column) * 60
-    options = context.options
-    stamps = read_timestamps(table.select(filled), column, options.zone, options.date_order)
-    seconds = np.full(table.rows, np.nan)
-    seconds[filled] = stamps.seconds + stamps.shift
-    return seconds
-
-
-_USUALLY_LOST = 0.1  # as in loading an instance
-
-
-class Zones(NamedTuple):
-    ids: IdIndex
-    points: Points
-    xy: Floats
-
-
-def read_zones(context: Context) -> Zones:
-    table = context.sources.read("zones")
-    need(table, "zones", "id")
-    need_position(table, "zones")
-    return Zones(IdIndex.listed(table, "zone"), *context.streets.place(table))
-
-
-def read_trip_table(context: Context, name: str, zones: Zones | None) -> Journeys:
-    """The input `trips` or `flows`."""
-    table, streets, noun = context.sources.read(name), context.streets, name[:-1]
-    if name == "flows" and "flow" not in table:
-        raise missing(table, name, "flow", "a row for each pair of places, and a column flow")
-    has_path = table.filled("path")
-    path_start, path = _read_paths(context, table)
-    lengths = np.where(has_path, np.diff(path_start), 2)
-    start, in_path = offsets(lengths), np.repeat(has_path, lengths)
-    node, snap = np.empty(start[-1], np.int32), np.full((table.rows, 2), np.nan)
-    node[in_path], points, max_snap = path, None, context.options.max_snap
-    if not has_path.all():
-        ends, snap[~has_path], points = _read_ends(context, table.select(~has_path), name, zones)
-        node[~in_path] = ends.ravel()
-    far = np.asarray((snap > max_snap).any(1))
-    if points is not None:
-        context.leave_out_far(table, far, points, noun, _USUALLY_LOST)
-
-    gap = ~in_path
-    gap[:-1] |= (node[:-1] != node[1:]) & (streets.find_arcs(node[:-1], node[1:]) < 0)
-    gap[start[1:] - 1] = False
-    steps = np.flatnonzero(gap & np.repeat(~far, lengths))
-    cut_off = np.zeros(table.rows, np.bool_)
-    blocked = steps[~streets.connects(node[steps], node[steps + 1], context.control)]
-    cut_off[np.searchsorted(start, blocked, "right") - 1] = True
-    _leave_out_cut_off(context, table, cut_off, noun)
-
-    # Rules that go row by row take this order, so that the order of the file does not matter.
-    order = np.lexsort((*streets.xy[node[start[1:] - 1]].T, *streets.xy[node[start[:-1]]].T))
-    order = order[~(far | cut_off)[order]]
-    customer, count = read_counts(context, table, name, order)
-    depart, arrive = read_schedule(context, table, name, order)
-    facts = trip_facts(customer, depart, arrive, count)
-    context.ledger.counts[f"rows_of_{name}"] = table.rows
-    rows = np.flatnonzero(far | cut_off | (count > 0))
-    record = customer.take(rows), snap[rows], cut_off[rows]
-    context.ledger.record_trips(table, rows, *record, max_snap)
-    journeys = Journeys(start, node, gap, np.full(len(node), np.nan), facts)
-    return journeys.only(~(far | cut_off) & (count > 0))
-
-
-def _read_paths(context: Context, table: Table) -> tuple[Counts, Indices]:
-    if not table.filled("path").any():
-        return np.zeros(table.rows + 1, np.int64), np.empty(0, np.int32)
-    items, index = read_items(table, "path"), context.streets.index
-    found = index.find(items.cells)
-    if len(unknown := np.flatnonzero(found == MISSING)):
-        item = int(unknown[0])
-        raise table.error(items.row_of(item), "path", index.unknown(items.cells[item].as_py()))
-    return items.start, index.rows[found].astype(np.int32)
-
-
-def _read_ends(
-    context: Context, table: Table, name: str, zones: Zones | None
-) -> tuple[Indices, Floats, Points | None]:
-    """Each row's two nodes, how far its ends are from them, and the positions that are too far."""
-    streets = context.streets
-    is_named = "from" in table and "to" in table
-    if zones is not None and is_named:
-        rows = [zones.ids.rows[zones.ids.look_up(table, end)] for end in ("from", "to")]
-        zone = np.column_stack(rows).ravel()
-        node, distance = (part[zone] for part in streets.snap(zones.xy))
-        points = zones.points._replace(values=zones.points.values[zone])
-    elif has_pair(table, "from_") and has_pair(table, "to_"):
-        (points, origin), (others, destination) = (
-            streets.place(table, end) for end in ("from_", "to_")
+def _with_assumed_departures(
+    context: Context, table: Table, name: str, depart: Floats, order: Counts
+) -> Floats:
+    """Rows with no time are spread evenly over their hour, or else over the period."""
+    rows = order[np.isnan(depart[order])]
+    if not len(rows):
+        return depart
+    hour = read_whole_numbers(table, "hour", -1, least=0)
+    table.refuse(hour > 24, "hour", "is not an hour of the day.")
+    share = (0.5 + np.arange(len(rows)) * _GOLDEN) % 1
+    start, length = context.options.period_seconds
+    has_hour = hour[rows] >= 0
+    depart[rows] = np.where(has_hour, (hour[rows] + share) * _HOUR, start + share * length)
+    if guessed := int((~has_hour).sum()):
+        context.ledger.caveats.append(
+            f"Departures within {context.options.period} are assumed for "
+            f"{counted(guessed, name[:-1])}."
         )
-        if points.crs != others.crs:
-            raise InputError(f"{table.label}: give both ends as lon and lat, or both as x and y.")
-        node, distance = streets.snap(np.hstack([origin, destination]).reshape(-1, 2))
-        points = points._replace(values=np.hstack([points.values, others.values]).reshape(-1, 2))
-    elif is_named:
-        try:
-            nodes = np.column_stack([streets.look_up(table, end) for end in ("from", "to")])
-        except InputError as error:
-            raise InputError(f"{error} If the ends are zones, add --zones.") from error
-        return nodes, np.full((table.rows, 2), np.nan), None
-    else:
-        wanted = ("from_lon", "from_lat", "to_lon", "to_lat") if zones is None else ("from", "to")
-        what = "from_lon, from_lat, to_lon and to_lat (or x and y), or from and to (zones or nodes)"
-        raise missing(table, name, next(it for it in wanted if it not in table), what)
-    far = distance > context.options.max_snap
-    if not far.all():
-        context.ledger.notes.append(
-            f"{table.label}: the ends lie {np.median(distance[~far]):,.0f} m from their nodes at "
-            f"the median, and {distance[~far].max():,.0f} m at most."
+        context.ledger.warnings.append(
+            f"{table.label}: spread {counted(guessed, 'row')} with no time of departure "
+            f"evenly over {context.options.period}. Change that with --period, or name the column "
+            f'with --columns {name}:depart="HEADER".'
         )
-    ends = node.astype(np.int32).reshape(-1, 2)
-    return (
-        ends,
-        np.asarray(distance, float).reshape(-1, 2),
-        points._replace(values=points.values[far]),
+    return depart
+
+
+def _whole_counts(
+    context: Context, table: Table, column: str, amount: Floats, order: Counts
+) -> Counts:
+    """How many people each row's customer stands for."""
+    who = np.arange(table.rows)
+    if "customer" in table:
+        id_cells(table, "customer")
+        who = read_labels(table, "customer")[0].astype(np.int64)
+    each = amount[np.unique(who, return_index=True)[1]]
+    problem = (
+        "differs from an earlier row of the same customer. To count each row by itself, "
+        "give the table as --flows."
     )
+    table.refuse(amount != each[who], column, problem)
 
-
-def _leave_out_cut_off(context: Context, table: Table, cut_off: Mask, noun: str) -> None:
-    why = "with no road from start to end"
-    if cut_off.mean() > _USUALLY_LOST and not context.options.clip:
-        raise InputError(
-            f"{table.label}: over a tenth are {noun}s {why} ({row_names(table, cut_off)}). The "
-            "network may be in pieces, or its one-way roads may point the wrong way. To keep only "
-            "the others, add --clip."
+    people = who[order][np.sort(np.unique(who[order], return_index=True)[1])]
+    count = np.zeros(len(each), np.int64)
+    count[people] = round_keeping_total(each[people])
+    if fractional := int((each % 1 > 0).sum()):
+        context.ledger.warnings.append(
+            f"{table.label}: rounded {counted(fractional, column)} to whole people, carrying each "
+            f"remainder on. The total of {each.sum():,.2f} became {count.sum():,}, and "
+            f"{int(((count == 0) & (each > 0)).sum()):,} fell to 0."
         )
-    context.ledger.leave_out_rows(table, cut_off, noun, why)
+    if empty := int((amount == 0).sum()):
+        context.ledger.notes.append(f"{table.label}: passed over {counted(empty, 'row')} of 0.")
+    return count[who]
+
+
+def round_keeping_total(amounts: Floats) -> Counts:
+    """Each goes up or down, and every run of them keeps its sum to within 1."""
+    whole = np.floor(amounts)
+    carried = np.floor(np.cumsum(amounts - whole) + 0.5)
+    return np.asarray(whole + np.diff(carried, prepend=0), np.int64)

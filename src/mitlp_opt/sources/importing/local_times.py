@@ -1,0 +1,123 @@
+"""The times of trips and logs, put on the city's own clock."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mitlp_opt.core.arrays import Floats, Indices, Mask
+from mitlp_opt.sources.importing.context import Context
+from mitlp_opt.sources.importing.options import Options
+from mitlp_opt.tables.ids import as_text
+from mitlp_opt.tables.table import Table, as_mask
+from mitlp_opt.tables.times import (
+    DAY_SECONDS,
+    TripTimes,
+    read_times,
+    read_timestamps,
+    read_trip_times,
+    seconds_since_midnight,
+    spelled,
+)
+
+_NAMES_ZONE = r"(?i)(z|utc|gmt|[+-]\d\d(:?\d\d)?)( \d{4})?$|^[\d.]{9,13}(\.\d+)?$|^\d{15,}$"
+_UTC = ("UTC", "Etc/UTC")
+
+
+def read_local_trip_times(table: Table, options: Options) -> TripTimes:
+    for column in ("depart", "arrive"):
+        filled = table.filled(column)
+        if filled.any() and _is_to_convert(given := table.select(filled), column, options):
+            seconds = np.full(table.rows, np.nan)
+            seconds[filled] = read_timestamps(given, column, options.zone, options.date_order)[0]
+            table = _with_stamps(table, column, seconds, "UTC")
+    return read_trip_times(table, options.zone, options.date_order, local_clock=True)
+
+
+def read_log_times(context: Context, table: Table, who: Indices) -> tuple[Floats, Floats, bool]:
+    """Seconds since 1970, what to add for the local clock, and whether the log has dates."""
+    options, column = context.options, "time" if "time" in table else "date"
+    if column == "time" and lacks_dates(table, column):
+        if "date" not in table and options.plain_times != "utc":
+            return _times_of_one_day(context, table, who), np.zeros(table.rows), False
+        table = _with_dates(table, options) if "date" in table else table
+    zone = options.zone if _is_to_convert(table, column, options) else None
+    seconds, shift = read_timestamps(table, column, zone, options.date_order)[:2]
+    days = (seconds + shift) // DAY_SECONDS
+    clock = f"converted to {options.timezone}" if zone else "as written, taken to be local"
+    context.ledger.notes.append(
+        f"{table.label}: runs from {spelled(int(days.min()))} to {spelled(int(days.max()))}, "
+        f"with times {clock}."
+    )
+    return seconds, shift, True
+
+
+def _is_to_convert(table: Table, column: str, options: Options) -> bool:
+    """Whether a column with no blanks is to be moved to `--timezone`."""
+    if options.zone is None:
+        return False
+    if lacks_dates(table, column):
+        return options.plain_times == "utc"
+    plain = _names_no_zone(table, column)
+    if not plain.any() or options.plain_times == "utc" or options.timezone in _UTC:
+        return True
+    if options.plain_times is None:
+        problem = (
+            f"names no time zone, so it may be the time in {options.timezone} or in UTC. "
+            "Say which, with --plain-times local or --plain-times utc."
+        )
+        table.refuse(plain, column, problem)
+    table.refuse(plain & ~plain.all(), column, "has no time zone, though other rows have.")
+    return False
+
+
+def _names_no_zone(table: Table, column: str) -> Mask:
+    cells = table.column(column)
+    if pa.types.is_timestamp(cells.type):
+        return np.full(table.rows, cells.type.tz is None)
+    return ~as_mask(pc.match_substring_regex(as_text(cells), _NAMES_ZONE))
+
+
+def lacks_dates(table: Table, column: str) -> bool:
+    cells = table.column(column)
+    if pa.types.is_timestamp(cells.type):
+        return False
+    first = as_text(cells.slice(int(table.filled(column).argmax()), 1))
+    is_clock = pc.match_substring_regex(first, r"(?i)^\d\d?([:h]| ?[ap]\.?m)")
+    return bool(as_mask(is_clock).all()) or seconds_since_midnight(table, column) is not None
+
+
+def _with_dates(table: Table, options: Options) -> Table:
+    """The table with the column `date` made part of `time`."""
+    # A spreadsheet holds a bare date as its midnight.
+    date = pc.replace_substring_regex(as_text(table.column("date")), r"[ T]00:00(:00)?$", "")
+    seconds = seconds_since_midnight(table, "time")
+    clock = as_text(table.column("time")) if seconds is None else pa.scalar("00:00", date.type)
+    both = pc.binary_join_element_wise(date, clock, pa.scalar(" ", date.type))
+    table = replace(table, columns={**table.columns, "time": both})
+    if seconds is None:
+        return table
+    midnight = read_timestamps(table, "time", None, options.date_order).seconds
+    return _with_stamps(table, "time", midnight + seconds, None)
+
+
+def _times_of_one_day(context: Context, table: Table, who: Indices) -> Floats:
+    seconds = seconds_since_midnight(table, "time")
+    seconds = read_times(table, "time") * 60 if seconds is None else seconds
+    # Put in order of time, the rows of several days would be shuffled into one.
+    order, falls = np.argsort(who, kind="stable"), np.zeros(table.rows, np.bool_)
+    falls[order[1:]] = (np.diff(seconds[order]) < 0) & (np.diff(who[order]) == 0)
+    problem = (
+        "is before the customer's previous row, and may be on another day. "
+        "Add a column date, or sort the rows of one day by time."
+    )
+    table.refuse(falls, "time", problem)
+    context.ledger.notes.append(f"{table.label}: has no dates, so it is taken as one local day.")
+    return seconds
+
+
+def _with_stamps(table: Table, column: str, seconds: Floats, zone: str | None) -> Table:
+    ticks = np.rint(np.nan_to_num(seconds) * 1e3).astype(np.int64)
+    cells = pa.array(ticks, pa.timestamp("ms", zone), mask=np.isnan(seconds))
+    return replace(table, columns={**table.columns, column: pa.chunked_array([cells])})
