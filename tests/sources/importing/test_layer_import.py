@@ -152,7 +152,7 @@ def test_times_in_geojson_keep_their_own_offsets(tmp_path):
 def test_zipped_shapefiles_geoparquet_and_shapes_as_text_give_the_same_sites(tmp_path):
     sites, folder = parcels().to_crs(3067)[["id", "geometry"]], tmp_path / "all" / "parcels"
     folder.mkdir(parents=True)
-    sites.to_file(folder / "parcels.shp")
+    sites.set_geometry(sites.representative_point()).to_file(folder / "parcels.shp")
     sites.to_parquet(tmp_path / "sites.parquet")
     plain = pd.DataFrame({"id": sites["id"], "geom": parcels().geometry.to_wkt()})
     plain.to_csv(tmp_path / "sites.csv", sep=";", index=False)

@@ -261,7 +261,7 @@ def _read_times(context: Context, rows: UsableRows, name: str) -> tuple[Floats, 
     depart, arrive = np.full((2, len(rows.reasons)), np.nan)
     depart[rows.index], arrive[rows.index] = times.depart, times.depart + times.duration
     hint = "Check the dates, and that departures and arrivals are not swapped."
-    rows.leave_out(times.impossible, IMPOSSIBLE_TIMES, hint)
+    rows.leave_out(times.impossible, f"with {IMPOSSIBLE_TIMES}", hint)
     return depart, arrive
 
 
