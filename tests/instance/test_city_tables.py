@@ -157,12 +157,10 @@ def test_one_node_and_no_roads():
 
 
 def test_what_is_assumed_or_ignored_is_said():
-    given = [{"from": "a", "to": "b", "length": 0.1, "One way?": "yes", "country": "FI"}]
+    given = [{"from": "a", "to": "b", "length": 100, "One way?": "yes", "country": "FI"}]
     assert street(crs=None, roads=given, trips=PAIR[:1]).warnings == (
         "There is no `crs`, so x and y are taken as metres on a plane.",
         "roads: read column 'One way?' as 'oneway'.",
-        "roads: a typical length is 0.001 times the straight line between its nodes. "
-        "Lengths and positions must both be in metres.",
     )
 
 

@@ -1,11 +1,19 @@
-"""A city as arrays. Lengths are metres; times are minutes from midnight."""
+"""A city as arrays. Positions are metres, and times are minutes from midnight.
+
+Lengths and distances along the roads are in the city's `measure`, which is metres or minutes.
+They are apart from the clock: a trip may take longer than its roads' minutes.
+"""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, Texts
+
+DAY = 1440.0
+
+Measure = Literal["metres", "minutes"]
 
 
 class TripEnds(NamedTuple):
@@ -39,9 +47,7 @@ class Intake(NamedTuple):
     arcs: int  # likewise
     site_snap: Floats  # by site: the distance to its road; NaN where a node was named
     trip_ends: TripEnds
-
-
-DAY = 1440.0
+    terminals: Indices  # (2, n): where routes leave and end at each node that none may pass
 
 
 class Arcs(NamedTuple):
@@ -68,7 +74,7 @@ class Trips(NamedTuple):
     start: Counts
     customer: Indices
     depart: Floats  # in [0, DAY)
-    speed: Floats  # the trip's average, in metres a minute; positive
+    speed: Floats  # the trip's average, in length for each minute of the clock; positive
     node: Indices  # by step
     along: Floats  # by step: the distance from the trip's start
     leg_start: Mask  # by step: a leg starts here, and the one before ends here
@@ -123,3 +129,8 @@ class City:
     facilities: Facilities
     category_keys: tuple[str, ...]  # as `name_key` gives them
     intake: Intake | None  # None for a sample of a city
+    measure: Measure = "metres"
+
+    def pace(self, speed: Floats) -> Floats:
+        """The length that is covered in a minute off the route, by trips of those speeds."""
+        return np.ones_like(speed) if self.measure == "minutes" else speed

@@ -12,7 +12,7 @@ from mitlp_opt.core.jit import kernel
 
 _TRIPS_A_CHUNK = 8192
 _NODES_A_DISTRICT = 2048
-_ROUNDING = 1e-6  # metres
+_ROUNDING = 1e-6  # metres or minutes
 
 
 def mark_legs(

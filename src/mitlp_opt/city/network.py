@@ -3,9 +3,12 @@
 import numpy as np
 
 from mitlp_opt.city.city import Arcs, Friends, Network, Trips, Visits
-from mitlp_opt.core.arrays import Counts, Floats, Indices, offsets
+from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, offsets, where
 from mitlp_opt.core.control import Control, spans
 from mitlp_opt.core.jit import kernel
+
+_PAIRS_A_BLOCK = 1 << 16  # temporary arrays of this size stay in the cache
+_MOST_PARTS = 8  # each has a counter for every node
 
 
 def curve_order(xy: Floats) -> Counts:
@@ -29,6 +32,45 @@ def build_network(nodes: int, tail: Indices, head: Indices, length: Floats) -> N
     proper = tail != head
     tail, head, length = tail[proper], head[proper], length[proper]
     return Network(_arcs(nodes, tail, head, length), _arcs(nodes, head, tail, length))
+
+
+def road_minutes(metres: Floats, speed: Floats, minutes: Floats, usual_speed: float) -> Floats:
+    """A road's `minutes`, or else its length at its `speed` or the usual one, both in km/h."""
+    at_speed = metres * 0.06 / np.where(np.isnan(speed), usual_speed, speed)
+    return np.where(np.isnan(minutes), at_speed, minutes)
+
+
+def arrival_nodes(through: Mask) -> Indices:
+    """Where routes to each node end: at itself, or at a second node if none may pass it."""
+    arrival = np.arange(len(through), dtype=np.int32)
+    arrival[~through] = len(through) + np.arange(np.count_nonzero(~through))
+    return arrival
+
+
+def split_terminals(
+    through: Mask, tail: Indices, head: Indices, length: Floats
+) -> tuple[Indices, Indices, Floats]:
+    """The arcs once those into a terminal, which no route may pass, lead to its second node.
+
+    No arc enters the first node or leaves the second, so no search needs to know of terminals.
+    An arc of no length joins the two, for those who start and end there.
+    """
+    if through.all():
+        return tail, head, length
+    arrival, terminals = arrival_nodes(through), where(~through)
+    return (
+        np.append(tail, terminals),
+        arrival[np.append(head, terminals)],
+        np.append(length, np.zeros(len(terminals))),
+    )
+
+
+def arcs_among(arcs: Arcs, kept: Mask) -> Arcs:
+    """The arcs between kept nodes. All nodes keep their numbers."""
+    tail = tails(arcs)
+    inside = kept[tail] & kept[arcs.head]
+    start = offsets(np.bincount(tail[inside], minlength=len(kept)))
+    return Arcs(start, arcs.head[inside], arcs.length[inside])
 
 
 def tails(arcs: Arcs) -> Indices:
@@ -68,10 +110,6 @@ def _arcs(nodes: int, tail: Indices, head: Indices, length: Floats) -> Arcs:
     kept = order[firsts]
     shortest = np.minimum.reduceat(length[order], firsts)
     return Arcs(offsets(np.bincount(tail[kept], minlength=nodes)), head[kept], shortest)
-
-
-_PAIRS_A_BLOCK = 1 << 16  # temporary arrays of this size stay in the cache
-_MOST_PARTS = 8  # each has a counter for every node
 
 
 def index_visits(trips: Trips, nodes: int, control: Control) -> Visits:

@@ -76,6 +76,14 @@ class Plane:
     def on_earth(self) -> bool:
         return self._crs != PLANAR
 
+    @property
+    def is_given_in_feet(self) -> bool:
+        if self.given_crs in (PLANAR, LON_LAT):
+            return False
+        import pyproj
+
+        return "foot" in pyproj.CRS(self.given_crs).axis_info[0].unit_name
+
     def metres(self, points: Floats, crs: str) -> Floats:
         return convert(points, crs, self._crs) * self._unit
 

@@ -13,6 +13,7 @@ from mitlp_opt.core.jit import kernel
 
 _AT_NODE = 1e-3  # metres; a place this close to the end of a road is that node
 _POINTS_A_CHUNK = 20_000
+_TRIPS_A_CHUNK = 16384
 
 
 class RoadPlaces(NamedTuple):
@@ -21,6 +22,11 @@ class RoadPlaces(NamedTuple):
     low: Indices
     high: Indices
     fraction: Floats
+
+    def with_nodes(self, nodes: Indices) -> "RoadPlaces":
+        """These places, and then those nodes."""
+        at_nodes = np.append(self.fraction, np.zeros(len(nodes)))
+        return RoadPlaces(np.append(self.low, nodes), np.append(self.high, nodes), at_nodes)
 
 
 def nearest_nodes(node_xy: Floats, points: Floats) -> tuple[Indices, Floats]:
@@ -73,9 +79,6 @@ def _tree(points: Floats) -> Any:
     from scipy.spatial import KDTree
 
     return KDTree(points, balanced_tree=False)
-
-
-_TRIPS_A_CHUNK = 16384
 
 
 class _Pieces(NamedTuple):

@@ -67,6 +67,8 @@ def build_problem(data: InstanceData, query: Query, control: Control) -> Problem
         source = ValueSource(data.content, len(customers.ids))
     else:
         assert category is not None and sites.xy is not None
+        if data.settings.measure != "metres":
+            raise InputError("The paper's model is in metres, and the `measure` is minutes.")
         control.report("preparing the model")
         streets = Streets(data.content, data.settings.reach)
         capacity = np.where(capacity == FROM_CATEGORY, category.capacity, capacity)

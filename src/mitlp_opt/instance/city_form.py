@@ -2,15 +2,17 @@
 
 from concurrent.futures import ThreadPoolExecutor, wait
 
+import numpy as np
 import pyarrow as pa
 
 from mitlp_opt.city.city import City, Intake
 from mitlp_opt.city.network import index_visits
 from mitlp_opt.city.snapping import split_roads
+from mitlp_opt.core.arrays import where
 from mitlp_opt.core.control import Control
 from mitlp_opt.instance.data import Customers, Sites
 from mitlp_opt.instance.people import read_friends, read_people, read_places
-from mitlp_opt.instance.roads import read_road_map
+from mitlp_opt.instance.roads import Units, read_road_map
 from mitlp_opt.instance.schema import Tables
 from mitlp_opt.instance.settings import Settings
 from mitlp_opt.instance.sites import read_sites
@@ -18,9 +20,9 @@ from mitlp_opt.instance.trips import read_trips
 
 
 def read_city(
-    tables: Tables, crs: str | None, settings: Settings, control: Control
+    tables: Tables, units: Units, settings: Settings, control: Control
 ) -> tuple[Sites, Customers, City]:
-    roads = read_road_map(tables, crs)
+    roads = read_road_map(tables, units, settings)
     sites, places, site_snap = read_sites(tables, roads, settings.max_snap)
     trip_table = tables.read("trips", needs_rows=True)
     people, traveller = read_people(tables, trip_table)
@@ -38,7 +40,11 @@ def read_city(
     tables.warnings += aside.warnings
     del trip_table
     pa.default_memory_pool().release_unused()  # Arrow keeps freed memory, which NumPy cannot use
-    network, xy, trips, site_node = split_roads(roads.network, roads.xy, trips, places, control)
+    closed = where(~roads.through)
+    places = places.with_nodes(np.append(closed, roads.arrival(closed)))
+    network, xy, trips, placed = split_roads(roads.network, roads.xy, trips, places, control)
+    site_node, terminals = np.split(placed, [len(sites.ids)])
+    arcs = len(roads.network.forward.head) - len(closed)
     visits = index_visits(trips, len(network.forward.start) - 1, control)
     city = City(
         network,
@@ -51,6 +57,7 @@ def read_city(
         checkins,
         facilities,
         category_keys,
-        Intake(len(roads.ids), len(roads.network.forward.head), site_snap, ends),
+        Intake(len(roads.ids), arcs, site_snap, ends, terminals.reshape(2, -1)),
+        settings.measure,
     )
     return sites, Customers(people.ids.names(), people.counts), city

@@ -18,6 +18,7 @@ from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted
 from mitlp_opt.instance.city_form import read_city
 from mitlp_opt.instance.data import Customers, InstanceData, Sites
+from mitlp_opt.instance.lengths import check_length_unit
 from mitlp_opt.instance.parameters import (
     SettingsSource,
     check_single_customers,
@@ -28,6 +29,7 @@ from mitlp_opt.instance.parameters import (
 )
 from mitlp_opt.instance.people import unknown_brands
 from mitlp_opt.instance.query import merge_query
+from mitlp_opt.instance.roads import Units
 from mitlp_opt.instance.schema import TABLE_NAMES, Tables
 from mitlp_opt.instance.settings import Query, Settings
 from mitlp_opt.instance.value_form import read_matrix, read_values
@@ -102,6 +104,7 @@ def _kept(source: Any, columns: tuple[str, ...]) -> object:
 KEYS = (
     *TABLE_NAMES,
     "crs",
+    "length_unit",
     "categories",
     "model",
     "query",
@@ -110,7 +113,8 @@ KEYS = (
     "synthetic",
     "warnings",
 )
-USED_IN_LOADING = ("min_detour", "speed", "max_snap")
+IMPORTED = "Imported by mitlp-opt"  # how the description of an imported city begins
+USED_IN_LOADING = ("measure", "min_detour", "speed", "max_snap")
 
 
 class Instance:
@@ -138,6 +142,7 @@ class Instance:
         values: "TableSource | None" = None,
         imported_trips: "TableSource | None" = None,
         crs: str | int | None = None,
+        length_unit: str | None = None,
         categories: Mapping[str, Mapping[str, float]] | None = None,
         model: Mapping[str, Any] | Settings | None = None,
         query: Mapping[str, Any] | Query | None = None,
@@ -157,6 +162,7 @@ class Instance:
         known = read_categories({} if categories is None else categories)
         asked = _read_query(query)
         system = None if crs is None else check_crs(crs)
+        units = Units(system, check_length_unit(length_unit), description.startswith(IMPORTED))
         sources = {
             "nodes": nodes,
             "roads": roads,
@@ -175,7 +181,7 @@ class Instance:
             parts: tuple[Sites, Customers, City | Columns] = (
                 read_values(tables, system)
                 if tables.has_values
-                else read_city(tables, system, settings, control)
+                else read_city(tables, units, settings, control)
             )
             record = None if imported_trips is None else tables.read("imported_trips")
         tables.warnings[:0] = earlier

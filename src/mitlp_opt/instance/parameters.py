@@ -21,7 +21,11 @@ from mitlp_opt.instance.settings import BUILT_IN_CATEGORIES, Category, Settings,
 from mitlp_opt.tables.document import read_document
 
 _WEIGHTS = {"utility_weights": 3, "social_weights": 3, "popularity_weights": 2}
-_CHOICES = {"peers": ("passing", "served"), "detour_scale": ("reach", "observed")}
+_CHOICES = {
+    "measure": ("metres", "minutes"),
+    "peers": ("passing", "served"),
+    "detour_scale": ("reach", "observed"),
+}
 _POSITIVE = ("speed", "reach", "min_detour", "competition_radius")
 _CATEGORY_KEYS = ("capacity", "stay_mean", "stay_sd")
 _OPENING_KEYS = ("bays", "hours")

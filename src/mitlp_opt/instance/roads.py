@@ -1,25 +1,57 @@
 """The `nodes` and `roads` tables."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from mitlp_opt.city.city import Network
-from mitlp_opt.city.network import build_network, curve_order
+from mitlp_opt.city.city import Arcs, Network
+from mitlp_opt.city.network import (
+    arcs_among,
+    arrival_nodes,
+    build_network,
+    curve_order,
+    road_minutes,
+    split_terminals,
+)
 from mitlp_opt.city.projection import PLANAR
-from mitlp_opt.core.arrays import Floats, Indices
+from mitlp_opt.city.snapping import RoadPlaces, nearest_nodes, nearest_roads
+from mitlp_opt.core.arrays import Floats, Indices, Mask
+from mitlp_opt.instance.lengths import (
+    METRES_IN,
+    length_ratios,
+    positions_seem_in_feet,
+    refuse_other_unit,
+    refuse_shortness,
+    shortness_warnings,
+)
 from mitlp_opt.instance.positions import Frame
 from mitlp_opt.instance.schema import Tables
+from mitlp_opt.instance.settings import Settings
 from mitlp_opt.tables.ids import IdIndex
 from mitlp_opt.tables.numbers import read_flags, read_numbers
 from mitlp_opt.tables.table import Table
 
-_LONGEST_ROAD = 4e7  # round the Earth
+_LONGEST_ROAD = 4e7  # metres, round the Earth
+_MOST_MINUTES = 1e6  # for one road
+_SLOWEST = 0.01  # km/h
+
+
+class Units(NamedTuple):
+    """What an instance says of the numbers in its tables."""
+
+    crs: str | None
+    length_unit: str | None
+    was_imported: bool  # so its lengths were accepted once already
 
 
 @dataclass(frozen=True)
 class RoadMap:
-    """The network before any road is split. Nodes are numbered along a curve, not by id."""
+    """The network before any road is split. Nodes are numbered along a curve, not by id.
+
+    A terminal, which no route may pass, is two nodes: routes leave from the one that its id
+    names, and end at its `arrival`. Those second nodes come after all the others.
+    """
 
     ids: IdIndex
     node_of: Indices  # by the index of the id
@@ -27,46 +59,101 @@ class RoadMap:
     xy: Floats
     given: Floats  # the positions as the table gives them
     network: Network
+    through: Mask  # by node that has an id
 
     def look_up(self, table: Table, column: str) -> Indices:
         return self.node_of[self.ids.look_up(table, column)]
 
     def name(self, node: int) -> str:
+        if node >= len(self.ids):
+            node = int(np.flatnonzero(~self.through)[node - len(self.ids)])
         return self.ids.name(int((self.node_of == node).argmax()))
 
+    def arrival(self, nodes: Indices) -> Indices:
+        """Where routes to those nodes end."""
+        return nodes if self.through.all() else arrival_nodes(self.through)[nodes]
 
-def read_road_map(tables: Tables, crs: str | None) -> RoadMap:
+    def nearest_nodes(self, xy: Floats) -> tuple[Indices, Floats]:
+        """The node from which each point's routes leave, and the distance to it."""
+        return nearest_nodes(self.xy[: len(self.ids)], xy)
+
+    def site_roads(self) -> Arcs:
+        """The roads on which a site can lie: all but those that join a terminal."""
+        if self.through.all():
+            return self.network.forward
+        is_open = np.append(self.through, np.zeros(len(self.xy) - len(self.ids), np.bool_))
+        return arcs_among(self.network.forward, is_open)
+
+    def nearest_places(self, xy: Floats, within: float) -> tuple[RoadPlaces, Floats]:
+        """Each point's nearest place on one of `site_roads`, and the distance to it."""
+        return nearest_roads(self.xy, self.site_roads(), xy, within)
+
+
+def read_road_map(tables: Tables, units: Units, settings: Settings) -> RoadMap:
     nodes = tables.read("nodes", needs_rows=True)
     ids = IdIndex.listed(nodes, "node")
-    frame = Frame(nodes, crs)
+    frame = Frame(nodes, units.crs)
     frame.refuse_degrees(nodes, frame.own)
-    if crs is None and frame.own.crs == PLANAR:
+    if units.crs is None and frame.own.crs == PLANAR:
         tables.warnings.append("There is no `crs`, so x and y are taken as metres on a plane.")
     order = curve_order(frame.xy[ids.rows])
     node_of = np.empty(len(ids), np.int32)
     node_of[order] = np.arange(len(ids))
-    xy, given = frame.xy[ids.rows[order]], frame.own.values[ids.rows[order]]
+    rows = ids.rows[order]
+    through = read_through(nodes)[rows]
+    rows = np.append(rows, rows[~through])
+    xy, given = frame.xy[rows], frame.own.values[rows]
 
     roads = tables.read("roads")
     tail, head = node_of[ids.look_up(roads, "from")], node_of[ids.look_up(roads, "to")]
-    length = _lengths(roads, np.hypot(*(xy[tail] - xy[head]).T), tables.warnings)
-    back = ~read_flags(roads, "oneway")
-    arcs = np.append(tail, head[back]), np.append(head, tail[back]), np.append(length, length[back])
-    return RoadMap(ids, node_of, frame, xy, given, build_network(len(ids), *arcs))
+    straight = np.hypot(*(xy[tail] - xy[head]).T)
+    cost = _lengths(roads, straight, units, frame, tables.warnings)
+    if settings.measure == "minutes":
+        cost = road_minutes(cost, read_speeds(roads), read_minutes(roads), settings.speed)
+    back = ~read_flags(roads, "oneway" if "oneway" in roads else "directed")
+    arcs = np.append(tail, head[back]), np.append(head, tail[back]), np.append(cost, cost[back])
+    network = build_network(len(xy), *split_terminals(through, *arcs))
+    return RoadMap(ids, node_of, frame, xy, given, network, through)
 
 
-def _lengths(roads: Table, straight: Floats, warnings: list[str]) -> Floats:
+def read_through(nodes: Table) -> Mask:
+    """Whether routes may pass each node. A blank is yes."""
+    return read_flags(nodes, "through") | ~nodes.filled("through")
+
+
+def read_speeds(roads: Table, column: str = "speed") -> Floats:
+    """NaN where there is none."""
+    speed = read_numbers(roads, column, np.nan)
+    problem = "is not a speed. Leave the cell blank if it is unknown, or the road out if closed."
+    roads.refuse(speed < _SLOWEST, column, problem)
+    return speed
+
+
+def read_minutes(roads: Table, column: str = "minutes") -> Floats:
+    """NaN where there are none."""
+    minutes = read_numbers(roads, column, np.nan, least=0)
+    roads.refuse(minutes > _MOST_MINUTES, column, "is longer than any road takes.")
+    return minutes
+
+
+def _lengths(
+    roads: Table, straight: Floats, units: Units, frame: Frame, warnings: list[str]
+) -> Floats:
+    """In metres."""
     if "length" not in roads:
         return straight
     # An inline row may leave the key out; a blank cell is more likely a slip.
     stated = ~roads.omitted.get("length", np.zeros(roads.rows, np.bool_))
-    length = straight.copy()
-    length[stated] = read_numbers(roads.select(stated), "length", least=0)
-    roads.refuse(stated & (length > _LONGEST_ROAD), "length", "metres is longer than any road.")
-    apart = straight > 0
-    if apart.any() and (ratio := float(np.median(length[apart] / straight[apart]))) < 0.5:
-        warnings.append(
-            f"{roads.label}: a typical length is {ratio:.2g} times the straight line between its "
-            "nodes. Lengths and positions must both be in metres."
-        )
+    unit, length = units.length_unit, straight.copy()
+    length[stated] = read_numbers(roads.select(stated), "length", least=0) * METRES_IN[unit or "m"]
+    problem = f"{unit or 'metres'} is longer than any road."
+    roads.refuse(stated & (length > _LONGEST_ROAD), "length", problem)
+    ratios = length_ratios(length[stated], straight[stated])
+    if unit is None:
+        suspects_feet = frame.plane.is_given_in_feet and not units.was_imported
+        setting = '"length_unit": "{}"'
+        refuse_other_unit(roads.label, ratios, setting, suspects_feet)
+        if positions_seem_in_feet(ratios) and not units.was_imported:
+            refuse_shortness(roads.label, ratios, setting)
+    warnings += shortness_warnings(roads.label, ratios)
     return length

@@ -21,8 +21,8 @@ _POSITION = ("x", "y", "lon", "lat")
 _ENDS = tuple(f"{end}_{axis}" for end in ("from", "to") for axis in _POSITION)
 
 CITY_COLUMNS = {
-    "nodes": ("id", *_POSITION),
-    "roads": ("from", "to", "length", "oneway"),
+    "nodes": ("id", *_POSITION, "through"),
+    "roads": ("from", "to", "length", "oneway", "directed", "minutes", "speed"),
     "sites": ("id", "node", *_POSITION, "capacity", "cost"),
     "customers": ("id", "stay", "count"),
     "trips": ("customer", "depart", "arrive", "path", "times", "from", "to", *_ENDS, "count"),

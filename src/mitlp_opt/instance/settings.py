@@ -22,6 +22,7 @@ class Settings:
     brand_weights: Mapping[str, float] = field(default_factory=dict)  # by `name_key`
     smoothing: tuple[float, float, float] = (1.0, 1.0, 1.0)
     service_reward: float = 1.0
+    measure: Literal["metres", "minutes"] = "metres"
     speed: float = 25.0
     reach: float = 1000.0
     min_detour: float = 10.0

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mitlp_opt.city.snapping import RoadPlaces, nearest_roads
+from mitlp_opt.city.snapping import RoadPlaces
 from mitlp_opt.core.arrays import Counts, Floats
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.instance.data import FROM_CATEGORY, Sites
@@ -20,10 +20,13 @@ def read_sites(tables: Tables, roads: RoadMap, max_snap: float) -> tuple[Sites, 
     if not table.rows:
         if "sites" in tables:
             tables.warnings.append(f"{table.label} has no rows, so every node is a candidate.")
-        node, size = roads.node_of, len(roads.ids)
+        is_candidate = roads.through[roads.node_of]
+        node = roads.node_of[is_candidate]
+        if not (size := len(node)):
+            raise InputError("There are no candidates: `through` is no for every node.")
         capacity = np.full(size, FROM_CATEGORY, np.int64)
         position = roads.frame.position(roads.given[node])
-        names, plane = roads.ids.names(), roads.frame.plane
+        names, plane = roads.ids.names()[is_candidate], roads.frame.plane
         sites = Sites(names, capacity, np.zeros(size), roads.xy[node], position, plane, None)
         return sites, RoadPlaces(node, node, np.zeros(size)), np.full(size, np.nan)
 
@@ -35,6 +38,8 @@ def read_sites(tables: Tables, roads: RoadMap, max_snap: float) -> tuple[Sites, 
     at_node = table.filled("node") | (not has_position(table))
     low, fraction = np.zeros(table.rows, np.int32), np.zeros(table.rows)
     low[at_node] = roads.look_up(table.select(at_node), "node")
+    problem = "is a node whose `through` is no, so it cannot be a site."
+    table.refuse(at_node & ~roads.through[low], "node", problem)
     high, xy, given = low.copy(), roads.xy[low], roads.given[low]
     snap = np.full(table.rows, np.nan)
     if (free := ~at_node).any():
@@ -59,9 +64,9 @@ def _snap(
     points = read_points(table, frame.crs)
     frame.refuse_degrees(table, points)
     xy = frame.metres(table, points)
-    if not len(roads.network.forward.head):
+    if not len(roads.site_roads().head):
         raise table.error(0, points.columns[0], "there is no road to put the site on.")
-    places, distance = nearest_roads(roads.xy, roads.network.forward, xy, max_snap)
+    places, distance = roads.nearest_places(xy, max_snap)
     if (far := distance > max_snap).any():
         row = int(far.argmax())
         cause = frame.why_far(table, points._replace(values=points.values[far]), max_snap)

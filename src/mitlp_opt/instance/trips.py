@@ -12,8 +12,7 @@ from mitlp_opt.city.hierarchy import Hierarchy, build_hierarchy
 from mitlp_opt.city.legs import mark_legs
 from mitlp_opt.city.paths import NoRoad, Paths, measure_trips, require_room_for_steps, trip_order
 from mitlp_opt.city.routing import shortest_paths
-from mitlp_opt.city.snapping import nearest_nodes
-from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, where
+from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, offsets, where
 from mitlp_opt.core.control import Control, spans
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted, first_few
@@ -57,7 +56,7 @@ def read_ends(table: Table, roads: RoadMap, max_snap: float) -> Ends:
         raise InputError(f"{table.label}: give both ends as lon and lat, or both as x and y.")
     points = given[0]._replace(values=np.concatenate([part.values for part in given]))
     roads.frame.refuse_degrees(table, points)
-    node[free], distance = nearest_nodes(roads.xy, roads.frame.metres(table, points))
+    node[free], distance = roads.nearest_nodes(roads.frame.metres(table, points))
     near[free], snap[free] = distance <= max_snap, distance
     far = points._replace(values=points.values[distance > max_snap])
     return Ends(node[0], node[1], near[0] & near[1], far, snap)
@@ -141,6 +140,8 @@ def read_trips(
     }
     is_faulty = np.logical_or.reduce([*faults.values()])
     reports = _report_left_out(table, faults)
+    if not roads.through.all():
+        start, node, elapsed = _end_at_arrivals(start, node, elapsed, roads)
     first, steps = start[:-1].copy(), np.diff(start)
     steps[is_faulty] = 0
     snap = np.full((2, table.rows), np.nan)
@@ -154,7 +155,7 @@ def read_trips(
             likely = roads.frame.why_far(table, ends.far, settings.max_snap)
         _report_left_out(table, causes, likely)  # before the routing, which takes long
         rows = np.flatnonzero(to_route & ~far)
-        source, target = ends.source[ends.snapped], ends.target[ends.snapped]
+        source, target = ends.source[ends.snapped], roads.arrival(ends.target[ends.snapped])
         route_start, route = shortest_paths(hierarchy(), source, target, control)
         first[rows], steps[rows] = route_start[:-1] + len(node), np.diff(route_start)
         causes["no road from start to end"] = cut_off = to_route & ~far & (steps == 0)
@@ -168,14 +169,16 @@ def read_trips(
 
     paths = Paths(first, steps, node, elapsed, customer, depart, duration)
     order = trip_order(paths)
+    speed, slack = settings.speed * 1000 / 60, settings.min_detour
+    if settings.measure == "minutes":
+        speed, slack = 1.0, slack / speed
     try:
-        speed = settings.speed * 1000 / 60
         trips = measure_trips(paths, order, roads.network.forward, speed, control)
     except NoRoad as gap:
         raise table.error(gap.trip, "path", _describe_gap(gap, roads)) from None
     # A routed trip is a shortest road, and so one leg; so is a path of one road.
     if len(unsure := where(has_path[order] & (steps[order] > 2))):
-        mark_legs(hierarchy(), trips, unsure, settings.min_detour, control)
+        mark_legs(hierarchy(), trips, unsure, slack, control)
     return trips, record, order
 
 
@@ -199,6 +202,29 @@ def _read_paths(table: Table, roads: RoadMap, control: Control) -> tuple[Counts,
     list(control.map(renumber, spans(len(node), 1 << 18)))
     del table.columns["path"]  # by far the largest column, and no longer needed
     return items.start, node
+
+
+def _end_at_arrivals(
+    start: Counts, node: Indices, elapsed: Floats, roads: RoadMap
+) -> tuple[Counts, Indices, Floats]:
+    """The paths with their last node, and any wait there, moved to where routes to it end."""
+    steps = np.diff(start)
+    is_alone = steps == 1
+    is_alone[is_alone] = ~roads.through[node[start[:-1][is_alone]]]
+    # Someone who stays at a terminal needs both of its nodes, to leave it and to come back.
+    lone = start[:-1][is_alone]
+    node = np.insert(node, lone, node[lone])
+    if len(elapsed):
+        elapsed = np.insert(elapsed, lone, elapsed[lone])
+    start = offsets(steps + is_alone)
+    has_path = steps > 0
+    first, step = start[:-1][has_path], start[1:][has_path] - 1
+    while (is_arrival := step > first).any():
+        first, step = first[is_arrival], step[is_arrival]
+        waited = (node[step - 1] == node[step]) & ~roads.through[node[step]]
+        node[step] = roads.arrival(node[step])
+        first, step = first[waited], step[waited] - 1
+    return start, node, elapsed
 
 
 def _read_schedule(table: Table, start: Counts) -> tuple[Floats, Floats, Floats, Mask]:
@@ -261,6 +287,8 @@ def _read_node_times(table: Table, start: Counts, timed: Mask) -> tuple[Floats, 
 
 
 def _describe_gap(gap: NoRoad, roads: RoadMap) -> str:
+    if gap.head < len(roads.through) and not roads.through[gap.head]:
+        return f"it passes {roads.name(gap.head)!r}, whose `through` is no."
     arcs = roads.network.forward
     if not len(arcs.head):
         return _why_cut_off(roads)

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mitlp_opt.city.city import Arcs, City, Intake, TripEnds, why_left_out
-from mitlp_opt.city.network import road_keys
-from mitlp_opt.core.arrays import Counts, Floats, Mask, Texts, where
+from mitlp_opt.city.network import build_network, road_keys, tails
+from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, Texts, where
 from mitlp_opt.core.control import Control
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.problem.problem import Problem
@@ -32,7 +32,7 @@ def intake_of(data: InstanceData) -> Intake:
     city = data.content
     if isinstance(city, City) and city.intake is not None:
         return city.intake
-    return Intake(0, 0, np.empty(0), TripEnds.none())
+    return Intake(0, 0, np.empty(0), TripEnds.none(), np.empty((2, 0), np.int32))
 
 
 def sizes(data: InstanceData, record: TripRecord) -> dict[str, int]:
@@ -41,9 +41,10 @@ def sizes(data: InstanceData, record: TripRecord) -> dict[str, int]:
     found["customer_ids"] = len(counts)
     if not isinstance(content, City):
         return found | {"values": len(content.value)}
-    nodes, arcs, *_ = intake_of(data)
+    nodes, arcs, *_, terminals = intake_of(data)
     # Each site that splits a road adds one node and one road.
-    roads = len(road_keys(content.network.forward)) - (len(content.xy) - nodes)
+    cuts = len(content.xy) - nodes - terminals.shape[1]
+    roads = len(road_keys(_rejoined(content, terminals)[0])) - cuts
     return found | {
         "nodes": nodes,
         "roads": roads,
@@ -145,8 +146,12 @@ def island_sheets(data: InstanceData) -> dict[str, Sheet]:
             "island_sites": Sheet(["site", "island"], []),
             "island_trips": Sheet(["customer", "depart", "from_island", "to_island"], []),
         }
-    piece, trips = _pieces(city.network.forward), city.trips
-    _, first_node, nodes = np.unique(piece, return_index=True, return_counts=True)
+    terminals, trips = intake_of(data).terminals, city.trips
+    roads, same = _rejoined(city, terminals)
+    is_given = same == np.arange(len(same))
+    piece = _pieces(roads, is_given)[same]
+    _, first_node = np.unique(piece, return_index=True)
+    nodes = np.bincount(piece[is_given])
     site_piece = piece[city.site_node]
     # A trip that starts and ends in one piece never leaves it, so its ends tell all.
     start, end = piece[trips.node[trips.start[:-1]]], piece[trips.node[trips.start[1:] - 1]]
@@ -173,7 +178,16 @@ def island_sheets(data: InstanceData) -> dict[str, Sheet]:
     }
 
 
-def _pieces(roads: Arcs) -> Counts:
+def _rejoined(city: City, terminals: Indices) -> tuple[Arcs, Indices]:
+    """The roads with both nodes of each terminal as one, and the node that each node became."""
+    roads, same = city.network.forward, np.arange(len(city.xy), dtype=np.int32)
+    if terminals.size:
+        same[terminals[1]] = terminals[0]
+        roads = build_network(len(same), tails(roads), same[roads.head], roads.length).forward
+    return roads, same
+
+
+def _pieces(roads: Arcs, is_counted: Mask) -> Counts:
     """Each node's strongly connected piece, numbered from the one with the most nodes."""
     from scipy.sparse import csr_array
     from scipy.sparse.csgraph import connected_components
@@ -182,7 +196,7 @@ def _pieces(roads: Arcs) -> Counts:
     # Not the lengths: a road of length 0 would be read as no road.
     graph = csr_array((np.ones(len(roads.head)), roads.head, roads.start), (size, size))
     _, label = connected_components(graph, connection="strong")
-    rank: Counts = np.argsort(np.argsort(-np.bincount(label), kind="stable"))[label]
+    rank: Counts = np.argsort(np.argsort(-np.bincount(label, is_counted), kind="stable"))[label]
     return rank
 
 
