@@ -43,8 +43,8 @@ def test_columns_against_the_reference(benchmark, how):
     source = problem_of(instance_of(town, query={"category": "VCS", "k": 1})).source
     plain, sites = PlainModel(town), np.arange(60, dtype=np.int32)
     expected = sorted(plain.utilities().values())
-    assert np.sort(source.utilities(sites).value) == pytest.approx(expected, abs=1e-6)
-    benchmark(plain.utilities if how == "plain reference" else lambda: source.utilities(sites))
+    assert np.sort(source.details(sites).utility) == pytest.approx(expected, abs=1e-6)
+    benchmark(plain.utilities if how == "plain reference" else lambda: source.values(sites))
 
 
 @pytest.mark.benchmark(group="outline of beijing-tenth")

@@ -96,8 +96,8 @@ def _site_value(model, problem, site, reach, is_open, serves):
         total = sum(round(gain * friends - loss * clash) * it for it, friends, clash in parts)
         model.add(effect == total).only_enforce_if(flag)
     # The best cases tie the linear relaxation down, which the conditions above do not.
-    best_case = problem.source.utilities(np.array([site], np.int32))
-    extra = best_case.value[np.argsort(best_case.customer)] - reach.base
+    columns, best_case, _ = problem.source.details(np.array([site], np.int32))
+    extra = best_case[np.argsort(columns.customer)] - reach.base
     hoped = sum(round(unit * gain) * serve for gain, serve in zip(extra, serves, strict=True))
     model.add(effect <= hoped + len(parts))
     alone = zip(reach.base + terms.reward, serves, strict=True)

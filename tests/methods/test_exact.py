@@ -7,7 +7,7 @@ from mitlp_opt.methods.exact import plans, search, tree
 from mitlp_opt.methods.exact.method import solve_exact, solve_local_search
 from mitlp_opt.methods.exact.rounding import Rounder
 from mitlp_opt.methods.mip.method import solve_mip
-from mitlp_opt.problem import store
+from mitlp_opt.problem import cache
 from mitlp_opt.problem.problem import Options, relative_gap
 from mitlp_opt.problem.scorer import score_plan
 from tests.support.problems import (
@@ -69,7 +69,7 @@ def test_every_route_to_a_proof_agrees_with_the_plain_mip(seed, variant, mip_opt
         monkeypatch.setattr(search, "_MIP_PAIRS_A_BRANCH", 10**6)
     if variant == "little memory":
         monkeypatch.setattr(tree, "_MOST_QUEUED_BYTES", 0)
-        monkeypatch.setattr(store, "_MOST_KEPT_PAIRS", 0)
+        monkeypatch.setattr(cache, "MOST_BYTES", 0)
     assert_proves(crowded_problem(seed), mip_optimum(seed), 1e-6)
 
 

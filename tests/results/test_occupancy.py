@@ -6,7 +6,7 @@ import pytest
 
 import mitlp_opt as mo
 from mitlp_opt.results.layers import GRADES, Roads, graded
-from mitlp_opt.results.stops import SLOT_MINUTES, find_stops, most_present
+from mitlp_opt.results.stops import SLOT_MINUTES, most_present, occupancy_of
 from tests.support.utilities import PlainModel, instance_of, random_city
 
 
@@ -33,12 +33,14 @@ def test_arrivals_and_occupancy_equal_the_plain_model(seed):
         detour, time = (0, visit[1]) if visit else model.least_detour(row["site"], row["customer"])
         stay = city["people"][row["customer"]]["stay"]
         expected.append((round(time, 6) % 1440, stay, row["count"], detour))
-    stops = find_stops(result._scene)
-    found = np.column_stack([stops.arrivals.time, stops.stay, stops.people, stops.arrivals.detour])
+    scene, stops = result._scene, result._scene.stops
+    found = np.column_stack([stops.arrival, stops.stay, scene.count, stops.travel])
     assert found == pytest.approx(np.reshape(expected, (-1, 4)), abs=1e-5)
-    assert stops.occupancy().tolist() == plain_occupancy([row[:3] for row in expected])
+    assert occupancy_of(scene).tolist() == plain_occupancy([row[:3] for row in expected])
     for rows in result._scene.rows_by_site():
-        assert stops.occupancy(rows).tolist() == plain_occupancy([expected[i][:3] for i in rows])
+        assert occupancy_of(scene, rows).tolist() == plain_occupancy(
+            [expected[i][:3] for i in rows]
+        )
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """The paper's methods written out plainly, on a dense matrix, one unit of demand at a time."""
 
+import copy
 import functools
 import itertools
 import math
@@ -12,9 +13,10 @@ from mitlp_opt import generate
 from mitlp_opt.core.control import Control
 from mitlp_opt.demand.build import build_problem
 from mitlp_opt.methods.assignment import flow, greedy, pairs
-from mitlp_opt.methods.forest import cache, candidates, pairing
+from mitlp_opt.methods.forest import candidates, pairing
 from mitlp_opt.methods.forest.forest import tree_text
 from mitlp_opt.methods.served.subsets import best_subset
+from mitlp_opt.problem import cache
 from tests.support.problems import matrix_of, random_problem
 
 
@@ -36,16 +38,8 @@ def heuristic_problem(seed, most_sites=14, most_customers=30):
 
 def with_reward(problem, reward):
     """The same values, of which `reward` is for serving at all and so is no popularity."""
-
-    class Rewarding(type(problem.source)):
-        def utilities(self, sites):
-            columns = super().utilities(sites)
-            return columns._replace(value=columns.value - reward)
-
-    columns = problem.values(np.arange(len(problem.site_ids), dtype=np.int32))
-    # Values that survive the trip through a utility unchanged, as a city's do.
-    source = Rewarding(columns._replace(value=columns.value - reward + reward), len(problem.counts))
-    source.reward = reward
+    source = copy.copy(problem.source)
+    source.base_value = reward
     return replace(problem, source=source)
 
 
@@ -59,7 +53,7 @@ def shrink_limits(monkeypatch, seed):
         (flow, "_SHORTEST_LIST", [1, 2]),
         (flow, "_CHEAP_ARCS", [0]),
         (flow, "_GROWTH", [2]),
-        (cache, "_MOST_PAIRS", [0, 30]),
+        (cache, "MOST_BYTES", [0, 2000]),
         (candidates, "_BOUNDS_AT_ONCE", [1, 30]),
         (candidates, "_SITES_A_SCAN", [3]),
         (candidates, "_SITES_A_CHUNK", [1]),
@@ -96,7 +90,7 @@ class Plain:
         self.everyone = np.repeat(np.arange(len(problem.counts)), problem.counts).tolist()
         self.shift = max(0, -problem.source.floor) if problem.serve_all else 0
         if rank_by == "popularity":
-            self.shift -= problem.source.scale * problem.source.reward
+            self.shift -= problem.source.base_value
 
     def reaches(self, site, customer):
         return not math.isnan(self.values[site, customer])

@@ -9,7 +9,8 @@ import numpy as np
 
 from mitlp_opt.core.arrays import UNLIMITED, Columns
 from mitlp_opt.demand.values import ValueSource
-from mitlp_opt.problem.problem import Outline, Problem
+from mitlp_opt.problem.columns import Outline
+from mitlp_opt.problem.problem import Problem
 
 
 def problem_from(values, k, capacity=None, bonus=None, counts=None, **changes):

@@ -9,12 +9,12 @@ from mitlp_opt.core.arrays import Columns, Floats, Indices, Mask, Texts
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted, first_few, suggest
-from mitlp_opt.demand.paper.competition import competition
-from mitlp_opt.demand.paper.source import CitySource
-from mitlp_opt.demand.values import ValueSource
-from mitlp_opt.instance.data import FROM_CATEGORY, InstanceData
+from mitlp_opt.demand.model import DemandModel
+from mitlp_opt.demand.paper.model import PaperModel
+from mitlp_opt.demand.values import ValueModel
+from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.settings import Category, Query, name_key
-from mitlp_opt.problem.problem import ColumnSource, Problem, Streets
+from mitlp_opt.problem.problem import Problem
 from mitlp_opt.problem.rules import most_affordable
 
 
@@ -56,33 +56,16 @@ def unused_costs(data: InstanceData, query: Query) -> list[str]:
     ]
 
 
-def build_problem(data: InstanceData, query: Query, control: Control) -> Problem:
+def model_of(data: InstanceData, query: Query) -> DemandModel:
+    """The demand model that values this instance for this query."""
     category = category_of(data, query)
-    sites, customers = data.sites, data.customers
-    asked = _constraints(sites.ids, sites.xy, sites.cost, query)
-    capacity, bonus = sites.capacity, sites.bonus
-    source: ColumnSource
-    peers = streets = None
-    if isinstance(data.content, Columns):
-        source = ValueSource(data.content, len(customers.ids))
-    else:
-        assert category is not None and sites.xy is not None
-        if data.settings.measure != "metres":
-            raise InputError("The paper's model is in metres, and the `measure` is minutes.")
-        control.report("preparing the model")
-        streets = Streets(data.content, data.settings.reach)
-        capacity = np.where(capacity == FROM_CATEGORY, category.capacity, capacity)
-        rivals = competition(data.content, sites.xy, category, data.settings, control)
-        bonus = data.settings.popularity_weights[1] * rivals
-        if data.settings.peers == "served":
-            from mitlp_opt.demand.paper.served import BestCaseSource
+    return ValueModel(data) if category is None else PaperModel(data, category)
 
-            source = BestCaseSource(
-                data.content, customers, category, data.settings, control, capacity
-            )
-            peers = source.served_peers()
-        else:
-            source = CitySource(data.content, customers, category, data.settings, control)
+
+def build_problem(data: InstanceData, query: Query, control: Control) -> Problem:
+    model, sites, customers = model_of(data, query), data.sites, data.customers
+    asked = _constraints(sites.ids, sites.xy, sites.cost, query)
+    source, capacity, bonus, peers = model.valuation(control)
     return Problem(
         site_ids=sites.ids,
         capacity=capacity,
@@ -93,7 +76,6 @@ def build_problem(data: InstanceData, query: Query, control: Control) -> Problem
         source=source,
         peers=peers,
         cost=sites.cost,
-        streets=streets,
         **asked,
     )
 

@@ -1,19 +1,34 @@
-"""How trips meet a site: the customers who pass it, and every other one's least detour."""
+"""How trips meet a site: who passes it, and everyone else's least detour to it.
 
-from typing import NamedTuple
+`find_stops` is the one place that picks a customer's trip and works out their detour and arrival.
+Nothing here puts a value on them.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from queue import Empty, SimpleQueue
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numba import uint32
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from mitlp_opt.city.city import DAY, Arcs, Trips, Visits
-from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices
+from mitlp_opt.city.city import DAY, Arcs, City, Network, Trips, Visits
+from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, where
 from mitlp_opt.core.heap import heap_pop, heap_push
-from mitlp_opt.core.jit import inner, kernel, prefetch, summing
+from mitlp_opt.core.jit import inner, kernel, prefetch
+from mitlp_opt.problem.columns import ColumnSource, Stops
+
+SAME_LENGTH = 1e-6  # lengths this close differ only by the order in which they were summed
+SAME_DETOUR = 1e-3  # detours this close are a tie
+LOOK_AHEAD = 12  # how many rows ahead a loop asks for the memory that it will read
+_NO_STEP = np.iinfo(np.int32).max
+
+Memory = TypeVar("Memory")
 
 
-class Ball(NamedTuple):
-    """A search's memory. Between searches every distance is infinite."""
+class Dijkstra(NamedTuple):
+    """The memory of a search along the roads. Between searches every distance is infinite."""
 
     distance: Floats
     nodes: Indices
@@ -21,7 +36,7 @@ class Ball(NamedTuple):
     heap_node: Indices
 
     @classmethod
-    def empty(cls, arcs: Arcs) -> "Ball":
+    def empty(cls, arcs: Arcs) -> "Dijkstra":
         nodes = len(arcs.start) - 1
         pushes = nodes + len(arcs.head)
         return cls(
@@ -33,9 +48,12 @@ class Ball(NamedTuple):
 
 
 @kernel
-def grow_ball(arcs: Arcs, sources: Indices, radius: float, ball: Ball) -> int:
-    """Dijkstra from distinct `sources`. Returns how many of `ball.nodes` it reached."""
-    distance, nodes, keys, items = ball
+def search_roads(arcs: Arcs, sources: Indices, radius: float, search: Dijkstra) -> int:
+    """Search out to `radius` from distinct `sources`.
+
+    Returns how many of `search.nodes` it reached.
+    """
+    distance, nodes, keys, items = search
     start, heads, length = arcs
     queued = 0
     for source in sources:
@@ -59,14 +77,9 @@ def grow_ball(arcs: Arcs, sources: Indices, radius: float, ball: Ball) -> int:
 
 
 @kernel
-def clear_ball(ball: Ball, reached: int) -> None:
-    for node in ball.nodes[:reached]:
-        ball.distance[node] = np.inf
-
-
-# Lengths that differ only by the order in which they were summed.
-SAME_LENGTH = 1e-6
-_BISECTIONS = 16
+def clear_search(search: Dijkstra, reached: int) -> None:
+    for node in search.nodes[:reached]:
+        search.distance[node] = np.inf
 
 
 class Passers(NamedTuple):
@@ -104,66 +117,6 @@ def count_passers(
         rows[i] = find_passers(visits, trip_customer, nodes[i], passers)
 
 
-@summing
-def _cut_for(lengths: Floats, room: int) -> float:
-    """A length that at most `room` of `lengths` are below: by bisection, nearly that many."""
-    low, high = 0.0, 0.0
-    for i in range(len(lengths)):
-        high += lengths[i]
-    high *= 2 / len(lengths)  # about the longest
-    for _ in range(_BISECTIONS):
-        middle, below = (low + high) / 2, 0
-        for i in range(len(lengths)):
-            below += lengths[i] < middle
-        if below > room:
-            high = middle
-        else:
-            low = middle
-            if 4 * below > 3 * room:
-                break
-    return low
-
-
-@kernel
-def fill_on_route(
-    visits: Visits,
-    trip_customer: Indices,
-    counts: Counts,
-    nodes: Indices,
-    factors: tuple[float, float, float],
-    passers: Passers,
-    out: Columns,
-    people: Counts,
-    best_left_out: Floats,
-) -> None:
-    """Each node's on-route values: the best, if its column of `out` is too short for them all."""
-    loss_a_metre, scale, reward = factors
-    for i in range(len(nodes)):
-        customers = out.customer[out.start[i] : out.end[i]]
-        values = out.value[out.start[i] : out.end[i]]
-        found = find_passers(visits, trip_customer, nodes[i], passers)
-        cut = np.inf
-        if found > len(values):
-            at_node = visits.from_end[visits.start[nodes[i]] : visits.start[nodes[i] + 1]]
-            cut = _cut_for(at_node, len(values))
-        kept, crowd, left_out = 0, 0, -np.inf
-        for row in range(found):
-            customer, from_end = passers.customer[row], visits.from_end[passers.visit[row]]
-            crowd += counts[customer]
-            value = (1.0 - loss_a_metre * from_end + reward) * scale
-            if from_end < cut:
-                customers[kept], values[kept] = customer, value
-                kept += 1
-            elif value > left_out:
-                left_out = value
-        out.end[i], people[i], best_left_out[i] = out.start[i] + kept, crowd, left_out
-
-
-SAME_DETOUR = 1e-3
-LOOK_AHEAD = 12
-_NO_STEP = np.iinfo(np.int32).max
-
-
 class Detours(NamedTuple):
     """A search's memory, and its answer: a row for each trip with a detour, in trip order."""
 
@@ -190,7 +143,7 @@ class Detours(NamedTuple):
 
 
 @inner
-def clock_time(trips: Trips, trip: int, step: int, further: float) -> float:
+def _clock_time(trips: Trips, trip: int, step: int, further: float) -> float:
     """When the trip passes `step`, plus `further` metres at its average speed."""
     if len(trips.elapsed):
         time = trips.depart[trip] + trips.elapsed[step] + further / trips.speed[trip]
@@ -200,8 +153,8 @@ def clock_time(trips: Trips, trip: int, step: int, further: float) -> float:
 
 
 @inner
-def meet_trips(visits: Visits, nodes: Indices, seen: Floats, detours: Detours) -> None:
-    """Note the trips through those of `nodes` that have no finite distance in `seen`."""
+def _mark_trips(visits: Visits, nodes: Indices, seen: Floats, detours: Detours) -> None:
+    """Mark the trips through those of `nodes` that have no finite distance in `seen`."""
     met, window = detours.met, detours.window
     for node in nodes:
         if len(seen) and seen[node] < np.inf:
@@ -216,8 +169,8 @@ def meet_trips(visits: Visits, nodes: Indices, seen: Floats, detours: Detours) -
 
 
 @inner
-def scan_trips(trips: Trips, to_site: Floats, from_site: Floats, detours: Detours) -> int:
-    """Work out the detour of each trip met, and forget the meeting. Returns the row count."""
+def _scan_trips(trips: Trips, to_site: Floats, from_site: Floats, detours: Detours) -> int:
+    """Work out the detour of each marked trip, and clear the marks. Returns the row count."""
     met, window, by_step = detours.met, detours.window, detours.by_step
     nodes, along, leg_start = trips.node, trips.along, trips.leg_start
     listed = 0
@@ -257,3 +210,159 @@ def scan_trips(trips: Trips, to_site: Floats, from_site: Floats, detours: Detour
             detours.customer[rows] = trips.customer[trip]
             rows += 1
     return rows
+
+
+class StopSearch(NamedTuple):
+    """One thread's memory for `find_stops`. Each call leaves it ready for the next."""
+
+    inward: Dijkstra
+    outward: Dijkstra
+    passers: Passers
+    detours: Detours
+
+    @classmethod
+    def empty(cls, city: City) -> "StopSearch":
+        searches = Dijkstra.empty(city.network.backward), Dijkstra.empty(city.network.forward)
+        return cls(*searches, Passers.empty(len(city.stay)), Detours.empty(city.trips))
+
+
+@inner
+def _search_detours(
+    network: Network, trips: Trips, visits: Visits, nodes: Indices, reach: float, work: StopSearch
+) -> tuple[int, int, int]:
+    """Returns the rows of `work.detours`, and the nodes reached by the searches left to clear."""
+    inward, outward, _, detours = work
+    before = search_roads(network.backward, nodes, reach, inward)
+    after = search_roads(network.forward, nodes, reach, outward)
+    _mark_trips(visits, inward.nodes[:before], inward.distance[:0], detours)
+    _mark_trips(visits, outward.nodes[:after], inward.distance, detours)
+    return _scan_trips(trips, inward.distance, outward.distance, detours), before, after
+
+
+@kernel
+def find_detours(
+    network: Network, trips: Trips, visits: Visits, nodes: Indices, reach: float, work: StopSearch
+) -> int:
+    """Fill `work.detours` with each trip's least detour to `nodes`. Returns the row count."""
+    rows, before, after = _search_detours(network, trips, visits, nodes, reach, work)
+    clear_search(work.inward, before)
+    clear_search(work.outward, after)
+    return rows
+
+
+@inner
+def find_stops(
+    network: Network,
+    trips: Trips,
+    visits: Visits,
+    stay: Floats,
+    node: Indices,
+    reach: float,
+    min_detour: float,
+    work: StopSearch,
+    customers: Indices,
+    out: Stops,
+) -> tuple[int, int]:
+    """Write everyone who can stop at the one `node` to `customers`, and their stops to `out`.
+
+    Those on route come first, in the order of `work.passers`. Returns their number and the total.
+    """
+    passers, to_site = work.passers, work.inward.distance
+    passing = find_passers(visits, trips.customer, node[0], passers)
+    for i in range(passing):
+        soon = min(i + LOOK_AHEAD, passing - 1)
+        prefetch(trips.along, visits.step[passers.visit[soon]])
+        prefetch(stay, passers.customer[soon])
+        customer, visit = passers.customer[i], passers.visit[i]
+        customers[i], out.travel[i], out.stay[i] = customer, 0.0, stay[customer]
+        out.trip[i], out.turn_off[i] = visits.trip[visit], node[0]
+        out.arrival[i] = _clock_time(trips, visits.trip[visit], visits.step[visit], 0.0)
+
+    rows, before, after = _search_detours(network, trips, visits, node, reach, work)
+    trip_of, length, step_of = work.detours.trip, work.detours.length, work.detours.step
+    customer_of = work.detours.customer
+    found, row, passer = passing, 0, 0
+    while row < rows:
+        soon = min(row + LOOK_AHEAD, rows - 1)
+        prefetch(stay, customer_of[soon])
+        prefetch(trips.depart, trip_of[soon])
+        prefetch(trips.speed, trip_of[soon])
+        prefetch(trips.node, step_of[soon])
+        prefetch(trips.along, step_of[soon])
+
+        best, customer, detour = row, customer_of[row], np.inf
+        while row < rows and customer_of[row] == customer:
+            detour = min(detour, length[row])
+            row += 1
+        # Both lists rise by customer, and every passer has a row, with a detour of about zero.
+        if passer < passing and passers.customer[passer] == customer:
+            passer += 1
+            continue
+        detour = max(detour, min_detour)
+        while length[best] > detour + SAME_DETOUR:  # of tied trips, the first departs earliest
+            best += 1
+        trip, step = trip_of[best], step_of[best]
+        turn_off = trips.node[step]
+        customers[found], out.travel[found], out.stay[found] = customer, detour, stay[customer]
+        out.trip[found], out.turn_off[found] = trip, turn_off
+        out.arrival[found] = _clock_time(trips, trip, step, to_site[turn_off])
+        found += 1
+    clear_search(work.inward, before)
+    clear_search(work.outward, after)
+    return passing, found
+
+
+@inner
+def stops_from(stops: Stops, first: int) -> Stops:
+    travel, arrival, stay, trip, turn_off = stops
+    return Stops(travel[first:], arrival[first:], stay[first:], trip[first:], turn_off[first:])
+
+
+class Workspaces(Generic[Memory]):
+    """Lends working memory to one thread at a time, and keeps it for the next call."""
+
+    def __init__(self, make: Callable[[], Memory]) -> None:
+        self._make = make
+        self._idle: SimpleQueue[Memory] = SimpleQueue()
+
+    @contextmanager
+    def borrow(self) -> Iterator[Memory]:
+        """An interrupted call may leave the memory half used, so then it is not kept."""
+        try:
+            memory = self._idle.get_nowait()
+        except Empty:
+            memory = self._make()
+        yield memory
+        self._idle.put(memory)
+
+
+class TripGeometry(NamedTuple):
+    """A city's trips, and how far from them a site may lie."""
+
+    city: City
+    reach: float
+
+    def sites_within_reach(self, visited: Mask, search: Dijkstra) -> Mask:
+        """By site: whether one can come from the `visited` nodes and return to them."""
+        nodes = self.city.site_node
+        near = np.ones(len(nodes), np.bool_)
+        for arcs in self.city.network:
+            reached = search_roads(arcs, where(visited), self.reach + SAME_LENGTH, search)
+            near &= search.distance[nodes] < np.inf
+            clear_search(search, reached)
+        return near
+
+    def nodes_visited(self, customers: Indices) -> Mask:
+        trips = self.city.trips
+        firsts = trips.start[np.searchsorted(trips.customer, customers)]
+        ends = trips.start[np.searchsorted(trips.customer, customers, side="right")]
+        visited = np.zeros(len(self.city.visits.start) - 1, np.bool_)
+        for first, end in zip(firsts.tolist(), ends.tolist(), strict=True):
+            visited[trips.node[first:end]] = True
+        return visited
+
+
+class TripSource(ColumnSource):
+    """A source whose customers make trips. Methods that choose by detours use its geometry."""
+
+    geometry: TripGeometry

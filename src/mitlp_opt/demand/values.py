@@ -1,17 +1,47 @@
-"""The columns of a value instance, which are all known from the start."""
+"""The demand model of a value instance, whose values are all given."""
 
+import math
+from collections.abc import Mapping
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
-from mitlp_opt.core.arrays import Columns, Counts, Indices, offsets, where
+from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, offsets, where
 from mitlp_opt.core.control import Control
-from mitlp_opt.problem.problem import Outline
+from mitlp_opt.demand.model import Breakdown, DemandModel, Valuation
+from mitlp_opt.instance.data import InstanceData
+from mitlp_opt.problem.columns import ColumnSource, Outline
+from mitlp_opt.problem.problem import Plan, Problem
+from mitlp_opt.problem.scorer import score_rows
 
 
-class ValueSource:
-    scale = 1.0
-    reward = 0.0
+class ValueModel(DemandModel):
+    meaning = "The score adds up the values of those served and the bonuses of the open sites."
+    utility_label = "Value"
+    feature_words: ClassVar[Mapping[str, str]] = {"values": "customers' values", "bonus": "bonuses"}
+    row_columns = ("values",)
+    figures: ClassVar[Mapping[str, str | None]] = {"popularity": None}
+
+    def __init__(self, data: InstanceData) -> None:
+        assert isinstance(data.content, Columns)
+        self._data, self._columns = data, data.content
+
+    def valuation(self, control: Control) -> Valuation:
+        source = ValueSource(self._columns, len(self._data.customers.ids))
+        return Valuation(source, self._data.sites.capacity, self._data.sites.bonus)
+
+    def breakdown(self, problem: Problem, plan: Plan) -> Breakdown:
+        value = score_rows(problem, plan, threads=1).value
+        totals = {
+            "values": math.fsum(value * plan.assignment.amount),
+            "bonus": math.fsum(problem.bonus[plan.sites]),
+        }
+        return Breakdown({"utility": value, "values": value}, totals)
+
+
+class ValueSource(ColumnSource):
+    """Packed columns that are all in memory."""
 
     def __init__(self, columns: Columns, customers: int) -> None:
         self._columns = columns
@@ -21,10 +51,7 @@ class ValueSource:
     def outline(self, control: Control) -> Outline:
         return Outline(self._columns, np.full(len(self._columns.start), -np.inf))
 
-    def short_outline(self, most: Counts, control: Control) -> Outline:
-        return self.outline(control)
-
-    def utilities(self, sites: Indices) -> Columns:
+    def values(self, sites: Indices) -> Columns:
         return self._columns.take(sites)
 
     def sites_near(self, customers: Indices) -> Indices:
@@ -33,6 +60,10 @@ class ValueSource:
         for customer in customers:
             near[site[start[customer] : start[customer + 1]]] = True
         return where(near)
+
+    def site_figures(self, utility: Floats, bonus: Floats) -> dict[str, Floats]:
+        """No part of a given value is a reward for serving, so popularity equals value."""
+        return {"popularity": utility + bonus}
 
     @cached_property
     def _rows(self) -> tuple[Counts, Indices]:

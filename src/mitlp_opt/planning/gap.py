@@ -274,7 +274,7 @@ class _MethodRuns:
             method=entry.method.name,
             status=status_of(entry.outcome, gap),
             objective=score.objective if score else None,
-            popularity=score.popularity if score else None,
+            popularity=score.total("popularity") if score else None,
             served=int(score.site_served.sum()) if score else 0,
             bound=bound,
             gap=gap,

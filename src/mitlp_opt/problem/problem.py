@@ -3,55 +3,28 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, Mask, Texts
-from mitlp_opt.core.control import Control
+from mitlp_opt.problem.columns import ColumnSource
 from mitlp_opt.problem.rules import Rules
 from mitlp_opt.problem.switches import UNSET, Switches
-
-if TYPE_CHECKING:
-    from mitlp_opt.city.city import City
-    from mitlp_opt.problem.peers import ServedPeers
 
 OPTIMAL_GAP = 1e-6
 ROUNDING = 2e-11  # sums that differ by this share of their terms are equal
 
 
-class Outline(NamedTuple):
-    """The part of every site's column that is cheap to know."""
+class GroupValues(Protocol):
+    """For a model in which a customer's value depends on who else the site serves.
 
-    columns: Columns  # packed values
-    rest: Floats  # by site: no missing pair has a higher value; -inf if none is missing
+    Both calls take distinct customers, served together. One whom the site cannot serve gets NaN.
+    """
 
+    def values(self, site: int, customers: Indices) -> Floats: ...
 
-class ColumnSource(Protocol):
-    """Makes columns on demand. A pair's value is `scale * (utility + reward)`."""
-
-    scale: float
-    reward: float
-    floor: float  # no pair has a lower value
-
-    def outline(self, control: Control) -> Outline:
-        """Made once and shared, so never to be written to."""
-
-    def short_outline(self, most: Counts, control: Control) -> Outline:
-        """An outline that may stop at each site's `most` best pairs, and need not be packed."""
-
-    def utilities(self, sites: Indices) -> Columns:
-        """The whole packed columns of `sites`, as fresh arrays. Threads may call it at once."""
-
-    def sites_near(self, customers: Indices) -> Indices:
-        """In rising order, every site that can serve one of `customers`, and perhaps others."""
-
-
-class Streets(NamedTuple):
-    """The city behind the values, for a method that chooses by detours instead."""
-
-    city: "City"
-    reach: float
+    def utilities(self, site: int, customers: Indices) -> Floats: ...
 
 
 @dataclass(frozen=True)
@@ -70,12 +43,11 @@ class Problem:
     serve_all: bool
     required: Mask
     allowed: Mask
-    # With served peers, these give the true utilities, and `source` each pair's best case.
-    peers: "ServedPeers | None" = None
+    # With served peers, these give the true values, and `source` each pair's best case.
+    peers: GroupValues | None = None
     cost: Floats | None = None  # NaN where it is not known
     budget: float | None = None
     min_spacing: float | None = None
-    streets: Streets | None = None  # None for a value instance
 
     @cached_property
     def rules(self) -> Rules | None:
@@ -99,10 +71,7 @@ class Problem:
 
     def values(self, sites: Indices) -> Columns:
         """The whole packed columns of `sites`, holding values."""
-        columns = self.source.utilities(sites)
-        np.add(columns.value, self.source.reward, out=columns.value)
-        np.multiply(columns.value, self.source.scale, out=columns.value)
-        return columns
+        return self.source.values(sites)
 
 
 class Assignment(NamedTuple):

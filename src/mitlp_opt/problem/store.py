@@ -1,4 +1,4 @@
-"""The columns that one run has seen so far."""
+"""Every site's column as far as one run has seen it, in flat arrays that kernels can read."""
 
 from collections.abc import Iterator
 
@@ -6,11 +6,12 @@ import numpy as np
 
 from mitlp_opt.core.arrays import Columns, Indices, where
 from mitlp_opt.core.control import Control, spans
-from mitlp_opt.core.memory import available_bytes, require_memory
-from mitlp_opt.problem.problem import Outline, Problem
+from mitlp_opt.core.memory import require_memory
+from mitlp_opt.problem.cache import BUDGET
+from mitlp_opt.problem.columns import Outline
+from mitlp_opt.problem.problem import Problem
 
 PAIR_BYTES = 12
-_MOST_KEPT_PAIRS = 200_000_000
 _SITES_A_CHUNK = 16
 _PAIRS_A_PLACE, _EXTRA_PAIRS = 3, 50
 
@@ -40,12 +41,18 @@ class ColumnStore:
         self.columns = first._replace(start=first.start.copy(), end=first.end.copy())
         self.rest = self._outline.rest.copy()
         self._used = len(first.value)
-        self._budget = self._used + min(_MOST_KEPT_PAIRS, available_bytes() // (4 * PAIR_BYTES))
+        self._outline_size = self._needed = self._used
+        BUDGET.add(self)
+
+    @property
+    def nbytes(self) -> int:
+        """Of the whole columns. The outline cannot be dropped, so it is outside the budget."""
+        return PAIR_BYTES * (self._used - self._outline_size)
 
     @property
     def over_budget(self) -> bool:
         """Whether a caller that can do without its columns should `forget` them."""
-        return self._used > self._budget
+        return self._used > self._most_pairs()
 
     def complete(self, sites: Indices, stage: str | None = None) -> None:
         """Make the columns of the distinct `sites` whole."""
@@ -64,7 +71,7 @@ class ColumnStore:
         self._used = len(first.value)
         self._put(kept, columns)
         # What must be kept cannot count against the budget, or every call would forget again.
-        self._budget = max(self._budget, self._used + len(columns.value) // 2)
+        self._needed = max(self._needed, self._used + len(columns.value) // 2)
 
     def retain(self, sites: Indices) -> None:
         """Promise to use only the distinct `sites` from now on, so that growing copies less."""
@@ -75,7 +82,11 @@ class ColumnStore:
         start[sites], end[sites] = kept.start, kept.end
         self._outline = Outline(kept._replace(start=start.copy(), end=end.copy()), self.rest.copy())
         self.columns = kept._replace(start=start, end=end)
-        self._used = len(kept.value)
+        self._outline_size = self._used = len(kept.value)
+
+    def _most_pairs(self) -> int:
+        used, limit = BUDGET.state()
+        return max(self._needed, self._used + (limit - used) // PAIR_BYTES)
 
     def _put(self, sites: Indices, columns: Columns) -> None:
         end = self._used + len(columns.value)
@@ -96,7 +107,7 @@ class ColumnStore:
             "Lower `reach` or k, or list fewer sites.",
         )
         # Pages that are never written cost no memory, so growing generously is cheap.
-        size = max(needed + needed // 4, min(4 * needed, self._budget + self._budget // 8))
+        size = max(needed + needed // 4, min(4 * needed, self._most_pairs() * 9 // 8))
         customer, value = np.empty(size, np.int32), np.empty(size)
         customer[: self._used] = self.columns.customer[: self._used]
         value[: self._used] = self.columns.value[: self._used]

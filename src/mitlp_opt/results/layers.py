@@ -8,10 +8,9 @@ import numpy as np
 
 from mitlp_opt.city.city import Arcs, City, Trips
 from mitlp_opt.city.network import key_pairs, pair_keys, road_keys, tails
-from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, Texts, where
+from mitlp_opt.core.arrays import Counts, Floats, Indices, Texts, where
 from mitlp_opt.core.jit import kernel
 from mitlp_opt.demand.build import find_sites
-from mitlp_opt.demand.paper.people import category_index
 from mitlp_opt.results.scene import Scene
 
 GRADES = 5
@@ -143,7 +142,7 @@ def make_layers(scene: Scene, exclude: tuple[str, ...]) -> Layers:
     first, last = trips.start[:-1], trips.start[1:] - 1
     stayers = city.xy[np.unique(trips.node[first[trips.along[last] == 0]])]
     whole = _box(np.concatenate([city.xy, xy]))
-    is_rival = _rivals(scene, city, whole)
+    is_rival = scene.model.facilities_around(whole)
     rivals = city.facilities.xy[is_rival], city.facilities.brand[is_rival]
     focus = _focus(city.xy[trips.node[np.append(first, last)]], sites, whole)
     drawn_roads = city.xy, roads, roads.ends, demand
@@ -155,15 +154,6 @@ def _is_most_nodes(city: City) -> bool:
     snaps = np.empty(0) if city.intake is None else city.intake.site_snap
     at_nodes = len(city.site_node) - np.count_nonzero(~np.isnan(snaps))
     return bool(at_nodes > _MOST_NODES * len(city.xy))
-
-
-def _rivals(scene: Scene, city: City, whole: Floats) -> Mask:
-    """Those of the category, unless they lie too far out to count against any site."""
-    assert scene.category is not None
-    xy, radius = city.facilities.xy, scene.data.settings.competition_radius
-    is_near = ((xy >= whole[0] - radius) & (xy <= whole[1] + radius)).all(1)
-    is_rival: Mask = is_near & (city.facilities.category == category_index(city, scene.category))
-    return is_rival
 
 
 def _focus(trip_ends: Floats, sites: Floats, whole: Floats) -> Floats:

@@ -6,7 +6,8 @@ import numpy as np
 
 from mitlp_opt.core.arrays import Counts, Floats
 from mitlp_opt.core.control import Control
-from mitlp_opt.demand.build import asked_k, category_of, unused_costs
+from mitlp_opt.demand.build import asked_k, category_of, model_of, unused_costs
+from mitlp_opt.demand.model import DemandModel
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.settings import Query
 from mitlp_opt.methods.registry import Method
@@ -20,7 +21,7 @@ from mitlp_opt.problem.problem import (
     relative_gap,
 )
 from mitlp_opt.problem.run import Run
-from mitlp_opt.problem.scorer import Score, score_plan
+from mitlp_opt.problem.scorer import Score, ScoredRows, score_plan
 from mitlp_opt.results.formats import crs_of
 from mitlp_opt.results.result import Result, Status, Table
 from mitlp_opt.results.scene import Scene
@@ -72,13 +73,14 @@ def make_result(
     warnings = [*data.warnings, *unused_costs(data, query), *outcome.warnings]
     bound = outcome.bound if outcome.bound is not None and math.isfinite(outcome.bound) else None
     objective = popularity = gap = reason = None
-    plan, score = _no_plan()
+    model = model_of(data, query)
+    plan, score = _no_plan(model)
     if problem is None or outcome.plan is None:
         reason = why_no_plan(outcome, control)
         warnings.append(reason)
     else:
         plan, score = outcome.plan, score_plan(problem, outcome.plan, run.threads)
-        objective, popularity = score.objective, score.popularity
+        objective, popularity = score.objective, score.total("popularity")
         bound = checked_bound(outcome.bound, score)
         gap = None if bound is None else relative_gap(objective, bound)
         if run.stop.is_set() and status_of(outcome, gap) != "optimal":
@@ -90,6 +92,7 @@ def make_result(
     site, customer, count, _ = plan.assignment
     scene = Scene(
         data=data,
+        model=model,
         category=category,
         search=_search(method, run),
         sites=plan.sites[by_value],
@@ -97,7 +100,8 @@ def make_result(
         site=site[rows],
         customer=customer[rows],
         count=count[rows],
-        utility=score.utility[rows],
+        utility=score.rows.utility[rows],
+        stops=score.rows.stops and score.rows.stops.take(rows),
     )
     tables = {
         "sites": _sites(scene, problem, by_value, score, cost),
@@ -134,10 +138,11 @@ def make_result(
     )
 
 
-def _no_plan() -> tuple[Plan, Score]:
+def _no_plan(model: DemandModel) -> tuple[Plan, Score]:
     indices, counts, floats = np.empty(0, np.int32), np.empty(0, np.int64), np.empty(0)
+    figures = dict.fromkeys(model.figures, floats)
     plan = Plan(indices, Assignment(indices, indices, counts, floats))
-    return plan, Score(0.0, 0.0, floats, floats, floats, counts)
+    return plan, Score(0.0, ScoredRows(floats, floats, None), floats, counts, figures)
 
 
 def _search(method: Method, run: Run) -> dict[str, float | str]:
@@ -159,7 +164,7 @@ def _sites(
     return {
         "id": data.sites.ids[sites],
         "value": score.site_value[order],
-        "popularity": score.site_popularity[order],
+        **{name: figure[order] for name, figure in score.site_figures.items()},
         "served": score.site_served[order],
         "capacity": (problem or data.sites).capacity[sites],
         **({} if cost is None else {"cost": cost[sites]}),

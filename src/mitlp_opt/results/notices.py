@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mitlp_opt.core.arrays import UNLIMITED, Columns, Counts, Floats, Indices, Mask, where
+from mitlp_opt.core.arrays import UNLIMITED, Counts, Floats, Indices, Mask, where
 from mitlp_opt.core.control import Control, Stopped, spans
 from mitlp_opt.core.names import counted
 from mitlp_opt.demand.values import ValueSource
 from mitlp_opt.instance.settings import Category
-from mitlp_opt.problem.problem import Outline, Problem
+from mitlp_opt.problem.columns import Outline, WrappedSource
+from mitlp_opt.problem.problem import Problem
 
 SLIVER = 0.1  # of the customers
 FEWEST_CUSTOMERS = 100  # a smaller instance is read at a glance
@@ -80,15 +81,14 @@ def count_ties(problem: Problem, outline: Outline, control: Control) -> Ties | N
     return Ties(len(hopeful) - int(short), len(free), choices)
 
 
-class TieWatch:
+class TieWatch(WrappedSource):
     """A source that counts ties on the first outline that a method asks of it.
 
     So no large outline is made for the count, and its time falls within the method's limit.
     """
 
     def __init__(self, problem: Problem) -> None:
-        source = self._source = problem.source
-        self.scale, self.reward, self.floor = source.scale, source.reward, source.floor
+        super().__init__(problem.source)
         self.ties: Ties | None = None
         self._watched = problem
         free = int(np.count_nonzero(problem.allowed & ~problem.required))
@@ -110,12 +110,6 @@ class TieWatch:
 
     def short_outline(self, most: Counts, control: Control) -> Outline:
         return self._counted(self._source.short_outline(most, control), control)
-
-    def utilities(self, sites: Indices) -> Columns:
-        return self._source.utilities(sites)
-
-    def sites_near(self, customers: Indices) -> Indices:
-        return self._source.sites_near(customers)
 
     def _counted(self, outline: Outline, control: Control) -> Outline:
         if self._is_due:

@@ -8,8 +8,10 @@ import numpy as np
 
 from mitlp_opt.city.city import City
 from mitlp_opt.core.arrays import Counts, Floats, Indices
+from mitlp_opt.demand.model import DemandModel
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.settings import Category
+from mitlp_opt.problem.columns import Stops
 
 # A result's JSON object without `assignments`, and with `heuristic`: its method seeks no bound.
 Summary = Mapping[str, Any]
@@ -18,6 +20,7 @@ Summary = Mapping[str, Any]
 @dataclass(frozen=True, eq=False)
 class Scene:
     data: InstanceData
+    model: DemandModel
     category: Category | None
     search: Mapping[str, float | str]  # those of `time_limit`, `gap` and `solver` that applied
     sites: Indices  # most valuable first
@@ -27,6 +30,7 @@ class Scene:
     customer: Indices
     count: Counts
     utility: Floats
+    stops: Stops | None  # None without a plan, or if the model has only values
 
     @property
     def city(self) -> City | None:

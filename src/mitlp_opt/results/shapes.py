@@ -13,6 +13,7 @@ from mitlp_opt.city.projection import LON_LAT, PLANAR, convert
 from mitlp_opt.core.arrays import Floats
 from mitlp_opt.core.atomic import atomic_path
 from mitlp_opt.core.extras import require
+from mitlp_opt.problem.columns import Stops
 from mitlp_opt.results.scene import Scene
 
 Table = Mapping[str, NDArray[Any]]
@@ -33,11 +34,9 @@ def site_shapes(sites: Table, crs: str) -> Shapes:
 
 
 def trip_shapes(scene: Scene) -> Shapes:
-    from mitlp_opt.results.stops import find_stops  # sites alone need no kernel
-
     city, plane = scene.city, scene.data.sites.plane
     assert city is not None and plane is not None
-    trips, (arrivals, stay, _) = city.trips, find_stops(scene)
+    trips, stops = city.trips, scene.stops or Stops.empty(0)
     points = plane.lon_lat(city.xy) if plane.on_earth else city.xy
 
     def path(trip: int) -> Floats:
@@ -45,10 +44,10 @@ def trip_shapes(scene: Scene) -> Shapes:
         moves: Floats = passed[np.append(True, (passed[1:] != passed[:-1]).any(1))]
         return moves
 
-    seconds = (np.rint(60 * arrivals.time).astype(np.int64) % 86_400).tolist()
+    seconds = (np.rint(60 * stops.arrival).astype(np.int64) % 86_400).tolist()
     times = [f"{time // 3600:02}:{time // 60 % 60:02}:{time % 60:02}" for time in seconds]
-    columns = {"arrival": np.array(times, object), "stay": stay, "detour": arrivals.detour}
-    return Shapes(map(path, arrivals.trip.tolist()), columns)
+    columns = {"arrival": np.array(times, object), "stay": stops.stay, "detour": stops.travel}
+    return Shapes(map(path, stops.trip.tolist()), columns)
 
 
 def geodataframe(frame: Any, shapes: Shapes, crs: str) -> Any:

@@ -1,13 +1,9 @@
-"""The served customers' stops at their sites, and how full they make them through the day."""
-
-from typing import NamedTuple
+"""How full the served customers make their sites through the day."""
 
 import numpy as np
 
 from mitlp_opt.city.city import DAY
 from mitlp_opt.core.arrays import Counts, Floats
-from mitlp_opt.demand.paper.arrivals import Arrivals, find_arrivals
-from mitlp_opt.demand.paper.people import stays_of
 from mitlp_opt.results.scene import Scene
 
 SLOT_MINUTES = 5
@@ -16,23 +12,10 @@ _MINUTE = 60_000
 _DAY, _SLOT = int(DAY) * _MINUTE, SLOT_MINUTES * _MINUTE
 
 
-class Stops(NamedTuple):
-    """By row of the assignments."""
-
-    arrivals: Arrivals
-    stay: Floats
-    people: Counts
-
-    def occupancy(self, rows: Counts | slice = slice(None)) -> Counts:
-        return most_present(self.arrivals.time[rows], self.stay[rows], self.people[rows])
-
-
-def find_stops(scene: Scene) -> Stops:
-    data, city = scene.data, scene.city
-    assert city is not None and scene.category is not None
-    stays = stays_of(city, data.customers.ids, scene.category, data.settings)
-    arrivals = find_arrivals(city, data.settings, scene.site, scene.customer)
-    return Stops(arrivals, stays[scene.customer], scene.count)
+def occupancy_of(scene: Scene, rows: Counts | slice = slice(None)) -> Counts:
+    """`most_present` for these rows of the assignments."""
+    assert scene.stops is not None
+    return most_present(scene.stops.arrival[rows], scene.stops.stay[rows], scene.count[rows])
 
 
 def most_present(arrival: Floats, stay: Floats, count: Counts) -> Counts:

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import mitlp_opt as mo
-from mitlp_opt.planning.what_ifs.features import OFF_ROUTE
+from mitlp_opt.demand.paper.model import OFF_ROUTE
 from tests.instance.towns import street
 from tests.planning.what_ifs.cases import every_plan, random_case
 from tests.support.utilities import PlainModel, instance_of, random_city

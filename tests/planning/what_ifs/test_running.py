@@ -10,7 +10,7 @@ import pytest
 
 import mitlp_opt as mo
 from mitlp_opt.cli.main import main
-from mitlp_opt.demand.paper.source import CitySource
+from mitlp_opt.demand.paper.source import PaperSource
 
 CALLS = [mo.curve, partial(mo.explain, sites=["l1", "l2"]), mo.alternatives]
 each_call = pytest.mark.parametrize("call", CALLS, ids=["curve", "explain", "alternatives"])
@@ -18,8 +18,8 @@ each_call = pytest.mark.parametrize("call", CALLS, ids=["curve", "explain", "alt
 
 @each_call
 def test_the_outline_is_made_once(fig1, call, monkeypatch):
-    made, make = [], CitySource.short_outline
-    monkeypatch.setattr(CitySource, "short_outline", lambda *it: made.append(1) or make(*it))
+    made, make = [], PaperSource.short_outline
+    monkeypatch.setattr(PaperSource, "short_outline", lambda *it: made.append(1) or make(*it))
     assert call(fig1).warnings == () and len(made) == 1
 
 

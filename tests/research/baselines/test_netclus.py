@@ -6,10 +6,10 @@ import pytest
 
 import mitlp_opt as mo
 from mitlp_opt.core.control import Control
+from mitlp_opt.demand.geometry import TripGeometry
 from mitlp_opt.methods.netclus import coverage as greedy
 from mitlp_opt.methods.netclus.clusters import cluster_nodes, radius_for
 from mitlp_opt.methods.netclus.method import cover_trips
-from mitlp_opt.problem.problem import Streets
 from tests.instance.towns import street, trip
 from tests.research.baselines.cases import evidence_of
 from tests.support.utilities import PlainModel, instance_of, random_city
@@ -110,7 +110,7 @@ def test_the_lazy_search_equals_plain_greedy(seed, clustered, monkeypatch):
         expected = plain_greedy(plain_estimates(model, centre, sites, threshold), weights, 30)
     rest = [site for site in sites if site not in expected]
     expected += plain_greedy(plain_covers(model, rest, threshold), weights, 30)
-    streets, counts = Streets(data.content, data.settings.reach), data.customers.counts
+    streets, counts = TripGeometry(data.content, data.settings.reach), data.customers.counts
     chosen = cover_trips(
         streets, counts, allowed, len(sites), threshold, Control(), clustered=clustered
     )

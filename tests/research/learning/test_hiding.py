@@ -9,8 +9,9 @@ import pytest
 import mitlp_opt as mo
 from mitlp_opt.core.control import Control
 from mitlp_opt.demand.build import build_problem
-from mitlp_opt.demand.paper import features
+from mitlp_opt.demand.paper.reweighting import CityFeatures
 from mitlp_opt.instance.settings import Query
+from mitlp_opt.problem import cache
 from mitlp_opt.research.evaluation.jobs import digest
 from mitlp_opt.research.learning.folds import make_folds
 from mitlp_opt.research.learning.predictor import Predictor, Solver
@@ -56,9 +57,9 @@ def test_no_fold_sees_its_targets_and_no_target_is_in_two(protocol):
 
 
 @pytest.mark.parametrize("scale", ["reach", "observed"])
-@pytest.mark.parametrize("room", [10**6, 100])
+@pytest.mark.parametrize("room", [10**9, 100])
 def test_weighed_features_are_the_models_values(scale, room, monkeypatch):
-    monkeypatch.setattr(features, "_MOST_PAIRS", room)
+    monkeypatch.setattr(cache, "MOST_BYTES", room)
     survey = survey_of(instance_of(linked_tables(), model={"detour_scale": scale}))
     data, cafe = survey.data, survey.data.categories["cafe"]
     predictor, (space, _) = Predictor(data, cafe), space_of(survey, cafe, 5)
@@ -77,9 +78,9 @@ def test_weighed_features_are_the_models_values(scale, room, monkeypatch):
 
 def test_the_searches_along_the_roads_are_made_once(monkeypatch):
     data, searched = instance_of(linked_tables()).data, []
-    search = features.CityFeatures._search
+    search = CityFeatures._column
     monkeypatch.setattr(
-        features.CityFeatures, "_search", lambda *both: searched.append(both[1]) or search(*both)
+        CityFeatures, "_column", lambda *both: searched.append(both[1]) or search(*both)
     )
     predictor = Predictor(data, data.categories["cafe"])
     for weights in (0.2, 0.3, 0.5), (0.6, 0.3, 0.1):

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from mitlp_opt.city.city import City
-from mitlp_opt.core.arrays import Floats, Indices, Texts
+from mitlp_opt.core.arrays import Floats, Indices, Mask, Texts
 from mitlp_opt.core.control import Control, spans
 from mitlp_opt.demand.paper.people import category_index
 from mitlp_opt.instance.settings import Category, Settings, name_key
@@ -27,10 +27,15 @@ class Nearness(NamedTuple):
         return np.bincount(self.position, effect, positions).astype(np.float64)
 
 
+def is_rival(city: City, category: Category) -> Mask:
+    """By existing facility."""
+    return np.asarray(city.facilities.category == category_index(city, category))
+
+
 def rivals_of(city: City, category: Category) -> tuple[Floats, Texts]:
     """Their positions and brands."""
-    is_rival = city.facilities.category == category_index(city, category)
-    return city.facilities.xy[is_rival], city.facilities.brand[is_rival]
+    chosen = is_rival(city, category)
+    return city.facilities.xy[chosen], city.facilities.brand[chosen]
 
 
 def brand_weights(brands: Texts, settings: Settings) -> Floats:

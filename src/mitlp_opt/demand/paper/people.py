@@ -59,8 +59,10 @@ def category_index(city: City, category: Category) -> int:
     return city.category_keys.index(key) if key in city.category_keys else -1
 
 
-def own_appeal(city: City, category: Category, settings: Settings) -> Floats:
-    """The part of off-route utility that comes from check-ins and from having many friends."""
+def taste_and_influence(
+    city: City, category: Category, settings: Settings
+) -> tuple[Floats, Floats]:
+    """By customer, before any weight: the check-in term and the term for having many friends."""
     customers = len(city.stay)
     who, kind, total = city.checkins
     in_category = np.bincount(who, total * (kind == category_index(city, category)), customers)
@@ -69,7 +71,12 @@ def own_appeal(city: City, category: Category, settings: Settings) -> Floats:
     degree = np.diff(city.friends.start)
     a, b = settings.dpln
     influence = a * b / (a + b) * (degree - degree.min()) / max(1, np.ptp(degree))
+    return taste, influence
 
+
+def own_appeal(city: City, category: Category, settings: Settings) -> Floats:
+    """The part of a customer's off-route utility that no site changes."""
+    taste, influence = taste_and_influence(city, category, settings)
     _, taste_weight, influence_weight = settings.social_weights
     social: Floats = taste_weight * taste + influence_weight * influence
     return settings.utility_weights[1] * social

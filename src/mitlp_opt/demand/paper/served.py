@@ -1,18 +1,18 @@
-"""A city with served peers: each pair's best case as columns, and the makings of its true value."""
+"""A city with served peers. Its columns hold each pair's best case over all groups."""
 
 import numpy as np
 
 from mitlp_opt.city.city import City
 from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices
 from mitlp_opt.core.control import Control
-from mitlp_opt.demand.paper.source import CitySource
-from mitlp_opt.demand.paper.utilities import Details, fill_columns
+from mitlp_opt.demand.paper.peers import PeerTerms, Reach, ServedPeers
+from mitlp_opt.demand.paper.source import PaperSource
 from mitlp_opt.instance.data import Customers
 from mitlp_opt.instance.settings import Category, Settings
-from mitlp_opt.problem.peers import PeerTerms, Reach, ServedPeers
+from mitlp_opt.problem.columns import Stops
 
 
-class BestCaseSource(CitySource):
+class BestCaseSource(PaperSource):
     """No group gives a pair more than its value here, so every linear bound holds."""
 
     def __init__(
@@ -42,30 +42,26 @@ class BestCaseSource(CitySource):
             self.scale,
             self.reward,
         )
-        return ServedPeers(peer_terms, self._sorted_reach)
+        return ServedPeers(peer_terms, self._reach)
 
-    def utilities(self, sites: Indices) -> Columns:
-        start, reach = Reach.joined([self._reach(site) for site in sites.tolist()])
-        lengths = np.diff(start)
+    def off_route_terms(self, site: int, group: Indices) -> Floats:
+        terms, reach = super().off_route_terms(site, group), self._reach(site)
+        terms[1:] = self.served_peers().friends_and_conflict(reach, group)
+        return terms
+
+    def _utilities(self, sites: Indices) -> Columns:
+        return self._utilities_and_stops(sites)[0]
+
+    def _utilities_and_stops(self, sites: Indices) -> tuple[Columns, Stops]:
+        columns, stops = self._search(sites, self._peerless, keep_stops=True)
+        lengths = columns.lengths
         most_peers = np.repeat(np.minimum(self._most_peers[sites], lengths - 1), lengths)
-        effect = self._best_effect(self._degree[reach.customer], most_peers)
-        return Columns.packed(lengths, reach.customer, reach.base + reach.off_route * effect)
+        effect = self._best_effect(self._degree[columns.customer], most_peers)
+        return columns._replace(value=columns.value + (stops.travel > 0) * effect), stops
 
     def _reach(self, site: int) -> Reach:
-        """Not yet in order: those on route come first."""
-        city, size = self._city, len(self._degree)
-        graph = city.network, city.trips, city.visits, city.friends
-        details = Details(np.empty(size), np.ones(size, np.bool_))
-        node = city.site_node[site : site + 1]
-        with self._workspace() as (work, customer, value):
-            out = Columns(np.empty(1, np.int64), np.empty(1, np.int64), customer, value)
-            fill_columns(*graph, self._people, self._peerless, node, work, out, details)
-            return Reach(customer, value, details.arrival, details.off_route).only(
-                np.arange(out.end[0])
-            )
-
-    def _sorted_reach(self, site: int) -> Reach:
-        reach = self._reach(site)
+        columns, stops = self._search(np.array([site], np.int32), self._peerless, keep_stops=True)
+        reach = Reach(columns.customer, columns.value, stops.arrival, stops.travel > 0)
         return reach.only(np.argsort(reach.customer, kind="stable"))
 
     def _best_effect(self, degree: Counts, most_peers: Counts) -> Floats:

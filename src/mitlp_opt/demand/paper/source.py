@@ -1,9 +1,8 @@
-"""A city as a source of columns."""
+"""The paper's values of a city, as a source of columns."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
-from queue import Empty, SimpleQueue
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,22 +13,41 @@ from mitlp_opt.core.memory import require_memory
 from mitlp_opt.demand.geometry import (
     SAME_DETOUR,
     SAME_LENGTH,
-    clear_ball,
+    TripGeometry,
+    TripSource,
+    Workspaces,
     count_passers,
-    fill_on_route,
-    grow_ball,
 )
 from mitlp_opt.demand.paper.people import own_appeal, stays_of
-from mitlp_opt.demand.paper.utilities import Details, People, Terms, Workspace, fill_columns
+from mitlp_opt.demand.paper.utilities import People, Terms, Workspace, fill_columns, fill_on_route
 from mitlp_opt.instance.data import Customers
 from mitlp_opt.instance.settings import Category, Settings
-from mitlp_opt.problem.problem import Outline
+from mitlp_opt.problem.columns import DetailedColumns, Outline, Stops, find_pairs
 
 _SPARE_PAIRS = 1 << 18
 _SITES_A_CHUNK = 4096
+_NO_FEATURES = np.empty((0, 3))
 
 
-class CitySource:
+class _Buffers(NamedTuple):
+    """One thread's memory, with room for at least one whole column."""
+
+    work: Workspace
+    customer: Indices
+    utility: Floats
+    stops: Stops
+
+    @classmethod
+    def empty(cls, city: City) -> "_Buffers":
+        size = len(city.stay) + _SPARE_PAIRS
+        return cls(
+            Workspace.empty(city), np.empty(size, np.int32), np.empty(size), Stops.empty(size)
+        )
+
+
+class PaperSource(TripSource):
+    """A pair's value is `scale * (utility + reward)`."""
+
     def __init__(
         self,
         city: City,
@@ -39,7 +57,8 @@ class CitySource:
         control: Control,
     ) -> None:
         self._city = city
-        self._idle: SimpleQueue[tuple[Workspace, Indices, Floats]] = SimpleQueue()
+        self.geometry = TripGeometry(city, settings.reach)
+        self._buffers = Workspaces(partial(_Buffers.empty, city))
         self._outline: Outline | None = None
         stays = stays_of(city, customers.ids, category, settings)
         self._people = People(customers.counts, stays, own_appeal(city, category, settings))
@@ -66,6 +85,7 @@ class CitySource:
             )
         self.scale = float(settings.popularity_weights[0])
         self.reward = float(settings.service_reward)
+        self.base_value = self.scale * self.reward
         self.floor = self.scale * (self.reward - distance_weight - conflict_weight)
 
     def outline(self, control: Control) -> Outline:
@@ -78,54 +98,65 @@ class CitySource:
         visits = np.diff(self._city.visits.start)[self._city.site_node]
         return self._make_outline(np.minimum(visits, most), control)
 
-    def utilities(self, sites: Indices) -> Columns:
-        with self._workspace() as (work, customer, value):
-            return self._columns(sites, work, customer, value)
+    def values(self, sites: Indices) -> Columns:
+        columns = self._utilities(sites)
+        np.add(columns.value, self.reward, out=columns.value)
+        np.multiply(columns.value, self.scale, out=columns.value)
+        return columns
+
+    def details(self, sites: Indices) -> DetailedColumns:
+        columns, stops = self._utilities_and_stops(sites)
+        values = columns._replace(value=(columns.value + self.reward) * self.scale)
+        return DetailedColumns(values, columns.value, stops)
 
     def sites_near(self, customers: Indices) -> Indices:
-        trips = self._city.trips
-        firsts = trips.start[np.searchsorted(trips.customer, customers)]
-        ends = trips.start[np.searchsorted(trips.customer, customers, side="right")]
-        visited = np.zeros(len(self._city.visits.start) - 1, np.bool_)
-        for first, end in zip(firsts.tolist(), ends.tolist(), strict=True):
-            visited[trips.node[first:end]] = True
-        return where(self._within_reach(visited))
+        return where(self._within_reach(self.geometry.nodes_visited(customers)))
 
-    @contextmanager
-    def _workspace(self) -> Iterator[tuple[Workspace, Indices, Floats]]:
-        """Memory for one thread, kept for the next call. An interrupted call drops it."""
-        try:
-            memory = self._idle.get_nowait()
-        except Empty:
-            size = len(self._city.stay) + _SPARE_PAIRS
-            memory = Workspace.empty(self._city), np.empty(size, np.int32), np.empty(size)
-        yield memory
-        self._idle.put(memory)
+    def site_figures(self, utility: Floats, bonus: Floats) -> dict[str, Floats]:
+        return {"popularity": self.scale * utility + bonus}
 
-    def _columns(
-        self, sites: Indices, work: Workspace, customer: Indices, value: Floats
-    ) -> Columns:
-        city, parts = self._city, []
-        graph = city.network, city.trips, city.visits, city.friends
-        nodes = city.site_node[sites]
-        while len(nodes):
-            out = Columns(*np.empty((2, len(nodes)), np.int64), customer, value)  # type: ignore[call-arg]
-            done = fill_columns(*graph, self._people, self._terms, nodes, work, out, Details())
-            end = out.end[done - 1]
-            lengths = out.end[:done] - out.start[:done]
-            parts.append(Columns.packed(lengths, customer[:end].copy(), value[:end].copy()))
-            nodes = nodes[done:]
-        return Columns.joined(parts)
+    def off_route_terms(self, site: int, group: Indices) -> Floats:
+        """Three rows: what detour, friends and conflict add to the utilities of those served."""
+        columns, _, features = self._features(site)
+        pairs = find_pairs(columns, np.zeros(len(group), np.int64), group)
+        terms = self._terms
+        weights = np.array([-terms.detour_weight, terms.friends_weight, -terms.conflict_weight])
+        return np.asarray((weights * features[pairs]).T)
+
+    def _utilities(self, sites: Indices) -> Columns:
+        return self._search(sites, self._terms, keep_stops=False)[0]
+
+    def _utilities_and_stops(self, sites: Indices) -> tuple[Columns, Stops]:
+        return self._search(sites, self._terms, keep_stops=True)
+
+    def _features(self, site: int) -> tuple[Columns, Stops, Floats]:
+        """One site's utilities and stops, with the features that `fill_columns` describes."""
+        features, sites = np.zeros((len(self._city.stay), 3)), np.array([site], np.int32)
+        columns, stops = self._search(sites, self._terms, keep_stops=True, features=features)
+        return columns, stops, features[: len(columns.value)]
+
+    def _search(
+        self, sites: Indices, terms: Terms, *, keep_stops: bool, features: Floats = _NO_FEATURES
+    ) -> tuple[Columns, Stops]:
+        """Whole columns of utilities. The stops are empty unless they are asked for."""
+        city, nodes = self._city, self._city.site_node[sites]
+        model = city.network, city.trips, city.visits, city.friends, self._people, terms
+        parts, kept = [], []
+        with self._buffers.borrow() as (work, customer, utility, stops):
+            while len(nodes):
+                starts, ends = np.empty((2, len(nodes)), np.int64)
+                out = Columns(starts, ends, customer, utility)
+                done = fill_columns(*model, nodes, work, out, stops, keep_stops, features)
+                end, lengths = ends[done - 1], ends[:done] - starts[:done]
+                parts.append(Columns.packed(lengths, customer[:end].copy(), utility[:end].copy()))
+                if keep_stops:
+                    kept.append(Stops._make(array[:end].copy() for array in stops))
+                nodes = nodes[done:]
+        return Columns.joined(parts), Stops.joined(kept)
 
     def _within_reach(self, visited: Mask) -> Mask:
-        """By site: whether one can come from the visited nodes and return to them."""
-        near = np.ones(len(self._city.site_node), np.bool_)
-        with self._workspace() as (work, _, _):
-            for arcs in self._city.network:
-                reached = grow_ball(arcs, where(visited), self._terms.reach, work.inward)
-                near &= work.inward.distance[self._city.site_node] < np.inf
-                clear_ball(work.inward, reached)
-        return near
+        with self._buffers.borrow() as buffers:
+            return self.geometry.sites_within_reach(visited, buffers.work.search.inward)
 
     def _near_any_trip(self) -> Mask:
         return self._within_reach(np.diff(self._city.visits.start) > 0)
@@ -133,14 +164,13 @@ class CitySource:
     def _observe_detours(self, control: Control) -> tuple[float, float]:
         sites = where(self._near_any_trip())
 
-        def detour_range(span: slice) -> Floats:
-            with self._workspace() as (work, customer, value):
-                self._columns(sites[span], work, customer, value)
-                return work.detour_range.copy()
+        def detour_range(span: slice) -> tuple[float, float]:
+            travel = self._search(sites[span], self._terms, keep_stops=True)[1].travel
+            return travel.min(initial=np.inf, where=travel > 0), travel.max(initial=0.0)
 
         ranges = list(control.map(detour_range, spans(len(sites), 32), "measuring detours"))
-        greatest = max((high for _, high in ranges), default=-np.inf)
-        if greatest == -np.inf:  # nobody is off route
+        greatest = max((high for _, high in ranges), default=0.0)
+        if greatest == 0:  # nobody is off route
             return self._terms.min_detour, self._terms.min_detour
         return float(min(low for low, _ in ranges)), float(greatest)
 
@@ -149,9 +179,13 @@ class CitySource:
         rows = np.empty(len(nodes), np.int64)
 
         def count(span: slice) -> None:
-            with self._workspace() as (work, _, _):
+            with self._buffers.borrow() as buffers:
                 count_passers(
-                    city.visits, city.trips.customer, nodes[span], work.passers, rows[span]
+                    city.visits,
+                    city.trips.customer,
+                    nodes[span],
+                    buffers.work.search.passers,
+                    rows[span],
                 )
 
         list(control.map(count, spans(len(nodes), _SITES_A_CHUNK)))
@@ -181,8 +215,10 @@ class CitySource:
         def fill(span: slice) -> None:
             out = columns._replace(start=columns.start[span], end=columns.end[span])
             index = city.visits, city.trips.customer, self._people.counts, nodes[span]
-            with self._workspace() as (work, _, _):
-                fill_on_route(*index, factors, work.passers, out, peers[span], left_out[span])
+            with self._buffers.borrow() as buffers:
+                fill_on_route(
+                    *index, factors, buffers.work.search.passers, out, peers[span], left_out[span]
+                )
 
         list(control.map(fill, spans(len(nodes), _SITES_A_CHUNK), "indexing trips"))
         return columns, peers, left_out

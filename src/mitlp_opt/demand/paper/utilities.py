@@ -12,24 +12,23 @@ import numpy as np
 from numba import uint32
 
 from mitlp_opt.city.city import DAY, City, Friends, Network, Trips, Visits
-from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, Mask
-from mitlp_opt.core.jit import inner, kernel, prefetch
+from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices
+from mitlp_opt.core.jit import inner, kernel, prefetch, summing
 from mitlp_opt.demand.geometry import (
     LOOK_AHEAD,
-    SAME_DETOUR,
-    Ball,
-    Detours,
     Passers,
-    clear_ball,
-    clock_time,
+    StopSearch,
     find_passers,
-    grow_ball,
-    meet_trips,
-    scan_trips,
+    find_stops,
+    stops_from,
 )
+from mitlp_opt.problem.columns import Stops
+
+_BUCKETS_A_PEER = 8
+_BISECTIONS = 16
 
 
-class Crowd(NamedTuple):
+class Occupancy(NamedTuple):
     """Peer p arrives at event 2p and leaves at event 2p + 1."""
 
     time: Floats
@@ -41,7 +40,7 @@ class Crowd(NamedTuple):
     moment: Floats
 
     @classmethod
-    def empty(cls, customers: int) -> "Crowd":
+    def empty(cls, customers: int) -> "Occupancy":
         size = _BUCKETS_A_PEER * customers + 2
         links = np.empty((2, size), np.int32)
         return cls(
@@ -49,19 +48,16 @@ class Crowd(NamedTuple):
         )
 
 
-_BUCKETS_A_PEER = 8
+@inner
+def _set_peer(occupancy: Occupancy, peer: int, arrival: float, stay: float, people: float) -> None:
+    occupancy.time[2 * peer], occupancy.time[2 * peer + 1] = arrival, arrival + stay
+    occupancy.change[2 * peer], occupancy.change[2 * peer + 1] = people, -people
 
 
 @inner
-def set_peer(crowd: Crowd, peer: int, arrival: float, stay: float, people: float) -> None:
-    crowd.time[2 * peer], crowd.time[2 * peer + 1] = arrival, arrival + stay
-    crowd.change[2 * peer], crowd.change[2 * peer + 1] = people, -people
-
-
-@inner
-def index_crowd(crowd: Crowd, peers: int) -> float:
+def _index_occupancy(occupancy: Occupancy, peers: int) -> float:
     """Call once the peers are set. Returns the whole day's integral."""
-    time, change, next_event, first_event, present, moment = crowd
+    time, change, next_event, first_event, present, moment = occupancy
     buckets = _BUCKETS_A_PEER * peers
     for bucket in range(buckets + 2):
         first_event[bucket], present[bucket], moment[bucket] = -1, 0.0, 0.0
@@ -82,18 +78,15 @@ def index_crowd(crowd: Crowd, peers: int) -> float:
 
 
 @inner
-def occupancy_until(crowd: Crowd, peers: int, until: float) -> float:
+def _occupancy_until(occupancy: Occupancy, peers: int, until: float) -> float:
     """The person-minutes from midnight to `until`, which is at most a day."""
     bucket = int(until * (_BUCKETS_A_PEER * peers / DAY))
-    total = crowd.present[bucket] * until - crowd.moment[bucket]
-    event = crowd.first_event[bucket]
+    total = occupancy.present[bucket] * until - occupancy.moment[bucket]
+    event = occupancy.first_event[bucket]
     while event >= 0:
-        total += crowd.change[event] * max(0.0, until - crowd.time[event])
-        event = crowd.next_event[event]
+        total += occupancy.change[event] * max(0.0, until - occupancy.time[event])
+        event = occupancy.next_event[event]
     return float(total)
-
-
-_ON_ROUTE = -1
 
 
 class Terms(NamedTuple):
@@ -119,39 +112,22 @@ class People(NamedTuple):
     own_appeal: Floats  # the weighted check-in and degree terms, which no site changes
 
 
-class Details(NamedTuple):
-    """More about each pair of the output. An empty `arrival` or `features` asks for none of it."""
-
-    arrival: Floats = np.empty(0)
-    off_route: Mask = np.empty(0, np.bool_)  # goes with `arrival`, and comes in true throughout
-    # Of off-route pairs, before any weight: the detour's logarithm, friends and conflict.
-    features: Floats = np.empty((0, 3))
-
-
 class Workspace(NamedTuple):
     """One thread's memory. Each column leaves it ready for the next."""
 
-    inward: Ball
-    outward: Ball
-    passers: Passers
-    crowd: Crowd
-    detours: Detours
+    search: StopSearch
+    occupancy: Occupancy
     is_nearby: Counts  # a bit for each customer, which unlike a count stays in the fastest cache
-    peer_friends: Indices  # by customer: friends among the peers, or _ON_ROUTE for a peer
-    detour_range: Floats  # the least and greatest detour seen
+    peer_friends: Indices  # by customer: how many of their friends are peers
 
     @classmethod
     def empty(cls, city: City) -> "Workspace":
         customers = len(city.stay)
         return cls(
-            Ball.empty(city.network.backward),
-            Ball.empty(city.network.forward),
-            Passers.empty(customers),
-            Crowd.empty(customers),
-            Detours.empty(city.trips),
+            StopSearch.empty(city),
+            Occupancy.empty(customers),
             np.zeros(customers // 64 + 1, np.int64),
             np.zeros(customers, np.int32),
-            np.array([np.inf, -np.inf]),
         )
 
 
@@ -172,82 +148,49 @@ def _count_peer_friends(friends: Friends, peers: Indices, nearby: Indices, work:
             friend = uint32(its[place])
             if is_nearby[friend >> 6] >> (friend & 63) & 1:
                 peer_friends[friend] += 1
-    for peer in peers:
-        peer_friends[peer] = _ON_ROUTE
     for customer in nearby:
         is_nearby[customer >> 6] = 0
 
 
 @inner
-def _off_route(
-    trips: Trips,
+def _value_off_route(
     people: People,
     terms: Terms,
     work: Workspace,
     peers: int,
     peer_people: float,
-    rows: int,
-    out_customer: Indices,
-    out_utility: Floats,
-    out_arrival: Floats,
-    out_features: Floats,
-) -> int:
-    """Turn the trips' detours into one utility a customer. Returns how many there are."""
-    crowd, to_site = work.crowd, work.inward.distance
-    trip_of, length, step_of = work.detours.trip, work.detours.length, work.detours.step
-    customer_of = work.detours.customer
-    whole_day = index_crowd(crowd, peers)
+    customers: Indices,
+    stops: Stops,
+    utility: Floats,
+    features: Floats,
+) -> None:
+    """Fill `utility` for the `customers` who follow the first `peers`."""
+    occupancy = work.occupancy
+    whole_day = _index_occupancy(occupancy, peers)
     each_friend = terms.friends_weight / (peer_people + terms.friends_smoothing)
     each_conflict = terms.conflict_weight / (peer_people + terms.conflict_smoothing)
-    shortest, longest = work.detour_range[0], work.detour_range[1]
-    written = row = 0
-    while row < rows:
-        soon = min(row + LOOK_AHEAD, rows - 1)
-        for by_customer in people.stay, people.own_appeal:
-            prefetch(by_customer, customer_of[soon])
-        for by_trip in trips.depart, trips.speed:
-            prefetch(by_trip, trip_of[soon])
-        prefetch(trips.node, step_of[soon])
-        prefetch(trips.along, step_of[soon])
-
-        best, customer, detour = row, customer_of[row], np.inf
-        while row < rows and customer_of[row] == customer:
-            detour = min(detour, length[row])
-            row += 1
-        if work.peer_friends[customer] == _ON_ROUTE:
-            continue
-        detour = max(detour, terms.min_detour)
-        while length[best] > detour + SAME_DETOUR:  # rows come by departure
-            best += 1
-        shortest, longest = min(shortest, detour), max(longest, detour)
-
-        step = step_of[best]
-        arrival = clock_time(trips, trip_of[best], step, to_site[trips.node[step]])
-        leaving = arrival + people.stay[customer]
-        overlap = -occupancy_until(crowd, peers, arrival)
+    for pair in range(peers, len(customers)):
+        prefetch(people.own_appeal, customers[min(pair + LOOK_AHEAD, len(customers) - 1)])
+        customer, arrival = customers[pair], stops.arrival[pair]
+        leaving = arrival + stops.stay[pair]
+        overlap = -_occupancy_until(occupancy, peers, arrival)
         if leaving > DAY:
             overlap += whole_day
             leaving -= DAY
-        overlap += occupancy_until(crowd, peers, leaving)
+        overlap += _occupancy_until(occupancy, peers, leaving)
 
         friends, conflict = work.peer_friends[customer] + 1, overlap / terms.longest_stay + 1
-        log_detour = math.log(detour / terms.free_detour)
-        if len(out_arrival):
-            out_arrival[written] = arrival
-        if len(out_features):
-            out_features[written, 0] = log_detour
-            out_features[written, 1] = friends / (peer_people + terms.friends_smoothing)
-            out_features[written, 2] = conflict / (peer_people + terms.conflict_smoothing)
-        out_customer[written] = customer
-        out_utility[written] = (
+        log_detour = math.log(stops.travel[pair] / terms.free_detour)
+        if len(features):
+            features[pair, 0] = log_detour
+            features[pair, 1] = friends / (peer_people + terms.friends_smoothing)
+            features[pair, 2] = conflict / (peer_people + terms.conflict_smoothing)
+        utility[pair] = (
             people.own_appeal[customer]
             + each_friend * friends
             - each_conflict * conflict
             - terms.detour_weight * log_detour
         )
-        written += 1
-    work.detour_range[0], work.detour_range[1] = shortest, longest
-    return written
 
 
 @kernel
@@ -261,53 +204,99 @@ def fill_columns(
     nodes: Indices,
     work: Workspace,
     out: Columns,
-    details: Details,
+    all_stops: Stops,
+    keep_stops: bool,
+    features: Floats,
 ) -> int:
-    """Write the columns of as many of `nodes` as surely fit in `out`, and return how many."""
-    inward, outward, passers = work.inward, work.outward, work.passers
-    end = 0
+    """Write the utilities of as many of `nodes` as surely fit in `out`, and return how many.
+
+    With `keep_stops`, `all_stops` runs alongside `out`. Otherwise each column overwrites the last
+    one's stops, which keeps them in the processor's cache. Unless it is empty, `features` gets each
+    off-route pair's detour, friends and conflict, before any weight.
+    """
+    end, search = 0, work.search
     for i in range(len(nodes)):
         if end + len(people.stay) > len(out.value):
             return i
-        out.start[i] = end
-        peers = find_passers(visits, trips.customer, nodes[i], passers)
+        customers, utility = out.customer[end:], out.value[end:]
+        stops = stops_from(all_stops, end * keep_stops)
+        peers, size = find_stops(
+            network, trips, visits, people.stay, nodes[i : i + 1], terms.reach, terms.min_detour,
+            search, customers, stops,
+        )  # fmt: skip
         peer_people = 0.0
         for peer in range(peers):
-            soon = min(peer + LOOK_AHEAD, peers - 1)
-            prefetch(trips.along, visits.step[passers.visit[soon]])
-            prefetch(people.stay, passers.customer[soon])
-            customer, visit = passers.customer[peer], passers.visit[peer]
-            out.customer[end + peer] = customer
-            out.value[end + peer] = 1.0 - terms.loss_a_metre * visits.from_end[visit]
-            arrival = clock_time(trips, visits.trip[visit], visits.step[visit], 0.0)
-            count = float(people.counts[customer])
-            set_peer(work.crowd, peer, arrival, people.stay[customer], count)
+            utility[peer] = 1.0 - terms.loss_a_metre * visits.from_end[search.passers.visit[peer]]
+            count = float(people.counts[customers[peer]])
+            _set_peer(work.occupancy, peer, stops.arrival[peer], stops.stay[peer], count)
             peer_people += count
-            if len(details.arrival):
-                details.arrival[end + peer], details.off_route[end + peer] = arrival, False
-        end += peers
-
-        before = grow_ball(network.backward, nodes[i : i + 1], terms.reach, inward)
-        after = grow_ball(network.forward, nodes[i : i + 1], terms.reach, outward)
-        meet_trips(visits, inward.nodes[:before], inward.distance[:0], work.detours)
-        meet_trips(visits, outward.nodes[:after], inward.distance, work.detours)
-        rows = scan_trips(trips, inward.distance, outward.distance, work.detours)
-
-        _count_peer_friends(friends, passers.customer[:peers], work.detours.customer[:rows], work)
-        end += _off_route(
-            trips,
+        _count_peer_friends(friends, customers[:peers], customers[peers:size], work)
+        _value_off_route(
             people,
             terms,
             work,
             peers,
             peer_people,
-            rows,
-            out.customer[end:],
-            out.value[end:],
-            details.arrival[end:],
-            details.features[end:],
+            customers[:size],
+            stops,
+            utility,
+            features[end:],
         )
-        out.end[i] = end
-        clear_ball(inward, before)
-        clear_ball(outward, after)
+        out.start[i], out.end[i] = end, end + size
+        end += size
     return len(nodes)
+
+
+@summing
+def _cut_for(lengths: Floats, room: int) -> float:
+    """Bisect for a length that nearly `room` of `lengths` are below, and never more."""
+    low, high = 0.0, 0.0
+    for i in range(len(lengths)):
+        high += lengths[i]
+    high *= 2 / len(lengths)  # about the longest
+    for _ in range(_BISECTIONS):
+        middle, below = (low + high) / 2, 0
+        for i in range(len(lengths)):
+            below += lengths[i] < middle
+        if below > room:
+            high = middle
+        else:
+            low = middle
+            if 4 * below > 3 * room:
+                break
+    return low
+
+
+@kernel
+def fill_on_route(
+    visits: Visits,
+    trip_customer: Indices,
+    counts: Counts,
+    nodes: Indices,
+    factors: tuple[float, float, float],
+    passers: Passers,
+    out: Columns,
+    people: Counts,
+    best_left_out: Floats,
+) -> None:
+    """Write each node's on-route values. If its column of `out` is too short, it gets the best."""
+    loss_a_metre, scale, reward = factors
+    for i in range(len(nodes)):
+        customers = out.customer[out.start[i] : out.end[i]]
+        values = out.value[out.start[i] : out.end[i]]
+        found = find_passers(visits, trip_customer, nodes[i], passers)
+        cut = np.inf
+        if found > len(values):
+            at_node = visits.from_end[visits.start[nodes[i]] : visits.start[nodes[i] + 1]]
+            cut = _cut_for(at_node, len(values))
+        kept, passing, left_out = 0, 0, -np.inf
+        for row in range(found):
+            customer, from_end = passers.customer[row], visits.from_end[passers.visit[row]]
+            passing += counts[customer]
+            value = (1.0 - loss_a_metre * from_end + reward) * scale
+            if from_end < cut:
+                customers[kept], values[kept] = customer, value
+                kept += 1
+            elif value > left_out:
+                left_out = value
+        out.end[i], people[i], best_left_out[i] = out.start[i] + kept, passing, left_out

@@ -9,7 +9,7 @@ from mitlp_opt.core.control import Control, spans
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.methods.assignment.flow import assign_optimally
 from mitlp_opt.methods.assignment.greedy import assign_greedily
-from mitlp_opt.methods.forest.cache import ColumnCache
+from mitlp_opt.methods.forest.columns import PreparedColumns
 from mitlp_opt.methods.forest.forest import NO_CHILD, Forest, method_name
 from mitlp_opt.methods.forest.offers import Market
 from mitlp_opt.methods.forest.pairing import OfferTable, pair_roots
@@ -53,7 +53,7 @@ def build_forest(
     rounds = [_Nodes(labels, childless, childless, *ranking.totals(labels, held))]
     node, made = np.arange(len(labels), dtype=np.int32), len(labels)
     delta = merge_distance(problem) + _DISTANCE_SLACK
-    cache = ColumnCache(problem, by_falling_value=True, at_least=ranking.least_in_bounds)
+    cache = PreparedColumns(problem, by_falling_value=True, at_least=ranking.least_in_bounds)
     while len(labels) > 1:
         stage = f"merging {len(labels):,} trees"
         cache.narrow(np.bincount(held.customer, minlength=len(problem.counts)) > 0)
@@ -128,7 +128,7 @@ def _hand_over(
     held: Assignment,
     takers: Indices,
     taken: Indices,
-    cache: ColumnCache,
+    cache: PreparedColumns,
     control: Control,
     stage: str,
 ) -> Assignment:
@@ -173,5 +173,5 @@ def _assemble(rounds: list[_Nodes], ranking: Ranking, exact: bool, switches: Swi
         served=nodes.served[order],
         capacity=ranking.problem.capacity[nodes.label[order]],
         value=nodes.value[order],
-        popularity=(nodes.value - ranking.reward * nodes.served)[order],
+        popularity=(nodes.value - ranking.base_value * nodes.served)[order],
     )

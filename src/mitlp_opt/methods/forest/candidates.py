@@ -10,7 +10,7 @@ from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, Mask, offset
 from mitlp_opt.core.control import Control, spans
 from mitlp_opt.core.jit import kernel
 from mitlp_opt.methods.assignment.pairs import select_pairs
-from mitlp_opt.methods.forest.cache import ColumnCache
+from mitlp_opt.methods.forest.columns import PreparedColumns
 from mitlp_opt.methods.forest.ranking import Ranking, group_score, rounded
 from mitlp_opt.problem.problem import Assignment
 
@@ -40,7 +40,7 @@ class CandidateSearch:
         self._problem = ranking.problem
         self._control = control
         self._exact = exact
-        self._cache = ColumnCache(ranking.problem, at_least=ranking.least_in_bounds)
+        self._cache = PreparedColumns(ranking.problem, at_least=ranking.least_in_bounds)
 
     def bounds(
         self, group: Indices, customer: Indices, amount: Counts, groups: int

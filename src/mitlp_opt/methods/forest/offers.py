@@ -6,8 +6,8 @@ import numpy as np
 
 from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, Mask, where
 from mitlp_opt.core.jit import kernel
-from mitlp_opt.methods.forest.cache import ColumnCache
 from mitlp_opt.methods.forest.candidates import Holders
+from mitlp_opt.methods.forest.columns import PreparedColumns
 from mitlp_opt.methods.forest.ranking import Ranking, rounded
 from mitlp_opt.problem.problem import Assignment
 
@@ -37,7 +37,12 @@ class Market:
     """Works out a round's offers. Threads may ask at once while `roots.free` does not change."""
 
     def __init__(
-        self, ranking: Ranking, labels: Indices, held: Assignment, delta: float, cache: ColumnCache
+        self,
+        ranking: Ranking,
+        labels: Indices,
+        held: Assignment,
+        delta: float,
+        cache: PreparedColumns,
     ) -> None:
         problem = ranking.problem
         self._ranking = ranking

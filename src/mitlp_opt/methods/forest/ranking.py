@@ -38,10 +38,10 @@ class Ranking:
         self.problem = problem
         self.least = worth_serving_above(problem)
         source = problem.source
-        self.reward = source.scale * source.reward
+        self.base_value = source.base_value
         # Where everyone must be served at a loss, a site would score best by serving nobody.
         lift = max(0.0, -source.floor) if problem.serve_all else 0.0
-        self.shift = float(lift - self.reward if rank_by == "popularity" else lift)
+        self.shift = float(lift - self.base_value if rank_by == "popularity" else lift)
         # A served group may leave out anyone, so in a bound no pair may lower the score.
         self.least_in_bounds = None if problem.peers is None else -self.shift
 

@@ -11,6 +11,7 @@ import numpy as np
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, offsets, where
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.demand.paper.peers import served_peers
 from mitlp_opt.methods.mip.formulation import NO_CLASHES, NO_COST, add_rule_rows, gather_rules
 from mitlp_opt.methods.served.groups import MOST_CUSTOMERS, GroupSearch
 from mitlp_opt.problem.problem import Problem
@@ -75,8 +76,7 @@ MOST_GROUPS = 200_000
 
 
 def gather_groups(problem: Problem, control: Control) -> GroupFormulation:
-    peers = problem.peers
-    assert peers is not None
+    peers = served_peers(problem)
     sites = where(problem.allowed)
     # The busiest sites first, so that a refusal comes soon.
     busiest = np.argsort(-problem.source.outline(control).columns.lengths[sites], kind="stable")

@@ -10,7 +10,7 @@ from mitlp_opt.core.arrays import Columns, Floats, Indices, Mask, where
 from mitlp_opt.core.control import Control, spans
 from mitlp_opt.core.heap import heap_pop, heap_push
 from mitlp_opt.core.jit import kernel
-from mitlp_opt.demand.geometry import SAME_DETOUR, SAME_LENGTH, Ball, clear_ball, grow_ball
+from mitlp_opt.demand.geometry import SAME_DETOUR, SAME_LENGTH, Dijkstra, clear_search, search_roads
 from mitlp_opt.methods.netclus.coverage import visits_of
 
 _BASE_RADIUS = 25.0
@@ -49,13 +49,13 @@ def round_trips(
     """For each node, the targets that are at most `limit` there and back, with that distance."""
 
     def search(span: slice) -> Columns:
-        balls = Ball.empty(network.backward), Ball.empty(network.forward)
+        searches = Dijkstra.empty(network.backward), Dijkstra.empty(network.forward)
         target, length = np.empty(2 * len(targets), np.int32), np.empty(2 * len(targets))
         parts, waiting = [], nodes[span]
         while len(waiting):
             sizes = np.empty(len(waiting), np.int32)
             done = _round_trips(
-                network, waiting, targets, limit + SAME_LENGTH, *balls, sizes, target, length
+                network, waiting, targets, limit + SAME_LENGTH, *searches, sizes, target, length
             )
             end = sizes[:done].sum()
             parts.append(Columns.packed(sizes[:done], target[:end].copy(), length[:end].copy()))
@@ -72,8 +72,8 @@ def _round_trips(
     nodes: Indices,
     targets: Mask,
     limit: float,
-    inward: Ball,
-    outward: Ball,
+    inward: Dijkstra,
+    outward: Dijkstra,
     sizes: Indices,
     target: Indices,
     length: Floats,
@@ -83,8 +83,8 @@ def _round_trips(
     for i in range(len(nodes)):
         if end + len(targets) > len(target):
             return i
-        before = grow_ball(network.backward, nodes[i : i + 1], limit, inward)
-        after = grow_ball(network.forward, nodes[i : i + 1], limit, outward)
+        before = search_roads(network.backward, nodes[i : i + 1], limit, inward)
+        after = search_roads(network.forward, nodes[i : i + 1], limit, outward)
         first = end
         for node in outward.nodes[:after]:
             both_ways = outward.distance[node] + inward.distance[node]
@@ -92,8 +92,8 @@ def _round_trips(
                 target[end], length[end] = node, both_ways
                 end += 1
         sizes[i] = end - first
-        clear_ball(inward, before)
-        clear_ball(outward, after)
+        clear_search(inward, before)
+        clear_search(outward, after)
     return len(nodes)
 
 

@@ -11,23 +11,19 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from mitlp_opt.city.city import Network, Trips, Visits
+from mitlp_opt.city.city import Visits
 from mitlp_opt.city.network import distinct
 from mitlp_opt.core.arrays import Columns, Counts, Indices, Mask, offsets, where
 from mitlp_opt.core.control import Control
-from mitlp_opt.core.jit import kernel
 from mitlp_opt.demand.geometry import (
     SAME_DETOUR,
     SAME_LENGTH,
-    Ball,
-    Detours,
-    clear_ball,
-    grow_ball,
-    meet_trips,
-    scan_trips,
+    StopSearch,
+    TripGeometry,
+    find_detours,
 )
 from mitlp_opt.methods.assignment.pairs import worth_serving_above
-from mitlp_opt.problem.problem import Problem, Streets
+from mitlp_opt.problem.problem import Problem
 
 _PARTS = 4
 _MOST_REMEMBERED = 50_000_000  # trips in all lists, at 4 bytes each
@@ -115,45 +111,21 @@ def visits_of(visits: Visits, wanted: Mask) -> Visits:
 class DetourCoverage:
     """A group's detour may go to one member and come back from another, so it is never longer."""
 
-    def __init__(self, streets: Streets, threshold: float) -> None:
-        self._city = city = streets.city
-        self._reach = streets.reach + SAME_LENGTH
+    def __init__(self, geometry: TripGeometry, threshold: float) -> None:
+        self._city = city = geometry.city
+        self._reach = geometry.reach + SAME_LENGTH
         self._threshold = threshold + SAME_DETOUR
         self._visits = city.visits
-        self._balls = Ball.empty(city.network.backward), Ball.empty(city.network.forward)
-        self._detours = Detours.empty(city.trips)
+        self._work = StopSearch.empty(city)
 
     def focus(self, wanted: Mask) -> None:
         self._visits = visits_of(self._city.visits, wanted)
 
     def trips(self, sites: Indices) -> Indices:
-        city, found = self._city, self._detours
+        city, found = self._city, self._work.detours
         nodes = distinct(city.site_node[sites].astype(np.int64)).astype(np.int32)
-        rows = _find_detours(
-            city.network, city.trips, self._visits, nodes, self._reach, *self._balls, found
-        )
+        rows = find_detours(city.network, city.trips, self._visits, nodes, self._reach, self._work)
         return found.trip[:rows][found.length[:rows] <= self._threshold]
-
-
-@kernel
-def _find_detours(
-    network: Network,
-    trips: Trips,
-    visits: Visits,
-    nodes: Indices,
-    reach: float,
-    inward: Ball,
-    outward: Ball,
-    detours: Detours,
-) -> int:
-    before = grow_ball(network.backward, nodes, reach, inward)
-    after = grow_ball(network.forward, nodes, reach, outward)
-    meet_trips(visits, inward.nodes[:before], inward.distance[:0], detours)
-    meet_trips(visits, outward.nodes[:after], inward.distance, detours)
-    rows = scan_trips(trips, inward.distance, outward.distance, detours)
-    clear_ball(inward, before)
-    clear_ball(outward, after)
-    return rows
 
 
 class ValueCoverage:

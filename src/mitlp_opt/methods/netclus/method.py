@@ -4,12 +4,13 @@ import numpy as np
 
 from mitlp_opt.core.arrays import Counts, Indices, Mask, where
 from mitlp_opt.core.control import Control, Stopped
+from mitlp_opt.demand.geometry import TripGeometry, TripSource
 from mitlp_opt.methods.assignment.flow import assign_optimally
 from mitlp_opt.methods.assignment.greedy import assign_greedily
 from mitlp_opt.methods.heuristic import stopped_early, stranding
 from mitlp_opt.methods.netclus.clusters import ClusterCoverage
 from mitlp_opt.methods.netclus.coverage import DetourCoverage, ValueCoverage, cover_greedily
-from mitlp_opt.problem.problem import Options, Outcome, Plan, Problem, Streets
+from mitlp_opt.problem.problem import Options, Outcome, Plan, Problem
 
 THRESHOLD_A_REACH = 0.8
 
@@ -23,7 +24,7 @@ def solve_netclus_clustered(problem: Problem, options: Options, control: Control
 
 
 def cover_trips(
-    streets: Streets,
+    geometry: TripGeometry,
     counts: Counts,
     allowed: Mask,
     k: int,
@@ -33,7 +34,7 @@ def cover_trips(
     clustered: bool,
 ) -> Indices:
     """k of the allowed sites, in the order chosen. A trip weighs as its customer's count."""
-    city = streets.city
+    city = geometry.city
     weight = counts[city.trips.customer]
     candidates = where(allowed)
     candidates = candidates[np.argsort(city.site_node[candidates], kind="stable")]
@@ -44,7 +45,7 @@ def cover_trips(
         if len(chosen) == k:
             return chosen
         candidates = candidates[~np.isin(candidates, chosen)]
-    coverage = DetourCoverage(streets, threshold)
+    coverage = DetourCoverage(geometry, threshold)
     return np.append(chosen, cover_greedily(coverage, weight, candidates, k - len(chosen), control))
 
 
@@ -62,8 +63,8 @@ def _solve(problem: Problem, control: Control, *, clustered: bool) -> Outcome:
 
 
 def _choose(problem: Problem, control: Control, clustered: bool) -> Indices:
-    streets, counts, allowed, k = problem.streets, problem.counts, problem.allowed, problem.k
-    if streets is None:
+    source, counts, allowed, k = problem.source.origin, problem.counts, problem.allowed, problem.k
+    if not isinstance(source, TripSource):
         return cover_greedily(ValueCoverage(problem), counts, where(allowed), k, control)
-    threshold = THRESHOLD_A_REACH * streets.reach
-    return cover_trips(streets, counts, allowed, k, threshold, control, clustered=clustered)
+    threshold = THRESHOLD_A_REACH * source.geometry.reach
+    return cover_trips(source.geometry, counts, allowed, k, threshold, control, clustered=clustered)

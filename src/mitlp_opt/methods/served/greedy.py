@@ -11,6 +11,14 @@ from mitlp_opt.core.arrays import Counts, Floats, Indices
 from mitlp_opt.core.control import Control, spans
 from mitlp_opt.core.jit import inner, kernel
 from mitlp_opt.core.memory import require_memory
+from mitlp_opt.demand.paper.peers import (
+    PeerTerms,
+    Reach,
+    overlap,
+    peer_effect,
+    place_of,
+    served_peers,
+)
 from mitlp_opt.methods.served.seating import (
     NOBODY,
     PAIR_BYTES,
@@ -23,7 +31,6 @@ from mitlp_opt.methods.served.seating import (
     share,
     utility_among,
 )
-from mitlp_opt.problem.peers import PeerTerms, Reach, overlap, peer_effect, place_of
 from mitlp_opt.problem.problem import Assignment, Problem
 
 _PAIRS_A_CALL = 5_000_000
@@ -37,8 +44,7 @@ def seating_of(
 
     Unless those are `movable`, their customers' other pairs are left out.
     """
-    peers = problem.peers
-    assert peers is not None
+    peers = served_peers(problem)
     site_of = np.full(len(problem.counts), NOBODY, np.int32)
     site_of[start.customer] = start.site
     wanted = (problem.counts > 0) & (movable | (site_of == NOBODY))
@@ -69,11 +75,10 @@ def finish_greedily(
     problem: Problem, sites: Indices, start: Assignment, control: Control
 ) -> Assignment:
     """Go on from `start`, which serves only on route. `sites` rise, and are all that can help."""
-    assert problem.peers is not None
     seating = seating_of(problem, sites, start, control, movable=False)
-    fill(problem.peers.terms, seating, problem.serve_all, control)
+    fill(served_peers(problem).terms, seating, problem.serve_all, control)
     old = rows_of(start, ~np.isin(start.site, sites))
-    new = seating.assignment(problem.peers.terms)
+    new = seating.assignment(served_peers(problem).terms)
     return Assignment(
         np.append(old.site, new.site),
         np.append(old.customer, new.customer),

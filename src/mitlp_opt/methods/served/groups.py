@@ -11,7 +11,7 @@ import numpy as np
 from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.jit import inner, kernel
-from mitlp_opt.problem.peers import PeerTerms, Reach, overlap, peer_effect, place_of
+from mitlp_opt.demand.paper.peers import PeerTerms, Reach, overlap, peer_effect, place_of
 
 MOST_CUSTOMERS = 200
 MOST_STEPS = 200_000_000  # a step looks at one customer

@@ -8,6 +8,7 @@ import numpy as np
 
 from mitlp_opt.core.arrays import Floats, Indices, Mask, offsets, where
 from mitlp_opt.core.control import Control
+from mitlp_opt.demand.paper.peers import served_peers
 from mitlp_opt.methods.served.groups import GroupSearch, TooLarge, check_customers
 from mitlp_opt.problem.problem import Problem
 from mitlp_opt.problem.rules import Rules, add_rules
@@ -183,18 +184,17 @@ class GroupPricer:
     def __init__(
         self, problem: Problem, least_served: int, most_steps: float, control: Control
     ) -> None:
-        assert problem.peers is not None
         self._problem, self._least_served, self._control = problem, least_served, control
         self._most_steps, self._steps = most_steps, 0
         self._bonus = problem.bonus[problem.allowed]
         self._searches = []
         for site in where(problem.allowed).tolist():
             control.check()
-            reach = problem.peers.reach(site)
+            reach = served_peers(problem).reach(site)
             reach = reach.only(problem.counts[reach.customer] > 0)
             check_customers(reach)
             capacity = int(problem.capacity[site])
-            self._searches.append(GroupSearch(problem.peers.terms, reach, capacity))
+            self._searches.append(GroupSearch(served_peers(problem).terms, reach, capacity))
 
     def price(self, branch: Branch, prices: Prices) -> tuple[Priced, list[Group]]:
         """The bound at these prices, and a few good groups of each site."""

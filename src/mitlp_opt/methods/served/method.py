@@ -10,6 +10,7 @@ import numpy as np
 from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, where
 from mitlp_opt.core.control import Answer, Chunk, Control, Stopped
 from mitlp_opt.core.jit import kernel
+from mitlp_opt.demand.paper.peers import served_peers
 from mitlp_opt.methods.assignment.flow import assign_by_flow
 from mitlp_opt.methods.exact import method as linear
 from mitlp_opt.methods.served.greedy import fill, polish, seating_of
@@ -29,8 +30,7 @@ class TrueSearch:
     """`plan` has true values and is the best so far, so the search can be stopped at any time."""
 
     def __init__(self, problem: Problem, start: Plan, control: Control) -> None:
-        assert problem.peers is not None
-        self._problem, self._terms, self._control = problem, problem.peers.terms, control
+        self._problem, self._terms, self._control = problem, served_peers(problem).terms, control
         self.plan = revalued(problem, Plan(np.sort(start.sites), start.assignment))
         self.value = control.objective = worth(problem, self.plan)
 

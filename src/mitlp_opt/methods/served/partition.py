@@ -15,6 +15,7 @@ import numpy as np
 
 from mitlp_opt.core.arrays import Floats, Indices, where
 from mitlp_opt.core.control import Control
+from mitlp_opt.demand.paper.peers import served_peers
 from mitlp_opt.methods.served.greedy import polish, seating_of
 from mitlp_opt.methods.served.groups import TooLarge, check_customers
 from mitlp_opt.methods.served.master import Branch, Group, GroupPricer, Master, Priced, Prices
@@ -50,7 +51,6 @@ class Partition:
     def __init__(
         self, problem: Problem, start: Plan, gap: float, effort: Effort, control: Control
     ) -> None:
-        assert problem.peers is not None
         check_size(problem)
         self._problem, self._effort, self._control = problem, effort, control
         self._gap = 1e-9 if gap <= OPTIMAL_GAP else gap * (1 - 1e-3)
@@ -63,7 +63,7 @@ class Partition:
         self._best: list[Group] = []
         for site in start.sites.tolist():
             customers = np.sort(rows.customer[rows.site == site])
-            value = problem.peers.value(site, customers) + problem.bonus[site]
+            value = served_peers(problem).value(site, customers) + problem.bonus[site]
             groups.append(Group(int(np.searchsorted(self._sites, site)), customers, value))
         self._offer(groups)
 
@@ -213,7 +213,6 @@ def prove_assignment(
     problem: Problem, sites: Indices, best_case: Assignment, control: Control
 ) -> Assignment:
     """`best_case` is the optimal assignment on the pairs' best cases."""
-    assert problem.peers is not None
     # No value off route is above `rest`, and those on route need no second look.
     rest = problem.source.outline(control).rest
     if (best_case.value > rest[best_case.site]).all():
@@ -235,11 +234,11 @@ def prove_assignment(
     )
     check_size(fixed)
     for site in sites.tolist():
-        reach = problem.peers.reach(site)
+        reach = served_peers(problem).reach(site)
         check_customers(reach.only(problem.counts[reach.customer] > 0))
     seating = seating_of(problem, sites, rows, control, movable=True)
-    polish(problem.peers.terms, seating, problem.serve_all, control)
-    start = Plan(sites, seating.assignment(problem.peers.terms))
+    polish(served_peers(problem).terms, seating, problem.serve_all, control)
+    start = Plan(sites, seating.assignment(served_peers(problem).terms))
     partition = Partition(fixed, start, 0.0, _EFFORT, control)
     partition.run()
     return partition.plan.assignment

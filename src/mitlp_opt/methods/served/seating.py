@@ -8,16 +8,22 @@ from numba import int64
 
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask
 from mitlp_opt.core.jit import inner, kernel
-from mitlp_opt.problem.peers import PeerTerms, Reach, overlap, peer_effect, place_of
+from mitlp_opt.demand.paper.peers import (
+    PeerTerms,
+    Reach,
+    overlap,
+    peer_effect,
+    place_of,
+    served_peers,
+)
 from mitlp_opt.problem.problem import Assignment, Plan, Problem
 
 
 def plan_of(problem: Problem, groups: Mapping[int, Indices]) -> Plan:
     """The plan that opens each site of `groups` for its customers."""
-    assert problem.peers is not None
     sites = sorted(groups)
     members = [np.sort(groups[site]) for site in sites]
-    values = map(problem.peers.values, sites, members)
+    values = map(served_peers(problem).values, sites, members)
     customer = np.concatenate([np.empty(0, np.int32), *members])
     opened = np.array(sites, np.int32)
     site = np.repeat(opened, np.array([len(group) for group in members], np.int64))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from mitlp_opt.core.arrays import Floats, Indices
+from mitlp_opt.demand.paper.peers import served_peers
 from mitlp_opt.methods.served.greedy import fill
 from mitlp_opt.methods.served.groups import GroupSearch, check_customers
 from mitlp_opt.methods.served.seating import Seating
@@ -17,8 +18,7 @@ def best_subset(
     Under `serve_all` the site keeps as many as it can. `exact` gives the group of greatest value,
     or raises `InputError` past the limits of `served.groups`.
     """
-    peers = problem.peers
-    assert peers is not None
+    peers = served_peers(problem)
     terms, whole = peers.terms, peers.reach(int(site))
     reach = whole.only(whole.find(np.sort(customers))[0])
     capacity = int(problem.capacity[site])

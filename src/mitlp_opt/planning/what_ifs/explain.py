@@ -7,17 +7,16 @@ from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
-from mitlp_opt.city.city import City
 from mitlp_opt.core.arrays import UNLIMITED, Floats, Indices
 from mitlp_opt.core.defaults import GAP
 from mitlp_opt.core.errors import InputError
-from mitlp_opt.demand.build import find_sites
+from mitlp_opt.demand.build import find_sites, model_of
+from mitlp_opt.demand.model import DemandModel
 from mitlp_opt.instance.data import InstanceData, Sites
 from mitlp_opt.instance.query import check_site_ids, merge_query, query_from, recorded_query
 from mitlp_opt.planning.keywords import ExactKeywords, run_from, with_keywords
 from mitlp_opt.planning.load import Source, data_of
 from mitlp_opt.planning.what_ifs.attempt import Found, exactly, is_within, only_in, part_of
-from mitlp_opt.planning.what_ifs.features import Features, feature_names
 from mitlp_opt.planning.what_ifs.forcing import (
     Cost,
     Forcing,
@@ -111,28 +110,29 @@ _SITE_COLUMNS = (
 )
 
 
-def empty_sheets(data: InstanceData) -> dict[str, Sheet]:
-    parts = (*feature_names(data)[0], *["detour_metres"] * isinstance(data.content, City))
+def empty_sheets(data: InstanceData, model: DemandModel) -> dict[str, Sheet]:
     return {
         "sites": Sheet((*_SITE_COLUMNS, *data.sites.position, "summary"), []),
         "features": Sheet(("site", "feature", "value", "change"), []),
-        "customers": Sheet(("site", "customer", "count", "utility", *parts), []),
+        "customers": Sheet(("site", "customer", "count", "utility", *model.row_columns), []),
         "moves": Sheet(("site", "customer", "count", "before", "after"), []),
     }
 
 
 class Dossier:
-    def __init__(self, data: InstanceData, problem: Problem, plan: Found, parts: Features) -> None:
+    def __init__(
+        self, data: InstanceData, problem: Problem, plan: Found, model: DemandModel
+    ) -> None:
         assert plan.plan is not None
-        self.sheets = empty_sheets(data)
-        self._data, self._problem, self._features = data, problem, parts
+        self.sheets = empty_sheets(data, model)
+        self._data, self._problem, self._model = data, problem, model
         self._plan, self._objective = plan.plan, plan.objective
 
     def add(self, forcing: Forcing, cost: Cost, metres_away: float | None) -> None:
         problem, site, forced = self._problem, forcing.site, forcing.found.plan
         name = problem.site_ids[site]
         basis, own = self._own_part(forcing)
-        totals = self._features.totals(own)
+        by_row, totals = self._model.breakdown(problem, own)
         moves = [] if forced is None else list(moves_between(self._plan, forced))
         change = {} if forced is None else self._change_by_feature(forced, moves)
         constraint = "required" if forcing.is_open else "excluded"
@@ -158,13 +158,15 @@ class Dossier:
             **{axis: float(values[site]) for axis, values in self._data.sites.position.items()},
         }
         hindrances = [] if forcing.is_open else obstacles(problem, self._plan.sites, site)
-        row["summary"] = " ".join(sentences(row, totals, change, hindrances, self._objective))
+        words = self._model.feature_words
+        value, changed = ({words[it]: n for it, n in parts.items()} for parts in (totals, change))
+        row["summary"] = " ".join(sentences(row, value, changed, hindrances, self._objective))
         self.sheets["sites"].rows.append(row)
         self.sheets["features"].rows.extend(
             {"site": name, "feature": feature, "value": value, "change": change.get(feature)}
             for feature, value in totals.items()
         )
-        self._add_customers(name, own)
+        self._add_customers(name, own, by_row)
         self._add_moves(name, moves)
 
     def _own_part(self, forcing: Forcing) -> tuple[str, Plan]:
@@ -183,17 +185,15 @@ class Dossier:
         return "alone", Plan(site, served)
 
     def _catchment(self, site: int) -> Row:
-        problem, city, rows = self._problem, self._data.content, self._plan.assignment
-        customers = problem.source.utilities(np.array([site], np.int32)).customer
+        problem, rows = self._problem, self._plan.assignment
+        (_, _, customers, _), _, stops = problem.source.details(np.array([site], np.int32))
         elsewhere = np.isin(rows.customer, customers) & (rows.site != site)
         found = {
             "in_reach": int(problem.counts[customers].sum()),
             "served_elsewhere": int(rows.amount[elsewhere].sum()),
         }
-        if isinstance(city, City):
-            node, visits = city.site_node[site], city.visits
-            passing = city.trips.customer[visits.trip[visits.start[node] : visits.start[node + 1]]]
-            found["on_route"] = int(problem.counts[np.unique(passing)].sum())
+        if stops is not None:
+            found["on_route"] = int(problem.counts[customers[stops.travel == 0]].sum())
         return found
 
     def _difference(self, found: Found, name: str, prefix: str) -> Row:
@@ -209,11 +209,14 @@ class Dossier:
         """Only the sites that open, close or change customers can add to it."""
         touched = {site for move in moves for site in (move.before, move.after) if site is not None}
         sites = np.array([*touched, *np.setxor1d(forced.sites, self._plan.sites)], np.int32)
-        before, after = (self._features.totals(part_of(it, sites)) for it in (self._plan, forced))
+        before, after = (
+            self._model.breakdown(self._problem, part_of(it, sites)).totals
+            for it in (self._plan, forced)
+        )
         return {feature: after[feature] - before[feature] for feature in after}
 
-    def _add_customers(self, name: str, own: Plan) -> None:
-        parts, (_, customer, amount, _) = self._features.by_row(own), own.assignment
+    def _add_customers(self, name: str, own: Plan, parts: dict[str, Floats]) -> None:
+        _, customer, amount, _ = own.assignment
         order = np.lexsort((customer, -parts["utility"]))
         sheet = Sheet.of(
             site=[name] * len(order),
@@ -323,12 +326,18 @@ def explain(
     query = query_from(usual, keywords, k)
     if given is not None and k is None and query.max_k is None and (query.k or not query.budget):
         query = merge_query(query, k=len(given))
+    model = model_of(data, query)
     with workbench(data, query, run) as bench:
-        problem, shown, sheets, forced = bench.prepare(query), Found(), empty_sheets(data), {}
+        problem, shown, sheets, forced = (
+            bench.prepare(query),
+            Found(),
+            empty_sheets(data, model),
+            {},
+        )
         if problem is not None:
             shown, best = _plan_to_explain(bench, problem, given, len(asked))
         if problem is not None and shown.plan is not None:
-            dossier = Dossier(data, problem, shown, Features(data, query, problem))
+            dossier = Dossier(data, problem, shown, model)
             forcings = [
                 force(bench, problem, shown, site, bench.share(len(asked) - place))
                 for place, site in enumerate(asked)

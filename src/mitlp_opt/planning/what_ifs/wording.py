@@ -9,18 +9,6 @@ from mitlp_opt.problem.problem import ROUNDING
 
 Facts = Mapping[str, Any]
 
-_FEATURE_WORDS = {
-    "on_route": "customers on route",
-    "detour": "detours",
-    "social_friends": "the smoothed share of friends",
-    "social_taste": "taste for the category",
-    "social_influence": "influence",
-    "timing": "overlapping stays",
-    "rivals": "rivals",
-    "service_reward": "the reward for serving",
-    "values": "customers' values",
-    "bonus": "bonuses",
-}
 _VALUES = (
     "value",
     "change",
@@ -41,7 +29,7 @@ def sentences(
     obstacles: Sequence[str],
     objective: float,
 ) -> Iterator[str]:
-    """`site` is a row of `Explanation.sites`; `value` and `change` are by feature."""
+    """`site` is a row of `Explanation.sites`; `value` and `change` are by feature, in words."""
     noise = ROUNDING * max(abs(objective), sum(map(abs, value.values())))
     site = {**site, **_without_noise({key: site[key] for key in _VALUES}, noise)}
     value, change = _without_noise(value, noise), _without_noise(change, noise)
@@ -145,7 +133,7 @@ def _swaps(opened: Sequence[str], closed: Sequence[str]) -> str:
 
 def _main_features(by_feature: Mapping[str, float]) -> str:
     ranked = sorted(by_feature.items(), key=lambda item: -abs(item[1]))[:_MOST_FEATURES]
-    return _listed([f"{_FEATURE_WORDS[it]} ({_signed(n)})" for it, n in ranked if n])
+    return _listed([f"{it} ({_signed(n)})" for it, n in ranked if n])
 
 
 def _listed(items: Sequence[str]) -> str:

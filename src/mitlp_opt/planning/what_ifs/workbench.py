@@ -8,61 +8,22 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from mitlp_opt.city.city import City
-from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices
 from mitlp_opt.core.control import COMPILING, Control, Progress, Stopped
 from mitlp_opt.core.defaults import GAP
-from mitlp_opt.core.memory import available_bytes
 from mitlp_opt.demand.build import build_problem, category_of, unused_costs
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.settings import Query
 from mitlp_opt.methods.registry import method_named
 from mitlp_opt.planning.what_ifs.attempt import Aim, Attempt, Found, is_within
 from mitlp_opt.planning.what_ifs.defaults import MANY_SITES
-from mitlp_opt.problem.problem import ColumnSource, Outcome, Outline, Problem
+from mitlp_opt.problem.cache import CachedSource
+from mitlp_opt.problem.problem import Outcome, Problem
 from mitlp_opt.problem.run import Run
-from mitlp_opt.problem.store import PAIR_BYTES, ColumnStore
+from mitlp_opt.problem.store import ColumnStore
 from mitlp_opt.results.making import make_result
 from mitlp_opt.results.result import Result
 from mitlp_opt.results.tabulated import Sheet
-
-_MOST_KEPT_PAIRS = 50_000_000
-_PAIRS_A_SITE = 32  # what the Python objects around a kept column weigh
-
-
-class RememberingSource:
-    def __init__(self, source: ColumnSource) -> None:
-        self.scale, self.reward, self.floor = source.scale, source.reward, source.floor
-        self.outline, self.sites_near = source.outline, source.sites_near
-        self._source = source
-        self._short: tuple[Counts, Outline] | None = None
-        self._kept: dict[int, tuple[Indices, Floats]] = {}
-        self._room = min(_MOST_KEPT_PAIRS, available_bytes() // (8 * PAIR_BYTES))
-        self._lock = threading.Lock()
-
-    def short_outline(self, most: Counts, control: Control) -> Outline:
-        if self._short is None or not np.array_equal(self._short[0], most):
-            self._short = most, self._source.short_outline(most, control)
-        return self._short[1]
-
-    def utilities(self, sites: Indices) -> Columns:
-        wanted = sites.tolist()
-        missing = [site for site in wanted if site not in self._kept]
-        made = self._source.utilities(np.array(missing, np.int32))
-        fresh = {site: made.column(i) for i, site in enumerate(missing)}
-        with self._lock:
-            if self._room > 0:  # the first columns asked for are those of the best sites
-                self._room -= len(made.value) + _PAIRS_A_SITE * len(missing)
-                self._kept.update(fresh)
-        columns = [fresh[site] if site in fresh else self._kept[site] for site in wanted]
-        return Columns.packed(
-            np.array([len(value) for _, value in columns], np.int64),
-            np.concatenate([made.customer[:0], *(customer for customer, _ in columns)]),
-            np.concatenate([made.value[:0], *(value for _, value in columns)]),
-        )
-
 
 _EXACT = method_named("exact")
 _NO_AIM = Aim()
@@ -113,7 +74,7 @@ class Workbench:
         try:
             problem = build_problem(self.data, query, self.control)
             if isinstance(self.data.content, City):
-                problem = replace(problem, source=RememberingSource(problem.source))
+                problem = replace(problem, source=CachedSource(problem.source))
                 ColumnStore(problem, self.control)  # or the first solve would pay for all
         except Stopped:
             return None

@@ -7,8 +7,8 @@ import numpy as np
 
 from mitlp_opt.core.arrays import Indices
 from mitlp_opt.core.control import Control
+from mitlp_opt.demand.geometry import TripGeometry
 from mitlp_opt.methods.netclus.method import cover_trips
-from mitlp_opt.problem.problem import Streets
 from mitlp_opt.research.baselines.affinity import affinity_popularity
 from mitlp_opt.research.baselines.controls import facility_density, random_sites, trip_density
 from mitlp_opt.research.baselines.evidence import (
@@ -32,9 +32,12 @@ def netclus(
     """The sites that cover the most trips within a detour of `threshold` metres."""
     require_positive(threshold=threshold)
     city, xy = city_and_sites(evidence, k)
-    streets, counts = Streets(city, evidence.data.settings.reach), evidence.data.customers.counts
+    geometry, counts = (
+        TripGeometry(city, evidence.data.settings.reach),
+        evidence.data.customers.counts,
+    )
     allowed = np.ones(len(xy), np.bool_)
-    return cover_trips(streets, counts, allowed, k, threshold, control, clustered=clustered)
+    return cover_trips(geometry, counts, allowed, k, threshold, control, clustered=clustered)
 
 
 BASELINES: dict[str, Baseline] = {

@@ -13,7 +13,7 @@ from mitlp_opt.core.control import Control, Stopped
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.demand.build import build_problem
 from mitlp_opt.demand.paper.competition import Nearness, brand_weights, nearness, rivals_of
-from mitlp_opt.demand.paper.features import CityFeatures
+from mitlp_opt.demand.paper.reweighting import CityFeatures
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.settings import Category, Query, Settings
 from mitlp_opt.methods.forest.build import build_forest

@@ -98,7 +98,7 @@ def rescored(instance: Instance, result: Result) -> Record:
     )
     sites = find_sites(data.sites.ids, tuple(row["id"] for row in result.rows("sites")), "plan")
     score = score_plan(problem, Plan(np.sort(sites), assignment), threads=1)
-    return {"objective": score.objective, "popularity": score.popularity}
+    return {"objective": score.objective, "popularity": score.total("popularity")}
 
 
 _SECONDS_UNSAVED = 1.0

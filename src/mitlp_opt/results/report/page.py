@@ -15,13 +15,14 @@ from numpy.typing import NDArray
 
 from mitlp_opt.core.arrays import Counts, Floats, offsets
 from mitlp_opt.core.atomic import atomic_path
+from mitlp_opt.problem.columns import Stops
 from mitlp_opt.results import layers as style
 from mitlp_opt.results.layers import Layers, Roads, graded, make_layers
 from mitlp_opt.results.markup import html_text, tag
 from mitlp_opt.results.report import sections
 from mitlp_opt.results.report.sections import Profile, customer_columns, make_profiles, peak_text
 from mitlp_opt.results.scene import Scene, Summary
-from mitlp_opt.results.stops import Stops, find_stops
+from mitlp_opt.results.stops import occupancy_of
 from mitlp_opt.results.words import subtitle, title
 
 _MOST_TRIP_ROADS = 4_000_000  # over all sites, at about a byte each
@@ -43,7 +44,7 @@ def make_payload(
     ]
     payload: Json = {"sites": sites, "map": _map(scene, layers) if layers else None}
     if stops and layers and layers.roads and profiles:
-        total = stops.occupancy()
+        total = occupancy_of(scene)
         curves = [total, *(each.occupancy for each in profiles if each.occupancy is not None)]
         payload["occupancy"] = {"curves": pack_runs(curves), "peak": peak_text(total)}
         payload["trips"] = _trips(scene, profiles, stops, layers.roads)
@@ -105,13 +106,13 @@ def _map(scene: Scene, layers: Layers) -> Json:
 def _trips(scene: Scene, profiles: Sequence[Profile], stops: Stops, roads: Roads) -> Json:
     """Each site's trips as flows on roads, which take far less room than their paths."""
     assert scene.city is not None
-    trips, arrivals = scene.city.trips, stops.arrivals
+    trips = scene.city.trips
     runs: dict[str, list[Any]] = {"roads": [], "grades": [], "origins": [], "turnOffs": []}
     labels, drawn = [], []
     for profile in profiles:
         rows = profile.rows
         while True:
-            flow = roads.flows(arrivals.trip[rows], scene.count[rows])
+            flow = roads.flows(stops.trip[rows], scene.count[rows])
             if len(rows) <= 1 or np.count_nonzero(flow) <= _MOST_TRIP_ROADS // len(profiles):
                 break
             rows = rows[::2]
@@ -119,8 +120,8 @@ def _trips(scene: Scene, profiles: Sequence[Profile], stops: Stops, roads: Roads
         grades = graded(flow[used])
         runs["roads"].append(used)
         runs["grades"].append(grades.grade)
-        runs["origins"].append(np.unique(trips.node[trips.start[arrivals.trip[rows]]]))
-        runs["turnOffs"].append(np.unique(arrivals.turn_off[rows][arrivals.detour[rows] > 0]))
+        runs["origins"].append(np.unique(trips.node[trips.start[stops.trip[rows]]]))
+        runs["turnOffs"].append(np.unique(stops.turn_off[rows][stops.travel[rows] > 0]))
         labels.append(grades.labels)
         drawn.append(len(rows))
     return {name: pack_runs(run) for name, run in runs.items()} | {"labels": labels, "drawn": drawn}
@@ -143,8 +144,8 @@ def write_page(path: Path, summary: Summary, scene: Scene) -> None:
 def _page(summary: Summary, scene: Scene) -> Element:
     has_map = scene.data.sites.xy is not None
     layers = make_layers(scene, tuple(summary["exclude"])) if has_map else None
-    stops = find_stops(scene) if scene.city and summary["sites"] else None
-    profiles = make_profiles(summary, scene, stops, layers)
+    stops = scene.stops if summary["sites"] else None
+    profiles = make_profiles(summary, scene, stops)
     payload = json.dumps(make_payload(scene, profiles, stops, layers), separators=(",", ":"))
     style, script = _joined(_STYLES), _joined(_SCRIPTS)
     policy = (

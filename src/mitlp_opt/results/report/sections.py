@@ -7,17 +7,16 @@ from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from mitlp_opt.core.arrays import Counts
 from mitlp_opt.core.names import counted
 from mitlp_opt.instance.data import FROM_CATEGORY
 from mitlp_opt.instance.settings import Settings
+from mitlp_opt.problem.columns import Stops
 from mitlp_opt.results import words
-from mitlp_opt.results.layers import Layers
 from mitlp_opt.results.markup import Child, bullets, fact_list, tag
 from mitlp_opt.results.scene import Scene, Summary
-from mitlp_opt.results.stops import SLOT_MINUTES, Stops
+from mitlp_opt.results.stops import SLOT_MINUTES, occupancy_of
 from mitlp_opt.results.words import clock, constraint_facts, number, plain_number
 
 _MOST_IDS = 200
@@ -116,26 +115,23 @@ class Profile:
     occupancy: Counts | None
 
 
-def make_profiles(
-    summary: Summary, scene: Scene, stops: Stops | None, layers: Layers | None
-) -> list[Profile]:
+def make_profiles(summary: Summary, scene: Scene, stops: Stops | None) -> list[Profile]:
     profiles, required = [], set(summary["require"])
-    surroundings = _surroundings(scene, layers)
+    surroundings = scene.model.bonus_facts(scene.sites, scene.bonus, number)
     for site, rows, around in zip(
         summary["sites"], scene.rows_by_site(), surroundings, strict=True
     ):
-        occupancy = stops.occupancy(rows) if stops else None
+        occupancy = occupancy_of(scene, rows) if stops else None
         cells, facts = _service(site)
         if stops and occupancy is not None:
-            passing = int(scene.count[rows][stops.arrivals.detour[rows] == 0].sum())
+            passing = int(scene.count[rows][stops.travel[rows] == 0].sum())
             cells["On route"] = Cell(f"{passing:,}", passing)
             cells["Peak"] = Cell(f"{occupancy.max():,}", int(occupancy.max()))
-            facts |= {"On route": f"{passing:,}", "By a detour": _detours(stops, rows)}
+            facts |= {"On route": f"{passing:,}", "By a detour": _detours(scene, stops, rows)}
             facts["Most at once"] = peak_text(occupancy)
         cells["Value"] = Cell(number(site["value"]), site["value"])
         facts["Value"] = number(site["value"])
-        if stops:
-            facts["Popularity"] = number(site["popularity"])
+        facts |= {label: number(site[name]) for name, label in scene.model.figures.items() if label}
         facts |= around
         if "cost" in site:
             cells["Cost"] = Cell(plain_number(site["cost"]), site["cost"])
@@ -158,12 +154,12 @@ def customer_columns(scene: Scene, stops: Stops | None, rows: Counts) -> dict[st
     if scene.count.max(initial=1) > 1:
         columns["Count"] = [f"{count:,}" for count in scene.count[rows].tolist()]
     if stops:
-        columns["Arrives"] = [clock(time) for time in stops.arrivals.time[rows].tolist()]
+        columns["Arrives"] = [clock(time) for time in stops.arrival[rows].tolist()]
         columns["Stay, min"] = [f"{stay:.0f}" for stay in stops.stay[rows].tolist()]
-        detours = stops.arrivals.detour[rows].tolist()
+        detours = stops.travel[rows].tolist()
         columns["Detour, m"] = [f"{detour:,.0f}" if detour else "on route" for detour in detours]
     worth = [number(utility) for utility in scene.utility[rows].tolist()]
-    return columns | {"Utility" if stops else "Value": worth}
+    return columns | {scene.model.utility_label: worth}
 
 
 def _service(site: dict[str, Any]) -> tuple[dict[str, Cell], dict[str, str]]:
@@ -175,28 +171,12 @@ def _service(site: dict[str, Any]) -> tuple[dict[str, Cell], dict[str, str]]:
     return cells | {"Capacity": Cell(f"{capacity:,}", capacity)}, {"Served": fact}
 
 
-def _detours(stops: Stops, rows: Counts) -> str:
-    rows = rows[stops.arrivals.detour[rows] > 0]
+def _detours(scene: Scene, stops: Stops, rows: Counts) -> str:
+    rows = rows[stops.travel[rows] > 0]
     if not len(rows):
         return "0"
-    mean = np.average(stops.arrivals.detour[rows], weights=stops.people[rows])
-    return f"{stops.people[rows].sum():,}, of {mean:,.0f} m on average"
-
-
-def _surroundings(scene: Scene, layers: Layers | None) -> list[dict[str, str]]:
-    """The part of each site's value that no customer brings."""
-    bonuses = scene.bonus.tolist()
-    if scene.city is None or layers is None:
-        return [{"Bonus": number(bonus)} if bonus else {} for bonus in bonuses]
-    radius = scene.data.settings.competition_radius
-    near = KDTree(layers.rivals).query_ball_point(layers.sites, radius, return_length=True)
-    return [
-        {
-            f"Within {plain_number(radius)} m": counted(int(rivals), "rival")
-            + (f", worth {number(bonus)}" if rivals else "")
-        }
-        for rivals, bonus in zip(near, bonuses, strict=True)
-    ]
+    mean = np.average(stops.travel[rows], weights=scene.count[rows])
+    return f"{scene.count[rows].sum():,}, of {mean:,.0f} m on average"
 
 
 def _position(site: dict[str, Any]) -> dict[str, str]:
@@ -211,11 +191,6 @@ _CAPACITY = (
     f"at once in each {SLOT_MINUTES} minutes, from the model's arrival times and stays. Trips of "
     "all days fall on one 24-hour clock: if they cover several days, the curves add those days up."
 )
-_CITY_SCORE = (
-    "The score adds up how well each site suits the customers that it serves (their utility), a "
-    "reward for each one served, and the effect of nearby rivals. Popularity leaves out the reward."
-)
-_VALUE_SCORE = "The score adds up the values of those served and the bonuses of the open sites."
 _CAVEAT = "Scores and proofs hold for this data and these settings. Others may favour other sites."
 _COLUMN_NOTES = {
     "Capacity": "customers over the whole period",
@@ -346,11 +321,10 @@ def settings(summary: Summary, scene: Scene) -> Element:
         tag("div", tag("h3", name), fact_list(facts, class_="facts"), class_=name.lower())
         for name, facts in setting_groups(summary, scene).items()
     )
-    meaning = _CITY_SCORE if scene.city else _VALUE_SCORE
     return _card(
         "Settings and constraints",
         tag("div", *groups, class_="groups"),
-        tag("p", f"{meaning} {_CAVEAT}", class_="note"),
+        tag("p", f"{scene.model.meaning} {_CAVEAT}", class_="note"),
         id="settings",
     )
 

@@ -1,6 +1,5 @@
 """Utilities when a customer's peers are the others whom the same site serves."""
 
-import threading
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -9,9 +8,10 @@ import numpy as np
 from mitlp_opt.city.city import DAY, Friends
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, offsets
 from mitlp_opt.core.jit import inner, kernel
+from mitlp_opt.problem.cache import ColumnCache
+from mitlp_opt.problem.problem import Problem
 
-_MOST_KEPT_PAIRS = 8_000_000
-_PAIRS_A_SITE = 32  # what the Python objects around a kept column weigh
+_SHARE_OF_BUDGET = 1 / 16
 
 
 class Reach(NamedTuple):
@@ -63,35 +63,23 @@ class ServedPeers:
     def __init__(self, terms: PeerTerms, make_reach: Callable[[int], Reach]) -> None:
         self.terms = terms
         self._make_reach = make_reach
-        self._kept: dict[int, Reach] = {}  # the least recently used comes first
-        self._kept_pairs = 0
-        self._lock = threading.Lock()
+        self._cache: ColumnCache[Reach] = ColumnCache(_SHARE_OF_BUDGET, keep_recent=True)
 
     def reach(self, site: int) -> Reach:
-        """Shared, so never to be written to."""
-        with self._lock:
-            if (reach := self._kept.pop(site, None)) is not None:
-                self._kept[site] = reach
-                return reach
-        reach = self._make_reach(site)
-        with self._lock:
-            if site not in self._kept:
-                self._kept[site] = reach
-                self._kept_pairs += len(reach.customer) + _PAIRS_A_SITE
-            while self._kept_pairs > _MOST_KEPT_PAIRS:
-                dropped = self._kept.pop(next(iter(self._kept)))
-                self._kept_pairs -= len(dropped.customer) + _PAIRS_A_SITE
-        return reach
+        """The arrays are shared, so callers must not write to them."""
+        return self._cache.fetch([site], lambda _: [self._make_reach(site)])[0]
 
     def utilities(self, site: int, customers: Indices) -> Floats:
         """Of the distinct `customers`, served together. One out of reach has NaN and is no peer."""
-        customers = np.asarray(customers, np.int32)
-        reach, order = self.reach(int(site)), np.argsort(customers)
-        places, found = reach.find(customers[order])
-        known, utilities = np.empty(len(places)), np.full(len(customers), np.nan)
-        _group_utilities(self.terms, reach.only(places), known)
-        utilities[order[found]] = known
-        return utilities
+        return _utilities(self.terms, self.reach(int(site)), customers)
+
+    def friends_and_conflict(self, reach: Reach, customers: Indices) -> tuple[Floats, Floats]:
+        """What each of the two adds to the utilities of `customers`, served together."""
+        bare = reach._replace(base=np.zeros(len(reach.base)))
+        return (
+            _utilities(self.terms._replace(conflict_weight=0.0), bare, customers),
+            _utilities(self.terms._replace(friends_weight=0.0), bare, customers),
+        )
 
     def values(self, site: int, customers: Indices) -> Floats:
         return (self.utilities(site, customers) + self.terms.reward) * self.terms.scale
@@ -99,6 +87,22 @@ class ServedPeers:
     def value(self, site: int, customers: Indices) -> float:
         """The group's value, without the site's bonus."""
         return float(self.values(site, customers).sum())
+
+
+def served_peers(problem: Problem) -> ServedPeers:
+    """The peers of a problem that is known to have them."""
+    assert isinstance(problem.peers, ServedPeers)
+    return problem.peers
+
+
+def _utilities(terms: PeerTerms, reach: Reach, customers: Indices) -> Floats:
+    customers = np.asarray(customers, np.int32)
+    order = np.argsort(customers)
+    places, found = reach.find(customers[order])
+    known, utilities = np.empty(len(places)), np.full(len(customers), np.nan)
+    _group_utilities(terms, reach.only(places), known)
+    utilities[order[found]] = known
+    return utilities
 
 
 @inner

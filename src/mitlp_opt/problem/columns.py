@@ -1,0 +1,136 @@
+"""How a demand model hands its values to solvers: as a sparse column of customers for each site.
+
+A large city has far more pairs than memory holds, so columns are made on request.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices
+from mitlp_opt.core.control import Control
+
+
+class Outline(NamedTuple):
+    """The part of every site's column that is cheap to know."""
+
+    columns: Columns  # packed values
+    rest: Floats  # by site: no missing pair has a higher value; -inf if none is missing
+
+
+class Stops(NamedTuple):
+    """By pair: how the customer would come to the site, when, and for how long."""
+
+    travel: Floats  # what the stop adds to the customer's way; 0 if the way passes the site
+    arrival: Floats  # in minutes from midnight; NaN if the demand has no times
+    stay: Floats  # in minutes; NaN if the demand has none
+    trip: Indices  # the trip that brings the customer; -1 if the demand has no trips
+    turn_off: Indices  # the node at which the customer sets off for the site; -1 without roads
+
+    @classmethod
+    def empty(cls, size: int) -> "Stops":
+        indices = np.empty(size, np.int32), np.empty(size, np.int32)
+        return cls(np.empty(size), np.empty(size), np.empty(size), *indices)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Stops"]) -> "Stops":
+        if len(parts) == 1:
+            return parts[0]
+        return cls._make(map(np.concatenate, zip(cls.empty(0), *parts, strict=True)))
+
+    def take(self, pairs: Counts) -> "Stops":
+        return Stops._make(array[pairs] for array in self)
+
+
+class DetailedColumns(NamedTuple):
+    """Whole packed columns, with arrays that run alongside `columns.customer`."""
+
+    columns: Columns  # values
+    utility: Floats  # the pair's worth on the model's own scale, for reporting only
+    stops: Stops | None  # None if the model has values and nothing else
+
+
+class ColumnSource(ABC):
+    """A pair's value is what serving one unit of the customer at the site adds to the objective.
+
+    Threads may call `values` and `details` at once.
+    """
+
+    floor: float  # no pair has a lower value
+    base_value = 0.0  # the part of every pair's value that is earned just by serving
+
+    @abstractmethod
+    def outline(self, control: Control) -> Outline:
+        """The outline is made once and shared, so callers must not write to it."""
+
+    def short_outline(self, most: Counts, control: Control) -> Outline:
+        """An outline that may stop at each site's `most` best pairs, and need not be packed."""
+        return self.outline(control)
+
+    @abstractmethod
+    def values(self, sites: Indices) -> Columns:
+        """The whole packed columns of `sites`, as fresh arrays."""
+
+    def details(self, sites: Indices) -> DetailedColumns:
+        """The same columns as `values`, in the same order, with all that is known of each pair."""
+        columns = self.values(sites)
+        return DetailedColumns(columns, columns.value, None)
+
+    @abstractmethod
+    def sites_near(self, customers: Indices) -> Indices:
+        """In rising order, every site that can serve one of `customers`, and perhaps others."""
+
+    def site_figures(self, utility: Floats, bonus: Floats) -> dict[str, Floats]:
+        """The model's own figures for sites whose customers have the summed `utility`."""
+        return {}
+
+    @property
+    def origin(self) -> "ColumnSource":
+        """The source that the demand model made, beneath any wrappers."""
+        return self
+
+
+class WrappedSource(ColumnSource):
+    """Passes every call on, so that a subclass overrides only those it cares about."""
+
+    def __init__(self, source: ColumnSource) -> None:
+        self._source = source
+        self.floor, self.base_value = source.floor, source.base_value
+
+    def outline(self, control: Control) -> Outline:
+        return self._source.outline(control)
+
+    def short_outline(self, most: Counts, control: Control) -> Outline:
+        return self._source.short_outline(most, control)
+
+    def values(self, sites: Indices) -> Columns:
+        return self._source.values(sites)
+
+    def details(self, sites: Indices) -> DetailedColumns:
+        return self._source.details(sites)
+
+    def sites_near(self, customers: Indices) -> Indices:
+        return self._source.sites_near(customers)
+
+    def site_figures(self, utility: Floats, bonus: Floats) -> dict[str, Floats]:
+        return self._source.site_figures(utility, bonus)
+
+    @property
+    def origin(self) -> ColumnSource:
+        return self._source.origin
+
+
+def find_pairs(columns: Columns, column: Counts, customer: Indices) -> Counts:
+    """Where each (column, customer) lies in the arrays of `columns`, or -1 if it is not there."""
+    order = np.argsort(column, kind="stable")
+    first = np.searchsorted(column[order], np.arange(len(columns.start) + 1))
+    size = max(columns.customer.max(initial=0), customer.max(initial=0)) + 1
+    pair_of, pairs = np.full(size, -1), np.empty(len(customer), np.int64)
+    for i, (start, end) in enumerate(zip(columns.start, columns.end, strict=True)):
+        rows, listed = order[first[i] : first[i + 1]], columns.customer[start:end]
+        pair_of[listed] = np.arange(start, end)
+        pairs[rows] = pair_of[customer[rows]]
+        pair_of[listed] = -1
+    return pairs
