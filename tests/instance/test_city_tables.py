@@ -147,8 +147,11 @@ def test_an_empty_optional_table_is_like_none(tmp_path):
     (tmp_path / "header.csv").write_text("id,a,b,category\n")
     pd.DataFrame({"id": [], "a": [], "category": []}).to_parquet(tmp_path / "none.parquet")
     for empty in ([], pd.DataFrame(), *tmp_path.iterdir()):
-        tables = dict.fromkeys(("sites", "customers", "friends", "checkins", "facilities"), empty)
-        assert flatten(street(**tables).data) == flatten(street().data)
+        tables = dict.fromkeys(("customers", "friends", "checkins", "facilities"), empty)
+        assert flatten(street(**tables, sites=[]).data) == flatten(street().data)
+    for empty in tmp_path.iterdir():
+        with pytest.raises(InputError, match=r"sites .* has no rows\. To make every node"):
+            street(sites=empty)
 
 
 def test_one_node_and_no_roads():

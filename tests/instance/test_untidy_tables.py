@@ -20,7 +20,7 @@ SPELLINGS = [
         "\ufeffCaf\u00e9 Nord\u2060",
         "Ca\u00adf\u00e9 Nord",
     ),
-    *("\u00a0Caf\u00e9 Nord\u200e", "Cafe\u0301 Nord"),
+    *("\u00a0Caf\u00e9 Nord\u200e", "Cafe\u0301 Nord", "Caf\u00e9 \uff2eord", "Caf\u00e9 Nord\0"),
 ]
 
 
@@ -35,6 +35,11 @@ def test_ids_that_look_alike_are_one(other):
         assert Instance(values=values, sites=sites).data.sites.ids.tolist() == [plain]
     with pytest.raises(InputError, match=r"row 2.*is already the id of row 1"):
         Instance(values=values, sites=[{"id": plain}, {"id": other}])
+
+
+def test_ids_that_differ_in_case_are_two_and_that_is_said():
+    warnings = street(trips=[trip("bob", "a"), trip("Bob", "a")]).warnings
+    assert warnings == ("trips: 'Bob' and 'bob' are two customers, since case counts in ids.",)
 
 
 def test_what_an_earlier_import_stored_opens_as_it_did(tmp_path):

@@ -270,3 +270,8 @@ def test_arrows_threads_are_not_lent_pythons_memory(tmp_path, monkeypatch):
     (tmp_path / "a.csv").write_text(CLEAN, "utf-8")
     assert read_table(tmp_path / "a.csv", "a", KNOWN).rows == 4
     assert [data.is_mutable for data in lent] == [True]  # a view of bytes is not
+
+
+def test_numbers_as_accountants_and_east_asian_keyboards_write_them():
+    table = one_column("x", ["(7.25)", "7.25-", "\uff17\uff0e\uff15", "\u200b3"])
+    assert read_numbers(table, "x").tolist() == [-7.25, -7.25, 7.5, 3]

@@ -54,6 +54,8 @@ def read_people(tables: Tables, trips: Table) -> tuple[People, Indices]:
     """The customers, and the one who makes each trip."""
     table = tables.read("customers")
     ids, counts = read_customers(table, trips)
+    if not table.rows:
+        tables.warnings += ids.case_warnings(trips.label)
     stay = read_numbers(table, "stay", np.nan)
     table.refuse((stay <= 0) | (stay > DAY), "stay", f"is not above 0 and at most {DAY:g} minutes.")
     customer = ids.look_up(trips, "customer")

@@ -106,7 +106,11 @@ class Tables:
         table = self._with_misspelt(table, name)
         paths = paths_of(self._sources[name])
         table.is_stored = len(paths) == 1 and paths[0].suffix == ".parquet"
-        if needs_rows and not table.rows:
+        if name == "sites" and paths and not table.rows and not self.has_values:
+            raise InputError(
+                f"{table.label} has no rows. To make every node a candidate, leave `sites` out."
+            )
+        if (needs_rows or (name == "roads" and paths)) and not table.rows:
             raise InputError(f"{table.label} has no rows.")
         if table.rows >= 2**31:
             raise InputError(f"{table.label} has {table.rows:,} rows; the limit is 2^31.")

@@ -26,12 +26,16 @@ _LARGEST_VALUE = 1e12
 
 def read_values(tables: Tables, crs: str | None) -> tuple[Sites, Customers, Columns]:
     table, values = tables.read("sites"), tables.read("values", needs_rows=True)
-    customer_ids, counts = read_customers(tables.read("customers"), values)
+    customers = tables.read("customers")
+    customer_ids, counts = read_customers(customers, values)
+    if not customers.rows:
+        tables.warnings += customer_ids.case_warnings(values.label)
     if table.rows:
         ids = IdIndex.listed(table, "site")
         sites = _sites(table, ids.names(), ids.rows, crs)
     else:
         ids = IdIndex.named(values, "site", "site")
+        tables.warnings += ids.case_warnings(values.label)
         sites = _sites(Table("sites", len(ids), {}), ids.names(), ids.rows, crs)
     site, customer = ids.look_up(values, "site"), customer_ids.look_up(values, "customer")
     value = read_numbers(values, "value")
@@ -55,6 +59,17 @@ def read_values(tables: Tables, crs: str | None) -> tuple[Sites, Customers, Colu
             )
     columns = Columns.packed(np.bincount(site, minlength=len(ids)), customer[order], value[order])
     return sites, Customers(customer_ids.names(), counts), columns
+
+
+def require_something_to_gain(sites: Sites, values: Columns) -> None:
+    """Costs or distances given as negative values would make serving nobody the best plan."""
+    if values.value.min(initial=0) < 0 and values.value.max() <= 0 and sites.bonus.max() <= 0:
+        raise InputError(
+            "Nothing is worth serving: no value or bonus is above 0, so the best plan would serve "
+            "nobody. To minimise a distance or a cost, keep the values negative and set "
+            "`serve_all` (--serve-all). To let some go unserved, add to every value what serving "
+            "one customer is worth."
+        )
 
 
 def read_matrix(

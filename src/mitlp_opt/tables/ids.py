@@ -16,8 +16,9 @@ from mitlp_opt.tables.table import Table, as_array, as_mask, cell_text, is_list,
 MISSING = -1
 _WHOLE_NUMBER = r"^(0|-?[1-9][0-9]{0,17})$"
 _BLOCK = 1 << 18
-# Zero-width spaces and joiners, marks of writing direction, and the soft hyphen.
-_INVISIBLE = re.compile("[\u00ad\u180e\u200b-\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
+# Zero-width spaces and joiners, marks of writing direction, the soft hyphen, and NUL padding.
+_INVISIBLE = re.compile("[\0\u00ad\u180e\u200b-\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
 _NOT_PLAIN = "[^ -~]|  "
 
 
@@ -57,7 +58,8 @@ def as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def plain_text(text: str, invisible: str = "") -> str:
     """The one spelling of all texts that look alike: plain single spaces, composed accents."""
-    return unicodedata.normalize("NFC", " ".join(_INVISIBLE.sub(invisible, text).split()))
+    words = _INVISIBLE.sub(invisible, text).translate(_FULL_WIDTH).split()
+    return unicodedata.normalize("NFC", " ".join(words))
 
 
 def composed(texts: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -130,6 +132,16 @@ class IdIndex:
 
     def names(self) -> Texts:
         return np.array(self._texts.to_pylist(), object)
+
+    def case_warnings(self, label: str) -> list[str]:
+        """Case counts in an id, but where no table lists the ids it may be a slip."""
+        lower = pc.utf8_lower(self._texts)
+        counts = pc.value_counts(lower)
+        repeated = counts.field("values").filter(pc.greater(counts.field("counts"), 1))
+        if not len(repeated):
+            return []
+        one, two = self._texts.filter(pc.equal(lower, repeated[0])).to_pylist()[:2]
+        return [f"{label}: {one!r} and {two!r} are two {self._noun}s, since case counts in ids."]
 
     def find(self, cells: pa.ChunkedArray) -> Indices:
         """The index of each cell's id, or MISSING."""

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mitlp_opt.core.arrays import UNLIMITED, Counts, Floats, Mask
-from mitlp_opt.tables.ids import as_text, read_labels
+from mitlp_opt.tables.ids import as_text, composed, read_labels
 from mitlp_opt.tables.table import Table, as_array, as_mask, is_text
 
 _YES = {"yes", "y", "true", "t", "1", "1.0", "on", "x", "ja", "wahr", "oui", "vrai", "sí", "si"}
@@ -74,6 +74,10 @@ def _parse(table: Table, column: str, texts: pa.ChunkedArray) -> pa.ChunkedArray
             pass  # another spelling, or a bad cell to be named
     texts = pc.replace_substring(texts, "\u2212", "-")
     point, comma = _fits(texts)
+    if not (point | comma).all():
+        # Accountants write a negative number as (7.25) or 7.25-.
+        texts = pc.replace_substring_regex(composed(texts), r"^\((\d.*)\)$|^(\d.*)-$", r"-\1\2")
+        point, comma = _fits(texts)
     table.refuse(~(point | comma), column, "is not a finite number.")
     if point.all() and comma.all():
         decimal = _settle_mark(table, column, texts)

@@ -49,8 +49,9 @@ _ZONE_STEP = 900  # zones change their offset only on a quarter of an hour
 
 IMPOSSIBLE_TIMES = "an arrival before the departure, or a day or more after it"
 _DOUBTFUL_NUMBER = (
-    "is not a time of day, or not clearly one. Write HH:MM or HH:MM:SS. If the column counts "
-    "seconds since midnight, end its header in `_seconds`."
+    "is not a time of day, or not clearly one. Write HH:MM or HH:MM:SS (in a spreadsheet, "
+    "format the cells as times). If the column counts seconds since"
+    " midnight, end its header in `_seconds`."
 )
 _LONGEST_OVERNIGHT = 22 * 3600  # beyond it, an earlier clock is a slip and not the next day
 _LATEST_SECOND = 2 * DAY_SECONDS  # timetables and simulations count on past midnight
