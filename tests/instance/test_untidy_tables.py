@@ -9,6 +9,7 @@ import pytest
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.instance.instance import Instance
 from mitlp_opt.instance.load import load
+from mitlp_opt.planning.check.findings import trip_record
 from tests.instance.towns import journey, steps_of, street, trip
 
 GOOD = [journey("u", "a", "e")] * 20
@@ -122,6 +123,7 @@ def test_a_trip_with_a_blank_is_left_out_and_named(change, cause):
     instance = street(trips=[journey("x", "a", "b") | change, *GOOD])
     assert instance.warnings == (f"trips: left out 1 trip with {cause}: row 1 (x).",)
     assert instance.data.content.trips.customer.tolist() == [0] * 20
+    assert trip_record(instance.data).reason.tolist() == [f"it has {cause}"]
 
 
 def test_all_causes_share_one_allowance():
@@ -180,3 +182,15 @@ def test_an_instance_may_name_several_files_for_a_table(tmp_path):
         (tmp_path / f"{name}.csv").write_text(f"site,customer,value\ns,{name},1\n")
     (tmp_path / "i.json").write_text(json.dumps({"format": 1, "values": ["a.csv", "b.csv"]}))
     assert load(tmp_path / "i.json").data.customers.ids.tolist() == ["a", "b"]
+
+
+def test_trips_in_several_files(tmp_path):
+    for name in "uv":
+        (tmp_path / f"{name}.csv").write_text(f"customer,depart,path\n{name},07:00,a b\n")
+    instance = street(trips=sorted(tmp_path.iterdir()))
+    assert instance.origin.read("trips").rows == len(instance.data.content.trips.customer) == 2
+
+
+def test_categories_that_look_alike_are_one():
+    rows = [{"x": 1, "y": 2, "category": name} for name in ("Caf\u00e9", "cafe\u0301\u200b")]
+    assert street(facilities=rows).data.content.category_keys == ("caf\u00e9",)

@@ -23,12 +23,12 @@ class TripEnds(NamedTuple):
     customer: Indices
     snap: Floats  # (n, 2): from the start and the end to their nodes; NaN where a node was named
     is_kept: Mask
+    fault: Texts  # what is wrong with the row itself, or ""
 
     @classmethod
     def none(cls) -> "TripEnds":
-        return cls(
-            np.empty(0, np.int64), np.empty(0, np.int32), np.empty((0, 2)), np.empty(0, bool)
-        )
+        row, customer = np.empty(0, np.int64), np.empty(0, np.int32)
+        return cls(row, customer, np.empty((0, 2)), np.empty(0, bool), np.empty(0, object))
 
 
 def why_left_out(snap: Floats, max_snap: float) -> Texts:

@@ -1,12 +1,22 @@
-"""Words for messages about names."""
+"""Names as they are compared, and words for messages about them."""
 
 import difflib
 import heapq
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 _MOST_LISTED = 8
 _MOST_COMPARED = 2000
+# Zero-width spaces and joiners, marks of writing direction, the soft hyphen, and NUL padding.
+INVISIBLE = re.compile("[\0\u00ad\u180e\u200b-\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
+
+
+def plain_text(text: str, invisible: str = "") -> str:
+    """The one spelling of all texts that look alike: plain single spaces, composed accents."""
+    words = INVISIBLE.sub(invisible, text).translate(_FULL_WIDTH).split()
+    return unicodedata.normalize("NFC", " ".join(words))
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

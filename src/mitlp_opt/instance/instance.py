@@ -1,9 +1,7 @@
 """The instance as users hold it."""
 
-import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, Self
 
 import pyarrow as pa
@@ -33,7 +31,7 @@ from mitlp_opt.instance.roads import Units
 from mitlp_opt.instance.schema import TABLE_NAMES, Tables
 from mitlp_opt.instance.settings import Query, Settings
 from mitlp_opt.instance.value_form import read_matrix, read_values
-from mitlp_opt.tables.read import TableSource, read_table
+from mitlp_opt.tables.read import TableSource, paths_of, read_table
 from mitlp_opt.tables.table import Table, header_key
 
 _POSITION = ("x", "y", "lon", "lat")
@@ -79,19 +77,21 @@ class Origin:
 
 
 def _stamp(source: object) -> _Stamp:
-    if not isinstance(source, str | os.PathLike):
-        return None
+    """The total size of the source's files, and when the last of them changed."""
     try:
-        status = Path(source).stat()
+        files = [it for path in paths_of(source) for it in (path, *path.rglob("*"))]
+        statuses = [file.stat() for file in files]
     except (OSError, ValueError):
         return None
-    return status.st_size, status.st_mtime_ns
+    if not statuses:
+        return None
+    return sum(it.st_size for it in statuses), max(it.st_mtime_ns for it in statuses)
 
 
 def _kept(source: Any, columns: tuple[str, ...]) -> object:
     """A path, or a copy of those columns: the caller may change a table, and paths are large."""
-    if isinstance(source, str | os.PathLike):
-        return Path(source).absolute()
+    if paths := paths_of(source):
+        return paths[0].absolute() if len(paths) == 1 else [path.absolute() for path in paths]
     keys = set(map(header_key, columns))
     if isinstance(source, pa.Table):
         return source.select([it for it in source.column_names if header_key(it) in keys])

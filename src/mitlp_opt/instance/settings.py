@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from mitlp_opt.core.names import plain_text
 from mitlp_opt.instance.query import Query as Query
 
 
 def name_key(name: str) -> str:
     """What a category or brand is matched by: its name without case or stray spaces."""
-    return " ".join(name.split()).casefold()
+    return plain_text(name).casefold()
 
 
 @dataclass(frozen=True)

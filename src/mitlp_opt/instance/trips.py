@@ -81,7 +81,7 @@ def _record_ends(
     fault = np.full(len(rows), "", object)
     for cause, has_it in faults.items():
         fault[has_it[rows]] = f"it has {cause}"
-    return TripEnds(table.numbers()[rows], customer[rows], snap.T[rows], kept[rows])
+    return TripEnds(table.numbers()[rows], customer[rows], snap.T[rows], kept[rows], fault)
 
 
 def _report_left_out(table: Table, causes: dict[str, Mask], likely: str = "") -> list[str]:

@@ -1,7 +1,5 @@
 """Ids, which are text whatever type a file gave them, and how they become indices."""
 
-import re
-import unicodedata
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,15 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mitlp_opt.core.arrays import Counts, Indices, Texts, offsets
-from mitlp_opt.core.names import suggest
+from mitlp_opt.core.names import INVISIBLE, plain_text, suggest
 from mitlp_opt.tables.table import Table, as_array, as_mask, cell_text, is_list, is_text, tidy
 
 MISSING = -1
 _WHOLE_NUMBER = r"^(0|-?[1-9][0-9]{0,17})$"
 _BLOCK = 1 << 18
-# Zero-width spaces and joiners, marks of writing direction, the soft hyphen, and NUL padding.
-_INVISIBLE = re.compile("[\0\u00ad\u180e\u200b-\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
-_FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
 _NOT_PLAIN = "[^ -~]|  "
 
 
@@ -56,12 +51,6 @@ def as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     return texts.take(pc.index_in(cells, distinct))
 
 
-def plain_text(text: str, invisible: str = "") -> str:
-    """The one spelling of all texts that look alike: plain single spaces, composed accents."""
-    words = _INVISIBLE.sub(invisible, text).translate(_FULL_WIDTH).split()
-    return unicodedata.normalize("NFC", " ".join(words))
-
-
 def composed(texts: pa.ChunkedArray) -> pa.ChunkedArray:
     """Each as `plain_text`, so that the names of several files can be put together."""
     distinct = texts.unique()
@@ -72,7 +61,7 @@ def composed(texts: pa.ChunkedArray) -> pa.ChunkedArray:
     # A zero-width space may also stand where another row has a visible one.
     taken = set(forms)
     for place, text in enumerate(written):
-        if text and _INVISIBLE.search(text) and plain_text(text, " ") in taken:
+        if text and INVISIBLE.search(text) and plain_text(text, " ") in taken:
             forms[place] = plain_text(text, " ")
     return pc.take(pa.array(forms, texts.type), pc.index_in(texts, distinct))
 

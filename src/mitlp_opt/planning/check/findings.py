@@ -77,8 +77,8 @@ def coordinates(data: InstanceData) -> dict[str, Any] | None:
 
 def trip_record(data: InstanceData) -> TripRecord:
     """What loading did, after what an import did."""
-    row, customer, snap, is_kept = intake_of(data).trip_ends
-    reason = np.where(is_kept, "", why_left_out(snap, data.settings.max_snap))
+    row, customer, snap, is_kept, fault = intake_of(data).trip_ends
+    reason = np.where(is_kept | (fault != ""), fault, why_left_out(snap, data.settings.max_snap))
     own = TripRecord(row, data.customers.ids[customer], reason, snap)
     if (table := data.imported_trips) is None:
         return own
