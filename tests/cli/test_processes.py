@@ -5,7 +5,6 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from contextlib import contextmanager
 
 import numpy as np
@@ -14,6 +13,7 @@ import psutil
 import pytest
 
 import mitlp_opt as mo
+from tests.support.processes import has_ended, wait_until
 
 COMMAND = [sys.executable, "-m", "mitlp_opt"]
 needs_signals = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
@@ -42,21 +42,6 @@ def started(*words, **options):
             process.kill()
 
 
-def wait_until(condition):
-    for _ in range(2400):
-        if condition():
-            return
-        time.sleep(0.05)
-    pytest.fail("waited in vain")
-
-
-def is_gone(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
-
-
 def test_help_imports_nothing_heavy():
     words = [sys.executable, "-X", "importtime", *COMMAND[1:], "solve", "--help"]
     done = subprocess.run(words, capture_output=True, text=True, check=True)
@@ -68,17 +53,19 @@ def test_the_version_is_the_librarys():
 
 
 @needs_signals
-@pytest.mark.parametrize("method", ["exact", "mip"])
-def test_ctrl_c_prints_the_best_plan_so_far(hard_path, method):
-    with started("solve", hard_path, "--method", method, "--json", "--time-limit", 300) as process:
+@pytest.mark.parametrize(("method", "sent"), [("exact", "SIGTERM"), ("mip", "SIGINT")])
+def test_ctrl_c_or_sigterm_delivers_the_best_plan_so_far(hard_path, tmp_path, method, sent):
+    options = ["--method", method, "--json", "--time-limit", 300, "--out", tmp_path / "plan.json"]
+    with started("solve", hard_path, *options) as process:
         assert any("gap" in line for line in process.stderr)
         helpers = psutil.Process(process.pid).children(recursive=True)
-        process.send_signal(signal.SIGINT)
+        process.send_signal(signal.Signals[sent])
         out, err = process.communicate(timeout=120)
     result = json.loads(out)
+    assert json.loads((tmp_path / "plan.json").read_text()) == result
     assert (process.returncode, result["status"], len(result["sites"])) == (0, "feasible", 12)
     assert result["bound"] > result["objective"] and "Stopped on request" in result["warnings"][-1]
-    assert "Traceback" not in err and all(map(is_gone, helpers))
+    assert "Traceback" not in err and all(map(has_ended, helpers))
 
 
 @needs_signals
@@ -92,19 +79,20 @@ def test_ctrl_c_while_loading_aborts(tmp_path):
 
 
 @needs_signals
-def test_a_second_ctrl_c_aborts():
+def test_a_second_ctrl_c_aborts_but_a_second_sigterm_does_not():
     program = (
         "import signal\n"
         "from mitlp_opt.cli.console import Console, Interrupts\n"
         "interrupts = Interrupts(Console(quiet=True))\n"
         "with interrupts.handled():\n"
         "    stop = interrupts.keep_plan()\n"
-        "    for _ in range(2):\n"
-        "        signal.raise_signal(signal.SIGINT)\n"
+        "    for sent in signal.SIGTERM, signal.SIGTERM, signal.SIGINT:\n"
+        "        signal.raise_signal(sent)\n"
         "        print(stop.is_set(), flush=True)\n"
     )
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    assert (done.returncode, done.stdout) == (130, "True\n") and done.stderr.endswith("Aborted.\n")
+    assert (done.returncode, done.stdout) == (130, "True\nTrue\n")
+    assert done.stderr.endswith("Aborted.\n")
 
 
 @needs_signals
@@ -115,7 +103,7 @@ def test_a_killed_command_leaves_no_solver_and_no_files(hard_path, tmp_path):
         parent = psutil.Process(run.pid)
         wait_until(lambda: len(parent.children(recursive=True)) == 2)
         helpers = parent.children(recursive=True)
-    wait_until(lambda: all(map(is_gone, helpers)))
+    wait_until(lambda: all(map(has_ended, helpers)))
     assert list(tmp_path.iterdir()) == []
 
 

@@ -1,8 +1,10 @@
 import json
+import subprocess
 from dataclasses import replace
 
 import highspy
 import numpy as np
+import pulp
 import pytest
 
 from mitlp_opt.core.control import Control
@@ -20,8 +22,8 @@ def solved(path):
     return highs
 
 
-@pytest.mark.parametrize("name", ["model.lp", "model.mps"])
-def test_the_file_has_the_same_optimum(tmp_path, name):
+@pytest.mark.parametrize(("name", "sign"), [("model.lp", 1), ("model.mps", -1)])
+def test_the_file_has_the_same_optimum(tmp_path, name, sign):
     for seed in range(60):
         problem = random_problem(seed)
         export_mip(problem, tmp_path / name, Control())
@@ -29,7 +31,20 @@ def test_the_file_has_the_same_optimum(tmp_path, name):
         if optimum is None:
             assert highs.getModelStatus() == highspy.HighsModelStatus.kInfeasible
         else:
-            assert highs.getObjectiveValue() == pytest.approx(optimum, abs=1e-5)
+            assert sign * highs.getObjectiveValue() == pytest.approx(optimum, abs=1e-5)
+
+
+@pytest.mark.parametrize(("name", "sign"), [("model.lp", 1), ("model.mps", -1)])
+def test_the_bundled_cbc_finds_the_optimum_with_no_options(tmp_path, name, sign):
+    for seed in range(12):
+        problem = random_problem(seed)
+        if (optimum := enumerated_optimum(problem)) is not None:
+            export_mip(problem, tmp_path / name, Control())
+            command = [pulp.PULP_CBC_CMD.pulp_cbc_path, name, "solve", "solution", "found.txt"]
+            subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+            words = (tmp_path / "found.txt").read_text().split()
+            assert words[0] == "Optimal"
+            assert sign * float(words[4]) == pytest.approx(optimum, abs=1e-5)
 
 
 @pytest.mark.parametrize("name", ["model.lp", "model.mps"])

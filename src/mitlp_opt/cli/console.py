@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from mitlp_opt.core.control import Progress
 
 
+ABORTED = 130
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _LIVE_AFTER, _LIVE_EVERY = 2.0, 0.2
 _PLAIN_AFTER, _PLAIN_EVERY = 5.0, 10.0
 
@@ -114,9 +116,6 @@ def _write(text: str) -> None:
         sys.stderr.flush()
 
 
-ABORTED = 130
-
-
 class Aborted(BaseException):
     """Ctrl-C where there is no plan to keep. Methods would catch a KeyboardInterrupt."""
 
@@ -141,15 +140,20 @@ class Interrupts:
         if threading.current_thread() is not threading.main_thread():
             yield
             return
-        handler, hook = signal.signal(signal.SIGINT, self._on_signal), sys.unraisablehook
+        hook = sys.unraisablehook
+        before = {number: signal.signal(number, self._on_signal) for number in _STOP_SIGNALS}
         try:
             yield
         finally:
-            signal.signal(signal.SIGINT, handler)
+            for number, handler in before.items():
+                signal.signal(number, handler)
             sys.unraisablehook = hook
 
-    def _on_signal(self, *_: object) -> None:
+    def _on_signal(self, number: int, _: object) -> None:
         if self.stop.is_set():
+            # `timeout` and clusters send theirs to the process and again to its group.
+            if number == signal.SIGTERM:
+                return
             self._console.say("Aborted.")
             os._exit(ABORTED)  # without waiting for threads; a solver's process ends by itself
         self.stop.set()

@@ -17,6 +17,7 @@ Chunk = TypeVar("Chunk")
 Answer = TypeVar("Answer")
 
 COMPILING = "compiling"
+POLL_SECONDS = 0.02  # how often a thread that waits for a solver looks at the clock
 
 
 class Stopped(Exception):

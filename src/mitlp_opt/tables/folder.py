@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from mitlp_opt.core.atomic import naming_failures, staging_folder
 from mitlp_opt.core.errors import InputError
 
 INSTANCE_FILE = "instance.json"
@@ -58,18 +58,18 @@ class FolderKind:
         metadata = {_MADE_BY: self.signature.encode(), _MADE_WITH: _digest(document)}
         is_new = False
         try:
-            self.check(directory, inputs)
-            is_new = not directory.exists()
-            directory.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(prefix=".writing-", dir=directory) as name:
-                staging = Path(name)
-                for key, table in tables.items():
-                    signed = table.replace_schema_metadata(metadata)
-                    pq.write_table(signed, staging / _file(key), _ROWS_A_GROUP.get(key))
-                (staging / INSTANCE_FILE).write_text(json.dumps(document, indent=2) + "\n")
-                self._swap(directory, staging)
-        except OSError as error:
-            raise InputError(f"Cannot write to {directory}: {error.strerror or error}.") from error
+            with naming_failures(f"to {directory}"):
+                self.check(directory, inputs)
+                is_new = not directory.exists()
+                directory.mkdir(parents=True, exist_ok=True)
+                with staging_folder(directory) as staging:
+                    for key, table in tables.items():
+                        signed = table.replace_schema_metadata(metadata)
+                        with naming_failures(directory / _file(key)):
+                            pq.write_table(signed, staging / _file(key), _ROWS_A_GROUP.get(key))
+                    with naming_failures(instance):
+                        (staging / INSTANCE_FILE).write_text(json.dumps(document, indent=2) + "\n")
+                    self._swap(directory, staging)
         finally:
             if is_new and not instance.exists():
                 with suppress(OSError):

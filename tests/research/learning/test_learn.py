@@ -11,7 +11,7 @@ import pytest
 
 import mitlp_opt as mo
 from mitlp_opt.cli.main import main
-from mitlp_opt.research import executors as shipment
+from mitlp_opt.core import executors
 from mitlp_opt.research.learning.folds import mean_fit, measure
 from tests.research.learning.towns import instance_of, linked_tables, write_town
 
@@ -81,13 +81,13 @@ def test_the_forest_can_be_what_predicts(town, learned):
 
 def test_threads_give_the_same_trials_and_another_seed_others(town, learned):
     assert learn(town, threads=3).rows("trials") == learned.rows("trials")
-    assert not shipment._ARRIVED
+    assert not executors._ARRIVED
     assert learn(town, seed=1).rows("trials") != learned.rows("trials")
 
 
 def test_a_dask_cluster_gives_the_same_trials(town, learned, monkeypatch):
     distributed = pytest.importorskip("distributed")
-    monkeypatch.setattr(shipment, "_ARRIVED", {})  # these workers live in this process
+    monkeypatch.setattr(executors, "_ARRIVED", {})  # these workers live in this process
     loopback = {"host": "127.0.0.1", "protocol": "tcp", "scheduler_port": 0}
     quiet = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with distributed.LocalCluster(
@@ -99,7 +99,7 @@ def test_a_dask_cluster_gives_the_same_trials(town, learned, monkeypatch):
 
 @pytest.mark.parametrize(("window", "calls"), [(1, 4), (8, 6)])
 def test_the_city_travels_to_a_worker_once(window, calls, monkeypatch):
-    monkeypatch.setattr(shipment, "_ARRIVED", {})
+    monkeypatch.setattr(executors, "_ARRIVED", {})
     sizes = []
 
     class Remote(Executor):
@@ -109,7 +109,7 @@ def test_the_city_travels_to_a_worker_once(window, calls, monkeypatch):
             future.set_result(pickle.loads(message)())
             return future
 
-    sent = shipment.Shipment(np.arange(10_000), Remote(), window)
+    sent = executors.SharedInput(np.arange(10_000), Remote(), window)
     assert dict(sent.run(np.take, [5, 7, 9], lambda: False)) == {0: 5, 1: 7, 2: 9}
     assert (len(sizes), sum(size > 10_000 for size in sizes)) == (calls, 1)
 

@@ -6,7 +6,6 @@ import shutil
 import subprocess
 import sys
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
@@ -16,8 +15,9 @@ import pytest
 
 import mitlp_opt as mo
 from mitlp_opt.cli.main import main
-from mitlp_opt.research.executors import LocalWorkers
-from mitlp_opt.research.studies.journal import open_journal
+from mitlp_opt.core.executors import LocalWorkers
+from mitlp_opt.core.journal import open_journal
+from tests.support.processes import has_ended, wait_until
 
 TIMINGS = ["seconds", "memory"]
 SPEC = {
@@ -36,20 +36,6 @@ def run(spec, out=None, **options):
 
 def assert_same_rows(found, expected):
     pd.testing.assert_frame_equal(found.drop(columns=TIMINGS), expected.drop(columns=TIMINGS))
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
-
-
-def has_ended(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 @pytest.fixture(autouse=True)

@@ -7,6 +7,7 @@ import numpy as np
 
 from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, offsets
 from mitlp_opt.core.control import Control
+from mitlp_opt.core.highs import new_highs, run_highs
 from mitlp_opt.methods.exact.node import Node
 from mitlp_opt.methods.exact.plans import Pruner, Solution
 from mitlp_opt.methods.exact.pricing import Pricer
@@ -67,15 +68,9 @@ def solve_residual(
 ) -> MipAnswer:
     import highspy  # most runs end without a MIP
 
-    highs = highspy.Highs()
-    for option, setting in {
-        "output_flag": False,
-        "mip_rel_gap": gap,
-        "mip_abs_gap": 0.0,
-        "mip_max_nodes": most_nodes,
-        "time_limit": control.remaining,
-    }.items():
-        highs.setOptionValue(option, setting)
+    highs = new_highs(
+        mip_rel_gap=gap, mip_abs_gap=0.0, mip_max_nodes=most_nodes, time_limit=control.remaining
+    )
     # HiGHS's tolerances are absolute, so the costs are scaled, and its bound is given their room.
     most = _most_served(problem, residual)
     costs = np.append(problem.bonus[residual.sites], residual.columns.value * amount_unit(most))
@@ -90,13 +85,7 @@ def solve_residual(
         is_open = np.isin(residual.sites, start.sites).astype(np.float64)
         highs.setSolution(size, np.arange(size, dtype=np.int32), is_open)
 
-    def poll(event: Any) -> None:
-        control.report("closing the gap by MIP")
-        if control.remaining <= 0:
-            event.interrupt()
-
-    highs.cbMipInterrupt.subscribe(poll)
-    highs.run()
+    run_highs(highs, control, "closing the gap by MIP")
 
     status, info = highs.getModelStatus(), highs.getInfo()
     kinds = highspy.HighsModelStatus

@@ -1,7 +1,7 @@
 """Finding and running one solver, and learning its plans and its true bound.
 
 PuLP reports no bound and calls a timed-out run optimal, so each solver is asked directly where
-it can be. The worker process imports this, so it must not import the compiled kernels.
+it can be.
 """
 
 import inspect
@@ -18,6 +18,7 @@ from numpy.typing import ArrayLike
 
 from mitlp_opt.core.arrays import Indices
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.highs import run_highs
 from mitlp_opt.methods.mip.formulation import Formulation, amount_unit, build_model
 from mitlp_opt.methods.mip.groups import GroupFormulation, build_group_model
 
@@ -154,7 +155,7 @@ def _run_highs(run: _Run) -> None:
 
     highs.cbMipImprovingSolution.subscribe(on_plan)
     highs.cbMipInterrupt.subscribe(on_pause)
-    highs.run()
+    run_highs(highs)
     status, info, ends = highs.getModelStatus(), highs.getInfo(), highspy.HighsModelStatus
     if status in (ends.kInfeasible, ends.kUnboundedOrInfeasible):
         run.tell(Finding(infeasible=True))

@@ -11,7 +11,8 @@ from mitlp_opt.methods.mip.formulation import build_model, gather
 from mitlp_opt.methods.mip.groups import build_group_model, gather_groups
 from mitlp_opt.problem.problem import Problem
 
-EXTENSIONS = (".lp", ".mps")
+_OBJECTIVES = {".lp": "maximises the objective", ".mps": "minimises minus the objective"}
+EXTENSIONS = tuple(_OBJECTIVES)
 
 
 def ids_path(path: Path) -> Path:
@@ -36,16 +37,18 @@ def export_mip(problem: Problem, path: Path, control: Control, *, synthetic: boo
     ids = {
         "format": 1,
         "synthetic": synthetic,
+        "objective": _OBJECTIVES[extension],
         **meaning,
         "sites": problem.site_ids.tolist(),
         "customers": problem.customer_ids.tolist(),
     }
-    with atomic_path(path) as draft, atomic_path(ids_path(path)) as ids_draft:
+    with atomic_path(path) as draft:
         if extension == ".lp":
             model.writeLP(str(draft))
         else:
             _write_mps(model, draft)
-        ids_draft.write_text(json.dumps(ids, indent=1) + "\n")
+        with atomic_path(ids_path(path)) as ids_draft:
+            ids_draft.write_text(json.dumps(ids, indent=1) + "\n")
 
 
 def _model(problem: Problem, control: Control) -> tuple[Any, dict[str, object]]:
@@ -64,7 +67,8 @@ def _model(problem: Problem, control: Control) -> tuple[Any, dict[str, object]]:
 
 
 def _write_mps(model: Any, path: Path) -> None:
-    """PuLP puts the sense in a comment or ahead of NAME, and readers then miss or refuse it."""
+    """MPS has no sense that every solver reads: CBC ignores `OBJSENSE`, and all minimise."""
+    import pulp
+
+    model.sense, model.objective = pulp.LpMinimize, -model.objective
     model.writeMPS(str(path))
-    _, name, rest = path.read_text().split("\n", 2)
-    path.write_text(f"{name}\nOBJSENSE\n    MAX\n{rest}")

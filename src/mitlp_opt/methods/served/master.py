@@ -1,13 +1,14 @@
 """Set partitioning over the groups found so far, and the bounds that its prices give."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import highspy
 import numpy as np
 
 from mitlp_opt.core.arrays import Floats, Indices, Mask, offsets, where
 from mitlp_opt.core.control import Control
+from mitlp_opt.core.highs import new_highs, run_highs
 from mitlp_opt.demand.paper.peers import served_peers
 from mitlp_opt.methods.served.groups import GroupSearch, TooLarge, check_customers
 from mitlp_opt.problem.problem import Problem
@@ -55,8 +56,7 @@ class Master:
         self._known: set[tuple[int, bytes]] = set()
         self._people, self._slots = len(problem.counts), len(sites)
         self._sites, self._rules = sites, problem.rules
-        self._highs: Any = highspy.Highs()
-        self._set(output_flag=False, presolve="off", simplex_strategy=4)  # primal, as columns come
+        self._highs = new_highs(presolve="off", simplex_strategy=4)  # primal, as columns come
         k = problem.k
         lower = [np.full(self._people, -np.inf), np.where(problem.required[sites], 1, -np.inf)]
         lower += [np.array([k if problem.exactly_k else -np.inf, least_served or -np.inf])]
@@ -100,7 +100,7 @@ class Master:
     def relax(self) -> Relaxed | None:
         """None if the solver fails."""
         highs = self._highs
-        highs.run()
+        run_highs(highs)
         if highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:
             return None
         solution = highs.getSolution()
@@ -128,14 +128,7 @@ class Master:
             self._add_rules(self._rules)
             values = np.append(values, np.isin(range(self._slots), [it.slot for it in start]))
         highs.setSolution(len(values), np.arange(len(values), dtype=np.int32), values)
-
-        def poll(event: Any) -> None:
-            control.report("choosing among groups")
-            if control.remaining <= 0:
-                event.interrupt()
-
-        highs.cbMipInterrupt.subscribe(poll)
-        highs.run()
+        run_highs(highs, control, "choosing among groups")
         status, info, ends = highs.getModelStatus(), highs.getInfo(), highspy.HighsModelStatus
         groups = None
         if info.primal_solution_status == highspy.kSolutionStatusFeasible:

@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from mitlp_opt.core.checks import check_flag, check_number
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.executors import ExecutorChoice, SharedInput, checked_executor
+from mitlp_opt.core.journal import Journal, open_journal
 from mitlp_opt.core.names import counted
 from mitlp_opt.instance.instance import Instance
 from mitlp_opt.instance.settings import Category, Settings, name_key
@@ -23,7 +25,6 @@ from mitlp_opt.research.evaluation.defaults import LEARNERS, SIZES
 from mitlp_opt.research.evaluation.jobs import Job, Record, Tuning, job_keys, perform
 from mitlp_opt.research.evaluation.sheets import make_sheets
 from mitlp_opt.research.evaluation.splits import Split, make_split
-from mitlp_opt.research.executors import Farm, Shipment, checked_farm
 from mitlp_opt.research.learning import defaults as learning
 from mitlp_opt.research.learning.defaults import PREDICTORS
 from mitlp_opt.research.learning.learned import WEIGHT_NAMES
@@ -35,7 +36,6 @@ from mitlp_opt.research.learning.search import (
     unused_constraints,
 )
 from mitlp_opt.research.learning.survey import Survey, SurveyReader
-from mitlp_opt.research.studies.journal import Journal, open_journal
 from mitlp_opt.results.tabulated import Sheet, Tabulated
 from mitlp_opt.sources.generator.presets import whole_number
 from mitlp_opt.tables.write import checked_extension
@@ -224,7 +224,7 @@ def evaluate(
     ends the run with the splits on which every method has finished.
     """
     run = checked_run(gap=gap, seed=seed, progress=progress, stop=stop)
-    farm = checked_farm(executor, scheduler, workers)
+    where = checked_executor(executor, scheduler, workers)
     tuning = Tuning(
         checked_budget(trials, population, brands),
         whole_number("folds", folds, 1, MOST),
@@ -266,7 +266,7 @@ def evaluate(
             "they were learned from these facilities, the test is not blind."
         )
     jobs = design.jobs(survey, warnings)
-    records = _run(survey, jobs, farm, resume, control)
+    records = _run(survey, jobs, where, resume, control)
     finished = _whole_splits(jobs, records)
     warnings += _doubts(finished, jobs, design)
     return Evaluation(
@@ -285,7 +285,7 @@ def evaluate(
 def _run(
     survey: Survey,
     jobs: Sequence[Job],
-    farm: Farm,
+    where: ExecutorChoice,
     resume: str | os.PathLike[str] | None,
     control: Control,
 ) -> list[Record | None]:
@@ -295,10 +295,10 @@ def _run(
         # What was skipped is tried again: the library that it lacked may be there by now.
         due = [at for at, key in enumerate(keys) if "plans" not in journal.records.get(key, ())]
         done = len(jobs) - len(due)
-        with farm.open() as pool, suppress(KeyboardInterrupt):
-            shipment = Shipment(survey, pool, farm.window)
+        with where.open() as pool, suppress(KeyboardInterrupt):
+            shared = SharedInput(survey, pool, where.window)
             control.report(f"{done:,} of {len(jobs):,} jobs", done / len(jobs))
-            for at, record in shipment.run(perform, [jobs[at] for at in due], control.stop.is_set):
+            for at, record in shared.run(perform, [jobs[at] for at in due], control.stop.is_set):
                 journal.add([{"key": keys[due[at]], **record}])
                 done += 1
                 control.report(f"{done:,} of {len(jobs):,} jobs", done / len(jobs))

@@ -10,12 +10,12 @@ import numpy as np
 from mitlp_opt.core.checks import check_number
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.executors import SharedInput, checked_executor
 from mitlp_opt.core.names import counted
 from mitlp_opt.instance.instance import Instance
 from mitlp_opt.instance.query import merge_query
 from mitlp_opt.planning.load import Source, load
 from mitlp_opt.problem.run import OnProgress, checked_run, one_of
-from mitlp_opt.research.executors import Shipment, checked_farm
 from mitlp_opt.research.learning import defaults
 from mitlp_opt.research.learning.dpln import LEAST_DISTINCT, Dpln
 from mitlp_opt.research.learning.folds import Fit, make_folds, size_for
@@ -68,8 +68,8 @@ def learn(
     `stop` and Ctrl-C each end the search with its best trial so far.
     """
     run = checked_run(time_limit=time_limit, gap=gap, seed=seed, progress=progress, stop=stop)
-    farm, budget = (
-        checked_farm(executor, scheduler, workers),
+    where, budget = (
+        checked_executor(executor, scheduler, workers),
         checked_budget(trials, population, brands),
     )
     one_of("method", method, defaults.PREDICTORS)
@@ -94,11 +94,11 @@ def learn(
     space, dpln = space_of(survey, kind, budget.brands)
     solver = Solver(method, run.options.gap, effort, seed, query.min_spacing)
     done: list[Trial] = []
-    with farm.open() as pool, suppress(KeyboardInterrupt):
-        shipment = Shipment(Bench(parts, kind, size, solver, radius), pool, farm.window)
+    with where.open() as pool, suppress(KeyboardInterrupt):
+        shared = SharedInput(Bench(parts, kind, size, solver, radius), pool, where.window)
 
         def run_all(attempts: Sequence[Attempt]) -> Iterator[tuple[int, Fit]]:
-            return shipment.run(Bench.score, attempts, lambda: control.remaining <= 0)
+            return shared.run(Bench.score, attempts, lambda: control.remaining <= 0)
 
         control.report("computing features")
         for trial in search(space, len(parts), budget, seed, run_all):

@@ -23,12 +23,12 @@ import pandas as pd
 
 from mitlp_opt.core.control import Progress
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.executors import checked_executor
+from mitlp_opt.core.journal import Journal, open_journal
 from mitlp_opt.core.names import counted
 from mitlp_opt.problem.run import OnProgress, checked_run, one_of
-from mitlp_opt.research.executors import checked_farm
 from mitlp_opt.research.studies.catalogue import Catalogue
 from mitlp_opt.research.studies.design import Case, Record, Run, runs_of
-from mitlp_opt.research.studies.journal import Journal, open_journal
 from mitlp_opt.research.studies.rows import COLUMNS, make_rows, summarise
 from mitlp_opt.research.studies.spec import Spec, read_spec
 from mitlp_opt.research.studies.task import Task, failure, perform
@@ -135,7 +135,7 @@ def study(
     processes. With either of the first two, `workers` only says how many to keep busy.
     """
     stop = checked_run(progress=progress, stop=stop).stop
-    farm = checked_farm(executor, scheduler, workers)
+    where = checked_executor(executor, scheduler, workers)
     if out is not None and not isinstance(out, str | os.PathLike):
         raise InputError(f"out must be the path of a folder, not {out!r}")
     cases = read_spec(spec)
@@ -155,10 +155,10 @@ def study(
             if not (retry_failed and record["status"] == "failed")
         }
         if due := _due(plan, done):
-            with farm.open() as pool:
+            with where.open() as pool:
                 warnings += catalogue.load((case for case, _ in due), progress)
                 tally = _Tally(journal, len(keys & done), len(keys), progress)
-                dispatch(_tasks(due, catalogue, tally), pool, farm.window, tally.save, stop)
+                dispatch(_tasks(due, catalogue, tally), pool, where.window, tally.save, stop)
         rows, planned = make_rows(plan, journal.records), sum(len(runs) for _, runs in plan)
         reused = sum(run.key in done for _, runs in plan for run in runs)
         finished = Study(

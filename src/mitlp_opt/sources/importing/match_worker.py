@@ -1,17 +1,15 @@
-"""Runs fastmm in a process of its own, since it prints its log and keeps Python's lock.
+"""Calls to fastmm, for a worker process, since it prints its log and keeps Python's lock."""
 
-The arguments are a folder that holds `task.npz`, and the first and end trip to match.
-"""
-
-import sys
 from pathlib import Path
 from typing import Any
 
-import fastmm
 import numpy as np
 
 
-def main(folder: Path, first: int, end: int) -> None:
+def match_trips(folder: Path, first: int, end: int) -> dict[str, Any]:
+    """Match the trips `first:end` of the `task.npz` in `folder`, which also keeps the routes."""
+    import fastmm
+
     with np.load(folder / "task.npz") as file:
         task = dict(file)
     network = fastmm.Network()
@@ -43,13 +41,12 @@ def main(folder: Path, first: int, end: int) -> None:
                     step[fixes], offset[fixes] = _follow(segments, arcs)
                     pieces.append((fixes.start, fixes.stop))
     mine = slice(start[first], start[end])
-    np.savez(
-        folder / f"{first}-{end}.npz",
-        arcs=np.array(arcs, np.int64),
-        pieces=np.array(pieces, np.int64).reshape(-1, 2),
-        step=step[mine],
-        offset=offset[mine],
-    )
+    return {
+        "arcs": np.array(arcs, np.int64),
+        "pieces": np.array(pieces, np.int64).reshape(-1, 2),
+        "step": step[mine],
+        "offset": offset[mine],
+    }
 
 
 def _follow(segments: list[Any], arcs: list[int]) -> tuple[list[int], list[float]]:
@@ -61,7 +58,3 @@ def _follow(segments: list[Any], arcs: list[int]) -> tuple[list[int], list[float
         step.append(len(arcs) - 1)
         offset.append(segment.p1.offset_from_start_of_edge)
     return step, offset
-
-
-if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3]))

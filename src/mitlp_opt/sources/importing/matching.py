@@ -1,10 +1,9 @@
 """Map matching by fastmm, and the matched walk rid of what noise adds to it."""
 
 import math
-import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import Executor, wait
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -15,9 +14,11 @@ from scipy.spatial import KDTree
 from mitlp_opt.city.network import tails
 from mitlp_opt.city.snapping import nearest_nodes
 from mitlp_opt.core.arrays import Counts, Floats, Indices
-from mitlp_opt.core.control import Control
+from mitlp_opt.core.control import POLL_SECONDS, Control
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.executors import LocalWorkers
 from mitlp_opt.core.memory import available_bytes, require_memory
+from mitlp_opt.sources.importing.match_worker import match_trips
 from mitlp_opt.sources.importing.streets import Streets
 
 _SEARCH = 10.0  # in GPS errors; among tall buildings a whole trace can be far off its road
@@ -61,7 +62,7 @@ def match(
     cuts = np.unique(np.searchsorted(start, np.linspace(0, len(xy), processes + 1))).tolist()
 
     control.report("matching traces")
-    with tempfile.TemporaryDirectory(prefix="mitlp-opt-") as name:
+    with tempfile.TemporaryDirectory(prefix="mitlp-opt-") as name, LocalWorkers(processes) as pool:
         folder = Path(name)
         np.savez(
             folder / "task.npz",
@@ -76,9 +77,9 @@ def match(
             candidates=_CANDIDATES,
         )
         if len(cuts) > 2:
-            _run(folder, (0, 0))  # makes the table of routes, which the others then read
+            _run(pool, folder, [(0, 0)], control)  # makes the table of routes, for all to read
         jobs = list(pairwise(cuts))
-        found = list(control.map(lambda trips: _run(folder, trips), jobs))
+        found = _run(pool, folder, jobs, control)
     for (first_trip, _), part in zip(jobs, found, strict=True):
         for first, end in part["pieces"].tolist():
             fixes = slice(first - start[first_trip], end - start[first_trip])
@@ -111,18 +112,18 @@ def _affordable_reach(nodes: Floats, wanted: float) -> tuple[float, float]:
         reach *= 0.85
 
 
-def _run(folder: Path, trips: tuple[int, int]) -> dict[str, Counts]:
-    worker = Path(__file__).with_name("match_worker.py")
-    command = [sys.executable, "-P", str(worker), str(folder), *map(str, trips)]
-    done = subprocess.run(
-        command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
-    )
-    if done.returncode:
-        said = done.stderr.decode(errors="replace").strip().splitlines()
-        cause = said[-1] if said else f"status {done.returncode}, perhaps for lack of memory"
-        raise InputError(f"The map matcher fastmm failed: {cause}")
-    with np.load(folder / f"{trips[0]}-{trips[1]}.npz") as file:
-        return dict(file)
+def _run(
+    pool: Executor, folder: Path, jobs: list[tuple[int, int]], control: Control
+) -> list[dict[str, Counts]]:
+    running = [pool.submit(match_trips, folder, *trips) for trips in jobs]
+    while wait(running, POLL_SECONDS).not_done:
+        control.check()
+    try:
+        return [job.result() for job in running]
+    except RuntimeError as error:
+        raise InputError(
+            f"The map matcher fastmm failed: {error}. If memory ran out, use a smaller area."
+        ) from error
 
 
 def timed_nodes(piece: Piece, seconds: Floats, noise: float) -> tuple[Indices, Floats]:

@@ -1,19 +1,8 @@
-"""Where work runs: in local processes, on a Dask cluster, or on the caller's own executor.
-
-`ProcessPoolExecutor` does not serve: it runs the caller's main module again, one death breaks the
-whole pool, and its workers outlive a parent that is killed.
-
-An executor cannot address a worker. So a call first goes out with the object's key alone, and
-again with the object if the worker that took it does not have that yet. The calls that were queued
-behind it find the same lack, and go out again with the key alone.
-"""
+"""Where many jobs run: in local workers, on a Dask cluster, or on the caller's own executor."""
 
 import os
-import pickle
 import queue
 import socket
-import subprocess
-import sys
 import threading
 import uuid
 from collections import deque
@@ -26,143 +15,36 @@ from concurrent.futures import (
     Future,
     wait,
 )
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from itertools import count
-from pathlib import Path
 from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar
 
+from mitlp_opt.core.checks import check_whole_number
 from mitlp_opt.core.control import usable_cores
 from mitlp_opt.core.errors import InputError
-from mitlp_opt.sources.generator.presets import whole_number
+from mitlp_opt.core.extras import require
+from mitlp_opt.core.workers import Worker, WorkerDied
 from mitlp_opt.version import __version__
-
-_SECONDS_TO_CONNECT = 10
-
-
-@contextmanager
-def dask_executor(address: str) -> Iterator[Executor]:
-    try:
-        from distributed import Client
-    except ImportError as error:
-        raise InputError(
-            'A scheduler needs Dask. In a clone of mitlp-opt, run: pip install ".[dask]"'
-        ) from error
-    if not isinstance(address, str) or not address.strip():  # Dask would start a cluster itself
-        raise InputError(f"scheduler must be an address such as tcp://HOST:8786, not {address!r}")
-    try:
-        client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
-    except (OSError, ValueError, RuntimeError) as error:
-        raise InputError(f"Cannot reach a Dask scheduler at {address}: {error}") from error
-    with client:
-        yield client.get_executor(pure=False)
-
 
 Arguments = ParamSpec("Arguments")
 Answer = TypeVar("Answer")
-_Process = subprocess.Popen[bytes]
-
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-
-
-class WorkerDied(Exception):
-    """The process ended in the middle of a call. Another takes its place."""
-
-
-class LocalWorkers(Executor):
-    """Each process starts with its first call. Shutting down ends the calls in progress."""
-
-    def __init__(self, count: int) -> None:
-        self._calls: queue.SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None]
-        self._calls = queue.SimpleQueue()
-        self._processes: set[_Process] = set()
-        self._lock = threading.Lock()
-        self._closed = False
-        self._threads = [threading.Thread(target=self._serve, daemon=True) for _ in range(count)]
-        for thread in self._threads:
-            thread.start()
-
-    def submit(
-        self, fn: Callable[Arguments, Answer], /, *args: Arguments.args, **kwargs: Arguments.kwargs
-    ) -> Future[Answer]:
-        if self._closed:
-            raise RuntimeError("the workers have been shut down")
-        future: Future[Answer] = Future()
-        self._calls.put((future, partial(fn, *args, **kwargs)))
-        return future
-
-    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
-        with self._lock:
-            self._closed = True
-            for process in self._processes:
-                process.kill()
-        for _ in self._threads:
-            self._calls.put(None)
-        for thread in self._threads if wait else ():
-            thread.join()
-
-    def _serve(self) -> None:
-        process = None
-        while (entry := self._calls.get()) is not None:
-            future, call = entry
-            if not future.set_running_or_notify_cancel():
-                continue
-            try:
-                process = process or self._start()
-                future.set_result(_ask(process, call))
-            except Exception as error:
-                self._end(process)
-                process = None
-                future.set_exception(error)
-        self._end(process)
-
-    def _start(self) -> _Process:
-        paths = os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)
-        with self._lock:
-            if self._closed:
-                raise WorkerDied("the workers have been shut down")
-            process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "mitlp_opt.research.worker"],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-                env=_ONE_THREAD | os.environ | {"PYTHONPATH": paths},
-                start_new_session=True,  # a terminal's Ctrl-C is for the parent to act on
-            )
-            self._processes.add(process)
-        return process
-
-    def _end(self, process: _Process | None) -> None:
-        if process is None:
-            return
-        with self._lock:
-            self._processes.discard(process)
-        with suppress(OSError), process:  # closes the pipes and waits
-            process.kill()
-
-
-def _ask(process: _Process, call: Callable[[], Answer]) -> Answer:
-    assert process.stdin and process.stdout
-    try:
-        # Pickled twice, so that the worker can take the message in before it imports anything.
-        pickle.dump(pickle.dumps(call), process.stdin)
-        process.stdin.flush()
-        answer: Answer
-        answer, failure = pickle.load(process.stdout)
-    except (OSError, EOFError, pickle.UnpicklingError):
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(5)
-        raise WorkerDied(f"the worker ended with status {process.returncode}") from None
-    if failure:
-        raise RuntimeError(failure)
-    return answer
-
+Content = TypeVar("Content")
+Item = TypeVar("Item")
 
 _ASSUMED_WORKERS = 64  # an executor does not say how many it has
 _MOST_WORKERS = 4096
+_SECONDS_TO_CONNECT = 10
+_POLL_SECONDS = 0.2
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+# The latest shared input to have reached this process, if it is a worker. Threads never use it.
+_ARRIVED: dict[str, Any] = {}
 
 
-class Farm(NamedTuple):
+class ExecutorChoice(NamedTuple):
+    """The caller's executor, or else the address of a Dask scheduler, or else local workers."""
+
     executor: Executor | None
     scheduler: str | None
     workers: int
@@ -182,25 +64,104 @@ class Farm(NamedTuple):
         return LocalWorkers(self.workers)
 
 
-def checked_farm(executor: Executor | None, scheduler: str | None, workers: int | None) -> Farm:
+def checked_executor(
+    executor: Executor | None, scheduler: str | None, workers: int | None
+) -> ExecutorChoice:
     if workers is not None:
-        whole_number("workers", workers, 1, _MOST_WORKERS)
+        workers = check_whole_number(workers, "workers", 1, _MOST_WORKERS)
     if executor is not None and not hasattr(executor, "submit"):
         raise InputError(f"executor must be a concurrent.futures.Executor, not {executor!r}")
     if executor is not None and scheduler is not None:
         raise InputError("Give either an executor or a scheduler, not both.")
-    return Farm(executor, scheduler, workers or usable_cores())
+    return ExecutorChoice(executor, scheduler, workers or usable_cores())
 
 
-Content = TypeVar("Content")
-Item = TypeVar("Item")
+@contextmanager
+def dask_executor(address: str) -> Iterator[Executor]:
+    distributed = require("distributed", "dask", "A scheduler")
+    if not isinstance(address, str) or not address.strip():  # Dask would start a cluster itself
+        raise InputError(f"scheduler must be an address such as tcp://HOST:8786, not {address!r}")
+    try:
+        client = distributed.Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+    except (OSError, ValueError, RuntimeError) as error:
+        raise InputError(f"Cannot reach a Dask scheduler at {address}: {error}") from error
+    with client:
+        yield client.get_executor(pure=False)
 
-_POLL_SECONDS = 0.2
-# The latest object to have reached this process, if it is a worker. Threads never use it.
-_ARRIVED: dict[str, Any] = {}
+
+class LocalWorkers(Executor):
+    """Each process starts with its first call. Shutting down ends the calls in progress.
+
+    A worker that dies fails only its own call, and another takes its place.
+    """
+
+    def __init__(self, count: int) -> None:
+        self._calls: queue.SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None]
+        self._calls = queue.SimpleQueue()
+        self._workers: set[Worker] = set()
+        self._lock = threading.Lock()
+        self._closed = False
+        self._threads = [threading.Thread(target=self._serve, daemon=True) for _ in range(count)]
+        for thread in self._threads:
+            thread.start()
+
+    def submit(
+        self, fn: Callable[Arguments, Answer], /, *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Future[Answer]:
+        if self._closed:
+            raise RuntimeError("the workers have been shut down")
+        future: Future[Answer] = Future()
+        self._calls.put((future, partial(fn, *args, **kwargs)))
+        return future
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        with self._lock:
+            self._closed = True
+            for worker in self._workers:
+                worker.kill()
+        for _ in self._threads:
+            self._calls.put(None)
+        for thread in self._threads if wait else ():
+            thread.join()
+
+    def _serve(self) -> None:
+        worker = None
+        while (entry := self._calls.get()) is not None:
+            future, call = entry
+            if not future.set_running_or_notify_cancel():
+                continue
+            try:
+                worker = worker or self._start()
+                future.set_result(worker.call(call))
+            except Exception as error:
+                self._end(worker)
+                worker = None
+                future.set_exception(error)
+        self._end(worker)
+
+    def _start(self) -> Worker:
+        with self._lock:
+            if self._closed:
+                raise WorkerDied("the workers have been shut down")
+            worker = Worker(environment=_ONE_THREAD | os.environ)
+            self._workers.add(worker)
+        return worker
+
+    def _end(self, worker: Worker | None) -> None:
+        if worker is not None:
+            with self._lock:
+                self._workers.discard(worker)
+            worker.close()
 
 
-class Shipment(Generic[Content]):
+class SharedInput(Generic[Content]):
+    """A large object that many calls need, which is sent to each worker only once.
+
+    An executor cannot address a worker. So a call first goes out with the object's key alone, and
+    again with the object if the worker that took it does not have that yet. The calls that were
+    queued behind it find the same lack, and go out again with the key alone.
+    """
+
     def __init__(self, content: Content, executor: Executor, window: int) -> None:
         self._content, self._executor, self._window = content, executor, window
         self._key = uuid.uuid4().hex
@@ -220,8 +181,8 @@ class Shipment(Generic[Content]):
             while (due or running) and not must_stop():
                 while due and len(running) < self._window:
                     index, is_full = due.popleft()
-                    parcel = _Parcel(self._key, self._content, is_full)
-                    call = partial(_perform, work, parcel, items[index])
+                    reference = _Reference(self._key, self._content, is_full)
+                    call = partial(_perform, work, reference, items[index])
                     running[self._submit(call)] = index, next(clock)
                 for future in wait(running, _POLL_SECONDS, FIRST_COMPLETED).done:
                     (index, sent), answer = running.pop(future), _result(future)
@@ -250,7 +211,7 @@ class _Absent:
         self.worker = socket.gethostname(), os.getpid()
 
 
-class _Parcel:
+class _Reference:
     """Threads take the object from it directly. Only pickling leaves the object behind."""
 
     def __init__(self, key: str, content: object, is_full: bool) -> None:
@@ -274,9 +235,9 @@ class _Parcel:
         return _ARRIVED.get(self.key, self.content)
 
 
-def _perform(work: Callable[[Any, Any], object], parcel: _Parcel, item: object) -> object:
+def _perform(work: Callable[[Any, Any], object], reference: _Reference, item: object) -> object:
     try:
-        content = parcel.open()
+        content = reference.open()
         return _Absent() if isinstance(content, _Absent) else work(content, item)
     except InputError as error:  # not every executor keeps the type of what is raised
         return error

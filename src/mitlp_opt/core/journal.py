@@ -1,16 +1,17 @@
-"""A study's finished runs on disk: a line of JSON each, only ever appended to."""
+"""Finished jobs on disk, so that long work can resume: a line of JSON each, only appended to."""
 
 import json
 import os
-import sys
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
+from mitlp_opt.core.atomic import naming_failures, try_lock, unlock
 from mitlp_opt.core.errors import InputError
-from mitlp_opt.research.studies.design import Record
+
+Record = dict[str, Any]  # a finished job as plain values, of which "key" names the job
 
 JOURNAL = "runs.jsonl"
 _HEADER = b'{"mitlp-opt study": 1}\n'
@@ -64,43 +65,28 @@ def open_journal(folder: Path, outputs: Sequence[str]) -> Iterator[Journal]:
             f"{folder / taken[0]} is not part of a study, and would be replaced. "
             "Move it or choose another folder."
         )
-    try:
+    with naming_failures(path):
         folder.mkdir(parents=True, exist_ok=True)
         file = path.open("a+b")
-    except OSError as error:
-        raise InputError(f"Cannot write to {folder}: {error.strerror or error}.") from error
-    with file:
-        try:
-            _lock(file, hold=True)
-        except (BlockingIOError, PermissionError) as error:
+    try:
+        if not try_lock(file):
             raise InputError(
                 f"Another study is using {folder}. Wait for it, or choose another folder."
-            ) from error
+            )
         try:
             yield Journal(file)
         finally:
-            _lock(file, hold=False)  # closing is not enough if an executor has forked
-
-
-def _lock(file: BinaryIO, hold: bool) -> None:
-    if sys.platform == "win32":
-        import msvcrt
-
-        os.lseek(file.fileno(), 0, os.SEEK_SET)
-        msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK if hold else msvcrt.LK_UNLCK, 1)
-    else:
-        import fcntl
-
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB if hold else fcntl.LOCK_UN)
+            unlock(file)
+    finally:
+        with suppress(OSError):  # closing repeats a write that failed, and was reported
+            file.close()
 
 
 def _append(file: BinaryIO, content: bytes) -> None:
-    try:
+    with naming_failures(file.name):
         file.write(content)
         file.flush()
         os.fsync(file.fileno())
-    except OSError as error:
-        raise InputError(f"Cannot write {file.name}: {error.strerror or error}.") from error
 
 
 def _checksum(record: Record) -> int:
