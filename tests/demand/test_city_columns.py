@@ -8,7 +8,8 @@ from mitlp_opt.core.control import Control
 from mitlp_opt.demand.build import build_problem
 from mitlp_opt.demand.paper import source
 from mitlp_opt.demand.paper.people import draw_stays
-from mitlp_opt.instance.settings import Category, Query
+from mitlp_opt.instance.query import Query
+from mitlp_opt.instance.settings import Category
 from mitlp_opt.problem.store import ColumnStore, stream_columns
 from tests.support.problems import matrix_of
 from tests.support.utilities import PlainModel, instance_of, random_city

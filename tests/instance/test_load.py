@@ -7,7 +7,7 @@ import pytest
 
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.instance.load import load
-from mitlp_opt.instance.settings import Query
+from mitlp_opt.instance.query import Query
 from tests.instance.towns import flatten, path_of, steps_of
 
 ROOT = Path(__file__).parents[2]

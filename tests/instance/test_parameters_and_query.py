@@ -3,8 +3,8 @@ import pytest
 
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.instance.parameters import read_categories, read_settings
-from mitlp_opt.instance.query import merge_query
-from mitlp_opt.instance.settings import Category, Query, Settings
+from mitlp_opt.instance.query import Query, merge_query
+from mitlp_opt.instance.settings import Category, Settings
 
 
 def test_overrides_replace_only_what_they_give():

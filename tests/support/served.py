@@ -9,8 +9,7 @@ import pandas as pd
 
 from mitlp_opt.core.control import Control
 from mitlp_opt.demand.build import build_problem
-from mitlp_opt.instance.query import merge_query
-from mitlp_opt.instance.settings import Query
+from mitlp_opt.instance.query import Query, merge_query
 from tests.support.problems import keeps_the_rules
 from tests.support.utilities import PlainModel, instance_of, random_city
 

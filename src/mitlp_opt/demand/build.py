@@ -13,7 +13,8 @@ from mitlp_opt.demand.model import DemandModel
 from mitlp_opt.demand.paper.model import PaperModel
 from mitlp_opt.demand.values import ValueModel
 from mitlp_opt.instance.data import InstanceData
-from mitlp_opt.instance.settings import Category, Query, name_key
+from mitlp_opt.instance.query import Query
+from mitlp_opt.instance.settings import Category, name_key
 from mitlp_opt.problem.problem import Problem
 from mitlp_opt.problem.rules import most_affordable
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from mitlp_opt.city.city import City
 from mitlp_opt.city.projection import Plane
 from mitlp_opt.core.arrays import Columns, Counts, Floats, Texts
-from mitlp_opt.instance.settings import Category, Query, Settings
+from mitlp_opt.instance.query import Query
+from mitlp_opt.instance.settings import Category, Settings
 from mitlp_opt.tables.table import Table
 
 FROM_CATEGORY = -1

@@ -26,10 +26,10 @@ from mitlp_opt.instance.parameters import (
     read_settings_file,
 )
 from mitlp_opt.instance.people import unknown_brands
-from mitlp_opt.instance.query import merge_query
+from mitlp_opt.instance.query import Query, merge_query
 from mitlp_opt.instance.roads import Units
 from mitlp_opt.instance.schema import TABLE_NAMES, Tables
-from mitlp_opt.instance.settings import Query, Settings
+from mitlp_opt.instance.settings import Settings
 from mitlp_opt.instance.value_form import read_matrix, read_values
 from mitlp_opt.tables.read import TableSource, paths_of, read_table
 from mitlp_opt.tables.table import Table, header_key

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from mitlp_opt.core.names import plain_text
-from mitlp_opt.instance.query import Query as Query
 
 
 def name_key(name: str) -> str:

@@ -15,8 +15,7 @@ from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted
 from mitlp_opt.demand.build import asked_k, build_problem, with_query
 from mitlp_opt.instance.data import InstanceData
-from mitlp_opt.instance.query import query_from
-from mitlp_opt.instance.settings import Query
+from mitlp_opt.instance.query import Query, query_from
 from mitlp_opt.methods.assignment.flow import assign_optimally
 from mitlp_opt.methods.forest.build import build_forest
 from mitlp_opt.methods.forest.forest import Forest

@@ -13,8 +13,7 @@ from mitlp_opt.core.control import Control, Stopped
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import first_few
 from mitlp_opt.demand.build import build_problem, find_sites
-from mitlp_opt.instance.query import query_from
-from mitlp_opt.instance.settings import Query
+from mitlp_opt.instance.query import Query, query_from
 from mitlp_opt.methods.assignment.flow import assign_by_flow, assign_optimally
 from mitlp_opt.methods.registry import method_named, run_method
 from mitlp_opt.planning.keywords import OwnSizeKeywords, run_from, with_keywords

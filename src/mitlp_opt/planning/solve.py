@@ -6,8 +6,7 @@ from typing import Unpack
 from mitlp_opt.core.control import Stopped
 from mitlp_opt.demand.build import build_problem, category_of
 from mitlp_opt.instance.data import InstanceData
-from mitlp_opt.instance.query import query_from
-from mitlp_opt.instance.settings import Query
+from mitlp_opt.instance.query import Query, query_from
 from mitlp_opt.methods.registry import Method, method_named, run_method
 from mitlp_opt.planning.keywords import SolveKeywords, run_from, with_keywords
 from mitlp_opt.planning.load import Source, data_of

@@ -8,7 +8,6 @@ from numbers import Real
 from typing import TypedDict
 
 from mitlp_opt.core.checks import check_number, check_seed, check_text, check_whole_number
-from mitlp_opt.core.checks import one_of as one_of
 from mitlp_opt.core.control import Control, Progress
 from mitlp_opt.core.defaults import GAP, SOLVER
 from mitlp_opt.core.errors import InputError

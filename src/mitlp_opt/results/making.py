@@ -9,7 +9,7 @@ from mitlp_opt.core.control import Control
 from mitlp_opt.demand.build import asked_k, category_of, model_of, unused_costs
 from mitlp_opt.demand.model import DemandModel
 from mitlp_opt.instance.data import InstanceData
-from mitlp_opt.instance.settings import Query
+from mitlp_opt.instance.query import Query
 from mitlp_opt.methods.registry import Method
 from mitlp_opt.problem.problem import (
     OPTIMAL_GAP,

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mitlp_opt.core.checks import one_of
 from mitlp_opt.core.defaults import RESULT_FORMAT
-from mitlp_opt.problem.run import one_of
 from mitlp_opt.tables.write import checked_extension, write_csv, write_json
 from mitlp_opt.version import __version__
 

@@ -20,7 +20,8 @@ from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices
 from mitlp_opt.core.control import spans
 from mitlp_opt.demand.build import category_of
 from mitlp_opt.instance.data import InstanceData
-from mitlp_opt.instance.settings import Query, Settings, name_key
+from mitlp_opt.instance.query import Query
+from mitlp_opt.instance.settings import Settings, name_key
 
 Keys = NDArray[np.uint64]
 

@@ -13,8 +13,8 @@ from mitlp_opt.core.errors import InputError
 from mitlp_opt.demand.build import build_problem, category_of, unused_costs
 from mitlp_opt.demand.paper.people import category_index
 from mitlp_opt.instance.data import FROM_CATEGORY, InstanceData
-from mitlp_opt.instance.query import has_size, query_from
-from mitlp_opt.instance.settings import BUILT_IN_CATEGORIES, Category, Query
+from mitlp_opt.instance.query import Query, has_size, query_from
+from mitlp_opt.instance.settings import BUILT_IN_CATEGORIES, Category
 from mitlp_opt.planning.check import findings as intake
 from mitlp_opt.planning.check.findings import island_sheets, unreachable_customers
 from mitlp_opt.planning.check.wording import summarise

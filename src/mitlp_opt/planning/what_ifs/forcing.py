@@ -14,7 +14,7 @@ from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import first_few
 from mitlp_opt.demand.build import with_query
 from mitlp_opt.demand.values import ValueSource
-from mitlp_opt.instance.settings import Query
+from mitlp_opt.instance.query import Query
 from mitlp_opt.planning.what_ifs.attempt import Found, among, exactly, is_within, keeping
 from mitlp_opt.planning.what_ifs.workbench import Workbench
 from mitlp_opt.problem.feasibility import amount

@@ -13,7 +13,7 @@ from mitlp_opt.core.control import COMPILING, Control, Progress, Stopped
 from mitlp_opt.core.defaults import GAP
 from mitlp_opt.demand.build import build_problem, category_of, unused_costs
 from mitlp_opt.instance.data import InstanceData
-from mitlp_opt.instance.settings import Query
+from mitlp_opt.instance.query import Query
 from mitlp_opt.methods.registry import method_named
 from mitlp_opt.planning.what_ifs.attempt import Aim, Attempt, Found, is_within
 from mitlp_opt.planning.what_ifs.defaults import MANY_SITES

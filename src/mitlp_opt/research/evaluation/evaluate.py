@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from mitlp_opt.core.checks import check_flag, check_number
+from mitlp_opt.core.checks import check_flag, check_number, one_of
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.executors import ExecutorChoice, SharedInput, checked_executor
@@ -19,7 +19,7 @@ from mitlp_opt.core.names import counted
 from mitlp_opt.instance.instance import Instance
 from mitlp_opt.instance.settings import Category, Settings, name_key
 from mitlp_opt.planning.load import Source, load
-from mitlp_opt.problem.run import OnProgress, checked_run, one_of
+from mitlp_opt.problem.run import OnProgress, checked_run
 from mitlp_opt.research.evaluation import defaults
 from mitlp_opt.research.evaluation.defaults import LEARNERS, SIZES
 from mitlp_opt.research.evaluation.jobs import Job, Record, Tuning, job_keys, perform

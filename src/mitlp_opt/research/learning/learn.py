@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from mitlp_opt.core.checks import check_number
+from mitlp_opt.core.checks import check_number, one_of
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.executors import SharedInput, checked_executor
@@ -15,7 +15,7 @@ from mitlp_opt.core.names import counted
 from mitlp_opt.instance.instance import Instance
 from mitlp_opt.instance.query import merge_query
 from mitlp_opt.planning.load import Source, load
-from mitlp_opt.problem.run import OnProgress, checked_run, one_of
+from mitlp_opt.problem.run import OnProgress, checked_run
 from mitlp_opt.research.learning import defaults
 from mitlp_opt.research.learning.dpln import LEAST_DISTINCT, Dpln
 from mitlp_opt.research.learning.folds import Fit, make_folds, size_for

@@ -15,7 +15,8 @@ from mitlp_opt.demand.build import build_problem
 from mitlp_opt.demand.paper.competition import Nearness, brand_weights, nearness, rivals_of
 from mitlp_opt.demand.paper.reweighting import CityFeatures
 from mitlp_opt.instance.data import InstanceData
-from mitlp_opt.instance.settings import Category, Query, Settings
+from mitlp_opt.instance.query import Query
+from mitlp_opt.instance.settings import Category, Settings
 from mitlp_opt.methods.forest.build import build_forest
 from mitlp_opt.methods.forest.query import pick_sites
 from mitlp_opt.methods.registry import method_named

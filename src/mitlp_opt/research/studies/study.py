@@ -21,12 +21,13 @@ from threading import Event
 
 import pandas as pd
 
+from mitlp_opt.core.checks import one_of
 from mitlp_opt.core.control import Progress
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.executors import checked_executor
 from mitlp_opt.core.journal import Journal, open_journal
 from mitlp_opt.core.names import counted
-from mitlp_opt.problem.run import OnProgress, checked_run, one_of
+from mitlp_opt.problem.run import OnProgress, checked_run
 from mitlp_opt.research.studies.catalogue import Catalogue
 from mitlp_opt.research.studies.design import Case, Record, Run, runs_of
 from mitlp_opt.research.studies.rows import COLUMNS, make_rows, summarise
