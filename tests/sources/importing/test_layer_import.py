@@ -186,6 +186,8 @@ def test_a_trip_may_be_a_line_in_any_form():
         pd.DataFrame({"coordinates": [ends]}),
     ):
         assert paths(imported(trips=trips)) == ["0_0 1_0 2_0 3_0"]
+    named = gpd.GeoDataFrame({"from": ["0_1"], "to": ["1_1"]}, geometry=[line], crs=4326)
+    assert paths(imported(trips=named, columns={"trips": {"geometry": ""}})) == ["0_1 1_1"]
 
 
 def test_each_gpx_file_of_a_folder_is_its_own_customer(tmp_path):

@@ -166,14 +166,19 @@ class Sources:
             table.file_of = np.repeat(np.arange(len(files), dtype=np.int32), sizes)
             table.row_numbers = np.concatenate([np.arange(1, size + 1) for size in sizes])
         shapes = Shapes(frame.geometry.to_numpy(), frame.crs)
-        if name in _ROUTES:
-            is_wanted = has_lines(shapes) and not self._is_placed(table, name)
-            is_wanted |= not table.columns.keys() & {"from", "path", "from_x", "from_lon"}
-        else:
-            is_wanted = not any(self._mapping.get(name, {}).get(axis) for axis in _AXES)
-        is_wanted |= bool(self._mapping.get(name, {}).get("geometry"))
-        is_wanted &= "geometry" in COLUMNS[name] and name != "roads"
+        is_wanted = self._wants_shapes(table, shapes, name)
         return self._with_shapes(table, shapes, name) if is_wanted else table
+
+    def _wants_shapes(self, table: Table, shapes: Shapes, name: str) -> bool:
+        """Whether a layer's rows are placed by its shapes, and not by its columns."""
+        mapping = self._mapping.get(name, {})
+        if name == "roads" or "geometry" not in COLUMNS[name]:
+            return False
+        if "geometry" in mapping:
+            return bool(mapping["geometry"])
+        if name not in _ROUTES:
+            return not any(mapping.get(axis) for axis in _AXES)
+        return not self._is_placed(table, name) and (has_lines(shapes) or "from" not in table)
 
     def _is_placed(self, table: Table, name: str) -> bool:
         """Whether the table's own columns say where its rows are."""

@@ -17,6 +17,7 @@ from mitlp_opt.sources.importing.context import Context
 from mitlp_opt.sources.importing.streets import Streets
 
 NO_ROAD = "with no road from start to end"
+WHY_NO_ROAD = "The network may be in pieces, or its one-way roads may point the wrong way."
 MOST_DETOUR = 2.0  # times the shortest road
 _MOST_KNOWN_ROUTES = 200  # for one gap, which keeps the work linear
 

@@ -13,7 +13,13 @@ from mitlp_opt.instance.positions import Points
 from mitlp_opt.sources.importing.columns import has_pair, need, need_position
 from mitlp_opt.sources.importing.context import Context
 from mitlp_opt.sources.importing.dirty_rows import FOR_LOGS, USUAL, Allowance, UsableRows
-from mitlp_opt.sources.importing.journeys import NO_ROAD, Journeys, between_ends, trip_facts
+from mitlp_opt.sources.importing.journeys import (
+    NO_ROAD,
+    WHY_NO_ROAD,
+    Journeys,
+    between_ends,
+    trip_facts,
+)
 from mitlp_opt.sources.importing.local_times import lacks_dates, read_log_times
 from mitlp_opt.sources.importing.places import texts
 from mitlp_opt.tables.ids import MISSING, IdIndex, as_text, id_cells
@@ -157,8 +163,7 @@ def _trips_between(context: Context, log: Log) -> Journeys:
         follows & (apart >= LEAST_TRIP) & (wait > 0) & (wait <= options.checkin_hours * 3600)
     )
     joined = streets.connects(node[first], node[first + 1], context.control)
-    hint = "The network may be in pieces, or its one-way roads may point the wrong way."
-    leave_out_trips(context, log, first, ~joined, NO_ROAD, hint, USUAL)
+    leave_out_trips(context, log, first, ~joined, NO_ROAD, WHY_NO_ROAD, USUAL)
     snaps = np.column_stack([snap[first], snap[first + 1]])
     reasons = np.where(joined, np.array(None), why_left_out(snaps, np.inf))
     people = log.names.take(log.who[first])

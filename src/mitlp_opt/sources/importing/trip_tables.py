@@ -13,7 +13,7 @@ from mitlp_opt.instance.positions import Points
 from mitlp_opt.sources.importing.columns import has_pair, missing, need, need_position
 from mitlp_opt.sources.importing.context import Context
 from mitlp_opt.sources.importing.dirty_rows import UsableRows
-from mitlp_opt.sources.importing.journeys import NO_ROAD, Journeys, runs, trip_facts
+from mitlp_opt.sources.importing.journeys import NO_ROAD, WHY_NO_ROAD, Journeys, runs, trip_facts
 from mitlp_opt.sources.importing.local_times import read_local_trip_times
 from mitlp_opt.sources.importing.matrix import read_matrix
 from mitlp_opt.sources.importing.places import numbered, texts
@@ -131,7 +131,8 @@ def _read_routes(
     is_named = all(end in table for end in _ENDS)
     if is_named and zones is not None:
         index, zone = _look_up_ends(rows, zones.ids, "zone", "Check that --zones has the same ids.")
-        node, distance = (part[zone] for part in context.streets.snap(zones.xy))
+        nodes, distances = context.streets.snap(zones.xy)
+        node, distance = nodes[zone], distances[zone]
         points = zones.points._replace(values=zones.points.values[zone])
     elif has_pair(table, "from_") and has_pair(table, "to_"):
         index, points, xy = _place_ends(context, rows)
@@ -237,8 +238,7 @@ def _connected_steps(
     blocked = steps[~streets.connects(node[steps], node[steps + 1], context.control)]
     cut_off = np.zeros(len(lengths), np.bool_)
     cut_off[np.searchsorted(start, blocked, "right") - 1] = True
-    hint = "The network may be in pieces, or its one-way roads may point the wrong way."
-    rows.leave_out(cut_off, NO_ROAD, hint)
+    rows.leave_out(cut_off, NO_ROAD, WHY_NO_ROAD)
     kept = np.repeat(~cut_off, lengths)
     return offsets(lengths[~cut_off]), node[kept], gap[kept]
 
