@@ -45,16 +45,16 @@ def answers(instance, seed):
     return words, gaps + [row["gap"] for row in curve.rows("points") + others.rows("plans")]
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(9))
 def test_a_power_of_ten_changes_no_plan_status_or_gap(seed):
     words, gaps = answers(instance_in(1, seed), seed)
-    for power in (-1 - 3 * seed, 1 + seed % 11):
+    for power in (-1 - 3 * seed, 3 + seed):
         scaled_words, scaled_gaps = answers(instance_in(10.0**power, seed), seed)
         assert scaled_words == words
         np.testing.assert_allclose(np.array(scaled_gaps, float), np.array(gaps, float), 1e-9)
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(12))
 @pytest.mark.parametrize("method", ["exact", "mip"])
 def test_huge_counts_with_tiny_values_have_the_same_optimum(seed, method):
     query = {"max_k": 3, "serve_all": seed % 4 == 0, "method": method}

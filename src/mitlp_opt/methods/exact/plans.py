@@ -148,7 +148,7 @@ class Pruner:
         best = self._plans.best
         bound = max(open_bound, self._pruned, best.value if best else -math.inf)
         if best and bound <= best.value + max(best.noise, self._least_noise):
-            return best.value
+            return max(best.value, 0.0) if best.value >= -best.noise else best.value
         if self._whole and math.isfinite(bound) and _rounding(bound) < 0.5:
             return float(math.floor(bound + _rounding(bound)))
         return bound

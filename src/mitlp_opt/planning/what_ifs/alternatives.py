@@ -147,7 +147,7 @@ class Ranking:
         plans, order = self.plans, list[int]()
         for number, found in enumerate(plans):
             place = number
-            while place and (above := plans[order[place - 1]]).objective < found.objective:
+            while place and _rank(above := plans[order[place - 1]]) < _rank(found):
                 if not self._rule.separates(_sites(found), _sites(above)):
                     break
                 place -= 1
@@ -161,7 +161,7 @@ class Ranking:
 
     @property
     def _bound(self) -> float:
-        return -self._regions[0][0] if self._regions else -math.inf
+        return self._regions[0][2].found.bound if self._regions else -math.inf
 
     @property
     def _is_settled(self) -> bool:
@@ -173,7 +173,9 @@ class Ranking:
 
     def _push(self, region: _Region) -> None:
         if not region.found.infeasible:
-            heapq.heappush(self._regions, (-region.found.bound, next(self._order), region))
+            heapq.heappush(
+                self._regions, (-_significant(region.found.bound), next(self._order), region)
+            )
 
     def _resembled(self, found: Found) -> Found | None:
         """An earlier plan that this one is too like."""
@@ -185,7 +187,7 @@ class Ranking:
     def _offer(self, found: Found) -> None:
         if found.plan is not None and self._resembled(found) is None:
             self._pool.append(found)
-            self._best = max(self._best, found, key=lambda each: each.objective)
+            self._best = max(self._best, found, key=_rank)
 
     def _explore(self, region: _Region, seconds: float) -> None:
         aim = Aim(region.found.bound, self._best.objective)
@@ -221,7 +223,7 @@ class Ranking:
         value = np.zeros(len(self._problem.required))
         value[sites] = found.score.site_value
         free = [it for it in sites.tolist() if not self._problem.required[around(it)].any()]
-        return sorted(free, key=lambda site: (value[around(site)].sum(), site))
+        return sorted(free, key=lambda site: (_significant(value[around(site)].sum()), site))
 
     def _dive(self, region: _Region, seconds: float, *, is_thorough: bool) -> None:
         """Get a plan in hand at once: give up enough of each earlier plan's weakest sites."""
@@ -242,6 +244,15 @@ class Ranking:
         if is_thorough:
             found = self._bench.improve(problem, found, self._label, seconds, self._bound)
         self._offer(found)
+
+
+def _significant(figure: float) -> float:
+    """Without its last digits, so that rounding errors never decide between ties."""
+    return float(f"{figure:.11e}")
+
+
+def _rank(found: Found) -> float:
+    return _significant(found.objective)
 
 
 def _sites(found: Found) -> Indices:
