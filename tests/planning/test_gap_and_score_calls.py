@@ -92,7 +92,7 @@ def test_own_sites_are_scored_even_with_no_time_for_a_bound(fig1):
 def test_own_sites_that_strand_someone_are_infeasible():
     values = [[1, 1, NAN], [NAN, NAN, 1], [1, 1, 1]]
     result = mo.score(mo.Instance.from_matrix(values, capacity=[1, 5, 5]), [1, 2], serve_all=True)
-    assert result.status == "infeasible" and "no room" in result.reason
+    assert result.status == "infeasible" and "customers '1', '2' need 2 places" in result.reason
 
 
 @pytest.mark.parametrize(
