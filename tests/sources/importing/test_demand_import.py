@@ -266,6 +266,19 @@ def test_a_wide_matrix_gives_the_flows_of_its_long_form(tmp_path, ids, form):
     assert demand(source) == demand(flows.dropna()) and ("0_0 1_0 2_0", 2) in demand(source)
 
 
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("from,to,persons\nabroad,2,3\n1,2,50\n", "needs a column flow"),
+        ("1,2,3\n2,3,1\n", "give each column's position"),
+    ],
+)
+def test_a_row_of_a_long_table_is_not_the_header_of_a_matrix(tmp_path, text, message):
+    (tmp_path / "od.csv").write_text(text)
+    with pytest.raises(mo.InputError, match=message):
+        imported(flows=tmp_path / "od.csv", zones=[{"id": it, "x": 0, "y": 0} for it in (1, 2, 3)])
+
+
 @pytest.mark.parametrize("typed", [False, True])
 def test_plain_times_with_a_timezone_are_ambiguous_unless_the_user_says_which(typed):
     log = CHECKINS.assign(time=pd.to_datetime(CHECKINS["time"])) if typed else CHECKINS

@@ -36,11 +36,9 @@ def read_matrix(sources: Sources, places: IdIndex) -> Table | None:
     destinations = [it for it in destinations if not _is_total(places, it)]
     if not destinations or _are_known(places, destinations).mean() < _LEAST_KNOWN:
         return None
+    if _are_known(places, [corner]).any():  # a row of data, or a matrix without its origins
+        return None
     table = read_table(source, label, [corner, *destinations])
-    if _are_known(places, [corner]).any():
-        raise InputError(
-            f"{table.label}: a matrix needs its origins in the first column. Head that column from."
-        )
     origins = as_text(table.column(corner))
     cells = np.column_stack([read_numbers(table, it, 0, least=0) for it in destinations])
     cells[[_is_total(places, origin or "") for origin in origins.to_pylist()]] = 0

@@ -101,15 +101,16 @@ def read_trip_table(context: Context, name: str, zones: Zones | None) -> Journey
 
 def _read_flows(context: Context, zones: Zones | None) -> Table:
     """With a row for each pair of places, or else as a matrix."""
-    sources = context.sources
+    sources, table = context.sources, None
     try:
         table = sources.load("flows")
         if "flow" not in table:
             what = "a column flow, or else ids of --zones or of nodes as the headers of a matrix"
             raise missing(table, "flows", "flow", what)
     except InputError:
-        matrix = read_matrix(sources, context.streets.index if zones is None else zones.ids)
-        if matrix is None:
+        is_long = table is not None and "to" in table
+        places = context.streets.index if zones is None else zones.ids
+        if is_long or (matrix := read_matrix(sources, places)) is None:
             raise
         return matrix
     sources.account_for(table, "flows")
