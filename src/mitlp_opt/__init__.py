@@ -7,9 +7,10 @@ from mitlp_opt.core.errors import InputError
 from mitlp_opt.version import __version__
 
 if TYPE_CHECKING:
-    from mitlp_opt.core.control import Progress
+    from mitlp_opt.core.control import Control, Progress
     from mitlp_opt.instance.instance import Instance
     from mitlp_opt.instance.query import Query
+    from mitlp_opt.methods.custom import ProblemView
     from mitlp_opt.planning.check.audit import Audit, check
     from mitlp_opt.planning.export import export
     from mitlp_opt.planning.forests import Forest, build_forest, load_forest, query_forest
@@ -31,6 +32,7 @@ __all__ = [
     "Alternatives",
     "Audit",
     "Comparison",
+    "Control",
     "Curve",
     "Evaluation",
     "Explanation",
@@ -39,6 +41,7 @@ __all__ = [
     "InputError",
     "Instance",
     "Learned",
+    "ProblemView",
     "Progress",
     "Query",
     "Result",
@@ -68,6 +71,7 @@ _HOMES = {
     "Alternatives": "planning.what_ifs.alternatives",
     "Audit": "planning.check.audit",
     "Comparison": "planning.gap",
+    "Control": "core.control",
     "Curve": "planning.what_ifs.curve",
     "Evaluation": "research.evaluation.evaluate",
     "Explanation": "planning.what_ifs.explain",
@@ -75,6 +79,7 @@ _HOMES = {
     "ImportedCity": "sources.importing.importer",
     "Instance": "instance.instance",
     "Learned": "research.learning.learned",
+    "ProblemView": "methods.custom",
     "Progress": "core.control",
     "Query": "instance.query",
     "Result": "results.result",

@@ -2,16 +2,22 @@
 
 import argparse
 import csv
+import sys
 from collections.abc import Callable, Iterable
+from importlib import import_module
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from mitlp_opt.cli.session import Session
 from mitlp_opt.core.defaults import GAP, SOLVER, TIME_LIMIT
+from mitlp_opt.core.errors import InputError
 from mitlp_opt.instance.query import KEYS, SIZE_KEYS
 from mitlp_opt.methods.registry import METHODS
 from mitlp_opt.planning.what_ifs.defaults import MANY_SITES
 from mitlp_opt.problem.switches import CHOICES, MEANINGS
+
+if TYPE_CHECKING:
+    from mitlp_opt.methods.custom import Heuristic
 
 Parser = argparse.ArgumentParser
 Commands: TypeAlias = "argparse._SubParsersAction[Parser]"
@@ -172,3 +178,20 @@ def number_list(text: str) -> list[int]:
         return [int(word) for word in text.split(",")]
     except ValueError:
         raise argparse.ArgumentTypeError(f"expected numbers such as 1,2,3, not {text!r}") from None
+
+
+def method_argument(text: str) -> "str | Heuristic":
+    """A method's name, or the function that `module:function` or `file.py:function` names."""
+    module, colon, function = text.rpartition(":")
+    if not colon:
+        return text
+    file = Path(module)
+    folder, module = (file.parent, file.stem) if file.suffix == ".py" else (Path(), module)
+    sys.path.insert(0, str(folder.absolute()))  # as `python` does, and workers inherit it
+    try:
+        found: Heuristic = getattr(import_module(module), function)
+    except (ImportError, AttributeError, SyntaxError, TypeError, ValueError) as error:
+        raise InputError(f"Cannot load the method {text}: {error}.") from error
+    if not callable(found):
+        raise InputError(f"The method {text} is not a function.")
+    return found

@@ -17,6 +17,7 @@ from mitlp_opt.demand.build import asked_k, build_problem, with_query
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.query import Query, query_from
 from mitlp_opt.methods.assignment.flow import assign_optimally
+from mitlp_opt.methods.custom import Heuristic, method_from
 from mitlp_opt.methods.forest.build import build_forest
 from mitlp_opt.methods.forest.forest import Forest
 from mitlp_opt.methods.forest.method import solve_forest, solve_forest_exact
@@ -25,7 +26,6 @@ from mitlp_opt.methods.registry import (
     FOREST_METHODS,
     METHODS,
     Method,
-    method_named,
     run_method,
 )
 from mitlp_opt.planning.keywords import SolveKeywords, run_from, with_keywords
@@ -293,14 +293,14 @@ def gap(
     instances: Source | Sequence[Source],
     k: int | Iterable[int] | None = None,
     *,
-    methods: Sequence[str] | None = None,
+    methods: Sequence[str | Heuristic] | None = None,
     **keywords: Unpack[SolveKeywords],
 ) -> Comparison:
     """Run the methods on each instance at each k, and hold each against the best bound.
 
     By default every method runs, and one that refuses is skipped with a warning. `exact` joins
     any `methods` that give no bound. `time_limit` is for each method at each k. A switch applies
-    to the methods that have it.
+    to the methods that have it. A method may be a function of your own, as for `solve`.
     """
     chosen = _checked_methods(methods)
     run = run_from(keywords, chosen)
@@ -327,9 +327,11 @@ def gap(
     return Comparison(tuple(rows), tuple(warnings))
 
 
-def _checked_methods(methods: Sequence[str] | None) -> list[Method]:
+def _checked_methods(methods: Sequence[str | Heuristic] | None) -> list[Method]:
     if methods is None:
         return list(METHODS.values())
-    given = [methods] if isinstance(methods, str) else methods
-    chosen = list(dict.fromkeys(map(method_named, given)))
+    chosen: list[Method] = []
+    for each in [methods] if isinstance(methods, str) or callable(methods) else methods:
+        if (method := method_from(each, [it.name for it in chosen])) not in chosen:
+            chosen.append(method)
     return chosen if any(method.proves for method in chosen) else [METHODS["exact"], *chosen]

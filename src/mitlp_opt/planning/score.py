@@ -1,7 +1,6 @@
-"""`score`."""
+"""`score`: a choice of the user's own, held against the bound."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Unpack
@@ -13,21 +12,21 @@ from mitlp_opt.core.control import Control, Stopped
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import first_few
 from mitlp_opt.demand.build import build_problem, find_sites
+from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.query import Query, query_from
-from mitlp_opt.methods.assignment.flow import assign_by_flow, assign_optimally
-from mitlp_opt.methods.registry import method_named, run_method
+from mitlp_opt.methods.custom import assign_choice, check_choice
+from mitlp_opt.methods.registry import Method, method_named, run_method
 from mitlp_opt.planning.keywords import OwnSizeKeywords, run_from, with_keywords
 from mitlp_opt.planning.load import Source, data_of
-from mitlp_opt.problem.feasibility import broken_rule
 from mitlp_opt.problem.problem import (
     OPTIMAL_GAP,
-    Assignment,
     Options,
     Outcome,
     Plan,
     Problem,
     relative_gap,
 )
+from mitlp_opt.problem.run import Run
 from mitlp_opt.problem.scorer import score_plan
 from mitlp_opt.results.making import STOPPED_EARLY, FalseBound, make_result
 from mitlp_opt.results.result import Result
@@ -46,21 +45,32 @@ def score(instance: Source, sites: Sequence[str], **keywords: Unpack[OwnSizeKeyw
     chosen = np.sort(find_sites(data.sites.ids, names, "sites"))
     query = query_from(data.query, keywords, k=len(names))
     method = replace(method_named("exact"), name="score")
+
+    def choose(problem: Problem, options: Options, control: Control) -> Outcome:
+        check_choice(problem, chosen, "sites")
+        only_chosen = replace(problem, allowed=np.isin(np.arange(len(problem.allowed)), chosen))
+        return run_method(
+            partial(_assign, chosen, run.time_limit / 2), only_chosen, options, control
+        )
+
+    return solve_against_bound(data, query, replace(method, solve=choose, solve_served=choose), run)
+
+
+def solve_against_bound(data: InstanceData, query: Query, method: Method, run: Run) -> Result:
+    """The plan of `method`, with a bound from `exact`, which alone has the time limit."""
+    exact = method_named("exact")
     method.refuse_unsupported(query)
+    exact.refuse_unsupported(query)
+    method = replace(method, proves=True, is_timed=True)
     with run.control() as control:
         try:
             problem = build_problem(data, query, control)
+            outcome = method(problem, run.options, control)
         except (Stopped, KeyboardInterrupt):
             return make_result(data, query, None, Outcome(), method, run, control)
-        _check_constraints(names, query)
-        if broken := broken_rule(problem, chosen, "sites"):
-            raise InputError(f"sites: {broken}")
-        only_chosen = replace(problem, allowed=np.isin(np.arange(len(problem.allowed)), chosen))
-        assign = partial(_assign, chosen, run.time_limit / 2)
-        outcome = run_method(assign, only_chosen, run.options, control)
         if outcome.plan is not None:
             control.time_limit = control.seconds + run.time_limit
-            best = run_method(method, problem, run.options, control)
+            best = run_method(exact, problem, run.options, control)
             if best.infeasible:
                 raise FalseBound(f"a plan exists, yet {best.infeasible}")
             warnings = outcome.warnings + _doubts(problem, best, run.threads)
@@ -81,49 +91,15 @@ def _checked_names(sites: Sequence[str]) -> tuple[str, ...]:
     return names
 
 
-def _check_constraints(names: tuple[str, ...], query: Query) -> None:
-    if missing := sorted(set(query.require) - set(names)):
-        raise InputError(f"sites: {missing[0]!r} is required, but is not among them")
-    if barred := sorted(set(query.exclude) & set(names)):
-        raise InputError(f"sites: {barred[0]!r} is excluded")
-
-
 def _assign(
     sites: Indices, seconds: float, problem: Problem, _: Options, control: Control
 ) -> Outcome:
-    warnings: tuple[str, ...] = ()
-    if problem.peers is None:
-        assignment = assign_optimally(problem, sites, control)
-    else:
-        assignment, warnings = _assign_with_served_peers(problem, sites, seconds, control)
+    assignment, warnings = assign_choice(problem, sites, seconds, control)
     served = np.bincount(assignment.customer, assignment.amount, len(problem.counts))
     if problem.serve_all and (left := problem.customer_ids[served < problem.counts]).size:
         names = first_few([repr(name) for name in left[:5]], len(left))
         return Outcome(infeasible=f"serve_all cannot hold: these sites have no room for {names}")
     return Outcome(Plan(sites, assignment), warnings=warnings)
-
-
-def _assign_with_served_peers(
-    problem: Problem, sites: Indices, seconds: float, control: Control
-) -> tuple[Assignment, tuple[str, ...]]:
-    from mitlp_opt.methods.served.groups import TooLarge
-    from mitlp_opt.methods.served.method import TrueSearch
-    from mitlp_opt.methods.served.partition import prove_assignment
-
-    best_case = assign_by_flow(problem, sites, control)
-    try:
-        return prove_assignment(problem, sites, best_case, control), ()
-    except TooLarge as refusal:
-        limit = refusal.limit
-    search = TrueSearch(problem, Plan(sites, best_case), control)
-    control.time_limit = control.seconds + seconds
-    with suppress(Stopped, KeyboardInterrupt):
-        search.reassign()
-    warning = (
-        "Customers were assigned by local search, so these sites may be worth more: "
-        f"a proof with served peers takes at most {limit}."
-    )
-    return search.plan.assignment, (warning,)
 
 
 def _doubts(problem: Problem, best: Outcome, threads: int | None) -> tuple[str, ...]:

@@ -1,15 +1,18 @@
 """`solve`."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Unpack
 
 from mitlp_opt.core.control import Stopped
 from mitlp_opt.demand.build import build_problem, category_of
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.query import Query, query_from
-from mitlp_opt.methods.registry import Method, method_named, run_method
+from mitlp_opt.methods.custom import Heuristic, method_from
+from mitlp_opt.methods.registry import Method, run_method
 from mitlp_opt.planning.keywords import SolveKeywords, run_from, with_keywords
 from mitlp_opt.planning.load import Source, data_of
+from mitlp_opt.planning.score import solve_against_bound
 from mitlp_opt.problem.problem import Outcome
 from mitlp_opt.problem.run import Run
 from mitlp_opt.results.making import make_result
@@ -22,7 +25,7 @@ def solve(
     instance: Source,
     k: int | None = None,
     *,
-    method: str = "exact",
+    method: str | Heuristic = "exact",
     **keywords: Unpack[SolveKeywords],
 ) -> Result:
     """Choose sites and assign customers to them.
@@ -31,11 +34,20 @@ def solve(
     seconds, and holds for `exact`, `mip` and `local-search`. Setting `stop`, or Ctrl-C, ends any
     method with its best plan so far. The switches from `leaves` to `assign` each change one step
     of a forest; `rank_by` also applies to `kmedoids`.
+
+    `method` may be a function of your own, from a `ProblemView` to sites. Its plan is held against
+    a bound from `exact`.
     """
-    chosen = method_named(method)
+    chosen = method_from(method)
     run = run_from(keywords, [chosen])
     data = data_of(instance, run)
-    return solve_query(data, query_from(data.query, keywords, k), chosen, run)
+    query = query_from(data.query, keywords, k)
+    if not callable(method):
+        return solve_query(data, query, chosen, run)
+    checked = partial(run_method, chosen)
+    return solve_against_bound(
+        data, query, replace(chosen, solve=checked, solve_served=checked), run
+    )
 
 
 def solve_query(data: InstanceData, query: Query, method: Method, run: Run) -> Result:

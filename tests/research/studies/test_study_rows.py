@@ -1,5 +1,6 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -7,11 +8,12 @@ import pytest
 from scipy import stats
 
 import mitlp_opt as mo
+from mitlp_opt.methods.registry import METHODS
 from mitlp_opt.research.studies.design import Sample, runs_of
 from mitlp_opt.research.studies.rows import make_rows, mean_interval
 from mitlp_opt.research.studies.sampling import draw_sample
 from mitlp_opt.research.studies.spec import read_spec
-from mitlp_opt.research.studies.task import instance_of, misled
+from mitlp_opt.research.studies.task import as_assumed, instance_of
 
 
 def run(spec, out=None):
@@ -78,7 +80,7 @@ def test_a_run_that_fails_is_a_row(fig1_path):
 
 def test_rows_of_one_seed_count_as_one_draw():
     values = np.random.default_rng(0).random(6)
-    rows = pd.DataFrame({"seed": np.tile(np.arange(6), 5), "gap": np.tile(values, 5)})
+    rows = pd.DataFrame({"replicate": np.tile(np.arange(6), 5), "gap": np.tile(values, 5)})
     expected = stats.ttest_1samp(values, 0).confidence_interval()
     assert mean_interval(rows, "gap") == pytest.approx((values.mean(), *expected))
 
@@ -99,7 +101,7 @@ def test_a_plan_chosen_under_passing_peers_is_scored_under_served(fig1_path, fig
 def test_going_without_a_term_leaves_the_others_their_size(fig1_path, fig1):
     methods = ["exact", {"without": ["friendship", "timing"]}]
     spec = {"instances": fig1_path, "k": 2, "methods": methods}
-    settings = misled(fig1, read_spec(spec)[0].variants[1]).data.settings
+    settings = as_assumed(fig1, read_spec(spec)[0].variants[1]).data.settings
     assert settings.utility_weights == pytest.approx((1 / 3, 1 / 3, 0))
     assert settings.social_weights == pytest.approx((0, 1 / 3, 0))
     full, blind = run(spec).rows.to_dict("records")
@@ -127,10 +129,10 @@ def test_a_sample_is_the_instance_that_its_own_rows_would_make():
 
 
 def test_samples_differ_by_seed_and_their_file_is_loaded_once(fig1_path, monkeypatch):
-    from mitlp_opt.research.studies import catalogue
+    from mitlp_opt.research.studies import instances
 
     loads = []
-    monkeypatch.setattr(catalogue, "load", lambda path, **_: loads.append(path) or mo.load(path))
+    monkeypatch.setattr(instances, "load", lambda path, **_: loads.append(path) or mo.load(path))
     town = fig1_path.with_name("crowded-town.json")
     source = {"file": town, "sample": {"customers": [30, 500], "sites": 6}}
     rows = run({"instances": source, "seeds": 3, "methods": "exact"}).rows
@@ -148,11 +150,10 @@ def test_a_switch_is_not_credited_with_what_an_assumption_loses(fig1_path):
     assert paired.rows["gain"].tolist()[-1] == 0
 
 
-def test_a_missed_load_and_a_repeated_problem_are_pointed_out(fig1_path):
+def test_a_missed_load_is_pointed_out(fig1_path):
     study = run({"instances": fig1_path, "k": 3, "loads": 0.01, "seeds": 2, "methods": "exact"})
     assert study.rows["load"].tolist() == [0.5, 0.5]
     assert any("off its target in 2 cases" in warning for warning in study.warnings)
-    assert any("same problem under every seed" in warning for warning in study.warnings)
 
 
 @pytest.mark.parametrize(
@@ -167,3 +168,80 @@ def test_a_missed_load_and_a_repeated_problem_are_pointed_out(fig1_path):
 def test_settings_that_cannot_be_honoured_are_refused(fig1_path, changes, cause):
     with pytest.raises(mo.InputError, match=cause):
         read_spec({"instances": fig1_path} | changes)
+
+
+def matrices(count):
+    rng = np.random.default_rng(1)
+    return [mo.Instance.from_matrix(rng.random((8, 12)), capacity=3) for _ in range(count)]
+
+
+def test_instances_are_the_replicates_and_identical_runs_count_once():
+    spec = {"instances": matrices(3), "k": 3, "methods": ["exact", "netclus"]}
+    once, repeated = (run(spec | {"seeds": seeds}) for seeds in (1, 4))
+    gaps = once.rows.query("method == 'netclus'")["gap"]
+    expected = stats.ttest_1samp(gaps, 0).confidence_interval()
+    assert gaps.nunique() == 3
+    for study in once, repeated:
+        line = study.summarise().set_index("method").loc["netclus"]
+        assert (line["runs"], line["replicates"]) == (3, 3)
+        assert line["gap_ci_high"] == pytest.approx(expected.high)
+    assert repeated.summary["gap_ci_high"].isna().all()
+
+
+def test_an_instance_weighs_the_same_however_much_its_seeds_differ():
+    def by_chance(problem):
+        return [problem.seed // 3 if problem.bonus.any() else 1]
+
+    instances = [mo.Instance.from_matrix([[3], [1]], bonus=bonus) for bonus in (1, 0)]
+    study = run({"instances": instances, "k": 1, "seeds": 4, "methods": by_chance})
+    line = study.summarise().set_index("method").loc["by_chance"]
+    assert line["gap_low"] == pytest.approx((0.5 / 4 + 2 / 3) / 2)
+
+
+def test_every_key_of_the_query_is_an_axis(fig1_path, fig1):
+    spec = {"instances": fig1_path, "category": "VCS", "max_k": [1, 3], "exclude": [[], ["l2"]]}
+    rows = run(spec | {"require": ["l1"]}).rows
+    assert set(rows["method"]) == {"exact", "local-search"}  # the others would refuse
+    exact = rows[rows["method"] == "exact"]
+    assert exact["query"].iloc[1] == 'max_k=1 require=["l1"] exclude=["l2"]'
+    assert exact["objective"].tolist() == pytest.approx(
+        [
+            mo.solve(fig1, max_k=max_k, exclude=exclude, require=["l1"]).objective
+            for max_k in (1, 3)
+            for exclude in ([], ["l2"])
+        ]
+    )
+    refused = run(spec | {"methods": "forest"}).rows
+    assert refused["error"].str.contains("cannot honour `max_k`").all()
+
+
+def test_time_limits_multiply_only_the_timed_methods_and_share_one_bound(fig1_path):
+    spec = {"instances": fig1_path, "methods": ["exact", "forest"], "time_limit": [1e-9, 60]}
+    rows = run(spec).rows
+    assert rows["method"].tolist() == ["exact time_limit=1e-09", "exact time_limit=60", "forest"]
+    assert rows["status"].tolist() == ["unknown", "optimal", "feasible"]
+    assert rows["bound"].nunique() == 1 and rows["time_limit"].isna().tolist() == [0, 0, 1]
+
+
+def test_gap_and_solver_reach_the_methods_that_heed_them(fig1_path, monkeypatch):
+    seen = []
+
+    def watched(problem, options, control):
+        seen.append((options.gap, options.solver))
+        return METHODS["exact"](problem, options, control)
+
+    monkeypatch.setitem(METHODS, "mip", replace(METHODS["mip"], solve=watched))
+    spec = {"instances": fig1_path, "methods": ["mip", "forest"], "gap": 0.1}
+    rows = run(spec | {"solver": ["highs", "scip"]}).rows
+    assert rows["method"].tolist() == ["mip solver=highs", "mip solver=scip", "forest"]
+    assert seen == [(0.1, "highs"), (0.1, "scip")]
+
+
+def test_an_instance_in_memory_resumes_only_while_it_is_the_same(tmp_path, monkeypatch):
+    monkeypatch.setattr("mitlp_opt.research.studies.plots.write_plots", lambda *_: [])
+
+    def reused(cost):
+        instance = mo.Instance.from_matrix([[1], [2]], cost=cost)
+        return run({"instances": instance, "budget": 1, "methods": "exact"}, tmp_path).reused
+
+    assert [reused([1, 1]), reused([1, 1]), reused([1, 2])] == [0, 1, 0]

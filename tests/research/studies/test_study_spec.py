@@ -1,3 +1,4 @@
+import json
 import re
 
 import pytest
@@ -45,6 +46,11 @@ def test_a_grid_multiplies_its_axes_and_inherits_the_top_level():
         ({"k": []}, "k is empty"),
         ({"seeds": [1, 1]}, "appears twice"),
         ({"seeds": 10**9}, "at most 1,000,000 runs"),
+        ({"budget": -1}, "budget must be at least 0"),
+        ({"max_k": 2, "k": 2}, "max_k cannot stand beside k"),
+        ({"solver": "scip"}, "only to `mip`"),
+        ({"methods": {"method": "forest", "gap": 0.1}}, "does not apply to forest"),
+        ({"methods": "mine:greedy"}, "runs no code"),
         ({"format": 2}, "reads only format 1"),
     ],
 )
@@ -57,7 +63,7 @@ def test_a_bad_spec_is_refused_before_anything_is_written(change, message, tmp_p
 
 def test_the_shipped_specs_are_valid_and_the_full_one_covers_its_ground(fig1_path, monkeypatch):
     monkeypatch.setenv("MITLP_DATA", "data")
-    folder = fig1_path.parents[2] / "studies"
+    folder = fig1_path.parents[1] / "studies"
     assert all(case.source.generate for case in read_spec(folder / "quick.json"))
     cases = read_spec(folder / "full.json")
     assert len(cases) >= 500
@@ -65,3 +71,22 @@ def test_the_shipped_specs_are_valid_and_the_full_one_covers_its_ground(fig1_pat
     assert {"LFR", "BSP", "CUSH", "VCS"} <= {case.category for case in cases}
     models = {(case.model.get("peers", "passing"), case.model["service_reward"]) for case in cases}
     assert len(models) == 4
+
+
+def test_folders_and_patterns_stand_for_the_instances_in_them(tmp_path):
+    for name in ("a.json", "b/instance.json", "c/instance.json"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text('{"format": 1, "values": "values.csv"}')
+    (tmp_path / "pmed.txt").write_text("2 1 1\n1 2 5\n")
+    (tmp_path / "values.csv").write_text("site,customer,value\n")
+    (tmp_path / "plan.json").write_text('{"objective": 1, "sites": []}')
+
+    def names(instances):
+        (tmp_path / "spec.json").write_text(json.dumps({"instances": instances}))
+        return [case.source.name for case in read_spec(tmp_path / "spec.json")]
+
+    assert names(".") == ["a", "b", "c", "pmed"]
+    assert names("*/instance.json") == ["b", "c"]
+    assert names(["b", str(tmp_path / "*.json")]) == ["b", "a"]
+    with pytest.raises(mo.InputError, match=r"\*\.tsp holds no instance"):
+        names("*.tsp")

@@ -15,7 +15,7 @@ from mitlp_opt.cli.text import (
     percent,
     table,
 )
-from mitlp_opt.methods.registry import METHODS, checked_switches, method_named
+from mitlp_opt.methods.registry import METHODS, checked_switches
 from mitlp_opt.problem.switches import CHOICES
 from mitlp_opt.tables.write import EXTENSIONS
 
@@ -32,7 +32,7 @@ def add_command(commands: Commands) -> None:
         type=flags.name_list,
         action="extend",
         metavar="M,M",
-        help=f"of {', '.join(METHODS)} (default: all that can run)",
+        help=f"of {', '.join(METHODS)}, or FILE.py:FUNCTION (default: all that can run)",
     )
     flags.add_size(parser, several=True)
     flags.add_constraints(parser)
@@ -42,14 +42,16 @@ def add_command(commands: Commands) -> None:
 
 
 def run(session: Session) -> int:
+    from mitlp_opt.methods.custom import method_from
+
     arguments = session.arguments
-    methods = [method_named(method) for method in arguments.methods or METHODS]
-    checked_switches(methods, **session.given(CHOICES))
+    methods = arguments.methods and [flags.method_argument(it) for it in arguments.methods]
+    checked_switches(map(method_from, methods or METHODS), **session.given(CHOICES))
     session.check_output(EXTENSIONS, arguments.instances)
     # All are loaded first, so that a fault in the last does not throw away hours of solving.
     instances = [session.load(path) for path in arguments.instances]
     stop = session.interrupts.keep_plan()
-    comparison = mo.gap(instances, methods=arguments.methods, stop=stop, **session.options())
+    comparison = mo.gap(instances, methods=methods, stop=stop, **session.options())
     session.deliver(comparison, lambda: _text(comparison))
     return 0 if any(row.objective is not None for row in comparison.records) else 1
 

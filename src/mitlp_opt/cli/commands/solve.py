@@ -6,7 +6,7 @@ import mitlp_opt as mo
 from mitlp_opt.cli import flags
 from mitlp_opt.cli.flags import Commands
 from mitlp_opt.cli.session import Session
-from mitlp_opt.methods.registry import METHODS, checked_switches, method_named
+from mitlp_opt.methods.registry import METHODS, checked_switches
 from mitlp_opt.problem.switches import CHOICES
 from mitlp_opt.tables.write import PLAN_EXTENSIONS
 
@@ -15,7 +15,10 @@ def add_command(commands: Commands) -> None:
     parser = flags.add_command(commands, "solve", run, "choose sites and assign customers to them")
     flags.add_instance(parser)
     parser.add_argument(
-        "--method", default="exact", metavar="M", help=f"{', '.join(METHODS)} (default: exact)"
+        "--method",
+        default="exact",
+        metavar="M",
+        help=f"{', '.join(METHODS)}, or FILE.py:FUNCTION (default: exact)",
     )
     flags.add_size(parser)
     flags.add_constraints(parser)
@@ -25,11 +28,10 @@ def add_command(commands: Commands) -> None:
 
 
 def run(session: Session) -> int:
-    arguments = session.arguments
-    method = method_named(arguments.method)
-    checked_switches([method], **session.given(CHOICES))
+    from mitlp_opt.methods.custom import method_from
+
+    method = flags.method_argument(session.arguments.method)
+    checked_switches([method_from(method)], **session.given(CHOICES))
     instance = session.load_for(PLAN_EXTENSIONS)
     stop = session.interrupts.keep_plan()
-    return session.deliver_plan(
-        mo.solve(instance, method=method.name, stop=stop, **session.options())
-    )
+    return session.deliver_plan(mo.solve(instance, method=method, stop=stop, **session.options()))

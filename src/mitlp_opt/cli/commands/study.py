@@ -6,7 +6,7 @@ import json
 import math
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import mitlp_opt as mo
 from mitlp_opt.cli import flags
@@ -20,9 +20,6 @@ from mitlp_opt.cli.text import (
 )
 from mitlp_opt.core.defaults import RESULT_FORMAT
 
-if TYPE_CHECKING:
-    pass
-
 
 def add_command(commands: Commands) -> None:
     parser = flags.add_command(
@@ -31,6 +28,15 @@ def add_command(commands: Commands) -> None:
     add = parser.add_argument
     add("spec", type=Path, metavar="SPEC", help="a JSON file, such as studies/quick.json")
     add("--out", type=Path, metavar="DIR", help="where to save and resume (default: SPEC-study)")
+    add(
+        "--methods",
+        "--method",
+        type=flags.name_list,
+        action="extend",
+        default=[],
+        metavar="M,M",
+        help="add these to every grid: names, or FILE.py:FUNCTION",
+    )
     add("--workers", type=int, metavar="N", help="local processes (default: one a core)")
     add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster instead")
     add("--retry-failed", action="store_true", help="repeat the saved runs that failed")
@@ -44,6 +50,7 @@ def run(session: Session) -> int:
     finished = mo.study(
         arguments.spec,
         folder,
+        methods=[flags.method_argument(method) for method in arguments.methods],
         **session.given(("workers", "scheduler", "retry_failed")),
         progress=session.console.on_progress,
     )

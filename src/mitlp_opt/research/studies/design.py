@@ -3,10 +3,14 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from mitlp_opt.core.defaults import GAP, SOLVER
+from mitlp_opt.instance.data import InstanceData
+from mitlp_opt.methods.custom import Heuristic, method_from
+from mitlp_opt.methods.registry import Method
 from mitlp_opt.version import __version__
 
 TERMS = ("friendship", "checkins", "timing")  # the parts of utility that a run can go without
@@ -23,18 +27,29 @@ class Sample(NamedTuple):
 
 @dataclass(frozen=True)
 class Source:
-    """A file, samples of a file, or the generator's settings."""
+    """A file or an instance in memory, samples of one, or the generator's settings."""
 
     name: str
     file: Path | None = None
+    data: InstanceData | None = field(default=None, compare=False, repr=False)
     sample: Sample | None = None
     generate: Mapping[str, Any] | None = None
     capacity: int | None = None
 
+    @property
+    def origin(self) -> Path | int | None:
+        """The same for all sources that come from one file, or from one instance in memory."""
+        return self.file if self.data is None else id(self.data)
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether it is the same instance under every seed."""
+        return self.generate is None and self.sample is None
+
 
 @dataclass(frozen=True)
 class Variant:
-    """A method with its switches. It may choose its plan under another model than the case's."""
+    """A method with its options. It may choose its plan under another model than the case's."""
 
     name: str
     method: str
@@ -42,10 +57,24 @@ class Variant:
     assume: Mapping[str, Any]
     without: tuple[str, ...]
     reassign: bool
+    time_limit: float
+    gap: float = GAP
+    solver: str = SOLVER
+    heuristic: Heuristic | None = None  # the user's own function, which `method` then names
+    version: str | None = None  # of that function, as the user gives it
 
     @property
-    def is_misled(self) -> bool:
+    def base(self) -> Method:
+        return method_from(self.method if self.heuristic is None else self.heuristic)
+
+    @property
+    def has_own_model(self) -> bool:
         return bool(self.assume or self.without)
+
+    @property
+    def is_reusable(self) -> bool:
+        """Nothing else tells whether a function, or the code that it calls, has changed."""
+        return self.heuristic is None or self.version is not None
 
 
 @dataclass(frozen=True)
@@ -59,7 +88,7 @@ class Case:
     model: Mapping[str, Any]
     k: int | None
     load: float | None
-    time_limit: float
+    query: Mapping[str, Any]  # the other keys of the query that the spec sets
     variants: tuple[Variant, ...]
 
 
@@ -68,15 +97,24 @@ class Run(NamedTuple):
     variant: Variant
 
 
-def runs_of(case: Case, file_digest: str | None) -> list[Run]:
-    """A key covers all that decides a run's outcome, and none of the names."""
+def runs_of(case: Case, instance_digest: str | None) -> list[Run]:
+    """A key covers all that decides a run's outcome, and none of the labels."""
     source = case.source
-    instance = __version__, file_digest, source.sample, source.generate, source.capacity
-    problem = *instance, case.seed, case.category, case.model, case.k, case.load, case.time_limit
-    return [
-        Run(_digest([problem, it.method, it.switches, it.assume, it.without, it.reassign]), it)
-        for it in case.variants
-    ]
+    instance = __version__, instance_digest, source.sample, source.generate, source.capacity
+    problem = *instance, case.seed, case.category, case.model, case.k, case.load
+    runs = []
+    for it in case.variants:
+        content = [(*problem, it.time_limit), it.method, it.switches, it.assume, it.without]
+        # These count only where they are set, so that the keys of stored studies stay the same.
+        newer = {
+            "query": case.query,
+            "gap": it.gap != GAP and [it.gap],
+            "solver": it.solver != SOLVER and it.solver,
+            "heuristic": it.heuristic is not None and [it.version],
+        }
+        content += [it.reassign, *([name, value] for name, value in newer.items() if value)]
+        runs.append(Run(_digest(content), it))
+    return runs
 
 
 def settings_text(settings: Mapping[str, Any]) -> str:

@@ -20,11 +20,13 @@ COLUMNS = {
     "instance": _TEXT,
     "synthetic": _FLAG,
     "seed": _COUNT,
-    **dict.fromkeys(("category", "model", "size", "peers"), _TEXT),
+    **dict.fromkeys(("replicate", "category", "model", "size", "query", "peers"), _TEXT),
     "service_reward": _FIGURE,
     **dict.fromkeys(("customers", "candidates", "k"), _COUNT),
     **dict.fromkeys(("capacity", "target_load", "load"), _FIGURE),
-    **dict.fromkeys(("method", "base_method", "switches", "status"), _TEXT),
+    **dict.fromkeys(("method", "base_method", "switches"), _TEXT),
+    "time_limit": _FIGURE,
+    "status": _TEXT,
     **dict.fromkeys(("objective", "bound"), _FIGURE),
     "proved": "bool",
     **dict.fromkeys(("gap", "gap_low", "gap_high", "gain"), _FIGURE),
@@ -35,16 +37,30 @@ COLUMNS = {
     **dict.fromkeys(("seconds", "memory"), _FIGURE),
     **dict.fromkeys(("version", "sites", "warnings", "error"), _TEXT),
 }
+_CONFIDENCE = 0.95
+_MEANS = ("gain", "popularity_gap", "served_gap", "overclaim")
+_SUMMARY_COLUMNS = [
+    *("runs", "no_plan", "proved", "seeds", "replicates"),
+    *("gap_low", "gap_high", "gap_ci_low", "gap_ci_high"),
+    *("worst_gap_low", "worst_gap_high"),
+    *(name + suffix for name in _MEANS for suffix in ("", "_ci_low", "_ci_high")),
+    *("median_seconds", "most_memory"),
+]
+_ONE_PROBLEM = ["grid", "instance", "replicate", "category", "model", "size", "query", "method"]
 
 
 def make_rows(
     plan: Sequence[tuple[Case, Sequence[Run]]], records: Mapping[str, Record]
 ) -> pd.DataFrame:
     """In the order of the spec, whatever the order in which the runs ended."""
-    rows = []
+    rows, names = [], dict[object, str]()
     for number, (case, runs) in enumerate(plan):
         finished = [(run, records[run.key]) for run in runs if run.key in records]
+        source, replicate = case.source, f"seed {case.seed}"
+        if source.is_fixed:
+            replicate = names.setdefault(source.origin, source.name)
         for row in _case_rows(case, finished):
+            row["replicate"] = replicate
             rows.append([number, *(row.get(name) for name in list(COLUMNS)[1:])])
     return pd.DataFrame(rows, columns=list(COLUMNS), dtype=object).astype(COLUMNS)
 
@@ -79,6 +95,8 @@ def _case_rows(case: Case, finished: Sequence[tuple[Run, Record]]) -> Iterator[d
             "seed": case.seed,
             "model": settings_text(case.model),
             "size": settings_text({key: value for key, value in size.items() if value}),
+            "query": settings_text(case.query),
+            "time_limit": variant.time_limit if variant.base.is_timed else None,
             "target_load": case.load,
             "method": variant.name,
             "base_method": variant.method,
@@ -123,50 +141,55 @@ def _shortfall(value: float, reference: float) -> float:
     return relative_gap(value, reference) - relative_gap(reference, value)
 
 
-_CONFIDENCE = 0.95
-_MEANS = ("gain", "popularity_gap", "served_gap", "overclaim")
-_COLUMNS = [
-    *("runs", "no_plan", "proved", "seeds", "gap_low", "gap_high", "gap_ci_low", "gap_ci_high"),
-    *("worst_gap_low", "worst_gap_high"),
-    *(name + suffix for name in _MEANS for suffix in ("", "_ci_low", "_ci_high")),
-    *("median_seconds", "most_memory"),
-]
-
-
 def mean_interval(rows: pd.DataFrame, column: str) -> tuple[float, float, float]:
-    """The column's mean and its 95% interval, which is NaN with a single seed.
+    """The column's mean and its 95% interval, which is NaN with a single replicate.
 
-    Rows with one seed share a city, so seeds count as the independent draws: this is Student's t
-    with a standard error clustered by seed.
+    Rows of one replicate are not independent, so this is Student's t with a standard error
+    clustered by replicate. A column `weight`, if there is one, weighs the rows.
     """
     values = rows[column].to_numpy(float, na_value=np.nan)
     known = ~np.isnan(values)
     if not known.any():
         return math.nan, math.nan, math.nan
-    values = values[known]
-    mean = float(values.mean())
-    _, cluster = np.unique(rows["seed"].to_numpy(np.int64)[known], return_inverse=True)
-    deviations = np.bincount(cluster, values - mean)
+    weights = rows["weight"].to_numpy(float) if "weight" in rows else np.ones(len(rows))
+    values, weights = values[known], weights[known]
+    mean = float(np.average(values, weights=weights))
+    cluster, _ = pd.factorize(rows["replicate"][known])
+    deviations = np.bincount(cluster, weights * (values - mean))
     if (count := len(deviations)) < 2:
         return mean, math.nan, math.nan
-    error = math.sqrt(count / (count - 1) * (deviations**2).sum()) / len(values)
+    error = math.sqrt(count / (count - 1) * (deviations**2).sum()) / weights.sum()
     half = float(stdtrit(count - 1, (1 + _CONFIDENCE) / 2)) * error
     return mean, mean - half, mean + half
+
+
+def _counted_once(rows: pd.DataFrame) -> pd.DataFrame:
+    """The runs of one method on one problem, which only their seeds tell apart, weigh 1 together.
+
+    If they all gave the same plan, the first stands for them.
+    """
+    problem = rows.groupby(_ONE_PROBLEM, sort=False, dropna=False).ngroup()
+    outcome = rows.groupby(["status", "objective", "sites"], sort=False, dropna=False).ngroup()
+    is_repeat = problem.duplicated() & (outcome.groupby(problem).transform("nunique") == 1)
+    problem = problem[~is_repeat]
+    return rows[~is_repeat].assign(weight=1 / problem.groupby(problem).transform("size"))
 
 
 def summarise(rows: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
     """One row for each group. The gap's interval covers both ends of its range."""
     lines = []
-    for key, group in rows.groupby(list(by), sort=False, dropna=False):
+    for key, every_run in rows.groupby(list(by), sort=False, dropna=False):
+        group = _counted_once(every_run)
         low, ci_low, _ = mean_interval(group, "gap_low")
         high, _, ci_high = mean_interval(group, "gap_high")
         worst_high = group["gap_high"].max()
         if group["gap_high"].count() < group["gap_low"].count():  # some case has no bound
             high = ci_high = worst_high = math.nan
         line = [*key, len(group), int(group["objective"].isna().sum()), int(group["proved"].sum())]
-        line += [group["seed"].nunique(), low, high, np.maximum(ci_low, 0.0), ci_high]
+        line += [every_run["seed"].nunique(), group["replicate"].nunique()]
+        line += [low, high, np.maximum(ci_low, 0.0), ci_high]
         line += [group["gap_low"].max(), worst_high]
         line += [figure for name in _MEANS for figure in mean_interval(group, name)]
-        times = group["seconds"].dropna()
-        lines.append([*line, times.median() if len(times) else math.nan, group["memory"].max()])
-    return pd.DataFrame(lines, columns=[*by, *_COLUMNS])
+        times = every_run["seconds"].dropna()
+        lines.append([*line, times.median() if len(times) else math.nan, every_run["memory"].max()])
+    return pd.DataFrame(lines, columns=[*by, *_SUMMARY_COLUMNS])

@@ -3,7 +3,7 @@
 import os
 import threading
 import time
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import (
     FIRST_COMPLETED,
@@ -14,7 +14,7 @@ from concurrent.futures import (
     wait,
 )
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from threading import Event
@@ -27,9 +27,10 @@ from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.executors import checked_executor
 from mitlp_opt.core.journal import Journal, open_journal
 from mitlp_opt.core.names import counted
+from mitlp_opt.methods.custom import Heuristic
 from mitlp_opt.problem.run import OnProgress, checked_run
-from mitlp_opt.research.studies.catalogue import Catalogue
 from mitlp_opt.research.studies.design import Case, Record, Run, runs_of
+from mitlp_opt.research.studies.instances import StudyInstances
 from mitlp_opt.research.studies.rows import COLUMNS, make_rows, summarise
 from mitlp_opt.research.studies.spec import Spec, read_spec
 from mitlp_opt.research.studies.task import Task, failure, perform
@@ -77,7 +78,7 @@ def _settle(
     except (BrokenExecutor, CancelledError) as error:
         raise _lost(error) from error
     except Exception as error:
-        if not task.is_retry:  # each run gets a try of its own, so only the guilty one fails
+        if not task.is_retry:  # each run gets a try of its own, so only the one at fault fails
             return [task._replace(runs=[run], is_retry=True) for run in task.runs]
         records = [failure(run, error) for run in task.runs]
     if (version := records[0]["version"]) != __version__:
@@ -109,8 +110,8 @@ class Study:
 
     @cached_property
     def summary(self) -> pd.DataFrame:
-        """By grid, instance, model, size and method: over seeds and categories."""
-        return summarise(self.rows, ["grid", "instance", "model", "size", "method"])
+        """By grid, instance, model, size, query and method: over seeds and categories."""
+        return summarise(self.rows, ["grid", "instance", "model", "size", "query", "method"])
 
     def summarise(self, *by: str) -> pd.DataFrame:
         """The summary by other columns of `rows`; by default, by method."""
@@ -123,6 +124,7 @@ def study(
     spec: Spec,
     out: str | os.PathLike[str] | None = None,
     *,
+    methods: Sequence[str | Heuristic] = (),
     executor: Executor | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -132,16 +134,18 @@ def study(
 ) -> Study:
     """Run a spec, or the file of one. With `out`, runs are saved there and never repeated.
 
-    They run on `executor`, on the Dask cluster at `scheduler`, or else in `workers` local
-    processes. With either of the first two, `workers` only says how many to keep busy.
+    `methods` join those of every grid, and may be functions of your own, as may those of a
+    spec in Python. Runs take place on `executor`, on the Dask cluster at `scheduler`, or else in
+    `workers` local processes. With either of the first two, `workers` only says how many to keep
+    busy.
     """
     stop = checked_run(progress=progress, stop=stop).stop
     where = checked_executor(executor, scheduler, workers)
     if out is not None and not isinstance(out, str | os.PathLike):
         raise InputError(f"out must be the path of a folder, not {out!r}")
-    cases = read_spec(spec)
-    catalogue = Catalogue(cases)
-    plan = [(case, runs_of(case, catalogue.digest(case))) for case in cases]
+    cases = read_spec(spec, [methods] if isinstance(methods, str) or callable(methods) else methods)
+    instances = StudyInstances(cases)
+    plan = [(case, runs_of(case, instances.digest(case))) for case in cases]
     keys = {run.key for _, runs in plan for run in runs}
     folder = None if out is None else Path(os.path.expanduser(out))  # noqa: PTH111
     with open_journal(folder, _OUTPUTS) if folder else nullcontext(Journal()) as journal:
@@ -151,26 +155,30 @@ def study(
                 f"Left out {counted(stale, 'saved run')} of another spec, instance or version."
             )
         done = {
-            key
-            for key, record in journal.records.items()
-            if not (retry_failed and record["status"] == "failed")
+            run.key
+            for _, runs in plan
+            for run in runs
+            if run.key in journal.records
+            and run.variant.is_reusable
+            and not (retry_failed and journal.records[run.key]["status"] == "failed")
         }
+        outdated = {run.key for _, runs in plan for run in runs if not run.variant.is_reusable}
+        for key in outdated:  # or a study that is stopped would show an older function's rows
+            journal.records.pop(key, None)
         if due := _due(plan, done):
             with where.open() as pool:
-                warnings += catalogue.load((case for case, _ in due), progress)
-                tally = _Tally(journal, len(keys & done), len(keys), progress)
-                dispatch(_tasks(due, catalogue, tally), pool, where.window, tally.save, stop)
+                warnings += instances.load((case for case, _ in due), progress)
+                recorder = _Recorder(journal, len(done), len(keys), progress)
+                dispatch(_tasks(due, instances, recorder), pool, where.window, recorder.save, stop)
         rows, planned = make_rows(plan, journal.records), sum(len(runs) for _, runs in plan)
         reused = sum(run.key in done for _, runs in plan for run in runs)
-        finished = Study(
-            rows, planned, reused, (*warnings, *_repeats(cases), *_doubts(rows, planned))
-        )
+        finished = Study(rows, planned, reused, (*warnings, *_doubts(rows, planned)))
         if folder:
             _write(finished, folder)
     return finished
 
 
-class _Tally:
+class _Recorder:
     """Saves records and reports how far the study is."""
 
     def __init__(
@@ -202,23 +210,15 @@ def _due(plan: _Plan, done: set[str]) -> _Plan:
     return due
 
 
-def _tasks(due: _Plan, catalogue: Catalogue, tally: _Tally) -> Iterator[Task]:
+def _tasks(due: _Plan, instances: StudyInstances, recorder: _Recorder) -> Iterator[Task]:
     for case, runs in due:
         try:
-            parcel = catalogue.parcel(case)
+            data = instances.data_for(case)
         except InputError as error:
-            tally.save([failure(run, error) for run in runs])
+            recorder.save([failure(run, error) for run in runs])
         else:
-            yield Task(case, runs, parcel)
-
-
-def _repeats(cases: Sequence[Case]) -> Iterator[str]:
-    seeds = defaultdict(set)
-    for case in cases:
-        if case.source.file and not case.source.sample:
-            seeds[case.source.name].add(case.seed)
-    for name in (name for name in seeds if len(seeds[name]) > 1):
-        yield f"{name} is the same problem under every seed: its intervals cover only the search."
+            # A sample should not bring the whole instance along.
+            yield Task(replace(case, source=replace(case.source, data=None)), runs, data)
 
 
 def _doubts(rows: pd.DataFrame, planned: int) -> Iterator[str]:

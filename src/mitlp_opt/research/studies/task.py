@@ -17,8 +17,9 @@ from mitlp_opt.demand.build import build_problem, category_of, find_sites
 from mitlp_opt.instance.data import FROM_CATEGORY, InstanceData
 from mitlp_opt.instance.instance import Instance
 from mitlp_opt.instance.query import merge_query
+from mitlp_opt.planning.keywords import run_from
 from mitlp_opt.planning.load import generate
-from mitlp_opt.planning.solve import solve
+from mitlp_opt.planning.solve import solve, solve_query
 from mitlp_opt.problem.problem import Assignment, Plan
 from mitlp_opt.problem.scorer import score_plan
 from mitlp_opt.research.studies.design import Case, Record, Run, Variant
@@ -26,6 +27,7 @@ from mitlp_opt.results.result import Result
 from mitlp_opt.version import __version__
 
 _SECONDS_BETWEEN_LOOKS = 0.02
+_SECONDS_UNSAVED = 1.0
 
 
 class MemoryWatch:
@@ -60,7 +62,7 @@ def instance_of(data: InstanceData) -> Instance:
     return instance
 
 
-def misled(instance: Instance, variant: Variant) -> Instance:
+def as_assumed(instance: Instance, variant: Variant) -> Instance:
     """The instance as the variant takes it to be."""
     if variant.assume:
         instance = instance.with_model(**variant.assume)
@@ -101,20 +103,17 @@ def rescored(instance: Instance, result: Result) -> Record:
     return {"objective": score.objective, "popularity": score.total("popularity")}
 
 
-_SECONDS_UNSAVED = 1.0
-
-
 class Task(NamedTuple):
     case: Case
     runs: Sequence[Run]
-    parcel: InstanceData | None
+    data: InstanceData | None  # None for a city that the worker generates
     is_retry: bool = False
 
 
 def perform(task: Task) -> list[Record]:
     """The records of the first runs, one at least. It returns early to have them saved."""
     try:
-        instance, facts = build_case(task.case, task.parcel)
+        instance, facts = build_case(task.case, task.data)
     except Exception as error:
         return [failure(run, error) for run in task.runs]
     records, started = [], time.perf_counter()
@@ -136,14 +135,16 @@ def failure(run: Run, error: BaseException) -> Record:
     return {"key": run.key, "version": __version__, "status": "failed", "error": text}
 
 
-def build_case(case: Case, parcel: InstanceData | None) -> tuple[Instance, dict[str, Any]]:
+def build_case(case: Case, sent: InstanceData | None) -> tuple[Instance, dict[str, Any]]:
     """The instance, whose query is the case's, and the facts that describe it."""
-    if parcel is None:
+    if sent is None:
         instance = generate(seed=case.seed, **(case.source.generate or {})).instance()
     else:
-        instance = instance_of(parcel)
+        instance = instance_of(sent)
     data = (instance.with_model(**case.model) if case.model else instance).data
-    query = merge_query(data.query, category=case.category, k=case.k)
+    query = merge_query(data.query, category=case.category, k=case.k, **case.query)
+    if case.source.sample:
+        query = replace(query, exclude=tuple(set(query.exclude).intersection(data.sites.ids)))
     category = category_of(data, query)
     customers = int(data.customers.counts.sum())
     capacity = data.sites.capacity
@@ -175,14 +176,16 @@ def build_case(case: Case, parcel: InstanceData | None) -> tuple[Instance, dict[
 
 
 def _outcome(instance: Instance, case: Case, variant: Variant) -> Record:
-    options: dict[str, Any] = {"time_limit": case.time_limit, "seed": case.seed, "threads": 1}
-    believed = misled(instance, variant)
-    result = solve(believed, method=variant.method, **options, **variant.switches)
+    options: dict[str, Any] = {"time_limit": variant.time_limit, "gap": variant.gap}
+    options |= {"seed": case.seed, "threads": 1}
+    data, method = as_assumed(instance, variant).data, variant.base
+    run = run_from({**options, "solver": variant.solver, **variant.switches}, [method])
+    result = solve_query(data, data.query, method, run)
     record = _figures(result)
     if not result.has_plan:
         # That no plan exists under another model proves nothing about this one.
-        return record | ({"status": "unknown", "bound": None} if variant.is_misled else {})
-    if variant.is_misled:
+        return record | ({"status": "unknown", "bound": None} if variant.has_own_model else {})
+    if variant.has_own_model:
         record |= {"status": "feasible", "bound": None, "claimed": result.objective}
         record |= rescored(instance, result)
     if variant.reassign and record["sites"]:

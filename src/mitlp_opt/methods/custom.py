@@ -1,0 +1,183 @@
+"""A user's own choice of sites, given as a list or made by a function of theirs."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
+from numbers import Integral
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, Texts
+from mitlp_opt.core.control import Control, Stopped, spans
+from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.names import counted
+from mitlp_opt.demand.build import find_sites
+from mitlp_opt.methods.assignment.flow import assign_by_flow
+from mitlp_opt.methods.heuristic import stranding
+from mitlp_opt.methods.registry import METHODS, Method, method_named
+from mitlp_opt.problem.feasibility import broken_rule
+from mitlp_opt.problem.problem import Assignment, Options, Outcome, Plan, Problem
+
+Array = TypeVar("Array", bound=NDArray[Any])
+Sites = Iterable[int] | Iterable[str]
+Heuristic = Callable[["ProblemView"], Sites]
+
+# The keys of the query that a `ProblemView` shows. A function could not honour any other.
+_KEYS = frozenset(
+    {"category", "k", "max_k", "serve_all", "require", "exclude", "budget", "min_spacing"}
+)
+_MOST_CELLS = 200_000_000  # of a dense matrix: 1.6 GB
+_SITES_A_CHUNK = 64
+_REASSIGNING_SECONDS = 30.0
+
+
+class ProblemView:
+    """What a heuristic of your own is given. Its arrays cannot be written to.
+
+    Sites and customers are numbered from 0, in the order of `site_ids` and `customer_ids`.
+    """
+
+    def __init__(self, problem: Problem, seed: int, control: Control) -> None:
+        self._problem, self._control = problem, control
+        self.site_ids: Texts = _read_only(problem.site_ids)
+        self.customer_ids: Texts = _read_only(problem.customer_ids)
+        self.capacity: Counts = _read_only(problem.capacity)
+        self.bonus: Floats = _read_only(problem.bonus)
+        self.counts: Counts = _read_only(problem.counts)
+        self.required: Mask = _read_only(problem.required)
+        self.allowed: Mask = _read_only(problem.allowed)
+        self.xy: Floats | None = None if problem.xy is None else _read_only(problem.xy)
+        self.cost: Floats | None = None if problem.cost is None else _read_only(problem.cost)
+        self.k, self.exactly_k, self.serve_all = problem.k, problem.exactly_k, problem.serve_all
+        self.budget, self.min_spacing = problem.budget, problem.min_spacing
+        self.seed = seed
+
+    def column(self, site: int | str) -> tuple[Indices, Floats]:
+        """The customers whom a site can serve, and the value of serving one person of each."""
+        self._control.check()
+        return self._problem.values(_numbered(self._problem, [site], "column")).column(0)
+
+    def matrix(self) -> Floats:
+        """Every value, with a row for each site. NaN marks a pair that cannot be served."""
+        shape = len(self.site_ids), len(self.customer_ids)
+        if shape[0] * shape[1] > _MOST_CELLS:
+            raise InputError(
+                f"A matrix takes at most {_MOST_CELLS:,} pairs, and there are {shape[0]:,} sites "
+                f"and {shape[1]:,} customers. Use `column(site)` instead."
+            )
+        matrix, every = np.full(shape, np.nan), np.arange(shape[0], dtype=np.int32)
+
+        def fill(span: slice) -> None:
+            columns = self._problem.values(every[span])
+            matrix[np.repeat(every[span], columns.lengths), columns.customer] = columns.value
+
+        list(self._control.map(fill, spans(shape[0], _SITES_A_CHUNK)))
+        return matrix
+
+    def objective(self, sites: Sites) -> float:
+        """What any number of sites are worth with their best assignment, whatever the rules."""
+        self._control.check()
+        if not len(chosen := _numbered(self._problem, sites, "objective")):
+            return 0.0
+        rows = assign_by_flow(self._problem, chosen, self._control)
+        return float(rows.amount @ rows.value + self.bonus[chosen].sum())
+
+    def permits(self, sites: Sites) -> bool:
+        """Whether the sites are at most k, allowed, within the budget and far enough apart."""
+        chosen = _numbered(self._problem, sites, "permits")
+        is_allowed = len(chosen) <= self.k and bool(self.allowed[chosen].all())
+        return is_allowed and not broken_rule(self._problem, chosen, "sites")
+
+
+def method_from(method: str | Heuristic, taken: Iterable[str] = ()) -> Method:
+    """A method by its name, or a function as one. That is named apart from those `taken`."""
+    if not callable(method):
+        return method_named(method)
+    plain = name = str(getattr(getattr(method, "func", method), "__name__", type(method).__name__))
+    names, number = {*METHODS, "score", *taken}, 1
+    while name in names:
+        name = f"{plain} {(number := number + 1)}"
+    solve = partial(_run_heuristic, method, name)
+    return Method(name, solve, _KEYS, solve)
+
+
+def check_choice(problem: Problem, sites: Indices, what: str) -> None:
+    """Raise an error that starts with `what` if the sites break a rule by themselves."""
+    is_open, ids = np.zeros_like(problem.required), problem.site_ids
+    is_open[sites] = True
+    if len(sites) > problem.k or problem.still_needed(len(sites)) > 0:
+        limit = "k is" if problem.exactly_k else "the most that may open is"
+        raise InputError(f"{what}: it has {counted(len(sites), 'site')}, but {limit} {problem.k:,}")
+    if (missing := ids[problem.required & ~is_open]).size:
+        raise InputError(f"{what}: {missing[0]!r} is required, but is not among them")
+    if (barred := ids[is_open & ~problem.allowed]).size:
+        raise InputError(f"{what}: {barred[0]!r} is excluded")
+    if broken := broken_rule(problem, sites, "sites"):
+        raise InputError(f"{what}: {broken}")
+
+
+def assign_choice(
+    problem: Problem, sites: Indices, seconds: float, control: Control
+) -> tuple[Assignment, tuple[str, ...]]:
+    """The best assignment. Where served peers put it past proof, the best found in `seconds`."""
+    best_case = assign_by_flow(problem, sites, control)
+    if problem.peers is None:
+        return best_case, ()
+    from mitlp_opt.methods.served.groups import TooLarge
+    from mitlp_opt.methods.served.method import TrueSearch
+    from mitlp_opt.methods.served.partition import prove_assignment
+
+    try:
+        return prove_assignment(problem, sites, best_case, control), ()
+    except TooLarge as refusal:
+        limit = refusal.limit
+    search = TrueSearch(problem, Plan(sites, best_case), control)
+    control.time_limit = control.seconds + seconds
+    with suppress(Stopped, KeyboardInterrupt):
+        search.reassign()
+    warning = (
+        "Customers were assigned by local search, so these sites may be worth more: "
+        f"a proof with served peers takes at most {limit}."
+    )
+    return search.plan.assignment, (warning,)
+
+
+def _run_heuristic(
+    heuristic: Heuristic, name: str, problem: Problem, options: Options, control: Control
+) -> Outcome:
+    control.report(f"running {name}")
+    what = f"the choice of `{name}`"
+    sites = _numbered(problem, heuristic(ProblemView(problem, options.seed, control)), what)
+    check_choice(problem, sites, what)
+    assignment, warnings = assign_choice(problem, sites, _REASSIGNING_SECONDS, control)
+    if warning := stranding(problem, assignment, name):
+        return Outcome(warnings=(warning,))
+    return Outcome(Plan(sites, assignment), warnings=warnings)
+
+
+def _numbered(problem: Problem, sites: Any, what: str) -> Indices:
+    """Sites given by number or by id, as sorted numbers."""
+    ids, expected = problem.site_ids, "site numbers (integers) or site ids (text)"
+    if isinstance(sites, str | bytes) or not isinstance(sites, Iterable):
+        raise InputError(f"{what}: expected a list of {expected}, not {sites!r}")
+    numbers = []
+    for site in sites:
+        if isinstance(site, str):
+            site = find_sites(ids, (str(site),), what)[0]
+        if isinstance(site, bool) or not isinstance(site, Integral):
+            raise InputError(f"{what}: expected {expected}, and {site!r} is neither")
+        if not 0 <= int(site) < len(ids):
+            raise InputError(f"{what}: site numbers run from 0 to {len(ids) - 1:,}, not {site}")
+        numbers.append(int(site))
+    distinct, times = np.unique(np.array(numbers, np.int32), return_counts=True)
+    if (times > 1).any():
+        raise InputError(f"{what}: {ids[distinct[times.argmax()]]!r} is given more than once")
+    return distinct
+
+
+def _read_only(array: Array) -> Array:
+    view = array.view()
+    view.flags.writeable = False
+    return view
