@@ -59,7 +59,7 @@ def test_capacity_fills_in_or_replaces_the_files_own(file_of):
         read_published(unstated)
     for path in (unstated, file_of(CAP)):
         assert mo.solve(read_published(path, capacity=7)).objective == -(10 + 7)
-    with pytest.raises(mo.InputError, match="positive whole number"):
+    with pytest.raises(mo.InputError, match="capacity must be"):
         read_published(unstated, capacity=0)
 
 

@@ -6,7 +6,6 @@ import re
 import zlib
 from collections import deque
 from collections.abc import Callable, Iterable
-from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple, TextIO
@@ -17,6 +16,7 @@ from scipy.sparse.csgraph import dijkstra
 from scipy.spatial.distance import cdist
 
 from mitlp_opt.core.arrays import UNLIMITED, Counts, Floats
+from mitlp_opt.core.checks import check_whole_number
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.memory import require_memory
 from mitlp_opt.instance.instance import Instance
@@ -219,12 +219,8 @@ def is_published(path: str | PathLike[str]) -> bool:
 def read_published(path: str | PathLike[str], *, capacity: int | None = None) -> Instance:
     """`capacity` gives every site that capacity. capa, capb and capc state none of their own."""
     path = Path(path)
-    if capacity is not None and (
-        isinstance(capacity, bool)
-        or not isinstance(capacity, Integral)
-        or not 1 <= int(capacity) <= UNLIMITED
-    ):
-        raise InputError(f"`capacity` must be a positive whole number, not {capacity!r}.")
+    if capacity is not None:
+        capacity = check_whole_number(capacity, "capacity", 1, UNLIMITED)
     try:
         if (reader := _reader(path)) is None:
             raise InputError(

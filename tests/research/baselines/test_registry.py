@@ -9,8 +9,8 @@ from scipy.spatial.distance import pdist
 
 import mitlp_opt as mo
 from mitlp_opt.core.control import Control, Stopped
+from mitlp_opt.research.baselines import BASELINES, GRIDS
 from mitlp_opt.research.baselines.evidence import Unsupported, best_apart, density
-from mitlp_opt.research.baselines.registry import BASELINES, GRIDS
 from tests.research.baselines.cases import busy_town, evidence_of, positions
 
 
@@ -83,7 +83,7 @@ def test_a_bad_setting_is_named(town, name, setting, value):
 
 
 def test_the_registry_does_not_import_torch():
-    code = "import sys, mitlp_opt.baselines.registry; sys.exit('torch' in sys.modules)"
+    code = "import sys, mitlp_opt.research.baselines; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 

@@ -187,6 +187,17 @@ def test_what_the_data_does_not_allow_is_left_out_with_a_warning():
     assert any("k = 13 is left out, with 12 facilities" in warning for warning in result.warnings)
 
 
+def test_an_impossible_k_costs_a_method_only_that_k():
+    tables = linked_tables()
+    nodes = tables["nodes"].sort_values(["x", "y"]).iloc[[0, -1]]
+    tables["sites"] = [
+        {"id": f"{node}{copy}", "node": node} for node in nodes["id"] for copy in "ab"
+    ]
+    result = evaluate(tables, methods="exact-spaced", protocols="paper", k=[1, 2, 3])
+    assert result.summary["k"].tolist() == [1, 2]
+    assert any("`exact-spaced` is left out for Cafe at k = 3" in it for it in result.warnings)
+
+
 def test_to_a_baseline_an_excluded_site_is_as_one_that_is_not_listed():
     tables = linked_tables()
     ids = tables["nodes"]["id"].astype(str)
@@ -219,7 +230,7 @@ def test_no_method_predicts_an_excluded_site(repeated):
         ({"protocols": "heldout"}, "Did you mean 'held-out'"),
         ({"methods": []}, "methods is empty"),
         ({"k": 100}, "No k is small enough"),
-        ({"k": 0}, "`k` must be from 1"),
+        ({"k": 0}, "k must be at least 1"),
         ({"test_share": 20}, "test_share must be below 1"),
         ({"category": "VCS"}, "needs 3 facilities"),
     ],

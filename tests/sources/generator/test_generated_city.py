@@ -141,7 +141,7 @@ def test_progress_names_the_stages():
     [
         ({"preset": "bejing"}, "Did you mean 'beijing'"),
         ({"customer": 5}, "Did you mean 'customers'"),
-        ({"nodes": 3}, "`nodes` must be from 4"),
+        ({"nodes": 3}, "nodes must be from 4"),
         ({"nodes": 50.5}, "whole number"),
         ({"k": True}, "whole number"),
         ({"seed": -1}, "`seed`"),

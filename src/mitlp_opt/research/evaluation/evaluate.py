@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from mitlp_opt.core.checks import check_flag, check_number, one_of
+from mitlp_opt.core.checks import check_flag, check_number, check_whole_number, one_of
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.executors import ExecutorChoice, SharedInput, checked_executor
@@ -37,7 +37,6 @@ from mitlp_opt.research.learning.search import (
 )
 from mitlp_opt.research.learning.survey import Survey, SurveyReader
 from mitlp_opt.results.tabulated import Sheet, Tabulated
-from mitlp_opt.sources.generator.presets import whole_number
 from mitlp_opt.tables.write import checked_extension
 
 if TYPE_CHECKING:
@@ -227,10 +226,10 @@ def evaluate(
     where = checked_executor(executor, scheduler, workers)
     tuning = Tuning(
         checked_budget(trials, population, brands),
-        whole_number("folds", folds, 1, MOST),
+        check_whole_number(folds, "folds", 1, MOST),
         check_number(radius, "radius", above=0),
         run.options.gap,
-        whole_number("effort", effort, 0, 2**62),
+        check_whole_number(effort, "effort", 0, 2**62),
     )
     if check_number(test_share, "test_share", above=0) >= 1:
         raise InputError(f"test_share must be below 1, such as 0.2 for 20%, not {test_share:g}.")
@@ -248,8 +247,8 @@ def evaluate(
             one_of("method", it, defaults.METHODS)
             for it in listed(defaults.METHODS if methods is None else methods, "methods")
         ],
-        None if k is None else [whole_number("k", it, 1) for it in listed(k, "k")],
-        whole_number("repeats", repeats, 1, _MOST_REPEATS),
+        None if k is None else [check_whole_number(it, "k", 1) for it in listed(k, "k")],
+        check_whole_number(repeats, "repeats", 1, _MOST_REPEATS),
         float(test_share),
         run.options.seed,
         tuning,
@@ -320,6 +319,9 @@ def _doubts(
     for job, record in finished:
         if reason := record.get("skipped"):
             yield f"`{job.method}` is left out for {job.split.category.name}: {reason.rstrip('.')}."
+        for method, k, reason in record.get("impossible", ()):
+            where = f"{job.split.category.name} at k = {k:,}"
+            yield f"`{method}` is left out for {where}: {reason.rstrip('.')}."
     if left := len({job.split.name for job in jobs} - {job.split.name for job, _ in finished}):
         yield f"Stopped on request, with {counted(left, 'split')} unfinished and left out."
     if learning.PAPER in design.protocols:

@@ -64,7 +64,7 @@ class Job(NamedTuple):
 
 
 def perform(whole: Survey, job: Job) -> Record:
-    """`plans` and the `settings` that were chosen, or why the method was `skipped`."""
+    """`plans`, the `settings` chosen and any `impossible` k, or why the method was `skipped`."""
     training, seen = job.split.surveys(whole)
     try:
         return (_baseline if job.method in BASELINES else _model)(training, seen, job)
@@ -92,17 +92,28 @@ def _model(training: Survey, seen: Survey, job: Job) -> Record:
     predictor = Predictor(seen.data, category)
     solver = replace(solver, effort=FINAL_EFFORT * solver.effort)
 
-    def plans() -> Iterator[Record]:
-        for prediction in predictor.predict(settings, job.sizes, solver):
-            yield _plan(job.method, prediction)
-        for method in job.borrowers:
-            for prediction in predictor.predict(settings, job.sizes, _as(method, solver)):
-                yield _plan(method, prediction)
-        brands = seen.places.brand[members(seen, category)]
-        for name, less in ablations(settings, seen.data.settings, brands) if job.ablate else ():
-            yield _plan(job.method, predictor.predict(less, job.sizes[:1], solver)[0], name)
+    record: Record = {"plans": [], "settings": model_of(settings), "impossible": []}
 
-    return {"plans": list(plans()), "settings": model_of(settings)}
+    def predict(method: str, model: Settings, sizes: Sequence[int], without: str | None) -> None:
+        """A k at which the method has no plan costs only that k."""
+        try:
+            predictions = predictor.predict(model, sizes, _as(method, solver))
+        except InputError as error:
+            if len(sizes) == 1:
+                record["impossible"].append([method, sizes[0], str(error)])
+            for k in sizes if len(sizes) > 1 else ():
+                predict(method, model, [k], without)
+        else:
+            record["plans"] += [_plan(method, each, without) for each in predictions]
+
+    predict(job.method, settings, job.sizes, None)
+    can_ablate = job.ablate and any(len(it["sites"]) == job.sizes[0] for it in record["plans"])
+    for method in job.borrowers:
+        predict(method, settings, job.sizes, None)
+    brands = seen.places.brand[members(seen, category)]
+    for name, less in ablations(settings, seen.data.settings, brands) if can_ablate else ():
+        predict(job.method, less, job.sizes[:1], name)
+    return record
 
 
 def _as(method: str, solver: Solver) -> Solver:

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from mitlp_opt.core.checks import check_number, one_of
+from mitlp_opt.core.checks import check_number, check_whole_number, one_of
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.executors import SharedInput, checked_executor
@@ -35,7 +35,6 @@ from mitlp_opt.research.learning.search import (
     unused_constraints,
 )
 from mitlp_opt.research.learning.survey import SurveyReader
-from mitlp_opt.sources.generator.presets import whole_number
 
 
 def learn(
@@ -74,7 +73,10 @@ def learn(
     )
     one_of("method", method, defaults.PREDICTORS)
     one_of("protocol", protocol, defaults.PROTOCOLS)
-    folds, effort = whole_number("folds", folds, 1, MOST), whole_number("effort", effort, 0, 2**62)
+    folds, effort = (
+        check_whole_number(folds, "folds", 1, MOST),
+        check_whole_number(effort, "effort", 0, 2**62),
+    )
     radius, seed = check_number(radius, "radius", above=0), run.options.seed
     instance = instance if isinstance(instance, Instance) else load(instance, progress=progress)
     control = Control(run.time_limit, 1, progress, run.stop)

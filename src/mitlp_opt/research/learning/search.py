@@ -12,6 +12,7 @@ from scipy.linalg import helmert
 from scipy.special import softmax
 
 from mitlp_opt.core.arrays import Floats
+from mitlp_opt.core.checks import check_whole_number
 from mitlp_opt.demand.build import category_of, find_sites
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.query import merge_query
@@ -20,7 +21,6 @@ from mitlp_opt.research.learning.dpln import Dpln, fit_dpln
 from mitlp_opt.research.learning.folds import Fit, Fold, mean_fit, measure, members
 from mitlp_opt.research.learning.predictor import Predictor, Solver
 from mitlp_opt.research.learning.survey import Survey
-from mitlp_opt.sources.generator.presets import whole_number
 
 # A group of weights is the softmax of its coordinates times this. Customers are worth tens at a
 # site and rivals a few, so the popularity weights need the widest range of ratios.
@@ -182,9 +182,9 @@ MOST = 1_000_000
 
 def checked_budget(trials: int, population: int, brands: int) -> Budget:
     return Budget(
-        whole_number("trials", trials, 1, MOST),
-        whole_number("population", population, 4, MOST),
-        whole_number("brands", brands, 0, MOST),
+        check_whole_number(trials, "trials", 1, MOST),
+        check_whole_number(population, "population", 4, MOST),
+        check_whole_number(brands, "brands", 0, MOST),
     )
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from mitlp_opt.core.arrays import Counts, Indices
+from mitlp_opt.core.checks import check_seed
 from mitlp_opt.core.control import Control, Progress
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.memory import require_memory
@@ -21,7 +22,6 @@ from mitlp_opt.sources.generator.presets import (
     PRESETS,
     Preset,
     resolve_preset,
-    whole_number,
 )
 from mitlp_opt.sources.generator.streets import Streets, make_streets
 from mitlp_opt.tables.folder import FolderKind
@@ -64,7 +64,7 @@ def generate_city(
 ) -> GeneratedCity:
     """The city of a preset. `overrides` are fields of `Preset`."""
     size = resolve_preset(preset, overrides)
-    seed = whole_number("seed", seed, 0, 2**63 - 1)
+    seed = check_seed(seed)
     _require_room(size)
     # A stream for each part, so that changing the sites, say, leaves the rest of the city alone.
     for_streets, for_commutes, for_friends, for_checkins, for_rivals, for_sites = (

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
-from numbers import Integral, Real
 from types import MappingProxyType
 from typing import Any
 
+from mitlp_opt.core.checks import check_number, check_whole_number
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import suggest
 from mitlp_opt.instance.settings import BUILT_IN_CATEGORIES, name_key
@@ -87,47 +87,37 @@ def resolve_preset(name: str, overrides: Mapping[str, Any]) -> Preset:
     return preset
 
 
-def whole_number(key: str, value: Any, least: int, most: int = _LARGEST_COUNT) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral):
-        raise InputError(f"`{key}` must be a whole number, not {value!r}.")
-    if not least <= int(value) <= most:
-        raise InputError(f"`{key}` must be from {least} to {most:,}, not {value}.")
-    return int(value)
+def _count(key: str, value: Any, least: int) -> int:
+    return check_whole_number(value, key, least, _LARGEST_COUNT)
 
 
 def _checked(key: str, value: Any) -> Any:
     match key:
         case "nodes":
-            return whole_number(key, value, 4)
+            return _count(key, value, 4)
         case "roads" | "customers" | "k":
-            return whole_number(key, value, 1)
+            return _count(key, value, 1)
         case "friendships" | "checkins":
-            return whole_number(key, value, 0)
+            return _count(key, value, 0)
         case "sites" | "capacity":
-            return None if value is None else whole_number(key, value, 1)
+            return None if value is None else _count(key, value, 1)
         case "spacing":
-            return _number(key, value, 10, 10_000)
+            return check_number(value, key, 10, 10_000)
         case "trip_length":
-            return _number(key, value, 1, 1_000_000)
+            return check_number(value, key, 1, 1_000_000)
         case "one_way":
-            return _number(key, value, 0, 1)
+            return check_number(value, key, 0, 1)
         case "rivals":
             counts = value if isinstance(value, list | tuple) else [value] * len(CATEGORIES)
             if len(counts) != len(CATEGORIES):
                 raise InputError(f"`rivals` takes one count, or one each for {CATEGORIES}.")
-            return tuple(whole_number(key, count, 0) for count in counts)
+            return tuple(_count(key, count, 0) for count in counts)
         case "category":
             for category in CATEGORIES:
                 if name_key(str(value)) == name_key(category):
                     return category
             raise _unknown("category", value, list(CATEGORIES))
     raise _unknown("override", key, [field.name for field in fields(Preset)])
-
-
-def _number(key: str, value: Any, least: float, most: float) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not least <= float(value) <= most:
-        raise InputError(f"`{key}` must be a number from {least} to {most:,}, not {value!r}.")
-    return float(value)
 
 
 def _unknown(kind: str, name: object, known: list[str]) -> InputError:
