@@ -1,5 +1,6 @@
 import json
 import threading
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -109,3 +110,15 @@ def test_own_sites_that_strand_someone_are_infeasible():
 def test_bad_sites_are_named(fig1, sites, options, message):
     with pytest.raises(mo.InputError, match=message):
         mo.score(fig1, sites, **options)
+
+
+def test_a_method_that_refuses_one_k_still_runs_at_the_others(fig1, monkeypatch):
+    def only_two(problem, options, control):
+        if problem.k != 2:
+            raise mo.InputError("It takes only two sites.")
+        return METHODS["netclus"](problem, options, control)
+
+    monkeypatch.setitem(METHODS, "kmedoids", replace(METHODS["kmedoids"], solve=only_two))
+    comparison = mo.gap(fig1, [1, 2, 3])
+    assert comparison.rows.query("method == 'kmedoids'")["k"].tolist() == [2]
+    assert len(comparison.warnings) == 1

@@ -1,14 +1,13 @@
 """A study's instances: finding their files, and reading each once in the leading process."""
 
 import glob
-import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.demand.build import find_sites
 from mitlp_opt.instance.data import InstanceData
-from mitlp_opt.instance.digest import instance_digest
+from mitlp_opt.instance.digest import file_digest, instance_digest
 from mitlp_opt.instance.published import is_published
 from mitlp_opt.instance.schema import TABLE_NAMES
 from mitlp_opt.planning.load import load
@@ -94,24 +93,6 @@ def _is_instance(file: Path) -> bool:
 
 
 def _digest(source: Source) -> str | None:
-    """A file's is of its bytes and its tables', so that a finished study need load nothing."""
-    if source.file is None:
-        return None if source.data is None else instance_digest(source.data)
-    whole = hashlib.sha256()
-    for path in (source.file, *_table_files(source.file)):
-        try:
-            with path.expanduser().open("rb") as content:
-                whole.update(hashlib.file_digest(content, "sha256").digest())
-        except OSError as error:
-            raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
-    return whole.hexdigest()
-
-
-def _table_files(file: Path) -> Iterator[Path]:
-    document = read_document(file) if file.suffix.lower() == ".json" else {}
-    for table in map(document.get, TABLE_NAMES):
-        for name in table if isinstance(table, list) else [table]:
-            if not isinstance(name, str):
-                break
-            path = file.parent / name.replace("\\", "/")
-            yield from sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]
+    if source.file is not None:
+        return file_digest(source.file)
+    return None if source.data is None else instance_digest(source.data)
