@@ -1,0 +1,103 @@
+"""Digests that tell whether saved work was done on the same instance.
+
+Studies and evaluations store these, so a recipe must keep giving what it gave. A saved forest must
+also be recognised on another machine, and so uses the more tolerant `fingerprint`.
+"""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from dataclasses import fields, is_dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mitlp_opt.city.city import City
+from mitlp_opt.core.errors import InputError
+from mitlp_opt.instance.data import InstanceData
+from mitlp_opt.instance.schema import TABLE_NAMES
+from mitlp_opt.tables.document import read_document
+from mitlp_opt.tables.read import paths_of
+from mitlp_opt.version import __version__
+
+# The fields that these records had when their digests were first stored. Any other field counts
+# only where it is set, so that adding one leaves stored work valid.
+_FIRST_FIELDS = {
+    "Category": "name capacity stay_mean stay_sd bays hours",
+    "City": (
+        "network xy trips visits site_node stay friends checkins facilities category_keys intake"
+    ),
+    "Customers": "ids counts",
+    "Facilities": "xy category brand",
+    "Settings": (
+        "utility_weights social_weights popularity_weights brand_weights smoothing service_reward "
+        "speed reach min_detour competition_radius dpln peers detour_scale max_snap stay_seed"
+    ),
+    "Trips": "start customer depart speed node along leg_start elapsed",
+}
+
+
+def instance_digest(data: InstanceData) -> str:
+    """Of all that can change an answer. The name, the notes and the warnings play no part."""
+    content = replace(data.content, intake=None) if isinstance(data.content, City) else data.content
+    sites = replace(data.sites, plane=None)
+    return digest(sites, data.customers, content, data.settings, data.categories, data.query)
+
+
+def file_digest(file: Path) -> str:
+    """Of the bytes of an instance's file and tables, for a caller that may not need to load it."""
+    document = read_document(file) if file.suffix.lower() == ".json" else {}
+    named = (path for table in TABLE_NAMES for path in paths_of(document.get(table)))
+    paths = [file.parent / str(path).replace("\\", "/") for path in named]
+    whole = hashlib.sha256()
+    for path in (file, *paths):
+        path = path.expanduser()
+        inside = sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else None
+        try:
+            for part in [path] if inside is None else inside:
+                if inside is not None:  # in a partitioned table, folder names hold values
+                    whole.update(ascii(part.relative_to(path).as_posix()).encode())
+                with part.open("rb") as content:
+                    whole.update(hashlib.file_digest(content, "sha256").digest())
+        except OSError as error:
+            raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
+    return whole.hexdigest()
+
+
+def digest(*parts: object) -> str:
+    """Of the program's version and of records, mappings, tuples, arrays and plain values."""
+    whole = hashlib.sha256(__version__.encode())
+    for chunk in _chunks(parts):
+        whole.update(chunk)
+    return whole.hexdigest()
+
+
+def _chunks(part: object) -> Iterator[bytes]:
+    if is_dataclass(part):
+        part = _counted_fields(part, {field.name: field.default for field in fields(part)})
+    elif names := getattr(part, "_fields", None):
+        part = _counted_fields(part, dict.fromkeys(names) | getattr(part, "_field_defaults", {}))
+    if isinstance(part, Mapping):
+        part = tuple(sorted(part.items()))
+    if isinstance(part, tuple):
+        yield f"({len(part)}".encode()
+        for each in part:
+            yield from _chunks(each)
+    elif isinstance(part, np.ndarray):
+        yield f"[{part.shape}".encode()
+        yield ascii(part.tolist()).encode() if part.dtype == object else part.tobytes()
+    else:
+        yield f"{part!a},".encode()
+
+
+def _counted_fields(record: object, defaults: Mapping[str, Any]) -> tuple[object, ...]:
+    values = {name: getattr(record, name) for name in defaults}
+    first = _FIRST_FIELDS.get(type(record).__name__, " ".join(values)).split()
+    later = [it for it in values.items() if it[0] not in first and _is_set(it[1], defaults[it[0]])]
+    return *(values[name] for name in first), *later
+
+
+def _is_set(value: object, default: object) -> bool:
+    if isinstance(value, np.ndarray):
+        return value.size > 0
+    return value is not None and value != default
