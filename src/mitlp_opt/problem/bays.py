@@ -1,0 +1,114 @@
+"""Bays: how many customers a site can hold at one moment, and the visits that fill them."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices
+
+# Times are compared in whole milliseconds, so that a stay from 08:00:20 of 10:20 minutes ends at
+# the very instant at which one from 08:10:40 begins.
+TICKS_A_MINUTE = 60_000
+
+
+class TimedColumns(NamedTuple):
+    """Packed columns of values. The other arrays are by pair, and times are minutes."""
+
+    columns: Columns
+    arrival: Floats  # from midnight of the first day
+    stay: Floats  # above 0, and no longer than the period
+    travel: Floats
+
+
+@dataclass(frozen=True)
+class Bays:
+    """The arrays are by site. An open site has from `least` to `most` bays.
+
+    A site whose bays are not limited has UNLIMITED as its `built`, `least` and `most`.
+    """
+
+    built: Counts  # there already, so neither paid for nor counted in `total`
+    least: Counts
+    most: Counts
+    bay_cost: Floats  # of each bay that is added
+    total: int | None  # the most that may be added in all
+    period: float  # the minutes after which time comes round again; infinite on the calendar
+    visits: Callable[[Indices], TimedColumns]  # the whole columns of some sites
+
+    def needed(self, sites: Indices, peak: Counts) -> Counts:
+        """The bays that open `sites` get: none stands idle, unless `least` asks for it."""
+        return np.maximum(self.least[sites], peak)
+
+    def added(self, sites: Indices, bays: Counts) -> Counts:
+        return bays - self.built[sites]
+
+
+class Moments(NamedTuple):
+    """The visits to one site, on the few moments at which the site can be at its fullest.
+
+    Visit i is present at the moments from `first[i]` up to but not including `last[i]`. If
+    `last[i] <= first[i]` it runs on to the final moment and then round from moment 0.
+    """
+
+    first: Indices
+    last: Indices
+    size: int
+
+    def present(self, amount: Counts) -> Counts:
+        """How many are there at each moment."""
+        change = np.bincount(self.first, amount, self.size + 1)
+        change -= np.bincount(self.last, amount, self.size + 1)
+        round_the_end = amount[self.last <= self.first].sum()
+        return np.asarray(np.cumsum(change[:-1]) + round_the_end, np.int64)
+
+    def pairs(self) -> tuple[Counts, Counts]:
+        """Every moment and visit such that the visit is present at the moment."""
+        spans = (self.last - self.first + self.size * (self.last <= self.first)).astype(np.int64)
+        visit = np.repeat(np.arange(len(spans)), spans)
+        step = np.arange(len(visit)) - np.repeat(np.cumsum(spans) - spans, spans)
+        return (self.first[visit] + step) % max(1, self.size), visit
+
+
+def ticks(minutes: Floats | float) -> Counts:
+    return np.asarray(np.rint(np.multiply(minutes, TICKS_A_MINUTE)), np.int64)
+
+
+def moments(arrival: Floats, stay: Floats, period: float) -> Moments:
+    """A bay is free again at the instant that a stay ends."""
+    if not len(arrival):
+        return Moments(np.empty(0, np.int32), np.empty(0, np.int32), 0)
+    start, length = ticks(arrival), np.maximum(1, ticks(stay))
+    wraps = np.zeros(len(start), np.bool_)
+    end = start + length
+    if math.isfinite(period):
+        lap = int(ticks(period))
+        start = (start - _quietest(start % lap, length, lap)) % lap
+        end = start + length
+        wraps = end > lap
+        end[wraps] -= lap
+    # An end sorts before a start at the same instant. A moment closes where an end follows a start.
+    events = np.concatenate([2 * start + 1, 2 * end])
+    order = np.argsort(events)
+    is_start = order < len(start)
+    closes = ~is_start & np.append(wraps.any(), is_start[:-1])
+    closed = np.empty(len(events), np.int32)
+    closed[order] = np.cumsum(closes)
+    return Moments(closed[: len(start)], closed[len(start) :], int(closes.sum() + is_start[-1]))
+
+
+def peak(arrival: Floats, stay: Floats, amount: Counts, period: float) -> int:
+    """The most who are present at once."""
+    return int(moments(arrival, stay, period).present(amount).max(initial=0))
+
+
+def _quietest(start: Counts, length: Counts, lap: int) -> int:
+    """Where to cut the circle so that few visits run round its end."""
+    width = 15 * TICKS_A_MINUTE
+    slots = -(-lap // width)
+    change = np.bincount(start // width + 1, minlength=2 * slots + 1)
+    change -= np.bincount((start + length - 1) // width + 1, minlength=2 * slots + 1)
+    present = np.cumsum(change)
+    return int(np.argmin(present[:slots] + present[slots : 2 * slots])) * width
