@@ -96,10 +96,10 @@ def read_spreadsheet(
     layout = _unmerge(sheet, known, by_position)
     places, body = _places(layout.headers, known, label), sheet.rows[layout.body :]
     for row in body:
-        for column, place in places.items():
+        for place in places.values():
             if isinstance(cell := row[place], BadCell):
                 raise InputError(
-                    f"{label}, row {cell.row + 1}, column {column!r}: "
+                    f"{label}, row {cell.row + 1}, column {layout.headers[place]!r}: "
                     f"cell {cell.address} holds {cell.content}."
                 )
     columns = [
@@ -251,7 +251,8 @@ def _table(
             errors = as_mask(pc.is_in(cells, pa.array(_ERROR_VALUES, cells.type)))
             if errors.any():
                 row = int(errors.argmax())
-                raise table.error(row, name, f"the cell holds {error_value(cells[row].as_py())}.")
+                problem = f"the cell holds {error_value(cells[row].as_py())}."
+                raise table.error(row, layout.headers[places[name]], problem)
     filled = np.logical_or.reduce([table.filled(name) for name in chosen])
     for cells in columns:
         if filled.all():

@@ -40,8 +40,8 @@ def read_table(
 def paths_of(source: object) -> list[Path]:
     """The files or folders that a source names. A table in memory names none."""
     items = source if isinstance(source, list | tuple) else [source]
-    are_paths = all(isinstance(item, str | os.PathLike) for item in items)
-    return [Path(item) for item in items] if are_paths else []
+    paths = [Path(item) for item in items if isinstance(item, str | os.PathLike)]
+    return paths if len(paths) == len(items) else []
 
 
 def _from_memory(source: object, name: str, known: Collection[str]) -> Table:
