@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import mitlp_opt as mo
 from mitlp_opt.core.arrays import UNLIMITED
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.instance.instance import Instance
@@ -90,3 +91,24 @@ def test_a_row_of_totals_does_not_pass_in_silence():
     customers = [{"id": "u", "count": 3}, {"id": "Total", "count": 3}]
     instance = Instance(customers=customers, values=values(("s", "u", 1)))
     assert instance.warnings == ("values has no row for 1 customer: Total.",)
+
+
+@pytest.mark.parametrize("bonus", [0, -3])
+@pytest.mark.parametrize("nearest", [-5, 0])
+def test_distances_given_as_values_are_refused_unless_everyone_is_served(bonus, nearest):
+    rows = values(("Near", "a", nearest), ("Near", "b", -7), ("Far", "a", -40), ("Far", "b", -35))
+    instance = Instance(values=rows, sites=[{"id": it, "bonus": bonus} for it in ("Near", "Far")])
+    for call in (
+        lambda: mo.solve(instance, k=1),
+        lambda: mo.gap(instance, k=1),
+        lambda: mo.score(instance, ["Far"]),
+    ):
+        with pytest.raises(InputError, match=r"Nothing is worth serving.*minimise.*`serve_all`"):
+            call()
+    assert mo.solve(instance, k=1, serve_all=True).objective == nearest - 7 + bonus
+
+
+def test_a_site_is_found_by_a_name_that_looks_like_its_id():
+    instance = Instance(values=values(("North\u00a0Mall", "a", 1), ("South", "a", 2)))
+    assert mo.solve(instance, k=1, require=["North Mall"]).objective == 1
+    assert mo.score(instance, ["North Mall"]).objective == 1

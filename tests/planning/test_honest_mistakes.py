@@ -50,11 +50,11 @@ def test_an_infinite_capacity_is_no_limit():
 @pytest.mark.parametrize(
     ("tables", "advice"),
     [
-        ({"sites": [{"id": "a", "capacity": 1}, {"id": "b", "capcity": 1}]}, "name it 'capacity'"),
-        ({"customers": [{"id": "x", "demand": 9}]}, "give a `count`"),
+        ({"sites": [{"id": "a", "capacity": 1}, {"id": "b", "capcity": 1}]}, "as 'capacity'"),
+        ({"customers": [{"id": "x", "demand": 9}]}, "as 'count'"),
     ],
 )
-def test_an_ignored_column_that_was_meant_to_count_is_pointed_out(tables, advice):
+def test_a_column_that_was_meant_to_count_is_read_and_pointed_out(tables, advice):
     (warning,) = mo.Instance(values=VALUES, **tables).warnings
     assert advice in warning
 

@@ -8,13 +8,14 @@ import numpy as np
 from mitlp_opt.core.arrays import Columns, Floats, Indices, Mask, Texts
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
-from mitlp_opt.core.names import counted, first_few, suggest
+from mitlp_opt.core.names import counted, first_few, plain_text, suggest
 from mitlp_opt.demand.model import DemandModel
 from mitlp_opt.demand.paper.model import PaperModel
 from mitlp_opt.demand.values import ValueModel
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.query import Query
 from mitlp_opt.instance.settings import Category, name_key
+from mitlp_opt.instance.value_form import require_something_to_gain
 from mitlp_opt.problem.problem import Problem
 from mitlp_opt.problem.rules import most_affordable
 
@@ -66,6 +67,8 @@ def model_of(data: InstanceData, query: Query) -> DemandModel:
 def build_problem(data: InstanceData, query: Query, control: Control) -> Problem:
     model, sites, customers = model_of(data, query), data.sites, data.customers
     asked = _constraints(sites.ids, sites.xy, sites.cost, query)
+    if isinstance(data.content, Columns) and not query.serve_all:
+        require_something_to_gain(sites, data.content)
     source, capacity, bonus, peers = model.valuation(control)
     return Problem(
         site_ids=sites.ids,
@@ -89,10 +92,15 @@ def with_query(problem: Problem, query: Query) -> Problem:
 def find_sites(site_ids: Texts, names: tuple[str, ...], what: str) -> Indices:
     """The indices of the named sites, or an error that starts with `what`."""
     places = np.searchsorted(site_ids, np.array(names, object))
-    for name, place in zip(names, places, strict=True):
+    by_spelling: dict[str, int] = {}
+    for index, (name, place) in enumerate(zip(names, places, strict=True)):
         if place == len(site_ids) or site_ids[place] != name:
-            neighbours = list(site_ids[max(0, place - 500) : place + 500])
-            raise InputError(f"{what}: there is no site {name!r}.{suggest(name, neighbours)}")
+            # Nobody can see, or type, the no-break space that an id may have.
+            by_spelling = by_spelling or {plain_text(it): at for at, it in enumerate(site_ids)}
+            if plain_text(name) not in by_spelling:
+                neighbours = list(site_ids[max(0, place - 500) : place + 500])
+                raise InputError(f"{what}: there is no site {name!r}.{suggest(name, neighbours)}")
+            places[index] = by_spelling[plain_text(name)]
     return places.astype(np.int32)
 
 
