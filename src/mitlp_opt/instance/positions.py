@@ -11,6 +11,7 @@ from mitlp_opt.tables.numbers import read_numbers
 from mitlp_opt.tables.table import Table
 
 _CITY_DEGREES = 3  # no city is wider
+_COUNTRY_DEGREES = 30
 _FARTHEST = 1e12
 
 
@@ -83,17 +84,20 @@ class Frame:
     def position(self, values: Floats) -> dict[str, Floats]:
         return {name: values[:, axis].copy() for axis, name in enumerate(self.own.columns)}
 
-    def refuse_degrees(self, table: Table, points: Points) -> None:
+    def suspects_degrees(self, points: Points) -> bool:
         """Degrees read as metres would all fall on one spot, which may well be near a node."""
         values = points.values
-        if not len(values) or is_in_degrees(points.crs) or not _look_like_degrees(values):
-            return
+        # Where nothing says that the nodes are on a plane, they may be those of a whole country.
+        widest = _COUNTRY_DEGREES if points is self.own and self.crs is None else _CITY_DEGREES
+        if not len(values) or is_in_degrees(points.crs) or not _look_like_degrees(values, widest):
+            return False
         if points is self.own:
             # A toy in the unit square lies round the origin; a city does not.
-            suspect = np.abs(values).min(0).max() > max(1, 2 * np.ptp(values, axis=0).max())
-        else:
-            suspect = np.ptp(self.xy, axis=0).max() > 30 * _CITY_DEGREES
-        if suspect:
+            return bool(np.abs(values).min(0).max() > max(1, 2 * np.ptp(values, axis=0).max()))
+        return bool(np.ptp(self.xy, axis=0).max() > 30 * _CITY_DEGREES)
+
+    def refuse_degrees(self, table: Table, points: Points) -> None:
+        if self.suspects_degrees(points):
             raise InputError(
                 f"{table.label}: columns {' and '.join(points.columns)} look like degrees, not "
                 "metres. Name longitudes and latitudes `lon` and `lat`."
@@ -123,9 +127,9 @@ class Frame:
         return "Check for a wrong `crs`, swapped lon and lat, or roads of another city."
 
 
-def _look_like_degrees(values: Floats) -> bool:
+def _look_like_degrees(values: Floats, widest: float) -> bool:
     spread = np.ptp(values, axis=0).max()
-    if np.abs(values).max() > 180 or np.abs(values).max(0).min() > 90 or spread > _CITY_DEGREES:
+    if np.abs(values).max() > 180 or np.abs(values).max(0).min() > 90 or spread > widest:
         return False
     # One point alone could be anything, unless it is given more finely than metres would be.
     scaled = values * (1 if spread else 100)

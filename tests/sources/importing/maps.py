@@ -64,11 +64,11 @@ def paths(city):
     return [" ".join(map(str, path)) for path in city.tables["trips"]["path"].to_pylist()]
 
 
-def arcs(city):
-    """The length of the road from one node to another, for each way that it may be used."""
+def arcs(city, column="length"):
+    """A column of the road from one node to another, for each way that it may be used."""
     found = {}
     for road in rows(city, "roads"):
-        found[road["from"], road["to"]] = road["length"]
+        found[road["from"], road["to"]] = road[column]
         if not road["oneway"]:
-            found[road["to"], road["from"]] = road["length"]
+            found[road["to"], road["from"]] = road[column]
     return found

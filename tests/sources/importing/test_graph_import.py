@@ -83,3 +83,62 @@ def test_a_trip_does_not_start_in_a_tunnel():
     assert paths(mo.import_city(graph, trips=trips)) == ["1~2.1 1~2.3 2"]
     graph.edges[1, 2, 0]["tunnel"] = graph.edges[2, 1, 0]["tunnel"] = "yes"
     assert paths(mo.import_city(graph, trips=trips)) == ["1 1~2.1 1~2.3 2"]
+
+
+def as_saved(graph, folder):
+    """Through GraphML, in which OSMnx writes every attribute, lists too, as text."""
+    for data in [graph.graph, *graph.nodes.values(), *graph.edges.values()]:
+        data.update({key: str(value) for key, value in data.items()})
+    nx.write_graphml(graph, folder / "town.graphml")
+    return folder / "town.graphml"
+
+
+@pytest.mark.parametrize("is_saved", [False, True])
+@pytest.mark.parametrize(
+    ("tags", "candidates", "start"),
+    [
+        ({"osmid": [7, 8], "bridge": "yes"}, "1 2 3 4", "3~4.1"),
+        ({"osmid": [7, 8], "tunnel": "yes"}, "1 2 3 4", "3"),
+        ({"osmid": 7, "bridge": "yes"}, "1 2 3", "3"),
+        ({"osmid": [7, 8], "highway": ["motorway_link", "motorway"]}, "1 2 3", "3"),
+    ],
+)
+def test_a_joined_edge_keeps_its_ends_unless_it_is_a_motorway(
+    tmp_path, tags, candidates, start, is_saved
+):
+    graph = osmnx_graph()
+    line = shapely.LineString([degrees(40, -30), degrees(140, -400), degrees(40, -2000)])
+    graph.add_node(4, x=line.coords[-1][0], y=line.coords[-1][1])
+    graph.add_edge(3, 4, geometry=line, **tags)
+    graph.add_edge(4, 3, geometry=line.reverse(), **tags)
+    ends = (*degrees(140, -390), *degrees(0, 0))
+    trips = [dict(zip(("from_lon", "from_lat", "to_lon", "to_lat"), ends, strict=True))]
+    city = mo.import_city(as_saved(graph, tmp_path) if is_saved else graph, trips=trips)
+    assert [it for it in city.instance().data.sites.ids if it[:2] != "1~"] == candidates.split()
+    assert paths(city)[0].split()[0] == start
+
+
+@pytest.mark.parametrize("is_saved", [False, True])
+def test_times_and_speeds_follow_each_direction_of_an_edge(tmp_path, is_saved):
+    graph = osmnx_graph()
+    graph.edges[1, 2, 0].update(travel_time=120, speed_kph=99)
+    graph.edges[2, 1, 0].update(speed_kph=48, maxspeed="90")
+    graph.edges[1, 2, 1].update(travel_time=600)
+    graph.edges[2, 3, 0].update(maxspeed=["20 mph", "40 mph"])
+    graph.edges[3, 1, 0].update(maxspeed="1 mph", highway="primary")
+    trips = [{"from": a, "to": b} for a, b in ((1, 2), (2, 1), (2, 3), (3, 1))]
+    source = as_saved(graph, tmp_path) if is_saved else graph
+    routed = mo.import_city(source, trips=trips, measure="minutes").instance().data.content.trips
+    expected = [2, 0.5, 3 / 48.28, 3 / 1.60934]
+    assert routed.along[routed.start[1:] - 1] == pytest.approx(expected, rel=1e-4)
+
+
+def test_a_graph_in_feet_needs_its_unit():
+    graph = nx.grid_2d_graph(3, 2)
+    nx.set_node_attributes(graph, {(x, y): (100 * x, 100 * y) for x, y in graph}, "pos")
+    nx.set_edge_attributes(graph, 450, "length")
+    given = {"trips": [{"from": "(0, 0)", "to": "(1, 0)"}], "crs": "planar"}
+    with pytest.raises(mo.InputError, match=r"seem to be in feet.*--length-unit ft"):
+        mo.import_city(graph, **given)
+    found = arcs(mo.import_city(graph, length_unit="ft", **given))
+    assert found["(0, 0)", "(1, 0)"] == pytest.approx(137.16)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import mitlp_opt as mo
-from mitlp_opt.sources.importing.streets import SPACING, TOLERANCE, Ways, roads_along
+from mitlp_opt.sources.importing.ways import SPACING, TOLERANCE, Traits, Ways, roads_along
 from tests.sources.importing.maps import arcs, degrees, paths, rows, write_osm
 
 STREET = {"highway": "residential"}
@@ -53,6 +53,11 @@ def imported(tmp_path):
         ({"access": "no", "foot": "yes"}, "", "<>"),
         ({"vehicle": "no", "motorcar": "destination", "foot": "no"}, "<>", ""),
         ({"motor_vehicle": "agricultural;forestry"}, "", "<>"),
+        ({"motor_vehicle:backward": "no"}, ">", "<>"),
+        ({"vehicle:forward": "private", "foot:backward": "no"}, "<", ">"),
+        ({"access:backward": "no", "motorcar": "yes"}, "<>", ">"),
+        ({"motor_vehicle": "no", "motor_vehicle:forward": "destination"}, ">", "<>"),
+        ({"oneway": "yes", "motorcar:forward": "no"}, "", "<>"),
     ],
 )
 def test_tags_decide_who_may_use_a_road_and_which_way(imported, tags, drive, walk):
@@ -63,7 +68,7 @@ def test_tags_decide_who_may_use_a_road_and_which_way(imported, tags, drive, wal
 
 def test_xml_gives_the_same_city_and_both_credit_the_map(imported, tmp_path):
     packed, plain = imported({}, []), imported({}, [], name="town.osm", travel="walk")
-    assert packed.tables == plain.tables
+    assert packed.tables == imported({}, [], name="town.osm").tables
     assert arcs(packed)[1, 2] == pytest.approx(90, abs=0.1)
     document = json.loads(plain.write(tmp_path / "out").read_text())
     assert "© OpenStreetMap contributors, ODbL" in document["description"]
@@ -75,9 +80,78 @@ def test_a_way_is_cut_where_nodes_are_missing_or_a_bollard_stands(imported):
     ways = [([2, 5, 99, 6, 3], STREET), ([1, 7, 3], STREET)]
     city = imported(nodes, ways)
     assert {(2, 5), (6, 3)} <= set(arcs(city))
-    assert not {(5, 6), (1, 3), (1, 7)} & set(arcs(city))
+    assert not {(5, 6), (1, 3), (7, 3)} & set(arcs(city))
     assert any("cut 1 way where the extract lacks nodes" in note for note in city.notes)
     assert paths(imported(nodes, ways, travel="walk")) == ["1 7 3"]
+
+
+@pytest.mark.parametrize(
+    ("tags", "stops"),
+    [
+        *(({"barrier": it}, "drive") for it in ("chain", "log", "debris", "yes", "rope")),
+        *(({"barrier": it}, "drive walk") for it in ("fence", "wall")),
+        *(({"barrier": it}, "") for it in ("gate", "toll_booth", "cattle_grid")),
+        ({"barrier": "gate", "locked": "yes"}, "drive walk"),
+        ({"barrier": "lift_gate", "locked": "yes", "foot": "yes"}, "drive"),
+        ({"barrier": "bollard", "motor_vehicle": "yes"}, ""),
+        ({"barrier": "bollard", "access": "unknown"}, "drive"),
+    ],
+)
+def test_barriers_stop_those_who_cannot_pass(imported, tags, stops):
+    for travel in ("drive", "walk"):
+        city = imported({7: (45, 45, tags)}, [([1, 7, 3], STREET)], travel=travel)
+        assert (paths(city)[0] in ("1 2 3", "1 4 3")) == (travel in stops)
+
+
+@pytest.mark.parametrize("lines", [[[2, 7, 5]], [[2, 7], [7, 5]], [[7, 2], [7, 5]]])
+def test_a_bollard_leaves_a_dead_end_on_each_side(imported, lines):
+    nodes = {5: (890, 0), 7: (880, 0, {"barrier": "bollard"})}
+    found = arcs(imported(nodes, [(it, STREET) for it in (*lines, [5, 3])]))
+    assert found[2, 7] == found[7, 2] == pytest.approx(790, abs=0.3)
+    assert found[5, -1] == found[-1, 5] == pytest.approx(10, abs=0.3)
+    assert sum(7 in ends or -1 in ends for ends in found) == 4
+
+
+@pytest.mark.parametrize(
+    ("tags", "forward", "back"),
+    [
+        ({}, 30, 30),
+        ({"highway": "primary", "maxspeed": "signals"}, 60, 60),
+        ({"maxspeed": "45"}, 45, 45),
+        ({"maxspeed": "30 mph"}, 48.28, 48.28),
+        ({"maxspeed": "DE:rural"}, 100, 100),
+        ({"maxspeed": "RU:urban;80"}, 60, 60),
+        ({"maxspeed": "FR:zone20"}, 20, 20),
+        ({"maxspeed": "GB:zone20"}, 32.19, 32.19),
+        ({"maxspeed:type": "GB:nsl_single"}, 96.56, 96.56),
+        ({"maxspeed": "none"}, 130, 130),
+        ({"maxspeed": "0"}, 30, 30),
+        ({"maxspeed": "50", "maxspeed:backward": "70"}, 50, 70),
+        ({"oneway": "-1", "maxspeed:forward": "20", "maxspeed:backward": "70"}, None, 70),
+    ],
+)
+def test_speeds_come_from_limits_and_classes(imported, tags, forward, back):
+    found = arcs(imported({}, [([1, 3], STREET | tags)], measure="minutes"), "speed")
+    assert (found.get((1, 3)), found[3, 1]) == pytest.approx((forward, back), abs=0.01)
+
+
+def test_routes_are_the_quickest_by_car_and_walkers_ignore_limits(imported):
+    slow = [([1, 3], STREET | {"maxspeed": "10", "maxspeed:backward": "50"})]
+    trips = [trip((0, 0), (90, 90)), trip((90, 90), (0, 0))]
+    assert paths(imported({}, slow, trips=trips)) == ["1 3", "3 1"]
+    there, back = paths(imported({}, slow, trips=trips, measure="minutes"))
+    assert there in ("1 2 3", "1 4 3") and back == "3 1"
+    walked = imported({}, slow, measure="minutes", travel="walk").instance().data.content
+    assert walked.trips.along[-1] == pytest.approx(90 * 2**0.5 / 5000 * 60, rel=1e-3)
+
+
+def test_a_charger_must_admit_cars_and_a_cafe_people(imported):
+    rules = [{"motorcar": "no"}, {"access": "no", "motorcar": "yes"}, {"vehicle": "private"}, {}]
+    nodes = {10 + i: (10 * i, 20, CHARGER | it) for i, it in enumerate(rules)}
+    nodes |= {20 + i: (10 * i, 30, {"amenity": "cafe"} | it) for i, it in enumerate(rules)}
+    city = imported(nodes, [], facility_tags="amenity=*")
+    kept = [row["id"] for row in rows(city, "facilities")]
+    assert kept == [f"node/{it}" for it in (11, 13, 20, 22, 23)]
 
 
 def test_islands_and_one_way_dead_ends_are_left_out(imported):
@@ -115,7 +189,9 @@ def test_thinned_roads_keep_their_length_and_shape():
     xy = np.cumsum(8 * np.column_stack([np.cos(heading), np.sin(heading)]), axis=0)
     point = np.append(np.arange(600), [300, 0]).astype(np.int32)
     roads = roads_along(
-        Ways(np.array([0, 600, 602]), point, np.zeros(2, bool), np.full(2, np.nan)), xy
+        Ways(np.array([0, 600, 602]), point, np.zeros(2, bool), np.full(2, np.nan)),
+        xy,
+        Traits.plain(2),
     )
     assert len(roads.tail) < 120 and 300 in roads.head[:-1]
     assert roads.length[:-1].sum() == pytest.approx(8 * 599)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import shlex
 from collections.abc import Sequence
 from itertools import chain
@@ -39,7 +40,7 @@ def add_command(commands: Commands) -> None:
         type=Path,
         nargs="?",
         metavar="ROADS",
-        help=".osm.pbf, .osm, .graphml, or a table of roads",
+        help=".osm.pbf, .osm, .graphml, .tntp, a layer of lines, or a table of roads",
     )
     add("--out", type=Path, required=True, metavar="FOLDER", help="where to write the instance")
     add("--name", help="of the instance (default: that of ROADS)")
@@ -89,6 +90,9 @@ def _add_plan(parser: Parser) -> None:
 def _add_routes(parser: Parser) -> None:
     add = parser.add_argument_group("roads and routes").add_argument
     add("--travel", choices=choices.TRAVEL, help="whose roads and speed (default: drive)")
+    add("--measure", choices=choices.MEASURES, help="what travel is counted in (default: metres)")
+    add("--length-unit", choices=choices.LENGTH_UNITS, help="of the roads' lengths (default: m)")
+    add("--directed", action=argparse.BooleanOptionalAction, help="each row of ROADS runs one way")
     add("--gaps", choices=choices.GAPS, help="the route between sparse points (default: shortest)")
     add("--lines", choices=choices.LINES, help="what a line gives (default: route; flows: ends)")
     add("--max-snap", type=float, metavar="METRES", help="from a point to the roads (default: 500)")

@@ -1,6 +1,8 @@
 """The choices and defaults of `import`. The command line reads them, so nothing is imported."""
 
 TRAVEL = ("drive", "walk")
+MEASURES = ("metres", "minutes")
+LENGTH_UNITS = ("m", "km", "ft", "mi")
 GAPS = ("shortest", "popular")
 LINES = ("route", "ends")
 PLAIN_TIMES = ("local", "utc")

@@ -41,8 +41,25 @@ _PERSON: Columns = {"customer": ("customer_id", *_WHO)}
 _LOG: Columns = {**_PERSON, "time": ("timestamp", "datetime"), "date": (), **_PLACE}
 
 COLUMNS: Mapping[str, Columns] = {
-    "nodes": {"id": ("osmid", "node_id"), **_PLACE},
-    "roads": {"from": ("u", "source"), "to": ("v", "target"), "length": (), "oneway": ()},
+    "nodes": {
+        "id": ("osmid", "node_id"),
+        **_PLACE,
+        "x": (*_POSITION["x"], "x_coord"),
+        "y": (*_POSITION["y"], "y_coord"),
+        "through": (),
+        "node_type": (),
+    },
+    "roads": {
+        "from": ("u", "source", "from_node", "from_node_id", "init_node"),
+        "to": ("v", "target", "to_node", "to_node_id", "term_node"),
+        "length": ("length_m",),
+        **dict.fromkeys(("oneway", "directed", "seconds", "travel_time"), ()),
+        "minutes": ("free_flow_time",),
+        "speed": ("speed_kph", "speed_kmh"),
+        **dict.fromkeys(("speed_mph", "free_speed", "maxspeed", "bridge", "tunnel", "osmid"), ()),
+        "highway": ("fclass",),
+        **_SHAPE,
+    },
     "trips": {**_PERSON, "path": (), **_ROUTE, "count": ("flow",)},
     "flows": {**_ROUTE, "flow": ("count", "trips")},
     "zones": {"id": ("zone", "zone_id"), **_PLACE},

@@ -1,5 +1,6 @@
 """Roads from a networkx or OSMnx graph, or from GraphML."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import ParseError
@@ -7,17 +8,20 @@ from xml.etree.ElementTree import ParseError
 import numpy as np
 import pyarrow as pa
 
+from mitlp_opt.city.network import road_minutes
 from mitlp_opt.city.projection import check_crs
-from mitlp_opt.core.arrays import Floats, Mask, offsets
+from mitlp_opt.core.arrays import Floats, offsets
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.extras import require
 from mitlp_opt.instance.positions import Frame
+from mitlp_opt.instance.roads import read_through
 from mitlp_opt.sources.importing.columns import has_pair
 from mitlp_opt.sources.importing.inputs import Sources
-from mitlp_opt.sources.importing.osm_rules import has_roadside
-from mitlp_opt.sources.importing.streets import Streets, Ways, node_table, roads_along
+from mitlp_opt.sources.importing.options import Options
+from mitlp_opt.sources.importing.road_attributes import read_lengths, read_traits
+from mitlp_opt.sources.importing.streets import Streets, node_table, refuse_degrees
+from mitlp_opt.sources.importing.ways import Traits, Ways
 from mitlp_opt.tables.ids import IdIndex
-from mitlp_opt.tables.numbers import read_numbers
 from mitlp_opt.tables.table import cell_text
 
 EXTENSIONS = (".graphml", ".graphml.gz")
@@ -43,7 +47,7 @@ def is_from_osm(graph: Any) -> bool:
     return any("osmid" in data for *_, data in graph.edges(data=True))
 
 
-def graph_streets(graph: Any, sources: Sources) -> Streets:
+def graph_streets(graph: Any, sources: Sources, options: Options) -> Streets:
     """Every node of the graph stays. An edge's `geometry` adds nodes where it bends."""
     label = sources.label("roads")
     if not graph.number_of_edges():
@@ -58,18 +62,15 @@ def graph_streets(graph: Any, sources: Sources) -> Streets:
     IdIndex.listed(nodes, "node")
     crs = check_crs(graph.graph["crs"]) if graph.graph.get("crs") else sources.crs
     frame = Frame(nodes, crs)
-    frame.refuse_degrees(nodes, frame.own)
+    refuse_degrees(frame, nodes, frame.own)
 
-    ways, roadside, bends, bend_names = _ways(graph, names, frame.own.values, sources)
+    ways, traits, bends, bend_names = _ways(graph, names, frame.own.values, sources, options)
     values = np.concatenate([frame.own.values, bends])
     axes = ("lon", "lat") if frame.own.crs.upper() == "EPSG:4326" else frame.own.columns
-    points = node_table(nodes.label, pa.array(names + bend_names), values, axes)
+    points = node_table(label, pa.array(names + bend_names), values, axes)
     frame = Frame(points, crs)
     frame.crs = sources.crs or (crs if axes[0] == "x" else None)
-    roads = roads_along(ways, frame.xy, roadside)
-    is_used = np.arange(len(values)) < len(names)
-    is_used[roads.tail] = is_used[roads.head] = True
-    return Streets(points, frame, roads).only(is_used)
+    return Streets.along_ways(points, frame, ways, traits, read_through(nodes))
 
 
 def _node_row(name: str, data: dict[Any, Any]) -> dict[Any, Any]:
@@ -79,46 +80,68 @@ def _node_row(name: str, data: dict[Any, Any]) -> dict[Any, Any]:
     return {**row, "id": name}
 
 
+@dataclass
+class _Way:
+    """An edge, with the row of the table of edges that describes each of its directions."""
+
+    bends: Floats
+    forward: int
+    backward: int | None
+
+
 def _ways(
-    graph: Any, names: list[str], positions: Floats, sources: Sources
-) -> tuple[Ways, Mask, Floats, list[str]]:
-    """The ways, which have a roadside, and their points beyond the graph's nodes, with names."""
+    graph: Any, names: list[str], positions: Floats, sources: Sources, options: Options
+) -> tuple[Ways, Traits, Floats, list[str]]:
+    """The ways, their traits, and their points beyond the graph's nodes, with names."""
     label = f"{sources.label('roads')}, edges"
     number = {node: place for place, node in enumerate(graph)}
     edges = [(number[u], number[v], data) for u, v, data in graph.edges(data=True)]
     table = sources.table([data for *_, data in edges], "roads", label)
-    lengths = read_numbers(table, "length", np.nan, least=0).tolist()
-    if unstated := int((~table.filled("length")).sum()):
+    lengths = read_lengths(table, options)
+    if unstated := int(np.isnan(lengths).sum()):
         sources.ledger.notes.append(f"{label}: measured {unstated:,} that have no `length`.")
+    simplified = str(graph.graph.get("simplified")) == "True"
+    traits = read_traits(table, options, sources.ledger, is_graph=True, simplified=simplified)
+    metres = np.nan_to_num(lengths, nan=1.0)
+    slowness = road_minutes(metres, traits.speed[:, 0], traits.minutes[:, 0], options.speed)
+
+    def quicker(row: int, other: int | None) -> int:
+        return row if other is None or slowness[row] < slowness[other] else other
 
     # A directed graph lists a two-way road twice, and its bends must not become two sets of nodes.
-    found: dict[tuple[int, int, bytes, str], tuple[Floats, float, bool, bool]] = {}
+    found: dict[tuple[int, int, bytes, str], _Way] = {}
     for row, (tail, head, data) in enumerate(edges):
         bends = _bends(data.get("geometry"), positions[tail], f"{label}, row {row + 1}")
         size = f"{lengths[row]:.2f}"
-        if (reverse := (head, tail, bends[::-1].round(6).tobytes(), size)) in found:
-            found[reverse] = (*found[reverse][:3], False)
+        if twin := found.get((head, tail, bends[::-1].round(6).tobytes(), size)):
+            twin.backward = quicker(row, twin.backward)
         else:
             key = (tail, head, bends.round(6).tobytes(), size)
-            found.setdefault(key, (bends, lengths[row], _has_roadside(data), graph.is_directed()))
+            way = found.setdefault(key, _Way(bends, row, None))
+            way.forward = quicker(row, way.forward)
 
     point: list[int] = []
     bend_names: list[str] = []
     earlier: dict[tuple[int, int], int] = {}
-    for (tail, head, *_), (bends, *_) in found.items():
+    for (tail, head, *_), way in found.items():
         first, taken = len(names) + len(bend_names), earlier.get((tail, head), 0)
-        point += [tail, *range(first, first + len(bends)), head]
-        bend_names += [f"{names[tail]}~{names[head]}.{taken + it + 1}" for it in range(len(bends))]
-        earlier[tail, head] = taken + len(bends)
-    all_bends, length, roadside, oneway = zip(*found.values(), strict=True)
-    start = offsets(np.array([len(bends) + 2 for bends in all_bends]))
-    ways = Ways(start, np.array(point, np.int32), np.array(oneway), np.array(length))
-    return ways, np.array(roadside), np.concatenate(all_bends), bend_names
-
-
-def _has_roadside(data: dict[Any, Any]) -> bool:
-    """By the OpenStreetMap tags that OSMnx keeps, where an edge has one value for them."""
-    return has_roadside({key: value for key, value in data.items() if isinstance(value, str)})
+        earlier[tail, head] = taken + len(way.bends)
+        point += [tail, *range(first, first + len(way.bends)), head]
+        bend_names += [
+            f"{names[tail]}~{names[head]}.{it + 1}" for it in range(taken, earlier[tail, head])
+        ]
+    ways = list(found.values())
+    start = offsets(np.array([len(way.bends) + 2 for way in ways]))
+    oneway = np.array([way.backward is None for way in ways]) & graph.is_directed()
+    rows = np.array(
+        [(it.forward, it.forward if it.backward is None else it.backward) for it in ways]
+    )
+    return (
+        Ways(start, np.array(point, np.int32), oneway, lengths[rows[:, 0]]),
+        Traits(traits.stopping[rows[:, 0]], traits.speed[rows, 0], traits.minutes[rows, 0]),
+        np.concatenate([way.bends for way in ways]),
+        bend_names,
+    )
 
 
 def _bends(geometry: Any, origin: Floats, where: str) -> Floats:

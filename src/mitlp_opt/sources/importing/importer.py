@@ -13,7 +13,7 @@ from mitlp_opt.core.checks import check_whole_number
 from mitlp_opt.core.control import Control, Progress
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.extras import require
-from mitlp_opt.instance.instance import KEYS, Instance
+from mitlp_opt.instance.instance import IMPORTED, KEYS, Instance
 from mitlp_opt.instance.schema import CITY_COLUMNS
 from mitlp_opt.sources.importing import places
 from mitlp_opt.sources.importing.context import Context
@@ -26,7 +26,7 @@ from mitlp_opt.sources.importing.osm import CREDIT, Tag, checked_tags, read_osm_
 from mitlp_opt.sources.importing.roads import RoadSource, is_extract, read_roads
 from mitlp_opt.tables.folder import FolderKind
 
-FOLDER = FolderKind("an imported city", "Imported by mitlp-opt", tuple(CITY_COLUMNS))
+FOLDER = FolderKind("an imported city", IMPORTED, tuple(CITY_COLUMNS))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -96,9 +96,10 @@ def import_city(
 ) -> ImportedCity:
     """A city from the user's own data. Bad input raises `InputError`.
 
-    `roads` is an OpenStreetMap extract, a networkx graph, GraphML, or a table that goes with
-    `nodes`. Every other input is a file, a DataFrame, a GeoDataFrame or a list of rows, and is
-    left as it is. `columns` gives the user's headers, as in `{"trips": {"from_lon": "Start X"}}`.
+    `roads` is an OpenStreetMap extract, a networkx graph, GraphML, a layer of lines, or a table
+    that goes with `nodes`. Every other input is a file, a DataFrame, a GeoDataFrame or a list of
+    rows, and is left as it is.
+    `columns` gives the user's headers, as in `{"trips": {"from_lon": "Start X"}}`.
     `options` are the other flags of `mitlp-opt import`, such as `travel="walk"` or `k=5`.
     """
     given = {"roads": roads, "nodes": nodes, "trips": trips, "flows": flows, "zones": zones}
@@ -111,7 +112,7 @@ def import_city(
         sources = Sources(given, columns, layers, crs, ledger, control)
         _check_inputs(sources, tags)
         control.report("reading roads")
-        network = read_roads(sources, checked.travel, ledger)
+        network = read_roads(sources, checked)
         context = Context(sources, network.streets, checked, ledger, control)
         tables = _read_tables(context, network, tags)
     header = _header(context, network.is_from_osm)
@@ -189,7 +190,7 @@ def _header(context: Context, is_from_osm: bool) -> dict[str, Any]:
         sentences.append(f"Left out: {lost}.")
     if is_from_osm:
         sentences.append(f"Map data {CREDIT}.")
-    if own.crs == PLANAR and context.sources.crs is None:
+    if own.crs == PLANAR and context.sources.crs is None and context.streets.scale == 1:
         ledger.warnings.append("There is no --crs, so x and y are taken as metres on a plane.")
     stem = files["roads"].name.split(".")[0] if "roads" in files else ""
     return {
@@ -198,5 +199,7 @@ def _header(context: Context, is_from_osm: bool) -> dict[str, Any]:
         "description": " ".join(sentences),
         **({"warnings": [f"On import: {it}" for it in ledger.warnings]} if ledger.warnings else {}),
         **({"crs": own.crs} if own.columns[0] == "x" else {}),
+        # The lengths are metres by now, and the user's word for them must hold on loading too.
+        **({"length_unit": "m"} if context.options.length_unit else {}),
         **context.options.settings,
     }

@@ -18,6 +18,7 @@ from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import first_few
 from mitlp_opt.sources.importing import layers as geo
+from mitlp_opt.sources.importing import tntp
 from mitlp_opt.sources.importing.columns import (
     COLUMNS,
     checked_mapping,
@@ -51,6 +52,8 @@ _DECISIVE = {
     "depart": r"time|timestamp|datetime|.*depart(?!ment).*|.*pickup(date)?time",
     "capacity": r".*capacity.*",
     "cost": r".*costs?",
+    "length": r"(link|road|edge|seg(ment)?|shape)?(len(g|gth)?|dist(ance)?)\W?(k?m|ft|mi.*)?\W?",
+    "oneway": r".*(oneway|twoway).*|(traf(fic)?|travel)dir(ection)?|isdirected|bidirectional",
 }
 _UNRELATED = ("country", "county", "account", "coast")
 _MAY_BE_EMPTY = ("facilities", "friends")
@@ -125,9 +128,30 @@ class Sources:
             table = self._from_frame(frame, name, files, sizes)
         elif geo.is_geo_frame(source):
             table = self._from_frame(source, name)
+        elif tntp.is_tntp(source):
+            table = self.table(tntp.read_tntp(source, name, label), name, label)
         else:
             table = self._from_table(source, name, name if name in self.files else label)
         return _with_file_as_customer(table) if name == "traces" else table
+
+    def load_roads(self) -> tuple[Table, Shapes | None]:
+        """The roads, with their lines if they have some and lack nodes or lengths."""
+        source, label = self.given["roads"], self.label("roads")
+        if tntp.is_tntp(source):
+            return self.load("roads"), None
+        if files := self._layer_files("roads"):
+            source = geo.read_layers(files, "roads", self._layers.get("roads"))[0]
+        if not geo.is_geo_frame(source):
+            label = "roads" if "roads" in self.files else label
+            table = self.table(source, "roads", label, needs_columns="nodes" in self)
+            if "nodes" in self and table.filled("length").all():
+                return table, None
+            if not (isinstance(source, Path) and geo.is_geoparquet(source)):
+                table = self.table(source, "roads", label, with_shapes=True)
+                has_shapes = table.filled("geometry").any()
+                return table, parse_shapes(table, "geometry", self.crs) if has_shapes else None
+            source = geo.read_geoparquet(source)
+        return self._from_frame(source, "roads"), Shapes(source.geometry.to_numpy(), source.crs)
 
     def _from_table(self, source: object, name: str, label: str) -> Table:
         """A column of shapes is read only if it is needed, as it may be large or binary."""
@@ -283,6 +307,7 @@ class Sources:
             listed = first_few([*map(repr, unread)], most=8)
             self.ledger.notes.append(f"{table.label}: did not read {listed}.")
         present = {*table.columns, *mapping, *(["depart"] if "hour" in table else [])}
+        present |= {"oneway"} if "directed" in present else set()
         absent = [column for column in COLUMNS[name] if column not in present]
         for header in unread:
             self._question(table, name, header, absent)

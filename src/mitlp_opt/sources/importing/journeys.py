@@ -7,10 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from mitlp_opt.city.hierarchy import build_hierarchy
 from mitlp_opt.city.network import key_pairs, pair_keys
 from mitlp_opt.city.paths import require_room_for_steps
-from mitlp_opt.city.routing import shortest_paths
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, offsets
 from mitlp_opt.core.control import Control
 from mitlp_opt.sources.importing.context import Context
@@ -94,8 +92,7 @@ def popular_routes(
         guessed[start[1:] - 1] = 0
         use = _use(streets, node, guessed)
     discount = (1 - 1 / MOST_DETOUR) * np.log1p(use) / (np.log1p(use.max()) or 1)
-    hierarchy = build_hierarchy(streets.arcs._replace(length=streets.arcs.length * (1 - discount)))
-    first, cheapest = shortest_paths(hierarchy, source, target, control)
+    first, cheapest = streets.routes(source, target, control, streets.arcs.length * (1 - discount))
 
     along = streets.along(node)
     longest = MOST_DETOUR * (along[start[1:] - 1] - along[start[:-1]])
@@ -152,7 +149,7 @@ def fill_gaps(context: Context, journeys: Journeys) -> Journeys:
     ends = pair_keys(journeys.node[steps], journeys.node[steps + 1])
     keys, route = np.unique(ends, return_inverse=True)
     control.report("preparing roads")
-    route_start, route_node = shortest_paths(streets.hierarchy, *key_pairs(keys), control)
+    route_start, route_node = streets.routes(*key_pairs(keys), control)
     if context.options.gaps == "popular":
         context.ledger.caveats.append("Unknown routes follow those that other trips use most.")
         people = journeys.facts["count"].to_numpy()[journeys.trip_of_steps()[steps]]

@@ -26,6 +26,7 @@ _SEARCH = 10.0  # in GPS errors; among tall buildings a whole trace can be far o
 # they deserve makes up for that.
 _DOUBT = 2.5
 _CANDIDATES = 32
+_LEAST_ROAD = 1e-3  # metres; a road needs a direction
 _REACH = (400.0, 4000.0)  # metres of road between two fixes that are matched together
 _MOST_ROUTES = 20_000_000
 _ROUTE_BYTES = 100
@@ -47,11 +48,13 @@ def match(
     """The fixes of trip t are `xy[start[t]:start[t + 1]]`. Some may be in no piece."""
     steps = np.delete(np.hypot(*np.diff(xy, axis=0).T), start[1:-1] - 1)
     radius, stride = _SEARCH * gps_error, float(np.quantile(steps, 0.95)) if len(steps) else 0.0
-    tail, head = _arcs_near(streets, xy, radius + min(stride, _REACH[1] / 4))
-    if not len(tail):
+    near = _arcs_near(streets, xy, radius + min(stride, _REACH[1] / 4))
+    if not len(near):
         return
+    every_tail, every_head = tails(streets.arcs), streets.arcs.head
+    tail, head = every_tail[near], every_head[near]
     lines = np.stack([streets.xy[tail], streets.xy[head]], axis=1)
-    lines[(lines[:, 0] == lines[:, 1]).all(1), 1] += 1e-3  # a road needs a direction
+    lines[(lines[:, 0] == lines[:, 1]).all(1), 1] += _LEAST_ROAD
     length = np.hypot(*(lines[:, 1] - lines[:, 0]).T)
     reach, routes = _affordable_reach(streets.xy[np.unique(tail)], 3 * stride)
     reach = max(reach, float(length.min()) + 1)  # fastmm refuses an empty table
@@ -80,24 +83,51 @@ def match(
             _run(pool, folder, [(0, 0)], control)  # makes the table of routes, for all to read
         jobs = list(pairwise(cuts))
         found = _run(pool, folder, jobs, control)
+    straight = np.hypot(*(streets.xy[every_head] - streets.xy[every_tail]).T)
+    straight[straight == 0] = _LEAST_ROAD
     for (first_trip, _), part in zip(jobs, found, strict=True):
+        walk, place = near[part["arcs"]], part["step"]
+        if streets.usual_speed is not None:
+            walk, place = _by_quickest_roads(streets, walk, place, control)
         for first, end in part["pieces"].tolist():
             fixes = slice(first - start[first_trip], end - start[first_trip])
-            step = part["step"][fixes]
-            arcs = part["arcs"][step[0] : step[-1] + 1]
-            along = np.append(0.0, np.cumsum(length[arcs]))
+            step = place[fixes]
+            arcs = walk[step[0] : step[-1] + 1]
+            along = np.append(0.0, np.cumsum(straight[arcs]))
             at = along[step - step[0]] + part["offset"][fixes]
-            yield Piece(slice(first, end), np.append(tail[arcs[0]], head[arcs]), along, at)
+            node = np.append(every_tail[arcs[0]], every_head[arcs])
+            yield Piece(slice(first, end), node, along, at)
 
 
-def _arcs_near(streets: Streets, xy: Floats, margin: float) -> tuple[Indices, Indices]:
+def _by_quickest_roads(
+    streets: Streets, walk: Counts, place: Counts, control: Control
+) -> tuple[Counts, Counts]:
+    """The walk's arcs, and each fix's place among them, with the quickest way between fixes.
+
+    Which road a fix lies on is a matter of distance. fastmm's own mode for time would draw fixes
+    to whichever nearby road has the speed that it expects.
+    """
+    held = np.unique(place[place >= 0])
+    has_gap = np.diff(held) > 1
+    before, after = held[:-1][has_gap], held[1:][has_gap]
+    source, target = streets.arcs.head[walk[before]], tails(streets.arcs)[walk[after]]
+    start, node = streets.routes(source, target, control)
+    added = np.zeros(len(held), np.int64)
+    added[1:][has_gap] = np.diff(start) - 1
+    arcs = np.delete(streets.find_arcs(node[:-1], node[1:]), start[1:-1] - 1)
+    moved = np.append(np.arange(len(held)) + np.cumsum(added), -1)
+    new_walk = np.insert(walk[held], np.repeat(np.arange(len(held)), added), arcs)
+    return new_walk, moved[np.where(place >= 0, np.searchsorted(held, place), -1)]
+
+
+def _arcs_near(streets: Streets, xy: Floats, margin: float) -> Counts:
     """Only these need routes, which spares a large map with few traces."""
     tail, head = tails(streets.arcs), streets.arcs.head
     origin, end = streets.xy[tail], streets.xy[head]
     half = np.hypot(*(end - origin).T) / 2
     near = nearest_nodes(xy, (origin + end) / 2)[1] <= half + margin
-    near &= streets.mainland[tail] & streets.mainland[head]
-    return tail[near], head[near]
+    usable = streets.mainland & streets.through
+    return np.flatnonzero(near & usable[tail] & usable[head])
 
 
 def _affordable_reach(nodes: Floats, wanted: float) -> tuple[float, float]:

@@ -19,6 +19,7 @@ from mitlp_opt.tables.times import DAY_SECONDS
 _WALKING_SPEED = 5.0  # km/h
 _CHOICES = {"travel": choices.TRAVEL, "gaps": choices.GAPS, "date_order": choices.DATE_ORDERS}
 _CHOICES |= {"lines": choices.LINES, "plain_times": choices.PLAIN_TIMES}
+_CHOICES |= {"measure": choices.MEASURES, "length_unit": choices.LENGTH_UNITS}
 _POSITIVE = ("gps_error", "stop_minutes", "stop_radius", "max_silence", "checkin_hours", "max_snap")
 _CATEGORY_KEYS = {
     "capacity": "capacity",
@@ -34,6 +35,9 @@ class Options:
     """Each is the flag of the same name."""
 
     travel: str = choices.TRAVEL[0]
+    measure: str = Settings.measure
+    length_unit: str | None = None
+    directed: bool | None = None
     gaps: str = choices.GAPS[0]
     max_snap: float = Settings.max_snap
     clip: bool = False
@@ -84,7 +88,7 @@ class Options:
     def settings(self) -> dict[str, Any]:
         """The `categories`, `model` and `query` of the instance, where there are any."""
         query = merge_query(Query(), category=self.category, k=self.k)
-        model = {"speed": self.speed, "max_snap": self.max_snap}
+        model = {"measure": self.measure, "speed": self.speed, "max_snap": self.max_snap}
         parts = {
             "categories": self._categories(),
             "model": {key: it for key, it in model.items() if it != getattr(Settings, key)},
@@ -128,7 +132,7 @@ def checked_options(given: Mapping[str, Any]) -> Options:
             raise InputError(f"{key} cannot be {value!r}.{suggest(value, _CHOICES[key])}")
         elif key in ("period", "timezone", "name", "category") and not check_text(value, key):
             raise InputError(f"{key} is empty.")
-        elif key == "clip":
+        elif key in ("clip", "directed"):
             check_flag(value, key)
     options = Options(**values)
     if options.checkin_hours >= 24:

@@ -1,158 +1,129 @@
 """The roads and the existing facilities of an OpenStreetMap extract."""
 
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from mitlp_opt.core.arrays import Counts, Mask, offsets
+from mitlp_opt.core.arrays import Counts, Floats, Mask, offsets
 from mitlp_opt.core.checks import check_text
 from mitlp_opt.core.errors import InputError
-from mitlp_opt.core.extras import require
 from mitlp_opt.core.names import counted, suggest
 from mitlp_opt.instance.positions import Frame
 from mitlp_opt.sources.importing.ledger import Ledger
-from mitlp_opt.sources.importing.osm_rules import Passage, blocks, has_roadside, passage
-from mitlp_opt.sources.importing.streets import Streets, Ways, node_table, roads_along
+from mitlp_opt.sources.importing.osm_files import UNITS_A_DEGREE, Extract, is_absent
+from mitlp_opt.sources.importing.osm_rules import (
+    Passage,
+    blocks,
+    has_roadside,
+    is_public_place,
+    passage,
+)
+from mitlp_opt.sources.importing.osm_speeds import way_speeds
+from mitlp_opt.sources.importing.streets import Streets, node_table
+from mitlp_opt.sources.importing.ways import Stopping, Traits, Ways
 
-EXTENSIONS = (".pbf", ".osm", ".osm.gz", ".osm.bz2")
 CREDIT = "© OpenStreetMap contributors, ODbL"
 
+Tag = tuple[str, str]
 
-class Extract:
-    """Each kind of object has a pass of its own, so their order in the file does not matter.
-
-    An object is valid only until the next is read.
-    """
-
-    def __init__(self, path: Path, label: str) -> None:
-        self._osmium = osmium = require("osmium", "osm", f"Reading {path.name}")
-        self.path, self.label = path, label
-        self._store = osmium.index.create_map("flex_mem")
-        self._locator = osmium.NodeLocationsForWays(self._store)
-        self._locator.ignore_errors()  # a clipped extract lacks the nodes beyond its edge
-        self._is_located = False
-
-    def nodes(self, keys: Iterable[str]) -> Iterator[Any]:
-        """The nodes with one of those keys. The first pass notes where every node is."""
-        first = [] if self._is_located else [self._locator]
-        yield from self._read("NODE", *first, self._osmium.filter.KeyFilter(*keys))
-        self._is_located = True
-
-    def ways(self, keys: Iterable[str]) -> Iterator[Any]:
-        return self._read("WAY", self._osmium.filter.KeyFilter(*keys), self._locator)
-
-    def ways_by_id(self, ids: Iterable[int]) -> Iterator[Any]:
-        wanted = self._osmium.filter.IdFilter([way for way in ids if way > 0])
-        return self._read("WAY", wanted, self._locator)
-
-    def relations(self, keys: Iterable[str]) -> Iterator[Any]:
-        return self._read("RELATION", self._osmium.filter.KeyFilter(*keys))
-
-    def locations(self, nodes: Iterable[int]) -> Iterator[Any]:
-        """Of those of the nodes that the file has."""
-        for node in nodes:
-            try:
-                yield self._store.get(node)
-            except (KeyError, TypeError):
-                continue
-
-    def _read(self, kind: str, *steps: Any) -> Iterator[Any]:
-        osmium = self._osmium
-        # By its full path, as osmium would fetch a name that starts like a web address.
-        path = self.path.absolute()
-        ending = next(it for it in EXTENSIONS if path.name.lower().endswith(it))
-        try:
-            file = osmium.io.File(str(path), ending[1:])
-            objects = osmium.FileProcessor(file, getattr(osmium.osm, kind))
-            for step in steps:
-                objects.with_filter(step)
-            yield from objects
-        except (RuntimeError, ValueError, osmium.InvalidLocationError) as error:
-            raise InputError(
-                f"{self.label} cannot be read as OpenStreetMap data: {error}"
-            ) from error
-
-
-_UNITS_A_DEGREE = 10**7  # OpenStreetMap's fixed point; a missing node lies beyond 180 degrees
+_ANY = "*"
+_BRAND_KEYS = ("brand", "operator", "network")
+# A dead end stops a few centimetres short of its barrier, so that its two sides are two places.
+_SET_BACK = 8  # in OpenStreetMap's units
 
 
 class _Highways(NamedTuple):
     steps: Counts  # rows of node id, longitude and latitude; one-way roads run forward
     way: Counts  # by step
     oneway: Mask
-    roadside: Mask
+    traits: Traits
 
 
 def read_osm_streets(extract: Extract, travel: str, crs: str | None, ledger: Ledger) -> Streets:
-    barriers = [node.id for node in extract.nodes(["barrier"]) if blocks(node.tags, travel)]
+    barriers = [it.id for it in extract.nodes(["barrier"]) if blocks(it.tags, travel)]
     found = _read_highways(extract, travel, ledger)
-    absent = np.abs(found.steps[:, 1]) > 180 * _UNITS_A_DEGREE
-    blocked = np.isin(found.steps[:, 0], barriers)
+    absent, blocked = is_absent(found.steps), np.isin(found.steps[:, 0], barriers)
     for cut, cause in ((absent, "where the extract lacks nodes"), (blocked, "at a barrier")):
         if cut.any():
             ways = counted(len(np.unique(found.way[cut])), "way")
             ledger.notes.append(f"{extract.label}: cut {ways} {cause}.")
-
-    # What is left of a way falls into runs, and a run of one node is no road.
-    usable = ~(absent | blocked)
-    run = np.cumsum(~usable | (np.diff(found.way, prepend=-1) != 0))
-    usable &= np.bincount(run, usable)[run] > 1
-    if not usable.any():
+    steps, way, run = _cut_into_runs(found, absent, blocked)
+    if not len(steps):
         raise InputError(f"{extract.label} has no roads on which to {travel}.")
-    steps, way = found.steps[usable], found.way[usable]
-    start = offsets(np.unique(run[usable], return_counts=True)[1])
+    start = offsets(np.unique(run, return_counts=True)[1])
     ids, first, point = np.unique(steps[:, 0], return_index=True, return_inverse=True)
-    oneway = found.oneway[way[start[:-1]]]
-    lines = Ways(start, point.astype(np.int32), oneway, np.full(len(oneway), np.nan))
+    owner = way[start[:-1]]
+    lines = Ways(start, point.astype(np.int32), found.oneway[owner], np.full(len(owner), np.nan))
 
-    degrees = steps[first, 1:] / _UNITS_A_DEGREE
+    degrees = steps[first, 1:] / UNITS_A_DEGREE
     nodes = node_table(extract.label, pa.array(ids), degrees, ("lon", "lat"))
-    frame = Frame(nodes, crs)
-    roads = roads_along(lines, frame.xy, found.roadside[way[start[:-1]]])
-    if not len(roads.tail):
-        raise InputError(f"{extract.label} has no roads on which to {travel}.")
-    is_used = np.bincount(np.append(roads.tail, roads.head), minlength=len(ids)) > 0
-    streets = Streets(nodes, frame, roads).only(is_used)
+    streets = Streets.along_ways(nodes, Frame(nodes, crs), lines, found.traits.take(owner))
     why = "on islands and one-way dead ends"
     ledger.leave_out(extract.label, int((~streets.mainland).sum()), "node", why)
     return streets.only(streets.mainland)
 
 
 def _read_highways(extract: Extract, travel: str, ledger: Ledger) -> _Highways:
-    steps, lengths, oneway, roadside, closed = array("q"), [], [], [], 0
+    numbers, lengths, oneway, roadside, speeds, closed = array("q"), [], [], [], [], 0
     for way in extract.ways(["highway"]):
         tags = way.tags
         allowed = passage(tags, travel)
         closed += allowed is Passage.CLOSED
         if allowed in (Passage.NONE, Passage.CLOSED):
             continue
-        nodes = list(way.nodes)
-        for node in reversed(nodes) if allowed is Passage.BACKWARD else nodes:
+        order = -1 if allowed is Passage.BACKWARD else 1
+        nodes = list(way.nodes)[::order]
+        for node in nodes:
             location = node.location
-            steps.extend((node.ref, location.x, location.y))
+            numbers.extend((node.ref, location.x, location.y))
         lengths.append(len(nodes))
         oneway.append(allowed is not Passage.BOTH)
         roadside.append(has_roadside(tags))
+        speeds.append(way_speeds(tags)[::order] if travel == "drive" else (np.nan, np.nan))
     if closed:
         who = "cars" if travel == "drive" else "walkers"
         ledger.notes.append(
             f"{extract.label}: passed over {counted(closed, 'way')} not open to {who}."
         )
-    return _Highways(
-        np.array(steps, np.int64).reshape(-1, 3),
-        np.repeat(np.arange(len(lengths)), lengths),
-        np.array(oneway, np.bool_),
-        np.array(roadside, np.bool_),
+    steps = np.array(numbers, np.int64).reshape(-1, 3)
+    is_new = steps[:, 0] < 0
+    steps[is_new] = extract.points(steps[is_new, 0].tolist())
+    traits = Traits.plain(len(lengths))._replace(
+        stopping=np.where(roadside, Stopping.ANYWHERE, Stopping.NOWHERE).astype(np.int32),
+        speed=np.array(speeds, np.float64).reshape(-1, 2),
     )
+    owner = np.repeat(np.arange(len(lengths)), lengths)
+    return _Highways(steps, owner, np.array(oneway, np.bool_), traits)
 
 
-Tag = tuple[str, str]
-_ANY = "*"
-_BRAND_KEYS = ("brand", "operator", "network")
+def _cut_into_runs(found: _Highways, absent: Mask, blocked: Mask) -> tuple[Counts, Counts, Counts]:
+    """The steps that remain, with the way and the unbroken run of each.
+
+    Every run that meets a barrier ends there, at a node of its own. The first keeps the barrier's
+    id, and the others get negative ones.
+    """
+    # A barrier is the end of one run and the start of the next.
+    twice = np.repeat(np.arange(len(blocked)), 1 + blocked)
+    steps, way, absent, blocked = (
+        found.steps[twice],
+        found.way[twice],
+        absent[twice],
+        blocked[twice],
+    )
+    is_second = np.diff(twice, prepend=-1) == 0
+    run = np.cumsum(absent | is_second | (np.diff(way, prepend=-1) != 0))
+    usable = ~absent & (np.bincount(run, ~absent)[run] > 1)  # a run of one node is no road
+
+    ends = np.flatnonzero(blocked & usable)
+    towards = steps[np.where(is_second[ends], ends + 1, ends - 1), 1:] - steps[ends, 1:]
+    share = np.minimum(_SET_BACK / np.maximum(np.hypot(*towards.T), 1), 1 / 3)
+    steps[ends, 1:] += np.rint(towards * share[:, None]).astype(np.int64)
+    renamed = np.delete(ends, np.unique(steps[ends, 0], return_index=True)[1])
+    steps[renamed, 0] = steps[:, 0].min(initial=0) - 1 - np.arange(len(renamed))
+    return steps[usable], way[usable], run[usable]
 
 
 def checked_tags(given: str | Iterable[str] | None) -> list[Tag]:
@@ -184,7 +155,7 @@ class _Finder:
             self.seen[key] |= values
             if values and (wanted == _ANY or wanted in values):
                 found = found or (key if wanted == _ANY else wanted)
-        if found and thing.tags.get("access") in ("no", "private"):
+        if found and not is_public_place(thing.tags):
             self.private += 1
         elif found:
             brand = next(filter(None, map(thing.tags.get, _BRAND_KEYS)), None)
@@ -198,20 +169,20 @@ def read_osm_places(extract: Extract, tags: Sequence[Tag], ledger: Ledger) -> li
     """Rows of facilities, whose category is the tag's value. An area lies amid its nodes."""
     finder = _Finder(tags)
     keys = list(finder.seen)
-    outlines: dict[str, set[tuple[float, float]]] = {}
+    outlines: dict[str, list[int]] = {}  # the nodes of each place
     for node in extract.nodes(keys):
         if finder.take("node", node):
-            outlines[f"node/{node.id}"] = _degrees([node.location])
+            outlines[f"node/{node.id}"] = [node.id]
     for way in extract.ways(keys):
         if finder.take("way", way):
-            outlines[f"way/{way.id}"] = _degrees(node.location for node in way.nodes)
+            outlines[f"way/{way.id}"] = [node.ref for node in way.nodes]
 
     owners: dict[int, list[str]] = {}
     for relation in extract.relations(keys):
         if finder.take("relation", relation):
             name = f"relation/{relation.id}"
             members = [(member.type, member.ref) for member in relation.members]
-            outlines[name] = _degrees(extract.locations(ref for it, ref in members if it == "n"))
+            outlines[name] = [ref for kind, ref in members if kind == "n"]
             for kind, ref in members:
                 if kind == "w":
                     owners.setdefault(ref, []).append(name)
@@ -219,7 +190,7 @@ def read_osm_places(extract: Extract, tags: Sequence[Tag], ledger: Ledger) -> li
                 finder.rows.pop({"n": f"node/{ref}", "w": f"way/{ref}"}.get(kind, ""), None)
     for way in extract.ways_by_id(owners) if owners else ():
         for name in owners[way.id]:
-            outlines[name] |= _degrees(node.location for node in way.nodes)
+            outlines[name] += [node.ref for node in way.nodes]
 
     for key, value in tags:
         if value not in finder.seen[key] and (value != _ANY or not finder.seen[key]):
@@ -229,13 +200,14 @@ def read_osm_places(extract: Extract, tags: Sequence[Tag], ledger: Ledger) -> li
             )
     rows = []
     for name, row in finder.rows.items():
-        if outlines[name]:
-            lon, lat = np.mean(sorted(outlines[name]), axis=0)
+        if len(outline := _degrees(extract.points(outlines[name]))):
+            lon, lat = outline.mean(0)
             rows.append({**row, "lon": float(lon), "lat": float(lat)})
     ledger.leave_out(extract.label, finder.private, "tagged place", "closed to the public")
     ledger.leave_out(extract.label, len(finder.rows) - len(rows), "tagged place", "with no nodes")
     return rows
 
 
-def _degrees(locations: Iterable[Any]) -> set[tuple[float, float]]:
-    return {(location.lon, location.lat) for location in locations if location.valid()}
+def _degrees(points: Counts) -> Floats:
+    """Each position once, as a closed way repeats its first."""
+    return np.unique(points[~is_absent(points), 1:], axis=0) / UNITS_A_DEGREE

@@ -39,14 +39,14 @@ def read_sites(context: Context) -> pa.Table | None:
     """None where every node is a candidate."""
     streets = context.streets
     if "sites" not in context.sources:
-        if streets.roadside.all() or not streets.roadside.any():
+        if (streets.candidates == streets.through).all() or not streets.candidates.any():
             return None
-        barred = counted(int((~streets.roadside).sum()), "node")
+        barred = counted(int((streets.through & ~streets.candidates).sum()), "node")
         context.ledger.notes.append(
             f"Every node is a candidate site, but for {barred} on motorways and bridges and in "
             "tunnels."
         )
-        ids = streets.ids.filter(streets.roadside)
+        ids = streets.ids.filter(streets.candidates)
         return pa.table({"id": ids, "node": ids})
 
     table = context.sources.read("sites")
@@ -94,7 +94,7 @@ def _warn_of_moves(context: Context, table: Table, ids: list[str], metres: Float
     named = first_few([f"{ids[it]} ({metres[it]:,.0f} m)" for it in np.argsort(-metres)])
     context.ledger.warnings.append(
         f"{table.label}: moved {counted(len(ids), 'site')} to a street, as the nearest road is a "
-        f"motorway, a bridge or a tunnel: {named}."
+        f"motorway, a bridge, a tunnel or an island: {named}."
     )
 
 

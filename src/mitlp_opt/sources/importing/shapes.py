@@ -101,7 +101,7 @@ def with_points(table: Table, shapes: Shapes, crs: str | None) -> Table:
 
     blank = shapely.is_missing(shapes.shapes) | shapely.is_empty(shapes.shapes)
     inside = shapely.get_coordinates(shapely.point_on_surface(shapes.shapes[~blank]))
-    points, axes = _in_known_system(inside, shapes.system, table.label, crs)
+    points, axes = in_known_system(inside, shapes.system, table.label, crs)
     return _with_columns(table, _position_columns(points, blank, axes), shapes.header)
 
 
@@ -112,7 +112,7 @@ def with_lines(table: Table, shapes: Shapes, crs: str | None) -> Table:
     sizes = shapely.get_num_coordinates(shapes.shapes)
     blank = (sizes < 2) | (shapely.get_dimensions(shapes.shapes) > 1)
     given = shapely.get_coordinates(shapes.shapes[~blank])
-    points, axes = _in_known_system(given, shapes.system, table.label, crs)
+    points, axes = in_known_system(given, shapes.system, table.label, crs)
     start = offsets(np.where(blank, 0, sizes))
     columns = {
         **_position_columns(points[start[:-1][~blank]], blank, axes, "from_"),
@@ -122,7 +122,7 @@ def with_lines(table: Table, shapes: Shapes, crs: str | None) -> Table:
     return _with_columns(table, columns, shapes.header)
 
 
-def _in_known_system(
+def in_known_system(
     points: Floats, system: Any, label: str, crs: str | None
 ) -> tuple[Floats, tuple[str, str]]:
     """As `lon` and `lat`; or, where the source names no system, as `x` and `y`."""

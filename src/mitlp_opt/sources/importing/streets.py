@@ -1,7 +1,7 @@
 """The imported road network, and how other inputs find their place on it."""
 
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -10,13 +10,22 @@ from scipy.sparse.csgraph import connected_components
 
 from mitlp_opt.city.city import Arcs
 from mitlp_opt.city.hierarchy import Hierarchy, build_hierarchy
-from mitlp_opt.city.network import build_network, pair_keys, tails
+from mitlp_opt.city.network import (
+    arcs_among,
+    arrival_nodes,
+    build_network,
+    pair_keys,
+    road_minutes,
+    split_terminals,
+    tails,
+)
 from mitlp_opt.city.routing import shortest_paths
-from mitlp_opt.city.snapping import nearest_nodes, nearest_roads
+from mitlp_opt.city.snapping import RoadPlaces, nearest_nodes, nearest_roads
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, where
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.instance.positions import Frame, Points, read_points
+from mitlp_opt.sources.importing.ways import Roads, Stopping, Traits, Ways, roads_along
 from mitlp_opt.tables.ids import IdIndex, as_text
 from mitlp_opt.tables.table import Table
 
@@ -24,39 +33,60 @@ _LEAST_PIECE = 0.1  # of the largest piece; a smaller one is an island
 _TIE = 1e-6  # metres
 
 
-class Roads(NamedTuple):
-    tail: Indices
-    head: Indices
-    length: Floats
-    oneway: Mask
-    roadside: Mask  # one can stop there, as one cannot on a motorway or in a tunnel
-
-
 def node_table(label: str, ids: pa.Array, values: Floats, axes: tuple[str, str]) -> Table:
     columns = {"id": ids, axes[0]: values[:, 0].copy(), axes[1]: values[:, 1].copy()}
     return Table(label, len(ids), {name: pa.chunked_array([it]) for name, it in columns.items()})
 
 
+@dataclass(frozen=True, eq=False)
 class Streets:
     """A node is known by its row in `nodes`."""
 
-    def __init__(self, nodes: Table, frame: Frame, roads: Roads) -> None:
-        self.nodes, self.frame, self.roads, self.xy = nodes, frame, roads, frame.xy
-        self.roadside = np.ones(nodes.rows, np.bool_)  # by node
-        for stops in (False, True):
-            self.roadside[np.stack([roads.tail, roads.head])[:, roads.roadside == stops]] = stops
+    nodes: Table
+    frame: Frame
+    roads: Roads
+    through: Mask  # by node: routes may pass it
+    is_open_end: Mask  # by node: one can stop there, whatever its roads are
+    usual_speed: float | None = None  # km/h, for roads with no speed; None to count in metres
+    scale: float = 1.0  # by which the given x and y were multiplied
+
+    @classmethod
+    def along_ways(
+        cls, nodes: Table, frame: Frame, ways: Ways, traits: Traits, through: Mask | None = None
+    ) -> "Streets":
+        """The first nodes are those of `through`. They stay, and the rest only if a road joins."""
+        given = np.empty(0, np.bool_) if through is None else through
+        roads = roads_along(ways, frame.xy, traits)
+        is_open_end, is_used = np.zeros((2, nodes.rows), np.bool_)
+        partly = np.isin(traits.stopping, (Stopping.AT_ENDS, Stopping.WHERE_ASKED))
+        is_open_end[ways.ends(partly)] = True
+        is_used[: len(given)] = is_used[roads.tail] = is_used[roads.head] = True
+        if not len(roads.tail):
+            raise InputError(f"{nodes.label}: no road joins two different nodes.")
+        through = np.append(given, np.ones(nodes.rows - len(given), np.bool_))
+        return cls(nodes, frame, roads, through, is_open_end).only(is_used)
 
     def only(self, kept: Mask) -> "Streets":
         """The same streets with only some of the nodes."""
-        tail, head, *_ = self.roads
-        inside = kept[tail] & kept[head]
+        if kept.all():
+            return self
         number = (np.cumsum(kept) - 1).astype(np.int32)
         nodes = self.nodes.select(kept)
         frame = Frame(nodes, self.frame.own.crs if "x" in nodes else None)
         frame.crs = self.frame.crs
-        roads = Roads._make(column[inside] for column in self.roads)
-        roads = roads._replace(tail=number[roads.tail], head=number[roads.head])
-        return Streets(nodes, frame, roads)
+        roads = self.roads.take(kept[self.roads.tail] & kept[self.roads.head])
+        return replace(
+            self,
+            nodes=nodes,
+            frame=frame,
+            roads=roads._replace(tail=number[roads.tail], head=number[roads.head]),
+            through=self.through[kept],
+            is_open_end=self.is_open_end[kept],
+        )
+
+    @property
+    def xy(self) -> Floats:
+        return self.frame.xy
 
     @cached_property
     def ids(self) -> pa.Array:
@@ -71,11 +101,30 @@ class Streets:
         return self.index.rows[self.index.look_up(table, column)].astype(np.int32)
 
     @cached_property
+    def roadside(self) -> Mask:
+        """The nodes at which a trip can start or end."""
+        return self._nodes_with(Stopping.WHERE_ASKED)
+
+    @cached_property
+    def candidates(self) -> Mask:
+        """The nodes that are sure to have room for a site."""
+        return self._nodes_with(Stopping.ANYWHERE) & self.through
+
+    def _nodes_with(self, stopping: Stopping) -> Mask:
+        ends, found = np.stack([self.roads.tail, self.roads.head]), np.ones(len(self.xy), np.bool_)
+        found[ends] = False
+        found[ends[:, self.roads.traits.stopping >= stopping]] = True
+        return found | self.is_open_end
+
+    @cached_property
     def arcs(self) -> Arcs:
-        tail, head, length, oneway, _ = self.roads
-        back = ~oneway
+        """Their lengths are in the measure."""
+        tail, head, length, oneway, traits = self.roads
+        cost, back = np.column_stack([length, length]), ~oneway
+        if self.usual_speed is not None:
+            cost = road_minutes(cost, traits.speed, traits.minutes, self.usual_speed)
         both = np.append(tail, head[back]), np.append(head, tail[back])
-        return build_network(len(self.xy), *both, np.append(length, length[back])).forward
+        return build_network(len(self.xy), *both, np.append(cost[:, 0], cost[back, 1])).forward
 
     @cached_property
     def _arc_keys(self) -> Counts:
@@ -88,14 +137,14 @@ class Streets:
         return np.where(self._arc_keys[found] == keys, found, -1)
 
     def along(self, node: Indices) -> Floats:
-        """The distance travelled at each of a run of nodes. Where no road leads on, it stays."""
+        """The travel so far at each of a run of nodes. Where no road leads on, it stays."""
         steps = np.append(self.arcs.length, 0.0)[self.find_arcs(node[:-1], node[1:])]
         return np.append(0.0, np.cumsum(steps))
 
     @cached_property
     def piece(self) -> Indices:
         """Nodes of one piece can all be reached from each other."""
-        arcs, size = self.arcs, len(self.xy)
+        arcs, size = arcs_among(self.arcs, self.through), len(self.xy)
         graph = csr_array((np.ones(len(arcs.head), np.int8), arcs.head, arcs.start), (size, size))
         return np.asarray(connected_components(graph, connection="strong")[1], np.int32)
 
@@ -104,31 +153,47 @@ class Streets:
         """The nodes that are not on an island or a one-way dead end."""
         sizes = np.bincount(self.piece)
         least = max(_LEAST_PIECE * sizes.max(), min(2, sizes.max()))
-        return np.asarray(sizes[self.piece] >= least)
+        found: Mask = sizes[self.piece] >= least
+        # A node that no route passes is a piece by itself, and belongs where its roads lead.
+        ends = np.stack([self.roads.tail, self.roads.head])
+        found[ends[~self.through[ends] & found[ends[::-1]]]] = True
+        return found
+
+    def routes(
+        self, source: Indices, target: Indices, control: Control, cost: Floats | None = None
+    ) -> tuple[Counts, Indices]:
+        """The least routes as `shortest_paths` gives them, by the arcs' own cost or another."""
+        hierarchy = self._hierarchy if cost is None else self._prepare(cost)
+        start, node = shortest_paths(
+            hierarchy, source, arrival_nodes(self.through)[target], control
+        )
+        if self.through.all():
+            return start, node
+        return start, np.append(np.arange(len(self.xy), dtype=np.int32), where(~self.through))[node]
 
     @cached_property
-    def hierarchy(self) -> Hierarchy:
-        return build_hierarchy(self.arcs)
+    def _hierarchy(self) -> Hierarchy:
+        return self._prepare(self.arcs.length)
+
+    def _prepare(self, cost: Floats) -> Hierarchy:
+        if self.through.all():
+            return build_hierarchy(self.arcs._replace(length=cost))
+        arcs = split_terminals(self.through, tails(self.arcs), self.arcs.head, cost)
+        size = len(self.xy) + np.count_nonzero(~self.through)
+        return build_hierarchy(build_network(int(size), *arcs).forward)
 
     def connects(self, source: Indices, target: Indices, control: Control) -> Mask:
         """Whether a road leads from each source to its target."""
         joined: Mask = self.piece[source] == self.piece[target]
         if len(unsure := np.flatnonzero(~joined)):
-            start, _ = shortest_paths(self.hierarchy, source[unsure], target[unsure], control)
-            joined[unsure] = np.diff(start) > 0
+            joined[unsure] = np.diff(self.routes(source[unsure], target[unsure], control)[0]) > 0
         return joined
 
     def place(self, table: Table, prefix: str = "") -> tuple[Points, Floats]:
         """A table's positions as it gives them, and in metres."""
         points = read_points(table, self.frame.crs, prefix)
-        try:
-            self.frame.refuse_degrees(table, points)
-        except InputError as error:
-            x, y = (table.written.get(name, name) for name in points.columns)
-            raise InputError(
-                f"{table.label}: the positions in {x!r} and {y!r} look like degrees, not metres. "
-                f"Add --crs EPSG:4326, or map them to {prefix}lon and {prefix}lat with --columns."
-            ) from error
+        points = points._replace(values=points.values * self.scale)
+        refuse_degrees(self.frame, table, points, prefix)
         return points, self.frame.metres(table, points)
 
     def position(self, points: Points) -> dict[str, Floats]:
@@ -152,82 +217,59 @@ class Streets:
         return np.asarray(near)
 
     def nearest_roadside(self, xy: Floats, within: float) -> tuple[Floats, Floats]:
-        """How far each point is from a road on which one can stop, and that place on it, as the
-        nodes are given. The distance is NaN where no other road is nearer.
+        """How far each point is from a road on which a site can lie, and that place on it, as the
+        nodes are given. The distance is NaN where loading would choose that road anyway.
         """
-        tail, head, length, _, stops = self.roads
-        if stops.all() or not stops.any():
+        tail, head, *_, traits = self.roads
+        is_street = self.through[tail] & self.through[head]
+        stops = is_street & (traits.stopping >= Stopping.WHERE_ASKED)
+        stops = stops if stops.any() else is_street
+        joined = stops & self.mainland[tail] & self.mainland[head]
+        if joined.all() or not stops.any():
             return np.full(len(xy), np.nan), xy
-        arcs = build_network(len(self.xy), tail[stops], head[stops], length[stops]).forward
-        (low, high, fraction), distance = nearest_roads(self.xy, arcs, xy, within)
-        distance[distance <= nearest_roads(self.xy, self.arcs, xy, within)[1] + _TIE] = np.nan
+        (low, high, fraction), distance = self._nearest_of(stops, xy, within)
+        if joined.any() and (joined != stops).any():
+            # A car park that the map leaves unjoined must not cut off the site beside it.
+            places, to_mainland = self._nearest_of(joined, xy, within)
+            near = to_mainland <= within
+            low[near], high[near], fraction[near] = (column[near] for column in places)
+            distance[near] = to_mainland[near]
+        is_nearest = distance <= self._nearest_of(is_street, xy, within)[1] + _TIE
+        distance[is_nearest & (distance <= within)] = np.nan
         given = self.frame.own.values
         return distance, given[low] + fraction[:, None] * (given[high] - given[low])
 
+    def _nearest_of(self, chosen: Mask, xy: Floats, within: float) -> tuple[RoadPlaces, Floats]:
+        tail, head, length, *_ = self.roads.take(chosen)
+        arcs = build_network(len(self.xy), tail, head, length).forward
+        return nearest_roads(self.xy, arcs, xy, within)
+
     def tables(self) -> dict[str, pa.Table]:
-        tail, head, length, oneway, _ = self.roads
-        ends = {"from": self.ids.take(tail), "to": self.ids.take(head)}
-        return {
-            "nodes": pa.table({"id": self.ids, **self.frame.position(self.frame.own.values)}),
-            "roads": pa.table({**ends, "length": length, "oneway": oneway}),
+        """A road whose speed or time differs by direction becomes two one-way roads."""
+        tail, head, length, oneway, traits = self.roads
+        timing = {"minutes": traits.minutes, "speed": traits.speed}
+        differs = ~np.isclose(*np.stack([*timing.values()]).T, rtol=1e-9, equal_nan=True)
+        twice = ~oneway & differs.any(1)
+        roads = {
+            "from": self.ids.take(np.append(tail, head[twice])),
+            "to": self.ids.take(np.append(head, tail[twice])),
+            "length": np.append(length, length[twice]),
+            "oneway": np.append(oneway | twice, twice[twice]),
         }
+        for name, values in timing.items():
+            if not np.isnan(column := np.append(values[:, 0], values[twice, 1])).all():
+                roads[name] = pa.array(column, from_pandas=True)
+        nodes = {"id": self.ids, **self.frame.position(self.frame.own.values)}
+        if not self.through.all():
+            nodes["through"] = self.through
+        return {"nodes": pa.table(nodes), "roads": pa.table(roads)}
 
 
-TOLERANCE = 5.0  # metres between a straight road and the line that it stands for
-SPACING = 100.0  # metres between nodes, where the line has points that close
-
-
-class Ways(NamedTuple):
-    """The points of way w are `point[start[w]:start[w + 1]]`, and there are two at least."""
-
-    start: Counts
-    point: Indices
-    oneway: Mask
-    length: Floats  # NaN where it is to be measured
-
-    def way_of_steps(self) -> Counts:
-        return np.repeat(np.arange(len(self.oneway)), np.diff(self.start))
-
-
-def roads_along(ways: Ways, xy: Floats, roadside: Mask | None = None) -> Roads:
-    """Roads between the points that are kept. Each is as long as its part of the line."""
-    line, way = xy[ways.point], ways.way_of_steps()
-    first, last = ways.start[:-1], ways.start[1:] - 1
-    along = np.append(0.0, np.cumsum(np.hypot(*np.diff(line, axis=0).T) * (way[1:] == way[:-1])))
-    kept = np.bincount(ways.point)[ways.point] > 1
-    kept[first] = kept[last] = True
-    _keep_bends(line, along, kept)
-
-    steps = np.flatnonzero(kept)
-    inside = way[steps[:-1]] == way[steps[1:]]
-    before, after = steps[:-1][inside], steps[1:][inside]
-    owner, length = way[before], along[after] - along[before]
-    measured, stated = (along[last] - along[first])[owner], ways.length[owner]
-    share = np.divide(length, measured, out=np.ones(len(length)), where=measured > 0)
-    length = np.where(np.isnan(stated), length, stated * share)
-    tail, head = ways.point[before], ways.point[after]
-    proper = tail != head
-    stops = np.ones(len(owner), np.bool_) if roadside is None else roadside[owner]
-    return Roads(*(it[proper] for it in (tail, head, length, ways.oneway[owner], stops)))
-
-
-def _keep_bends(line: Floats, along: Floats, kept: Mask) -> None:
-    """Douglas and Peucker's rule on all stretches at once, and then halving of the long ones."""
-    free = np.flatnonzero(~kept)
-    while len(free):
-        steps = np.flatnonzero(kept)
-        stretch = np.searchsorted(steps, free)
-        before, after = steps[stretch - 1], steps[stretch]
-        chord, offset = line[after] - line[before], line[free] - line[before]
-        foot = (offset * chord).sum(1) / np.maximum((chord**2).sum(1), 1e-12)
-        away = np.hypot(*(offset - foot.clip(0, 1)[:, None] * chord).T)
-        middle = np.minimum(along[free] - along[before], along[after] - along[free])
-        is_long = along[after] - along[before] > SPACING
-        # A bend comes before any halving, and a node just beside another would halve nothing.
-        halving = np.where(is_long & (middle > SPACING / 10), -1 / (1 + middle), -np.inf)
-        merit = np.where(away > TOLERANCE, away, halving)
-        firsts = np.flatnonzero(np.diff(stretch, prepend=-1))
-        best = np.lexsort((-merit, stretch))[firsts]
-        splits = np.isfinite(merit[best])
-        kept[free[best[splits]]] = True
-        free = free[np.repeat(splits, np.diff(firsts, append=len(free))) & ~kept[free]]
+def refuse_degrees(frame: Frame, table: Table, points: Points, prefix: str = "") -> None:
+    """As `Frame.refuse_degrees`, in the terms of an import."""
+    if frame.suspects_degrees(points):
+        x, y = (table.written.get(name, name) for name in points.columns)
+        raise InputError(
+            f"{table.label}: the positions in {x!r} and {y!r} look like degrees, not metres. "
+            f"Add --crs EPSG:4326, or map them to {prefix}lon and {prefix}lat with --columns."
+        )
