@@ -72,6 +72,25 @@ def test_threads_and_small_buffers_give_the_same_columns(monkeypatch):
     assert np.concatenate([part.value for _, part in parts]).tolist() == whole.value.tolist()
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_details_give_every_pairs_stop_as_the_plain_model_does(seed, monkeypatch):
+    monkeypatch.setattr(source, "_SPARE_PAIRS", 10 * (seed % 4))
+    city = random_city(seed)
+    problem, model = problem_of(instance_of(city)), PlainModel(city)
+    sites = np.arange(len(problem.site_ids), dtype=np.int32)
+    columns, utility, stops = problem.source.details(sites)
+    np.testing.assert_equal(tuple(columns), tuple(problem.values(sites)))
+    names = np.repeat(problem.site_ids, columns.lengths), problem.customer_ids[columns.customer]
+    utilities = model.utilities()
+    for pair, (site, customer) in enumerate(zip(*names, strict=True)):
+        visit = model.best_visit(site, customer)
+        detour, time = (0, visit[1]) if visit else model.least_detour(site, customer)
+        late = (stops.arrival[pair] - time + 720) % 1440 - 720
+        found = utility[pair], stops.travel[pair], late, stops.stay[pair]
+        expected = utilities[site, customer], detour, 0, city["people"][customer]["stay"]
+        assert found == pytest.approx(expected, abs=1e-5)
+
+
 def test_a_store_that_forgets_keeps_what_it_is_told_and_spares_the_outline():
     problem = problem_of(instance_of(random_city(5)))
     outline = problem.source.outline(Control())

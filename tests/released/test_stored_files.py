@@ -72,3 +72,12 @@ def test_a_study_resumes_with_its_saved_runs(tmp_path, monkeypatch):
     columns = ["instance", "method", "status", "objective", "bound", "served", "sites", "gap"]
     found, stored = (pd.read_csv(top / "study/rows.csv")[columns] for top in (folder, FILES))
     pd.testing.assert_frame_equal(found, stored)
+
+
+def test_an_evaluation_repeats_none_of_its_saved_jobs(tmp_path):
+    """If a new field of an instance fails this, give it a default: see `instance/digest.py`."""
+    folder = shutil.copytree(FILES / "evaluation", tmp_path / "evaluation")
+    saved, instance = (folder / "runs.jsonl").read_bytes(), FILES / "generated/instance.json"
+    with ThreadPoolExecutor(1) as pool:
+        mo.evaluate(instance, 2, methods="random", repeats=1, resume=folder, executor=pool)
+    assert b'"plans"' in saved and (folder / "runs.jsonl").read_bytes() == saved

@@ -64,6 +64,8 @@ if __name__ == "__main__":
         "learn generated/instance.json -k 2 --trials 6 --workers 1 --out settings.json",
         "solve generated/instance.json -k 3 --gap 0 --settings settings.json --out learnt.json",
         "study study.json --workers 1 --out study",
+        "evaluate generated/instance.json -k 2 --methods random --repeats 1 --workers 1 "
+        "--resume evaluation",
     ]:
         assert main(command.split()) == 0, command
     for plot in Path("study").glob("*.png"):

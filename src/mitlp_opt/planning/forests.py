@@ -18,9 +18,9 @@ from mitlp_opt.core.checks import check_whole_number
 from mitlp_opt.core.defaults import RESULT_FORMAT
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.demand.build import build_problem, category_of
+from mitlp_opt.instance.fingerprint import differences, fingerprint
 from mitlp_opt.instance.query import ConstraintKeywords, merge_query, query_from
 from mitlp_opt.methods.forest import build, storage
-from mitlp_opt.methods.forest.fingerprint import differences, fingerprint
 from mitlp_opt.methods.forest.forest import Forest as Trees
 from mitlp_opt.methods.forest.forest import forest_nodes, forest_statistics, method_name, tree_text
 from mitlp_opt.methods.forest.method import solve_forest, solve_forest_exact
@@ -150,7 +150,7 @@ def build_forest(
         category=kind.name if kind else None,
         seconds=seconds,
         overrides=overrides,
-        fingerprint=fingerprint(data, query),
+        fingerprint=fingerprint(data, query, category_of(data, query)),
     )
     return Forest(origin, trees)
 
@@ -170,7 +170,9 @@ def query_forest(
     run = replace(run, options=replace(run.options, switches=switches))
     data = data_of(instance, run)
     query = merge_query(data.query, **{**forest.origin.overrides, "k": k})
-    if changes := differences(forest.origin.fingerprint, fingerprint(data, query)):
+    if changes := differences(
+        forest.origin.fingerprint, fingerprint(data, query, category_of(data, query))
+    ):
         raise InputError(
             f"The forest was built from another instance or query: {'; '.join(changes)}. "
             "Build it again."

@@ -8,11 +8,11 @@ import pytest
 
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
-from mitlp_opt.demand.build import build_problem
+from mitlp_opt.demand.build import build_problem, category_of
+from mitlp_opt.instance.fingerprint import differences, fingerprint
 from mitlp_opt.instance.instance import Instance
 from mitlp_opt.methods.forest import storage
 from mitlp_opt.methods.forest.build import build_forest
-from mitlp_opt.methods.forest.fingerprint import differences, fingerprint
 from mitlp_opt.methods.forest.forest import forest_nodes, tree_text
 from mitlp_opt.methods.forest.query import pick_sites
 from mitlp_opt.methods.forest.storage import load_forest, save_forest
@@ -38,7 +38,8 @@ def table_of_values(last=0.25):
 
 
 def print_of(data, **changes):
-    return fingerprint(data, replace(data.query, **changes))
+    query = replace(data.query, **changes)
+    return fingerprint(data, query, category_of(data, query))
 
 
 def forest_of(data):

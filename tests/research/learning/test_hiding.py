@@ -10,9 +10,9 @@ import mitlp_opt as mo
 from mitlp_opt.core.control import Control
 from mitlp_opt.demand.build import build_problem
 from mitlp_opt.demand.paper.reweighting import CityFeatures
+from mitlp_opt.instance.digest import digest
 from mitlp_opt.instance.query import Query
 from mitlp_opt.problem import cache
-from mitlp_opt.research.evaluation.jobs import digest
 from mitlp_opt.research.learning.folds import make_folds
 from mitlp_opt.research.learning.predictor import Predictor, Solver
 from mitlp_opt.research.learning.search import space_of

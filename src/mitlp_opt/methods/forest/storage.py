@@ -12,7 +12,7 @@ import numpy as np
 
 from mitlp_opt.core.atomic import atomic_path
 from mitlp_opt.core.errors import InputError
-from mitlp_opt.methods.forest.fingerprint import differences
+from mitlp_opt.instance.fingerprint import differences
 from mitlp_opt.methods.forest.forest import NO_CHILD, Forest, method_name
 from mitlp_opt.methods.registry import METHODS
 from mitlp_opt.problem.switches import BUILDING, CHOICES, Switches

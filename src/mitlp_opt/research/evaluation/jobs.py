@@ -1,8 +1,7 @@
 """What a worker does: one method on one split. It is tuned, predicts, and never sees its test."""
 
-import hashlib
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields, is_dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.demand.build import find_sites
 from mitlp_opt.demand.paper.competition import brand_weights
+from mitlp_opt.instance.digest import digest
 from mitlp_opt.instance.settings import Settings, name_key
 from mitlp_opt.research.baselines.evidence import SPACING, CheckinLog, Evidence, Unsupported
 from mitlp_opt.research.baselines.registry import BASELINES, GRIDS
@@ -24,7 +24,6 @@ from mitlp_opt.research.learning.predictor import Prediction, Predictor, Solver
 from mitlp_opt.research.learning.search import Bench, Budget, best_of, search, space_of
 from mitlp_opt.research.learning.survey import Survey, rows_of
 from mitlp_opt.research.studies.sampling import sites_among
-from mitlp_opt.version import __version__
 
 
 def ablations(
@@ -173,26 +172,3 @@ def _survey_digest(survey: Survey) -> str:
     return digest(
         sites, data.customers, data.settings, city, places, survey.log, survey.trip_places
     )
-
-
-def digest(*parts: object) -> str:
-    whole = hashlib.sha256(__version__.encode())
-    for chunk in _chunks(parts):
-        whole.update(chunk)
-    return whole.hexdigest()
-
-
-def _chunks(part: object) -> Iterator[bytes]:
-    if is_dataclass(part):
-        part = tuple(getattr(part, field.name) for field in fields(part))
-    if isinstance(part, Mapping):
-        part = tuple(sorted(part.items()))
-    if isinstance(part, tuple):
-        yield f"({len(part)}".encode()
-        for each in part:
-            yield from _chunks(each)
-    elif isinstance(part, np.ndarray):
-        yield f"[{part.shape}".encode()
-        yield ascii(part.tolist()).encode() if part.dtype == object else part.tobytes()
-    else:
-        yield f"{part!a},".encode()

@@ -18,10 +18,9 @@ from numpy.typing import NDArray
 from mitlp_opt.city.city import City, Trips
 from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices
 from mitlp_opt.core.control import spans
-from mitlp_opt.demand.build import category_of
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.query import Query
-from mitlp_opt.instance.settings import Settings, name_key
+from mitlp_opt.instance.settings import Category, Settings, name_key
 
 Keys = NDArray[np.uint64]
 
@@ -34,7 +33,7 @@ _SHOWN_EXCLUSIONS = 5
 _TABLES = ("sites", "customers", "values", "roads", "trips", "friends", "check-ins", "facilities")
 
 
-def fingerprint(data: InstanceData, query: Query) -> dict[str, str]:
+def fingerprint(data: InstanceData, query: Query, category: Category | None) -> dict[str, str]:
     """Parts left at their defaults are absent, so that new settings leave old forests valid."""
     sites, customers = data.sites, data.customers
     parts = {
@@ -56,7 +55,7 @@ def fingerprint(data: InstanceData, query: Query) -> dict[str, str]:
         for name, value in asdict(data.settings).items():
             if value != defaults[name]:
                 parts[f"`{name}`"] = _setting_text(value)
-    if category := category_of(data, query):
+    if category:
         parts["the category"] = (
             f"{name_key(category.name)} (capacity {category.capacity}, "
             f"stay {category.stay_mean:.12g} ± {category.stay_sd:.12g})"
