@@ -38,17 +38,17 @@ def cp_sat(log, time_limit, sizes):
 
     data = _town(sizes).data
     problem = build_problem(data, data.query, Control())
-    reaches = [problem.peers.reach(site) for site in range(len(problem.bonus))]
+    catchments = [problem.peers.catchment(site) for site in range(len(problem.bonus))]
     started, model = log.seconds, cp_model.CpModel()
-    opens = [model.new_bool_var("") for _ in reaches]
-    serves = [{u: model.new_bool_var("") for u in it.customer.tolist()} for it in reaches]
+    opens = [model.new_bool_var("") for _ in catchments]
+    serves = [{u: model.new_bool_var("") for u in it.customer.tolist()} for it in catchments]
     model.add(sum(opens) == problem.k)
     for customer in range(len(problem.counts)):
         model.add_at_most_one(at[customer] for at in serves if customer in at)
     model.maximize(
         sum(
-            _site_value(model, problem, site, reach, opens[site], list(serves[site].values()))
-            for site, reach in enumerate(reaches)
+            _site_value(model, problem, site, catchment, opens[site], list(serves[site].values()))
+            for site, catchment in enumerate(catchments)
         )
     )
     solver = cp_model.CpSolver()
@@ -66,15 +66,18 @@ def cp_sat(log, time_limit, sizes):
         log.trace(objective, objective + spare)
 
 
-def _site_value(model, problem, site, reach, is_open, serves):
-    terms, off = problem.peers.terms, reach.off_route.astype(int)
+def _site_value(model, problem, site, catchment, is_open, serves):
+    terms, off = problem.peers.terms, catchment.off_route.astype(int)
     unit, (start, friend) = _UNITS * terms.scale, terms.friends
-    stay = terms.stay[reach.customer]
+    stay = terms.stay[catchment.customer]
     # Each term is a variable, and what it adds to the numerators of friends and of conflict.
     parts = [(serve, 1, 1) for serve, is_off in zip(serves, off, strict=True) if is_off]
     for i, j in itertools.combinations(range(len(serves)), 2):
-        known = reach.customer[j] in friend[start[reach.customer[i]] : start[reach.customer[i] + 1]]
-        later = (reach.arrival[j] - reach.arrival[i]) % DAY
+        known = (
+            catchment.customer[j]
+            in friend[start[catchment.customer[i]] : start[catchment.customer[i] + 1]]
+        )
+        later = (catchment.arrival[j] - catchment.arrival[i]) % DAY
         shared = max(0, min(stay[i] - later, stay[j])) + max(0, min(stay[i], later + stay[j] - DAY))
         if (weight := off[i] + off[j]) and (known or shared):
             both = model.new_bool_var("")
@@ -97,9 +100,9 @@ def _site_value(model, problem, site, reach, is_open, serves):
         model.add(effect == total).only_enforce_if(flag)
     # The best cases tie the linear relaxation down, which the conditions above do not.
     columns, best_case, _ = problem.source.details(np.array([site], np.int32))
-    extra = best_case[np.argsort(columns.customer)] - reach.base
+    extra = best_case[np.argsort(columns.customer)] - catchment.base
     hoped = sum(round(unit * gain) * serve for gain, serve in zip(extra, serves, strict=True))
     model.add(effect <= hoped + len(parts))
-    alone = zip(reach.base + terms.reward, serves, strict=True)
+    alone = zip(catchment.base + terms.reward, serves, strict=True)
     bonus = round(_UNITS * problem.bonus[site]) * is_open
     return effect + bonus + sum(round(unit * value) * serve for value, serve in alone)

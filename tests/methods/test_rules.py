@@ -14,7 +14,7 @@ from mitlp_opt.methods.exact.method import solve_exact
 from mitlp_opt.methods.exact.rounding import Rounder
 from mitlp_opt.methods.registry import method_named, run_method
 from mitlp_opt.methods.served import partition
-from mitlp_opt.methods.served.method import TrueSearch
+from mitlp_opt.methods.served.method import ServedSearch
 from mitlp_opt.problem.problem import Options, Plan
 from mitlp_opt.problem.scorer import BrokenPlan, score_plan
 from tests.support.problems import (
@@ -95,7 +95,7 @@ def test_served_peers_agree_with_enumeration(seed, monkeypatch):
     searched, _ = solved(problem, "local-search")
     assert searched is None or searched <= optimum + 1e-7
     # Without the search or any branching, the MIP on listed groups must keep the rules itself.
-    monkeypatch.setattr(TrueSearch, "run", lambda *_: None)
+    monkeypatch.setattr(ServedSearch, "run", lambda *_: None)
     generate = partition.Partition._generate
 
     def unbranched(*given):

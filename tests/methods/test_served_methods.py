@@ -43,7 +43,9 @@ def test_methods_agree_with_enumeration_under_every_constraint(seed, monkeypatch
         return mo.solve(plain.instance, category="VCS", method=method, threads=1, **query)
 
     results, searched = [solve("exact"), solve("mip")], solve("local-search")
-    monkeypatch.setattr(search.TrueSearch, "run", lambda *_: None)  # the proof needs no good start
+    monkeypatch.setattr(
+        search.ServedSearch, "run", lambda *_: None
+    )  # the proof needs no good start
     for result in [*results, solve("exact")]:
         if optimum == -math.inf:
             assert result.status == "infeasible"
@@ -58,7 +60,7 @@ def test_a_fractional_relaxation_is_closed_by_the_listed_groups(monkeypatch):
     monkeypatch.setattr(
         partition.Partition, "_near_best", lambda *given: listed.append(1) or near_best(*given)
     )
-    monkeypatch.setattr(search.TrueSearch, "run", lambda *_: None)
+    monkeypatch.setattr(search.ServedSearch, "run", lambda *_: None)
     monkeypatch.setattr(supervise, "_MOST_PAIRS_IN_PROCESS", 10_000)
     for seed in range(10):
         instance = town(seed, sites=5, customers=11, capacity=3, k=4)

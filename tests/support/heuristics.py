@@ -58,7 +58,7 @@ def shrink_limits(monkeypatch, seed):
         (candidates, "_SITES_A_SCAN", [3]),
         (candidates, "_SITES_A_CHUNK", [1]),
         (pairing, "_MOST_OFFERS", [1, 25]),
-        (pairing, "_MOST_SUITORS", [1, 1, 25]),
+        (pairing, "_MOST_ONE_WAYS", [1, 1, 25]),
         (pairing, "_ROOTS_A_CHUNK", [1, 3]),
         (pairing, "_ROOTS_A_SECOND_LOOK", [1, 2]),
     ]:

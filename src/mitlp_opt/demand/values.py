@@ -47,6 +47,7 @@ class ValueSource(ColumnSource):
         self._columns = columns
         self._customers = customers
         self.floor = float(columns.value.min(initial=0.0))
+        self.largest = max(-self.floor, float(columns.value.max(initial=0.0)))  # in size
 
     def outline(self, control: Control) -> Outline:
         return Outline(self._columns, np.full(len(self._columns.start), -np.inf))

@@ -236,6 +236,9 @@ def _read_schedule(table: Table, start: Counts) -> tuple[Floats, Floats, Floats,
         table.column("depart")  # which says so if there is none
     times = read_trip_times(table)
     depart, arrive, duration = times.depart / 60, times.arrive / 60, times.duration / 60
+    # Saved evaluations are keyed on the speeds to the last bit, as this difference gives them.
+    by_the_clock = (arrive - depart) % DAY
+    duration = np.where(np.abs(by_the_clock - duration) < 1e-9, by_the_clock, duration)
     impossible = times.impossible & ~timed
     if timed.any():
         clock, elapsed, broken = _read_node_times(table, start, timed)

@@ -126,14 +126,14 @@ def assign_choice(
     if problem.peers is None:
         return best_case, ()
     from mitlp_opt.methods.served.groups import TooLarge
-    from mitlp_opt.methods.served.method import TrueSearch
+    from mitlp_opt.methods.served.method import ServedSearch
     from mitlp_opt.methods.served.partition import prove_assignment
 
     try:
         return prove_assignment(problem, sites, best_case, control), ()
     except TooLarge as refusal:
         limit = refusal.limit
-    search = TrueSearch(problem, Plan(sites, best_case), control)
+    search = ServedSearch(problem, Plan(sites, best_case), control)
     control.time_limit = control.seconds + seconds
     with suppress(Stopped, KeyboardInterrupt):
         search.reassign()

@@ -9,7 +9,7 @@ from mitlp_opt.core.control import Control, Stopped
 from mitlp_opt.methods.assignment.greedy import assign_greedily
 from mitlp_opt.methods.forest.build import make_leaves
 from mitlp_opt.methods.forest.candidates import CandidateSearch, best_alone
-from mitlp_opt.methods.forest.ranking import Ranking, group_score, rounded
+from mitlp_opt.methods.forest.ranking import GroupRanking, group_score
 from mitlp_opt.methods.heuristic import stopped_early, stranding
 from mitlp_opt.problem.problem import Options, Outcome, Plan, Problem
 
@@ -18,14 +18,14 @@ _NAME = "kmedoids"
 
 def solve_kmedoids(problem: Problem, options: Options, control: Control) -> Outcome:
     """The best plan seen on the way; among equals, the first."""
-    ranking = Ranking(problem, options.switches.rank_by)
+    ranking = GroupRanking(problem, options.switches.rank_by)
     best: Plan | None = None
     best_rank = (-np.inf, -np.inf)
     warnings: tuple[str, ...] = ()
     try:
         for plan in _plans(ranking, control):
             served, value, _ = ranking.totals(*plan)
-            score = rounded(np.array([value.sum() + ranking.shift * served.sum()]))[0]
+            score = ranking.rounded(np.array([value.sum() + ranking.shift * served.sum()]))[0]
             rank = (served.sum() if problem.serve_all else 0, score)
             if rank > best_rank:
                 best, best_rank = plan, rank
@@ -40,7 +40,7 @@ def solve_kmedoids(problem: Problem, options: Options, control: Control) -> Outc
     return Outcome(best, warnings=warnings)
 
 
-def _plans(ranking: Ranking, control: Control) -> Iterator[Plan]:
+def _plans(ranking: GroupRanking, control: Control) -> Iterator[Plan]:
     """The plan of each set of medoids, until a set comes up again."""
     medoids = _first_medoids(ranking, control)
     search = CandidateSearch(ranking, control)
@@ -52,7 +52,7 @@ def _plans(ranking: Ranking, control: Control) -> Iterator[Plan]:
         medoids = _moved(plan, ranking, search, control, f"moving medoids, round {len(seen)}")
 
 
-def _first_medoids(ranking: Ranking, control: Control) -> Indices:
+def _first_medoids(ranking: GroupRanking, control: Control) -> Indices:
     k = ranking.problem.k
     leaves, held = make_leaves(ranking.problem, control, exact=False)
     medoids = leaves[np.argsort(-ranking.totals(leaves, held)[2], kind="stable")[:k]]
@@ -62,7 +62,7 @@ def _first_medoids(ranking: Ranking, control: Control) -> Indices:
 
 
 def _moved(
-    plan: Plan, ranking: Ranking, search: CandidateSearch, control: Control, stage: str
+    plan: Plan, ranking: GroupRanking, search: CandidateSearch, control: Control, stage: str
 ) -> Indices:
     """The medoids after each in turn has gone to the unused site that suits its cluster best."""
     problem = ranking.problem

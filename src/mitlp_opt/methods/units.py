@@ -61,7 +61,7 @@ def _rounded_up(numbers: Floats) -> Floats:
 
 def has_given_values(problem: Problem) -> bool:
     """A city's utilities are computed in a fixed unit, and need no other."""
-    return type(problem.source) is ValueSource
+    return type(problem.source.origin) is ValueSource
 
 
 def in_own_unit(method: Method) -> Method:

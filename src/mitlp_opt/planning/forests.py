@@ -21,8 +21,13 @@ from mitlp_opt.demand.build import build_problem, category_of
 from mitlp_opt.instance.fingerprint import differences, fingerprint
 from mitlp_opt.instance.query import ConstraintKeywords, merge_query, query_from
 from mitlp_opt.methods.forest import build, storage
-from mitlp_opt.methods.forest.forest import Forest as Trees
-from mitlp_opt.methods.forest.forest import forest_nodes, forest_statistics, method_name, tree_text
+from mitlp_opt.methods.forest.forest import (
+    ForestStructure,
+    forest_nodes,
+    forest_statistics,
+    method_name,
+    tree_text,
+)
 from mitlp_opt.methods.forest.method import solve_forest, solve_forest_exact
 from mitlp_opt.methods.forest.query import pick_sites
 from mitlp_opt.methods.registry import FOREST_METHODS, checked_switches, method_named
@@ -52,7 +57,7 @@ class Forest:
     """A CLSTC-forest, which answers any k."""
 
     origin: Origin
-    structure: Trees = field(repr=False)
+    structure: ForestStructure = field(repr=False)
 
     @property
     def method(self) -> str:

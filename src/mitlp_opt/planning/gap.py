@@ -19,7 +19,7 @@ from mitlp_opt.instance.query import Query, query_from
 from mitlp_opt.methods.assignment.flow import assign_optimally
 from mitlp_opt.methods.custom import Heuristic, method_from
 from mitlp_opt.methods.forest.build import build_forest
-from mitlp_opt.methods.forest.forest import Forest
+from mitlp_opt.methods.forest.forest import ForestStructure
 from mitlp_opt.methods.forest.method import solve_forest, solve_forest_exact
 from mitlp_opt.methods.mip.backends import find_solver
 from mitlp_opt.methods.registry import (
@@ -134,7 +134,7 @@ class _Entry(NamedTuple):
 
 
 class _BuiltForest(NamedTuple):
-    forest: Forest
+    forest: ForestStructure
     seconds: float
 
 

@@ -27,14 +27,15 @@ def stream_columns(
 class ColumnStore:
     """Starts as a short outline, and holds a site's whole column once it is asked for.
 
-    `columns` holds values and is indexed by site; `rest` is as in `Outline`. Read both anew
-    after any call.
+    `columns` holds values and is indexed by site; `rest` is as in `Outline`. Any call may
+    replace them, so callers must not keep a reference.
     """
 
     def __init__(self, problem: Problem, control: Control) -> None:
         self._problem = problem
         self._control = control
-        # A busy site is passed by far more people than it can ever serve.
+        # A busy site is passed by far more people than it can serve, so the outline lists only
+        # a few pairs for each unit of its capacity.
         most = _PAIRS_A_PLACE * np.minimum(problem.capacity, len(problem.counts)) + _EXTRA_PAIRS
         self._outline = problem.source.short_outline(most, control)
         first = self._outline.columns
@@ -74,7 +75,7 @@ class ColumnStore:
         self._needed = max(self._needed, self._used + len(columns.value) // 2)
 
     def retain(self, sites: Indices) -> None:
-        """Promise to use only the distinct `sites` from now on, so that growing copies less."""
+        """Keep only the distinct `sites`, if that saves much. No other may be used afterwards."""
         if 4 * self.columns.view(sites).lengths.sum() > self._used:
             return
         kept = self.columns.take(sites)

@@ -65,7 +65,7 @@ def test_the_groups_above_an_aim_are_listed_completely(plain):
     peers, price = plain.problem().peers, np.random.default_rng(0).uniform(0, 0.4, 7)
     for site in range(4):
         profit = {it: plain.value(site, it) - price[list(it)].sum() for it in plain.groups(site)}
-        aim, reach = np.median(list(profit.values())) - 1e-6, peers.reach(site)
+        aim, reach = np.median(list(profit.values())) - 1e-6, peers.catchment(site)
         search = groups.GroupSearch(peers.terms, reach, plain.capacity[site])
         members, profits = search.above(price[reach.customer], aim, 200)
         found = {tuple(it.tolist()): gain for it, gain in zip(members, profits, strict=True)}

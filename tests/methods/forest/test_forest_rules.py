@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import mitlp_opt as mo
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.methods.forest.build import build_forest, merge_distance
@@ -56,6 +57,18 @@ def test_the_order_of_adding_decides_no_tie():
     assert tree_text(forest_of(problem_from([[0.3, 0.3], [0.2, 0.4]], k=1))) == ["a(a, b)"]
     large = rounded(np.array([1e9 + 0.1 + 0.2 + 0.3, 0.3 + 0.2 + 0.1 + 1e9, 1e9 + 0.601, 1e-9]))
     assert large.tolist() == [1e9 + 0.6, 1e9 + 0.6, 1e9 + 0.601, 1e-9]
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(
+    "how",
+    [{"method": "kmedoids"}, {"method": "forest"}, {"method": "forest", "pairing": "matching"}],
+)
+def test_tiny_values_give_the_same_sites_as_ordinary_ones(seed, how):
+    values = np.random.default_rng(seed).random((9, 20))
+    instances = (mo.Instance.from_matrix(values * unit, capacity=6) for unit in (1, 1e-12))
+    usual, tiny = (sorted(mo.solve(it, 3, **how).sites["id"]) for it in instances)
+    assert tiny == usual
 
 
 def test_popularity_gives_nothing_for_merely_serving():

@@ -15,7 +15,7 @@ from mitlp_opt.methods.forest import ranking as served
 from mitlp_opt.methods.forest.build import build_forest
 from mitlp_opt.methods.forest.candidates import best_alone
 from mitlp_opt.methods.forest.query import pick_sites
-from mitlp_opt.methods.forest.ranking import Ranking
+from mitlp_opt.methods.forest.ranking import GroupRanking
 from mitlp_opt.methods.kmedoids import solve_kmedoids
 from mitlp_opt.methods.served import groups
 from mitlp_opt.planning import gap as contest
@@ -77,7 +77,7 @@ def test_stand_alone_values_match(problems, monkeypatch, merges):
     monkeypatch.setattr(candidates, "_SITES_A_CHUNK", 1)  # so that bounds rule sites out
     for seed, problem in enumerate(problems[:20]):
         problem = replace(problem, capacity=np.minimum(problem.capacity, 3))
-        ranking, none = Ranking(problem, ranking_for(seed)), np.empty(0, np.int32)
+        ranking, none = GroupRanking(problem, ranking_for(seed)), np.empty(0, np.int32)
         found = best_alone(ranking, none, 2, Control(threads=1), exact=merges == "exact")
         assert sorted(found) == PlainServed(problem, ranking_for(seed), merges).fill([], 2), seed
 

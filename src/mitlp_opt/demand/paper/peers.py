@@ -1,4 +1,7 @@
-"""Utilities when a customer's peers are the others whom the same site serves."""
+"""Utilities when a customer's peers are the others whom the same site serves.
+
+A group's value is then no sum of fixed values, so `methods.served` works with these terms directly.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -14,7 +17,7 @@ from mitlp_opt.problem.problem import Problem
 _SHARE_OF_BUDGET = 1 / 16
 
 
-class Reach(NamedTuple):
+class Catchment(NamedTuple):
     """The customers whom a site can serve, in rising order, before any peers are counted."""
 
     customer: Indices
@@ -22,9 +25,9 @@ class Reach(NamedTuple):
     arrival: Floats
     off_route: Mask
 
-    def only(self, chosen: Mask | Counts) -> "Reach":
+    def only(self, chosen: Mask | Counts) -> "Catchment":
         customer, base, arrival, off_route = self
-        return Reach(customer[chosen], base[chosen], arrival[chosen], off_route[chosen])
+        return Catchment(customer[chosen], base[chosen], arrival[chosen], off_route[chosen])
 
     def find(self, customers: Indices) -> tuple[Counts, Mask]:
         """The places of those of `customers` who are here, and which of them are."""
@@ -34,7 +37,7 @@ class Reach(NamedTuple):
         return places[found], found
 
     @classmethod
-    def joined(cls, parts: Sequence["Reach"]) -> tuple[Counts, "Reach"]:
+    def joined(cls, parts: Sequence["Catchment"]) -> tuple[Counts, "Catchment"]:
         """Where each part starts, and all of them end to end."""
         start = offsets(np.array([len(part.customer) for part in parts], np.int64))
         if len(parts) == 1:
@@ -44,7 +47,7 @@ class Reach(NamedTuple):
 
 
 class PeerTerms(NamedTuple):
-    """What turns a `Reach` and a group into values."""
+    """What turns a `Catchment` and a group into values."""
 
     stay: Floats
     friends: Friends
@@ -56,33 +59,38 @@ class PeerTerms(NamedTuple):
     scale: float
     reward: float
 
+    def values(self, utilities: Floats) -> Floats:
+        return (utilities + self.reward) * self.scale
+
 
 class ServedPeers:
     """The true utilities of groups. Threads may share it."""
 
-    def __init__(self, terms: PeerTerms, make_reach: Callable[[int], Reach]) -> None:
+    def __init__(self, terms: PeerTerms, make_catchment: Callable[[int], Catchment]) -> None:
         self.terms = terms
-        self._make_reach = make_reach
-        self._cache: ColumnCache[Reach] = ColumnCache(_SHARE_OF_BUDGET, keep_recent=True)
+        self._make_catchment = make_catchment
+        self._cache: ColumnCache[Catchment] = ColumnCache(_SHARE_OF_BUDGET, keep_recent=True)
 
-    def reach(self, site: int) -> Reach:
+    def catchment(self, site: int) -> Catchment:
         """The arrays are shared, so callers must not write to them."""
-        return self._cache.fetch([site], lambda _: [self._make_reach(site)])[0]
+        return self._cache.fetch([site], lambda _: [self._make_catchment(site)])[0]
 
     def utilities(self, site: int, customers: Indices) -> Floats:
         """Of the distinct `customers`, served together. One out of reach has NaN and is no peer."""
-        return _utilities(self.terms, self.reach(int(site)), customers)
+        return _utilities(self.terms, self.catchment(int(site)), customers)
 
-    def friends_and_conflict(self, reach: Reach, customers: Indices) -> tuple[Floats, Floats]:
+    def friends_and_conflict(
+        self, catchment: Catchment, customers: Indices
+    ) -> tuple[Floats, Floats]:
         """What each of the two adds to the utilities of `customers`, served together."""
-        bare = reach._replace(base=np.zeros(len(reach.base)))
+        bare = catchment._replace(base=np.zeros(len(catchment.base)))
         return (
             _utilities(self.terms._replace(conflict_weight=0.0), bare, customers),
             _utilities(self.terms._replace(friends_weight=0.0), bare, customers),
         )
 
     def values(self, site: int, customers: Indices) -> Floats:
-        return (self.utilities(site, customers) + self.terms.reward) * self.terms.scale
+        return self.terms.values(self.utilities(site, customers))
 
     def value(self, site: int, customers: Indices) -> float:
         """The group's value, without the site's bonus."""
@@ -95,21 +103,21 @@ def served_peers(problem: Problem) -> ServedPeers:
     return problem.peers
 
 
-def _utilities(terms: PeerTerms, reach: Reach, customers: Indices) -> Floats:
+def _utilities(terms: PeerTerms, catchment: Catchment, customers: Indices) -> Floats:
     customers = np.asarray(customers, np.int32)
     order = np.argsort(customers)
-    places, found = reach.find(customers[order])
+    places, found = catchment.find(customers[order])
     known, utilities = np.empty(len(places)), np.full(len(customers), np.nan)
-    _group_utilities(terms, reach.only(places), known)
+    _group_utilities(terms, catchment.only(places), known)
     utilities[order[found]] = known
     return utilities
 
 
 @inner
-def overlap(terms: PeerTerms, reach: Reach, one: int, other: int) -> float:
+def overlap(terms: PeerTerms, catchment: Catchment, one: int, other: int) -> float:
     """The time that two pairs' stays share on the 24-hour circle, in longest stays."""
-    first, second = terms.stay[reach.customer[one]], terms.stay[reach.customer[other]]
-    later = reach.arrival[other] - reach.arrival[one]
+    first, second = terms.stay[catchment.customer[one]], terms.stay[catchment.customer[other]]
+    later = catchment.arrival[other] - catchment.arrival[one]
     if later < 0:
         later += DAY
     shared = max(0.0, min(first - later, second)) + max(0.0, min(first, later + second - DAY))
@@ -137,7 +145,7 @@ def place_of(customers: Indices, first: int, end: int, customer: int) -> int:
 
 
 @kernel
-def _group_utilities(terms: PeerTerms, group: Reach, out: Floats) -> None:
+def _group_utilities(terms: PeerTerms, group: Catchment, out: Floats) -> None:
     size, (start, friend) = len(out), terms.friends
     for one in range(size):
         out[one] = group.base[one]

@@ -27,7 +27,7 @@ class _Column(NamedTuple):
 
 
 class CityFeatures(PaperSource):
-    """The source in which distance has all the weight. It keeps what it has worked out."""
+    """A source in which distance has all the weight, and which keeps its searches for reuse."""
 
     def __init__(
         self,

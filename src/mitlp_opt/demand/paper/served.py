@@ -5,7 +5,7 @@ import numpy as np
 from mitlp_opt.city.city import City
 from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices
 from mitlp_opt.core.control import Control
-from mitlp_opt.demand.paper.peers import PeerTerms, Reach, ServedPeers
+from mitlp_opt.demand.paper.peers import Catchment, PeerTerms, ServedPeers
 from mitlp_opt.demand.paper.source import PaperSource
 from mitlp_opt.instance.data import Customers
 from mitlp_opt.instance.settings import Category, Settings
@@ -42,11 +42,11 @@ class BestCaseSource(PaperSource):
             self.scale,
             self.reward,
         )
-        return ServedPeers(peer_terms, self._reach)
+        return ServedPeers(peer_terms, self._catchment)
 
     def off_route_terms(self, site: int, group: Indices) -> Floats:
-        terms, reach = super().off_route_terms(site, group), self._reach(site)
-        terms[1:] = self.served_peers().friends_and_conflict(reach, group)
+        terms, catchment = super().off_route_terms(site, group), self._catchment(site)
+        terms[1:] = self.served_peers().friends_and_conflict(catchment, group)
         return terms
 
     def _utilities(self, sites: Indices) -> Columns:
@@ -59,10 +59,10 @@ class BestCaseSource(PaperSource):
         effect = self._best_effect(self._degree[columns.customer], most_peers)
         return columns._replace(value=columns.value + (stops.travel > 0) * effect), stops
 
-    def _reach(self, site: int) -> Reach:
+    def _catchment(self, site: int) -> Catchment:
         columns, stops = self._search(np.array([site], np.int32), self._peerless, keep_stops=True)
-        reach = Reach(columns.customer, columns.value, stops.arrival, stops.travel > 0)
-        return reach.only(np.argsort(reach.customer, kind="stable"))
+        catchment = Catchment(columns.customer, columns.value, stops.arrival, stops.travel > 0)
+        return catchment.only(np.argsort(catchment.customer, kind="stable"))
 
     def _best_effect(self, degree: Counts, most_peers: Counts) -> Floats:
         """The most that friends and conflict can add together, over every number of peers.

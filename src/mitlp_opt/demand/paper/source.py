@@ -19,7 +19,13 @@ from mitlp_opt.demand.geometry import (
     count_passers,
 )
 from mitlp_opt.demand.paper.people import own_appeal, stays_of
-from mitlp_opt.demand.paper.utilities import People, Terms, Workspace, fill_columns, fill_on_route
+from mitlp_opt.demand.paper.utilities import (
+    CustomerTerms,
+    Terms,
+    Workspace,
+    fill_columns,
+    fill_on_route,
+)
 from mitlp_opt.instance.data import Customers
 from mitlp_opt.instance.settings import Category, Settings
 from mitlp_opt.problem.columns import DetailedColumns, Outline, Stops, find_pairs
@@ -61,7 +67,7 @@ class PaperSource(TripSource):
         self._buffers = Workspaces(partial(_Buffers.empty, city))
         self._outline: Outline | None = None
         stays = stays_of(city, customers.ids, category, settings)
-        self._people = People(customers.counts, stays, own_appeal(city, category, settings))
+        self._people = CustomerTerms(customers.counts, stays, own_appeal(city, category, settings))
 
         distance_weight, social_weight, conflict_weight = map(float, settings.utility_weights)
         longest_trip = float(city.trips.along[city.trips.start[1:] - 1].max(initial=0.0))
@@ -224,7 +230,7 @@ class PaperSource(TripSource):
         return columns, peers, left_out
 
     def _ceiling(self, peers: Counts) -> Floats:
-        """By site, the best off-route value: no detour, no overlap and the most friends."""
+        """By site, a bound on off-route values: no detour, no overlap and the most friends."""
         terms = self._terms
         friends = np.minimum(peers, np.diff(self._city.friends.start).max())
         utility = (

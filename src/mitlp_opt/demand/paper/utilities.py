@@ -104,7 +104,7 @@ class Terms(NamedTuple):
     longest_stay: float
 
 
-class People(NamedTuple):
+class CustomerTerms(NamedTuple):
     """By customer."""
 
     counts: Counts
@@ -154,7 +154,7 @@ def _count_peer_friends(friends: Friends, peers: Indices, nearby: Indices, work:
 
 @inner
 def _value_off_route(
-    people: People,
+    people: CustomerTerms,
     terms: Terms,
     work: Workspace,
     peers: int,
@@ -199,7 +199,7 @@ def fill_columns(
     trips: Trips,
     visits: Visits,
     friends: Friends,
-    people: People,
+    people: CustomerTerms,
     terms: Terms,
     nodes: Indices,
     work: Workspace,

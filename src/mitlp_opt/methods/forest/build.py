@@ -10,10 +10,10 @@ from mitlp_opt.core.errors import InputError
 from mitlp_opt.methods.assignment.flow import assign_optimally
 from mitlp_opt.methods.assignment.greedy import assign_greedily
 from mitlp_opt.methods.forest.columns import PreparedColumns
-from mitlp_opt.methods.forest.forest import NO_CHILD, Forest, method_name
-from mitlp_opt.methods.forest.offers import Market
-from mitlp_opt.methods.forest.pairing import OfferTable, pair_roots
-from mitlp_opt.methods.forest.ranking import Ranking, ServedRound, refuse_if_too_large, rows_of
+from mitlp_opt.methods.forest.forest import NO_CHILD, ForestStructure, method_name
+from mitlp_opt.methods.forest.offers import RoundOffers
+from mitlp_opt.methods.forest.pairing import OfferTable, pair_by_matching, pair_roots
+from mitlp_opt.methods.forest.ranking import GroupRanking, ServedRound, refuse_if_too_large, rows_of
 from mitlp_opt.methods.registry import METHODS
 from mitlp_opt.problem.problem import Assignment, Problem
 from mitlp_opt.problem.switches import BUILDING, UNSET, Switches
@@ -37,10 +37,10 @@ class _Nodes(NamedTuple):
 
 def build_forest(
     problem: Problem, control: Control, *, exact: bool, switches: Switches = UNSET
-) -> Forest:
+) -> ForestStructure:
     """The forest of the allowed sites, whatever k. Raises `Stopped` if the run must end."""
     switches = METHODS[method_name(exact)].switched(switches).only(BUILDING)
-    ranking = Ranking(problem, switches.rank_by)
+    ranking = GroupRanking(problem, switches.rank_by)
     labels, held = make_leaves(problem, control, exact=switches.leaves == "exact")
     if problem.peers is not None:
         refuse_if_too_large(held, exact=switches.merges == "exact")
@@ -57,16 +57,16 @@ def build_forest(
     while len(labels) > 1:
         stage = f"merging {len(labels):,} trees"
         cache.narrow(np.bincount(held.customer, minlength=len(problem.counts)) > 0)
-        market = Market(ranking, labels, held, delta, cache)
+        round_offers = RoundOffers(ranking, labels, held, delta, cache)
         groups = None
         if problem.peers is not None:
             groups = ServedRound(ranking, labels, held, exact=switches.merges == "exact")
-        takers, taken = _pair(market, groups, switches, control, stage)
+        takers, taken = _pair(round_offers, groups, switches, control, stage)
         if len(takers) == 0:
             break
         cache.drop(labels[taken])
         if groups is None:
-            offered = _hand_over(market, held, takers, taken, cache, control, stage)
+            offered = _reassign(round_offers, held, takers, taken, cache, control, stage)
             held = ranking.best_subsets(offered)
         else:
             held = groups.merged(takers, taken)
@@ -109,22 +109,24 @@ def merge_distance(problem: Problem) -> float:
 
 
 def _pair(
-    market: Market, groups: ServedRound | None, switches: Switches, control: Control, stage: str
+    round_offers: RoundOffers,
+    groups: ServedRound | None,
+    switches: Switches,
+    control: Control,
+    stage: str,
 ) -> tuple[Indices, Indices]:
     """The roots that become parents, in rising order, and the root that each takes in."""
     if groups is None and switches.pairing == "falling":
-        return pair_roots(market, control, stage)
-    table = OfferTable(market, groups, control, stage)
+        return pair_roots(round_offers, control, stage)
+    table = OfferTable(round_offers, groups, control, stage)
     if switches.pairing == "matching":
-        from mitlp_opt.methods.forest.pairing import pair_by_matching  # networkx is slow to import
-
-        pair_by_matching(table)
+        pair_by_matching(table, round_offers.unit)
     table.pair_by_falling_eta()
     return table.pairs()
 
 
-def _hand_over(
-    market: Market,
+def _reassign(
+    round_offers: RoundOffers,
     held: Assignment,
     takers: Indices,
     taken: Indices,
@@ -134,14 +136,14 @@ def _hand_over(
 ) -> Assignment:
     """`held` with each taken root's rows moved to its taker, at -inf where it cannot serve."""
     site, value = held.site.copy(), held.value.copy()
-    order = np.argsort(market.map_order[takers])
+    order = np.argsort(round_offers.map_order[takers])
 
     def move(span: slice) -> None:
-        labels = market.roots.label[takers[order[span]]]
+        labels = round_offers.roots.label[takers[order[span]]]
         columns = cache.columns(labels)
-        worth = np.full(market.customer_count, -np.inf)
+        worth = np.full(round_offers.customer_count, -np.inf)
         for i, root in enumerate(taken[order[span]]):
-            rows = market.rows(root)
+            rows = round_offers.rows(root)
             customers, values = columns.column(i)
             worth[customers] = values
             site[rows], value[rows] = labels[i], worth[held.customer[rows]]
@@ -151,7 +153,9 @@ def _hand_over(
     return held._replace(site=site, value=value)
 
 
-def _assemble(rounds: list[_Nodes], ranking: Ranking, exact: bool, switches: Switches) -> Forest:
+def _assemble(
+    rounds: list[_Nodes], ranking: GroupRanking, exact: bool, switches: Switches
+) -> ForestStructure:
     nodes = _Nodes(*map(np.concatenate, zip(*rounds, strict=True)))
     end = len(nodes.label)
     depth = np.zeros(end, np.int32)
@@ -162,7 +166,7 @@ def _assemble(rounds: list[_Nodes], ranking: Ranking, exact: bool, switches: Swi
     order = np.lexsort((depth, nodes.label, -nodes.score))
     # The extra entry is the one that NO_CHILD, being -1, looks up.
     place = np.append(np.argsort(order), NO_CHILD).astype(np.int32)
-    return Forest(
+    return ForestStructure(
         site_ids=ranking.problem.site_ids,
         exact=exact,
         switches=switches,

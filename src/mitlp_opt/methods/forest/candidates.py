@@ -1,4 +1,4 @@
-"""Which candidates would make the most of a group of customers, from few whole columns."""
+"""Finding the candidates that score best for a group of customers, from few whole columns."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -11,7 +11,7 @@ from mitlp_opt.core.control import Control, spans
 from mitlp_opt.core.jit import kernel
 from mitlp_opt.methods.assignment.pairs import select_pairs
 from mitlp_opt.methods.forest.columns import PreparedColumns
-from mitlp_opt.methods.forest.ranking import Ranking, group_score, rounded
+from mitlp_opt.methods.forest.ranking import GroupRanking, group_score
 from mitlp_opt.problem.problem import Assignment
 
 _BOUNDS_AT_ONCE = 16_000_000
@@ -35,7 +35,7 @@ class Holders(NamedTuple):
 class CandidateSearch:
     """`exact` says how a best subset is found with served peers."""
 
-    def __init__(self, ranking: Ranking, control: Control, *, exact: bool = False) -> None:
+    def __init__(self, ranking: GroupRanking, control: Control, *, exact: bool = False) -> None:
         self._ranking = ranking
         self._problem = ranking.problem
         self._control = control
@@ -74,7 +74,7 @@ class CandidateSearch:
         # The looser test first, since rounding every site's bound would take longer than the rest.
         queue = where(eligible & (bound > above - 1e-9 * (1 + abs(above))))
         queue = queue[np.argsort(-bound[queue], kind="stable")]
-        queue = queue[rounded(bound[queue]) > above]
+        queue = queue[self._ranking.rounded(bound[queue]) > above]
         sites, scores = queue[:0], np.empty(0)
         batch_size, narrowed = _SITES_A_CHUNK * self._control.threads, False
         while len(queue):
@@ -88,12 +88,12 @@ class CandidateSearch:
                 near = np.isin(queue, self._problem.source.sites_near(where(amounts > 0)))
                 far, queue = queue[~near], queue[near]
                 sites = np.append(sites, far)
-                scores = np.append(scores, rounded(self._problem.bonus[far]))
+                scores = np.append(scores, self._ranking.rounded(self._problem.bonus[far]))
             order = np.lexsort((sites, -scores))[:count]
             sites, scores = sites[order], scores[order]
             if len(sites) == count:
-                reach = rounded(bound[queue])
-                queue = queue[(reach > scores[-1]) | ((reach == scores[-1]) & (queue < sites[-1]))]
+                most = self._ranking.rounded(bound[queue])
+                queue = queue[(most > scores[-1]) | ((most == scores[-1]) & (queue < sites[-1]))]
             batch_size = min(2 * batch_size, 32 * _SITES_A_CHUNK)
         return sites[scores > above]
 
@@ -127,7 +127,7 @@ class CandidateSearch:
 
 
 def best_alone(
-    ranking: Ranking, taken: Indices, count: int, control: Control, *, exact: bool = False
+    ranking: GroupRanking, taken: Indices, count: int, control: Control, *, exact: bool = False
 ) -> Indices:
     """The `count` unused candidates that would score most with all customers to choose from."""
     problem = ranking.problem

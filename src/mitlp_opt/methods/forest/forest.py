@@ -20,7 +20,7 @@ def method_name(exact: bool) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Forest:
+class ForestStructure:
     """Arrays by node. Nodes are in order of falling score, then rising label, then rising depth."""
 
     site_ids: Texts  # of all the problem's sites
@@ -47,7 +47,7 @@ class Forest:
         return np.cumsum(added, dtype=np.int64)
 
 
-def tree_text(forest: Forest) -> list[str]:
+def tree_text(forest: ForestStructure) -> list[str]:
     """One string a tree, such as `b(a, b)`, the best root first."""
     names, left, right = forest.site_ids[forest.label], forest.left.tolist(), forest.right.tolist()
     trees = []
@@ -64,7 +64,7 @@ def tree_text(forest: Forest) -> list[str]:
     return trees
 
 
-def forest_statistics(forest: Forest) -> dict[str, int | list[int]]:
+def forest_statistics(forest: ForestStructure) -> dict[str, int | list[int]]:
     """`height` counts levels, and `level_sizes` runs from the roots down."""
     full, leaf, root = forest.served == forest.capacity, forest.is_leaf, forest.depth == 0
     sizes = forest.level_sizes
@@ -80,7 +80,7 @@ def forest_statistics(forest: Forest) -> dict[str, int | list[int]]:
     }
 
 
-def forest_nodes(forest: Forest) -> "pd.DataFrame":
+def forest_nodes(forest: ForestStructure) -> "pd.DataFrame":
     """One row a node, the best first. A root has no `parent`, an unlimited site no `capacity`."""
     import pandas as pd
 

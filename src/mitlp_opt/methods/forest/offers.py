@@ -1,4 +1,8 @@
-"""Offers: the score that one root's label would have if it took in another root."""
+"""The scores of the merges that a round could make.
+
+A root's *offer* to a partner is the score that its label would have with the customers of both.
+The root whose label names the parent is the *taker*.
+"""
 
 from typing import NamedTuple
 
@@ -8,7 +12,7 @@ from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, Mask, where
 from mitlp_opt.core.jit import kernel
 from mitlp_opt.methods.forest.candidates import Holders
 from mitlp_opt.methods.forest.columns import PreparedColumns
-from mitlp_opt.methods.forest.ranking import Ranking, rounded
+from mitlp_opt.methods.forest.ranking import GroupRanking
 from mitlp_opt.problem.problem import Assignment
 
 
@@ -33,12 +37,12 @@ class Offers(NamedTuple):
     score: Floats
 
 
-class Market:
+class RoundOffers:
     """Works out a round's offers. Threads may ask at once while `roots.free` does not change."""
 
     def __init__(
         self,
-        ranking: Ranking,
+        ranking: GroupRanking,
         labels: Indices,
         held: Assignment,
         delta: float,
@@ -49,6 +53,7 @@ class Market:
         self._cache = cache
         self._delta = delta
         self._held = held
+        self.unit = ranking.unit
         self.customer_count = len(problem.counts)
         self._first_row = np.append(np.searchsorted(held.site, labels), len(held.site))
         served, _, score = ranking.totals(labels, held)
@@ -81,7 +86,7 @@ class Market:
         start = np.zeros(len(takers) + 1, np.int64)
         found = Offers(start, np.empty(most, np.int32), np.empty(most))
         own_rows = int((self._first_row[takers + 1] - self._first_row[takers]).max()) + 1
-        scratch = _Scratch(
+        scratch = _OfferMemory(
             np.full(len(roots.label), -1, np.int32),
             np.empty(most, np.int64),
             np.zeros(own_rows, np.int64),
@@ -89,9 +94,9 @@ class Market:
         )
         rules = ranking.least, ranking.shift, self._delta
         _make_offers(takers, columns, self._holders, roots, *rules, scratch, found)
-        return Offers(start, found.partner[: start[-1]], rounded(found.score[: start[-1]]))
+        return Offers(start, found.partner[: start[-1]], ranking.rounded(found.score[: start[-1]]))
 
-    def next_suitor(self, root: int, first: int, known: Indices) -> Indices:
+    def next_one_way(self, root: int, first: int, known: Indices) -> Indices:
         """The lowest free root, if any, from `first` on and not `known`, that can serve `root`."""
         roots = self.roots
         distance = np.hypot(roots.x - roots.x[root], roots.y - roots.y[root])
@@ -118,7 +123,7 @@ def _z_order(xy: Floats) -> Counts:
     return key
 
 
-class _Scratch(NamedTuple):
+class _OfferMemory(NamedTuple):
     slot: Indices  # by root: its place among the taker's offers, or -1
     gained: Counts  # by offer: the units taken from the partner
     own_units: Counts  # running totals of the taker's own customers, from the best down
@@ -134,7 +139,7 @@ def _make_offers(
     least: float,
     shift: float,
     delta: float,
-    scratch: _Scratch,
+    scratch: _OfferMemory,
     found: Offers,
 ) -> None:
     """One walk down a column, which falls in value, fills the site once for every partner."""

@@ -4,32 +4,35 @@ A pair's η is the greater of its two offers, so taking offers in that order tak
 η and makes the taker the parent. A city has too many offers to hold, so each root keeps a list of
 its best and looks again if they are all taken.
 
-A root may also take one whose customers it cannot serve, if that one can serve some of its own.
-Such a *suitor* adds nothing, and the offer is the root's own score. It shows in the suitor's column
-only, so suitors are listed apart, and count once the root has nothing better.
+A root may also take in a root whose customers it cannot serve, if that root can serve some of its
+own. Such a *one-way partner* adds nothing, so the offer is the root's own score. It shows only in
+the partner's column, so these partners are listed apart and count when nothing better is left.
 
-It serves where `pairing` cannot: a matching needs all offers at once, and with served peers an
-offer is only a bound until its group has been worked out.
+`OfferTable` holds every offer of a round, for the two cases that short lists cannot handle. A
+matching needs all offers at once, and with served peers an offer is only a bound until its group
+has been worked out.
 """
 
 import heapq
 from typing import NamedTuple
 
-import networkx as nx  # type: ignore[import-untyped]
 import numpy as np
 
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, where
 from mitlp_opt.core.control import Control, spans
 from mitlp_opt.core.jit import inner, kernel
 from mitlp_opt.core.memory import available_bytes
-from mitlp_opt.methods.forest.offers import Market, Offers, Roots
+from mitlp_opt.methods.forest.offers import Offers, Roots, RoundOffers
 from mitlp_opt.methods.forest.ranking import ServedRound
 
 _MOST_OFFERS = 48_000_000
-_MOST_SUITORS = 16_000_000
+_MOST_ONE_WAYS = 16_000_000
 _ROOTS_A_CHUNK = 32
 _ROOTS_A_SECOND_LOOK = 8
 _LOOK_AGAIN = -1
+_STEPS_A_UNIT = 10**9  # scores have 9 decimals, and networkx is exact only on whole numbers
+_FEW_PAIRS = 200
+_FIRST_PAIRS_A_ROOT = 2
 
 
 class _Lists(NamedTuple):
@@ -39,14 +42,14 @@ class _Lists(NamedTuple):
     score: Floats
     size: Counts
     cutoff: Floats  # no offer left out scores more; -inf if none was
-    suitor: Indices  # all its suitors that are lower than `horizon`
-    suitors: Counts  # how many those are
+    one_way: Indices  # its one-way partners that are lower than `horizon`
+    one_ways: Counts  # how many those are
     horizon: Counts  # the number of roots, if none was left out
-    has_suitors: Mask  # its suitors are among its offers
+    has_one_ways: Mask  # its one-way partners are among its offers
 
 
 class _Queue(NamedTuple):
-    """Each root's best offer when it last looked, and a knock-out tournament among the roots."""
+    """Each root's best offer when it last looked, and a tournament tree over the roots."""
 
     score: Floats  # -inf once it has none
     choice: Indices  # or _LOOK_AGAIN, and then `score` is only a bound
@@ -54,29 +57,29 @@ class _Queue(NamedTuple):
     taken: Indices  # the root that it took in, or -1
 
 
-def pair_roots(market: Market, control: Control, stage: str) -> tuple[Indices, Indices]:
+def pair_roots(round_offers: RoundOffers, control: Control, stage: str) -> tuple[Indices, Indices]:
     """The roots that become parents, in rising order, and the root that each takes in."""
-    roots = market.roots
+    roots = round_offers.roots
     count = len(roots.label)
-    lists = _first_look(market, control, stage)
-    entrants = 1 << count.bit_length()  # the last is no root, and stands in until they enter
+    lists = _first_look(round_offers, control, stage)
+    slots = 1 << count.bit_length()  # the last is a placeholder that loses every match
     queue = _Queue(
-        np.full(entrants, -np.inf),
-        np.zeros(entrants, np.int32),
-        np.full(2 * entrants, entrants - 1, np.int32),
+        np.full(slots, -np.inf),
+        np.zeros(slots, np.int32),
+        np.full(2 * slots, slots - 1, np.int32),
         np.full(count, -1, np.int32),
     )
-    queue.winner[entrants:] = np.arange(entrants)
+    queue.winner[slots:] = np.arange(slots)
     renewed = np.arange(count, dtype=np.int32)
 
     def look_again(takers: Indices) -> None:
-        start, partner, score = market.offers(takers)
+        start, partner, score = round_offers.offers(takers)
         for i, root in enumerate(takers):
             span = slice(start[i], start[i + 1])
-            _list_with_suitors(market, lists, root, partner[span], score[span])
+            _list_with_one_ways(round_offers, lists, root, partner[span], score[span])
 
     while _take_offers(renewed, roots, lists, queue):
-        # Those next in line look too, which gives the threads something to share.
+        # The next roots in the queue look too, so that every thread has work.
         waiting = where(roots.free & (queue.choice[:count] == _LOOK_AGAIN))
         batch = _ROOTS_A_SECOND_LOOK * control.threads
         renewed = waiting[np.argsort(-queue.score[waiting], kind="stable")[:batch]]
@@ -87,32 +90,32 @@ def pair_roots(market: Market, control: Control, stage: str) -> tuple[Indices, I
     return takers, queue.taken[takers]
 
 
-def _first_look(market: Market, control: Control, stage: str) -> _Lists:
-    count = len(market.roots.label)
+def _first_look(round_offers: RoundOffers, control: Control, stage: str) -> _Lists:
+    count = len(round_offers.roots.label)
     offers = max(1, min(count, min(_MOST_OFFERS, available_bytes() // 48) // count))
-    suitors = max(1, min(count, _MOST_SUITORS // count))
+    one_ways = max(1, min(count, _MOST_ONE_WAYS // count))
     lists = _Lists(
         np.empty((count, offers), np.int32),
         np.empty((count, offers)),
         np.zeros(count, np.int64),
         np.full(count, -np.inf),
-        np.empty((count, suitors), np.int32),
+        np.empty((count, one_ways), np.int32),
         np.zeros(count, np.int64),
         np.full(count, count, np.int64),
         np.zeros(count, np.bool_),
     )
 
     def look(takers: Indices) -> Offers:
-        start, partner, score = found = market.offers(takers)
+        start, partner, score = found = round_offers.offers(takers)
         for i, root in enumerate(takers):
             span = slice(start[i], start[i + 1])
             _list(lists, root, partner[span], score[span], -np.inf)
         return found
 
-    everyone = np.argsort(market.map_order).astype(np.int32)
+    everyone = np.argsort(round_offers.map_order).astype(np.int32)
     chunks = [everyone[span] for span in spans(count, _ROOTS_A_CHUNK)]
     for takers, found in zip(chunks, control.map(look, chunks, stage), strict=True):
-        _note_suitors(takers, found, market.roots.score, lists)
+        _note_one_ways(takers, found, round_offers.roots.score, lists)
     return lists
 
 
@@ -130,45 +133,45 @@ def _list(lists: _Lists, root: int, partner: Indices, score: Floats, cutoff: flo
     lists.size[root], lists.cutoff[root] = len(partner), cutoff
 
 
-def _list_with_suitors(
-    market: Market, lists: _Lists, root: int, partner: Indices, score: Floats
+def _list_with_one_ways(
+    round_offers: RoundOffers, lists: _Lists, root: int, partner: Indices, score: Floats
 ) -> None:
-    own = market.roots.score[root]
-    suitors, horizon = lists.suitor[root, : lists.suitors[root]], lists.horizon[root]
-    suitors = suitors[market.roots.free[suitors]]
-    if len(suitors):
-        suitors = suitors[~np.isin(suitors, partner)]
+    own = round_offers.roots.score[root]
+    one_ways, horizon = lists.one_way[root, : lists.one_ways[root]], lists.horizon[root]
+    one_ways = one_ways[round_offers.roots.free[one_ways]]
+    if len(one_ways):
+        one_ways = one_ways[~np.isin(one_ways, partner)]
     roots = len(lists.horizon)
-    if horizon < roots and len(suitors) == 0 and not (score > own).any():
-        suitors = market.next_suitor(root, horizon, partner)
-        horizon = suitors[0] + 1 if len(suitors) else roots
-    partner, score = np.append(partner, suitors), np.append(score, np.full(len(suitors), own))
+    if horizon < roots and len(one_ways) == 0 and not (score > own).any():
+        one_ways = round_offers.next_one_way(root, horizon, partner)
+        horizon = one_ways[0] + 1 if len(one_ways) else roots
+    partner, score = np.append(partner, one_ways), np.append(score, np.full(len(one_ways), own))
     if horizon == roots:
         _list(lists, root, partner, score, -np.inf)
     else:
         sure = (score > own) | ((score == own) & (partner < horizon))
         _list(lists, root, partner[sure], score[sure], own)
-    lists.has_suitors[root] = True
+    lists.has_one_ways[root] = True
 
 
 @kernel
-def _note_suitors(takers: Indices, found: Offers, own: Floats, lists: _Lists) -> None:
-    suitor, suitors, horizon = lists.suitor, lists.suitors, lists.horizon
+def _note_one_ways(takers: Indices, found: Offers, own: Floats, lists: _Lists) -> None:
+    one_way, one_ways, horizon = lists.one_way, lists.one_ways, lists.horizon
     for i in range(len(takers)):
         for offer in range(found.start[i], found.start[i + 1]):
             root = found.partner[offer]
             if found.score[offer] > own[root]:
                 continue  # this offer comes up first, and settles the pair
-            while takers[i] < horizon[root] and suitors[root] == suitor.shape[1]:
+            while takers[i] < horizon[root] and one_ways[root] == one_way.shape[1]:
                 horizon[root] //= 2
-                suitors[root] = 0
-                for place in range(suitor.shape[1]):
-                    if suitor[root, place] < horizon[root]:
-                        suitor[root, suitors[root]] = suitor[root, place]
-                        suitors[root] += 1
+                one_ways[root] = 0
+                for place in range(one_way.shape[1]):
+                    if one_way[root, place] < horizon[root]:
+                        one_way[root, one_ways[root]] = one_way[root, place]
+                        one_ways[root] += 1
             if takers[i] < horizon[root]:
-                suitor[root, suitors[root]] = takers[i]
-                suitors[root] += 1
+                one_way[root, one_ways[root]] = takers[i]
+                one_ways[root] += 1
 
 
 @kernel
@@ -216,11 +219,11 @@ def _best_offer(root: int, roots: Roots, lists: _Lists) -> tuple[float, int]:
     lists.size[root] = size
     if size == 0 and lists.cutoff[root] > -np.inf:
         best, choice = lists.cutoff[root], _LOOK_AGAIN
-    if best <= roots.score[root] and not lists.has_suitors[root]:
-        may_have_suitor = lists.horizon[root] < len(free)
-        for i in range(lists.suitors[root]):
-            may_have_suitor |= free[lists.suitor[root, i]]
-        if may_have_suitor:
+    if best <= roots.score[root] and not lists.has_one_ways[root]:
+        may_have_one_way = lists.horizon[root] < len(free)
+        for i in range(lists.one_ways[root]):
+            may_have_one_way |= free[lists.one_way[root, i]]
+        if may_have_one_way:
             best, choice = roots.score[root], _LOOK_AGAIN
     return best, choice
 
@@ -228,28 +231,30 @@ def _best_offer(root: int, roots: Roots, lists: _Lists) -> tuple[float, int]:
 class OfferTable:
     """`score[taker, partner]` is -inf if the two may not merge, or once either is paired.
 
-    With served `groups`, the market's offers are upper bounds, each replaced when it matters.
+    With served `groups`, the round's offers are upper bounds, each replaced when it matters.
     """
 
     def __init__(
-        self, market: Market, groups: ServedRound | None, control: Control, stage: str
+        self, round_offers: RoundOffers, groups: ServedRound | None, control: Control, stage: str
     ) -> None:
-        count = len(market.roots.label)
+        count = len(round_offers.roots.label)
         self._groups, self._control, self._stage = groups, control, stage
         self._taken = np.full(count, -1, np.int32)
         self.score = np.full((count, count), -np.inf)
-        everyone = np.argsort(market.map_order).astype(np.int32)
+        everyone = np.argsort(round_offers.map_order).astype(np.int32)
         chunks = [everyone[span] for span in spans(count, _ROOTS_A_CHUNK)]
-        for takers, found in zip(chunks, control.map(market.offers, chunks, stage), strict=True):
+        for takers, found in zip(
+            chunks, control.map(round_offers.offers, chunks, stage), strict=True
+        ):
             self.score[np.repeat(takers, np.diff(found.start)), found.partner] = found.score
         serves = self.score > -np.inf
         # A root gains nothing from a partner whose customers it cannot serve.
-        in_vain, alone = serves.T & ~serves, market.roots.score.copy()
+        is_one_way, alone = serves.T & ~serves, round_offers.roots.score.copy()
         if groups is not None:
-            for root in np.flatnonzero(in_vain.any(axis=1)).tolist():
+            for root in np.flatnonzero(is_one_way.any(axis=1)).tolist():
                 control.check()
                 alone[root] = groups.offer(root)
-        np.copyto(self.score, alone[:, None], where=in_vain)
+        np.copyto(self.score, alone[:, None], where=is_one_way)
         self._is_bound = serves
 
     def eta(self, low: int, high: int) -> float:
@@ -304,16 +309,11 @@ class OfferTable:
             self.score[root] = self.score[:, root] = -np.inf
 
 
-_STEPS_A_UNIT = 10**9  # scores have 9 decimals, and networkx is exact only on whole numbers
-_FEW_PAIRS = 200
-_FIRST_PAIRS_A_ROOT = 2
-
-
-def pair_by_matching(table: OfferTable) -> None:
+def pair_by_matching(table: OfferTable, unit: float) -> None:
     """Pair roots for the greatest sum of η. Pairs of η ≤ 0 add nothing, and are left unpaired."""
     eta = np.zeros_like(table.score)
     for low, high in np.argwhere(np.triu(np.maximum(table.score, table.score.T) > 0)).tolist():
-        eta[low, high] = max(0.0, table.eta(low, high))
+        eta[low, high] = max(0.0, table.eta(low, high) / unit)
     for low, high in best_matching(eta):
         table.pair(low, high)
 
@@ -361,6 +361,8 @@ def _relax(weight: Floats) -> tuple[float, Floats]:
 
 
 def _match(weight: Floats, usable: Mask) -> list[tuple[int, int]]:
+    import networkx as nx  # type: ignore[import-untyped]  # slow to import
+
     count = len(weight)
     # Below its weight, an edge has one digit for each root, which makes the best matching unique.
     digit = count.bit_length()

@@ -6,14 +6,14 @@ from mitlp_opt.core.arrays import Indices
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.methods.forest.candidates import best_alone
-from mitlp_opt.methods.forest.forest import Forest
-from mitlp_opt.methods.forest.ranking import Ranking
+from mitlp_opt.methods.forest.forest import ForestStructure
+from mitlp_opt.methods.forest.ranking import GroupRanking
 from mitlp_opt.problem.problem import Problem
 from mitlp_opt.problem.switches import Pick
 
 
 def pick_sites(
-    forest: Forest,
+    forest: ForestStructure,
     k: int,
     problem: Problem | None = None,
     control: Control | None = None,
@@ -39,14 +39,14 @@ def pick_sites(
             )
         if k > (allowed := np.count_nonzero(problem.allowed)):
             raise InputError(f"k is {k:,}, but there are only {allowed:,} candidates.")
-        ranking = Ranking(problem, forest.switches.rank_by)
+        ranking = GroupRanking(problem, forest.switches.rank_by)
         exact = forest.switches.merges == "exact"
         others = best_alone(ranking, sites, k - len(sites), control or Control(), exact=exact)
         sites = np.append(sites, others)
     return np.sort(sites), float(forest.value[nodes].sum())
 
 
-def _level_nodes(forest: Forest, k: int) -> Indices:
+def _level_nodes(forest: ForestStructure, k: int) -> Indices:
     sizes, depth = forest.level_sizes, forest.depth
     level = int(np.searchsorted(sizes, k))  # the first with k nodes or more
     chosen = (depth == level) | (forest.is_leaf & (depth < level))
@@ -56,7 +56,7 @@ def _level_nodes(forest: Forest, k: int) -> Indices:
     return np.flatnonzero(chosen)[: 2 * k].astype(np.int32)
 
 
-def _best_of_each_label(forest: Forest, nodes: Indices) -> Indices:
+def _best_of_each_label(forest: ForestStructure, nodes: Indices) -> Indices:
     labels = forest.label[nodes]
     first = np.full(len(forest.site_ids), len(forest.label), np.int32)
     np.minimum.at(first, labels, nodes)

@@ -1,18 +1,22 @@
-"""What a site makes of a set of customers, and the score by which such groups are ranked.
+"""A site's best subset of some customers, and the score by which such groups are ranked.
 
-The columns then hold each pair's best case. A site's best places, filled from those that would add
-to its score, bound what any of its groups can score; a true group is worked out only where that
-bound is high enough to matter.
+With served peers the columns hold each pair's best case. Filling a site with its best pairs then
+bounds the score of any of its groups, and a true group is worked out only where that bound is high
+enough to matter.
 """
+
+import math
 
 import numpy as np
 
 from mitlp_opt.core.arrays import Counts, Floats, Indices
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.demand.values import ValueSource
 from mitlp_opt.methods.assignment.pairs import worth_serving_above
 from mitlp_opt.problem.problem import Assignment, Problem
 from mitlp_opt.problem.switches import RankBy
 
+MOST_LEAVES = 6_000  # with served peers; a round's table of offers then takes 290 MB
 _DECIMALS = 9
 _DIGITS = 13
 
@@ -26,12 +30,21 @@ def rounded(sums: Floats) -> Floats:
     return np.asarray(np.rint(sums * scale) / scale)
 
 
+def _unit_of(problem: Problem) -> float:
+    """The power of ten in which scores are rounded. Tiny given values would otherwise all tie."""
+    source = problem.source.origin
+    if not isinstance(source, ValueSource):
+        return 1.0
+    largest = max(source.largest, float(np.abs(problem.bonus).max(initial=0.0)))
+    return 10.0 ** math.ceil(math.log10(largest)) if 1e-290 < largest < 0.1 else 1.0
+
+
 def rows_of(assignment: Assignment, chosen: Counts) -> Assignment:
     site, customer, amount, value = assignment
     return Assignment(site[chosen], customer[chosen], amount[chosen], value[chosen])
 
 
-class Ranking:
+class GroupRanking:
     """A group's score is its site's bonus plus `value + shift` for each unit served."""
 
     def __init__(self, problem: Problem, rank_by: RankBy | None) -> None:
@@ -44,6 +57,10 @@ class Ranking:
         self.shift = float(lift - self.base_value if rank_by == "popularity" else lift)
         # A served group may leave out anyone, so in a bound no pair may lower the score.
         self.least_in_bounds = None if problem.peers is None else -self.shift
+        self.unit = _unit_of(problem)
+
+    def rounded(self, sums: Floats) -> Floats:
+        return rounded(sums) if self.unit == 1 else rounded(sums / self.unit) * self.unit
 
     def best_subsets(self, offered: Assignment) -> Assignment:
         """What each site keeps of the rows offered to it, by rising site and falling value."""
@@ -59,10 +76,7 @@ class Ranking:
         place = np.searchsorted(sites, held.site)
         served = np.bincount(place, held.amount, len(sites)).astype(np.int64)
         value = self.problem.bonus[sites] + np.bincount(place, held.amount * held.value, len(sites))
-        return served, value, rounded(value + self.shift * served)
-
-
-MOST_LEAVES = 6_000  # a round's table of offers then takes 290 MB
+        return served, value, self.rounded(value + self.shift * served)
 
 
 def refuse_if_too_large(leaves: Assignment, *, exact: bool) -> None:
@@ -82,17 +96,19 @@ def refuse_if_too_large(leaves: Assignment, *, exact: bool) -> None:
         )
 
 
-def group_score(ranking: Ranking, site: int, customers: Indices, *, exact: bool) -> float:
+def group_score(ranking: GroupRanking, site: int, customers: Indices, *, exact: bool) -> float:
     """The site's score for its best subset of `customers`."""
     _, values = _best_subset(ranking, site, customers, exact)
     score = ranking.problem.bonus[site] + values.sum() + ranking.shift * len(values)
-    return float(rounded(np.array([score]))[0])
+    return float(ranking.rounded(np.array([score]))[0])
 
 
 class ServedRound:
     """The true offers and merges of one round's roots, which are numbered by rising label."""
 
-    def __init__(self, ranking: Ranking, labels: Indices, held: Assignment, *, exact: bool) -> None:
+    def __init__(
+        self, ranking: GroupRanking, labels: Indices, held: Assignment, *, exact: bool
+    ) -> None:
         self._ranking, self._labels, self._held, self._exact = ranking, labels, held, exact
         self._groups = np.split(held.customer, np.searchsorted(held.site, labels[1:]))
 
@@ -119,10 +135,9 @@ class ServedRound:
 
 
 def _best_subset(
-    ranking: Ranking, site: int, customers: Indices, exact: bool
+    ranking: GroupRanking, site: int, customers: Indices, exact: bool
 ) -> tuple[Indices, Floats]:
-    from mitlp_opt.methods.served.subsets import (
-        best_subset,  # kernels that passing peers never need
-    )
+    # Imported here, since passing peers never need its kernels.
+    from mitlp_opt.methods.served.subsets import best_subset
 
     return best_subset(ranking.problem, site, customers, exact=exact)

@@ -13,7 +13,7 @@ import numpy as np
 from mitlp_opt.core.atomic import atomic_path
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.instance.fingerprint import differences
-from mitlp_opt.methods.forest.forest import NO_CHILD, Forest, method_name
+from mitlp_opt.methods.forest.forest import NO_CHILD, ForestStructure, method_name
 from mitlp_opt.methods.registry import METHODS
 from mitlp_opt.problem.switches import BUILDING, CHOICES, Switches
 
@@ -42,7 +42,7 @@ _DAMAGE = (
 
 
 def save_forest(
-    forest: Forest, path: str | os.PathLike[str], fingerprint: Mapping[str, str]
+    forest: ForestStructure, path: str | os.PathLike[str], fingerprint: Mapping[str, str]
 ) -> None:
     header = {
         "kind": _KIND,
@@ -61,7 +61,7 @@ def save_forest(
 
 def load_forest(
     path: str | os.PathLike[str], fingerprint: Mapping[str, str] | None = None
-) -> Forest:
+) -> ForestStructure:
     """With a `fingerprint`, a forest that was built from anything else is refused."""
     path = Path(path)
     try:
@@ -102,7 +102,7 @@ def _read_header(archive: zipfile.ZipFile, path: Path) -> Any:
     return header
 
 
-def _read_forest(archive: zipfile.ZipFile, header: Any) -> Forest:
+def _read_forest(archive: zipfile.ZipFile, header: Any) -> ForestStructure:
     arrays = {
         name: _read_array(archive, name).astype(dtype[1:], casting="equiv")
         for name, dtype in _ARRAYS.items()
@@ -112,7 +112,7 @@ def _read_forest(archive: zipfile.ZipFile, header: Any) -> Forest:
     # Early files name only `rank_by`, and took the other steps as their method does.
     named = Switches(**{name: header.get(name) for name in BUILDING})
     switches = METHODS[method_name(exact)].switched(named).only(BUILDING)
-    forest = Forest(site_ids, exact, switches, **arrays)
+    forest = ForestStructure(site_ids, exact, switches, **arrays)
     if any(array.shape != (len(forest.label),) for array in arrays.values()):
         raise ValueError("arrays of different lengths")
     parents = ~forest.is_leaf

@@ -84,7 +84,7 @@ def gather_groups(problem: Problem, control: Control) -> GroupFormulation:
     total = 0
     for site in sites[busiest].tolist():
         control.check()
-        near, capacity = len(peers.reach(site).customer), int(problem.capacity[site])
+        near, capacity = len(peers.catchment(site).customer), int(problem.capacity[site])
         sizes[site] = sum(math.comb(near, size) for size in range(min(capacity, 20) + 1))
         total += sizes[site]
         if max(total, len(sites)) > MOST_GROUPS or near > MOST_CUSTOMERS:
@@ -97,9 +97,9 @@ def gather_groups(problem: Problem, control: Control) -> GroupFormulation:
     for site in sites.tolist():
         control.check()
         control.report("listing groups")
-        reach = peers.reach(site)
-        search = GroupSearch(peers.terms, reach, int(problem.capacity[site]))
-        found = search.above(np.zeros(len(reach.customer)), -np.inf, sizes[site])
+        catchment = peers.catchment(site)
+        search = GroupSearch(peers.terms, catchment, int(problem.capacity[site]))
+        found = search.above(np.zeros(len(catchment.customer)), -np.inf, sizes[site])
         assert found is not None
         groups += found[0]
         values.append(found[1] + problem.bonus[site])

@@ -107,7 +107,7 @@ def _dominate(near: Columns, keys: Floats, items: Indices, clusters: Clusters) -
         key = float(node - size * (end[node] - start[node]))
         queued = heap_push(keys, items, queued, key, node)
     while queued:
-        promised, best = keys[0], items[0]
+        queued_key, best = keys[0], items[0]
         queued = heap_pop(keys, items, queued)
         if centre[best] >= 0:
             continue
@@ -115,7 +115,7 @@ def _dominate(near: Columns, keys: Floats, items: Indices, clusters: Clusters) -
         for pair in range(start[best], end[best]):
             free += centre[member[pair]] < 0
         key = float(best - size * free)
-        if key > promised:
+        if key > queued_key:
             queued = heap_push(keys, items, queued, key, best)
             continue
         for pair in range(start[best], end[best]):
@@ -125,13 +125,15 @@ def _dominate(near: Columns, keys: Floats, items: Indices, clusters: Clusters) -
 
 class ClusterCoverage:
     """The estimate adds three round trips: from a node of the trip to its centre, from there to
-    the site's centre, and from there to the site. It is never below the shortest such errand.
+    the site's centre, and from there to the site. It is never below the shortest such round trip.
     """
 
     def __init__(self, city: City, candidates: Indices, threshold: float, control: Control) -> None:
         clusters = cluster_nodes(city.network, radius_for(threshold), control)
         self.representatives = _representatives(city, clusters, candidates)
-        self._stops = _stops(city, clusters, self.representatives, threshold, control)
+        self._covering_nodes = _covering_nodes(
+            city, clusters, self.representatives, threshold, control
+        )
         self._all_visits = self._visits = city.visits
         self._is_listed = np.zeros(len(city.trips.customer), np.bool_)
         self._listed = np.empty(len(city.trips.customer), np.int32)
@@ -140,7 +142,9 @@ class ClusterCoverage:
         self._visits = visits_of(self._all_visits, wanted)
 
     def trips(self, sites: Indices) -> Indices:
-        found = _list_trips(self._stops, sites, self._visits, self._is_listed, self._listed)
+        found = _list_trips(
+            self._covering_nodes, sites, self._visits, self._is_listed, self._listed
+        )
         return self._listed[:found].copy()
 
 
@@ -151,7 +155,7 @@ def _representatives(city: City, clusters: Clusters, candidates: Indices) -> Ind
     return candidates[order[np.diff(clusters.centre[node[order]], prepend=-1) > 0]]
 
 
-def _stops(
+def _covering_nodes(
     city: City, clusters: Clusters, sites: Indices, threshold: float, control: Control
 ) -> Columns:
     """By site, the visited nodes from which the estimate is within the threshold."""
@@ -164,26 +168,26 @@ def _stops(
     site_at = np.full(len(centre), -1, np.int32)
     site_at[centre[city.site_node[sites]]] = sites
     # Round trips are symmetric, and the visited clusters are the fewer.
-    busy = where(sizes > 0)
-    neighbours = round_trips(city.network, busy, site_at >= 0, threshold, control)
+    occupied = where(sizes > 0)
+    neighbours = round_trips(city.network, occupied, site_at >= 0, threshold, control)
     site = site_at[neighbours.customer]
     order = np.argsort(site, kind="stable")
-    site, origin = site[order], np.repeat(busy, neighbours.lengths)[order]
+    site, origin = site[order], np.repeat(occupied, neighbours.lengths)[order]
     spare = threshold + SAME_DETOUR - neighbours.value[order] - round_trip[city.site_node[site]]
 
-    stops = members.take(origin)
-    within = stops.value <= np.repeat(spare, stops.lengths)
-    lengths = np.bincount(np.repeat(site, stops.lengths)[within], minlength=len(city.site_node))
-    return Columns.packed(lengths, stops.customer[within], stops.value[within])
+    covering = members.take(origin)
+    within = covering.value <= np.repeat(spare, covering.lengths)
+    lengths = np.bincount(np.repeat(site, covering.lengths)[within], minlength=len(city.site_node))
+    return Columns.packed(lengths, covering.customer[within], covering.value[within])
 
 
 @kernel
 def _list_trips(
-    stops: Columns, sites: Indices, visits: Visits, is_listed: Mask, listed: Indices
+    covering: Columns, sites: Indices, visits: Visits, is_listed: Mask, listed: Indices
 ) -> int:
     found = 0
     for site in sites:
-        for node in stops.customer[stops.start[site] : stops.end[site]]:
+        for node in covering.customer[covering.start[site] : covering.end[site]]:
             for trip in visits.trip[visits.start[node] : visits.start[node + 1]]:
                 if not is_listed[trip]:
                     is_listed[trip], listed[found] = True, trip

@@ -1,7 +1,7 @@
 """Greedy maximum coverage, by each trip's true detour or by a value instance's best sites.
 
 A group of neighbouring sites is bounded by all that its members might cover, and is split only when
-that bound leads. Gains never rise, so a stale one is a bound too.
+that bound leads. Gains never rise, so an earlier gain is a bound too.
 """
 
 import heapq
@@ -136,9 +136,9 @@ class ValueCoverage:
         columns = problem.values(candidates)
         customer, value = columns.customer, columns.value
         options = np.bincount(customer, minlength=len(problem.counts))
-        liked = np.minimum(options, -(-len(candidates) // (2 * problem.k)))
-        last_liked = (offsets(options)[:-1] + liked - 1)[customer]
-        covers = value >= value[np.lexsort((-value, customer))][last_liked]
+        best_count = np.minimum(options, -(-len(candidates) // (2 * problem.k)))
+        last_best = (offsets(options)[:-1] + best_count - 1)[customer]
+        covers = value >= value[np.lexsort((-value, customer))][last_best]
         covers &= value > worth_serving_above(problem)
         site = np.repeat(candidates, columns.lengths)[covers]
         lengths = np.bincount(site, minlength=len(problem.allowed))

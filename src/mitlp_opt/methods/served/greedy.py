@@ -12,8 +12,8 @@ from mitlp_opt.core.control import Control, spans
 from mitlp_opt.core.jit import inner, kernel
 from mitlp_opt.core.memory import require_memory
 from mitlp_opt.demand.paper.peers import (
+    Catchment,
     PeerTerms,
-    Reach,
     overlap,
     peer_effect,
     place_of,
@@ -49,21 +49,21 @@ def seating_of(
     site_of[start.customer] = start.site
     wanted = (problem.counts > 0) & (movable | (site_of == NOBODY))
 
-    def reaches_of(span: slice) -> list[Reach]:
-        whole = [(site, peers.reach(site)) for site in sites[span].tolist()]
+    def catchments_of(span: slice) -> list[Catchment]:
+        whole = [(site, peers.catchment(site)) for site in sites[span].tolist()]
         return [it.only(wanted[it.customer] | (site_of[it.customer] == site)) for site, it in whole]
 
-    reaches: list[Reach] = []
+    catchments: list[Catchment] = []
     pairs, checked = 0, 1_000_000
-    for chunk in control.map(reaches_of, spans(len(sites), 16)):
-        reaches += chunk
-        pairs += sum(len(reach.customer) for reach in chunk)
+    for chunk in control.map(catchments_of, spans(len(sites), 16)):
+        catchments += chunk
+        pairs += sum(len(catchment.customer) for catchment in chunk)
         if pairs > checked:
             checked = pairs + pairs // 4
             what = f"Assigning {pairs:,} site-customer pairs with served peers"
             require_memory(checked * PAIR_BYTES, what, "Lower `reach`, or list fewer sites.")
-    seating = Seating.empty(sites, problem.capacity[sites], reaches)
-    seated = np.flatnonzero(site_of[seating.reach.customer] == sites[seating.slot])
+    seating = Seating.empty(sites, problem.capacity[sites], catchments)
+    seated = np.flatnonzero(site_of[seating.catchment.customer] == sites[seating.slot])
     longest = int(np.diff(seating.start).max(initial=1))
     for span in spans(len(seated), 1 + _PAIRS_A_CALL // longest):
         control.check()
@@ -123,7 +123,7 @@ def _fill(terms: PeerTerms, seating: Seating, least: float, best: Floats, choice
     """Do a share of the work, and return whether that was the last.
 
     `best` is a tournament over the sites' best utilities. One whose customer has since gone
-    elsewhere is too high, and is put right only when it wins.
+    elsewhere is too high, and is corrected only when it wins.
     """
     leaves, effort = len(best) // 2, 0
     while best[1] > -np.inf and effort < _PAIRS_A_CALL:
@@ -159,13 +159,13 @@ def polish(terms: PeerTerms, seating: Seating, serve_all: bool, control: Control
 @inner
 def _replacing(terms: PeerTerms, seating: Seating, new: int, old: int) -> float:
     """The change in a site's value if `new` takes the place of `old`. One's friends are marked."""
-    slot, off = seating.slot[new], seating.reach.off_route
+    slot, off = seating.slot[new], seating.catchment.off_route
     base, friends, conflict = share(terms, seating, new)
     old_base, old_friends, old_conflict = share(terms, seating, old)
     # The newcomer's sums count the one who leaves.
     both = np.int64(off[new]) + np.int64(off[old])
     friends -= old_friends + both * (seating.is_friend[new] or seating.is_friend[old])
-    conflict -= old_conflict + both * overlap(terms, seating.reach, new, old)
+    conflict -= old_conflict + both * overlap(terms, seating.catchment, new, old)
     effect = peer_effect(terms, seating.size[slot], friends, conflict)
     return float(terms.scale * (base - old_base + effect))
 
@@ -178,10 +178,10 @@ def _best_change(
     slot, held, customers = (
         seating.slot[pair],
         seating.seat[seating.person[pair]],
-        seating.reach.customer,
+        seating.catchment.customer,
     )
     leaving = 0.0 if held == NOBODY else gain(terms, seating, held, int64(-1))
-    best, ousted, refuge = -np.inf, NOBODY, NOBODY
+    best, displaced, moved_to = -np.inf, NOBODY, NOBODY
     if seating.size[slot] < seating.capacity[slot]:
         best = leaving + gain(terms, seating, pair, int64(1))
     mark_friends(terms, seating, pair, np.bool_(True))
@@ -189,7 +189,7 @@ def _best_change(
     for old in seating.member[first : first + seating.size[slot]]:
         here = _replacing(terms, seating, pair, old)
         if not serve_all and here + leaving > best:
-            best, ousted, refuge = here + leaving, old, NOBODY
+            best, displaced, moved_to = here + leaving, old, NOBODY
         # A swap that gains does so at one of its sites, and is found from that side.
         if held != NOBODY and here > 0:
             home = seating.slot[held]
@@ -199,9 +199,9 @@ def _best_change(
                 both = here + _replacing(terms, seating, back, held)
                 seating.is_friend[back] = False
                 if both > best:
-                    best, ousted, refuge = both, old, back
+                    best, displaced, moved_to = both, old, back
     mark_friends(terms, seating, pair, np.bool_(False))
-    return best, ousted, refuge
+    return best, displaced, moved_to
 
 
 @kernel
@@ -215,9 +215,14 @@ def _sweep(
         quiet += 1
         effort += 8 + seating.size[slot]
         if held != pair:
-            best, ousted, refuge = _best_change(terms, seating, serve_all, pair)
+            best, displaced, moved_to = _best_change(terms, seating, serve_all, pair)
             if best > _LEAST_GAIN:
-                for changed, sign in (held, leave), (ousted, leave), (pair, join), (refuge, join):
+                for changed, sign in (
+                    (held, leave),
+                    (displaced, leave),
+                    (pair, join),
+                    (moved_to, join),
+                ):
                     if changed != NOBODY:
                         move(terms, seating, changed, sign)
                 quiet = 0

@@ -15,7 +15,7 @@ from mitlp_opt.problem.problem import Problem
 from mitlp_opt.problem.rules import Rules, add_rules
 
 _COST_SCALE = 1024.0  # lifts the values clear of the solver's absolute tolerances
-_FINE = 1000.0
+_PENALTY = 1000.0
 
 
 class Group(NamedTuple):
@@ -25,7 +25,7 @@ class Group(NamedTuple):
 
 
 class Prices(NamedTuple):
-    """Those of the customers' rows, and the reward for each one served. None is negative."""
+    """The dual prices of the customers' rows and of the number served. None is negative."""
 
     customer: Floats
     service: float
@@ -47,7 +47,7 @@ class Solved(NamedTuple):
 class Master:
     """Rows: customers, then sites, the number of sites, and the number served.
 
-    Column 0 makes up the number served at a fine, so that the LP always has a solution.
+    Column 0 makes up the number served at a penalty, so that the LP always has a solution.
     Only the MIP knows of a budget and a spacing; branching keeps the LP to them.
     """
 
@@ -65,7 +65,7 @@ class Master:
         starts = np.zeros(len(upper), np.int32)
         self._highs.addRows(len(upper), np.concatenate(lower), upper, 0, starts, none, np.empty(0))
         last = np.array([len(upper) - 1], np.int32)
-        self._highs.addCol(_COST_SCALE * _FINE, 0.0, np.inf, 1, last, np.ones(1))
+        self._highs.addCol(_COST_SCALE * _PENALTY, 0.0, np.inf, 1, last, np.ones(1))
 
     def restrict(self, required: Mask, allowed: Mask) -> None:
         """Both are by slot."""
@@ -116,7 +116,7 @@ class Master:
         )
 
     def solve(self, start: list[Group], gap: float, most_nodes: int, control: Control) -> Solved:
-        """As a MIP, after which the master is spent. `start` must have been added first."""
+        """As a MIP, after which the master cannot be used again. Add `start` first."""
         highs, size = self._highs, 1 + len(self.groups)
         every = np.arange(size, dtype=np.int32)
         highs.changeColsBounds(size, every, np.zeros(size), (every > 0).astype(np.float64))
@@ -183,11 +183,11 @@ class GroupPricer:
         self._searches = []
         for site in where(problem.allowed).tolist():
             control.check()
-            reach = served_peers(problem).reach(site)
-            reach = reach.only(problem.counts[reach.customer] > 0)
-            check_customers(reach)
+            catchment = served_peers(problem).catchment(site)
+            catchment = catchment.only(problem.counts[catchment.customer] > 0)
+            check_customers(catchment)
             capacity = int(problem.capacity[site])
-            self._searches.append(GroupSearch(served_peers(problem).terms, reach, capacity))
+            self._searches.append(GroupSearch(served_peers(problem).terms, catchment, capacity))
 
     def price(self, branch: Branch, prices: Prices) -> tuple[Priced, list[Group]]:
         """The bound at these prices, and a few good groups of each site."""
@@ -195,10 +195,10 @@ class GroupPricer:
         worth = np.where(branch.allowed, self._bonus, -np.inf)
         for slot in where(branch.allowed).tolist():
             search = self._searches[slot]
-            leaders, profits = search.best(net[search.reach.customer])
+            members, profits = search.best(net[search.catchment.customer])
             self._count_steps(search)
             worth[slot] += profits[-1]
-            groups += self._groups(slot, leaders, profits, net)
+            groups += self._groups(slot, members, profits, net)
         chosen = self._optional_worths(branch, worth).sum() + worth[branch.required].sum()
         bound = float(prices.customer.sum() - prices.service * self._least_served + chosen)
         return Priced(bound, prices, worth), groups
@@ -213,7 +213,7 @@ class GroupPricer:
             left = slack - (0.0 if branch.required[slot] else max(0.0, displaced - worth))
             if left >= 0:
                 aim = worth - self._bonus[slot] - left - 1e-11
-                found = search.above(net[search.reach.customer], aim, room - len(groups))
+                found = search.above(net[search.catchment.customer], aim, room - len(groups))
                 self._count_steps(search)
                 if found is None:
                     return None

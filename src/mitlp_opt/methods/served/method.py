@@ -26,7 +26,7 @@ _TRIES_A_SITE = 5
 _FAILURES_IN_A_ROW = 200
 
 
-class TrueSearch:
+class ServedSearch:
     """`plan` has true values and is the best so far, so the search can be stopped at any time."""
 
     def __init__(self, problem: Problem, start: Plan, control: Control) -> None:
@@ -80,8 +80,8 @@ class TrueSearch:
         columns = Columns.joined([part for _, part in parts])
 
         def joined_by_best(others: Indices) -> Iterator[Indices]:
-            plan, promise = self.plan, self._promise(pool, columns, others)
-            ranked = pool[np.argsort(-promise, kind="stable")]
+            plan, gains = self.plan, self._estimate_gains(pool, columns, others)
+            ranked = pool[np.argsort(-gains, kind="stable")]
             if problem.rules:
                 joinable = problem.rules.joinable(others, ranked, 0)
                 ranked = ranked[:0] if joinable is None else ranked[joinable]
@@ -101,15 +101,15 @@ class TrueSearch:
             yield from joined_by_best(self.plan.sites)
 
     def _candidates(self) -> Indices:
-        """Where there are many, the sites whose passers-by would gain most."""
+        """Where there are many, the sites whose on-route customers would gain most."""
         sites = where(self._problem.allowed)
         if len(sites) <= _CANDIDATES:
             return sites
         passing = self._problem.source.outline(self._control).columns.view(sites)
-        promise = self._promise(sites, passing, self.plan.sites)
-        return np.sort(sites[np.argsort(-promise, kind="stable")[:_CANDIDATES]])
+        gains = self._estimate_gains(sites, passing, self.plan.sites)
+        return np.sort(sites[np.argsort(-gains, kind="stable")[:_CANDIDATES]])
 
-    def _promise(self, sites: Indices, columns: Columns, staying: Indices) -> Floats:
+    def _estimate_gains(self, sites: Indices, columns: Columns, staying: Indices) -> Floats:
         """Roughly what each of `sites` would add to those `staying`."""
         problem, rows = self._problem, self.plan.assignment
         held, kept = np.zeros(len(problem.counts)), np.isin(rows.site, staying)
@@ -171,7 +171,7 @@ class _Stage(Control):
 
 def solve_exact(problem: Problem, options: Options, control: Control) -> Outcome:
     small = problem.allowed.sum() <= MOST_SITES and len(problem.counts) <= MOST_PEOPLE
-    # Half the gap is left for what the truth takes off the best cases.
+    # The true values are below the best cases, so half the gap is left for the difference.
     closer = replace(options, gap=options.gap / 2)
     share = _SHARE_BEFORE_A_PROOF if small else _LINEAR_SHARE
     first, interrupted = _best_case(linear.solve_exact, problem, closer, share, control)
@@ -179,7 +179,7 @@ def solve_exact(problem: Problem, options: Options, control: Control) -> Outcome
         return first  # the same plans are feasible whatever the values
     bound = math.inf if first.bound is None else first.bound
     stage = _Stage(control, _SHARE_BEFORE_A_PROOF if small else 1.0, is_true=True)
-    search, partition = TrueSearch(problem, first.plan, stage), None
+    search, partition = ServedSearch(problem, first.plan, stage), None
     enough = bound - max(options.gap * (1 - 1e-3) * abs(search.value), 5e-10)
     warnings: tuple[str, ...] = ()
     with suppress(Stopped, KeyboardInterrupt):
@@ -215,7 +215,7 @@ def solve_local_search(problem: Problem, options: Options, control: Control) -> 
     )
     if first.plan is None:
         return first
-    search = TrueSearch(problem, first.plan, control)
+    search = ServedSearch(problem, first.plan, control)
     if not interrupted:
         with suppress(Stopped, KeyboardInterrupt):
             search.run()
@@ -234,7 +234,7 @@ def _best_case(
     stage = _Stage(control, share, is_true=False)
     outcome = method(linear_problem, options, stage)
     if outcome.plan is None and not outcome.infeasible and stage.remaining <= 0:
-        stage.time_limit = control.time_limit  # any plan comes before a better one
+        stage.time_limit = control.time_limit  # finding a plan matters more than improving it
         outcome = method(linear_problem, options, stage)
     # The method keeps Ctrl-C to itself, but nothing else ends it early with its gap open.
     interrupted = (

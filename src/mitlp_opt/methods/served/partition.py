@@ -234,8 +234,8 @@ def prove_assignment(
     )
     check_size(fixed)
     for site in sites.tolist():
-        reach = served_peers(problem).reach(site)
-        check_customers(reach.only(problem.counts[reach.customer] > 0))
+        catchment = served_peers(problem).catchment(site)
+        check_customers(catchment.only(problem.counts[catchment.customer] > 0))
     seating = seating_of(problem, sites, rows, control, movable=True)
     polish(served_peers(problem).terms, seating, problem.serve_all, control)
     start = Plan(sites, seating.assignment(served_peers(problem).terms))

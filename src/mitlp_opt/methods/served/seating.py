@@ -9,8 +9,8 @@ from numba import int64
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask
 from mitlp_opt.core.jit import inner, kernel
 from mitlp_opt.demand.paper.peers import (
+    Catchment,
     PeerTerms,
-    Reach,
     overlap,
     peer_effect,
     place_of,
@@ -51,7 +51,7 @@ def worth(problem: Problem, plan: Plan) -> float:
 
 
 NOBODY = -1
-PAIR_BYTES = 90  # with the reach that it was made from
+PAIR_BYTES = 90  # with the catchment that it was made from
 # What a pair has in common with the others in its site's group: with all, and those off route.
 FRIENDS, OVERLAP, OFF_FRIENDS, OFF_OVERLAP = range(4)
 # A group's sums: the numerators of its members off route.
@@ -64,7 +64,7 @@ class Seating(NamedTuple):
     sites: Indices
     capacity: Counts
     start: Counts
-    reach: Reach
+    catchment: Catchment
     slot: Indices  # by pair
     person: Indices  # by pair: the customer, numbered among those who have a pair
     shared: Floats  # (pairs, 4)
@@ -75,20 +75,20 @@ class Seating(NamedTuple):
     is_friend: Mask  # by pair; false between calls
 
     @classmethod
-    def empty(cls, sites: Indices, capacity: Counts, reaches: Sequence[Reach]) -> "Seating":
-        start, reach = Reach.joined(reaches)
-        pairs, slots = len(reach.customer), len(sites)
+    def empty(cls, sites: Indices, capacity: Counts, catchments: Sequence[Catchment]) -> "Seating":
+        start, catchment = Catchment.joined(catchments)
+        pairs, slots = len(catchment.customer), len(sites)
         if slots == 1:
             person = np.arange(pairs, dtype=np.int32)
         else:
-            person = (np.cumsum(np.bincount(reach.customer) > 0, dtype=np.int32) - 1)[
-                reach.customer
+            person = (np.cumsum(np.bincount(catchment.customer) > 0, dtype=np.int32) - 1)[
+                catchment.customer
             ]
         return cls(
             sites,
             capacity,
             start,
-            reach,
+            catchment,
             np.repeat(np.arange(slots, dtype=np.int32), start[1:] - start[:-1]),
             person,
             np.zeros((pairs, 4)),
@@ -104,15 +104,15 @@ class Seating(NamedTuple):
         pairs = np.sort(self.seat[self.seat != NOBODY])
         values = np.empty(len(pairs))
         _values(terms, self, pairs, values)
-        site, customer = self.sites[self.slot[pairs]], self.reach.customer[pairs]
+        site, customer = self.sites[self.slot[pairs]], self.catchment.customer[pairs]
         return Assignment(site, customer, np.ones(len(pairs), np.int64), values)
 
 
 @inner
 def utility_among(terms: PeerTerms, seating: Seating, pair: int, size: int) -> float:
     """The pair's utility if the group, with it, numbers `size`."""
-    utility = float(seating.reach.base[pair])
-    if seating.reach.off_route[pair]:
+    utility = float(seating.catchment.base[pair])
+    if seating.catchment.off_route[pair]:
         shared = seating.shared
         utility += peer_effect(terms, size, shared[pair, FRIENDS] + 1, shared[pair, OVERLAP] + 1)
     return utility
@@ -121,9 +121,9 @@ def utility_among(terms: PeerTerms, seating: Seating, pair: int, size: int) -> f
 @inner
 def share(terms: PeerTerms, seating: Seating, pair: int) -> tuple[float, float, float]:
     """What the pair brings to its group: base with reward, and the two sums."""
-    shared, off = seating.shared, seating.reach.off_route[pair]
+    shared, off = seating.shared, seating.catchment.off_route[pair]
     return (
-        seating.reach.base[pair] + terms.reward,
+        seating.catchment.base[pair] + terms.reward,
         off * (shared[pair, FRIENDS] + 1) + shared[pair, OFF_FRIENDS],
         off * (shared[pair, OVERLAP] + 1) + shared[pair, OFF_OVERLAP],
     )
@@ -148,7 +148,7 @@ def gain(terms: PeerTerms, seating: Seating, pair: int, sign: int) -> float:
 @inner
 def mark_friends(terms: PeerTerms, seating: Seating, pair: int, mark: np.bool_) -> None:
     """Set `is_friend` for the pair's friends at its own site."""
-    slot, customers = seating.slot[pair], seating.reach.customer
+    slot, customers = seating.slot[pair], seating.catchment.customer
     start, friend = terms.friends
     for known in friend[start[customers[pair]] : start[customers[pair] + 1]]:
         place = place_of(customers, seating.start[slot], seating.start[slot + 1], known)
@@ -159,7 +159,7 @@ def mark_friends(terms: PeerTerms, seating: Seating, pair: int, mark: np.bool_) 
 @kernel
 def move(terms: PeerTerms, seating: Seating, pair: int, sign: int) -> None:
     """Let the pair join its site's group (`sign` 1) or leave it (-1)."""
-    slot, reach, shared = seating.slot[pair], seating.reach, seating.shared
+    slot, catchment, shared = seating.slot[pair], seating.catchment, seating.shared
     first, size = seating.start[slot], seating.size[slot]
     _, friends, conflict = share(terms, seating, pair)
     seating.sums[slot, _FRIENDS] += sign * friends
@@ -173,11 +173,14 @@ def move(terms: PeerTerms, seating: Seating, pair: int, sign: int) -> None:
         while seating.member[place] != pair:
             place += 1
         seating.member[place] = seating.member[first + size - 1]
-    off = reach.off_route[pair]
+    off = catchment.off_route[pair]
     mark_friends(terms, seating, pair, np.bool_(True))
     for other in range(first, seating.start[slot + 1]):
         if other != pair:
-            known, time = sign * seating.is_friend[other], sign * overlap(terms, reach, pair, other)
+            known, time = (
+                sign * seating.is_friend[other],
+                sign * overlap(terms, catchment, pair, other),
+            )
             shared[other, FRIENDS] += known
             shared[other, OVERLAP] += time
             shared[other, OFF_FRIENDS] += off * known

@@ -19,23 +19,23 @@ def best_subset(
     or raises `InputError` past the limits of `served.groups`.
     """
     peers = served_peers(problem)
-    terms, whole = peers.terms, peers.reach(int(site))
-    reach = whole.only(whole.find(np.sort(customers))[0])
+    terms, whole = peers.terms, peers.catchment(int(site))
+    catchment = whole.only(whole.find(np.sort(customers))[0])
     capacity = int(problem.capacity[site])
 
-    # The best on route are the answer if they leave no place that someone off route could merit.
-    value = (reach.base + terms.reward) * terms.scale
-    hoped = value + reach.off_route * (terms.scale * terms.friends_weight + 1e-12)
-    leaders = np.sort(np.argsort(-hoped, kind="stable")[:capacity])
-    if terms.scale > 0 and not reach.off_route[leaders].any():
-        return reach.customer[leaders], value[leaders]
+    # If those on route fill every place that someone off route could hope for, they are the answer.
+    value = terms.values(catchment.base)
+    at_best = value + catchment.off_route * (terms.scale * terms.friends_weight + 1e-12)
+    leaders = np.sort(np.argsort(-at_best, kind="stable")[:capacity])
+    if terms.scale > 0 and not catchment.off_route[leaders].any():
+        return catchment.customer[leaders], value[leaders]
 
     if exact:
-        check_customers(reach)
-        search = GroupSearch(terms, reach, capacity)
+        check_customers(catchment)
+        search = GroupSearch(terms, catchment, capacity)
         group = search.best(np.zeros(len(value)), search.most * problem.serve_all)[0][-1]
         return group, peers.values(site, group)
-    seating = Seating.empty(np.array([site], np.int32), np.array([capacity]), [reach])
+    seating = Seating.empty(np.array([site], np.int32), np.array([capacity]), [catchment])
     fill(terms, seating, problem.serve_all, None)
     kept = seating.assignment(terms)
     return kept.customer, kept.value
