@@ -133,7 +133,7 @@ def split_columns(columns: Columns, *alongside: NDArray[Any]) -> Iterator[Arrays
 
 def join_columns(parts: Sequence[Arrays]) -> tuple[Columns, list[NDArray[Any]]]:
     """The inverse of `split_columns`, for at least one column."""
-    lengths = np.array([len(part[0]) for part in parts], np.int64)
+    lengths = np.array([len(customers) for customers, *_ in parts], np.int64)
     customer, value, *alongside = (np.concatenate(each) for each in zip(*parts, strict=True))
     return Columns.packed(lengths, customer, value), alongside
 
