@@ -58,17 +58,24 @@ class Method:
         return switches.over(self.switches).only(tuple(self.switches.given()))
 
 
-def _from(module: str, function: str) -> Solve:
-    def solve(problem: "Problem", options: "Options", control: "Control") -> "Outcome":
-        found: Solve = getattr(import_module(f"mitlp_opt.methods.{module}"), function)
-        return found(problem, options, control)
+@dataclass(frozen=True)
+class _Imported:
+    """A function in `methods` that is imported on first use."""
 
-    return solve
+    module: str
+    function: str
+
+    def load(self) -> Solve:
+        found: Solve = getattr(import_module(f"mitlp_opt.methods.{self.module}"), self.function)
+        return found
+
+    def __call__(self, problem: "Problem", options: "Options", control: "Control") -> "Outcome":
+        return self.load()(problem, options, control)
 
 
 def _published(name: str, module: str, function: str, switches: Switches = UNSET) -> Method:
     """A heuristic from the literature. Each runs to its end, with either kind of peers."""
-    solve = _from(module, function)
+    solve = _Imported(module, function)
     return Method(name, solve, _BASIC_KEYS, solve, switches)
 
 
@@ -77,26 +84,26 @@ METHODS = {
     for method in (
         Method(
             "exact",
-            _from("exact.method", "solve_exact"),
+            _Imported("exact.method", "solve_exact"),
             _CONSTRAINED_KEYS,
-            _from("served.method", "solve_exact"),
+            _Imported("served.method", "solve_exact"),
             proves=True,
             is_timed=True,
         ),
         Method(
             "mip",
-            _from("mip.method", "solve_mip"),
+            _Imported("mip.method", "solve_mip"),
             _CONSTRAINED_KEYS,
-            _from("mip.method", "solve_mip"),
+            _Imported("mip.method", "solve_mip"),
             proves=True,
             is_timed=True,
             uses_solver=True,
         ),
         Method(
             "local-search",
-            _from("exact.method", "solve_local_search"),
+            _Imported("exact.method", "solve_local_search"),
             _CONSTRAINED_KEYS,
-            _from("served.method", "solve_local_search"),
+            _Imported("served.method", "solve_local_search"),
             is_timed=True,
         ),
         _published("kmedoids", "kmedoids", "solve_kmedoids", Switches(rank_by="value")),
@@ -120,7 +127,11 @@ FOREST_METHODS = ("forest", "forest-exact")
 
 
 def method_named(name: object) -> Method:
-    return METHODS[one_of("method", name, METHODS)]
+    """Its code is imported now, so that this does not count against a time limit."""
+    method = METHODS[one_of("method", name, METHODS)]
+    if isinstance(method.solve, _Imported):
+        method.solve.load()
+    return method
 
 
 def checked_switches(methods: Iterable[Method], **choices: Any) -> Switches:

@@ -26,6 +26,7 @@ from mitlp_opt.methods.registry import (
     FOREST_METHODS,
     METHODS,
     Method,
+    method_named,
     run_method,
 )
 from mitlp_opt.planning.keywords import SolveKeywords, run_from, with_keywords
@@ -329,9 +330,9 @@ def gap(
 
 def _checked_methods(methods: Sequence[str | Heuristic] | None) -> list[Method]:
     if methods is None:
-        return list(METHODS.values())
+        return list(map(method_named, METHODS))
     chosen: list[Method] = []
     for each in [methods] if isinstance(methods, str) or callable(methods) else methods:
         if (method := method_from(each, [it.name for it in chosen])) not in chosen:
             chosen.append(method)
-    return chosen if any(method.proves for method in chosen) else [METHODS["exact"], *chosen]
+    return chosen if any(method.proves for method in chosen) else [method_named("exact"), *chosen]

@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -180,6 +181,9 @@ def _outcome(instance: Instance, case: Case, variant: Variant) -> Record:
     options |= {"seed": case.seed, "threads": 1}
     data, method = as_assumed(instance, variant).data, variant.base
     run = run_from({**options, "solver": variant.solver, **variant.switches}, [method])
+    is_plain = variant.heuristic is None and not method.uses_solver
+    peers = data.settings.peers if isinstance(data.content, City) else None
+    _warm_up(method.name if is_plain else "exact", peers)
     result = solve_query(data, data.query, method, run)
     record = _figures(result)
     if not result.has_plan:
@@ -197,6 +201,20 @@ def _outcome(instance: Instance, case: Case, variant: Variant) -> Record:
         if best.objective is not None and best.objective > record["objective"]:
             record |= {key: getattr(best, key) for key in ("objective", "popularity", "served")}
     return record
+
+
+@cache
+def _warm_up(method: str, peers: str | None) -> None:
+    """Load a method's kernels on a small problem, or a worker's first run would pay for them.
+
+    `peers` is None for a value instance.
+    """
+    if peers is None:
+        instance = Instance.from_matrix(np.random.default_rng(0).random((12, 30)), capacity=6)
+    else:
+        city = generate("tiny", customers=12, sites=8, capacity=3)
+        instance = city.instance().with_model(peers=peers)
+    solve(instance, 3, method=method, threads=1)
 
 
 def _figures(result: Result) -> Record:
