@@ -75,7 +75,8 @@ def test_every_package_has_its_place():
 
 @pytest.mark.parametrize("package", PACKAGES)
 def test_a_package_imports_only_those_before_it(package):
-    assert imports_outside(package, PACKAGES[: PACKAGES.index(package)]) == []
+    public_calls = [""] if package == "cli" else []  # `import mitlp_opt` itself
+    assert imports_outside(package, PACKAGES[: PACKAGES.index(package)] + public_calls) == []
 
 
 def test_the_problem_knows_nothing_of_roads_or_of_the_papers_model():
