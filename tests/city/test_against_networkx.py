@@ -1,6 +1,7 @@
 """Routing, legs, splitting and the indexes, held against plain references."""
 
 import itertools
+import sys
 
 import networkx as nx
 import numpy as np
@@ -70,6 +71,22 @@ def test_routing_in_a_broken_network_at_any_scale(seed, scale, monkeypatch):
     for i, (a, b) in enumerate(zip(source, target, strict=True)):
         expected = nx.dijkstra_path(graph, a, b) if nx.has_path(graph, a, b) else []
         assert node[start[i] : start[i + 1]].tolist() == expected
+
+
+def test_routes_are_the_same_without_pymetis_even_among_ties(monkeypatch):
+    pytest.importorskip("pymetis")
+    grid = nx.disjoint_union(nx.grid_2d_graph(25, 25), nx.complete_graph(7)).to_directed()
+    tail, head = np.array(grid.edges, np.int32).T
+    roads = build_network(len(grid) + 1, tail, head, np.full(len(tail), 100.0)).forward
+    ends = np.random.default_rng(0).integers(0, len(grid) + 1, (2, 500), np.int32)
+    usual = build_hierarchy(roads)
+    monkeypatch.setitem(sys.modules, "pymetis", None)
+    other = build_hierarchy(roads)
+    assert not np.array_equal(usual.rank, other.rank)
+    assert len(other.halves) < 1.5 * len(usual.halves)
+    np.testing.assert_equal(
+        *(routing.shortest_paths(it, *ends, Control()) for it in (usual, other))
+    )
 
 
 @pytest.mark.parametrize("seed", range(40))

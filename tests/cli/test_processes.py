@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from contextlib import contextmanager
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ import psutil
 import pytest
 
 import mitlp_opt as mo
+from mitlp_opt.cli.main import main
 from tests.support.processes import has_ended, wait_until
 
 COMMAND = [sys.executable, "-m", "mitlp_opt"]
@@ -112,3 +114,19 @@ def test_a_closed_pipe_is_no_traceback(fig1_path):
     with started("solve", fig1_path, "--quiet") as process:
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == ("", 141)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit")
+def test_too_little_address_space_is_named(fig1_path):
+    words = ["sh", "-c", 'ulimit -v 300000 && exec "$@"', "sh", *COMMAND, "solve", fig1_path]
+    done = subprocess.run(words, capture_output=True, text=True)
+    assert done.returncode == 2 and "address space is limited to 0.29 GiB" in done.stderr
+
+
+@pytest.mark.parametrize("error", [MemoryError(), RuntimeError("can't start new thread")])
+def test_address_space_that_runs_out_later_is_named(fig1_path, monkeypatch, capsys, error):
+    monkeypatch.setattr(os, "environ", dict(os.environ))
+    monkeypatch.setattr("mitlp_opt.cli.main.address_space_limit", lambda: 2**31)
+    monkeypatch.setattr("mitlp_opt.cli.main.Session", Mock(side_effect=error))
+    assert main(["solve", str(fig1_path)]) == 2
+    assert "address space is limited to 2.00 GiB" in capsys.readouterr().err

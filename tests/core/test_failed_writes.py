@@ -5,6 +5,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from unittest.mock import patch
 
 import pytest
 
@@ -28,7 +29,8 @@ def disk_full_after(size):
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
     try:
-        yield
+        with patch.object(sys, "dont_write_bytecode", True):  # Python would keep a cut-off .pyc
+            yield
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
 

@@ -7,6 +7,7 @@ is the customizable contraction hierarchy of Dibbelt, Strasser and Wagner.
 An edge e joins a node to a higher one. Arc 2e climbs it and arc 2e + 1 descends it.
 """
 
+from importlib.util import find_spec
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ from mitlp_opt.core.jit import kernel
 from mitlp_opt.core.memory import require_memory
 
 # Most junctions have at most three roads, and taking those out first adds no links. That leaves
-# METIS, which can use only one core, a fraction of the graph.
+# the ordering, which can use only one core, a fraction of the graph.
 _MOST_MINOR_LINKS = 3
 _ROUNDS = 8
 
@@ -36,7 +37,7 @@ def rank_nodes(links: Counts, nodes: int) -> Indices:
         order.append(where(is_minor))
         is_left &= ~is_minor
         links = _bypass(links, first, second, is_minor)
-    return np.concatenate([*order, _dissect(links, is_left)])
+    return np.concatenate([*order, _order_rest(links, is_left)])
 
 
 def _bypass(links: Counts, first: Indices, second: Indices, leaving: Mask) -> Counts:
@@ -50,16 +51,37 @@ def _bypass(links: Counts, first: Indices, second: Indices, leaving: Mask) -> Co
     return distinct(np.concatenate(parts))
 
 
-def _dissect(links: Counts, is_left: Mask) -> Indices:
+def _order_rest(links: Counts, is_left: Mask) -> Indices:
     if not len(links):
         return where(is_left)
+    first, second = key_pairs(links)
+    number = np.cumsum(is_left) - 1
+    start = offsets(np.bincount(number[first], minlength=number[-1] + 1))
+    order = _nested_dissection if find_spec("pymetis") else _minimum_degree
+    return where(is_left)[order(start, number[second])]
+
+
+def _nested_dissection(start: Counts, neighbour: Counts) -> Indices:
     import pymetis
 
-    first, second = key_pairs(links)
-    number, width = np.cumsum(is_left) - 1, pymetis.zero_copy_dtype()
-    start = offsets(np.bincount(number[first], minlength=number[-1] + 1))
-    graph = pymetis.CSRAdjacency(start.astype(width), number[second].astype(width))
-    return where(is_left)[np.array(pymetis.nested_dissection(graph)[0], np.int32)]
+    width = pymetis.zero_copy_dtype()
+    graph = pymetis.CSRAdjacency(start.astype(width), neighbour.astype(width))
+    return np.array(pymetis.nested_dissection(graph)[0], np.int32)
+
+
+def _minimum_degree(start: Counts, neighbour: Counts) -> Indices:
+    """For the platforms where pymetis has no wheel. Searches are somewhat slower, and agree.
+
+    SciPy gives SuperLU's ordering only with a factorisation, so this asks for the cheapest one.
+    """
+    from scipy.sparse import csc_array, diags_array
+    from scipy.sparse.linalg import spilu
+
+    pattern = np.ones(len(neighbour)), neighbour.astype(np.int32), start.astype(np.int32)
+    matrix = csc_array(pattern, (len(start) - 1,) * 2) + diags_array(np.diff(start) + 1.0)
+    cheapest = {"drop_tol": 1, "fill_factor": 1, "diag_pivot_thresh": 0}
+    factors = spilu(matrix, permc_spec="MMD_AT_PLUS_A", options={"SymmetricMode": True}, **cheapest)
+    return np.argsort(factors.perm_c).astype(np.int32)
 
 
 FAR = 2**61  # above any weight, and safe to add to itself

@@ -2,19 +2,29 @@
 
 import gc
 import io
+import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 
 from mitlp_opt.cli.console import ABORTED, Console, Interrupts
 from mitlp_opt.cli.flags import Parser
 from mitlp_opt.cli.session import Session
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.memory import address_space_limit
 from mitlp_opt.version import __version__
 
 PROGRAM = "mitlp-opt"
 BAD_INPUT = 2
 CLOSED_PIPE = 141  # what a shell reports for a program that SIGPIPE ended
+
+# With less, the libraries end the process while they load or compile, and no error can be caught.
+_LEAST_ADDRESS_SPACE = 2**30
+# By default these libraries reserve much address space that they never use, some for every core.
+_SPARING = {"OPENBLAS_NUM_THREADS": "1", "ARROW_DEFAULT_MEMORY_POOL": "system"}
+# How a lack of it is reported by the loaders of libraries and by new threads.
+_NO_ROOM = ("shared object", "allocate memory", "start new thread", "launch worker thread")
 
 # The modules in `commands`, in the order of `--help`.
 _COMMANDS = (
@@ -50,7 +60,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     console = Console(arguments.quiet)
     interrupts = Interrupts(console)
     try:
-        with interrupts.handled(), console:
+        with _within_address_space(), interrupts.handled(), console:
             return int(arguments.run(Session(arguments, console, interrupts)))
     except BrokenPipeError:
         return CLOSED_PIPE
@@ -70,6 +80,28 @@ def main(argv: Sequence[str] | None = None) -> int:
             raise
         console.say("Aborted.")
         return ABORTED
+
+
+@contextmanager
+def _within_address_space() -> Iterator[None]:
+    """Under a limit on address space, use less of it, and name it when it is the cause."""
+    limit = address_space_limit()
+    if limit is None:
+        yield
+        return
+    too_little = InputError(
+        f"out of memory: the address space is limited to {limit / 2**30:.2f} GiB, and the "
+        "libraries alone need 1 GiB. Raise the limit (`ulimit -v`, or the job's virtual memory)."
+    )
+    if limit < _LEAST_ADDRESS_SPACE:
+        raise too_little
+    os.environ.update(_SPARING | os.environ)
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, MemoryError) or any(words in str(error) for words in _NO_ROOM):
+            raise too_little from error
+        raise
 
 
 def make_parser() -> Parser:

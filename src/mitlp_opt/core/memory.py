@@ -18,11 +18,17 @@ def available_bytes() -> int:
     for path in map(Path, _CONTAINER_LIMITS):
         if path.exists() and (limit := path.read_text().strip()).isdigit():
             room.append(int(limit) - used.rss)
-    if hasattr(psutil, "RLIMIT_AS"):
-        address_space = process.rlimit(psutil.RLIMIT_AS)[0]
-        if address_space != psutil.RLIM_INFINITY:
-            room.append(address_space - used.vms)
+    if limit_bytes := address_space_limit():
+        room.append(limit_bytes - used.vms)
     return max(0, min(room))
+
+
+def address_space_limit() -> int | None:
+    """In bytes, as `ulimit -v` and some clusters set it."""
+    if not hasattr(psutil, "RLIMIT_AS"):
+        return None
+    limit: int = psutil.Process().rlimit(psutil.RLIMIT_AS)[0]
+    return None if limit == psutil.RLIM_INFINITY else limit
 
 
 def require_memory(needed: float, job: str, way_round: str) -> None:

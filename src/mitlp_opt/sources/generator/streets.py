@@ -34,7 +34,8 @@ def make_streets(preset: Preset, rng: np.random.Generator) -> Streets:
     # A spanning tree joins everything. Loops are closed by main roads first, and last by the
     # longest sides of triangles, which would give the map slivers instead of blocks.
     weight = straight * rng.lognormal(0, 0.2, len(keys)) * np.where(is_main, 1e-3, 1)
-    tree = minimum_spanning_tree(coo_array((weight, (tail, head)), (len(xy), len(xy)))).tocoo()
+    ends = tail.astype(np.int32), head.astype(np.int32)  # scipy before 1.17.1 takes no others
+    tree = minimum_spanning_tree(coo_array((weight, ends), (len(xy), len(xy)))).tocoo()
     in_tree = np.isin(keys, _key(tree.row, tree.col, len(xy)))
     order = np.lexsort((np.where(is_short_cut, weight, rng.random(len(keys))), is_short_cut))
     order = order[np.lexsort((~is_main[order], ~in_tree[order]))]
