@@ -24,6 +24,7 @@ CASES = {
     "budget": ({"k": 2, "budget": 6}, lambda sites, result: not sites >= {"1", "2"}),
     "min_spacing": ({"k": 2, "min_spacing": 150}, lambda sites, result: not sites >= {"1", "2"}),
 }
+GOAL_KEYS = {"goal", "within", "decay", "target", "share", "existing"}
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +36,7 @@ def line():
 
 
 def test_its_keys_are_keys_of_the_query_and_each_has_a_case(method):
-    assert method.keys <= KEYS.keys() == {"category", *CASES}
+    assert method.keys <= KEYS.keys() == {"category", *CASES, *GOAL_KEYS}
 
 
 @pytest.mark.parametrize("key", CASES)

@@ -69,7 +69,7 @@ def build_problem(data: InstanceData, query: Query, control: Control) -> Problem
     asked = _constraints(sites.ids, sites.xy, sites.cost, query)
     if isinstance(data.content, Columns) and not query.serve_all:
         require_something_to_gain(sites, data.content)
-    source, capacity, bonus, peers = model.valuation(control)
+    source, capacity, bonus, peers, *_ = model.valuation(control)
     return Problem(
         site_ids=sites.ids,
         capacity=capacity,

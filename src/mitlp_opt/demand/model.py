@@ -23,6 +23,10 @@ class Valuation(NamedTuple):
     capacity: Counts
     bonus: Floats
     peers: GroupValues | None = None
+    # Where a customer is demand once on each date: for each of the source's customers, in rising
+    # order, their row among the instance's. None if the source's customers are the instance's.
+    customer_rows: Indices | None = None
+    days: int = 1
 
 
 class Breakdown(NamedTuple):

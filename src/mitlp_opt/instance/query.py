@@ -18,6 +18,7 @@ from mitlp_opt.core.checks import (
     check_number,
     check_text,
     check_whole_number,
+    one_of,
 )
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import first_few
@@ -25,6 +26,15 @@ from mitlp_opt.core.names import first_few
 Value = TypeVar("Value")
 
 SIZE_KEYS = ("k", "max_k")
+GOALS = {
+    "paper": "the highest score in the paper's model, for trips in metres",
+    "coverage": "k sites that serve the most people within `within`",
+    "median": "k sites that serve everyone with the least travel",
+    "center": "k sites that serve everyone with the shortest worst travel",
+    "fewest": "the fewest sites that serve the share `target` within `within`",
+}
+TRAVEL_GOALS = ("coverage", "median", "center", "fewest")
+_DECAYS = ("none", "linear")
 
 
 @dataclass(frozen=True)
@@ -38,6 +48,7 @@ class Key:
     label: str | None = None  # in a report's table of constraints
     unit: str = ""
     phrase: str | None = None  # in a one-line summary, with {} for the value or a list's length
+    goals: tuple[str, ...] = tuple(GOALS)  # those that it applies to
 
     def field(self, default: Value) -> Value:
         return field(default=default, metadata={"key": self})
@@ -73,12 +84,35 @@ def _check_lower_limit(value: object, where: str) -> float | None:
     return check_number(value, where, least=0) or None
 
 
+def _check_goal(value: object, where: str) -> str:
+    """Either spelling of the centre is understood."""
+    return one_of(where, "center" if isinstance(value, str) and value == "centre" else value, GOALS)
+
+
+def _check_decay(value: object, where: str) -> str:
+    return one_of(where, value, _DECAYS)
+
+
+def _check_share(value: object, where: str) -> float:
+    if not 0 < (share := check_number(value, where)) <= 1:
+        raise InputError(
+            f"{where} must be above 0 and at most 1, such as 0.9 for 90%, not {value!r}."
+        )
+    return share
+
+
 @dataclass(frozen=True)
 class Query:
     """What is asked of an instance. Each key is checked as it is set."""
 
     category: str | None = Key(check_text, str, "the kind of facility", "C").field(None)
-    k: int | None = Key(_check_size, int, "open exactly N sites", "N").field(None)
+    k: int | None = Key(
+        _check_size,
+        int,
+        "open exactly N sites",
+        "N",
+        goals=("paper", "coverage", "median", "center"),
+    ).field(None)
     max_k: int | None = Key(_check_size, int, "open at most N sites", "N").field(None)
     serve_all: bool = Key(
         check_flag,
@@ -120,6 +154,44 @@ class Query:
         unit="m",
         phrase="sites {} m apart",
     ).field(None)
+    goal: str = Key(
+        _check_goal, str, f"{', '.join(TRAVEL_GOALS)} or paper (the default)", "GOAL"
+    ).field("paper")
+    within: float | None = Key(
+        _check_upper_limit,
+        float,
+        "the longest travel at which a site can serve, in the instance's metres or minutes",
+        "TRAVEL",
+        goals=TRAVEL_GOALS,
+    ).field(None)
+    decay: str = Key(
+        _check_decay,
+        str,
+        "linear: under coverage, a customer counts 1 - travel / within (default: none)",
+        "KIND",
+        goals=("coverage",),
+    ).field("none")
+    target: float | None = Key(
+        _check_share,
+        float,
+        "the share of people that fewest must serve (default: 1)",
+        "SHARE",
+        goals=("fewest",),
+    ).field(None)
+    share: float | None = Key(
+        _check_share,
+        float,
+        "multiply every count, such as by 0.03 if 3 in 100 trips need a charge",
+        "SHARE",
+        phrase="a share of {}",
+    ).field(None)
+    existing: bool = Key(
+        check_flag,
+        bool,
+        "let the existing facilities serve (the default), or plan from nothing",
+        phrase="without the existing facilities",
+        goals=TRAVEL_GOALS,
+    ).field(True)
 
     def __post_init__(self) -> None:
         if self.k is not None and self.max_k is not None:
@@ -152,6 +224,12 @@ class ConstraintKeywords(TypedDict, total=False):
     exclude: Sequence[str] | None
     budget: float | None
     min_spacing: float | None
+    goal: str | None
+    within: float | None
+    decay: str | None
+    target: float | None
+    share: float | None
+    existing: bool | None
 
 
 class QueryKeywords(ConstraintKeywords, total=False):
@@ -164,11 +242,16 @@ KEYS: dict[str, Key] = {each.name: each.metadata["key"] for each in fields(Query
 
 
 def merge_query(base: Query, /, **overrides: object) -> Query:
-    """`base` with the overrides that are not None. Either of k and max_k replaces both."""
+    """`base` with the overrides that are not None.
+
+    Either of k and max_k replaces both. Another goal drops the keys that do not apply to it.
+    """
     given = check_keys(overrides, "query", KEYS)
     changes = {name: value for name, value in given.items() if value is not None}
     if changes.keys() & SIZE_KEYS:
         changes = dict.fromkeys(SIZE_KEYS) | changes
+    if (goal := _check_goal(changes.get("goal", base.goal), "goal")) != base.goal:
+        changes = {name: None for name, key in KEYS.items() if goal not in key.goals} | changes
     return replace(base, **changes)
 
 
@@ -188,10 +271,12 @@ def query_from(usual: Query, keywords: Mapping[str, Any], k: object = None) -> Q
 
 def has_size(query: Query) -> bool:
     """Whether anything limits the number of sites."""
-    return not (query.k is None and query.max_k is None and query.budget is None)
+    limits = query.k, query.max_k, query.budget
+    return query.goal == "fewest" or any(limit is not None for limit in limits)
 
 
 def recorded_query(result: Mapping[str, Any]) -> Query:
     """The query of a stored result. A key that is newer than the result has its default."""
     keys = {name: result[name] for name in KEYS if name in result and name not in SIZE_KEYS}
+    keys["existing"] = result.get("with_existing")  # `existing` is the table of facilities
     return Query(**keys | {"k" if result["exactly_k"] else "max_k": result["k"]})

@@ -1,19 +1,22 @@
 """What every method is given and what it returns. Nothing here works on roads or files."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, Mask, Texts
+from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, Mask, Texts, where
+from mitlp_opt.problem.bays import Bays
 from mitlp_opt.problem.columns import ColumnSource
+from mitlp_opt.problem.goal import Goal, Headcount
 from mitlp_opt.problem.rules import Rules
 from mitlp_opt.problem.switches import UNSET, Switches
 
 OPTIMAL_GAP = 1e-6
 ROUNDING = 2e-11  # sums that differ by this share of their terms are equal
+_SHARE_ROUNDING = 1e-15  # 0.07 of 100 people are 7, though the product is a little more
 
 
 class GroupValues(Protocol):
@@ -29,7 +32,11 @@ class GroupValues(Protocol):
 
 @dataclass(frozen=True)
 class Problem:
-    """Sites and customers are in the order of their ids as text."""
+    """Candidates and customers are in the order of their ids as text.
+
+    Existing facilities follow the candidates as sites that are required, free and outside the
+    spacing. `k` counts them too.
+    """
 
     site_ids: Texts
     capacity: Counts
@@ -48,6 +55,56 @@ class Problem:
     cost: Floats | None = None  # NaN where it is not known
     budget: float | None = None
     min_spacing: float | None = None
+    goal: Goal = field(default_factory=Goal)
+    headcount: Headcount = field(default_factory=Headcount)  # of `counts` and `capacity`
+    existing_count: int = 0
+    # Where a customer is demand once on each date, their row among the instance's customers.
+    customer_rows: Indices | None = None
+    # The objective with no new site: -inf if that is infeasible, and None until it is worked out.
+    before: float | None = None
+    bays: Bays | None = None
+
+    @property
+    def candidate_count(self) -> int:
+        return len(self.site_ids) - self.existing_count
+
+    @property
+    def existing(self) -> Mask:
+        return np.arange(len(self.site_ids)) >= self.candidate_count
+
+    @property
+    def new_k(self) -> int:
+        """`k` as the user knows it."""
+        return self.k - self.existing_count
+
+    @property
+    def least_served(self) -> int:
+        """How much of `counts` a plan must serve."""
+        share = 1 if self.serve_all else self.goal.target if self.goal.name == "fewest" else 0
+        total = int(self.counts.sum())
+        return total if share == 1 else math.ceil(share * total * (1 - _SHARE_ROUNDING))
+
+    def new_sites(self, sites: Indices) -> Indices:
+        return sites[sites < self.candidate_count]
+
+    def with_existing(self, new_sites: Indices) -> Indices:
+        return np.append(new_sites, where(self.existing)).astype(np.int32)
+
+    def stated(self, objective: float) -> float:
+        """An objective or a bound as methods maximise it, in the goal's own unit and direction."""
+        size = objective / self.headcount.divisor if self.goal.is_a_sum else objective
+        return 0.0 - size if self.goal.seeks_least else size
+
+    def gap(self, objective: float, bound: float) -> float:
+        """Under `coverage` it is a share of what could be gained."""
+        if not (gap := relative_gap(objective, bound)) or not self.baseline:
+            return gap
+        return (bound - objective) / (bound - min(objective, self.baseline))
+
+    @property
+    def baseline(self) -> float:
+        """What `gap` measures from."""
+        return max(0.0, self.before or 0.0) if self.goal.name == "coverage" else 0.0
 
     @cached_property
     def rules(self) -> Rules | None:
@@ -58,6 +115,11 @@ class Problem:
         if self.cost is not None and self.budget is not None:
             cost, budget = np.nan_to_num(self.cost, nan=math.inf), self.budget
         xy = np.empty((0, 2)) if self.xy is None else self.xy
+        if self.existing_count and self.min_spacing:
+            # Set in a row beyond the last candidate, they clash with no site.
+            steps = 2 * self.min_spacing * np.arange(1, self.existing_count + 1)
+            xy = xy[: self.candidate_count]
+            xy = np.vstack([xy, xy.max(axis=0) + np.outer(steps, [1.0, 0.0])])
         return Rules(cost, budget, xy, self.min_spacing or 0.0)
 
     def still_needed(self, opened: int) -> int:
@@ -103,7 +165,7 @@ class Outcome:
     """What a method found. The plan, the bound and a proof that no plan exists are separate."""
 
     plan: Plan | None = None
-    bound: float | None = None  # holds for the whole problem
+    bound: float | None = None  # no plan has a higher `Score.objective`, under any goal
     infeasible: str | None = None  # why no plan can exist
     claimed: float | None = None
     warnings: tuple[str, ...] = ()

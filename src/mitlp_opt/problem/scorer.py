@@ -30,7 +30,7 @@ class ScoredRows(NamedTuple):
 class Score(NamedTuple):
     """The arrays by site follow the plan's sites."""
 
-    objective: float
+    objective: float  # as methods maximise it; `Problem.stated` gives it in the goal's unit
     rows: ScoredRows
     site_value: Floats
     site_served: Counts
@@ -57,7 +57,13 @@ def score_plan(problem: Problem, plan: Plan, threads: int | None = None) -> Scor
     base = problem.source.base_value
     magnitude = float((by_site(np.abs(rows.value - base) + abs(base)) + np.abs(bonus)).sum())
     served = by_site(1.0).astype(np.int64)
-    return Score(_sum(value, magnitude), rows, value, served, figures, magnitude)
+    objective = _sum(value, magnitude)
+    if problem.goal.name == "center":
+        objective = float(rows.value.min(initial=0.0))
+    elif problem.goal.name == "fewest":
+        objective = -float(len(problem.new_sites(plan.sites)))
+    magnitude = magnitude if problem.goal.is_a_sum else abs(objective)
+    return Score(objective, rows, value, served, figures, magnitude)
 
 
 def score_rows(problem: Problem, plan: Plan, threads: int | None = None) -> ScoredRows:
@@ -119,6 +125,7 @@ def _check_rules(problem: Problem, plan: Plan) -> None:
         "overfills a site": (np.bincount(site, amount, len(is_open)) > problem.capacity).any(),
         "serves a customer twice": (served > problem.counts).any(),
         "leaves a customer out": problem.serve_all and (served < problem.counts).any(),
+        "misses the target": served.sum() < problem.least_served,
     }
     for rule, is_broken in broken.items():
         if is_broken:
