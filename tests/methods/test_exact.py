@@ -66,7 +66,8 @@ def test_every_route_to_a_proof_agrees_with_the_plain_mip(seed, variant, mip_opt
             monkeypatch.setattr(Rounder, heuristic, lambda *_: None)
     if variant == "mip at once":
         monkeypatch.setattr(search, "_FIRST_MIP_AFTER", 1)
-        monkeypatch.setattr(search, "_MIP_PAIRS_A_BRANCH", 10**6)
+        monkeypatch.setattr(search, "_FIRST_SPLIT_AFTER", 1)
+        monkeypatch.setattr(search, "_MIP_SIZE_A_BRANCH", 10**6)
     if variant == "little memory":
         monkeypatch.setattr(tree, "_MOST_QUEUED_BYTES", 0)
         monkeypatch.setattr(cache, "MOST_BYTES", 0)
@@ -119,7 +120,8 @@ def test_the_mip_on_the_rest_proves_the_same_optimum_at_any_scale(
     for heuristic in ("polish", "round", "dive"):
         monkeypatch.setattr(Rounder, heuristic, lambda *_: None)
     monkeypatch.setattr(search, "_FIRST_MIP_AFTER", 1)
-    monkeypatch.setattr(search, "_MIP_PAIRS_A_BRANCH", 10**6)
+    monkeypatch.setattr(search, "_FIRST_SPLIT_AFTER", 1)
+    monkeypatch.setattr(search, "_MIP_SIZE_A_BRANCH", 10**6)
     given = crowded_problem(seed)
     rules = given.capacity, given.bonus * scale, given.counts
     problem = problem_from(matrix_of(given) * scale, given.k, *rules, exactly_k=given.exactly_k)

@@ -63,7 +63,7 @@ def test_a_descent_on_a_core_ends_at_a_bound_that_the_whole_columns_confirm(seed
     def walked(steps):
         step_size = np.array([0.1, NO_AVERAGE])
         descent = Descent(price.copy(), np.zeros(len(price)), np.zeros(len(sites)), step_size)
-        scratch, quota = Scratch.empty(len(sites), len(price)), Quota(0, problem.k, True)
+        scratch, quota = Scratch.empty(len(sites), len(price)), Quota(0, problem.k, problem.k)
         aim = plain_bound(price) - 50, -np.inf
         return descent, descend(
             core.subproblem, quota, NO_RULE_ROWS, core.lowest_price, *aim, steps, descent, scratch

@@ -80,7 +80,7 @@ def test_branching_alone_and_the_closing_mip_each_reach_the_plain_mips_optimum(s
     for heuristic in ("polish", "round", "dive"):
         monkeypatch.setattr(Rounder, heuristic, lambda *_: None)
     monkeypatch.setattr(search, "_FIRST_MIP_AFTER", 1 if seed % 2 else math.inf)
-    monkeypatch.setattr(search, "_MIP_PAIRS_A_BRANCH", 10_000)
+    monkeypatch.setattr(search, "_MIP_SIZE_A_BRANCH", 10_000)
     assert_proves(problem, "exact", optimum)
 
 

@@ -125,6 +125,30 @@ class Control:
             self._paused = None
 
 
+class InnerControl(Control):
+    """Shares the clock, threads and reports of `whole`, but has its own objective and bound."""
+
+    def __init__(self, whole: Control) -> None:
+        super().__init__(whole.time_limit, whole.threads, stop=whole.stop)
+        self._whole = whole
+
+    @property
+    def seconds(self) -> float:
+        return self._whole.seconds
+
+    @property
+    def remaining(self) -> float:
+        return self._whole.remaining
+
+    def report(self, stage: str, fraction: float | None = None) -> None:
+        self._whole.report(stage, fraction)
+
+    def map(
+        self, work: Callable[[Chunk], Answer], chunks: Sequence[Chunk], stage: str | None = None
+    ) -> Iterator[Answer]:
+        return self._whole.map(work, chunks, stage)
+
+
 def spans(total: int, size: int) -> list[slice]:
     """`range(total)` cut into chunks of at most `size`."""
     return [slice(first, min(first + size, total)) for first in range(0, total, size)]

@@ -6,14 +6,14 @@ a power of ten and rounded up to 37 bits, which leaves every bound valid.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import wraps
 
 import numpy as np
 
 from mitlp_opt.core.arrays import Floats
-from mitlp_opt.core.control import Answer, Chunk, Control, spans
+from mitlp_opt.core.control import Control, InnerControl, spans
 from mitlp_opt.demand.values import ValueSource
 from mitlp_opt.problem.problem import Options, Outcome, Problem
 
@@ -85,30 +85,14 @@ def in_own_unit(method: Method) -> Method:
     return run
 
 
-class _ScaledControl(Control):
-    """Passes everything on to `whole`, with objectives and bounds multiplied by `unit`."""
+class _ScaledControl(InnerControl):
+    """Passes objectives and bounds on to `whole`, multiplied by `unit`."""
 
     def __init__(self, whole: Control, unit: float) -> None:
-        super().__init__(whole.time_limit, whole.threads, stop=whole.stop)
-        self._whole, self._unit = whole, unit
+        super().__init__(whole)
+        self._unit = unit
 
     def __setattr__(self, name: str, value: object) -> None:
         super().__setattr__(name, value)
         if name in ("objective", "bound") and isinstance(value, float):
             setattr(self._whole, name, value * self._unit)
-
-    @property
-    def seconds(self) -> float:
-        return self._whole.seconds
-
-    @property
-    def remaining(self) -> float:
-        return self._whole.remaining
-
-    def report(self, stage: str, fraction: float | None = None) -> None:
-        self._whole.report(stage, fraction)
-
-    def map(
-        self, work: Callable[[Chunk], Answer], chunks: Sequence[Chunk], stage: str | None = None
-    ) -> Iterator[Answer]:
-        return self._whole.map(work, chunks, stage)

@@ -112,10 +112,10 @@ class Pruner:
         self._plans = plans
         self._pruned = -math.inf
         values, rest = pricer.store.columns.value, pricer.store.rest
-        self._whole = bool((rest == -np.inf).all()) and are_whole(problem.bonus, values)
+        self._step = _objective_step(problem, values) if (rest == -np.inf).all() else 0.0
         # A plan of value 0 has no size of its own to measure a bound against.
         sizes = np.abs(np.append(problem.bonus, values[:: 1 + len(values) // 4096]))
-        self._least_noise = 1e-10 * float(sizes[sizes > 0].min(initial=plans.typical_value))
+        self._least_noise = 1e-12 * float(sizes[sizes > 0].min(initial=plans.typical_value))
         self._typical_total = plans.typical_value * _mean_count(problem)
         pairs = len(values) + np.count_nonzero(rest > -np.inf) * len(problem.counts)
         if gap <= OPTIMAL_GAP and pairs <= _CLOSED_FULLY_UP_TO:
@@ -129,8 +129,9 @@ class Pruner:
         if best is None:
             return self._plans.worst - 1e-6 * (self._typical_total + abs(self._plans.worst))
         slack = max(self.gap * abs(best.value), best.noise, self._least_noise)
-        if self._whole:  # the next better plan is a whole unit away
-            slack = max(slack, math.floor(slack) + 1 - 2 * _rounding(best.value))
+        if step := self._step:  # the next better plan is a whole step away
+            steps = math.floor(slack / step) + 1 - 2 * _rounding(best.value / step)
+            slack = max(slack, steps * step)
         return best.value + slack
 
     @property
@@ -149,9 +150,33 @@ class Pruner:
         bound = max(open_bound, self._pruned, best.value if best else -math.inf)
         if best and bound <= best.value + max(best.noise, self._least_noise):
             return max(best.value, 0.0) if best.value >= -best.noise else best.value
-        if self._whole and math.isfinite(bound) and _rounding(bound) < 0.5:
-            return float(math.floor(bound + _rounding(bound)))
+        if (step := self._step) and math.isfinite(bound) and _rounding(bound / step) < 0.5:
+            return step * math.floor(bound / step + _rounding(bound / step))
         return bound
+
+
+def _objective_step(problem: Problem, values: Floats) -> float:
+    """A number of which every optimal assignment's objective is a multiple, or 0."""
+    limited = problem.capacity[problem.capacity < problem.counts.sum()]
+    people = max(1, int(np.gcd.reduce(np.append(problem.counts, limited))))
+    by_value, by_bonus = _common_divisor(values), _common_divisor(problem.bonus)
+    if by_value is None or by_bonus is None:
+        return 0.0
+    if by_value.is_integer() and by_bonus.is_integer():
+        return float(math.gcd(int(by_value) * people, int(by_bonus)))
+    return 0.0 if by_value and by_bonus else by_value * people + by_bonus
+
+
+def _common_divisor(numbers: Floats) -> float | None:
+    """Of whole numbers, or of multiples of the smallest. A sample suggests it, to be checked."""
+    sample = np.abs(numbers[:: 1 + len(numbers) // 4096])
+    if are_whole(sample) and sample.max(initial=0.0) < 2**53:
+        guess = float(np.gcd.reduce(sample.astype(np.int64)))
+    else:
+        guess = float(sample[sample > 0].min())
+    if not numbers.any() if guess == 0 else are_whole(numbers, unit=guess):
+        return guess
+    return 1.0 if are_whole(numbers) else None
 
 
 def _rounding(size: float) -> float:

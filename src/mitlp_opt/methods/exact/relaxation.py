@@ -41,35 +41,36 @@ class Relaxation:
         self._control = control
 
     def quota(self, node: Node) -> Quota:
-        slots = min(self._problem.k, len(node.sites)) - node.forced
-        return Quota(node.forced, slots, self._problem.exactly_k)
+        slots = min(node.most, len(node.sites)) - node.forced
+        return Quota(node.forced, slots, min(slots, max(0, node.fewest - node.forced)))
 
     def is_decided(self, node: Node) -> bool:
         """Whether the node holds one choice of sites, which is then `rounded(node)`."""
-        forced, slots, exactly = self.quota(node)
-        return slots == 0 or (exactly and forced + slots == len(node.sites))
+        forced, slots, least = self.quota(node)
+        return slots == 0 or forced + least == len(node.sites)
 
     def rounded(self, node: Node) -> Indices:
         """The sites that the relaxation chose most often."""
-        forced, slots, exactly = self.quota(node)
+        forced, slots, least = self.quota(node)
         share = node.descent.share[forced:]
-        if not exactly:
-            slots = min(slots, math.ceil(share.sum() - 0.2))
+        slots = max(least, min(slots, math.ceil(share.sum() - 0.2)))
         return np.append(node.sites[:forced], node.sites[forced + greatest(share, slots)])
 
     def price(self, node: Node, every_site: bool = False) -> Floats:
         """Bound the node at its descent's prices, and return its sites' worths."""
-        forced, slots, exactly = self.quota(node)
+        forced, slots, least = self.quota(node)
         price = node.descent.price
         exact = len(node.sites) - forced if every_site else self._core_sites(node)
         charges = self._multipliers.charges(node.multiplier) if self._multipliers else None
         node.worth = self._pricer.worths(node.sites, price, exact, forced, charges)
         chosen = node.worth[forced + greatest(node.worth[forced:], slots)]
+        if least < slots:
+            chosen = chosen[greatest(chosen, max(least, int(np.count_nonzero(chosen > 0))))]
         node.value = float(
             (price * self._problem.counts).sum()
             + node.multiplier.sum()
             + node.worth[:forced].sum()
-            + (chosen if exactly else chosen[chosen > 0]).sum()
+            + chosen.sum()
         )
         node.bound = min(node.bound, node.value)
         return node.worth
@@ -177,13 +178,15 @@ class Relaxation:
     def penalties(self, node: Node) -> tuple[Floats, Floats]:
         """By site, how far the bound at the descent's prices falls if it is opened, or closed."""
         assert node.worth is not None
-        forced, slots, exactly = self.quota(node)
+        forced, slots, least = self.quota(node)
         worth = node.worth
         leaders = np.sort(worth[forced + greatest(worth[forced:], slots + 1)])[::-1]
-        last_in = leaders[slots - 1] if slots else np.inf
-        first_out = leaders[slots] if slots < len(leaders) else -np.inf
-        if not exactly:
-            last_in, first_out = max(last_in, 0.0), max(first_out, 0.0)
+        taken = max(least, int(np.count_nonzero(leaders[:slots] > 0)))
+        last_in = leaders[taken - 1] if taken else np.inf
+        first_out = leaders[taken] if taken < len(leaders) else -np.inf
+        # Where the number of sites is free to rise or fall, a site need not trade places.
+        last_in = min(last_in, 0.0) if taken < slots else last_in
+        first_out = max(first_out, 0.0) if taken > least else first_out
         opening, closing = (last_in - worth).clip(0), (worth - first_out).clip(0)
         opening[:forced], closing[:forced] = 0.0, np.inf
         return opening, closing

@@ -5,18 +5,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, offsets
-from mitlp_opt.core.control import Control
+from mitlp_opt.core.arrays import Columns, Counts, Indices, Mask, offsets
+from mitlp_opt.core.control import Control, spans
 from mitlp_opt.core.highs import new_highs, run_highs
 from mitlp_opt.methods.exact.node import Node
-from mitlp_opt.methods.exact.plans import Pruner, Solution
+from mitlp_opt.methods.exact.plans import Pruner
 from mitlp_opt.methods.exact.pricing import Pricer
 from mitlp_opt.methods.exact.relaxation import Relaxation
-from mitlp_opt.methods.mip.formulation import amount_unit
+from mitlp_opt.methods.mip.formulation import amount_unit, kept_pairs
 from mitlp_opt.problem.problem import Problem
 from mitlp_opt.problem.rules import add_rules
 
 _TOLERANCE = 1e-7  # of HiGHS, on a reduced cost
+_SITES_A_CHUNK = 64
 
 
 class Residual(NamedTuple):
@@ -26,6 +27,38 @@ class Residual(NamedTuple):
     forced: int
     columns: Columns
     left_out: float  # a bound on the node's other plans
+
+    @property
+    def owner(self) -> Counts:
+        """By pair, its site's place in `sites`."""
+        return np.repeat(np.arange(len(self.sites)), self.columns.lengths)
+
+    def can_fill(self, problem: Problem) -> Mask:
+        """By site, whether its pairs ask for more than its capacity."""
+        asked = np.bincount(self.owner, problem.counts[self.columns.customer], len(self.sites))
+        return np.asarray(asked > problem.capacity[self.sites])
+
+
+class Amounts(NamedTuple):
+    """The MIP's continuous variables.
+
+    A customer's pairs of equal value share one, if their sites cannot fill. The formulation is as
+    strong, and a covering problem then has a variable for each customer instead of each pair.
+    """
+
+    of_pair: Counts
+    first_pair: Counts
+
+    @classmethod
+    def of(cls, problem: Problem, residual: Residual) -> "Amounts":
+        owner, (_, _, customer, value) = residual.owner, residual.columns
+        keys = np.where(residual.can_fill(problem)[owner], owner, -1), value, customer
+        order = np.lexsort(keys)
+        is_first = np.ones(len(order), np.bool_)
+        is_first[1:] = np.any([np.diff(key[order]) != 0 for key in keys], axis=0)
+        of_pair = np.empty(len(order), np.int64)
+        of_pair[order] = np.cumsum(is_first) - 1
+        return cls(of_pair, order[is_first])
 
 
 class MipAnswer(NamedTuple):
@@ -37,109 +70,107 @@ def residual_of(
     node: Node, relaxation: Relaxation, pricer: Pricer, pruner: Pruner, most_pairs: int
 ) -> Residual | None:
     """None if more than `most_pairs` are left."""
-    price = node.descent.price
+    price, store = node.descent.price, pricer.store
     relaxation.price(node, every_site=True)
     # Using a pair lowers the bound by its site's penalty and by how far it is below the threshold.
     at_best = node.value - relaxation.penalties(node)[0] - pricer.threshold[node.sites]
-    unseen = at_best + pricer.store.rest[node.sites] - price.min() > pruner.cutoff
+    unseen = at_best + store.rest[node.sites] - price.min() > pruner.cutoff
     kept, left_out, pairs = [], -math.inf, 0
-    for place, site in enumerate(node.sites):
-        if unseen[place]:
-            pricer.store.complete(node.sites[place : place + 1])
-        customers, values = pricer.store.columns.column(site)
-        bound = at_best[place] + values - price[customers]
+    for span in spans(len(node.sites), _SITES_A_CHUNK):
+        sites = node.sites[span]
+        store.complete(sites[unseen[span]])
+        columns = store.columns.take(sites)
+        bound = np.repeat(at_best[span], columns.lengths) + columns.value - price[columns.customer]
         keep = bound > pruner.cutoff
-        hidden = at_best[place] + pricer.store.rest[site] - price.min()
+        hidden = (at_best[span] + store.rest[sites]).max() - price.min()
         left_out = max(left_out, bound[~keep].max(initial=hidden))
-        kept.append(Columns.packed(np.array([keep.sum()]), customers[keep], values[keep]))
-        pairs += int(keep.sum())
-        if pairs > most_pairs:
+        kept.append(kept_pairs(columns, keep))
+        if (pairs := pairs + len(kept[-1].value)) > most_pairs:
             return None
-    return Residual(node.sites, node.forced, Columns.joined(kept), left_out)
+    return Residual(node.sites, node.forced, Columns.joined(kept), float(left_out))
 
 
 def solve_residual(
     problem: Problem,
+    node: Node,
     residual: Residual,
-    start: Solution | None,
-    gap: float,
+    amounts: Amounts,
+    pruner: Pruner,
     most_nodes: int,
     control: Control,
 ) -> MipAnswer:
     import highspy  # most runs end without a MIP
 
-    highs = new_highs(
-        mip_rel_gap=gap, mip_abs_gap=0.0, mip_max_nodes=most_nodes, time_limit=control.remaining
-    )
+    model = _model(problem, node, residual, amounts)
     # HiGHS's tolerances are absolute, so the costs are scaled, and its bound is given their room.
-    most = _most_served(problem, residual)
-    costs = np.append(problem.bonus[residual.sites], residual.columns.value * amount_unit(most))
+    costs = np.array(model.col_cost_)
     scale = 2.0 ** (20 - max(-200, math.frexp(np.abs(costs).max())[1]))
-    places = min(problem.counts.sum(), (most / amount_unit(most)).sum())
-    unseen = _TOLERANCE * (places + len(residual.sites)) / scale
-    highs.passModel(_model(problem, residual, costs * scale, highspy))
+    model.col_cost_ = -scale * costs
+    places = min(problem.counts.sum() + len(residual.sites), np.sum(model.col_upper_))
+    unseen = _TOLERANCE * places / scale
+    # The best plan is seldom among the residual's, so HiGHS is told only what to beat.
+    to_beat = pruner.cutoff - 2 * unseen
+    highs = new_highs(
+        mip_rel_gap=pruner.gap / 2,
+        mip_abs_gap=0.0,
+        objective_bound=float(-scale * to_beat),
+        mip_max_nodes=most_nodes,
+        time_limit=control.remaining,
+    )
+    highs.passModel(model)
     if problem.rules:
         add_rules(highs, problem.rules, residual.sites)
-    size = len(residual.sites)
-    if start is not None and np.isin(start.sites, residual.sites).all():
-        is_open = np.isin(residual.sites, start.sites).astype(np.float64)
-        highs.setSolution(size, np.arange(size, dtype=np.int32), is_open)
-
     run_highs(highs, control, "closing the gap by MIP")
 
-    status, info = highs.getModelStatus(), highs.getInfo()
-    kinds = highspy.HighsModelStatus
-    if status == kinds.kInfeasible:
-        return MipAnswer(None, -math.inf)
-    sites = None
+    status, info, kinds = highs.getModelStatus(), highs.getInfo(), highspy.HighsModelStatus
+    sites, bound = None, math.inf
     if info.primal_solution_status == highspy.kSolutionStatusFeasible:
-        sites = residual.sites[np.array(highs.getSolution().col_value[:size]) > 0.5]
+        sites = residual.sites[np.array(highs.getSolution().col_value[: len(residual.sites)]) > 0.5]
     trusted = status in (kinds.kOptimal, kinds.kTimeLimit, kinds.kInterrupt, kinds.kSolutionLimit)
-    bound = info.mip_dual_bound if trusted and math.isfinite(info.mip_dual_bound) else math.inf
-    return MipAnswer(sites, float(bound / scale + unseen))
+    if status == kinds.kInfeasible:
+        bound = to_beat
+    elif trusted and math.isfinite(info.mip_dual_bound):
+        bound = max(to_beat, -info.mip_dual_bound / scale)
+    return MipAnswer(sites, float(bound + unseen))
 
 
-def _most_served(problem: Problem, residual: Residual) -> Counts:
-    """By pair."""
-    capacity = np.repeat(problem.capacity[residual.sites], residual.columns.lengths)
-    return np.minimum(problem.counts[residual.columns.customer], capacity)
+def _model(problem: Problem, node: Node, residual: Residual, amounts: Amounts) -> Any:
+    """The strong formulation. Columns: sites, then amounts. Rows: customers, sites, amounts, k."""
+    import highspy
 
-
-def _model(problem: Problem, residual: Residual, costs: Floats, highspy: Any) -> Any:
-    """The strong formulation. Columns: sites, then pairs. Rows: customers, sites, pairs, k."""
     sites, forced, columns, _ = residual
-    size, pairs, customers = len(sites), len(columns.value), len(problem.counts)
-    owner = np.repeat(np.arange(size), columns.lengths)
-    most = _most_served(problem, residual)
-    capacity = np.minimum(problem.capacity[sites], np.bincount(owner, most, size))
+    of_pair, first_pair = amounts
+    size, variables, customers = len(sites), len(first_pair), len(problem.counts)
+    customer, owner = columns.customer[first_pair], residual.owner[first_pair]
+    most = np.minimum(problem.counts[customer], problem.capacity[sites][owner])
+    can_fill = residual.can_fill(problem)
+    capacity, is_load = problem.capacity[sites] * can_fill, can_fill[owner]
     unit, load_unit, demand_unit = map(amount_unit, (most, capacity, problem.counts))
     most, demand = most / unit, problem.counts / demand_unit
-    site, pair = np.arange(size), size + np.arange(pairs)
-    first_link, last_row = customers + size, customers + size + pairs
+    site, amount = np.arange(size), size + np.arange(variables)
+    first_link, last_row = customers + size, customers + size + variables
     blocks: list[tuple[Any, Any, Any]] = [
-        (columns.customer, pair, unit / demand_unit[columns.customer]),
-        (customers + owner, pair, unit / load_unit[owner]),
-        (customers + site, site, -capacity / load_unit),
-        (first_link + pair - size, pair, 1.0),
-        (first_link + pair - size, owner, -most),
+        (customer, amount, unit / demand_unit[customer]),
+        (customers + owner[is_load], amount[is_load], (unit / load_unit[owner])[is_load]),
+        (customers + site[can_fill], site[can_fill], -(capacity / load_unit)[can_fill]),
+        (first_link + amount - size, amount, 1.0),
+        (first_link + of_pair, residual.owner, -most[of_pair]),
         (last_row, site, 1.0),
     ]
     entries = [np.broadcast_arrays(*block) for block in blocks]
-    row, column, entry = (np.concatenate(node) for node in zip(*entries, strict=True))
+    row, column, entry = (np.concatenate(part) for part in zip(*entries, strict=True))
     order = np.argsort(row, kind="stable")
 
     model = highspy.HighsLp()
-    model.sense_ = highspy.ObjSense.kMaximize
-    model.num_col_, model.num_row_ = size + pairs, last_row + 1
-    model.col_cost_ = costs
-    model.col_lower_ = (np.arange(size + pairs) < forced).astype(np.float64)
+    model.num_col_, model.num_row_ = size + variables, last_row + 1
+    model.col_cost_ = np.append(problem.bonus[sites], columns.value[first_pair] * unit)
+    model.col_lower_ = (np.arange(size + variables) < forced).astype(np.float64)
     model.col_upper_ = np.append(np.ones(size), most)
-    least_served = demand * problem.serve_all
-    no_floor = np.full(size + pairs, -np.inf)
-    model.row_lower_ = np.concatenate([least_served, no_floor, [problem.k * problem.exactly_k]])
-    model.row_upper_ = np.concatenate([demand, np.zeros(size + pairs), [problem.k]])
+    no_floor = np.full(size + variables, -np.inf)
+    model.row_lower_ = np.concatenate([demand * problem.serve_all, no_floor, [node.fewest]])
+    model.row_upper_ = np.concatenate([demand, np.zeros(size + variables), [node.most]])
     kinds = highspy.HighsVarType
-    model.integrality_ = [kinds.kInteger] * size + [kinds.kContinuous] * pairs
+    model.integrality_ = [kinds.kInteger] * size + [kinds.kContinuous] * variables
     matrix = model.a_matrix_
     matrix.format_ = highspy.MatrixFormat.kRowwise
     matrix.start_ = offsets(np.bincount(row, minlength=last_row + 1))

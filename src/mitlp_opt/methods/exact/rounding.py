@@ -71,7 +71,7 @@ class Rounder:
                 node.restart()
                 relaxation.price(node)
                 relaxation.improve(node, _STEPS_A_LEVEL, node.value - depth, -math.inf)
-            if node.descent.share[node.forced :].sum() < 0.3 and not self._problem.exactly_k:
+            if node.descent.share[node.forced :].sum() < 0.3 and node.forced >= node.fewest:
                 break
             opened = self._next_to_open(node)
             node = node.narrowed(problem, opened, np.zeros_like(opened))
@@ -92,9 +92,8 @@ class Rounder:
         """The sure sites, and the likeliest others that do not want the same customers."""
         share = node.descent.share * self._random.uniform(0.97, 1.0, len(node.sites))
         share[: node.forced] = -1.0
-        slots = self._relaxation.quota(node).slots
-        if not self._problem.exactly_k:
-            slots = max(1, min(slots, round(share[node.forced :].sum())))
+        _, slots, least = self._relaxation.quota(node)
+        slots = max(1, least, min(slots, round(share[node.forced :].sum())))
         sure = int(np.count_nonzero(share > 0.9))
         wanted = min(slots, sure + 1 + int(_DOUBTFUL_OPENED_A_LEVEL * (slots - sure)))
         opened = np.zeros(len(share), np.bool_)
@@ -118,7 +117,7 @@ class Rounder:
             return True
         is_open = opened | (np.arange(len(opened)) < node.forced)
         is_open[place] = True
-        needed = self._problem.still_needed(int(is_open.sum()))
+        needed = node.fewest - int(is_open.sum())
         return rules.joinable(node.sites[is_open], node.sites[~is_open], needed) is not None
 
     def _promising(self, node: Node) -> Indices:

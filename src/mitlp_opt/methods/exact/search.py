@@ -1,17 +1,20 @@
 """The steps of the exact method: a first plan, the root's bound, then branching and a MIP."""
 
 import math
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from mitlp_opt.core.arrays import Floats, Indices
 from mitlp_opt.core.control import Control
+from mitlp_opt.methods.exact.components import components_of
 from mitlp_opt.methods.exact.first_plan import first_solution
 from mitlp_opt.methods.exact.node import Node
 from mitlp_opt.methods.exact.plans import Plans, Pruner, Solution
 from mitlp_opt.methods.exact.pricing import Pricer
 from mitlp_opt.methods.exact.relaxation import Relaxation
-from mitlp_opt.methods.exact.residual import residual_of, solve_residual
+from mitlp_opt.methods.exact.residual import Amounts, Residual, residual_of, solve_residual
 from mitlp_opt.methods.exact.rounding import Rounder
 from mitlp_opt.methods.exact.swaps import Swapper
 from mitlp_opt.methods.exact.tree import Tree
@@ -22,12 +25,13 @@ _STEPS_A_ROUND = 40
 _FIRST_STALL, _LAST_STALL = 0.3, 0.02
 _FIRST_SPARE = 20.0
 _MOST_SPOILED_ROUNDS = 10
-_FIRST_MIP_AFTER = 32  # branches
-_MOST_MIP_PAIRS = 20_000
+_FIRST_SPLIT_AFTER, _FIRST_MIP_AFTER = 8, 32  # branches
+# A MIP's size is its number of amounts. A pair that shares an amount adds only an entry.
+_LARGEST_MIP, _PAIRS_AN_AMOUNT = 20_000, 10
 _MOST_MIP_CLASHES = 50_000
 # Where sites have few pairs the problem falls into nearly separate pieces. Branching multiplies
 # their trees, while the MIP's cuts close them together, so it is called much sooner.
-_MIP_PAIRS_A_BRANCH, _SPARSE_MIP_PAIRS_A_BRANCH, _SPARSE_PAIRS_A_SITE = 2, 150, 16
+_MIP_SIZE_A_BRANCH, _SPARSE_MIP_SIZE_A_BRANCH, _SPARSE_SIZE_A_SITE = 2, 150, 16
 _FEW_SITES = 60
 
 
@@ -36,6 +40,7 @@ class Search:
 
     def __init__(self, problem: Problem, options: Options, control: Control) -> None:
         self._problem = problem
+        self._options = options
         self._control = control
         self._pricer = Pricer(problem, control)
         self.plans = Plans(problem, self._pricer, control)
@@ -57,8 +62,13 @@ class Search:
         return self.open_bound <= self._pruner.cutoff
 
     def run(self) -> None:
+        for _ in self.steps():
+            pass
+
+    def steps(self) -> Iterator[None]:
+        """Run, pausing after each branch."""
         first, _ = first_solution(self._problem, self._pricer, self.plans, self._control)
-        self._branch(self._bound_root(first))
+        yield from self._branch(self._bound_root(first))
 
     def _note(self, open_bound: float, stage: str) -> None:
         self.open_bound = min(self.open_bound, open_bound)
@@ -109,10 +119,10 @@ class Search:
             bounds, stall = bounds[-1:], _LAST_STALL
         return node
 
-    def _branch(self, root: Node) -> None:
+    def _branch(self, root: Node) -> Iterator[None]:
         relaxation, pruner = self._relaxation, self._pruner
         tree = Tree(self._problem, root, relaxation, self.plans, pruner)
-        next_mip, next_dive, misses = _FIRST_MIP_AFTER, 0, 0
+        next_residual, next_dive, misses = _FIRST_SPLIT_AFTER, 0, 0
         while tree.bound > pruner.cutoff and not self.finished:
             self._note(tree.bound, "branching")
             self._control.check()
@@ -126,9 +136,14 @@ class Search:
                 misses = misses + 1 if self.plans.best is before else 0
                 # Dives get half the effort while they pay, and a tenth once they stop.
                 next_dive = self._pricer.effort + min(9, 1 + misses) * (self._pricer.effort - began)
-            if tree.explored >= next_mip:
-                self._close_by_mip(root, tree.explored)
-                next_mip *= 4
+            if tree.explored >= next_residual and tree.bound > pruner.cutoff:
+                next_residual *= 4
+                rest, residual = self._residual(root, tree.explored)
+                if residual is not None:
+                    yield from self._close_by_components(rest, residual)
+                    if not self.finished and tree.explored >= _FIRST_MIP_AFTER:
+                        self._close_by_mip(rest, residual, tree.explored)
+            yield
         self._note(tree.bound, "branching")
 
     def _neighbourhood(self, node: Node) -> Indices | None:
@@ -141,28 +156,48 @@ class Search:
         )
         return sites[agreed][: self._relaxation.quota(node).slots]
 
-    def _close_by_mip(self, root: Node, effort: int) -> None:
-        """Cuts close what branching cannot, such as ties. The MIP gets as long as branching had."""
-        relaxation, pruner = self._relaxation, self._pruner
-        root = relaxation.fix(root)
+    def _residual(self, root: Node, effort: int) -> tuple[Node, Residual | None]:
+        """The root and its pairs, without what the best plan now rules out."""
+        root = self._relaxation.fix(root)
         if root.is_empty:
             self._note(root.bound, "branching")
+        size = min(_SPARSE_MIP_SIZE_A_BRANCH * effort, _LARGEST_MIP)
+        if root.is_empty or not 0 < len(root.sites) <= size:
+            return root, None
+        most_pairs = _PAIRS_AN_AMOUNT * size
+        return root, residual_of(root, self._relaxation, self._pricer, self._pruner, most_pairs)
+
+    def _close_by_components(self, root: Node, residual: Residual) -> Iterator[None]:
+        components = components_of(self._problem, root, residual, self._control)
+        if components is None:
             return
-        most_pairs = _MIP_PAIRS_A_BRANCH * effort
-        if len(root.sites) > _FEW_SITES:
-            sparse = _SPARSE_PAIRS_A_SITE * len(root.sites), _SPARSE_MIP_PAIRS_A_BRANCH * effort
-            most_pairs = max(most_pairs, min(sparse))
-        most_pairs = min(most_pairs, _MOST_MIP_PAIRS)
-        rules = self._problem.rules
-        if len(root.sites) > most_pairs or (
-            rules and rules.count_clashes(root.sites) > _MOST_MIP_CLASHES
-        ):
+        # The components' gaps add up, and their values may differ in sign.
+        options = replace(self._options, gap=self._options.gap / 4)
+
+        def start(problem: Problem, control: Control) -> Search:
+            return Search(problem, options, control)
+
+        self._pruner.prune(residual.left_out)
+        for bound in components.steps(start, self.plans):
+            self._note(bound, "searching components")
+            if self.finished:
+                return
+            yield
+
+    def _close_by_mip(self, root: Node, residual: Residual, effort: int) -> None:
+        """Cuts close what branching cannot, such as ties. The MIP gets as long as branching had."""
+        problem, pruner, sites = self._problem, self._pruner, len(root.sites)
+        largest = _MIP_SIZE_A_BRANCH * effort
+        if sites > _FEW_SITES:
+            sparse = _SPARSE_SIZE_A_SITE * sites, _SPARSE_MIP_SIZE_A_BRANCH * effort
+            largest = max(largest, min(sparse))
+        amounts, pairs = Amounts.of(problem, residual), len(residual.columns.value)
+        size = max(sites, len(amounts.first_pair), pairs // _PAIRS_AN_AMOUNT)
+        if size > min(largest, _LARGEST_MIP):
             return
-        residual = residual_of(root, relaxation, self._pricer, pruner, most_pairs)
-        if residual is None:
+        if problem.rules and problem.rules.count_clashes(root.sites) > _MOST_MIP_CLASHES:
             return
-        start = self.plans.best
-        answer = solve_residual(self._problem, residual, start, pruner.gap, effort, self._control)
+        answer = solve_residual(problem, root, residual, amounts, pruner, effort, self._control)
         if answer.sites is not None:
             self.plans.evaluate(answer.sites)
         pruner.prune(residual.left_out)

@@ -1,4 +1,4 @@
-"""Branching on sites, best bound first."""
+"""Branching on sites and on the number that open, best bound first."""
 
 import heapq
 import itertools
@@ -16,10 +16,12 @@ _STEPS_A_ROUND = 30
 _MOST_ROUNDS = 6
 _MOST_QUEUED_BYTES = 300_000_000
 _CLOSE, _OPEN = 0, 1
+_NUMBER = -1  # in place of a site: the decision is on how many sites open
+_LEAST_FRACTION = 0.1  # of a site, by which their number must miss a whole one to be branched on
 
 
 class Branch(NamedTuple):
-    """One side of a decision on a parent's site. The two sides share the parent's arrays."""
+    """One side of a decision on a site, or on `_NUMBER`. Both share the parent's arrays."""
 
     parent: Node
     place: int
@@ -60,6 +62,10 @@ class Tree:
             self._pruner.prune(parent.bound)
             return None
         self.explored += 1
+        if place == _NUMBER:
+            below = math.floor(_number_open(parent))
+            limits = (below + 1, parent.most) if side == _OPEN else (parent.fewest, below)
+            return self._split(self._tighten(parent.counting(*limits).under_rules(self._problem)))
         decided = np.arange(len(parent.sites)) == place
         opened, closed = decided & (side == _OPEN), decided & (side == _CLOSE)
         node = self._tighten(parent.narrowed(self._problem, opened, closed))
@@ -71,6 +77,7 @@ class Tree:
 
     def _tighten(self, node: Node) -> Node:
         relaxation, pruner = self._relaxation, self._pruner
+        node = node.with_room(self._problem)
         if relaxation.is_decided(node):
             return node
         node.restart()
@@ -97,7 +104,7 @@ class Tree:
             if self._problem.permits(sites := relaxation.rounded(node)):
                 self._plans.evaluate(sites)
             return None
-        place = self._branching_site(node)
+        place = _NUMBER if self._splits_on_number(node) else self._branching_site(node)
         for side in _CLOSE, _OPEN:
             branch = Branch(node, place, side)
             if self._stack or len(self._queue) >= self._most_queued:
@@ -105,6 +112,13 @@ class Tree:
             else:
                 heapq.heappush(self._queue, (-node.bound, -next(self._order), branch))
         return node
+
+    def _splits_on_number(self, node: Node) -> bool:
+        """Where sites are alike, closing one only moves its share on. Their number has no twin."""
+        forced, slots, least = self._relaxation.quota(node)
+        number = _number_open(node)
+        is_fractional = abs(number - round(number)) > _LEAST_FRACTION
+        return is_fractional and forced + least < number < forced + slots
 
     def _branching_site(self, node: Node) -> int:
         """The site whose two sides both promise to lower the bound most."""
@@ -115,3 +129,7 @@ class Tree:
         rate = (drop + typical) / (seen + 1)
         expected = rate * np.stack([share, 1 - share])
         return node.forced + int(expected.prod(axis=0).argmax())
+
+
+def _number_open(node: Node) -> float:
+    return node.forced + float(node.descent.share[node.forced :].sum())

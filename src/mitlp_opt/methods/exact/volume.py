@@ -20,11 +20,11 @@ _FAILURES_BEFORE_SLOWING = 12
 
 
 class Quota(NamedTuple):
-    """The first `forced` sites are open, and `slots` of the others open too."""
+    """The first `forced` sites are open, and from `least` to `slots` of the others open too."""
 
     forced: int
     slots: int
-    exactly: bool
+    least: int
 
 
 class RuleRows(NamedTuple):
@@ -161,7 +161,7 @@ def _relax(subproblem: Subproblem, quota: Quota, scratch: Scratch) -> tuple[floa
     while queued and taken < quota.forced + quota.slots:
         worth, site = -keys[0], int64(items[0])
         queued = heap_pop(keys, items, queued)
-        if worth <= 0 and not quota.exactly:
+        if worth <= 0 and taken >= quota.forced + quota.least:
             break
         if not selected[site]:
             size = gather_gains(columns, site, counts, price, 0.0, buffer)
