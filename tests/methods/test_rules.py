@@ -114,7 +114,7 @@ def test_cliques_bring_the_first_bound_down_to_the_optimum(monkeypatch):
     xy = np.column_stack([1000 * cluster, np.zeros(200)]) + 50 * rng.random((200, 2))
     values = np.where(np.eye(200), worth, np.nan)
     problem = problem_from(values, 8, xy=xy, min_spacing=100.0)
-    monkeypatch.setattr(search.Search, "_branch", lambda *_: None)
+    monkeypatch.setattr(search.Search, "_branch", lambda *_: ())
     objective, outcome = solved(problem, "exact")
     assert objective == pytest.approx(worth.reshape(10, 20).max(axis=1)[2:].sum())
     assert objective <= outcome.bound + 1e-9 < 1.002 * objective
