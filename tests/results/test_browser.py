@@ -1,6 +1,14 @@
-"""The report in headless Chromium. Every test fails on a console error or a request."""
+"""The report in headless browsers. In Chromium, a console error or a request fails the test."""
 
+import csv
+import io
+import json
+import os
+import re
 import shutil
+import subprocess
+from dataclasses import replace
+from decimal import Decimal
 from importlib.resources import files
 
 import numpy as np
@@ -8,17 +16,35 @@ import pytest
 
 import mitlp_opt as mo
 from mitlp_opt.results.layers import COLOURS, TRIP_COLOURS
-from mitlp_opt.results.report import page as payload
+from mitlp_opt.results.report import payload
 from tests.results.towns import HOSTILE, fig1_with, hostile_result, values
 
 sync_api = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
+FIREFOX = next(filter(None, map(shutil.which, ("firefox-esr", "firefox"))), None)
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="there is no chromium on PATH")
 
 COLOUR_AT = """(canvas, [x, y]) => {
     const [r, g, b] = canvas.getContext("2d").getImageData(x, y, 1, 1).data;
     return "#" + (r << 16 | g << 8 | b).toString(16).padStart(6, "0");
 }"""
+# A selected site's disc is the only patch of ink on a map that is ten pixels wide and ten high.
+SHOWS_SELECTED_MARK = """(canvas) => {
+    const { data, width } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+    const isInk = (i) => data[4 * i] === 0x1c && data[4 * i + 1] === 0x27;
+    const steps = [...Array(10).keys()];
+    for (let i = 0; i < data.length / 4; i++) {
+        if (isInk(i) && steps.every((n) => isInk(i + n) && isInk(i + n * width))) return true;
+    }
+    return false;
+}"""
+SELECT_A_SITE = """(async () => {
+    while (!("drawn" in document.body.dataset)) await new Promise((done) => setTimeout(done, 20));
+    document.querySelector("#sites tbody tr").click();
+    const name = document.querySelector("#selection h3").textContent;
+    const charts = document.querySelectorAll(".charts svg").length;
+    return `${name}, ${document.querySelector("#map").dataset.scaleBar}, ${charts} charts`;
+})()"""
 
 
 @pytest.fixture(scope="module")
@@ -40,10 +66,11 @@ def opened(browser, faults, tmp_path):
     path, page = tmp_path / "report.html", browser.new_page()
     page.on("console", lambda line: line.type == "error" and faults.append(line.text))
     page.on("pageerror", faults.append)
+    page.set_default_timeout(15_000)
     page.on("request", lambda asked: asked.url != path.as_uri() and faults.append(asked.url))
 
-    def open_report(result, width=1300):
-        result.write(path)
+    def open_report(result, width=1300, personal=False):
+        result.write(path, personal=personal)
         page.set_viewport_size({"width": width, "height": 900})
         page.goto(path.as_uri())
         page.locator("body[data-drawn]").wait_for()
@@ -69,11 +96,11 @@ def texts(page, selector):
 
 
 def test_selecting_a_site_on_the_map_shows_its_trips_facts_and_day(opened, fig1):
-    page = opened(mo.solve(fig1))
+    page = opened(mo.solve(fig1), personal=True)
     assert texts(page, "#verdict h2") == ["Proved optimal"]
     assert "6, at 07:00" in page.inner_text("#all-day h3")
     page.click("#map", position=pixel_of(page, 2000, 500))
-    assert texts(page, "#selection h3") == ["Site l4"] and texts(page, ".selected th") == ["l4"]
+    assert texts(page, "#selection h3") == ["Site l4"] and texts(page, ".selected button") == ["l4"]
     assert texts(page, "#selection dd")[:2] == ["3 of 3, full", "2"]
     assert texts(page, "#customers td:first-child") == ["u5", "u2", "u6"]
     assert "Most at once: 3" in page.inner_text("#site-day h3")
@@ -86,16 +113,16 @@ def test_selecting_a_site_on_the_map_shows_its_trips_facts_and_day(opened, fig1)
 
 def test_the_table_sorts_and_keys_alone_select(opened, fig1):
     page = opened(mo.solve(fig1, 4))
-    by_value = texts(page, "#sites tbody th")
+    by_value = texts(page, "#sites tbody button")
     page.get_by_role("button", name="Site", exact=True).press("Enter")
-    assert texts(page, "#sites tbody th") == ["l1", "l2", "l3", "l4"] != by_value
+    assert texts(page, "#sites tbody button") == ["l1", "l2", "l3", "l4"] != by_value
     page.get_by_role("button", name="Value").press("Enter")
-    assert texts(page, "#sites tbody th") == by_value
+    assert texts(page, "#sites tbody button") == by_value
     for key, rank in (("Tab", None), ("Enter", 0), ("ArrowDown", 1)):
         page.keyboard.press(key)
-        assert texts(page, ".selected th") == ([] if rank is None else [by_value[rank]])
+        assert texts(page, ".selected button") == ([] if rank is None else [by_value[rank]])
     page.press("#map", "n")
-    assert texts(page, ".selected th") == [by_value[2]]
+    assert texts(page, ".selected button") == [by_value[2]]
 
 
 def test_the_map_pans_and_zooms_about_the_pointer(opened, fig1):
@@ -109,16 +136,16 @@ def test_the_map_pans_and_zooms_about_the_pointer(opened, fig1):
     canvas.drag_to(canvas, source_position=site, target_position=moved)
     assert not texts(page, ".selected")
     canvas.click(position=moved)
-    assert texts(page, ".selected th") == ["l2"]
+    assert texts(page, ".selected button") == ["l2"]
     page.click("#fit-plan")
     assert canvas.get_attribute("data-scale-bar") == "500 m"
 
 
 def test_users_words_stay_text_and_fit_a_phone(opened):
     result = hostile_result()
-    page = opened(result, width=380)
-    assert set(texts(page, "#sites tbody th")) == set(HOSTILE)
-    assert texts(page, "#warnings li") == list(result.warnings) != []
+    page = opened(result, width=380, personal=True)
+    assert set(texts(page, "#sites tbody button")) == set(HOSTILE)
+    assert texts(page, "#warnings details li") == list(result.warnings) != []
     assert texts(page, "h1 bdi") == texts(page, "#credit") == [" ".join(HOSTILE)]
     page.press("#map", "n")
     assert set() < set(texts(page, "#customers td:first-child")) <= set(HOSTILE)
@@ -146,7 +173,7 @@ def test_the_policy_blocks_even_what_is_added_later(opened, faults, fig1, tmp_pa
 
 
 def test_results_with_no_map_or_no_plan_still_have_a_report(opened, fig1):
-    page = opened(mo.solve(values(counts=[5, 1], synthetic=True), 2))
+    page = opened(mo.solve(values(counts=[5, 1], synthetic=True), 2), personal=True)
     page.click("#sites tbody tr")
     assert texts(page, "#customers td") == ["1", "5", "3.00"] and not page.is_visible("#map")
     assert "synthetic" in page.inner_text("h1")
@@ -170,9 +197,153 @@ def test_a_site_under_another_is_counted(opened):
 
 def test_a_sample_of_trips_is_called_one(opened, fig1, monkeypatch):
     monkeypatch.setattr(payload, "_MOST_TRIP_ROADS", 2)
-    page = opened(mo.solve(fig1))
+    page = opened(mo.solve(fig1), personal=True)
     page.press("#map", "n")
     assert "the map has 1 of its 3 trips" in page.inner_text("#selection")
+
+
+def grid_plan(sites=60, xy=None, name=None, **columns):
+    """Site i serves customer i alone, and is worth less than the one before."""
+    values = np.where(np.eye(sites), 1022.83 - np.arange(sites), np.nan)
+    xy = xy or [[500 * (i % 8), 500 * (i // 8)] for i in range(sites)]
+    result = mo.solve(mo.Instance.from_matrix(values, xy=xy), sites)
+    table = {**result._tables["sites"], **{key: np.full(sites, it) for key, it in columns.items()}}
+    if name:
+        table["name"] = np.array([f"{name} {each}" for each in table["id"]], object)
+    return replace(result, _tables={**result._tables, "sites": table})
+
+
+def test_a_default_report_has_details_but_no_customers(opened, fig1):
+    page = opened(mo.solve(fig1))
+    page.press("#map", "n")
+    assert page.is_visible("#selection dl") and not page.is_visible("#customers")
+    assert page.locator("#site-day .withheld").get_attribute("d")
+    assert not re.search(r"\d\d:\d\d", page.inner_text("#selection"))
+
+
+def test_every_printed_page_of_the_table_has_its_headings_names_and_positions(opened):
+    pypdf = pytest.importorskip("pypdf")
+    named = grid_plan(90, name="Car park")
+    sheets = pypdf.PdfReader(io.BytesIO(opened(named).pdf(format="A4"))).pages
+    tables = [text for sheet in sheets if "Car park" in (text := sheet.extract_text())]
+    assert len(tables) >= 3 and all(re.search(r"Served\s+Capacity", text) for text in tables)
+    assert re.search(r"Car park 90\s+90\s+500, 5500", tables[-1])
+
+
+def test_the_keys_zoom_on_the_selected_site_and_clear_keeps_the_focus(opened):
+    page = opened(grid_plan())
+    page.click("#sites tbody tr")  # it lies in a corner
+    before = page.locator("#map").get_attribute("data-scale-bar")
+    for _ in range(5):
+        page.press("#map", "+")
+    sync_api.expect(page.locator("#map")).not_to_have_attribute("data-scale-bar", before)
+    assert page.locator("#map").evaluate(SHOWS_SELECTED_MARK)
+    page.get_by_role("button", name="Clear").press("Enter")
+    assert not texts(page, ".selected") and texts(page, "#sites :focus") == ["1"]
+
+
+def test_sorting_shows_the_top_rows(opened):
+    page = opened(grid_plan())
+    page.click("#sites tbody tr:last-child")
+    holder = page.locator("#site-card .scroll")
+    assert holder.evaluate("it => it.scrollTop") > 0
+    page.get_by_role("button", name="Value").click()
+    assert holder.evaluate("it => it.scrollTop") == 0
+
+
+def test_on_a_phone_a_zoom_brings_the_map_into_view(opened, fig1):
+    page = opened(mo.solve(fig1, 4), width=380)
+    page.set_viewport_size({"width": 380, "height": 600})
+    page.click("#sites tbody tr")
+    for name in ("Zoom to its trips", "Zoom to the site"):
+        page.get_by_role("button", name=name).evaluate("it => it.scrollIntoView()")
+        sync_api.expect(page.locator("#map")).not_to_be_in_viewport()
+        page.get_by_role("button", name=name).click()
+        sync_api.expect(page.locator("#map")).to_be_in_viewport(ratio=0.95)
+
+
+def test_a_site_in_a_cluster_can_be_reached(opened):
+    page = opened(grid_plan(5, xy=[[0, 0], [4, 0], [4, 0], [-3000, 0], [3000, 0]]))
+    canvas = page.locator("#map")
+    for _ in range(2):  # the cluster lies in the middle
+        assert not texts(page, ".selected")
+        canvas.click()
+    page.click("#fit-plan")
+    page.click("#sites tbody tr:nth-child(2)")
+    page.get_by_role("button", name="Zoom to the site").click()
+    assert canvas.get_attribute("data-scale-bar") == "10 m"
+    for turn in ("3", "2"):  # no zoom can part these two
+        canvas.click()
+        assert texts(page, ".selected button") == [turn]
+
+
+def test_no_figure_is_cut_off_at_any_width(opened):
+    name = "Kauppakeskuksen_maanalainen_pysäköintihalli"
+    page = opened(grid_plan(3, name=name, cost=123456789.25, capacity=10**12))
+    for width in (1300, 1024, 700, 320):
+        page.set_viewport_size({"width": width, "height": 900})
+        page.evaluate("new Promise((done) => requestAnimationFrame(done))")
+        holder = page.locator("#site-card .scroll")
+        assert holder.evaluate("it => it.scrollWidth <= it.clientWidth"), width
+        assert page.evaluate("document.documentElement.scrollWidth") == width
+
+
+def test_the_table_downloads_with_its_names_as_text(opened):
+    page = opened(hostile_result())
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download CSV").click()
+    rows = list(csv.DictReader(io.StringIO(download.value.path().read_text("utf-8-sig"))))
+    assert download.value.suggested_filename == "sites.csv"
+    assert {row["id"] for row in rows} == {*HOSTILE[:3], "'=1+1"}
+    assert rows[0]["rank"] == "1" and {"served", "peak", "x", "y"} < set(rows[0])
+
+
+def test_the_score_adds_up_as_it_is_written(opened):
+    rivals = [{"x": 1010, "y": 510, "category": "LFR"}]
+    result = mo.score(
+        fig1_with(facilities=rivals, model={"popularity_weights": [0.7, 0.3]}),
+        ["l2", "l4"],
+        category="LFR",
+    )
+    page = opened(result)
+    *terms, total = map(Decimal, texts(page, "#score td"))
+    assert len(terms) == 3 and sum(terms) == total == round(Decimal(result.objective), 2)
+    served, each = re.search(r"(\d+) . ([\d.]+)", page.inner_text("#score table")).groups()
+    assert round(int(served) * Decimal(each), 2) == terms[1]
+
+
+@pytest.mark.skipif(FIREFOX is None, reason="there is no firefox on PATH")
+def test_firefox_draws_the_map(fig1, tmp_path):
+    """Playwright cannot drive a stock Firefox, so this speaks WebDriver BiDi to it."""
+    connect = pytest.importorskip("websockets.sync.client").connect
+    mo.solve(fig1).write(tmp_path / "a.html")
+    words = [FIREFOX, "--headless", "--profile", tmp_path, "--remote-debugging-port", "0"]
+    environment = os.environ | {"HOME": str(tmp_path)}
+    with subprocess.Popen(words, env=environment, stderr=subprocess.PIPE, text=True) as firefox:
+        try:
+            address = next((line.split()[-1] for line in firefox.stderr if "ws://" in line), None)
+            if address is None:
+                pytest.skip("this Firefox cannot be driven")
+            with connect(f"{address}/session", proxy=None) as socket:
+
+                def call(method, **params):
+                    socket.send(json.dumps({"id": 1, "method": method, "params": params}))
+                    return json.loads(socket.recv(60))["result"]
+
+                call("session.new", capabilities={})
+                tab = {"context": call("browsingContext.create", type="tab")["context"]}
+                call(
+                    "browsingContext.navigate",
+                    **tab,
+                    url=(tmp_path / "a.html").as_uri(),
+                    wait="complete",
+                )
+                seen = call(
+                    "script.evaluate", expression=SELECT_A_SITE, target=tab, awaitPromise=True
+                )
+        finally:
+            firefox.terminate()
+    assert seen["result"]["value"] == "Site l2, 500 m, 2 charts"
 
 
 def test_packed_numbers_come_back_exactly(browser):

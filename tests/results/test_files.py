@@ -58,8 +58,8 @@ def test_commands_write_pages_and_pictures_with_the_credit(folder):
 def test_json_and_csv_import_nothing_that_draws(folder):
     words = ["-X", "importtime", "-m", "mitlp_opt", "solve", FIG1, "--out", "a.csv"]
     imports = subprocess.run([sys.executable, *words], capture_output=True, text=True, check=True)
-    assert "report.scene" in imports.stderr
-    assert not any(name in imports.stderr for name in ("matplotlib", "report.layers", "geopandas"))
+    assert "results.scene" in imports.stderr
+    assert not any(name in imports.stderr for name in ("matplotlib", "results.layers", "geopandas"))
 
 
 def test_the_picture_marks_the_sites_where_they_are_and_has_a_true_scale(tmp_path):

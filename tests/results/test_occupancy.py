@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import mitlp_opt as mo
-from mitlp_opt.results.layers import GRADES, Roads, graded
-from mitlp_opt.results.stops import SLOT_MINUTES, most_present, occupancy_of
+from mitlp_opt.results.layers import GRADES, RoadFlows, graded
+from mitlp_opt.results.occupancy import SLOT_MINUTES, day_of, most_present
 from tests.support.utilities import PlainModel, instance_of, random_city
 
 
@@ -36,9 +36,11 @@ def test_arrivals_and_occupancy_equal_the_plain_model(seed):
     scene, stops = result._scene, result._scene.stops
     found = np.column_stack([stops.arrival, stops.stay, scene.count, stops.travel])
     assert found == pytest.approx(np.reshape(expected, (-1, 4)), abs=1e-5)
-    assert occupancy_of(scene).tolist() == plain_occupancy([row[:3] for row in expected])
+    assert day_of(scene, np.arange(len(expected))).curve.tolist() == plain_occupancy(
+        [row[:3] for row in expected]
+    )
     for rows in result._scene.rows_by_site():
-        assert occupancy_of(scene, rows).tolist() == plain_occupancy(
+        assert day_of(scene, rows).curve.tolist() == plain_occupancy(
             [expected[i][:3] for i in rows]
         )
 
@@ -68,7 +70,7 @@ def test_demand_counts_every_passage_by_its_customers(seed):
     for trip in plain["trips"]:
         for step in pairwise(trip["path"]):
             expected[frozenset(step)] += plain["people"][trip["customer"]]["count"]
-    roads, trips = Roads(city), np.arange(len(plain["trips"]), dtype=np.int32)
+    roads, trips = RoadFlows(city), np.arange(len(plain["trips"]), dtype=np.int32)
     flow = roads.flows(trips, data.customers.counts[city.trips.customer])
     name = dict(zip(city.site_node, data.sites.ids, strict=True))
     found = {frozenset(map(name.get, ends)): n for ends, n in zip(roads.ends, flow, strict=True)}

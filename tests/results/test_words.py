@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 import mitlp_opt as mo
-from mitlp_opt.results.words import share, verdict
+from mitlp_opt.results.words import share, sum_in_figures, verdict
 from tests.results.towns import values
 
 
@@ -46,6 +46,18 @@ def test_no_plan_says_whether_that_is_proved(fig1):
     assert "Other sites may" in said(mo.score(values(), ["1"], serve_all=True))
     unknown = said(mo.solve(fig1, time_limit=0))
     assert "time limit" in unknown and "does not prove" in unknown
+
+
+@pytest.mark.parametrize(
+    ("terms", "figures"),
+    [
+        ([1.004, 1.004, 1.004], ["1.01", "1.00", "1.00", "3.01"]),
+        ([2000.0, -0.001], ["2,000.00", "0.00", "2,000.00"]),
+        ([3e-5, 1.5e-5], ["0.0000300", "0.0000150", "0.0000450"]),
+    ],
+)
+def test_rounded_terms_add_up_to_their_rounded_total(terms, figures):
+    assert sum_in_figures(terms, sum(terms)) == figures
 
 
 def test_a_share_is_all_or_none_only_if_it_is():

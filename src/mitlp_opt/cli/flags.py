@@ -151,6 +151,11 @@ def add_plan_output(parser: Parser) -> None:
         metavar="FILE",
         help="also write who is served where (.csv), or their trips too (.geojson)",
     )
+    parser.add_argument(
+        "--personal",
+        action="store_true",
+        help="let the report and the map show single customers: their ids, times and routes",
+    )
     parser.set_defaults(writes_plan=True)
 
 

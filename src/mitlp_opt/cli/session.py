@@ -21,7 +21,7 @@ from mitlp_opt.problem.switches import CHOICES
 from mitlp_opt.tables.write import checked_extension, json_text
 
 if TYPE_CHECKING:
-    from mitlp_opt.results.tabulated import Tabulated
+    from mitlp_opt.results.tabulated import Answer
 
 _RUN = ("time_limit", "gap", "seed", "threads", "solver")
 
@@ -57,8 +57,9 @@ class Session:
         if settings:
             instance = instance.with_settings(settings)
         crs, is_city = crs_of(instance.data), isinstance(instance.data.content, City)
-        for target, table in self._plan_files():
-            require_format(str(target), target.suffix.lower(), crs, is_city, table)
+        if getattr(self.arguments, "writes_plan", False):
+            for target, table in self._files():
+                require_format(str(target), target.suffix.lower(), crs, is_city, table or "sites")
         return instance
 
     def load_for(self, extensions: Sequence[str], also_read: Sequence[Path] = ()) -> mo.Instance:
@@ -94,18 +95,14 @@ class Session:
                 raise
             raise InputError(f"Cannot write the output: {error.strerror}.") from error
 
-    def deliver(
-        self, answer: Tabulated | mo.Result | mo.Comparison, text: Callable[[], str]
-    ) -> None:
+    def deliver(self, answer: Answer, text: Callable[[], str]) -> None:
         """Write an answer to every file that was asked for, and print it."""
         # Why there is no plan is part of the text already.
         reason = answer.reason if isinstance(answer, mo.Result) else None
         self.warn(warning for warning in answer.warnings if warning != reason)
         try:
-            for path in self.arguments.out:
-                answer.write(path)
-            if isinstance(answer, mo.Result) and self.arguments.assignments:
-                answer.write(self.arguments.assignments, "assignments")
+            for path, table in self._files():
+                answer.write(path, table, **self.given(["personal"]))
         finally:  # a full disk should not lose the answer
             self.answer(answer.to_dict, text)
 
@@ -114,13 +111,11 @@ class Session:
         self.deliver(result, lambda: result_text(result))
         return 0 if result.has_plan else 1
 
-    def _plan_files(self) -> list[tuple[Path, str]]:
-        """What a command with `add_plan_output` is to write, and the table for each file."""
-        if not getattr(self.arguments, "writes_plan", False):
-            return []
-        files = [(path, "sites") for path in self.arguments.out]
-        path = self.arguments.assignments
-        return [*files, (path, "assignments")] if path else files
+    def _files(self) -> list[tuple[Path, str | None]]:
+        """What the command is to write, each with its table unless that is the main one."""
+        files = [(path, None) for path in self.arguments.out]
+        path = getattr(self.arguments, "assignments", None)
+        return [*files, *([(path, "assignments")] if path else [])]
 
 
 def check_targets(targets: Sequence[Path], inputs: Sequence[Path]) -> None:

@@ -1,16 +1,13 @@
 """`gap`: several methods on one instance, held against one proved bound."""
 
-import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property, partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack, cast
 
 from mitlp_opt.core.arrays import Indices
 from mitlp_opt.core.control import COMPILING, Control, Progress, Stopped
-from mitlp_opt.core.defaults import RESULT_FORMAT
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted
 from mitlp_opt.demand.build import asked_k, build_problem, with_query
@@ -44,8 +41,8 @@ from mitlp_opt.problem.run import Run
 from mitlp_opt.problem.scorer import Score, score_plan
 from mitlp_opt.results.making import FalseBound, checked_bound, status_of
 from mitlp_opt.results.result import Status
-from mitlp_opt.tables.write import checked_extension, write_csv, write_json
-from mitlp_opt.version import __version__
+from mitlp_opt.results.tabulated import Answer, Sheet, stamped
+from mitlp_opt.results.words import title
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -81,10 +78,22 @@ class GapRow:
 
 
 _COLUMNS = [each.name for each in fields(GapRow)]
+_SHOWN_COLUMNS = (
+    "instance",
+    "k",
+    "method",
+    "status",
+    "objective",
+    "served",
+    "bound",
+    "gap",
+    "seconds",
+)
+_LONGEST_NAME = 28  # so that a notebook has room for the mark of synthetic data
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison:
+class Comparison(Answer):
     """Every method against the best bound of the run."""
 
     records: tuple[GapRow, ...]
@@ -98,31 +107,25 @@ class Comparison:
         frame = pd.DataFrame([asdict(row) for row in self.records], columns=_COLUMNS)
         return frame.astype(dict.fromkeys(figures, float))
 
-    def to_dict(self) -> dict[str, Any]:
-        """Plain values, ready for strict JSON."""
-        return {
-            "format": RESULT_FORMAT,
-            "version": __version__,
-            "rows": [asdict(row) for row in self.records],
-            "warnings": list(self.warnings),
-        }
-
-    def write(self, path: str | os.PathLike[str]) -> None:
-        """Write everything as `.json`, or the rows as `.csv`."""
-        path = Path(path)
-        if checked_extension(path) == ".json":
-            write_json(path, self.to_dict())
-        else:
-            write_csv(path, _COLUMNS, map(asdict, self.records))
-
     def __repr__(self) -> str:
         sizes = counted(len(self.records), "row"), counted(len(self.warnings), "warning")
         return f"<Comparison: {', '.join(sizes)}>"
 
-    def _repr_html_(self) -> str:
-        from mitlp_opt.results.notebook import comparison_html
+    def _table_names(self) -> Sequence[str]:
+        return ["rows"]
 
-        return comparison_html([vars(row) for row in self.records], self.warnings)
+    def _sheet(self, table: str) -> Sheet:
+        return Sheet(_COLUMNS, [asdict(row) for row in self.records])
+
+    def _facts(self) -> dict[str, Any]:
+        return stamped(warnings=self.warnings)
+
+    def _heading(self) -> str:
+        return "Each method against the best proved bound"
+
+    def _shown(self) -> Iterator[str | Sheet]:
+        rows = [row | {"instance": title(row, _LONGEST_NAME)} for row in self._rows("rows")]
+        yield Sheet(_SHOWN_COLUMNS, rows)
 
 
 class _Entry(NamedTuple):

@@ -11,10 +11,29 @@ from mitlp_opt.city.network import key_pairs, pair_keys, road_keys, tails
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Texts, where
 from mitlp_opt.core.jit import kernel
 from mitlp_opt.demand.build import find_sites
-from mitlp_opt.results.scene import Scene
+from mitlp_opt.results.privacy import shown_places
+from mitlp_opt.results.scene import Scene, Summary
 
 GRADES = 5
 _ROUND_NUMBERS = np.outer(10 ** np.arange(18), [1, 2, 3, 5]).ravel()
+COLOURS = MappingProxyType(
+    {
+        "ground": "#fbfaf7",
+        "road": "#d5d5d0",
+        "ink": "#1c2733",
+        "site": "#d1410c",
+        "rival": "#6a2c91",
+        "candidate": "#66717d",
+    }
+)
+# By grade, from 1.
+DEMAND_COLOURS = ("#b5d3e7", "#8dbbdc", "#5f9ccb", "#3577b3", "#17508c")
+TRIP_COLOURS = ("#f6bd7c", "#f3a04f", "#ea7d26", "#cf560f", "#9c3506")
+GRADE_WIDTHS = (1.0, 1.25, 1.6, 2.1, 2.8)
+FEW_CANDIDATES = 1000  # more would hide the roads, so the page shows them only on request
+_MOST_CANDIDATES = 20_000
+_MOST_NODES = 0.7  # an import bars those on motorways and bridges and in tunnels
+_OUTLYING = 0.02
 
 
 class Grades(NamedTuple):
@@ -24,7 +43,7 @@ class Grades(NamedTuple):
     labels: dict[int, str]
 
 
-class Roads:
+class RoadFlows:
     """Each pair of joined nodes once, whichever ways the road runs."""
 
     def __init__(self, city: City) -> None:
@@ -35,11 +54,16 @@ class Roads:
             keys, pair_keys(np.minimum(tail, head), np.maximum(tail, head))
         )
 
-    def flows(self, trips: Indices, counts: Counts) -> Counts:
-        """By road, how often these trips pass, if each is made `counts` times."""
-        flow = np.zeros(len(self.ends), np.int64)
-        _add_flows(self._arcs, self._of_arc, self._trips, trips, counts, flow)
-        return flow
+    def flows(self, trips: Indices, counts: Counts, least: int = 1) -> Counts:
+        """By road, how often these trips pass, if each is made by `counts` people.
+
+        It is 0 where fewer than `least` distinct people pass. A customer's trips come together.
+        """
+        flow, people = np.zeros((2, len(self.ends)), np.int64)
+        nobody = np.full(len(flow), -1, np.int32)
+        _add_flows(self._arcs, self._of_arc, self._trips, trips, counts, flow, people, nobody)
+        flow[people < least] = 0
+        return np.asarray(flow)
 
 
 def graded(flow: Counts) -> Grades:
@@ -64,35 +88,26 @@ def graded(flow: Counts) -> Grades:
 
 @kernel
 def _add_flows(
-    arcs: Arcs, road_of_arc: Counts, trips: Trips, chosen: Indices, counts: Counts, flow: Counts
+    arcs: Arcs,
+    road_of_arc: Counts,
+    trips: Trips,
+    chosen: Indices,
+    counts: Counts,
+    flow: Counts,
+    people: Counts,
+    last_customer: Indices,
 ) -> None:
     for i, trip in enumerate(chosen):
         for step in range(trips.start[trip] + 1, trips.start[trip + 1]):
             here, there = trips.node[step - 1], trips.node[step]
             for arc in range(arcs.start[here], arcs.start[here + 1]):  # none, for a wait
                 if arcs.head[arc] == there:
-                    flow[road_of_arc[arc]] += counts[i]
+                    road = road_of_arc[arc]
+                    flow[road] += counts[i]
+                    if last_customer[road] != trips.customer[trip]:
+                        last_customer[road] = trips.customer[trip]
+                        people[road] += counts[i]
                     break
-
-
-COLOURS = MappingProxyType(
-    {
-        "ground": "#fbfaf7",
-        "road": "#d5d5d0",
-        "ink": "#1c2733",
-        "site": "#d1410c",
-        "rival": "#6a2c91",
-        "candidate": "#66717d",
-    }
-)
-# By grade, from 1.
-DEMAND_COLOURS = ("#b5d3e7", "#8dbbdc", "#5f9ccb", "#3577b3", "#17508c")
-TRIP_COLOURS = ("#f6bd7c", "#f3a04f", "#ea7d26", "#cf560f", "#9c3506")
-GRADE_WIDTHS = (1.0, 1.25, 1.6, 2.1, 2.8)
-FEW_CANDIDATES = 1000  # more would hide the roads, so the page shows them only on request
-_MOST_CANDIDATES = 20_000
-_MOST_NODES = 0.7  # an import bars those on motorways and bridges and in tunnels
-_OUTLYING = 0.02
 
 
 @dataclass(frozen=True)
@@ -100,10 +115,10 @@ class Layers:
     """A box is its least corner, then its greatest. A value instance has only sites."""
 
     nodes: Floats
-    roads: Roads | None
+    roads: RoadFlows | None
     ends: Indices  # the two nodes of each road
     demand: Grades
-    stayers: Floats  # where a trip goes nowhere
+    stayers: Floats  # where trips go nowhere
     rivals: Floats
     brands: Texts
     sites: Floats
@@ -119,11 +134,11 @@ class Layers:
         return float(np.median(np.hypot(*steps.T))) if len(steps) else 0.0
 
 
-def make_layers(scene: Scene, exclude: tuple[str, ...]) -> Layers:
+def make_layers(summary: Summary, scene: Scene) -> Layers:
     data, city = scene.data, scene.city
     xy = data.sites.xy
     assert xy is not None
-    excluded = find_sites(data.sites.ids, exclude, "exclude")
+    excluded = find_sites(data.sites.ids, tuple(summary["exclude"]), "exclude")
     is_listed = len(xy) <= _MOST_CANDIDATES and (city is None or not _is_most_nodes(city))
     is_candidate = np.full(len(xy), is_listed)
     is_candidate[scene.sites] = is_candidate[excluded] = False
@@ -136,15 +151,23 @@ def make_layers(scene: Scene, exclude: tuple[str, ...]) -> Layers:
             nowhere, *no_roads, nowhere, *no_rivals, sites, candidates, excluded, box, box
         )
 
-    trips, roads = city.trips, Roads(city)
+    trips, roads = city.trips, RoadFlows(city)
     every_trip = np.arange(len(trips.customer), dtype=np.int32)
-    demand = graded(roads.flows(every_trip, data.customers.counts[trips.customer]))
+    people, least = data.customers.counts[trips.customer], summary["least_people"]
+    demand = graded(roads.flows(every_trip, people, least))
     first, last = trips.start[:-1], trips.start[1:] - 1
-    stayers = city.xy[np.unique(trips.node[first[trips.along[last] == 0]])]
+    stays = trips.along[last] == 0
+    stayers = shown_places(
+        city.xy[trips.node[first[stays]]], trips.customer[stays], people[stays], least
+    )
     whole = _box(np.concatenate([city.xy, xy]))
     is_rival = scene.model.facilities_around(whole)
     rivals = city.facilities.xy[is_rival], city.facilities.brand[is_rival]
-    focus = _focus(city.xy[trips.node[np.append(first, last)]], sites, whole)
+    if least > 1:  # a box round the ends of a few trips would tell where they are
+        busy = np.concatenate([city.xy[roads.ends[demand.grade > 0].ravel()], stayers])
+    else:
+        busy = city.xy[trips.node[np.append(first, last)]]
+    focus = _focus(busy, sites, whole)
     drawn_roads = city.xy, roads, roads.ends, demand
     return Layers(*drawn_roads, stayers, *rivals, sites, candidates, excluded, whole, focus)
 
@@ -156,10 +179,10 @@ def _is_most_nodes(city: City) -> bool:
     return bool(at_nodes > _MOST_NODES * len(city.xy))
 
 
-def _focus(trip_ends: Floats, sites: Floats, whole: Floats) -> Floats:
-    if not len(trip_ends):
+def _focus(busy: Floats, sites: Floats, whole: Floats) -> Floats:
+    if not len(busy):
         return whole
-    bulk = np.quantile(trip_ends, [_OUTLYING, 1 - _OUTLYING], axis=0)
+    bulk = np.quantile(busy, [_OUTLYING, 1 - _OUTLYING], axis=0)
     focus = _box(np.concatenate([bulk, sites]))
     return whole if (np.ptp(focus, axis=0) > 0.6 * np.ptp(whole, axis=0)).all() else focus
 

@@ -1,69 +1,57 @@
 """Short HTML for a notebook's output cell. It has no script, and takes the notebook's style."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 from xml.etree.ElementTree import Element
 
-from mitlp_opt.results.markup import Child, bullets, html_text, tag
-from mitlp_opt.results.scene import Summary
-from mitlp_opt.results.words import at_most, clipped, number, subtitle, title, verdict
+from mitlp_opt.results.markup import bullets, html_text, tag
+from mitlp_opt.results.shared_warnings import impersonal_warning
+from mitlp_opt.results.tabulated import Sheet
+from mitlp_opt.results.words import at_most, clipped
 
-_MOST_SITES, _MOST_ROWS, _MOST_WARNINGS = 10, 40, 5
-_MOST_LETTERS, _MOST_IN_A_CELL = 600, 40
-_GAP_COLUMNS = ("instance", "k", "method", "status", "objective", "served", "bound", "gap")
-Row = Mapping[str, Any]
-
-
-def result_html(summary: Summary) -> str:
-    _, headline, explanation = verdict(summary)
-    return _block(
-        tag("p", tag("strong", title(summary)), f": {subtitle(summary)}"),
-        tag("p", tag("strong", f"{headline}. "), clipped(explanation, _MOST_LETTERS)),
-        *_table(summary["sites"], _MOST_SITES, "sites"),
-        *_warnings([each for each in summary["warnings"] if each != summary["reason"]]),
-    )
+_MOST_ROWS, _MOST_ITEMS, _MOST_WARNINGS = 40, 8, 5
+_MOST_LETTERS, _MOST_IN_A_NAME = 600, 40
+_SENTENCES = ("finding", "reason")
 
 
-def comparison_html(records: Sequence[Row], warnings: Sequence[str]) -> str:
-    rows = [
-        {name: record[name] for name in (*_GAP_COLUMNS, "seconds")}
-        | {"instance": title(record, _MOST_IN_A_CELL - len(" (synthetic)"))}
-        for record in records
-    ]
-    heading = tag("p", tag("strong", "Each method against the best proved bound"))
-    return _block(heading, *_table(rows, _MOST_ROWS, "rows"), *_warnings(warnings))
-
-
-def _block(*children: Child) -> str:
+def notebook_html(heading: str, parts: Iterable[str | Sheet], warnings: Sequence[str]) -> str:
+    """Notebooks are saved and sent with their output, so no warning in it names anybody."""
+    content = [tag("p", tag("strong", heading))]
+    for part in parts:
+        content += (
+            [tag("p", clipped(part, _MOST_LETTERS))] if isinstance(part, str) else _table(part)
+        )
+    shown = [*filter(None, map(impersonal_warning, warnings))][:_MOST_WARNINGS]
+    if shown:
+        content.append(bullets(f"Warning: {clipped(each, _MOST_LETTERS)}" for each in shown))
+    if more := len(warnings) - len(shown):
+        content.append(tag("p", f"{more:,} more are in ", tag("code", ".warnings")))
     # These classes keep MathJax 2 and 3 from setting an id such as $x$ as a formula.
-    return html_text(tag("div", *children, class_="tex2jax_ignore mathjax_ignore"))
+    return html_text(tag("div", *content, class_="tex2jax_ignore mathjax_ignore"))
 
 
-def _table(rows: Sequence[Row], most: int, member: str) -> list[Element]:
+def _table(sheet: Sheet) -> Iterator[Element]:
+    columns, rows = sheet
     if not rows:
-        return []
-    head = tag("tr", *(tag("th", name) for name in rows[0]))
-    body = (tag("tr", *(tag("td", _cell(*pair)) for pair in row.items())) for row in rows[:most])
-    table = tag("table", tag("thead", head), tag("tbody", *body), class_="dataframe")
-    return [table, *_rest(len(rows) - most, member)]
-
-
-def _warnings(warnings: Sequence[str]) -> list[Element]:
-    lines = [f"Warning: {clipped(each, _MOST_LETTERS)}" for each in warnings[:_MOST_WARNINGS]]
-    return [bullets(lines), *_rest(len(warnings) - len(lines), "warnings")] if lines else []
-
-
-def _rest(more: int, member: str) -> list[Element]:
-    return [tag("p", f"{more:,} more are in ", tag("code", f".{member}"))] if more > 0 else []
+        return
+    head = tag("tr", *(tag("th", name) for name in columns))
+    body = (
+        tag("tr", *(tag("td", _cell(name, row[name])) for name in columns))
+        for row in rows[:_MOST_ROWS]
+    )
+    yield tag("table", tag("thead", head), tag("tbody", *body), class_="dataframe")
+    if len(rows) > _MOST_ROWS:
+        yield tag("p", f"and {len(rows) - _MOST_ROWS:,} more rows")
 
 
 def _cell(name: str, value: Any) -> str:
     if value is None:
         return "-"
-    if isinstance(value, str):
-        return clipped(value, _MOST_IN_A_CELL)
+    if isinstance(value, list):
+        listed = [_cell(name, item) for item in value[:_MOST_ITEMS]]
+        return ", ".join(listed + ["..."] * (len(value) > _MOST_ITEMS))
     if name == "gap":
         return f"{at_most(round(100 * value, 9))}%"
-    if name in ("lon", "lat"):
-        return f"{value:.6f}"
-    return number(value) if isinstance(value, float) else f"{value:,}"
+    if isinstance(value, float):
+        return f"{value:.6f}" if name in ("lon", "lat") else f"{value:,.7g}"
+    return clipped(str(value), _MOST_LETTERS if name in _SENTENCES else _MOST_IN_A_NAME)

@@ -2,7 +2,6 @@
 
 import math
 import textwrap
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,6 @@ from matplotlib.patches import PathPatch
 from matplotlib.path import Path as Outline
 
 from mitlp_opt.core.arrays import Floats
-from mitlp_opt.core.atomic import atomic_path
 from mitlp_opt.core.names import counted
 from mitlp_opt.results import words
 from mitlp_opt.results.layers import (
@@ -31,9 +29,39 @@ from mitlp_opt.results.scene import Scene, Summary
 _ROADS_A_PATH = 10_000  # Agg overflows on much longer paths
 _DISC = 15.0
 _MOST_NUMBERED = 999
+# Lengths are inches from the lower left corner.
+_WIDTH, _HEIGHT, _MARGIN, _KEY_WIDTH = 12.0, 8.6, 0.35, 2.6
+_KEY_LEFT, _TOP = _WIDTH - _MARGIN - _KEY_WIDTH, _HEIGHT - 1.2
+_LINE, _CREDIT_LINE = 0.2, 0.15
+_GREY = "#56626e"
 
 
-def draw_map(
+def make_figure(summary: Summary, scene: Scene) -> Figure:
+    figure = Figure((_WIDTH, _HEIGHT), facecolor="white")
+    figure.set_layout_engine("none")
+    _write(figure, _MARGIN, _HEIGHT - 0.52, words.title(summary, 50), 18, weight="bold")
+    _write(figure, _MARGIN, _HEIGHT - 0.8, words.subtitle(summary), 11.5)
+    _write(figure, _MARGIN, _HEIGHT - 1.04, _standing(summary), 10.5, color=_GREY)
+    credit = textwrap.wrap(summary["description"], 170, max_lines=12, placeholder=" ...")
+    if scene.city and summary["least_people"] > 1:
+        credit.append(
+            f"Demand is left out where it is that of under {summary['least_people']} people."
+        )
+    credit.append(f"Made with mitlp-opt {summary['version']}.")
+    for line, text in enumerate(reversed(credit)):
+        _write(figure, _MARGIN, 0.2 + line * _CREDIT_LINE, text, 8, color=_GREY)
+
+    bottom = 0.25 + len(credit) * _CREDIT_LINE
+    width, height = _KEY_LEFT - 0.25 - _MARGIN, _TOP - bottom
+    axes = figure.add_axes((_MARGIN / _WIDTH, bottom / _HEIGHT, width / _WIDTH, height / _HEIGHT))
+    layers = make_layers(summary, scene)
+    assert scene.data.sites.xy is not None
+    key = _draw_map(axes, layers, scene.data.sites.xy, (72 * width, 72 * height))
+    _list_sites(figure, summary, _draw_key(figure, key), bottom)
+    return figure
+
+
+def _draw_map(
     axes: Axes, layers: Layers, site_xy: Floats, size: tuple[float, float]
 ) -> dict[str, Artist]:
     """Returns the entries of the key."""
@@ -126,48 +154,13 @@ def _draw_scale_bar(axes: Axes, view: Floats, scale: float) -> None:
     )
 
 
-# Lengths are inches from the lower left corner.
-_WIDTH, _HEIGHT, _MARGIN, _KEY_WIDTH = 12.0, 8.6, 0.35, 2.6
-_KEY_LEFT, _TOP = _WIDTH - _MARGIN - _KEY_WIDTH, _HEIGHT - 1.2
-_LINE, _CREDIT_LINE = 0.2, 0.15
-_DPI = 150
-_GREY = "#56626e"
-
-
-def write_picture(path: Path, summary: Summary, scene: Scene) -> None:
-    figure = make_figure(summary, scene)
-    with atomic_path(path) as draft:
-        figure.savefig(draft, format="png", dpi=_DPI, facecolor="white")
-
-
-def make_figure(summary: Summary, scene: Scene) -> Figure:
-    figure = Figure((_WIDTH, _HEIGHT), facecolor="white")
-    figure.set_layout_engine("none")
-    _write(figure, _MARGIN, _HEIGHT - 0.52, words.title(summary, 50), 18, weight="bold")
-    _write(figure, _MARGIN, _HEIGHT - 0.8, words.subtitle(summary), 11.5)
-    _write(figure, _MARGIN, _HEIGHT - 1.04, _standing(summary), 10.5, color=_GREY)
-    credit = textwrap.wrap(summary["description"], 170, max_lines=12, placeholder=" ...")
-    credit.append(f"Made with mitlp-opt {summary['version']}.")
-    for line, text in enumerate(reversed(credit)):
-        _write(figure, _MARGIN, 0.2 + line * _CREDIT_LINE, text, 8, color=_GREY)
-
-    bottom = 0.25 + len(credit) * _CREDIT_LINE
-    width, height = _KEY_LEFT - 0.25 - _MARGIN, _TOP - bottom
-    axes = figure.add_axes((_MARGIN / _WIDTH, bottom / _HEIGHT, width / _WIDTH, height / _HEIGHT))
-    layers = make_layers(scene, tuple(summary["exclude"]))
-    assert scene.data.sites.xy is not None
-    key = draw_map(axes, layers, scene.data.sites.xy, (72 * width, 72 * height))
-    _list_sites(figure, summary, _draw_key(figure, key), bottom)
-    return figure
-
-
 def _standing(summary: Summary) -> str:
     text = words.verdict(summary).headline
     if limits := words.constraints(summary):
         text += f" ({limits})"
     if summary["objective"] is not None:
         text += f". Score {words.number(summary['objective'])}"
-    warnings = len(set(summary["warnings"]) - {summary["reason"]})
+    warnings = len(summary["warnings"])
     more = f". The HTML report lists {counted(warnings, 'warning')}" if warnings else ""
     return f"{text}{more}."
 
@@ -195,7 +188,10 @@ def _list_sites(figure: Figure, summary: Summary, top: float, bottom: float) -> 
         return
     shown = sites if len(sites) <= room else sites[: room - 1]
     lines = [("#", "Site", "Served")]
-    lines += [(str(rank), each["id"], f"{each['served']:,}") for rank, each in enumerate(shown, 1)]
+    lines += [
+        (str(rank), words.site_name(each), f"{each['served']:,}")
+        for rank, each in enumerate(shown, 1)
+    ]
     if len(shown) < len(sites):
         lines.append(("", f"and {len(sites) - len(shown):,} more", ""))
     for line, (rank, name, served) in enumerate(lines):

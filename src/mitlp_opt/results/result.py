@@ -1,24 +1,26 @@
 """What `solve`, `score` and `query_forest` return."""
 
-import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mitlp_opt.core.arrays import UNLIMITED
-from mitlp_opt.core.checks import one_of
 from mitlp_opt.core.defaults import RESULT_FORMAT
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted
 from mitlp_opt.instance.query import KEYS, Query
+from mitlp_opt.results import words
 from mitlp_opt.results.formats import require_format, require_positions
+from mitlp_opt.results.privacy import least_people
 from mitlp_opt.results.scene import Scene, Summary
-from mitlp_opt.tables.write import PLAN_EXTENSIONS, checked_extension, write_csv, write_json
+from mitlp_opt.results.shared_warnings import lay_reason, lay_warnings
+from mitlp_opt.results.tabulated import Answer, Row, Sheet
+from mitlp_opt.tables.write import PLAN_EXTENSIONS, write_png
 
 if TYPE_CHECKING:
     import geopandas
@@ -29,14 +31,18 @@ if TYPE_CHECKING:
 
 Status = Literal["optimal", "feasible", "infeasible", "unknown"]
 Table = Mapping[str, NDArray[Any]]
+_SITES_IN_A_NOTEBOOK = 10
+_DPI = 150
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Result:
+class Result(Answer):
     """A plan and what is known of it. Without a plan, the tables are empty and `reason` says why.
 
     `bound` holds for every choice of sites; it and `gap` are None for a heuristic.
     """
+
+    EXTENSIONS: ClassVar[tuple[str, ...]] = PLAN_EXTENSIONS
 
     instance: str
     description: str
@@ -73,31 +79,16 @@ class Result:
     @cached_property
     def sites(self) -> "pd.DataFrame":
         """The open sites, most valuable first. An unlimited capacity is missing."""
-        import pandas as pd
-
-        frame = pd.DataFrame(dict(self._tables["sites"]))
-        limited = frame["capacity"] < UNLIMITED
-        return frame.assign(capacity=frame["capacity"].astype("Int64").where(limited))
+        return self._frame("sites")
 
     @cached_property
     def assignments(self) -> "pd.DataFrame":
         """Who is served where, by customer."""
-        import pandas as pd
+        return self._frame("assignments")
 
-        return pd.DataFrame(dict(self._tables["assignments"]))
-
-    def rows(self, table: str) -> list[dict[str, Any]]:
-        """`sites` or `assignments` as plain values."""
-        columns = dict(self._tables[one_of("table", table, list(self._tables))])
-        if "capacity" in columns:
-            capacity = columns["capacity"]
-            columns["capacity"] = np.where(capacity < UNLIMITED, capacity, np.array(None))
-        cells = zip(*(column.tolist() for column in columns.values()), strict=True)
-        return [dict(zip(columns, row, strict=True)) for row in cells]
-
-    def to_dict(self) -> dict[str, Any]:
-        """Plain values, ready for strict JSON."""
-        return {**self._figures(), **{table: self.rows(table) for table in self._tables}}
+    def rows(self, table: str) -> list[Row]:
+        """A table, such as `sites` or `assignments`, as plain values."""
+        return self._sheet(self._checked_table(table)).rows
 
     def to_geodataframe(self, table: str = "sites") -> "geopandas.GeoDataFrame":
         """`sites` as points, or `assignments` as the trips that bring the customers.
@@ -107,45 +98,17 @@ class Result:
         from mitlp_opt.results.shapes import geodataframe
 
         action = "make a GeoDataFrame"
-        one_of("table", table, list(self._tables))
+        table = self._checked_table(table)
         require_positions(action, self._crs, self.category is not None, table)
-        frame = getattr(self, table).assign(**self._label())
+        frame = self._frame(table).assign(**self._label())
         return geodataframe(frame, self._shapes(table, action), str(self._crs))
 
-    def to_figure(self) -> "Figure":
+    def to_figure(self, *, personal: bool = False) -> "Figure":
         """The map of a `.png`, as a matplotlib figure that pyplot does not know of."""
         from mitlp_opt.results.picture import make_figure
 
         require_positions("draw a map", self._crs, self.category is not None)
-        return make_figure(self._summary(), self._kept_scene("draw a map"))
-
-    def write(self, path: str | os.PathLike[str], table: str = "sites") -> None:
-        """Write everything as `.json` or `.html`, the map as `.png`, or a table.
-
-        `table` is the one that goes into a `.csv` or `.geojson`.
-        """
-        path, action = Path(path), f"write {path}"
-        extension = checked_extension(path, PLAN_EXTENSIONS)
-        one_of("table", table, list(self._tables))
-        require_format(str(path), extension, self._crs, self.category is not None, table)
-        # The writers are imported on use, so that each format pays only for its own.
-        if extension == ".json":
-            write_json(path, self.to_dict())
-        elif extension == ".csv":
-            write_csv(path, [*self._tables[table], *self._label()], self._labelled_rows(table))
-        elif extension == ".geojson":
-            from mitlp_opt.results.shapes import write_geojson
-
-            shapes = self._shapes(table, action)
-            write_geojson(path, self._figures(), self._labelled_rows(table), shapes)
-        elif extension == ".png":
-            from mitlp_opt.results.picture import write_picture
-
-            write_picture(path, self._summary(), self._kept_scene(action))
-        else:
-            from mitlp_opt.results.report.page import write_page
-
-            write_page(path, self._summary(), self._kept_scene(action))
+        return make_figure(self._summary(personal), self._kept_scene("draw a map"))
 
     def __getattr__(self, name: str) -> Any:
         if name not in KEYS:
@@ -161,12 +124,60 @@ class Result:
         label = " (synthetic)" if self.synthetic else ""
         return f"<Result of {self.method} on {self.instance!r}{label}: {', '.join(facts)}>"
 
-    def _repr_html_(self) -> str:
-        from mitlp_opt.results.notebook import result_html
+    def _table_names(self) -> Sequence[str]:
+        return list(self._tables)
 
-        return result_html(self._summary())
+    def _sheet(self, table: str) -> Sheet:
+        columns = dict(self._tables[table])
+        if "capacity" in columns:
+            capacity = columns["capacity"]
+            columns["capacity"] = np.where(capacity < UNLIMITED, capacity, np.array(None))
+        return Sheet.of(**columns)
 
-    def _figures(self) -> dict[str, Any]:
+    def _frame(self, table: str) -> "pd.DataFrame":
+        """Straight from the arrays, which is quick and keeps the types of an empty table."""
+        import pandas as pd
+
+        frame = pd.DataFrame(dict(self._tables[table]))
+        if "capacity" not in frame:
+            return frame
+        limited = frame["capacity"] < UNLIMITED
+        return frame.assign(capacity=frame["capacity"].astype("Int64").where(limited))
+
+    def _draw(self, path: Path, table: str, personal: bool) -> None:
+        action, extension = f"write {path}", path.suffix.lower()
+        require_format(str(path), extension, self._crs, self.category is not None, table)
+        # The writers are imported on use, so that each format pays only for its own.
+        if extension == ".geojson":
+            from mitlp_opt.results.shapes import write_geojson
+
+            is_whole = personal or table == "assignments"  # that table names everyone anyway
+            facts = self._facts() | ({} if is_whole else self._shared_messages())
+            write_geojson(path, facts, self._labelled(table).rows, self._shapes(table, action))
+        elif extension == ".png":
+            self._kept_scene(action)
+            write_png(path, self.to_figure(personal=personal), _DPI)
+        else:
+            from mitlp_opt.results.report.page import write_page
+
+            write_page(path, self._summary(personal), self._kept_scene(action))
+
+    def _heading(self) -> str:
+        summary = self._summary()
+        return f"{words.title(summary)}: {words.subtitle(summary)}"
+
+    def _shown(self) -> Iterator[str | Sheet]:
+        _, headline, explanation = words.verdict(self._summary())
+        yield f"{headline}. {explanation}"
+        columns, rows = self._sheet("sites")
+        yield Sheet(columns, rows[:_SITES_IN_A_NOTEBOOK])
+        if len(rows) > _SITES_IN_A_NOTEBOOK:
+            yield f"{len(rows) - _SITES_IN_A_NOTEBOOK:,} more are in .sites"
+
+    def _shown_warnings(self) -> Sequence[str]:
+        return [warning for warning in self.warnings if warning != self.reason]
+
+    def _facts(self) -> dict[str, Any]:
         figures: dict[str, Any] = {"format": RESULT_FORMAT}
         for name in (each.name for each in fields(self) if not each.name.startswith("_")):
             if name == "query":  # the category and k stand before it, as they were worked out
@@ -176,14 +187,20 @@ class Result:
                 figures[name] = getattr(self, name)
         return figures | {"switches": dict(self.switches), "warnings": list(self.warnings)}
 
-    def _summary(self) -> Summary:
-        return {**self._figures(), "sites": self.rows("sites"), "heuristic": self._is_heuristic}
+    def _shared_messages(self) -> dict[str, Any]:
+        reason = self.reason and lay_reason(self.reason)
+        return {"reason": reason, "warnings": lay_warnings(self._shown_warnings())}
 
-    def _label(self) -> dict[str, str]:
-        return {"data": "synthetic"} if self.synthetic else {}
-
-    def _labelled_rows(self, table: str) -> list[dict[str, Any]]:
-        return [row | self._label() for row in self.rows(table)]
+    def _summary(self, personal: bool = False) -> Summary:
+        return {
+            **self._facts(),
+            **self._shared_messages(),
+            **({"full_warnings": self.warnings} if personal else {}),
+            "sites": self.rows("sites"),
+            "heuristic": self._is_heuristic,
+            "personal": personal,
+            "least_people": least_people(personal, self.synthetic),
+        }
 
     def _shapes(self, table: str, action: str) -> "Shapes":
         from mitlp_opt.results.shapes import site_shapes, trip_shapes

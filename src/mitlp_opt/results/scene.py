@@ -13,7 +13,9 @@ from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.settings import Category
 from mitlp_opt.problem.columns import Stops
 
-# A result's JSON object without `assignments`, and with `heuristic`: its method seeks no bound.
+# A result's JSON object as it may be passed round: without `assignments`, and with `warnings` and
+# `reason` reworded to name nobody. It also has `heuristic` (the method seeks no bound), `personal`,
+# `least_people` (see `privacy`) and, if it is personal, `full_warnings`.
 Summary = Mapping[str, Any]
 
 

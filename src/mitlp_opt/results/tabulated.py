@@ -1,11 +1,9 @@
-"""What the answers of `check` and the what-ifs share: tables, files, and display in a notebook."""
+"""What all answers share: named tables, one writer, and display in a notebook."""
 
-import csv
-import io
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
@@ -14,14 +12,13 @@ from numpy.typing import ArrayLike
 
 from mitlp_opt.core.checks import one_of
 from mitlp_opt.core.defaults import RESULT_FORMAT
-from mitlp_opt.tables.write import checked_extension, write_csv, write_json
+from mitlp_opt.tables.write import EXTENSIONS, checked_extension, write_csv, write_json
 from mitlp_opt.version import __version__
 
 if TYPE_CHECKING:
     import pandas as pd  # slow to import, and the command never needs it
 
 Row = dict[str, Any]
-_MOST_SHOWN_ROWS, _MOST_SHOWN_ITEMS = 40, 8
 
 
 class Sheet(NamedTuple):
@@ -36,98 +33,122 @@ class Sheet(NamedTuple):
         return cls(list(columns), [dict(zip(columns, row, strict=True)) for row in cells])
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Tabulated:
-    """A field that is left out of `repr` is also left out of `to_dict`."""
+class Answer(ABC):
+    """Some facts and any number of named tables, of which the first is the main one."""
 
-    EXTENSIONS: ClassVar[tuple[str, ...]] = (".json", ".csv")
+    EXTENSIONS: ClassVar[tuple[str, ...]] = EXTENSIONS
+
+    warnings: tuple[str, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, ready for strict JSON."""
+        return self._facts() | {table: self._rows(table) for table in self._table_names()}
+
+    def write(
+        self, path: str | os.PathLike[str], table: str | None = None, *, personal: bool = False
+    ) -> None:
+        """Write everything as `.json`, one table as `.csv`, or another of `EXTENSIONS`.
+
+        `table` is by default the first. A report or a map shows single people only if `personal`.
+        """
+        path, table = Path(path), self._checked_table(table)
+        extension = checked_extension(path, self.EXTENSIONS)
+        if extension == ".json":
+            write_json(path, self.to_dict())
+        elif extension == ".csv":
+            columns, rows = self._labelled(table)
+            write_csv(path, columns, rows)
+        else:
+            self._draw(path, table, personal)
+
+    def _repr_html_(self) -> str:
+        from mitlp_opt.results.notebook import notebook_html
+
+        return notebook_html(self._heading(), self._shown(), self._shown_warnings())
+
+    @abstractmethod
+    def _table_names(self) -> Sequence[str]: ...
+
+    @abstractmethod
+    def _sheet(self, table: str) -> Sheet: ...
+
+    @abstractmethod
+    def _facts(self) -> dict[str, Any]:
+        """All that JSON holds beside the tables."""
+
+    def _draw(self, path: Path, table: str, personal: bool) -> None:
+        """Write one of the formats that a subclass adds to `EXTENSIONS`."""
+        raise NotImplementedError
+
+    def _label(self) -> dict[str, str]:
+        """The columns that mark a table's data as synthetic once it has left the answer."""
+        return {"data": "synthetic"} if getattr(self, "synthetic", False) else {}
+
+    def _heading(self) -> str:
+        return type(self).__name__
+
+    def _shown(self) -> Iterator[str | Sheet]:
+        """The paragraphs and tables that a notebook displays. None may name a customer."""
+        yield self._sheet(self._table_names()[0])
+
+    def _shown_warnings(self) -> Sequence[str]:
+        return self.warnings
+
+    def _checked_table(self, table: str | None) -> str:
+        names = list(self._table_names())
+        return names[0] if table is None else one_of("table", table, names)
+
+    def _rows(self, table: str) -> list[Row]:
+        return [dict(row) for row in self._sheet(self._checked_table(table)).rows]
+
+    def _labelled(self, table: str) -> Sheet:
+        (columns, rows), label = self._sheet(table), self._label()
+        return Sheet([*columns, *label], [row | label for row in rows])
+
+    def _frame(self, table: str) -> "pd.DataFrame":
+        import pandas as pd
+
+        columns, rows = self._sheet(table)
+        return pd.DataFrame(rows, columns=list(columns))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Tabulated(Answer):
+    """An answer about one instance, whose tables are made at once.
+
+    A field that is left out of `repr` is also left out of `to_dict`.
+    """
 
     instance: str
     synthetic: bool
     seconds: float
     warnings: tuple[str, ...]
-    _sheets: Mapping[str, Sheet] = field(repr=False)  # the main one comes first
+    _sheets: Mapping[str, Sheet] = field(repr=False)
 
     def rows(self, table: str) -> list[Row]:
         """A table as plain values."""
-        return [dict(row) for row in self._sheet(table).rows]
+        return self._rows(table)
 
-    def to_dict(self) -> dict[str, Any]:
-        """Plain values, ready for strict JSON."""
-        facts = {each.name: getattr(self, each.name) for each in fields(self) if each.repr}
-        return {
-            "format": RESULT_FORMAT,
-            "version": __version__,
-            **{name: list(it) if isinstance(it, tuple) else it for name, it in facts.items()},
-            **{table: self.rows(table) for table in self._sheets},
-        }
-
-    def write(self, path: str | os.PathLike[str], table: str | None = None) -> None:
-        """Write everything as `.json`, or one table, by default the first, as `.csv`."""
-        path = Path(path)
-        if checked_extension(path, self.EXTENSIONS) == ".json":
-            write_json(path, self.to_dict())
-            return
-        columns, rows = self._sheet(next(iter(self._sheets)) if table is None else table)
-        label = {"data": "synthetic"} if self.synthetic else {}
-        flat = ({name: _csv_cell(cell) for name, cell in row.items()} | label for row in rows)
-        write_csv(path, [*columns, *label], flat)
+    def _table_names(self) -> Sequence[str]:
+        return list(self._sheets)
 
     def _sheet(self, table: str) -> Sheet:
-        return self._sheets[one_of("table", table, list(self._sheets))]
+        return self._sheets[table]
 
-    def _frame(self, table: str) -> "pd.DataFrame":
-        import pandas as pd
+    def _facts(self) -> dict[str, Any]:
+        facts = {each.name: getattr(self, each.name) for each in fields(self) if each.repr}
+        return stamped(**facts)
 
-        columns, rows = self._sheets[table]
-        return pd.DataFrame(rows, columns=list(columns))
+    def _heading(self) -> str:
+        return f"{type(self).__name__}: {self.instance}" + " (synthetic)" * self.synthetic
 
-    def _shown(self) -> Iterator[str | Sheet]:
-        """The paragraphs and tables that a notebook displays."""
-        yield from self._sheets.values()
 
-    def _repr_html_(self) -> str:
-        name = self.instance + (" (synthetic)" if self.synthetic else "")
-        parts = [
-            f"<p><b>{type(self).__name__}: {escape(name)}</b></p>",
-            *(_html(part) for part in self._shown()),
-            *(_html(f"Warning: {warning}") for warning in self.warnings),
-        ]
-        # The classes keep a notebook from reading dollar signs in ids as mathematics.
-        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+def stamped(**facts: object) -> dict[str, Any]:
+    """The facts for a JSON document, after its format and the program's version."""
+    listed = {name: list(it) if isinstance(it, tuple) else it for name, it in facts.items()}
+    return {"format": RESULT_FORMAT, "version": __version__, **listed}
 
 
 def _plain(column: ArrayLike) -> list[Any]:
     cells = column.tolist() if isinstance(column, np.ndarray) else column
     return [None if cell != cell else cell for cell in cells]  # type: ignore[union-attr]
-
-
-def _csv_cell(cell: object) -> object:
-    """A list of ids is written as the command's options take it."""
-    if not isinstance(cell, list):
-        return cell
-    line = io.StringIO()
-    csv.writer(line).writerow(cell)
-    return line.getvalue().removesuffix("\r\n")
-
-
-def _html(part: str | Sheet) -> str:
-    if isinstance(part, str):
-        return f"<p>{escape(part)}</p>"
-    columns, rows = part
-    head = "".join(f"<th>{escape(name)}</th>" for name in columns)
-    body = "".join(
-        "<tr>" + "".join(f"<td>{escape(_cell_text(row[name]))}</td>" for name in columns) + "</tr>"
-        for row in rows[:_MOST_SHOWN_ROWS]
-    )
-    hidden = len(rows) - _MOST_SHOWN_ROWS
-    more = _html(f"and {hidden:,} more rows") if hidden > 0 else ""
-    return f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>{more}"
-
-
-def _cell_text(cell: object) -> str:
-    if isinstance(cell, list):
-        return ", ".join(cell[:_MOST_SHOWN_ITEMS]) + (", ..." * (len(cell) > _MOST_SHOWN_ITEMS))
-    if isinstance(cell, float):
-        return f"{cell:,.7g}"
-    return "" if cell is None else str(cell)

@@ -1,7 +1,9 @@
 """Figures and the gap in plain words."""
 
-from decimal import ROUND_CEILING, Context
-from typing import NamedTuple
+import math
+from collections.abc import Mapping, Sequence
+from decimal import MAX_PREC, ROUND_CEILING, Context, Decimal, localcontext
+from typing import Any, NamedTuple
 
 from mitlp_opt.core.names import counted, first_few
 from mitlp_opt.instance.query import KEYS, recorded_query
@@ -18,6 +20,18 @@ def number(value: float) -> str:
     if 0 < abs(value) < 0.1 or abs(value) >= 1e15:
         return f"{value:.3g}"
     return f"{value + 0.0:,.2f}"
+
+
+def sum_in_figures(terms: Sequence[float], total: float) -> list[str]:
+    """The terms and then their total, rounded so that the figures add up as they are written.
+
+    The first term takes what the rounding of the others leaves over.
+    """
+    places = 2 if abs(total) >= 0.1 or not total else 2 - math.floor(math.log10(abs(total)))
+    *others, whole = (Decimal(f"{value:.{places}f}") for value in (*terms[1:], total))
+    with localcontext(prec=MAX_PREC):
+        figures = whole - sum(others), *others, whole
+        return [f"{figure + 0:,.{places}f}" for figure in figures]
 
 
 def plain_number(value: float) -> str:
@@ -43,6 +57,11 @@ def clock(minutes: float) -> str:
 
 def clipped(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 1] + "\N{HORIZONTAL ELLIPSIS}"
+
+
+def site_name(site: Mapping[str, Any]) -> str:
+    """What a reader would call a row of `sites`."""
+    return str(site.get("name") or site.get("street") or site["id"])
 
 
 def title(summary: Summary, most: int = 200) -> str:

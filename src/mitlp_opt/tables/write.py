@@ -1,14 +1,17 @@
-"""Writing results as JSON and CSV."""
+"""Writing JSON, CSV and pictures."""
 
 import csv
 import io
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mitlp_opt.core.atomic import atomic_path
 from mitlp_opt.core.errors import InputError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 EXTENSIONS = (".json", ".csv")
 PLAN_EXTENSIONS = (*EXTENSIONS, ".geojson", ".png", ".html")
@@ -40,19 +43,32 @@ def write_json(path: Path, document: Mapping[str, Any]) -> None:
         draft.write_text(json_text(document))
 
 
+def write_png(path: Path, figure: "Figure", dpi: int = 100) -> None:
+    with atomic_path(path) as draft:
+        figure.savefig(draft, format="png", dpi=dpi, facecolor="white")
+
+
 def write_csv(path: Path, names: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
+    with atomic_path(path) as draft:
+        draft.write_bytes(csv_bytes(names, rows))
+
+
+def csv_bytes(names: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> bytes:
     """Text is quoted, and gets an apostrophe where a spreadsheet would run it as a formula."""
     buffer = io.StringIO()
-    csv.writer(buffer).writerow(names)
+    csv.writer(buffer).writerow(map(_inert, names))
     writer = csv.writer(buffer, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerows([_inert(row[name]) for name in names] for row in rows)
     text = buffer.getvalue()
-    with atomic_path(path) as draft:
-        # Without the mark, Excel reads other letters in a legacy code page.
-        draft.write_bytes(text.encode("ascii" if text.isascii() else "utf-8-sig", "replace"))
+    # Without the mark, Excel reads other letters in a legacy code page.
+    return text.encode("ascii" if text.isascii() else "utf-8-sig", "replace")
 
 
 def _inert(cell: object) -> object:
+    if isinstance(cell, list):  # ids, which are written as the command's options take them
+        line = io.StringIO()
+        csv.writer(line).writerow(cell)
+        cell = line.getvalue().removesuffix("\r\n")
     if isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS):
         return f"'{cell}"
     return cell

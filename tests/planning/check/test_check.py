@@ -130,10 +130,10 @@ def test_a_fault_in_the_instances_query_is_a_warning_and_one_in_the_call_an_erro
     assert "There is no plan: min_spacing" in spaced.warnings[0]
 
 
-def test_ids_are_escaped_in_a_notebook():
+def test_a_notebook_names_no_customer():
     trips = [trip("u", "a b")]
     page = mo.check(street(trips=trips, customers=[{"id": "u"}, {"id": "<b>x"}]))._repr_html_()
-    assert "&lt;b&gt;x" in page and "<b>x" not in page
+    assert "1 customer cannot be served" in page and "&gt;x" not in page and "<b>x" not in page
 
 
 def test_the_command(fig1_path, tmp_path, capsys):

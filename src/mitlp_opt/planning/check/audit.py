@@ -47,7 +47,7 @@ class Audit(Tabulated):
     @property
     def summary(self) -> dict[str, list[str]]:
         """The findings in words, by topic."""
-        return summarise(vars(self) | {name: sheet.rows for name, sheet in self._sheets.items()})
+        return self._findings(personal=True)
 
     @property
     def left_out(self) -> "pd.DataFrame":
@@ -72,9 +72,13 @@ class Audit(Tabulated):
     def island_trips(self) -> "pd.DataFrame":
         return self._frame("island_trips")
 
+    def _findings(self, personal: bool) -> dict[str, list[str]]:
+        tables = {name: sheet.rows for name, sheet in self._sheets.items()}
+        return summarise(vars(self) | tables, personal)
+
     def _shown(self) -> Iterator[str | Sheet]:
-        findings = [" ".join(lines) for lines in self.summary.values()]
-        yield Sheet.of(topic=list(self.summary), finding=findings)
+        findings = self._findings(personal=False)
+        yield Sheet.of(topic=list(findings), finding=[" ".join(it) for it in findings.values()])
 
 
 @with_keywords()

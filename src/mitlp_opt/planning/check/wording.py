@@ -11,18 +11,18 @@ Facts = Mapping[str, Any]
 _MOST_NAMED = 3
 
 
-def summarise(audit: Facts) -> dict[str, list[str]]:
-    """`audit` has the keys of `Audit.to_dict`."""
+def summarise(audit: Facts, personal: bool) -> dict[str, list[str]]:
+    """`audit` has the keys of `Audit.to_dict`. Customers are named only if `personal`."""
     sizes = audit["sizes"]
     topics = {"sizes": _sizes(sizes), "coordinates": _coordinates(audit["coordinates"])}
     if "roads" in sizes:
         topics |= {
-            "snapping": _snaps(audit["trip_snaps"], audit["site_snaps"]),
-            "islands": _islands(audit),
-            "left out": _left_out(audit["left_out"], sizes["trips"]),
+            "snapping": _snaps(audit["trip_snaps"], audit["site_snaps"], personal),
+            "islands": _islands(audit, personal),
+            "left out": _left_out(audit["left_out"], sizes["trips"], personal),
             "category": _category(audit["category"]),
         }
-    topics["unreachable"] = _unreachable(audit["unreachable"], sizes["customers"])
+    topics["unreachable"] = _unreachable(audit["unreachable"], sizes["customers"], personal)
     topics["load"] = _load(audit["load"])
     found = {"description": [audit["description"]]} if audit["description"] else {}
     found |= {topic: list(lines) for topic, lines in topics.items()}
@@ -57,7 +57,7 @@ def _coordinates(facts: Facts | None) -> Iterator[str]:
     yield f"The area is {facts['width'] / 1000:,.1f} km by {facts['height'] / 1000:,.1f} km."
 
 
-def _snaps(trips: Facts | None, sites: Facts | None) -> Iterator[str]:
+def _snaps(trips: Facts | None, sites: Facts | None, personal: bool) -> Iterator[str]:
     if trips is None and sites is None:
         yield "No distances: in this instance every trip and site names its nodes."
     for facts, noun, goal in ((trips, "trip end", "a node"), (sites, "site", "a road")):
@@ -68,10 +68,11 @@ def _snaps(trips: Facts | None, sites: Facts | None) -> Iterator[str]:
             f"95% within {facts['p95']:,.0f} m, worst {facts['worst']:,.0f} m."
         )
         named = (f"{_who(row)} {row['metres']:,.0f} m" for row in facts["farthest"][:_MOST_NAMED])
-        yield f"Farthest: {', '.join(named)}."
+        if personal or facts is sites:
+            yield f"Farthest: {', '.join(named)}."
 
 
-def _islands(audit: Facts) -> Iterator[str]:
+def _islands(audit: Facts, personal: bool) -> Iterator[str]:
     islands, sites, trips = audit["islands"], audit["island_sites"], audit["island_trips"]
     if not islands:
         yield "None: roads lead from every node to every other."
@@ -89,23 +90,24 @@ def _islands(audit: Facts) -> Iterator[str]:
     names = [row["site"] for row in sites[:_MOST_NAMED]]
     yield f"Sites there: {first_few(names, len(sites)) or 'none'}."
     names = [f"{row['customer']} at {row['depart']}" for row in trips[:_MOST_NAMED]]
-    yield f"Trips that start or end there: {first_few(names, len(trips)) or 'none'}."
+    listed = first_few(names, len(trips)) if personal or not trips else f"{len(trips):,}"
+    yield f"Trips that start or end there: {listed or 'none'}."
 
 
-def _left_out(rows: Sequence[Facts], kept: int) -> Iterator[str]:
+def _left_out(rows: Sequence[Facts], kept: int, personal: bool) -> Iterator[str]:
     if not rows:
         yield "No trip."
         return
     yield f"{_share(len(rows), len(rows) + kept, 'trip')}."
-    yield from _by_reason(rows)
+    yield from _by_reason(rows, personal)
 
 
-def _unreachable(rows: Sequence[Facts], customers: int) -> Iterator[str]:
+def _unreachable(rows: Sequence[Facts], customers: int, personal: bool) -> Iterator[str]:
     if not rows:
         yield "Nobody: some site can serve each customer."
         return
     yield f"No site can serve {_share(sum(row['count'] for row in rows), customers, 'customer')}."
-    yield from _by_reason(rows)
+    yield from _by_reason(rows, personal)
 
 
 def _category(facts: Facts | None) -> Iterator[str]:
@@ -138,13 +140,14 @@ def _load(facts: Facts | None) -> Iterator[str]:
     yield facts["meaning"]
 
 
-def _by_reason(rows: Sequence[Facts]) -> Iterator[str]:
+def _by_reason(rows: Sequence[Facts], personal: bool) -> Iterator[str]:
     groups = defaultdict(list)
     for row in rows:
         groups[row["reason"]].append(row)
     for reason, group in groups.items():
         names = first_few([_who(row) for row in group[:_MOST_NAMED]], len(group))
-        yield f"{reason[0].upper()}{reason[1:]}: {names}."
+        people = sum(row.get("count", 1) for row in group)
+        yield f"{reason[0].upper()}{reason[1:]}: {names if personal else f'{people:,}'}."
 
 
 def _who(row: Facts) -> str:

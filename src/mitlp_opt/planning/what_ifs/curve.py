@@ -1,7 +1,6 @@
 """`curve`, as a table and a picture."""
 
 import itertools
-import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,7 +10,6 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from mitlp_opt.core.atomic import atomic_path
 from mitlp_opt.core.checks import check_flag, check_whole_number
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import first_few
@@ -31,6 +29,7 @@ from mitlp_opt.planning.what_ifs.workbench import (
 from mitlp_opt.problem.problem import Problem
 from mitlp_opt.results.result import Result
 from mitlp_opt.results.tabulated import Row, Sheet, Tabulated
+from mitlp_opt.tables.write import write_png
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -66,8 +65,7 @@ def write_plot(curve: Mapping[str, Any], path: Path) -> None:
     name = curve["instance"] + (" (synthetic)" if curve["synthetic"] else "")
     note = "dotted: no plan" if np.isnan(objective).any() else None
     figure.suptitle(", ".join(filter(None, [name, curve["category"], note])), parse_math=False)
-    with atomic_path(path) as draft:
-        figure.savefig(draft, dpi=110)
+    write_png(path, figure, dpi=110)
 
 
 _USUAL_POINTS = 10
@@ -95,13 +93,8 @@ class Curve(Tabulated):
         """A row for each open site at each k."""
         return self._frame("sites")
 
-    def write(self, path: str | os.PathLike[str], table: str | None = None) -> None:
-        """Write everything as `.json`, one table as `.csv`, or a plot as `.png`."""
-        if Path(path).suffix.lower() != ".png":
-            super().write(path, table)
-            return
-
-        write_plot(self.to_dict(), Path(path))
+    def _draw(self, path: Path, table: str, personal: bool) -> None:
+        write_plot(self.to_dict(), path)
 
     def _shown(self) -> Iterator[str | Sheet]:
         yield self._sheets["points"]._replace(columns=(*_FIGURES, "opened", "closed", "reason"))

@@ -36,7 +36,7 @@ from mitlp_opt.research.learning.search import (
     unused_constraints,
 )
 from mitlp_opt.research.learning.survey import Survey, SurveyReader
-from mitlp_opt.results.tabulated import Sheet, Tabulated
+from mitlp_opt.results.tabulated import Tabulated
 from mitlp_opt.tables.write import checked_extension
 
 if TYPE_CHECKING:
@@ -45,7 +45,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Evaluation(Tabulated):
-    """`summary` is the table that files call `rows`: the means over the repeats."""
+    """`summary` is the table that files call `rows`: the means over the repeats.
+
+    It and `ablations` can also be written as `.png`.
+    """
 
     EXTENSIONS: ClassVar[tuple[str, ...]] = (".json", ".csv", ".png")
 
@@ -76,17 +79,6 @@ class Evaluation(Tabulated):
         """The settings that the validation folds chose."""
         return self._frame("tuned")
 
-    def write(self, path: str | os.PathLike[str], table: str | None = None) -> None:
-        """Write everything as `.json`, a table as `.csv`, or `rows` or `ablations` as `.png`."""
-        if checked_extension(Path(path), self.EXTENSIONS) != ".png":
-            return super().write(path, table)
-        from mitlp_opt.research.evaluation import plots  # matplotlib is slow to import
-
-        draw = {"rows": plots.write_curves, "ablations": plots.write_ablations}.get(table or "rows")
-        if draw is None or not (rows := self.rows(table or "rows")):
-            raise InputError(f"Cannot write {path}: there is nothing to plot in {table or 'rows'}.")
-        return draw(rows, self._title, Path(path))
-
     def write_map(
         self,
         path: str | os.PathLike[str],
@@ -116,8 +108,13 @@ class Evaluation(Tabulated):
     def _title(self) -> str:
         return self.instance + (" (synthetic)" if self.synthetic else "")
 
-    def _shown(self) -> Iterator[str | Sheet]:
-        yield self._sheets["rows"]
+    def _draw(self, path: Path, table: str, personal: bool) -> None:
+        from mitlp_opt.research.evaluation import plots  # matplotlib is slow to import
+
+        draw = {"rows": plots.write_curves, "ablations": plots.write_ablations}.get(table)
+        if draw is None or not (rows := self.rows(table)):
+            raise InputError(f"Cannot write {path}: there is nothing to plot in {table}.")
+        draw(rows, self._title, path)
 
 
 @dataclass(frozen=True)

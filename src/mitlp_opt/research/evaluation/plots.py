@@ -13,10 +13,10 @@ from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter, StrMe
 from mitlp_opt.city.city import City
 from mitlp_opt.city.network import tails
 from mitlp_opt.core.arrays import Counts, Floats
-from mitlp_opt.core.atomic import atomic_path
 from mitlp_opt.demand.build import find_sites
 from mitlp_opt.research.learning.folds import hits
 from mitlp_opt.research.learning.survey import Survey
+from mitlp_opt.tables.write import write_png
 
 Rows = Sequence[Mapping[str, Any]]
 
@@ -65,7 +65,7 @@ def write_curves(
         axes.set(xticks=sizes, xlabel="k")
         _scale(axes, measure, [row[measure] for row in part])
     figure.legend(handles.values(), handles, loc="outside lower center", ncols=4, frameon=False)
-    _save(figure, path)
+    write_png(path, figure)
 
 
 def write_ablations(rows: Rows, title: str, path: Path) -> None:
@@ -81,7 +81,7 @@ def write_ablations(rows: Rows, title: str, path: Path) -> None:
             axes.invert_yaxis()
             axes.xaxis.set_major_formatter(PercentFormatter(1))
             axes.set_xlabel(f"Change in precision at k = {part[0]['k']}")
-    _save(figure, path)
+    write_png(path, figure)
 
 
 def _distinct(rows: Rows, name: str) -> list[Any]:
@@ -123,11 +123,6 @@ def _scale(axes: Axes, measure: str, means: Sequence[float]) -> None:
     axes.yaxis.set_minor_formatter(NullFormatter())
 
 
-def _save(figure: Figure, path: Path) -> None:
-    with atomic_path(path) as draft:
-        figure.savefig(draft, dpi=100)
-
-
 _HIT, _MISS, _ROAD = "#1f5f8b", "#d1802a", "#d5d8dc"
 
 
@@ -164,8 +159,7 @@ def write_map(
         f"precision {run['precision']:.0%}, RMSE {run['rmse']:,.0f} m",
         parse_math=False,
     )
-    with atomic_path(path) as draft:
-        figure.savefig(draft, dpi=100)
+    write_png(path, figure)
 
 
 def _roads(city: City, corner: Floats, side: float) -> Floats:

@@ -1,6 +1,5 @@
 """What `learn` returns, and its picture."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,13 +11,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from mitlp_opt.core.atomic import atomic_path
 from mitlp_opt.instance.instance import USED_IN_LOADING
 from mitlp_opt.instance.parameters import SETTINGS_FORMAT
 from mitlp_opt.instance.settings import Settings
 from mitlp_opt.research.learning.search import Space, Trial
 from mitlp_opt.results.tabulated import Row, Sheet, Tabulated
-from mitlp_opt.tables.write import checked_extension
+from mitlp_opt.tables.write import write_png
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -54,8 +52,7 @@ def write_plot(
     name = learned["instance"] + (" (synthetic)" if learned["synthetic"] else "")
     title = f"{name}, {learned['category']}: {learned['method']}, k = {learned['k']}"
     figure.suptitle(title, parse_math=False)
-    with atomic_path(path) as draft:
-        figure.savefig(draft, dpi=100)
+    write_png(path, figure)
 
 
 def _bars(axes: Axes, rows: Sequence[Mapping[str, Any]]) -> None:
@@ -125,15 +122,11 @@ class Learned(Tabulated):
             for (group, name), weight in learned.items()
         ]
 
-    def to_dict(self) -> dict[str, Any]:
-        return {"settings_format": SETTINGS_FORMAT, **super().to_dict()}
+    def _facts(self) -> dict[str, Any]:
+        return {"settings_format": SETTINGS_FORMAT, **super()._facts()}
 
-    def write(self, path: str | os.PathLike[str], table: str | None = None) -> None:
-        """Write the settings file as `.json`, the trials as `.csv`, or a plot as `.png`."""
-        if checked_extension(Path(path), self.EXTENSIONS) != ".png":
-            return super().write(path, table)
-
-        return write_plot(self.to_dict(), self.weights(), Path(path))
+    def _draw(self, path: Path, table: str, personal: bool) -> None:
+        write_plot(self.to_dict(), self.weights(), path)
 
     def _shown(self) -> Iterator[str | Sheet]:
         yield Sheet(("group", "name", "start", "learned"), self.weights())

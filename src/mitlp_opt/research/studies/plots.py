@@ -11,8 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
-from mitlp_opt.core.atomic import atomic_path
 from mitlp_opt.research.studies.rows import summarise
+from mitlp_opt.tables.write import write_png
 
 _MARKERS = "osD^vPX*"
 _MOST_COLUMNS, _MOST_PANELS = 3, 24
@@ -31,8 +31,7 @@ def write_plots(rows: pd.DataFrame, folder: Path) -> list[Path]:
     }
     for name, (shown, draw) in plots.items():
         if len(shown):
-            with atomic_path(folder / name) as draft:
-                _figure(shown, draw).savefig(draft, dpi=90)
+            write_png(folder / name, _figure(shown, draw), dpi=90)
         else:
             (folder / name).unlink(missing_ok=True)
     return [folder / name for name, (shown, _) in plots.items() if len(shown)]

@@ -18,6 +18,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from threading import Event
+from typing import Any
 
 import pandas as pd
 
@@ -34,7 +35,7 @@ from mitlp_opt.research.studies.instances import StudyInstances
 from mitlp_opt.research.studies.rows import COLUMNS, make_rows, summarise
 from mitlp_opt.research.studies.spec import Spec, read_spec
 from mitlp_opt.research.studies.task import Task, failure, perform
-from mitlp_opt.tables.write import write_csv
+from mitlp_opt.results.tabulated import Answer, Sheet, stamped
 from mitlp_opt.version import __version__
 
 _POLL_SECONDS = 0.2
@@ -100,7 +101,7 @@ _Plan = list[tuple[Case, list[Run]]]
 
 
 @dataclass(frozen=True, eq=False)
-class Study:
+class Study(Answer):
     """`rows` has one row for each finished run; `reused` of them were found in the folder."""
 
     rows: pd.DataFrame = field(repr=False)
@@ -118,6 +119,20 @@ class Study:
         return summarise(
             self.rows, [one_of("column", it, list(COLUMNS)) for it in by or ["method"]]
         )
+
+    def _table_names(self) -> Sequence[str]:
+        return "rows", "summary"
+
+    def _sheet(self, table: str) -> Sheet:
+        frame: pd.DataFrame = getattr(self, table)
+        cells = frame.astype(object).where(frame.notna(), None)
+        return Sheet.of(**{name: cells[name].to_numpy() for name in frame.columns})
+
+    def _facts(self) -> dict[str, Any]:
+        return stamped(planned=self.planned, reused=self.reused, warnings=self.warnings)
+
+    def _shown(self) -> Iterator[str | Sheet]:
+        yield self._sheet("summary")
 
 
 def study(
@@ -238,8 +253,6 @@ def _doubts(rows: pd.DataFrame, planned: int) -> Iterator[str]:
 def _write(finished: Study, folder: Path) -> None:
     from mitlp_opt.research.studies.plots import write_plots  # matplotlib is slow to import
 
-    for name, table in ("rows.csv", finished.rows), ("summary.csv", finished.summary):
-        cells = table.astype(object).where(table.notna(), None).to_numpy().tolist()
-        names = list(table.columns)
-        write_csv(folder / name, names, (dict(zip(names, row, strict=True)) for row in cells))
+    for table in ("rows", "summary"):
+        finished.write(folder / f"{table}.csv", table)
     write_plots(finished.rows, folder)

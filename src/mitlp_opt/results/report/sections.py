@@ -1,196 +1,26 @@
 """The parts of the page. All that needs no drawing is here, and reads without the script."""
 
-import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+import base64
+from collections.abc import Sequence
 from xml.etree.ElementTree import Element
 
-import numpy as np
-
-from mitlp_opt.core.arrays import Counts
 from mitlp_opt.core.names import counted
 from mitlp_opt.instance.data import FROM_CATEGORY
-from mitlp_opt.instance.settings import Settings
-from mitlp_opt.problem.columns import Stops
 from mitlp_opt.results import words
 from mitlp_opt.results.markup import Child, bullets, fact_list, tag
+from mitlp_opt.results.occupancy import SLOT_MINUTES
+from mitlp_opt.results.privacy import CELL_METRES
+from mitlp_opt.results.report.profiles import Profile
+from mitlp_opt.results.report.settings import setting_groups
 from mitlp_opt.results.scene import Scene, Summary
-from mitlp_opt.results.stops import SLOT_MINUTES, occupancy_of
-from mitlp_opt.results.words import clock, constraint_facts, number, plain_number
-
-_MOST_IDS = 200
-_UNITS = {"speed": " km/h"} | dict.fromkeys(
-    ("reach", "min_detour", "competition_radius", "max_snap"), " m"
-)
-Facts = dict[str, str]
-
-
-def setting_groups(summary: Summary, scene: Scene) -> dict[str, Facts]:
-    groups = {
-        "Constraints": _constraints(summary, scene),
-        "Data": _data(summary, scene),
-        "Search": _search(summary, scene),
-    }
-    return groups | ({"Model": _model(scene.data.settings)} if scene.city else {})
-
-
-def _constraints(summary: Summary, scene: Scene) -> Facts:
-    k = summary["k"]
-    at_most = "any number" if k >= len(scene.data.sites.ids) else f"at most {k:,}"
-    return {
-        "Sites to open": f"exactly {k:,}" if summary["exactly_k"] else at_most,
-        **constraint_facts(summary, _MOST_IDS),
-    }
-
-
-def _data(summary: Summary, scene: Scene) -> Facts:
-    sites, city, category = scene.data.sites, scene.city, scene.category
-    facts = {"Candidate sites": f"{len(sites.ids):,}", "Customers": f"{summary['customers']:,}"}
-    if city and category:
-        facts |= {
-            "Trips": f"{len(city.trips.customer):,}",
-            "Road nodes": f"{city.intake.nodes if city.intake else len(city.xy):,}",
-            "Category": category.name,
-            "Default capacity": f"{category.capacity:,}",
-            **(
-                {"Bays": f"{category.bays:,}, for {category.hours:g} hours"}
-                if category.bays
-                else {}
-            ),
-            "Default stay": f"{category.stay_mean:g} \N{PLUS-MINUS SIGN} {category.stay_sd:g} min",
-        }
-    return facts | ({"Coordinates": sites.plane.given_crs} if sites.plane else {})
-
-
-def _search(summary: Summary, scene: Scene) -> Facts:
-    is_own, search = summary["method"] == "score", scene.search
-    facts = {"Method": "your own sites, scored" if is_own else summary["method"]}
-    facts |= summary["switches"]
-    if "solver" in search:
-        facts["Solver"] = str(search["solver"])
-    if "time_limit" in search:
-        limit = search["time_limit"]
-        facts["Time limit"] = "none" if limit == math.inf else f"{limit:g} s"
-    if "gap" in search:
-        facts["Stop at a gap of"] = f"{100 * float(search['gap']):g}%"
-    if summary["claimed"] is not None:
-        facts["The forest's own sum"] = number(summary["claimed"])
-    return facts | {"Seed": str(summary["seed"]), "Time taken": f"{summary['seconds']:,.2f} s"}
-
-
-def _model(settings: Settings) -> Facts:
-    usual = vars(Settings())
-    return {
-        name: _setting(value)
-        + _UNITS.get(name, "")
-        + ("" if value == usual[name] else " (changed)")
-        for name, value in vars(settings).items()
-    }
-
-
-def _setting(value: Any) -> str:
-    if isinstance(value, Mapping):
-        listed = [f"{brand}: {weight:g}" for brand, weight in value.items()]
-        return ", ".join([*listed, "others: -1"]) if listed else "-1 for every brand"
-    if isinstance(value, tuple):
-        return ", ".join(f"{each:.3g}" for each in value)
-    return plain_number(value) if isinstance(value, float) else str(value)
-
-
-_LISTED_A_SITE, _LISTED_IN_ALL = 500, 30_000
-
-
-class Cell(NamedTuple):
-    text: str
-    order: float
-
-
-@dataclass(frozen=True)
-class Profile:
-    id: str
-    rows: Counts  # of the assignments
-    cells: dict[str, Cell]  # for the site table
-    facts: dict[str, str]
-    occupancy: Counts | None
-
-
-def make_profiles(summary: Summary, scene: Scene, stops: Stops | None) -> list[Profile]:
-    profiles, required = [], set(summary["require"])
-    surroundings = scene.model.bonus_facts(scene.sites, scene.bonus, number)
-    for site, rows, around in zip(
-        summary["sites"], scene.rows_by_site(), surroundings, strict=True
-    ):
-        occupancy = occupancy_of(scene, rows) if stops else None
-        cells, facts = _service(site)
-        if stops and occupancy is not None:
-            passing = int(scene.count[rows][stops.travel[rows] == 0].sum())
-            cells["On route"] = Cell(f"{passing:,}", passing)
-            cells["Peak"] = Cell(f"{occupancy.max():,}", int(occupancy.max()))
-            facts |= {"On route": f"{passing:,}", "By a detour": _detours(scene, stops, rows)}
-            facts["Most at once"] = peak_text(occupancy)
-        cells["Value"] = Cell(number(site["value"]), site["value"])
-        facts["Value"] = number(site["value"])
-        facts |= {label: number(site[name]) for name, label in scene.model.figures.items() if label}
-        facts |= around
-        if "cost" in site:
-            cells["Cost"] = Cell(plain_number(site["cost"]), site["cost"])
-            facts["Cost"] = cells["Cost"].text
-        facts |= _position(site) | ({"Required": "yes"} if site["id"] in required else {})
-        profiles.append(Profile(site["id"], rows, cells, facts, occupancy))
-    return profiles
-
-
-def peak_text(occupancy: Counts) -> str:
-    most, start = int(occupancy.max()), int(occupancy.argmax()) * SLOT_MINUTES
-    slot = f"{clock(start)}\N{EN DASH}{clock(start + SLOT_MINUTES)}"
-    return f"{most:,}, at {slot}" if most else "0"
-
-
-def customer_columns(scene: Scene, stops: Stops | None, rows: Counts) -> dict[str, list[str]]:
-    """The first of `rows` as a table. The page cannot hold every customer of a large city."""
-    rows = rows[: min(_LISTED_A_SITE, 1 + _LISTED_IN_ALL // len(scene.sites))]
-    columns = {"Customer": scene.data.customers.ids[scene.customer[rows]].tolist()}
-    if scene.count.max(initial=1) > 1:
-        columns["Count"] = [f"{count:,}" for count in scene.count[rows].tolist()]
-    if stops:
-        columns["Arrives"] = [clock(time) for time in stops.arrival[rows].tolist()]
-        columns["Stay, min"] = [f"{stay:.0f}" for stay in stops.stay[rows].tolist()]
-        detours = stops.travel[rows].tolist()
-        columns["Detour, m"] = [f"{detour:,.0f}" if detour else "on route" for detour in detours]
-    worth = [number(utility) for utility in scene.utility[rows].tolist()]
-    return columns | {scene.model.utility_label: worth}
-
-
-def _service(site: dict[str, Any]) -> tuple[dict[str, Cell], dict[str, str]]:
-    served, capacity = site["served"], site["capacity"]
-    cells = {"Served": Cell(f"{served:,}", served)}
-    if capacity is None:
-        return cells | {"Capacity": Cell("no limit", 1e300)}, {"Served": f"{served:,}"}
-    fact = f"{served:,} of {capacity:,}" + (", full" if served == capacity else "")
-    return cells | {"Capacity": Cell(f"{capacity:,}", capacity)}, {"Served": fact}
-
-
-def _detours(scene: Scene, stops: Stops, rows: Counts) -> str:
-    rows = rows[stops.travel[rows] > 0]
-    if not len(rows):
-        return "0"
-    mean = np.average(stops.travel[rows], weights=scene.count[rows])
-    return f"{scene.count[rows].sum():,}, of {mean:,.0f} m on average"
-
-
-def _position(site: dict[str, Any]) -> dict[str, str]:
-    if "lon" in site:
-        return {"Lat, lon": f"{site['lat']:.6f}, {site['lon']:.6f}"}
-    return {"x, y": f"{site['x']:.9g}, {site['y']:.9g}"} if "x" in site else {}
-
+from mitlp_opt.tables.write import csv_bytes
 
 _CAPACITY = (
     "Capacity counts the customers that a site serves over the whole period that the trips cover, "
-    "not at one moment, so it is no limit on these curves. They show the most customers present "
-    f"at once in each {SLOT_MINUTES} minutes, from the model's arrival times and stays. Trips of "
-    "all days fall on one 24-hour clock: if they cover several days, the curves add those days up."
+    "not at one moment, so it is no limit on these curves. Trips of all days fall on one 24-hour "
+    "clock: if they cover several days, the curves add those days up."
 )
+_SCORE = "The score is in points, not in money or people. It serves to compare plans for this data."
 _CAVEAT = "Scores and proofs hold for this data and these settings. Others may favour other sites."
 _COLUMN_NOTES = {
     "Capacity": "customers over the whole period",
@@ -198,6 +28,7 @@ _COLUMN_NOTES = {
     "Peak": "the most customers there at once",
     "Value": "the site's part of the score",
 }
+_LAST = 1e300  # where a missing figure, such as no limit, is sorted
 _MAP_HELP = (
     "Map. Arrow keys pan, plus and minus zoom, N and P select the next and previous site, and "
     "Escape clears the selection."
@@ -205,7 +36,7 @@ _MAP_HELP = (
 
 
 def header(summary: Summary) -> Element:
-    warnings = _warnings_of(summary)
+    warnings = summary["warnings"]
     kind, headline, explanation = words.verdict(summary)
     return tag(
         "header",
@@ -218,6 +49,9 @@ def header(summary: Summary) -> Element:
                 tag("a", counted(len(warnings), "warning"), class_="badge", href="#warnings")
                 if warnings
                 else None,
+                tag("span", "holds personal data", class_="badge")
+                if summary["personal"] and not summary["synthetic"]
+                else None,
             ),
             tag("p", words.subtitle(summary), class_="subtitle"),
             fact_list(_figures(summary), class_="figures"),
@@ -226,13 +60,18 @@ def header(summary: Summary) -> Element:
     )
 
 
-def map_figure(summary: Summary) -> Element:
+def map_figure(summary: Summary, scene: Scene) -> Element:
     buttons = {
         "zoom-in": ("+", "Zoom in"),
         "zoom-out": ("\N{MINUS SIGN}", "Zoom out"),
         "fit-plan": ("Plan", "Show the plan"),
         "fit-all": ("All", "Show the whole map"),
     }
+    least = summary["least_people"]
+    privacy = (
+        f"So that nobody can be singled out, trips are drawn only on roads that {least} or more "
+        f"people use, and their starts only as {CELL_METRES:g} m squares that hold as many."
+    )
     tools = (
         tag("button", text, id=name, title=purpose, aria_label=purpose)
         for name, (text, purpose) in buttons.items()
@@ -248,12 +87,13 @@ def map_figure(summary: Summary) -> Element:
         ),
         tag("noscript", "The map and the charts need JavaScript."),
         tag("div", id="legend"),
+        tag("p", privacy, class_="note") if scene.city and least > 1 else None,
         tag("figcaption", summary["description"]) if summary["description"] else None,
         class_="card",
     )
 
 
-def site_table(profiles: Sequence[Profile]) -> Element:
+def site_table(summary: Summary, profiles: Sequence[Profile]) -> Element:
     names = list(profiles[0].cells)
     heads = [
         tag("th", tag("button", name), scope="col", title=_COLUMN_NOTES.get(name, ""))
@@ -264,30 +104,64 @@ def site_table(profiles: Sequence[Profile]) -> Element:
         tag(
             "tr",
             tag("td", str(place + 1), data_order=place),
-            tag("th", tag("button", profile.id, aria_pressed="false"), scope="row"),
-            *(tag("td", text, data_order=order) for text, order in profile.cells.values()),
+            _name_cell(profile),
+            *(
+                tag("td", text, data_order=_LAST if value is None else value)
+                for text, value in profile.cells.values()
+            ),
             data_site=place,
         )
         for place, profile in enumerate(profiles)
     )
     table = tag("table", tag("thead", tag("tr", *heads)), tag("tbody", *rows), id="sites")
-    notes = " ".join(f"{name}: {_COLUMN_NOTES[name]}." for name in names if name in _COLUMN_NOTES)
-    return _card(
-        counted(len(profiles), "chosen site"),
+    notes = [f"{name}: {_COLUMN_NOTES[name]}." for name in names if name in _COLUMN_NOTES]
+    notes += [f"Under each name: {axes.lower()}." for axes in profiles[0].position]
+    heading = tag("h2", counted(len(profiles), "chosen site"))
+    return tag(
+        "section",
+        tag("div", heading, _download(summary, profiles), class_="bar"),
         tag("div", table, class_="scroll"),
-        tag("p", notes, class_="note", id="column-notes"),
+        tag("p", " ".join(notes), class_="note", id="column-notes"),
         tag("div", id="selection", aria_live="polite"),
         id="site-card",
+        class_="card",
     )
 
 
-def occupancy(scene: Scene, profiles: Sequence[Profile]) -> Element:
+def _name_cell(profile: Profile) -> Element:
+    site = profile.site
+    details = [it for it in (site.get("street"), site["id"]) if it and it != profile.name]
+    lines = (tag("small", str(line)) for line in (*details, *profile.position.values()))
+    return tag("th", tag("button", profile.name, aria_pressed="false"), *lines, scope="row")
+
+
+def _download(summary: Summary, profiles: Sequence[Profile]) -> Element:
+    """The result's `sites` table, with the rank and the columns that only the page has."""
+    label = {"data": "synthetic"} if summary["synthetic"] else {}
+    rows = []
+    for rank, profile in enumerate(profiles, 1):
+        cells = {name.lower().replace(" ", "_"): it.value for name, it in profile.cells.items()}
+        rows.append({"rank": rank} | profile.site | cells | label)
+    content = base64.b64encode(csv_bytes(list(rows[0]), rows)).decode()
+    return tag("a", "Download CSV", href=f"data:text/csv;base64,{content}", download="sites.csv")
+
+
+def occupancy(summary: Summary, scene: Scene, profiles: Sequence[Profile]) -> Element:
+    least = summary["least_people"]
+    periods = f"in each {SLOT_MINUTES} minutes."
+    if least > 1:
+        periods = (
+            "in periods of whole hours. So that nobody's times can be read from them, a period "
+            f"lasts until {least} people have come or gone, and one with fewer than {least} people "
+            "is a grey band."
+        )
+    meaning = f"The curves estimate the most customers present at once {periods} {_CAPACITY}"
     charts = (tag("div", tag("h3"), tag("div"), id=name) for name in ("all-day", "site-day"))
     return _card(
         "Occupancy through the day",
         tag("div", *charts, class_="charts"),
         _over_bays(scene, profiles),
-        tag("p", _CAPACITY, class_="note"),
+        tag("p", meaning, class_="note"),
     )
 
 
@@ -296,12 +170,12 @@ def _over_bays(scene: Scene, profiles: Sequence[Profile]) -> Element | None:
     if scene.category is None or (bays := scene.category.bays) is None:
         return None
     is_usual = scene.data.sites.capacity[scene.sites] == FROM_CATEGORY
-    peaks = [it.cells["Peak"].order for it, usual in zip(profiles, is_usual, strict=True) if usual]
+    peaks = [it.day.peak for it, usual in zip(profiles, is_usual, strict=True) if usual and it.day]
     if not (over := sum(peak > bays for peak in peaks)):
         return None
     text = (
         f"At {counted(over, 'site')}, more customers are present at once than the "
-        f"{counted(bays, 'bay')} can hold: up to {max(peaks):,.0f}. The plan assumes that they "
+        f"{counted(bays, 'bay')} can hold: up to {max(peaks):,}. The plan assumes that they "
         "wait or come at another time."
     )
     return tag("p", text, id="over-bays")
@@ -311,9 +185,44 @@ def customers() -> Element:
     return tag("section", id="customers", class_="card", hidden="")
 
 
+def score(summary: Summary, scene: Scene) -> Element:
+    """The score as a sum that the reader can check."""
+    served, bonus = summary["served"], float(scene.bonus.sum())
+    # A model that has no popularity pays no reward for a customer beside their value.
+    unrewarded = summary["objective" if summary["popularity"] is None else "popularity"]
+    reward = summary["objective"] - unrewarded
+    parts = {"How well the sites suit the customers that they serve": unrewarded - bonus}
+    if reward and served:
+        each = f"{served:,} \N{MULTIPLICATION SIGN} {reward / served:,.10g}"
+        parts[f"A reward for each customer served: {each}"] = reward
+    if bonus:
+        cause = "such as rivals nearby" if scene.city else "their bonuses"
+        parts[f"What the sites gain or lose whomever they serve: {cause}"] = bonus
+    *terms, total = words.sum_in_figures(list(parts.values()), summary["objective"])
+
+    def line(name: str, figure: str) -> Element:
+        return tag("tr", tag("th", name, scope="row"), tag("td", figure))
+
+    table = tag("table", tag("tbody", *map(line, parts, terms)), tag("tfoot", line("Score", total)))
+    limit = " The upper bound is a score that no plan can beat." * (summary["bound"] is not None)
+    return _card(
+        "How the score adds up",
+        table,
+        tag("p", f"{_SCORE}{limit} {scene.model.meaning} {_CAVEAT}", class_="note"),
+        id="score",
+    )
+
+
 def warnings(summary: Summary) -> Element:
-    listed = _warnings_of(summary)
-    return _card("Warnings", bullets(listed) if listed else tag("p", "None."), id="warnings")
+    listed, full = summary["warnings"], summary.get("full_warnings")
+    return _card(
+        "Warnings",
+        bullets(listed) if listed else tag("p", "None."),
+        tag("details", tag("summary", "In the program's own words"), bullets(full))
+        if full
+        else None,
+        id="warnings",
+    )
 
 
 def settings(summary: Summary, scene: Scene) -> Element:
@@ -321,12 +230,7 @@ def settings(summary: Summary, scene: Scene) -> Element:
         tag("div", tag("h3", name), fact_list(facts, class_="facts"), class_=name.lower())
         for name, facts in setting_groups(summary, scene).items()
     )
-    return _card(
-        "Settings and constraints",
-        tag("div", *groups, class_="groups"),
-        tag("p", f"{scene.model.meaning} {_CAVEAT}", class_="note"),
-        id="settings",
-    )
+    return _card("Settings and constraints", tag("div", *groups, class_="groups"), id="settings")
 
 
 def footer(summary: Summary) -> Element:
@@ -344,14 +248,10 @@ def _card(heading: str, *content: Child, **attributes: object) -> Element:
     return tag("section", tag("h2", heading), *content, class_="card", **attributes)
 
 
-def _warnings_of(summary: Summary) -> list[str]:
-    return [warning for warning in summary["warnings"] if warning != summary["reason"]]
-
-
 def _figures(summary: Summary) -> dict[str, str]:
     figures = {}
     if summary["objective"] is not None:
-        figures["Score (objective)"] = words.number(summary["objective"])
+        figures["Score"] = words.number(summary["objective"])
     if summary["bound"] is not None:
         figures["Upper bound"] = words.number(summary["bound"])
     capacities = [site["capacity"] for site in summary["sites"]]

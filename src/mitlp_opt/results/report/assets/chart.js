@@ -1,4 +1,4 @@
-// A curve of occupancy over the 24 hours.
+// A curve of occupancy over the 24 hours. A count below 0 is one that is withheld.
 
 const CHART = { height: 170, top: 18, bottom: 22, right: 18 };
 
@@ -7,7 +7,8 @@ function clock(minutes) {
   return `${digits(minutes / 60)}:${digits(minutes % 60)}`;
 }
 
-function drawChart(holder, curve, label) {
+function drawChart(holder, counts, label, fewPeople) {
+  const curve = counts.map((count) => Math.max(count, 0));
   const peak = Math.max(...curve);
   const step = Math.max(1, roundBelow(Math.max(peak, 1) / 2));
   const ceiling = Math.max(1, Math.ceil(peak / step)) * step;
@@ -32,9 +33,12 @@ function drawChart(holder, curve, label) {
     );
   }
   const stairs = Array.from(curve, (count, i) => `V${y(count)}H${x((i + 1) * slot)}`).join("");
+  const band = (i) => `M${x(i * slot)} ${floor}v-8H${x((i + 1) * slot)}v8Z`;
+  const bands = Array.from(counts, (count, i) => (count < 0 ? band(i) : "")).join("");
   const cursor = svg("path", { class: "cursor" });
   const reading = svg("text", { x: right, y: 11, "text-anchor": "end", class: "reading" });
   chart.append(
+    svg("path", { class: "withheld", d: bands }),
     svg("path", { class: "area", d: `M${left} ${floor}${stairs}V${floor}Z` }),
     svg("path", { class: "curve", d: `M${left} ${y(curve[0])}${stairs}` }),
     cursor,
@@ -44,7 +48,8 @@ function drawChart(holder, curve, label) {
     const i = Math.floor(((offsetX - left) / (right - left)) * curve.length);
     const isInside = i >= 0 && i < curve.length;
     cursor.setAttribute("d", isInside ? `M${x((i + 0.5) * slot)} ${CHART.top}V${floor}` : "");
-    reading.textContent = isInside ? `${clock(i * slot)}: ${grouped(curve[i])} present` : "";
+    const present = () => (counts[i] < 0 ? fewPeople : `up to ${grouped(curve[i])} present`);
+    reading.textContent = isInside ? `${clock(i * slot)}: ${present()}` : "";
   };
   chart.addEventListener("pointermove", (event) => {
     read(event.clientX - chart.getBoundingClientRect().left);
@@ -57,7 +62,8 @@ function showOccupancy({ occupancy, sites }, site) {
   const show = (id, name, peak, curve) => {
     const [heading, holder] = byId(id).children;
     heading.replaceChildren(html("bdi", {}, name), html("span", {}, `Most at once: ${peak}`));
-    drawChart(holder, runOf(occupancy.curves, curve), `${name}. Most at once: ${peak}`);
+    const label = `${name}. Most at once: ${peak}`;
+    drawChart(holder, runOf(occupancy.curves, curve), label, occupancy.fewPeople);
   };
   show("all-day", "All sites", occupancy.peak, 0);
   if (site === null) {
@@ -65,7 +71,7 @@ function showOccupancy({ occupancy, sites }, site) {
     heading.replaceChildren("One site");
     holder.replaceChildren(html("p", { class: "empty" }, "Select a site to see its day."));
   } else {
-    const { id, facts } = sites[site];
-    show("site-day", `Site ${id}`, new Map(facts).get("Most at once"), site + 1);
+    const { name, facts } = sites[site];
+    show("site-day", `Site ${name}`, new Map(facts).get("Most at once"), site + 1);
   }
 }

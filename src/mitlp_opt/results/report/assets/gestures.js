@@ -4,7 +4,7 @@ const CLICK_SLACK = 5; // pixels that a pointer may slip and still click
 const KEY_PANS = { ArrowLeft: [1, 0], ArrowRight: [-1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
 const KEY_ZOOMS = { "+": 1.6, "=": 1.6, "-": 1 / 1.6 };
 
-function watchGestures(canvas, view, { moved, clicked, hovered }) {
+function watchGestures(canvas, view, { moved, zoomed, clicked, hovered }) {
   const pointers = new Map();
   let travelled = 0;
 
@@ -45,7 +45,7 @@ function watchGestures(canvas, view, { moved, clicked, hovered }) {
   canvas.addEventListener("keydown", (event) => {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
     if (event.key in KEY_PANS) view.pan(...KEY_PANS[event.key].map((step) => 80 * step));
-    else if (event.key in KEY_ZOOMS) view.zoom(KEY_ZOOMS[event.key]);
+    else if (event.key in KEY_ZOOMS) zoomed(KEY_ZOOMS[event.key]);
     else return;
     event.preventDefault();
     moved();

@@ -1,12 +1,5 @@
 // The legend, whose boxes turn layers on and off.
 
-const LAYER_NAMES = {
-  rivals: "Rival",
-  candidates: "Candidate, not chosen",
-  excluded: "Excluded site",
-  stayers: "Trip that stays in place",
-};
-
 function swatch(draw) {
   const canvas = html("canvas", { width: 54, height: 48, class: "swatch", "aria-hidden": true });
   const context = canvas.getContext("2d");
@@ -46,10 +39,10 @@ function drawLegend(map, trips, shown, onChange) {
   const dot = (radius, colour) => swatch((c) => disc(c, 0, 0, radius, colour, "white", 1));
 
   const points = map.sites.x.length ? [entry(dot(7, colours.site), "Chosen site, by rank")] : [];
-  for (const [layer, name] of Object.entries(LAYER_NAMES)) {
+  for (const [layer, { label, x }] of Object.entries(map.points).reverse()) {
     const mark = swatch((context) => MARKS[layer](context, 0, 0, 1, colours));
     if (layer === "stayers" && trips) continue;
-    if (map[layer].x.length) points.push(toggle(layer, mark, name));
+    if (x.length) points.push(toggle(layer, mark, label));
   }
   if (map.roads.from.length) points.push(entry(lineSwatch(colours.road, 2), "Road"));
   const badge = swatch((context) => coverBadge(context, 0, 0, "n", colours));
@@ -57,8 +50,9 @@ function drawLegend(map, trips, shown, onChange) {
 
   const lines = [];
   if (trips) {
-    lines.push(entry("Its customers' trips:"), ...ramp(trips.labels, colours.trips, widths));
-    lines.push(entry(dot(3, colours.ink), "Start"));
+    const grades = ramp(trips.labels, colours.trips, widths);
+    lines.push(entry(`Its customers' trips:${grades.length ? "" : " none to show"}`), ...grades);
+    if (trips.origins.x.length) lines.push(entry(dot(3, colours.ink), "Start"));
     if (trips.turnOffs.length) lines.push(entry(lineSwatch(colours.ink, 1, [3, 3]), "Turn-off"));
   } else if (Object.keys(map.demand.labels).length) {
     lines.push(toggle("demand", "Demand, in trips along the road:"));

@@ -58,10 +58,11 @@ function drawLines(context, view, map, demand, trips, shown) {
   }
   context.setLineDash([]);
   context.fillStyle = colours.ink;
-  const radius = trips.origins.length > 300 ? Math.max(0.8, thickness) : Math.max(1.8, 1.8 * thickness);
-  for (const node of trips.origins) {
+  const { x: xs, y: ys } = trips.origins;
+  const radius = xs.length > 300 ? Math.max(0.8, thickness) : Math.max(1.8, 1.8 * thickness);
+  for (let i = 0; i < xs.length; i++) {
     context.beginPath();
-    context.arc(view.screenX(x[node]), view.screenY(y[node]), radius, 0, 2 * Math.PI);
+    context.arc(view.screenX(xs[i]), view.screenY(ys[i]), radius, 0, 2 * Math.PI);
     context.fill();
   }
 }

@@ -2,20 +2,34 @@
 
 const data = await unpackAll(JSON.parse(byId("data").textContent));
 const table = data.sites.length ? new SiteTable(select) : null;
+table?.fit();
 const planMap = data.map ? new PlanMap(data, select) : null;
 let selected = null;
 
 function showDetails() {
   if (!table) return;
-  const zoom = data.trips ? { "Zoom to its trips": () => planMap.fitTrips() } : {};
-  showFacts(data, selected, { ...zoom, Clear: () => select(null) });
+  showFacts(data, selected, actions());
   showCustomers(data, selected);
   if (data.occupancy) showOccupancy(data, selected);
   table.show(selected);
 }
 
+function actions() {
+  const onMap = (move) => () => {
+    move.call(planMap);
+    planMap.reveal();
+  };
+  return {
+    ...(planMap && { "Zoom to the site": onMap(planMap.fitSite) }),
+    ...(data.trips && { "Zoom to its trips": onMap(planMap.fitTrips) }),
+    Clear: () => select(null),
+  };
+}
+
 function select(site) {
   if (site === selected) return;
+  // The details are about to be replaced, and the focus would go with them.
+  if (document.activeElement.closest("#selection, #customers")) table.focus(selected);
   selected = site;
   showDetails();
   planMap?.show(site);
@@ -23,6 +37,9 @@ function select(site) {
 
 showDetails();
 addEventListener("keydown", ({ key }) => key === "Escape" && select(null));
-addEventListener("resize", () => data.occupancy && showOccupancy(data, selected));
+addEventListener("resize", () => {
+  table?.fit();
+  if (data.occupancy) showOccupancy(data, selected);
+});
 // The second frame starts once the first, with the map in it, is painted.
 requestAnimationFrame(() => requestAnimationFrame(() => (document.body.dataset.drawn = "")));

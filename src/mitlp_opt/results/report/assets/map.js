@@ -1,6 +1,7 @@
 // The map. Its lines are slow to draw, so a moving map shows a copy of them until it rests.
 
 const REST_MS = 140;
+const CLEAR_PIXELS = 5 * DISC; // between two sites that a zoom has parted
 
 class PlanMap {
   constructor({ map, sites, trips }, select) {
@@ -10,17 +11,18 @@ class PlanMap {
     this.view = new View(map.whole);
     this.home = map.focus; // the box to keep in view on a resize, until the reader moves the map
     this.demand = byGrade(map.demand.grades);
-    this.shown = { demand: true, stayers: true, excluded: true, rivals: true };
-    this.shown.candidates = map.fewCandidates;
+    this.shown = { demand: true };
+    for (const [layer, { shown }] of Object.entries(map.points)) this.shown[layer] = shown;
 
     watchGestures(this.canvas, this.view, {
       moved: () => this.moved(),
+      zoomed: (factor) => this.zoom(factor),
       hovered: (x, y) => this.describe(this.targetAt(x, y)),
       clicked: (x, y) => {
         const target = this.targetAt(x, y);
-        if (target?.layer === "sites") select(target.index);
-        else if (!target) select(null);
         this.describe(target);
+        if (!target) select(null);
+        else if (target.layer === "sites") this.pick(target, select);
       },
     });
     this.canvas.addEventListener("keydown", ({ key }) => {
@@ -44,7 +46,7 @@ class PlanMap {
     this.trips = site === null || !allTrips ? null : {
       site,
       roads: byGrade(runOf(allTrips.grades, site), runOf(allTrips.roads, site)),
-      origins: runOf(allTrips.origins, site),
+      origins: { x: runOf(allTrips.originsX, site), y: runOf(allTrips.originsY, site) },
       turnOffs: runOf(allTrips.turnOffs, site),
       labels: allTrips.labels[site],
     };
@@ -67,15 +69,54 @@ class PlanMap {
     this.moved();
   }
 
+  // A mark that covers other sites zooms in on them. Sites that no zoom can part take turns.
+  pick({ index, covered = [] }, select) {
+    const group = [index, ...covered].sort((a, b) => a - b);
+    const scale = this.scaleToPart(group, group);
+    if (covered.length && scale > this.view.scale) this.closeIn(index, Math.min(scale, 8 * this.view.scale));
+    else select(group[(group.indexOf(this.selected) + 1) % group.length]);
+  }
+
+  // The scale at which each of `sites` stands clear of `others`, but for those on the same spot.
+  scaleToPart(sites, others) {
+    const { x, y } = this.map.sites;
+    let nearest = Infinity;
+    for (const a of sites) {
+      for (const b of others) nearest = Math.min(nearest, Math.hypot(x[a] - x[b], y[a] - y[b]) || nearest);
+    }
+    return Math.min(CLEAR_PIXELS / nearest, MOST_PIXELS_A_UNIT);
+  }
+
+  closeIn(site, scale) {
+    this.view.zoom(scale / this.view.scale);
+    this.view.centre(this.map.sites.x[site], this.map.sites.y[site]);
+    this.home = null;
+    this.describe(null);
+    this.redraw();
+  }
+
+  fitSite() {
+    const parted = this.scaleToPart([this.selected], [...this.sites.keys()]);
+    this.closeIn(this.selected, Math.max(parted, 4 * this.view.scaleFor(this.map.focus)));
+  }
+
+  // On a narrow screen the buttons that move the map lie far below it.
+  reveal() {
+    this.canvas.scrollIntoView({ block: "nearest" });
+  }
+
   fitTrips() {
     const { nodes, roads, sites } = this.map;
     let [west, south] = [sites.x[this.selected], sites.y[this.selected]];
     let [east, north] = [west, south];
+    const include = (x, y) => {
+      [west, east] = [Math.min(west, x), Math.max(east, x)];
+      [south, north] = [Math.min(south, y), Math.max(north, y)];
+    };
     const ends = this.trips.roads.flat().flatMap((road) => [roads.from[road], roads.to[road]]);
-    for (const node of [...ends, ...this.trips.origins]) {
-      [west, east] = [Math.min(west, nodes.x[node]), Math.max(east, nodes.x[node])];
-      [south, north] = [Math.min(south, nodes.y[node]), Math.max(north, nodes.y[node])];
-    }
+    for (const node of ends) include(nodes.x[node], nodes.y[node]);
+    const { x, y } = this.trips.origins;
+    x.forEach((_, i) => include(x[i], y[i]));
     const least = (this.map.focus[2] - this.map.focus[0]) / 40;
     const margin = Math.max(0.06 * Math.max(east - west, north - south), least);
     this.fit([west - margin, south - margin, east + margin, north + margin]);
@@ -133,7 +174,7 @@ class PlanMap {
     const shown = { ...this.shown, stayers: this.shown.stayers && !this.trips };
     const marks = drawMarks(context, view, map, shown);
     this.targets = [drawSites(context, view, map, this.sites, this.selected), marks];
-    byId("hidden-sites").hidden = !this.targets[0].some((site) => site.beneath);
+    byId("hidden-sites").hidden = !this.targets[0].some((site) => site.covered?.length);
     this.canvas.dataset.scaleBar = drawScaleBar(context, view, map);
   }
 
@@ -153,10 +194,14 @@ class PlanMap {
     tip.hidden = !target;
     this.canvas.classList.toggle("pointing", target?.layer === "sites");
     if (!target) return;
-    const { layer, index, x, y } = target;
-    const name = layer === "sites" ? this.sites[index].id : this.map[layer].names[index];
-    const kind = layer === "sites" ? `Chosen site, rank ${index + 1}` : LAYER_NAMES[layer];
+    const { layer, index, x, y, covered = [] } = target;
+    const name = layer === "sites" ? this.sites[index].name : this.map.points[layer].names[index];
+    const kind = layer === "sites" ? `Chosen site, rank ${index + 1}` : this.map.points[layer].label;
     tip.replaceChildren(html("b", {}, name ?? ""), kind);
+    if (covered.length) {
+      const ranks = covered.slice(0, 8).map((site) => site + 1).join(", ");
+      tip.append(`. It hides ${ranks}${covered.length > 8 ? " and more" : ""}: click to see them.`);
+    }
     tip.style.left = `${Math.max(0, Math.min(x + 14, this.view.width - tip.offsetWidth - 4))}px`;
     tip.style.top = `${y > 60 ? y - tip.offsetHeight - 12 : y + 16}px`;
   }

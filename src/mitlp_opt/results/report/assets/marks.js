@@ -16,7 +16,7 @@ function disc(context, x, y, radius, fillColour, strokeColour, width) {
   paint(context, fillColour, strokeColour, width);
 }
 
-// From the lowest layer up. The legend draws the same marks.
+// The mark of each of the payload's `points`, from the lowest up. The legend draws them too.
 const MARKS = {
   stayers(context, x, y, size, colours) {
     context.fillStyle = colours.demand[3];
@@ -44,8 +44,7 @@ const MARKS = {
 };
 
 // The points of a layer that are on screen, in pixels.
-function placed(view, map, layer) {
-  const { x, y } = map[layer];
+function placed(view, layer, { x, y }) {
   const points = [];
   for (let index = 0; index < x.length; index++) {
     if (!view.shows(x[index], y[index], DISC)) continue;
@@ -57,7 +56,7 @@ function placed(view, map, layer) {
 // Returns what was drawn, for pointing at.
 function drawMarks(context, view, map, shown) {
   return Object.entries(MARKS).flatMap(([layer, mark]) => {
-    const points = shown[layer] ? placed(view, map, layer) : [];
+    const points = shown[layer] ? placed(view, layer, map.points[layer]) : [];
     const size = points.length > 120 ? 0.65 : 1;
     for (const { x, y } of points) mark(context, x, y, size, map.colours);
     return points;
@@ -67,7 +66,7 @@ function drawMarks(context, view, map, shown) {
 // A site gets its number unless that would cover a better site's. Returns them, topmost first.
 function drawSites(context, view, map, sites, selected) {
   const { site: colour, ink } = map.colours;
-  const points = placed(view, map, "sites");
+  const points = placed(view, "sites", map.sites);
   points.sort((a, b) => (b.index === selected) - (a.index === selected));
   const [numbered, plain] = [[], []];
   // Many numbers would bury the selected site's trips.
@@ -81,7 +80,7 @@ function drawSites(context, view, map, sites, selected) {
   context.textBaseline = "middle";
   for (const { index, x, y } of numbered) {
     if (index !== selected && points.length > MOST_NAMED) continue;
-    const name = sites[index].id;
+    const name = sites[index].name;
     const side = x > view.width - 120 ? -1 : 1;
     context.textAlign = side > 0 ? "left" : "right";
     const short = name.length > 24 ? `${name.slice(0, 23)}…` : name;
@@ -96,10 +95,10 @@ function drawSites(context, view, map, sites, selected) {
   }
   for (const site of numbered) {
     const { index, x, y } = site;
-    const beneath = plain.filter((point) => Math.hypot(point.x - x, point.y - y) < DISC).length;
+    const beneath = plain.filter((point) => Math.hypot(point.x - x, point.y - y) < DISC);
     const shift = index === selected ? DISC + 2 : DISC - 1;
-    Object.assign(site, { beneath, radius: DISC });
-    if (beneath) coverBadge(context, x + shift, y + shift, beneath, map.colours);
+    Object.assign(site, { covered: beneath.map((point) => point.index), radius: DISC });
+    if (beneath.length) coverBadge(context, x + shift, y + shift, beneath.length, map.colours);
   }
   return [...numbered, ...plain];
 }

@@ -8,13 +8,13 @@ function showFacts({ sites, trips, map }, site, actions) {
     holder.replaceChildren(html("p", { class: "empty" }, hint));
     return;
   }
-  const { id, facts, rows } = sites[site];
-  const pairs = facts.map(([name, fact]) =>
-    html("div", {}, html("dt", {}, name), html("dd", {}, fact)),
+  const { name, facts, rows } = sites[site];
+  const pairs = facts.map(([term, fact]) =>
+    html("div", {}, html("dt", {}, term), html("dd", {}, fact)),
   );
-  const buttons = Object.entries(actions).map(([name, action]) => button(name, action));
+  const buttons = Object.entries(actions).map(([text, action]) => button(text, action));
   holder.replaceChildren(
-    html("div", { class: "bar" }, html("h3", {}, "Site ", html("bdi", {}, id)), ...buttons),
+    html("div", { class: "bar" }, html("h3", {}, "Site ", html("bdi", {}, name)), ...buttons),
     html("dl", { class: "facts" }, ...pairs),
   );
   if (trips && trips.drawn[site] < rows) {
@@ -25,22 +25,22 @@ function showFacts({ sites, trips, map }, site, actions) {
 
 function showCustomers({ sites }, site) {
   const card = byId("customers");
-  card.hidden = site === null || !sites[site].rows;
+  card.hidden = site === null || !sites[site].rows || !sites[site].customers;
   if (card.hidden) return;
-  const { id, customers, rows } = sites[site];
+  const { name, customers, rows } = sites[site];
   const columns = Object.values(customers);
-  const heads = Object.keys(customers).map((name) => html("th", { scope: "col" }, name));
+  const heads = Object.keys(customers).map((head) => html("th", { scope: "col" }, head));
   const lines = columns[0].map((_, row) =>
     html("tr", {}, ...columns.map((column) => html("td", {}, column[row]))),
   );
   const head = html("thead", {}, html("tr", {}, ...heads));
   const table = html("table", {}, head, html("tbody", {}, ...lines));
   card.replaceChildren(
-    html("h2", {}, "Customers of site ", html("bdi", {}, id)),
+    html("h2", {}, "Customers of site ", html("bdi", {}, name)),
     html("div", { class: "scroll", tabindex: 0 }, table),
   );
   if (lines.length < rows) {
     const part = `These are the best ${grouped(lines.length)} of ${grouped(rows)}.`;
-    card.append(html("p", { class: "note" }, `${part} The option --assignments writes them all.`));
+    card.append(html("p", { class: "note" }, part));
   }
 }

@@ -8,6 +8,10 @@ class SiteTable {
     this.table = byId("sites");
     this.body = this.table.tBodies[0];
     this.rows = [...this.body.rows];
+    const heads = [...this.table.tHead.rows[0].cells].map((head) => head.textContent);
+    for (const { cells } of this.rows) {
+      for (const cell of cells) cell.dataset.heading = heads[cell.cellIndex];
+    }
     this.show(null);
     for (const head of this.table.tHead.rows[0].cells) {
       head.addEventListener("click", () => this.sort(head));
@@ -16,7 +20,7 @@ class SiteTable {
       const row = target.closest("tr");
       if (!row) return;
       select(row.classList.contains("selected") ? null : Number(row.dataset.site));
-      row.querySelector("button").focus({ preventScroll: true });
+      this.focus(row.dataset.site);
     });
     this.body.addEventListener("keydown", (event) => {
       const row = event.target.closest("tr")[ROW_KEYS[event.key]];
@@ -25,6 +29,21 @@ class SiteTable {
       select(Number(row.dataset.site));
       row.querySelector("button").focus();
     });
+  }
+
+  focus(site) {
+    this.rows[site].querySelector("button").focus({ preventScroll: true });
+  }
+
+  // No figure may be cut off. A table too wide to stand beside the map goes below it, and one too
+  // wide for the page gives each site several lines.
+  fit() {
+    if (matchMedia("print").matches) return;
+    const [holder, plan] = [this.table.parentElement, this.table.closest(".plan")];
+    plan.classList.remove("stacked", "folded");
+    for (const layout of ["stacked", "folded"]) {
+      if (holder.scrollWidth > holder.clientWidth) plan.classList.add(layout);
+    }
   }
 
   // Tab stops at one row only, so that a long table is quick to pass.
@@ -54,11 +73,12 @@ class SiteTable {
     const names = new Intl.Collator("en", { numeric: true });
     const compare = (a, b) =>
       column === SITE_COLUMN
-        ? names.compare(a.textContent, b.textContent)
+        ? names.compare(a.firstChild.textContent, b.firstChild.textContent)
         : a.dataset.order - b.dataset.order;
     const sign = rises ? 1 : -1;
     const rows = this.rows.toSorted((a, b) => sign * compare(a.cells[column], b.cells[column]));
     for (const row of rows) this.body.append(row);
     this.show(this.selected);
+    this.table.parentElement.scrollTop = 0;
   }
 }

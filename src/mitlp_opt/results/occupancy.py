@@ -1,0 +1,81 @@
+"""How full the served customers make their sites through the day."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mitlp_opt.city.city import DAY
+from mitlp_opt.core.arrays import Counts, Floats
+from mitlp_opt.results.scene import Scene
+
+SLOT_MINUTES = 5
+WITHHELD = -1
+# Whole milliseconds, so that rounding cannot make a stay overlap the one that it ends at.
+_MINUTE = 60_000
+_DAY, _SLOT = int(DAY) * _MINUTE, SLOT_MINUTES * _MINUTE
+
+
+class Day(NamedTuple):
+    """The most people present at once, in each of equal slots of the day, and in all of it."""
+
+    curve: Counts  # WITHHELD where too few people are there to be shown
+    peak: int
+    peak_period: tuple[int, int] | None  # from and to, in minutes
+
+
+def day_of(scene: Scene, rows: Counts, least: int = 1) -> Day:
+    """For these rows of the assignments, in steps that each stand for `least` people or more."""
+    assert scene.stops is not None
+    visits = scene.stops.arrival[rows], scene.stops.stay[rows], scene.count[rows]
+    curve = most_present(*visits)
+    peak = int(curve.max())
+    if least > 1:
+        curve = _by_periods(curve, *visits, least)
+    first, minutes = int(curve.argmax()), int(DAY) // len(curve)
+    slots = int(np.argmax(np.append(curve[first:], WITHHELD) != peak)) if least > 1 else 1
+    is_told = 0 < peak == curve[first] and slots < len(curve)
+    return Day(curve, peak, (first * minutes, (first + slots) * minutes) if is_told else None)
+
+
+def day_of_all(scene: Scene, by_site: Sequence[Counts], least: int) -> Day:
+    """For all the sites together.
+
+    If those that serve too few to have a curve also do so together, they are left out, since
+    taking the other sites' curves from this one would give theirs.
+    """
+    rows = np.concatenate(by_site)
+    is_small = [scene.count[each].sum() < least for each in by_site]
+    is_hidden = np.repeat(is_small, [len(each) for each in by_site])
+    if scene.count[rows[is_hidden]].sum() < least and not is_hidden.all():
+        rows = rows[~is_hidden]
+    return day_of(scene, rows, least)
+
+
+def most_present(arrival: Floats, stay: Floats, count: Counts) -> Counts:
+    """For each slot of the day, the most people who are there at one moment of it."""
+    comes = np.rint(arrival * _MINUTE).astype(np.int64) % _DAY
+    goes = comes + np.rint(stay * _MINUTE).astype(np.int64).clip(min=1)
+    slots = np.arange(0, _DAY, _SLOT)
+    moments, moment_of = np.unique(np.concatenate([comes, goes % _DAY, slots]), return_inverse=True)
+    change = np.zeros(len(moments), np.int64)
+    np.add.at(change, moment_of[: 2 * len(count)], np.append(count, -count))
+    present = count[goes >= _DAY].sum() + change.cumsum()
+    return np.maximum.reduceat(present, np.searchsorted(moments, slots))
+
+
+def _by_periods(curve: Counts, arrival: Floats, stay: Floats, count: Counts, least: int) -> Counts:
+    """For each hour, the most of `curve` in the period that the hour belongs to.
+
+    A step in a curve tells when somebody came or went. So a new period starts only at an hour
+    whose people differ by at least `least` from those of the period's first hour.
+    """
+    starts, comes = np.arange(0, DAY, 60)[:, None], arrival % DAY
+    is_there = ((starts - comes) % DAY < stay) | (comes // 60 * 60 == starts)
+    firsts = [0]
+    for hour in range(1, len(is_there)):
+        if count[is_there[hour] != is_there[firsts[-1]]].sum() >= least:
+            firsts.append(hour)
+    people = np.logical_or.reduceat(is_there, firsts) @ count
+    most = np.maximum.reduceat(curve.reshape(len(is_there), -1).max(1), firsts)
+    return np.repeat(np.where(people >= least, most, WITHHELD), np.diff([*firsts, len(is_there)]))

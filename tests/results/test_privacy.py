@@ -1,0 +1,171 @@
+"""What is made to be passed round shows nobody. The tests read the bytes that were written."""
+
+import base64
+import json
+import re
+import zlib
+
+import numpy as np
+import pytest
+
+import mitlp_opt as mo
+from mitlp_opt.cli.main import main
+from mitlp_opt.results.occupancy import WITHHELD, day_of
+from mitlp_opt.results.privacy import shown_places
+from mitlp_opt.results.shared_warnings import impersonal_warning, lay_reason, lay_warnings
+from tests.results.towns import FIG1
+
+NODES = [{"id": f"n{x}{y}", "x": 400 * x, "y": 400 * y} for x in range(4) for y in range(3)]
+ROADS = [{"from": f"n{x}{y}", "to": f"n{x + 1}{y}"} for x in range(3) for y in range(3)]
+ROADS += [{"from": f"n{x}{y}", "to": f"n{x}{y + 1}"} for x in range(4) for y in range(2)]
+
+
+def town(own_trips, crowd=6, **more):
+    """A crowd drives along the first street at 08:00, and zoe makes trips of her own."""
+    trips = [
+        {"customer": f"person-{i}", "path": "n00 n10 n20 n30", "depart": "08:00"}
+        for i in range(crowd)
+    ]
+    trips += [{"customer": "zoe", "path": path, "depart": time} for path, time in own_trips]
+    return mo.Instance(
+        nodes=NODES,
+        roads=ROADS,
+        trips=trips,
+        **{
+            "crs": "EPSG:32616",
+            "sites": [{"id": "shop", "node": "n10"}],
+            "categories": {"cafe": {"capacity": 20, "stay_mean": 30, "stay_sd": 0}},
+            "query": {"category": "cafe", "k": 1},
+        }
+        | more,
+    )
+
+
+def written(result, path, **options):
+    result.write(path, **options)
+    return path.read_bytes()
+
+
+def payload_of(page):
+    return json.loads(re.search(rb'id="data">(.*?)</script>', page)[1])
+
+
+def unpacked(numbers):
+    planes = np.frombuffer(zlib.decompress(base64.b64decode(numbers["packed"])), np.uint8)
+    if not len(planes):
+        return [0] * numbers["length"]
+    planes = planes.reshape(-1, numbers["length"]).astype(np.int64)
+    folded = 256 ** np.arange(len(planes)) @ planes
+    return (folded >> 1 ^ -(folded & 1)).cumsum().tolist()
+
+
+def timeless(page):
+    return re.sub(rb"[\d.]+ s</dd>", b"", page)
+
+
+def test_no_output_changes_with_one_persons_route_or_times(tmp_path):
+    """Her two days mirror each other, so the plan's figures are the same."""
+    days = (
+        [("n01 n11 n10", "13:37")] * 9 + [("n02", "22:00")],
+        [("n21 n11 n10", "19:11")] * 9 + [("n32", "03:00")],
+    )
+    first, second = (mo.solve(town(trips)) for trips in days)
+    assert first.served == second.served == 7
+    for name in ("a.html", "a.png"):
+        path = tmp_path / name
+        assert timeless(written(first, path)) == timeless(written(second, path))
+        pages = (timeless(written(each, path, personal=True)) for each in (first, second))
+        assert len(set(pages)) == 2
+
+
+@pytest.mark.parametrize(
+    ("crowd", "synthetic", "roads"), [(4, False, 0), (5, False, 3), (1, True, 4)]
+)
+def test_a_road_needs_five_people_unless_the_city_is_synthetic(tmp_path, crowd, synthetic, roads):
+    result = mo.solve(town([("n11 n10", "13:37")] * 7, crowd, synthetic=synthetic))
+    page = written(result, tmp_path / "a.html")
+    payload = payload_of(page)
+    assert np.count_nonzero(unpacked(payload["map"]["demand"]["grades"])) == roads
+    assert payload["trips"]["roads"]["values"]["length"] == roads
+    assert b"zoe" not in page and b"person-" not in page
+
+
+def test_a_cell_counts_people_and_not_their_trips():
+    xy = np.array([[10.0, 10], [20, 20], [30, 30], [300, 10], [310, 10]])
+    customer, count = np.array([0, 0, 1, 2, 3]), np.array([3, 3, 1, 4, 1])
+    assert shown_places(xy, customer, count, 5).tolist() == [[375, 125]]
+    assert shown_places(xy, customer, count, 1).tolist() == xy.tolist()
+
+
+def test_a_day_steps_only_where_five_people_come_or_go():
+    scene = mo.solve(town([("n11 n10", "13:37")]))._scene
+    day = day_of(scene, np.arange(7), 5)
+    assert day.curve.tolist() == [WITHHELD] * 8 + [6] + [WITHHELD] * 15
+    assert (day.peak, day.peak_period) == (6, (480, 540))
+    few = day_of(scene, np.arange(3, 7), 5)
+    assert set(few.curve) == {WITHHELD} and (few.peak, few.peak_period) == (3, None)
+
+
+def test_the_day_of_all_sites_does_not_give_away_a_small_one(tmp_path):
+    sites = [{"id": "shop", "node": "n10", "capacity": 6}, {"id": "kiosk", "node": "n32"}]
+    result = mo.solve(town([("n32 n22", "08:10")], sites=sites), 2)
+    assert result.sites["served"].tolist() == [6, 1]
+    curves = payload_of(written(result, tmp_path / "a.html"))["occupancy"]["curves"]
+    both, shop, kiosk = np.reshape(unpacked(curves["values"]), (3, 24)).tolist()
+    assert both == shop and set(kiosk) == {WITHHELD}
+
+
+def test_warnings_and_reasons_name_nobody(tmp_path):
+    stored = ["On import: ann.gpx: left out 2 trips with no road: rows 71, 72.", "New: 'ann'"]
+    city = town(
+        [("n11 n10", "13:37")],
+        customers=[{"id": it} for it in ("zoe", "idle-ida", *(f"person-{i}" for i in range(6)))],
+        friends=[{"a": "zoe", "b": "stranger-sam"}],
+        warnings=stored,
+    )
+    planned, refused = mo.solve(city), mo.solve(city, serve_all=True)
+    assert "idle-ida" in refused.reason and "stranger-sam" in " ".join(planned.warnings)
+    outputs = [it._repr_html_() for it in (mo.check(city), mo.gap(city, methods=["exact"]))]
+    for result in (planned, refused):
+        outputs += [result._repr_html_(), *(it.get_text() for it in result.to_figure().texts)]
+        outputs += [written(result, tmp_path / name).decode() for name in ("a.html", "a.geojson")]
+    assert not re.findall(r"zoe|idle-ida|stranger-sam|person-|\bann\b|rows 71", " ".join(outputs))
+    page = written(planned, tmp_path / "a.html").decode()
+    assert "The data leaves out 2 trips with no road." in page and "1 technical warning" in page
+    assert b"stranger-sam" in written(planned, tmp_path / "a.html", personal=True)
+
+
+@pytest.mark.parametrize(
+    "warning",
+    [
+        "trips: left out 1 trip with no road from start to end: row 3 (zoe).",
+        "trips: left out 1 trip with no road (row 3, zoe).",
+        "customers: 1 customer without a trip cannot be served: left out 1 trip for zoe.",
+        "values has no row for 1 customer: zoe.",
+        "Something new about customer zoe.",
+        "Something new, such as zoe.",
+        "zoe.gpx: something new.",
+    ],
+)
+def test_no_wording_lets_a_name_through(warning):
+    assert "zoe" not in f"{lay_warnings([warning])} {impersonal_warning(warning)}"
+
+
+def test_a_lay_reader_meets_no_commands(fig1):
+    crowded = mo.solve(mo.Instance.from_matrix(np.ones((120, 120)), capacity=1), 2)
+    costly = town([], sites=[{"id": "shop", "node": "n10", "cost": 9}])
+    reasons = [mo.solve(costly, budget=1).reason, mo.solve(fig1, 1, serve_all=True).reason]
+    warnings = [
+        *crowded.warnings,
+        "trips: spread 9 rows with no time of departure evenly over 06:00-22:00. See --period.",
+    ]
+    lines = lay_warnings(warnings)
+    assert len(lines) == len(warnings) == 3 and "technical" not in " ".join(lines)
+    assert not re.findall(r"`|--|_|\bk\b", " ".join([*lines, *map(lay_reason, reasons)]))
+
+
+def test_the_command_shows_customers_only_on_request(tmp_path):
+    path = tmp_path / "a.html"
+    for flag in ([], ["--personal"]):
+        assert main(["solve", str(FIG1), "--out", str(path), *flag]) == 0
+        assert (b'"u5"' in path.read_bytes()) == bool(flag)
