@@ -221,7 +221,7 @@ def _plain_xml(elements: Iterable[_Element]) -> bytes:
     parts = [b'<osm version="0.6">']
     for kind, found in objects.by_kind.items():
         for number, entry in found.items():
-            position = {
+            position: dict[str, str] = {
                 axis: f"{float(entry[axis]):.7f}" for axis in ("lat", "lon") if axis in entry
             }
             item = ElementTree.Element(kind, position, id=str(number))

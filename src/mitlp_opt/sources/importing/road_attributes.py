@@ -66,7 +66,7 @@ def _stated_directions(table: Table, column: str) -> Indices:
 
 def _lists_each_direction(table: Table, tail: Indices, head: Indices, ledger: Ledger) -> bool:
     links = distinct(pair_keys(tail, head)[tail != head])
-    paired = int(np.isin(links, pair_keys(head, tail)).sum())
+    paired = int(np.isin(links, distinct(pair_keys(head, tail)), assume_unique=True).sum())
     if 2 * paired <= len(links):
         return False
     if paired < len(links):

@@ -29,7 +29,7 @@ from mitlp_opt.sources.importing.road_attributes import (
     read_traits,
 )
 from mitlp_opt.sources.importing.streets import Streets, node_table, refuse_degrees
-from mitlp_opt.sources.importing.ways import Ways
+from mitlp_opt.sources.importing.ways import Roads
 from mitlp_opt.tables.ids import MISSING, IdIndex, id_cells, read_labels
 from mitlp_opt.tables.numbers import read_numbers
 from mitlp_opt.tables.table import Table, header_key
@@ -72,8 +72,9 @@ def read_roads(sources: Sources, options: Options) -> RoadSource:
     else:
         streets = _table_streets(sources, options)
     if not is_osm and options.length_unit is None:
-        refuse_other_unit(label, _length_ratios(streets), _UNIT_FLAG, suspects_feet=True)
-        refuse_shortness(label, _length_ratios(streets), _UNIT_FLAG)
+        ratios = _length_ratios(streets)
+        refuse_other_unit(label, ratios, _UNIT_FLAG, suspects_feet=True)
+        refuse_shortness(label, ratios, _UNIT_FLAG)
     if tntp.is_tntp(source):
         streets = _drawn_to_scale(streets, sources)
     if options.measure == "minutes":
@@ -120,10 +121,12 @@ def _table_streets(sources: Sources, options: Options) -> Streets:
         along = measure_lines(shapes, frame, roads.label)[rows.index]
         length = np.where(np.isnan(length), along, length)
     length = np.where(np.isnan(length), np.hypot(*np.subtract(*frame.xy[ends]).T), length)
-    ways = Ways(2 * np.arange(roads.rows + 1), ends.T.ravel(), direction != BOTH_WAYS, length)
     traits = read_traits(roads, options, sources.ledger)
-    labelled = replace(nodes, label=roads.label)
-    return Streets.along_ways(labelled, frame, ways, traits, _through(nodes, sources))
+    found = Roads(ends[0], ends[1], length, direction != BOTH_WAYS, traits)
+    found.refuse_none(roads.label)
+    is_open_end = np.zeros(nodes.rows, np.bool_)
+    is_open_end[ends[:, traits.has_open_ends]] = True
+    return Streets(nodes, frame, found, _through(nodes, sources), is_open_end)
 
 
 def _read_nodes(sources: Sources) -> tuple[Table, Frame]:

@@ -58,11 +58,9 @@ class Streets:
         given = np.empty(0, np.bool_) if through is None else through
         roads = roads_along(ways, frame.xy, traits)
         is_open_end, is_used = np.zeros((2, nodes.rows), np.bool_)
-        partly = np.isin(traits.stopping, (Stopping.AT_ENDS, Stopping.WHERE_ASKED))
-        is_open_end[ways.ends(partly)] = True
+        is_open_end[ways.ends(traits.has_open_ends)] = True
         is_used[: len(given)] = is_used[roads.tail] = is_used[roads.head] = True
-        if not len(roads.tail):
-            raise InputError(f"{nodes.label}: no road joins two different nodes.")
+        roads.refuse_none(nodes.label)
         through = np.append(given, np.ones(nodes.rows - len(given), np.bool_))
         return cls(nodes, frame, roads, through, is_open_end).only(is_used)
 
@@ -144,7 +142,8 @@ class Streets:
     @cached_property
     def piece(self) -> Indices:
         """Nodes of one piece can all be reached from each other."""
-        arcs, size = arcs_among(self.arcs, self.through), len(self.xy)
+        arcs = self.arcs if self.through.all() else arcs_among(self.arcs, self.through)
+        size = len(self.xy)
         graph = csr_array((np.ones(len(arcs.head), np.int8), arcs.head, arcs.start), (size, size))
         return np.asarray(connected_components(graph, connection="strong")[1], np.int32)
 
@@ -248,7 +247,8 @@ class Streets:
         """A road whose speed or time differs by direction becomes two one-way roads."""
         tail, head, length, oneway, traits = self.roads
         timing = {"minutes": traits.minutes, "speed": traits.speed}
-        differs = ~np.isclose(*np.stack([*timing.values()]).T, rtol=1e-9, equal_nan=True)
+        forward, back = np.stack([*timing.values()]).T
+        differs = ~np.isclose(forward, back, rtol=1e-9, equal_nan=True)
         twice = ~oneway & differs.any(1)
         roads = {
             "from": self.ids.take(np.append(tail, head[twice])),

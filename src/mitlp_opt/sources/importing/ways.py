@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask
+from mitlp_opt.core.errors import InputError
 
 TOLERANCE = 5.0  # metres between a straight road and the line that it stands for
 SPACING = 100.0  # metres between nodes, where the line has points that close
@@ -32,6 +33,11 @@ class Traits(NamedTuple):
         speed, minutes = np.full((2, size, 2), np.nan)
         return cls(np.full(size, Stopping.ANYWHERE, np.int32), speed, minutes)
 
+    @property
+    def has_open_ends(self) -> Mask:
+        """One can stop at the ends, though perhaps not between them."""
+        return np.isin(self.stopping, (Stopping.AT_ENDS, Stopping.WHERE_ASKED))
+
     def take(self, chosen: Counts | Mask) -> "Traits":
         return Traits._make(column[chosen] for column in self)
 
@@ -42,6 +48,10 @@ class Roads(NamedTuple):
     length: Floats  # metres
     oneway: Mask
     traits: Traits
+
+    def refuse_none(self, label: str) -> None:
+        if (self.tail == self.head).all():
+            raise InputError(f"{label}: no road joins two different nodes.")
 
     def take(self, chosen: Counts | Mask) -> "Roads":
         tail, head, length, oneway, traits = self
