@@ -94,6 +94,8 @@ def test_the_clock_follows_the_roads_minutes_and_the_trips_own_times():
         instance.with_model(measure="metres")
     with pytest.raises(mo.InputError, match="minutes"):
         mo.solve(instance, category="VCS", k=1)
+    with pytest.raises(mo.InputError, match="Predictions are made in metres"):
+        mo.learn(instance, category="VCS")
 
 
 def test_speeds_are_checked_only_where_they_are_used():

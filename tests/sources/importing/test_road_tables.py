@@ -100,9 +100,11 @@ def test_a_time_or_speed_of_unknown_unit_matters_only_under_minutes():
 def test_a_few_dirty_roads_and_nodes_are_left_out_and_many_are_refused():
     town = grid()
     town["nodes"].loc[len(town["nodes"])] = ["lost", np.nan, 0]
+    town["nodes"].loc[len(town["nodes"])] = ["Total", 12000, 7200]
     town["roads"].loc[len(town["roads"])] = ["0_0", "lost"]
     town["roads"].loc[len(town["roads"])] = [None, "0_0"]
     assert mo.import_city(**town, trips=ACROSS).left_out == {
+        "nodes holding the columns' totals": 1,
         "nodes with no position": 1,
         "roads with a blank end": 1,
         "roads to a node that is not listed": 1,

@@ -119,6 +119,8 @@ class SurveyReader:
         data = instance.data
         if not isinstance(data.content, City) or instance.origin is None:
             raise InputError(f"{data.name} is not a city, so it has no facilities to predict.")
+        if data.content.measure != "metres":
+            raise InputError(f"Predictions are made in metres, and {data.name} counts minutes.")
         self._data, self._city, self._origin = data, data.content, instance.origin
         self._facilities = self._origin.read("facilities")
         if not self._facilities.rows:

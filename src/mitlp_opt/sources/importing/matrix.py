@@ -16,7 +16,7 @@ from mitlp_opt.tables.numbers import read_numbers
 from mitlp_opt.tables.read import read_table
 from mitlp_opt.tables.table import Table, cell_text, header_key
 
-_TOTALS = ("total", "totals", "grandtotal", "rowtotal", "columntotal", "sum", "all")
+TOTALS = ("total", "totals", "grandtotal", "rowtotal", "columntotal", "sum", "all")
 _CORNERS = ("", "from", *COLUMNS["flows"]["from"], "id", *COLUMNS["zones"]["id"])
 _LEAST_KNOWN = 0.5  # of the headers, for them to be taken for places
 
@@ -67,4 +67,4 @@ def _are_known(places: IdIndex, names: Sequence[object]) -> Mask:
 
 
 def _is_total(places: IdIndex, name: str) -> bool:
-    return header_key(name) in _TOTALS and not _are_known(places, [name]).any()
+    return header_key(name) in TOTALS and not _are_known(places, [name]).any()

@@ -18,6 +18,7 @@ from mitlp_opt.sources.importing.centrelines import centreline_streets, measure_
 from mitlp_opt.sources.importing.columns import need, need_position
 from mitlp_opt.sources.importing.dirty_rows import UsableRows
 from mitlp_opt.sources.importing.inputs import Sources
+from mitlp_opt.sources.importing.matrix import TOTALS
 from mitlp_opt.sources.importing.options import Options
 from mitlp_opt.sources.importing.osm import read_osm_streets
 from mitlp_opt.sources.importing.osm_files import Extract, is_osm_file
@@ -101,8 +102,8 @@ def _table_streets(sources: Sources, options: Options) -> Streets:
             )
         return centreline_streets(roads, shapes, sources, options)
 
-    nodes, frame = _read_nodes(sources)
     need(roads, "roads", "from", "to")
+    nodes, frame = _read_nodes(sources, roads)
     index, rows = IdIndex.listed(nodes, "node"), UsableRows(sources.ledger, roads, "road")
     rows.leave_out_blank("with a blank end", "from", "to")
     if shapes is None:
@@ -129,12 +130,13 @@ def _table_streets(sources: Sources, options: Options) -> Streets:
     return Streets(nodes, frame, found, _through(nodes, sources), is_open_end)
 
 
-def _read_nodes(sources: Sources) -> tuple[Table, Frame]:
+def _read_nodes(sources: Sources, roads: Table) -> tuple[Table, Frame]:
     nodes = sources.read("nodes")
     need(nodes, "nodes", "id")
     need_position(nodes, "nodes")
     rows = UsableRows(sources.ledger, nodes, "node")
     rows.leave_out_blank("with no id", "id")
+    rows.leave_out(_is_total(rows.table, roads), "holding the columns' totals")
     nodes = rows.leave_out_blank("with no position", *position_columns(nodes, sources.crs))
     frame = Frame(nodes, sources.crs)
     # GMNS and TNTP have no other columns for longitudes and latitudes.
@@ -149,6 +151,14 @@ def _read_nodes(sources: Sources) -> tuple[Table, Frame]:
         frame.crs = LON_LAT
     refuse_degrees(frame, nodes, frame.own)
     return nodes, frame
+
+
+def _is_total(nodes: Table, roads: Table) -> Mask:
+    """A spreadsheet's last row of sums would be a candidate far from the others."""
+    found, last = np.zeros(nodes.rows, np.bool_), str(nodes.column("id")[-1])
+    if header_key(last) in TOTALS:
+        found[-1] = all(last not in read_labels(roads, end)[1] for end in ("from", "to"))
+    return found
 
 
 def _through(nodes: Table, sources: Sources) -> Mask:
