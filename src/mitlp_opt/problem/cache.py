@@ -126,7 +126,7 @@ def _size(column: Arrays) -> int:
 
 def split_columns(columns: Columns, *alongside: NDArray[Any]) -> Iterator[Arrays]:
     """A copy of each column's customers, its values and its part of the arrays `alongside`."""
-    arrays = columns.customer, columns.value, *alongside
+    arrays: Arrays = (columns.customer, columns.value, *alongside)
     for start, end in zip(columns.start.tolist(), columns.end.tolist(), strict=True):
         yield tuple(array[start:end].copy() for array in arrays)
 
