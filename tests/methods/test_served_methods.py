@@ -124,7 +124,8 @@ def test_the_exported_model_has_the_optimum_and_names_its_groups(served, tmp_pat
     highs.setOptionValue("output_flag", False)
     highs.readModel(str(tmp_path / name))
     highs.run()
-    assert highs.getInfo().objective_function_value == pytest.approx(FIGURE_1[3], abs=5e-7)
+    optimum = -FIGURE_1[3] if name.endswith(".mps") else FIGURE_1[3]  # an MPS file minimises
+    assert highs.getInfo().objective_function_value == pytest.approx(optimum, abs=5e-7)
     shares = zip(highs.getLp().col_names_, highs.getSolution().col_value, strict=True)
     chosen = [variable.split("_") for variable, share in shares if share > 0.5]
     assert sorted(ids["sites"][int(site)] for _, site, _ in chosen) == ["l2", "l3", "l4"]
