@@ -75,6 +75,20 @@ def test_gdal_reads_ids_as_text_and_figures_as_numbers(tmp_path, ids):
     assert pyogrio.read_dataframe(path)["id"].tolist() == result.sites["id"].tolist()
 
 
+def test_a_trip_over_the_180th_meridian_stays_short(tmp_path):
+    city = mo.Instance(
+        nodes=[
+            {"id": "w", "lon": 179.999, "lat": -16.8},
+            {"id": "e", "lon": -179.999, "lat": -16.8},
+        ],
+        roads=[{"from": "w", "to": "e"}],
+        trips=[{"customer": "u", "path": "w e", "depart": "08:00"}],
+    )
+    result = mo.solve(city, 1, category="VCS")
+    (trip,) = written(result, tmp_path / "trips.geojson", "assignments")["features"]
+    assert [lon for lon, _ in trip["geometry"]["coordinates"]] == pytest.approx([179.999, 180.001])
+
+
 def test_no_plan_is_an_empty_collection(tmp_path):
     result = mo.solve(fig1_with(on_earth=True), 1, serve_all=True)
     for table in ("sites", "assignments"):

@@ -44,9 +44,7 @@ def make_figure(summary: Summary, scene: Scene) -> Figure:
     _write(figure, _MARGIN, _HEIGHT - 1.04, _standing(summary), 10.5, color=_GREY)
     credit = textwrap.wrap(summary["description"], 170, max_lines=12, placeholder=" ...")
     if scene.city and summary["least_people"] > 1:
-        credit.append(
-            f"Demand is left out where it is that of under {summary['least_people']} people."
-        )
+        credit.append(f"Trips are drawn only where {summary['least_people']} or more people pass.")
     credit.append(f"Made with mitlp-opt {summary['version']}.")
     for line, text in enumerate(reversed(credit)):
         _write(figure, _MARGIN, 0.2 + line * _CREDIT_LINE, text, 8, color=_GREY)

@@ -41,6 +41,8 @@ def trip_shapes(scene: Scene) -> Shapes:
 
     def path(trip: int) -> Floats:
         passed = points[trips.node[trips.start[trip] : trips.start[trip + 1]]]
+        if plane.on_earth:  # or a line over the 180th meridian would run round the world
+            passed[:, 0] = np.unwrap(passed[:, 0], period=360)
         moves: Floats = passed[np.append(True, (passed[1:] != passed[:-1]).any(1))]
         return moves
 

@@ -24,7 +24,7 @@ from mitlp_opt.tables.table import (
     match_headers,
     tidy,
 )
-from mitlp_opt.tables.workbook import BadCell, Sheet, error_value, read_sheets, with_bad_cells
+from mitlp_opt.tables.workbook import BadCell, Worksheet, error_value, read_sheets, with_bad_cells
 
 BLOCK_BYTES = 1 << 24
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -109,7 +109,7 @@ def read_spreadsheet(
     return _table(label, layout, columns, places, None)
 
 
-def _unmerge(sheet: Sheet, known: Collection[str], by_position: bool) -> _Layout:
+def _unmerge(sheet: Worksheet, known: Collection[str], by_position: bool) -> _Layout:
     """Gives every cell of a merged range its value. A title or a header is not spread sideways."""
     rows = sheet.rows
     merges = [it for it in sheet.merges if it.top < len(rows) and it.left < len(rows[0])]

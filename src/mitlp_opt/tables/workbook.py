@@ -48,7 +48,7 @@ class BadCell(NamedTuple):
         return f"{letters}{self.row + 1}"
 
 
-class Sheet(NamedTuple):
+class Worksheet(NamedTuple):
     name: str
     rows: list[list[Any]]
     merges: list[Merge]
@@ -58,7 +58,7 @@ def error_value(text: str | None) -> str:
     return f"the error {text or '#N/A'}. Correct it or clear it"
 
 
-def read_sheets(data: bytes, label: str, name: str) -> list[Sheet]:
+def read_sheets(data: bytes, label: str, name: str) -> list[Worksheet]:
     """The sheet that is called `name` or, if there is none, every sheet that has cells."""
     from python_calamine import CalamineError, CalamineWorkbook
 
@@ -71,13 +71,13 @@ def read_sheets(data: bytes, label: str, name: str) -> list[Sheet]:
                 sheet = book.get_sheet_by_name(title, load_merged_cells=not is_ods)
                 ranges = () if is_ods else sheet.merged_cell_ranges or ()
                 merges = [Merge(*first, *last) for first, last in ranges]
-                sheets.append(Sheet(title, sheet.to_python(skip_empty_area=False), merges))
+                sheets.append(Worksheet(title, sheet.to_python(skip_empty_area=False), merges))
     except CalamineError as error:
         raise InputError(f"{label} cannot be read as a spreadsheet: {error}.") from error
     return [sheet for sheet in sheets if sheet.rows]
 
 
-def with_bad_cells(sheet: Sheet, data: bytes) -> Sheet:
+def with_bad_cells(sheet: Worksheet, data: bytes) -> Worksheet:
     """The sheet with a `BadCell` in the place of each, and with all its merged ranges."""
     merges = list(sheet.merges)
     if data.startswith(_XLS_SIGNATURE):
@@ -98,7 +98,7 @@ def with_bad_cells(sheet: Sheet, data: bytes) -> Sheet:
     for cell in bad:
         if cell.column < width:
             rows[cell.row][cell.column] = cell
-    return Sheet(sheet.name, rows, merges)
+    return Worksheet(sheet.name, rows, merges)
 
 
 def _is_ods(data: bytes) -> bool:

@@ -23,7 +23,7 @@ _PRESOLVE_PASSES = 8
 _MILD_PENALTY = 1e3  # times the values in use
 
 
-class Network(NamedTuple):
+class FlowNetwork(NamedTuple):
     """Each sender ships its `supply` along arcs to receivers, or outside, which has no limit."""
 
     supply: Counts
@@ -34,7 +34,7 @@ class Network(NamedTuple):
     value: Floats
 
 
-def best_flow(network: Network) -> tuple[Counts, Counts]:
+def best_flow(network: FlowNetwork) -> tuple[Counts, Counts]:
     """Ship as much as possible, for the greatest value. Returns flows by arc, and outside."""
     contested, fallback, fallback_value = _presolve(network)
     senders, sender = np.unique(network.sender[contested], return_inverse=True)
@@ -42,7 +42,7 @@ def best_flow(network: Network) -> tuple[Counts, Counts]:
     flow = np.zeros(len(network.value), np.int64)
     spare = np.where(fallback_value > -np.inf, network.supply, 0)
     if len(contested):
-        core = Network(
+        core = FlowNetwork(
             network.supply[senders],
             fallback_value[senders],
             network.capacity[receivers],
@@ -56,7 +56,7 @@ def best_flow(network: Network) -> tuple[Counts, Counts]:
     return flow, np.where(on_arc, 0, spare)
 
 
-def _presolve(network: Network) -> tuple[Counts, Counts, Floats]:
+def _presolve(network: FlowNetwork) -> tuple[Counts, Counts, Floats]:
     """The contested arcs, and each sender's best uncontested arc (-1: outside) with its value.
 
     A receiver with room for all its senders is as good as outside, so no arc of lower value is
@@ -81,7 +81,7 @@ def _presolve(network: Network) -> tuple[Counts, Counts, Floats]:
     return arcs, fallback, fallback_value
 
 
-def _precise_flow(network: Network) -> tuple[Counts, Counts]:
+def _precise_flow(network: FlowNetwork) -> tuple[Counts, Counts]:
     """Costs are rounded relative to the largest, so a huge unused penalty would blur the rest."""
     flow, spare = _min_cost_flow(network)
     sizes = np.abs(np.append(network.value[flow > 0], network.outside[spare > 0]))
@@ -93,7 +93,7 @@ def _precise_flow(network: Network) -> tuple[Counts, Counts]:
     return (flow, spare) if sharper[0][network.value < mild].any() else sharper
 
 
-def _min_cost_flow(network: Network) -> tuple[Counts, Counts]:
+def _min_cost_flow(network: FlowNetwork) -> tuple[Counts, Counts]:
     from ortools.graph.python.min_cost_flow import SimpleMinCostFlow
 
     supply, outside, capacity, sender, receiver, value = network
@@ -169,13 +169,13 @@ def assign_by_flow(problem: Problem, sites: Indices, control: Control) -> Assign
     return Assignment(site[used], customer[used], flow[used], network.value[used])
 
 
-def _normalised(network: Network) -> Network:
+def _normalised(network: FlowNetwork) -> FlowNetwork:
     outside, is_finite = network.outside.copy(), network.outside > -np.inf
     _, (value, outside[is_finite]) = normalised(network.value, outside[is_finite])
     return network._replace(value=value, outside=outside)
 
 
-def _without_room(network: Network, flow: Counts) -> Mask:
+def _without_room(network: FlowNetwork, flow: Counts) -> Mask:
     """The choosers with no listed partner that has room and is as good as outside.
 
     They are the next to be pushed outside, and would otherwise cost a flow for every few of them.
@@ -212,7 +212,7 @@ class _Shortlists:
         self._needs_whole = np.zeros(len(supply), np.bool_)
         none = np.empty(0, np.int32)
         outside = np.full(len(supply), self._least)
-        self.network = Network(supply, outside, capacity, none, none, np.empty(0))
+        self.network = FlowNetwork(supply, outside, capacity, none, none, np.empty(0))
         self._list(choosers, open_sites.at_hand(sites))
 
     def widen(self, choosers: Mask) -> None:
@@ -242,7 +242,7 @@ class _Shortlists:
             _keep_best(sites, columns, self.sites_choose, start, worst, partner, worth)
         chooser = np.repeat(np.arange(len(supply), dtype=np.int32), length)
         old, new = ~choosers[sender], worth > self._least
-        self.network = Network(
+        self.network = FlowNetwork(
             supply,
             np.where(choosers, np.maximum(worst, self._hidden), outside),
             capacity,

@@ -108,7 +108,7 @@ def _offer_moves(choices: Choices, moves: Moves, source: int, used: int) -> int:
     return used
 
 
-class Search(NamedTuple):
+class PathSearch(NamedTuple):
     """Dijkstra's memory, by node but for the heap."""
 
     distance: Floats
@@ -119,7 +119,7 @@ class Search(NamedTuple):
     heap_node: Indices
 
     @classmethod
-    def empty(cls, moves: Moves) -> "Search":
+    def empty(cls, moves: Moves) -> "PathSearch":
         nodes = len(moves.first_arc)
         pushes = len(moves.arc_key) + 2 * nodes
         previous, move, touched = np.empty((3, nodes), np.int32)
@@ -131,7 +131,7 @@ class Search(NamedTuple):
 def _shortest_path(
     choices: Choices,
     moves: Moves,
-    search: Search,
+    search: PathSearch,
     capacity: Counts,
     filled: Counts,
     surplus: Counts,
@@ -189,7 +189,7 @@ def _shortest_path(
 def balance(
     choices: Choices,
     moves: Moves,
-    search: Search,
+    search: PathSearch,
     capacity: Counts,
     filled: Counts,
     surplus: Counts,
@@ -430,7 +430,7 @@ def _settle(
     while surplus.any():
         held = int(np.count_nonzero(choices.amount))
         moves = Moves.empty(choices.width * (2 * held + 2 * len(price)), len(price))
-        search, used = Search.empty(moves), 0
+        search, used = PathSearch.empty(moves), 0
         while surplus.any() and used + choices.width * len(price) <= len(moves.loss):
             control.check()
             state = capacity, filled, surplus, price

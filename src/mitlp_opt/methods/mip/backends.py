@@ -57,7 +57,7 @@ _CBC_LOG = Path("cbc.log")  # in the worker's own folder
 AnyFormulation = Formulation | GroupFormulation
 
 
-class Job(NamedTuple):
+class SolverJob(NamedTuple):
     solver: str  # as PuLP names it
     gap: float
     seed: int
@@ -78,7 +78,7 @@ class Finding(NamedTuple):
 class _Run:
     """The model minimises the objective times `-scale`."""
 
-    job: Job
+    job: SolverJob
     labels: Indices  # what each of `opens` stands for
     model: Any
     opens: list[Any]
@@ -112,7 +112,10 @@ def objective_scale(form: AnyFormulation) -> float:
 
 
 def run_solver(
-    form: AnyFormulation, job: Job, tell: Callable[[Finding], None], must_stop: Callable[[], bool]
+    form: AnyFormulation,
+    job: SolverJob,
+    tell: Callable[[Finding], None],
+    must_stop: Callable[[], bool],
 ) -> None:
     """Solve, and `tell` each plan and bound as it is found."""
     import pulp

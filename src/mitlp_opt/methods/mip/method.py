@@ -10,7 +10,7 @@ import numpy as np
 from mitlp_opt.core.arrays import Floats, Indices, offsets
 from mitlp_opt.core.control import Control, Stopped
 from mitlp_opt.methods.assignment.flow import assign_by_flow
-from mitlp_opt.methods.mip.backends import Finding, Job, find_solver, objective_scale
+from mitlp_opt.methods.mip.backends import Finding, SolverJob, find_solver, objective_scale
 from mitlp_opt.methods.mip.formulation import Formulation, gather
 from mitlp_opt.methods.mip.groups import GroupFormulation, gather_groups
 from mitlp_opt.methods.mip.supervise import SolverFailed, supervise
@@ -111,7 +111,9 @@ def solve_mip(problem: Problem, options: Options, control: Control) -> Outcome:
         # A relative gap, however small, would hide values of 0.1 beside one of 1e9.
         gap = 0.0 if options.gap <= OPTIMAL_GAP else options.gap
         if seconds > 0 and len(form.sites):
-            job = Job(solver, gap, options.seed % 2**31, control.threads, time.time() + seconds)
+            job = SolverJob(
+                solver, gap, options.seed % 2**31, control.threads, time.time() + seconds
+            )
             supervise(groups or form, job, control, best.hear)
     except (Stopped, KeyboardInterrupt):
         pass

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from mitlp_opt.core.control import POLL_SECONDS, Control
 from mitlp_opt.core.workers import Worker, tell_parent
-from mitlp_opt.methods.mip.backends import HIGHS, AnyFormulation, Finding, Job, run_solver
+from mitlp_opt.methods.mip.backends import HIGHS, AnyFormulation, Finding, SolverJob, run_solver
 from mitlp_opt.methods.mip.formulation import Formulation
 
 STAGE = "solving the MIP"
@@ -24,7 +24,7 @@ class SolverFailed(Exception):
 
 
 def supervise(
-    form: AnyFormulation, job: Job, control: Control, tell: Callable[[Finding], None]
+    form: AnyFormulation, job: SolverJob, control: Control, tell: Callable[[Finding], None]
 ) -> None:
     """Run the solver until it ends, the job's deadline passes or `control` is stopped."""
     size = len(form.value) + len(form.clashes)
@@ -37,7 +37,7 @@ def supervise(
 
 
 def _run_in_thread(
-    form: AnyFormulation, job: Job, control: Control, tell: Callable[[Finding], None]
+    form: AnyFormulation, job: SolverJob, control: Control, tell: Callable[[Finding], None]
 ) -> None:
     stop = threading.Event()
     with ThreadPoolExecutor(1) as thread:
@@ -50,7 +50,11 @@ def _run_in_thread(
 
 
 def _run_in_worker(
-    form: AnyFormulation, job: Job, control: Control, tell: Callable[[Finding], None], folder: Path
+    form: AnyFormulation,
+    job: SolverJob,
+    control: Control,
+    tell: Callable[[Finding], None],
+    folder: Path,
 ) -> None:
     # PuLP splits its solvers' command lines at spaces, so their files get relative paths.
     environment = os.environ | dict.fromkeys(("TMPDIR", "TMP", "TEMP"), os.curdir)
@@ -72,7 +76,7 @@ def _run_in_worker(
             worker.kill()
 
 
-def _wait(running: Future[None], job: Job, control: Control) -> None:
+def _wait(running: Future[None], job: SolverJob, control: Control) -> None:
     while wait([running], POLL_SECONDS).not_done:
         if control.remaining <= 0 or time.time() >= job.deadline:
             return

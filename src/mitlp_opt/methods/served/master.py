@@ -158,7 +158,7 @@ class Master:
             self._highs.setOptionValue(name, setting)
 
 
-class Branch(NamedTuple):
+class GroupBranch(NamedTuple):
     """The plans that open the `required` sites and only `allowed` ones, both by slot."""
 
     required: Mask
@@ -189,7 +189,7 @@ class GroupPricer:
             capacity = int(problem.capacity[site])
             self._searches.append(GroupSearch(served_peers(problem).terms, catchment, capacity))
 
-    def price(self, branch: Branch, prices: Prices) -> tuple[Priced, list[Group]]:
+    def price(self, branch: GroupBranch, prices: Prices) -> tuple[Priced, list[Group]]:
         """The bound at these prices, and a few good groups of each site."""
         net, groups = prices.customer - prices.service, []
         worth = np.where(branch.allowed, self._bonus, -np.inf)
@@ -203,7 +203,9 @@ class GroupPricer:
         bound = float(prices.customer.sum() - prices.service * self._least_served + chosen)
         return Priced(bound, prices, worth), groups
 
-    def within(self, branch: Branch, priced: Priced, slack: float, room: int) -> list[Group] | None:
+    def within(
+        self, branch: GroupBranch, priced: Priced, slack: float, room: int
+    ) -> list[Group] | None:
         """The groups of every plan within `slack` of the bound; None if more than `room`."""
         net, slots = priced.prices.customer - priced.prices.service, where(branch.allowed)
         displaced = self._optional_worths(branch, priced.worth).min(initial=np.inf)
@@ -228,7 +230,7 @@ class GroupPricer:
             for customers, profit in zip(members, profits, strict=True)
         ]
 
-    def _optional_worths(self, branch: Branch, worth: Floats) -> Floats:
+    def _optional_worths(self, branch: GroupBranch, worth: Floats) -> Floats:
         """What the bound takes for each place that no required site fills."""
         places = self._problem.k - int(branch.required.sum())
         best = -np.sort(-worth[~branch.required])[:places]

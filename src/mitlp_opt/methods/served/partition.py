@@ -18,7 +18,7 @@ from mitlp_opt.core.control import Control
 from mitlp_opt.demand.paper.peers import served_peers
 from mitlp_opt.methods.served.greedy import polish, seating_of
 from mitlp_opt.methods.served.groups import TooLarge, check_customers
-from mitlp_opt.methods.served.master import Branch, Group, GroupPricer, Master, Priced, Prices
+from mitlp_opt.methods.served.master import Group, GroupBranch, GroupPricer, Master, Priced, Prices
 from mitlp_opt.methods.served.seating import plan_of, revalued
 from mitlp_opt.problem.problem import OPTIMAL_GAP, Assignment, Plan, Problem
 
@@ -69,7 +69,7 @@ class Partition:
 
         # Bounds on the branch in hand, on those that are done with, and (negated) on the rest.
         self._current, self._left = math.inf, -math.inf
-        self._waiting: list[tuple[float, int, Branch, Prices]] = []
+        self._waiting: list[tuple[float, int, GroupBranch, Prices]] = []
         self._serial = count()
 
     @property
@@ -92,7 +92,7 @@ class Partition:
         rows, price = self.plan.assignment, np.zeros(len(problem.counts))
         price[rows.customer] = rows.value.clip(0) / 2
         whole = self._under_rules(
-            Branch(problem.required[self._sites], problem.allowed[self._sites])
+            GroupBranch(problem.required[self._sites], problem.allowed[self._sites])
         )
         assert whole is not None  # it holds the first plan
         self._explore(whole, Prices(price, 0.0), master)
@@ -104,15 +104,15 @@ class Partition:
             effort = self._effort
             raise TooLarge(f"{effort.groups[-1]:,} hopeful groups and {effort.nodes:,} branches")
 
-    def _explore(self, branch: Branch, prices: Prices, master: Master) -> None:
+    def _explore(self, branch: GroupBranch, prices: Prices, master: Master) -> None:
         priced, openness = self._generate(branch, prices, master)
         undecided = where((openness > 1e-6) & ~branch.required)
         if self._current > self._cutoff and len(undecided):
             slot = undecided[np.argmin(np.abs(openness[undecided] - 0.5))]
             chosen = np.arange(len(openness)) == slot
-            children = [Branch(branch.required | chosen, branch.allowed)]
+            children = [GroupBranch(branch.required | chosen, branch.allowed)]
             if branch.allowed.sum() > self._problem.k or not self._problem.exactly_k:
-                children.append(Branch(branch.required, branch.allowed & ~chosen))
+                children.append(GroupBranch(branch.required, branch.allowed & ~chosen))
             for child in filter(None, map(self._under_rules, children)):
                 entry = -self._current, next(self._serial), child, priced.prices
                 heapq.heappush(self._waiting, entry)
@@ -121,7 +121,7 @@ class Partition:
             self._left = max(self._left, self._current)
         self._current = -math.inf
 
-    def _under_rules(self, branch: Branch) -> Branch | None:
+    def _under_rules(self, branch: GroupBranch) -> GroupBranch | None:
         """Without the sites that the budget or the spacing rules out; None if no plan is left."""
         if (rules := self._problem.rules) is None:
             return branch
@@ -131,9 +131,11 @@ class Partition:
             return None
         allowed = branch.required.copy()
         allowed[others[joinable]] = True
-        return Branch(branch.required, allowed)
+        return GroupBranch(branch.required, allowed)
 
-    def _generate(self, branch: Branch, prices: Prices, master: Master) -> tuple[Priced, Floats]:
+    def _generate(
+        self, branch: GroupBranch, prices: Prices, master: Master
+    ) -> tuple[Priced, Floats]:
         """Add groups until the LP is solved. Returns the best prices, and the sites' shares."""
         master.restrict(*branch)
         best, groups = self._price(branch, prices)
@@ -163,13 +165,13 @@ class Partition:
                 break
         return best, openness
 
-    def _price(self, branch: Branch, prices: Prices) -> tuple[Priced, list[Group]]:
+    def _price(self, branch: GroupBranch, prices: Prices) -> tuple[Priced, list[Group]]:
         priced, groups = self._pricer.price(branch, prices)
         self._current = min(self._current, priced.bound)
         self._control.report("pricing groups")
         return priced, groups
 
-    def _close(self, branch: Branch, priced: Priced) -> None:
+    def _close(self, branch: GroupBranch, priced: Priced) -> None:
         """A short list may not prove the optimum, but a better plan from it shortens the next."""
         for room in self._effort.groups:
             if self._current <= self._cutoff:
@@ -184,7 +186,9 @@ class Partition:
             self._current = min(self._current, max(listed, priced.bound - slack))
             self._control.check()
 
-    def _near_best(self, branch: Branch, priced: Priced, room: int) -> tuple[float, list[Group]]:
+    def _near_best(
+        self, branch: GroupBranch, priced: Priced, room: int
+    ) -> tuple[float, list[Group]]:
         """The widest slack tried whose groups fit in `room`, and those groups."""
         slack = priced.bound - self.value
         for _ in range(16):

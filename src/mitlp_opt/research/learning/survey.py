@@ -38,7 +38,7 @@ class Places(NamedTuple):
     opened: Floats  # days since 1970; NaN if unknown or not read
 
 
-class Log(NamedTuple):
+class CheckinLog(NamedTuple):
     """The check-ins, by customer and then in the table's order. NaN or -1 is unknown."""
 
     customer: Indices
@@ -50,7 +50,7 @@ class Log(NamedTuple):
     minute: Floats
 
 
-Rows = TypeVar("Rows", Places, Log)
+Rows = TypeVar("Rows", Places, CheckinLog)
 
 
 def rows_of(table: Rows, chosen: Mask | Counts) -> Rows:
@@ -62,7 +62,7 @@ def rows_of(table: Rows, chosen: Mask | Counts) -> Rows:
 class Survey:
     data: InstanceData
     places: Places
-    log: Log
+    log: CheckinLog
     trip_places: Indices  # (n, 2): the numbers of the facilities at a trip's ends, or -1
 
     @property
@@ -161,7 +161,7 @@ class SurveyReader:
             _days(table, "opened")[rows] if with_dates else np.full(table.rows, np.nan),
         )
 
-    def _log(self, table: Table) -> Log:
+    def _log(self, table: Table) -> CheckinLog:
         everyone = pa.chunked_array([pa.array(self._data.customers.ids, pa.large_string())])
         customer = IdIndex(everyone, "customer").find(id_cells(table, "customer"))
         xy = np.full((table.rows, 2), np.nan)
@@ -170,7 +170,7 @@ class SurveyReader:
             xy[placed] = self._metres(table.select(placed))
         weekday = read_whole_numbers(table, "weekday", -1, least=0)
         table.refuse(weekday > 6, "weekday", "is not from 0 (Monday) to 6.")
-        log = Log(
+        log = CheckinLog(
             customer,
             self._categories(table),
             read_whole_numbers(table, "count", 1, least=0),

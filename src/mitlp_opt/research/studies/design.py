@@ -92,12 +92,12 @@ class Case:
     variants: tuple[Variant, ...]
 
 
-class Run(NamedTuple):
+class StudyRun(NamedTuple):
     key: str
     variant: Variant
 
 
-def runs_of(case: Case, instance_digest: str | None) -> list[Run]:
+def runs_of(case: Case, instance_digest: str | None) -> list[StudyRun]:
     """A key covers all that decides a run's outcome, and none of the labels."""
     source = case.source
     instance = __version__, instance_digest, source.sample, source.generate, source.capacity
@@ -113,7 +113,7 @@ def runs_of(case: Case, instance_digest: str | None) -> list[Run]:
             "heuristic": it.heuristic is not None and [it.version],
         }
         content += [it.reassign, *([name, value] for name, value in newer.items() if value)]
-        runs.append(Run(_digest(content), it))
+        runs.append(StudyRun(_digest(content), it))
     return runs
 
 

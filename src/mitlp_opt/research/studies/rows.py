@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from mitlp_opt.problem.problem import OPTIMAL_GAP, relative_gap
-from mitlp_opt.research.studies.design import Case, Record, Run, Variant, settings_text
+from mitlp_opt.research.studies.design import Case, Record, StudyRun, Variant, settings_text
 from mitlp_opt.results.making import FalseBound
 
 _TEXT, _FIGURE, _COUNT, _FLAG = "object", "float64", "Int64", "boolean"
@@ -50,7 +50,7 @@ _ONE_PROBLEM = ["grid", "instance", "replicate", "category", "model", "size", "q
 
 
 def make_rows(
-    plan: Sequence[tuple[Case, Sequence[Run]]], records: Mapping[str, Record]
+    plan: Sequence[tuple[Case, Sequence[StudyRun]]], records: Mapping[str, Record]
 ) -> pd.DataFrame:
     """In the order of the spec, whatever the order in which the runs ended."""
     rows, names = [], dict[object, str]()
@@ -65,7 +65,7 @@ def make_rows(
     return pd.DataFrame(rows, columns=list(COLUMNS), dtype=object).astype(COLUMNS)
 
 
-def _case_rows(case: Case, finished: Sequence[tuple[Run, Record]]) -> Iterator[dict[str, Any]]:
+def _case_rows(case: Case, finished: Sequence[tuple[StudyRun, Record]]) -> Iterator[dict[str, Any]]:
     records = [record for _, record in finished]
     plans = [record for record in records if record.get("objective") is not None]
     bound = min((it["bound"] for it in records if it.get("bound") is not None), default=None)

@@ -30,7 +30,7 @@ from mitlp_opt.core.journal import Journal, open_journal
 from mitlp_opt.core.names import counted
 from mitlp_opt.methods.custom import Heuristic
 from mitlp_opt.problem.run import OnProgress, checked_run
-from mitlp_opt.research.studies.design import Case, Record, Run, runs_of
+from mitlp_opt.research.studies.design import Case, Record, StudyRun, runs_of
 from mitlp_opt.research.studies.instances import StudyInstances
 from mitlp_opt.research.studies.rows import COLUMNS, make_rows, summarise
 from mitlp_opt.research.studies.spec import Spec, read_spec
@@ -97,7 +97,7 @@ def _lost(error: BaseException) -> InputError:
 
 
 _OUTPUTS = ("rows.csv", "summary.csv", "gap-by-load.png", "gap-by-time.png", "loss-by-step.png")
-_Plan = list[tuple[Case, list[Run]]]
+_Plan = list[tuple[Case, list[StudyRun]]]
 
 
 @dataclass(frozen=True, eq=False)

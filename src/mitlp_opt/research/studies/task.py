@@ -23,7 +23,7 @@ from mitlp_opt.planning.load import generate
 from mitlp_opt.planning.solve import solve, solve_query
 from mitlp_opt.problem.problem import Assignment, Plan
 from mitlp_opt.problem.scorer import score_plan
-from mitlp_opt.research.studies.design import Case, Record, Run, Variant
+from mitlp_opt.research.studies.design import Case, Record, StudyRun, Variant
 from mitlp_opt.results.result import Result
 from mitlp_opt.version import __version__
 
@@ -106,7 +106,7 @@ def rescored(instance: Instance, result: Result) -> Record:
 
 class Task(NamedTuple):
     case: Case
-    runs: Sequence[Run]
+    runs: Sequence[StudyRun]
     data: InstanceData | None  # None for a city that the worker generates
     is_retry: bool = False
 
@@ -131,7 +131,7 @@ def perform(task: Task) -> list[Record]:
     return records
 
 
-def failure(run: Run, error: BaseException) -> Record:
+def failure(run: StudyRun, error: BaseException) -> Record:
     text = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
     return {"key": run.key, "version": __version__, "status": "failed", "error": text}
 

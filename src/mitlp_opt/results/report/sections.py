@@ -196,8 +196,9 @@ def score(summary: Summary, scene: Scene) -> Element:
         each = f"{served:,} \N{MULTIPLICATION SIGN} {reward / served:,.10g}"
         parts[f"A reward for each customer served: {each}"] = reward
     if bonus:
-        cause = "such as rivals nearby" if scene.city else "their bonuses"
-        parts[f"What the sites gain or lose whomever they serve: {cause}"] = bonus
+        parts[
+            "What the sites themselves gain or lose" + " from rivals nearby" * bool(scene.city)
+        ] = bonus
     *terms, total = words.sum_in_figures(list(parts.values()), summary["objective"])
 
     def line(name: str, figure: str) -> Element:

@@ -23,7 +23,7 @@ from mitlp_opt.sources.generator.presets import (
     Preset,
     resolve_preset,
 )
-from mitlp_opt.sources.generator.streets import Streets, make_streets
+from mitlp_opt.sources.generator.streets import StreetGrid, make_streets
 from mitlp_opt.tables.folder import FolderKind
 
 SIGNATURE = "Synthetic city from the mitlp-opt generator"
@@ -145,7 +145,7 @@ def _sites(size: Preset, rng: np.random.Generator) -> dict[str, Any]:
     return {"id": node, "node": node, **capacity}
 
 
-def _trips(streets: Streets, commutes: people.Commutes, control: Control) -> dict[str, Any]:
+def _trips(streets: StreetGrid, commutes: people.Commutes, control: Control) -> dict[str, Any]:
     start, node, length = route_commutes(streets, commutes, control)
     duration = np.clip(np.ceil(length / commutes.speed), 1, people.SECONDS_A_DAY - 1)
     return {
@@ -161,7 +161,7 @@ def _clock(seconds: Counts) -> pa.Array:
     return pa.array(of_day, pa.time32("s")).cast(pa.string())
 
 
-def _rivals(size: Preset, streets: Streets, rng: np.random.Generator) -> dict[str, Any]:
+def _rivals(size: Preset, streets: StreetGrid, rng: np.random.Generator) -> dict[str, Any]:
     count = sum(size.rivals)
     node = rng.choice(size.nodes, count, p=streets.activity)
     xy = (streets.xy[node] + rng.normal(0, size.spacing / 6, (count, 2))).round(1)

@@ -13,7 +13,7 @@ from mitlp_opt.city.routing import shortest_paths
 from mitlp_opt.core.arrays import Counts, Floats, Indices
 from mitlp_opt.core.control import Control, spans
 from mitlp_opt.sources.generator.presets import CATEGORIES, Preset
-from mitlp_opt.sources.generator.streets import Streets
+from mitlp_opt.sources.generator.streets import StreetGrid
 
 SECONDS_A_DAY = 86_400
 CHECKIN_CATEGORIES = (*CATEGORIES, "other")
@@ -38,7 +38,7 @@ class Commutes(NamedTuple):
     speed: Floats  # metres a second
 
 
-def make_commutes(preset: Preset, streets: Streets, rng: np.random.Generator) -> Commutes:
+def make_commutes(preset: Preset, streets: StreetGrid, rng: np.random.Generator) -> Commutes:
     """Of several job offers, each customer takes the one nearest a distance that suits them."""
     customers, xy = preset.customers, streets.xy
     home = rng.integers(0, len(xy), customers)
@@ -120,7 +120,7 @@ _TRIPS_A_CHUNK = 8192
 
 
 def route_commutes(
-    streets: Streets, commutes: Commutes, control: Control
+    streets: StreetGrid, commutes: Commutes, control: Control
 ) -> tuple[Counts, Indices, Floats]:
     """Where each path starts, the nodes of all paths, and the paths' lengths."""
     nodes, back = len(streets.xy), ~streets.oneway

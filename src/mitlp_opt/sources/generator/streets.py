@@ -14,7 +14,7 @@ _NODES_A_HUB = 200
 _NODES_A_DISTRICT = 4_000
 
 
-class Streets(NamedTuple):
+class StreetGrid(NamedTuple):
     xy: Floats
     activity: Floats  # by node: its share of the city's jobs and shops
     tail: Indices
@@ -23,7 +23,7 @@ class Streets(NamedTuple):
     oneway: Mask
 
 
-def make_streets(preset: Preset, rng: np.random.Generator) -> Streets:
+def make_streets(preset: Preset, rng: np.random.Generator) -> StreetGrid:
     xy = _evened(_scatter(preset, rng)).round(1)
     mesh = Delaunay(xy, qhull_options="QJ")  # joggled, so that no node is left out
     keys, is_short_cut = _edges(mesh)
@@ -48,7 +48,7 @@ def make_streets(preset: Preset, rng: np.random.Generator) -> Streets:
     wanted = ~is_main[kept] & (rng.random(len(kept)) < preset.one_way)
     oneway = _harmless_one_ways(tail, head, wanted, len(xy))
     activity = _activity(tail, head, length, is_main[kept], rng)
-    return Streets(xy, activity, tail.astype(np.int32), head.astype(np.int32), length, oneway)
+    return StreetGrid(xy, activity, tail.astype(np.int32), head.astype(np.int32), length, oneway)
 
 
 def _distance(a: Floats, b: Floats) -> Floats:

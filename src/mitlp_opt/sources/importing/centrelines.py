@@ -14,7 +14,7 @@ from mitlp_opt.core.names import counted
 from mitlp_opt.instance.positions import Frame
 from mitlp_opt.sources.importing.dirty_rows import UsableRows
 from mitlp_opt.sources.importing.inputs import Sources
-from mitlp_opt.sources.importing.options import Options
+from mitlp_opt.sources.importing.options import ImportOptions
 from mitlp_opt.sources.importing.road_attributes import (
     BACKWARD,
     BOTH_WAYS,
@@ -23,7 +23,7 @@ from mitlp_opt.sources.importing.road_attributes import (
     read_lengths,
     read_traits,
 )
-from mitlp_opt.sources.importing.shapes import Shapes, in_known_system
+from mitlp_opt.sources.importing.shapes import RowShapes, in_known_system
 from mitlp_opt.sources.importing.streets import Streets, node_table, refuse_degrees
 from mitlp_opt.sources.importing.ways import Ways
 from mitlp_opt.tables.ids import as_text
@@ -32,7 +32,9 @@ from mitlp_opt.tables.table import Table
 _SAME_POINT = 0.01  # metres; programs round coordinates in their own ways
 
 
-def centreline_streets(table: Table, shapes: Shapes, sources: Sources, options: Options) -> Streets:
+def centreline_streets(
+    table: Table, shapes: RowShapes, sources: Sources, options: ImportOptions
+) -> Streets:
     """Lines that cross with no point in common pass over each other."""
     import shapely
 
@@ -69,7 +71,7 @@ def centreline_streets(table: Table, shapes: Shapes, sources: Sources, options: 
     return Streets.along_ways(nodes, Frame(nodes, sources.crs), ways, traits)
 
 
-def measure_lines(shapes: Shapes, frame: Frame, label: str) -> Floats:
+def measure_lines(shapes: RowShapes, frame: Frame, label: str) -> Floats:
     """The length of each line on the plane of the nodes, and NaN where there is no line."""
     import shapely
 
@@ -87,7 +89,7 @@ def measure_lines(shapes: Shapes, frame: Frame, label: str) -> Floats:
 
 
 def _usable_lines(
-    table: Table, lines: Any, sources: Sources, options: Options
+    table: Table, lines: Any, sources: Sources, options: ImportOptions
 ) -> tuple[Table, Any]:
     import shapely
 

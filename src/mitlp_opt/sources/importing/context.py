@@ -8,7 +8,7 @@ from mitlp_opt.instance.positions import Points, position_columns
 from mitlp_opt.sources.importing.dirty_rows import UsableRows
 from mitlp_opt.sources.importing.inputs import Sources
 from mitlp_opt.sources.importing.ledger import Ledger
-from mitlp_opt.sources.importing.options import Options
+from mitlp_opt.sources.importing.options import ImportOptions
 from mitlp_opt.sources.importing.streets import Streets
 from mitlp_opt.tables.table import Table
 
@@ -17,7 +17,7 @@ from mitlp_opt.tables.table import Table
 class Context:
     sources: Sources
     streets: Streets
-    options: Options
+    options: ImportOptions
     ledger: Ledger
     control: Control
 

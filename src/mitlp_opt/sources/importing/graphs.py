@@ -17,7 +17,7 @@ from mitlp_opt.instance.positions import Frame
 from mitlp_opt.instance.roads import read_through
 from mitlp_opt.sources.importing.columns import has_pair
 from mitlp_opt.sources.importing.inputs import Sources
-from mitlp_opt.sources.importing.options import Options
+from mitlp_opt.sources.importing.options import ImportOptions
 from mitlp_opt.sources.importing.road_attributes import read_lengths, read_traits
 from mitlp_opt.sources.importing.streets import Streets, node_table, refuse_degrees
 from mitlp_opt.sources.importing.ways import Traits, Ways
@@ -47,7 +47,7 @@ def is_from_osm(graph: Any) -> bool:
     return any("osmid" in data for *_, data in graph.edges(data=True))
 
 
-def graph_streets(graph: Any, sources: Sources, options: Options) -> Streets:
+def graph_streets(graph: Any, sources: Sources, options: ImportOptions) -> Streets:
     """Every node of the graph stays. An edge's `geometry` adds nodes where it bends."""
     label = sources.label("roads")
     if not graph.number_of_edges():
@@ -90,7 +90,7 @@ class _Way:
 
 
 def _ways(
-    graph: Any, names: list[str], positions: Floats, sources: Sources, options: Options
+    graph: Any, names: list[str], positions: Floats, sources: Sources, options: ImportOptions
 ) -> tuple[Ways, Traits, Floats, list[str]]:
     """The ways, their traits, and their points beyond the graph's nodes, with names."""
     label = f"{sources.label('roads')}, edges"

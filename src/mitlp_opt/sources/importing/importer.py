@@ -20,7 +20,7 @@ from mitlp_opt.sources.importing.context import Context
 from mitlp_opt.sources.importing.demand import read_demand
 from mitlp_opt.sources.importing.inputs import Sources
 from mitlp_opt.sources.importing.ledger import Ledger
-from mitlp_opt.sources.importing.logs import Visits, read_checkins
+from mitlp_opt.sources.importing.logs import CheckinTables, read_checkins
 from mitlp_opt.sources.importing.options import checked_options
 from mitlp_opt.sources.importing.osm import CREDIT, Tag, checked_tags, read_osm_places
 from mitlp_opt.sources.importing.roads import RoadSource, is_extract, read_roads
@@ -159,7 +159,9 @@ def _read_tables(context: Context, network: RoadSource, tags: list[Tag]) -> dict
         context.control.report("finding facilities")
         if tagged := read_osm_places(network.extract, tags, ledger):
             existing.append(places.tagged_rows(context, tagged))
-    visits = read_checkins(context, listed) if "checkins" in sources else Visits(None, None, None)
+    visits = (
+        read_checkins(context, listed) if "checkins" in sources else CheckinTables(None, None, None)
+    )
     is_given = bool(existing) or "facilities" in sources
     if visits.venues is not None and is_given:
         ledger.notes.append(

@@ -29,7 +29,7 @@ from mitlp_opt.sources.importing.columns import (
 )
 from mitlp_opt.sources.importing.ledger import Ledger
 from mitlp_opt.sources.importing.shapes import (
-    Shapes,
+    RowShapes,
     has_lines,
     join_areas,
     looks_like_shapes,
@@ -134,7 +134,7 @@ class Sources:
             table = self._from_table(source, name, name if name in self.files else label)
         return _with_file_as_customer(table) if name == "traces" else table
 
-    def load_roads(self) -> tuple[Table, Shapes | None]:
+    def load_roads(self) -> tuple[Table, RowShapes | None]:
         """The roads, with their lines if they have some and lack nodes or lengths."""
         source, label = self.given["roads"], self.label("roads")
         if tntp.is_tntp(source):
@@ -151,7 +151,7 @@ class Sources:
                 has_shapes = table.filled("geometry").any()
                 return table, parse_shapes(table, "geometry", self.crs) if has_shapes else None
             source = geo.read_geoparquet(source)
-        return self._from_frame(source, "roads"), Shapes(source.geometry.to_numpy(), source.crs)
+        return self._from_frame(source, "roads"), RowShapes(source.geometry.to_numpy(), source.crs)
 
     def _from_table(self, source: object, name: str, label: str) -> Table:
         """A column of shapes is read only if it is needed, as it may be large or binary."""
@@ -189,11 +189,11 @@ class Sources:
             table.files = [path.absolute().relative_to(root).as_posix() for path in files]
             table.file_of = np.repeat(np.arange(len(files), dtype=np.int32), sizes)
             table.row_numbers = np.concatenate([np.arange(1, size + 1) for size in sizes])
-        shapes = Shapes(frame.geometry.to_numpy(), frame.crs)
+        shapes = RowShapes(frame.geometry.to_numpy(), frame.crs)
         is_wanted = self._wants_shapes(table, shapes, name)
         return self._with_shapes(table, shapes, name) if is_wanted else table
 
-    def _wants_shapes(self, table: Table, shapes: Shapes, name: str) -> bool:
+    def _wants_shapes(self, table: Table, shapes: RowShapes, name: str) -> bool:
         """Whether a layer's rows are placed by its shapes, and not by its columns."""
         mapping = self._mapping.get(name, {})
         if name == "roads" or "geometry" not in COLUMNS[name]:
@@ -211,7 +211,7 @@ class Sources:
         is_zoned = "zones" in self and "from" in table and "to" in table
         return is_zoned or "path" in table or (has_pair(table, "from_") and has_pair(table, "to_"))
 
-    def _with_shapes(self, table: Table, shapes: Shapes, name: str) -> Table:
+    def _with_shapes(self, table: Table, shapes: RowShapes, name: str) -> Table:
         if name in _ROUTES:
             # The line gives the ends, whatever else names them.
             kept = table.columns.keys() - {"from", "to", "path"}

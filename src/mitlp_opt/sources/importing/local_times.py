@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from mitlp_opt.core.arrays import Floats, Indices, Mask
 from mitlp_opt.sources.importing.context import Context
-from mitlp_opt.sources.importing.options import Options
+from mitlp_opt.sources.importing.options import ImportOptions
 from mitlp_opt.tables.ids import as_text
 from mitlp_opt.tables.table import Table, as_mask
 from mitlp_opt.tables.times import (
@@ -25,7 +25,7 @@ _NAMES_ZONE = r"(?i)(z|utc|gmt|[+-]\d\d(:?\d\d)?)( \d{4})?$|^[\d.]{9,13}(\.\d+)?
 _UTC = ("UTC", "Etc/UTC")
 
 
-def read_local_trip_times(table: Table, options: Options) -> TripTimes:
+def read_local_trip_times(table: Table, options: ImportOptions) -> TripTimes:
     for column in ("depart", "arrive"):
         filled = table.filled(column)
         if filled.any() and _is_to_convert(given := table.select(filled), column, options):
@@ -53,7 +53,7 @@ def read_log_times(context: Context, table: Table, who: Indices) -> tuple[Floats
     return seconds, shift, True
 
 
-def _is_to_convert(table: Table, column: str, options: Options) -> bool:
+def _is_to_convert(table: Table, column: str, options: ImportOptions) -> bool:
     """Whether a column with no blanks is to be moved to `--timezone`."""
     if options.zone is None:
         return False
@@ -88,7 +88,7 @@ def lacks_dates(table: Table, column: str) -> bool:
     return bool(as_mask(is_clock).all()) or seconds_since_midnight(table, column) is not None
 
 
-def _with_dates(table: Table, options: Options) -> Table:
+def _with_dates(table: Table, options: ImportOptions) -> Table:
     """The table with the column `date` made part of `time`."""
     # A spreadsheet holds a bare date as its midnight.
     date = pc.replace_substring_regex(as_text(table.column("date")), r"[ T]00:00(:00)?$", "")

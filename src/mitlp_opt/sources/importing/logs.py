@@ -81,13 +81,13 @@ def leave_out_trips(
     trips.leave_out(lost[starts], why, hint)
 
 
-class Visits(NamedTuple):
+class CheckinTables(NamedTuple):
     journeys: Journeys | None
     checkins: pa.Table | None
     venues: pa.Table | None
 
 
-def read_checkins(context: Context, facilities: Table | None) -> Visits:
+def read_checkins(context: Context, facilities: Table | None) -> CheckinTables:
     table = context.sources.read("checkins")
     rows = UsableRows(context.ledger, table, "check-in", FOR_LOGS)
     if "facility" in table and facilities is not None and "id" in facilities:
@@ -102,7 +102,7 @@ def read_checkins(context: Context, facilities: Table | None) -> Visits:
             "count": read_whole_numbers(table, "count", 1, least=0),
         }
         context.ledger.notes.append(f"{table.label}: has no times, so it gives no trips.")
-        return Visits(None, pa.table(columns), None)
+        return CheckinTables(None, pa.table(columns), None)
 
     log = read_log(context, rows, "checkins")
     journeys = _trips_between(context, log)
@@ -110,7 +110,7 @@ def read_checkins(context: Context, facilities: Table | None) -> Visits:
         context.ledger.warnings.append(
             f"{table.label}: has no column category, so it gives only trips."
         )
-        return Visits(journeys, None, None)
+        return CheckinTables(journeys, None, None)
     if blank := log.table.column("category").null_count:
         context.ledger.warnings.append(
             f"{table.label}: gave the category {_NO_CATEGORY!r} to {counted(blank, 'check-in')} "
@@ -132,7 +132,7 @@ def read_checkins(context: Context, facilities: Table | None) -> Visits:
     )
     branded = checkins.append_column("brand", texts(log.table, "brand").take(log.row))
     venues = _venues(branded.filter(log.near), list(position))
-    return Visits(journeys, checkins.filter(log.near), venues)
+    return CheckinTables(journeys, checkins.filter(log.near), venues)
 
 
 def _with_venues(rows: UsableRows, facilities: Table) -> Table:

@@ -31,7 +31,7 @@ _CATEGORY_KEYS = {
 
 
 @dataclass(frozen=True)
-class Options:
+class ImportOptions:
     """Each is the flag of the same name."""
 
     travel: str = choices.TRAVEL[0]
@@ -119,10 +119,10 @@ class Options:
         return categories
 
 
-OPTION_NAMES = tuple(field.name for field in fields(Options))
+OPTION_NAMES = tuple(field.name for field in fields(ImportOptions))
 
 
-def checked_options(given: Mapping[str, Any]) -> Options:
+def checked_options(given: Mapping[str, Any]) -> ImportOptions:
     """None stands for the default."""
     values = {key: it for key, it in given.items() if it is not None}
     for key, value in check_keys(values, "import", OPTION_NAMES).items():
@@ -134,7 +134,7 @@ def checked_options(given: Mapping[str, Any]) -> Options:
             raise InputError(f"{key} is empty.")
         elif key in ("clip", "directed"):
             check_flag(value, key)
-    options = Options(**values)
+    options = ImportOptions(**values)
     if options.checkin_hours >= 24:
         raise InputError("checkin_hours must be below 24.")
     if options.plain_times == "utc" and options.timezone is None:

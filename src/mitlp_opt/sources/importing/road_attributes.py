@@ -11,7 +11,7 @@ from mitlp_opt.core.errors import InputError
 from mitlp_opt.instance.lengths import METRES_IN
 from mitlp_opt.instance.roads import read_minutes, read_speeds
 from mitlp_opt.sources.importing.ledger import Ledger
-from mitlp_opt.sources.importing.options import Options
+from mitlp_opt.sources.importing.options import ImportOptions
 from mitlp_opt.sources.importing.osm_rules import MOTORWAYS, is_never_open
 from mitlp_opt.sources.importing.osm_speeds import KMH_IN_MPH, class_speed, speed_limit
 from mitlp_opt.sources.importing.ways import Stopping, Traits
@@ -33,13 +33,13 @@ _STRUCTURES = YES | {"viaduct", "movable", "cantilever", "covered", "trestle", "
 _STRUCTURES |= {"aqueduct", "avalanche_protector", "culvert"}
 
 
-def read_lengths(table: Table, options: Options) -> Floats:
+def read_lengths(table: Table, options: ImportOptions) -> Floats:
     """In metres, and NaN where there is none."""
     return read_numbers(table, "length", np.nan, least=0) * METRES_IN[options.length_unit or "m"]
 
 
 def read_directions(
-    table: Table, options: Options, tail: Indices, head: Indices, ledger: Ledger
+    table: Table, options: ImportOptions, tail: Indices, head: Indices, ledger: Ledger
 ) -> Indices:
     """Which way each row runs. `tail` and `head` are the pairs of points that the rows join."""
     column = next((name for name in ("oneway", "directed") if name in table), None)
@@ -79,7 +79,7 @@ def _lists_each_direction(table: Table, tail: Indices, head: Indices, ledger: Le
     return True
 
 
-def is_other_traffic(table: Table, options: Options) -> Mask:
+def is_other_traffic(table: Table, options: ImportOptions) -> Mask:
     """The rows whose OpenStreetMap class is not for this way of travel."""
 
     def is_barred(kinds: list[str]) -> bool:
@@ -89,7 +89,11 @@ def is_other_traffic(table: Table, options: Options) -> Mask:
 
 
 def read_traits(
-    table: Table, options: Options, ledger: Ledger, is_graph: bool = False, simplified: bool = False
+    table: Table,
+    options: ImportOptions,
+    ledger: Ledger,
+    is_graph: bool = False,
+    simplified: bool = False,
 ) -> Traits:
     """Speeds and times are kept under `metres` too, so that the measure can be changed later."""
     try:
@@ -103,7 +107,7 @@ def read_traits(
     return Traits(_stopping(table, is_graph, simplified), *both_ways)
 
 
-def _timing(table: Table, options: Options, is_graph: bool) -> tuple[Floats, Floats]:
+def _timing(table: Table, options: ImportOptions, is_graph: bool) -> tuple[Floats, Floats]:
     speeds = [read_speeds(table), read_speeds(table, "speed_mph") * KMH_IN_MPH]
     minutes = [read_minutes(table), read_minutes(table, "seconds") / 60]
     if "free_speed" in table and not table.columns.keys() & {"speed", "speed_mph"}:

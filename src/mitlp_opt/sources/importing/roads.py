@@ -19,7 +19,7 @@ from mitlp_opt.sources.importing.columns import need, need_position
 from mitlp_opt.sources.importing.dirty_rows import UsableRows
 from mitlp_opt.sources.importing.inputs import Sources
 from mitlp_opt.sources.importing.matrix import TOTALS
-from mitlp_opt.sources.importing.options import Options
+from mitlp_opt.sources.importing.options import ImportOptions
 from mitlp_opt.sources.importing.osm import read_osm_streets
 from mitlp_opt.sources.importing.osm_files import Extract, is_osm_file
 from mitlp_opt.sources.importing.road_attributes import (
@@ -49,7 +49,7 @@ def is_extract(sources: Sources) -> bool:
     return "roads" in sources.files and is_osm_file(sources.files["roads"])
 
 
-def read_roads(sources: Sources, options: Options) -> RoadSource:
+def read_roads(sources: Sources, options: ImportOptions) -> RoadSource:
     source, label = sources.given["roads"], sources.label("roads")
     path = sources.files.get("roads")
     is_graphml = path is not None and path.name.lower().endswith(graphs.EXTENSIONS)
@@ -89,7 +89,7 @@ def read_roads(sources: Sources, options: Options) -> RoadSource:
     return RoadSource(streets, extract, is_from_osm)
 
 
-def _table_streets(sources: Sources, options: Options) -> Streets:
+def _table_streets(sources: Sources, options: ImportOptions) -> Streets:
     roads, shapes = sources.load_roads()
     # Lines are measured, so no other column is in doubt as their length.
     measured = {} if shapes is None else {"length": pa.chunked_array([pa.nulls(roads.rows)])}
@@ -196,7 +196,7 @@ def _drawn_to_scale(streets: Streets, sources: Sources) -> Streets:
     return replace(streets, nodes=nodes, frame=Frame(nodes, None), scale=scale)
 
 
-def _note_speeds(streets: Streets, sources: Sources, options: Options) -> None:
+def _note_speeds(streets: Streets, sources: Sources, options: ImportOptions) -> None:
     """The typical speed shows the reader at once if times are in another unit."""
     _, _, length, _, traits = streets.roads
     label, minutes = sources.label("roads"), traits.minutes[:, 0]

@@ -23,7 +23,7 @@ _SRID = re.compile(r"^SRID=(\d+);", re.IGNORECASE)
 _WKT = re.compile(r"(SRID=\d+;)?(MULTI)?(POINT|LINESTRING|POLYGON)\b", re.IGNORECASE)
 
 
-class Shapes(NamedTuple):
+class RowShapes(NamedTuple):
     shapes: Any  # an array of shapely's geometries, with None for a blank
     system: Any  # pyproj's, or None if the source names none
     header: str = "geometry"
@@ -37,7 +37,7 @@ def looks_like_shapes(table: Table, column: str) -> bool:
     return bool(_WKT.match(first) or re.match(r"""[\[(]\s*['"]?[\[(]""", first))
 
 
-def parse_shapes(table: Table, column: str, crs: str | None) -> Shapes:
+def parse_shapes(table: Table, column: str, crs: str | None) -> RowShapes:
     """From WKT, WKB in hexadecimal, GeoJSON geometries or lists of coordinates."""
     require("shapely", "geo", f"Reading the shapes of {table.label}")
     import pyproj
@@ -55,7 +55,7 @@ def parse_shapes(table: Table, column: str, crs: str | None) -> Shapes:
         system = pyproj.CRS(check_crs(int(codes[0])))
     elif crs is None and (np.abs(shapely.get_coordinates(shapes)) <= 180).all():
         system = pyproj.CRS(LON_LAT)
-    return Shapes(shapes, system, table.written.get(column, column))
+    return RowShapes(shapes, system, table.written.get(column, column))
 
 
 def _parse_shape(text: str) -> Any:
@@ -75,13 +75,13 @@ def _parse_shape(text: str) -> Any:
     return shapely.set_srid(shape, int(srid[1])) if (srid := _SRID.match(text)) else shape
 
 
-def has_lines(shapes: Shapes) -> bool:
+def has_lines(shapes: RowShapes) -> bool:
     import shapely
 
     return bool((shapely.get_dimensions(shapes.shapes) == 1).any())
 
 
-def join_areas(table: Table, shapes: Shapes) -> Shapes:
+def join_areas(table: Table, shapes: RowShapes) -> RowShapes:
     """Polygons that share an id each become their union, and so give the same point."""
     import shapely
 
@@ -95,7 +95,7 @@ def join_areas(table: Table, shapes: Shapes) -> Shapes:
     return shapes._replace(shapes=joined)
 
 
-def with_points(table: Table, shapes: Shapes, crs: str | None) -> Table:
+def with_points(table: Table, shapes: RowShapes, crs: str | None) -> Table:
     """The table with a point on or in each shape as its position."""
     import shapely
 
@@ -105,7 +105,7 @@ def with_points(table: Table, shapes: Shapes, crs: str | None) -> Table:
     return _with_columns(table, _position_columns(points, blank, axes), shapes.header)
 
 
-def with_lines(table: Table, shapes: Shapes, crs: str | None) -> Table:
+def with_lines(table: Table, shapes: RowShapes, crs: str | None) -> Table:
     """The table with the ends of each line, and all its points. Any other shape has no ends."""
     import shapely
 

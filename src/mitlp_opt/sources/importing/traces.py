@@ -15,7 +15,7 @@ from mitlp_opt.sources.importing.dirty_rows import FOR_LOGS, UsableRows
 from mitlp_opt.sources.importing.journeys import Journeys, trip_facts
 from mitlp_opt.sources.importing.logs import RUNS_OFF_THE_MAP, Log, leave_out_trips, read_log
 from mitlp_opt.sources.importing.matching import match, timed_nodes
-from mitlp_opt.sources.importing.options import Options
+from mitlp_opt.sources.importing.options import ImportOptions
 
 # In metres a second.
 _SLOWEST = 1.0  # a walk
@@ -77,7 +77,9 @@ def _find_clusters(
     return count
 
 
-def split_trips(xy: Floats, seconds: Floats, first: Mask, options: Options) -> tuple[Counts, int]:
+def split_trips(
+    xy: Floats, seconds: Floats, first: Mask, options: ImportOptions
+) -> tuple[Counts, int]:
     """Each fix's trip, or -1 where it is at rest; and the number of stops.
 
     `first` marks each customer's first fix.
