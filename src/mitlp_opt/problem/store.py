@@ -36,7 +36,9 @@ class ColumnStore:
         self._control = control
         # A busy site is passed by far more people than it can serve, so the outline lists only
         # a few pairs for each unit of its capacity.
-        most = _PAIRS_A_PLACE * np.minimum(problem.capacity, len(problem.counts)) + _EXTRA_PAIRS
+        typical_count = max(1, int(problem.counts.sum()) // max(1, len(problem.counts)))
+        places = np.minimum(problem.capacity // typical_count, len(problem.counts))
+        most = _PAIRS_A_PLACE * places + _EXTRA_PAIRS
         self._outline = problem.source.short_outline(most, control)
         first = self._outline.columns
         self.columns = first._replace(start=first.start.copy(), end=first.end.copy())

@@ -26,7 +26,7 @@ from mitlp_opt.problem.problem import Problem
 _SETTLED_SHARE = 0.05  # a site this near to open or closed leaves nothing to branch on
 _MOST_DOUBT_IN_ONE = 0.8  # of all; beyond it, splitting repeats the one search that matters
 _FIRST_STEPS = 16
-_MOST_ENUMERATED = 24  # choices of sites
+_MOST_ENUMERATED = 130  # choices of sites
 _LARGEST_TABLE = 20_000_000  # of the dynamic programme
 
 

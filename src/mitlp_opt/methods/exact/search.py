@@ -27,7 +27,7 @@ _FIRST_SPARE = 20.0
 _MOST_SPOILED_ROUNDS = 10
 _FIRST_SPLIT_AFTER, _FIRST_MIP_AFTER = 8, 32  # branches
 # A MIP's size is its number of amounts. A pair that shares an amount adds only an entry.
-_LARGEST_MIP, _PAIRS_AN_AMOUNT = 20_000, 10
+_LARGEST_MIP, _PAIRS_AN_AMOUNT = 20_000, 5
 _MOST_MIP_CLASHES = 50_000
 # Where sites have few pairs the problem falls into nearly separate pieces. Branching multiplies
 # their trees, while the MIP's cuts close them together, so it is called much sooner.
@@ -122,7 +122,7 @@ class Search:
     def _branch(self, root: Node) -> Iterator[None]:
         relaxation, pruner = self._relaxation, self._pruner
         tree = Tree(self._problem, root, relaxation, self.plans, pruner)
-        next_residual, next_dive, misses = _FIRST_SPLIT_AFTER, 0, 0
+        next_residual, last_bound, next_dive, misses = _FIRST_SPLIT_AFTER, tree.bound, 0, 0
         while tree.bound > pruner.cutoff and not self.finished:
             self._note(tree.bound, "branching")
             self._control.check()
@@ -136,13 +136,12 @@ class Search:
                 misses = misses + 1 if self.plans.best is before else 0
                 # Dives get half the effort while they pay, and a tenth once they stop.
                 next_dive = self._pricer.effort + min(9, 1 + misses) * (self._pricer.effort - began)
-            if tree.explored >= next_residual and tree.bound > pruner.cutoff:
-                next_residual *= 4
-                rest, residual = self._residual(root, tree.explored)
-                if residual is not None:
-                    yield from self._close_by_components(rest, residual)
-                    if not self.finished and tree.explored >= _FIRST_MIP_AFTER:
-                        self._close_by_mip(rest, residual, tree.explored)
+            if tree.explored >= next_residual:
+                # The bound falls about as far each time the branches grow fourfold. If one more
+                # such fall would close the gap, branching is left to finish.
+                if tree.bound - pruner.cutoff > last_bound - tree.bound:
+                    yield from self._close_residual(root, tree.explored)
+                next_residual, last_bound = 4 * next_residual, tree.bound
             yield
         self._note(tree.bound, "branching")
 
@@ -156,16 +155,20 @@ class Search:
         )
         return sites[agreed][: self._relaxation.quota(node).slots]
 
-    def _residual(self, root: Node, effort: int) -> tuple[Node, Residual | None]:
-        """The root and its pairs, without what the best plan now rules out."""
+    def _close_residual(self, root: Node, effort: int) -> Iterator[None]:
+        """Try other means on what is left of the root, now that the best plan rules more out."""
         root = self._relaxation.fix(root)
         if root.is_empty:
             self._note(root.bound, "branching")
         size = min(_SPARSE_MIP_SIZE_A_BRANCH * effort, _LARGEST_MIP)
         if root.is_empty or not 0 < len(root.sites) <= size:
-            return root, None
+            return
         most_pairs = _PAIRS_AN_AMOUNT * size
-        return root, residual_of(root, self._relaxation, self._pricer, self._pruner, most_pairs)
+        residual = residual_of(root, self._relaxation, self._pricer, self._pruner, most_pairs)
+        if residual is not None:
+            yield from self._close_by_components(root, residual)
+            if not self.finished and effort >= _FIRST_MIP_AFTER:
+                self._close_by_mip(root, residual, effort)
 
     def _close_by_components(self, root: Node, residual: Residual) -> Iterator[None]:
         components = components_of(self._problem, root, residual, self._control)
