@@ -9,6 +9,10 @@ import pytest
 FORKING = """
 import multiprocessing, highspy, numpy as np, mitlp_opt as mo
 from mitlp_opt.core import highs
+from mitlp_opt.methods.exact import search
+
+search._FIRST_SPLIT_AFTER = search._FIRST_MIP_AFTER = 1  # or it would finish without HiGHS
+search._MIP_SIZE_A_BRANCH = search._SPARSE_MIP_SIZE_A_BRANCH = 10**6
 
 def own_highspy(threads):
     own = highspy.Highs()
@@ -23,8 +27,9 @@ def solve():
     runs.clear()
     values = np.random.default_rng(0).random((25, 100))
     exact = mo.solve(mo.Instance.from_matrix(values, capacity=20), 5, gap=0)
+    used_highs = bool(runs)
     plain = mo.solve(mo.Instance.from_matrix(values[:8, :30]), 2, method="mip")
-    return exact.status, bool(runs), round(exact.objective + plain.objective, 9)
+    return exact.status, used_highs, round(exact.objective + plain.objective, 9)
 
 runs, run = [], highs._run
 highs._run = lambda solver: (runs.append(1), run(solver))
