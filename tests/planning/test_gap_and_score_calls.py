@@ -8,7 +8,7 @@ import pytest
 import mitlp_opt as mo
 from mitlp_opt.methods.mip import formulation as gather
 from mitlp_opt.methods.registry import METHODS
-from mitlp_opt.planning import gap as contest
+from mitlp_opt.planning import gap as comparing
 
 NAN = np.nan
 
@@ -34,8 +34,10 @@ def test_the_gap_is_split_between_sites_and_assignment():
 
 
 def test_a_forest_is_built_once_and_its_time_counts_at_every_k(fig1, monkeypatch):
-    builds, build = [], contest.build_forest
-    monkeypatch.setattr(contest, "build_forest", lambda *a, **k: builds.append(1) or build(*a, **k))
+    builds, build = [], comparing.build_forest
+    monkeypatch.setattr(
+        comparing, "build_forest", lambda *a, **k: builds.append(1) or build(*a, **k)
+    )
     rows = mo.gap(fig1, [1, 2, 3], methods=["forest"]).rows.query("method == 'forest'")
     assert len(builds) == rows["shared_seconds"].nunique() == 1
     assert (rows["seconds"] >= rows["shared_seconds"]).all()

@@ -29,6 +29,17 @@ _TOLERANCE = 1e-3
 _NODE_KEY_RADIUS = 12
 _ROWS_A_CHUNK = 4096
 _SHOWN_EXCLUSIONS = 5
+# These keys of the query have a recipe of their own, or cannot change a forest. Any other counts.
+_KEYS_SET_APART = (
+    "category",
+    "serve_all",
+    "exclude",
+    "k",
+    "max_k",
+    "require",
+    "budget",
+    "min_spacing",
+)
 # Parts that are named in a message, but whose digests would tell the reader nothing.
 _TABLES = ("sites", "customers", "values", "roads", "trips", "friends", "check-ins", "facilities")
 
@@ -66,6 +77,9 @@ def fingerprint(data: InstanceData, query: Query, category: Category | None) -> 
         parts["`exclude`"] = json.dumps(excluded[:_SHOWN_EXCLUSIONS], ensure_ascii=False)
         if (more := len(excluded) - _SHOWN_EXCLUSIONS) > 0:
             parts["`exclude`"] += f" and {more} more (digest {_digest(_text(excluded))})"
+    for name, value in query.given().items():
+        if name not in _KEYS_SET_APART:
+            parts[f"`{name}`"] = _setting_text(value)
     return parts
 
 

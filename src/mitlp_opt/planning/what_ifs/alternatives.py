@@ -26,12 +26,12 @@ from mitlp_opt.planning.keywords import ExactKeywords, run_from, with_keywords
 from mitlp_opt.planning.load import Source, data_of
 from mitlp_opt.planning.what_ifs.attempt import NO_SITES, Aim, Found, decided, is_within, keeping
 from mitlp_opt.planning.what_ifs.defaults import ALTERNATIVES_GAP, PLANS, RADIUS
-from mitlp_opt.planning.what_ifs.workbench import (
-    Workbench,
+from mitlp_opt.planning.what_ifs.series import (
+    SolveSeries,
     changes,
     sites_sheet,
+    solve_series,
     with_usual_gap,
-    workbench,
 )
 from mitlp_opt.problem.problem import Problem, relative_gap
 from mitlp_opt.results.result import Result
@@ -99,9 +99,11 @@ class _Region:
 class Ranking:
     """Each of `plans` has a bound on all the plans that differ from those before it."""
 
-    def __init__(self, bench: Workbench, problem: Problem, first: Found, rule: Distinction) -> None:
+    def __init__(
+        self, series: SolveSeries, problem: Problem, first: Found, rule: Distinction
+    ) -> None:
         self.plans = [first]
-        self._bench, self._problem, self._rule = bench, problem, rule
+        self._series, self._problem, self._rule = series, problem, rule
         self._order = itertools.count()
         self._regions: list[tuple[float, int, _Region]] = []
         self._pool: list[Found] = []  # those seen that differ from all of `plans`
@@ -116,7 +118,7 @@ class Ranking:
 
     def extend(self, seconds: float) -> bool:
         """Find the next plan, in about `seconds`. Returns whether there is one."""
-        control = self._bench.control
+        control = self._series.control
         deadline, pool = control.seconds + seconds, self._pool
         self._pool, self._best = [], Found()
         for found in pool:
@@ -165,7 +167,7 @@ class Ranking:
 
     @property
     def _is_settled(self) -> bool:
-        return self.is_exhausted or is_within(self._best.objective, self._bound, self._bench.gap)
+        return self.is_exhausted or is_within(self._best.objective, self._bound, self._series.gap)
 
     @property
     def _label(self) -> str:
@@ -191,7 +193,7 @@ class Ranking:
 
     def _explore(self, region: _Region, seconds: float) -> None:
         aim = Aim(region.found.bound, self._best.objective)
-        found = self._bench.solve(self._problem_of(region), self._label, seconds, aim)
+        found = self._series.solve(self._problem_of(region), self._label, seconds, aim)
         self._offer(found)
         self._push(replace(region, found=found, seconds=seconds))
 
@@ -239,10 +241,10 @@ class Ranking:
             return
         self._dived.add(frozenset(gone))
         nearby, aim = keeping(problem, _sites(region.found)), Aim(incumbent=self._best.objective)
-        closely = self._bench.gap / 10  # so few sites are free that this costs little
-        found = self._bench.solve(nearby, self._label, seconds, aim, closely, insist=False)
+        closely = self._series.gap / 10  # so few sites are free that this costs little
+        found = self._series.solve(nearby, self._label, seconds, aim, closely, insist=False)
         if is_thorough:
-            found = self._bench.improve(problem, found, self._label, seconds, self._bound)
+            found = self._series.improve(problem, found, self._label, seconds, self._bound)
         self._offer(found)
 
 
@@ -320,40 +322,40 @@ def alternatives(
     query = query_from(data.query, keywords, k)
     gap = run.options.gap  # the first plan keeps the tighter default
     run = with_usual_gap(run, data, ALTERNATIVES_GAP) if keywords["gap"] is None else run
-    with workbench(data, query, run) as bench:
-        problem, first = bench.prepare(query), Found()
+    with solve_series(data, query, run) as series:
+        problem, first = series.prepare(query), Found()
         if problem is not None:
             if differ is not None and differ > problem.k:
                 raise InputError(
                     f"differ is {differ:,}, but a plan has at most {problem.k:,} sites"
                 )
-            first = bench.solve(problem, "plan 1", bench.share(min(wanted, 3)), gap=gap)
+            first = series.solve(problem, "plan 1", series.share(min(wanted, 3)), gap=gap)
         free = len(first.plan.sites) - len(query.require) if first.plan else 0
         rule = Distinction(
             differ or max(1, math.ceil(free / _SITES_A_CHANGE)), radius, data.sites.xy
         )
         found, is_exhausted = [], first.infeasible is not None
         if problem is not None and first.plan is not None:
-            ranking = Ranking(bench, problem, first, rule)
+            ranking = Ranking(series, problem, first, rule)
             for left in range(wanted - 1, 0, -1):
-                if not ranking.extend(bench.share(left)):
+                if not ranking.extend(series.share(left)):
                     break
             found, is_exhausted = ranking.best_first(), ranking.is_exhausted
         if found and is_exhausted:
-            bench.warnings.append("No other plan differs enough from these.")
-        results = [bench.result(query, problem, it._replace(bound=first.bound)) for it in found]
+            series.warnings.append("No other plan differs enough from these.")
+        results = [series.result(query, problem, it._replace(bound=first.bound)) for it in found]
         return Alternatives(
             differ=rule.differ,
             radius=radius,
             rule=str(rule),
             is_exhausted=is_exhausted,
-            reason=None if found else bench.result(query, problem, first).reason,
+            reason=None if found else series.result(query, problem, first).reason,
             results=tuple(results),
             _sheets={
                 "plans": _plans(found, results),
                 "sites": sites_sheet("rank", dict(enumerate(results, 1))),
             },
-            **bench.facts(),
+            **series.facts(),
         )
 
 

@@ -19,12 +19,12 @@ from mitlp_opt.planning.keywords import OwnSizeKeywords, run_from, with_keywords
 from mitlp_opt.planning.load import Source, data_of
 from mitlp_opt.planning.what_ifs.attempt import Found, keeping
 from mitlp_opt.planning.what_ifs.defaults import CURVE_GAP, MOST_SIZES
-from mitlp_opt.planning.what_ifs.workbench import (
-    Workbench,
+from mitlp_opt.planning.what_ifs.series import (
+    SolveSeries,
     changes,
     sites_sheet,
+    solve_series,
     with_usual_gap,
-    workbench,
 )
 from mitlp_opt.problem.problem import Problem
 from mitlp_opt.results.result import Result
@@ -121,14 +121,14 @@ def curve(
         at_most = query.k is None and has_size(query)
     exactly = not check_flag(at_most, "at_most")
     run = with_usual_gap(run, data, CURVE_GAP) if keywords["gap"] is None else run
-    with workbench(data, query, run) as bench:
+    with solve_series(data, query, run) as series:
         widest = merge_query(query, max_k=len(data.sites.ids))
-        problem = bench.prepare(widest)
-        results = {} if problem is None else _solve_each(bench, problem, sizes, exactly)
+        problem = series.prepare(widest)
+        results = {} if problem is None else _solve_each(series, problem, sizes, exactly)
         sheets = {"points": _points(results), "sites": sites_sheet("k", results)}
         people = int(data.customers.counts.sum())
         return Curve(
-            exactly_k=exactly, customers=people, results=results, _sheets=sheets, **bench.facts()
+            exactly_k=exactly, customers=people, results=results, _sheets=sheets, **series.facts()
         )
 
 
@@ -140,10 +140,10 @@ def _checked_sizes(k: int | Iterable[int]) -> list[int]:
     return sorted({check_whole_number(size, "k", 1) for size in given})
 
 
-def _possible_sizes(bench: Workbench, problem: Problem, sizes: list[int] | None) -> list[int]:
+def _possible_sizes(series: SolveSeries, problem: Problem, sizes: list[int] | None) -> list[int]:
     least, most = max(1, int(problem.required.sum())), int(problem.allowed.sum())
     if sizes is None:
-        own = bench.query.k or bench.query.max_k or 1
+        own = series.query.k or series.query.max_k or 1
         top = min(most, max(2 * own, least + _USUAL_POINTS - 1))
         step = max(1, round((top - least) / _USUAL_POINTS))
         usual = {least, own, top, *range(step, top, step)}
@@ -155,23 +155,23 @@ def _possible_sizes(bench: Workbench, problem: Problem, sizes: list[int] | None)
     if not possible:
         raise InputError(f"no k is possible: {limits}")
     if others := [str(size) for size in sizes if not least <= size <= most]:
-        bench.warnings.append(f"Left out k = {first_few(others)}: {limits}.")
+        series.warnings.append(f"Left out k = {first_few(others)}: {limits}.")
     return possible
 
 
 def _solve_each(
-    bench: Workbench, widest: Problem, asked: list[int] | None, exactly: bool
+    series: SolveSeries, widest: Problem, asked: list[int] | None, exactly: bool
 ) -> dict[int, Result]:
-    sizes = _possible_sizes(bench, widest, asked)
+    sizes = _possible_sizes(series, widest, asked)
     results, last = {}, Found()
     for place, size in enumerate(sizes):
-        query = replace(bench.query, k=size if exactly else None, max_k=None if exactly else size)
+        query = replace(series.query, k=size if exactly else None, max_k=None if exactly else size)
         problem, label, start = with_query(widest, query), f"k = {size}", Found()
         if last.plan is not None:
-            seconds = bench.share(3 * (len(sizes) - place))
-            start = bench.solve(keeping(problem, last.plan.sites), label, seconds, insist=False)
-        found = bench.improve(problem, start, label, bench.share(len(sizes) - place))
-        results[size] = bench.result(query, problem, found)
+            seconds = series.share(3 * (len(sizes) - place))
+            start = series.solve(keeping(problem, last.plan.sites), label, seconds, insist=False)
+        found = series.improve(problem, start, label, series.share(len(sizes) - place))
+        results[size] = series.result(query, problem, found)
         last = last if found.plan is None else found
     return results
 

@@ -13,7 +13,8 @@ from mitlp_opt.core.errors import InputError
 from mitlp_opt.demand.build import find_sites, model_of
 from mitlp_opt.demand.model import DemandModel
 from mitlp_opt.instance.data import InstanceData, Sites
-from mitlp_opt.instance.query import check_site_ids, merge_query, query_from, recorded_query
+from mitlp_opt.instance.query import check_site_ids, merge_query, query_from
+from mitlp_opt.methods.custom import check_choice
 from mitlp_opt.planning.keywords import ExactKeywords, run_from, with_keywords
 from mitlp_opt.planning.load import Source, data_of
 from mitlp_opt.planning.what_ifs.attempt import Found, exactly, is_within, only_in, part_of
@@ -26,9 +27,8 @@ from mitlp_opt.planning.what_ifs.forcing import (
     moves_between,
     obstacles,
 )
+from mitlp_opt.planning.what_ifs.series import SolveSeries, solve_series
 from mitlp_opt.planning.what_ifs.wording import sentences
-from mitlp_opt.planning.what_ifs.workbench import Workbench, workbench
-from mitlp_opt.problem.feasibility import broken_rule
 from mitlp_opt.problem.problem import Assignment, Plan, Problem
 from mitlp_opt.results.result import Result, Status
 from mitlp_opt.results.tabulated import Row, Sheet, Tabulated
@@ -80,20 +80,6 @@ def plan_sites(sites: Sites, plan: Result | Sequence[str]) -> Indices:
     return named_sites(sites, [row["id"] for row in plan.rows("sites")], "plan")
 
 
-def check_plan(problem: Problem, sites: Indices) -> None:
-    is_open, ids = np.zeros_like(problem.required), problem.site_ids
-    is_open[sites] = True
-    if len(sites) > problem.k or problem.still_needed(len(sites)) > 0:
-        limit = "k is" if problem.exactly_k else "the most that may open is"
-        raise InputError(f"plan: it has {len(sites):,} sites, but {limit} {problem.k:,}")
-    if (missing := ids[problem.required & ~is_open]).size:
-        raise InputError(f"plan: {missing[0]!r} is required, but is not in it")
-    if (barred := ids[is_open & ~problem.allowed]).size:
-        raise InputError(f"plan: {barred[0]!r} is excluded")
-    if broken := broken_rule(problem, sites, "sites"):
-        raise InputError(f"plan: {broken}")
-
-
 def _nearest(sites: Sites, point: Floats) -> tuple[int, float]:
     assert sites.xy is not None
     plane, xy = sites.plane, point[None]
@@ -119,7 +105,7 @@ def empty_sheets(data: InstanceData, model: DemandModel) -> dict[str, Sheet]:
     }
 
 
-class Dossier:
+class _SiteTables:
     def __init__(
         self, data: InstanceData, problem: Problem, plan: Found, model: DemandModel
     ) -> None:
@@ -322,64 +308,66 @@ def explain(
     if not asked:
         raise InputError("give at least one site to explain, by its id or by a position")
     given = None if plan is None else plan_sites(data.sites, plan)
-    usual = recorded_query(plan.to_dict()) if isinstance(plan, Result) else data.query
+    usual = plan.query if isinstance(plan, Result) else data.query
     query = query_from(usual, keywords, k)
     if given is not None and k is None and query.max_k is None and (query.k or not query.budget):
         query = merge_query(query, k=len(given))
     model = model_of(data, query)
-    with workbench(data, query, run) as bench:
+    with solve_series(data, query, run) as series:
         problem, shown, sheets, forced = (
-            bench.prepare(query),
+            series.prepare(query),
             Found(),
             empty_sheets(data, model),
             {},
         )
         if problem is not None:
-            shown, best = _plan_to_explain(bench, problem, given, len(asked))
+            shown, best = _plan_to_explain(series, problem, given, len(asked))
         if problem is not None and shown.plan is not None:
-            dossier = Dossier(data, problem, shown, model)
+            tables = _SiteTables(data, problem, shown, model)
             forcings = [
-                force(bench, problem, shown, site, bench.share(len(asked) - place))
+                force(series, problem, shown, site, series.share(len(asked) - place))
                 for place, site in enumerate(asked)
             ]
-            best = _best_seen(bench, shown, best, forcings)
+            best = _best_seen(series, shown, best, forcings)
             for each in forcings:
-                dossier.add(each, cost_of(each, best, shown.bound), asked[each.site])
-                forced[data.sites.ids[each.site]] = bench.result(
+                tables.add(each, cost_of(each, best, shown.bound), asked[each.site])
+                forced[data.sites.ids[each.site]] = series.result(
                     each.query, each.problem, each.found
                 )
-            sheets = dossier.sheets
-        result = bench.result(query, problem, shown)
+            sheets = tables.sheets
+        result = series.result(query, problem, shown)
         return Explanation(
             **{it: getattr(result, it) for it in ("status", "reason", "objective", "bound", "gap")},
             plan=tuple(row["id"] for row in result.rows("sites")),
             result=result,
             forced=forced,
             _sheets=sheets,
-            **bench.facts(),
+            **series.facts(),
         )
 
 
 def _plan_to_explain(
-    bench: Workbench, problem: Problem, given: Indices | None, questions: int
+    series: SolveSeries, problem: Problem, given: Indices | None, questions: int
 ) -> tuple[Found, float]:
     """It has a bound on the whole problem. Beside it is the best objective seen."""
     parts = min(questions, 2) + 1  # every answer rests on this bound
     if given is None:
-        found = bench.solve(problem, "the plan", bench.share(parts))
+        found = series.solve(problem, "the plan", series.share(parts))
         return found, found.objective
-    check_plan(problem, given)
-    own = bench.solve(exactly(problem, given), "the plan", bench.share(3 * parts), gap=0.0)
+    check_choice(problem, given, "plan")
+    own = series.solve(exactly(problem, given), "the plan", series.share(3 * parts), gap=0.0)
     if own.infeasible:
         raise InputError(f"plan: {own.infeasible}")
-    found = bench.improve(problem, own, "the bound", bench.share(parts))
+    found = series.improve(problem, own, "the bound", series.share(parts))
     return own._replace(bound=found.bound), found.objective
 
 
-def _best_seen(bench: Workbench, shown: Found, best: float, forcings: Sequence[Forcing]) -> float:
+def _best_seen(
+    series: SolveSeries, shown: Found, best: float, forcings: Sequence[Forcing]
+) -> float:
     best = max([best, *(each.found.objective for each in forcings if not each.is_lifted)])
-    if not is_within(shown.objective, best, max(bench.gap, GAP)):
-        bench.warnings.append(
+    if not is_within(shown.objective, best, max(series.gap, GAP)):
+        series.warnings.append(
             f"The plan is not the best: another is worth {best - shown.objective:.6g} more. Each "
             "cost of forcing is against the best plan, and each change against this one."
         )

@@ -16,7 +16,7 @@ from mitlp_opt.demand.build import with_query
 from mitlp_opt.demand.values import ValueSource
 from mitlp_opt.instance.query import Query
 from mitlp_opt.planning.what_ifs.attempt import Found, among, exactly, is_within, keeping
-from mitlp_opt.planning.what_ifs.workbench import Workbench
+from mitlp_opt.planning.what_ifs.series import SolveSeries
 from mitlp_opt.problem.feasibility import amount
 from mitlp_opt.problem.problem import OPTIMAL_GAP, Plan, Problem
 from mitlp_opt.problem.scorer import score_plan
@@ -35,7 +35,7 @@ class Move(NamedTuple):
 
 
 def with_fewest_moves(
-    bench: Workbench, problem: Problem, before: Plan, found: Found, label: str
+    series: SolveSeries, problem: Problem, before: Plan, found: Found, label: str
 ) -> Found:
     """The same sites, with ties in their assignment broken towards `before`.
 
@@ -54,9 +54,9 @@ def with_fewest_moves(
     lengths[sites] = end - start
     source = ValueSource(Columns.packed(lengths, customer, value), len(problem.counts))
     nudged = exactly(replace(problem, source=source), sites)
-    if (plan := bench.solve(nudged, label, bench.share(1), insist=False).plan) is None:
+    if (plan := series.solve(nudged, label, series.share(1), insist=False).plan) is None:
         return found
-    score = score_plan(problem, plan, bench.control.threads)
+    score = score_plan(problem, plan, series.control.threads)
     if score.objective < found.objective - _ROUNDING * abs(found.objective):
         return found
     return found._replace(plan=plan, score=score, bound=max(found.bound, score.objective))
@@ -110,17 +110,17 @@ class Cost(NamedTuple):
     is_proved: bool
 
 
-def force(bench: Workbench, problem: Problem, plan: Found, site: int, seconds: float) -> Forcing:
+def force(series: SolveSeries, problem: Problem, plan: Found, site: int, seconds: float) -> Forcing:
     """`plan` has a bound on all of `problem`."""
     assert plan.plan is not None
     sites, name = plan.plan.sites, problem.site_ids[site]
     is_open, is_lifted = site in sites, problem.required[site] or not problem.allowed[site]
     require, exclude = (
         tuple(other for other in names if other != name)
-        for names in (bench.query.require, bench.query.exclude)
+        for names in (series.query.require, series.query.exclude)
     )
     require, exclude = (require, (*exclude, name)) if is_open else ((*require, name), exclude)
-    query = replace(bench.query, require=require, exclude=exclude)
+    query = replace(series.query, require=require, exclude=exclude)
     facts = site, is_open, bool(is_lifted), query
     if problem.rules is not None and problem.rules.cost[site] == math.inf:
         reason = "its cost is blank, and every open site must count against the budget"
@@ -133,10 +133,10 @@ def force(bench: Workbench, problem: Problem, plan: Found, site: int, seconds: f
         return Forcing(*facts, forced, Found.impossible(barrier), Found())
     label = f"{'without' if is_open else 'with'} {name}"
     nearby = keeping(forced, sites) if is_open else among(forced, sites)
-    least_change = bench.solve(nearby, label, 0.3 * seconds, insist=False)
+    least_change = series.solve(nearby, label, 0.3 * seconds, insist=False)
     ceiling = math.inf if is_lifted else plan.bound
-    found = bench.improve(forced, least_change, label, 0.6 * seconds, ceiling)
-    found = with_fewest_moves(bench, forced, plan.plan, found, label)
+    found = series.improve(forced, least_change, label, 0.6 * seconds, ceiling)
+    found = with_fewest_moves(series, forced, plan.plan, found, label)
     return Forcing(*facts, forced, found, least_change)
 
 

@@ -104,7 +104,13 @@ def runs_of(case: Case, instance_digest: str | None) -> list[StudyRun]:
     problem = *instance, case.seed, case.category, case.model, case.k, case.load
     runs = []
     for it in case.variants:
-        content = [(*problem, it.time_limit), it.method, it.switches, it.assume, it.without]
+        content: list[object] = [
+            (*problem, it.time_limit),
+            it.method,
+            it.switches,
+            it.assume,
+            it.without,
+        ]
         # These count only where they are set, so that the keys of stored studies stay the same.
         newer = {
             "query": case.query,

@@ -36,10 +36,10 @@ def with_usual_gap(run: Run, data: InstanceData, among_many: float) -> Run:
 
 
 @contextmanager
-def workbench(data: InstanceData, query: Query, run: Run) -> Iterator["Workbench"]:
+def solve_series(data: InstanceData, query: Query, run: Run) -> Iterator["SolveSeries"]:
     _EXACT.refuse_unsupported(query)
     with _stopping_on_ctrl_c(run.stop), run.control(timed=True) as control:
-        yield Workbench(data, query, run, control)
+        yield SolveSeries(data, query, run, control)
 
 
 @contextmanager
@@ -62,7 +62,9 @@ def _stopping_on_ctrl_c(stop: threading.Event) -> Iterator[None]:
         signal.signal(signal.SIGINT, usual)
 
 
-class Workbench:
+class SolveSeries:
+    """The solves of one what-if, which share its problem, its time limit and its warnings."""
+
     def __init__(self, data: InstanceData, query: Query, run: Run, control: Control) -> None:
         self.data, self.query, self.control = data, query, control
         self.gap = run.options.gap
