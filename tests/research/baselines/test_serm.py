@@ -3,7 +3,7 @@ import pytest
 
 from mitlp_opt.core.control import Control
 from mitlp_opt.research.baselines.serm import next_checkin_accuracy, serm
-from mitlp_opt.research.baselines.serm_network import make_sequences
+from mitlp_opt.research.baselines.serm_sequences import make_sequences
 from tests.research.baselines.cases import evidence_of, positions
 
 torch = pytest.importorskip("torch", reason="needs the extra `serm`")

@@ -80,7 +80,7 @@ def _saved_plan(path: Path) -> dict[str, Any]:
         has_plan = result["objective"] is not None
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
-    except (ValueError, KeyError, TypeError, RecursionError):
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise InputError(f"{path} is not a result, as `solve --out FILE.json` writes.") from None
     if not has_plan:
         raise InputError(f"{path} holds no plan.")

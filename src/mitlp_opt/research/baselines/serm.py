@@ -23,7 +23,7 @@ from mitlp_opt.research.baselines.evidence import (
     require_positive,
     target_category,
 )
-from mitlp_opt.research.baselines.serm_network import Sequences, make_sequences
+from mitlp_opt.research.baselines.serm_sequences import Sequences, make_sequences
 
 _CELL_SIZE = 200.0
 _EPOCHS = 4
