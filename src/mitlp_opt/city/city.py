@@ -12,6 +12,7 @@ import numpy as np
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, Texts
 
 DAY = 1440.0
+OFF_ROAD = -1  # the node of a point that is too far from any
 
 Measure = Literal["metres", "minutes"]
 
@@ -80,6 +81,22 @@ class Trips(NamedTuple):
     leg_start: Mask  # by step: a leg starts here, and the one before ends here
     # By step: the time since departure. Empty if every trip keeps a constant speed.
     elapsed: Floats
+    day: Indices = np.empty(0, np.int32)  # calendar days since the first date; empty if undated
+    window: Floats = np.empty(0)  # the minutes over which its people leave; empty if none has any
+
+    @classmethod
+    def none(cls) -> "Trips":
+        whole, real = np.empty(0, np.int32), np.empty(0)
+        return cls(np.zeros(1, np.int64), whole, real, real, whole, real, np.empty(0, bool), real)
+
+
+class DemandPoints(NamedTuple):
+    """Where each customer is, in a city that has points in place of trips."""
+
+    node: Indices  # routes from the point leave here; or OFF_ROAD
+    arrival: Indices  # routes to it end here, which differs only at a node that none may pass
+    xy: Floats  # of the point itself
+    snap: Floats  # from the point to its node; NaN where the node was named
 
 
 class Visits(NamedTuple):
@@ -107,7 +124,7 @@ class Checkins(NamedTuple):
 
 
 class Facilities(NamedTuple):
-    """Existing facilities. `category` indexes `City.category_keys`; no brand is ""."""
+    """Existing facilities as rivals. `category` indexes `City.category_keys`; no brand is ""."""
 
     xy: Floats
     category: Indices
@@ -130,6 +147,7 @@ class City:
     category_keys: tuple[str, ...]  # as `name_key` gives them
     intake: Intake | None  # None for a sample of a city
     measure: Measure = "metres"
+    points: DemandPoints | None = None  # if there are any, there are no trips
 
     def pace(self, speed: Floats) -> Floats:
         """The length that is covered in a minute off the route, by trips of those speeds."""

@@ -1,16 +1,35 @@
 """An instance once it is validated: ids have become indices, and tables arrays."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
-from mitlp_opt.city.city import City
+import numpy as np
+from numpy.typing import NDArray
+
+from mitlp_opt.city.city import City, Measure
 from mitlp_opt.city.projection import Plane
-from mitlp_opt.core.arrays import Columns, Counts, Floats, Texts
+from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, Mask, Texts
 from mitlp_opt.instance.query import Query
 from mitlp_opt.instance.settings import Category, Settings
 from mitlp_opt.tables.table import Table
 
 FROM_CATEGORY = -1
+
+Amounts = NDArray[Any]  # of people: int64 if all are whole, and otherwise float64
+
+
+class BayColumns(NamedTuple):
+    """What a table says of its sites' bays, with NaN for a blank. `limits` adds the category."""
+
+    bays: Floats
+    min_bays: Floats
+    max_bays: Floats
+    bay_cost: Floats
+    hours: Floats
+    open: (
+        Floats  # (n, 2): the minute of opening, in [0, DAY), and that of closing, a day on at most
+    )
 
 
 @dataclass(frozen=True)
@@ -19,11 +38,46 @@ class Sites:
 
     ids: Texts
     capacity: Counts  # UNLIMITED, FROM_CATEGORY or a number
-    bonus: Floats  # as given in a value instance; zero in a city
+    bonus: Floats  # as given in a value instance; otherwise zero
     xy: Floats | None  # (n, 2), in metres
     position: Mapping[str, Floats]  # for results: `lon` and `lat`, `x` and `y`, or nothing
     plane: Plane | None  # that of `xy`, and of the city
     cost: Floats | None  # None without the column, and NaN where it is blank
+    bays: BayColumns | None = None  # None if all those columns are blank
+
+    def take(self, rows: Indices | Counts | Mask) -> "Sites":
+        return Sites(
+            self.ids[rows],
+            self.capacity[rows],
+            self.bonus[rows],
+            None if self.xy is None else self.xy[rows],
+            {axis: values[rows] for axis, values in self.position.items()},
+            self.plane,
+            None if self.cost is None else self.cost[rows],
+            self.bays and BayColumns(*(column[rows] for column in self.bays)),
+        )
+
+
+@dataclass(frozen=True)
+class Existing:
+    """The facilities of every category, as places that can serve, sorted by id as text.
+
+    No id is also a candidate's. `existing.serving` picks those that serve in a question.
+    """
+
+    sites: Sites
+    category: Texts  # as `name_key` gives it; "" is whichever category is asked about
+    node: Indices  # where the table names one, and otherwise OFF_ROAD
+    # The paper's model never reads some columns, so what is wrong in them is raised only later.
+    fault: str | None = None
+
+
+class Departures(NamedTuple):
+    """When the customers of `points`, or of a travel table, set out. As in `Trips`."""
+
+    depart: Floats  # NaN where it is not given
+    day: Indices  # empty if undated
+    window: Floats  # empty if none has one
 
 
 @dataclass(frozen=True)
@@ -31,21 +85,39 @@ class Customers:
     """The customers, sorted by id as text."""
 
     ids: Texts
-    counts: Counts
+    counts: Amounts
+    departures: Departures | None = None  # None if there are trips, or no times
+
+    def take(self, rows: Indices | Counts | Mask) -> "Customers":
+        times = self.departures
+        if times is not None:
+            times = Departures._make(it[rows] if len(it) else it for it in times)
+        return Customers(self.ids[rows], self.counts[rows], times)
+
+
+@dataclass(frozen=True)
+class TravelTable:
+    """Travel as it was given. A pair that is absent cannot be served."""
+
+    columns: Columns  # packed, with customers in rising order: the candidates, then `Existing`
+    measure: Measure | None  # None if nothing says what the numbers are
+    stay: Floats = field(default_factory=lambda: np.empty(0))  # by customer, as `City.stay`
+    xy: Floats | None = None  # by customer, on the sites' plane
 
 
 @dataclass(frozen=True)
 class InstanceData:
-    """Never changed once made. `content` is a city, or a value instance's packed columns."""
+    """Never changed once made. Bare `Columns` as `content` are a value instance's, packed."""
 
     name: str
     synthetic: bool
     sites: Sites
     customers: Customers
-    content: City | Columns
+    content: City | TravelTable | Columns
     settings: Settings
     categories: Mapping[str, Category]  # by `name_key`, the built-in ones included
     query: Query
     warnings: tuple[str, ...]
     description: str = ""  # it carries the data's credits
     imported_trips: Table | None = None  # what an import snapped or left out, for the audit
+    existing: Existing | None = None

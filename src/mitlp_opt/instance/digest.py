@@ -33,6 +33,7 @@ _FIRST_FIELDS = {
         "utility_weights social_weights popularity_weights brand_weights smoothing service_reward "
         "speed reach min_detour competition_radius dpln peers detour_scale max_snap stay_seed"
     ),
+    "Sites": "ids capacity bonus xy position plane cost",
     "Trips": "start customer depart speed node along leg_start elapsed",
 }
 
@@ -74,7 +75,7 @@ def digest(*parts: object) -> str:
 
 def _chunks(part: object) -> Iterator[bytes]:
     if is_dataclass(part):
-        part = _counted_fields(part, {field.name: field.default for field in fields(part)})
+        part = _counted_fields(part, {it.name: it.default for it in fields(part) if it.compare})
     elif names := getattr(part, "_fields", None):
         part = _counted_fields(part, dict.fromkeys(names) | getattr(part, "_field_defaults", {}))
     if isinstance(part, Mapping):

@@ -1,11 +1,9 @@
 """The `model` and `categories` of an instance or of a settings file, checked."""
 
 import difflib
-import math
 import os
 from collections.abc import Mapping
-from dataclasses import fields
-from decimal import Decimal
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
@@ -13,10 +11,17 @@ import numpy as np
 
 from mitlp_opt.city.city import DAY
 from mitlp_opt.core.arrays import UNLIMITED
-from mitlp_opt.core.checks import check_keys, check_number, check_text, check_whole_number
+from mitlp_opt.core.checks import (
+    check_flag,
+    check_keys,
+    check_number,
+    check_text,
+    check_whole_number,
+)
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import suggest
 from mitlp_opt.instance.data import Customers
+from mitlp_opt.instance.limits import MOST_BAYS, NOT_OPENING_HOURS, opening_hours, stays_in
 from mitlp_opt.instance.settings import BUILT_IN_CATEGORIES, Category, Settings, name_key
 from mitlp_opt.tables.document import read_document
 
@@ -27,8 +32,11 @@ _CHOICES = {
     "detour_scale": ("reach", "observed"),
 }
 _POSITIVE = ("speed", "reach", "min_detour", "competition_radius")
-_CATEGORY_KEYS = ("capacity", "stay_mean", "stay_sd")
-_OPENING_KEYS = ("bays", "hours")
+_CATEGORY_KEYS = (
+    *("capacity", "stay_mean", "stay_sd"),
+    *("bays", "min_bays", "max_bays", "bay_cost", "open", "hours"),
+)
+SETTINGS_FORMAT = 1
 
 
 def read_settings(model: object) -> Settings:
@@ -45,7 +53,7 @@ def read_settings(model: object) -> Settings:
 
 def check_single_customers(settings: Settings, customers: Customers) -> None:
     """Served peers are counted one by one, so a customer cannot stand for several."""
-    if settings.peers == "served" and (several := customers.counts > 1).any():
+    if settings.peers == "served" and (several := customers.counts != 1).any():
         raise InputError(
             f"model: peers 'served' needs every count to be 1, but customer "
             f"{customers.ids[several][0]!r} has {customers.counts[several][0]:,}. "
@@ -58,51 +66,47 @@ def read_categories(categories: object) -> dict[str, Category]:
     known = {name_key(category.name): category for category in BUILT_IN_CATEGORIES}
     for key, (name, entry) in _by_name_key(categories, "categories").items():
         where = f"categories: {name!r}"
-        given = check_keys(entry, where, (*_CATEGORY_KEYS, *_OPENING_KEYS))
-        has_bays = _gives_bays(given, where)
-        values = (vars(known[key]) if key in known else {}) | given
-        needed = _CATEGORY_KEYS[1:] if has_bays else _CATEGORY_KEYS
-        if missing := [field for field in needed if field not in values]:
-            other_form = " For capacity, bays and hours will do." if "capacity" in missing else ""
-            raise InputError(f"{where} needs {' and '.join(missing)}.{other_form}")
-        mean = check_number(values["stay_mean"], f"{where}: stay_mean", above=0)
-        if mean > DAY:
-            raise InputError(
-                f"{where}: stay_mean is in minutes, and at most {DAY:g}, not {mean:g}."
-            )
-        bays = hours = None
-        if has_bays:
-            bays = check_whole_number(given["bays"], f"{where}: bays", 1)
-            hours = check_number(given["hours"], f"{where}: hours", above=0)
-            capacity = _capacity_of(bays, hours, mean, where)
-        else:
-            capacity = check_whole_number(values["capacity"], f"{where}: capacity", 0)
-        deviation = check_number(values["stay_sd"], f"{where}: stay_sd", least=0)
-        known[key] = Category(name.strip(), min(UNLIMITED, capacity), mean, deviation, bays, hours)
+        given = {
+            field: _category_value(field, value, f"{where}: {field}")
+            for field, value in check_keys(entry, where, _CATEGORY_KEYS).items()
+        }
+        category = replace(known.get(key, Category("")), name=name.strip(), **given)
+        known[key] = _with_capacity(category, "capacity" in given, where)
     return known
 
 
-def _gives_bays(given: Mapping[str, Any], where: str) -> bool:
-    present = [key for key in _OPENING_KEYS if key in given]
-    if present and "capacity" in given:
-        raise InputError(f"{where}: give either capacity, or bays and hours, not both.")
-    if len(present) == 1:
-        raise InputError(
-            f"{where} gives {present[0]} alone. A capacity needs both bays (customers at one "
-            "moment) and hours (open, in the period that the trips cover)."
-        )
-    return bool(present)
+def _category_value(key: str, value: object, where: str) -> Any:
+    if key == "capacity":
+        return min(UNLIMITED, check_whole_number(value, where, 0))
+    if key.endswith("bays"):
+        return check_whole_number(value, where, int(key != "min_bays"), MOST_BAYS)
+    if key == "open":
+        if (span := opening_hours(check_text(value, where))) is None:
+            raise InputError(f"{where}: {value!r} {NOT_OPENING_HOURS}")
+        return span
+    if key in ("stay_sd", "bay_cost"):
+        return check_number(value, where, least=0)
+    number = check_number(value, where, above=0)
+    if key == "stay_mean" and number > DAY:
+        raise InputError(f"{where} is in minutes, and at most {DAY:g}, not {number:g}.")
+    return number
 
 
-def _capacity_of(bays: int, hours: float, stay: float, where: str) -> int:
-    # In decimals, as written: in binary, 4.1 hours hold just under six stays of 41 minutes.
-    capacity = math.floor(bays * 60 * Decimal(repr(hours)) / Decimal(repr(stay)))
-    if not capacity:
+def _with_capacity(category: Category, is_given: bool, where: str) -> Category:
+    bays, hours, most = category.bays, category.hours, category.max_bays or category.bays
+    if most and (category.min_bays or 0) > most:
+        raise InputError(f"{where}: min_bays ({category.min_bays:,}) needs max_bays of as many.")
+    if is_given and hours:
+        raise InputError(f"{where}: give either capacity, or the hours that make it, not both.")
+    if not (is_given or most or hours):
+        return category
+    capacity = category.capacity if is_given else UNLIMITED
+    if bays and hours and not (capacity := stays_in(bays, hours, category.stays()[0])):
         raise InputError(
             f"{where}: bays ({bays:,}) and hours ({hours:g}) leave no room for one stay of "
-            f"{stay:g} minutes, so the capacity would be 0."
+            f"{category.stay_mean:g} minutes, so the capacity would be 0."
         )
-    return capacity
+    return replace(category, capacity=capacity, has_built_in_capacity=False)
 
 
 def _setting(key: str, value: object) -> Any:
@@ -122,6 +126,8 @@ def _setting(key: str, value: object) -> Any:
         return _numbers(value, where, 3, least=1)
     if key == "dpln":
         return _numbers(value, where, 2, above=0)
+    if key == "outbound":
+        return check_flag(value, where)
     if key == "stay_seed":
         return check_whole_number(value, where, 0)
     if key == "brand_weights":
@@ -160,9 +166,6 @@ def misspelt_categories(named: tuple[str, ...], known: Mapping[str, Category]) -
                 f"but some have {close[0]!r}, which is taken to be another."
             )
     return warnings
-
-
-SETTINGS_FORMAT = 1
 
 
 class _HasDocument(Protocol):

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from mitlp_opt.core.arrays import UNLIMITED
+from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import plain_text
 
 
@@ -32,6 +34,7 @@ class Settings:
     detour_scale: Literal["reach", "observed"] = "reach"
     max_snap: float = 500.0
     stay_seed: int = 0
+    outbound: bool = False  # the service travels to the points, as an ambulance does
 
 
 @dataclass(frozen=True)
@@ -39,17 +42,31 @@ class Category:
     """A kind of facility. Stays are in minutes."""
 
     name: str
-    capacity: int
-    stay_mean: float
-    stay_sd: float
-    # What the capacity was worked out from, if it was not given.
+    # As given, built in, or from `bays` and `hours`. For a site's, see `limits.capacity_of`.
+    capacity: int = UNLIMITED
+    stay_mean: float | None = None
+    stay_sd: float = 0.0
     bays: int | None = None
     hours: float | None = None
+    min_bays: int | None = None
+    max_bays: int | None = None
+    bay_cost: float | None = None
+    open: tuple[float, float] | None = None  # as `BayColumns.open`
+    has_built_in_capacity: bool = field(default=False, compare=False)
+
+    def stays(self) -> tuple[float, float]:
+        """Their mean and deviation, for a question that cannot do without them."""
+        if self.stay_mean is None:
+            raise InputError(
+                f"categories: {self.name!r} needs stay_mean (and stay_sd): the minutes that a "
+                "customer stays."
+            )
+        return self.stay_mean, self.stay_sd
 
 
 BUILT_IN_CATEGORIES = (
-    Category("LFR", 100, 85, 19),
-    Category("BSP", 30, 42, 7),
-    Category("CUSH", 50, 16, 5),
-    Category("VCS", 50, 117, 23),
+    Category("LFR", 100, 85, 19, has_built_in_capacity=True),
+    Category("BSP", 30, 42, 7, has_built_in_capacity=True),
+    Category("CUSH", 50, 16, 5, has_built_in_capacity=True),
+    Category("VCS", 50, 117, 23, has_built_in_capacity=True),
 )

@@ -42,7 +42,8 @@ def draw_stays(ids: Texts, category: Category, seed: int) -> Floats:
     _hash_texts(starts, np.frombuffer(text, np.uint8), state)
     uniform = ((_mix(state[:, None] + _STREAMS) >> 12) + 0.5) / 2**52
     normal = np.sqrt(-2 * np.log(uniform[:, 0])) * np.cos(2 * np.pi * uniform[:, 1])
-    stays: Floats = np.clip(category.stay_mean + category.stay_sd * normal, 1.0, DAY)
+    mean, deviation = category.stays()
+    stays: Floats = np.clip(mean + deviation * normal, 1.0, DAY)
     return stays
 
 

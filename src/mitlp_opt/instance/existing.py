@@ -1,0 +1,101 @@
+"""Existing facilities as places that serve: which of them do, and where they meet the roads."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mitlp_opt.city.city import OFF_ROAD, City
+from mitlp_opt.city.network import arcs_among, index_visits
+from mitlp_opt.city.snapping import RoadPlaces, nearest_roads, split_roads
+from mitlp_opt.core.arrays import Floats, Indices, where
+from mitlp_opt.core.control import Control
+from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.names import counted, first_few
+from mitlp_opt.instance.data import InstanceData
+from mitlp_opt.instance.settings import Category, name_key
+
+
+class Serving(NamedTuple):
+    rows: Indices  # of `InstanceData.existing`
+    warnings: tuple[str, ...] = ()
+
+
+def serving(data: InstanceData, category: Category | None) -> Serving:
+    """The category's facilities, but for any that are too far from the roads to be reached."""
+    existing = data.existing
+    if existing is None:
+        return Serving(np.empty(0, np.int32))
+    kinds = sorted(set(existing.category) - {""})
+    if category is None and len(kinds) > 1:
+        raise InputError(
+            f"The facilities are of several kinds: {first_few(kinds[:8], len(kinds))}. Pick one "
+            "with `category` (--category), or plan without them (--no-existing)."
+        )
+    asked = kinds if category is None else [name_key(category.name)]
+    rows = where(np.isin(existing.category, ["", *asked]))
+    if len(rows) and existing.fault:
+        raise InputError(existing.fault)
+    if not isinstance(data.content, City):
+        return Serving(rows)
+    max_snap = data.settings.max_snap
+    far = _places(data, rows)[1] > max_snap
+    if not far.any():
+        return Serving(rows)
+    names = first_few(list(existing.sites.ids[rows[far]][:5]), int(far.sum()))
+    warning = (
+        f"facilities: {counted(int(far.sum()), 'row')} over {max_snap:g} m from any road cannot "
+        f"serve: {names}."
+    )
+    return Serving(rows[~far], (warning,))
+
+
+def city_with(data: InstanceData, rows: Indices, control: Control) -> City:
+    """The city with those facilities as sites, after the candidates.
+
+    Their roads are split only now, so that the paper's model never sees the extra nodes.
+    """
+    city = data.content
+    assert isinstance(city, City)
+    if not len(rows):
+        return city
+    places = _places(data, rows)[0].with_nodes(np.arange(len(city.xy), dtype=np.int32))
+    network, xy, trips, placed = split_roads(city.network, city.xy, city.trips, places, control)
+    node, renumber = np.split(placed, [len(rows)])
+    city = renumbered(city, renumber)
+    return replace(
+        city,
+        network=network,
+        xy=xy,
+        trips=trips,
+        visits=city.visits if trips is city.trips else index_visits(trips, len(xy), control),
+        site_node=np.append(city.site_node, node),
+    )
+
+
+def renumbered(city: City, number: Indices) -> City:
+    """With new numbers for the nodes of its sites, points and terminals."""
+    points, intake = city.points, city.intake
+    if points is not None:
+        number = np.append(number, np.int32(OFF_ROAD))  # which so stays as it is
+        points = points._replace(node=number[points.node], arrival=number[points.arrival])
+    if intake is not None:
+        intake = intake._replace(terminals=number[intake.terminals])
+    return replace(city, site_node=number[city.site_node], points=points, intake=intake)
+
+
+def _places(data: InstanceData, rows: Indices) -> tuple[RoadPlaces, Floats]:
+    """Where each meets the roads, as a candidate would, and how far off that is."""
+    city, existing = data.content, data.existing
+    assert isinstance(city, City) and existing is not None and existing.sites.xy is not None
+    low, high = existing.node[rows], existing.node[rows]
+    fraction, free = np.zeros(len(rows)), low == OFF_ROAD
+    distance = np.where(free, np.inf, 0)
+    is_open = np.ones(len(city.xy), np.bool_)
+    if city.intake is not None:
+        is_open[city.intake.terminals] = False
+    if free.any() and len((roads := arcs_among(city.network.forward, is_open)).head):
+        xy = existing.sites.xy[rows[free]]
+        places, distance[free] = nearest_roads(city.xy, roads, xy, data.settings.max_snap)
+        low[free], high[free], fraction[free] = places
+    return RoadPlaces(low, high, fraction), distance
