@@ -87,15 +87,13 @@ class Console:
 def progress_text(progress: "Progress | None") -> str:
     if progress is None:
         return "loading"
-    from mitlp_opt.problem.problem import relative_gap
-
     parts = [progress.stage + ("" if progress.fraction is None else f" {progress.fraction:.0%}")]
     objective, bound = (
         value if value is not None and math.isfinite(value) else None
         for value in (progress.objective, progress.bound)
     )
-    if objective is not None and bound is not None:
-        parts.append(f"gap {percent(relative_gap(objective, bound))}")
+    if progress.gap is not None:
+        parts.append(f"gap {percent(progress.gap)}")
     if objective is not None:
         parts.append(f"best {figure(objective)}")
     if bound is not None:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Self, TypeVar
+from typing import Protocol, Self, TypeVar
 
 from mitlp_opt.core.jit import watch_compiler
 
@@ -26,13 +26,25 @@ class Stopped(Exception):
 
 @dataclass(frozen=True)
 class Progress:
-    """What a run is doing. `objective` and `bound` are the best so far, once there are any."""
+    """What a run is doing. `objective` and `bound` are the best so far, once there are any.
+
+    They are in the goal's unit, like those of a result.
+    """
 
     stage: str
     seconds: float
     fraction: float | None = None
     objective: float | None = None
     bound: float | None = None
+    gap: float | None = None
+
+
+class Scale(Protocol):
+    """How the figures that a method maximises are told to the user."""
+
+    def stated(self, objective: float) -> float: ...
+
+    def gap(self, objective: float, bound: float) -> float: ...
 
 
 def usable_cores() -> int:
@@ -58,6 +70,7 @@ class Control:
         self.stop = stop or threading.Event()
         self.objective: float | None = None
         self.bound: float | None = None
+        self.scale: Scale | None = None  # known once there is a problem
         self._progress = progress
         self._started = time.perf_counter()
         self._paused: float | None = None
@@ -89,8 +102,14 @@ class Control:
             raise Stopped
 
     def report(self, stage: str, fraction: float | None = None) -> None:
-        if self._progress:
-            self._progress(Progress(stage, self.seconds, fraction, self.objective, self.bound))
+        if not self._progress:
+            return
+        objective, bound, gap = self.objective, self.bound, None
+        if scale := self.scale:
+            if objective is not None and bound is not None and math.isfinite(bound - objective):
+                gap = scale.gap(objective, bound)
+            objective, bound = (it if it is None else scale.stated(it) for it in (objective, bound))
+        self._progress(Progress(stage, self.seconds, fraction, objective, bound, gap))
 
     def map(
         self, work: Callable[[Chunk], Answer], chunks: Sequence[Chunk], stage: str | None = None
@@ -147,6 +166,19 @@ class InnerControl(Control):
         self, work: Callable[[Chunk], Answer], chunks: Sequence[Chunk], stage: str | None = None
     ) -> Iterator[Answer]:
         return self._whole.map(work, chunks, stage)
+
+
+class ConvertedControl(InnerControl):
+    """Passes objectives and bounds on to `whole`, in its terms."""
+
+    def __init__(self, whole: Control, convert: Callable[[float], float]) -> None:
+        super().__init__(whole)
+        self._convert = convert
+
+    def __setattr__(self, name: str, value: object) -> None:
+        super().__setattr__(name, value)
+        if name in ("objective", "bound") and isinstance(value, float):
+            setattr(self._whole, name, self._convert(value))
 
 
 def spans(total: int, size: int) -> list[slice]:

@@ -5,44 +5,89 @@ from typing import Any
 
 import numpy as np
 
-from mitlp_opt.core.arrays import Columns, Floats, Indices, Mask, Texts
+from mitlp_opt.core.arrays import UNLIMITED, Columns, Floats, Indices, Mask, Texts
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted, first_few, plain_text, suggest
+from mitlp_opt.demand.existing import existing_of
+from mitlp_opt.demand.headcount import places_of, whole_units
 from mitlp_opt.demand.model import DemandModel
 from mitlp_opt.demand.paper.model import PaperModel
 from mitlp_opt.demand.values import ValueModel
 from mitlp_opt.instance.data import InstanceData
-from mitlp_opt.instance.query import Query
+from mitlp_opt.instance.query import GOALS, KEYS, TRAVEL_GOALS, Query
 from mitlp_opt.instance.settings import Category, name_key
 from mitlp_opt.instance.value_form import require_something_to_gain
+from mitlp_opt.problem.goal import Goal
 from mitlp_opt.problem.problem import Problem
 from mitlp_opt.problem.rules import most_affordable
 
 
+def goal_of(data: InstanceData, query: Query) -> Goal:
+    """It refuses a goal that the instance cannot answer, and keys that do not apply to it."""
+    name = query.goal
+    if name == "paper" and (cause := _why_a_goal_is_needed(data)):
+        listed = "".join(f"\n  {goal}: {GOALS[goal]}" for goal in TRAVEL_GOALS)
+        raise InputError(f"{cause}, so a `goal` is needed (--goal). The goals are:{listed}")
+    if name != "paper" and isinstance(data.content, Columns):
+        raise InputError(
+            f"The goal `{name}` needs travel, and this instance has `values`. If they are travel "
+            "times or distances, give them as a `travel` table."
+        )
+    for key in query.given():
+        if name not in (goals := KEYS[key].goals):
+            advice = "It finds the number of sites, which `max_k` may limit." if key == "k" else ""
+            raise InputError(
+                f"`{key}` does not apply to the goal `{name}`. "
+                + (advice or f"Leave it out, or set `goal` to one of: {', '.join(goals)}.")
+            )
+    if name == "paper":
+        return Goal()
+    goal = Goal(name, data.settings.measure, query.within, query.decay, query.target or 1.0)
+    if goal.counts_people and goal.within is None:
+        unit = f", in {goal.measure}" if goal.measure else ""
+        raise InputError(
+            f"The goal `{name}` needs `within`: the longest travel at which a site serves{unit}."
+        )
+    if goal.decay == "linear" and not goal.within:
+        raise InputError("`decay: linear` needs a `within` above 0.")
+    return goal
+
+
+def _why_a_goal_is_needed(data: InstanceData) -> str | None:
+    if data.settings.measure == "minutes" and not isinstance(data.content, Columns):
+        return "This instance measures travel in minutes"
+    return None
+
+
 def category_of(data: InstanceData, query: Query) -> Category | None:
-    """The category that the query names. A value instance has none."""
+    """The category that the query names. Only the paper's model, on roads, must have one."""
+    goal = goal_of(data, query)
     if isinstance(data.content, Columns):
         if query.category is not None:
             raise InputError("category: a value instance has no categories")
         return None
     names = [category.name for category in data.categories.values()]
     if query.category is None:
+        if goal.is_by_travel:
+            return None
         raise InputError(
             f"no category is given. Set `category` in the query or as an option: {', '.join(names)}"
         )
     key = name_key(query.category)
     if key in data.categories:
         return data.categories[key]
-    if key in data.content.category_keys:
-        raise InputError(
-            f"category {query.category!r} has no capacity or stay. Add it to `categories`."
-        )
-    raise InputError(f"unknown category {query.category!r}.{suggest(query.category, names)}")
+    if key not in data.content.category_keys:
+        raise InputError(f"unknown category {query.category!r}.{suggest(query.category, names)}")
+    if goal.is_by_travel:  # it only picks among the facilities
+        return Category(query.category, UNLIMITED, np.nan, np.nan)
+    raise InputError(
+        f"category {query.category!r} has no capacity or stay. Add it to `categories`."
+    )
 
 
 def asked_k(data: InstanceData, query: Query) -> int:
-    """With a budget alone, any number of sites may open."""
+    """With a budget alone, or under `fewest`, any number of sites may open."""
     return query.k or query.max_k or len(data.sites.ids)
 
 
@@ -60,37 +105,57 @@ def unused_costs(data: InstanceData, query: Query) -> list[str]:
 
 def model_of(data: InstanceData, query: Query) -> DemandModel:
     """The demand model that values this instance for this query."""
-    category = category_of(data, query)
-    return ValueModel(data) if category is None else PaperModel(data, category)
+    goal, category = goal_of(data, query), category_of(data, query)
+    if not goal.is_by_travel:
+        return ValueModel(data) if category is None else PaperModel(data, category)
+    from mitlp_opt.demand.travel.model import TravelModel
+
+    return TravelModel(data, goal, category, existing_of(data, query, category).rows)
 
 
 def build_problem(data: InstanceData, query: Query, control: Control) -> Problem:
-    model, sites, customers = model_of(data, query), data.sites, data.customers
-    asked = _constraints(sites.ids, sites.xy, sites.cost, query)
+    goal, model, sites = goal_of(data, query), model_of(data, query), data.sites
+    existing = existing_of(data, query, category_of(data, query))
+    for_free = np.zeros(len(existing.ids))
+    asked = _constraints(sites.ids, sites.xy, sites.cost, len(existing.ids), goal, query)
     if isinstance(data.content, Columns) and not query.serve_all:
         require_something_to_gain(sites, data.content)
-    source, capacity, bonus, peers, *_ = model.valuation(control)
+    source, capacity, bonus, peers, rows, days = model.valuation(control)
+    each = slice(None) if rows is None else rows
+    counts, headcount = whole_units(data.customers.counts[each], query.share, days)
+    if peers is not None and headcount.divisor > 1:
+        raise InputError('`peers: "served"` needs whole people, with no `share`.')
     return Problem(
-        site_ids=sites.ids,
-        capacity=capacity,
-        bonus=bonus,
-        xy=sites.xy,
-        customer_ids=customers.ids,
-        counts=customers.counts,
+        site_ids=np.append(sites.ids, existing.ids),
+        capacity=places_of(np.append(capacity, existing.capacity), headcount),
+        bonus=np.append(bonus * headcount.divisor, for_free),
+        xy=None if sites.xy is None else np.vstack([sites.xy, existing.xy]),
+        customer_ids=data.customers.ids[each],
+        counts=counts,
         source=source,
         peers=peers,
-        cost=sites.cost,
+        cost=None if sites.cost is None else np.append(sites.cost, for_free),
+        goal=goal,
+        headcount=headcount,
+        existing_count=len(existing.ids),
+        customer_rows=rows,
         **asked,
     )
 
 
 def with_query(problem: Problem, query: Query) -> Problem:
-    """The same sites and values under other constraints. The category stays."""
-    return replace(problem, **_constraints(problem.site_ids, problem.xy, problem.cost, query))
+    """The same sites and values under other constraints. The goal and the category stay."""
+    new = slice(problem.candidate_count)
+    cost = None if problem.cost is None else problem.cost[new]
+    asked = _constraints(
+        problem.site_ids[new], problem.xy, cost, problem.existing_count, problem.goal, query
+    )
+    before = problem.before if asked["serve_all"] == problem.serve_all else None
+    return replace(problem, before=before, **asked)
 
 
 def find_sites(site_ids: Texts, names: tuple[str, ...], what: str) -> Indices:
-    """The indices of the named sites, or an error that starts with `what`."""
+    """The places of `names` among the sorted `site_ids`, or an error that starts with `what`."""
     places = np.searchsorted(site_ids, np.array(names, object))
     by_spelling: dict[str, int] = {}
     for index, (name, place) in enumerate(zip(names, places, strict=True)):
@@ -105,16 +170,16 @@ def find_sites(site_ids: Texts, names: tuple[str, ...], what: str) -> Indices:
 
 
 def _constraints(
-    site_ids: Texts, xy: Floats | None, cost: Floats | None, query: Query
+    site_ids: Texts, xy: Floats | None, cost: Floats | None, existing: int, goal: Goal, query: Query
 ) -> dict[str, Any]:
-    """The fields of a problem that a query sets."""
+    """The fields of a problem that a query sets. The arrays given are the candidates'."""
     required, allowed = np.zeros(len(site_ids), np.bool_), np.ones(len(site_ids), np.bool_)
     required[find_sites(site_ids, query.require, "require")] = True
     allowed[find_sites(site_ids, query.exclude, "exclude")] = False
     if (both := required & ~allowed).any():
         raise InputError(f"site {site_ids[both][0]!r} is both required and excluded")
     name, k = ("k", query.k) if query.k is not None else ("max_k", query.max_k)
-    if k is None and query.budget is not None:
+    if k is None and (query.budget is not None or goal.name == "fewest"):
         k = len(site_ids)
     if k is None:
         raise InputError(
@@ -134,11 +199,11 @@ def _constraints(
         affordable = most_affordable(_known_costs(site_ids, cost, allowed), query.budget)
         k = k if query.k is not None else min(k, max(1, int(required.sum()), affordable))
     return {
-        "k": min(k, candidates),
+        "k": min(k, candidates) + existing,
         "exactly_k": query.k is not None,
-        "serve_all": query.serve_all,
-        "required": required,
-        "allowed": allowed,
+        "serve_all": query.serve_all or goal.needs_everyone,
+        "required": np.append(required, np.ones(existing, np.bool_)),
+        "allowed": np.append(allowed, np.ones(existing, np.bool_)),
         "budget": query.budget,
         "min_spacing": query.min_spacing,
     }

@@ -14,9 +14,12 @@ from mitlp_opt.core.control import Control, Stopped, spans
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted
 from mitlp_opt.demand.build import find_sites
+from mitlp_opt.instance.query import GOALS
 from mitlp_opt.methods.assignment.flow import assign_by_flow
+from mitlp_opt.methods.assignment.least_travel import assign_least_travel
+from mitlp_opt.methods.goals import value_of
 from mitlp_opt.methods.heuristic import stranding
-from mitlp_opt.methods.registry import METHODS, Method, method_named
+from mitlp_opt.methods.registry import CONSTRAINED_KEYS, METHODS, Method, method_named
 from mitlp_opt.problem.feasibility import broken_rule
 from mitlp_opt.problem.problem import Assignment, Options, Outcome, Plan, Problem
 
@@ -24,10 +27,6 @@ Array = TypeVar("Array", bound=NDArray[Any])
 Sites = Iterable[int] | Iterable[str]
 Heuristic = Callable[["ProblemView"], Sites]
 
-# The keys of the query that a `ProblemView` shows. A function could not honour any other.
-_KEYS = frozenset(
-    {"category", "k", "max_k", "serve_all", "require", "exclude", "budget", "min_spacing"}
-)
 _MOST_CELLS = 200_000_000  # of a dense matrix: 1.6 GB
 _SITES_A_CHUNK = 64
 _REASSIGNING_SECONDS = 30.0
@@ -36,21 +35,25 @@ _REASSIGNING_SECONDS = 30.0
 class ProblemView:
     """What a heuristic of your own is given. Its arrays cannot be written to.
 
-    Sites and customers are numbered from 0, in the order of `site_ids` and `customer_ids`.
+    Sites and customers are numbered from 0, in the order of `site_ids` and `customer_ids`. The
+    sites are the candidates: existing facilities are always open, and `objective` counts them.
+    Under every goal, a higher value is better.
     """
 
     def __init__(self, problem: Problem, seed: int, control: Control) -> None:
         self._problem, self._control = problem, control
-        self.site_ids: Texts = _read_only(problem.site_ids)
+        new = slice(problem.candidate_count)
+        self.site_ids: Texts = _read_only(problem.site_ids[new])
         self.customer_ids: Texts = _read_only(problem.customer_ids)
-        self.capacity: Counts = _read_only(problem.capacity)
-        self.bonus: Floats = _read_only(problem.bonus)
+        self.capacity: Counts = _read_only(problem.capacity[new])
+        self.bonus: Floats = _read_only(problem.bonus[new])
         self.counts: Counts = _read_only(problem.counts)
-        self.required: Mask = _read_only(problem.required)
-        self.allowed: Mask = _read_only(problem.allowed)
-        self.xy: Floats | None = None if problem.xy is None else _read_only(problem.xy)
-        self.cost: Floats | None = None if problem.cost is None else _read_only(problem.cost)
-        self.k, self.exactly_k, self.serve_all = problem.k, problem.exactly_k, problem.serve_all
+        self.required: Mask = _read_only(problem.required[new])
+        self.allowed: Mask = _read_only(problem.allowed[new])
+        self.xy: Floats | None = None if problem.xy is None else _read_only(problem.xy[new])
+        self.cost: Floats | None = None if problem.cost is None else _read_only(problem.cost[new])
+        self.k, self.exactly_k, self.serve_all = problem.new_k, problem.exactly_k, problem.serve_all
+        self.goal, self.target = problem.goal.name, problem.goal.target
         self.budget, self.min_spacing = problem.budget, problem.min_spacing
         self.seed = seed
 
@@ -77,9 +80,15 @@ class ProblemView:
         return matrix
 
     def objective(self, sites: Sites) -> float:
-        """What any number of sites are worth with their best assignment, whatever the rules."""
+        """What any number of sites are worth with their best assignment, whatever the rules.
+
+        Where the goal seeks the least, this is its negative, or -inf if too few are served.
+        """
         self._control.check()
-        if not len(chosen := _numbered(self._problem, sites, "objective")):
+        problem, chosen = self._problem, _numbered(self._problem, sites, "objective")
+        if problem.goal.is_by_travel:
+            return value_of(problem, problem.with_existing(chosen), self._control)
+        if not len(chosen):
             return 0.0
         rows = assign_by_flow(self._problem, chosen, self._control)
         return float(rows.amount @ rows.value + self.bonus[chosen].sum())
@@ -100,7 +109,7 @@ def method_from(method: str | Heuristic, taken: Iterable[str] = ()) -> Method:
     while name in names:
         name = f"{plain} {(number := number + 1)}"
     solve = partial(_run_heuristic, method, name)
-    return Method(name, solve, _KEYS, solve)
+    return Method(name, solve, CONSTRAINED_KEYS, solve, direct_goals=frozenset(GOALS))
 
 
 def check_choice(problem: Problem, sites: Indices, what: str) -> None:
@@ -108,8 +117,9 @@ def check_choice(problem: Problem, sites: Indices, what: str) -> None:
     is_open, ids = np.zeros_like(problem.required), problem.site_ids
     is_open[sites] = True
     if len(sites) > problem.k or problem.still_needed(len(sites)) > 0:
+        new = counted(len(sites) - problem.existing_count, "site")
         limit = "k is" if problem.exactly_k else "the most that may open is"
-        raise InputError(f"{what}: it has {counted(len(sites), 'site')}, but {limit} {problem.k:,}")
+        raise InputError(f"{what}: it has {new}, but {limit} {problem.new_k:,}")
     if (missing := ids[problem.required & ~is_open]).size:
         raise InputError(f"{what}: {missing[0]!r} is required, but is not among them")
     if (barred := ids[is_open & ~problem.allowed]).size:
@@ -122,6 +132,8 @@ def assign_choice(
     problem: Problem, sites: Indices, seconds: float, control: Control
 ) -> tuple[Assignment, tuple[str, ...]]:
     """The best assignment. Where served peers put it past proof, the best found in `seconds`."""
+    if problem.goal.is_by_travel:
+        return assign_least_travel(problem, sites, control), ()
     best_case = assign_by_flow(problem, sites, control)
     if problem.peers is None:
         return best_case, ()
@@ -149,7 +161,8 @@ def _run_heuristic(
 ) -> Outcome:
     control.report(f"running {name}")
     what = f"the choice of `{name}`"
-    sites = _numbered(problem, heuristic(ProblemView(problem, options.seed, control)), what)
+    chosen = _numbered(problem, heuristic(ProblemView(problem, options.seed, control)), what)
+    sites = problem.with_existing(chosen)
     check_choice(problem, sites, what)
     assignment, warnings = assign_choice(problem, sites, _REASSIGNING_SECONDS, control)
     if warning := stranding(problem, assignment, name):
@@ -159,7 +172,8 @@ def _run_heuristic(
 
 def _numbered(problem: Problem, sites: Any, what: str) -> Indices:
     """Sites given by number or by id, as sorted numbers."""
-    ids, expected = problem.site_ids, "site numbers (integers) or site ids (text)"
+    ids = problem.site_ids[: problem.candidate_count]
+    expected = "site numbers (integers) or site ids (text)"
     if isinstance(sites, str | bytes) or not isinstance(sites, Iterable):
         raise InputError(f"{what}: expected a list of {expected}, not {sites!r}")
     numbers = []

@@ -6,13 +6,15 @@ from mitlp_opt.problem.problem import Assignment, Outcome, Problem
 
 
 def stranding(problem: Problem, assignment: Assignment, method: str) -> str | None:
-    """A warning, if `serve_all` holds and the assignment leaves someone out."""
+    """A warning, if the assignment serves fewer than the problem asks."""
     left = problem.counts - np.bincount(assignment.customer, assignment.amount, len(problem.counts))
-    if not (problem.serve_all and left.any()):
+    if assignment.amount.sum() >= problem.least_served:
         return None
+    who = "everyone" if problem.serve_all else "the target"
+    out, people = (problem.headcount.people(int(it.sum())) for it in (left, problem.counts))
     return (
-        f"`{method}` found no plan that serves everyone: its sites leave out "
-        f"{int(left.sum()):,} of {int(problem.counts.sum()):,} customers, such as "
+        f"`{method}` found no plan that serves {who}: its sites leave out "
+        f"{out:,.12g} of {people:,.12g} customers, such as "
         f"{problem.customer_ids[np.argmax(left > 0)]!r}. `exact` finds a plan if there is one."
     )
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from mitlp_opt.core.checks import one_of
 from mitlp_opt.core.errors import InputError
-from mitlp_opt.instance.query import Query
+from mitlp_opt.instance.query import GOALS, Query
 from mitlp_opt.problem.switches import CHOICES, UNSET, Switches
 
 if TYPE_CHECKING:
@@ -20,8 +20,10 @@ if TYPE_CHECKING:
 Solve = Callable[["Problem", "Options", "Control"], "Outcome"]
 
 # These are written out, and not taken from `Query`, so that a new key starts out refused.
-_BASIC_KEYS = frozenset({"category", "k", "serve_all", "exclude"})
-_CONSTRAINED_KEYS = _BASIC_KEYS | {"max_k", "require", "budget", "min_spacing"}
+_GOAL_KEYS = frozenset({"goal", "within", "decay", "target", "share", "existing"})
+_BASIC_KEYS = _GOAL_KEYS | {"category", "k", "serve_all", "exclude"}
+CONSTRAINED_KEYS = _BASIC_KEYS | {"max_k", "require", "budget", "min_spacing"}
+_SUMS = frozenset({"paper", "coverage", "median"})
 
 
 @dataclass(frozen=True)
@@ -36,8 +38,17 @@ class Method:
     proves: bool = False  # it gives a bound, and heeds `gap`
     is_timed: bool = False  # it heeds `time_limit`
     uses_solver: bool = False  # it heeds `solver`
+    goals: frozenset[str] = frozenset(GOALS)
+    # The goals for which `solve` is given the whole problem and returns the final plan. For the
+    # others it only maximises a sum, and `methods/goals.py` does the rest.
+    direct_goals: frozenset[str] = frozenset({"paper"})
+    assigns_itself: bool = False  # its assignment is part of the method, and stands even if worse
 
     def __call__(self, problem: "Problem", options: "Options", control: "Control") -> "Outcome":
+        if problem.goal.name not in self.direct_goals:
+            from mitlp_opt.methods.goals import pursue
+
+            return pursue(self, problem, options, control)
         solve = self.solve if problem.peers is None else self.solve_served
         if solve is None:
             raise InputError(
@@ -47,11 +58,15 @@ class Method:
         return solve(problem, options, control)
 
     def refuse_unsupported(self, query: Query) -> None:
-        if refused := [key for key in query.given() if key not in self.keys]:
+        if refused := self._unsupported(query):
             raise InputError(
                 f"The method `{self.name}` cannot honour {_listed(refused, 'or')}."
-                + _advice(each for each in METHODS.values() if each.keys >= query.given().keys())
+                + _advice(each for each in METHODS.values() if not each._unsupported(query))
             )
+
+    def _unsupported(self, query: Query) -> list[str]:
+        goal = [] if query.goal in self.goals else [f"goal: {query.goal}"]
+        return goal + [key for key in query.given() if key not in self.keys]
 
     def switched(self, switches: Switches = UNSET) -> Switches:
         """Every switch that the method has, as it will run; the others are None."""
@@ -73,10 +88,12 @@ class _Imported:
         return self.load()(problem, options, control)
 
 
-def _published(name: str, module: str, function: str, switches: Switches = UNSET) -> Method:
+def _published(
+    name: str, module: str, function: str, switches: Switches = UNSET, goals: frozenset[str] = _SUMS
+) -> Method:
     """A heuristic from the literature. Each runs to its end, with either kind of peers."""
     solve = _Imported(module, function)
-    return Method(name, solve, _BASIC_KEYS, solve, switches)
+    return Method(name, solve, _BASIC_KEYS, solve, switches, goals=goals, assigns_itself=True)
 
 
 METHODS = {
@@ -85,7 +102,7 @@ METHODS = {
         Method(
             "exact",
             _Imported("exact.method", "solve_exact"),
-            _CONSTRAINED_KEYS,
+            CONSTRAINED_KEYS,
             _Imported("served.method", "solve_exact"),
             proves=True,
             is_timed=True,
@@ -93,7 +110,7 @@ METHODS = {
         Method(
             "mip",
             _Imported("mip.method", "solve_mip"),
-            _CONSTRAINED_KEYS,
+            CONSTRAINED_KEYS,
             _Imported("mip.method", "solve_mip"),
             proves=True,
             is_timed=True,
@@ -102,7 +119,7 @@ METHODS = {
         Method(
             "local-search",
             _Imported("exact.method", "solve_local_search"),
-            _CONSTRAINED_KEYS,
+            CONSTRAINED_KEYS,
             _Imported("served.method", "solve_local_search"),
             is_timed=True,
         ),
@@ -119,8 +136,13 @@ METHODS = {
             "solve_forest_exact",
             Switches("exact", "exact", "falling", "value", "level", "exact"),
         ),
-        _published("netclus", "netclus.method", "solve_netclus"),
-        _published("netclus-clustered", "netclus.method", "solve_netclus_clustered"),
+        _published("netclus", "netclus.method", "solve_netclus", goals=_SUMS - {"median"}),
+        _published(
+            "netclus-clustered",
+            "netclus.method",
+            "solve_netclus_clustered",
+            goals=frozenset({"paper"}),
+        ),
     )
 }
 FOREST_METHODS = ("forest", "forest-exact")
@@ -158,6 +180,7 @@ def run_method(
     from mitlp_opt.problem.feasibility import why_infeasible
     from mitlp_opt.problem.problem import Outcome
 
+    control.scale = problem
     try:
         if reason := why_infeasible(problem, control):
             return Outcome(infeasible=reason)

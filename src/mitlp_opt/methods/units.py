@@ -13,7 +13,7 @@ from functools import wraps
 import numpy as np
 
 from mitlp_opt.core.arrays import Floats
-from mitlp_opt.core.control import Control, InnerControl, spans
+from mitlp_opt.core.control import Control, ConvertedControl, spans
 from mitlp_opt.demand.values import ValueSource
 from mitlp_opt.problem.problem import Options, Outcome, Problem
 
@@ -75,7 +75,7 @@ def in_own_unit(method: Method) -> Method:
         unit, (value, bonus) = normalised(columns.value, problem.bonus)
         source = ValueSource(columns._replace(value=value), len(problem.counts))
         scaled = replace(problem, source=source, bonus=bonus)
-        outcome = method(scaled, options, _ScaledControl(control, unit))
+        outcome = method(scaled, options, ConvertedControl(control, lambda it: it * unit))
         if (plan := outcome.plan) is not None:
             rows = plan.assignment
             plan = plan._replace(assignment=rows._replace(value=rows.value * unit))
@@ -83,16 +83,3 @@ def in_own_unit(method: Method) -> Method:
         return replace(outcome, plan=plan, bound=bound)
 
     return run
-
-
-class _ScaledControl(InnerControl):
-    """Passes objectives and bounds on to `whole`, multiplied by `unit`."""
-
-    def __init__(self, whole: Control, unit: float) -> None:
-        super().__init__(whole)
-        self._unit = unit
-
-    def __setattr__(self, name: str, value: object) -> None:
-        super().__setattr__(name, value)
-        if name in ("objective", "bound") and isinstance(value, float):
-            setattr(self._whole, name, value * self._unit)

@@ -19,7 +19,7 @@ from mitlp_opt.core.defaults import RESULT_FORMAT
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.demand.build import build_problem, category_of
 from mitlp_opt.instance.fingerprint import differences, fingerprint
-from mitlp_opt.instance.query import ConstraintKeywords, merge_query, query_from
+from mitlp_opt.instance.query import ConstraintKeywords, Query, merge_query, query_from
 from mitlp_opt.methods.forest import build, storage
 from mitlp_opt.methods.forest.forest import (
     ForestStructure,
@@ -138,6 +138,7 @@ def build_forest(
     # A forest does not depend on k or on rules for the choice of sites, but a problem needs a k.
     usual = merge_query(data.query, k=1, require=(), budget=math.inf, min_spacing=0)
     query = query_from(usual, keywords, k=1)
+    _refuse_unstorable(query)
     method.refuse_unsupported(query)
     overrides = {
         name: value
@@ -175,6 +176,7 @@ def query_forest(
     run = replace(run, options=replace(run.options, switches=switches))
     data = data_of(instance, run)
     query = merge_query(data.query, **{**forest.origin.overrides, "k": k})
+    _refuse_unstorable(query)
     if changes := differences(
         forest.origin.fingerprint, fingerprint(data, query, category_of(data, query))
     ):
@@ -186,3 +188,11 @@ def query_forest(
     answer = partial(solve, forest=forest.structure)
     method = replace(method_named(forest.method), solve=answer, solve_served=answer)
     return solve_query(data, query, method, run)
+
+
+def _refuse_unstorable(query: Query) -> None:
+    if query.goal != "paper" or query.share is not None:
+        raise InputError(
+            "A stored forest is for the goal `paper`, with no `share`. "
+            "Otherwise use `solve` or `gap` with the method `forest`."
+        )

@@ -14,10 +14,12 @@ from mitlp_opt.demand.build import asked_k, build_problem, with_query
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.query import Query, query_from
 from mitlp_opt.methods.assignment.flow import assign_optimally
+from mitlp_opt.methods.assignment.least_travel import assign_least_travel
 from mitlp_opt.methods.custom import Heuristic, method_from
 from mitlp_opt.methods.forest.build import build_forest
 from mitlp_opt.methods.forest.forest import ForestStructure
 from mitlp_opt.methods.forest.method import solve_forest, solve_forest_exact
+from mitlp_opt.methods.goals import with_before
 from mitlp_opt.methods.mip.backends import find_solver
 from mitlp_opt.methods.registry import (
     FOREST_METHODS,
@@ -35,7 +37,6 @@ from mitlp_opt.problem.problem import (
     Outcome,
     Plan,
     Problem,
-    relative_gap,
 )
 from mitlp_opt.problem.run import Run
 from mitlp_opt.problem.scorer import Score, score_plan
@@ -58,7 +59,7 @@ class GapRow:
     status: Status
     objective: float | None
     popularity: float | None
-    served: int
+    served: float
     bound: float | None  # the best that any method proved at this k
     gap: float | None
     gap_sites: float | None
@@ -75,6 +76,9 @@ class GapRow:
     rank_by: str | None
     pick: str | None
     assign: str | None
+    goal: str
+    unit: str | None  # of `objective`, `bound` and `before`
+    before: float | None
 
 
 _COLUMNS = [each.name for each in fields(GapRow)]
@@ -146,7 +150,8 @@ def _reassigned(problem: Problem, sites: Indices, run: Run) -> Score | None:
     """The optimal assignment's score; None after a stop, or past the limits of served peers."""
     excused = (Stopped,) if problem.peers is None else (Stopped, InputError)
     with suppress(*excused), run.control() as control:
-        plan = Plan(sites, assign_optimally(problem, sites, control))
+        assign = assign_least_travel if problem.goal.is_by_travel else assign_optimally
+        plan = Plan(sites, assign(problem, sites, control))
         return score_plan(problem, plan, run.threads)
     return None
 
@@ -168,7 +173,7 @@ class _MethodRuns:
         for method in self._methods if self._strict else ():
             method.refuse_unsupported(queries[0])
         with self._run.control() as control:
-            first = build_problem(self._data, queries[0], control)
+            first = with_before(build_problem(self._data, queries[0], control), control)
             problems = [with_query(first, query) for query in queries]
             # Otherwise the first method would pay for the outline, and the others not.
             first.source.outline(control)
@@ -187,12 +192,13 @@ class _MethodRuns:
                     warning = f"{self._data.name}: {method.name} is skipped. {refusal}"
                     if warning not in self.warnings:
                         self.warnings.append(warning)
-            self._judge(asked_k(self._data, query), entries)
+            self._judge(problem, asked_k(self._data, query), entries)
 
     def _enter(self, method: Method, problem: Problem) -> _Entry:
         name = method.name
-        run = self._labelled(f"{name}, k = {problem.k}")
-        solve = partial(self._ask_forest, name) if name in FOREST_METHODS else method
+        run = self._labelled(f"{name}, k = {problem.new_k}")
+        ask = partial(self._ask_forest, name)
+        solve = replace(method, solve=ask, solve_served=ask) if name in FOREST_METHODS else method
         built = self._forests.get(name)
         with run.control(method.is_timed, self._preparing) as control:
             outcome = run_method(solve, problem, run.options, control)
@@ -203,10 +209,7 @@ class _MethodRuns:
             return _Entry(method, outcome, None, None, seconds, shared)
         score = score_plan(problem, outcome.plan, run.threads)
         chosen = frozenset(outcome.plan.sites.tolist())
-        if (
-            outcome.bound is not None
-            and relative_gap(score.objective, outcome.bound) <= OPTIMAL_GAP
-        ):
+        if outcome.bound is not None and problem.gap(score.objective, outcome.bound) <= OPTIMAL_GAP:
             self._best_assigned[chosen] = score
         elif chosen not in self._best_assigned:  # methods often agree on the sites
             self._best_assigned[chosen] = _reassigned(problem, outcome.plan.sites, run)
@@ -235,7 +238,7 @@ class _MethodRuns:
 
         return replace(self._run, progress=relay)
 
-    def _judge(self, k: int, entries: Sequence[_Entry]) -> None:
+    def _judge(self, problem: Problem, k: int, entries: Sequence[_Entry]) -> None:
         where = f"{self._data.name}, k = {k}"
         bounds = [entry.outcome.bound for entry in entries if entry.method.proves]
         bound = min((each for each in bounds if each is not None), default=None)
@@ -249,7 +252,7 @@ class _MethodRuns:
             bound = checked_bound(bound, best)
             if bound is None:
                 self.warnings.append(f"{where}: no method gave a bound, so there are no gaps.")
-            elif not (tight := (spare := relative_gap(best.objective, bound)) <= OPTIMAL_GAP):
+            elif not (tight := (spare := problem.gap(best.objective, bound)) <= OPTIMAL_GAP):
                 self.warnings.append(
                     f"{where}: the bound is not proved tight, so each gap may be up to "
                     f"{100 * spare:.3g} percentage points too large."
@@ -258,13 +261,15 @@ class _MethodRuns:
         for entry in entries:
             name = entry.method.name
             self.warnings += [f"{where}, {name}: {each}" for each in entry.outcome.warnings]
-            self.rows.append(self._row(k, entry, bound, tight))
+            self.rows.append(self._row(problem, k, entry, bound, tight))
 
-    def _row(self, k: int, entry: _Entry, bound: float | None, tight: bool) -> GapRow:
+    def _row(
+        self, problem: Problem, k: int, entry: _Entry, bound: float | None, tight: bool
+    ) -> GapRow:
         score = entry.score
         gap = lost_by_sites = lost_by_assignment = None
         if score and bound is not None:
-            gap = relative_gap(score.objective, bound)
+            gap = problem.gap(score.objective, bound)
             if entry.best_assigned:
                 regained = entry.best_assigned.objective - score.objective
                 is_real = gap and regained > ROUNDING * score.magnitude
@@ -276,18 +281,21 @@ class _MethodRuns:
             k=k,
             method=entry.method.name,
             status=status_of(entry.outcome, gap),
-            objective=score.objective if score else None,
-            popularity=score.total("popularity") if score else None,
-            served=int(score.site_served.sum()) if score else 0,
-            bound=bound,
+            objective=problem.reported(score.objective if score else None),
+            popularity=problem.reported(score.total("popularity") if score else None),
+            served=problem.headcount.people(int(score.site_served.sum()) if score else 0),
+            bound=problem.reported(bound),
             gap=gap,
             gap_sites=lost_by_sites,
             gap_assignment=lost_by_assignment,
             bound_is_tight=tight,
-            claimed=entry.outcome.claimed,
+            claimed=problem.reported(entry.outcome.claimed),
             seconds=entry.seconds,
             shared_seconds=entry.shared_seconds,
             synthetic=self._data.synthetic,
+            goal=problem.goal.name,
+            unit=problem.goal.unit,
+            before=problem.reported(problem.before),
             **asdict(entry.method.switched(self._run.options.switches)),
         )
 

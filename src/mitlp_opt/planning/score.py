@@ -10,21 +10,21 @@ import numpy as np
 from mitlp_opt.core.arrays import Indices
 from mitlp_opt.core.control import Control, Stopped
 from mitlp_opt.core.errors import InputError
-from mitlp_opt.core.names import first_few
 from mitlp_opt.demand.build import build_problem, find_sites
 from mitlp_opt.instance.data import InstanceData
-from mitlp_opt.instance.query import Query, query_from
+from mitlp_opt.instance.query import GOALS, Query, query_from
 from mitlp_opt.methods.custom import assign_choice, check_choice
+from mitlp_opt.methods.goals import with_before
 from mitlp_opt.methods.registry import Method, method_named, run_method
 from mitlp_opt.planning.keywords import OwnSizeKeywords, run_from, with_keywords
 from mitlp_opt.planning.load import Source, data_of
+from mitlp_opt.problem.feasibility import too_few_served
 from mitlp_opt.problem.problem import (
     OPTIMAL_GAP,
     Options,
     Outcome,
     Plan,
     Problem,
-    relative_gap,
 )
 from mitlp_opt.problem.run import Run
 from mitlp_opt.problem.scorer import score_plan
@@ -43,11 +43,15 @@ def score(instance: Source, sites: Sequence[str], **keywords: Unpack[OwnSizeKeyw
     data = data_of(instance, run)
     names = _checked_names(sites)
     chosen = np.sort(find_sites(data.sites.ids, names, "sites"))
-    query = query_from(data.query, keywords, k=len(names))
-    method = replace(method_named("exact"), name="score")
+    query = query_from(data.query, keywords)
+    if query.goal != "fewest":
+        query = query_from(data.query, keywords, k=len(names))
+    method = replace(method_named("exact"), name="score", direct_goals=frozenset(GOALS))
 
     def choose(problem: Problem, options: Options, control: Control) -> Outcome:
-        check_choice(problem, chosen, "sites")
+        check_choice(problem, problem.with_existing(chosen), "sites")
+        if problem.goal.is_by_travel:
+            return _assign(problem.with_existing(chosen), run.time_limit, problem, options, control)
         only_chosen = replace(problem, allowed=np.isin(np.arange(len(problem.allowed)), chosen))
         return run_method(
             partial(_assign, chosen, run.time_limit / 2), only_chosen, options, control
@@ -64,7 +68,7 @@ def solve_against_bound(data: InstanceData, query: Query, method: Method, run: R
     method = replace(method, proves=True, is_timed=True)
     with run.control() as control:
         try:
-            problem = build_problem(data, query, control)
+            problem = with_before(build_problem(data, query, control), control)
             outcome = method(problem, run.options, control)
         except (Stopped, KeyboardInterrupt):
             return make_result(data, query, None, Outcome(), method, run, control)
@@ -95,10 +99,9 @@ def _assign(
     sites: Indices, seconds: float, problem: Problem, _: Options, control: Control
 ) -> Outcome:
     assignment, warnings = assign_choice(problem, sites, seconds, control)
-    served = np.bincount(assignment.customer, assignment.amount, len(problem.counts))
-    if problem.serve_all and (left := problem.customer_ids[served < problem.counts]).size:
-        names = first_few([repr(name) for name in left[:5]], len(left))
-        return Outcome(infeasible=f"serve_all cannot hold: these sites have no room for {names}")
+    if reason := too_few_served(problem, assignment):
+        closest = Plan(sites, assignment) if problem.goal.is_by_travel else None
+        return Outcome(infeasible=reason, closest=closest)
     return Outcome(Plan(sites, assignment), warnings=warnings)
 
 
@@ -107,6 +110,6 @@ def _doubts(problem: Problem, best: Outcome, threads: int | None) -> tuple[str, 
         return ("The search ended before it had a bound, so there is no gap.",)
     if best.plan is not None:
         objective = score_plan(problem, best.plan, threads).objective
-        if relative_gap(objective, best.bound) <= OPTIMAL_GAP:
+        if problem.gap(objective, best.bound) <= OPTIMAL_GAP:
             return ()
     return ("The bound is not proved tight, so the true gap may be smaller.",)

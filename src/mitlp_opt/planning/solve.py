@@ -9,6 +9,7 @@ from mitlp_opt.demand.build import build_problem, category_of
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.query import Query, query_from
 from mitlp_opt.methods.custom import Heuristic, method_from
+from mitlp_opt.methods.goals import with_before, with_closest
 from mitlp_opt.methods.registry import Method, run_method
 from mitlp_opt.planning.keywords import SolveKeywords, run_from, with_keywords
 from mitlp_opt.planning.load import Source, data_of
@@ -54,11 +55,12 @@ def solve_query(data: InstanceData, query: Query, method: Method, run: Run) -> R
     method.refuse_unsupported(query)
     with run.control(method.is_timed) as control:
         try:
-            problem = build_problem(data, query, control)
+            problem = with_before(build_problem(data, query, control), control)
         except (Stopped, KeyboardInterrupt):
             return make_result(data, query, None, Outcome(), method, run, control)
         watch = TieWatch(problem)
         outcome = run_method(method, watch.problem(), run.options, control)
+        outcome = with_closest(problem, outcome, run.options, control)
         if outcome.plan is not None:
             watch.catch_up(control)
             remarks = notices(problem, watch.ties, category_of(data, query))

@@ -12,6 +12,8 @@ import numpy as np
 from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices
 from mitlp_opt.core.control import Control
 
+_MOST_SITES_AT_ONCE, _PAIRS_AT_ONCE = 16, 2_000_000
+
 
 class Outline(NamedTuple):
     """The part of every site's column that is cheap to know."""
@@ -120,6 +122,11 @@ class WrappedSource(ColumnSource):
     @property
     def origin(self) -> ColumnSource:
         return self._source.origin
+
+
+def sites_at_once(customers: int) -> int:
+    """How many columns to ask for in one call, so that even full ones take little memory."""
+    return max(1, min(_MOST_SITES_AT_ONCE, _PAIRS_AT_ONCE // max(1, customers)))
 
 
 def find_pairs(columns: Columns, column: Counts, customer: Indices) -> Counts:

@@ -9,10 +9,11 @@ from mitlp_opt.core.arrays import Columns, Counts, Indices, Mask, Texts, where
 from mitlp_opt.core.control import Control, spans
 from mitlp_opt.core.jit import kernel
 from mitlp_opt.core.names import counted, first_few
-from mitlp_opt.problem.problem import Problem
+from mitlp_opt.problem.problem import Assignment, Problem
 from mitlp_opt.problem.rules import Rules
 from mitlp_opt.problem.store import stream_columns
 
+NOT_EVERYONE = "not everyone can be served"
 _MOST_FLOW_PAIRS = 5_000_000
 
 
@@ -53,16 +54,17 @@ def why_rules_cannot_hold(problem: Problem) -> str | None:
         return None
     others = where(problem.allowed & ~problem.required)
     clear = others[rules.in_the_way(required, others)[:, 0] < 0]
-    beside = " with the required ones" if len(required) else ""
+    kept = len(problem.new_sites(required))
+    beside = " with the required ones" if kept else ""
     if (room := _most_spaced(rules, clear)) < needed:
         return (
-            f"min_spacing cannot hold: k is {problem.k:,}, and there is room for at most "
-            f"{counted(room + len(required), 'site')} {amount(rules.min_spacing)} m apart{beside}"
+            f"min_spacing cannot hold: k is {problem.new_k:,}, and there is room for at most "
+            f"{counted(room + kept, 'site')} {amount(rules.min_spacing)} m apart{beside}"
         )
     cheapest = np.append(required, clear[np.argsort(rules.cost[clear])[:needed]])
     if rules.spare(cheapest) < 0:
         return (
-            f"budget cannot hold: the cheapest choice of {counted(problem.k, 'site')}{beside} "
+            f"budget cannot hold: the cheapest choice of {counted(problem.new_k, 'site')}{beside} "
             f"costs at least {amount(rules.cost[cheapest].sum())}, and it is "
             f"{amount(rules.budget)}. With max_k, fewer may open"
         )
@@ -90,6 +92,8 @@ def why_infeasible(problem: Problem, control: Control) -> str | None:
 def no_choice(problem: Problem) -> str:
     """The reason to give when a search has proved that there is no plan."""
     names, demands = _demands(problem)
+    if problem.goal.needs_everyone:
+        return f"{NOT_EVERYONE}: no choice of {demands}"
     together = " together" if " and " in names else ""
     return f"{names} cannot hold{together}: no choice of {demands}"
 
@@ -102,16 +106,49 @@ def none_found(problem: Problem) -> str:
 def _demands(problem: Problem) -> tuple[str, str]:
     """The names of the constraints that can leave no plan, and what they ask."""
     demands = {}
+    within = "" if problem.goal.within is None else f" within {amount(problem.goal.within)}"
+    within += f" {problem.goal.measure}" if within and problem.goal.measure else ""
     if problem.serve_all:
-        demands["serve_all"] = "serves everyone"
+        demands["serve_all"] = f"serves everyone{within}"
+    elif problem.least_served:
+        demands["target"] = f"serves {amount(100 * problem.goal.target)}% of people{within}"
     if problem.budget is not None:
         demands["budget"] = f"costs at most {amount(problem.budget)}"
     if problem.min_spacing is not None:
         demands["min_spacing"] = f"keeps them {amount(problem.min_spacing)} m apart"
-    size = f"{'' if problem.exactly_k else 'at most '}{counted(problem.k, 'site')}"
-    if problem.required.any():
+    size = f"{'' if problem.exactly_k else 'at most '}{_sites(problem)}"
+    if len(problem.new_sites(where(problem.required))):
         size += " with the required ones"
     return " and ".join(demands), f"{size} {' and '.join(demands.values())}"
+
+
+def _sites(problem: Problem) -> str:
+    return counted(problem.new_k, "new site" if problem.existing_count else "site")
+
+
+def _not_everyone(problem: Problem) -> str:
+    """The reason blames `serve_all` only if that is what the user asked for."""
+    return NOT_EVERYONE if problem.goal.needs_everyone else "serve_all cannot hold"
+
+
+def _people(problem: Problem, units: int) -> str:
+    people = problem.headcount.people(units)
+    return f"{people:,}" if isinstance(people, int) else f"{people:,.8g}"
+
+
+def too_few_served(problem: Problem, rows: Assignment) -> str | None:
+    """Why an assignment that serves as many as its sites can is not enough."""
+    served = np.bincount(rows.customer, rows.amount, len(problem.counts))
+    if served.sum() >= problem.least_served:
+        return None
+    if not problem.serve_all:
+        return (
+            f"target cannot hold: these sites serve {_people(problem, int(served.sum()))} people, "
+            f"and it takes {_people(problem, problem.least_served)}"
+        )
+    left = _listed(problem.customer_ids[served < problem.counts])
+    cause = "cannot serve" if problem.goal.is_by_travel else "have no room for"
+    return f"{_not_everyone(problem)}: these sites {cause} {left}"
 
 
 def _shortfall(problem: Problem) -> str | None:
@@ -122,8 +159,9 @@ def _shortfall(problem: Problem) -> str | None:
     if room >= people:
         return None
     return (
-        f"serve_all cannot hold: {people:,} customers need places, and the capacity with "
-        f"k = {problem.k} is at most {room:,}, which is {people - room:,} short"
+        f"{_not_everyone(problem)}: {_people(problem, people)} customers need places, and "
+        f"the capacity with k = {problem.new_k} is at most {_people(problem, room)}, "
+        f"which is {_people(problem, people - room)} short"
     )
 
 
@@ -148,7 +186,7 @@ def _why_some_go_unserved(problem: Problem, control: Control) -> str | None:
             return None
     if unreached.any():
         names = _listed(problem.customer_ids[unreached])
-        return f"serve_all cannot hold: no site can serve customer {names}"
+        return f"{_not_everyone(problem)}: no site can serve customer {names}"
     return _bottleneck(problem, sites, control)
 
 
@@ -195,13 +233,16 @@ def _bottleneck(problem: Problem, sites: Indices, control: Control) -> str | Non
     needed, room = int(problem.counts[who].sum()), int(problem.capacity[full].sum())
     they, need = ("customer", "needs") if len(who) == 1 else ("customers", "need")
     only, have = ("site", "has") if len(full) == 1 else ("sites", "have")
+    places = f"{_people(problem, needed)} place{'s' * (needed != problem.headcount.divisor)}"
     return (
-        f"serve_all cannot hold: {they} {_listed(problem.customer_ids[who])} {need} "
-        f"{counted(needed, 'place')}, and the only {only} that can serve them, "
-        f"{_listed(problem.site_ids[full])}, {have} room for {room:,}, "
-        f"which is {needed - room:,} short"
+        f"{_not_everyone(problem)}: {they} {_listed(problem.customer_ids[who])} {need} "
+        f"{places}, and the only {only} that can serve them, "
+        f"{_listed(problem.site_ids[full])}, {have} room for {_people(problem, room)}, "
+        f"which is {_people(problem, needed - room)} short"
     )
 
 
 def _listed(ids: Texts) -> str:
-    return first_few([repr(name) for name in ids[:5]], len(ids))
+    """A customer who travels on several dates is named once."""
+    names = ids[np.append(True, ids[1:] != ids[:-1])]
+    return first_few([repr(name) for name in names[:5]], len(names))

@@ -1,7 +1,7 @@
 """What every method is given and what it returns. Nothing here works on roads or files."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
@@ -84,6 +84,11 @@ class Problem:
         total = int(self.counts.sum())
         return total if share == 1 else math.ceil(share * total * (1 - _SHARE_ROUNDING))
 
+    def without_demands(self) -> "Problem":
+        """The same pairs, with no number of people that must be served."""
+        goal = replace(self.goal, name="coverage", decay="none", target=1.0)
+        return replace(self, goal=goal, serve_all=False, before=None)
+
     def new_sites(self, sites: Indices) -> Indices:
         return sites[sites < self.candidate_count]
 
@@ -94,6 +99,10 @@ class Problem:
         """An objective or a bound as methods maximise it, in the goal's own unit and direction."""
         size = objective / self.headcount.divisor if self.goal.is_a_sum else objective
         return 0.0 - size if self.goal.seeks_least else size
+
+    def reported(self, figure: float | None) -> float | None:
+        """`stated`, or None for a figure that is missing or infinite."""
+        return float(self.stated(figure)) if figure is not None and math.isfinite(figure) else None
 
     def gap(self, objective: float, bound: float) -> float:
         """Under `coverage` it is a share of what could be gained."""
@@ -169,6 +178,7 @@ class Outcome:
     infeasible: str | None = None  # why no plan can exist
     claimed: float | None = None
     warnings: tuple[str, ...] = ()
+    closest: Plan | None = None  # where too few can be served: a plan that serves the most found
 
 
 def relative_gap(objective: float, bound: float) -> float:

@@ -6,12 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mitlp_opt.core.arrays import Counts, Floats
+from mitlp_opt.core.arrays import Counts, Floats, Mask
 from mitlp_opt.core.control import Control, spans
-from mitlp_opt.problem.columns import Stops, find_pairs
+from mitlp_opt.problem.columns import Stops, find_pairs, sites_at_once
 from mitlp_opt.problem.problem import Plan, Problem
 
-_SITES_A_CHUNK = 16
 _CANCELLED = 1e-15
 
 
@@ -25,6 +24,9 @@ class ScoredRows(NamedTuple):
     value: Floats
     utility: Floats
     stops: Stops | None
+    # By customer: whether some open site can serve them, and whether for a value above zero.
+    in_reach: Mask
+    worthwhile: Mask
 
 
 class Score(NamedTuple):
@@ -57,13 +59,20 @@ def score_plan(problem: Problem, plan: Plan, threads: int | None = None) -> Scor
     base = problem.source.base_value
     magnitude = float((by_site(np.abs(rows.value - base) + abs(base)) + np.abs(bonus)).sum())
     served = by_site(1.0).astype(np.int64)
-    objective = _sum(value, magnitude)
+    if problem.goal.is_a_sum:
+        return Score(_sum(value, magnitude), rows, value, served, figures, magnitude)
+    objective = objective_of(problem, Plan(plan.sites, plan.assignment._replace(value=rows.value)))
+    return Score(objective, rows, value, served, figures, abs(objective))
+
+
+def objective_of(problem: Problem, plan: Plan) -> float:
+    """From the values that the plan's own rows give, and with no check."""
+    rows = plan.assignment
     if problem.goal.name == "center":
-        objective = float(rows.value.min(initial=0.0))
-    elif problem.goal.name == "fewest":
-        objective = -float(len(problem.new_sites(plan.sites)))
-    magnitude = magnitude if problem.goal.is_a_sum else abs(objective)
-    return Score(objective, rows, value, served, figures, magnitude)
+        return float(rows.value.min(initial=0.0))
+    if problem.goal.name == "fewest":
+        return 0.0 - len(problem.new_sites(plan.sites))
+    return float((rows.value * rows.amount).sum() + problem.bonus[plan.sites].sum())
 
 
 def score_rows(problem: Problem, plan: Plan, threads: int | None = None) -> ScoredRows:
@@ -71,9 +80,11 @@ def score_rows(problem: Problem, plan: Plan, threads: int | None = None) -> Scor
     slot, customer = _slots(problem, plan), plan.assignment.customer
     order = np.argsort(slot, kind="stable")
     first = np.searchsorted(slot[order], np.arange(len(plan.sites) + 1))
+    in_reach, worthwhile = np.zeros((2, len(problem.counts)), np.bool_)
 
     def look_up(span: slice) -> list[NDArray[Any]]:
         columns, utility, stops = problem.source.details(plan.sites[span])
+        in_reach[columns.customer] = worthwhile[columns.customer[columns.value > 0]] = True
         rows = order[first[span.start] : first[span.stop]]
         pairs = find_pairs(columns, slot[rows] - span.start, customer[rows])
         if (pairs < 0).any():
@@ -81,7 +92,8 @@ def score_rows(problem: Problem, plan: Plan, threads: int | None = None) -> Scor
         return [array[pairs] for array in (columns.value, utility, *(stops or ()))]
 
     with Control(threads=threads) as control:
-        chunks = list(control.map(look_up, spans(len(plan.sites), _SITES_A_CHUNK)))
+        size = sites_at_once(len(problem.counts))
+        chunks = list(control.map(look_up, spans(len(plan.sites), size)))
     back = np.argsort(order)
     arrays = zip(*(chunks or [look_up(slice(0, 0))]), strict=True)
     value, utility, *stops = (np.concatenate(parts)[back] for parts in arrays)
@@ -90,7 +102,7 @@ def score_rows(problem: Problem, plan: Plan, threads: int | None = None) -> Scor
             group = order[first[place] : first[place + 1]]
             value[group] = problem.peers.values(site, customer[group])
             utility[group] = problem.peers.utilities(site, customer[group])
-    return ScoredRows(value, utility, Stops(*stops) if stops else None)
+    return ScoredRows(value, utility, Stops(*stops) if stops else None, in_reach, worthwhile)
 
 
 def _sum(terms: Floats, magnitude: float) -> float:

@@ -1,16 +1,21 @@
 """From what a method found to what the caller is told. Every figure comes from the scorer."""
 
 import math
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from mitlp_opt.core.arrays import Counts, Floats
+from mitlp_opt.core.arrays import UNLIMITED, Indices
 from mitlp_opt.core.control import Control
-from mitlp_opt.demand.build import asked_k, category_of, model_of, unused_costs
+from mitlp_opt.demand.build import asked_k, category_of, goal_of, model_of, unused_costs
+from mitlp_opt.demand.existing import existing_of
 from mitlp_opt.demand.model import DemandModel
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.query import Query
+from mitlp_opt.methods.goals import with_before
 from mitlp_opt.methods.registry import Method
+from mitlp_opt.problem.goal import Goal, Headcount
 from mitlp_opt.problem.problem import (
     OPTIMAL_GAP,
     ROUNDING,
@@ -18,13 +23,15 @@ from mitlp_opt.problem.problem import (
     Outcome,
     Plan,
     Problem,
-    relative_gap,
 )
 from mitlp_opt.problem.run import Run
 from mitlp_opt.problem.scorer import Score, ScoredRows, score_plan
 from mitlp_opt.results.formats import crs_of
+from mitlp_opt.results.notices import plan_notices
 from mitlp_opt.results.result import Result, Status, Table
 from mitlp_opt.results.scene import Scene
+from mitlp_opt.results.shared_warnings import CLOSEST_PLAN
+from mitlp_opt.results.unserved import Unserved, unserved_by
 from mitlp_opt.version import __version__
 
 STOPPED_EARLY = "Stopped on request: this is the best plan found so far."
@@ -71,42 +78,70 @@ def make_result(
 ) -> Result:
     """`problem` is None if the run ended before it was built."""
     warnings = [*data.warnings, *unused_costs(data, query), *outcome.warnings]
+    goal, category, model = goal_of(data, query), category_of(data, query), model_of(data, query)
+    headcount = problem.headcount if problem else Headcount()
     bound = outcome.bound if outcome.bound is not None and math.isfinite(outcome.bound) else None
-    objective = popularity = gap = reason = None
-    model = model_of(data, query)
-    plan, score = _no_plan(model)
+    objective = popularity = gap = gain = reason = None
+    (plan, score), unserved = _no_plan(model), Unserved.nobody()
+    if problem is not None and (outcome.plan is not None or outcome.infeasible):
+        problem = with_before(problem, Control())
     if problem is None or outcome.plan is None:
         reason = why_no_plan(outcome, control)
+        if problem is not None and (closest := outcome.closest) is not None:
+            relaxed = problem.without_demands()
+            unserved = unserved_by(relaxed, closest, score_plan(relaxed, closest, run.threads))
+            reason += CLOSEST_PLAN + unserved.named(data.customers.ids)
         warnings.append(reason)
     else:
         plan, score = outcome.plan, score_plan(problem, outcome.plan, run.threads)
         objective, popularity = score.objective, score.total("popularity")
         bound = checked_bound(outcome.bound, score)
-        gap = None if bound is None else relative_gap(objective, bound)
+        gap = None if bound is None else problem.gap(objective, bound)
+        gain, unserved = _gain(problem, score), unserved_by(problem, plan, score)
+        warnings += plan_notices(data, query, problem, plan, score)
         if run.stop.is_set() and status_of(outcome, gap) != "optimal":
             warnings.append(STOPPED_EARLY)
-    category = category_of(data, query)
-    cost = None if query.budget is None else data.sites.cost
-    by_value = np.lexsort((plan.sites, -score.site_value))
-    rows = np.lexsort((plan.assignment.site, plan.assignment.customer))
+
+    def stated(figure: float | None) -> float | None:
+        return problem.reported(figure) if problem else None
+
+    cost = None if query.budget is None or problem is None else problem.cost
+    by_value = np.lexsort(
+        (plan.sites, -(score.site_served if goal.seeks_least else score.site_value))
+    )
+    is_new = plan.sites[by_value] < len(data.sites.ids)
     site, customer, count, _ = plan.assignment
+    if problem is not None and problem.customer_rows is not None:
+        customer = problem.customer_rows[customer]
+    rows = np.lexsort((plan.assignment.customer, site, customer))
     scene = Scene(
         data=data,
         model=model,
         category=category,
         search=_search(method, run),
-        sites=plan.sites[by_value],
-        bonus=(problem or data.sites).bonus[plan.sites[by_value]],
+        sites=plan.sites[by_value[is_new]],
+        bonus=(problem or data.sites).bonus[plan.sites[by_value[is_new]]] / headcount.divisor,
         site=site[rows],
         customer=customer[rows],
-        count=count[rows],
+        count=headcount.people(count[rows]),
         utility=score.rows.utility[rows],
         stops=score.rows.stops and score.rows.stops.take(rows),
+        existing=existing_of(data, query, category),
+        unserved=unserved,
     )
+    open_sites = _open_sites(scene, problem, plan.sites, score, query.budget is not None)
     tables = {
-        "sites": _sites(scene, problem, by_value, score, cost),
-        "assignments": _assignments(scene),
+        "sites": {name: column[by_value[is_new]] for name, column in open_sites.items()},
+        "assignments": _assignments(scene, goal),
+        "existing": {name: column[by_value[~is_new]] for name, column in open_sites.items()},
+        "unserved": {
+            "customer": data.customers.ids[unserved.customer],
+            "count": unserved.count,
+            "reason": unserved.reason,
+        },
     }
+    travel = tables["assignments"].get("travel", np.empty(0))
+    everyone = data.customers.counts.sum().item() * (query.share or 1)
     return Result(
         instance=data.name,
         description=data.description,
@@ -122,14 +157,21 @@ def make_result(
         seconds=control.seconds,
         status=status_of(outcome, gap),
         reason=reason,
-        objective=objective,
-        popularity=popularity,
-        bound=bound,
+        unit=goal.unit,
+        measure=goal.measure,
+        days=headcount.days,
+        objective=stated(objective),
+        before=stated(problem.before if problem else None),
+        gain=gain,
+        popularity=stated(popularity),
+        bound=stated(bound),
         gap=gap,
-        claimed=None if outcome.claimed is None else float(outcome.claimed),
+        claimed=stated(outcome.claimed),
         cost=None if objective is None or cost is None else math.fsum(cost[plan.sites]),
-        served=int(score.site_served.sum()),
-        customers=int(data.customers.counts.sum()),
+        served=headcount.people(int(score.site_served.sum())),
+        customers=headcount.people(int(problem.counts.sum())) if problem else everyone,
+        mean_travel=float(np.average(travel, weights=scene.count)) if len(travel) else None,
+        worst_travel=float(travel.max()) if len(travel) else None,
         warnings=tuple(dict.fromkeys(warnings)),
         _is_heuristic=not method.proves,
         _tables=tables,
@@ -138,11 +180,21 @@ def make_result(
     )
 
 
+def _gain(problem: Problem, score: Score) -> float | None:
+    if problem.before is None or problem.before == -math.inf or problem.goal.name == "fewest":
+        return None
+    gain = score.objective - problem.before
+    if abs(gain) <= ROUNDING * score.magnitude:
+        return 0.0
+    return -problem.stated(gain) if problem.goal.seeks_least else problem.stated(gain)
+
+
 def _no_plan(model: DemandModel) -> tuple[Plan, Score]:
     indices, counts, floats = np.empty(0, np.int32), np.empty(0, np.int64), np.empty(0)
     figures = dict.fromkeys(model.figures, floats)
     plan = Plan(indices, Assignment(indices, indices, counts, floats))
-    return plan, Score(0.0, ScoredRows(floats, floats, None), floats, counts, figures)
+    rows = ScoredRows(floats, floats, None, floats > 0, floats > 0)
+    return plan, Score(0.0, rows, floats, counts, figures)
 
 
 def _search(method: Method, run: Run) -> dict[str, float | str]:
@@ -157,25 +209,41 @@ def _search(method: Method, run: Run) -> dict[str, float | str]:
     return search
 
 
-def _sites(
-    scene: Scene, problem: Problem | None, order: Counts, score: Score, cost: Floats | None
+def _open_sites(
+    scene: Scene, problem: Problem | None, sites: Indices, score: Score, with_cost: bool
 ) -> Table:
-    data, sites = scene.data, scene.sites
+    """The new sites and the existing ones, in the plan's order.
+
+    Under a goal in travel, a site's `value` is the people whom it covers, or their total travel.
+    """
+    own, existing = scene.data.sites, scene.existing
+    goal, headcount = (problem.goal, problem.headcount) if problem else (Goal(), Headcount())
+    value = score.site_value / headcount.divisor
+    capacity = (problem or own).capacity[sites]
+    cost = (problem or own).cost if with_cost else None
     return {
-        "id": data.sites.ids[sites],
-        "value": score.site_value[order],
-        **{name: figure[order] for name, figure in score.site_figures.items()},
-        "served": score.site_served[order],
-        "capacity": (problem or data.sites).capacity[sites],
+        "id": np.append(own.ids, existing.ids)[sites],
+        "value": 0.0 - value if goal.is_by_travel and not goal.counts_people else value,
+        **{name: figure / headcount.divisor for name, figure in score.site_figures.items()},
+        "served": headcount.people(score.site_served),
+        "capacity": np.where(capacity < UNLIMITED, capacity // headcount.divisor, UNLIMITED),
         **({} if cost is None else {"cost": cost[sites]}),
-        **{name: column[sites] for name, column in data.sites.position.items()},
+        **{
+            name: np.append(it, existing.position[name])[sites] for name, it in own.position.items()
+        },
     }
 
 
-def _assignments(scene: Scene) -> Table:
-    return {
-        "customer": scene.data.customers.ids[scene.customer],
-        "site": scene.data.sites.ids[scene.site],
+def _assignments(scene: Scene, goal: Goal) -> Table:
+    data, existing = scene.data, scene.existing
+    table: dict[str, NDArray[Any]] = {
+        "customer": data.customers.ids[scene.customer],
+        "site": np.append(data.sites.ids, existing.ids)[scene.site],
         "count": scene.count,
         "utility": scene.utility,
     }
+    if goal.is_by_travel:
+        table["travel"] = np.empty(0) if scene.stops is None else scene.stops.travel
+    if len(existing.ids):  # a facility may have the same id as a candidate
+        table["existing"] = scene.site >= len(data.sites.ids)
+    return table

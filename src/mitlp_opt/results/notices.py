@@ -1,4 +1,4 @@
-"""Notices that a problem says little: places for few of its customers, or sites that nearly tie."""
+"""Notices that a problem says little, or that a plan rests on something the user may not expect."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -8,11 +8,15 @@ import numpy as np
 
 from mitlp_opt.core.arrays import UNLIMITED, Counts, Floats, Indices, Mask, where
 from mitlp_opt.core.control import Control, Stopped, spans
-from mitlp_opt.core.names import counted
+from mitlp_opt.core.names import counted, first_few
 from mitlp_opt.demand.values import ValueSource
-from mitlp_opt.instance.settings import Category
+from mitlp_opt.instance.data import FROM_CATEGORY, InstanceData
+from mitlp_opt.instance.query import Query
+from mitlp_opt.instance.settings import BUILT_IN_CATEGORIES, Category, name_key
 from mitlp_opt.problem.columns import Outline, WrappedSource
-from mitlp_opt.problem.problem import Problem
+from mitlp_opt.problem.problem import Plan, Problem
+from mitlp_opt.problem.scorer import Score
+from mitlp_opt.results.words import quantity
 
 SLIVER = 0.1  # of the customers
 FEWEST_CUSTOMERS = 100  # a smaller instance is read at a glance
@@ -92,7 +96,8 @@ class TieWatch(WrappedSource):
         self.ties: Ties | None = None
         self._watched = problem
         free = int(np.count_nonzero(problem.allowed & ~problem.required))
-        self._is_due = Ties(free, free, _choices(problem)).are_many
+        is_a_score = not problem.goal.is_by_travel  # ties in people are plain to see
+        self._is_due = is_a_score and Ties(free, free, _choices(problem)).are_many
 
     def problem(self) -> Problem:
         """The problem to hand to the method."""
@@ -122,9 +127,11 @@ def notices(problem: Problem, ties: Ties | None, category: Category | None) -> l
     """The first of them also says what capacity means."""
     places = most_places(problem.capacity, problem.k, problem.required, problem.allowed)
     people, found = int(problem.counts.sum()), []
-    if people >= FEWEST_CUSTOMERS and places < SLIVER * people:
+    in_people = problem.headcount.people
+    if in_people(people) >= FEWEST_CUSTOMERS and places < SLIVER * people:
         found.append(
-            f"{counted(problem.k, 'site')} can serve at most {places:,} of the {people:,} "
+            f"{counted(problem.k, 'site')} can serve at most "
+            f"{quantity(in_people(places))} of the {quantity(in_people(people))} "
             f"customers ({100 * places / people:.2g}%), so a plan rests on the few who suit its "
             "sites best."
         )
@@ -135,6 +142,37 @@ def notices(problem: Problem, ties: Ties | None, category: Category | None) -> l
         )
     if found and places < UNLIMITED:
         found[0] += f" {capacity_meaning(category)}"
+    return found
+
+
+def plan_notices(
+    data: InstanceData, query: Query, problem: Problem, plan: Plan, score: Score
+) -> list[str]:
+    """Under a goal in travel: new sites that serve nobody, and capacities that may surprise."""
+    if not problem.goal.is_by_travel:
+        return []
+    found = []
+    if len(idle := np.sort(problem.new_sites(plan.sites[score.site_served == 0]))):
+        names = first_few([repr(name) for name in problem.site_ids[idle[:5]]], len(idle))
+        verb = "serves" if len(idle) == 1 else "serve"
+        found.append(f"{counted(len(idle), 'new site')} {verb} nobody: {names}.")
+    own = [each for each in data.categories.values() if each not in BUILT_IN_CATEGORIES]
+    if query.category is None:
+        limited = [each.name for each in own if each.capacity < UNLIMITED]
+        if limited and (data.sites.capacity == FROM_CATEGORY).any():
+            found.append(
+                f"No `category` is named, so the capacity of {first_few(limited)} does not apply."
+            )
+    elif (category := data.categories.get(name_key(query.category))) in BUILT_IN_CATEGORIES:
+        assert category is not None
+        places = category.capacity * problem.headcount.divisor
+        if full := np.count_nonzero(
+            (score.site_served == places) & (problem.capacity[plan.sites] == places)
+        ):
+            found.append(
+                f"The built-in capacity of {category.name}, {category.capacity:,} customers, fills "
+                f"{counted(int(full), 'site')}. Give your own in `categories`, or name no category."
+            )
     return found
 
 

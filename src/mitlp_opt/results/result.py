@@ -16,6 +16,7 @@ from mitlp_opt.core.names import counted
 from mitlp_opt.instance.query import KEYS, Query
 from mitlp_opt.results import words
 from mitlp_opt.results.formats import require_format, require_positions
+from mitlp_opt.results.headline import headline
 from mitlp_opt.results.privacy import least_people
 from mitlp_opt.results.scene import Scene, Summary
 from mitlp_opt.results.shared_warnings import lay_reason, lay_warnings
@@ -39,7 +40,8 @@ _DPI = 150
 class Result(Answer):
     """A plan and what is known of it. Without a plan, the tables are empty and `reason` says why.
 
-    `bound` holds for every choice of sites; it and `gap` are None for a heuristic.
+    `bound` holds for every choice of sites; it and `gap` are None for a heuristic. Where the least
+    is sought it is a lower bound. With dates, figures are per day.
     """
 
     EXTENSIONS: ClassVar[tuple[str, ...]] = PLAN_EXTENSIONS
@@ -58,14 +60,21 @@ class Result(Answer):
     seconds: float
     status: Status
     reason: str | None
+    unit: str | None  # of `objective`, `before`, `gain` and `bound`; the paper's model has none
+    measure: str | None  # the unit of travel
+    days: int  # how many the figures are averaged over
     objective: float | None
+    before: float | None  # the objective with no new site, if that is feasible
+    gain: float | None  # how much better `objective` is than `before`
     popularity: float | None
     bound: float | None
     gap: float | None
     claimed: float | None
     cost: float | None  # of the open sites, under a budget
-    served: int
-    customers: int
+    served: float  # an int, like `customers`, where people are whole
+    customers: float
+    mean_travel: float | None  # of those served
+    worst_travel: float | None
     warnings: tuple[str, ...]
     _is_heuristic: bool
     _tables: Mapping[str, Table]
@@ -78,13 +87,28 @@ class Result(Answer):
 
     @cached_property
     def sites(self) -> "pd.DataFrame":
-        """The open sites, most valuable first. An unlimited capacity is missing."""
+        """The new sites, most valuable first. An unlimited capacity is missing."""
         return self._frame("sites")
 
     @cached_property
     def assignments(self) -> "pd.DataFrame":
         """Who is served where, by customer."""
         return self._frame("assignments")
+
+    @cached_property
+    def existing(self) -> "pd.DataFrame":
+        """The existing facilities that were open to customers, with the columns of `sites`."""
+        return self._frame("existing")
+
+    @cached_property
+    def unserved(self) -> "pd.DataFrame":
+        """Who is left out, and why. If too few can be served, it is for the closest plan found."""
+        return self._frame("unserved")
+
+    @property
+    def headline(self) -> str | None:
+        """What the plan does, such as "gains 1,240 people within 10 minutes"."""
+        return headline(self._summary()) if self.has_plan else None
 
     def rows(self, table: str) -> list[Row]:
         """A table, such as `sites` or `assignments`, as plain values."""
@@ -119,7 +143,7 @@ class Result(Answer):
         facts: list[str] = [self.status]
         if self.objective is not None:
             facts += [counted(len(self._tables["sites"]["id"]), "site")]
-            facts += [f"objective {self.objective:.8g}"]
+            facts += [f"objective {self.objective:.8g} {self.unit or ''}".rstrip()]
             facts += [] if self.gap is None else [f"gap {100 * self.gap:.3g}%"]
         label = " (synthetic)" if self.synthetic else ""
         return f"<Result of {self.method} on {self.instance!r}{label}: {', '.join(facts)}>"
@@ -182,6 +206,7 @@ class Result(Answer):
         for name in (each.name for each in fields(self) if not each.name.startswith("_")):
             if name == "query":  # the category and k stand before it, as they were worked out
                 asked = self.query.to_dict()
+                asked["with_existing"] = asked.pop("existing")  # that name is a table's
                 figures |= {key: asked[key] for key in asked if key not in (*figures, "max_k")}
             else:
                 figures[name] = getattr(self, name)
@@ -197,6 +222,7 @@ class Result(Answer):
             **self._shared_messages(),
             **({"full_warnings": self.warnings} if personal else {}),
             "sites": self.rows("sites"),
+            "existing": self.rows("existing"),
             "heuristic": self._is_heuristic,
             "personal": personal,
             "least_people": least_people(personal, self.synthetic),

@@ -5,13 +5,16 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mitlp_opt.city.city import City
 from mitlp_opt.core.arrays import Counts, Floats, Indices
+from mitlp_opt.demand.existing import Existing
 from mitlp_opt.demand.model import DemandModel
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.settings import Category
 from mitlp_opt.problem.columns import Stops
+from mitlp_opt.results.unserved import Unserved
 
 # A result's JSON object as it may be passed round: without `assignments`, and with `warnings` and
 # `reason` reworded to name nobody. It also has `heuristic` (the method seeks no bound), `personal`,
@@ -25,14 +28,16 @@ class Scene:
     model: DemandModel
     category: Category | None
     search: Mapping[str, float | str]  # those of `time_limit`, `gap` and `solver` that applied
-    sites: Indices  # most valuable first
+    sites: Indices  # the new ones, most valuable first
     bonus: Floats  # like `sites`
     # The rows of the result's `assignments`.
-    site: Indices
-    customer: Indices
-    count: Counts
+    site: Indices  # the numbers after the last candidate's are those of `existing`
+    customer: Indices  # among the instance's; one who travels on several dates may come up again
+    count: NDArray[Any]  # people a day: integers, or floats where they are fractional
     utility: Floats
     stops: Stops | None  # None without a plan, or if the model has only values
+    existing: Existing
+    unserved: Unserved
 
     @property
     def city(self) -> City | None:
@@ -40,10 +45,11 @@ class Scene:
 
     def rows_by_site(self) -> list[Counts]:
         """For each of `sites`, its rows of the assignments by falling utility."""
-        rank = np.zeros(len(self.data.sites.ids), np.int64)
+        rank = np.full(len(self.data.sites.ids) + len(self.existing.ids), len(self.sites))
         rank[self.sites] = np.arange(len(self.sites))
         order = np.lexsort((-self.utility, rank[self.site]))
-        return np.split(order, np.bincount(rank[self.site], None, len(self.sites)).cumsum())[:-1]
+        ends = np.bincount(rank[self.site], None, len(self.sites) + 1).cumsum()
+        return np.split(order, ends[:-1])[:-1]
 
     def __reduce__(self) -> tuple[Callable[[], None], tuple[()]]:
         """It is pickled as None, or a result sent to another process would carry its city."""

@@ -9,7 +9,9 @@ import re
 from collections.abc import Iterable
 
 from mitlp_opt.core.names import counted
+from mitlp_opt.problem.feasibility import NOT_EVERYONE
 
+CLOSEST_PLAN = ". The closest plan found leaves out "  # in a reason, before the names
 _COUNT = r"(\d[\d,]{,24} [a-z-]+(?: point)?s?)"
 _WORDS = r"[\w ,.-]"  # the program's own: a list of names starts with a colon or a bracket
 # Only counts and the program's own words may be captured. An empty wording drops a warning that
@@ -79,6 +81,9 @@ _REWORDINGS = tuple(
             "Many candidates are nearly as good as those chosen, so other plans may come close.",
         ),
         (r"^(\d[\d,]{,24} sites? can serve at most [^`]*? sites best\.)", r"\1"),
+        (r"^(\d[\d,]{,24} new sites?) serves? nobody", r"\1 would serve nobody."),
+        (r"^The built-in capacity of", "Some sites are full, at a capacity that is only assumed."),
+        (r"^No `category` is named", "Sites are taken to have no limit but their own."),
         (r"have no effect on a value instance", ""),
     )
 )
@@ -88,6 +93,7 @@ _CONSTRAINTS = {
     "serve_all": "serving everyone",
     "min_spacing": "the least spacing",
     "budget": "the budget",
+    "target": "the target",
 }
 
 
@@ -117,9 +123,14 @@ def impersonal_warning(warning: str) -> str | None:
 
 def lay_reason(reason: str) -> str:
     """Why there is no plan. Only the need to serve everyone can give a reason that names people."""
+    reason = reason.partition(CLOSEST_PLAN)[0].replace(NOT_EVERYONE, "serve_all cannot hold")
     if "serve_all" in reason and re.search("""['"]""", reason):
         if "no site can serve" in reason:
             return "serving everyone is not possible: no site can serve some of the customers"
+        if "these sites cannot serve" in reason:
+            return (
+                "serving everyone is not possible: these sites cannot serve some of the customers"
+            )
         return "serving everyone is not possible: the sites have no room for some of the customers"
     reason = re.sub(r"; `exact` can$|\. With max_k.*", "", reason).replace("`", "")
     names, found, details = reason.partition(" cannot hold")

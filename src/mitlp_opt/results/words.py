@@ -44,9 +44,14 @@ def at_most(value: float) -> str:
     return f"{Context(3, ROUND_CEILING).create_decimal(f'{value:.12g}'):,f}"
 
 
-def share(part: int, whole: int) -> str:
+def quantity(value: float) -> str:
+    """For people or travel: three digits or the whole number, and no trailing zeros."""
+    return f"{value + 0.0:,.0f}" if abs(value) >= 99.95 else f"{value + 0.0:.3g}"
+
+
+def share(part: float, whole: float) -> str:
     """Rounded down, so that 100% means everyone."""
-    tenths = 1000 * part // max(whole, 1)
+    tenths = 1000 if part >= whole > 0 else min(999, int(1000 * part / (whole or 1) + 1e-9))
     return "under 0.1%" if part and not tenths else f"{tenths / 10:g}%"
 
 
@@ -74,8 +79,8 @@ def subtitle(summary: Summary) -> str:
         return f"No plan{kind}"
     served, customers = summary["served"], summary["customers"]
     return (
-        f"{counted(len(summary['sites']), 'site')}{kind}, serving {served:,} of "
-        f"{counted(customers, 'customer')} ({share(served, customers)})"
+        f"{counted(len(summary['sites']), 'site')}{kind}, serving {quantity(served)} of "
+        f"{quantity(customers)} customer{'s' * (customers != 1)} ({share(served, customers)})"
     )
 
 

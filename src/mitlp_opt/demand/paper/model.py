@@ -68,7 +68,7 @@ class PaperModel(DemandModel):
     def breakdown(self, problem: Problem, plan: Plan) -> Breakdown:
         source, (site, customer, amount, _) = problem.source.origin, plan.assignment
         assert isinstance(source, PaperSource)
-        _, utility, stops = score_rows(problem, plan, threads=1)
+        _, utility, stops, *_ = score_rows(problem, plan, threads=1)
         assert stops is not None
         is_off = stops.travel > 0
         detour, friends, timing = terms = np.empty((3, len(site)))

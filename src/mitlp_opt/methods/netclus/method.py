@@ -64,7 +64,7 @@ def _solve(problem: Problem, control: Control, *, clustered: bool) -> Outcome:
 
 def _choose(problem: Problem, control: Control, clustered: bool) -> Indices:
     source, counts, allowed, k = problem.source.origin, problem.counts, problem.allowed, problem.k
-    if not isinstance(source, TripSource):
+    if problem.goal.is_by_travel or not isinstance(source, TripSource):
         return cover_greedily(ValueCoverage(problem), counts, where(allowed), k, control)
     threshold = THRESHOLD_A_REACH * source.geometry.reach
     return cover_trips(source.geometry, counts, allowed, k, threshold, control, clustered=clustered)

@@ -1,0 +1,150 @@
+"""The problem of what new sites can gain, with the existing facilities taken out of it.
+
+A facility that has room for everyone in its reach serves whoever has nothing better. So each
+customer has a fallback, a pair is worth only what it adds to that, and most pairs drop out.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, where
+from mitlp_opt.core.control import Control
+from mitlp_opt.core.jit import kernel
+from mitlp_opt.methods.assignment.least_travel import keep_best_pairs
+from mitlp_opt.problem.columns import ColumnSource, Outline
+from mitlp_opt.problem.problem import Problem
+from mitlp_opt.problem.store import stream_columns
+
+
+class Folded(NamedTuple):
+    """The candidates keep their numbers. An objective of `problem` plus `offset` is the whole's."""
+
+    problem: Problem
+    offset: float
+    customers: Indices | None = None  # their numbers in the whole problem, if some are left out
+
+
+def fold_existing(problem: Problem, control: Control, keep_gap: bool) -> Folded:
+    """For `coverage` or `median`. Facilities that can fill up stay as sites.
+
+    With `keep_gap`, the plain relative gap of the folded problem is `problem.gap`. That may take a
+    constant in the objective, which is the bonus of a facility that stays.
+    """
+    fallback, stays = _fallbacks(problem, control)
+    is_stranded = problem.serve_all and (fallback[problem.counts > 0] == -np.inf).any()
+    if is_stranded or len(stays) == problem.existing_count:
+        return measured_from_baseline(problem)
+    fallback[fallback == -np.inf] = 0.0
+    offset = float(fallback @ problem.counts)
+    constant = offset - problem.baseline if keep_gap else 0.0
+    if not len(stays) and problem.goal.name == "median" and constant:
+        stays = where(problem.existing)[:1]  # it gains nobody anything
+    sites = np.append(np.arange(problem.candidate_count), stays).astype(np.int32)
+    can_gain = (fallback < problem.goal.pair_values(np.zeros(1))) & (problem.counts > 0)
+    customers = where(can_gain) if can_gain.any() else np.zeros(1, np.int32)
+    bonus = problem.bonus[sites]
+    if len(stays):
+        bonus[-1] += constant
+        offset -= constant
+    folded = replace(
+        problem,
+        site_ids=problem.site_ids[sites],
+        capacity=problem.capacity[sites],
+        bonus=bonus,
+        xy=None if problem.xy is None else problem.xy[sites],
+        cost=None if problem.cost is None else problem.cost[sites],
+        required=problem.required[sites],
+        allowed=problem.allowed[sites],
+        k=problem.new_k + len(stays),
+        existing_count=len(stays),
+        customer_ids=problem.customer_ids[customers],
+        counts=problem.counts[customers],
+        source=GainSource(problem.source, sites, customers, fallback),
+        serve_all=False,
+        before=0.0,
+    )
+    return Folded(folded, offset, customers)
+
+
+def measured_from_baseline(problem: Problem) -> Folded:
+    """The whole problem, with a bonus that makes its plain relative gap `problem.gap`."""
+    if not problem.baseline:
+        return Folded(problem, 0.0)
+    bonus = problem.bonus.copy()
+    bonus[-1] -= problem.baseline
+    return Folded(replace(problem, bonus=bonus, before=0.0), problem.baseline)
+
+
+def _fallbacks(problem: Problem, control: Control) -> tuple[Floats, Indices]:
+    """Each customer's best value at a facility that cannot fill up, and the other facilities."""
+    site, value = np.empty(len(problem.counts), np.int32), np.full(len(problem.counts), -np.inf)
+    stays = [np.empty(0, np.int32)]
+    for chunk, columns in stream_columns(problem, where(problem.existing), control):
+        owner = np.repeat(np.arange(len(chunk)), columns.lengths)
+        in_reach = np.bincount(owner, problem.counts[columns.customer], len(chunk))
+        has_room = in_reach <= problem.capacity[chunk]
+        keep_best_pairs(chunk[has_room], columns.view(where(has_room)), site, value)
+        stays.append(chunk[~has_room])
+    return value, np.concatenate(stays)
+
+
+class GainSource(ColumnSource):
+    """What each pair of some sites and customers adds to the customer's fallback."""
+
+    floor = 0.0
+
+    def __init__(
+        self, source: ColumnSource, sites: Indices, customers: Indices, fallback: Floats
+    ) -> None:
+        self._source = source
+        self._sites, self._customers = sites, customers
+        self._number = np.zeros(len(fallback), np.int32)
+        self._number[customers] = np.arange(len(customers))
+        self._fallback = np.full(len(fallback), np.inf)  # no pair of the others gains anything
+        self._fallback[customers] = fallback[customers]
+        self._outline: Outline | None = None
+
+    def outline(self, control: Control) -> Outline:
+        if self._outline is None:
+            self._outline = self._gain_outline(self._source.outline(control))
+        return self._outline
+
+    def values(self, sites: Indices) -> Columns:
+        return self._gains(self._source.values(self._sites[sites]))
+
+    def sites_near(self, customers: Indices) -> Indices:
+        return where(np.isin(self._sites, self._source.sites_near(self._customers[customers])))
+
+    def _gain_outline(self, outline: Outline) -> Outline:
+        rest = outline.rest[self._sites] - self._fallback.min()
+        columns = self._gains(outline.columns.view(self._sites))
+        return Outline(columns, np.where(rest > 0, rest, -np.inf))
+
+    def _gains(self, columns: Columns) -> Columns:
+        lengths = np.zeros(len(columns.start), np.int64)
+        _count_gains(columns, self._fallback, lengths)
+        size = int(lengths.sum())
+        gains = Columns.packed(lengths, np.empty(size, np.int32), np.empty(size))
+        _copy_gains(columns, self._fallback, self._number, gains)
+        return gains
+
+
+@kernel
+def _count_gains(columns: Columns, fallback: Floats, lengths: Counts) -> None:
+    for i in range(len(lengths)):
+        for pair in range(columns.start[i], columns.end[i]):
+            lengths[i] += columns.value[pair] > fallback[columns.customer[pair]]
+
+
+@kernel
+def _copy_gains(columns: Columns, fallback: Floats, number: Indices, gains: Columns) -> None:
+    size = 0
+    for i in range(len(columns.start)):
+        for pair in range(columns.start[i], columns.end[i]):
+            customer, value = columns.customer[pair], columns.value[pair]
+            if value > fallback[customer]:
+                gains.customer[size] = number[customer]
+                gains.value[size] = value - fallback[customer]
+                size += 1

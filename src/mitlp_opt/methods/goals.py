@@ -1,0 +1,134 @@
+"""How a method that maximises a sum of values serves each goal in travel."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from mitlp_opt.core.arrays import Columns, Indices, where
+from mitlp_opt.core.control import Control, ConvertedControl
+from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.names import counted
+from mitlp_opt.methods.assignment.least_travel import assign_least_travel
+from mitlp_opt.methods.folding import fold_existing
+from mitlp_opt.methods.registry import Method, method_named, run_method
+from mitlp_opt.problem.columns import ColumnSource, DetailedColumns, Outline
+from mitlp_opt.problem.problem import ROUNDING, Assignment, Options, Outcome, Plan, Problem
+from mitlp_opt.problem.scorer import objective_of
+
+_SECONDS_FOR_THE_CLOSEST = 5.0
+
+
+def pursue(method: Method, problem: Problem, options: Options, control: Control) -> Outcome:
+    """The method chooses the sites, and their customers are then assigned with least travel."""
+    if problem.goal.is_a_sum:
+        control.scale = problem = with_before(problem, control)
+        return _maximise(method, problem, options, control)
+    from mitlp_opt.methods.covering.method import solve_center, solve_fewest
+
+    search = solve_center if problem.goal.name == "center" else solve_fewest
+    outcome = search(method.solve, problem, options, control)
+    if outcome.plan is None:
+        return outcome
+    return replace(outcome, plan=plan_for(problem, outcome.plan.sites, control.threads))
+
+
+def plan_for(problem: Problem, sites: Indices, threads: int | None) -> Plan:
+    """No time limit or stop applies, so that sites which were found are never lost."""
+    with Control(threads=threads) as control:
+        return Plan(sites, assign_least_travel(problem, sites, control))
+
+
+def with_before(problem: Problem, control: Control) -> Problem:
+    """The problem with its `before` worked out. The paper's model has none."""
+    if problem.before is not None or not problem.goal.is_by_travel:
+        return problem
+    return replace(problem, before=value_of(problem, where(problem.existing), control))
+
+
+def value_of(problem: Problem, sites: Indices, control: Control) -> float:
+    """The objective of any open sites, whatever the rules; -inf if they serve too few."""
+    rows = assign_least_travel(problem, sites, control)
+    if rows.amount.sum() < problem.least_served:
+        return -math.inf
+    return objective_of(problem, Plan(sites, rows))
+
+
+def with_closest(problem: Problem, outcome: Outcome, options: Options, control: Control) -> Outcome:
+    """Where too few can be served, a short search for the plan that shows who would be left."""
+    if not (outcome.infeasible and problem.goal.is_by_travel and problem.least_served):
+        return outcome
+    relaxed = replace(problem.without_demands(), source=_EveryPairCounts(problem.source))
+    seconds = min(control.remaining, _SECONDS_FOR_THE_CLOSEST)
+    with Control(seconds, control.threads, stop=control.stop) as brief:
+        found = run_method(method_named("exact"), relaxed, options, brief)
+    return replace(outcome, closest=found.plan)
+
+
+class _EveryPairCounts(ColumnSource):
+    """The pairs of `source`, each worth 1."""
+
+    floor = 0.0
+
+    def __init__(self, source: ColumnSource) -> None:
+        self._source = source
+
+    def outline(self, control: Control) -> Outline:
+        columns, rest = self._source.outline(control)
+        return Outline(_ones(columns), np.where(rest > -np.inf, 1.0, rest))
+
+    def values(self, sites: Indices) -> Columns:
+        return _ones(self._source.values(sites))
+
+    def details(self, sites: Indices) -> DetailedColumns:
+        details = self._source.details(sites)
+        return details._replace(columns=_ones(details.columns))
+
+    def sites_near(self, customers: Indices) -> Indices:
+        return self._source.sites_near(customers)
+
+
+def _ones(columns: Columns) -> Columns:
+    return columns._replace(value=np.ones(len(columns.value)))
+
+
+def _maximise(method: Method, problem: Problem, options: Options, control: Control) -> Outcome:
+    takes_required = "require" in method.keys
+    folded, offset, customers = fold_existing(problem, control, keep_gap=takes_required)
+    if folded.existing_count and not takes_required:
+        raise InputError(_why_existing_are_refused(method, folded))
+    outcome = method.solve(folded, options, ConvertedControl(control, lambda it: it + offset))
+    bound, claimed = (it if it is None else it + offset for it in (outcome.bound, outcome.claimed))
+    outcome = replace(outcome, bound=bound, claimed=claimed)
+    if outcome.plan is None:
+        return outcome
+    sites = problem.with_existing(problem.new_sites(outcome.plan.sites))
+    plan = plan_for(problem, sites, control.threads)
+    if method.assigns_itself:
+        own, best = objective_of(folded, outcome.plan) + offset, objective_of(problem, plan)
+        if own < best - ROUNDING * abs(best):
+            plan = _as_assigned(problem, outcome.plan, customers, control.threads)
+    return replace(outcome, plan=plan)
+
+
+def _as_assigned(
+    problem: Problem, plan: Plan, customers: Indices | None, threads: int | None
+) -> Plan:
+    """A heuristic's own assignment, with those whom it left to the existing facilities."""
+    rows = plan.assignment
+    if customers is not None:
+        rows = rows._replace(customer=customers[rows.customer])
+    taken = np.bincount(rows.customer, rows.amount, len(problem.counts)).astype(np.int64)
+    others = plan_for(
+        replace(problem, counts=problem.counts - taken), where(problem.existing), threads
+    )
+    joined = Assignment._make(map(np.append, rows, others.assignment))
+    return Plan(problem.with_existing(plan.sites), joined)
+
+
+def _why_existing_are_refused(method: Method, folded: Problem) -> str:
+    facilities = counted(folded.existing_count, "existing facility")
+    return (
+        f"The method `{method.name}` cannot plan beside {facilities} that may fill up or leave "
+        "someone out. Use `exact` or `local-search`, or plan from nothing with `existing: false`."
+    )
