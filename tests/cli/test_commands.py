@@ -146,7 +146,7 @@ def test_a_generated_city_is_called_synthetic_everywhere(run):
 
 
 def test_progress_gives_the_gap():
-    text = console.progress_text(Progress("searching", 1.0, 0.5, 99.0, 100.0))
+    text = console.progress_text(Progress("searching", 1.0, 0.5, 99.0, 100.0, gap=0.01))
     assert text == "searching 50%, gap 1.00%, best 99.000000, bound 100.000000"
 
 
