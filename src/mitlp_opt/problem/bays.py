@@ -1,26 +1,16 @@
 """Bays: how many customers a site can hold at one moment, and the visits that fill them."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices
+from mitlp_opt.core.arrays import Counts, Floats, Indices
 
 # Times are compared in whole milliseconds, so that a stay from 08:00:20 of 10:20 minutes ends at
 # the very instant at which one from 08:10:40 begins.
 TICKS_A_MINUTE = 60_000
-
-
-class TimedColumns(NamedTuple):
-    """Packed columns of values. The other arrays are by pair, and times are minutes."""
-
-    columns: Columns
-    arrival: Floats  # from midnight of the first day
-    stay: Floats  # above 0, and no longer than the period
-    travel: Floats
 
 
 @dataclass(frozen=True)
@@ -36,7 +26,6 @@ class Bays:
     bay_cost: Floats  # of each bay that is added
     total: int | None  # the most that may be added in all
     period: float  # the minutes after which time comes round again; infinite on the calendar
-    visits: Callable[[Indices], TimedColumns]  # the whole columns of some sites
 
     def needed(self, sites: Indices, peak: Counts) -> Counts:
         """The bays that open `sites` get: none stands idle, unless `least` asks for it."""

@@ -1,0 +1,49 @@
+"""`exact` and `local-search` with bays, and the seating of sites that others have chosen."""
+
+import math
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from mitlp_opt.core.arrays import Indices
+from mitlp_opt.core.control import Control, Stopped
+from mitlp_opt.methods.bays.search import Search
+from mitlp_opt.problem.problem import Assignment, Options, Outcome, Problem
+
+NO_ROOM = "no choice of sites that meets the constraints has a free bay for everyone"
+NO_CHOICE = "no choice of sites and bays meets the constraints"
+
+
+def solve_bays(problem: Problem, options: Options, control: Control) -> Outcome:
+    search = _searched(problem, options, control, branches=True)
+    if search.is_infeasible:
+        return Outcome(infeasible=NO_ROOM if problem.serve_all else NO_CHOICE)
+    return Outcome(search.plans.best, search.bound if math.isfinite(search.bound) else None)
+
+
+def search_bays(problem: Problem, options: Options, control: Control) -> Outcome:
+    return Outcome(_searched(problem, options, control, branches=False).plans.best)
+
+
+def seat(problem: Problem, sites: Indices, options: Options, control: Control) -> Assignment | None:
+    """The best seating that is found for `sites`, with a proof that it is the best if it is small.
+
+    None if `sites` break a limit, or if it finds no room for everyone who must be served.
+    """
+    chosen = np.zeros(len(problem.site_ids), np.bool_)
+    chosen[sites] = True
+    fixed = replace(problem, required=chosen, allowed=chosen, k=len(sites), exactly_k=True)
+    plan = _searched(fixed, options, control, branches=False).plans.best
+    if plan is None:
+        control.check()
+    return None if plan is None else plan.assignment
+
+
+def _searched(problem: Problem, options: Options, control: Control, branches: bool) -> Search:
+    assert problem.bays is not None
+    search = Search(problem, problem.bays, options, control)
+    with suppress(Stopped, KeyboardInterrupt):
+        control.check()
+        search.run(branches)
+    return search

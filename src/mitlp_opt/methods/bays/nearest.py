@@ -1,0 +1,104 @@
+"""Less travel for a plan with bays, at no loss of its value and with no more bays."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+from numba import int64
+
+from mitlp_opt.core.arrays import Counts, Floats, Indices, offsets
+from mitlp_opt.core.control import Control, Stopped
+from mitlp_opt.core.jit import inner, kernel
+from mitlp_opt.methods.bays.limits import Limits
+from mitlp_opt.methods.bays.residual import Model, Residual
+from mitlp_opt.problem.bays import moments
+from mitlp_opt.problem.columns import find_pairs
+from mitlp_opt.problem.problem import ROUNDING, Assignment, Plan, Problem
+
+_MOST_MIP_PAIRS, _MOST_MIP_NODES = 700, 200
+
+
+@inner
+def _change(spare: Counts, clock: Counts, place: int, first: int, last: int, by: int) -> int:
+    """Add `by` to the spare bays during a visit, and return the fewest that are then spare."""
+    size, fewest = clock[place + 1] - clock[place], 2**62
+    for moment in range(first, last + size * (last <= first)):
+        spare[clock[place] + moment % size] += by
+        fewest = min(fewest, spare[clock[place] + moment % size])
+    return fewest
+
+
+@kernel
+def move_nearer(
+    pairs: tuple[Indices, Floats, Counts, Indices, Indices],
+    clock: Counts,
+    spare: Counts,
+    room: Counts,
+    amount: Counts,
+) -> int:
+    """Move people to a site of less travel and no less value that has a bay. Returns how many.
+
+    The pairs are in the order of customer and then travel. `room` is the spare total capacity.
+    """
+    customer, value, place, first, last = pairs
+    moved = 0
+    for far in range(len(customer)):
+        nearest = far
+        while amount[far] and nearest and customer[nearest - 1] == customer[far]:
+            nearest -= 1
+        for near in range(nearest, far):
+            if value[near] < value[far] or not amount[far]:
+                continue
+            free = _change(spare, clock, place[near], first[near], last[near], int64(0))
+            people = min(amount[far], room[place[near]], free)
+            if people > 0:
+                _change(spare, clock, place[near], first[near], last[near], -people)
+                _change(spare, clock, place[far], first[far], last[far], people)
+                room[place[near]] -= people
+                room[place[far]] += people
+                amount[near] += people
+                amount[far] -= people
+                moved += people
+    return moved
+
+
+def with_less_travel(problem: Problem, plan: Plan, control: Control) -> Plan:
+    """Moves shorten the travel of any plan, and a MIP then finds the least for a small one."""
+    bays, sites, rows = problem.bays, np.sort(plan.sites), plan.assignment
+    columns, _, stops = problem.source.details(sites)
+    assert bays is not None and stops is not None
+    if not len(rows.site):
+        return plan
+    place = np.repeat(np.arange(len(sites)), columns.lengths)
+    parts = [slice(*ends) for ends in zip(columns.start, columns.end, strict=True)]
+    times = [moments(stops.arrival[part], stops.stay[part], bays.period) for part in parts]
+    amount = np.zeros(len(place), np.int64)
+    amount[find_pairs(columns, np.searchsorted(sites, rows.site), rows.customer)] = rows.amount
+    present = [each.present(amount[part]) for each, part in zip(times, parts, strict=True)]
+    built = bays.needed(sites, np.array([each.max(initial=0) for each in present]))
+    spare = np.concatenate([most - each for most, each in zip(built, present, strict=True)])
+    room = problem.capacity[sites] - np.bincount(place, amount, len(sites)).astype(np.int64)
+
+    order = np.lexsort((stops.travel, columns.customer))
+    first, last = (np.concatenate(ends) for ends in zip(*(each[:2] for each in times), strict=True))
+    customer, value, place = columns.customer[order], columns.value[order], place[order]
+    pairs = customer, value, place, first[order], last[order]
+    amount, clock = amount[order], offsets(np.array([each.size for each in times]))
+    while move_nearer(pairs, clock, spare, room, amount):
+        pass
+    used = amount > 0
+    plan = Plan(sites, Assignment(sites[place[used]], customer[used], amount[used], value[used]))
+    if len(order) > _MOST_MIP_PAIRS:
+        return plan
+
+    most = bays.most.copy()
+    most[sites] = built
+    fixed = replace(problem, k=len(sites), exactly_k=True)
+    limits = Limits(fixed, replace(bays, most=most))
+    with suppress(Stopped):
+        model = Model(fixed, limits, Residual(sites, len(sites), columns, times))
+        found = model.nearest(plan, stops.travel, _MOST_MIP_NODES, control).plan
+        enough = value @ amount - ROUNDING * (np.abs(value) @ amount)
+        if found is not None and found.assignment.value @ found.assignment.amount >= enough:
+            return found
+    return plan

@@ -1,0 +1,160 @@
+"""Plans with bays: a greedy one, those that the relaxation suggests, and the best so far."""
+
+import heapq
+import itertools
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from mitlp_opt.core.arrays import Counts, Floats, Indices
+from mitlp_opt.core.control import Control
+from mitlp_opt.methods.bays.limits import Limits
+from mitlp_opt.methods.bays.pricing import Pricer
+from mitlp_opt.methods.bays.relaxation import Node, Relaxation
+from mitlp_opt.methods.bays.seating import Seating
+from mitlp_opt.problem.problem import Assignment, Plan, Problem
+
+_DIVE_STEPS, _SEATING_ROUNDS = 12, 3
+_DIVE_STEP = 0.012  # as a share of a typical value
+_SURE_SHARE, _OPENED_AT_ONCE = 0.9, 0.15
+
+
+class Plans:
+    def __init__(
+        self,
+        problem: Problem,
+        pricer: Pricer,
+        limits: Limits,
+        relaxation: Relaxation,
+        seed: int,
+        control: Control,
+    ) -> None:
+        self.best: Plan | None = None
+        self.value = -math.inf
+        self.scale = 1.0  # a typical difference between values
+        self.random = np.random.default_rng(seed)
+        self._problem, self._pricer, self._limits = problem, pricer, limits
+        self._relaxation, self._control = relaxation, control
+
+    def offer(self, sites: Indices, assignment: Assignment, bays: Counts) -> None:
+        """Keep a plan if it breaks no rule and is the best so far."""
+        problem = self._problem
+        value = float(assignment.value @ assignment.amount + problem.bonus[sites].sum())
+        is_short = problem.serve_all and assignment.amount.sum() < problem.counts.sum()
+        if value > self.value and not is_short and self._limits.permits(sites, bays):
+            self.best, self.value = Plan(sites, assignment), value
+            self._control.objective = value
+
+    def greedy(self, root: Node) -> Seating:
+        """Open the site that adds most, time after time, with an even share of the bays."""
+        problem, pricer, limits = self._problem, self._pricer, self._limits
+        relaxation = self._relaxation
+        forced, free = root.sites[: root.forced], root.sites[root.forced :]
+        sample = np.append(forced, free[: problem.k - root.forced])
+        more = limits.allot(sample, limits.least[sample].astype(np.float64)) - limits.least[sample]
+        even = math.ceil(more[len(forced) :].mean()) if len(sample) > len(forced) else 0
+        terms = relaxation.fixed_terms(
+            free, np.minimum(limits.most[free], limits.least[free] + even)
+        )
+        seating = Seating(pricer, terms, problem.counts, relaxation.floor, self._control)
+        seating.open(forced)
+        seating.fill(np.tile(forced, 2))
+        price = np.full(len(problem.counts), relaxation.floor)
+
+        def gains(sites: Indices, above: float) -> Floats:
+            pricer.load(sites)
+            left, needed = problem.counts - seating.claims, above - problem.bonus[sites]
+            return pricer.worths(terms, sites, needed, left, price)[0] + problem.bonus[sites]
+
+        known = relaxation.ceiling[free] + problem.bonus[free]
+        is_loaded = pricer.is_loaded[free]
+        known[is_loaded] = gains(free[is_loaded], math.inf)
+        queue = list(zip((-known).tolist(), free.tolist(), strict=True))
+        heapq.heapify(queue)
+        fits = np.zeros(len(problem.site_ids), np.bool_)
+        while (clear := limits.joinable(seating.sites, free)) is not None and clear.any():
+            fits[free], best, best_gain, tried = clear, -1, -math.inf, []
+            while queue and -queue[0][0] > best_gain:
+                batch = [heapq.heappop(queue)[1] for _ in range(min(16, len(queue)))]
+                sites = np.array(batch, np.int32)[fits[batch]]
+                for gain, site in zip(gains(sites, best_gain), sites.tolist(), strict=True):
+                    tried.append((-gain, site))
+                    if gain > best_gain:
+                        best, best_gain = site, gain
+            if best < 0 or (best_gain <= 0 and not problem.exactly_k):
+                break
+            for entry in tried:
+                if entry[1] != best:
+                    heapq.heappush(queue, entry)
+            seating.open(np.array([best], np.int32))
+            seating.fill(np.array([best, best], np.int32))
+            free = free[free != best]
+        sites = seating.sites
+        if (bays := limits.allot(sites, terms.least[sites].astype(np.float64))).size:
+            terms.least[sites] = bays
+            seating.fill(sites)
+        self.offer(sites, seating.assignment(), bays)
+        return seating
+
+    def dive(self, node: Node, sweeps: int, kept: Indices | None = None) -> None:
+        """Open the sites that the relaxation favours, a few at a time, repricing in between.
+
+        `kept` are places in the node's sites to open first.
+        """
+        relaxation = self._relaxation
+        chosen = np.empty(0, np.int32) if kept is None else kept
+        while not node.is_decided:
+            slots = self._problem.k - node.forced
+            order = np.lexsort((-node.worth, -node.share)).astype(np.int32)
+            order = order[order >= node.forced]
+            if not len(chosen):
+                sure = np.count_nonzero(node.share[order] >= _SURE_SHARE)
+                share = node.share[order] * self.random.uniform(0.8, 1.2, len(order))
+                many = max(1, sure, int(_OPENED_AT_ONCE * slots))
+                chosen = order[np.argsort(-share, kind="stable")[: min(many, slots)]]
+                if not self._problem.exactly_k:
+                    chosen = chosen[node.share[chosen] > self.random.uniform(0, 0.5)]
+            others = order[~np.isin(order, chosen)][: 10 * slots + 50 if len(chosen) else 0]
+            child = relaxation.restrict(node, chosen, others)
+            if child is None and len(chosen):
+                # They do not fit together, so open the first alone, or else close it.
+                child = relaxation.restrict(node, chosen[:1], order[order != chosen[0]])
+                child = child or relaxation.restrict(node, chosen[:0], order[order != chosen[0]])
+            if child is None:
+                return
+            node, chosen = child, chosen[:0]
+            self._improve(node, 1)
+            if node.value <= self.value:
+                return
+        self.seat(node, sweeps)
+
+    def seat(self, node: Node, sweeps: int) -> None:
+        """Size and fill the sites of a decided node."""
+        problem, limits, relaxation = self._problem, self._limits, self._relaxation
+        node, sites, people = replace(node), node.sites, len(problem.counts)
+        self._improve(node, _SEATING_ROUNDS)
+        if node.value <= self.value:
+            return
+        bays = limits.allot(sites, limits.least[sites] + node.more_bays)
+        if (bays < limits.most[sites]).any():
+            price = np.append(node.price[:people], np.zeros(len(node.price) - people))
+            node = replace(node, bays=bays, price=price, value=math.inf)
+            self._improve(node, _SEATING_ROUNDS)
+        terms = relaxation.fixed_terms(sites, bays)
+        seating = Seating(self._pricer, terms, problem.counts, relaxation.floor, self._control)
+        seating.open(sites)
+        seating.negotiate(node.price[:people], self.scale, sweeps, self.random)
+        self.offer(sites, seating.assignment(), bays)
+
+    def dive_near_best(self, node: Node, sweeps: int) -> None:
+        """Keep some of the best plan's sites, above all those that the relaxation agrees with."""
+        places = node.free[np.isin(node.sites[node.forced :], self.best.sites if self.best else ())]
+        is_kept = self.random.random(len(places)) < 0.4 + 0.5 * node.share[places]
+        self.dive(node, sweeps, places[is_kept])
+
+    def _improve(self, node: Node, rounds: int) -> None:
+        descent = self._relaxation.descend(node, _DIVE_STEP * self.scale, _DIVE_STEPS)
+        for _ in itertools.islice(descent, rounds):
+            if node.value <= self.value:
+                break

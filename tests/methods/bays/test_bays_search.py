@@ -1,0 +1,94 @@
+import math
+import os
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from mitlp_opt.core.arrays import UNLIMITED
+from mitlp_opt.core.control import Control
+from mitlp_opt.methods.bays import search
+from mitlp_opt.methods.bays.method import search_bays, seat, solve_bays
+from mitlp_opt.methods.bays.nearest import with_less_travel
+from mitlp_opt.methods.bays.pricing import Pricer
+from mitlp_opt.methods.bays.schedule import Terms
+from mitlp_opt.problem.bays import peak
+from mitlp_opt.problem.problem import Options, Plan
+from tests.support.bays import checked_value, plain_optimum, plain_peak, random_problem
+
+SEEDS = range(int(os.environ.get("MITLP_SEEDS", 40)))
+
+
+@pytest.mark.parametrize("period", [1440.0, 2880.0, math.inf])
+def test_the_peak_is_that_of_plain_counting(period):
+    random = np.random.default_rng(0)
+    for size in random.integers(0, 12, 200):
+        arrival, stay = 180.0 * random.integers(0, 20, size), 180.0 * random.integers(1, 9, size)
+        visits = arrival, stay, random.integers(0, 4, size), period
+        assert peak(*visits) == plain_peak(*visits)
+
+
+def test_a_bay_is_free_at_the_instant_that_a_typed_stay_ends():
+    arrival = np.array([480 + 20 / 60, 490 + 40 / 60])
+    assert peak(arrival, np.full(2, 10 + 20 / 60), np.ones(2, np.int64), 1440.0) == 1
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_site_is_worth_its_best_schedule_on_a_line_and_no_less_on_a_circle(seed):
+    problem = random_problem(seed, sites=1, customers=30)
+    bays = replace(problem.bays, total=None)
+    if bays.most[0] == UNLIMITED:
+        bays = replace(bays, built=np.zeros(1, int), least=np.ones(1, int), most=np.ones(1, int))
+    plain = {"k": 1, "exactly_k": True, "serve_all": False, "budget": None, "bonus": np.zeros(1)}
+    problem, site = replace(problem, bays=bays, **plain), np.zeros(1, np.int32)
+    pricer = Pricer(problem, bays, Control())
+    pricer.load(site)
+    terms = Terms(bays.least, bays.most, pricer.capacity, np.zeros(1))
+    worth, _ = pricer.worths(terms, site, np.full(1, -np.inf), problem.counts, np.zeros(30))
+    best = plain_optimum(problem)
+    assert worth[0] >= best - 1e-9
+    if bays.period == math.inf:
+        assert worth[0] == pytest.approx(best, rel=1e-3)
+    assert pricer.moments_of(0).present(pricer.table.taken[pricer.column(0)]).max() <= bays.most[0]
+
+
+@pytest.mark.parametrize("few_pairs", [700, 0], ids=["by the MIP", "by branching"])
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_search_proves_the_optimum(seed, few_pairs, monkeypatch):
+    monkeypatch.setattr(search, "_FEW_PAIRS", few_pairs)
+    problem = random_problem(seed)
+    outcome, best = solve_bays(problem, Options(), Control()), plain_optimum(problem)
+    if best is None:
+        assert outcome.infeasible and outcome.plan is None
+    else:
+        assert checked_value(problem, outcome.plan) == pytest.approx(best)
+        assert best - 1e-9 <= outcome.bound <= best + 1e-6 * abs(best) + 1e-9
+
+
+@pytest.mark.parametrize("seed", SEEDS[::3])
+def test_without_a_mip_plans_are_possible_and_bounds_are_true(seed, monkeypatch):
+    monkeypatch.setattr(search, "_FEW_PAIRS", 0)
+    monkeypatch.setattr(search, "_MOST_PAIRS", 0)
+    problem = random_problem(1000 + seed, sites=7, customers=30)
+    outcome, best = solve_bays(problem, Options(), Control()), plain_optimum(problem)
+    if best is not None:
+        assert outcome.bound >= best - 1e-9 and not outcome.infeasible
+    for plan in (outcome.plan, search_bays(problem, Options(), Control()).plan):
+        assert plan is None or checked_value(problem, plan) <= best + 1e-9
+
+
+@pytest.mark.parametrize("most_pairs", [700, 0], ids=["by the MIP", "by moves"])
+def test_less_travel_costs_no_value(most_pairs, monkeypatch):
+    monkeypatch.setattr("mitlp_opt.methods.bays.nearest._MOST_MIP_PAIRS", most_pairs)
+    saved = 0
+    for seed in SEEDS:
+        problem, sites = random_problem(seed), np.arange(3, dtype=np.int32)
+        problem = replace(problem, k=3)
+        if (rows := seat(problem, sites, Options(), Control())) is None:
+            continue
+        plans = Plan(sites, rows), with_less_travel(problem, Plan(sites, rows), Control())
+        before, after = (problem.source.travel[it[1][:2]] @ it[1].amount for it in plans)
+        assert checked_value(problem, plans[1]) == pytest.approx(checked_value(problem, plans[0]))
+        assert after <= before
+        saved += before - after
+    assert saved > 0
