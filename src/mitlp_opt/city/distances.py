@@ -10,10 +10,12 @@ import numpy as np
 
 from mitlp_opt.city.hierarchy import FAR, Climb, Hierarchy
 from mitlp_opt.core.arrays import Counts, Indices, offsets
+from mitlp_opt.core.control import Control, spans
 from mitlp_opt.core.jit import inner, kernel
 
 _MOST_ENTRIES = 4_000_000  # in each direction; more would only trade arithmetic for cache misses
 _FEWEST_BELOW = 16  # nodes under one that is worth a label
+_PAIRS_A_CHUNK = 16384
 
 
 class Labels(NamedTuple):
@@ -46,6 +48,33 @@ def build_labels(hierarchy: Hierarchy) -> Labels:
 def scratch_for(labels: Labels) -> Counts:
     """Working space for `road_weight`, for one thread."""
     return np.empty((4, int(labels.depth.max()) + 1), np.int64)
+
+
+def road_weights(
+    hierarchy: Hierarchy, source: Indices, target: Indices, control: Control
+) -> Counts:
+    """`road_weight` for many pairs of nodes."""
+    labels, weight = build_labels(hierarchy), np.empty(len(source), np.int64)
+
+    def weigh(span: slice) -> None:
+        ends = source[span], target[span]
+        _weigh_pairs(hierarchy, labels, *ends, scratch_for(labels), weight[span])
+
+    list(control.map(weigh, spans(len(source), _PAIRS_A_CHUNK), "measuring legs"))
+    return weight
+
+
+@kernel
+def _weigh_pairs(
+    hierarchy: Hierarchy,
+    labels: Labels,
+    source: Indices,
+    target: Indices,
+    scratch: Counts,
+    weight: Counts,
+) -> None:
+    for pair in range(len(weight)):
+        weight[pair] = road_weight(hierarchy, labels, source[pair], target[pair], scratch)
 
 
 @inner

@@ -7,6 +7,7 @@ is the customizable contraction hierarchy of Dibbelt, Strasser and Wagner.
 An edge e joins a node to a higher one. Arc 2e climbs it and arc 2e + 1 descends it.
 """
 
+import math
 from importlib.util import find_spec
 from typing import NamedTuple
 
@@ -19,6 +20,9 @@ from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.jit import kernel
 from mitlp_opt.core.memory import require_memory
 
+FAR = 2**61  # above any weight, and safe to add to itself
+_EDGE_BYTES = 100
+_FINEST_UNIT = 1e-12
 # Most junctions have at most three roads, and taking those out first adds no links. That leaves
 # the ordering, which can use only one core, a fraction of the graph.
 _MOST_MINOR_LINKS = 3
@@ -84,10 +88,6 @@ def _minimum_degree(start: Counts, neighbour: Counts) -> Indices:
     return np.argsort(factors.perm_c).astype(np.int32)
 
 
-FAR = 2**61  # above any weight, and safe to add to itself
-_EDGE_BYTES = 100
-
-
 class Climb(NamedTuple):
     """The arcs between each node and higher ones that a shortest road can use, in one direction."""
 
@@ -106,10 +106,14 @@ class Hierarchy(NamedTuple):
     down: Climb
     halves: Indices  # by arc: the two arcs that a shortcut stands for, or -1 for a road
     reaches: Indices  # by arc: the node at its end
-    unit: float  # the metres in one unit of weight
+    unit: float  # the length of one unit of weight
 
 
-def build_hierarchy(roads: Arcs) -> Hierarchy:
+def build_hierarchy(roads: Arcs, *, for_routes: bool = True) -> Hierarchy:
+    """A hierarchy for routes breaks ties between them, which lengthens each road a little.
+
+    Otherwise its unit is a power of ten, so that sums of decimal lengths are exact.
+    """
     nodes, tail = len(roads.start) - 1, tails(roads)
     links = distinct(np.concatenate([pair_keys(tail, roads.head), pair_keys(roads.head, tail)]))
     first, neighbour = key_pairs(links)
@@ -122,11 +126,12 @@ def build_hierarchy(roads: Arcs) -> Hierarchy:
     source, target = rank[tail], rank[roads.head]
     road_edges = pair_keys(np.minimum(source, target), np.maximum(source, target))
     road_arcs = 2 * np.searchsorted(pair_keys(lower, upper), road_edges) + (source > target)
-    unit = max(1e-9, float(roads.length.sum()) / 2**60)
+    total = float(roads.length.sum())
+    unit = max(1e-9, total / 2**60) if for_routes else _decimal_unit(total)
     weight = np.full(2 * len(upper), FAR, np.int64)
-    weight[road_arcs] = np.rint(roads.length / unit).astype(np.int64) + _tie_breaks(
-        tail, roads.head
-    )
+    weight[road_arcs] = np.rint(roads.length / unit).astype(np.int64)
+    if for_routes:
+        weight[road_arcs] += _tie_breaks(tail, roads.head)
     halves = np.full((len(weight), 2), -1, np.int32)
     _weigh_shortcuts(start, upper, weight, halves)
     shortest = weight.copy()
@@ -140,6 +145,11 @@ def build_hierarchy(roads: Arcs) -> Hierarchy:
 
     reaches = np.column_stack([node_at[upper], node_at[lower]]).ravel()
     return Hierarchy(rank, parent, climb(0), climb(1), halves, reaches, unit)
+
+
+def _decimal_unit(total: float) -> float:
+    """The finest in which a way out along all the roads, and back, stays well below FAR."""
+    return 10.0 ** math.ceil(math.log10(max(_FINEST_UNIT, 8 * total / FAR)))
 
 
 def _tie_breaks(tail: Indices, head: Indices) -> Counts:

@@ -74,3 +74,9 @@ class Columns(NamedTuple):
         starts = offsets(lengths)
         pairs = np.repeat(self.start[chosen] - starts[:-1], lengths) + np.arange(starts[-1])
         return Columns(starts[:-1], starts[1:], self.customer[pairs], self.value[pairs])
+
+    def only(self, kept: Mask) -> "Columns":
+        """A copy of packed columns with just the pairs that are `kept`."""
+        before = offsets(kept.view(np.int8))
+        lengths = before[self.end] - before[self.start]
+        return Columns.packed(lengths, self.customer[kept], self.value[kept])

@@ -1,0 +1,148 @@
+"""Road distances between a few sites and many nodes at once.
+
+Each site's search climbs the hierarchy. One pass from the top down then settles every node that
+matters, for all the sites together. This is RPHAST, by Delling, Goldberg and Werneck.
+
+The answer is a table with a row for each node and a lane for each site. A row is one cache line.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from mitlp_opt.city.hierarchy import FAR, Climb, Hierarchy
+from mitlp_opt.core.arrays import Counts, Indices, Mask, offsets
+from mitlp_opt.core.jit import kernel
+
+LANES = 8
+_WEIGHT = ir.IntType(64)
+_ROW = ir.VectorType(_WEIGHT, LANES)
+
+
+class Sweep(NamedTuple):
+    """The part of a hierarchy that leads to some nodes, or from them, with the highest row first.
+
+    Row r is reached from the rows `above[start[r]:start[r + 1]]`.
+    """
+
+    rank: Indices
+    parent: Indices
+    climb: Climb
+    row: Indices  # by rank; -1 if the node has none
+    start: Counts
+    above: Indices
+    weight: Counts
+
+    def rows_of(self, nodes: Indices) -> Indices:
+        return self.row[self.rank[nodes]]
+
+
+class SweepMemory(NamedTuple):
+    """One thread's memory."""
+
+    table: Counts  # the rows end to end; FAR where no road leads
+    climbed: Counts  # by rank; FAR between searches
+
+    @classmethod
+    def empty(cls, sweep: Sweep) -> "SweepMemory":
+        size = LANES * (len(sweep.start) - 1)
+        spare = np.empty(size + LANES, np.int64)
+        first = -(spare.ctypes.data // spare.itemsize) % LANES  # the start of a cache line
+        return cls(spare[first : first + size], np.full(len(sweep.rank), FAR, np.int64))
+
+
+def prepare_sweep(hierarchy: Hierarchy, nodes: Indices, *, outbound: bool) -> Sweep:
+    """For the distances from `nodes` to sites, or with `outbound` from sites to `nodes`."""
+    climb, descent = (hierarchy.up, hierarchy.down) if outbound else (hierarchy.down, hierarchy.up)
+    is_needed = np.zeros(len(hierarchy.rank), np.bool_)
+    is_needed[hierarchy.rank[nodes]] = True
+    _mark_higher(descent, is_needed)
+    ranks = np.flatnonzero(is_needed)[::-1]
+    row = np.full(len(is_needed), -1, np.int32)
+    row[ranks] = np.arange(len(ranks))
+    degree = np.diff(descent.start)
+    arcs = np.flatnonzero(np.repeat(is_needed, degree))[::-1]
+    downward = offsets(degree[ranks]), row[descent.head[arcs]], descent.weight[arcs]
+    return Sweep(hierarchy.rank, hierarchy.parent, climb, row, *downward)
+
+
+@kernel
+def _mark_higher(arcs: Climb, is_needed: Mask) -> None:
+    for node in range(len(is_needed)):
+        if is_needed[node]:
+            for place in range(arcs.start[node], arcs.start[node + 1]):
+                is_needed[arcs.head[place]] = True
+
+
+@kernel
+def run_sweep(sweep: Sweep, sites: Indices, memory: SweepMemory) -> None:
+    """Fill the table for at most LANES nodes. The other lanes hold FAR."""
+    (table, climbed), climb = memory, sweep.climb
+    for place in range(len(table)):
+        table[place] = FAR
+    for lane in range(len(sites)):
+        node = sweep.rank[sites[lane]]
+        climbed[node] = 0
+        while node >= 0:
+            here, climbed[node] = climbed[node], FAR
+            if here < FAR:
+                if sweep.row[node] >= 0:
+                    table[LANES * sweep.row[node] + lane] = here
+                for place in range(np.uint64(climb.start[node]), np.uint64(climb.start[node + 1])):
+                    head = np.uint32(climb.head[place])
+                    climbed[head] = min(climbed[head], here + climb.weight[place])
+            node = sweep.parent[node]
+    start, above, weight = sweep.start, sweep.above, sweep.weight
+    for row in range(len(start) - 1):
+        for place in range(np.uint64(start[row]), np.uint64(start[row + 1])):
+            _shorten_row(table, row, above[place], weight[place])
+
+
+# Numba does not reliably use vector instructions for a loop as short as a row, so the two
+# operations on whole rows are written out.
+
+
+def _address(context: Any, builder: Any, kind: Any, table: Any, row: Any) -> Any:
+    data = context.make_array(kind)(context, builder, table).data
+    first = builder.gep(data, [builder.mul(row, _WEIGHT(LANES))])
+    return builder.bitcast(first, _ROW.as_pointer())
+
+
+def _in_every_lane(builder: Any, weight: Any) -> Any:
+    first = builder.insert_element(_ROW(None), weight, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+
+
+def _define_shorten_row(_: Any, table: Any, row: Any, other: Any, weight: Any) -> Any:
+    """`table[row] = minimum(table[row], table[other] + weight)`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        array, *rows, length = arguments
+        here, there = (_address(context, builder, table, array, each) for each in rows)
+        old = builder.load(here, align=8)
+        new = builder.add(builder.load(there, align=8), _in_every_lane(builder, length))
+        builder.store(builder.select(builder.icmp_signed("<", new, old), new, old), here, align=8)
+
+    return types.void(table, types.int64, types.int64, types.int64), emit
+
+
+def _define_lanes_within(
+    _: Any, table: Any, row: Any, other_table: Any, other_row: Any, limit: Any
+) -> Any:
+    """A bit for each lane in which `table[row] + other_table[other_row] <= limit`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        one = builder.load(_address(context, builder, table, *arguments[:2]), align=8)
+        other = builder.load(_address(context, builder, other_table, *arguments[2:4]), align=8)
+        most = _in_every_lane(builder, arguments[4])
+        is_within = builder.icmp_signed("<=", builder.add(one, other), most)
+        return builder.zext(builder.bitcast(is_within, ir.IntType(LANES)), _WEIGHT)
+
+    return types.int64(table, types.int64, other_table, types.int64, types.int64), emit
+
+
+_shorten_row: Any = intrinsic(_define_shorten_row)
+lanes_within: Any = intrinsic(_define_lanes_within)

@@ -1,0 +1,1 @@
+"""The demand model of the goals: a pair is valued by the travel from customer to site."""
