@@ -25,6 +25,7 @@ CASES = {
     "min_spacing": ({"k": 2, "min_spacing": 150}, lambda sites, result: not sites >= {"1", "2"}),
 }
 GOAL_KEYS = {"goal", "within", "decay", "target", "share", "existing"}
+BAY_KEYS = {"total_bays", "days", "demand_seed"}
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +37,7 @@ def line():
 
 
 def test_its_keys_are_keys_of_the_query_and_each_has_a_case(method):
-    assert method.keys <= KEYS.keys() == {"category", *CASES, *GOAL_KEYS}
+    assert method.keys <= KEYS.keys() == {"category", *CASES, *GOAL_KEYS, *BAY_KEYS}
 
 
 @pytest.mark.parametrize("key", CASES)

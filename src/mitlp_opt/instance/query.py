@@ -16,6 +16,7 @@ from mitlp_opt.core.checks import (
     check_flag,
     check_keys,
     check_number,
+    check_seed,
     check_text,
     check_whole_number,
     one_of,
@@ -34,6 +35,8 @@ GOALS = {
     "fewest": "the fewest sites that serve the share `target` within `within`",
 }
 TRAVEL_GOALS = ("coverage", "median", "center", "fewest")
+DRAWN_DAYS = 7
+_MOST_DAYS = 366
 _DECAYS = ("none", "linear")
 
 
@@ -71,6 +74,16 @@ def check_site_ids(value: object, where: str) -> tuple[str, ...]:
 
 def _check_size(value: object, where: str) -> int:
     return check_whole_number(value, where, 1)
+
+
+def _check_total_bays(value: object, where: str) -> int | None:
+    """Infinity lifts the limit."""
+    is_lifted = isinstance(value, Real) and value == math.inf
+    return None if is_lifted else check_whole_number(value, where, 0)
+
+
+def _check_days(value: object, where: str) -> int:
+    return check_whole_number(value, where, 1, _MOST_DAYS)
 
 
 def _check_upper_limit(value: object, where: str) -> float | None:
@@ -140,7 +153,7 @@ class Query:
     budget: float | None = Key(
         _check_upper_limit,
         float,
-        "a limit on the open sites' total `cost`",
+        "a limit on the open sites' total `cost`, with `bay_cost` for each bay added",
         "SUM",
         label="Budget",
         phrase="budget {}",
@@ -192,6 +205,21 @@ class Query:
         phrase="without the existing facilities",
         goals=TRAVEL_GOALS,
     ).field(True)
+    total_bays: int | None = Key(
+        _check_total_bays,
+        int,
+        "add at most N bays in all, at new sites and at facilities that may grow",
+        "N",
+        label="Bays to add, at most",
+        phrase="at most {} bays",
+    ).field(None)
+    days: int | None = Key(
+        _check_days,
+        int,
+        f"with bays, the days to draw where counts are fractional (default: {DRAWN_DAYS})",
+        "N",
+    ).field(None)
+    demand_seed: int = Key(check_seed, int, "the seed of those days (default: 0)", "N").field(0)
 
     def __post_init__(self) -> None:
         if self.k is not None and self.max_k is not None:
@@ -230,6 +258,9 @@ class ConstraintKeywords(TypedDict, total=False):
     target: float | None
     share: float | None
     existing: bool | None
+    total_bays: int | None
+    days: int | None
+    demand_seed: int | None
 
 
 class QueryKeywords(ConstraintKeywords, total=False):
@@ -271,7 +302,7 @@ def query_from(usual: Query, keywords: Mapping[str, Any], k: object = None) -> Q
 
 def has_size(query: Query) -> bool:
     """Whether anything limits the number of sites."""
-    limits = query.k, query.max_k, query.budget
+    limits = query.k, query.max_k, query.budget, query.total_bays
     return query.goal == "fewest" or any(limit is not None for limit in limits)
 
 
@@ -279,4 +310,5 @@ def recorded_query(result: Mapping[str, Any]) -> Query:
     """The query of a stored result. A key that is newer than the result has its default."""
     keys = {name: result[name] for name in KEYS if name in result and name not in SIZE_KEYS}
     keys["existing"] = result.get("with_existing")  # `existing` is the table of facilities
+    keys["days"] = result["days"] if result.get("drawn") else None  # otherwise it counts dates
     return Query(**keys | {"k" if result["exactly_k"] else "max_k": result["k"]})
