@@ -3,6 +3,7 @@
 A family is a function from a random generator to a `Case`. Seeds below 100 are for tuning.
 """
 
+import time
 from typing import NamedTuple
 
 import numpy as np
@@ -142,7 +143,7 @@ def case_of(family: str, seed: int) -> Case:
     return FAMILIES[family](np.random.default_rng(seed))
 
 
-def ours(case: Case, time_limit: float, **options) -> tuple[float | None, float | None]:
+def ours(case: Case, time_limit: float) -> tuple[float | None, float | None]:
     """The objective and the bound."""
     import mitlp_opt as mo
 
@@ -159,7 +160,6 @@ def ours(case: Case, time_limit: float, **options) -> tuple[float | None, float 
         min_spacing=case.min_spacing,
         time_limit=time_limit,
         threads=1,
-        **options,
     )
     return result.objective, result.bound
 
@@ -188,3 +188,21 @@ def highs(case: Case, time_limit: float) -> tuple[float | None, float | None]:
     info = model.getInfo()
     objective, bound = -info.objective_function_value, -info.mip_dual_bound
     return tuple(it if np.isfinite(it) else None for it in (objective, bound))
+
+
+SOLVERS = {"mitlp-opt": ours, "HiGHS": highs}
+
+
+def solve_seeds(log, solver_name, family, seeds, time_limit):
+    """A first run on a tuning seed pays for imports and for loading kernels."""
+    solve, answers = SOLVERS[solver_name], []
+    if solve is ours:
+        import highspy  # noqa: F401
+
+        ours(case_of(family, 0), time_limit)
+    for seed in seeds:
+        case, started = case_of(family, seed), time.perf_counter()
+        objective, bound = solve(case, time_limit)
+        seconds = time.perf_counter() - started
+        answers.append({"objective": objective, "bound": bound, "seconds": seconds})
+        log.note(answers=answers)

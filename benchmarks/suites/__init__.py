@@ -9,6 +9,7 @@ from benchmarks.suites import (
     published,
     report,
     served,
+    shapes,
 )
 
 SUITES = {
@@ -17,6 +18,7 @@ SUITES = {
     "exact": cities.exact,
     "crowded-city": cities.crowded_city,
     "crowded-mip": crowded.against_plain_mip,
+    "shapes": shapes.against_highs,
     "spopt": crowded.against_spopt,
     "orlib": published.proved_optima,
     "near-optima": published.near_optima,

@@ -44,6 +44,10 @@ def towns(seed, sites_a_town=3):
         serve_all=seed % 2 == 0,
         required=required,
     )
+    if seed % 4 == 1 or seed % 10 == 2:  # huge counts with no common divisor, beside single people
+        counts = np.where(rng.random(customers) < 0.2, 1, problem.counts * 499_999_993)
+        scaled = {"capacity": problem.capacity * 500_000_000, "bonus": problem.bonus * 5e8}
+        problem = replace(problem, counts=counts, **scaled)
     return half_hidden(problem) if seed % 7 == 0 else problem
 
 
@@ -95,10 +99,11 @@ def test_each_step_proves_the_optimum_and_never_reports_a_false_bound(step, case
             assert found.plans.best is None
             continue
         objective = score_plan(problem, found.plans.best_plan(), threads=1).objective
-        assert objective == pytest.approx(optimum, abs=1e-9)
-        assert found.bound == pytest.approx(optimum, abs=1e-8)
-        assert all(it.bound is None or it.bound >= optimum - 1e-9 for it in heard)
-        assert all(it.objective is None or it.objective <= optimum + 1e-9 for it in heard)
+        noise = 1e-12 * problem.counts.sum()
+        assert objective == pytest.approx(optimum, rel=1e-8, abs=noise)
+        assert found.bound == pytest.approx(optimum, rel=5e-7, abs=noise)
+        assert all(it.bound is None or it.bound >= optimum - noise for it in heard)
+        assert all(it.objective is None or it.objective <= optimum + noise for it in heard)
     assert sum(map(bool, uses)) >= 5
 
 

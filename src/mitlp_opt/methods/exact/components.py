@@ -181,9 +181,12 @@ class Components:
 
 
 def components_of(
-    problem: Problem, node: Node, residual: Residual, control: Control
+    problem: Problem, node: Node, residual: Residual, largest: int, control: Control
 ) -> Components | None:
-    """None if splitting would not help, or if a budget or a spacing ties the sites together."""
+    """None if splitting would not help, or if a budget or a spacing ties the sites together.
+
+    It is also None if a component that needs branching has more than `largest` sites.
+    """
     size = len(residual.sites)
     if problem.rules is not None or size * (node.most - node.forced) > _LARGEST_TABLE:
         return None
@@ -195,6 +198,8 @@ def components_of(
     doubt[: residual.forced] = 0.0
     by_group = np.bincount(group[:size], doubt, len(group))
     if by_group.max() >= _MOST_DOUBT_IN_ONE * by_group.sum():
+        return None
+    if np.bincount(group[:size], minlength=len(group))[by_group > 0].max() > largest:
         return None
     # Where the relaxation is sure there is no tree to multiply, so one search does for all.
     group[by_group[group] == 0] = -1

@@ -63,14 +63,18 @@ class Plans:
         site_price: Floats | None = None,
         assigned: Indices | None = None,
         must_beat: float = -np.inf,
+        *,
+        stoppable: bool = True,
     ) -> Solution:
         """Assign optimally, and keep the result if it is the best plan so far.
 
-        A solution that seems unable to beat `must_beat` is left unfinished.
+        A solution that seems unable to beat `must_beat` is left unfinished. Unless it is
+        `stoppable`, the pairs seen so far are assigned even after the run must end.
         """
         problem, pricer = self._problem, self._pricer
         price = pricer.threshold[sites] if site_price is None else site_price
         bonus = float(problem.bonus[sites].sum())
+        control = self._control if stoppable else Control(threads=1)
 
         def keep(transport: Transport) -> Solution:
             noise = _ROUNDING * (transport.magnitude + np.abs(problem.bonus[sites]).sum())
@@ -84,7 +88,7 @@ class Plans:
             demand = pricer.capacity[sites], problem.counts, self.unserved_value
             columns = pricer.store.columns.view(sites)
             transport = solve_transport(
-                columns, *demand, price, self._control, assigned, must_beat - bonus, keep
+                columns, *demand, price, control, assigned, must_beat - bonus, keep
             )
             solution = keep(transport)
             price, assigned = transport.site_price, transport.preferences.site
@@ -110,7 +114,7 @@ class Pruner:
 
     def __init__(self, problem: Problem, pricer: Pricer, plans: Plans, gap: float) -> None:
         self._plans = plans
-        self._pruned = -math.inf
+        self._pruned, self._asked_gap = -math.inf, gap
         values, rest = pricer.store.columns.value, pricer.store.rest
         self._step = _objective_step(problem, values) if (rest == -np.inf).all() else 0.0
         # A plan of value 0 has no size of its own to measure a bound against.
@@ -139,6 +143,10 @@ class Pruner:
         """What the price steps aim for."""
         best = self._plans.best
         return best.value if best else self.cutoff - self._typical_total - abs(self.cutoff)
+
+    def is_within_asked_gap(self, bound: float) -> bool:
+        best = self._plans.best
+        return best is not None and bound - best.value <= self._asked_gap / 2 * abs(best.value)
 
     def prune(self, bound: float) -> None:
         """Record that plans worth up to `bound` will not be searched."""

@@ -12,7 +12,7 @@ from mitlp_opt.methods.exact.node import Node
 from mitlp_opt.methods.exact.plans import Pruner
 from mitlp_opt.methods.exact.pricing import Pricer
 from mitlp_opt.methods.exact.relaxation import Relaxation
-from mitlp_opt.methods.mip.formulation import amount_unit, kept_pairs
+from mitlp_opt.methods.mip.formulation import kept_pairs
 from mitlp_opt.problem.problem import Problem
 from mitlp_opt.problem.rules import add_rules
 
@@ -64,6 +64,7 @@ class Amounts(NamedTuple):
 class MipAnswer(NamedTuple):
     sites: Indices | None
     bound: float  # on the residual's plans
+    is_final: bool  # whether the solver ran to its end
 
 
 def residual_of(
@@ -106,14 +107,14 @@ def solve_residual(
     costs = np.array(model.col_cost_)
     scale = 2.0 ** (20 - max(-200, math.frexp(np.abs(costs).max())[1]))
     model.col_cost_ = -scale * costs
-    places = min(problem.counts.sum() + len(residual.sites), np.sum(model.col_upper_))
-    unseen = _TOLERANCE * places / scale
+    unseen = _TOLERANCE * len(costs) / scale
     # The best plan is seldom among the residual's, so HiGHS is told only what to beat.
     to_beat = pruner.cutoff - 2 * unseen
     highs = new_highs(
         mip_rel_gap=pruner.gap / 2,
         mip_abs_gap=0.0,
         objective_bound=float(-scale * to_beat),
+        mip_allow_restart=False,  # the Lagrangian bound has already fixed what it would fix
         mip_max_nodes=most_nodes,
         time_limit=control.remaining,
     )
@@ -131,11 +132,15 @@ def solve_residual(
         bound = to_beat
     elif trusted and math.isfinite(info.mip_dual_bound):
         bound = max(to_beat, -info.mip_dual_bound / scale)
-    return MipAnswer(sites, float(bound + unseen))
+    return MipAnswer(sites, float(bound + unseen), status in (kinds.kOptimal, kinds.kInfeasible))
 
 
 def _model(problem: Problem, node: Node, residual: Residual, amounts: Amounts) -> Any:
-    """The strong formulation. Columns: sites, then amounts. Rows: customers, sites, amounts, k."""
+    """The strong formulation. Columns: sites, then amounts. Rows: customers, sites, amounts, k.
+
+    Each amount is a share of the most that it can be, and each row is divided by its limit. So the
+    size of the counts changes nothing but the costs.
+    """
     import highspy
 
     sites, forced, columns, _ = residual
@@ -144,17 +149,15 @@ def _model(problem: Problem, node: Node, residual: Residual, amounts: Amounts) -
     customer, owner = columns.customer[first_pair], residual.owner[first_pair]
     most = np.minimum(problem.counts[customer], problem.capacity[sites][owner])
     can_fill = residual.can_fill(problem)
-    capacity, is_load = problem.capacity[sites] * can_fill, can_fill[owner]
-    unit, load_unit, demand_unit = map(amount_unit, (most, capacity, problem.counts))
-    most, demand = most / unit, problem.counts / demand_unit
+    load, is_load = most / problem.capacity[sites][owner].clip(1), can_fill[owner]
     site, amount = np.arange(size), size + np.arange(variables)
     first_link, last_row = customers + size, customers + size + variables
     blocks: list[tuple[Any, Any, Any]] = [
-        (customer, amount, unit / demand_unit[customer]),
-        (customers + owner[is_load], amount[is_load], (unit / load_unit[owner])[is_load]),
-        (customers + site[can_fill], site[can_fill], -(capacity / load_unit)[can_fill]),
+        (customer, amount, most / problem.counts[customer].clip(1)),
+        (customers + owner[is_load], amount[is_load], load[is_load]),
+        (customers + site[can_fill], site[can_fill], -1.0),
         (first_link + amount - size, amount, 1.0),
-        (first_link + of_pair, residual.owner, -most[of_pair]),
+        (first_link + of_pair, residual.owner, -1.0),
         (last_row, site, 1.0),
     ]
     entries = [np.broadcast_arrays(*block) for block in blocks]
@@ -163,9 +166,10 @@ def _model(problem: Problem, node: Node, residual: Residual, amounts: Amounts) -
 
     model = highspy.HighsLp()
     model.num_col_, model.num_row_ = size + variables, last_row + 1
-    model.col_cost_ = np.append(problem.bonus[sites], columns.value[first_pair] * unit)
+    model.col_cost_ = np.append(problem.bonus[sites], columns.value[first_pair] * most)
     model.col_lower_ = (np.arange(size + variables) < forced).astype(np.float64)
-    model.col_upper_ = np.append(np.ones(size), most)
+    model.col_upper_ = np.ones(size + variables)
+    demand = (problem.counts > 0).astype(np.float64)
     no_floor = np.full(size + variables, -np.inf)
     model.row_lower_ = np.concatenate([demand * problem.serve_all, no_floor, [node.fewest]])
     model.row_upper_ = np.concatenate([demand, np.zeros(size + variables), [node.most]])

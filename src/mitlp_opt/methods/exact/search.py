@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from mitlp_opt.core.arrays import Floats, Indices
-from mitlp_opt.core.control import Control
-from mitlp_opt.methods.exact.components import components_of
+from mitlp_opt.core.control import Control, Stopped
+from mitlp_opt.methods.exact.components import Components, components_of
 from mitlp_opt.methods.exact.first_plan import first_solution
 from mitlp_opt.methods.exact.node import Node
 from mitlp_opt.methods.exact.plans import Plans, Pruner, Solution
@@ -32,7 +33,10 @@ _MOST_MIP_CLASHES = 50_000
 # Where sites have few pairs the problem falls into nearly separate pieces. Branching multiplies
 # their trees, while the MIP's cuts close them together, so it is called much sooner.
 _MIP_SIZE_A_BRANCH, _SPARSE_MIP_SIZE_A_BRANCH, _SPARSE_SIZE_A_SITE = 2, 150, 16
-_FEW_SITES = 60
+_FEW_SITES, _FEW_SITES_MIP_AFTER = 60, 128
+_MIP_NODES_A_BRANCH = 16  # HiGHS spends most of its time at its root, so a restart is costly
+# Small components are settled at once. Larger ones are often easier for the MIP, which goes first.
+_SMALL_COMPONENT, _ANY_COMPONENT_AFTER = 12, 512  # sites; branches
 
 
 class Search:
@@ -165,22 +169,22 @@ class Search:
             return
         most_pairs = _PAIRS_AN_AMOUNT * size
         residual = residual_of(root, self._relaxation, self._pricer, self._pruner, most_pairs)
-        if residual is not None:
-            yield from self._close_by_components(root, residual)
-            if not self.finished and effort >= _FIRST_MIP_AFTER:
-                self._close_by_mip(root, residual, effort)
-
-    def _close_by_components(self, root: Node, residual: Residual) -> Iterator[None]:
-        components = components_of(self._problem, root, residual, self._control)
-        if components is None:
+        if residual is None:
             return
+        largest = _SMALL_COMPONENT if effort < _ANY_COMPONENT_AFTER else len(root.sites)
+        if components := components_of(self._problem, root, residual, largest, self._control):
+            self._pruner.prune(residual.left_out)
+            yield from self._close_by_components(components)
+        if not self.finished and effort >= _FIRST_MIP_AFTER:
+            self._close_by_mip(root, residual, effort)
+
+    def _close_by_components(self, components: Components) -> Iterator[None]:
         # The components' gaps add up, and their values may differ in sign.
         options = replace(self._options, gap=self._options.gap / 4)
 
         def start(problem: Problem, control: Control) -> Search:
             return Search(problem, options, control)
 
-        self._pruner.prune(residual.left_out)
         for bound in components.steps(start, self.plans):
             self._note(bound, "searching components")
             if self.finished:
@@ -188,10 +192,10 @@ class Search:
             yield
 
     def _close_by_mip(self, root: Node, residual: Residual, effort: int) -> None:
-        """Cuts close what branching cannot, such as ties. The MIP gets as long as branching had."""
+        """Cuts close what branching cannot, such as ties. `effort` is the branches so far."""
         problem, pruner, sites = self._problem, self._pruner, len(root.sites)
         largest = _MIP_SIZE_A_BRANCH * effort
-        if sites > _FEW_SITES:
+        if sites > _FEW_SITES or effort >= _FEW_SITES_MIP_AFTER:
             sparse = _SPARSE_SIZE_A_SITE * sites, _SPARSE_MIP_SIZE_A_BRANCH * effort
             largest = max(largest, min(sparse))
         amounts, pairs = Amounts.of(problem, residual), len(residual.columns.value)
@@ -200,8 +204,14 @@ class Search:
             return
         if problem.rules and problem.rules.count_clashes(root.sites) > _MOST_MIP_CLASHES:
             return
-        answer = solve_residual(problem, root, residual, amounts, pruner, effort, self._control)
+        nodes = _MIP_NODES_A_BRANCH * effort
+        answer = solve_residual(problem, root, residual, amounts, pruner, nodes, self._control)
         if answer.sites is not None:
-            self.plans.evaluate(answer.sites)
+            with suppress(Stopped):  # the bound counts too, even if the time is up
+                self.plans.evaluate(answer.sites, stoppable=False)
         pruner.prune(residual.left_out)
+        if answer.is_final and pruner.is_within_asked_gap(answer.bound):
+            # A small problem is searched beyond the gap, but the MIP cannot be more precise.
+            pruner.prune(answer.bound)
+            self._note(-math.inf, "branching")
         self._note(answer.bound, "branching")
