@@ -111,9 +111,7 @@ def test_a_false_bound_is_raised(fig1, monkeypatch):
     def boastful(problem, options, control):
         return Outcome(method_named("exact")(problem, options, control).plan, bound=10.146)
 
-    monkeypatch.setattr(
-        solving, "method_named", lambda name: replace(METHODS[name], solve=boastful)
-    )
+    monkeypatch.setattr(solving, "method_from", lambda name: replace(METHODS[name], solve=boastful))
     with pytest.raises(FalseBound):
         mo.solve(fig1)
 

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from mitlp_opt.core.arrays import UNLIMITED, Columns, Floats, Indices, Mask, Texts
+from mitlp_opt.city.city import City
+from mitlp_opt.core.arrays import Columns, Floats, Indices, Mask, Texts
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted, first_few, plain_text, suggest
@@ -14,7 +15,7 @@ from mitlp_opt.demand.headcount import places_of, whole_units
 from mitlp_opt.demand.model import DemandModel
 from mitlp_opt.demand.paper.model import PaperModel
 from mitlp_opt.demand.values import ValueModel
-from mitlp_opt.instance.data import InstanceData
+from mitlp_opt.instance.data import InstanceData, TravelTable
 from mitlp_opt.instance.query import GOALS, KEYS, TRAVEL_GOALS, Query
 from mitlp_opt.instance.settings import Category, name_key
 from mitlp_opt.instance.value_form import require_something_to_gain
@@ -43,7 +44,9 @@ def goal_of(data: InstanceData, query: Query) -> Goal:
             )
     if name == "paper":
         return Goal()
-    goal = Goal(name, data.settings.measure, query.within, query.decay, query.target or 1.0)
+    table = data.content if isinstance(data.content, TravelTable) else None
+    measure = table.measure if table else data.settings.measure
+    goal = Goal(name, measure, query.within, query.decay, query.target or 1.0)
     if goal.counts_people and goal.within is None:
         unit = f", in {goal.measure}" if goal.measure else ""
         raise InputError(
@@ -55,7 +58,12 @@ def goal_of(data: InstanceData, query: Query) -> Goal:
 
 
 def _why_a_goal_is_needed(data: InstanceData) -> str | None:
-    if data.settings.measure == "minutes" and not isinstance(data.content, Columns):
+    content = data.content
+    if isinstance(content, TravelTable):
+        return "This instance is a table of travel"
+    if isinstance(content, City) and content.points is not None:
+        return "This instance has points and no trips"
+    if isinstance(content, City) and data.settings.measure == "minutes":
         return "This instance measures travel in minutes"
     return None
 
@@ -77,10 +85,13 @@ def category_of(data: InstanceData, query: Query) -> Category | None:
     key = name_key(query.category)
     if key in data.categories:
         return data.categories[key]
-    if key not in data.content.category_keys:
+    kinds = set(data.existing.category if data.existing else ()) - {""}
+    kinds |= set(data.content.category_keys if isinstance(data.content, City) else ())
+    if key not in kinds:
+        names += sorted(kinds - data.categories.keys()) if goal.is_by_travel else []
         raise InputError(f"unknown category {query.category!r}.{suggest(query.category, names)}")
     if goal.is_by_travel:  # it only picks among the facilities
-        return Category(query.category, UNLIMITED, np.nan, np.nan)
+        return Category(query.category)
     raise InputError(
         f"category {query.category!r} has no capacity or stay. Add it to `categories`."
     )

@@ -5,13 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mitlp_opt.city.city import City
-from mitlp_opt.core.arrays import UNLIMITED, Counts, Floats, Indices, Texts, where
-from mitlp_opt.core.errors import InputError
-from mitlp_opt.core.names import first_few
+from mitlp_opt.core.arrays import Counts, Floats, Indices, Texts
 from mitlp_opt.instance.data import InstanceData
+from mitlp_opt.instance.existing import Serving, serving
+from mitlp_opt.instance.limits import capacity_of
 from mitlp_opt.instance.query import Query
-from mitlp_opt.instance.settings import Category, name_key
+from mitlp_opt.instance.settings import Category
 
 
 class Existing(NamedTuple):
@@ -20,27 +19,18 @@ class Existing(NamedTuple):
     rows: Indices  # among the instance's facilities
     ids: Texts
     capacity: Counts  # their own, or else the category's
-    xy: Floats
+    xy: Floats  # NaN, like `position`, where a table of travel gives none
     position: Mapping[str, Floats]  # with the keys of the candidates' own
+    warnings: tuple[str, ...]
 
 
 def existing_of(data: InstanceData, query: Query, category: Category | None) -> Existing:
-    """Those of the category. Without one, all of them, as long as they are of one kind."""
-    city = data.content
-    if query.goal == "paper" or not query.existing or not isinstance(city, City):
-        nowhere = dict.fromkeys(data.sites.position, np.empty(0))
-        rows = np.empty(0, np.int32)
-        return Existing(rows, rows.astype(object), rows.astype(np.int64), np.empty((0, 2)), nowhere)
-    facilities = city.facilities
-    kinds = [city.category_keys[kind] for kind in np.unique(facilities.category)]
-    if category is None and len(kinds) > 1:
-        raise InputError(
-            f"The facilities are of several kinds: {first_few(kinds)}. Say which serve with "
-            "`category`, or plan from nothing with `existing: false` (--no-existing)."
-        )
-    is_wanted = [category is None or key == name_key(category.name) for key in city.category_keys]
-    rows = where(np.array(is_wanted, np.bool_)[facilities.category])
-    ids = np.array([f"facility {row + 1}" for row in rows], object)
-    capacity = np.full(len(rows), category.capacity if category else UNLIMITED)
-    position = dict(zip(data.sites.position, facilities.xy[rows].T, strict=True))
-    return Existing(rows, ids, capacity, facilities.xy[rows], position)
+    """None serve in the paper's model, or with `existing: false`."""
+    do_serve = query.goal != "paper" and query.existing
+    rows, warnings = serving(data, category) if do_serve else Serving(np.empty(0, np.int32))
+    sites = (data.existing.sites if data.existing else data.sites).take(rows)
+    xy = np.full((len(rows), 2), np.nan) if sites.xy is None else sites.xy
+    unknown = np.full(len(rows), np.nan)
+    position = {axis: sites.position.get(axis, unknown) for axis in data.sites.position}
+    capacity = capacity_of(sites, category, exist=True) if len(rows) else sites.capacity
+    return Existing(rows, sites.ids, capacity, xy, position, warnings)

@@ -58,13 +58,13 @@ class Method:
         return solve(problem, options, control)
 
     def refuse_unsupported(self, query: Query) -> None:
-        if refused := self._unsupported(query):
+        if refused := self.unsupported(query):
             raise InputError(
                 f"The method `{self.name}` cannot honour {_listed(refused, 'or')}."
-                + _advice(each for each in METHODS.values() if not each._unsupported(query))
+                + _advice(each for each in METHODS.values() if not each.unsupported(query))
             )
 
-    def _unsupported(self, query: Query) -> list[str]:
+    def unsupported(self, query: Query) -> list[str]:
         goal = [] if query.goal in self.goals else [f"goal: {query.goal}"]
         return goal + [key for key in query.given() if key not in self.keys]
 

@@ -60,6 +60,10 @@ class Goal:
         units = {"coverage": "people", "median": total, "center": travel, "fewest": "sites"}
         return units.get(self.name)
 
+    def baseline(self, before: float | None) -> float:
+        """What a gap is measured from, given the objective with no new site."""
+        return max(0.0, before or 0.0) if self.name == "coverage" else 0.0
+
     def pair_values(self, travel: Floats) -> Floats:
         """For pairs within `longest_travel`. A longer travel never has a higher value."""
         if not self.counts_people:

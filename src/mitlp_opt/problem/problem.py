@@ -106,14 +106,12 @@ class Problem:
 
     def gap(self, objective: float, bound: float) -> float:
         """Under `coverage` it is a share of what could be gained."""
-        if not (gap := relative_gap(objective, bound)) or not self.baseline:
-            return gap
-        return (bound - objective) / (bound - min(objective, self.baseline))
+        return relative_gap(objective, bound, self.baseline)
 
     @property
     def baseline(self) -> float:
         """What `gap` measures from."""
-        return max(0.0, self.before or 0.0) if self.goal.name == "coverage" else 0.0
+        return self.goal.baseline(self.before)
 
     @cached_property
     def rules(self) -> Rules | None:
@@ -181,7 +179,12 @@ class Outcome:
     closest: Plan | None = None  # where too few can be served: a plan that serves the most found
 
 
-def relative_gap(objective: float, bound: float) -> float:
-    """It does not depend on the unit of the values. A difference as small as rounding is 0."""
+def relative_gap(objective: float, bound: float, baseline: float = 0.0) -> float:
+    """It does not depend on the unit of the values. A difference as small as rounding is 0.
+
+    With a `baseline`, it is a share of what the bound leaves to be gained over that.
+    """
     size = max(abs(bound), abs(objective))
-    return 0.0 if bound - objective <= ROUNDING * size < math.inf else (bound - objective) / size
+    if bound - objective <= ROUNDING * size < math.inf:
+        return 0.0
+    return (bound - objective) / (bound - min(objective, baseline) if baseline else size)

@@ -77,8 +77,9 @@ def make_result(
     control: Control,
 ) -> Result:
     """`problem` is None if the run ended before it was built."""
-    warnings = [*data.warnings, *unused_costs(data, query), *outcome.warnings]
     goal, category, model = goal_of(data, query), category_of(data, query), model_of(data, query)
+    existing = existing_of(data, query, category)
+    warnings = [*data.warnings, *existing.warnings, *unused_costs(data, query), *outcome.warnings]
     headcount = problem.headcount if problem else Headcount()
     bound = outcome.bound if outcome.bound is not None and math.isfinite(outcome.bound) else None
     objective = popularity = gap = gain = reason = None
@@ -126,7 +127,7 @@ def make_result(
         count=headcount.people(count[rows]),
         utility=score.rows.utility[rows],
         stops=score.rows.stops and score.rows.stops.take(rows),
-        existing=existing_of(data, query, category),
+        existing=existing,
         unserved=unserved,
     )
     open_sites = _open_sites(scene, problem, plan.sites, score, query.budget is not None)
@@ -244,6 +245,4 @@ def _assignments(scene: Scene, goal: Goal) -> Table:
     }
     if goal.is_by_travel:
         table["travel"] = np.empty(0) if scene.stops is None else scene.stops.travel
-    if len(existing.ids):  # a facility may have the same id as a candidate
-        table["existing"] = scene.site >= len(data.sites.ids)
     return table

@@ -12,7 +12,7 @@ from mitlp_opt.core.names import counted, first_few
 from mitlp_opt.demand.values import ValueSource
 from mitlp_opt.instance.data import FROM_CATEGORY, InstanceData
 from mitlp_opt.instance.query import Query
-from mitlp_opt.instance.settings import BUILT_IN_CATEGORIES, Category, name_key
+from mitlp_opt.instance.settings import Category, name_key
 from mitlp_opt.problem.columns import Outline, WrappedSource
 from mitlp_opt.problem.problem import Plan, Problem
 from mitlp_opt.problem.scorer import Score
@@ -156,15 +156,14 @@ def plan_notices(
         names = first_few([repr(name) for name in problem.site_ids[idle[:5]]], len(idle))
         verb = "serves" if len(idle) == 1 else "serve"
         found.append(f"{counted(len(idle), 'new site')} {verb} nobody: {names}.")
-    own = [each for each in data.categories.values() if each not in BUILT_IN_CATEGORIES]
+    own = [each for each in data.categories.values() if not each.has_built_in_capacity]
     if query.category is None:
         limited = [each.name for each in own if each.capacity < UNLIMITED]
         if limited and (data.sites.capacity == FROM_CATEGORY).any():
             found.append(
                 f"No `category` is named, so the capacity of {first_few(limited)} does not apply."
             )
-    elif (category := data.categories.get(name_key(query.category))) in BUILT_IN_CATEGORIES:
-        assert category is not None
+    elif (category := data.categories.get(name_key(query.category))) and category not in own:
         places = category.capacity * problem.headcount.divisor
         if full := np.count_nonzero(
             (score.site_served == places) & (problem.capacity[plan.sites] == places)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mitlp_opt.core.arrays import Columns, Floats, Indices, offsets, where
+from mitlp_opt.core.arrays import Columns, Floats, Indices, where
 from mitlp_opt.core.control import Control, spans
 from mitlp_opt.core.jit import kernel
 from mitlp_opt.demand.values import ValueSource
@@ -103,16 +103,9 @@ def _within_capacities(
     low, high = 0, len(limits) - 1
     while low < high:
         middle = (low + high + 1) // 2
-        rows = flow(_at_least(columns, limits[middle]))
+        rows = flow(columns.only(columns.value >= limits[middle]))
         if rows.amount.sum() < problem.counts.sum():
             high = middle - 1
         else:
             best, low = rows, int(np.searchsorted(limits, rows.value.min()))
     return best
-
-
-def _at_least(columns: Columns, least: float) -> Columns:
-    kept = columns.value >= least
-    before = offsets(kept.view(np.int8))
-    lengths = before[columns.end] - before[columns.start]
-    return Columns.packed(lengths, columns.customer[kept], columns.value[kept])

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
+from mitlp_opt.problem.goal import Goal
 from mitlp_opt.problem.problem import OPTIMAL_GAP, relative_gap
 from mitlp_opt.research.studies.design import Case, Record, StudyRun, Variant, settings_text
 from mitlp_opt.results.making import FalseBound
@@ -35,7 +36,8 @@ COLUMNS = {
     **dict.fromkeys(("served_gap", "claimed", "overclaim"), _FIGURE),
     "sites_changed": _COUNT,
     **dict.fromkeys(("seconds", "memory"), _FIGURE),
-    **dict.fromkeys(("version", "sites", "warnings", "error"), _TEXT),
+    **dict.fromkeys(("version", "sites", "warnings", "error", "goal", "unit"), _TEXT),
+    "before": _FIGURE,
 }
 _CONFIDENCE = 0.95
 _MEANS = ("gain", "popularity_gap", "served_gap", "overclaim")
@@ -62,25 +64,35 @@ def make_rows(
         for row in _case_rows(case, finished):
             row["replicate"] = replicate
             rows.append([number, *(row.get(name) for name in list(COLUMNS)[1:])])
-    return pd.DataFrame(rows, columns=list(COLUMNS), dtype=object).astype(COLUMNS)
+    frame = pd.DataFrame(rows, columns=list(COLUMNS), dtype=object)
+    fractional = [name for name in ("customers", "served") if (frame[name].dropna() % 1).any()]
+    return frame.astype(COLUMNS | dict.fromkeys(fractional, _FIGURE))
 
 
 def _case_rows(case: Case, finished: Sequence[tuple[StudyRun, Record]]) -> Iterator[dict[str, Any]]:
     records = [record for _, record in finished]
     plans = [record for record in records if record.get("objective") is not None]
-    bound = min((it["bound"] for it in records if it.get("bound") is not None), default=None)
-    top = max((plan["objective"] for plan in plans), default=None)
+    # Runs that were saved before there were goals name none.
+    goal = Goal(next((it["goal"] for it in records if "goal" in it), "paper"))
+    best, tightest, sign = (min, max, -1) if goal.seeks_least else (max, min, 1)
+    baseline = goal.baseline(plans[0].get("before") if plans else None)
+
+    def gap(objective: float, bound: float) -> float:
+        return relative_gap(sign * objective, sign * bound, baseline)
+
+    bound = tightest((it["bound"] for it in records if it.get("bound") is not None), default=None)
+    top = best((plan["objective"] for plan in plans), default=None)
     proved, reference = False, None
     if top is not None:
         # Of plans that tie, the first with a bound: rounding must not pick the reference.
-        tied = [plan for plan in plans if relative_gap(plan["objective"], top) <= OPTIMAL_GAP]
+        tied = [plan for plan in plans if gap(plan["objective"], top) <= OPTIMAL_GAP]
         reference = min(tied, key=lambda plan: plan["bound"] is None)
         if bound is not None:
-            if relative_gap(bound, top) > OPTIMAL_GAP:
+            if relative_gap(sign * bound, sign * top) > OPTIMAL_GAP:
                 where = f"grid {case.grid!r}, {case.source.name}, seed {case.seed}"
-                raise FalseBound(f"{where}: the bound {bound!r} is below a plan's {top!r}")
-            bound = max(bound, top)
-            proved = relative_gap(top, bound) <= OPTIMAL_GAP
+                raise FalseBound(f"{where}: the bound {bound!r} is beaten by a plan's {top!r}")
+            bound = best(bound, top)
+            proved = gap(top, bound) <= OPTIMAL_GAP
     size = {"k": case.k, "load": case.load}
     plain = {
         _apart_from_switches(variant): record.get("objective")
@@ -101,6 +113,7 @@ def _case_rows(case: Case, finished: Sequence[tuple[StudyRun, Record]]) -> Itera
             "method": variant.name,
             "base_method": variant.method,
             "switches": settings_text(variant.switches),
+            "goal": goal.name,
             "bound": bound,
             "proved": proved,
             "sites": json.dumps(record.get("sites", []), ensure_ascii=False),
@@ -108,15 +121,15 @@ def _case_rows(case: Case, finished: Sequence[tuple[StudyRun, Record]]) -> Itera
         }
         if (objective := record.get("objective")) is not None:
             assert reference and top is not None
-            row |= _against(record, reference)
-            row["gap_low"] = relative_gap(objective, top)
-            row["gap_high"] = None if bound is None else relative_gap(objective, bound)
+            row |= _against(record, reference, sign)
+            row["gap_low"] = gap(objective, top)
+            row["gap_high"] = None if bound is None else gap(objective, bound)
             row["gap"] = row["gap_low"] if proved else None
             if (
                 variant.switches
                 and (before := plain.get(_apart_from_switches(variant))) is not None
             ):
-                row["gain"] = relative_gap(before, top) - row["gap_low"]
+                row["gain"] = gap(before, top) - row["gap_low"]
         yield row
 
 
@@ -125,13 +138,16 @@ def _apart_from_switches(variant: Variant) -> tuple[object, ...]:
     return variant.method, assume, variant.without, variant.reassign
 
 
-def _against(record: Record, reference: Record) -> dict[str, Any]:
+def _against(record: Record, reference: Record, sign: int) -> dict[str, Any]:
     claimed, objective = record["claimed"], record["objective"]
+    popularity = record["popularity"]
     has_ratio = claimed is not None and objective != 0
     return {
-        "popularity_gap": _shortfall(record["popularity"], reference["popularity"]),
+        "popularity_gap": None
+        if popularity is None
+        else _shortfall(popularity, reference["popularity"]),
         "served_gap": _shortfall(record["served"], reference["served"]),
-        "overclaim": (claimed - objective) / abs(objective) if has_ratio else None,
+        "overclaim": sign * (claimed - objective) / abs(objective) if has_ratio else None,
         "sites_changed": len(set(record["sites"]) - set(reference["sites"])),
     }
 

@@ -183,11 +183,11 @@ def _query_axis(grid: Mapping[str, Any], key: str) -> list[Any]:
 
 def _runnable(variants: Sequence[Variant], query: Query, is_default: bool) -> tuple[Variant, ...]:
     """A default method that cannot honour the query is left out. One that was asked for fails."""
-    keys = query.given().keys()
     return tuple(
         variant
         for variant in variants
-        if not (is_default and variant.name in _DEFAULT_METHODS) or variant.base.keys >= keys
+        if not (is_default and variant.name in _DEFAULT_METHODS)
+        or not variant.base.unsupported(query)
     )
 
 

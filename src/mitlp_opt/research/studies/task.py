@@ -15,12 +15,14 @@ from mitlp_opt.core.arrays import UNLIMITED
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.demand.build import build_problem, category_of, find_sites
-from mitlp_opt.instance.data import FROM_CATEGORY, InstanceData
+from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.instance import Instance
+from mitlp_opt.instance.limits import capacity_of
 from mitlp_opt.instance.query import merge_query
 from mitlp_opt.planning.keywords import run_from
 from mitlp_opt.planning.load import generate
 from mitlp_opt.planning.solve import solve, solve_query
+from mitlp_opt.problem.goal import Goal
 from mitlp_opt.problem.problem import Assignment, Plan
 from mitlp_opt.problem.scorer import score_plan
 from mitlp_opt.research.studies.design import Case, Record, StudyRun, Variant
@@ -147,38 +149,41 @@ def build_case(case: Case, sent: InstanceData | None) -> tuple[Instance, dict[st
     if case.source.sample:
         query = replace(query, exclude=tuple(set(query.exclude).intersection(data.sites.ids)))
     category = category_of(data, query)
-    customers = int(data.customers.counts.sum())
+    customers = data.customers.counts.sum().item() * (query.share or 1)
     capacity = data.sites.capacity
     if case.k and case.load:
         capacity = np.full_like(capacity, max(1, round(case.load * customers / case.k)))
     elif case.source.capacity:
         capacity = np.full_like(capacity, case.source.capacity)
-    elif category:
-        capacity = np.where(capacity == FROM_CATEGORY, category.capacity, capacity)
-    typical = float(capacity.mean()) if capacity.max() < UNLIMITED else None
+    sites = replace(data.sites, capacity=capacity)
+    places = capacity_of(sites, category)
+    typical = float(places.mean()) if places.max() < UNLIMITED else None
     if case.load and not case.k:
         if not typical:
             raise InputError("`loads` needs sites with capacities. Give `capacity`, or `k` too.")
         query = merge_query(query, k=max(1, round(case.load * customers / typical)))
     k = query.k or query.max_k
+    is_paper = category is not None and query.goal == "paper"
     facts = {
         "synthetic": data.synthetic,
         "category": category.name if category else None,
-        "peers": data.settings.peers if category else None,
-        "service_reward": data.settings.service_reward if category else None,
+        "goal": query.goal,
+        "peers": data.settings.peers if is_paper else None,
+        "service_reward": data.settings.service_reward if is_paper else None,
         "customers": customers,
         "candidates": len(capacity),
         "k": k,
         "capacity": typical,
         "load": k * typical / customers if k and typical else None,
     }
-    sites = replace(data.sites, capacity=capacity)
     return instance_of(replace(data, sites=sites, query=query, warnings=())), facts
 
 
 def _outcome(instance: Instance, case: Case, variant: Variant) -> Record:
     options: dict[str, Any] = {"time_limit": variant.time_limit, "gap": variant.gap}
     options |= {"seed": case.seed, "threads": 1}
+    if variant.has_own_model and instance.data.query.goal != "paper":
+        raise InputError("`assume` and `without` apply only to the goal `paper`.")
     data, method = as_assumed(instance, variant).data, variant.base
     run = run_from({**options, "solver": variant.solver, **variant.switches}, [method])
     is_plain = variant.heuristic is None and not method.uses_solver
@@ -192,13 +197,16 @@ def _outcome(instance: Instance, case: Case, variant: Variant) -> Record:
     if variant.has_own_model:
         record |= {"status": "feasible", "bound": None, "claimed": result.objective}
         record |= rescored(instance, result)
-    if variant.reassign and record["sites"]:
+    # Under a goal in travel, the other methods end with the best assignment anyway.
+    may_improve = result.goal == "paper" or method.assigns_itself
+    if variant.reassign and record["sites"] and may_improve:
         others = sorted(set(instance.data.sites.ids) - set(record["sites"]))
         best = solve(instance, k=len(record["sites"]), exclude=others, **options)
         record["seconds"] += best.seconds
         if best.status != "optimal":
             record["warnings"].append("The reassignment is not proved optimal.")
-        if best.objective is not None and best.objective > record["objective"]:
+        sign = -1 if Goal(result.goal).seeks_least else 1
+        if best.objective is not None and sign * best.objective > sign * record["objective"]:
             record |= {key: getattr(best, key) for key in ("objective", "popularity", "served")}
     return record
 
@@ -218,7 +226,7 @@ def _warm_up(method: str, peers: str | None) -> None:
 
 
 def _figures(result: Result) -> Record:
-    names = ("status", "objective", "bound", "popularity", "claimed", "seconds")
+    names = ("status", "objective", "bound", "popularity", "claimed", "seconds", "unit", "before")
     return {name: getattr(result, name) for name in names} | {
         "served": result.served if result.has_plan else None,
         "sites": sorted(site["id"] for site in result.rows("sites")),
