@@ -197,7 +197,7 @@ def test_what_is_assumed_or_ignored_is_said():
         ({"customers": [{"id": "v"}]}, "trips, row 1, column 'customer': there is no customer 'u'"),
         ({"customers": [{"id": "u", "stay": 0}]}, "row 1, column 'stay'"),
         ({"customers": [{"id": "u", "stay": 1441}]}, "row 1, column 'stay'"),
-        ({"customers": [{"id": "u", "count": 1.5}]}, "1.5 is not a whole number"),
+        ({"customers": [{"id": "u", "count": 0}]}, "0 is not above 0"),
         ({"customers": [{"id": "u", "count": 1e30}]}, "must sum to less than"),
         ({"sites": [{"id": "s"}]}, "needs a column 'node'"),
         ({"sites": [{"id": "s", "node": "a", "capacity": -1}]}, "'capacity': -1 is below 0"),

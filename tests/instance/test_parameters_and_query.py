@@ -72,10 +72,10 @@ def test_bad_settings(model, message):
         read_settings(model)
 
 
-def test_a_built_in_category_can_be_changed_in_part_but_a_new_one_must_be_whole():
+def test_a_built_in_category_can_be_changed_in_part_and_a_new_one_may_lack_stays():
     assert read_categories({"VCS": {"capacity": 7}})["vcs"] == Category("VCS", 7, 117, 23)
-    with pytest.raises(InputError, match="'Bar' needs stay_mean and stay_sd"):
-        read_categories({"Bar": {"capacity": 7}})
+    with pytest.raises(InputError, match="'Bar' needs stay_mean"):
+        read_categories({"Bar": {"capacity": 7}})["bar"].stays()
 
 
 @pytest.mark.parametrize(
@@ -96,10 +96,10 @@ def test_bays_and_hours_make_a_capacity(name, entry, capacity):
     [
         ({"bays": 4, "hours": 12, "capacity": 9}, "not both"),
         ({"hours": 12, "capacity": 9}, "not both"),
-        ({"bays": 4}, "gives bays alone"),
-        ({"hours": 4}, "gives hours alone"),
+        ({"min_bays": 4, "max_bays": 3}, "needs max_bays of as many"),
+        ({"open": "7-22"}, "not a span of hours"),
         ({"bays": 1, "hours": 1.9}, "capacity would be 0"),
-        ({"bays": 0, "hours": 8}, "bays must be at least 1"),
+        ({"bays": 0, "hours": 8}, "bays must be from 1"),
         ({"bays": 1.5, "hours": 8}, "bays must be a whole number"),
         ({"bays": 2, "hours": "8-18"}, "hours must be a finite number"),
         ({"bay": 2, "hours": 8}, "Did you mean 'bays'"),

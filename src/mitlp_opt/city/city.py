@@ -98,6 +98,10 @@ class DemandPoints(NamedTuple):
     xy: Floats  # of the point itself
     snap: Floats  # from the point to its node; NaN where the node was named
 
+    def renumbered(self, number: Indices) -> "DemandPoints":
+        number = np.append(number, np.int32(OFF_ROAD))  # which so stays as it is
+        return self._replace(node=number[self.node], arrival=number[self.arrival])
+
 
 class Visits(NamedTuple):
     """The steps at each node. Those of node n are `start[n]:start[n + 1]`, in rising order."""

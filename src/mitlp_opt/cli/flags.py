@@ -34,7 +34,7 @@ def add_command(
 
 
 def add_instance(
-    parser: Parser, what: str = "an instance file, or an OR-Library or TSPLIB file"
+    parser: Parser, what: str = "an instance file, a travel matrix, or an OR-Library or TSPLIB file"
 ) -> None:
     parser.add_argument("instance", type=Path, metavar="INSTANCE", help=what)
     add_loading(parser)
@@ -46,8 +46,31 @@ def add_loading(parser: Parser) -> None:
     )
     parser.add_argument("--threads", type=int, metavar="N", help="(default: every core)")
     parser.add_argument(
-        "--capacity", type=int, metavar="N", help="of every site in an OR-Library or TSPLIB file"
+        "--capacity",
+        type=int,
+        metavar="N",
+        help="of every site in a matrix, or in an OR-Library or TSPLIB file",
     )
+    add = parser.add_argument_group("a travel matrix in place of an instance file").add_argument
+    add(
+        "--sites-in",
+        choices=("rows", "columns", "origins", "destinations"),
+        help="which side the sites are on, if its headers do not say",
+    )
+    add(
+        "--travel-columns",
+        type=name_pairs,
+        metavar="site=A,customer=B,travel=C",
+        help="its headers, if they are not the usual ones",
+    )
+    add("--travel-unit", metavar="UNIT", help="seconds, minutes, hours, m, km, ft or mi")
+    for flag, meaning in (
+        ("--counts", "the customers' id and count"),
+        ("--candidates", "the sites' id, and any of lon, lat, capacity, cost, bays, existing"),
+        ("--facilities", "the id of each site that exists already"),
+    ):
+        add(flag, type=Path, metavar="FILE", help=f"a table with {meaning}")
+    add("--crs", help="the system of x and y in those tables, such as EPSG:32616")
 
 
 def add_size(parser: Parser, several: bool = False) -> None:
@@ -176,6 +199,13 @@ def name_list(text: str) -> list[str]:
         return [name for name in next(csv.reader([text], skipinitialspace=True)) if name]
     except csv.Error:
         raise argparse.ArgumentTypeError("expected names separated by commas") from None
+
+
+def name_pairs(text: str) -> dict[str, str]:
+    pairs = [word.partition("=") for word in name_list(text)]
+    if not all(name and header for name, _, header in pairs):
+        raise argparse.ArgumentTypeError(f"expected pairs such as site=clinic, not {text!r}")
+    return {name.strip(): header.strip() for name, _, header in pairs}
 
 
 def number_list(text: str) -> list[int]:

@@ -1,17 +1,20 @@
 """From the tables of a city to its arrays."""
 
 from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
-from mitlp_opt.city.city import City, Intake
+from mitlp_opt.city.city import OFF_ROAD, City, Intake, TripEnds, Trips
 from mitlp_opt.city.network import index_visits
 from mitlp_opt.city.snapping import split_roads
 from mitlp_opt.core.arrays import where
 from mitlp_opt.core.control import Control
-from mitlp_opt.instance.data import Customers, Sites
-from mitlp_opt.instance.people import read_friends, read_people, read_places
+from mitlp_opt.instance.data import Customers, Existing, Sites
+from mitlp_opt.instance.facilities import read_places
+from mitlp_opt.instance.people import read_friends, read_people
+from mitlp_opt.instance.points import read_demand_points
 from mitlp_opt.instance.roads import Units, read_road_map
 from mitlp_opt.instance.schema import Tables
 from mitlp_opt.instance.settings import Settings
@@ -21,43 +24,50 @@ from mitlp_opt.instance.trips import read_trips
 
 def read_city(
     tables: Tables, units: Units, settings: Settings, control: Control
-) -> tuple[Sites, Customers, City]:
+) -> tuple[Sites, Customers, City, Existing | None]:
     roads = read_road_map(tables, units, settings)
     sites, places, site_snap = read_sites(tables, roads, settings.max_snap)
     trip_table = tables.read("trips", needs_rows=True)
-    people, traveller = read_people(tables, trip_table)
+    trips, ends, departures, points = Trips.none(), TripEnds.none(), None, None
+    if "points" in tables:
+        people, departures, points = read_demand_points(tables, roads, settings.max_snap)
+    else:
+        people, traveller = read_people(tables, trip_table)
     aside = tables.aside()
     # Friends take a quarter of a large city's time, much of it while the trips use one core.
     with ThreadPoolExecutor(1) as pool:
         reading = pool.submit(lambda: read_friends(aside.read("friends"), people, aside.warnings))
         if control.threads == 1:
             wait([reading])
-        checkins, facilities, category_keys = read_places(tables, people, roads.frame, settings)
-        trips, ends, tables.trip_rows = read_trips(
-            trip_table, traveller, roads, settings, tables.warnings, control
-        )
+        checkins, rivals, kinds, existing = read_places(tables, people, roads, sites.ids, settings)
+        if points is None:
+            trips, ends, tables.trip_rows = read_trips(
+                trip_table, traveller, roads, settings, tables.warnings, control
+            )
         friends = reading.result()
     tables.warnings += aside.warnings
     del trip_table
     pa.default_memory_pool().release_unused()  # Arrow keeps freed memory, which NumPy cannot use
-    closed = where(~roads.through)
-    places = places.with_nodes(np.append(closed, roads.arrival(closed)))
+    places = places.with_nodes(np.arange(len(roads.xy), dtype=np.int32))
     network, xy, trips, placed = split_roads(roads.network, roads.xy, trips, places, control)
-    site_node, terminals = np.split(placed, [len(sites.ids)])
+    site_node, number = np.split(np.append(placed, np.int32(OFF_ROAD)), [len(sites.ids)])
+    closed = where(~roads.through)
+    terminals = number[np.array([closed, roads.arrival(closed)])]
     arcs = len(roads.network.forward.head) - len(closed)
-    visits = index_visits(trips, len(network.forward.start) - 1, control)
     city = City(
         network,
         xy,
         trips,
-        visits,
+        index_visits(trips, len(xy), control),
         site_node,
         people.stay,
         friends,
         checkins,
-        facilities,
-        category_keys,
-        Intake(len(roads.ids), arcs, site_snap, ends, terminals.reshape(2, -1)),
+        rivals,
+        kinds,
+        Intake(len(roads.ids), arcs, site_snap, ends, terminals),
         settings.measure,
+        points and points.renumbered(number),
     )
-    return sites, Customers(people.ids.names(), people.counts), city
+    existing = existing and replace(existing, node=number[existing.node])
+    return sites, Customers(people.ids.names(), people.counts, departures), city, existing

@@ -42,7 +42,12 @@ def instance_digest(data: InstanceData) -> str:
     """Of all that can change an answer. The name, the notes and the warnings play no part."""
     content = replace(data.content, intake=None) if isinstance(data.content, City) else data.content
     sites = replace(data.sites, plane=None)
-    return digest(sites, data.customers, content, data.settings, data.categories, data.query)
+    parts = [sites, data.customers, content, data.settings, data.categories, data.query]
+    if data.existing is not None:
+        parts.append(replace(data.existing, sites=replace(data.existing.sites, plane=None)))
+    if sites.bays or (data.existing and data.existing.sites.bays):
+        parts.append({key: it.has_built_in_capacity for key, it in data.categories.items()})
+    return digest(*parts)
 
 
 def file_digest(file: Path) -> str:

@@ -61,27 +61,18 @@ def city_with(data: InstanceData, rows: Indices, control: Control) -> City:
         return city
     places = _places(data, rows)[0].with_nodes(np.arange(len(city.xy), dtype=np.int32))
     network, xy, trips, placed = split_roads(city.network, city.xy, city.trips, places, control)
-    node, renumber = np.split(placed, [len(rows)])
-    city = renumbered(city, renumber)
+    node, number = np.split(placed, [len(rows)])
+    intake = city.intake
     return replace(
         city,
         network=network,
         xy=xy,
         trips=trips,
         visits=city.visits if trips is city.trips else index_visits(trips, len(xy), control),
-        site_node=np.append(city.site_node, node),
+        site_node=np.append(number[city.site_node], node),
+        points=city.points and city.points.renumbered(number),
+        intake=intake and intake._replace(terminals=number[intake.terminals]),
     )
-
-
-def renumbered(city: City, number: Indices) -> City:
-    """With new numbers for the nodes of its sites, points and terminals."""
-    points, intake = city.points, city.intake
-    if points is not None:
-        number = np.append(number, np.int32(OFF_ROAD))  # which so stays as it is
-        points = points._replace(node=number[points.node], arrival=number[points.arrival])
-    if intake is not None:
-        intake = intake._replace(terminals=number[intake.terminals])
-    return replace(city, site_node=number[city.site_node], points=points, intake=intake)
 
 
 def _places(data: InstanceData, rows: Indices) -> tuple[RoadPlaces, Floats]:

@@ -15,7 +15,8 @@ from mitlp_opt.core.control import Control, Progress
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted
 from mitlp_opt.instance.city_form import read_city
-from mitlp_opt.instance.data import Customers, InstanceData, Sites
+from mitlp_opt.instance.data import Customers, Existing, InstanceData, Sites, TravelTable
+from mitlp_opt.instance.facilities import unknown_brands
 from mitlp_opt.instance.lengths import check_length_unit
 from mitlp_opt.instance.parameters import (
     SettingsSource,
@@ -25,12 +26,13 @@ from mitlp_opt.instance.parameters import (
     read_settings,
     read_settings_file,
 )
-from mitlp_opt.instance.people import unknown_brands
 from mitlp_opt.instance.query import Query, merge_query
 from mitlp_opt.instance.roads import Units
 from mitlp_opt.instance.schema import TABLE_NAMES, Tables
 from mitlp_opt.instance.settings import Settings
-from mitlp_opt.instance.value_form import read_matrix, read_values
+from mitlp_opt.instance.travel_form import read_travel
+from mitlp_opt.instance.travel_layout import Layout
+from mitlp_opt.instance.value_form import read_matrix, read_values, travel_tables
 from mitlp_opt.tables.read import TableSource, paths_of, read_table
 from mitlp_opt.tables.table import Table, header_key
 
@@ -105,6 +107,9 @@ KEYS = (
     *TABLE_NAMES,
     "crs",
     "length_unit",
+    "travel_columns",
+    "travel_unit",
+    "sites_in",
     "categories",
     "model",
     "query",
@@ -118,11 +123,11 @@ USED_IN_LOADING = ("measure", "min_detour", "speed", "max_snap")
 
 
 class Instance:
-    """A validated city, or table of values, that is ready to be solved any number of times.
+    """A validated city, or table of travel or values, ready to be solved any number of times.
 
     Each table is a DataFrame, a list of rows or the path of a file, and is left as it is. A city
-    needs `nodes`, `roads` and `trips`; a value instance needs `values`. Bad input raises
-    `InputError`.
+    needs `nodes`, `roads`, and `trips` or `points`; an instance without roads needs `travel` or
+    `values`. Bad input raises `InputError`.
     """
 
     data: InstanceData
@@ -134,16 +139,21 @@ class Instance:
         nodes: "TableSource | None" = None,
         roads: "TableSource | None" = None,
         trips: "TableSource | None" = None,
+        points: "TableSource | None" = None,
         sites: "TableSource | None" = None,
         customers: "TableSource | None" = None,
         friends: "TableSource | None" = None,
         checkins: "TableSource | None" = None,
         facilities: "TableSource | None" = None,
         values: "TableSource | None" = None,
+        travel: "TableSource | None" = None,
         imported_trips: "TableSource | None" = None,
         crs: str | int | None = None,
         length_unit: str | None = None,
-        categories: Mapping[str, Mapping[str, float]] | None = None,
+        travel_columns: Mapping[str, str] | None = None,
+        travel_unit: str | None = None,
+        sites_in: str | None = None,
+        categories: Mapping[str, Mapping[str, float | str]] | None = None,
         model: Mapping[str, Any] | Settings | None = None,
         query: Mapping[str, Any] | Query | None = None,
         name: str = "instance",
@@ -163,10 +173,15 @@ class Instance:
         asked = _read_query(query)
         system = None if crs is None else check_crs(crs)
         units = Units(system, check_length_unit(length_unit), description.startswith(IMPORTED))
+        layout = Layout.checked(travel_columns, sites_in, travel_unit)
+        if travel is None and any(layout):
+            raise InputError("travel_columns, travel_unit and sites_in need a table `travel`.")
         sources = {
             "nodes": nodes,
             "roads": roads,
             "trips": trips,
+            "points": points,
+            "travel": travel,
             "sites": sites,
             "customers": customers,
             "friends": friends,
@@ -178,11 +193,15 @@ class Instance:
         threads = None if threads is None else check_whole_number(threads, "threads", 1)
         with Control(threads=threads, progress=progress) as control:
             tables, stamps = Tables(sources, control), stamps_of(sources)
-            parts: tuple[Sites, Customers, City | Columns] = (
-                read_values(tables, system)
-                if tables.has_values
-                else read_city(tables, units, settings, control)
-            )
+            parts: tuple[Sites, Customers, City | TravelTable | Columns, Existing | None]
+            if tables.has_travel:
+                has_measure = isinstance(model, Settings) or "measure" in (model or {})
+                measure = settings.measure if has_measure else None
+                parts = read_travel(tables, layout, system, measure, settings.outbound)
+            elif tables.has_values:
+                parts = (*read_values(tables, system), None)
+            else:
+                parts = read_city(tables, units, settings, control)
             record = None if imported_trips is None else tables.read("imported_trips")
         tables.warnings[:0] = earlier
         if tables.has_values and (settings != Settings() or categories):
@@ -194,13 +213,14 @@ class Instance:
         self.data = InstanceData(
             name,
             synthetic,
-            *parts,
+            *parts[:3],
             settings,
             known,
             asked,
             tuple(tables.warnings),
             description,
             record,
+            parts[3],
         )
 
     @classmethod
@@ -213,6 +233,7 @@ class Instance:
         counts: ArrayLike | None = None,
         xy: ArrayLike | None = None,
         cost: ArrayLike | None = None,
+        crs: str | int | None = None,
         query: Mapping[str, Any] | Query | None = None,
         name: str = "instance",
         synthetic: bool = False,
@@ -220,22 +241,52 @@ class Instance:
         """A value instance from a site-by-customer array, with NaN where a pair cannot be served.
 
         The ids are a DataFrame's labels, or else "1", "2" and so on. `capacity`, `bonus`, `cost`
-        and `counts` are each one number, or one for every site or customer; `xy` is in metres.
+        and `counts` are each one number, or one for every site or customer. `xy` is in the
+        `crs`, or else in metres.
         """
         name, synthetic = check_text(name, "name"), check_flag(synthetic, "synthetic")
         asked = _read_query(query)
-        parts = read_matrix(values, capacity, bonus, counts, xy, cost)
+        parts = read_matrix(
+            values, capacity, bonus, counts, xy, cost, None if crs is None else check_crs(crs)
+        )
         instance = cls.__new__(cls)
         instance.data = InstanceData(
             name, synthetic, *parts, Settings(), read_categories({}), asked, ()
         )
         return instance
 
+    @classmethod
+    def from_travel(
+        cls,
+        travel: ArrayLike,
+        *,
+        counts: ArrayLike | None = None,
+        capacity: ArrayLike | None = None,
+        cost: ArrayLike | None = None,
+        existing: ArrayLike | None = None,
+        xy: ArrayLike | None = None,
+        crs: str | int | None = None,
+        measure: str | None = None,
+        query: Mapping[str, Any] | Query | None = None,
+        name: str = "instance",
+        synthetic: bool = False,
+    ) -> Self:
+        """An instance from a site-by-customer array of travel, with NaN where there is no way.
+
+        The arguments are those of `from_matrix`. `existing` is true for each site that is open
+        already, and `measure` says whether the travel is in minutes or metres.
+        """
+        tables: dict[str, Any]
+        tables = travel_tables(travel, counts, xy, capacity=capacity, cost=cost, existing=existing)
+        model = None if measure is None else {"measure": measure}
+        return cls(**tables, crs=crs, model=model, query=query, name=name, synthetic=synthetic)
+
     def with_model(self, **settings: Any) -> Self:
         """A copy with some settings changed. It shares the city, so nothing is read again."""
         data = self.data
         if not isinstance(data.content, City):
-            raise InputError("model: a value instance has no settings to change.")
+            kind = "travel table" if isinstance(data.content, TravelTable) else "value instance"
+            raise InputError(f"model: a {kind} has no settings to change.")
         changed = read_settings(vars(data.settings) | settings)
         for name in USED_IN_LOADING:
             if getattr(changed, name) != getattr(data.settings, name):
@@ -280,8 +331,11 @@ class Instance:
         data = self.data
         sizes = {"site": len(data.sites.ids), "customer": len(data.customers.ids)}
         if isinstance(data.content, City):
-            sizes["trip"] = len(data.content.trips.customer)
+            if data.content.points is None:
+                sizes["trip"] = len(data.content.trips.customer)
             sizes["node"] = len(data.content.network.forward.start) - 1
+        elif isinstance(data.content, TravelTable):
+            sizes["pair"] = len(data.content.columns.value)
         else:
             sizes["value"] = len(data.content.value)
         listed = ", ".join(counted(size, noun) for noun, size in sizes.items())

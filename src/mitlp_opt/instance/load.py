@@ -1,18 +1,39 @@
-"""An instance from its JSON file."""
+"""An instance from its JSON file, or from a travel matrix alone."""
 
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
-from mitlp_opt.core.checks import check_keys
+import numpy as np
+
+from mitlp_opt.core.arrays import UNLIMITED
+from mitlp_opt.core.checks import check_keys, check_whole_number
 from mitlp_opt.core.control import Progress
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.instance.data import FROM_CATEGORY, Sites
 from mitlp_opt.instance.instance import KEYS, Instance
-from mitlp_opt.instance.schema import TABLE_NAMES
+from mitlp_opt.instance.schema import POPULATION, TABLE_NAMES
+from mitlp_opt.instance.travel_layout import headers_of
 from mitlp_opt.tables.document import read_document
+from mitlp_opt.tables.read import TableSource
+from mitlp_opt.tables.table import header_key
 
 FORMAT = 1
+_COUNT_HEADERS = ("count", "counts", "demand", "flow", *POPULATION)
+
+
+class MatrixKeywords(TypedDict, total=False):
+    """What can be said of a travel matrix that is loaded without an instance file."""
+
+    travel_columns: dict[str, str]
+    travel_unit: str
+    sites_in: str
+    counts: "TableSource"
+    candidates: "TableSource"
+    facilities: "TableSource"
+    crs: str | int
 
 
 def load(
@@ -28,6 +49,37 @@ def load(
         return Instance(**_arguments(document, file), threads=threads, progress=progress)
     except InputError as error:
         raise InputError(f"{file}: {error}") from error.__cause__
+
+
+def load_matrix(
+    file: Path,
+    keywords: MatrixKeywords,
+    capacity: int | None,
+    progress: Callable[[Progress], None] | None,
+) -> Instance:
+    """`capacity` is that of every site that has none of its own."""
+    given: dict[str, Any] = dict(keywords)
+    counts, sites = given.pop("counts", None), given.pop("candidates", None)
+    if counts is not None:
+        headers = headers_of(counts, "counts", ("id", *_COUNT_HEADERS))
+        if set(map(header_key, headers)).isdisjoint(_COUNT_HEADERS):
+            raise InputError(
+                f"counts: no column is headed 'count' or 'population', among {', '.join(headers)}."
+            )
+    instance = Instance(
+        travel=file, customers=counts, sites=sites, name=file.stem, progress=progress, **given
+    )
+    if capacity is not None:
+        most = check_whole_number(capacity, "capacity", 1, UNLIMITED)
+
+        def limited(sites: Sites) -> Sites:
+            own = sites.capacity
+            return replace(sites, capacity=np.where(own == FROM_CATEGORY, most, own))
+
+        data, existing = instance.data, instance.data.existing
+        existing = existing and replace(existing, sites=limited(existing.sites))
+        instance.data = replace(data, sites=limited(data.sites), existing=existing)
+    return instance
 
 
 def _arguments(document: dict[str, Any], file: Path) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The `customers`, `friends`, `checkins` and `facilities` tables."""
+"""The `customers`, `friends` and `checkins` tables."""
 
 from dataclasses import dataclass
 
@@ -6,13 +6,12 @@ import numpy as np
 
 from mitlp_opt.city.city import DAY, Checkins, Facilities, Friends
 from mitlp_opt.city.network import index_friends, key_pairs, pair_keys
-from mitlp_opt.core.arrays import UNLIMITED, Counts, Floats, Indices, Mask, Texts
+from mitlp_opt.core.arrays import UNLIMITED, Counts, Floats, Indices, Mask
 from mitlp_opt.core.errors import InputError
-from mitlp_opt.core.names import counted, first_few, suggest
-from mitlp_opt.instance.positions import Frame, has_position, read_points
-from mitlp_opt.instance.schema import MOST_LEFT_OUT, Tables, filled_positions
-from mitlp_opt.instance.settings import Settings, name_key
-from mitlp_opt.tables.ids import MISSING, IdIndex, id_cells, read_labels
+from mitlp_opt.core.names import counted, first_few
+from mitlp_opt.instance.data import Amounts
+from mitlp_opt.instance.schema import Tables
+from mitlp_opt.tables.ids import MISSING, IdIndex, id_cells
 from mitlp_opt.tables.numbers import read_numbers, read_whole_numbers
 from mitlp_opt.tables.table import Table, cell_text
 
@@ -22,7 +21,7 @@ class People:
     """The customers, in the order of their ids."""
 
     ids: IdIndex
-    counts: Counts
+    counts: Amounts
     stay: Floats
     travels: Mask  # has a row in `trips`, even if that trip is left out
 
@@ -34,20 +33,31 @@ class People:
         return found
 
 
-def read_customers(table: Table, users: Table) -> tuple[IdIndex, Counts]:
+def read_customers(table: Table, users: Table) -> tuple[IdIndex, Amounts]:
     """The listed customers or, if there are none, those that `users` names; and their counts."""
     if not table.rows:
         ids = IdIndex.named(users, "customer", "customer")
         return ids, np.ones(len(ids), np.int64)
     ids = IdIndex.listed(table, "customer")
-    counts = read_whole_numbers(table, "count", 1, least=1)
-    check_total_count(counts, table.label)
-    return ids, counts[ids.rows]
+    return ids, as_amounts(read_counts(table)[ids.rows], table.label)
 
 
-def check_total_count(counts: Counts, label: str) -> None:
-    if counts.sum(dtype=np.float64) >= UNLIMITED:
+def read_counts(table: Table) -> Floats:
+    counts = read_numbers(table, "count", 1)
+    table.refuse(counts <= 0, "count", "is not above 0.")
+    return counts
+
+
+def as_amounts(counts: Floats, label: str) -> Amounts:
+    if counts.sum() >= UNLIMITED:
         raise InputError(f"{label}: the counts must sum to less than {UNLIMITED:,}.")
+    return counts.astype(np.int64) if (counts == np.floor(counts)).all() else counts
+
+
+def read_stays(table: Table) -> Floats:
+    stay = read_numbers(table, "stay", np.nan)
+    table.refuse((stay <= 0) | (stay > DAY), "stay", f"is not above 0 and at most {DAY:g} minutes.")
+    return stay
 
 
 def read_people(tables: Tables, trips: Table) -> tuple[People, Indices]:
@@ -56,8 +66,7 @@ def read_people(tables: Tables, trips: Table) -> tuple[People, Indices]:
     ids, counts = read_customers(table, trips)
     if not table.rows:
         tables.warnings += ids.case_warnings(trips.label)
-    stay = read_numbers(table, "stay", np.nan)
-    table.refuse((stay <= 0) | (stay > DAY), "stay", f"is not above 0 and at most {DAY:g} minutes.")
+    stay = read_stays(table)
     customer = ids.look_up(trips, "customer")
     if trips.filled("count").any():
         counts = _counts_of_trips(trips, customer, counts, "count" in table)
@@ -72,10 +81,10 @@ def read_people(tables: Tables, trips: Table) -> tuple[People, Indices]:
     return People(ids, counts, stay, travels), customer
 
 
-def _counts_of_trips(trips: Table, customer: Indices, listed: Counts, are_given: bool) -> Counts:
+def _counts_of_trips(trips: Table, customer: Indices, listed: Amounts, are_given: bool) -> Amounts:
     """The customers' counts, where the trips give them."""
-    filled, given = trips.filled("count"), read_whole_numbers(trips, "count", 1, least=1)
-    counts = listed.copy()
+    filled, given = trips.filled("count"), read_counts(trips)
+    counts = listed.astype(np.float64)
     if not are_given:
         counts[customer[filled][::-1]] = given[filled][::-1]
     problem = (
@@ -83,8 +92,7 @@ def _counts_of_trips(trips: Table, customer: Indices, listed: Counts, are_given:
         "customer stands for, so give each such row a customer of its own."
     )
     trips.refuse(filled & (given != counts[customer]), "count", problem)
-    check_total_count(counts, trips.label)
-    return counts
+    return as_amounts(counts, trips.label)
 
 
 def read_friends(table: Table, people: People, warnings: list[str]) -> Friends:
@@ -122,42 +130,7 @@ def warn_of_strangers(
     )
 
 
-def read_places(
-    tables: Tables, people: People, frame: Frame, settings: Settings
-) -> tuple[Checkins, Facilities, tuple[str, ...]]:
-    """Both tables in an order of their own, and the keys of their categories."""
-    checkins, facilities = tables.read("checkins"), tables.read("facilities")
-    facilities = _with_positions(facilities, tables.warnings)
-    checkins.required("category")
-    facilities.required("category")
-    labelled = [read_labels(table, "category") for table in (checkins, facilities)]
-    keys = sorted({name_key(label) for _, labels in labelled for label in labels})
-    number = {key: index for index, key in enumerate(keys)}
-    visited, offered = (
-        np.array([number[name_key(label)] for label in labels], np.int32)[place]
-        for place, labels in labelled
-    )
-    return (
-        _checkins(checkins, visited, people, tables.warnings),
-        _facilities(facilities, offered, frame, settings, tables.warnings),
-        tuple(keys),
-    )
-
-
-def _with_positions(facilities: Table, warnings: list[str]) -> Table:
-    blank = ~filled_positions(facilities)
-    if not blank.any() or not has_position(facilities):
-        return facilities
-    names = [facilities.row_name(row) for row in np.flatnonzero(blank)[:5].tolist()]
-    found = f"{counted(int(blank.sum()), 'row')} with no position: "
-    found += first_few(names, int(blank.sum()))
-    if blank.mean() > MOST_LEFT_OUT:
-        raise InputError(f"{facilities.label}: over a tenth cannot be used. Found {found}.")
-    warnings.append(f"{facilities.label}: left out {found}.")
-    return facilities.select(~blank)
-
-
-def _checkins(table: Table, category: Indices, people: People, warnings: list[str]) -> Checkins:
+def read_checkins(table: Table, category: Indices, people: People, warnings: list[str]) -> Checkins:
     """One row for each customer and category."""
     customer = people.find_travellers(table, "customer")
     known = customer != MISSING
@@ -175,37 +148,6 @@ def total_checkins(customer: Indices, category: Indices, counts: Counts | None) 
         keys, counts = np.sort(keys), np.ones(len(keys), np.int64)
     firsts = np.flatnonzero(np.diff(keys, prepend=-1))
     return Checkins(*key_pairs(keys[firsts]), np.add.reduceat(counts, firsts, dtype=np.float64))
-
-
-def _facilities(
-    table: Table, category: Indices, frame: Frame, settings: Settings, warnings: list[str]
-) -> Facilities:
-    xy, brand = np.empty((0, 2)), np.full(table.rows, "", object)
-    if table.rows:
-        points = read_points(table, frame.crs)
-        frame.refuse_degrees(table, points)
-        xy = frame.metres(table, points)
-        margin = settings.competition_radius + settings.max_snap
-        if not frame.share_inside(xy, margin):
-            if hint := frame.swap_hint(table, points, margin):
-                raise InputError(f"{table.label}: no facility is near the roads. {hint}")
-            cause = frame.why_far(table, points, margin)
-            warnings.append(f"{table.label}: no facility is near the roads. {cause}")
-    if "brand" in table:
-        place, labels = read_labels(table, "brand")
-        brand = np.array([name_key(label) for label in labels], object)[place]
-    warnings += unknown_brands(settings, brand)
-    return in_order(Facilities(xy, category, brand))
-
-
-def unknown_brands(settings: Settings, brand: Texts) -> list[str]:
-    """Warnings. The name "" stands for the facilities without a brand."""
-    brands = set(brand) - {""}
-    return [
-        f"model: no facility has the brand {name!r} of `brand_weights`.{suggest(name, brands)}"
-        for name in settings.brand_weights
-        if name and name not in brands
-    ]
 
 
 def in_order(facilities: Facilities) -> Facilities:

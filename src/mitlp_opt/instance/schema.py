@@ -14,21 +14,30 @@ from mitlp_opt.core.errors import InputError
 from mitlp_opt.tables.ids import as_text
 from mitlp_opt.tables.read import paths_of, read_table
 from mitlp_opt.tables.table import Table, header_key, without_seconds
+from mitlp_opt.tables.totals import totals_row
 
 MOST_LEFT_OUT = 0.1  # the share of a table's rows that may be unusable
 
 _POSITION = ("x", "y", "lon", "lat")
 _ENDS = tuple(f"{end}_{axis}" for end in ("from", "to") for axis in _POSITION)
 
+_BAYS = ("bays", "min_bays", "max_bays", "bay_cost", "open", "hours")
+_DEMAND = ("count", "depart", "date", "window", "stay")
+_FACILITIES = ("id", "category", "capacity", *_BAYS, "ports", "plugs")
+
 CITY_COLUMNS = {
     "nodes": ("id", *_POSITION, "through"),
     "roads": ("from", "to", "length", "oneway", "directed", "minutes", "speed"),
-    "sites": ("id", "node", *_POSITION, "capacity", "cost"),
+    "sites": ("id", "node", *_POSITION, "capacity", "cost", *_BAYS),
     "customers": ("id", "stay", "count"),
-    "trips": ("customer", "depart", "arrive", "path", "times", "from", "to", *_ENDS, "count"),
+    "trips": (
+        *("customer", "depart", "arrive", "path", "times", "from", "to", *_ENDS),
+        *("count", "date", "window"),
+    ),
+    "points": ("id", "node", *_POSITION, *_DEMAND),
     "friends": ("a", "b"),
     "checkins": ("customer", "category", "count"),
-    "facilities": (*_POSITION, "category", "brand"),
+    "facilities": ("node", *_POSITION, "brand", *_FACILITIES),
     "imported_trips": ("row", "customer", "reason", "from_metres", "to_metres"),
 }
 VALUE_COLUMNS = {
@@ -36,12 +45,21 @@ VALUE_COLUMNS = {
     "customers": ("id", "count"),
     "values": ("site", "customer", "value"),
 }
-TABLE_NAMES = tuple(CITY_COLUMNS | VALUE_COLUMNS)
+TRAVEL_COLUMNS = {
+    "sites": ("id", *_POSITION, "capacity", "cost", *_BAYS, "existing"),
+    "customers": ("id", *_POSITION, *_DEMAND),
+    "facilities": (*_POSITION, *_FACILITIES),
+    "travel": ("site", "customer", "travel"),
+}
+TABLE_NAMES = tuple(CITY_COLUMNS | VALUE_COLUMNS | TRAVEL_COLUMNS)
+POPULATION = ("population", "pop", "people", "persons", "residents", "inhabitants", "weight")
 
+_LISTS = ("sites", "customers", "points", "facilities")  # which may end in a row of totals
 # Columns whose absence changes the answer and raises no error.
 _OPTIONAL = (
     *("length", "oneway", "directed", "minutes", "speed", "through"),
     *("capacity", "bonus", "cost", "stay", "count", "arrive", "times", "brand"),
+    *("min_bays", "max_bays", "bay_cost", "window"),
 )
 _OTHER_NAMES = {
     "length": ("lengthm", "lengthmetres", "lengthmeters"),
@@ -49,6 +67,7 @@ _OTHER_NAMES = {
     "count": ("flow", "demand"),
     "arrive": ("arrival", "arrivaltime", "arrivetime"),
     "capacity": ("capacities",),
+    "window": ("windowmin", "windowminutes"),
 }
 # These may well be the column, but cannot be read as it.
 _IN_DOUBT = {
@@ -56,7 +75,7 @@ _IN_DOUBT = {
     "stay": r"stay(in)?(h|hrs|hours|sec|secs|seconds)",
     "count": "weight",
 }
-_UNITS = {"length": "in metres", "stay": "in minutes", "count": "in whole people"}
+_UNITS = {"length": "in metres", "stay": "in minutes", "count": "in people"}
 _UNRELATED = ("country", "county", "account", "amount", "time")
 
 
@@ -75,20 +94,32 @@ class Tables:
     def __init__(self, sources: Mapping[str, object], control: Control) -> None:
         self._sources = {name: source for name, source in sources.items() if source is not None}
         self._control = control
-        self.has_values = "values" in self._sources
+        self.has_values, self.has_travel = "values" in self._sources, "travel" in self._sources
         self._columns = VALUE_COLUMNS if self.has_values else CITY_COLUMNS
+        self._columns = TRAVEL_COLUMNS if self.has_travel else self._columns
         self.warnings: list[str] = []
         self.trip_rows: Counts = np.empty(0, np.int64)  # by trip, once they are read
         if stray := [name for name in self._sources if name not in self._columns]:
+            own = "travel" if self.has_travel else "values"
+            other = "`values`" if stray[0] == "values" else "a city"
             raise InputError(
-                f"An instance has `values` or a city, not both. Remove `values` or `{stray[0]}`."
+                f"An instance has `{own}` or {other}, not both. Remove `{own}` or `{stray[0]}`."
             )
-        missing = [name for name in ("nodes", "roads", "trips") if name not in self._sources]
-        if missing and not self.has_values:
+        missing = [name for name in ("nodes", "roads") if name not in self]
+        missing += [] if "trips" in self or "points" in self else ["trips"]
+        if missing and self._columns is CITY_COLUMNS:
             raise InputError(
-                f"The instance has no {', '.join(missing)}. A city needs nodes, roads and trips; "
-                "a value instance needs sites, customers and values."
+                f"The instance has no {', '.join(missing)}. A city needs nodes, roads, and trips "
+                "or points; an instance without roads needs `travel` or `values`."
             )
+        if "points" in self and (others := [it for it in ("trips", "customers") if it in self]):
+            raise InputError(
+                f"The `points` are the customers and all their demand. Remove `{others[0]}` or "
+                "`points`."
+            )
+
+    def source(self, name: str) -> object:
+        return self._sources[name]
 
     def __contains__(self, name: str) -> bool:
         return name in self._sources
@@ -97,16 +128,22 @@ class Tables:
         """The same tables for another thread: it reports no progress and has its own warnings."""
         return Tables(self._sources, Control())
 
-    def read(self, name: str, needs_rows: bool = False) -> Table:
-        """A table that was not given is empty."""
+    def read(self, name: str, needs_rows: bool = False, ids: str | None = None) -> Table:
+        """A table that was not given is empty. `ids` is the header that stands for `id`."""
         if name not in self._sources:
             return Table(name, 0, {})
         self._control.report(f"reading {name}")
-        table = read_table(self._sources[name], name, self._columns[name])
+        table = read_table(self._sources[name], name, self._columns[name] + ((ids,) if ids else ()))
+        if ids and ids in table:
+            table.columns["id"], table.written = table.columns.pop(ids), {"id": ids}
         table = self._with_misspelt(table, name)
+        if name in _LISTS and (totals := totals_row(table)).any():
+            row = table.row_name(table.rows - 1)
+            self.warnings.append(f"{table.label}: left out {row}, which holds totals.")
+            table = table.select(~totals)
         paths = paths_of(self._sources[name])
         table.is_stored = len(paths) == 1 and paths[0].suffix == ".parquet"
-        if name == "sites" and paths and not table.rows and not self.has_values:
+        if name == "sites" and paths and not table.rows and self._columns is CITY_COLUMNS:
             raise InputError(
                 f"{table.label} has no rows. To make every node a candidate, leave `sites` out."
             )
@@ -126,13 +163,15 @@ class Tables:
             if column in _OPTIONAL
             and (column not in table or (column in table.omitted and table.omitted[column].any()))
         ]
-        known = set(map(header_key, columns))
+        known = set(map(header_key, (*columns, *table.written.values())))
+        lists_people = "depart" in columns and name != "trips"
         for header in table.headers if absent and table.rows else ():
             key = re.sub(r"\W", "", header_key(header))
             if known & {header_key(header), without_seconds(header)} or key in _UNRELATED:
                 continue
             for column in (it for it in absent if key[:1] == it[0] or it == "count"):
-                if _is_spelling_of(key, column):
+                is_population = lists_people and column == "count" and key in POPULATION
+                if is_population or _is_spelling_of(key, column):
                     other = read_table(self._sources[name], name, (*columns, header))
                     table = _with_column(table, column, other, header)
                     self.warnings.append(f"{table.label}: read column {header!r} as {column!r}.")

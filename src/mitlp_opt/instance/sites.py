@@ -6,6 +6,7 @@ from mitlp_opt.city.snapping import RoadPlaces
 from mitlp_opt.core.arrays import Counts, Floats
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.instance.data import FROM_CATEGORY, Sites
+from mitlp_opt.instance.limits import read_bay_columns
 from mitlp_opt.instance.positions import has_position, read_points
 from mitlp_opt.instance.roads import RoadMap
 from mitlp_opt.instance.schema import Tables
@@ -49,7 +50,10 @@ def read_sites(tables: Tables, roads: RoadMap, max_snap: float) -> tuple[Sites, 
     rows = ids.rows
     position = roads.frame.position(given[rows])
     bonus, cost = np.zeros(len(ids)), read_costs(table, rows)
-    sites = Sites(ids.names(), capacity[rows], bonus, xy[rows], position, roads.frame.plane, cost)
+    bays = read_bay_columns(table, rows, tables.warnings)
+    sites = Sites(
+        ids.names(), capacity[rows], bonus, xy[rows], position, roads.frame.plane, cost, bays
+    )
     return sites, RoadPlaces(low[rows], high[rows], fraction[rows]), snap[rows]
 
 

@@ -16,6 +16,7 @@ from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, offsets, where
 from mitlp_opt.core.control import Control, spans
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted, first_few
+from mitlp_opt.instance.points import calendar_days, windows
 from mitlp_opt.instance.positions import Points, has_position, read_points
 from mitlp_opt.instance.roads import RoadMap
 from mitlp_opt.instance.schema import MOST_LEFT_OUT, filled_positions
@@ -132,7 +133,7 @@ def read_trips(
 
     has_path, blank_end = table.filled("path"), _has_blank_end(table)
     start, node = _read_paths(table, roads, control)
-    depart, duration, elapsed, impossible = _read_schedule(table, start)
+    depart, duration, elapsed, impossible, date = _read_schedule(table, start)
     faults = {
         "a blank start or end": blank_end,
         "a blank departure": np.isnan(depart) & ~blank_end,
@@ -179,7 +180,8 @@ def read_trips(
     # A routed trip is a shortest road, and so one leg; so is a path of one road.
     if len(unsure := where(has_path[order] & (steps[order] > 2))):
         mark_legs(hierarchy(), trips, unsure, slack, control)
-    return trips, record, order
+    day, window = calendar_days(table, date, order, warnings), windows(table, order)
+    return trips._replace(day=day, window=window), record, order
 
 
 def _read_paths(table: Table, roads: RoadMap, control: Control) -> tuple[Counts, Indices]:
@@ -227,9 +229,9 @@ def _end_at_arrivals(
     return start, node, elapsed
 
 
-def _read_schedule(table: Table, start: Counts) -> tuple[Floats, Floats, Floats, Mask]:
-    """Each trip's departure and duration, the time since departure at each given node, and the
-    trips whose times are impossible.
+def _read_schedule(table: Table, start: Counts) -> tuple[Floats, Floats, Floats, Mask, Floats]:
+    """Each trip's departure and duration, the time since departure at each given node, the trips
+    whose times are impossible, and each trip's date.
     """
     timed, elapsed = table.filled("times"), np.empty(0)
     if not timed.any():
@@ -241,19 +243,22 @@ def _read_schedule(table: Table, start: Counts) -> tuple[Floats, Floats, Floats,
     duration = np.where(np.abs(by_the_clock - duration) < 1e-9, by_the_clock, duration)
     impossible = times.impossible & ~timed
     if timed.any():
-        clock, elapsed, broken = _read_node_times(table, start, timed)
+        clock, elapsed, broken, date = _read_node_times(table, start, timed)
+        np.copyto(times.date, date, where=~np.isnan(date))
         impossible |= broken
         first, last = start[:-1][timed], start[1:][timed] - 1
         for column, stated, steps in (("depart", depart, first), ("arrive", arrive, last)):
             differs = np.abs((stated[timed] - clock[steps] + DAY / 2) % DAY - DAY / 2) >= 1
             table.select(timed).refuse(differs, column, "disagrees with the trip's `times`.")
         depart[timed], duration[timed] = clock[first], elapsed[last]
-    return depart, duration, elapsed, impossible
+    return depart, duration, elapsed, impossible, times.date
 
 
-def _read_node_times(table: Table, start: Counts, timed: Mask) -> tuple[Floats, Floats, Mask]:
-    """By step, the time on the clock and since departure; NaN in trips without times. And the
-    trips whose dates are impossible.
+def _read_node_times(
+    table: Table, start: Counts, timed: Mask
+) -> tuple[Floats, Floats, Mask, Floats]:
+    """By step, the time on the clock and since departure; NaN in trips without times. And by trip,
+    whether its dates are impossible, and the first of them.
     """
     items, steps = read_items(table, "times"), np.diff(start)
     given = np.diff(items.start)
@@ -272,11 +277,12 @@ def _read_node_times(table: Table, start: Counts, timed: Mask) -> tuple[Floats, 
     since = (minutes - np.repeat(minutes[items.start[:-1][timed]], given[timed])) % DAY
     falls = np.diff(since, prepend=0) < 0
     falls[items.start[:-1][timed]] = False
-    impossible = np.zeros(table.rows, np.bool_)
+    impossible, date = np.zeros(table.rows, np.bool_), np.full(table.rows, np.nan)
     if is_text(items.cells) or pa.types.is_timestamp(items.cells.type):
         firsts = np.repeat(items.start[:-1][timed], given[timed])
         pairs = {"depart": items.cells.take(firsts), "arrive": items.cells}
-        wrong = read_trip_times(replace(flat, columns=pairs)).impossible
+        *_, wrong, dates = read_trip_times(replace(flat, columns=pairs))
+        date[timed] = dates[items.start[:-1][timed]]
         impossible[np.repeat(np.arange(table.rows), given)[wrong]] = True
         falls &= ~np.repeat(impossible, given)
     if falls.any():
@@ -286,7 +292,7 @@ def _read_node_times(table: Table, start: Counts, timed: Mask) -> tuple[Floats, 
     clock, elapsed = np.full((2, start[-1]), np.nan)
     timed_steps = np.repeat(timed, steps)
     clock[timed_steps], elapsed[timed_steps] = minutes, since
-    return clock, elapsed, impossible
+    return clock, elapsed, impossible, date
 
 
 def _describe_gap(gap: NoRoad, roads: RoadMap) -> str:

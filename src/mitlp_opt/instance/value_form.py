@@ -1,4 +1,4 @@
-"""A value instance, from its tables or from a matrix."""
+"""A value instance from its tables, and instances from matrices in memory."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.memory import require_memory
 from mitlp_opt.core.names import counted, first_few
 from mitlp_opt.instance.data import Customers, Sites
-from mitlp_opt.instance.people import check_total_count, read_customers
+from mitlp_opt.instance.people import as_amounts, read_counts, read_customers
 from mitlp_opt.instance.positions import Frame, has_position
 from mitlp_opt.instance.schema import Tables
 from mitlp_opt.instance.sites import read_costs
@@ -79,35 +79,74 @@ def read_matrix(
     counts: ArrayLike | None,
     xy: ArrayLike | None,
     cost: ArrayLike | None,
+    crs: str | None,
 ) -> tuple[Sites, Customers, Columns]:
-    matrix = _array(values, "values")
-    if matrix.ndim != 2 or not matrix.size:
-        raise InputError(
-            f"values must be a matrix of sites by customers, not of shape {matrix.shape}."
-        )
+    matrix, site_labels, customer_labels = _labelled(values, "values")
     height, width = matrix.shape
-    site_labels, customer_labels = getattr(values, "axes", (None, None))
-    capacity, bonus, xy, cost = (_aligned(it, site_labels) for it in (capacity, bonus, xy, cost))
+    site_columns = _site_columns(height, site_labels, xy, capacity=capacity, bonus=bonus, cost=cost)
     counts = _aligned(counts, customer_labels)
-    site_columns = _columns(height, capacity=capacity, bonus=bonus, cost=cost)
-    if xy is not None:
-        points = _array(xy, "xy")
-        if points.shape != (height, 2):
-            raise InputError(f"xy must have shape ({height}, 2), not {points.shape}.")
-        site_columns |= _columns(height, x=points[:, 0], y=points[:, 1])
     site_ids, site_rows = _ids(site_labels, height, "site")
-    sites = _sites(Table("sites", height, site_columns), site_ids, site_rows, None)
+    sites = _sites(Table("sites", height, site_columns), site_ids, site_rows, crs)
     customer_ids, customer_rows = _ids(customer_labels, width, "customer")
     customers = Table("customers", width, _columns(width, count=counts))
-    amounts = read_whole_numbers(customers, "count", 1, least=1)[customer_rows]
-    check_total_count(amounts, "customers")
+    amounts = as_amounts(read_counts(customers)[customer_rows], "customers")
     return sites, Customers(customer_ids, amounts), _pack(matrix, site_rows, customer_rows)
+
+
+def travel_tables(
+    travel: ArrayLike, counts: ArrayLike | None, xy: ArrayLike | None, **by_site: ArrayLike | None
+) -> dict[str, pa.Table]:
+    """The tables of an instance, from a matrix of travel from sites to customers."""
+    matrix, site_labels, customer_labels = _labelled(travel, "travel")
+    height, width = matrix.shape
+    if (bad := (matrix < 0) | (np.isfinite(matrix) & (matrix > _LARGEST_VALUE))).any():
+        row, column = np.argwhere(bad)[0]
+        raise InputError(
+            f"travel, row {row + 1}, column {column + 1}: {matrix[row, column]} is no travel. Mark "
+            "a pair that cannot be served with NaN."
+        )
+    sites = _site_columns(height, site_labels, xy, **by_site)
+    if "capacity" in sites:
+        sites["capacity"] = _capped(sites["capacity"])
+    sites["id"], people = _labels(site_labels, height), _labels(customer_labels, width)
+    customers = _columns(width, count=_aligned(counts, customer_labels)) | {"id": people}
+    row, column = np.indices(matrix.shape, np.int32).reshape(2, -1)
+    pairs = {"site": sites["id"].take(row), "customer": people.take(column)}
+    tables = {"sites": sites, "customers": customers, "travel": pairs | {"travel": matrix.ravel()}}
+    return {name: pa.table(columns) for name, columns in tables.items()}
+
+
+def _labelled(given: ArrayLike, name: str) -> tuple[Floats, Any, Any]:
+    """A matrix, and the labels of its rows and columns if it has any."""
+    matrix = _array(given, name)
+    if matrix.ndim != 2 or not matrix.size:
+        raise InputError(
+            f"{name} must be a matrix of sites by customers, not of shape {matrix.shape}."
+        )
+    rows, columns = getattr(given, "axes", (None, None))
+    return matrix, rows, columns
+
+
+def _site_columns(
+    height: int, labels: Any, xy: ArrayLike | None, **given: ArrayLike | None
+) -> dict[str, Any]:
+    columns = _columns(height, **{name: _aligned(it, labels) for name, it in given.items()})
+    if xy is not None:
+        points = _array(_aligned(xy, labels), "xy")
+        if points.shape != (height, 2):
+            raise InputError(f"xy must have shape ({height}, 2), not {points.shape}.")
+        columns |= _columns(height, x=points[:, 0], y=points[:, 1])
+    return columns
+
+
+def _capped(capacity: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Infinity is no limit."""
+    return tidy(pa.array(np.minimum(np.asarray(capacity), UNLIMITED)))
 
 
 def _sites(table: Table, ids: Texts, rows: Counts, crs: str | None) -> Sites:
     if "capacity" in table and pa.types.is_floating(table.column("capacity").type):
-        limits = np.minimum(np.asarray(table.column("capacity")), UNLIMITED)  # infinity is no limit
-        table.columns["capacity"] = tidy(pa.array(limits))
+        table.columns["capacity"] = _capped(table.column("capacity"))
     capacity = read_whole_numbers(table, "capacity", UNLIMITED, least=0)[rows]
     bonus = read_numbers(table, "bonus", 0.0)
     problem = f"is beyond ±{_LARGEST_VALUE:g}. To force a choice, use `require` or `exclude`."
@@ -153,9 +192,15 @@ def _aligned(given: Any, labels: Any) -> Any:
     return given.reindex(labels)
 
 
+def _labels(labels: Any, size: int) -> pa.Array:
+    if labels is None:
+        return pa.array(np.arange(1, size + 1, dtype=np.int32))
+    return pa.array(map(str, labels), pa.large_string())
+
+
 def _ids(labels: Any, size: int, noun: str) -> tuple[Texts, Counts]:
     """The labels, or else 1 to `size`, in their order as text, and the row of each."""
-    names = pa.array(map(str, range(1, size + 1) if labels is None else labels), pa.string())
+    names = _labels(labels, size)
     ids = IdIndex.listed(Table(f"the {noun} labels of values", size, {"id": tidy(names)}), noun)
     return ids.names(), ids.rows
 

@@ -2,14 +2,18 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
+from mitlp_opt.core.checks import check_keys
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.instance import Instance
+from mitlp_opt.instance.load import MatrixKeywords, load_matrix
 from mitlp_opt.instance.load import load as load_instance
+from mitlp_opt.instance.travel_layout import is_osrm_table
 from mitlp_opt.problem.run import OnProgress, Run, checked_threads
 from mitlp_opt.sources.generator.city import GeneratedCity, generate_city
+from mitlp_opt.tables.files import TABLE_KINDS, kind_of
 
 Source = Instance | str | os.PathLike[str]
 
@@ -20,15 +24,25 @@ def load(
     capacity: int | None = None,
     threads: int | None = None,
     progress: OnProgress | None = None,
+    **matrix: Unpack[MatrixKeywords],
 ) -> Instance:
-    """Read an instance file, or an OR-Library or TSPLIB file.
+    """Read an instance file, a travel matrix, or an OR-Library or TSPLIB file.
 
-    `capacity` gives every site of an OR-Library or TSPLIB file that capacity.
+    `capacity` gives every site of a matrix, or of an OR-Library or TSPLIB file, that capacity. The
+    other keywords are for a matrix: `travel_columns`, `travel_unit` and `sites_in` say how to read
+    it, and `counts`, `candidates` and `facilities` are tables that go with it, in the `crs`.
     """
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"expected an Instance or the path of one, not a {type(path).__name__}")
+    check_keys(matrix, "load", (*MatrixKeywords.__annotations__, "capacity", "threads", "progress"))
     threads = checked_threads(threads)
     file = Path(os.path.expanduser(path))  # noqa: PTH111 (Path's own fails on an unknown ~name)
+    if _is_matrix(file, bool(matrix)):
+        return load_matrix(file, matrix, capacity, progress)
+    if matrix:
+        raise InputError(
+            f"`{next(iter(matrix))}` is for a travel matrix. An instance file has its own tables."
+        )
     if (extension := file.suffix.lower()) != ".json":
         from mitlp_opt.instance.published import is_published, read_published  # slow to import
 
@@ -36,10 +50,17 @@ def load(
             return read_published(file, capacity=capacity)
     if capacity is not None:
         raise InputError(
-            "`capacity` is for OR-Library and TSPLIB files. An instance file gives capacities in "
-            "`sites` or `categories`."
+            "`capacity` is for OR-Library and TSPLIB files, and travel matrices. An instance file "
+            "gives capacities in `sites` or `categories`."
         )
     return load_instance(file, threads=threads, progress=progress)
+
+
+def _is_matrix(file: Path, is_described: bool) -> bool:
+    """The published formats come as .txt, so such a file is a matrix only if it is said to be."""
+    if (kind := kind_of(file.name)) == ".json":
+        return is_osrm_table(file)
+    return is_described or (kind in TABLE_KINDS and kind != ".txt")
 
 
 def data_of(source: Source, run: Run) -> InstanceData:

@@ -26,6 +26,7 @@ from mitlp_opt.tables.table import Table, header_key, is_list, match_headers, ti
 _TEXT = (".csv", ".tsv", ".tab", ".txt")
 _SPREADSHEET = (".xlsx", ".xlsm", ".xls", ".ods")
 _PARQUET = (".parquet", ".pq")
+TABLE_KINDS = (*_TEXT, *_SPREADSHEET, *_PARQUET)
 _UNPACKERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _FORMATS = "a .csv or .tsv file (compressed or not), .parquet or .xlsx"
 _MEMORY_PER_BYTE = 6  # the bytes, their text, its UTF-8 and the parsed columns
@@ -69,7 +70,8 @@ def _naming_failures(label: str) -> Iterator[None]:
         raise InputError(f"{label} cannot be read: {error}") from error
 
 
-def _kind(name: str) -> str:
+def kind_of(name: str) -> str:
+    """A file's extension, apart from that of its compression."""
     path = PurePosixPath(name.lower())
     return (path.with_suffix("") if path.suffix in _UNPACKERS else path).suffix
 
@@ -89,7 +91,7 @@ def _list_files(path: Path, name: str, archives: ExitStack) -> list[_File]:
     tables = [
         file
         for file in sorted(found, key=lambda file: file.name)
-        if _kind(file.name) in (*_TEXT, *_SPREADSHEET, *_PARQUET)
+        if kind_of(file.name) in TABLE_KINDS
         and not any(part.startswith((".", "_", "~$")) for part in file.name.split("/"))
         and not file.path.name.lower().startswith(("readme", "licen"))
         and file.path.is_file()
@@ -104,7 +106,7 @@ def _list_files(path: Path, name: str, archives: ExitStack) -> list[_File]:
 def _read_file(
     path: Path | zipfile.Path, label: str, name: str, known: Collection[str], by_position: bool
 ) -> Table:
-    kind = _kind(path.name)
+    kind = kind_of(path.name)
     if kind in _TEXT:
         return read_text_table(_read_bytes(path, label), label, known, by_position)
     if kind in _SPREADSHEET:

@@ -15,6 +15,7 @@ import pyarrow.csv
 
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.tables.table import (
+    EveryColumn,
     Table,
     as_mask,
     cell_text,
@@ -139,25 +140,33 @@ def _split(line: str, separator: str) -> list[str]:
 def _fit(rows: Sequence[Sequence[object]], known: Collection[str]) -> tuple[int, int]:
     """How well a separator suits the rows: by the known columns, or with none by the width."""
     matches, header_row = _find_header(rows, known)
+    if isinstance(known, EveryColumn):  # decimal commas also make rows wide, but not the header
+        width = len(rows[header_row])
+        return sum(len(row) == width > 1 for row in rows), width
     return matches, 0 if matches else len(rows[header_row])
 
 
 def _find_header(rows: Sequence[Sequence[object]], known: Collection[str]) -> tuple[int, int]:
     """How many known columns the likeliest header names, and which row it is."""
     keys = {header_key(name) for name in known}
-    scores = []
-    for row in rows[:_TITLE_ROWS]:
+    scores, top = [], rows[:_TITLE_ROWS]
+    for row in top:
         texts = [cell_text(cell) or "" for cell in row]
         # One call for the whole row, which may have tens of thousands of cells.
         matches = len(keys.intersection(header_key("\0".join(texts)).split("\0")))
         scores.append((matches, 0 if matches else sum(bool(text.strip()) for text in texts)))
     best = max(scores)
+    if isinstance(known, EveryColumn) and best[0] < 2:
+        # A matrix's header may have a blank corner, and so one cell fewer than its rows.
+        filled = [sum(bool((cell_text(it) or "").strip()) for it in row) for row in top]
+        least = max(max(filled) - 1, min(1, max(filled)))
+        return 0, next(at for at, count in enumerate(filled) if count >= least)
     return best[0], scores.index(best)
 
 
 def _words(known: Collection[str], by_position: bool) -> Collection[str]:
     """The names by which a header is recognised."""
-    return [name for name in known if not (by_position and name.isdecimal())]
+    return [name for name in known if not name.isdecimal()] if by_position else known
 
 
 def _find_layout(

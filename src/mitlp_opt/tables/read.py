@@ -79,7 +79,8 @@ def _from_frame(frame: "pd.DataFrame", label: str, known: Collection[str]) -> Ta
         for name, place in match_headers(list(frame.columns), known, label).items()
     }
     for name, level in match_headers(list(frame.index.names), known, label).items():
-        series.setdefault(name, frame.index.get_level_values(level).to_series())
+        if name:
+            series.setdefault(name, frame.index.get_level_values(level).to_series())
     columns = {name: _from_series(cells) for name, cells in series.items()}
     return Table(label, len(frame), columns, list(map(str, frame.columns)))
 

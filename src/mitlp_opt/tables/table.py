@@ -25,6 +25,15 @@ _LISTS = (list, tuple, np.ndarray)
 _EXACT_FLOATS = 2**53
 
 
+class EveryColumn(tuple[str, ...]):
+    """In place of the known columns, for a table whose headers may be data, as a matrix's are.
+
+    Each column is read under its header as written. The names only help to find the header.
+    """
+
+    __slots__ = ()
+
+
 def header_key(header: object) -> str:
     """What a column is matched by: `From Longitude`, `from-lon` and `from_lon` are alike."""
     key = re.sub(r"[\s_\-\ufeff\u200b-\u200f\u2060]+", "", str(header)).casefold()
@@ -42,6 +51,8 @@ def without_seconds(header: object) -> str | None:
 
 def match_headers(headers: Sequence[object], known: Collection[str], label: str) -> dict[str, int]:
     """The place among `headers` of each known column that is there."""
+    if isinstance(known, EveryColumn):
+        return _every_place(headers, label)
     by_key = {header_key(name): name for name in known}
     places: dict[str, int] = {}
     for place, header in enumerate(headers):
@@ -56,6 +67,18 @@ def match_headers(headers: Sequence[object], known: Collection[str], label: str)
     for place, header in enumerate(headers):
         if (name := by_key.get(without_seconds(header) or "")) and place not in places.values():
             places.setdefault(name, place)
+    return places
+
+
+def _every_place(headers: Sequence[object], label: str) -> dict[str, int]:
+    """A blank header becomes spaces, as many as there are columns before it."""
+    places: dict[str, int] = {}
+    for place, header in enumerate(headers):
+        name = (cell_text(header) or "").strip() or " " * place
+        if places.setdefault(name, place) != place:
+            raise InputError(
+                f"{label}: two columns are headed {name!r}. Each needs a header of its own."
+            )
     return places
 
 

@@ -337,18 +337,20 @@ class TripTimes(NamedTuple):
     arrive: Floats
     duration: Floats
     impossible: Mask  # see IMPOSSIBLE_TIMES
+    date: Floats  # of the departure, in days since 1970; NaN where there is none
 
 
 class _Moments(NamedTuple):
     clock: Floats  # seconds since midnight, on the clock that the plan uses
     seconds: dict[str, Floats]  # as written, since 1970, by each order of date; NaN without a date
     offset: Floats  # of the written zone, or NaN
+    days: dict[str, Floats] | None = None  # since 1970, on the clock that the plan uses
 
 
 def read_trip_times(
     table: Table, zone: ZoneInfo | None = None, order: str | None = None, local_clock: bool = False
 ) -> TripTimes:
-    """The columns `depart` and `arrive`, either of which may be absent.
+    """The columns `depart` and `arrive`, either of which may be absent, and `date` if there is one.
 
     Where both cells have a date, the dates give the duration. Otherwise an arrival that is over
     two hours earlier is on the next day. With `local_clock`, times in UTC are moved to `zone`, and
@@ -359,15 +361,31 @@ def read_trip_times(
     clock_change = np.nan_to_num(end.offset - start.offset)
     is_slip = (end.clock < start.clock) & (by_clock >= _LONGEST_OVERNIGHT) & (not table.is_stored)
     by_clock[is_slip] -= DAY_SECONDS
-    readings = []
+    readings, date = [], _departure_dates(table, start, order)
     for each in [order] if order else _ORDERS:
         by_date = np.round(end.seconds[each] - start.seconds[each] - clock_change, 3)
         duration = np.where(np.isnan(by_date), by_clock, by_date)
         impossible = (duration < 0) | (duration >= DAY_SECONDS)
-        times = TripTimes(start.clock, end.clock, duration, impossible)
+        times = TripTimes(start.clock, end.clock, duration, impossible, date)
         readings.append((int(np.isnan(by_date).sum()), int(impossible.sum()), times))
     # Only durations matter, so the order of day and month is the one that makes most of them.
     return min(readings, key=lambda reading: reading[:2])[2]
+
+
+def _departure_dates(table: Table, start: _Moments, order: str | None) -> Floats:
+    """Where day and month could be either way round, the dates are those that lie closest."""
+    days = start.days
+    if "date" in table and (days is None or all(np.isnan(it).all() for it in days.values())):
+        texts = pc.utf8_lower(as_text(table.column("date")))
+        days = _days_by_order(pc.replace_substring_regex(texts, r"[t ]\d\d?:\d\d.*", ""))
+    if days is None:
+        return np.full(table.rows, np.nan)
+
+    def doubt(dates: Floats) -> tuple[int, float]:
+        known = dates[~np.isnan(dates)]
+        return len(dates) - len(known), np.ptp(known) if len(known) else 0
+
+    return days[order] if order else min(days.values(), key=doubt)
 
 
 def _moments(
@@ -384,7 +402,8 @@ def _moments(
         stamps = read_timestamps(table.select(filled), column, zone, order)
         clock, seconds = blank.copy(), blank.copy()
         clock[filled], seconds[filled] = stamps.seconds + stamps.shift, stamps.seconds
-        return _Moments(clock % DAY_SECONDS, dict.fromkeys(_ORDERS, seconds), np.zeros(table.rows))
+        instants, days = (dict.fromkeys(_ORDERS, it) for it in (seconds, clock // DAY_SECONDS))
+        return _Moments(clock % DAY_SECONDS, instants, np.zeros(table.rows), days)
     clock, cells = np.round(read_times(table, column) * 60, 6), table.column(column)
     if pa.types.is_timestamp(cells.type):
         seconds, offset = _from_typed(cells)
@@ -394,19 +413,23 @@ def _moments(
     else:
         days, offset = dict.fromkeys(_ORDERS, blank), blank
     dates = {key: np.where(np.isin(it, _NO_DATES), np.nan, it) for key, it in days.items()}
-    return _Moments(clock, {key: it * DAY_SECONDS + clock for key, it in dates.items()}, offset)
+    instants = {key: it * DAY_SECONDS + clock for key, it in dates.items()}
+    return _Moments(clock, instants, offset, dates)
 
 
 def _written_days(cells: pa.ChunkedArray) -> tuple[dict[str, Floats], Floats]:
     """The days since 1970 by each order of date, and the zone's offset. Both may be NaN."""
     date, clock, zone, year = _stamp_parts(cells).flatten()
     date = pc.binary_join_element_wise(date, year, pa.scalar("", date.type))
-    distinct = date.unique()
-    place = as_array(pc.index_in(date, distinct), np.int64)
     next_day = as_mask(pc.starts_with(clock, "24"))
-    days = {
+    days = {order: it + next_day for order, it in _days_by_order(date).items()}
+    return days, _written_offsets(zone)
+
+
+def _days_by_order(dates: pa.ChunkedArray) -> dict[str, Floats]:
+    distinct = dates.unique()
+    place = as_array(pc.index_in(dates, distinct), np.int64)
+    return {
         order: np.array([_days(it or "", order) for it in distinct.to_pylist()], float)[place]
-        + next_day
         for order in _ORDERS
     }
-    return days, _written_offsets(zone)

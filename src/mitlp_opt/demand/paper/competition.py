@@ -29,7 +29,8 @@ class Nearness(NamedTuple):
 
 def is_rival(city: City, category: Category) -> Mask:
     """By existing facility."""
-    return np.asarray(city.facilities.category == category_index(city, category))
+    kinds = [category_index(city, it) for it in (category, Category(""))]  # no name is any kind
+    return np.isin(city.facilities.category, kinds)
 
 
 def rivals_of(city: City, category: Category) -> tuple[Floats, Texts]:

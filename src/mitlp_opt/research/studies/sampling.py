@@ -11,7 +11,7 @@ from mitlp_opt.city.network import index_visits
 from mitlp_opt.core.arrays import Counts, Indices, Mask, offsets, where
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
-from mitlp_opt.instance.data import Customers, InstanceData, Sites
+from mitlp_opt.instance.data import InstanceData, Sites
 from mitlp_opt.research.studies.design import Sample
 
 
@@ -32,6 +32,8 @@ def trips_among(trips: Trips, kept: Mask, people: Mask) -> Trips:
         along=trips.along[steps],
         leg_start=trips.leg_start[steps],
         elapsed=trips.elapsed[steps] if len(trips.elapsed) else trips.elapsed,
+        day=trips.day[kept] if len(trips.day) else trips.day,
+        window=trips.window[kept] if len(trips.window) else trips.window,
     )
 
 
@@ -52,8 +54,8 @@ def draw_sample(data: InstanceData, sample: Sample, seed: int, reach: float) -> 
     Roads are kept where a trip runs or a drawn site is within `reach`; no others can matter.
     """
     city = data.content
-    if not isinstance(city, City):
-        raise InputError("`sample` needs a city, and this is a value instance.")
+    if not isinstance(city, City) or city.points is not None:
+        raise InputError("`sample` needs a city with trips, and this instance has none.")
     for_customers, for_sites = np.random.default_rng(seed).spawn(2)
     everyone = np.ones(len(data.customers.ids), np.bool_)
     people = _draw(everyone, sample.customers, for_customers, "customers")
@@ -85,12 +87,12 @@ def draw_sample(data: InstanceData, sample: Sample, seed: int, reach: float) -> 
         checkins=Checkins(renumbering(people)[who[theirs]], category[theirs], total[theirs]),
         intake=None,
     )
-    kept = sites_among(data.sites, sites)
+    kept = data.sites.take(sites)
     exclude = tuple(sorted(set(data.query.exclude).intersection(kept.ids)))
     return replace(
         data,
         sites=kept,
-        customers=Customers(data.customers.ids[people], data.customers.counts[people]),
+        customers=data.customers.take(people),
         content=part,
         query=replace(data.query, exclude=exclude),
         warnings=(),
@@ -114,8 +116,4 @@ def _arcs_among(arcs: Arcs, kept: Mask) -> Arcs:
 
 
 def sites_among(sites: Sites, kept: Mask) -> Sites:
-    position = {axis: values[kept] for axis, values in sites.position.items()}
-    xy = None if sites.xy is None else sites.xy[kept]
-    cost = None if sites.cost is None else sites.cost[kept]
-    ids, capacity, bonus = sites.ids[kept], sites.capacity[kept], sites.bonus[kept]
-    return Sites(ids, capacity, bonus, xy, position, sites.plane, cost)
+    return sites.take(kept)

@@ -1,0 +1,135 @@
+"""The `facilities` table: rivals in the paper's model, and places that serve under the goals."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from mitlp_opt.city.city import OFF_ROAD, Checkins, Facilities
+from mitlp_opt.core.arrays import Counts, Floats, Indices, Texts
+from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.names import counted, first_few, suggest
+from mitlp_opt.instance.data import FROM_CATEGORY, Existing, Sites
+from mitlp_opt.instance.limits import read_bay_columns
+from mitlp_opt.instance.people import People, in_order, read_checkins
+from mitlp_opt.instance.positions import has_position, read_points
+from mitlp_opt.instance.roads import RoadMap
+from mitlp_opt.instance.schema import MOST_LEFT_OUT, Tables, filled_positions
+from mitlp_opt.instance.settings import Settings, name_key
+from mitlp_opt.tables.ids import as_text, read_labels
+from mitlp_opt.tables.numbers import read_whole_numbers
+from mitlp_opt.tables.table import Table
+
+
+def read_places(
+    tables: Tables, people: People, roads: RoadMap, site_ids: Texts, settings: Settings
+) -> tuple[Checkins, Facilities, tuple[str, ...], Existing | None]:
+    """The check-ins, the rivals, the keys of their categories, and the facilities as they serve."""
+    checkins, table = tables.read("checkins"), tables.read("facilities")
+    table = _with_positions(table, tables.warnings)
+    checkins.required("category")
+    labelled = [read_labels(checkins, "category"), read_kinds(table)]
+    keys = sorted({name_key(label) for _, labels in labelled for label in labels})
+    number = {key: index for index, key in enumerate(keys)}
+    visited, offered = (
+        np.array([number[name_key(label)] for label in labels], np.int32)[place]
+        for place, labels in labelled
+    )
+    visits = read_checkins(checkins, visited, people, tables.warnings)
+    xy, given = _positions(table, roads, settings, tables.warnings)
+    brand = np.full(table.rows, "", object)
+    if "brand" in table:
+        place, labels = read_labels(table, "brand")
+        brand = np.array([name_key(label) for label in labels], object)[place]
+    tables.warnings += unknown_brands(settings, brand)
+    existing = None
+    if table.rows:
+        kinds = np.array(keys, object)[offered]
+        ids = _ids(table, np.lexsort((brand.astype(str), *xy.T, offered)), site_ids)
+        existing = _existing(table, ids, kinds, xy, given, roads)
+    return visits, in_order(Facilities(xy, offered, brand)), tuple(keys), existing
+
+
+def read_kinds(facilities: Table) -> tuple[Indices, list[str]]:
+    """As `read_labels`. Where no row has a category, all are of whichever is asked about."""
+    if not facilities.filled("category").any():
+        return np.zeros(facilities.rows, np.int32), [""] if facilities.rows else []
+    facilities.required("category")
+    return read_labels(facilities, "category")
+
+
+def _with_positions(facilities: Table, warnings: list[str]) -> Table:
+    blank = ~(filled_positions(facilities) | facilities.filled("node"))
+    if not blank.any() or not has_position(facilities):
+        return facilities
+    names = [facilities.row_name(row) for row in np.flatnonzero(blank)[:5].tolist()]
+    found = f"{counted(int(blank.sum()), 'row')} with no position: "
+    found += first_few(names, int(blank.sum()))
+    if blank.mean() > MOST_LEFT_OUT:
+        raise InputError(f"{facilities.label}: over a tenth cannot be used. Found {found}.")
+    warnings.append(f"{facilities.label}: left out {found}.")
+    return facilities.select(~blank)
+
+
+def _positions(
+    table: Table, roads: RoadMap, settings: Settings, warnings: list[str]
+) -> tuple[Floats, Floats]:
+    """In metres, and in the nodes' kind of coordinates."""
+    frame, (xy, given) = roads.frame, np.empty((2, table.rows, 2))
+    at_node = ~filled_positions(table) & ("node" in table)
+    node = roads.look_up(table.select(at_node), "node")
+    xy[at_node], given[at_node] = roads.xy[node], roads.given[node]
+    if (free := table.select(~at_node)).rows:
+        points = read_points(free, frame.crs)
+        frame.refuse_degrees(free, points)
+        xy[~at_node], given[~at_node] = frame.metres(free, points), frame.as_own(points)
+        margin = settings.competition_radius + settings.max_snap
+        if not frame.share_inside(xy, margin):
+            if hint := frame.swap_hint(free, points, margin):
+                raise InputError(f"{table.label}: no facility is near the roads. {hint}")
+            cause = frame.why_far(free, points, margin)
+            warnings.append(f"{table.label}: no facility is near the roads. {cause}")
+    return xy, given
+
+
+def _ids(table: Table, order: Counts, site_ids: Texts) -> Texts:
+    """By row. A plan names facilities beside sites, so ids are made up or marked where needed."""
+    given = as_text(table.column("id")).to_pylist() if "id" in table else [None] * table.rows
+    taken, copies = set(site_ids), Counter[str]()
+    ids = np.empty(table.rows, object)
+    for number, row in enumerate(order.tolist(), 1):
+        name = stem = given[row] or f"facility {number}"
+        while name in taken:
+            copies[stem] += 1
+            name = f"{stem} (existing{f' {copies[stem]}' if copies[stem] > 1 else ''})"
+        taken.add(name)
+        ids[row] = name
+    return ids
+
+
+def _existing(
+    table: Table, ids: Texts, kinds: Texts, xy: Floats, given: Floats, roads: RoadMap
+) -> Existing:
+    rows, size, frame = np.argsort(ids), table.rows, roads.frame
+    capacity, node = np.full(size, FROM_CATEGORY, np.int64), np.full(size, OFF_ROAD, np.int32)
+    position = frame.position(given[rows])
+    sites = Sites(ids[rows], capacity, np.zeros(size), xy[rows], position, frame.plane, None)
+    try:
+        named = table.filled("node")
+        node[named] = roads.look_up(table.select(named), "node")
+        node[named & ~roads.through[node]] = OFF_ROAD  # so it goes to the nearest real road
+        capacity = read_whole_numbers(table, "capacity", FROM_CATEGORY, least=0)[rows]
+        sites = replace(sites, capacity=capacity, bays=read_bay_columns(table, rows, []))
+    except InputError as error:
+        return Existing(sites, kinds[rows], node[rows], str(error))
+    return Existing(sites, kinds[rows], node[rows])
+
+
+def unknown_brands(settings: Settings, brand: Texts) -> list[str]:
+    """Warnings. The name "" stands for the facilities without a brand."""
+    brands = set(brand) - {""}
+    return [
+        f"model: no facility has the brand {name!r} of `brand_weights`.{suggest(name, brands)}"
+        for name in settings.brand_weights
+        if name and name not in brands
+    ]

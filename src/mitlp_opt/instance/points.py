@@ -1,0 +1,109 @@
+"""The `points` table: people who are somewhere, and make no trips."""
+
+import numpy as np
+import pyarrow as pa
+
+from mitlp_opt.city.city import DAY, OFF_ROAD, DemandPoints
+from mitlp_opt.core.arrays import Counts, Floats, Indices
+from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.names import counted, first_few
+from mitlp_opt.instance.data import Departures
+from mitlp_opt.instance.people import People, as_amounts, read_counts, read_stays
+from mitlp_opt.instance.positions import has_position, read_points
+from mitlp_opt.instance.roads import RoadMap
+from mitlp_opt.instance.schema import MOST_LEFT_OUT, Tables, filled_positions
+from mitlp_opt.tables.ids import IdIndex
+from mitlp_opt.tables.numbers import read_numbers
+from mitlp_opt.tables.table import Table
+from mitlp_opt.tables.times import read_trip_times
+
+
+def read_demand_points(
+    tables: Tables, roads: RoadMap, max_snap: float
+) -> tuple[People, Departures | None, DemandPoints]:
+    table = tables.read("points", needs_rows=True)
+    if "node" not in table and not has_position(table):
+        raise InputError(
+            f"{table.label} needs a column 'node', or 'lon' and 'lat', or 'x' and 'y'."
+        )
+    if "id" not in table:
+        table.columns["id"] = pa.chunked_array([np.arange(1, table.rows + 1)])
+    table = without_nobody(table, tables.warnings)
+    people, departures = read_listed_people(table, tables.warnings)
+    points = _place(table, people.ids, roads, max_snap, tables.warnings)
+    return people, departures, DemandPoints._make(it[people.ids.rows] for it in points)
+
+
+def without_nobody(table: Table, warnings: list[str]) -> Table:
+    """A census has cells where nobody lives. They need no service, however far off they are."""
+    if "count" in table and not table.omitted.get("count", np.zeros(1, np.bool_)).any():
+        table.refuse(~table.filled("count"), "count", "is no count. Write 0 for nobody.")
+    empty = read_numbers(table, "count", 1, least=0) == 0
+    if empty.all():
+        raise InputError(f"{table.label}: every count is 0.")
+    if empty.any():
+        warnings.append(f"{table.label}: left out {counted(int(empty.sum()), 'row')} of count 0.")
+    return table.select(~empty)
+
+
+def read_listed_people(table: Table, warnings: list[str]) -> tuple[People, Departures | None]:
+    """From a table with a row for each customer."""
+    ids = IdIndex.listed(table, "customer")
+    counts, stay = as_amounts(read_counts(table)[ids.rows], table.label), read_stays(table)
+    people = People(ids, counts, stay[ids.rows], np.ones(len(ids), np.bool_))
+    if not any(table.filled(name).any() for name in ("depart", "date", "window")):
+        return people, None
+    times = read_trip_times(table)
+    day, window = calendar_days(table, times.date, ids.rows, warnings), windows(table, ids.rows)
+    return people, Departures(times.depart[ids.rows] / 60, day, window)
+
+
+def calendar_days(table: Table, date: Floats, rows: Counts, warnings: list[str]) -> Indices:
+    """For those rows, the days since the first date. Empty unless all of them have a date."""
+    undated = np.isnan(date[rows])
+    if not undated.any():
+        return np.asarray(date[rows] - date[rows].min(initial=np.inf), np.int32)
+    if not undated.all() or table.filled("date").any():
+        warnings.append(
+            f"{table.label}: {table.row_name(rows[undated].min())} has no date, so no dates are "
+            "used, and all rows count as one day's."
+        )
+    return np.empty(0, np.int32)
+
+
+def windows(table: Table, rows: Counts) -> Floats:
+    """For those rows. Empty if none has one."""
+    window = read_numbers(table, "window", 0, least=0)
+    table.refuse(window > DAY, "window", f"is in minutes, and at most {DAY:g}.")
+    return window[rows] if window.any() else np.empty(0)
+
+
+def _place(
+    table: Table, ids: IdIndex, roads: RoadMap, max_snap: float, warnings: list[str]
+) -> DemandPoints:
+    """By row. A point goes to its nearest node, as the end of a trip does."""
+    node, snap = np.full(table.rows, OFF_ROAD, np.int32), np.full(table.rows, np.nan)
+    xy = np.full((table.rows, 2), np.nan)
+    named = table.filled("node")
+    node[named] = roads.look_up(table.select(named), "node")
+    xy[named] = roads.xy[node[named]]
+    free, likely = ~named & filled_positions(table), ""
+    if free.any():
+        part, frame = table.select(free), roads.frame
+        given = read_points(part, frame.crs)
+        frame.refuse_degrees(part, given)
+        xy[free] = frame.metres(part, given)
+        node[free], snap[free] = roads.nearest_nodes(xy[free])
+        if (far := snap[free] > max_snap).any():
+            likely = frame.why_far(part, given._replace(values=given.values[far]), max_snap)
+    node[snap > max_snap] = OFF_ROAD
+    if (lost := node == OFF_ROAD).any():
+        first = np.flatnonzero(lost[ids.rows])[:5]
+        found = (
+            f"{counted(int(lost.sum()), 'point')} with no position within {max_snap:g} m of a "
+            f"node cannot be served: {first_few([ids.name(it) for it in first], int(lost.sum()))}."
+        )
+        if lost.mean() > MOST_LEFT_OUT and lost.sum() > 1:
+            raise InputError(f"{table.label}: {found} That is more than a tenth. {likely}".strip())
+        warnings.append(f"{table.label}: {found}")
+    return DemandPoints(node, np.where(lost, node, roads.arrival(node)), xy, snap)
