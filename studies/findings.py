@@ -187,6 +187,8 @@ def write_images(rows: pd.DataFrame) -> None:
 
 def main(folder: Path) -> None:
     rows = pd.read_csv(folder / "rows.csv", low_memory=False).fillna({"switches": ""})
+    if "replicate" not in rows:
+        sys.exit(f"{folder} is from an earlier version. Run the study again, which repeats no run.")
     proved = rows[rows["proved"] & rows["objective"].notna()]
     rewarded = proved[proved["service_reward"] == 1]
     sections = {"coverage": coverage(rows), "gaps": gaps(proved), "peers": peers(proved)}

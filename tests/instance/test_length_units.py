@@ -47,3 +47,24 @@ def test_roads_shorter_than_the_straight_line_need_a_stated_unit():
         assert "0.305 times the straight line" in street(roads=short, **accepted).warnings[0]
     with pytest.raises(mo.InputError, match="length_unit cannot be 'yd'"):
         street(length_unit="yd")
+
+
+@pytest.mark.parametrize(("length", "cause"), [(2, "that short"), (10_000, "winds that much")])
+def test_lengths_that_fit_no_network_need_a_stated_unit(length, cause):
+    given = roads(*[length] * 4) * 3
+    with pytest.raises(mo.InputError, match=cause):
+        street(roads=given)
+    assert steps_of(street(roads=given, length_unit="m"), "along")[1] == length
+
+
+def test_web_mercator_is_not_taken_for_metres():
+    nodes = [{"id": it, "x": -8.24e6 + 132 * i, "y": 4.97e6} for i, it in enumerate("abcde")]
+    with pytest.raises(mo.InputError, match="Web Mercator"):
+        street(nodes=nodes, roads=roads(*[100] * 4) * 3, crs=None)
+    ends = [{"from": it["from"], "to": it["to"]} for it in roads(*[0] * 4)]
+    given = {"nodes": nodes, "trips": [{"from": "a", "to": "e", "depart": "08:00"}]}
+    with pytest.raises(mo.InputError, match="--crs EPSG:3857"):
+        mo.import_city(ends, **given)
+    for crs, metres in (("EPSG:3857", 400), ("planar", 528)):
+        city = mo.import_city(ends, crs=crs, **given).instance()
+        assert steps_of(city, "along")[-1] == pytest.approx(metres, rel=0.01)

@@ -38,9 +38,10 @@ def test_ids_that_look_alike_are_one(other):
         Instance(values=values, sites=[{"id": plain}, {"id": other}])
 
 
-def test_ids_that_differ_in_case_are_two_and_that_is_said():
-    warnings = street(trips=[trip("bob", "a"), trip("Bob", "a")]).warnings
-    assert warnings == ("trips: 'Bob' and 'bob' are two customers, since case counts in ids.",)
+@pytest.mark.parametrize("ids", [("Bob", "bob"), ("BOB", "bob."), ("bob", "bob.")])
+def test_ids_that_differ_in_case_or_a_final_stop_are_two_and_that_is_said(ids):
+    (warning,) = street(trips=[trip(it, "a") for it in ids]).warnings
+    assert warning.startswith("trips: {!r} and {!r} are two customers".format(*ids))
 
 
 def test_what_an_earlier_import_stored_opens_as_it_did(tmp_path):

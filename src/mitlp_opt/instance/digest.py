@@ -18,7 +18,7 @@ from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.schema import TABLE_NAMES
 from mitlp_opt.tables.document import read_document
 from mitlp_opt.tables.read import paths_of
-from mitlp_opt.version import __version__
+from mitlp_opt.version import RUNS_VERSION
 
 # The fields that these records had when their digests were first stored. Any other field counts
 # only where it is set, so that adding one leaves stored work valid.
@@ -71,8 +71,8 @@ def file_digest(file: Path) -> str:
 
 
 def digest(*parts: object) -> str:
-    """Of the program's version and of records, mappings, tuples, arrays and plain values."""
-    whole = hashlib.sha256(__version__.encode())
+    """Of `RUNS_VERSION` and of records, mappings, tuples, arrays and plain values."""
+    whole = hashlib.sha256(RUNS_VERSION.encode())
     for chunk in _chunks(parts):
         whole.update(chunk)
     return whole.hexdigest()

@@ -19,6 +19,8 @@ _LARGE_UNIT_BELOW = 0.01
 _MILES_BELOW = 0.0008
 _DEGREES_BELOW = 0.0001
 _TOO_SHORT = 0.5
+_TOO_SHORT_FOR_A_GRID = 0.9
+_FAR_FROM_ORIGIN = 1e5  # beyond it, x and y are those of a map's grid and not of a drawing
 _SKETCH = 10  # a map of fewer roads is often not drawn to scale
 
 
@@ -60,17 +62,29 @@ def refuse_other_unit(label: str, ratios: Floats, setting: str, suspects_feet: b
     )
 
 
-def positions_seem_in_feet(ratios: Floats) -> bool:
-    least, typical = (ratio / METRES_IN["ft"] for ratio in _least_and_typical(ratios))
-    return 0.96 <= least <= typical <= 1.2
+def lies_on_a_grid(xy: Floats) -> bool:
+    """Whether x and y seem to be those of a coordinate system, which need not be true metres."""
+    return bool(np.median(np.abs(xy).max(axis=1)) > _FAR_FROM_ORIGIN)
 
 
-def refuse_shortness(label: str, ratios: Floats, setting: str) -> None:
-    if (typical := _least_and_typical(ratios)[1]) < _TOO_SHORT and len(ratios) >= _SKETCH:
-        raise InputError(
-            f"{label}: {_typical(typical)}, and no road is that short. If x and y are in feet, "
-            f"name their coordinate system. If the lengths are right, add {setting.format('m')}."
+def refuse_misfit(label: str, ratios: Floats, setting: str, on_unnamed_grid: bool = False) -> None:
+    """Refuse lengths with no stated unit that no real network has."""
+    if len(ratios) < _SKETCH:
+        return
+    least, typical = _least_and_typical(ratios)
+    if typical < (_TOO_SHORT_FOR_A_GRID if on_unnamed_grid else _TOO_SHORT):
+        cause = (
+            "no road is that short. If x and y are in feet or in Web Mercator, name their "
+            "coordinate system"
         )
+    elif least > _WINDING_FEET_TO:
+        cause = "no network winds that much. Give the lengths, and any x and y, in metres"
+    else:
+        return
+    raise InputError(
+        f"{label}: {_typical(typical)}, and {cause}. If the lengths are right, add "
+        f"{setting.format('m')}."
+    )
 
 
 def shortness_warnings(label: str, ratios: Floats) -> list[str]:

@@ -20,9 +20,9 @@ from mitlp_opt.core.arrays import Floats, Indices, Mask
 from mitlp_opt.instance.lengths import (
     METRES_IN,
     length_ratios,
-    positions_seem_in_feet,
+    lies_on_a_grid,
+    refuse_misfit,
     refuse_other_unit,
-    refuse_shortness,
     shortness_warnings,
 )
 from mitlp_opt.instance.positions import Frame
@@ -153,7 +153,8 @@ def _lengths(
         suspects_feet = frame.plane.is_given_in_feet and not units.was_imported
         setting = '"length_unit": "{}"'
         refuse_other_unit(roads.label, ratios, setting, suspects_feet)
-        if positions_seem_in_feet(ratios) and not units.was_imported:
-            refuse_shortness(roads.label, ratios, setting)
+        if not units.was_imported:
+            is_unnamed = units.crs is None and frame.own.crs == PLANAR
+            refuse_misfit(roads.label, ratios, setting, is_unnamed and lies_on_a_grid(frame.xy))
     warnings += shortness_warnings(roads.label, ratios)
     return length

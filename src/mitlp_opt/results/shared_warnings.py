@@ -6,7 +6,7 @@ is not recognised, and might name somebody, is never shown.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from mitlp_opt.core.names import counted
 from mitlp_opt.problem.feasibility import NOT_EVERYONE
@@ -57,6 +57,15 @@ _REWORDINGS = tuple(
             "No existing facility of this kind was found here, so rivals may be missing.",
         ),
         (r"has no rows, so every node", "No sites were listed, so every junction is a candidate."),
+        (
+            r" are two (customer|site)s, since case",
+            r"Two \1s have nearly the same name. They are counted apart, but may be one.",
+        ),
+        (r"read column .{,200} as ", ""),
+        (r"has no column category, so", "The check-ins name no kind of place, so show no tastes."),
+        (rf"gave the category '\w+' to {_COUNT} with none", r"No kind of place is given for \1."),
+        (r" has no rows\.$", "A table of the data is empty."),
+        (r"no facility has the brand", "A brand that was given a weight has no facility here."),
         (r"column .{,200} is ignored", "A column of the data was not used."),
         (
             r"`cost` counts only against",
@@ -88,6 +97,7 @@ _REWORDINGS = tuple(
     )
 )
 _NAMING = re.compile(r""":\s|["(]|(?<!\w)'|such as|\brows? \d|\bcustomer \S""")
+_ENDED_EARLY = re.compile(r"(The time limit came|Stopped on request): th(is|e) [a-z ,]+\.")
 _CODE = re.compile(r"`|--\w|\w_\w")
 _CONSTRAINTS = {
     "serve_all": "serving everyone",
@@ -118,7 +128,17 @@ def lay_warnings(warnings: Iterable[str]) -> list[str]:
 
 def impersonal_warning(warning: str) -> str | None:
     """For a programmer: as it is, unless it might name somebody. None if it cannot be shown."""
+    if _ENDED_EARLY.fullmatch(warning):
+        return warning
     return (_reworded(warning) or None) if _NAMING.search(warning) else warning
+
+
+def impersonal_warnings(warnings: Sequence[str]) -> list[str]:
+    """An instance's warnings, for files that hold no customers and so get passed round."""
+    shown = [*filter(None, map(impersonal_warning, warnings))]
+    if shown == list(warnings):
+        return shown
+    return [*shown, "`check` gives the instance's warnings in full, with the rows and names."]
 
 
 def lay_reason(reason: str) -> str:

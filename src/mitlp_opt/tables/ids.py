@@ -123,14 +123,17 @@ class IdIndex:
         return np.array(self._texts.to_pylist(), object)
 
     def case_warnings(self, label: str) -> list[str]:
-        """Case counts in an id, but where no table lists the ids it may be a slip."""
-        lower = pc.utf8_lower(self._texts)
+        """Case and a final stop count in an id, but where no table lists the ids may be a slip."""
+        lower = pc.utf8_rtrim(pc.utf8_lower(self._texts), ".,;")
         counts = pc.value_counts(lower)
         repeated = counts.field("values").filter(pc.greater(counts.field("counts"), 1))
         if not len(repeated):
             return []
         one, two = self._texts.filter(pc.equal(lower, repeated[0])).to_pylist()[:2]
-        return [f"{label}: {one!r} and {two!r} are two {self._noun}s, since case counts in ids."]
+        return [
+            f"{label}: {one!r} and {two!r} are two {self._noun}s, since case and punctuation count "
+            "in ids. If they are one, spell them alike."
+        ]
 
     def find(self, cells: pa.ChunkedArray) -> Indices:
         """The index of each cell's id, or MISSING."""

@@ -43,7 +43,7 @@ _YEAR = r"(?: \d{4})?"
 _STAMP = rf"^(?P<date>.*?)(?:t|,?{_SPACE}+)(?P<clock>{_HMS}) ?(?P<zone>{ZONE})(?P<year>{_YEAR})$"
 _PACKED = r"^((?:19|20)\d{6})t?(\d\d)(\d\d)(\d\d)(\D|$)"
 _NUMBER = r"^[0-9][0-9 ,.]*(e\+?[0-9]+)?$"
-_IN_UTC = r"(\d ?z|utc|gmt|\+00(:?00)?)( \d{4})?$|^\d{9,13}(\.\d+)?$"
+_IN_UTC = r"(\d ?z|utc|gmt|\+00(:?00)?|-00:?00)( \d{4})?$|^\d{9,13}(\.\d+)?$"
 _EPOCH_SECONDS = (6e8, 4.2e9)  # 1989 to 2103
 _ZONE_STEP = 900  # zones change their offset only on a quarter of an hour
 

@@ -1,5 +1,6 @@
 """What a fold keeps, and that kept features give the model's own values."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -117,9 +118,34 @@ def test_a_bad_cell_is_named_when_it_is_needed_and_not_before(table, column, cel
         survey_of(instance)
 
 
+def test_rows_that_name_no_facility_are_hidden_by_their_position():
+    tables = linked_tables()
+    linked = survey_of(instance_of(tables))
+    tables["trips"] = tables["trips"].drop(columns=["from_facility", "to_facility"])
+    tables["checkins"].loc[::2, "facility"] = None
+    reader = SurveyReader(instance_of(tables))
+    unlinked = reader.read(with_dates=True)
+    np.testing.assert_equal(unlinked.trip_places, linked.trip_places)
+    np.testing.assert_equal(unlinked.log.place, linked.log.place)
+    assert not reader.leaks
+
+
+def test_learnt_settings_and_evaluations_name_no_customer():
+    tables = linked_tables()
+    tables["friends"] = pd.DataFrame({"a": ["0"], "b": ["stranger-sam"]})
+    instance = instance_of(tables)
+    assert "stranger-sam" in instance.warnings[0]
+    with ThreadPoolExecutor(1) as pool:
+        learned = mo.learn(instance, 2, method="forest", trials=1, folds=1, executor=pool)
+        evaluation = mo.evaluate(instance, 2, methods="random", repeats=1, executor=pool)
+    for said in map(str, (learned.to_dict(), evaluation.to_dict())):
+        assert "stranger-sam" not in said and "people with no trip" in said
+
+
 def test_a_blank_column_of_facilities_is_reported_like_a_missing_one():
     tables = linked_tables()
     tables["trips"]["to_facility"] = tables["checkins"]["facility"] = None
+    tables["facilities"]["y"] += 20
     reader = SurveyReader(instance_of(tables))
     reader.read(with_dates=False)
     assert "'to_facility'" in reader.leaks[0] and "'facility'" in reader.leaks[1]
@@ -146,6 +172,7 @@ def test_what_cannot_be_hidden_is_reported(tmp_path):
     tables = linked_tables()
     tables["trips"] = tables["trips"].drop(columns=["from_facility", "to_facility"])
     tables["checkins"].loc[:1, "facility"] = "elsewhere"
+    tables["facilities"]["y"] += 20
     reader = SurveyReader(mo.load(write_town(tmp_path, tables)))
     reader.read(with_dates=False)
     assert len(reader.leaks) == 2

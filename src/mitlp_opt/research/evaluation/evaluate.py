@@ -36,6 +36,7 @@ from mitlp_opt.research.learning.search import (
     unused_constraints,
 )
 from mitlp_opt.research.learning.survey import Survey, SurveyReader
+from mitlp_opt.results.shared_warnings import impersonal_warnings
 from mitlp_opt.results.tabulated import Tabulated
 from mitlp_opt.tables.write import checked_extension
 
@@ -253,7 +254,7 @@ def evaluate(
         check_flag(share_weights, "share_weights"),
     )
     survey = reader.read(with_dates=learning.BY_DATE in design.protocols)
-    warnings = [*data.warnings, *unused_constraints(data, ("min_spacing",))]
+    warnings = [*impersonal_warnings(data.warnings), *unused_constraints(data, ("min_spacing",))]
     if set(design.protocols) != {learning.PAPER}:
         warnings += reader.leaks
     if any(getattr(data.settings, name) != getattr(Settings(), name) for name in _WEIGHTS):

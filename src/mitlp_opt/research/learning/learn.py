@@ -35,6 +35,7 @@ from mitlp_opt.research.learning.search import (
     unused_constraints,
 )
 from mitlp_opt.research.learning.survey import SurveyReader
+from mitlp_opt.results.shared_warnings import impersonal_warnings
 
 
 def learn(
@@ -113,7 +114,7 @@ def learn(
     done.sort(key=lambda trial: trial.number)
     best = best_of(done) if done else None
     warnings = [
-        *data.warnings,
+        *impersonal_warnings(data.warnings),
         *unused_constraints(data),
         *_about_dpln(dpln, survey.city.friends.friend.size),
     ]

@@ -1,12 +1,12 @@
 """A city that knows which facility each trip and check-in belongs to, and so can forget one."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
+from scipy.spatial import KDTree
 
 from mitlp_opt.city.city import City, Facilities, Friends
 from mitlp_opt.city.network import index_visits
@@ -19,12 +19,16 @@ from mitlp_opt.instance.data import Customers, InstanceData
 from mitlp_opt.instance.instance import Instance
 from mitlp_opt.instance.people import in_order, total_checkins
 from mitlp_opt.instance.positions import read_points
+from mitlp_opt.instance.schema import filled_positions
 from mitlp_opt.instance.settings import name_key
 from mitlp_opt.research.studies.sampling import links_among, renumbering, trips_among
 from mitlp_opt.tables.ids import MISSING, IdIndex, id_cells, read_labels
 from mitlp_opt.tables.numbers import read_whole_numbers
 from mitlp_opt.tables.table import Table
 from mitlp_opt.tables.times import days_by_order, read_times
+
+_SAME_SPOT = 1.0  # metres
+_MORE_THAN_CHANCE = 0.1  # the share of the facilities that have a row on their very spot
 
 
 class Places(NamedTuple):
@@ -109,9 +113,6 @@ class Survey:
         return Survey(data, left, log, self.trip_places[trips])
 
 
-_ENDS = ("from_facility", "to_facility")
-
-
 class SurveyReader:
     """`leaks` says what the tables give no way to hide along with a facility."""
 
@@ -134,16 +135,13 @@ class SurveyReader:
         if with_dates and not self.has_dates:
             raise InputError(f"{self._facilities.label}: `by-date` needs a column 'opened'.")
         trips, checkins = self._origin.read("trips"), self._origin.read("checkins")
-        self.leaks += self._unlinked(trips, checkins)
-        ends = np.column_stack([self._numbers(trips, end) for end in _ENDS])[self._origin.trip_rows]
-        return Survey(self._data, self._places(with_dates), self._log(checkins), ends)
-
-    def _unlinked(self, trips: Table, checkins: Table) -> Iterator[str]:
-        """A column that is blank throughout is as good as none."""
-        if missing := " or ".join(repr(end) for end in _ENDS if not trips.filled(end).any()):
-            yield f"trips: without a column {missing}, trips to or from a hidden facility stay."
-        if checkins.rows and not checkins.filled("facility").any():
-            yield "checkins: without a column 'facility', those at a hidden facility stay."
+        ends = {f"{end}facility": self._links(trips, end) for end in ("from_", "to_")}
+        if loose := " or ".join(repr(end) for end in ends if (ends[end] == MISSING).all()):
+            self.leaks.append(
+                f"trips: without a column {loose}, trips to or from a hidden facility stay."
+            )
+        trip_places = np.column_stack([*ends.values()])[self._origin.trip_rows]
+        return Survey(self._data, self._places(with_dates), self._log(checkins), trip_places)
 
     def _places(self, with_dates: bool) -> Places:
         table = self._facilities
@@ -164,7 +162,11 @@ class SurveyReader:
     def _log(self, table: Table) -> CheckinLog:
         everyone = pa.chunked_array([pa.array(self._data.customers.ids, pa.large_string())])
         customer = IdIndex(everyone, "customer").find(id_cells(table, "customer"))
-        xy = np.full((table.rows, 2), np.nan)
+        facility, xy = self._links(table), np.full((table.rows, 2), np.nan)
+        if table.rows and (facility == MISSING).all():
+            self.leaks.append(
+                "checkins: without a column 'facility', those at a hidden facility stay."
+            )
         placed = np.any([table.filled(axis) for axis in ("x", "y", "lon", "lat")], axis=0)
         if placed.any():
             xy[placed] = self._metres(table.select(placed))
@@ -174,7 +176,7 @@ class SurveyReader:
             customer,
             self._categories(table),
             read_whole_numbers(table, "count", 1, least=0),
-            self._numbers(table, "facility"),
+            facility,
             xy,
             weekday.astype(np.int32),
             read_times(table, "time"),
@@ -182,8 +184,8 @@ class SurveyReader:
         order = np.argsort(customer, kind="stable")
         return rows_of(log, order[customer[order] != MISSING])
 
-    def _metres(self, table: Table) -> Floats:
-        points, plane = read_points(table, self._origin.crs), self._data.sites.plane
+    def _metres(self, table: Table, prefix: str = "") -> Floats:
+        points, plane = read_points(table, self._origin.crs, prefix), self._data.sites.plane
         assert plane is not None
         if (points.crs == PLANAR) == plane.on_earth:
             raise InputError(f"{table.label}: give the same kind of position as the nodes do.")
@@ -196,14 +198,16 @@ class SurveyReader:
         place, labels = read_labels(table, "category")
         return np.array([number[name_key(label)] for label in labels], np.int32)[place]
 
-    def _numbers(self, table: Table, column: str) -> Indices:
-        """The facility that each row names, or MISSING."""
-        numbers, filled = np.full(table.rows, MISSING, np.int32), table.filled(column)
-        if not filled.any():
-            return numbers
-        if self._ids is None:
-            raise InputError(f"{table.label} has a column {column!r}, so facilities need an 'id'.")
-        numbers[filled] = self._ids.find(id_cells(table.select(filled), column))
+    def _links(self, table: Table, prefix: str = "") -> Indices:
+        """The facility that each row names, or else lies at, or MISSING."""
+        numbers, column = np.full(table.rows, MISSING, np.int32), f"{prefix}facility"
+        if (filled := table.filled(column)).any():
+            if self._ids is None:
+                problem = f"has a column {column!r}, so facilities need an 'id'."
+                raise InputError(f"{table.label} {problem}")
+            numbers[filled] = self._ids.find(id_cells(table.select(filled), column))
+        if (placed := (numbers == MISSING) & filled_positions(table, prefix)).any():
+            numbers[placed] = self._found_at(table.select(placed), prefix, numbers)
         if (unknown := filled & (numbers == MISSING)).any():
             example = table.column(column)[int(unknown.argmax())].as_py()
             self.leaks.append(
@@ -211,6 +215,21 @@ class SurveyReader:
                 f"no facility, such as {example!r}. No hidden facility takes these with it."
             )
         return numbers
+
+    def _found_at(self, table: Table, prefix: str, named: Indices) -> Indices:
+        """Rows on the very spot of a facility would give its position away, so they belong to it.
+
+        That is unless so few facilities have a row, here or among the `named`, that it is chance.
+        """
+        xy = self._metres(self._facilities)[slice(None) if self._ids is None else self._ids.rows]
+        away, nearest = KDTree(xy).query(
+            self._metres(table, prefix), distance_upper_bound=_SAME_SPOT
+        )
+        found = np.where(np.isfinite(away), nearest, MISSING).astype(np.int32)
+        visited = np.setdiff1d(np.union1d(found, named), [MISSING])
+        return (
+            found if len(visited) >= _MORE_THAN_CHANCE * len(xy) else np.full_like(found, MISSING)
+        )
 
 
 def _days(table: Table, column: str) -> Floats:

@@ -11,7 +11,7 @@ from mitlp_opt.core.defaults import GAP, SOLVER
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.methods.custom import Heuristic, method_from
 from mitlp_opt.methods.registry import Method
-from mitlp_opt.version import __version__
+from mitlp_opt.version import RUNS_VERSION
 
 TERMS = ("friendship", "checkins", "timing")  # the parts of utility that a run can go without
 
@@ -100,7 +100,7 @@ class StudyRun(NamedTuple):
 def runs_of(case: Case, instance_digest: str | None) -> list[StudyRun]:
     """A key covers all that decides a run's outcome, and none of the labels."""
     source = case.source
-    instance = __version__, instance_digest, source.sample, source.generate, source.capacity
+    instance = RUNS_VERSION, instance_digest, source.sample, source.generate, source.capacity
     problem = *instance, case.seed, case.category, case.model, case.k, case.load
     runs = []
     for it in case.variants:

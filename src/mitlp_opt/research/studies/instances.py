@@ -14,6 +14,7 @@ from mitlp_opt.planning.load import load
 from mitlp_opt.problem.run import OnProgress
 from mitlp_opt.research.studies.design import Case, Source
 from mitlp_opt.research.studies.sampling import draw_sample
+from mitlp_opt.results.shared_warnings import impersonal_warnings
 from mitlp_opt.tables.document import read_document
 
 _IN_A_FOLDER = "instance.json"  # as `import` and `generate` write it
@@ -63,7 +64,7 @@ class StudyInstances:
                     raise InputError(f"{source.file} changed while it was being read.")
             if data is not None:
                 self._loaded[source.origin] = data
-                warnings += [f"{data.name}: {warning}" for warning in data.warnings]
+                warnings += [f"{data.name}: {it}" for it in impersonal_warnings(data.warnings)]
         return warnings
 
     def data_for(self, case: Case) -> InstanceData | None:

@@ -21,6 +21,7 @@ from mitlp_opt.sources.importing.demand import read_demand
 from mitlp_opt.sources.importing.inputs import Sources
 from mitlp_opt.sources.importing.ledger import Ledger
 from mitlp_opt.sources.importing.logs import CheckinTables, read_checkins
+from mitlp_opt.sources.importing.matching import WHERE_IT_RUNS
 from mitlp_opt.sources.importing.options import checked_options
 from mitlp_opt.sources.importing.osm import CREDIT, Tag, checked_tags, read_osm_places
 from mitlp_opt.sources.importing.roads import RoadSource, is_extract, read_roads
@@ -147,7 +148,7 @@ def _check_inputs(sources: Sources, tags: list[Tag]) -> None:
     if tags and not is_extract(sources):
         raise InputError("Facility tags need the roads to be an OpenStreetMap extract.")
     if "traces" in sources:
-        require("fastmm", "gps", "Matching GPS traces, on Python 3.11 or 3.12,")
+        require("fastmm", "gps", f"Matching GPS traces, {WHERE_IT_RUNS},")
 
 
 def _read_tables(context: Context, network: RoadSource, tags: list[Tag]) -> dict[str, pa.Table]:

@@ -53,7 +53,7 @@ _DECISIVE = {
     "capacity": r".*capacity.*",
     "cost": r".*costs?",
     "length": r"(link|road|edge|seg(ment)?|shape)?(len(g|gth)?|dist(ance)?)\W?(k?m|ft|mi.*)?\W?",
-    "oneway": r".*(oneway|twoway).*|(traf(fic)?|travel)dir(ection)?|isdirected|bidirectional",
+    "oneway": r".*(oneway|twoway).*|(traf(fic)?|travel)?dir(ection|flag)?|isdirected|bidirectional",
 }
 _UNRELATED = ("country", "county", "account", "coast")
 _MAY_BE_EMPTY = ("facilities", "friends")

@@ -22,6 +22,8 @@ from mitlp_opt.sources.importing.match_worker import match_trips
 from mitlp_opt.sources.importing.streets import Streets
 
 _SEARCH = 10.0  # in GPS errors; among tall buildings a whole trace can be far off its road
+WHERE_IT_RUNS = "on Python 3.11 or 3.12 and not on ARM Linux"  # fastmm has no other wheels
+
 # fastmm punishes a detour only by its ratio to the straight line. Doubting the fixes more than
 # they deserve makes up for that.
 _DOUBT = 2.5

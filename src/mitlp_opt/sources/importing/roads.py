@@ -10,7 +10,12 @@ from mitlp_opt.city.projection import LON_LAT, PLANAR
 from mitlp_opt.core.arrays import Floats, Mask
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted
-from mitlp_opt.instance.lengths import length_ratios, refuse_other_unit, refuse_shortness
+from mitlp_opt.instance.lengths import (
+    length_ratios,
+    lies_on_a_grid,
+    refuse_misfit,
+    refuse_other_unit,
+)
 from mitlp_opt.instance.positions import Frame, position_columns
 from mitlp_opt.instance.roads import read_through
 from mitlp_opt.sources.importing import graphs, tntp
@@ -75,9 +80,16 @@ def read_roads(sources: Sources, options: ImportOptions) -> RoadSource:
     if not is_osm and options.length_unit is None:
         ratios = _length_ratios(streets)
         refuse_other_unit(label, ratios, _UNIT_FLAG, suspects_feet=True)
-        refuse_shortness(label, ratios, _UNIT_FLAG)
+        if not tntp.is_tntp(source):  # its x and y are a drawing, of any scale
+            refuse_misfit(label, ratios, _UNIT_FLAG)
     if tntp.is_tntp(source):
         streets = _drawn_to_scale(streets, sources)
+    elif not sources.crs and streets.frame.own.crs == PLANAR and lies_on_a_grid(streets.xy):
+        raise InputError(
+            f"{label}: x and y seem to be in a map's coordinate system, which may count feet or "
+            "stretch distances, as Web Mercator does. Name it, as in --crs EPSG:3857, or add "
+            "--crs planar if they are true metres."
+        )
     if options.measure == "minutes":
         streets = replace(streets, usual_speed=options.speed)
         _note_speeds(streets, sources, options)

@@ -14,7 +14,7 @@ from mitlp_opt.sources.importing.context import Context
 from mitlp_opt.sources.importing.dirty_rows import FOR_LOGS, UsableRows
 from mitlp_opt.sources.importing.journeys import Journeys, trip_facts
 from mitlp_opt.sources.importing.logs import RUNS_OFF_THE_MAP, Log, leave_out_trips, read_log
-from mitlp_opt.sources.importing.matching import match, timed_nodes
+from mitlp_opt.sources.importing.matching import WHERE_IT_RUNS, match, timed_nodes
 from mitlp_opt.sources.importing.options import ImportOptions
 
 # In metres a second.
@@ -164,7 +164,7 @@ def match_lines(
 
     `ends` are the nodes nearest to each line's start and end, for where those fit no road.
     """
-    require("fastmm", "gps", "Following lines (--lines ends does without), on Python 3.11 or 3.12,")
+    require("fastmm", "gps", f"Following lines (--lines ends does without), {WHERE_IT_RUNS},")
     error, line = context.options.gps_error, np.repeat(np.arange(len(ends)), np.diff(start))
     # A drawn line has points only at its corners, where they fit several roads alike.
     length = np.append(_lengths(np.diff(xy, axis=0)) * (line[1:] == line[:-1]), 0)
