@@ -21,7 +21,7 @@ from mitlp_opt.research.learning.defaults import BY_DATE
 from mitlp_opt.research.learning.folds import Fold, make_folds, mean_fit, measure, members, size_for
 from mitlp_opt.research.learning.learned import WEIGHT_NAMES, model_of
 from mitlp_opt.research.learning.predictor import Prediction, Predictor, Solver
-from mitlp_opt.research.learning.search import Bench, Budget, best_of, search, space_of
+from mitlp_opt.research.learning.search import FoldScorer, Budget, best_of, search, space_of
 from mitlp_opt.research.learning.survey import Survey, rows_of
 from mitlp_opt.research.studies.sampling import sites_among
 
@@ -84,10 +84,10 @@ def _model(training: Survey, seen: Survey, job: Job) -> Record:
     if job.method != "kmedoids":  # the paper runs it without learning
         folds, k = _folds(training, job)
         space, _ = space_of(training, category, tuning.budget.brands)
-        bench = Bench(folds, category, k, solver, tuning.radius)
-        trials = search(space, len(folds), tuning.budget, job.split.seed, bench.run_here)
+        scorer = FoldScorer(folds, category, k, solver, tuning.radius)
+        trials = search(space, len(folds), tuning.budget, job.split.seed, scorer.run_here)
         settings = best_of(trials).settings
-        del bench, folds
+        del scorer, folds
     predictor = Predictor(seen.data, category)
     solver = replace(solver, effort=FINAL_EFFORT * solver.effort)
 

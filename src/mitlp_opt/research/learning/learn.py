@@ -24,7 +24,7 @@ from mitlp_opt.research.learning.predictor import Solver
 from mitlp_opt.research.learning.search import (
     MOST,
     Attempt,
-    Bench,
+    FoldScorer,
     Trial,
     best_of,
     category_named,
@@ -98,10 +98,10 @@ def learn(
     solver = Solver(method, run.options.gap, effort, seed, query.min_spacing)
     done: list[Trial] = []
     with where.open() as pool, suppress(KeyboardInterrupt):
-        shared = SharedInput(Bench(parts, kind, size, solver, radius), pool, where.window)
+        shared = SharedInput(FoldScorer(parts, kind, size, solver, radius), pool, where.window)
 
         def run_all(attempts: Sequence[Attempt]) -> Iterator[tuple[int, Fit]]:
-            return shared.run(Bench.score, attempts, lambda: control.remaining <= 0)
+            return shared.run(FoldScorer.score, attempts, lambda: control.remaining <= 0)
 
         control.report("computing features")
         for trial in search(space, len(parts), budget, seed, run_all):

@@ -85,7 +85,7 @@ class Trial(NamedTuple):
     fit: Fit  # the mean over the folds, with the penalty in its loss
 
 
-class Bench:
+class FoldScorer:
     """The folds, ready to score any weights."""
 
     def __init__(

@@ -42,7 +42,7 @@ class Places(NamedTuple):
     opened: Floats  # days since 1970; NaN if unknown or not read
 
 
-class CheckinLog(NamedTuple):
+class CheckinRows(NamedTuple):
     """The check-ins, by customer and then in the table's order. NaN or -1 is unknown."""
 
     customer: Indices
@@ -54,7 +54,7 @@ class CheckinLog(NamedTuple):
     minute: Floats
 
 
-Rows = TypeVar("Rows", Places, CheckinLog)
+Rows = TypeVar("Rows", Places, CheckinRows)
 
 
 def rows_of(table: Rows, chosen: Mask | Counts) -> Rows:
@@ -66,7 +66,7 @@ def rows_of(table: Rows, chosen: Mask | Counts) -> Rows:
 class Survey:
     data: InstanceData
     places: Places
-    log: CheckinLog
+    log: CheckinRows
     trip_places: Indices  # (n, 2): the numbers of the facilities at a trip's ends, or -1
 
     @property
@@ -159,7 +159,7 @@ class SurveyReader:
             _days(table, "opened")[rows] if with_dates else np.full(table.rows, np.nan),
         )
 
-    def _log(self, table: Table) -> CheckinLog:
+    def _log(self, table: Table) -> CheckinRows:
         everyone = pa.chunked_array([pa.array(self._data.customers.ids, pa.large_string())])
         customer = IdIndex(everyone, "customer").find(id_cells(table, "customer"))
         facility, xy = self._links(table), np.full((table.rows, 2), np.nan)
@@ -172,7 +172,7 @@ class SurveyReader:
             xy[placed] = self._metres(table.select(placed))
         weekday = read_whole_numbers(table, "weekday", -1, least=0)
         table.refuse(weekday > 6, "weekday", "is not from 0 (Monday) to 6.")
-        log = CheckinLog(
+        log = CheckinRows(
             customer,
             self._categories(table),
             read_whole_numbers(table, "count", 1, least=0),
