@@ -21,7 +21,7 @@ from mitlp_opt.research.learning.defaults import BY_DATE
 from mitlp_opt.research.learning.folds import Fold, make_folds, mean_fit, measure, members, size_for
 from mitlp_opt.research.learning.learned import WEIGHT_NAMES, model_of
 from mitlp_opt.research.learning.predictor import Prediction, Predictor, Solver
-from mitlp_opt.research.learning.search import FoldScorer, Budget, best_of, search, space_of
+from mitlp_opt.research.learning.search import Budget, FoldScorer, best_of, search, space_of
 from mitlp_opt.research.learning.survey import Survey, rows_of
 from mitlp_opt.research.studies.sampling import sites_among
 
