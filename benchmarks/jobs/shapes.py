@@ -129,12 +129,19 @@ def unrelated_values(rng):
     return Case(_arrays(rng.random((30, 100)), 5, 20))
 
 
+def few_choices(rng):
+    """Each customer has three sites, drawn at random. Cuts do most of the work here."""
+    travel, counts = rng.random((70, 90)), rng.integers(1, 10, 90)
+    values = np.where(travel <= np.sort(travel, axis=0)[2], -10 * travel, np.nan)
+    return Case(_fixed_charge(values, rng.integers(12, 25, 70), rng.uniform(7, 13, 70), counts))
+
+
 FAMILIES = {
     family.__name__.replace("_", " "): family
     for family in (
         *(opening_costs, five_towns, forty_towns, millions, uncapacitated, set_covering, coverage),
         *(capacitated_coverage, median, capacitated_median, ties, budget, spacing),
-        unrelated_values,
+        *(unrelated_values, few_choices),
     )
 }
 

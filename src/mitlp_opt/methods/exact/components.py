@@ -44,7 +44,7 @@ class _Progress(NamedTuple):
 
     search: Searcher
     steps: Iterator[None]
-    turns: Iterator[int]
+    turns: Iterator[int]  # how many steps it gets in each turn
 
 
 class Component:
@@ -87,8 +87,8 @@ class Component:
         else:
             if number not in self._started:
                 search = start(problem, control)
-                turns = (_FIRST_STEPS << turn for turn in itertools.count())
-                self._started[number] = _Progress(search, search.steps(), turns)
+                doubling = (_FIRST_STEPS << turn for turn in itertools.count())
+                self._started[number] = _Progress(search, search.steps(), doubling)
             search, steps, turns = self._started[number]
             plans, allowed = search.plans, next(turns)
             if sum(1 for _ in itertools.islice(steps, allowed)) < allowed:

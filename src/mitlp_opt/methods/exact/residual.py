@@ -12,7 +12,6 @@ from mitlp_opt.methods.exact.node import Node
 from mitlp_opt.methods.exact.plans import Pruner
 from mitlp_opt.methods.exact.pricing import Pricer
 from mitlp_opt.methods.exact.relaxation import Relaxation
-from mitlp_opt.methods.mip.formulation import kept_pairs
 from mitlp_opt.problem.problem import Problem
 from mitlp_opt.problem.rules import add_rules
 
@@ -85,7 +84,7 @@ def residual_of(
         keep = bound > pruner.cutoff
         hidden = (at_best[span] + store.rest[sites]).max() - price.min()
         left_out = max(left_out, bound[~keep].max(initial=hidden))
-        kept.append(kept_pairs(columns, keep))
+        kept.append(columns.only(keep))
         if (pairs := pairs + len(kept[-1].value)) > most_pairs:
             return None
     return Residual(node.sites, node.forced, Columns.joined(kept), float(left_out))

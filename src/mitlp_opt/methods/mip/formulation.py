@@ -128,7 +128,7 @@ def gather(problem: Problem, control: Control) -> Formulation:
     usable = usable[(known.lengths[usable] > 0) | (rest[usable] > -np.inf)]
     parts, pairs = [], 0
     for _, columns in stream_columns(problem, usable, control, "listing pairs"):
-        parts.append(kept_pairs(columns, problem.serve_all | (columns.value > 0)))
+        parts.append(columns.only(problem.serve_all | (columns.value > 0)))
         pairs += len(parts[-1].value)
         if pairs > MOST_PAIRS:
             raise InputError(
@@ -170,10 +170,3 @@ def gather_rules(problem: Problem) -> dict[str, Any]:
     if problem.budget is not None:
         fields["cost"], fields["budget"] = rules.budget_row(sites)
     return fields
-
-
-def kept_pairs(columns: Columns, keep: Mask) -> Columns:
-    """The packed `columns` with only the pairs in `keep`."""
-    before = np.concatenate([[0], np.cumsum(keep)])
-    lengths = before[columns.end] - before[columns.start]
-    return Columns.packed(lengths, columns.customer[keep], columns.value[keep])
