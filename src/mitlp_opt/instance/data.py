@@ -121,3 +121,4 @@ class InstanceData:
     description: str = ""  # it carries the data's credits
     imported_trips: Table | None = None  # what an import snapped or left out, for the audit
     existing: Existing | None = None
+    has_utc_times: bool = False  # so its days and hours may not be the local ones

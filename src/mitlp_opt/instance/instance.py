@@ -39,7 +39,10 @@ from mitlp_opt.tables.table import Table, header_key
 _POSITION = ("x", "y", "lon", "lat")
 _COLUMNS = {
     # With `customer`, a row that names no facility is still a row.
-    "trips": ("customer", "from_facility", "to_facility"),
+    "trips": (
+        "customer",
+        *(end + it for end in ("from_", "to_") for it in ("facility", *_POSITION)),
+    ),
     "checkins": ("customer", "category", "count", "facility", *_POSITION, "weekday", "time"),
     "facilities": ("id", *_POSITION, "category", "brand", "opened"),
 }
@@ -221,6 +224,7 @@ class Instance:
             description,
             record,
             parts[3],
+            tables.has_utc_times,
         )
 
     @classmethod

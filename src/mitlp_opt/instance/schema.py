@@ -14,8 +14,10 @@ from mitlp_opt.core.errors import InputError
 from mitlp_opt.tables.ids import as_text
 from mitlp_opt.tables.read import paths_of, read_table
 from mitlp_opt.tables.table import Table, header_key, without_seconds
+from mitlp_opt.tables.times import is_in_utc
 from mitlp_opt.tables.totals import totals_row
 
+HOW_TO_LEAVE_UTC = "Write local times, or convert them with `import --timezone`."
 MOST_LEFT_OUT = 0.1  # the share of a table's rows that may be unusable
 
 _POSITION = ("x", "y", "lon", "lat")
@@ -88,6 +90,12 @@ def filled_positions(table: Table, prefix: str = "") -> Mask:
     return filled
 
 
+def _starts_in_utc(table: Table) -> bool:
+    """The first few times tell, which spares a pass over millions."""
+    firsts = {it: table.column(it)[:100] for it in ("depart", "arrive") if it in table}
+    return any(is_in_utc(replace(table, columns=firsts), column) for column in firsts)
+
+
 class Tables:
     """Reads each table when it is needed, and gathers the warnings of one load."""
 
@@ -98,6 +106,7 @@ class Tables:
         self._columns = VALUE_COLUMNS if self.has_values else CITY_COLUMNS
         self._columns = TRAVEL_COLUMNS if self.has_travel else self._columns
         self.warnings: list[str] = []
+        self.has_utc_times = False
         self.trip_rows: Counts = np.empty(0, np.int64)  # by trip, once they are read
         if stray := [name for name in self._sources if name not in self._columns]:
             own = "travel" if self.has_travel else "values"
@@ -151,6 +160,9 @@ class Tables:
             raise InputError(f"{table.label} has no rows.")
         if table.rows >= 2**31:
             raise InputError(f"{table.label} has {table.rows:,} rows; the limit is 2^31.")
+        if name != "imported_trips" and _starts_in_utc(table):
+            self.has_utc_times = True
+            self.warnings.append(f"{table.label}: the times are in UTC. {HOW_TO_LEAVE_UTC}")
         return table
 
     def _with_misspelt(self, table: Table, name: str) -> Table:

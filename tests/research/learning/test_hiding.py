@@ -121,6 +121,7 @@ def test_a_bad_cell_is_named_when_it_is_needed_and_not_before(table, column, cel
 def test_rows_that_name_no_facility_are_hidden_by_their_position():
     tables = linked_tables()
     linked = survey_of(instance_of(tables))
+    tables["trips"] = tables["trips"].drop(columns=["from_facility", "to_facility"])
     tables["checkins"].loc[::2, "facility"] = None
     reader = SurveyReader(instance_of(tables))
     unlinked = reader.read(with_dates=True)
