@@ -6,19 +6,22 @@ from typing import Any
 import numpy as np
 
 from mitlp_opt.city.city import City
-from mitlp_opt.core.arrays import Columns, Floats, Indices, Mask, Texts
+from mitlp_opt.core.arrays import UNLIMITED, Columns, Floats, Indices, Mask, Texts
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted, first_few, plain_text, suggest
+from mitlp_opt.demand.bays.build import site_bays, with_bays, with_departures
 from mitlp_opt.demand.existing import existing_of
 from mitlp_opt.demand.headcount import places_of, whole_units
 from mitlp_opt.demand.model import DemandModel
 from mitlp_opt.demand.paper.model import PaperModel
 from mitlp_opt.demand.values import ValueModel
 from mitlp_opt.instance.data import InstanceData, TravelTable
-from mitlp_opt.instance.query import GOALS, KEYS, TRAVEL_GOALS, Query
+from mitlp_opt.instance.limits import SiteBays
+from mitlp_opt.instance.query import GOALS, KEYS, TRAVEL_GOALS, Query, has_size
 from mitlp_opt.instance.settings import Category, name_key
 from mitlp_opt.instance.value_form import require_something_to_gain
+from mitlp_opt.problem.bays import Bays
 from mitlp_opt.problem.goal import Goal
 from mitlp_opt.problem.problem import Problem
 from mitlp_opt.problem.rules import most_affordable
@@ -98,7 +101,7 @@ def category_of(data: InstanceData, query: Query) -> Category | None:
 
 
 def asked_k(data: InstanceData, query: Query) -> int:
-    """With a budget alone, or under `fewest`, any number of sites may open."""
+    """With a budget or `total_bays` alone, or under `fewest`, any number of sites may open."""
     return query.k or query.max_k or len(data.sites.ids)
 
 
@@ -125,18 +128,26 @@ def model_of(data: InstanceData, query: Query) -> DemandModel:
 
 
 def build_problem(data: InstanceData, query: Query, control: Control) -> Problem:
-    goal, model, sites = goal_of(data, query), model_of(data, query), data.sites
-    existing = existing_of(data, query, category_of(data, query))
-    for_free = np.zeros(len(existing.ids))
-    asked = _constraints(sites.ids, sites.xy, sites.cost, len(existing.ids), goal, query)
+    goal, category, sites = goal_of(data, query), category_of(data, query), data.sites
+    existing = existing_of(data, query, category)
+    for_free, cost = np.zeros(len(existing.ids)), sites.cost
+    if (bays := site_bays(data, category, existing)) is not None:
+        if data.settings.peers == "served" and not goal.is_by_travel:
+            raise InputError(
+                '`peers: "served"` cannot be combined with bays or opening hours. '
+                "Use `passing` peers, or give a `capacity` in place of the bays."
+            )
+        data = with_departures(data, bays)
+        cost = np.zeros(len(sites.ids)) if cost is None and bays.bay_cost.any() else cost
+    asked = _constraints(sites.ids, sites.xy, cost, len(existing.ids), goal, query, bays)
     if isinstance(data.content, Columns) and not query.serve_all:
         require_something_to_gain(sites, data.content)
-    source, capacity, bonus, peers, rows, days = model.valuation(control)
+    source, capacity, bonus, peers, rows, days = model_of(data, query).valuation(control)
     each = slice(None) if rows is None else rows
     counts, headcount = whole_units(data.customers.counts[each], query.share, days)
     if peers is not None and headcount.divisor > 1:
         raise InputError('`peers: "served"` needs whole people, with no `share`.')
-    return Problem(
+    problem = Problem(
         site_ids=np.append(sites.ids, existing.ids),
         capacity=places_of(np.append(capacity, existing.capacity), headcount),
         bonus=np.append(bonus * headcount.divisor, for_free),
@@ -145,24 +156,27 @@ def build_problem(data: InstanceData, query: Query, control: Control) -> Problem
         counts=counts,
         source=source,
         peers=peers,
-        cost=None if sites.cost is None else np.append(sites.cost, for_free),
+        cost=None if cost is None else np.append(cost, for_free),
         goal=goal,
         headcount=headcount,
         existing_count=len(existing.ids),
         customer_rows=rows,
         **asked,
     )
+    return problem if bays is None else with_bays(problem, data, query, category, bays)
 
 
 def with_query(problem: Problem, query: Query) -> Problem:
     """The same sites and values under other constraints. The goal and the category stay."""
     new = slice(problem.candidate_count)
     cost = None if problem.cost is None else problem.cost[new]
+    bays = problem.bays and replace(problem.bays, total=query.total_bays)
     asked = _constraints(
-        problem.site_ids[new], problem.xy, cost, problem.existing_count, problem.goal, query
+        problem.site_ids[new], problem.xy, cost, problem.existing_count, problem.goal, query, bays
     )
-    before = problem.before if asked["serve_all"] == problem.serve_all else None
-    return replace(problem, before=before, **asked)
+    if asked["serve_all"] != problem.serve_all:
+        problem = problem.without_before()
+    return replace(problem, bays=bays, **asked)
 
 
 def find_sites(site_ids: Texts, names: tuple[str, ...], what: str) -> Indices:
@@ -181,7 +195,13 @@ def find_sites(site_ids: Texts, names: tuple[str, ...], what: str) -> Indices:
 
 
 def _constraints(
-    site_ids: Texts, xy: Floats | None, cost: Floats | None, existing: int, goal: Goal, query: Query
+    site_ids: Texts,
+    xy: Floats | None,
+    cost: Floats | None,
+    existing: int,
+    goal: Goal,
+    query: Query,
+    bays: Bays | SiteBays | None,
 ) -> dict[str, Any]:
     """The fields of a problem that a query sets. The arrays given are the candidates'."""
     required, allowed = np.zeros(len(site_ids), np.bool_), np.ones(len(site_ids), np.bool_)
@@ -190,7 +210,12 @@ def _constraints(
     if (both := required & ~allowed).any():
         raise InputError(f"site {site_ids[both][0]!r} is both required and excluded")
     name, k = ("k", query.k) if query.k is not None else ("max_k", query.max_k)
-    if k is None and (query.budget is not None or goal.name == "fewest"):
+    if query.total_bays is not None and (bays is None or (bays.most == UNLIMITED).all()):
+        raise InputError(
+            "`total_bays` needs sites with bays. Give the category or the sites `bays`, or "
+            "`min_bays` and `max_bays`."
+        )
+    if k is None and has_size(query):
         k = len(site_ids)
     if k is None:
         raise InputError(
@@ -206,8 +231,16 @@ def _constraints(
         raise InputError(
             "min_spacing needs the sites' positions. Give them `lon` and `lat`, or `x` and `y`."
         )
+    fewest_bays, bay_cost = np.zeros((2, len(site_ids)))
+    if bays is not None:
+        fewest_bays[:] = (bays.least - bays.built)[: len(site_ids)]
+        bay_cost[:] = bays.bay_cost[: len(site_ids)]
+    limits = [] if query.total_bays is None else [(fewest_bays, float(query.total_bays))]
     if query.budget is not None:
-        affordable = most_affordable(_known_costs(site_ids, cost, allowed), query.budget)
+        cost = None if cost is None else cost + bay_cost * fewest_bays
+        limits.append((_known_costs(site_ids, cost, allowed), query.budget))
+    for charges, limit in limits:
+        affordable = most_affordable(charges, limit)
         k = k if query.k is not None else min(k, max(1, int(required.sum()), affordable))
     return {
         "k": min(k, candidates) + existing,

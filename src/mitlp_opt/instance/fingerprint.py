@@ -19,6 +19,7 @@ from mitlp_opt.city.city import City, Trips
 from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices
 from mitlp_opt.core.control import spans
 from mitlp_opt.instance.data import InstanceData
+from mitlp_opt.instance.limits import bays_of
 from mitlp_opt.instance.query import Query
 from mitlp_opt.instance.settings import Category, Settings, name_key
 
@@ -39,9 +40,23 @@ _KEYS_SET_APART = (
     "require",
     "budget",
     "min_spacing",
+    "total_bays",
+    "days",
+    "demand_seed",
 )
 # Parts that are named in a message, but whose digests would tell the reader nothing.
-_TABLES = ("sites", "customers", "values", "roads", "trips", "friends", "check-ins", "facilities")
+_TABLES = (
+    "sites",
+    "customers",
+    "values",
+    "roads",
+    "trips",
+    "friends",
+    "check-ins",
+    "facilities",
+    "bays",
+    "dates",
+)
 
 
 def fingerprint(data: InstanceData, query: Query, category: Category | None) -> dict[str, str]:
@@ -71,6 +86,7 @@ def fingerprint(data: InstanceData, query: Query, category: Category | None) -> 
             f"{name_key(category.name)} (capacity {category.capacity}, "
             f"stay {category.stay_mean:.12g} ± {category.stay_sd:.12g})"
         )
+        parts |= _bay_parts(data, category)
     if query.serve_all:
         parts["`serve_all`"] = "true"
     if excluded := sorted(set(query.exclude)):
@@ -80,6 +96,16 @@ def fingerprint(data: InstanceData, query: Query, category: Category | None) -> 
     for name, value in query.given().items():
         if name not in _KEYS_SET_APART:
             parts[f"`{name}`"] = _setting_text(value)
+    return parts
+
+
+def _bay_parts(data: InstanceData, category: Category) -> dict[str, str]:
+    """A forest sees only the total that bays can serve, which `hours` put in the capacity."""
+    bays, parts = bays_of(data.sites, category), {}
+    if bays.has_limits and (data.sites.bays or category.max_bays or not category.hours):
+        parts["bays"] = _digest(bays.most, _bits(np.nan_to_num(bays.hours)))
+    if bays.has_limits and isinstance(data.content, City) and data.content.trips.day.any():
+        parts["dates"] = _digest(data.content.trips.day)
     return parts
 
 

@@ -132,6 +132,10 @@ def assign_choice(
     problem: Problem, sites: Indices, seconds: float, control: Control
 ) -> tuple[Assignment, tuple[str, ...]]:
     """The best assignment. Where served peers put it past proof, the best found in `seconds`."""
+    if problem.bays is not None:
+        from mitlp_opt.methods.bays.dispatch import fullest_seating
+
+        return fullest_seating(problem, sites, control), ()
     if problem.goal.is_by_travel:
         return assign_least_travel(problem, sites, control), ()
     best_case = assign_by_flow(problem, sites, control)

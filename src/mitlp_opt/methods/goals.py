@@ -43,11 +43,21 @@ def with_before(problem: Problem, control: Control) -> Problem:
     """The problem with its `before` worked out. The paper's model has none."""
     if problem.before is not None or not problem.goal.is_by_travel:
         return problem
+    if problem.bays is not None:
+        from mitlp_opt.methods.bays.dispatch import with_bays_before
+
+        return with_bays_before(problem, control)
     return replace(problem, before=value_of(problem, where(problem.existing), control))
 
 
 def value_of(problem: Problem, sites: Indices, control: Control) -> float:
     """The objective of any open sites, whatever the rules; -inf if they serve too few."""
+    if problem.bays is not None:
+        from mitlp_opt.methods.bays.dispatch import seat_choice
+
+        unruled = replace(problem, budget=None, bays=replace(problem.bays, total=None))
+        plan = seat_choice(unruled, sites, control).plan
+        return -math.inf if plan is None else objective_of(problem, plan)
     rows = assign_least_travel(problem, sites, control)
     if rows.amount.sum() < problem.least_served:
         return -math.inf
@@ -58,11 +68,17 @@ def with_closest(problem: Problem, outcome: Outcome, options: Options, control: 
     """Where too few can be served, a short search for the plan that shows who would be left."""
     if not (outcome.infeasible and problem.goal.is_by_travel and problem.least_served):
         return outcome
-    relaxed = replace(problem.without_demands(), source=_EveryPairCounts(problem.source))
+    relaxed = serving_the_most(problem)
     seconds = min(control.remaining, _SECONDS_FOR_THE_CLOSEST)
     with Control(seconds, control.threads, stop=control.stop) as brief:
         found = run_method(method_named("exact"), relaxed, options, brief)
     return replace(outcome, closest=found.plan)
+
+
+def serving_the_most(problem: Problem) -> Problem:
+    """The same pairs, each worth one person, with nobody who must be served."""
+    relaxed = replace(problem.without_demands(), source=_EveryPairCounts(problem.source))
+    return replace(relaxed, bonus=0 * problem.bonus)
 
 
 class _EveryPairCounts(ColumnSource):

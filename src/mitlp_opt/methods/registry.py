@@ -21,7 +21,8 @@ Solve = Callable[["Problem", "Options", "Control"], "Outcome"]
 
 # These are written out, and not taken from `Query`, so that a new key starts out refused.
 _GOAL_KEYS = frozenset({"goal", "within", "decay", "target", "share", "existing"})
-_BASIC_KEYS = _GOAL_KEYS | {"category", "k", "serve_all", "exclude"}
+_BAY_KEYS = frozenset({"total_bays", "days", "demand_seed"})
+_BASIC_KEYS = _GOAL_KEYS | _BAY_KEYS | {"category", "k", "serve_all", "exclude"}
 CONSTRAINED_KEYS = _BASIC_KEYS | {"max_k", "require", "budget", "min_spacing"}
 _SUMS = frozenset({"paper", "coverage", "median"})
 
@@ -43,8 +44,14 @@ class Method:
     # others it only maximises a sum, and `methods/goals.py` does the rest.
     direct_goals: frozenset[str] = frozenset({"paper"})
     assigns_itself: bool = False  # its assignment is part of the method, and stands even if worse
+    # It maximises a problem that has bays. Without it, the method chooses by totals.
+    solve_bays: Solve | None = None
 
     def __call__(self, problem: "Problem", options: "Options", control: "Control") -> "Outcome":
+        if problem.bays is not None:
+            from mitlp_opt.methods.bays.dispatch import under_bays
+
+            return under_bays(self, problem, options, control)
         if problem.goal.name not in self.direct_goals:
             from mitlp_opt.methods.goals import pursue
 
@@ -106,6 +113,7 @@ METHODS = {
             _Imported("served.method", "solve_exact"),
             proves=True,
             is_timed=True,
+            solve_bays=_Imported("bays.method", "solve_bays"),
         ),
         Method(
             "mip",
@@ -122,6 +130,7 @@ METHODS = {
             CONSTRAINED_KEYS,
             _Imported("served.method", "solve_local_search"),
             is_timed=True,
+            solve_bays=_Imported("bays.method", "search_bays"),
         ),
         _published("kmedoids", "kmedoids", "solve_kmedoids", Switches(rank_by="value")),
         _published(

@@ -136,7 +136,9 @@ def build_forest(
     run = run_from(keywords, [method])
     data = data_of(instance, run)
     # A forest does not depend on k or on rules for the choice of sites, but a problem needs a k.
-    usual = merge_query(data.query, k=1, require=(), budget=math.inf, min_spacing=0)
+    usual = merge_query(
+        data.query, k=1, require=(), budget=math.inf, min_spacing=0, total_bays=math.inf
+    )
     query = query_from(usual, keywords, k=1)
     _refuse_unstorable(query)
     method.refuse_unsupported(query)
@@ -146,7 +148,7 @@ def build_forest(
         if keywords.get(name) is not None or value != getattr(usual, name)
     }
     with run.control() as control:
-        problem = build_problem(data, query, control)
+        problem = build_problem(data, query, control).by_totals()
         trees = build.build_forest(problem, control, exact=exact, switches=run.options.switches)
         seconds = control.seconds
     kind = category_of(data, query)

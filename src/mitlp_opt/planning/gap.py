@@ -40,6 +40,7 @@ from mitlp_opt.problem.problem import (
 )
 from mitlp_opt.problem.run import Run
 from mitlp_opt.problem.scorer import Score, score_plan
+from mitlp_opt.results.bays import replay
 from mitlp_opt.results.making import FalseBound, checked_bound, status_of
 from mitlp_opt.results.result import Status
 from mitlp_opt.results.tabulated import Answer, Sheet, stamped
@@ -79,6 +80,7 @@ class GapRow:
     goal: str
     unit: str | None  # of `objective`, `bound` and `before`
     before: float | None
+    first_come: float | None  # with bays, those served first come, first served
 
 
 _COLUMNS = [each.name for each in fields(GapRow)]
@@ -89,6 +91,7 @@ _SHOWN_COLUMNS = (
     "status",
     "objective",
     "served",
+    "first_come",
     "bound",
     "gap",
     "seconds",
@@ -129,7 +132,8 @@ class Comparison(Answer):
 
     def _shown(self) -> Iterator[str | Sheet]:
         rows = [row | {"instance": title(row, _LONGEST_NAME)} for row in self._rows("rows")]
-        yield Sheet(_SHOWN_COLUMNS, rows)
+        has_bays = any(row.first_come is not None for row in self.records)
+        yield Sheet([name for name in _SHOWN_COLUMNS if has_bays or name != "first_come"], rows)
 
 
 class _Entry(NamedTuple):
@@ -139,6 +143,7 @@ class _Entry(NamedTuple):
     best_assigned: Score | None  # the same sites, optimally assigned
     seconds: float
     shared_seconds: float
+    first_come: float | None = None
 
 
 class _BuiltForest(NamedTuple):
@@ -176,7 +181,7 @@ class _MethodRuns:
             first = with_before(build_problem(self._data, queries[0], control), control)
             problems = [with_query(first, query) for query in queries]
             # Otherwise the first method would pay for the outline, and the others not.
-            first.source.outline(control)
+            first.by_totals().source.outline(control)
             self._preparing = control.seconds
         for query, problem in zip(queries, problems, strict=True):
             entries = []
@@ -208,6 +213,10 @@ class _MethodRuns:
         if outcome.plan is None:
             return _Entry(method, outcome, None, None, seconds, shared)
         score = score_plan(problem, outcome.plan, run.threads)
+        if found := replay(problem, outcome.plan.sites, score, run.threads):
+            # With bays every method's sites are seated in the same way.
+            served = problem.headcount.people(found.served)
+            return _Entry(method, outcome, score, score, seconds, shared, served)
         chosen = frozenset(outcome.plan.sites.tolist())
         if outcome.bound is not None and problem.gap(score.objective, outcome.bound) <= OPTIMAL_GAP:
             self._best_assigned[chosen] = score
@@ -296,6 +305,7 @@ class _MethodRuns:
             goal=problem.goal.name,
             unit=problem.goal.unit,
             before=problem.reported(problem.before),
+            first_come=entry.first_come,
             **asdict(entry.method.switched(self._run.options.switches)),
         )
 

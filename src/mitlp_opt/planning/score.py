@@ -12,10 +12,10 @@ from mitlp_opt.core.control import Control, Stopped
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.demand.build import build_problem, find_sites
 from mitlp_opt.instance.data import InstanceData
-from mitlp_opt.instance.query import GOALS, Query, query_from
+from mitlp_opt.instance.query import Query, query_from
 from mitlp_opt.methods.custom import assign_choice, check_choice
 from mitlp_opt.methods.goals import with_before
-from mitlp_opt.methods.registry import Method, method_named, run_method
+from mitlp_opt.methods.registry import Method, Solve, method_named, run_method
 from mitlp_opt.planning.keywords import OwnSizeKeywords, run_from, with_keywords
 from mitlp_opt.planning.load import Source, data_of
 from mitlp_opt.problem.feasibility import too_few_served
@@ -46,10 +46,14 @@ def score(instance: Source, sites: Sequence[str], **keywords: Unpack[OwnSizeKeyw
     query = query_from(data.query, keywords)
     if query.goal != "fewest":
         query = query_from(data.query, keywords, k=len(names))
-    method = replace(method_named("exact"), name="score", direct_goals=frozenset(GOALS))
+    method = replace(method_named("exact"), name="score")
 
     def choose(problem: Problem, options: Options, control: Control) -> Outcome:
         check_choice(problem, problem.with_existing(chosen), "sites")
+        if problem.bays is not None:
+            return _seat(
+                problem.with_existing(chosen), run.time_limit / 2, problem, options, control
+            )
         if problem.goal.is_by_travel:
             return _assign(problem.with_existing(chosen), run.time_limit, problem, options, control)
         only_chosen = replace(problem, allowed=np.isin(np.arange(len(problem.allowed)), chosen))
@@ -57,11 +61,13 @@ def score(instance: Source, sites: Sequence[str], **keywords: Unpack[OwnSizeKeyw
             partial(_assign, chosen, run.time_limit / 2), only_chosen, options, control
         )
 
-    return solve_against_bound(data, query, replace(method, solve=choose, solve_served=choose), run)
+    return solve_against_bound(data, query, method, run, choose)
 
 
-def solve_against_bound(data: InstanceData, query: Query, method: Method, run: Run) -> Result:
-    """The plan of `method`, with a bound from `exact`, which alone has the time limit."""
+def solve_against_bound(
+    data: InstanceData, query: Query, method: Method, run: Run, choose: Solve
+) -> Result:
+    """The plan that `choose` gives for `method`, with a bound from `exact`, which alone has the time limit."""
     exact = method_named("exact")
     method.refuse_unsupported(query)
     exact.refuse_unsupported(query)
@@ -69,7 +75,7 @@ def solve_against_bound(data: InstanceData, query: Query, method: Method, run: R
     with run.control() as control:
         try:
             problem = with_before(build_problem(data, query, control), control)
-            outcome = method(problem, run.options, control)
+            outcome = choose(problem, run.options, control)
         except (Stopped, KeyboardInterrupt):
             return make_result(data, query, None, Outcome(), method, run, control)
         if outcome.plan is not None:
@@ -103,6 +109,15 @@ def _assign(
         closest = Plan(sites, assignment) if problem.goal.is_by_travel else None
         return Outcome(infeasible=reason, closest=closest)
     return Outcome(Plan(sites, assignment), warnings=warnings)
+
+
+def _seat(
+    sites: Indices, seconds: float, problem: Problem, options: Options, control: Control
+) -> Outcome:
+    from mitlp_opt.methods.bays.dispatch import seat_best
+
+    with Control(seconds, control.threads, stop=control.stop) as timed:
+        return seat_best(problem, sites, options, timed)
 
 
 def _doubts(problem: Problem, best: Outcome, threads: int | None) -> tuple[str, ...]:

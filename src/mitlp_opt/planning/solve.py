@@ -45,10 +45,7 @@ def solve(
     query = query_from(data.query, keywords, k)
     if not callable(method):
         return solve_query(data, query, chosen, run)
-    checked = partial(run_method, chosen)
-    return solve_against_bound(
-        data, query, replace(chosen, solve=checked, solve_served=checked), run
-    )
+    return solve_against_bound(data, query, chosen, run, partial(run_method, chosen))
 
 
 def solve_query(data: InstanceData, query: Query, method: Method, run: Run) -> Result:

@@ -1,16 +1,40 @@
 """Bays: how many customers a site can hold at one moment, and the visits that fill them."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from mitlp_opt.core.arrays import Counts, Floats, Indices
+from mitlp_opt.core.arrays import Counts, Floats, Indices, Texts
+from mitlp_opt.core.jit import inner
+from mitlp_opt.problem.columns import ColumnSource
+from mitlp_opt.problem.goal import Headcount
 
 # Times are compared in whole milliseconds, so that a stay from 08:00:20 of 10:20 minutes ends at
 # the very instant at which one from 08:10:40 begins.
 TICKS_A_MINUTE = 60_000
+
+
+class Totals(NamedTuple):
+    """The fields of a problem as a method that knows nothing of bays sees them."""
+
+    source: ColumnSource
+    counts: Counts
+    customer_ids: Texts
+    customer_rows: Indices | None
+    headcount: Headcount
+    capacity: Counts  # no more than the bays could serve in their hours
+    bonus: Floats
+
+
+class Visitors(NamedTuple):
+    """Whole people with their visits, in the order of their ids."""
+
+    source: ColumnSource
+    counts: Counts
+    departures: Callable[[Indices, Indices], Floats]  # of customers, each on the trip given
 
 
 @dataclass(frozen=True)
@@ -26,6 +50,9 @@ class Bays:
     bay_cost: Floats  # of each bay that is added
     total: int | None  # the most that may be added in all
     period: float  # the minutes after which time comes round again; infinite on the calendar
+    totals: Totals | None = None
+    replayed: Visitors | None = None  # by first come, first served: on fresh days, if `are_drawn`
+    are_drawn: bool = False  # whether the problem's days are drawn from fractional counts
 
     def needed(self, sites: Indices, peak: Counts) -> Counts:
         """The bays that open `sites` get: none stands idle, unless `least` asks for it."""
@@ -91,6 +118,22 @@ def moments(arrival: Floats, stay: Floats, period: float) -> Moments:
 def peak(arrival: Floats, stay: Floats, amount: Counts, period: float) -> int:
     """The most who are present at once."""
     return int(moments(arrival, stay, period).present(amount).max(initial=0))
+
+
+@inner
+def free_bays(spare: Counts, first: int, last: int, wanted: int) -> int:
+    """How many of `wanted` bays are free through a visit. `spare` is by moment of its site."""
+    for step in range(first, last + len(spare) * (last <= first)):
+        if wanted <= 0:
+            break
+        wanted = min(wanted, spare[step - len(spare) * (step >= len(spare))])
+    return wanted
+
+
+@inner
+def take_bays(spare: Counts, first: int, last: int, people: int) -> None:
+    for step in range(first, last + len(spare) * (last <= first)):
+        spare[step - len(spare) * (step >= len(spare))] -= people
 
 
 def _quietest(start: Counts, length: Counts, lap: int) -> int:

@@ -88,6 +88,10 @@ class ColumnSource(ABC):
         """The model's own figures for sites whose customers have the summed `utility`."""
         return {}
 
+    def in_origin(self, customers: Indices) -> Indices:
+        """The numbers that `origin` knows these customers by."""
+        return customers
+
     @property
     def origin(self) -> "ColumnSource":
         """The source that the demand model made, beneath any wrappers."""
@@ -118,6 +122,9 @@ class WrappedSource(ColumnSource):
 
     def site_figures(self, utility: Floats, bonus: Floats) -> dict[str, Floats]:
         return self._source.site_figures(utility, bonus)
+
+    def in_origin(self, customers: Indices) -> Indices:
+        return self._source.in_origin(customers)
 
     @property
     def origin(self) -> ColumnSource:

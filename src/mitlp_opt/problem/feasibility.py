@@ -1,6 +1,7 @@
 """Why a choice of sites breaks a constraint, and quick proofs that every choice does."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,6 +24,8 @@ def amount(number: float) -> str:
 
 def broken_rule(problem: Problem, sites: Indices, kind: str) -> str | None:
     """What `sites` break by themselves. `kind` is what a message calls them."""
+    if reason := _too_many_bays(problem, sites, kind):
+        return reason
     if (rules := problem.rules) is None:
         return None
     if rules.count_clashes(sites):
@@ -42,10 +45,44 @@ def broken_rule(problem: Problem, sites: Indices, kind: str) -> str | None:
     return None
 
 
+def _too_many_bays(problem: Problem, sites: Indices, kind: str) -> str | None:
+    """What `sites` break even with the fewest bays that they may have."""
+    if (bays := problem.bays) is None:
+        return None
+    added, rules = bays.added(sites, bays.least[sites]), problem.rules
+    if bays.total is not None and added.sum() > bays.total:
+        return (
+            f"total_bays cannot hold: the {kind} need at least {counted(int(added.sum()), 'bay')}, "
+            f"and it is {bays.total:,}"
+        )
+    cost = math.fsum(bays.bay_cost[sites] * added)
+    if rules is not None and cost and rules.spare(sites) < cost:
+        return (
+            f"budget cannot hold: the {kind} cost {amount(rules.cost[sites].sum() + cost)} with "
+            f"their fewest bays, and it is {amount(rules.budget)}"
+        )
+    return None
+
+
+def _why_bays_cannot_hold(problem: Problem, required: Indices, others: Indices) -> str | None:
+    if (bays := problem.bays) is None:
+        return None
+    fewest, needed = bays.added(others, bays.least[others]), problem.still_needed(len(required))
+    if bays.total is not None:
+        smallest = np.append(required, others[np.argsort(fewest)[:needed]])
+        unpriced = replace(problem, budget=None)
+        if reason := _too_many_bays(unpriced, smallest, f"smallest {_sites(problem)}"):
+            return reason
+    if problem.cost is None:
+        return None
+    cost = problem.cost[others] + bays.bay_cost[others] * fewest
+    cheapest = np.append(required, others[np.argsort(cost)[:needed]])
+    unlimited = replace(problem, bays=replace(bays, total=None))
+    return _too_many_bays(unlimited, cheapest, f"cheapest {_sites(problem)}")
+
+
 def why_rules_cannot_hold(problem: Problem) -> str | None:
     """Subtler cases are left to the solvers."""
-    if (rules := problem.rules) is None:
-        return None
     required = where(problem.required)
     if reason := broken_rule(problem, required, "required sites"):
         return reason
@@ -53,6 +90,8 @@ def why_rules_cannot_hold(problem: Problem) -> str | None:
     if needed <= 0:
         return None
     others = where(problem.allowed & ~problem.required)
+    if (reason := _why_bays_cannot_hold(problem, required, others)) or not (rules := problem.rules):
+        return reason
     clear = others[rules.in_the_way(required, others)[:, 0] < 0]
     kept = len(problem.new_sites(required))
     beside = " with the required ones" if kept else ""

@@ -63,6 +63,9 @@ class Problem:
     # The objective with no new site: -inf if that is infeasible, and None until it is worked out.
     before: float | None = None
     bays: Bays | None = None
+    # With bays, `before` is that of the best seating found, and none beats `before_bound`.
+    before_plan: "Plan | None" = None
+    before_bound: float | None = None
 
     @property
     def candidate_count(self) -> int:
@@ -87,7 +90,18 @@ class Problem:
     def without_demands(self) -> "Problem":
         """The same pairs, with no number of people that must be served."""
         goal = replace(self.goal, name="coverage", decay="none", target=1.0)
-        return replace(self, goal=goal, serve_all=False, before=None)
+        return replace(self, goal=goal, serve_all=False).without_before()
+
+    def without_before(self) -> "Problem":
+        return replace(self, before=None, before_plan=None, before_bound=None)
+
+    def by_totals(self) -> "Problem":
+        """The problem for a method that knows nothing of bays. A site costs its fewest bays too."""
+        if (bays := self.bays) is None:
+            return self
+        assert bays.totals is not None
+        cost = None if self.cost is None else self.cost + bays.bay_cost * (bays.least - bays.built)
+        return replace(self.without_before(), bays=None, cost=cost, **bays.totals._asdict())
 
     def new_sites(self, sites: Indices) -> Indices:
         return sites[sites < self.candidate_count]
@@ -110,8 +124,8 @@ class Problem:
 
     @property
     def baseline(self) -> float:
-        """What `gap` measures from."""
-        return self.goal.baseline(self.before)
+        """What `gap` measures from. The higher it is, the wider the gap."""
+        return self.goal.baseline(self.before if self.before_bound is None else self.before_bound)
 
     @cached_property
     def rules(self) -> Rules | None:

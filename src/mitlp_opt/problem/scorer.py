@@ -1,13 +1,15 @@
 """The one scorer: it checks a plan and works out its objective from the source alone."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mitlp_opt.core.arrays import Counts, Floats, Mask
+from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask
 from mitlp_opt.core.control import Control, spans
+from mitlp_opt.problem.bays import peak
 from mitlp_opt.problem.columns import Stops, find_pairs, sites_at_once
 from mitlp_opt.problem.problem import Plan, Problem
 
@@ -27,6 +29,7 @@ class ScoredRows(NamedTuple):
     # By customer: whether some open site can serve them, and whether for a value above zero.
     in_reach: Mask
     worthwhile: Mask
+    near_room: Mask  # whether one of those sites is below its capacity
 
 
 class Score(NamedTuple):
@@ -38,6 +41,9 @@ class Score(NamedTuple):
     site_served: Counts
     site_figures: Mapping[str, Floats]  # the demand model's own
     magnitude: float = 0.0  # the sum of the absolute terms of the objective
+    # With bays: the most who are present at once, and the bays that the site then has.
+    site_peak: Counts | None = None
+    site_bays: Counts | None = None
 
     def total(self, figure: str) -> float | None:
         """One of the model's figures summed over the sites, or None if it has no such figure."""
@@ -59,10 +65,18 @@ def score_plan(problem: Problem, plan: Plan, threads: int | None = None) -> Scor
     base = problem.source.base_value
     magnitude = float((by_site(np.abs(rows.value - base) + abs(base)) + np.abs(bonus)).sum())
     served = by_site(1.0).astype(np.int64)
+    sizes = _checked_bays(problem, plan, rows.stops)
     if problem.goal.is_a_sum:
-        return Score(_sum(value, magnitude), rows, value, served, figures, magnitude)
+        return Score(_sum(value, magnitude), rows, value, served, figures, magnitude, *sizes)
     objective = objective_of(problem, Plan(plan.sites, plan.assignment._replace(value=rows.value)))
-    return Score(objective, rows, value, served, figures, abs(objective))
+    return Score(objective, rows, value, served, figures, abs(objective), *sizes)
+
+
+def site_costs(problem: Problem, sites: Indices, bays: Counts | None) -> Floats | None:
+    """With the bays that are added at each. None if the problem has no costs."""
+    if problem.cost is None or problem.bays is None or bays is None:
+        return None if problem.cost is None else problem.cost[sites]
+    return problem.cost[sites] + problem.bays.bay_cost[sites] * problem.bays.added(sites, bays)
 
 
 def objective_of(problem: Problem, plan: Plan) -> float:
@@ -80,11 +94,14 @@ def score_rows(problem: Problem, plan: Plan, threads: int | None = None) -> Scor
     slot, customer = _slots(problem, plan), plan.assignment.customer
     order = np.argsort(slot, kind="stable")
     first = np.searchsorted(slot[order], np.arange(len(plan.sites) + 1))
-    in_reach, worthwhile = np.zeros((2, len(problem.counts)), np.bool_)
+    in_reach, worthwhile, near_room = np.zeros((3, len(problem.counts)), np.bool_)
+    served = np.bincount(slot, plan.assignment.amount, len(plan.sites))
+    has_room = served < problem.capacity[plan.sites]
 
     def look_up(span: slice) -> list[NDArray[Any]]:
         columns, utility, stops = problem.source.details(plan.sites[span])
         in_reach[columns.customer] = worthwhile[columns.customer[columns.value > 0]] = True
+        near_room[columns.customer[np.repeat(has_room[span], columns.lengths)]] = True
         rows = order[first[span.start] : first[span.stop]]
         pairs = find_pairs(columns, slot[rows] - span.start, customer[rows])
         if (pairs < 0).any():
@@ -102,7 +119,34 @@ def score_rows(problem: Problem, plan: Plan, threads: int | None = None) -> Scor
             group = order[first[place] : first[place + 1]]
             value[group] = problem.peers.values(site, customer[group])
             utility[group] = problem.peers.utilities(site, customer[group])
-    return ScoredRows(value, utility, Stops(*stops) if stops else None, in_reach, worthwhile)
+    return ScoredRows(
+        value, utility, Stops(*stops) if stops else None, in_reach, worthwhile, near_room
+    )
+
+
+def _checked_bays(
+    problem: Problem, plan: Plan, stops: Stops | None
+) -> tuple[Counts, Counts] | tuple[None, None]:
+    """Each site's peak and bays, from the times that the source gives."""
+    if (bays := problem.bays) is None:
+        return None, None
+    assert stops is not None
+    sites, slot, amount = plan.sites, _slots(problem, plan), plan.assignment.amount
+    ends = np.bincount(slot, minlength=len(sites)).cumsum()
+    by_site = np.split(np.argsort(slot), ends)[:-1]
+    peaks = np.array(
+        [peak(stops.arrival[it], stops.stay[it], amount[it], bays.period) for it in by_site],
+        np.int64,
+    )
+    sizes = bays.needed(sites, peaks)
+    added, rules = bays.added(sites, sizes), problem.rules
+    if (sizes > bays.most[sites]).any():
+        raise BrokenPlan("the plan has more customers at a site at once than it has bays")
+    if bays.total is not None and added.sum() > bays.total:
+        raise BrokenPlan("the plan adds more bays than total_bays")
+    if rules is not None and rules.spare(sites) < math.fsum(bays.bay_cost[sites] * added):
+        raise BrokenPlan("the plan breaks the budget with its bays")
+    return peaks, sizes
 
 
 def _sum(terms: Floats, magnitude: float) -> float:

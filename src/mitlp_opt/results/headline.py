@@ -6,7 +6,25 @@ from mitlp_opt.results.words import number, plain_number, quantity, share
 
 
 def headline(summary: Summary) -> str:
-    """What the plan does, to follow "This plan": "gains 1,240 people within 10 minutes"."""
+    """What the plan does, to follow "This plan": "gains 1,240 people within 10 minutes".
+
+    With bays it goes on to how many are served at best, and first come, first served.
+    """
+    if summary.get("first_come") is None:
+        return _achievement(summary)
+    return f"{_achievement(summary)}{_with_bays(summary)}"
+
+
+def _with_bays(summary: Summary) -> str:
+    served, first = quantity(summary["served"]), quantity(summary["first_come"])
+    daily = " a day" if summary["days"] > 1 else ""
+    return (
+        f" at best, serving {served} of {quantity(summary['customers'])}{daily}; "
+        f"first come, first served, it serves {first}"
+    )
+
+
+def _achievement(summary: Summary) -> str:
     goal, objective, before = (
         summary.get("goal", "paper"),
         summary["objective"],

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mitlp_opt.core.arrays import UNLIMITED, Indices
+from mitlp_opt.city.city import DAY
+from mitlp_opt.core.arrays import UNLIMITED, Counts, Floats, Indices
 from mitlp_opt.core.control import Control
+from mitlp_opt.demand.bays.build import site_bays, unused_bays
 from mitlp_opt.demand.build import asked_k, category_of, goal_of, model_of, unused_costs
 from mitlp_opt.demand.existing import existing_of
 from mitlp_opt.demand.model import DemandModel
@@ -15,6 +17,7 @@ from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.query import Query
 from mitlp_opt.methods.goals import with_before
 from mitlp_opt.methods.registry import Method
+from mitlp_opt.problem.columns import Stops
 from mitlp_opt.problem.goal import Goal, Headcount
 from mitlp_opt.problem.problem import (
     OPTIMAL_GAP,
@@ -25,7 +28,8 @@ from mitlp_opt.problem.problem import (
     Problem,
 )
 from mitlp_opt.problem.run import Run
-from mitlp_opt.problem.scorer import Score, ScoredRows, score_plan
+from mitlp_opt.problem.scorer import Score, ScoredRows, score_plan, site_costs
+from mitlp_opt.results.bays import BayFigures, bay_figures, doubt_of_before
 from mitlp_opt.results.formats import crs_of
 from mitlp_opt.results.notices import plan_notices
 from mitlp_opt.results.result import Result, Status, Table
@@ -80,6 +84,9 @@ def make_result(
     goal, category, model = goal_of(data, query), category_of(data, query), model_of(data, query)
     existing = existing_of(data, query, category)
     warnings = [*data.warnings, *existing.warnings, *unused_costs(data, query), *outcome.warnings]
+    warnings += unused_bays(data, query, category, existing)
+    has_bays = site_bays(data, category, existing) is not None
+    bays = BayFigures.empty(has_bays)
     headcount = problem.headcount if problem else Headcount()
     bound = outcome.bound if outcome.bound is not None and math.isfinite(outcome.bound) else None
     objective = popularity = gap = gain = reason = None
@@ -99,14 +106,17 @@ def make_result(
         bound = checked_bound(outcome.bound, score)
         gap = None if bound is None else problem.gap(objective, bound)
         gain, unserved = _gain(problem, score), unserved_by(problem, plan, score)
-        warnings += plan_notices(data, query, problem, plan, score)
+        bays = bay_figures(problem, plan.sites, score, run.threads)
+        warnings += plan_notices(data, query, problem, plan, score) + doubt_of_before(problem)
         if run.stop.is_set() and status_of(outcome, gap) != "optimal":
             warnings.append(STOPPED_EARLY)
 
     def stated(figure: float | None) -> float | None:
         return problem.reported(figure) if problem else None
 
-    cost = None if query.budget is None or problem is None else problem.cost
+    cost = None
+    if query.budget is not None:
+        cost = site_costs(problem, plan.sites, score.site_bays) if problem else np.empty(0)
     by_value = np.lexsort(
         (plan.sites, -(score.site_served if goal.seeks_least else score.site_value))
     )
@@ -129,17 +139,19 @@ def make_result(
         stops=score.rows.stops and score.rows.stops.take(rows),
         existing=existing,
         unserved=unserved,
+        period=problem.bays.period if problem and problem.bays else DAY,
     )
-    open_sites = _open_sites(scene, problem, plan.sites, score, query.budget is not None)
+    open_sites = _open_sites(scene, problem, plan.sites, score, bays.by_site, cost)
     tables = {
         "sites": {name: column[by_value[is_new]] for name, column in open_sites.items()},
-        "assignments": _assignments(scene, goal),
+        "assignments": _assignments(scene, goal, count[rows] if has_bays else None),
         "existing": {name: column[by_value[~is_new]] for name, column in open_sites.items()},
         "unserved": {
             "customer": data.customers.ids[unserved.customer],
             "count": unserved.count,
             "reason": unserved.reason,
         },
+        "turned_away": bays.by_hour,
     }
     travel = tables["assignments"].get("travel", np.empty(0))
     everyone = data.customers.counts.sum().item() * (query.share or 1)
@@ -163,14 +175,20 @@ def make_result(
         days=headcount.days,
         objective=stated(objective),
         before=stated(problem.before if problem else None),
+        before_bound=stated(problem.before_bound if problem else None),
         gain=gain,
         popularity=stated(popularity),
         bound=stated(bound),
         gap=gap,
         claimed=stated(outcome.claimed),
-        cost=None if objective is None or cost is None else math.fsum(cost[plan.sites]),
+        cost=None if objective is None or cost is None else math.fsum(cost),
         served=headcount.people(int(score.site_served.sum())),
         customers=headcount.people(int(problem.counts.sum())) if problem else everyone,
+        has_bays=has_bays,
+        first_come=bays.first_come,
+        first_come_customers=bays.first_come_customers,
+        drawn=bool(problem and problem.bays and problem.bays.are_drawn),
+        added_bays=bays.added,
         mean_travel=float(np.average(travel, weights=scene.count)) if len(travel) else None,
         worst_travel=float(travel.max()) if len(travel) else None,
         warnings=tuple(dict.fromkeys(warnings)),
@@ -194,7 +212,7 @@ def _no_plan(model: DemandModel) -> tuple[Plan, Score]:
     indices, counts, floats = np.empty(0, np.int32), np.empty(0, np.int64), np.empty(0)
     figures = dict.fromkeys(model.figures, floats)
     plan = Plan(indices, Assignment(indices, indices, counts, floats))
-    rows = ScoredRows(floats, floats, None, floats > 0, floats > 0)
+    rows = ScoredRows(floats, floats, None, floats > 0, floats > 0, floats > 0)
     return plan, Score(0.0, rows, floats, counts, figures)
 
 
@@ -211,7 +229,12 @@ def _search(method: Method, run: Run) -> dict[str, float | str]:
 
 
 def _open_sites(
-    scene: Scene, problem: Problem | None, sites: Indices, score: Score, with_cost: bool
+    scene: Scene,
+    problem: Problem | None,
+    sites: Indices,
+    score: Score,
+    bays: Table,
+    cost: Floats | None,
 ) -> Table:
     """The new sites and the existing ones, in the plan's order.
 
@@ -221,28 +244,32 @@ def _open_sites(
     goal, headcount = (problem.goal, problem.headcount) if problem else (Goal(), Headcount())
     value = score.site_value / headcount.divisor
     capacity = (problem or own).capacity[sites]
-    cost = (problem or own).cost if with_cost else None
     return {
         "id": np.append(own.ids, existing.ids)[sites],
         "value": 0.0 - value if goal.is_by_travel and not goal.counts_people else value,
         **{name: figure / headcount.divisor for name, figure in score.site_figures.items()},
         "served": headcount.people(score.site_served),
         "capacity": np.where(capacity < UNLIMITED, capacity // headcount.divisor, UNLIMITED),
-        **({} if cost is None else {"cost": cost[sites]}),
+        **bays,
+        **({} if cost is None else {"cost": cost}),
         **{
             name: np.append(it, existing.position[name])[sites] for name, it in own.position.items()
         },
     }
 
 
-def _assignments(scene: Scene, goal: Goal) -> Table:
+def _assignments(scene: Scene, goal: Goal, visitors: Counts | None) -> Table:
+    """With bays a row is a visit on one day, so its `visitors` are whole and not per day."""
     data, existing = scene.data, scene.existing
     table: dict[str, NDArray[Any]] = {
         "customer": data.customers.ids[scene.customer],
         "site": np.append(data.sites.ids, existing.ids)[scene.site],
-        "count": scene.count,
+        "count": scene.count if visitors is None else visitors,
         "utility": scene.utility,
     }
     if goal.is_by_travel:
         table["travel"] = np.empty(0) if scene.stops is None else scene.stops.travel
+    if visitors is not None:
+        stops = scene.stops or Stops.empty(0)
+        table |= {"arrival": stops.arrival % scene.period, "stay": stops.stay}
     return table

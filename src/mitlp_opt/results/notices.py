@@ -97,6 +97,7 @@ class TieWatch(WrappedSource):
         self._watched = problem
         free = int(np.count_nonzero(problem.allowed & ~problem.required))
         is_a_score = not problem.goal.is_by_travel  # ties in people are plain to see
+        is_a_score &= problem.bays is None  # and with bays a site's worth depends on times
         self._is_due = is_a_score and Ties(free, free, _choices(problem)).are_many
 
     def problem(self) -> Problem:
@@ -140,7 +141,7 @@ def notices(problem: Problem, ties: Ties | None, category: Category | None) -> l
             f"Many sites nearly tie: {tie_text(ties)}. `alternatives` shows what other plans "
             "would lose."
         )
-    if found and places < UNLIMITED:
+    if found and places < UNLIMITED and problem.bays is None:
         found[0] += f" {capacity_meaning(category)}"
     return found
 
@@ -159,6 +160,10 @@ def plan_notices(
     own = [each for each in data.categories.values() if not each.has_built_in_capacity]
     if query.category is None:
         limited = [each.name for each in own if each.capacity < UNLIMITED]
+        if with_bays := [each.name for each in own if each.bays or each.max_bays or each.open]:
+            found.append(
+                f"No `category` is named, so the bays of {first_few(with_bays)} do not apply."
+            )
         if limited and (data.sites.capacity == FROM_CATEGORY).any():
             found.append(
                 f"No `category` is named, so the capacity of {first_few(limited)} does not apply."
@@ -191,13 +196,13 @@ def capacity_meaning(category: Category | None) -> str:
         return "Capacity counts the customers that a site serves in all, not at one moment."
     meaning = (
         "Capacity counts the customers that a site serves over the whole period that the trips "
-        "cover, not at one moment."
+        "cover. `bays` limit how many are there at one moment."
     )
-    if category.bays is None:
-        return f"{meaning} A category may give `bays` and `hours` in its place."
+    if category.bays is None or category.hours is None:
+        return meaning
     return (
         f"{meaning} Here `bays` ({category.bays:,}), `hours` ({category.hours:g}) and a stay of "
-        f"{category.stay_mean:g} minutes make {category.capacity:,}."
+        f"{category.stay_mean:g} minutes make a capacity of {category.capacity:,}."
     )
 
 

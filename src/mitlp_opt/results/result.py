@@ -34,6 +34,7 @@ Status = Literal["optimal", "feasible", "infeasible", "unknown"]
 Table = Mapping[str, NDArray[Any]]
 _SITES_IN_A_NOTEBOOK = 10
 _DPI = 150
+_MAY_BE_UNLIMITED = frozenset({"capacity", "bays", "added_bays"})
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,14 +66,22 @@ class Result(Answer):
     days: int  # how many the figures are averaged over
     objective: float | None
     before: float | None  # the objective with no new site, if that is feasible
+    before_bound: float | None  # with bays `before` is the best found, and none beats this
     gain: float | None  # how much better `objective` is than `before`
     popularity: float | None
     bound: float | None
     gap: float | None
     claimed: float | None
-    cost: float | None  # of the open sites, under a budget
+    cost: float | None  # of the open sites and their new bays, under a budget
     served: float  # an int, like `customers`, where people are whole
     customers: float
+    has_bays: bool
+    # With bays, `objective` and `served` are the best case. This many are served if nobody directs
+    # them, out of `first_come_customers`, who are those of fresh days if the days are `drawn`.
+    first_come: float | None
+    first_come_customers: float | None
+    drawn: bool
+    added_bays: int | None
     mean_travel: float | None  # of those served
     worst_travel: float | None
     warnings: tuple[str, ...]
@@ -104,6 +113,11 @@ class Result(Answer):
     def unserved(self) -> "pd.DataFrame":
         """Who is left out, and why. If too few can be served, it is for the closest plan found."""
         return self._frame("unserved")
+
+    @cached_property
+    def turned_away(self) -> "pd.DataFrame":
+        """With bays, first come, first served: how many arrive in each hour, and find no room."""
+        return self._frame("turned_away")
 
     @property
     def headline(self) -> str | None:
@@ -144,6 +158,7 @@ class Result(Answer):
         if self.objective is not None:
             facts += [counted(len(self._tables["sites"]["id"]), "site")]
             facts += [f"objective {self.objective:.8g} {self.unit or ''}".rstrip()]
+            facts += [] if self.first_come is None else [f"first come {self.first_come:.8g}"]
             facts += [] if self.gap is None else [f"gap {100 * self.gap:.3g}%"]
         label = " (synthetic)" if self.synthetic else ""
         return f"<Result of {self.method} on {self.instance!r}{label}: {', '.join(facts)}>"
@@ -153,9 +168,8 @@ class Result(Answer):
 
     def _sheet(self, table: str) -> Sheet:
         columns = dict(self._tables[table])
-        if "capacity" in columns:
-            capacity = columns["capacity"]
-            columns["capacity"] = np.where(capacity < UNLIMITED, capacity, np.array(None))
+        for name in columns.keys() & _MAY_BE_UNLIMITED:
+            columns[name] = np.where(columns[name] < UNLIMITED, columns[name], np.array(None))
         return Sheet.of(**columns)
 
     def _frame(self, table: str) -> "pd.DataFrame":
@@ -163,10 +177,9 @@ class Result(Answer):
         import pandas as pd
 
         frame = pd.DataFrame(dict(self._tables[table]))
-        if "capacity" not in frame:
-            return frame
-        limited = frame["capacity"] < UNLIMITED
-        return frame.assign(capacity=frame["capacity"].astype("Int64").where(limited))
+        for name in _MAY_BE_UNLIMITED.intersection(frame):
+            frame[name] = frame[name].astype("Int64").where(frame[name] < UNLIMITED)
+        return frame
 
     def _draw(self, path: Path, table: str, personal: bool) -> None:
         action, extension = f"write {path}", path.suffix.lower()
@@ -223,6 +236,7 @@ class Result(Answer):
             **({"full_warnings": self.warnings} if personal else {}),
             "sites": self.rows("sites"),
             "existing": self.rows("existing"),
+            "turned_away": self.rows("turned_away"),
             "heuristic": self._is_heuristic,
             "personal": personal,
             "least_people": least_people(personal, self.synthetic),

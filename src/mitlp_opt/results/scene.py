@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from mitlp_opt.city.city import City
+from mitlp_opt.city.city import DAY, City
 from mitlp_opt.core.arrays import Counts, Floats, Indices
 from mitlp_opt.demand.existing import Existing
 from mitlp_opt.demand.model import DemandModel
@@ -38,6 +38,7 @@ class Scene:
     stops: Stops | None  # None without a plan, or if the model has only values
     existing: Existing
     unserved: Unserved
+    period: float = DAY  # the minutes after which `stops.arrival` comes round; infinite with dates
 
     @property
     def city(self) -> City | None:

@@ -93,6 +93,13 @@ _REWORDINGS = tuple(
         (r"^(\d[\d,]{,24} new sites?) serves? nobody", r"\1 would serve nobody."),
         (r"^The built-in capacity of", "Some sites are full, at a capacity that is only assumed."),
         (r"^No `category` is named", "Sites are taken to have no limit but their own."),
+        (
+            r"^`before` is the best seating",
+            "The existing facilities may be able to serve a few more, so the gain may be smaller.",
+        ),
+        (r"^`before` is not known", "What the existing facilities can serve alone is not known."),
+        (r"^The facilities' bays", "The existing facilities are taken to have room at all times."),
+        (r"^`days` and `demand_seed` change", ""),
         (r"have no effect on a value instance", ""),
     )
 )

@@ -9,8 +9,8 @@ from mitlp_opt.core.names import first_few
 from mitlp_opt.problem.problem import Plan, Problem
 from mitlp_opt.problem.scorer import Score
 
-REASONS = np.array(["out of reach", "sites full", "not worth serving"], object)
-_OUT_OF_REACH, _SITES_FULL, _NOT_WORTH_SERVING = range(len(REASONS))
+REASONS = np.array(["out of reach", "sites full", "not worth serving", "no free bay"], object)
+_OUT_OF_REACH, _SITES_FULL, _NOT_WORTH_SERVING, _NO_FREE_BAY = range(len(REASONS))
 _MOST_NAMED = 5
 
 
@@ -48,6 +48,8 @@ def unserved_by(problem: Problem, plan: Plan, score: Score) -> Unserved:
 def _reasons(problem: Problem, score: Score) -> Counts:
     """For each customer, why any of them would be left out."""
     reason = np.where(score.rows.in_reach, _SITES_FULL, _OUT_OF_REACH)
+    if problem.bays is not None:
+        reason[score.rows.near_room] = _NO_FREE_BAY
     is_worthless = score.rows.in_reach & ~score.rows.worthwhile
     if not problem.goal.is_by_travel:
         reason[is_worthless] = _NOT_WORTH_SERVING

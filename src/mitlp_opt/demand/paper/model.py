@@ -11,11 +11,13 @@ from mitlp_opt.core.arrays import Floats, Indices, Mask
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted
+from mitlp_opt.demand.dates import CustomerDates
 from mitlp_opt.demand.model import Breakdown, DemandModel, Valuation
 from mitlp_opt.demand.paper.competition import competition, is_rival, rivals_of
 from mitlp_opt.demand.paper.people import taste_and_influence
 from mitlp_opt.demand.paper.source import PaperSource
-from mitlp_opt.instance.data import FROM_CATEGORY, InstanceData
+from mitlp_opt.instance.data import InstanceData
+from mitlp_opt.instance.limits import bays_of, capacity_of
 from mitlp_opt.instance.settings import Category
 from mitlp_opt.problem.problem import Plan, Problem
 from mitlp_opt.problem.scorer import score_rows
@@ -53,13 +55,21 @@ class PaperModel(DemandModel):
             raise InputError("The paper's model is in metres, and the `measure` is minutes.")
         control.report("preparing the model")
         city, category, settings = self._city, self._category, self._settings
-        customers, own = self._data.customers, self._data.sites.capacity
-        capacity = np.where(own == FROM_CATEGORY, category.capacity, own)
+        customers, capacity = self._data.customers, capacity_of(self._data.sites, category)
         rivalry = competition(city, self._xy, category, settings, control)
         bonus = settings.popularity_weights[1] * rivalry
         if settings.peers == "passing":
-            source = PaperSource(city, customers, category, settings, control)
-            return Valuation(source, capacity, bonus)
+            # The paper knows no dates, but a bay that is taken on one date is free on another.
+            if not city.trips.day.any() or not bays_of(self._data.sites, category).has_limits:
+                return Valuation(
+                    PaperSource(city, customers, category, settings, control), capacity, bonus
+                )
+            dates = CustomerDates.of(city.trips)
+            days, repeats = len(np.unique(dates.day)), (np.diff(dates.rows) == 0).any()
+            source = PaperSource(
+                city, customers, category, settings, control, dates if repeats else None
+            )
+            return Valuation(source, capacity, bonus, None, dates.rows if repeats else None, days)
         from mitlp_opt.demand.paper.served import BestCaseSource  # most runs never need its kernels
 
         best_case = BestCaseSource(city, customers, category, settings, control, capacity)
@@ -72,8 +82,11 @@ class PaperModel(DemandModel):
         assert stops is not None
         is_off = stops.travel > 0
         detour, friends, timing = terms = np.empty((3, len(site)))
+        group = problem.source.in_origin(customer)
         for each in np.unique(site).tolist():
-            terms[:, site == each] = source.off_route_terms(each, customer[site == each])
+            terms[:, site == each] = source.off_route_terms(each, group[site == each])
+        if problem.customer_rows is not None:
+            customer = problem.customer_rows[customer]
         _, taste_weight, influence_weight = self._settings.social_weights
         taste, influence = taste_and_influence(self._city, self._category, self._settings)
         social = self._settings.utility_weights[1]

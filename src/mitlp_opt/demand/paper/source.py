@@ -1,6 +1,7 @@
 """The paper's values of a city, as a source of columns."""
 
 import math
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from mitlp_opt.city.city import City
 from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, Mask, offsets, where
 from mitlp_opt.core.control import Control, spans
 from mitlp_opt.core.memory import require_memory
+from mitlp_opt.demand.dates import CustomerDates
 from mitlp_opt.demand.geometry import (
     SAME_DETOUR,
     SAME_LENGTH,
@@ -61,13 +63,22 @@ class PaperSource(TripSource):
         category: Category,
         settings: Settings,
         control: Control,
+        dates: CustomerDates | None = None,
     ) -> None:
+        """With `dates`, each customer is one of this source's on each date of theirs."""
+        stays = stays_of(city, customers.ids, category, settings)
+        self._people = CustomerTerms(customers.counts, stays, own_appeal(city, category, settings))
+        if dates is not None:
+            self._people = CustomerTerms._make(each[dates.rows] for each in self._people)
+            trips, friends = (
+                city.trips._replace(customer=dates.of_trip),
+                dates.friends(city.friends),
+            )
+            city = replace(city, trips=trips, friends=friends, stay=city.stay[dates.rows])
         self._city = city
         self.geometry = TripGeometry(city, settings.reach)
         self._buffers = Workspaces(partial(_Buffers.empty, city))
         self._outline: Outline | None = None
-        stays = stays_of(city, customers.ids, category, settings)
-        self._people = CustomerTerms(customers.counts, stays, own_appeal(city, category, settings))
 
         distance_weight, social_weight, conflict_weight = map(float, settings.utility_weights)
         longest_trip = float(city.trips.along[city.trips.start[1:] - 1].max(initial=0.0))

@@ -6,10 +6,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from mitlp_opt.city.city import Trips
-from mitlp_opt.city.network import key_pairs, pair_keys
 from mitlp_opt.core.arrays import Floats, Indices
 from mitlp_opt.core.control import Control
+from mitlp_opt.demand.dates import CustomerDates
 from mitlp_opt.demand.model import Breakdown, DemandModel, Valuation
 from mitlp_opt.demand.paper.people import draw_stays
 from mitlp_opt.demand.travel.legs import legs_of_points, legs_of_trips, on_calendar
@@ -58,7 +57,9 @@ class TravelModel(DemandModel):
             city = city_with(data, self._facilities, control)
             stay = self._stays(city.stay)
             if city.points is None:
-                (customer, rows), day = _customers_by_date(city.trips), city.trips.day
+                customer, day = city.trips.customer, city.trips.day
+                if len(day):
+                    customer, rows, _ = CustomerDates.of(city.trips)
                 legs = legs_of_trips(city, customer, stay if rows is None else stay[rows])
             else:
                 outbound = data.settings.outbound
@@ -100,11 +101,3 @@ class TravelModel(DemandModel):
         if category and category.stay_mean is not None and (missing := np.isnan(stays)).any():
             stays[missing] = draw_stays(ids[missing], category, self._data.settings.stay_seed)
         return stays
-
-
-def _customers_by_date(trips: Trips) -> tuple[Indices, Indices | None]:
-    """Each trip's customer in the problem, and with dates those customers' rows in the instance."""
-    if not len(trips.day):
-        return trips.customer, None
-    keys, customer = np.unique(pair_keys(trips.customer, trips.day), return_inverse=True)
-    return customer.astype(np.int32), key_pairs(keys)[0]

@@ -1,0 +1,1 @@
+"""Demand under bays: whole people, each with a time at which they would come to a site."""

@@ -1,0 +1,36 @@
+"""Demand with dates: a customer is demand once on each date on which they travel."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mitlp_opt.city.city import Friends, Trips
+from mitlp_opt.city.network import key_pairs, pair_keys
+from mitlp_opt.core.arrays import Indices, offsets
+
+
+class CustomerDates(NamedTuple):
+    """The problem's customers are the pairs of customer and date, in rising order."""
+
+    of_trip: Indices
+    rows: Indices  # among the instance's customers
+    day: Indices
+
+    @classmethod
+    def of(cls, trips: Trips) -> "CustomerDates":
+        keys, of_trip = np.unique(pair_keys(trips.customer, trips.day), return_inverse=True)
+        return cls(of_trip.astype(np.int32), *key_pairs(keys))
+
+    def friends(self, friends: Friends) -> Friends:
+        """Friends meet only on a date on which both travel."""
+        degree = np.diff(friends.start)[self.rows]
+        owner, before = np.repeat(np.arange(len(degree)), degree), offsets(degree)
+        link = np.arange(len(owner)) + (friends.start[self.rows] - before[:-1])[owner]
+        keys, wanted = (
+            pair_keys(self.rows, self.day),
+            pair_keys(friends.friend[link], self.day[owner]),
+        )
+        place = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
+        met = keys[place] == wanted
+        start = offsets(np.bincount(owner[met], minlength=len(degree)))
+        return Friends(start, place[met].astype(np.int32))

@@ -1,0 +1,170 @@
+"""How every method serves every goal under bays.
+
+A method that knows of bays is given the problem as it is. Any other chooses its sites by totals,
+and their customers are then seated.
+"""
+
+import math
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from mitlp_opt.core.arrays import Indices, where
+from mitlp_opt.core.control import Control, ConvertedControl, InnerControl, Stopped
+from mitlp_opt.methods.bays.method import search_bays, solve_bays
+from mitlp_opt.methods.bays.nearest import with_less_travel
+from mitlp_opt.methods.goals import serving_the_most
+from mitlp_opt.methods.registry import Method, Solve
+from mitlp_opt.problem.feasibility import too_few_served
+from mitlp_opt.problem.problem import OPTIMAL_GAP, Assignment, Options, Outcome, Plan, Problem
+from mitlp_opt.problem.scorer import objective_of
+
+# The search for `before` may take this share of the time that is left, and no longer than this.
+_SHARE_FOR_BEFORE, _MOST_SECONDS_FOR_BEFORE = 0.25, 60.0
+_SEATING_UNPROVED = "The seating is the best that was found, so these sites may be worth more."
+
+
+def under_bays(method: Method, problem: Problem, options: Options, control: Control) -> Outcome:
+    if method.solve_bays is None:
+        return _chosen_by_totals(method, problem, options, control)
+    control.scale = problem = with_bays_before(problem, control)
+    outcome = _pursue(method.solve_bays, problem, options, control)
+    if outcome.plan is None:
+        return outcome
+    plan = _without_idle_sites(problem, _no_worse_than_before(problem, outcome.plan))
+    return replace(outcome, plan=_nearer(problem, plan, control))
+
+
+def with_bays_before(problem: Problem, control: Control) -> Problem:
+    """The problem with the best seating that is found for the bays that exist, and its bound."""
+    if problem.before is not None or not problem.goal.is_by_travel:
+        return problem
+    assert problem.bays is not None
+    bays, existing = problem.bays, where(problem.existing)
+    if not len(existing):
+        before = -math.inf if problem.least_served else 0.0
+        return replace(problem, before=before, before_bound=before)
+    as_built = replace(problem, bays=replace(bays, least=bays.built, most=bays.built))
+    seconds = min(_SHARE_FOR_BEFORE * control.remaining, _MOST_SECONDS_FOR_BEFORE)
+    control.report("seating the existing facilities")
+    with Control(seconds, control.threads, stop=control.stop) as brief:
+        found = on_sites(solve_bays, as_built, existing, Options(), brief)
+    before = -math.inf if found.plan is None else objective_of(problem, found.plan)
+    bound = -math.inf if found.infeasible else math.inf if found.bound is None else found.bound
+    return replace(problem, before=before, before_bound=bound, before_plan=found.plan)
+
+
+def seat_choice(problem: Problem, sites: Indices, control: Control) -> Outcome:
+    """The best seating that is found for `sites`. Only a stop cuts it short, and no time limit."""
+    stop = None if control.stop.is_set() else control.stop
+    with Control(threads=control.threads, stop=stop) as own:
+        found = on_sites(search_bays, problem, sites, Options(), own)
+    if found.plan is None:
+        return found
+    return Outcome(_nearer(problem, _no_worse_than_before(problem, found.plan), control))
+
+
+def seat_best(problem: Problem, sites: Indices, options: Options, control: Control) -> Outcome:
+    """The best seating for `sites`, with a warning if the time ends before that is proved."""
+    found = on_sites(solve_bays, problem, sites, options, control)
+    if found.infeasible:
+        closest = Plan(sites, fullest_seating(problem, sites, control))
+        reason = too_few_served(problem, closest.assignment) or found.infeasible
+        return Outcome(infeasible=reason, closest=closest if problem.goal.is_by_travel else None)
+    if found.plan is None:
+        return replace(seat_choice(problem, sites, control), warnings=(_SEATING_UNPROVED,))
+    plan = _nearer(problem, _no_worse_than_before(problem, found.plan), control)
+    bound = math.inf if found.bound is None else found.bound
+    is_proved = problem.gap(objective_of(problem, plan), bound) <= OPTIMAL_GAP
+    return Outcome(plan, warnings=() if is_proved else (_SEATING_UNPROVED,))
+
+
+def fullest_seating(problem: Problem, sites: Indices, control: Control) -> Assignment:
+    """That of `seat_choice`, or else one that leaves out as few people as it can."""
+    plan = seat_choice(problem, sites, control).plan
+    if plan is None:
+        plan = seat_choice(serving_the_most(problem), sites, control).plan
+    if plan is None:
+        raise Stopped
+    return plan.assignment
+
+
+def on_sites(
+    solve: Solve, problem: Problem, sites: Indices, options: Options, control: Control
+) -> Outcome:
+    """The goal with just `sites` open, whatever their spacing. Its bound holds only for them."""
+    chosen = np.zeros(len(problem.site_ids), np.bool_)
+    chosen[sites] = True
+    fixed = replace(
+        problem, required=chosen, allowed=chosen, k=len(sites), exactly_k=True, min_spacing=None
+    )
+    outcome = Outcome()
+    with suppress(Stopped):
+        if problem.goal.name != "fewest":
+            return _pursue(solve, fixed, options, control)
+        outcome = solve(fixed.without_demands(), options, control)
+    if outcome.plan is not None and outcome.plan.assignment.amount.sum() >= problem.least_served:
+        return Outcome(outcome.plan, objective_of(problem, outcome.plan))
+    if outcome.bound is not None and outcome.bound < problem.least_served:
+        return Outcome(infeasible="these sites have too few bays for those who must be served")
+    return Outcome(infeasible=outcome.infeasible)
+
+
+def _pursue(solve: Solve, problem: Problem, options: Options, control: Control) -> Outcome:
+    if not problem.goal.is_a_sum:
+        from mitlp_opt.methods.covering.method import solve_center, solve_fewest
+
+        search = solve_center if problem.goal.name == "center" else solve_fewest
+        return search(solve, problem, options, control)
+    # With what is served already charged to a facility, the solver's gap is a share of the gain.
+    offset = problem.baseline if math.isfinite(problem.baseline) else 0.0
+    bonus = problem.bonus.copy()
+    bonus[-1] -= offset
+    gain = replace(problem.without_before(), bonus=bonus)
+    outcome = solve(gain, options, ConvertedControl(control, lambda it: it + offset))
+    return replace(outcome, bound=None if outcome.bound is None else outcome.bound + offset)
+
+
+def _chosen_by_totals(
+    method: Method, problem: Problem, options: Options, control: Control
+) -> Outcome:
+    """What the method proves or claims holds for totals alone, so only its sites are kept."""
+    choice = method(problem.by_totals(), options, InnerControl(control))
+    if choice.plan is None:
+        reasons = [f"By totals, {choice.infeasible}."] if choice.infeasible else []
+        return Outcome(warnings=(*choice.warnings, *reasons))
+    control.report("seating customers")
+    if (plan := seat_choice(problem, np.sort(choice.plan.sites), control).plan) is None:
+        warning = (
+            f"`{method.name}` chose sites for which no seating was found that meets the goal and "
+            "the limits on bays. `exact` finds a plan if there is one."
+        )
+        return Outcome(warnings=(*choice.warnings, warning))
+    return Outcome(plan, warnings=choice.warnings)
+
+
+def _no_worse_than_before(problem: Problem, plan: Plan) -> Plan:
+    """A search that is cut short may not yet have matched the seating of the existing bays."""
+    if problem.before_plan is None:
+        return plan
+    other = Plan(plan.sites, problem.before_plan.assignment)
+    return other if objective_of(problem, other) > objective_of(problem, plan) else plan
+
+
+def _without_idle_sites(problem: Problem, plan: Plan) -> Plan:
+    sites = plan.sites
+    is_wanted = np.isin(sites, plan.assignment.site) | problem.required[sites]
+    is_wanted |= problem.exactly_k | (problem.bonus[sites] > 0)
+    return Plan(sites[is_wanted], plan.assignment)
+
+
+def _nearer(problem: Problem, plan: Plan, control: Control) -> Plan:
+    if not problem.goal.is_by_travel:
+        return plan
+    with Control(threads=control.threads, stop=control.stop) as own:
+        nearer = with_less_travel(problem, plan, own)
+    is_worse = not problem.goal.is_a_sum and objective_of(problem, nearer) < objective_of(
+        problem, plan
+    )
+    return plan if is_worse else nearer

@@ -1,0 +1,106 @@
+"""First come, first served: what a plan's bays do when nobody directs the customers."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mitlp_opt.core.arrays import Counts, Indices, offsets
+from mitlp_opt.core.control import Control, spans
+from mitlp_opt.core.jit import kernel
+from mitlp_opt.problem.bays import free_bays, moments, take_bays, ticks
+from mitlp_opt.problem.columns import sites_at_once
+from mitlp_opt.problem.problem import Problem
+
+HOURS = 24
+_TRAVEL_DECIMALS = 6  # travels that agree so far are a tie
+
+
+class FirstCome(NamedTuple):
+    """In the problem's units. The arrays by site follow the plan's sites.
+
+    Those who are turned away count at the site that they tried first, in their hour of arrival.
+    """
+
+    people: int  # in the demand that was replayed, within reach or not
+    site_served: Counts
+    site_turned_away: Counts
+    hour_arriving: Counts
+    hour_turned_away: Counts
+
+    @property
+    def served(self) -> int:
+        return int(self.site_served.sum())
+
+
+@kernel
+def seat_in_turn(
+    turns: tuple[Counts, Counts],
+    visits: tuple[Indices, Indices, Indices],
+    clock: Counts,
+    spare: Counts,
+    room: Counts,
+    waiting: Counts,
+    served: Counts,
+) -> None:
+    """The people `waiting` at turn t try the visits from `start[t]` up to `end[t]`, in order.
+
+    `room` and `served` are by site, and `spare` holds the free bays at each site's moments.
+    """
+    (start, end), (place, first, last) = turns, visits
+    for turn in range(len(waiting)):
+        for visit in range(start[turn], end[turn]):
+            site = place[visit]
+            here = spare[clock[site] : clock[site + 1]]
+            people = free_bays(here, first[visit], last[visit], min(waiting[turn], room[site]))
+            if people:
+                take_bays(here, first[visit], last[visit], people)
+                waiting[turn] -= people
+                room[site] -= people
+                served[site] += people
+
+
+def first_come(problem: Problem, sites: Indices, bays: Counts, threads: int | None) -> FirstCome:
+    """People decide in order of departure and then id. Each takes the site of least travel, and
+    then id, that has room for their whole stay. `bays` are those of `sites`.
+    """
+    assert problem.bays is not None and problem.bays.replayed is not None
+    (source, counts, departures), period = problem.bays.replayed, problem.bays.period
+
+    def visits_to(span: slice) -> list[NDArray[Any]]:
+        columns, _, stops = source.details(sites[span])
+        assert stops is not None
+        ends = zip(columns.start, columns.end, strict=True)
+        times = [moments(stops.arrival[a:b], stops.stay[a:b], period) for a, b in ends]
+        none = np.empty(0, np.int32)
+        return [
+            np.array([each.size for each in times], np.int64),
+            np.repeat(np.arange(span.start, span.stop, dtype=np.int32), columns.lengths),
+            np.concatenate([none, *(each.first for each in times)]),
+            np.concatenate([none, *(each.last for each in times)]),
+            columns.customer,
+            stops.travel.round(_TRAVEL_DECIMALS),
+            stops.trip,
+            (ticks(stops.arrival) // ticks(60.0) % HOURS).astype(np.int8),
+        ]
+
+    with Control(threads=threads) as control:
+        chunks = list(control.map(visits_to, spans(len(sites), sites_at_once(len(counts)))))
+    arrays = map(np.concatenate, zip(*(chunks or [visits_to(slice(0, 0))]), strict=True))
+    sizes, place, first, last, customer, travel, trip, hour = arrays
+    rank = np.argsort(np.argsort(problem.site_ids[sites], kind="stable"))
+    order = np.lexsort((rank[place], travel, customer))
+    start = offsets(np.bincount(customer, minlength=len(counts)))
+    who = np.flatnonzero(np.diff(start)).astype(np.int32)
+    # Of a customer's several trips, the one that counts is that to the site they would try first.
+    who = who[np.argsort(ticks(departures(who, trip[order[start[who]]])), kind="stable")]
+    nearest, waiting, served = order[start[who]], counts[who], np.zeros(len(sites), np.int64)
+    turns, visits = (start[who], start[who + 1]), (place[order], first[order], last[order])
+    spare, room = np.repeat(bays, sizes), problem.capacity[sites]
+    seat_in_turn(turns, visits, offsets(sizes), spare, room, waiting, served)
+
+    def tally(kind: NDArray[Any], people: Counts, size: int) -> Counts:
+        return np.bincount(kind[nearest], people, size).astype(np.int64)
+
+    by_hour = tally(hour, counts[who], HOURS), tally(hour, waiting, HOURS)
+    return FirstCome(int(counts.sum()), served, tally(place, waiting, len(sites)), *by_hour)
