@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, Texts
+from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, Texts, offsets
 
 DAY = 1440.0
 OFF_ROAD = -1  # the node of a point that is too far from any
@@ -88,6 +88,17 @@ class Trips(NamedTuple):
     def none(cls) -> "Trips":
         whole, real = np.empty(0, np.int32), np.empty(0)
         return cls(np.zeros(1, np.int64), whole, real, real, whole, real, np.empty(0, bool), real)
+
+    def take(self, chosen: Indices) -> "Trips":
+        lengths = np.diff(self.start)[chosen]
+        start = offsets(lengths)
+        steps = np.arange(start[-1]) + np.repeat(self.start[chosen] - start[:-1], lengths)
+        by_step = self.node, self.along, self.leg_start, self.elapsed
+        return Trips._make(
+            [start, self.customer[chosen], self.depart[chosen], self.speed[chosen]]
+            + [each[steps] if len(each) else each for each in by_step]
+            + [each[chosen] if len(each) else each for each in (self.day, self.window)]
+        )
 
 
 class DemandPoints(NamedTuple):

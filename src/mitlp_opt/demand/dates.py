@@ -1,12 +1,14 @@
 """Demand with dates: a customer is demand once on each date on which they travel."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from mitlp_opt.city.city import Friends, Trips
-from mitlp_opt.city.network import key_pairs, pair_keys
+from mitlp_opt.city.city import City, Friends, Trips
+from mitlp_opt.city.network import index_visits, key_pairs, pair_keys
 from mitlp_opt.core.arrays import Indices, offsets
+from mitlp_opt.core.control import Control
 
 
 class CustomerDates(NamedTuple):
@@ -21,7 +23,17 @@ class CustomerDates(NamedTuple):
         keys, of_trip = np.unique(pair_keys(trips.customer, trips.day), return_inverse=True)
         return cls(of_trip.astype(np.int32), *key_pairs(keys))
 
-    def friends(self, friends: Friends) -> Friends:
+    @property
+    def trip_order(self) -> Indices:
+        return np.argsort(self.of_trip, kind="stable").astype(np.int32)
+
+    def city(self, city: City, control: Control) -> City:
+        """The city with these as its customers, and so with its trips in `trip_order`."""
+        trips = city.trips._replace(customer=self.of_trip).take(self.trip_order)
+        visits, friends = index_visits(trips, len(city.xy), control), self._friends(city.friends)
+        return replace(city, trips=trips, visits=visits, friends=friends, stay=city.stay[self.rows])
+
+    def _friends(self, friends: Friends) -> Friends:
         """Friends meet only on a date on which both travel."""
         degree = np.diff(friends.start)[self.rows]
         owner, before = np.repeat(np.arange(len(degree)), degree), offsets(degree)

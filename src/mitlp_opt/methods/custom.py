@@ -19,7 +19,7 @@ from mitlp_opt.methods.assignment.flow import assign_by_flow
 from mitlp_opt.methods.assignment.least_travel import assign_least_travel
 from mitlp_opt.methods.goals import value_of
 from mitlp_opt.methods.heuristic import stranding
-from mitlp_opt.methods.registry import CONSTRAINED_KEYS, METHODS, Method, method_named
+from mitlp_opt.methods.registry import BAY_METHODS, CONSTRAINED_KEYS, METHODS, Method, method_named
 from mitlp_opt.problem.feasibility import broken_rule
 from mitlp_opt.problem.problem import Assignment, Options, Outcome, Plan, Problem
 
@@ -105,7 +105,7 @@ def method_from(method: str | Heuristic, taken: Iterable[str] = ()) -> Method:
     if not callable(method):
         return method_named(method)
     plain = name = str(getattr(getattr(method, "func", method), "__name__", type(method).__name__))
-    names, number = {*METHODS, "score", *taken}, 1
+    names, number = {*METHODS, *BAY_METHODS, "score", *taken}, 1
     while name in names:
         name = f"{plain} {(number := number + 1)}"
     solve = partial(_run_heuristic, method, name)

@@ -154,12 +154,23 @@ METHODS = {
         ),
     )
 }
+# These differ from one of `METHODS` only where there are bays, so nothing else runs them unasked.
+BAY_METHODS = {
+    "exact-total": Method(
+        "exact-total",
+        _Imported("bays.dispatch", "solve_exact_total"),
+        CONSTRAINED_KEYS,
+        is_timed=True,
+        direct_goals=frozenset(GOALS),
+    )
+}
 FOREST_METHODS = ("forest", "forest-exact")
 
 
 def method_named(name: object) -> Method:
     """Its code is imported now, so that this does not count against a time limit."""
-    method = METHODS[one_of("method", name, METHODS)]
+    known = METHODS | BAY_METHODS
+    method = known[one_of("method", name, known)]
     if isinstance(method.solve, _Imported):
         method.solve.load()
     return method

@@ -22,6 +22,7 @@ from mitlp_opt.methods.forest.method import solve_forest, solve_forest_exact
 from mitlp_opt.methods.goals import with_before
 from mitlp_opt.methods.mip.backends import find_solver
 from mitlp_opt.methods.registry import (
+    BAY_METHODS,
     FOREST_METHODS,
     METHODS,
     Method,
@@ -183,9 +184,12 @@ class _MethodRuns:
             # Otherwise the first method would pay for the outline, and the others not.
             first.by_totals().source.outline(control)
             self._preparing = control.seconds
+        methods = list(self._methods)
+        if not self._strict and first.bays is not None:
+            methods += map(method_named, BAY_METHODS)
         for query, problem in zip(queries, problems, strict=True):
             entries = []
-            for method in self._methods:
+            for method in methods:
                 if self._run.stop.is_set():
                     break
                 try:

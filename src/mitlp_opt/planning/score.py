@@ -67,7 +67,7 @@ def score(instance: Source, sites: Sequence[str], **keywords: Unpack[OwnSizeKeyw
 def solve_against_bound(
     data: InstanceData, query: Query, method: Method, run: Run, choose: Solve
 ) -> Result:
-    """The plan that `choose` gives for `method`, with a bound from `exact`, which alone has the time limit."""
+    """The plan of `choose`, with a bound from `exact`, which alone has the time limit."""
     exact = method_named("exact")
     method.refuse_unsupported(query)
     exact.refuse_unsupported(query)

@@ -10,12 +10,13 @@ from mitlp_opt.cli.flags import Commands
 from mitlp_opt.cli.plan_text import switched
 from mitlp_opt.cli.session import Session
 from mitlp_opt.cli.text import (
+    MISSING,
     figure,
     labelled,
     percent,
     table,
 )
-from mitlp_opt.methods.registry import METHODS, checked_switches
+from mitlp_opt.methods.registry import BAY_METHODS, METHODS, checked_switches
 from mitlp_opt.problem.switches import CHOICES
 from mitlp_opt.tables.write import EXTENSIONS
 
@@ -32,7 +33,8 @@ def add_command(commands: Commands) -> None:
         type=flags.name_list,
         action="extend",
         metavar="M,M",
-        help=f"of {', '.join(METHODS)}, or FILE.py:FUNCTION (default: all that can run)",
+        help=f"of {', '.join(METHODS | BAY_METHODS)}, or FILE.py:FUNCTION "
+        "(default: all that can run)",
     )
     flags.add_size(parser, several=True)
     flags.add_constraints(parser)
@@ -56,9 +58,15 @@ def run(session: Session) -> int:
     return 0 if any(row.objective is not None for row in comparison.records) else 1
 
 
+def _people(people: float | None) -> str:
+    return MISSING if people is None else f"{round(people, 2):,}"
+
+
 def _text(comparison: mo.Comparison) -> str:
-    header = ["instance", "k", "method", "status", "objective", "popularity", "served", "bound"]
-    header += ["gap", "by sites", "by assignment", "claimed", "seconds"]
+    header = ["instance", "k", "method", "status", "objective", "popularity", "served"]
+    has_bays = any(row.first_come is not None for row in comparison.records)
+    header += ["first come"] * has_bays
+    header += ["bound", "gap", "by sites", "by assignment", "claimed", "seconds"]
     rows = [
         [
             labelled(row.instance, row.synthetic),
@@ -67,7 +75,8 @@ def _text(comparison: mo.Comparison) -> str:
             row.status,
             figure(row.objective),
             figure(row.popularity),
-            f"{row.served:,}",
+            _people(row.served),
+            *[_people(row.first_come)] * has_bays,
             figure(row.bound) + ("" if row.bound_is_tight or row.bound is None else "*"),
             percent(row.gap),
             percent(row.gap_sites),

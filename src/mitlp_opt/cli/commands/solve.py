@@ -6,7 +6,7 @@ import mitlp_opt as mo
 from mitlp_opt.cli import flags
 from mitlp_opt.cli.flags import Commands
 from mitlp_opt.cli.session import Session
-from mitlp_opt.methods.registry import METHODS, checked_switches
+from mitlp_opt.methods.registry import BAY_METHODS, METHODS, checked_switches
 from mitlp_opt.problem.switches import CHOICES
 from mitlp_opt.tables.write import PLAN_EXTENSIONS
 
@@ -18,7 +18,7 @@ def add_command(commands: Commands) -> None:
         "--method",
         default="exact",
         metavar="M",
-        help=f"{', '.join(METHODS)}, or FILE.py:FUNCTION (default: exact)",
+        help=f"{', '.join(METHODS | BAY_METHODS)}, or FILE.py:FUNCTION (default: exact)",
     )
     flags.add_size(parser)
     flags.add_constraints(parser)

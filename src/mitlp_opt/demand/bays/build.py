@@ -15,9 +15,9 @@ from mitlp_opt.demand.existing import Existing
 from mitlp_opt.demand.headcount import places_of
 from mitlp_opt.demand.travel.legs import on_calendar
 from mitlp_opt.instance.data import Departures, InstanceData
-from mitlp_opt.instance.limits import SiteBays, bays_of, stays_in
+from mitlp_opt.instance.limits import SiteBays, bays_of, capacity_of, stays_in
 from mitlp_opt.instance.query import DRAWN_DAYS, Query
-from mitlp_opt.instance.settings import Category
+from mitlp_opt.instance.settings import Category, name_key
 from mitlp_opt.problem.bays import Bays, Totals, Visitors
 from mitlp_opt.problem.goal import Headcount
 from mitlp_opt.problem.problem import Problem
@@ -58,6 +58,17 @@ def unused_bays(
     if query.days is not None or query.demand_seed:
         warnings.append("`days` and `demand_seed` change nothing, as there are no bays.")
     return warnings
+
+
+def without_bays(data: InstanceData, category: Category) -> tuple[InstanceData, Category]:
+    """For the paper's own experiments: each site holds the total that its bays could serve."""
+    if not (bays := bays_of(data.sites, category)).has_limits:
+        return data, category
+    capacity = np.minimum(capacity_of(data.sites, category), _daily_totals(data, category, bays))
+    plain = Category(category.name, category.capacity, category.stay_mean, category.stay_sd)
+    sites = replace(data.sites, capacity=capacity, bays=None)
+    categories = {**data.categories, name_key(category.name): plain}
+    return replace(data, sites=sites, categories=categories), plain
 
 
 def with_departures(data: InstanceData, bays: SiteBays) -> InstanceData:

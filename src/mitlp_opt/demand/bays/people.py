@@ -50,7 +50,7 @@ def drawn_people(
 
 
 def _spread(groups: People, has_window: Mask) -> People:
-    """A group's `lateness` says when its first person leaves, as a share of the time between two."""
+    """A group's `lateness` is its first person's, as a share of the time between two people."""
     is_spread = has_window[groups.row]
     entries = np.where(is_spread, groups.count, groups.count > 0)
     group = np.repeat(np.arange(len(entries)), entries)
@@ -77,5 +77,5 @@ def _refuse_too_many(people: float) -> None:
     if people > MOST_PEOPLE:
         raise InputError(
             f"Bays give each person a time, for at most {MOST_PEOPLE:,} people, and there are "
-            f"{people:,.0f}. If only some of them come on one day, set `share`; or draw fewer `days`."
+            f"{people:,.0f}. If only some of them come, set `share`. Or draw fewer `days`."
         )

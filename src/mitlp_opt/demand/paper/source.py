@@ -1,7 +1,6 @@
 """The paper's values of a city, as a source of columns."""
 
 import math
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -70,11 +69,8 @@ class PaperSource(TripSource):
         self._people = CustomerTerms(customers.counts, stays, own_appeal(city, category, settings))
         if dates is not None:
             self._people = CustomerTerms._make(each[dates.rows] for each in self._people)
-            trips, friends = (
-                city.trips._replace(customer=dates.of_trip),
-                dates.friends(city.friends),
-            )
-            city = replace(city, trips=trips, friends=friends, stay=city.stay[dates.rows])
+            city = dates.city(city, control)
+        self._trip_order = None if dates is None else dates.trip_order
         self._city = city
         self.geometry = TripGeometry(city, settings.reach)
         self._buffers = Workspaces(partial(_Buffers.empty, city))
@@ -123,6 +119,8 @@ class PaperSource(TripSource):
 
     def details(self, sites: Indices) -> DetailedColumns:
         columns, stops = self._utilities_and_stops(sites)
+        if self._trip_order is not None:
+            stops = stops._replace(trip=self._trip_order[stops.trip])
         values = columns._replace(value=(columns.value + self.reward) * self.scale)
         return DetailedColumns(values, columns.value, stops)
 

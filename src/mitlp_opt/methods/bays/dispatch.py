@@ -15,7 +15,7 @@ from mitlp_opt.core.control import Control, ConvertedControl, InnerControl, Stop
 from mitlp_opt.methods.bays.method import search_bays, solve_bays
 from mitlp_opt.methods.bays.nearest import with_less_travel
 from mitlp_opt.methods.goals import serving_the_most
-from mitlp_opt.methods.registry import Method, Solve
+from mitlp_opt.methods.registry import Method, Solve, method_named
 from mitlp_opt.problem.feasibility import too_few_served
 from mitlp_opt.problem.problem import OPTIMAL_GAP, Assignment, Options, Outcome, Plan, Problem
 from mitlp_opt.problem.scorer import objective_of
@@ -34,6 +34,11 @@ def under_bays(method: Method, problem: Problem, options: Options, control: Cont
         return outcome
     plan = _without_idle_sites(problem, _no_worse_than_before(problem, outcome.plan))
     return replace(outcome, plan=_nearer(problem, plan, control))
+
+
+def solve_exact_total(problem: Problem, options: Options, control: Control) -> Outcome:
+    """`exact` as a method that knows nothing of bays."""
+    return replace(method_named("exact")(problem, options, control), bound=None)
 
 
 def with_bays_before(problem: Problem, control: Control) -> Problem:

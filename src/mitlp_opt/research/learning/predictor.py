@@ -11,6 +11,7 @@ from mitlp_opt.city.city import City
 from mitlp_opt.core.arrays import Indices
 from mitlp_opt.core.control import Control, Stopped
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.demand.bays.build import without_bays
 from mitlp_opt.demand.build import build_problem
 from mitlp_opt.demand.paper.competition import Nearness, brand_weights, nearness, rivals_of
 from mitlp_opt.demand.paper.reweighting import CityFeatures
@@ -41,6 +42,7 @@ class Predictor:
     """Whatever the weights do not change is worked out at the first call, and kept."""
 
     def __init__(self, data: InstanceData, category: Category) -> None:
+        data, category = without_bays(data, category)
         assert isinstance(data.content, City) and data.sites.xy is not None
         self.xy = data.sites.xy
         self._data, self._city, self._category = data, data.content, category

@@ -37,10 +37,10 @@ COLUMNS = {
     "sites_changed": _COUNT,
     **dict.fromkeys(("seconds", "memory"), _FIGURE),
     **dict.fromkeys(("version", "sites", "warnings", "error", "goal", "unit"), _TEXT),
-    "before": _FIGURE,
+    **dict.fromkeys(("before", "before_bound", "first_come", "first_come_gap"), _FIGURE),
 }
 _CONFIDENCE = 0.95
-_MEANS = ("gain", "popularity_gap", "served_gap", "overclaim")
+_MEANS = ("gain", "popularity_gap", "served_gap", "overclaim", "first_come_gap")
 _SUMMARY_COLUMNS = [
     *("runs", "no_plan", "proved", "seeds", "replicates"),
     *("gap_low", "gap_high", "gap_ci_low", "gap_ci_high"),
@@ -75,7 +75,9 @@ def _case_rows(case: Case, finished: Sequence[tuple[StudyRun, Record]]) -> Itera
     # Runs that were saved before there were goals name none.
     goal = Goal(next((it["goal"] for it in records if "goal" in it), "paper"))
     best, tightest, sign = (min, max, -1) if goal.seeks_least else (max, min, 1)
-    baseline = goal.baseline(plans[0].get("before") if plans else None)
+    # With bays each run has its own bound on `before`, and every one of them holds.
+    befores = (plan.get("before_bound") or plan.get("before") or 0.0 for plan in plans)
+    baseline = goal.baseline(min(befores, default=None))
 
     def gap(objective: float, bound: float) -> float:
         return relative_gap(sign * objective, sign * bound, baseline)
@@ -147,6 +149,9 @@ def _against(record: Record, reference: Record, sign: int) -> dict[str, Any]:
         if popularity is None
         else _shortfall(popularity, reference["popularity"]),
         "served_gap": _shortfall(record["served"], reference["served"]),
+        "first_come_gap": None
+        if record.get("first_come") is None
+        else _shortfall(record["first_come"], reference["first_come"]),
         "overclaim": sign * (claimed - objective) / abs(objective) if has_ratio else None,
         "sites_changed": len(set(record["sites"]) - set(reference["sites"])),
     }

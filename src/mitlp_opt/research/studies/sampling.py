@@ -21,20 +21,8 @@ def renumbering(kept: Mask) -> Indices:
 
 def trips_among(trips: Trips, kept: Mask, people: Mask) -> Trips:
     """The `kept` trips, all of which are made by the kept `people`."""
-    lengths = np.diff(trips.start)
-    steps = np.repeat(kept, lengths)
-    return Trips(
-        start=offsets(lengths[kept]),
-        customer=renumbering(people)[trips.customer[kept]],
-        depart=trips.depart[kept],
-        speed=trips.speed[kept],
-        node=trips.node[steps],
-        along=trips.along[steps],
-        leg_start=trips.leg_start[steps],
-        elapsed=trips.elapsed[steps] if len(trips.elapsed) else trips.elapsed,
-        day=trips.day[kept] if len(trips.day) else trips.day,
-        window=trips.window[kept] if len(trips.window) else trips.window,
-    )
+    theirs = trips.take(where(kept))
+    return theirs._replace(customer=renumbering(people)[theirs.customer])
 
 
 def links_among(start: Counts, head: Indices, kept: Mask) -> tuple[Counts, Indices, Mask]:

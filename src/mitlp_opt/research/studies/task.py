@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 
 from mitlp_opt.city.city import City
-from mitlp_opt.core.arrays import UNLIMITED
+from mitlp_opt.core.arrays import UNLIMITED, Indices
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.demand.build import build_problem, category_of, find_sites
@@ -19,13 +19,15 @@ from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.instance import Instance
 from mitlp_opt.instance.limits import capacity_of
 from mitlp_opt.instance.query import merge_query
+from mitlp_opt.methods.bays.dispatch import seat_choice
 from mitlp_opt.planning.keywords import run_from
 from mitlp_opt.planning.load import generate
 from mitlp_opt.planning.solve import solve, solve_query
 from mitlp_opt.problem.goal import Goal
-from mitlp_opt.problem.problem import Assignment, Plan
+from mitlp_opt.problem.problem import Assignment, Plan, Problem
 from mitlp_opt.problem.scorer import score_plan
 from mitlp_opt.research.studies.design import Case, Record, StudyRun, Variant
+from mitlp_opt.results.bays import bay_figures
 from mitlp_opt.results.result import Result
 from mitlp_opt.version import __version__
 
@@ -95,15 +97,30 @@ def rescored(instance: Instance, result: Result) -> Record:
     """The figures of the result's plan, as it stands, under the instance's own model."""
     data, rows = instance.data, result.rows("assignments")
     problem = build_problem(data, data.query, Control(threads=1))
+    sites = find_sites(data.sites.ids, tuple(row["id"] for row in result.rows("sites")), "plan")
+    if problem.bays is not None:
+        return _seated_afresh(problem, np.sort(sites))
     assignment = Assignment(
         site=find_sites(data.sites.ids, tuple(row["site"] for row in rows), "plan"),
         customer=find_sites(data.customers.ids, tuple(row["customer"] for row in rows), "plan"),
         amount=np.array([row["count"] for row in rows], np.int64),
         value=np.zeros(len(rows)),  # the scorer works out its own
     )
-    sites = find_sites(data.sites.ids, tuple(row["id"] for row in result.rows("sites")), "plan")
     score = score_plan(problem, Plan(np.sort(sites), assignment), threads=1)
     return {"objective": score.objective, "popularity": score.total("popularity")}
+
+
+def _seated_afresh(problem: Problem, sites: Indices) -> Record:
+    """Under another model people may arrive at other times, so only the sites carry over."""
+    if (plan := seat_choice(problem, sites, Control(threads=1)).plan) is None:
+        return {"status": "unknown", "objective": None, "served": None, "first_come": None}
+    score = score_plan(problem, plan, threads=1)
+    return {
+        "objective": problem.reported(score.objective),
+        "popularity": problem.reported(score.total("popularity")),
+        "served": problem.headcount.people(int(score.site_served.sum())),
+        "first_come": bay_figures(problem, sites, score, threads=1).first_come,
+    }
 
 
 class Task(NamedTuple):
@@ -199,7 +216,8 @@ def _outcome(instance: Instance, case: Case, variant: Variant) -> Record:
         record |= rescored(instance, result)
     # Under a goal in travel, the other methods end with the best assignment anyway.
     may_improve = result.goal == "paper" or method.assigns_itself
-    if variant.reassign and record["sites"] and may_improve:
+    # With bays every plan is seated afresh.
+    if variant.reassign and record["sites"] and may_improve and not result.has_bays:
         others = sorted(set(instance.data.sites.ids) - set(record["sites"]))
         best = solve(instance, k=len(record["sites"]), exclude=others, **options)
         record["seconds"] += best.seconds
@@ -226,7 +244,17 @@ def _warm_up(method: str, peers: str | None) -> None:
 
 
 def _figures(result: Result) -> Record:
-    names = ("status", "objective", "bound", "popularity", "claimed", "seconds", "unit", "before")
+    names: tuple[str, ...] = (
+        "status",
+        "objective",
+        "bound",
+        "popularity",
+        "claimed",
+        "seconds",
+        "unit",
+        "before",
+    )
+    names += ("before_bound", "first_come") * result.has_bays
     return {name: getattr(result, name) for name in names} | {
         "served": result.served if result.has_plan else None,
         "sites": sorted(site["id"] for site in result.rows("sites")),
