@@ -10,6 +10,10 @@ import pytest
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.methods.mip.export import export_mip, ids_path
+from mitlp_opt.methods.mip.method import solve_mip
+from mitlp_opt.problem.goal import Headcount
+from mitlp_opt.problem.problem import Options
+from tests.support import bays, covering
 from tests.support.problems import enumerated_optimum, problem_from, random_problem
 
 
@@ -62,3 +66,33 @@ def test_another_extension_is_refused(tmp_path):
     with pytest.raises(InputError, match=r"\.lp or \.mps"):
         export_mip(random_problem(0), tmp_path / "model.txt", Control())
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("goal", ["coverage", "median", "center", "fewest"])
+def test_a_goal_is_written_in_its_own_unit_and_direction(tmp_path, goal):
+    for seed in range(16):
+        problem = replace(covering.random_problem(seed, goal), headcount=Headcount(100, 2))
+        path = tmp_path / f"model.{'lp' if seed % 4 else 'mps'}"
+        optimum = covering.enumerated_optimum(problem)
+        export_mip(problem, path, Control())
+        highs, direction = solved(path), json.loads(ids_path(path).read_text())["objective"]
+        assert direction.startswith("max") == (goal == "coverage" and path.suffix == ".lp")
+        if optimum is None:
+            assert highs.getModelStatus() == highspy.HighsModelStatus.kInfeasible
+        else:
+            found = highs.getObjectiveValue() * (-1 if "minus" in direction else 1)
+            assert found == pytest.approx(problem.stated(optimum), abs=1e-5)
+
+
+def test_bays_are_written_and_solved_as_cp_sat_solves_them(tmp_path):
+    for seed in range(25):
+        problem = bays.random_problem(seed, sites=4, customers=9)
+        optimum, outcome = bays.plain_optimum(problem), solve_mip(problem, Options(), Control())
+        export_mip(problem, tmp_path / "model.lp", Control())
+        highs = solved(tmp_path / "model.lp")
+        if optimum is None:
+            assert outcome.infeasible
+            assert highs.getModelStatus() == highspy.HighsModelStatus.kInfeasible
+        else:
+            found = bays.checked_value(problem, outcome.plan)
+            assert [found, outcome.bound, highs.getObjectiveValue()] == pytest.approx([optimum] * 3)

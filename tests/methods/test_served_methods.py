@@ -6,7 +6,7 @@ import highspy
 import pytest
 
 import mitlp_opt as mo
-from mitlp_opt.methods.mip import supervise
+from mitlp_opt.methods.mip import method as mip_method
 from mitlp_opt.methods.served import groups, partition
 from mitlp_opt.methods.served import method as search
 from tests.support.served import PlainServed
@@ -61,7 +61,7 @@ def test_a_fractional_relaxation_is_closed_by_the_listed_groups(monkeypatch):
         partition.Partition, "_near_best", lambda *given: listed.append(1) or near_best(*given)
     )
     monkeypatch.setattr(search.ServedSearch, "run", lambda *_: None)
-    monkeypatch.setattr(supervise, "_MOST_PAIRS_IN_PROCESS", 10_000)
+    monkeypatch.setattr(mip_method, "_MOST_PAIRS_IN_PROCESS", 10_000)
     for seed in range(10):
         instance = town(seed, sites=5, customers=11, capacity=3, k=4)
         exact, mip = mo.solve(instance), mo.solve(instance, method="mip")
@@ -107,7 +107,7 @@ def test_score_assigns_optimally(served):
 
 
 def test_the_mip_runs_in_a_worker_too(served, monkeypatch):
-    monkeypatch.setattr(supervise, "_MOST_PAIRS_IN_PROCESS", 0)
+    monkeypatch.setattr(mip_method, "_MOST_PAIRS_IN_PROCESS", 0)
     result = mo.solve(served, 3, method="mip")
     assert (result.status, result.objective) == ("optimal", pytest.approx(FIGURE_1[3], abs=5e-7))
 

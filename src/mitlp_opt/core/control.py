@@ -2,12 +2,13 @@
 
 import math
 import os
+import signal
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Protocol, Self, TypeVar
 
@@ -179,6 +180,26 @@ class ConvertedControl(InnerControl):
         super().__setattr__(name, value)
         if name in ("objective", "bound") and isinstance(value, float):
             setattr(self._whole, name, self._convert(value))
+
+
+@contextmanager
+def stopping_on_ctrl_c(stop: threading.Event) -> Iterator[None]:
+    """A method keeps KeyboardInterrupt to itself, so that would end only one solve of many."""
+    usual = signal.default_int_handler
+    is_main = threading.current_thread() is threading.main_thread()
+    if not is_main or signal.getsignal(signal.SIGINT) is not usual:
+        yield
+        return
+
+    def on_signal(*_: object) -> None:
+        signal.signal(signal.SIGINT, usual)
+        stop.set()
+
+    signal.signal(signal.SIGINT, on_signal)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
 
 
 def spans(total: int, size: int) -> list[slice]:

@@ -72,29 +72,23 @@ class Finding(NamedTuple):
     objective: float | None = None
     bound: float | None = None
     infeasible: bool = False
+    amounts: list[int] | None = None  # by pair, where the model has them whole
 
 
 @dataclass
-class _Run:
-    """The model minimises the objective times `-scale`."""
+class Reporter:
+    """Passes on what a solver learns of a model that minimises the objective times `-scale`."""
 
-    job: SolverJob
-    labels: Indices  # what each of `opens` stands for
-    model: Any
-    opens: list[Any]
+    labels: Indices  # what each of the first watched variables opens; the others are amounts
     scale: float
     tell: Callable[[Finding], None]
     must_stop: Callable[[], bool]
     lowest: float = -math.inf
 
-    @property
-    def seconds_left(self) -> float | None:
-        left = self.job.deadline - time.time()
-        return max(left, 0.01) if left < 1e9 else None
-
-    def tell_plan(self, openness: ArrayLike, cost: float) -> None:
-        sites = self.labels[np.asarray(openness, float) > 0.5]
-        self.tell(Finding(sites.tolist(), -cost / self.scale))
+    def tell_plan(self, watched: ArrayLike, cost: float) -> None:
+        openness, amounts = np.split(np.rint(watched).astype(np.int64), [len(self.labels)])
+        sites = self.labels[openness > 0].tolist()
+        self.tell(Finding(sites, -cost / self.scale, amounts=amounts.tolist()))
 
     def tell_bound(self, lowest: float) -> None:
         if self.lowest < lowest and abs(lowest) < 1e20:  # solvers' stand-in for infinity
@@ -102,10 +96,24 @@ class _Run:
             self.tell(Finding(bound=-lowest / self.scale))
 
 
+@dataclass(kw_only=True)
+class _Run(Reporter):
+    job: SolverJob
+    model: Any
+    watched: list[Any]
+
+    @property
+    def seconds_left(self) -> float | None:
+        left = self.job.deadline - time.time()
+        return max(left, 0.01) if left < 1e9 else None
+
+
 def objective_scale(form: AnyFormulation) -> float:
     """A power of two that lifts small values clear of the solvers' absolute tolerances."""
     costs = form.value
     if isinstance(form, Formulation):
+        if form.goal in ("center", "fewest"):
+            return 1.0
         costs = np.append(form.value * amount_unit(form.most), form.bonus)
     exponent = math.frexp(np.abs(costs).max(initial=0.0))[1]
     return math.ldexp(1.0, min(min(max(exponent, 10), 32) - exponent, 200))
@@ -121,20 +129,18 @@ def run_solver(
     import pulp
 
     scale = objective_scale(form)
-    # Every solver then has the same sign for its bound.
     if isinstance(form, Formulation):
-        costs = form._replace(value=-scale * form.value, bonus=-scale * form.bonus)
-        (model, opens), labels = build_model(costs, scaled=True), form.sites
+        (model, watched), labels = build_model(form, scaled=form.bays is None), form.sites
     else:
-        model, opens = build_group_model(form._replace(value=-scale * form.value))
-        labels = np.arange(len(opens), dtype=np.int32)
-    model.sense = pulp.LpMinimize
-    run = _Run(job, labels, model, opens, scale, tell, must_stop)
+        model, watched = build_group_model(form)
+        labels = np.arange(len(watched), dtype=np.int32)
+    # Every solver then has the same sign for its bound.
+    model.sense, model.objective = pulp.LpMinimize, -scale * model.objective
+    run = _Run(labels, scale, tell, must_stop, job=job, model=model, watched=watched)
     {HIGHS: _run_highs, "SCIP_PY": _run_scip}.get(job.solver, _run_other)(run)
 
 
 def _run_highs(run: _Run) -> None:
-    import highspy
     import pulp
 
     job = run.job
@@ -143,9 +149,15 @@ def _run_highs(run: _Run) -> None:
     )
     solver.createAndConfigureSolver(run.model)
     solver.buildSolverModel(run.model)
-    highs, places = run.model.solverModel, [is_open.index for is_open in run.opens]
+    highs, places = run.model.solverModel, [variable.index for variable in run.watched]
     if run.seconds_left is not None:
         highs.setOptionValue("time_limit", run.seconds_left)
+    follow_highs(highs, np.array(places, np.int32), run)
+
+
+def follow_highs(highs: Any, places: Indices, run: Reporter) -> None:
+    """Solve a MIP whose watched variables are at `places`."""
+    import highspy
 
     def on_plan(event: Any) -> None:
         found = event.data_out
@@ -162,10 +174,10 @@ def _run_highs(run: _Run) -> None:
     status, info, ends = highs.getModelStatus(), highs.getInfo(), highspy.HighsModelStatus
     if status in (ends.kInfeasible, ends.kUnboundedOrInfeasible):
         run.tell(Finding(infeasible=True))
-    elif status in (ends.kOptimal, ends.kTimeLimit, ends.kInterrupt):
+    elif status in (ends.kOptimal, ends.kTimeLimit, ends.kInterrupt, ends.kSolutionLimit):
         if info.primal_solution_status == highspy.kSolutionStatusFeasible:
-            openness = np.asarray(highs.getSolution().col_value)[places]
-            run.tell_plan(openness, info.objective_function_value)
+            watched = np.asarray(highs.getSolution().col_value)[places]
+            run.tell_plan(watched, info.objective_function_value)
         run.tell_bound(info.mip_dual_bound)
     else:
         raise RuntimeError(highs.modelStatusToString(status))
@@ -183,7 +195,9 @@ def _run_scip(run: _Run) -> None:
 
     def tell_best() -> None:
         best = scip.getBestSol()
-        run.tell_plan([best[is_open.solverVar] for is_open in run.opens], scip.getSolObjVal(best))
+        run.tell_plan(
+            [best[variable.solverVar] for variable in run.watched], scip.getSolObjVal(best)
+        )
 
     class Watcher(pyscipopt.Eventhdlr):  # type: ignore[misc]
         def eventinit(self) -> None:
@@ -231,7 +245,7 @@ def _run_other(run: _Run) -> None:
     if model.sol_status not in (pulp.LpSolutionOptimal, pulp.LpSolutionIntegerFeasible):
         return
     cost = sum(weight * (variable.varValue or 0.0) for variable, weight in model.objective.items())
-    run.tell_plan([is_open.varValue or 0.0 for is_open in run.opens], cost)
+    run.tell_plan([variable.varValue or 0.0 for variable in run.watched], cost)
     if is_cbc and (line := re.search(r"Lower bound:\s+(-?\d+\.\d{3})", _CBC_LOG.read_text())):
         run.tell_bound(float(line[1]) - 1e-3)  # the log rounds it
     gap_is_known = "gapRel" in settings or job.solver == "GLPK_CMD"  # GLPK's default is zero

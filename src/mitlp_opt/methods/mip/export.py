@@ -7,12 +7,11 @@ from typing import Any
 from mitlp_opt.core.atomic import atomic_path
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
-from mitlp_opt.methods.mip.formulation import build_model, gather
+from mitlp_opt.methods.mip.formulation import build_model, gather, meaning_of
 from mitlp_opt.methods.mip.groups import build_group_model, gather_groups
 from mitlp_opt.problem.problem import Problem
 
-_OBJECTIVES = {".lp": "maximises the objective", ".mps": "minimises minus the objective"}
-EXTENSIONS = tuple(_OBJECTIVES)
+EXTENSIONS = (".lp", ".mps")
 
 
 def ids_path(path: Path) -> Path:
@@ -33,11 +32,12 @@ def export_mip(problem: Problem, path: Path, control: Control, *, synthetic: boo
     model, meaning = _model(problem, control)
     if synthetic:
         model.name += "_synthetic"
+    direction = _set_direction(model, problem, extension)
     control.check()
     ids = {
         "format": 1,
         "synthetic": synthetic,
-        "objective": _OBJECTIVES[extension],
+        "objective": direction,
         **meaning,
         "sites": problem.site_ids.tolist(),
         "customers": problem.customer_ids.tolist(),
@@ -46,7 +46,7 @@ def export_mip(problem: Problem, path: Path, control: Control, *, synthetic: boo
         if extension == ".lp":
             model.writeLP(str(draft))
         else:
-            _write_mps(model, draft)
+            model.writeMPS(str(draft))
         with atomic_path(ids_path(path)) as ids_draft:
             ids_draft.write_text(json.dumps(ids, indent=1) + "\n")
 
@@ -56,8 +56,10 @@ def _model(problem: Problem, control: Control) -> tuple[Any, dict[str, object]]:
     if problem.peers is None:
         form = gather(problem, control)
         control.report("writing the model")
-        meaning = "open_I opens sites[I]; serve_I_J is how many of customers[J] it serves"
-        return build_model(form)[0], {"variables": meaning}
+        meaning: dict[str, object] = {"variables": meaning_of(form)}
+        if problem.goal.is_by_travel:
+            meaning |= {"unit": problem.goal.unit, "amounts_a_person": problem.headcount.divisor}
+        return build_model(form)[0], meaning
     groups = gather_groups(problem, control)
     control.report("writing the model")
     return build_group_model(groups)[0], {
@@ -66,9 +68,18 @@ def _model(problem: Problem, control: Control) -> tuple[Any, dict[str, object]]:
     }
 
 
-def _write_mps(model: Any, path: Path) -> None:
-    """MPS has no sense that every solver reads: CBC ignores `OBJSENSE`, and all minimise."""
+def _set_direction(model: Any, problem: Problem, extension: str) -> str:
+    """Put the objective in the goal's unit, and say which way it runs.
+
+    MPS has no sense that every solver reads: CBC ignores `OBJSENSE`, and all minimise.
+    """
     import pulp
 
-    model.sense, model.objective = pulp.LpMinimize, -model.objective
-    model.writeMPS(str(path))
+    factor, direction = problem.stated(1.0), "minimises the objective"
+    model.sense = pulp.LpMinimize
+    if not problem.goal.seeks_least and extension == ".lp":
+        model.sense, direction = pulp.LpMaximize, "maximises the objective"
+    elif not problem.goal.seeks_least:
+        factor, direction = -factor, "minimises minus the objective"
+    model.objective *= factor
+    return direction

@@ -1,17 +1,18 @@
-"""The strong formulation over every pair, as arrays and as a PuLP model.
+"""The textbook models over every pair, as arrays and in PuLP."""
 
-The worker process imports this, so it must not import the compiled kernels.
-"""
-
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, Mask, offsets, where
-from mitlp_opt.core.control import Control
+from mitlp_opt.core.arrays import UNLIMITED, Columns, Counts, Floats, Indices, Mask, offsets, where
+from mitlp_opt.core.control import Control, spans
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.memory import require_memory
+from mitlp_opt.methods.covering.pairs import can_fill, usable_sites
+from mitlp_opt.problem.bays import Bays, Moments, moments
+from mitlp_opt.problem.columns import find_pairs, sites_at_once
 from mitlp_opt.problem.problem import Problem
 from mitlp_opt.problem.store import stream_columns
 
@@ -19,8 +20,11 @@ NO_COST: Floats = np.empty(0)
 NO_CLASHES: Indices = np.empty((0, 2), np.int32)
 MOST_PAIRS = 1_000_000
 _BYTES_A_PAIR = 4000  # PuLP's objects and a solver's copies of the model
+_ENTRIES_A_PAIR = 10  # a pair with no variable, or a visit at a moment, takes this much less
 _WAY_ROUND = "Use the method `exact`, which has no such limit, or list fewer sites."
 _AMOUNT_BITS = 14
+
+Terms = list[tuple[Any, float]]  # variables, each with its coefficient
 
 
 def amount_unit(amounts: Any) -> Any:
@@ -28,20 +32,38 @@ def amount_unit(amounts: Any) -> Any:
     return np.ldexp(1.0, np.maximum(0, np.frexp(amounts)[1] - _AMOUNT_BITS))
 
 
-def add_rule_rows(
-    model: Any, opens: Mapping[int, Any], cost: Floats, budget: float, clashes: Indices
-) -> None:
-    """`opens` gives each site's variable, and `cost` follows its order or is empty."""
+def add_row(model: Any, name: str, terms: Terms, sense: str, limit: float) -> None:
+    """Solvers mishandle empty rows, so one that nobody can fill must list a variable at 0."""
     import pulp
 
-    def add_row(name: str, terms: list[tuple[Any, float]], limit: float) -> None:
-        row = pulp.LpAffineExpression(terms)
-        model.addConstraint(pulp.LpConstraint(row, pulp.LpConstraintLE, name, limit))
+    kind = {"<=": pulp.LpConstraintLE, "==": pulp.LpConstraintEQ, ">=": pulp.LpConstraintGE}[sense]
+    model.addConstraint(pulp.LpConstraint(pulp.LpAffineExpression(terms), kind, name, limit))
 
-    if cost.any():
-        add_row("budget", list(zip(opens.values(), cost.tolist(), strict=True)), budget)
+
+def add_rule_rows(
+    model: Any,
+    opens: Mapping[int, Any],
+    cost: Floats,
+    budget: float,
+    clashes: Indices,
+    other_costs: Terms | None = None,
+) -> None:
+    """`opens` gives each site's variable, and `cost` follows its order or is empty."""
+    if cost.any() or other_costs:
+        terms = [*zip(opens.values(), cost.tolist(), strict=True), *(other_costs or ())]
+        add_row(model, "budget", terms, "<=", budget)
     for first, second in clashes.tolist():
-        add_row(f"spacing_{first}_{second}", [(opens[first], 1), (opens[second], 1)], 1)
+        add_row(
+            model, f"spacing_{first}_{second}", [(opens[first], 1), (opens[second], 1)], "<=", 1
+        )
+
+
+class Timetable(NamedTuple):
+    """The bays of the allowed sites, and when each pair's visit takes one."""
+
+    bays: Bays  # by site of the whole problem
+    moments: list[Moments | None]  # of each allowed site's pairs; None if its bays have no limit
+    cost: Floats  # of a bay, by allowed site, on the scale of the formulation's budget
 
 
 class Formulation(NamedTuple):
@@ -61,6 +83,12 @@ class Formulation(NamedTuple):
     cost: Floats = NO_COST  # by allowed site; empty without a budget
     budget: float = 0.0
     clashes: Indices = NO_CLASHES  # pairs of sites that are too close
+    goal: str = "paper"
+    candidates: int = 0  # the sites from this number on exist already
+    least_served: int = 0
+    can_fill: bool = True  # a capacity or bays may turn someone away
+    is_cover: bool = False  # it matters only whether someone is in reach, so pairs need no amounts
+    bays: Timetable | None = None
 
     @property
     def most(self) -> Counts:
@@ -69,91 +97,246 @@ class Formulation(NamedTuple):
 
 
 def build_model(form: Formulation, *, scaled: bool = False) -> tuple[Any, list[Any]]:
-    """Returns the PuLP problem, which maximises, and the variables that open the sites.
+    """Returns the PuLP problem, which maximises, and the variables that make a plan.
 
-    Amounts are continuous: for fixed sites they form a flow, which has an integral optimum.
+    Those open the sites, and under bays are followed by the pairs' amounts. Other amounts are
+    continuous: for fixed sites they form a flow, which has an integral optimum.
     If `scaled`, each amount and each row is counted in its `amount_unit`.
     """
-    import pulp
+    builder = _Builder(form, scaled)
+    return builder.model, builder.opens + (builder.amounts if form.bays else [])
 
-    model = pulp.LpProblem("mitlp", pulp.LpMaximize)
 
-    def add_row(name: str, terms: list[tuple[Any, float]], sense: int, limit: float) -> None:
-        model.addConstraint(pulp.LpConstraint(pulp.LpAffineExpression(terms), sense, name, limit))
+def meaning_of(form: Formulation) -> str:
+    """What the variables of the model stand for."""
+    meanings = {
+        "open_I opens sites[I]": True,
+        "covered_J is 1 if customers[J] is served": form.is_cover and not form.serve_all,
+        "serve_I_J is how many of customers[J] it serves": not form.is_cover,
+        "uses_I_J is 1 if it serves any of them": form.goal == "center" and form.can_fill,
+        "worst is the longest travel": form.goal == "center",
+        "added_I is how many bays sites[I] gains": form.bays is not None,
+    }
+    return "; ".join(meaning for meaning, applies in meanings.items() if applies)
 
-    def unit_of(amounts: Any) -> Any:
-        return (amount_unit(amounts) if scaled else np.ones(np.shape(amounts))).tolist()
 
-    most, unit, demand_unit = form.most.tolist(), unit_of(form.most), unit_of(form.counts)
-    at_most, exactly = pulp.LpConstraintLE, pulp.LpConstraintEQ
-    counts, starts = form.counts.tolist(), offsets(form.lengths)
-    opens, objective = [], []
-    serving: list[list[tuple[Any, float]]] = [[] for _ in counts]
-    for slot, site in enumerate(form.sites.tolist()):
-        is_open = model.add_variable(f"open_{site}", int(form.required[slot]), 1, pulp.LpInteger)
-        opens.append(is_open)
-        objective.append((is_open, float(form.bonus[slot])))
-        capacity, pairs = int(form.capacity[slot]), slice(starts[slot], starts[slot + 1])
-        customers, load, load_unit = form.customer[pairs], [], unit_of(capacity)
-        for pair, customer in enumerate(customers.tolist(), int(starts[slot])):
-            amount = model.add_variable(f"serve_{site}_{customer}", 0)
-            link = [(amount, 1), (is_open, -most[pair] / unit[pair])]
-            add_row(f"link_{site}_{customer}", link, at_most, 0)
-            objective.append((amount, float(form.value[pair]) * unit[pair]))
-            serving[customer].append((amount, unit[pair] / demand_unit[customer]))
-            load.append((amount, unit[pair] / load_unit))
-        if capacity < np.sum(form.counts[customers]):
-            add_row(f"capacity_{site}", [*load, (is_open, -capacity / load_unit)], at_most, 0)
-    for customer, terms in enumerate(serving):
-        if terms or form.serve_all:
-            sense = exactly if form.serve_all else at_most
-            # Solvers mishandle empty rows, and one that nobody can fill must still be broken.
-            demand = counts[customer] / demand_unit[customer]
-            add_row(f"demand_{customer}", terms or [(opens[0], 0)], sense, demand)
-    sense = exactly if form.exactly_k else at_most
-    add_row("sites", [(is_open, 1) for is_open in opens], sense, form.k)
-    by_site = dict(zip(form.sites.tolist(), opens, strict=True))
-    add_rule_rows(model, by_site, form.cost, form.budget, form.clashes)
-    model.setObjective(pulp.LpAffineExpression(objective))
-    return model, opens
+class _Builder:
+    def __init__(self, form: Formulation, scaled: bool) -> None:
+        import pulp
+
+        self._form, self._scaled = form, scaled
+        self.model = pulp.LpProblem("mitlp", pulp.LpMaximize)
+        self.opens = [
+            self.model.add_variable(f"open_{site}", int(required), 1, pulp.LpInteger)
+            for site, required in zip(form.sites.tolist(), form.required, strict=True)
+        ]
+        self.amounts: list[Any] = []
+        self._starts, self._unit = offsets(form.lengths).tolist(), self._unit_of(form.most)
+        self._nothing: Terms = [(self.opens[0], 0)]
+        served, objective = self._add_reach() if form.is_cover else self._add_amounts()
+        if form.least_served and not form.serve_all:
+            unit = self._unit_of(form.least_served)
+            terms = [(variable, people / unit) for variable, people in served]
+            self._row("target", terms, ">=", form.least_served / unit)
+        self._row("sites", [(it, 1) for it in self.opens], "==" if form.exactly_k else "<=", form.k)
+        bay_costs = self._add_bays(form.bays) if form.bays else []
+        by_site = dict(zip(form.sites.tolist(), self.opens, strict=True))
+        add_rule_rows(self.model, by_site, form.cost, form.budget, form.clashes, bay_costs)
+        bonus = form.bonus
+        if form.goal == "center":
+            objective, bonus = [(self._add_worst(), -1)], np.zeros(len(bonus))
+        elif form.goal == "fewest":
+            objective, bonus = [], np.where(form.sites < form.candidates, -1.0, 0.0)
+        objective += zip(self.opens, bonus.tolist(), strict=True)
+        self.model.setObjective(pulp.LpAffineExpression(objective))
+
+    def _row(self, name: str, terms: Terms, sense: str, limit: float) -> None:
+        add_row(self.model, name, terms or self._nothing, sense, limit)
+
+    def _unit_of(self, amounts: Any) -> Any:
+        return (amount_unit(amounts) if self._scaled else np.ones(np.shape(amounts))).tolist()
+
+    def _each_site(self) -> Iterator[tuple[int, int, Any, range]]:
+        """Its slot, its number, the variable that opens it, and its pairs."""
+        for slot, site in enumerate(self._form.sites.tolist()):
+            yield slot, site, self.opens[slot], range(self._starts[slot], self._starts[slot + 1])
+
+    def _add_reach(self) -> tuple[Terms, Terms]:
+        """The covering models. Returns the number served, and their value."""
+        form = self._form
+        reaching: list[Terms] = [[] for _ in form.counts]
+        for _, _, is_open, pairs in self._each_site():
+            for customer in form.customer[pairs.start : pairs.stop].tolist():
+                reaching[customer].append((is_open, 1))
+        served: Terms = []
+        for customer, (terms, count) in enumerate(zip(reaching, form.counts.tolist(), strict=True)):
+            if count and form.serve_all:
+                self._row(f"reach_{customer}", terms, ">=", 1)
+            elif count and terms:
+                covered = self.model.add_variable(f"covered_{customer}", 0, 1)
+                self._row(f"reach_{customer}", [*terms, (covered, -1)], ">=", 0)
+                served.append((covered, count))
+        return served, served.copy()
+
+    def _add_amounts(self) -> tuple[Terms, Terms]:
+        """The strong formulation. Returns the number served, and their value."""
+        form, unit = self._form, self._unit
+        most, demand_unit = form.most.tolist(), self._unit_of(form.counts)
+        serving: list[Terms] = [[] for _ in form.counts]
+        for slot, site, is_open, pairs in self._each_site():
+            capacity, customers = int(form.capacity[slot]), form.customer[pairs.start : pairs.stop]
+            load, load_unit = [], self._unit_of(capacity)
+            for pair, customer in zip(pairs, customers.tolist(), strict=True):
+                name, kind = f"{site}_{customer}", "Integer" if form.bays else "Continuous"
+                amount = self.model.add_variable(f"serve_{name}", 0, form.bays and most[pair], kind)
+                self._row(
+                    f"link_{name}", [(amount, 1), (is_open, -most[pair] / unit[pair])], "<=", 0
+                )
+                serving[customer].append((amount, unit[pair] / demand_unit[customer]))
+                load.append((amount, unit[pair] / load_unit))
+                self.amounts.append(amount)
+            if capacity < np.sum(form.counts[customers]):
+                self._row(f"capacity_{site}", [*load, (is_open, -capacity / load_unit)], "<=", 0)
+        for customer, terms in enumerate(serving):
+            if terms or form.serve_all:
+                demand = int(form.counts[customer]) / demand_unit[customer]
+                self._row(f"demand_{customer}", terms, "==" if form.serve_all else "<=", demand)
+        values = (form.value * unit).tolist()
+        served = list(zip(self.amounts, unit, strict=True))
+        return served, list(zip(self.amounts, values, strict=True))
+
+    def _add_worst(self) -> Any:
+        """A customer's mean travel is their worst, unless full sites can split them."""
+        form, worst = self._form, self.model.add_variable("worst", 0)
+        most, travel = form.most.tolist(), (0.0 - form.value).tolist()
+        mean: list[Terms] = [[] for _ in form.counts]
+        for _, site, _, pairs in self._each_site():
+            for pair in (pair for pair in pairs if most[pair] and travel[pair]):
+                customer, amount, unit = (
+                    int(form.customer[pair]),
+                    self.amounts[pair],
+                    self._unit[pair],
+                )
+                mean[customer].append((amount, travel[pair] * unit / int(form.counts[customer])))
+                if form.can_fill:
+                    name = f"{site}_{customer}"
+                    uses = self.model.add_variable(f"uses_{name}", 0, 1, "Integer")
+                    self._row(f"using_{name}", [(amount, 1), (uses, -most[pair] / unit)], "<=", 0)
+                    self._row(f"travel_{name}", [(uses, travel[pair]), (worst, -1)], "<=", 0)
+        for customer, terms in enumerate(mean):
+            self._row(f"mean_travel_{customer}", [*terms, (worst, -1)], "<=", 0)
+        return worst
+
+    def _add_bays(self, timetable: Timetable) -> Terms:
+        """A row for each moment at which a site can be at its fullest. Returns the bays' costs."""
+        bays, most = timetable.bays, self._form.most
+        added: Terms = []
+        costs: Terms = []
+        for slot, site, is_open, pairs in self._each_site():
+            if (times := timetable.moments[slot]) is None:
+                continue
+            crowd = times.present(most[pairs.start : pairs.stop])
+            built, least = int(bays.built[site]), int(bays.least[site])
+            largest = max(least, min(int(bays.most[site]), int(crowd.max(initial=0))))
+            gained = self.model.add_variable(f"added_{site}", 0, largest - built, "Integer")
+            self._row(f"least_bays_{site}", [(gained, 1), (is_open, built - least)], ">=", 0)
+            self._row(f"most_bays_{site}", [(gained, 1), (is_open, built - largest)], "<=", 0)
+            present: list[Terms] = [[(gained, -1), (is_open, -built)] for _ in crowd]
+            for moment, visit in zip(*(it.tolist() for it in times.pairs()), strict=True):
+                present[moment].append((self.amounts[pairs[visit]], 1))
+            for moment in np.flatnonzero(crowd > least):
+                self._row(f"bays_{site}_{moment}", present[moment], "<=", 0)
+            added.append((gained, 1))
+            if timetable.cost[slot]:
+                costs.append((gained, float(timetable.cost[slot])))
+        if bays.total is not None:
+            self._row("total_bays", added, "<=", bays.total)
+        return costs
 
 
 def gather(problem: Problem, control: Control) -> Formulation:
-    rules = gather_rules(problem)
-    known, rest = problem.source.outline(control)
+    rules, goal = gather_rules(problem), problem.goal
+    fills = can_fill(problem, control) if goal.is_by_travel else True
+    is_cover = not fills and goal.counts_people and goal.decay == "none"
+    is_cover &= not problem.serve_all or goal.name == "fewest"
+    columns = _useful_pairs(problem, MOST_PAIRS * (_ENTRIES_A_PAIR if is_cover else 1), control)
     sites = where(problem.allowed)
-    usable = sites[problem.capacity[sites] > 0]
-    # The longest columns first, so that a refusal comes soon.
-    usable = usable[np.argsort(-known.lengths[usable], kind="stable")]
-    usable = usable[(known.lengths[usable] > 0) | (rest[usable] > -np.inf)]
-    parts, pairs = [], 0
-    for _, columns in stream_columns(problem, usable, control, "listing pairs"):
-        parts.append(columns.only(problem.serve_all | (columns.value > 0)))
-        pairs += len(parts[-1].value)
-        if pairs > MOST_PAIRS:
-            raise InputError(
-                f"The plain MIP takes at most {MOST_PAIRS:,} site-customer pairs, and this "
-                f"instance has more. {_WAY_ROUND}"
-            )
-    needed = _BYTES_A_PAIR * (pairs + len(sites) + len(rules.get("clashes", ())))
-    require_memory(needed, f"The plain MIP of {pairs:,} site-customer pairs", _WAY_ROUND)
-    whole = Columns.joined(parts).take(np.argsort(usable).astype(np.int32))
-    lengths = np.zeros(len(problem.site_ids), np.int64)
-    lengths[np.sort(usable)] = whole.lengths
+    size = len(columns.value) // (_ENTRIES_A_PAIR if is_cover else 1)
+    _require_room(size + len(sites) + len(rules.get("clashes", ())), len(columns.value))
     return Formulation(
         sites=sites,
         capacity=problem.capacity[sites],
         bonus=problem.bonus[sites],
         required=problem.required[sites],
-        lengths=lengths[sites],
-        customer=whole.customer,
-        value=whole.value,
+        lengths=columns.lengths,
+        customer=columns.customer,
+        value=columns.value,
         counts=problem.counts,
         k=problem.k,
         exactly_k=problem.exactly_k,
         serve_all=problem.serve_all,
+        goal=goal.name,
+        candidates=problem.candidate_count,
+        least_served=problem.least_served,
+        can_fill=fills,
+        is_cover=is_cover,
+        bays=problem.bays and _timetable(problem, problem.bays, columns, control),
         **rules,
     )
+
+
+def _require_room(size: int, pairs: int) -> None:
+    require_memory(
+        _BYTES_A_PAIR * size, f"The plain MIP of {pairs:,} site-customer pairs", _WAY_ROUND
+    )
+
+
+def _useful_pairs(problem: Problem, most: int, control: Control) -> Columns:
+    """A packed column for each allowed site."""
+    known, rest = problem.source.outline(control)
+    usable = usable_sites(problem)
+    # The longest columns first, so that a refusal comes soon.
+    usable = usable[np.argsort(-known.lengths[usable], kind="stable")]
+    usable = usable[(known.lengths[usable] > 0) | (rest[usable] > -np.inf)]
+    parts, pairs, is_needed = [], 0, problem.serve_all or problem.least_served > 0
+    for _, columns in stream_columns(problem, usable, control, "listing pairs"):
+        parts.append(columns.only(is_needed | (columns.value > 0)))
+        pairs += len(parts[-1].value)
+        if pairs > most:
+            raise InputError(
+                f"The plain MIP takes at most {most:,} site-customer pairs, and this "
+                f"instance has more. {_WAY_ROUND}"
+            )
+    whole = Columns.joined(parts).take(np.argsort(usable).astype(np.int32))
+    lengths = np.zeros(len(problem.site_ids), np.int64)
+    lengths[np.sort(usable)] = whole.lengths
+    return Columns.packed(lengths[problem.allowed], whole.customer, whole.value)
+
+
+def _timetable(problem: Problem, bays: Bays, kept: Columns, control: Control) -> Timetable:
+    sites, found, entries = where(problem.allowed), [], 0
+    chunks = spans(len(sites), sites_at_once(len(problem.counts)))
+    made = control.map(lambda span: problem.source.details(sites[span]), chunks, "listing visits")
+    for span, (columns, _, stops) in zip(chunks, made, strict=True):
+        assert stops is not None
+        for slot in range(span.start, span.stop):
+            customers = kept.column(slot)[0]
+            pairs = find_pairs(columns, np.full(len(customers), slot - span.start), customers)
+            times = None
+            if bays.built[sites[slot]] < UNLIMITED:
+                times = moments(stops.arrival[pairs], stops.stay[pairs], bays.period)
+                entries += int(times.present(np.ones(len(pairs), np.int64)).sum())
+            found.append(times)
+        if entries > _ENTRIES_A_PAIR * MOST_PAIRS:
+            raise InputError(
+                f"The plain MIP takes at most {_ENTRIES_A_PAIR * MOST_PAIRS:,} entries in the rows "
+                f"that count who is in the bays, and this instance has more. {_WAY_ROUND}"
+            )
+    _require_room(len(kept.value) + entries // _ENTRIES_A_PAIR, len(kept.value))
+    cost = np.zeros(len(sites))
+    if problem.rules and problem.budget is not None:
+        cost = replace(problem.rules, cost=bays.bay_cost).budget_row(sites)[0]
+    return Timetable(bays, found, cost)
 
 
 def gather_rules(problem: Problem) -> dict[str, Any]:

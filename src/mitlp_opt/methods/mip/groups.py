@@ -1,7 +1,4 @@
-"""Set partitioning over every group that a site can serve with served peers.
-
-The worker process imports this, so it must not import the compiled kernels.
-"""
+"""Set partitioning over every group that a site can serve with served peers."""
 
 import math
 from typing import Any, NamedTuple
@@ -12,9 +9,18 @@ from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, offsets, where
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.demand.paper.peers import served_peers
-from mitlp_opt.methods.mip.formulation import NO_CLASHES, NO_COST, add_rule_rows, gather_rules
+from mitlp_opt.methods.mip.formulation import (
+    NO_CLASHES,
+    NO_COST,
+    Terms,
+    add_row,
+    add_rule_rows,
+    gather_rules,
+)
 from mitlp_opt.methods.served.groups import MOST_CUSTOMERS, GroupSearch
 from mitlp_opt.problem.problem import Problem
+
+MOST_GROUPS = 200_000
 
 
 class GroupFormulation(NamedTuple):
@@ -43,11 +49,9 @@ def build_group_model(form: GroupFormulation) -> tuple[Any, list[Any]]:
 
     model = pulp.LpProblem("mitlp", pulp.LpMaximize)
 
-    def add_row(name: str, variables: list[Any], is_exact: bool, limit: int) -> None:
-        # Solvers mishandle empty rows, and one that nobody can fill must still be broken.
-        terms = [(variable, 1) for variable in variables] or [(chosen[0], 0)]
-        sense = pulp.LpConstraintEQ if is_exact else pulp.LpConstraintLE
-        model.addConstraint(pulp.LpConstraint(pulp.LpAffineExpression(terms), sense, name, limit))
+    def limit_to(name: str, variables: list[Any], is_exact: bool, limit: int) -> None:
+        terms: Terms = [(variable, 1) for variable in variables] or [(chosen[0], 0)]
+        add_row(model, name, terms, "==" if is_exact else "<=", limit)
 
     chosen: list[Any] = []
     at_site: dict[int, list[Any]] = {}
@@ -58,11 +62,11 @@ def build_group_model(form: GroupFormulation) -> tuple[Any, list[Any]]:
         for customer in group.tolist():
             serving[customer].append(chosen[-1])
     for site, variables in at_site.items():
-        add_row(f"site_{site}", variables, form.required[site], 1)
+        limit_to(f"site_{site}", variables, form.required[site], 1)
     for customer, variables in enumerate(serving):
         if variables or form.serve_all:
-            add_row(f"demand_{customer}", variables, form.serve_all, 1)
-    add_row("sites", chosen, form.exactly_k, form.k)
+            limit_to(f"demand_{customer}", variables, form.serve_all, 1)
+    limit_to("sites", chosen, form.exactly_k, form.k)
     if len(form.cost) or len(form.clashes):
         opens = {site: model.add_variable(f"open_{site}", 0, 1, pulp.LpInteger) for site in at_site}
         for site, variables in at_site.items():
@@ -70,9 +74,6 @@ def build_group_model(form: GroupFormulation) -> tuple[Any, list[Any]]:
         add_rule_rows(model, opens, form.cost, form.budget, form.clashes)
     model.setObjective(pulp.LpAffineExpression(list(zip(chosen, form.value.tolist(), strict=True))))
     return model, chosen
-
-
-MOST_GROUPS = 200_000
 
 
 def gather_groups(problem: Problem, control: Control) -> GroupFormulation:

@@ -4,20 +4,33 @@ import math
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from mitlp_opt.core.arrays import Floats, Indices, offsets
+from mitlp_opt.core.arrays import Counts, Floats, Indices, offsets
 from mitlp_opt.core.control import Control, Stopped
 from mitlp_opt.methods.assignment.flow import assign_by_flow
-from mitlp_opt.methods.mip.backends import Finding, SolverJob, find_solver, objective_scale
+from mitlp_opt.methods.assignment.least_travel import assign_least_travel
+from mitlp_opt.methods.mip.backends import (
+    HIGHS,
+    AnyFormulation,
+    Finding,
+    SolverJob,
+    find_solver,
+    objective_scale,
+    run_solver,
+)
 from mitlp_opt.methods.mip.formulation import Formulation, gather
 from mitlp_opt.methods.mip.groups import GroupFormulation, gather_groups
 from mitlp_opt.methods.mip.supervise import SolverFailed, supervise
 from mitlp_opt.methods.served.seating import plan_of, revalued
 from mitlp_opt.methods.units import are_whole, in_own_unit
 from mitlp_opt.problem.feasibility import no_choice
-from mitlp_opt.problem.problem import OPTIMAL_GAP, Options, Outcome, Plan, Problem
+from mitlp_opt.problem.problem import OPTIMAL_GAP, Assignment, Options, Outcome, Plan, Problem
+from mitlp_opt.problem.scorer import objective_of
+
+_MOST_PAIRS_IN_PROCESS = 1000  # so few that starting a process would take longer than solving
 
 
 def simple_choice(form: Formulation) -> tuple[Indices, float]:
@@ -74,27 +87,45 @@ class _Best:
 
     def try_sites(self, sites: Indices, control: Control) -> None:
         problem = self.problem
-        assignment = assign_by_flow(problem, sites, control)
-        if problem.serve_all and assignment.amount.sum() < problem.counts.sum():
-            return
-        plan = Plan(sites, assignment)
+        assign = assign_by_flow if problem.goal.is_a_sum else assign_least_travel
+        plan = Plan(sites, assign(problem, sites, control))
         self._keep(plan if problem.peers is None else revalued(problem, plan))
+
+    def try_amounts(self, form: Formulation, sites: Indices, amounts: Counts) -> None:
+        """Under bays, the solver's own amounts are the plan."""
+        problem, timetable, used = self.problem, form.bays, np.flatnonzero(amounts)
+        assert timetable is not None
+        bays, starts, cost = timetable.bays, offsets(form.lengths), 0.0
+        for site, slot in zip(sites, np.searchsorted(form.sites, sites), strict=True):
+            if times := timetable.moments[slot]:
+                peak = times.present(amounts[starts[slot] : starts[slot + 1]]).max(initial=0)
+                if peak > bays.most[site]:
+                    return
+                cost += bays.bay_cost[site] * bays.added(site, bays.needed(site, peak))
+        if problem.rules is None or cost <= problem.rules.spare(sites):
+            site = np.repeat(form.sites, form.lengths)
+            rows = Assignment(site[used], form.customer[used], amounts[used], form.value[used])
+            self._keep(Plan(sites, rows))
 
     def try_groups(self, form: GroupFormulation, chosen: list[int]) -> None:
         groups = form.groups()
         self._keep(plan_of(self.problem, {int(form.owner[i]): groups[i] for i in chosen}))
 
     def _keep(self, plan: Plan) -> None:
-        sites, assignment = plan
-        objective = float(assignment.value @ assignment.amount + self.problem.bonus[sites].sum())
-        # A solver's tolerances can let a plan past the budget.
-        if objective > self.objective and self.problem.permits(sites):
+        problem, objective = self.problem, objective_of(self.problem, plan)
+        # A solver's tolerances can let a plan past the budget or short of the target.
+        is_enough = plan.assignment.amount.sum() >= problem.least_served
+        if objective > self.objective and is_enough and problem.permits(plan.sites):
             self.plan, self.objective = plan, objective
             self.control.objective = objective
 
 
-@in_own_unit
 def solve_mip(problem: Problem, options: Options, control: Control) -> Outcome:
+    is_plain_sum = problem.goal.is_a_sum and problem.bays is None
+    return (in_own_unit(_solve) if is_plain_sum else _solve)(problem, options, control)
+
+
+def _solve(problem: Problem, options: Options, control: Control) -> Outcome:
     solver = find_solver(options.solver)
     best, warnings = _Best(problem, control), []
     try:
@@ -104,9 +135,10 @@ def solve_mip(problem: Problem, options: Options, control: Control) -> Outcome:
         return Outcome()
     try:
         sites, simple_bound = simple_choice(form)
-        best.hear(Finding(bound=simple_bound))
+        best.hear(Finding(bound=simple_bound if problem.goal.is_a_sum else 0.0))
         before = control.seconds
-        best.try_sites(sites, control)
+        if problem.bays is None and (problem.goal.is_a_sum or not len(form.sites)):
+            best.try_sites(sites, control)
         seconds = control.remaining - (control.seconds - before)  # the last assignment's share
         # A relative gap, however small, would hide values of 0.1 beside one of 1e9.
         gap = 0.0 if options.gap <= OPTIMAL_GAP else options.gap
@@ -114,19 +146,28 @@ def solve_mip(problem: Problem, options: Options, control: Control) -> Outcome:
             job = SolverJob(
                 solver, gap, options.seed % 2**31, control.threads, time.time() + seconds
             )
-            supervise(groups or form, job, control, best.hear)
+            _run(groups or form, job, control, best)
     except (Stopped, KeyboardInterrupt):
         pass
     except SolverFailed as error:
         warnings.append(f"The solver {options.solver} failed before its end: {error}")
     if best.proposal is not None and groups:
         best.try_groups(groups, best.proposal.sites or [])
+    elif best.proposal is not None and form.bays:
+        amounts = np.array(best.proposal.amounts, np.int64)
+        best.try_amounts(form, np.array(best.proposal.sites, np.int32), amounts)
     elif best.proposal is not None:
         # Solvers' amounts are only nearly whole, and an early plan's are seldom the best.
         with suppress(KeyboardInterrupt):
             best.try_sites(np.array(best.proposal.sites, np.int32), Control())
-    if best.plan is None and best.infeasible and (problem.serve_all or problem.rules):
+    if (
+        best.plan is None
+        and best.infeasible
+        and (problem.least_served or problem.rules or form.bays)
+    ):
         return Outcome(infeasible=no_choice(problem))
+    if not problem.goal.is_a_sum:
+        return Outcome(best.plan, _attainable_bound(form, best), warnings=tuple(warnings))
     scale = objective_scale(groups or form)
     rounding = 1e-6 / scale + 1e-12 * abs(best.objective)
     bound = _settled_bound(best, rounding)
@@ -134,6 +175,24 @@ def solve_mip(problem: Problem, options: Options, control: Control) -> Outcome:
     if bound is not None and scale < 1 and not sees_every_unit:
         bound += rounding  # beside such large values, the solver cannot see less than this
     return Outcome(best.plan, bound, warnings=tuple(warnings))
+
+
+def _run(form: AnyFormulation, job: SolverJob, control: Control, best: _Best) -> None:
+    size = len(form.value) + len(form.clashes)
+    size += len(form.sites) if isinstance(form, Formulation) else 0
+    is_small = job.solver == HIGHS and size <= _MOST_PAIRS_IN_PROCESS
+    solve = partial(run_solver, form, job._replace(threads=1) if is_small else job)
+    supervise(solve, is_small, job.deadline, control, best.hear)
+
+
+def _attainable_bound(form: Formulation, best: _Best) -> float | None:
+    """The optimum is a whole number of sites, or the travel of some pair."""
+    if best.bound == math.inf:
+        return None
+    attainable = form.value if form.goal == "center" else -np.arange(form.k + 1.0)
+    noise = OPTIMAL_GAP * max(1.0, abs(best.bound))
+    below = attainable[attainable <= best.bound + noise]
+    return 0.0 + max(best.objective, float(below.max()) if len(below) else best.bound)
 
 
 def _settled_bound(best: _Best, rounding: float) -> float | None:

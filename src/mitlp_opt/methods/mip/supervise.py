@@ -11,12 +11,13 @@ from pathlib import Path
 
 from mitlp_opt.core.control import POLL_SECONDS, Control
 from mitlp_opt.core.workers import Worker, tell_parent
-from mitlp_opt.methods.mip.backends import HIGHS, AnyFormulation, Finding, SolverJob, run_solver
-from mitlp_opt.methods.mip.formulation import Formulation
+from mitlp_opt.methods.mip.backends import Finding
 
 STAGE = "solving the MIP"
-_MOST_PAIRS_IN_PROCESS = 1000  # so few that starting a process would take longer than solving
 _GRACE_SECONDS = 0.8
+
+# It is given a function to tell its findings to, and one that says when it must stop.
+Solve = Callable[[Callable[[Finding], None], Callable[[], bool]], None]
 
 
 class SolverFailed(Exception):
@@ -24,47 +25,59 @@ class SolverFailed(Exception):
 
 
 def supervise(
-    form: AnyFormulation, job: SolverJob, control: Control, tell: Callable[[Finding], None]
+    solve: Solve,
+    is_small: bool,
+    deadline: float,
+    control: Control,
+    tell: Callable[[Finding], None],
+    meanwhile: Callable[[], bool] = lambda: False,
+    is_busy: bool = False,
 ) -> None:
-    """Run the solver until it ends, the job's deadline passes or `control` is stopped."""
-    size = len(form.value) + len(form.clashes)
-    size += len(form.sites) if isinstance(form, Formulation) else 0
-    if job.solver == HIGHS and size <= _MOST_PAIRS_IN_PROCESS:
-        _run_in_thread(form, job._replace(threads=1), control, tell)
+    """Run the solver until it ends, `deadline` passes, `control` stops or `meanwhile` says so.
+
+    `tell` is called from another thread. If `is_busy`, `meanwhile` is called without a pause.
+    """
+
+    def attend(running: Future[None]) -> None:
+        while wait([running], 0 if is_busy else POLL_SECONDS).not_done:
+            if control.remaining <= 0 or time.time() >= deadline or meanwhile():
+                return
+            control.report(STAGE)
+
+    if is_small:
+        _run_in_thread(solve, tell, attend)
         return
     with tempfile.TemporaryDirectory(prefix="mitlp-", ignore_cleanup_errors=True) as folder:
-        _run_in_worker(form, job, control, tell, Path(folder))
+        _run_in_worker(solve, tell, attend, Path(folder))
 
 
 def _run_in_thread(
-    form: AnyFormulation, job: SolverJob, control: Control, tell: Callable[[Finding], None]
+    solve: Solve, tell: Callable[[Finding], None], attend: Callable[[Future[None]], None]
 ) -> None:
     stop = threading.Event()
     with ThreadPoolExecutor(1) as thread:
         try:
-            running = thread.submit(run_solver, form, job, tell, stop.is_set)
-            _wait(running, job, control)
+            running = thread.submit(solve, tell, stop.is_set)
+            attend(running)
         finally:
             stop.set()
     _check(running)
 
 
 def _run_in_worker(
-    form: AnyFormulation,
-    job: SolverJob,
-    control: Control,
+    solve: Solve,
     tell: Callable[[Finding], None],
+    attend: Callable[[Future[None]], None],
     folder: Path,
 ) -> None:
     # PuLP splits its solvers' command lines at spaces, so their files get relative paths.
     environment = os.environ | dict.fromkeys(("TMPDIR", "TMP", "TEMP"), os.curdir)
     stop = folder / "stop"
-    solve = partial(run_solver, form, job, tell_parent, stop.exists)
     with Worker(folder, environment) as worker, ThreadPoolExecutor(1) as thread:
         try:
-            running = thread.submit(worker.call, solve, tell)
+            running = thread.submit(worker.call, partial(solve, tell_parent, stop.exists), tell)
             try:
-                _wait(running, job, control)
+                attend(running)
                 if running.done():
                     _check(running)
             finally:
@@ -74,13 +87,6 @@ def _run_in_worker(
                     wait([running], _GRACE_SECONDS)
         finally:
             worker.kill()
-
-
-def _wait(running: Future[None], job: SolverJob, control: Control) -> None:
-    while wait([running], POLL_SECONDS).not_done:
-        if control.remaining <= 0 or time.time() >= job.deadline:
-            return
-        control.report(STAGE)
 
 
 def _check(finished: Future[None]) -> None:

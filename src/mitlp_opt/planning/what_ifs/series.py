@@ -1,15 +1,13 @@
 """One prepared instance and one clock, for many solves and their tables."""
 
 import math
-import signal
-import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 from mitlp_opt.city.city import City
-from mitlp_opt.core.control import COMPILING, Control, Progress, Stopped
+from mitlp_opt.core.control import COMPILING, Control, Progress, Stopped, stopping_on_ctrl_c
 from mitlp_opt.core.defaults import GAP
 from mitlp_opt.demand.build import build_problem, category_of, unused_costs
 from mitlp_opt.instance.data import InstanceData
@@ -38,28 +36,8 @@ def with_usual_gap(run: Run, data: InstanceData, among_many: float) -> Run:
 @contextmanager
 def solve_series(data: InstanceData, query: Query, run: Run) -> Iterator["SolveSeries"]:
     _EXACT.refuse_unsupported(query)
-    with _stopping_on_ctrl_c(run.stop), run.control(timed=True) as control:
+    with stopping_on_ctrl_c(run.stop), run.control(timed=True) as control:
         yield SolveSeries(data, query, run, control)
-
-
-@contextmanager
-def _stopping_on_ctrl_c(stop: threading.Event) -> Iterator[None]:
-    """A method keeps KeyboardInterrupt to itself, so that would end only one solve of many."""
-    usual = signal.default_int_handler
-    is_main = threading.current_thread() is threading.main_thread()
-    if not is_main or signal.getsignal(signal.SIGINT) is not usual:
-        yield
-        return
-
-    def on_signal(*_: object) -> None:
-        signal.signal(signal.SIGINT, usual)
-        stop.set()
-
-    signal.signal(signal.SIGINT, on_signal)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, usual)
 
 
 class SolveSeries:

@@ -1,0 +1,1 @@
+"""Who is within reach of which sites: `center`, `fewest`, and coverage without capacities."""

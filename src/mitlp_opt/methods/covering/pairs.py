@@ -1,0 +1,81 @@
+"""The pairs whose value reaches a level, which under `center` are those within a radius."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from mitlp_opt.core.arrays import Columns, Indices, where
+from mitlp_opt.core.control import Control, spans
+from mitlp_opt.problem.columns import ColumnSource, DetailedColumns, Outline
+from mitlp_opt.problem.problem import Problem
+from mitlp_opt.problem.store import stream_columns
+
+_PAIRS_A_CHUNK = 2_000_000
+
+
+class WithinSource(ColumnSource):
+    """The pairs of `source` that have at least `least_value`, each worth 1."""
+
+    floor = 0.0
+
+    def __init__(self, source: ColumnSource, least_value: float = -np.inf) -> None:
+        self._source, self._least = source, least_value
+        self._outline: Outline | None = None
+
+    def outline(self, control: Control) -> Outline:
+        if self._outline is None:
+            columns, rest = self._source.outline(control)
+            has_more = (rest > -np.inf) & (rest >= self._least)
+            self._outline = Outline(self._within(columns), np.where(has_more, 1.0, -np.inf))
+        return self._outline
+
+    def values(self, sites: Indices) -> Columns:
+        return self._within(self._source.values(sites))
+
+    def details(self, sites: Indices) -> DetailedColumns:
+        columns, _, stops = self._source.details(sites)
+        within, kept = self._within(columns), np.flatnonzero(columns.value >= self._least)
+        return DetailedColumns(within, within.value, stops and stops.take(kept))
+
+    def sites_near(self, customers: Indices) -> Indices:
+        return self._source.sites_near(customers)
+
+    def _within(self, columns: Columns) -> Columns:
+        if self._least > -np.inf:
+            columns = columns.only(columns.value >= self._least)
+        return columns._replace(value=np.ones(len(columns.value)))
+
+
+def columns_down_to(
+    problem: Problem, sites: Indices, least_value: float, control: Control
+) -> Iterator[tuple[Indices, Columns]]:
+    """Some of `sites` at a time, with at least their pairs of `least_value` or more.
+
+    The columns need not be packed, and must not be written to.
+    """
+    known, rest = problem.source.outline(control)
+    has_more = (rest[sites] > -np.inf) & (rest[sites] >= least_value)
+    listed = sites[~has_more]
+    longest = int(known.lengths[listed].max(initial=1))
+    for span in spans(len(listed), max(1, _PAIRS_A_CHUNK // longest)):
+        control.check()
+        yield listed[span], known.view(listed[span])
+    yield from stream_columns(problem, sites[has_more], control, "listing pairs")
+
+
+def usable_sites(problem: Problem) -> Indices:
+    """Those that may open and can serve someone."""
+    return where(problem.allowed & (problem.capacity > 0))
+
+
+def can_fill(problem: Problem, control: Control) -> bool:
+    """Whether a capacity or bays might turn away someone who is within reach."""
+    if problem.bays is not None:
+        return True
+    sites = usable_sites(problem)
+    limited = sites[problem.capacity[sites] < problem.counts.sum()]
+    for chunk, columns in columns_down_to(problem, limited, -np.inf, control):
+        for i, site in enumerate(chunk):
+            if problem.counts[columns.column(i)[0]].sum() > problem.capacity[site]:
+                return True
+    return False

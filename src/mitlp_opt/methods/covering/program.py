@@ -1,0 +1,126 @@
+"""A cover as a small MIP on HiGHS, whose cuts and branching close what the relaxation leaves."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import eye_array, hstack
+
+from mitlp_opt.core.arrays import Floats, Indices
+from mitlp_opt.core.control import Control
+from mitlp_opt.core.highs import new_highs
+from mitlp_opt.methods.mip.backends import Finding, Reporter, follow_highs
+from mitlp_opt.methods.mip.supervise import SolverFailed, supervise
+from mitlp_opt.problem.rules import Rules, add_rules
+
+# HiGHS cannot be stopped in its first LP, so a larger MIP gets a process that can be ended.
+_MOST_PAIRS_IN_PROCESS = 40_000
+_MOST_PAIRS, _MOST_CLASHES = 5_000_000, 200_000
+_FIRST_BRANCHES, _FIRST_SECONDS = 500, 5.0
+_TOLERANCE = 1e-6
+
+
+class Program(NamedTuple):
+    """It maximises the weight covered or, with no `weight`, minus the columns that cover all."""
+
+    sites: Indices
+    matrix: Any  # as in `Cover`
+    weight: Floats | None
+    fewest: int
+    most: int
+    to_beat: float  # a whole number
+    rules: Rules | None = None
+    is_one_enough: bool = False  # it stops at the first plan
+
+
+def solve_program(
+    program: Program,
+    level: int,
+    control: Control,
+    hear: Callable[[Indices | None, float], bool],
+    search: Callable[[], bool] | None = None,
+) -> bool:
+    """Returns whether a higher `level`, which gives it more branches and time, could tell more.
+
+    `hear` gets each plan's sites or None, and a whole bound that is at least `to_beat`. Where
+    the MIP is large and there is a second thread, `search` is called over and over meanwhile, and
+    the MIP has all the time. Either ends the run by returning True.
+    """
+    rules, size = program.rules, int(program.matrix.nnz)
+    clashes = rules.count_clashes(np.arange(len(program.sites), dtype=np.int32)) if rules else 0
+    if size > _MOST_PAIRS or clashes > _MOST_CLASHES:
+        return True
+    is_small = size + clashes <= _MOST_PAIRS_IN_PROCESS
+    search = None if is_small or control.threads == 1 else search
+    seconds = min(control.remaining, math.inf if is_small or search else _FIRST_SECONDS * 3**level)
+    findings: deque[Finding] = deque()
+    reached, bound, has_failed = program.to_beat, math.inf, False
+
+    def attend() -> bool:
+        nonlocal reached, bound
+        is_enough = False
+        while findings:
+            found = findings.popleft()
+            if found.infeasible:
+                bound = program.to_beat
+            if found.bound is not None:
+                whole = math.floor(found.bound + _TOLERANCE + 1e-9 * abs(found.bound))
+                bound = max(program.to_beat, min(bound, whole))
+            if found.objective is not None:
+                reached = max(reached, round(found.objective))
+            is_enough |= hear(
+                None if found.sites is None else np.array(found.sites, np.int32), bound
+            )
+        return is_enough
+
+    def meanwhile() -> bool:
+        return attend() or bool(search and search())
+
+    deadline = time.time() + seconds
+    solve = partial(_solve, program, min(2**30, _FIRST_BRANCHES * 6**level), deadline)
+    try:
+        supervise(solve, is_small, deadline, control, findings.append, meanwhile, bool(search))
+    except SolverFailed:
+        has_failed = True  # what it had found still holds
+    finally:
+        attend()
+    return reached < bound and not has_failed
+
+
+def _solve(
+    program: Program,
+    branches: int,
+    deadline: float,
+    tell: Callable[[Finding], None],
+    must_stop: Callable[[], bool],
+) -> None:
+    import highspy
+
+    highs = new_highs(
+        mip_rel_gap=0.0,
+        mip_abs_gap=0.5,
+        objective_bound=-(program.to_beat + 0.5),
+        mip_max_nodes=branches,
+        time_limit=max(0.01, deadline - time.time()),
+        **({"mip_max_improving_sols": 1} if program.is_one_enough else {}),
+    )
+    size, rows = program.matrix.shape
+    matrix, weight = program.matrix.T.astype(np.float64), program.weight
+    cost = np.ones(size)
+    if weight is not None:
+        matrix, cost = hstack([matrix, -eye_array(rows)]), np.append(np.zeros(size), -weight)
+    matrix, places = matrix.tocsr(), np.arange(size, dtype=np.int32)
+    highs.addVars(len(cost), np.zeros(len(cost)), np.ones(len(cost)))
+    highs.changeColsCost(len(cost), np.arange(len(cost), dtype=np.int32), cost)
+    highs.changeColsIntegrality(size, places, np.full(size, highspy.HighsVarType.kInteger))
+    limits = np.full(rows, float(weight is None)), np.full(rows, np.inf)
+    highs.addRows(rows, *limits, matrix.nnz, matrix.indptr[:-1], matrix.indices, matrix.data)
+    if weight is not None or program.fewest:  # otherwise `to_beat` limits the columns
+        highs.addRow(program.fewest, program.most, size, places, np.ones(size))
+    if program.rules:
+        add_rules(highs, program.rules, places)
+    follow_highs(highs, places, Reporter(program.sites, 1.0, tell, must_stop))
