@@ -156,3 +156,18 @@ def test_compiling_is_said_once(capsys):
             shown.on_progress(Progress(COMPILING, 0.0))
     out, err = capsys.readouterr()
     assert out == "" and err.count("compiling") == 1
+
+
+def test_explain_recalls_the_settings_of_a_saved_plan(run, tmp_path, fig1_path):
+    settings = {"settings_format": 1, "model": {"utility_weights": [0.8, 0.1, 0.1]}}
+    (tmp_path / "own.json").write_text(json.dumps(settings))
+    run("solve", fig1_path, "--settings", "own.json", "--out", "plan.json")
+    plan = json.loads((tmp_path / "plan.json").read_text())
+    explain = "explain", fig1_path, "--site", "l1", "--plan", "plan.json", "--json"
+    assert json.loads(run(*explain)[1])["objective"] == pytest.approx(plan["objective"])
+
+    del plan["model"]  # as in the results of the first release
+    (tmp_path / "plan.json").write_text(json.dumps(plan))
+    status, _, error = run(*explain)
+    assert status == 2 and "--settings" in error
+    assert run(*explain, "--settings", "own.json")[0] == 0

@@ -10,6 +10,7 @@ from mitlp_opt.core.errors import InputError
 from mitlp_opt.instance.instance import Instance
 from mitlp_opt.instance.load import load
 from mitlp_opt.planning.check.findings import trip_record
+from mitlp_opt.planning.solve import solve
 from tests.instance.towns import journey, steps_of, street, trip
 
 GOOD = [journey("u", "a", "e")] * 20
@@ -195,3 +196,18 @@ def test_trips_in_several_files(tmp_path):
 def test_categories_that_look_alike_are_one():
     rows = [{"x": 1, "y": 2, "category": name} for name in ("Caf\u00e9", "cafe\u0301\u200b")]
     assert street(facilities=rows).data.content.category_keys == ("caf\u00e9",)
+
+
+@pytest.mark.parametrize("zone", ["Z", " UTC", "+00:00", "-0000"])
+def test_utc_is_refused_where_local_days_matter_and_changes_no_plan_elsewhere(zone):
+    def city(hour, ending):
+        ends = [("u", "a b c", hour), ("v", "c d", hour + 1), ("w", "d e", hour + 2)]
+        when = "2024-05-06T{:02}:30:00" + ending
+        return street(trips=[trip(who, path, when.format(at % 24)) for who, path, at in ends])
+
+    local, utc = city(18, "-04:00"), city(22, zone)
+    assert not local.warnings and "in UTC" in utc.warnings[0]
+    ours, theirs = (solve(it, 1, category="VCS").objective for it in (local, utc))
+    assert ours == pytest.approx(theirs)
+    with pytest.raises(InputError, match="needs the local days"):
+        solve(utc, 1, goal="coverage", within=100)

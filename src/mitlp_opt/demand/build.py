@@ -17,8 +17,9 @@ from mitlp_opt.demand.model import DemandModel
 from mitlp_opt.demand.paper.model import PaperModel
 from mitlp_opt.demand.values import ValueModel
 from mitlp_opt.instance.data import InstanceData, TravelTable
-from mitlp_opt.instance.limits import SiteBays
+from mitlp_opt.instance.limits import SiteBays, bays_of
 from mitlp_opt.instance.query import GOALS, KEYS, TRAVEL_GOALS, Query, has_size
+from mitlp_opt.instance.schema import HOW_TO_LEAVE_UTC
 from mitlp_opt.instance.settings import Category, name_key
 from mitlp_opt.instance.value_form import require_something_to_gain
 from mitlp_opt.problem.bays import Bays
@@ -128,6 +129,7 @@ def model_of(data: InstanceData, query: Query) -> DemandModel:
 
 
 def build_problem(data: InstanceData, query: Query, control: Control) -> Problem:
+    _require_local_times(data, query)
     goal, category, sites = goal_of(data, query), category_of(data, query), data.sites
     existing = existing_of(data, query, category)
     for_free, cost = np.zeros(len(existing.ids)), sites.cost
@@ -164,6 +166,16 @@ def build_problem(data: InstanceData, query: Query, control: Control) -> Problem
         **asked,
     )
     return problem if bays is None else with_bays(problem, data, query, category, bays)
+
+
+def _require_local_times(data: InstanceData, query: Query) -> None:
+    """The paper's utilities only compare times with each other, so any zone will do for them."""
+    goal, category = goal_of(data, query), category_of(data, query)
+    if data.has_utc_times and (goal.is_by_travel or bays_of(data.sites, category).has_limits):
+        raise InputError(
+            "The instance's times are in UTC, and this question needs the local days and hours. "
+            + HOW_TO_LEAVE_UTC
+        )
 
 
 def with_query(problem: Problem, query: Query) -> Problem:

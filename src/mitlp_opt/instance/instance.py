@@ -346,6 +346,19 @@ class Instance:
         return f"<Instance {data.name!r}{' (synthetic)' if data.synthetic else ''}: {listed}>"
 
 
+def plain_settings(settings: Settings) -> dict[str, Any]:
+    """As a `model` that gives these settings to the instance that they came from.
+
+    A default is kept, as it may have replaced the instance's own. Only the settings used in loading
+    cannot have, and are left out at their defaults.
+    """
+    return {
+        name: list(value) if isinstance(value, tuple) else value
+        for name, value in vars(settings).items()
+        if name not in USED_IN_LOADING or value != getattr(Settings(), name)
+    }
+
+
 def _read_warnings(warnings: object) -> list[str]:
     if not isinstance(warnings, list | tuple):
         raise InputError(f"warnings must be a list of texts, not {warnings!r}.")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mitlp_opt.city.city import DAY
+from mitlp_opt.city.city import DAY, City
 from mitlp_opt.core.arrays import UNLIMITED, Counts, Floats, Indices
 from mitlp_opt.core.control import Control
 from mitlp_opt.demand.bays.build import site_bays, unused_bays
@@ -14,6 +14,7 @@ from mitlp_opt.demand.build import asked_k, category_of, goal_of, model_of, unus
 from mitlp_opt.demand.existing import existing_of
 from mitlp_opt.demand.model import DemandModel
 from mitlp_opt.instance.data import InstanceData
+from mitlp_opt.instance.instance import plain_settings
 from mitlp_opt.instance.query import Query
 from mitlp_opt.methods.goals import with_before
 from mitlp_opt.methods.registry import Method
@@ -165,6 +166,7 @@ def make_result(
         exactly_k=query.k is not None,
         query=query,
         switches=method.switched(run.options.switches).given(),
+        model=plain_settings(data.settings) if isinstance(data.content, City) else None,
         seed=run.options.seed,
         version=__version__,
         seconds=control.seconds,

@@ -56,6 +56,7 @@ class Result(Answer):
     exactly_k: bool
     query: Query  # its keys, such as `budget`, are also attributes of the result
     switches: Mapping[str, str]  # as they ran; empty for a method that has none
+    model: dict[str, Any] | None  # the settings of a city, as they ran
     seed: int
     version: str
     seconds: float

@@ -47,6 +47,8 @@ _REWORDINGS = tuple(
             r"the times name no zone|the times do not say that they are UTC",
             "The data does not name its time zone, so times of day may be shifted.",
         ),
+        (r"the times are in UTC\. ", "Times of day are in UTC, which may not be the local time."),
+        (r"has no date, so no dates", "Some rows have no date, so all count as one day's."),
         (r"x and y are taken as metres", "Positions are taken as metres on a flat plane."),
         (
             r"times the straight line between",

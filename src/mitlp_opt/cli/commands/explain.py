@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import mitlp_opt as mo
 from mitlp_opt.cli import flags
@@ -28,6 +29,19 @@ if TYPE_CHECKING:
     from mitlp_opt.results.tabulated import Row
 
 _MOST_CUSTOMERS = 8
+
+
+class _SavedPlan(NamedTuple):
+    query: mo.Query
+    sites: list[str]
+    model: dict[str, Any]
+    utilities: dict[tuple[str, str], float]  # by customer and site
+
+    def has_utilities_of(self, result: mo.Result) -> bool:
+        """Earlier results do not record their settings, so only this shows a difference."""
+        now = _utilities(result.rows("assignments"))
+        shared = now.keys() & self.utilities.keys()
+        return all(math.isclose(now[it], self.utilities[it], abs_tol=1e-9) for it in shared)
 
 
 def add_command(commands: Commands) -> None:
@@ -62,21 +76,38 @@ def run(session: Session) -> int:
     if not arguments.sites and not arguments.at:
         raise InputError("name a site with --sites ID, or point at one with --at LON LAT")
     options = session.options() | session.given(["sites", "at"])
-    if arguments.plan:
-        options |= _saved_plan(arguments.plan)
+    saved = _read_saved_plan(arguments.plan) if arguments.plan else None
+    if saved:
+        options |= {"query": saved.query, "plan": saved.sites}
     instance = session.load_for(
         mo.Explanation.EXTENSIONS, [arguments.plan] if arguments.plan else []
     )
+    is_changed = bool(session.given(["settings", "category"]))  # then on purpose
+    if saved and saved.model and not arguments.settings:
+        instance = instance.with_model(**saved.model)
     answer = mo.explain(instance, stop=session.interrupts.keep_plan(), **options)
+    if saved and not is_changed and not saved.has_utilities_of(answer.result):
+        raise InputError(
+            f"{arguments.plan} was made with other settings or other data: its customers' "
+            "utilities differ here. Give the --settings that it was made with, or solve again."
+        )
     session.deliver(answer, lambda: _text(answer))
     return 0 if answer.result.has_plan else 1
 
 
-def _saved_plan(path: Path) -> dict[str, Any]:
-    """The keywords that give a saved result's sites and its constraints."""
+def _utilities(assignments: Sequence[Row]) -> dict[tuple[str, str], float]:
+    return {(it["customer"], it["site"]): it["utility"] for it in assignments if it.get("utility")}
+
+
+def _read_saved_plan(path: Path) -> _SavedPlan:
     try:
         result = json.loads(path.read_bytes())
-        options = {"query": recorded_query(result), "plan": [row["id"] for row in result["sites"]]}
+        saved = _SavedPlan(
+            recorded_query(result),
+            [row["id"] for row in result["sites"]],
+            dict(result.get("model") or {}),
+            _utilities(result["assignments"]),
+        )
         has_plan = result["objective"] is not None
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
@@ -84,7 +115,7 @@ def _saved_plan(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is not a result, as `solve --out FILE.json` writes.") from None
     if not has_plan:
         raise InputError(f"{path} holds no plan.")
-    return options
+    return saved
 
 
 def _text(answer: mo.Explanation) -> str:

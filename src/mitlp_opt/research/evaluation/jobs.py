@@ -12,6 +12,7 @@ from mitlp_opt.core.errors import InputError
 from mitlp_opt.demand.build import find_sites
 from mitlp_opt.demand.paper.competition import brand_weights
 from mitlp_opt.instance.digest import digest
+from mitlp_opt.instance.instance import plain_settings
 from mitlp_opt.instance.settings import Settings, name_key
 from mitlp_opt.research.baselines.evidence import SPACING, CheckinLog, Evidence, Unsupported
 from mitlp_opt.research.baselines.registry import BASELINES, GRIDS
@@ -19,7 +20,7 @@ from mitlp_opt.research.evaluation.defaults import FINAL_EFFORT, SPACED
 from mitlp_opt.research.evaluation.splits import Split
 from mitlp_opt.research.learning.defaults import BY_DATE
 from mitlp_opt.research.learning.folds import Fold, make_folds, mean_fit, measure, members, size_for
-from mitlp_opt.research.learning.learned import WEIGHT_NAMES, model_of
+from mitlp_opt.research.learning.learned import WEIGHT_NAMES
 from mitlp_opt.research.learning.predictor import Prediction, Predictor, Solver
 from mitlp_opt.research.learning.search import Budget, FoldScorer, best_of, search, space_of
 from mitlp_opt.research.learning.survey import Survey, rows_of
@@ -91,7 +92,7 @@ def _model(training: Survey, seen: Survey, job: Job) -> Record:
     predictor = Predictor(seen.data, category)
     solver = replace(solver, effort=FINAL_EFFORT * solver.effort)
 
-    record: Record = {"plans": [], "settings": model_of(settings), "impossible": []}
+    record: Record = {"plans": [], "settings": plain_settings(settings), "impossible": []}
 
     def predict(method: str, model: Settings, sizes: Sequence[int], without: str | None) -> None:
         """A k at which the method has no plan costs only that k."""

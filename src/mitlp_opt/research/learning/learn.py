@@ -12,14 +12,14 @@ from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.executors import SharedInput, checked_executor
 from mitlp_opt.core.names import counted
-from mitlp_opt.instance.instance import Instance
+from mitlp_opt.instance.instance import Instance, plain_settings
 from mitlp_opt.instance.query import merge_query
 from mitlp_opt.planning.load import Source, load
 from mitlp_opt.problem.run import OnProgress, checked_run
 from mitlp_opt.research.learning import defaults
 from mitlp_opt.research.learning.dpln import LEAST_DISTINCT, Dpln
 from mitlp_opt.research.learning.folds import Fit, make_folds, size_for
-from mitlp_opt.research.learning.learned import Learned, model_of, trials_sheet
+from mitlp_opt.research.learning.learned import Learned, trials_sheet
 from mitlp_opt.research.learning.predictor import Solver
 from mitlp_opt.research.learning.search import (
     MOST,
@@ -137,8 +137,8 @@ def learn(
         seconds=control.seconds,
         warnings=tuple(warnings),
         category=kind.name,
-        model=model_of(best.settings if best else space.start),
-        start=model_of(data.settings),
+        model=plain_settings(best.settings if best else space.start),
+        start=plain_settings(data.settings),
         brand_groups=[list(group) for group in space.brands],
         dpln_fit=dpln._asdict() if dpln else None,
         method=method,

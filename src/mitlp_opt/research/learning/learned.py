@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from mitlp_opt.instance.instance import USED_IN_LOADING
+from mitlp_opt.instance.instance import plain_settings
 from mitlp_opt.instance.parameters import SETTINGS_FORMAT
 from mitlp_opt.instance.settings import Settings
 from mitlp_opt.research.learning.search import Space, Trial
@@ -132,17 +132,6 @@ class Learned(Tabulated):
         yield Sheet(("group", "name", "start", "learned"), self.weights())
 
 
-def model_of(settings: Settings) -> dict[str, Any]:
-    """The weights were fitted to the other settings, and a default may have replaced the
-    instance's own. Only those used in loading cannot have, and are left out at their defaults.
-    """
-    return {
-        name: list(value) if isinstance(value, tuple) else value
-        for name, value in vars(settings).items()
-        if name not in USED_IN_LOADING or value != getattr(Settings(), name)
-    }
-
-
 def named_weights(
     model: dict[str, Any], brand_groups: Sequence[Sequence[str]]
 ) -> dict[tuple[str, str], float]:
@@ -161,7 +150,7 @@ def named_weights(
 
 def trials_sheet(trials: Sequence[Trial], space: Space) -> Sheet:
     def weights(settings: Settings) -> Row:
-        named = named_weights(model_of(settings), space.brands)
+        named = named_weights(plain_settings(settings), space.brands)
         return {
             f"brand {name}" if group == "brand" else name: weight
             for (group, name), weight in named.items()
