@@ -51,10 +51,15 @@ def test_roads_shorter_than_the_straight_line_need_a_stated_unit():
 
 @pytest.mark.parametrize(("length", "cause"), [(2, "that short"), (10_000, "winds that much")])
 def test_lengths_that_fit_no_network_need_a_stated_unit(length, cause):
-    given = roads(*[length] * 4) * 3
+    nodes = [{"id": it, "x": 5e5 + 100 * i, "y": 4.5e6} for i, it in enumerate("abcde")]
+    given = {"nodes": nodes, "roads": roads(*[length] * 4) * 3, "crs": "EPSG:32618"}
     with pytest.raises(mo.InputError, match=cause):
-        street(roads=given)
-    assert steps_of(street(roads=given, length_unit="m"), "along")[1] == length
+        street(**given)
+    assert steps_of(street(**given, length_unit="m"), "along")[1] == length
+
+
+def test_a_drawing_may_be_to_a_small_scale():
+    assert steps_of(street(roads=roads(*[10_000] * 4) * 3), "along")[1] == 10_000
 
 
 def test_web_mercator_is_not_taken_for_metres():

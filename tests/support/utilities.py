@@ -108,7 +108,7 @@ def instance_of(city, **more):
         "checkins": [{"customer": u, "category": c, "count": n} for u, c, n in city["checkins"]],
     }
     frames = {name: pd.DataFrame(rows) for name, rows in tables.items()}
-    return Instance(crs="planar", model=city["model"], **(frames | more))
+    return Instance(crs="planar", length_unit="m", model=city["model"], **(frames | more))
 
 
 class PlainModel:

@@ -67,24 +67,26 @@ def lies_on_a_grid(xy: Floats) -> bool:
     return bool(np.median(np.abs(xy).max(axis=1)) > _FAR_FROM_ORIGIN)
 
 
-def refuse_misfit(label: str, ratios: Floats, setting: str, on_unnamed_grid: bool = False) -> None:
-    """Refuse lengths with no stated unit that no real network has."""
-    if len(ratios) < _SKETCH:
-        return
-    least, typical = _least_and_typical(ratios)
-    if typical < (_TOO_SHORT_FOR_A_GRID if on_unnamed_grid else _TOO_SHORT):
-        cause = (
-            "no road is that short. If x and y are in feet or in Web Mercator, name their "
-            "coordinate system"
+def refuse_shortness(
+    label: str, ratios: Floats, setting: str, on_unnamed_grid: bool = False
+) -> None:
+    shortest = _TOO_SHORT_FOR_A_GRID if on_unnamed_grid else _TOO_SHORT
+    if (typical := _least_and_typical(ratios)[1]) < shortest and len(ratios) >= _SKETCH:
+        raise InputError(
+            f"{label}: {_typical(typical)}, and no road is that short. If x and y are in feet or "
+            "in Web Mercator, name their coordinate system. If the lengths are right, add "
+            f"{setting.format('m')}."
         )
-    elif least > _WINDING_FEET_TO:
-        cause = "no network winds that much. Give the lengths, and any x and y, in metres"
-    else:
-        return
-    raise InputError(
-        f"{label}: {_typical(typical)}, and {cause}. If the lengths are right, add "
-        f"{setting.format('m')}."
-    )
+
+
+def refuse_winding(label: str, ratios: Floats, setting: str) -> None:
+    """For a real map. On a drawing, lengths may be any multiple of the straight line."""
+    least, typical = _least_and_typical(ratios)
+    if least > _WINDING_FEET_TO and len(ratios) >= _SKETCH:
+        raise InputError(
+            f"{label}: {_typical(typical)}, and no network winds that much. Give the lengths, and "
+            f"any x and y, in metres. If the lengths are right, add {setting.format('m')}."
+        )
 
 
 def shortness_warnings(label: str, ratios: Floats) -> list[str]:

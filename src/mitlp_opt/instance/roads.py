@@ -21,8 +21,9 @@ from mitlp_opt.instance.lengths import (
     METRES_IN,
     length_ratios,
     lies_on_a_grid,
-    refuse_misfit,
     refuse_other_unit,
+    refuse_shortness,
+    refuse_winding,
     shortness_warnings,
 )
 from mitlp_opt.instance.positions import Frame
@@ -154,7 +155,9 @@ def _lengths(
         setting = '"length_unit": "{}"'
         refuse_other_unit(roads.label, ratios, setting, suspects_feet)
         if not units.was_imported:
-            is_unnamed = units.crs is None and frame.own.crs == PLANAR
-            refuse_misfit(roads.label, ratios, setting, is_unnamed and lies_on_a_grid(frame.xy))
+            on_grid = not frame.plane.on_earth and lies_on_a_grid(frame.xy)
+            refuse_shortness(roads.label, ratios, setting, on_grid and units.crs is None)
+            if on_grid or frame.plane.on_earth:
+                refuse_winding(roads.label, ratios, setting)
     warnings += shortness_warnings(roads.label, ratios)
     return length

@@ -13,8 +13,9 @@ from mitlp_opt.core.names import counted
 from mitlp_opt.instance.lengths import (
     length_ratios,
     lies_on_a_grid,
-    refuse_misfit,
     refuse_other_unit,
+    refuse_shortness,
+    refuse_winding,
 )
 from mitlp_opt.instance.positions import Frame, position_columns
 from mitlp_opt.instance.roads import read_through
@@ -80,8 +81,9 @@ def read_roads(sources: Sources, options: ImportOptions) -> RoadSource:
     if not is_osm and options.length_unit is None:
         ratios = _length_ratios(streets)
         refuse_other_unit(label, ratios, _UNIT_FLAG, suspects_feet=True)
+        refuse_shortness(label, ratios, _UNIT_FLAG)
         if not tntp.is_tntp(source):  # its x and y are a drawing, of any scale
-            refuse_misfit(label, ratios, _UNIT_FLAG)
+            refuse_winding(label, ratios, _UNIT_FLAG)
     if tntp.is_tntp(source):
         streets = _drawn_to_scale(streets, sources)
     elif not sources.crs and streets.frame.own.crs == PLANAR and lies_on_a_grid(streets.xy):
