@@ -208,7 +208,7 @@ def test_what_is_assumed_or_ignored_is_said():
                 "customers": [{"id": "u"}, {"id": "v", "count": 2}],
                 "friends": [{"a": "u", "b": "v"}],
             },
-            "friends, row 1, column 'b': 'v' has a count above 1",
+            "friends, row 1, column 'b': 'v' has a count other than 1",
         ),
     ],
 )

@@ -85,8 +85,8 @@ def add_size(parser: Parser, several: bool = False) -> None:
             help="numbers of sites to try",
         )
     else:
-        _add_key(size, "k", "-k")
-    _add_key(size, "max_k")
+        add_key(size, "k", "-k")
+    add_key(size, "max_k")
 
 
 def add_constraints(parser: Parser, for_forest: bool = False) -> None:
@@ -94,10 +94,10 @@ def add_constraints(parser: Parser, for_forest: bool = False) -> None:
     group = parser.add_argument_group("query (the instance's own gives the defaults)")
     for name in KEYS:
         if name not in SIZE_KEYS and (not for_forest or name in METHODS["forest"].keys):
-            _add_key(group, name)
+            add_key(group, name)
 
 
-def _add_key(parser: "argparse._ActionsContainer", name: str, *short: str) -> None:
+def add_key(parser: "argparse._ActionsContainer", name: str, *short: str) -> None:
     key, flags = KEYS[name], (*short, "--" + name.replace("_", "-"))
     if key.kind is bool:
         parser.add_argument(*flags, action=argparse.BooleanOptionalAction, help=key.help)

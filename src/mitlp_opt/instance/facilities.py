@@ -11,7 +11,7 @@ from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted, first_few, suggest
 from mitlp_opt.instance.data import FROM_CATEGORY, Existing, Sites
 from mitlp_opt.instance.limits import read_bay_columns
-from mitlp_opt.instance.people import People, in_order, read_checkins
+from mitlp_opt.instance.people import People, read_checkins
 from mitlp_opt.instance.positions import has_position, read_points
 from mitlp_opt.instance.roads import RoadMap
 from mitlp_opt.instance.schema import MOST_LEFT_OUT, Tables, filled_positions
@@ -133,3 +133,10 @@ def unknown_brands(settings: Settings, brand: Texts) -> list[str]:
         for name in settings.brand_weights
         if name and name not in brands
     ]
+
+
+def in_order(facilities: Facilities) -> Facilities:
+    """An order that the table's own does not change."""
+    xy, category, brand = facilities
+    order = np.lexsort((brand.astype(str), xy[:, 1], xy[:, 0], category))
+    return Facilities(xy[order], category[order], brand[order])

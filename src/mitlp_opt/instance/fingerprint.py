@@ -62,10 +62,13 @@ _TABLES = (
 def fingerprint(data: InstanceData, query: Query, category: Category | None) -> dict[str, str]:
     """Parts left at their defaults are absent, so that new settings leave old forests valid."""
     sites, customers = data.sites, data.customers
+    counts = customers.counts if customers.counts.dtype.kind == "i" else _bits(customers.counts)
     parts = {
         "sites": _digest(_text(sites.ids), sites.capacity, _bits(sites.bonus)),
-        "customers": _digest(_text(customers.ids), customers.counts),
+        "customers": _digest(_text(customers.ids), counts),
     }
+    if sites.bays:
+        parts["sites"] = _digest(parts["sites"].encode(), *(_bits(it) for it in sites.bays))
     centre = np.zeros(2) if sites.xy is None else sites.xy.mean(axis=0)
     if sites.xy is not None:
         parts["sites"] += _sketch(_serial(sites.xy.size), (sites.xy - centre).ravel())
@@ -75,6 +78,7 @@ def fingerprint(data: InstanceData, query: Query, category: Category | None) -> 
         keys = _scramble(_scramble(site + values.customer.astype(np.uint64)) + _bits(values.value))
         parts["values"] = _digest(keys.sum(keepdims=True))
     else:
+        assert isinstance(data.content, City)  # forests are for the paper's model
         parts |= _city_parts(data.content, centre)
         parts["customers"] += _sketch(_serial(len(customers.ids)), np.nan_to_num(data.content.stay))
         defaults = asdict(Settings())
@@ -82,10 +86,15 @@ def fingerprint(data: InstanceData, query: Query, category: Category | None) -> 
             if value != defaults[name]:
                 parts[f"`{name}`"] = _setting_text(value)
     if category:
+        mean, deviation = category.stay_mean or 0, category.stay_sd
         parts["the category"] = (
             f"{name_key(category.name)} (capacity {category.capacity}, "
-            f"stay {category.stay_mean:.12g} ± {category.stay_sd:.12g})"
+            f"stay {mean:.12g} ± {deviation:.12g})"
         )
+        # With `hours`, the capacity above stands for the bays.
+        for name in ("min_bays", "max_bays", "open", *(() if category.hours else ("bays",))):
+            if (value := getattr(category, name)) is not None:
+                parts[f"`{name}`"] = _setting_text(value)
         parts |= _bay_parts(data, category)
     if query.serve_all:
         parts["`serve_all`"] = "true"
@@ -157,6 +166,8 @@ def _trips_part(trips: Trips, node_key: Keys) -> str:
     part += _sketch(trip_key, 60 * trips.depart) + _sketch(trip_key, 60 * trips.speed)
     if len(trips.elapsed):
         part += _sketch(trip_key, 60 * np.add.reduceat(trips.elapsed, trips.start[:-1]))
+    if len(trips.window):
+        part += _sketch(trip_key, 60 * trips.window)
     return part
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mitlp_opt.city.city import DAY, Checkins, Facilities, Friends
+from mitlp_opt.city.city import DAY, Checkins, Friends
 from mitlp_opt.city.network import index_friends, key_pairs, pair_keys
 from mitlp_opt.core.arrays import UNLIMITED, Counts, Floats, Indices, Mask
 from mitlp_opt.core.errors import InputError
@@ -104,9 +104,9 @@ def read_friends(table: Table, people: People, warnings: list[str]) -> Friends:
         rows = counted(int(selves.sum()), "row")
         warnings.append(f"{table.label}: ignored {rows} with the same customer twice.")
     kept = ~(strangers | selves)
-    if (groups := people.counts > 1).any():
+    if (groups := people.counts != 1).any():
         for column, found in (("a", a), ("b", b)):
-            problem = "has a count above 1, and such a customer can have no friends."
+            problem = "has a count other than 1, and such a customer can have no friends."
             table.refuse(kept & groups[found], column, problem)
     if not kept.all():
         a, b = a[kept], b[kept]
@@ -148,10 +148,3 @@ def total_checkins(customer: Indices, category: Indices, counts: Counts | None) 
         keys, counts = np.sort(keys), np.ones(len(keys), np.int64)
     firsts = np.flatnonzero(np.diff(keys, prepend=-1))
     return Checkins(*key_pairs(keys[firsts]), np.add.reduceat(counts, firsts, dtype=np.float64))
-
-
-def in_order(facilities: Facilities) -> Facilities:
-    """An order that the table's own does not change."""
-    xy, category, brand = facilities
-    order = np.lexsort((brand.astype(str), xy[:, 1], xy[:, 0], category))
-    return Facilities(xy[order], category[order], brand[order])

@@ -71,9 +71,9 @@ def calendar_days(table: Table, date: Floats, rows: Counts, warnings: list[str])
     return np.empty(0, np.int32)
 
 
-def windows(table: Table, rows: Counts) -> Floats:
+def windows(table: Table, rows: Counts, usual: float = 0) -> Floats:
     """For those rows. Empty if none has one."""
-    window = read_numbers(table, "window", 0, least=0)
+    window = read_numbers(table, "window", usual, least=0)
     table.refuse(window > DAY, "window", f"is in minutes, and at most {DAY:g}.")
     return window[rows] if window.any() else np.empty(0)
 
@@ -87,14 +87,15 @@ def _place(
     named = table.filled("node")
     node[named] = roads.look_up(table.select(named), "node")
     xy[named] = roads.xy[node[named]]
-    free, likely = ~named & filled_positions(table), ""
-    if free.any():
-        part, frame = table.select(free), roads.frame
+    placed, likely = filled_positions(table), ""
+    if placed.any():
+        part, frame = table.select(placed), roads.frame
         given = read_points(part, frame.crs)
         frame.refuse_degrees(part, given)
-        xy[free] = frame.metres(part, given)
-        node[free], snap[free] = roads.nearest_nodes(xy[free])
-        if (far := snap[free] > max_snap).any():
+        xy[placed] = frame.metres(part, given)
+        if (free := placed & ~named).any():
+            node[free], snap[free] = roads.nearest_nodes(xy[free])
+        if (far := snap[placed] > max_snap).any():
             likely = frame.why_far(part, given._replace(values=given.values[far]), max_snap)
     node[snap > max_snap] = OFF_ROAD
     if (lost := node == OFF_ROAD).any():

@@ -23,14 +23,14 @@ MOST_LEFT_OUT = 0.1  # the share of a table's rows that may be unusable
 _POSITION = ("x", "y", "lon", "lat")
 _ENDS = tuple(f"{end}_{axis}" for end in ("from", "to") for axis in _POSITION)
 
-_BAYS = ("bays", "min_bays", "max_bays", "bay_cost", "open", "hours")
+BAY_COLUMNS = ("bays", "min_bays", "max_bays", "bay_cost", "open", "hours")
 _DEMAND = ("count", "depart", "date", "window", "stay")
-_FACILITIES = ("id", "category", "capacity", *_BAYS, "ports", "plugs")
+_FACILITIES = ("id", "category", "capacity", *BAY_COLUMNS, "ports", "plugs")
 
 CITY_COLUMNS = {
     "nodes": ("id", *_POSITION, "through"),
     "roads": ("from", "to", "length", "oneway", "directed", "minutes", "speed"),
-    "sites": ("id", "node", *_POSITION, "capacity", "cost", *_BAYS),
+    "sites": ("id", "node", *_POSITION, "capacity", "cost", *BAY_COLUMNS),
     "customers": ("id", "stay", "count"),
     "trips": (
         *("customer", "depart", "arrive", "path", "times", "from", "to", *_ENDS),
@@ -48,7 +48,7 @@ VALUE_COLUMNS = {
     "values": ("site", "customer", "value"),
 }
 TRAVEL_COLUMNS = {
-    "sites": ("id", *_POSITION, "capacity", "cost", *_BAYS, "existing"),
+    "sites": ("id", *_POSITION, "capacity", "cost", *BAY_COLUMNS, "existing"),
     "customers": ("id", *_POSITION, *_DEMAND),
     "facilities": (*_POSITION, *_FACILITIES),
     "travel": ("site", "customer", "travel"),

@@ -9,7 +9,7 @@ from mitlp_opt.core.errors import InputError
 from mitlp_opt.tables.numbers import read_numbers
 from mitlp_opt.tables.table import Table, cell_text, header_key
 
-TOTALS = (
+_TOTALS = (
     *("total", "totals", "grandtotal", "rowtotal", "columntotal", "sum", "all"),
     *("summe", "gesamt", "totaal", "totale"),
 )
@@ -17,7 +17,7 @@ _PLACES = ("node", "x", "y", "lon", "lat")
 
 
 def says_total(cell: object) -> bool:
-    return header_key(cell_text(cell) or "").rstrip(":") in TOTALS
+    return header_key(cell_text(cell) or "").rstrip(":") in _TOTALS
 
 
 def totals_row(table: Table) -> Mask:

@@ -1,9 +1,11 @@
+import datetime
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import mitlp_opt as mo
-from mitlp_opt.sources.importing.trip_tables import round_keeping_total
+from mitlp_opt.demand.windows import spread_over_windows
 from tests.sources.importing.maps import grid, paths, rows
 
 DIRECT, ROUND = "0_0 1_0 2_0 3_0", "0_0 0_1 1_1 2_1 3_1 3_0"
@@ -54,14 +56,11 @@ def test_flows_become_counts_and_repeated_rows_all_count():
     assert (result.customers, result.served) == (100, 50)
 
 
-def test_fractional_flows_keep_their_total():
-    city = imported(flows=[ENDS | {"flow": 0.3}] * 10 + [ENDS | {"flow": 7}])
-    assert (city.counts["customers"], city.counts["trips"]) == (10, 4)
-    assert "total of 10.00 became 10, and 7 fell to 0" in city.warnings[0]
-    amounts = np.random.default_rng(0).exponential(0.7, 500).round(1)
-    counts = round_keeping_total(amounts)
-    assert np.abs(counts - amounts).max() < 1
-    assert np.abs(np.cumsum(counts - amounts)).max() <= 0.5 + 1e-9
+def test_fractional_flows_stay_fractions():
+    city = imported(flows=[ENDS | {"flow": 0.3}] * 10 + [ENDS | {"flow": 7}], category="VCS")
+    assert [row["count"] for row in rows(city, "customers")] == [0.3] * 10 + [7]
+    assert city.counts["customers"] == 10 and not city.warnings
+    assert mo.solve(city.instance(), k=1).served == pytest.approx(10)
 
 
 def test_a_customers_trips_share_one_count():
@@ -89,12 +88,16 @@ def test_zones_place_the_ends_and_an_unknown_zone_is_named():
 def test_missing_times_are_spread_over_the_period_or_the_hour():
     flows = [{"from": "0_0", "to": "3_0", "flow": 1}] * 40
     city = imported(flows=flows, period="22:00-02:00")
-    hours = pd.Series([row["depart"][:2] for row in rows(city, "trips")]).value_counts()
-    assert set(hours.index) == {"22", "23", "00", "01"} and hours.between(8, 12).all()
+    assert {(row["depart"], row["window"]) for row in rows(city, "trips")} == {("22:00:00", 240)}
+    # Without bays each row leaves together, at a moment of its own in the window.
+    depart = spread_over_windows(city.instance().data).content.trips.depart
+    hours = pd.Series(depart // 60 % 24).value_counts()
+    assert set(hours.index) == {22, 23, 0, 1} and hours.between(8, 12).all()
     assert "spread 40 rows with no time of departure evenly over 22:00-02:00" in city.warnings[0]
     assert "22:00-02:00 are assumed for 40 flows" in city.header["description"]
     hourly = imported(flows=[flow | {"hour": 17} for flow in flows])
-    assert {row["depart"][:2] for row in rows(hourly, "trips")} == {"17"} and not hourly.warnings
+    assert {(row["depart"], row["window"]) for row in rows(hourly, "trips")} == {("17:00:00", 60)}
+    assert not hourly.warnings
 
 
 def test_trips_in_utc_need_a_timezone():
@@ -181,7 +184,7 @@ def test_a_checkin_log_gives_trips_checkins_and_facilities():
     city = imported(checkins=CHECKINS, friends=[{"user": "ann", "friend": "bob"}])
     assert rows(city, "trips") == [
         {"customer": "ann", "depart": "11:58:34", "arrive": "12:00:00", "path": DIRECT.split()}
-        | {"from_facility": "cafe", "to_facility": "gym"}
+        | {"date": datetime.date(2024, 3, 5), "from_facility": "cafe", "to_facility": "gym"}
     ]
     visits = [(row["category"], row["weekday"], row["time"]) for row in rows(city, "checkins")]
     assert visits[:2] == [("Cafe", 1, "08:00:00"), ("Gym", 1, "12:00:00")] and len(visits) == 6

@@ -98,5 +98,5 @@ def test_the_allowance_of_flows_is_a_share_of_the_people():
 
 def test_a_blank_cell_in_a_csv_file_is_named_by_its_line(tmp_path):
     pd.DataFrame([TRIP] * 20 + [TRIP | {"to_x": None}]).to_csv(tmp_path / "a.csv", index=False)
-    (warning,) = imported("trips", tmp_path / "a.csv").warnings
+    warning = imported("trips", tmp_path / "a.csv").warnings[0]
     assert warning == "trips (a.csv): left out 1 trip with a blank start or end: row 22."

@@ -66,7 +66,7 @@ def test_the_folder_is_the_problem_that_was_asked_for(run):
     account = json.loads(out)
     assert (status, err, account["counts"]["trips"], account["counts"]["sites"]) == (0, "", 2, 24)
     document = json.loads(Path(account["path"]).read_text())
-    assert document["categories"] == {"Book shop": {"capacity": 1, "stay_mean": 20, "stay_sd": 0}}
+    assert document["categories"] == {"Book shop": {"capacity": 1, "stay_mean": 20}}
     result = mo.solve(account["path"])
     assert (result.k, result.served, result.status) == (1, 1, "optimal")
     assert set(result.assignments["customer"]) < {"ann", "bob"}
@@ -88,7 +88,9 @@ def test_bays_and_hours_give_the_capacity(run):
         ("--sites nowhere.gpkg", "there is no file nowhere.gpkg"),
         ("--timezone Europe/Helsinky", "Did you mean 'Europe/Helsinki'?"),
         ("--period 7-9", "period must be like"),
-        ("--category Cafe", "needs --stay"),
+        ("--category Cafe --open 7-9", "not a span of hours"),
+        ("--goal medain", "Did you mean 'median'?"),
+        ("--outbound", "is for --points"),
         ("--stay 5", "needs a --category"),
         ("-k 0", "k must be at least 1"),
         ("--gps-error nan", "must be a finite number"),

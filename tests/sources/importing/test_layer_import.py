@@ -51,8 +51,7 @@ def test_layers_are_found_by_name_or_by_option(tmp_path):
         imported(sites=path)
     with pytest.raises(mo.InputError, match=r"Did you mean 'parcels'\?"):
         imported(sites=path, layers={"sites": "parcel"})
-    with pytest.raises(mo.InputError, match="a column category, or else --category"):
-        imported(facilities=path)
+    assert set(imported(facilities=path).instance().data.existing.category) == {""}
     city = imported(sites=path, facilities=path, layers={"sites": "parcels"}, category="vcs")
     assert [(it["category"], it["brand"]) for it in rows(city, "facilities")] == [
         ("vcs", "Volt")

@@ -20,6 +20,7 @@ from mitlp_opt.core.errors import InputError
 from mitlp_opt.sources.importing import choices
 
 INPUTS = {
+    "points": "where people are: a position or a polygon for each, with a count",
     "trips": "a row for each trip: its ends, and when it departs",
     "flows": "a row for each origin and destination, with a flow; or a matrix",
     "zones": "where the zones of --flows or --trips are",
@@ -77,12 +78,20 @@ def _add_inputs(parser: Parser) -> None:
 
 
 def _add_plan(parser: Parser) -> None:
-    add = parser.add_argument_group("what is being planned").add_argument
+    group = parser.add_argument_group("what is being planned (it becomes the instance's query)")
+    add = group.add_argument
     add("--category", metavar="C", help="the kind of facility: your own, LFR, BSP, CUSH or VCS")
-    add("-k", "--k", type=int, metavar="N", help="how many sites to open")
-    add("--capacity", type=int, metavar="N", help="customers a site serves, over all the trips")
-    add("--bays", type=int, metavar="N", help="customers a site serves at once; needs --hours")
-    add("--hours", type=float, metavar="H", help="a site's open hours, over all the trips")
+    for name in choices.QUERY_KEYS[1:]:
+        flags.add_key(group, name, *(["-k"] if name == "k" else []))
+    add("--outbound", action="store_true", help="the service travels to --points, as an ambulance")
+    add = parser.add_argument_group("sites of that category").add_argument
+    add("--capacity", type=int, metavar="N", help="customers a site serves in all")
+    add("--bays", type=int, metavar="N", help="customers who can be at a site at one moment")
+    add("--min-bays", type=int, metavar="N", help="the fewest, where the plan chooses the bays")
+    add("--max-bays", type=int, metavar="N", help="the most")
+    add("--bay-cost", type=float, metavar="C", help="of each bay, against a budget")
+    add("--open", metavar="FROM-TO", help="opening hours, such as 07:00-22:00")
+    add("--hours", type=float, metavar="H", help="hours open in all, which make a capacity of bays")
     add("--stay", type=float, metavar="MINUTES", help="the mean stay")
     add("--stay-sd", type=float, metavar="MINUTES", help="its standard deviation")
 
@@ -98,6 +107,7 @@ def _add_routes(parser: Parser) -> None:
     add("--max-snap", type=float, metavar="METRES", help="from a point to the roads (default: 500)")
     add("--clip", action="store_true", help="leave out rows that cannot be used, however many")
     add("--period", metavar="FROM-TO", help=f"for trips with no time (default: {choices.PERIOD})")
+    add("--window", type=float, metavar="MINUTES", help="over which a row leaves, from its depart")
 
 
 def _add_logs(parser: Parser) -> None:

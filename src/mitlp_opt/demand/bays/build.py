@@ -14,6 +14,7 @@ from mitlp_opt.demand.dates import CustomerDates
 from mitlp_opt.demand.existing import Existing
 from mitlp_opt.demand.headcount import places_of
 from mitlp_opt.demand.travel.legs import on_calendar
+from mitlp_opt.demand.windows import waits
 from mitlp_opt.instance.data import Departures, InstanceData
 from mitlp_opt.instance.limits import SiteBays, bays_of, capacity_of, stays_in
 from mitlp_opt.instance.query import DRAWN_DAYS, Query
@@ -146,7 +147,9 @@ class _Crowd:
         # Dated demand is drawn a whole calendar at a time, so that every date has its weight.
         days = query.days or DRAWN_DAYS
         self.draws = -(-days // problem.headcount.days) if self.is_drawn else 1
-        self._journeys = Journeys(on_calendar(depart, day), window, DAY * (day.max(initial=0) + 1))
+        wait = waits(data) if window.any() and not problem.goal.is_by_travel else 0 * window
+        length = DAY * (day.max(initial=0) + 1)
+        self._journeys = Journeys(on_calendar(depart, day), window, wait, length)
         self._depart, self._window = np.full(len(self.rows), np.inf), np.zeros(len(self.rows))
         np.minimum.at(self._depart, row, self._journeys.depart)
         np.maximum.at(self._window, row, window)

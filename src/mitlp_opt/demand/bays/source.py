@@ -19,6 +19,7 @@ class Journeys(NamedTuple):
 
     depart: Floats  # from midnight of the first day
     window: Floats  # 0 where there is none
+    wait: Floats  # what the paper's model has added to the departure, to stand for the window
     length: float  # the minutes from the start of one draw to that of the next
 
 
@@ -66,9 +67,10 @@ class VisitSource(WrappedSource):
         stops, own_stay = stops.take(pair), self._stay[entry]
         journey = self._journey(entry, stops.trip)
         # The paper's model gives only the time of day.
-        nights = np.ceil((self._journeys.depart[journey] - stops.arrival - _TIME_ROUNDING) / DAY)
+        arrival = stops.arrival - self._journeys.wait[journey]
+        nights = np.ceil((self._journeys.depart[journey] - arrival - _TIME_ROUNDING) / DAY)
         stops = stops._replace(
-            arrival=stops.arrival + DAY * nights.clip(min=0) + self._delay(entry, journey),
+            arrival=arrival + DAY * nights.clip(min=0) + self._delay(entry, journey),
             stay=np.where(np.isnan(own_stay), stops.stay, own_stay),
         )
         if np.isnan(self._opening[sites]).all():

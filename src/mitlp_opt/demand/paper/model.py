@@ -16,6 +16,7 @@ from mitlp_opt.demand.model import Breakdown, DemandModel, Valuation
 from mitlp_opt.demand.paper.competition import competition, is_rival, rivals_of
 from mitlp_opt.demand.paper.people import taste_and_influence
 from mitlp_opt.demand.paper.source import PaperSource
+from mitlp_opt.demand.windows import spread_over_windows
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.limits import bays_of, capacity_of
 from mitlp_opt.instance.settings import Category
@@ -46,6 +47,7 @@ class PaperModel(DemandModel):
     figures: ClassVar[Mapping[str, str | None]] = {"popularity": "Popularity"}
 
     def __init__(self, data: InstanceData, category: Category) -> None:
+        data = spread_over_windows(data)
         assert isinstance(data.content, City) and data.sites.xy is not None
         self._data, self._city, self._xy = data, data.content, data.sites.xy
         self._category, self._settings = category, data.settings

@@ -24,7 +24,6 @@ from mitlp_opt.research.learning.learned import WEIGHT_NAMES
 from mitlp_opt.research.learning.predictor import Prediction, Predictor, Solver
 from mitlp_opt.research.learning.search import Budget, FoldScorer, best_of, search, space_of
 from mitlp_opt.research.learning.survey import Survey, rows_of
-from mitlp_opt.research.studies.sampling import sites_among
 
 
 def ablations(
@@ -146,7 +145,7 @@ def _ranked(survey: Survey, job: Job, k: int, settings: dict[str, Any]) -> Indic
     allowed = np.ones(len(data.sites.ids), np.bool_)
     allowed[find_sites(data.sites.ids, data.query.exclude, "exclude")] = False
     city = replace(survey.city, site_node=survey.city.site_node[allowed])
-    data = replace(data, sites=sites_among(data.sites, allowed), content=city)
+    data = replace(data, sites=data.sites.take(allowed), content=city)
     evidence = Evidence(data, name_key(job.split.category.name), placed)
     baseline, control = BASELINES[job.method], Control(threads=1)
     return where(allowed)[baseline(evidence, k, job.split.seed, control, **settings)]
@@ -168,7 +167,8 @@ def _survey_digest(survey: Survey) -> str:
     """Names, notes and the default query play no part."""
     data = survey.data
     sites = data.sites.ids, data.sites.capacity, data.sites.xy, data.query.exclude
-    city = replace(survey.city, intake=None)
+    undated = survey.city.trips._replace(day=np.empty(0, np.int32))
+    city = replace(survey.city, trips=undated, intake=None)
     places = survey.places._replace(opened=np.empty(0))
     return digest(
         sites, data.customers, data.settings, city, places, survey.log, survey.trip_places

@@ -15,9 +15,10 @@ from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, Texts
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted
-from mitlp_opt.instance.data import Customers, InstanceData
+from mitlp_opt.instance.data import InstanceData
+from mitlp_opt.instance.facilities import in_order
 from mitlp_opt.instance.instance import Instance
-from mitlp_opt.instance.people import in_order, total_checkins
+from mitlp_opt.instance.people import total_checkins
 from mitlp_opt.instance.positions import read_points
 from mitlp_opt.instance.schema import filled_positions
 from mitlp_opt.instance.settings import name_key
@@ -108,7 +109,7 @@ class Survey:
             facilities=in_order(Facilities(left.xy, left.category, left.brand)),
             intake=None,
         )
-        kept = Customers(customers.ids[people], customers.counts[people])
+        kept = customers.take(people)
         data = replace(self.data, customers=kept, content=part, warnings=())
         return Survey(data, left, log, self.trip_places[trips])
 

@@ -11,7 +11,7 @@ from mitlp_opt.city.network import index_visits
 from mitlp_opt.core.arrays import Counts, Indices, Mask, offsets, where
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
-from mitlp_opt.instance.data import InstanceData, Sites
+from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.research.studies.design import Sample
 
 
@@ -101,7 +101,3 @@ def _draw(pool: Mask, count: int | None, rng: np.random.Generator, what: str) ->
 def _arcs_among(arcs: Arcs, kept: Mask) -> Arcs:
     start, head, links = links_among(arcs.start, arcs.head, kept)
     return Arcs(start, head, arcs.length[links])
-
-
-def sites_among(sites: Sites, kept: Mask) -> Sites:
-    return sites.take(kept)

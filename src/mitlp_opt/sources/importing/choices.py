@@ -7,6 +7,10 @@ GAPS = ("shortest", "popular")
 LINES = ("route", "ends")
 PLAIN_TIMES = ("local", "utc")
 DATE_ORDERS = ("dmy", "mdy", "ymd")
+QUERY_KEYS = (
+    *("category", "k", "goal", "within", "decay", "target", "share"),
+    *("budget", "total_bays", "days"),
+)
 
 PERIOD = "07:00-19:00"
 GPS_ERROR = 10.0  # metres

@@ -6,6 +6,7 @@ from dataclasses import replace
 from mitlp_opt.core.checks import check_keys, check_text
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import first_few, suggest
+from mitlp_opt.instance.schema import BAY_COLUMNS, POPULATION
 from mitlp_opt.tables.table import Table, header_key
 
 # Each column, with the other headers that are taken for it if none has its own name.
@@ -32,8 +33,9 @@ _ROUTE: Columns = {
     "geometry": (*_SHAPE["geometry"], "line", "linestring", "polyline", "route"),
     "depart": ("departure", "departure_time", "start_time", "started_at", "pickup_datetime"),
     "arrive": ("arrival", "arrival_time", "end_time", "ended_at", "dropoff_datetime"),
-    "hour": (),
+    **dict.fromkeys(("hour", "date", "window", "stay"), ()),
 }
+_LIMITS: Columns = dict.fromkeys(("capacity", *BAY_COLUMNS), ())
 _WHO = tuple(
     f"{word}{suffix}" for word in ("user", "person", "vehicle", "device") for suffix in ("", "_id")
 )
@@ -62,6 +64,14 @@ COLUMNS: Mapping[str, Columns] = {
     },
     "trips": {**_PERSON, "path": (), **_ROUTE, "count": ("flow",)},
     "flows": {**_ROUTE, "flow": ("count", "trips")},
+    "points": {
+        "id": ("point", "point_id"),
+        "name": (),
+        "node": (),
+        **_PLACE,
+        "count": (*POPULATION, "demand"),
+        **{column: _ROUTE[column] for column in ("depart", "date", "window", "stay")},
+    },
     "zones": {"id": ("zone", "zone_id"), **_PLACE},
     "traces": {**_LOG, "customer": (*_PERSON["customer"], "track_fid")},
     "checkins": {
@@ -77,14 +87,18 @@ COLUMNS: Mapping[str, Columns] = {
         "name": (),
         "node": (),
         **_PLACE,
-        "capacity": (),
         "cost": (),
+        **_LIMITS,
     },
     "facilities": {
         "id": ("facility", "venue", "venue_id"),
         **_PLACE,
         "category": (),
         "brand": (),
+        "name": (),
+        "node": (),
+        **_LIMITS,
+        "bays": ("ports", "plugs"),
     },
 }
 

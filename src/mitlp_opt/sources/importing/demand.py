@@ -6,21 +6,27 @@ import pyarrow.compute as pc
 
 from mitlp_opt.core.arrays import offsets
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.instance.people import as_amounts
 from mitlp_opt.sources.importing.columns import need
 from mitlp_opt.sources.importing.context import Context
 from mitlp_opt.sources.importing.dirty_rows import UsableRows
 from mitlp_opt.sources.importing.journeys import Journeys, fill_gaps, joined
 from mitlp_opt.sources.importing.logs import LEAST_TRIP
+from mitlp_opt.sources.importing.points import read_points
 from mitlp_opt.sources.importing.traces import read_traces
 from mitlp_opt.sources.importing.trip_tables import read_trip_table, read_zones
 from mitlp_opt.tables.ids import as_text, id_cells
 from mitlp_opt.tables.table import Table
 from mitlp_opt.tables.times import clock_cells
 
+_OF_CUSTOMERS = ("count", "stay")
+
 
 def read_demand(context: Context, from_checkins: Journeys | None) -> dict[str, pa.Table]:
-    """The tables `trips` and, where they are needed, `customers` and `friends`."""
+    """The table `points`, or `trips` and, where they are needed, `customers` and `friends`."""
     sources = context.sources
+    if "points" in sources:
+        return {"points": read_points(context)}
     friends = sources.read_if_any("friends")
     tables = {} if friends is None else {"friends": _friend_table(context, friends)}
     zones = read_zones(context) if "zones" in sources else None
@@ -36,9 +42,13 @@ def read_demand(context: Context, from_checkins: Journeys | None) -> dict[str, p
         raise InputError(f"The input gives no trips.{cause}")
     journeys = fill_gaps(context, joined(parts))
     tables["trips"] = _trip_table(context, journeys)
-    people = journeys.facts.group_by("customer", use_threads=False).aggregate([("count", "max")])
-    if pc.max(people["count_max"]).as_py() > 1:
-        tables["customers"] = pa.table({"id": people["customer"], "count": people["count_max"]})
+    own = [name for name in _OF_CUSTOMERS if name in journeys.facts.column_names]
+    people = journeys.facts.group_by("customer", use_threads=False)
+    people = people.aggregate([(name, "max") for name in own])
+    columns = {name: people[f"{name}_max"] for name in own}
+    if "stay" in own or pc.any(pc.not_equal(columns["count"], 1)).as_py():
+        columns["count"] = as_amounts(columns["count"].to_numpy(), "trips")
+        tables["customers"] = pa.table({"id": people["customer"], **columns})
     return tables
 
 
@@ -61,5 +71,11 @@ def _trip_table(context: Context, journeys: Journeys) -> pa.Table:
         time_start = offsets(np.diff(start) * timed[start[:-1]])
         times = clock_cells(journeys.seconds[timed])
         columns["times"] = pa.LargeListArray.from_arrays(time_start, times)
-    passed_on = [name for name in facts.column_names if name not in (*columns, "count")]
+    if "date" in facts.column_names and facts["date"].null_count:
+        context.ledger.warnings.append(
+            f"No dates are kept, as {facts['date'].null_count:,} of the trips have none. All count "
+            "as one day's."
+        )
+        facts = facts.drop_columns("date")
+    passed_on = [name for name in facts.column_names if name not in (*columns, *_OF_CUSTOMERS)]
     return pa.table(columns | {name: facts[name] for name in passed_on})

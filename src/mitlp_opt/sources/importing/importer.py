@@ -22,7 +22,7 @@ from mitlp_opt.sources.importing.inputs import Sources
 from mitlp_opt.sources.importing.ledger import Ledger
 from mitlp_opt.sources.importing.logs import CheckinTables, read_checkins
 from mitlp_opt.sources.importing.matching import WHERE_IT_RUNS
-from mitlp_opt.sources.importing.options import checked_options
+from mitlp_opt.sources.importing.options import ImportOptions, checked_options
 from mitlp_opt.sources.importing.osm import CREDIT, Tag, checked_tags, read_osm_places
 from mitlp_opt.sources.importing.roads import RoadSource, is_extract, read_roads
 from mitlp_opt.tables.folder import FolderKind
@@ -66,19 +66,21 @@ class ImportedCity:
         }
 
     def __repr__(self) -> str:
-        sizes = ", ".join(f"{self.counts[it]:,} {it}" for it in ("nodes", "sites", "trips"))
+        shown = (it for it in ("nodes", "sites", "trips", "points") if it in self.counts)
+        sizes = ", ".join(f"{self.counts[it]:,} {it}" for it in shown)
         return f"<ImportedCity {self.header['name']!r}: {sizes}; warnings: {len(self.warnings)}>"
 
 
 __all__ = ["ImportedCity", "import_city"]
 
-_DEMAND = ("trips", "flows", "traces", "checkins")
+_DEMAND = ("points", "trips", "flows", "traces", "checkins")
 
 
 def import_city(
     roads: object,
     *,
     nodes: object = None,
+    points: object = None,
     trips: object = None,
     flows: object = None,
     zones: object = None,
@@ -105,13 +107,13 @@ def import_city(
     """
     given = {"roads": roads, "nodes": nodes, "trips": trips, "flows": flows, "zones": zones}
     given |= {"traces": traces, "checkins": checkins, "friends": friends}
-    given |= {"sites": sites, "facilities": facilities}
+    given |= {"points": points, "sites": sites, "facilities": facilities}
     checked, tags = checked_options(options), checked_tags(facility_tags)
     ledger = Ledger(checked.clip)
     threads = None if threads is None else check_whole_number(threads, "threads", 1)
     with Control(threads=threads, progress=progress) as control:
         sources = Sources(given, columns, layers, crs, ledger, control)
-        _check_inputs(sources, tags)
+        _check_inputs(sources, tags, checked)
         control.report("reading roads")
         network = read_roads(sources, checked)
         context = Context(sources, network.streets, checked, ledger, control)
@@ -121,7 +123,7 @@ def import_city(
     instance = Instance(**tables, **arguments, threads=threads, progress=progress)
     data = instance.data
     counts = {name: len(tables[name]) for name in ("nodes", "roads")}
-    counts |= {"sites": len(data.sites.ids), "customers": int(data.customers.counts.sum())}
+    counts |= {"sites": len(data.sites.ids), "customers": round(data.customers.counts.sum().item())}
     counts |= {name: len(table) for name, table in tables.items() if name not in counts}
     counts.pop("imported_trips", None)
     return ImportedCity(
@@ -137,12 +139,20 @@ def import_city(
     )
 
 
-def _check_inputs(sources: Sources, tags: list[Tag]) -> None:
+def _check_inputs(sources: Sources, tags: list[Tag], options: ImportOptions) -> None:
     """What can be told before any long reading."""
     if "roads" not in sources:
         raise InputError("There are no roads.")
     if not any(name in sources for name in _DEMAND):
-        raise InputError("There is no demand. Give --trips, --flows, --traces or --checkins.")
+        raise InputError(
+            "There is no demand. Give --points, --trips, --flows, --traces or --checkins."
+        )
+    if "points" in sources and (
+        others := [it for it in (*_DEMAND[1:], "friends") if it in sources]
+    ):
+        raise InputError(f"--points are all the demand, so they cannot go with --{others[0]}.")
+    if options.outbound and "points" not in sources:
+        raise InputError("--outbound is for --points, to which the service travels.")
     if "zones" in sources and "trips" not in sources and "flows" not in sources:
         raise InputError("--zones places the ends of --trips or --flows, and there are neither.")
     if tags and not is_extract(sources):
@@ -168,7 +178,9 @@ def _read_tables(context: Context, network: RoadSource, tags: list[Tag]) -> dict
         ledger.notes.append(
             "Facilities were given, so the check-ins' places are not added to them."
         )
-    facilities = pa.concat_tables(existing) if existing else None if is_given else visits.venues
+    facilities = None if is_given else visits.venues
+    if existing:
+        facilities = pa.concat_tables(existing, promote_options="default")
     if facilities is not None:
         places.check_categories(context, facilities)
     tables = {

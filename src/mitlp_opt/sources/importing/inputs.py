@@ -41,6 +41,7 @@ from mitlp_opt.tables.grid import NoHeader
 from mitlp_opt.tables.ids import as_text, composed
 from mitlp_opt.tables.read import paths_of, read_table
 from mitlp_opt.tables.table import Table, header_key, is_text, without_seconds
+from mitlp_opt.tables.totals import totals_row
 
 # Columns whose absence changes the answer and raises no error.
 _OPTIONAL = ("length", "oneway", "capacity", "cost", "count", "customer", "arrive", "brand")
@@ -55,14 +56,27 @@ _DECISIVE = {
     "length": r"(link|road|edge|seg(ment)?|shape)?(len(g|gth)?|dist(ance)?)\W?(k?m|ft|mi.*)?\W?",
     "oneway": r".*(oneway|twoway).*|(traf(fic)?|travel)?dir(ection|flag)?|isdirected|bidirectional",
 }
+_POPULATION = r"(tot(al)?)?pop.*|.*population.*|households|dwellings"
 _UNRELATED = ("country", "county", "account", "coast")
 _MAY_BE_EMPTY = ("facilities", "friends")
 _SHARED_NAMES = ("customer", "category", "brand")
 _AXES = ("lon", "lat", "x", "y")
+_LISTS = ("points", "zones", "sites", "facilities")  # which may end in a row of totals
 _ROUTES = ("trips", "flows")
 # How R, SQL and pandas write a blank. In a column of ids or names these are text like any other.
 _BLANK_WORDS = pa.array(["NA", "N/A", "n/a", "NaN", "nan", "NaT", "NULL", "null", "None", "\\N"])
-_MEASURED = (*_AXES, "time", "date", "depart", "arrive", "hour", "flow", "geometry")
+_MEASURED = (
+    *_AXES,
+    "time",
+    "date",
+    "depart",
+    "arrive",
+    "hour",
+    "flow",
+    "geometry",
+    "window",
+    "stay",
+)
 
 
 class Sources:
@@ -117,6 +131,9 @@ class Sources:
     def read(self, name: str) -> Table:
         table = self.load(name)
         self.account_for(table, name)
+        if name in _LISTS and (totals := totals_row(table)).any():
+            self.ledger.leave_out_rows(table, totals, "row", "of totals")
+            return table.select(~totals)
         return table
 
     def load(self, name: str) -> Table:
@@ -317,7 +334,12 @@ class Sources:
         if key in _UNRELATED or "countr" in key:
             return
         misspelt = difflib.get_close_matches(key, optional, 1, 0.8)
+        if name == "points" and re.fullmatch(_POPULATION, key):
+            misspelt.append("count")
         for column, pattern in _DECISIVE.items():
+            # Open data on what exists has capacities in kilowatts, beds and much else.
+            if (name, column) == ("facilities", "capacity"):
+                continue
             if column in absent and (column in misspelt or re.fullmatch(pattern, key)):
                 raise InputError(
                     f"{table.label}: column {header!r} may be the {column}. To use it, add "

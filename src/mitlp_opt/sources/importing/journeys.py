@@ -1,6 +1,6 @@
 """Trips as far as the data tells them, and the roads that fill their gaps."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from mitlp_opt.city.paths import require_room_for_steps
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, offsets
 from mitlp_opt.core.control import Control
 from mitlp_opt.sources.importing.context import Context
+from mitlp_opt.sources.importing.local_times import date_cells
 from mitlp_opt.sources.importing.streets import Streets
 
 NO_ROAD = "with no road from start to end"
@@ -46,11 +47,15 @@ def trip_facts(
     customer: pa.ChunkedArray,
     depart: Floats,
     arrive: Floats,
-    count: Counts | None = None,
-    **others: pa.ChunkedArray,
+    day: Floats | float,
+    count: Floats | None = None,
+    **others: pa.Array | pa.ChunkedArray,
 ) -> pa.Table:
-    count = np.ones(len(depart), np.int64) if count is None else count
+    """Times are seconds from the midnight that begins `day`, which is NaN if there is no date."""
+    count = np.ones(len(depart)) if count is None else count
     columns = {"customer": customer, "count": count, "depart": depart, "arrive": arrive}
+    if not np.isnan(day).all():
+        columns["date"] = date_cells(day + np.zeros(len(depart)), depart)
     return pa.table(columns | others)
 
 
@@ -133,10 +138,10 @@ class _KnownRoutes:
         arrive = reach[np.searchsorted(reach, leave).clip(max=len(reach) - 1)]
         length = self._along[arrive] - self._along[leave]
         fits = (arrive > leave) & (self._stretch[arrive] == self._stretch[leave])
-        votes: Counter[bytes] = Counter()
+        votes: defaultdict[bytes, float] = defaultdict(float)
         for at in sorted(np.flatnonzero(fits & (length <= longest)), key=length.__getitem__):
-            votes[self._node[leave[at] : arrive[at] + 1].tobytes()] += int(self._weight[leave[at]])
-        return np.frombuffer(votes.most_common(1)[0][0], np.int32) if votes else None
+            votes[self._node[leave[at] : arrive[at] + 1].tobytes()] += self._weight[leave[at]]
+        return np.frombuffer(max(votes, key=votes.__getitem__), np.int32) if votes else None
 
 
 def fill_gaps(context: Context, journeys: Journeys) -> Journeys:

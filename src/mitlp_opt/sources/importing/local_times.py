@@ -35,6 +35,12 @@ def read_local_trip_times(table: Table, options: ImportOptions) -> TripTimes:
     return read_trip_times(table, options.zone, options.date_order, local_clock=True)
 
 
+def date_cells(days: Floats, seconds: Floats) -> pa.Array:
+    """The dates of times that `clock_cells` gives, as seconds from those days' midnights."""
+    dates = days + np.rint(np.nan_to_num(seconds)) // DAY_SECONDS
+    return pa.array(np.nan_to_num(dates).astype(np.int32), pa.date32(), mask=np.isnan(dates))
+
+
 def read_log_times(context: Context, table: Table, who: Indices) -> tuple[Floats, Floats, bool]:
     """Seconds since 1970, what to add for the local clock, and whether the log has dates."""
     options, column = context.options, "time" if "time" in table else "date"

@@ -47,6 +47,11 @@ class Log(NamedTuple):
     shift: Floats  # to the local clock
     has_dates: bool
 
+    @property
+    def epoch(self) -> float:
+        """The day from which the seconds count, or NaN if that is unknown."""
+        return 0 if self.has_dates else np.nan
+
 
 def read_log(context: Context, rows: UsableRows, name: str) -> Log:
     """Rows far from the roads count as left out, but stay in the log to show who was away."""
@@ -178,7 +183,9 @@ def _trips_between(context: Context, log: Log) -> Journeys:
         venue = texts(log.table, "facility")
         ends = {"from_facility": venue.take(log.row[first])}
         ends["to_facility"] = venue.take(log.row[second])
-    facts = trip_facts(log.names.take(log.who[first]), arrive - duration, arrive, None, **ends)
+    facts = trip_facts(
+        log.names.take(log.who[first]), arrive - duration, arrive, log.epoch, None, **ends
+    )
     context.ledger.counts["trips_from_checkins"] = len(first)
     return between_ends(node[first], node[second], facts)
 

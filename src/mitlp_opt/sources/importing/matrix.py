@@ -14,9 +14,9 @@ from mitlp_opt.sources.importing.inputs import Sources
 from mitlp_opt.tables.ids import MISSING, IdIndex, as_text
 from mitlp_opt.tables.numbers import read_numbers
 from mitlp_opt.tables.read import read_table
-from mitlp_opt.tables.table import Table, cell_text, header_key
+from mitlp_opt.tables.table import Table, cell_text
+from mitlp_opt.tables.totals import says_total
 
-TOTALS = ("total", "totals", "grandtotal", "rowtotal", "columntotal", "sum", "all")
 _CORNERS = ("", "from", *COLUMNS["flows"]["from"], "id", *COLUMNS["zones"]["id"])
 _LEAST_KNOWN = 0.5  # of the headers, for them to be taken for places
 
@@ -67,4 +67,4 @@ def _are_known(places: IdIndex, names: Sequence[object]) -> Mask:
 
 
 def _is_total(places: IdIndex, name: str) -> bool:
-    return header_key(name) in TOTALS and not _are_known(places, [name]).any()
+    return says_total(name) and not _are_known(places, [name]).any()

@@ -7,11 +7,13 @@ from functools import cached_property
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
+from mitlp_opt.city.city import DAY
 from mitlp_opt.core.checks import check_flag, check_keys, check_number, check_text
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import suggest
 from mitlp_opt.instance.parameters import read_categories
 from mitlp_opt.instance.query import Query, merge_query
+from mitlp_opt.instance.schema import BAY_COLUMNS
 from mitlp_opt.instance.settings import BUILT_IN_CATEGORIES, Settings, name_key
 from mitlp_opt.sources.importing import choices
 from mitlp_opt.tables.times import DAY_SECONDS
@@ -22,9 +24,7 @@ _CHOICES |= {"lines": choices.LINES, "plain_times": choices.PLAIN_TIMES}
 _CHOICES |= {"measure": choices.MEASURES, "length_unit": choices.LENGTH_UNITS}
 _POSITIVE = ("gps_error", "stop_minutes", "stop_radius", "max_silence", "checkin_hours", "max_snap")
 _CATEGORY_KEYS = {
-    "capacity": "capacity",
-    "bays": "bays",
-    "hours": "hours",
+    **{key: key for key in ("capacity", *BAY_COLUMNS)},
     "stay": "stay_mean",
     "stay_sd": "stay_sd",
 }
@@ -54,8 +54,22 @@ class ImportOptions:
     name: str | None = None
     category: str | None = None
     k: int | None = None
+    goal: str | None = None
+    within: float | None = None
+    decay: str | None = None
+    target: float | None = None
+    share: float | None = None
+    budget: float | None = None
+    total_bays: int | None = None
+    days: int | None = None
+    outbound: bool = False
+    window: float | None = None
     capacity: int | None = None
     bays: int | None = None
+    min_bays: int | None = None
+    max_bays: int | None = None
+    bay_cost: float | None = None
+    open: str | None = None
     hours: float | None = None
     stay: float | None = None
     stay_sd: float | None = None
@@ -87,18 +101,19 @@ class ImportOptions:
     @cached_property
     def settings(self) -> dict[str, Any]:
         """The `categories`, `model` and `query` of the instance, where there are any."""
-        query = merge_query(Query(), category=self.category, k=self.k)
-        model = {"measure": self.measure, "speed": self.speed, "max_snap": self.max_snap}
+        asked = {key: it for key in choices.QUERY_KEYS if (it := getattr(self, key)) is not None}
+        query = merge_query(Query(), **asked)
+        model = {key: getattr(self, key) for key in ("measure", "speed", "max_snap", "outbound")}
         parts = {
             "categories": self._categories(),
             "model": {key: it for key, it in model.items() if it != getattr(Settings, key)},
-            "query": {key: it for key in ("category", "k") if (it := getattr(query, key))},
+            "query": {key: getattr(query, key) for key in asked},
         }
         return {key: part for key, part in parts.items() if part}
 
-    def _categories(self) -> dict[str, dict[str, float]]:
+    def _categories(self) -> dict[str, dict[str, float | str]]:
         entry = {
-            key: _plain(check_number(value, option))
+            key: value if option == "open" else _plain(check_number(value, option))
             for option, key in _CATEGORY_KEYS.items()
             if (value := getattr(self, option)) is not None
         }
@@ -106,15 +121,8 @@ class ImportOptions:
             if entry:
                 raise InputError("A capacity, bays, hours or stay needs a --category to belong to.")
             return {}
-        built_in = [category.name for category in BUILT_IN_CATEGORIES]
-        if name_key(self.category) not in map(name_key, built_in):
-            if self.stay is None or (self.capacity is None and self.bays is None):
-                raise InputError(
-                    f"The category {self.category!r} needs --stay, and --capacity or else --bays "
-                    f"and --hours. Only {', '.join(built_in)} are built in."
-                )
-            entry.setdefault("stay_sd", 0)
-        categories = {self.category: entry} if entry else {}
+        is_built_in = name_key(self.category) in (name_key(it.name) for it in BUILT_IN_CATEGORIES)
+        categories = {self.category: entry} if entry or not is_built_in else {}
         read_categories(categories)
         return categories
 
@@ -132,9 +140,11 @@ def checked_options(given: Mapping[str, Any]) -> ImportOptions:
             raise InputError(f"{key} cannot be {value!r}.{suggest(value, _CHOICES[key])}")
         elif key in ("period", "timezone", "name", "category") and not check_text(value, key):
             raise InputError(f"{key} is empty.")
-        elif key in ("clip", "directed"):
+        elif key in ("clip", "directed", "outbound"):
             check_flag(value, key)
     options = ImportOptions(**values)
+    if options.window is not None and check_number(options.window, "window", least=0) > DAY:
+        raise InputError(f"window is in minutes, and at most {DAY:g}.")
     if options.checkin_hours >= 24:
         raise InputError("checkin_hours must be below 24.")
     if options.plain_times == "utc" and options.timezone is None:

@@ -1,5 +1,6 @@
 """The roads and the existing facilities of an OpenStreetMap extract."""
 
+import re
 from array import array
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -30,6 +31,7 @@ CREDIT = "© OpenStreetMap contributors, ODbL"
 Tag = tuple[str, str]
 
 _ANY = "*"
+_BAYS = re.compile("[1-9][0-9]{0,2}")
 _BRAND_KEYS = ("brand", "operator", "network")
 # A dead end stops a few centimetres short of its barrier, so that its two sides are two places.
 _SET_BACK = 8  # in OpenStreetMap's units
@@ -161,6 +163,10 @@ class _Finder:
             brand = next(filter(None, map(thing.tags.get, _BRAND_KEYS)), None)
             name = f"{kind}/{thing.id}"
             self.rows[name] = {"id": name, "category": found, "brand": brand}
+            # A charger's `capacity` is the cars that can charge at once. Elsewhere it may be beds.
+            bays = thing.tags.get("capacity", "").strip()
+            if thing.tags.get("amenity") == "charging_station" and _BAYS.fullmatch(bays):
+                self.rows[name]["bays"] = int(bays)
             return True
         return False
 

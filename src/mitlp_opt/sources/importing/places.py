@@ -9,8 +9,9 @@ import pyarrow as pa
 from mitlp_opt.core.arrays import Floats
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted, first_few, suggest
+from mitlp_opt.instance.limits import read_bay_columns
 from mitlp_opt.instance.settings import name_key
-from mitlp_opt.sources.importing.columns import has_pair, missing, need_position
+from mitlp_opt.sources.importing.columns import has_pair, need_position
 from mitlp_opt.sources.importing.context import Context
 from mitlp_opt.sources.importing.dirty_rows import FOR_SITES, UsableRows
 from mitlp_opt.tables.ids import MISSING, IdIndex, as_text, id_cells
@@ -50,29 +51,51 @@ def read_sites(context: Context) -> pa.Table | None:
         return pa.table({"id": ids, "node": ids})
 
     table = context.sources.read("sites")
-    ids, rows = _site_ids(table), UsableRows(context.ledger, table, "site", FOR_SITES)
+    ids, rows = listed_ids(table, "site"), UsableRows(context.ledger, table, "site", FOR_SITES)
     table = rows.leave_out_blank("with no id", "id")
-    columns: dict[str, Any] = {}
-    if "node" in table and (table.filled("node").all() or not has_pair(table)):
-        table = rows.leave_out_blank("with no node", "node")
-        unknown = streets.index.find(id_cells(table, "node")) == MISSING
-        first = table.column("node")[int(unknown.argmax())].as_py()
-        table = rows.leave_out(
-            unknown,
-            "at a node that is not listed",
-            lambda: f"In the roads, {streets.index.unknown(first)}",
-        )
-        columns["node"] = streets.ids.take(streets.look_up(table, "node"))
+    columns: dict[str, Any]
+    if names_nodes(table):
+        columns = {"node": named_nodes(context, rows)}
     else:
         need_position(table, "sites")
         columns = _site_positions(context, rows, ids)
     table, columns = rows.table, {"id": ids.take(rows.index), **columns}
+    if "cost" in table:
+        columns["cost"] = pa.array(read_numbers(table, "cost", np.nan, least=0), from_pandas=True)
+    return pa.table(columns | _limits(context, table))
+
+
+def names_nodes(table: Table) -> bool:
+    return "node" in table and (bool(table.filled("node").all()) or not has_pair(table))
+
+
+def named_nodes(context: Context, rows: UsableRows) -> pa.Array:
+    """The nodes of the rows that remain once those with none, or an unknown one, are out."""
+    streets, table = context.streets, rows.leave_out_blank("with no node", "node")
+    unknown = streets.index.find(id_cells(table, "node")) == MISSING
+    first = table.column("node")[int(unknown.argmax())].as_py()
+    table = rows.leave_out(
+        unknown,
+        "at a node that is not listed",
+        lambda: f"In the roads, {streets.index.unknown(first)}",
+    )
+    return streets.ids.take(streets.look_up(table, "node"))
+
+
+def _limits(context: Context, table: Table) -> dict[str, Any]:
+    """The columns of capacity and bays, checked here so that a fault names the user's own row."""
+    columns = {}
     if "capacity" in table:
         capacity = read_whole_numbers(table, "capacity", _BLANK, least=0)
         columns["capacity"] = pa.array(capacity, mask=capacity == _BLANK)
-    if "cost" in table:
-        columns["cost"] = pa.array(read_numbers(table, "cost", np.nan, least=0), from_pandas=True)
-    return pa.table(columns)
+    if bays := read_bay_columns(table, np.arange(table.rows), context.ledger.warnings):
+        for name, values in bays._asdict().items():
+            if not np.isnan(values).all():
+                is_text = name == "open"
+                columns[name] = (
+                    texts(table, name) if is_text else pa.array(values, from_pandas=True)
+                )
+    return columns
 
 
 def _site_positions(context: Context, rows: UsableRows, ids: pa.ChunkedArray) -> dict[str, Floats]:
@@ -98,52 +121,70 @@ def _warn_of_moves(context: Context, table: Table, ids: list[str], metres: Float
     )
 
 
-def _site_ids(table: Table) -> pa.ChunkedArray:
+def listed_ids(table: Table, noun: str) -> pa.ChunkedArray:
+    """Its ids, or else its names if they all differ, or else `site-1` and so on."""
     if "id" in table:
-        IdIndex.listed(table.select(table.filled("id")), "site")
+        IdIndex.listed(table.select(table.filled("id")), noun)
         return texts(table, "id")
     names = texts(table, "name")
     is_distinct = not names.null_count and len(names.unique()) == table.rows
-    return names if is_distinct else numbered("site", table.rows)
+    return names if is_distinct else numbered(noun, table.rows)
 
 
 def facility_rows(context: Context, table: Table) -> pa.Table:
     """Without a column of categories, all are of the one that is being planned."""
-    need_position(table, "facilities")
     streets, category = context.streets, context.options.category
     rows = UsableRows(context.ledger, table, "facility")
-    context.leave_out_unplaced(rows)
-    table = rows.leave_out_blank("with no category", "category")
-    if "id" in table:
-        IdIndex.listed(table.select(table.filled("id")), "facility")
-    if "category" in table:
-        categories = as_text(table.required("category"))
-    elif category is None:
-        raise missing(table, "facilities", "category", "a column category, or else --category")
+    rows.leave_out_blank("with no category", "category")
+    if "node" in table and not has_pair(table):
+        node = named_nodes(context, rows)
+        position = streets.frame.own.values[streets.look_up(rows.table, "node")]
+        place = {"node": as_text(pa.chunked_array([node])), **streets.frame.position(position)}
     else:
+        need_position(table, "facilities")
+        place = _facility_positions(context, context.leave_out_unplaced(rows))
+    table = rows.table
+    is_named = "id" in table or len(texts(table, "name").drop_null().unique()) == table.rows
+    categories = texts(table, "category")
+    if "category" not in table:
         categories = pa.repeat(pa.scalar(category, pa.large_string()), table.rows)
+    ids = listed_ids(table, "facility") if is_named else texts(table, "id")
+    named = {"id": ids, "category": categories, "brand": texts(table, "brand")}
+    return pa.table(named | place | _limits(context, table))
+
+
+def _facility_positions(context: Context, table: Table) -> dict[str, Any]:
+    streets, max_snap = context.streets, context.options.max_snap
     points, xy = streets.place(table)
-    if hint := streets.frame.swap_hint(table, points, context.options.max_snap):
+    if hint := streets.frame.swap_hint(table, points, max_snap):
         raise InputError(f"{table.label}: {hint}")
     if not streets.frame.share_inside(xy, _ANOTHER_REGION):
         raise InputError(
             f"{table.label}: none is within {_ANOTHER_REGION / 1000:g} km of the roads. "
-            f"{streets.frame.why_far(table, points, context.options.max_snap)}"
+            f"{streets.frame.why_far(table, points, max_snap)}"
         )
-    named = {"id": texts(table, "id"), "category": categories, "brand": texts(table, "brand")}
-    return pa.table({**named, **streets.position(points)})
+    columns: dict[str, Any] = streets.position(points)
+    # Loading joins a facility to the nearest road, which may be a tunnel beneath it. It keeps its
+    # position, which is where it competes, and serves from a node that people can reach.
+    if (is_off := streets.nearest_roadside(xy, max_snap)[0] <= max_snap).any():
+        node = pa.array(streets.snap(xy)[0], mask=~is_off)
+        columns["node"] = as_text(pa.chunked_array([streets.ids.take(node)]))
+    return columns
 
 
 def tagged_rows(context: Context, rows: list[dict[str, Any]]) -> pa.Table:
     """Facilities found by their tags. They are of the category that is being planned."""
-    known = ["id", "lon", "lat", "brand", *([] if context.options.category else ["category"])]
+    known = ["id", "lon", "lat", "brand", "bays"]
+    known += [] if context.options.category else ["category"]
     return facility_rows(context, read_table(rows, "tagged facilities", known))
 
 
 def check_categories(context: Context, facilities: pa.Table) -> None:
     """A slip in the category's name would hide all the competition."""
     category, named = context.options.category, facilities["category"].unique().to_pylist()
-    keys = {name_key(name): name for name in named}
+    if None in named and len(named) > 1:
+        raise InputError("facilities need a column category, or else --category, beside the tags.")
+    keys = {name_key(name): name for name in named if name}
     if not category or name_key(category) in keys:
         return
     alike = get_close_matches(name_key(category), keys, 1, _MISSPELT)

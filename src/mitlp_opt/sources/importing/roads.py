@@ -24,7 +24,6 @@ from mitlp_opt.sources.importing.centrelines import centreline_streets, measure_
 from mitlp_opt.sources.importing.columns import need, need_position
 from mitlp_opt.sources.importing.dirty_rows import UsableRows
 from mitlp_opt.sources.importing.inputs import Sources
-from mitlp_opt.sources.importing.matrix import TOTALS
 from mitlp_opt.sources.importing.options import ImportOptions
 from mitlp_opt.sources.importing.osm import read_osm_streets
 from mitlp_opt.sources.importing.osm_files import Extract, is_osm_file
@@ -40,6 +39,7 @@ from mitlp_opt.sources.importing.ways import Roads
 from mitlp_opt.tables.ids import MISSING, IdIndex, id_cells, read_labels
 from mitlp_opt.tables.numbers import read_numbers
 from mitlp_opt.tables.table import Table, header_key
+from mitlp_opt.tables.totals import says_total
 
 _UNIT_FLAG = "--length-unit {}"
 _TO_SCALE = (0.8, 2.0)  # lengths as multiples of the straight line, on a map in metres
@@ -170,7 +170,7 @@ def _read_nodes(sources: Sources, roads: Table) -> tuple[Table, Frame]:
 def _is_total(nodes: Table, roads: Table) -> Mask:
     """A spreadsheet's last row of sums would be a candidate far from the others."""
     found, last = np.zeros(nodes.rows, np.bool_), str(nodes.column("id")[-1])
-    if header_key(last) in TOTALS:
+    if says_total(last):
         found[-1] = all(last not in read_labels(roads, end)[1] for end in ("from", "to"))
     return found
 

@@ -303,7 +303,7 @@ def _timed_journeys(context: Context, matched: _Steps, log: Log, origin: Counts)
     start = np.append(np.flatnonzero(begins), len(node))
     seconds += log.shift[origin[trip]]  # one shift a trip, though clocks may change during it
     customer = log.names.take(log.who[origin[trip[begins]]])
-    facts = trip_facts(customer, seconds[begins], seconds[start[1:] - 1])
+    facts = trip_facts(customer, seconds[begins], seconds[start[1:] - 1], log.epoch)
     return Journeys(start, node, gap, seconds, facts)
 
 

@@ -3,12 +3,15 @@
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from mitlp_opt.city.city import why_left_out
 from mitlp_opt.core.arrays import UNLIMITED, Counts, Floats, Indices, Mask, offsets
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted
+from mitlp_opt.instance.people import read_stays
+from mitlp_opt.instance.points import windows
 from mitlp_opt.instance.positions import Points
 from mitlp_opt.sources.importing.columns import has_pair, missing, need, need_position
 from mitlp_opt.sources.importing.context import Context
@@ -24,7 +27,6 @@ from mitlp_opt.tables.numbers import read_numbers, read_whole_numbers
 from mitlp_opt.tables.table import Table
 from mitlp_opt.tables.times import IMPOSSIBLE_TIMES
 
-_GOLDEN = (5**0.5 - 1) / 2  # its multiples fill an interval evenly, however many are taken
 _HOUR = 3600
 _ENDS = ("from", "to")
 _BLANK_END = "with a blank start or end"
@@ -71,7 +73,6 @@ def read_zones(context: Context) -> Zones:
 def read_trip_table(context: Context, name: str, zones: Zones | None) -> Journeys:
     """The input `trips` or `flows`. Arrays are by the rows of the whole table."""
     table = _read_flows(context, zones) if name == "flows" else context.sources.read(name)
-    streets = context.streets
     column = "flow" if name == "flows" else "count"
     amount = read_numbers(table, column, np.nan if column in table else 1, least=0)
     table.refuse(amount >= UNLIMITED / table.rows, column, "is too large.")
@@ -80,14 +81,14 @@ def read_trip_table(context: Context, name: str, zones: Zones | None) -> Journey
     rows.leave_out_blank("with no customer", "customer")
     rows.leave_out_blank(f"with a blank {column}", column)
     routes, snap = _read_routes(context, rows, name, zones)
-    depart, arrive = _read_times(context, rows, name)
+    depart, arrive, day = _read_times(context, rows, name)
     start, node, gap = _connected_steps(context, rows, routes)
 
-    # Rules that go row by row take this order, so that the order of the file does not matter.
-    order = np.lexsort((*streets.xy[node[start[1:] - 1]].T, *streets.xy[node[start[:-1]]].T))
     kept, used = rows.index, rows.table
-    count = _whole_counts(context, used, column, amount[kept], order)
-    depart = _with_assumed_departures(context, used, name, depart[kept], order)
+    count = amount[kept]
+    others = _of_customers(context, used, column, count)
+    depart, window = _departures(context, used, name, depart[kept])
+    others |= {"window": pa.array(window)} if window.any() else {}
     customer = texts(table, "customer") if "customer" in table else numbered(name[:-1], table.rows)
     context.ledger.counts[f"rows_of_{name}"] = table.rows
     max_snap = context.options.max_snap
@@ -95,7 +96,7 @@ def read_trip_table(context: Context, name: str, zones: Zones | None) -> Journey
     reasons = np.where(is_far_or_cut_off, why_left_out(snap, max_snap), rows.reasons)
     told = np.delete(np.arange(table.rows), kept[count == 0])
     context.ledger.record_trips(table, told, customer.take(told), snap[told], reasons[told])
-    facts = trip_facts(customer.take(kept), depart, arrive[kept], count)
+    facts = trip_facts(customer.take(kept), depart, arrive[kept], day[kept], count, **others)
     return Journeys(start, node, gap, np.full(len(node), np.nan), facts).only(count > 0)
 
 
@@ -244,8 +245,8 @@ def _connected_steps(
     return offsets(lengths[~cut_off]), node[kept], gap[kept]
 
 
-def _read_times(context: Context, rows: UsableRows, name: str) -> tuple[Floats, Floats]:
-    """Seconds on the local clock at departure and at arrival, or NaN."""
+def _read_times(context: Context, rows: UsableRows, name: str) -> tuple[Floats, Floats, Floats]:
+    """Seconds on the local clock at departure and at arrival, and the date; each may be NaN."""
     table = rows.table
     _refuse_bare_dates(table, name)
     timed = table.filled("depart") | table.filled("hour")
@@ -259,11 +260,12 @@ def _read_times(context: Context, rows: UsableRows, name: str) -> tuple[Floats, 
     hint = f"To do without arrivals, add --columns {name}:arrive=."
     table = rows.leave_out(no_departure, "with an arrival and no departure", hint)
     times = read_local_trip_times(table, context.options)
-    depart, arrive = np.full((2, len(rows.reasons)), np.nan)
+    depart, arrive, day = np.full((3, len(rows.reasons)), np.nan)
+    day[rows.index] = times.date
     depart[rows.index], arrive[rows.index] = times.depart, times.depart + times.duration
     hint = "Check the dates, and that departures and arrivals are not swapped."
     rows.leave_out(times.impossible, f"with {IMPOSSIBLE_TIMES}", hint)
-    return depart, arrive
+    return depart, arrive, day
 
 
 def _refuse_bare_dates(table: Table, name: str) -> None:
@@ -279,20 +281,18 @@ def _refuse_bare_dates(table: Table, name: str) -> None:
         table.refuse(filled, "depart", problem)
 
 
-def _with_assumed_departures(
-    context: Context, table: Table, name: str, depart: Floats, order: Counts
-) -> Floats:
-    """Rows with no time are spread evenly over their hour, or else over the period."""
-    rows = order[np.isnan(depart[order])]
-    if not len(rows):
-        return depart
+def _departures(context: Context, table: Table, name: str, depart: Floats) -> tuple[Floats, Floats]:
+    """With their windows, in minutes. That of a row with no time is its hour, or the period."""
     hour = read_whole_numbers(table, "hour", -1, least=0)
-    table.refuse(hour > 24, "hour", "is not an hour of the day.")
-    share = (0.5 + np.arange(len(rows)) * _GOLDEN) % 1
+    untimed, has_hour = np.isnan(depart), hour >= 0
+    table.refuse(untimed & (hour > 24), "hour", "is not an hour of the day.")
     start, length = context.options.period_seconds
-    has_hour = hour[rows] >= 0
-    depart[rows] = np.where(has_hour, (hour[rows] + share) * _HOUR, start + share * length)
-    if guessed := int((~has_hour).sum()):
+    depart = np.where(untimed, np.where(has_hour, hour * _HOUR, start), depart)
+    window = np.where(untimed, np.where(has_hour, _HOUR, length) / 60, context.options.window or 0)
+    if (given := table.filled("window")).any():
+        own = windows(table, np.arange(table.rows))
+        window[given] = own[given] if len(own) else 0
+    if guessed := int((untimed & ~has_hour).sum()):
         context.ledger.caveats.append(
             f"Departures within {context.options.period} are assumed for "
             f"{counted(guessed, name[:-1])}."
@@ -302,40 +302,24 @@ def _with_assumed_departures(
             f"evenly over {context.options.period}. Change that with --period, or name the column "
             f'with --columns {name}:depart="HEADER".'
         )
-    return depart
+    return depart, window
 
 
-def _whole_counts(
-    context: Context, table: Table, column: str, amount: Floats, order: Counts
-) -> Counts:
-    """How many people each row's customer stands for."""
-    who = np.arange(table.rows)
+def _of_customers(
+    context: Context, table: Table, column: str, count: Floats
+) -> dict[str, pa.Array]:
+    """The `stay`, if there is one. Like the count, it must be the same in a customer's rows."""
+    stay = read_stays(table)
     if "customer" in table:
         id_cells(table, "customer")
-        who = read_labels(table, "customer")[0].astype(np.int64)
-    each = amount[np.unique(who, return_index=True)[1]]
-    problem = (
-        "differs from an earlier row of the same customer. To count each row by itself, "
-        "give the table as --flows."
-    )
-    table.refuse(amount != each[who], column, problem)
-
-    people = who[order][np.sort(np.unique(who[order], return_index=True)[1])]
-    count = np.zeros(len(each), np.int64)
-    count[people] = round_keeping_total(each[people])
-    if fractional := int((each % 1 > 0).sum()):
-        context.ledger.warnings.append(
-            f"{table.label}: rounded {counted(fractional, column)} to whole people, carrying each "
-            f"remainder on. The total of {each.sum():,.2f} became {count.sum():,}, and "
-            f"{int(((count == 0) & (each > 0)).sum()):,} fell to 0."
+        who = read_labels(table, "customer")[0]
+        first = np.unique(who, return_index=True)[1][who]
+        problem = (
+            "differs from an earlier row of the same customer. To count each row by itself, "
+            "give the table as --flows."
         )
-    if empty := int((amount == 0).sum()):
+        table.refuse(count != count[first], column, problem)
+        table.refuse(np.nan_to_num(stay) != np.nan_to_num(stay[first]), "stay", problem)
+    if empty := int((count == 0).sum()):
         context.ledger.notes.append(f"{table.label}: passed over {counted(empty, 'row')} of 0.")
-    return count[who]
-
-
-def round_keeping_total(amounts: Floats) -> Counts:
-    """Each goes up or down, and every run of them keeps its sum to within 1."""
-    whole = np.floor(amounts)
-    carried = np.floor(np.cumsum(amounts - whole) + 0.5)
-    return np.asarray(whole + np.diff(carried, prepend=0), np.int64)
+    return {"stay": pa.array(stay, from_pandas=True)} if "stay" in table else {}
