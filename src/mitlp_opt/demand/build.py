@@ -16,6 +16,7 @@ from mitlp_opt.demand.headcount import places_of, whole_units
 from mitlp_opt.demand.model import DemandModel
 from mitlp_opt.demand.paper.model import PaperModel
 from mitlp_opt.demand.values import ValueModel
+from mitlp_opt.demand.windows import spread_over_windows
 from mitlp_opt.instance.data import InstanceData, TravelTable
 from mitlp_opt.instance.limits import SiteBays, bays_of
 from mitlp_opt.instance.query import GOALS, KEYS, TRAVEL_GOALS, Query, has_size
@@ -141,6 +142,8 @@ def build_problem(data: InstanceData, query: Query, control: Control) -> Problem
             )
         data = with_departures(data, bays)
         cost = np.zeros(len(sites.ids)) if cost is None and bays.bay_cost.any() else cost
+    elif goal.is_by_travel:  # the paper's model does this itself, with bays or without
+        data = spread_over_windows(data)
     asked = _constraints(sites.ids, sites.xy, cost, len(existing.ids), goal, query, bays)
     if isinstance(data.content, Columns) and not query.serve_all:
         require_something_to_gain(sites, data.content)
