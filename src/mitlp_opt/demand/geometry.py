@@ -14,7 +14,7 @@ from numba import uint32
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from mitlp_opt.city.city import DAY, Arcs, City, Network, Trips, Visits
-from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, where
+from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, Mask, offsets, where
 from mitlp_opt.core.heap import heap_pop, heap_push
 from mitlp_opt.core.jit import inner, kernel, prefetch
 from mitlp_opt.problem.columns import ColumnSource, Stops
@@ -351,6 +351,28 @@ class TripGeometry(NamedTuple):
             near &= search.distance[nodes] < np.inf
             clear_search(search, reached)
         return near
+
+    def passing(self, sites: slice) -> tuple[Columns, Floats]:
+        """Every time that a trip passes a site: how far that is from its nearer end, and when."""
+        trips, visits, nodes = self.city.trips, self.city.visits, self.city.site_node[sites]
+        first, lengths = visits.start[nodes], visits.start[nodes + 1] - visits.start[nodes]
+        visit = np.repeat(first - offsets(lengths)[:-1], lengths) + np.arange(lengths.sum())
+        trip, step = visits.trip[visit], visits.step[visit]
+        since = trips.elapsed[step] if len(trips.elapsed) else trips.along[step] / trips.speed[trip]
+        columns = Columns.packed(lengths, trips.customer[trip], visits.from_end[visit])
+        return columns, trips.depart[trip] + since
+
+    def arrival_times(self) -> tuple[Floats, Floats]:
+        """By customer, the earliest and the latest that they can reach any site."""
+        trips, size = self.city.trips, len(self.city.stay)
+        last_step = trips.start[1:] - 1
+        duration = trips.along[last_step] / trips.speed
+        duration = trips.elapsed[last_step] if len(trips.elapsed) else duration
+        earliest, latest = np.full(size, DAY), np.zeros(size)
+        np.minimum.at(earliest, trips.customer, trips.depart)
+        off_route = (self.reach + SAME_LENGTH) / trips.speed
+        np.maximum.at(latest, trips.customer, trips.depart + duration + off_route)
+        return earliest, np.maximum(earliest, latest)
 
     def nodes_visited(self, customers: Indices) -> Mask:
         trips = self.city.trips

@@ -15,7 +15,14 @@ from numpy.typing import NDArray
 from mitlp_opt.core.arrays import Columns, Counts, Indices
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.memory import available_bytes
-from mitlp_opt.problem.columns import ColumnSource, DetailedColumns, Outline, Stops, WrappedSource
+from mitlp_opt.problem.columns import (
+    ColumnSource,
+    DetailedColumns,
+    Outline,
+    Stops,
+    VisitTimes,
+    WrappedSource,
+)
 
 MOST_BYTES = 3_000_000_000
 _SHARE_OF_MEMORY = 0.4
@@ -146,6 +153,9 @@ class CachedSource(WrappedSource):
         self._short: tuple[Counts, Outline] | None = None
         self._values: ColumnCache[Arrays] = ColumnCache(share=0.2)
         self._details: ColumnCache[Arrays] = ColumnCache(share=0.05, keep_recent=True)
+
+    def visit_times(self) -> VisitTimes | None:
+        return self._source.visit_times()
 
     def short_outline(self, most: Counts, control: Control) -> Outline:
         if self._short is None or not np.array_equal(self._short[0], most):

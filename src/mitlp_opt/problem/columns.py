@@ -4,7 +4,7 @@ A large city has far more pairs than memory holds, so columns are made on reques
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -54,6 +54,16 @@ class DetailedColumns(NamedTuple):
     stops: Stops | None  # None if the model has values and nothing else
 
 
+class VisitTimes(NamedTuple):
+    """By customer, in minutes: no visit to any site begins outside these times, or is shorter."""
+
+    earliest: Floats
+    latest: Floats
+    stay: Floats
+    # For a run of sites: at least the pairs of their outline, at no lower values, with arrivals.
+    outlined: Callable[[slice], tuple[Columns, Floats]]
+
+
 class ColumnSource(ABC):
     """A pair's value is what serving one unit of the customer at the site adds to the objective.
 
@@ -83,6 +93,10 @@ class ColumnSource(ABC):
     @abstractmethod
     def sites_near(self, customers: Indices) -> Indices:
         """In rising order, every site that can serve one of `customers`, and perhaps others."""
+
+    def visit_times(self) -> VisitTimes | None:
+        """They let a method with bays rule sites out unseen. A wrapper does not pass them on."""
+        return None
 
     def site_figures(self, utility: Floats, bonus: Floats) -> dict[str, Floats]:
         """The model's own figures for sites whose customers have the summed `utility`."""

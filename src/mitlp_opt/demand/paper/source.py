@@ -29,7 +29,7 @@ from mitlp_opt.demand.paper.utilities import (
 )
 from mitlp_opt.instance.data import Customers
 from mitlp_opt.instance.settings import Category, Settings
-from mitlp_opt.problem.columns import DetailedColumns, Outline, Stops, find_pairs
+from mitlp_opt.problem.columns import DetailedColumns, Outline, Stops, VisitTimes, find_pairs
 
 _SPARE_PAIRS = 1 << 18
 _SITES_A_CHUNK = 4096
@@ -126,6 +126,14 @@ class PaperSource(TripSource):
 
     def sites_near(self, customers: Indices) -> Indices:
         return where(self._within_reach(self.geometry.nodes_visited(customers)))
+
+    def visit_times(self) -> VisitTimes:
+        def passing(sites: slice) -> tuple[Columns, Floats]:
+            columns, arrival = self.geometry.passing(sites)
+            utility = 1 - self._terms.loss_a_metre * columns.value
+            return columns._replace(value=(utility + self.reward) * self.scale), arrival
+
+        return VisitTimes(*self.geometry.arrival_times(), self._people.stay, passing)
 
     def site_figures(self, utility: Floats, bonus: Floats) -> dict[str, Floats]:
         return {"popularity": self.scale * utility + bonus}

@@ -63,14 +63,10 @@ class Plans:
         price = np.full(len(problem.counts), relaxation.floor)
 
         def gains(sites: Indices, above: float) -> Floats:
-            pricer.load(sites)
             left, needed = problem.counts - seating.claims, above - problem.bonus[sites]
             return pricer.worths(terms, sites, needed, left, price)[0] + problem.bonus[sites]
 
-        known = relaxation.ceiling[free] + problem.bonus[free]
-        is_loaded = pricer.is_loaded[free]
-        known[is_loaded] = gains(free[is_loaded], math.inf)
-        queue = list(zip((-known).tolist(), free.tolist(), strict=True))
+        queue = list(zip((-gains(free, math.inf)).tolist(), free.tolist(), strict=True))
         heapq.heapify(queue)
         fits = np.zeros(len(problem.site_ids), np.bool_)
         while (clear := limits.joinable(seating.sites, free)) is not None and clear.any():

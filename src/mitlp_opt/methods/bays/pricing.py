@@ -134,10 +134,10 @@ class Pricer:
         gains = table.value[pairs] - price[table.customer[pairs]]
         return np.asarray(gains - table.level[site] - rents)
 
-    def load(self, sites: Indices) -> None:
+    def load(self, sites: Indices, stage: str | None = "listing visits") -> None:
         missing = sites[~self.is_loaded[sites]]
         chunks = [missing[span] for span in spans(len(missing), _SITES_A_CHUNK)]
-        made = self._control.map(self._timetabled, chunks, "listing visits")
+        made = self._control.map(self._timetabled, chunks, stage)
         for chunk, (columns, times) in zip(chunks, made, strict=True):
             self._put(chunk, columns, times)
 

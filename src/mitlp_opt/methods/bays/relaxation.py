@@ -20,6 +20,7 @@ from mitlp_opt.core.control import Control
 from mitlp_opt.methods.bays.limits import Limits
 from mitlp_opt.methods.bays.pricing import Pricer
 from mitlp_opt.methods.bays.schedule import Terms
+from mitlp_opt.methods.bays.screening import Screen
 from mitlp_opt.problem.problem import Problem
 
 _MOMENTUM = 0.8
@@ -73,8 +74,7 @@ class Node:
 class Relaxation:
     def __init__(self, problem: Problem, pricer: Pricer, limits: Limits, control: Control) -> None:
         self.floor = 0.0  # of a customer's price; below 0 if everyone must be served
-        # By site that is not loaded: the most that its visits can be worth.
-        self.ceiling: Floats = np.full(len(problem.site_ids), np.inf)
+        self.screen: Screen | None = None  # for the sites that are not loaded
         self._problem, self._pricer, self._limits, self._control = problem, pricer, limits, control
 
     def fixed_terms(self, sites: Indices, bays: Counts) -> Terms:
@@ -103,7 +103,8 @@ class Relaxation:
         price = self._padded(price)
         people, sites, slots = len(problem.counts), node.sites, problem.k - node.forced
         terms, fixed = self._terms(node, price)
-        worth, is_exact = self.ceiling[sites] + fixed, np.zeros(len(sites), np.bool_)
+        worth = np.full(len(sites), np.inf) if self.screen is None else self.screen.ceiling[sites]
+        worth, is_exact = worth + fixed, np.zeros(len(sites), np.bool_)
 
         def weigh(places: Indices, above: float) -> None:
             pricer.load(sites[places])
@@ -125,6 +126,9 @@ class Relaxation:
         is_leader[: node.forced] = True
         weigh(where(is_leader), -math.inf)
         weigh(where(is_loaded & ~is_leader), entry())
+        if self.screen is not None:
+            unseen = where(~pricer.is_loaded[sites] & (worth > entry()))
+            worth[unseen] = self.screen.at(sites[unseen], price[:people]) + fixed[unseen]
         batch = _FIRST_LOAD
         while len(unseen := where(~pricer.is_loaded[sites] & (worth > entry()))):
             weigh(unseen[_greatest(worth[unseen], batch)], entry())

@@ -6,13 +6,14 @@ import math
 
 import numpy as np
 
-from mitlp_opt.core.arrays import Columns, where
+from mitlp_opt.core.arrays import Columns, Indices, where
 from mitlp_opt.core.control import Control
 from mitlp_opt.methods.bays.limits import Limits
 from mitlp_opt.methods.bays.plans import Plans
 from mitlp_opt.methods.bays.pricing import Pricer
 from mitlp_opt.methods.bays.relaxation import Node, Relaxation
 from mitlp_opt.methods.bays.residual import Model, Residual
+from mitlp_opt.methods.bays.screening import Screen
 from mitlp_opt.problem.bays import Bays
 from mitlp_opt.problem.problem import ROUNDING, Options, Problem
 
@@ -24,6 +25,7 @@ _STALL = 0.02  # the bound has stalled once a round closes less than this part o
 _FIRST_SWEEPS, _MOST_SWEEPS = 50, 400
 # A residual of so few pairs goes to the MIP whole. A larger one waits until its sites are decided.
 _FEW_PAIRS, _MOST_PAIRS, _MOST_MIP_NODES = 700, 3000, 200
+_MANY_SITES, _SAMPLE_A_SITE, _LEAST_SAMPLE, _SAMPLE_ROUNDS = 10_000, 3, 200, 3
 _UNLIMITED_NODES = 2**31 - 1
 
 
@@ -41,6 +43,7 @@ class Search:
         self._open_bound = math.inf  # on the plans still to be searched
         self._pruned = -math.inf  # on those that will not be
         self._worst = -math.inf  # no plan is worth less
+        self._step = 0.0  # of the prices, when the root is first bounded
         self._is_whole = False  # whether every plan's value is a whole number
 
     @property
@@ -78,16 +81,36 @@ class Search:
         self._control.report(stage)
 
     def _start(self) -> Node | None:
-        """A greedy plan, and the root with the prices that it suggests."""
-        problem, pricer, relaxation = self._problem, self._pricer, self._relaxation
+        """A greedy plan, and the root at first prices. Of many sites, the busiest give both."""
+        problem, relaxation, control = self._problem, self._relaxation, self._control
         forced, free = where(problem.required), where(problem.allowed & ~problem.required)
         whole = Node.of(forced, free, np.zeros(len(problem.counts)))
         if (root := relaxation.restrict(whole, whole.free[:0], whole.free)) is None:
             return None
+        sample, size = root, _SAMPLE_A_SITE * problem.k + _LEAST_SAMPLE
+        if len(root.free) > max(_MANY_SITES, size) and not problem.serve_all:
+            pairs = problem.source.outline(control).columns.lengths[root.sites[root.free]]
+            busiest = root.free[np.argsort(-pairs, kind="stable")[: 8 * size : 8]]
+            sample = relaxation.restrict(root, busiest[:0], busiest) or root
+        self._begin(sample, root.sites)
+        if sample is not root:
+            rounds = relaxation.descend(sample, self._step, _STEPS_A_ROUND)
+            *_, self._step = itertools.islice(rounds, _SAMPLE_ROUNDS)
+            screened = self.limits.most, root.sites, sample.price
+            relaxation.screen = Screen(problem, self._bays, *screened, control)
+            root.price = sample.price
+            root.share[np.isin(root.sites, sample.sites[sample.share > 0.5])] = 1
+        relaxation.price(root, root.price)
+        self._note(root.bound, "bounding")
+        return root
+
+    def _begin(self, root: Node, every_site: Indices) -> None:
+        """Find a greedy plan among the node's sites, and take scales and prices from it."""
+        problem, pricer, relaxation = self._problem, self._pricer, self._relaxation
         pricer.load(root.sites)
-        lowest, bonus = min(0.0, problem.source.floor), problem.bonus[root.sites]
+        lowest, bonus = min(0.0, problem.source.floor), problem.bonus[every_site]
         self._worst = float(lowest * problem.counts.sum() + bonus[bonus < 0].sum())
-        is_known = pricer.is_loaded[root.sites].all()
+        is_known = pricer.is_loaded[every_site].all()
         self._is_whole = bool(is_known and pricer.is_whole and (bonus == np.rint(bonus)).all())
         spread = (pricer.highest - lowest) or float(np.abs(bonus).max(initial=0)) or 1.0
         if problem.serve_all:
@@ -102,13 +125,11 @@ class Search:
             relaxation.floor, rows.value - 0.6 * self.plans.scale
         )
         root.share[np.isin(root.sites, seating.sites)] = 1
-        relaxation.price(root, root.price)
-        self._note(root.bound, "bounding")
-        return root
+        self._step = _FIRST_STEP * self.plans.scale
 
     def _bound_root(self, root: Node) -> Node | None:
         """Returns the part of the root that may still hold a better plan."""
-        scale, step = self.plans.scale, _FIRST_STEP * self.plans.scale
+        scale, step = self.plans.scale, self._step
         for last_step, sweeps in ((_DIVING_STEP, _FIRST_SWEEPS), (_LAST_STEP, _MOST_SWEEPS // 2)):
             before = root.bound
             for step in self._relaxation.descend(root, step, _STEPS_A_ROUND):  # noqa: B020
