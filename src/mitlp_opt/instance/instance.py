@@ -216,7 +216,9 @@ class Instance:
         self.data = InstanceData(
             name,
             synthetic,
-            *parts[:3],
+            parts[0],
+            parts[1],
+            parts[2],
             settings,
             known,
             asked,
