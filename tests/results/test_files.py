@@ -142,11 +142,11 @@ def test_candidates_are_not_drawn_where_nearly_every_node_is_one():
         assert any("Candidate" in text.get_text() for text in key.get_texts()) == is_drawn
 
 
-@pytest.mark.parametrize(("bays", "is_over"), [(1, True), (6, False)])
-def test_the_report_says_when_the_bays_cannot_hold_the_peak(tmp_path, bays, is_over):
-    categories = {"VCS": {"bays": bays, "hours": 12}}
-    city = fig1_with(sites=[{"id": "a", "node": "a1"}], categories=categories)
-    mo.solve(city, 1, category="VCS").write(tmp_path / "a.html")
-    page = (tmp_path / "a.html").read_text("utf-8")
-    assert f"{bays}, for 12 hours" in page and ("than the 1 bay can hold" in page) == is_over
-    assert ('id="over-bays"' in page) == is_over
+@pytest.mark.parametrize("bays", [{"bays": 1, "hours": 12}, {"min_bays": 1, "max_bays": 2}])
+def test_the_report_leads_with_the_best_case_and_first_come(tmp_path, bays):
+    city = fig1_with(sites=[{"id": "a", "node": "a1"}], categories={"VCS": bays})
+    result = mo.solve(city, 1, category="VCS")
+    result.write(tmp_path / "a.html")
+    for page in ((tmp_path / "a.html").read_text("utf-8"), result._repr_html_()):
+        assert f"at best, serving {result.served} of" in page
+        assert f"first come, first served, it serves {result.first_come}." in page

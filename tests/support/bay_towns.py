@@ -86,8 +86,8 @@ def check_by_counting(result, period):
     assert rows["count"].dtype.kind == "i" and set(rows["site"]) <= {it["id"] for it in sites}
     for site in sites:
         here = rows[rows["site"] == site["id"]]
-        seconds = (np.rint(60 * here[name].to_numpy()) for name in ("arrival", "stay"))
-        peak = plain_peak(*seconds, here["count"].to_numpy(), 60 * period)
+        instants = (np.rint(60_000 * here[name].to_numpy()) for name in ("arrival", "stay"))
+        peak = plain_peak(*instants, here["count"].to_numpy(), 60_000 * period)
         assert peak == site["peak"] <= site["bays"]
         assert site["served"] == pytest.approx(here["count"].sum() / result.days)
         assert site["capacity"] is None or site["served"] <= site["capacity"]

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from textwrap import wrap
 from typing import TYPE_CHECKING, Any
 
 import mitlp_opt as mo
@@ -50,11 +51,29 @@ def _summary_text(result: Result) -> str:
         facts["claimed"] = f"{figure(result.claimed)} (the sum of the forest's own nodes)"
     if result.has_plan:
         tenths = 1000 * result.served // max(result.customers, 1)  # down: 100% means everyone
-        facts["served"] = f"{result.served:,} of {result.customers:,} ({tenths / 10:g}%)"
+        facts["served"] = (
+            f"{people(result.served)} of {people(result.customers)} ({tenths / 10:g}%)"
+        )
+    if result.first_come is not None:
+        facts["served"] += " at best"
+        facts["first come"] = _first_come_text(result)
     if result.cost is not None:
         facts["cost"] = f"{result.cost:,.12g} of a budget of {result.budget:,.12g}"
     facts["seconds"] = f"{result.seconds:.2f}"
     return "\n".join(f"{name:<12}{fact}" for name, fact in facts.items())
+
+
+def people(count: float | None) -> str:
+    return MISSING if count is None else f"{round(count, 2):,.12g}"
+
+
+def _first_come_text(result: Result) -> str:
+    text = f"{people(result.first_come)} served" + " on fresh days" * result.drawn
+    hours = [row for row in result.rows("turned_away") if row["count"]]
+    if not hours:
+        return text
+    listed = ", ".join(f"{people(row['count'])} at {row['hour']:02}h" for row in hours)
+    return "\n".join(wrap(f"{text}; turned away: {listed}", 88, subsequent_indent=" " * 12))
 
 
 def _status_text(result: Result) -> str:
@@ -69,13 +88,16 @@ def _sites_text(result: Result) -> str:
     sites = result.rows("sites")
     if not sites:
         return "No site is worth opening." if result.has_plan else ""
-    customers = defaultdict(list)
+    counts: Counter[tuple[str, str]] = Counter()  # with bays, a customer may have several rows
     for row in result.rows("assignments"):
-        times = f" x{row['count']:,}" if row["count"] > 1 else ""
-        customers[row["site"]].append(row["customer"] + times)
+        counts[row["site"], row["customer"]] += row["count"]
+    customers = defaultdict(list)
+    for (site, customer), count in counts.items():
+        customers[site].append(customer + (f" x{people(count)}" if count > 1 else ""))
     axes: list[str] = [axis for axis in ("lon", "lat", "x", "y") if axis in sites[0]]
     cost = ["cost"] if "cost" in sites[0] else []
-    header = ["site", "value", "popularity", "served", "capacity", *cost, *axes, "customers"]
+    bays = ["bays", "peak", "first come"] if result.has_bays else []
+    header = ["site", "value", "popularity", "served", "capacity", *bays, *cost, *axes, "customers"]
     rows = [_site_cells(site, axes, customers[site["id"]]) for site in sites[:_MOST_SITES]]
     text = table(header, rows, {"site", "customers"})
     if len(sites) > _MOST_SITES:
@@ -87,9 +109,10 @@ def _site_cells(site: dict[str, Any], axes: list[str], customers: list[str]) -> 
     return [
         site["id"],
         figure(site["value"]),
-        figure(site["popularity"]),
-        f"{site['served']:,}",
+        figure(site.get("popularity")),
+        people(site["served"]),
         MISSING if site["capacity"] is None else f"{site['capacity']:,}",
+        *(people(site[name]) for name in ("bays", "peak", "first_come") if name in site),
         *([f"{site['cost']:,.12g}"] if "cost" in site else []),
         *(f"{site[axis]:.{1 if axis in ('x', 'y') else 6}f}" for axis in axes),
         first_few(customers, most=_MOST_CUSTOMERS if len(customers) <= _MOST_CUSTOMERS else 3),

@@ -54,7 +54,6 @@ _TABLES = (
     "friends",
     "check-ins",
     "facilities",
-    "bays",
     "dates",
 )
 
@@ -92,10 +91,13 @@ def fingerprint(data: InstanceData, query: Query, category: Category | None) -> 
             f"stay {mean:.12g} ± {deviation:.12g})"
         )
         # With `hours`, the capacity above stands for the bays.
-        for name in ("min_bays", "max_bays", "open", *(() if category.hours else ("bays",))):
+        stated = () if category.hours and category.bays else ("bays", "hours")
+        for name in ("min_bays", "max_bays", "open", *stated):
             if (value := getattr(category, name)) is not None:
                 parts[f"`{name}`"] = _setting_text(value)
-        parts |= _bay_parts(data, category)
+        day = data.content.trips.day if isinstance(data.content, City) else np.empty(0, np.int32)
+        if day.any() and bays_of(sites, category).has_limits:
+            parts["dates"] = _digest(day)
     if query.serve_all:
         parts["`serve_all`"] = "true"
     if excluded := sorted(set(query.exclude)):
@@ -105,16 +107,6 @@ def fingerprint(data: InstanceData, query: Query, category: Category | None) -> 
     for name, value in query.given().items():
         if name not in _KEYS_SET_APART:
             parts[f"`{name}`"] = _setting_text(value)
-    return parts
-
-
-def _bay_parts(data: InstanceData, category: Category) -> dict[str, str]:
-    """A forest sees only the total that bays can serve, which `hours` put in the capacity."""
-    bays, parts = bays_of(data.sites, category), {}
-    if bays.has_limits and (data.sites.bays or category.max_bays or not category.hours):
-        parts["bays"] = _digest(bays.most, _bits(np.nan_to_num(bays.hours)))
-    if bays.has_limits and isinstance(data.content, City) and data.content.trips.day.any():
-        parts["dates"] = _digest(data.content.trips.day)
     return parts
 
 

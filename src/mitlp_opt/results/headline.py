@@ -2,7 +2,7 @@
 
 from mitlp_opt.core.names import counted
 from mitlp_opt.results.scene import Summary
-from mitlp_opt.results.words import number, plain_number, quantity, share
+from mitlp_opt.results.words import number, plain_number, quantity, share, with_bays
 
 
 def headline(summary: Summary) -> str:
@@ -10,18 +10,7 @@ def headline(summary: Summary) -> str:
 
     With bays it goes on to how many are served at best, and first come, first served.
     """
-    if summary.get("first_come") is None:
-        return _achievement(summary)
-    return f"{_achievement(summary)}{_with_bays(summary)}"
-
-
-def _with_bays(summary: Summary) -> str:
-    served, first = quantity(summary["served"]), quantity(summary["first_come"])
-    daily = " a day" if summary["days"] > 1 else ""
-    return (
-        f" at best, serving {served} of {quantity(summary['customers'])}{daily}; "
-        f"first come, first served, it serves {first}"
-    )
+    return _achievement(summary) + with_bays(summary)
 
 
 def _achievement(summary: Summary) -> str:

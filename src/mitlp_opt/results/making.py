@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mitlp_opt.city.city import DAY, City
-from mitlp_opt.core.arrays import UNLIMITED, Counts, Floats, Indices
+from mitlp_opt.core.arrays import UNLIMITED, Floats, Indices
 from mitlp_opt.core.control import Control
 from mitlp_opt.demand.bays.build import site_bays, unused_bays
 from mitlp_opt.demand.build import asked_k, category_of, goal_of, model_of, unused_costs
@@ -140,12 +140,13 @@ def make_result(
         stops=score.rows.stops and score.rows.stops.take(rows),
         existing=existing,
         unserved=unserved,
+        visitors=count[rows] if has_bays else None,
         period=problem.bays.period if problem and problem.bays else DAY,
     )
     open_sites = _open_sites(scene, problem, plan.sites, score, bays.by_site, cost)
     tables = {
         "sites": {name: column[by_value[is_new]] for name, column in open_sites.items()},
-        "assignments": _assignments(scene, goal, count[rows] if has_bays else None),
+        "assignments": _assignments(scene, goal),
         "existing": {name: column[by_value[~is_new]] for name, column in open_sites.items()},
         "unserved": {
             "customer": data.customers.ids[unserved.customer],
@@ -260,9 +261,9 @@ def _open_sites(
     }
 
 
-def _assignments(scene: Scene, goal: Goal, visitors: Counts | None) -> Table:
-    """With bays a row is a visit on one day, so its `visitors` are whole and not per day."""
-    data, existing = scene.data, scene.existing
+def _assignments(scene: Scene, goal: Goal) -> Table:
+    """With bays a row is a visit on one day, so its count is whole and not per day."""
+    data, existing, visitors = scene.data, scene.existing, scene.visitors
     table: dict[str, NDArray[Any]] = {
         "customer": data.customers.ids[scene.customer],
         "site": np.append(data.sites.ids, existing.ids)[scene.site],

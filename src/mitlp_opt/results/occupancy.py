@@ -1,5 +1,6 @@
 """How full the served customers make their sites through the day."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -7,13 +8,12 @@ import numpy as np
 
 from mitlp_opt.city.city import DAY
 from mitlp_opt.core.arrays import Counts, Floats
+from mitlp_opt.problem.bays import ticks
 from mitlp_opt.results.scene import Scene
 
 SLOT_MINUTES = 5
 WITHHELD = -1
-# Whole milliseconds, so that rounding cannot make a stay overlap the one that it ends at.
-_MINUTE = 60_000
-_DAY, _SLOT = int(DAY) * _MINUTE, SLOT_MINUTES * _MINUTE
+_DAY, _SLOT = int(ticks(DAY)), int(ticks(SLOT_MINUTES))
 
 
 class Day(NamedTuple):
@@ -28,7 +28,10 @@ def day_of(scene: Scene, rows: Counts, least: int = 1) -> Day:
     """For these rows of the assignments, in steps that each stand for `least` people or more."""
     assert scene.stops is not None
     visits = scene.stops.arrival[rows], scene.stops.stay[rows], scene.count[rows]
-    curve = most_present(*visits)
+    if scene.visitors is None:
+        curve = most_present(*visits)
+    else:
+        curve = most_present(*visits[:2], scene.visitors[rows], scene.period)
     peak = int(curve.max())
     if least > 1:
         curve = _by_periods(curve, *visits, least)
@@ -52,16 +55,20 @@ def day_of_all(scene: Scene, by_site: Sequence[Counts], least: int) -> Day:
     return day_of(scene, rows, least)
 
 
-def most_present(arrival: Floats, stay: Floats, count: Counts) -> Counts:
-    """For each slot of the day, the most people who are there at one moment of it."""
-    comes = np.rint(arrival * _MINUTE).astype(np.int64) % _DAY
-    goes = comes + np.rint(stay * _MINUTE).astype(np.int64).clip(min=1)
-    slots = np.arange(0, _DAY, _SLOT)
-    moments, moment_of = np.unique(np.concatenate([comes, goes % _DAY, slots]), return_inverse=True)
+def most_present(arrival: Floats, stay: Floats, count: Counts, period: float = DAY) -> Counts:
+    """For each slot of the day, the most people who are there at one moment of it, on any day."""
+    if math.isinf(period):
+        period = DAY * ((arrival + stay).max(initial=0) // DAY + 1)
+    lap = int(ticks(period))
+    comes = ticks(arrival) % lap
+    goes = comes + ticks(stay).clip(min=1)
+    slots = np.arange(0, lap, _SLOT)
+    moments, moment_of = np.unique(np.concatenate([comes, goes % lap, slots]), return_inverse=True)
     change = np.zeros(len(moments), np.int64)
     np.add.at(change, moment_of[: 2 * len(count)], np.append(count, -count))
-    present = count[goes >= _DAY].sum() + change.cumsum()
-    return np.maximum.reduceat(present, np.searchsorted(moments, slots))
+    present = count[goes >= lap].sum() + change.cumsum()
+    by_slot = np.maximum.reduceat(present, np.searchsorted(moments, slots))
+    return np.asarray(by_slot.reshape(-1, _DAY // _SLOT).max(axis=0))
 
 
 def _by_periods(curve: Counts, arrival: Floats, stay: Floats, count: Counts, least: int) -> Counts:

@@ -38,6 +38,7 @@ class Scene:
     stops: Stops | None  # None without a plan, or if the model has only values
     existing: Existing
     unserved: Unserved
+    visitors: Counts | None = None  # with bays: `count` as whole people, each on their own day
     period: float = DAY  # the minutes after which `stops.arrival` comes round; infinite with dates
 
     @property

@@ -110,12 +110,24 @@ def _shown(value: str | float) -> str:
     return value if isinstance(value, str) else plain_number(value)
 
 
+def with_bays(summary: Summary) -> str:
+    """To follow what a plan achieves: how many it serves at best, and first come, first served."""
+    if summary.get("first_come") is None:
+        return ""
+    served, first = quantity(summary["served"]), quantity(summary["first_come"])
+    daily = " a day" if summary["days"] > 1 else ""
+    return (
+        f" at best, serving {served} of {quantity(summary['customers'])}{daily}; "
+        f"first come, first served, it serves {first}"
+    )
+
+
 def verdict(summary: Summary) -> Verdict:
     is_own = summary["method"] == "score"
     if summary["objective"] is None:
         return _no_plan(summary, is_own)
     plan = "Your own choice of sites" if is_own else "This plan"
-    scores = f"{plan} scores {number(summary['objective'])}."
+    scores = f"{plan} scores {number(summary['objective'])}{with_bays(summary)}."
     if summary["gap"] is None:
         return _no_bound(summary, scores)
     sites = counted(summary["k"], "site")

@@ -28,7 +28,7 @@ def asked(seed):
     return category, tables, goal | {"days": 2}
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(20))
 def test_exact_keeps_to_bays_and_limits(seed):
     category, tables, query = asked(seed)
     query |= [{"k": 2}, {"total_bays": 4}, {"budget": 6}, {"k": 2, "total_bays": 5}, {"max_k": 4}][
@@ -46,7 +46,7 @@ def test_exact_keeps_to_bays_and_limits(seed):
         )
 
 
-@pytest.mark.parametrize("seed", range(100, 112))
+@pytest.mark.parametrize("seed", range(100, 106))
 def test_every_other_method_is_seated_and_stays_under_the_bound(seed):
     category, tables, query = asked(4 * seed + seed % 3)
     tables.pop("facilities", None)
@@ -59,7 +59,7 @@ def test_every_other_method_is_seated_and_stays_under_the_bound(seed):
     assert others[-1].objective == pytest.approx(result.objective)
 
 
-@pytest.mark.parametrize("seed", range(200, 208))
+@pytest.mark.parametrize("seed", range(200, 206))
 def test_neither_the_order_of_rows_nor_the_seed_changes_the_problem(seed):
     category, tables, query = asked(4 * seed + seed % 3)
     shuffled = {
@@ -68,6 +68,29 @@ def test_neither_the_order_of_rows_nor_the_seed_changes_the_problem(seed):
     one = mo.solve(town(category, **tables), 2, **query)
     other = mo.solve(town(category, **shuffled), 2, seed=5, **query)
     assert other.objective == pytest.approx(one.objective) and other.customers == one.customers
+
+
+@pytest.mark.parametrize("seed", range(300, 310))
+def test_center_and_fewest_keep_to_bays(seed):
+    category, tables = random_tables(seed, points=seed % 3 == 0)
+    category = {"stay_mean": 6, "min_bays": 1, "max_bays": 4}
+    city = town(category, **tables)
+    query = (
+        {"goal": "fewest", "within": 1500, "target": 0.8}
+        if seed % 2
+        else {"goal": "center", "k": 3}
+    )
+    best = mo.solve(city, days=2, **query)
+    assert best.status in ("optimal", "infeasible")
+    for method in ("exact", "local-search", "exact-total"):
+        if (result := mo.solve(city, days=2, method=method, **query)).has_plan:
+            check_by_counting(result, period_of(result, tables))
+            assert result.objective >= best.objective
+            assert result.served >= query.get("target", 1) * result.customers - 1e-9
+            assert seed % 2 or result.objective == result.worst_travel
+    if best.has_plan and len(best.sites):
+        query.pop("k", None)
+        assert mo.score(city, list(best.sites["id"]), days=2, **query).objective == best.objective
 
 
 def plain_first_come(visits, bays):

@@ -93,7 +93,7 @@ def test_the_load_needs_a_category_and_k(ragged):
     assert mo.check(ragged, category="vcs").load["load"] is None
     audit = mo.check(ragged, 2, category="vcs")
     assert (audit.load["places"], audit.load["load"]) == (10, 0.4)
-    assert audit.load["sites_for_everyone"] is None and "make 5" in audit.load["meaning"]
+    assert audit.load["sites_for_everyone"] is None and "a capacity of 5" in audit.load["meaning"]
 
 
 def test_a_value_instance():

@@ -26,8 +26,8 @@ def test_a_sliver_is_under_a_tenth(people, is_noticed):
     warnings = both(instance, 1, category="VCS")
     assert len(warnings) == is_noticed
     for warning in warnings:
-        assert "at most 50 of the 501" in warning and "not at one moment" in warning
-        assert "`bays` and `hours`" in warning
+        assert "at most 50 of the 501" in warning and "the whole period" in warning
+        assert "`bays` limit how many are there at one moment" in warning
 
 
 @pytest.mark.parametrize(("equal", "is_noticed"), [(49, False), (50, True)])

@@ -11,6 +11,7 @@ import pytest
 import mitlp_opt as mo
 from mitlp_opt.cli.main import main
 from tests.sources.importing.maps import grid, write_osm
+from tests.support.bay_towns import check_by_counting
 
 TUTORIAL = Path(__file__).parents[3] / "docs" / "tutorial.md"
 IMPORT = "import roads.csv --nodes nodes.csv --trips trips.csv --crs planar --out city"
@@ -57,6 +58,10 @@ def test_the_tutorial_goes_from_an_extract_to_the_report(run):
     assert re.search(rf"trips +{len(body)}\n", answers[0][1])
     assert re.search(r"facilities +1\n", answers[0][1])
     assert "optimal" in answers[2][1]
+    served = re.search(r"served +(\d+) of 74 .* at best\nfirst come +\d+ served", answers[2][1])
+    result = mo.solve("city/instance.json", 3)
+    check_by_counting(result, 1440)
+    assert int(served[1]) == result.served and set(result.sites["bays"]) == {2}
     assert "OpenStreetMap contributors" in Path("report.html").read_text(encoding="utf-8")
 
 

@@ -7,10 +7,9 @@ from pathlib import Path
 import mitlp_opt as mo
 from mitlp_opt.cli import flags
 from mitlp_opt.cli.flags import Commands
-from mitlp_opt.cli.plan_text import switched
+from mitlp_opt.cli.plan_text import people, switched
 from mitlp_opt.cli.session import Session
 from mitlp_opt.cli.text import (
-    MISSING,
     figure,
     labelled,
     percent,
@@ -58,10 +57,6 @@ def run(session: Session) -> int:
     return 0 if any(row.objective is not None for row in comparison.records) else 1
 
 
-def _people(people: float | None) -> str:
-    return MISSING if people is None else f"{round(people, 2):,}"
-
-
 def _text(comparison: mo.Comparison) -> str:
     header = ["instance", "k", "method", "status", "objective", "popularity", "served"]
     has_bays = any(row.first_come is not None for row in comparison.records)
@@ -75,8 +70,8 @@ def _text(comparison: mo.Comparison) -> str:
             row.status,
             figure(row.objective),
             figure(row.popularity),
-            _people(row.served),
-            *[_people(row.first_come)] * has_bays,
+            people(row.served),
+            *[people(row.first_come)] * has_bays,
             figure(row.bound) + ("" if row.bound_is_tight or row.bound is None else "*"),
             percent(row.gap),
             percent(row.gap_sites),

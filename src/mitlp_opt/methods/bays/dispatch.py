@@ -12,13 +12,15 @@ import numpy as np
 
 from mitlp_opt.core.arrays import Indices, where
 from mitlp_opt.core.control import Control, ConvertedControl, InnerControl, Stopped
-from mitlp_opt.methods.bays.method import search_bays, solve_bays
+from mitlp_opt.methods.bays.method import search_bays, seat, solve_bays, with_just
 from mitlp_opt.methods.bays.nearest import with_less_travel
+from mitlp_opt.methods.covering.method import solve_center, solve_fewest
+from mitlp_opt.methods.covering.pairs import WithinSource
 from mitlp_opt.methods.goals import serving_the_most
 from mitlp_opt.methods.registry import Method, Solve, method_named
 from mitlp_opt.problem.feasibility import too_few_served
 from mitlp_opt.problem.problem import OPTIMAL_GAP, Assignment, Options, Outcome, Plan, Problem
-from mitlp_opt.problem.scorer import objective_of
+from mitlp_opt.problem.scorer import objective_of, score_rows
 
 # The search for `before` may take this share of the time that is left, and no longer than this.
 _SHARE_FOR_BEFORE, _MOST_SECONDS_FOR_BEFORE = 0.25, 60.0
@@ -29,10 +31,19 @@ def under_bays(method: Method, problem: Problem, options: Options, control: Cont
     if method.solve_bays is None:
         return _chosen_by_totals(method, problem, options, control)
     control.scale = problem = with_bays_before(problem, control)
-    outcome = _pursue(method.solve_bays, problem, options, control)
+    if problem.goal.name in method.direct_goals:
+        outcome = method.solve_bays(problem, options, control)
+    else:
+        outcome = _pursue(method.solve_bays, problem, options, control, method.proves)
+    if not method.proves:
+        outcome = replace(outcome, bound=None)
     if outcome.plan is None:
         return outcome
-    plan = _without_idle_sites(problem, _no_worse_than_before(problem, outcome.plan))
+    plan = _no_worse_than_before(problem, outcome.plan)
+    if problem.goal.name == "fewest" and not problem.serve_all:  # the search stops at the target
+        fuller = seat_choice(problem, plan.sites, control).plan or plan
+        plan = max(plan, fuller, key=lambda it: int(it.assignment.amount.sum()))
+    plan = _without_idle_sites(problem, plan)
     return replace(outcome, plan=_nearer(problem, plan, control))
 
 
@@ -87,27 +98,33 @@ def seat_best(problem: Problem, sites: Indices, options: Options, control: Contr
 
 def fullest_seating(problem: Problem, sites: Indices, control: Control) -> Assignment:
     """That of `seat_choice`, or else one that leaves out as few people as it can."""
-    plan = seat_choice(problem, sites, control).plan
-    if plan is None:
-        plan = seat_choice(serving_the_most(problem), sites, control).plan
-    if plan is None:
-        raise Stopped
-    return plan.assignment
+    if (plan := seat_choice(problem, sites, control).plan) is not None:
+        return plan.assignment
+    with Control(threads=control.threads) as untimed:
+        rows = seat(serving_the_most(_without_rules(problem)), sites, Options(), untimed)
+    assert rows is not None
+    return rows
+
+
+def seated_value(problem: Problem, sites: Indices, control: Control) -> float:
+    """The objective of any open sites, whatever the rules; -inf if no seating serves enough."""
+    plan = seat_choice(_without_rules(problem), sites, control).plan
+    return -math.inf if plan is None else objective_of(problem, plan)
+
+
+def _without_rules(problem: Problem) -> Problem:
+    assert problem.bays is not None
+    return replace(problem, budget=None, min_spacing=None, bays=replace(problem.bays, total=None))
 
 
 def on_sites(
     solve: Solve, problem: Problem, sites: Indices, options: Options, control: Control
 ) -> Outcome:
-    """The goal with just `sites` open, whatever their spacing. Its bound holds only for them."""
-    chosen = np.zeros(len(problem.site_ids), np.bool_)
-    chosen[sites] = True
-    fixed = replace(
-        problem, required=chosen, allowed=chosen, k=len(sites), exactly_k=True, min_spacing=None
-    )
-    outcome = Outcome()
+    """The goal with just `sites` open. Its bound holds only for them."""
+    fixed, outcome = with_just(problem, sites), Outcome()
     with suppress(Stopped):
         if problem.goal.name != "fewest":
-            return _pursue(solve, fixed, options, control)
+            return _pursue(solve, fixed, options, control, proves=solve is solve_bays)
         outcome = solve(fixed.without_demands(), options, control)
     if outcome.plan is not None and outcome.plan.assignment.amount.sum() >= problem.least_served:
         return Outcome(outcome.plan, objective_of(problem, outcome.plan))
@@ -116,12 +133,12 @@ def on_sites(
     return Outcome(infeasible=outcome.infeasible)
 
 
-def _pursue(solve: Solve, problem: Problem, options: Options, control: Control) -> Outcome:
+def _pursue(
+    solve: Solve, problem: Problem, options: Options, control: Control, proves: bool
+) -> Outcome:
     if not problem.goal.is_a_sum:
-        from mitlp_opt.methods.covering.method import solve_center, solve_fewest
-
         search = solve_center if problem.goal.name == "center" else solve_fewest
-        return search(solve, problem, options, control)
+        return search(solve, problem, options, control, proves)
     # With what is served already charged to a facility, the solver's gap is a share of the gain.
     offset = problem.baseline if math.isfinite(problem.baseline) else 0.0
     bonus = problem.bonus.copy()
@@ -165,11 +182,13 @@ def _without_idle_sites(problem: Problem, plan: Plan) -> Plan:
 
 
 def _nearer(problem: Problem, plan: Plan, control: Control) -> Plan:
+    """With less travel, and no worse an objective."""
     if not problem.goal.is_by_travel:
         return plan
     with Control(threads=control.threads, stop=control.stop) as own:
-        nearer = with_less_travel(problem, plan, own)
-    is_worse = not problem.goal.is_a_sum and objective_of(problem, nearer) < objective_of(
-        problem, plan
-    )
-    return plan if is_worse else nearer
+        if problem.goal.name != "center":
+            return with_less_travel(problem, plan, own)
+        within = replace(problem, source=WithinSource(problem.source, objective_of(problem, plan)))
+        plan = with_less_travel(within, plan, own)
+    values = score_rows(problem, plan, control.threads).value
+    return Plan(plan.sites, plan.assignment._replace(value=values))

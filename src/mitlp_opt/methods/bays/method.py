@@ -16,14 +16,12 @@ NO_CHOICE = "no choice of sites and bays meets the constraints"
 
 
 def solve_bays(problem: Problem, options: Options, control: Control) -> Outcome:
-    search = _searched(problem, options, control, branches=True)
-    if search.is_infeasible:
-        return Outcome(infeasible=NO_ROOM if problem.serve_all else NO_CHOICE)
-    return Outcome(search.plans.best, search.bound if math.isfinite(search.bound) else None)
+    return _searched(problem, options, control, branches=True)
 
 
 def search_bays(problem: Problem, options: Options, control: Control) -> Outcome:
-    return Outcome(_searched(problem, options, control, branches=False).plans.best)
+    """Without branching, so the effort is bounded. Its bound holds, but may be loose."""
+    return _searched(problem, options, control, branches=False)
 
 
 def seat(problem: Problem, sites: Indices, options: Options, control: Control) -> Assignment | None:
@@ -31,19 +29,25 @@ def seat(problem: Problem, sites: Indices, options: Options, control: Control) -
 
     None if `sites` break a limit, or if it finds no room for everyone who must be served.
     """
-    chosen = np.zeros(len(problem.site_ids), np.bool_)
-    chosen[sites] = True
-    fixed = replace(problem, required=chosen, allowed=chosen, k=len(sites), exactly_k=True)
-    plan = _searched(fixed, options, control, branches=False).plans.best
+    plan = search_bays(with_just(problem, sites), options, control).plan
     if plan is None:
         control.check()
     return None if plan is None else plan.assignment
 
 
-def _searched(problem: Problem, options: Options, control: Control, branches: bool) -> Search:
+def with_just(problem: Problem, sites: Indices) -> Problem:
+    """The problem in which `sites` must open, and no others may."""
+    chosen = np.zeros(len(problem.site_ids), np.bool_)
+    chosen[sites] = True
+    return replace(problem, required=chosen, allowed=chosen, k=len(sites), exactly_k=True)
+
+
+def _searched(problem: Problem, options: Options, control: Control, branches: bool) -> Outcome:
     assert problem.bays is not None
     search = Search(problem, problem.bays, options, control)
     with suppress(Stopped, KeyboardInterrupt):
         control.check()
         search.run(branches)
-    return search
+    if search.is_infeasible:
+        return Outcome(infeasible=NO_ROOM if problem.serve_all else NO_CHOICE)
+    return Outcome(search.plans.best, search.bound if math.isfinite(search.bound) else None)

@@ -4,28 +4,17 @@ from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
-from numba import int64
 
 from mitlp_opt.core.arrays import Counts, Floats, Indices, offsets
 from mitlp_opt.core.control import Control, Stopped
-from mitlp_opt.core.jit import inner, kernel
+from mitlp_opt.core.jit import kernel
 from mitlp_opt.methods.bays.limits import Limits
 from mitlp_opt.methods.bays.residual import Model, Residual
-from mitlp_opt.problem.bays import moments
+from mitlp_opt.problem.bays import free_bays, moments, take_bays
 from mitlp_opt.problem.columns import find_pairs
 from mitlp_opt.problem.problem import ROUNDING, Assignment, Plan, Problem
 
 _MOST_MIP_PAIRS, _MOST_MIP_NODES = 700, 200
-
-
-@inner
-def _change(spare: Counts, clock: Counts, place: int, first: int, last: int, by: int) -> int:
-    """Add `by` to the spare bays during a visit, and return the fewest that are then spare."""
-    size, fewest = clock[place + 1] - clock[place], 2**62
-    for moment in range(first, last + size * (last <= first)):
-        spare[clock[place] + moment % size] += by
-        fewest = min(fewest, spare[clock[place] + moment % size])
-    return fewest
 
 
 @kernel
@@ -49,11 +38,12 @@ def move_nearer(
         for near in range(nearest, far):
             if value[near] < value[far] or not amount[far]:
                 continue
-            free = _change(spare, clock, place[near], first[near], last[near], int64(0))
-            people = min(amount[far], room[place[near]], free)
+            here = spare[clock[place[near]] : clock[place[near] + 1]]
+            people = free_bays(here, first[near], last[near], min(amount[far], room[place[near]]))
             if people > 0:
-                _change(spare, clock, place[near], first[near], last[near], -people)
-                _change(spare, clock, place[far], first[far], last[far], people)
+                there = spare[clock[place[far]] : clock[place[far] + 1]]
+                take_bays(here, first[near], last[near], people)
+                take_bays(there, first[far], last[far], -people)
                 room[place[near]] -= people
                 room[place[far]] += people
                 amount[near] += people

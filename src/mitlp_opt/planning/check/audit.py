@@ -147,7 +147,7 @@ def _problem(data: InstanceData, query: Query, control: Control) -> Problem:
         query = replace(query, max_k=len(data.sites.ids))
     # Nothing here depends on the scale of detours, and observing it takes every site's column.
     data = replace(data, settings=replace(data.settings, detour_scale="reach"))
-    return build_problem(data, query, control)
+    return build_problem(data, query, control).by_totals()
 
 
 def _category_facts(data: InstanceData, category: Category | None) -> dict[str, Any] | None:

@@ -93,7 +93,12 @@ def _is_instance(file: Path) -> bool:
     return "objective" not in document and not document.keys().isdisjoint(TABLE_NAMES)
 
 
+def _gives_bays(file: Path) -> bool:
+    """Runs that were saved while `bays` only made a capacity must not be taken for today's."""
+    return file.suffix.lower() == ".json" and b'"bays"' in file.read_bytes()
+
+
 def _digest(source: Source) -> str | None:
     if source.file is not None:
-        return file_digest(source.file)
+        return file_digest(source.file) + " with bays" * _gives_bays(source.file)
     return None if source.data is None else instance_digest(source.data)

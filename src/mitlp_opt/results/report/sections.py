@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element
 
 from mitlp_opt.core.names import counted
-from mitlp_opt.instance.data import FROM_CATEGORY
 from mitlp_opt.results import words
 from mitlp_opt.results.markup import Child, bullets, fact_list, tag
 from mitlp_opt.results.occupancy import SLOT_MINUTES
@@ -19,6 +18,10 @@ _CAPACITY = (
     "Capacity counts the customers that a site serves over the whole period that the trips cover, "
     "not at one moment, so it is no limit on these curves. Trips of all days fall on one 24-hour "
     "clock: if they cover several days, the curves add those days up."
+)
+_BAYS = (
+    "They show the best case, in which no site has more customers than bays. If there are several "
+    "days, each period shows its busiest."
 )
 _SCORE = "The score is in points, not in money or people. It serves to compare plans for this data."
 _CAVEAT = "Scores and proofs hold for this data and these settings. Others may favour other sites."
@@ -155,30 +158,14 @@ def occupancy(summary: Summary, scene: Scene, profiles: Sequence[Profile]) -> El
             f"lasts until {least} people have come or gone, and one with fewer than {least} people "
             "is a grey band."
         )
-    meaning = f"The curves estimate the most customers present at once {periods} {_CAPACITY}"
+    meaning = f"The curves estimate the most customers present at once {periods} "
+    meaning += _CAPACITY if scene.visitors is None else _BAYS
     charts = (tag("div", tag("h3"), tag("div"), id=name) for name in ("all-day", "site-day"))
     return _card(
         "Occupancy through the day",
         tag("div", *charts, class_="charts"),
-        _over_bays(scene, profiles),
         tag("p", meaning, class_="note"),
     )
-
-
-def _over_bays(scene: Scene, profiles: Sequence[Profile]) -> Element | None:
-    """A site with a capacity of its own need not have the category's bays."""
-    if scene.category is None or (bays := scene.category.bays) is None:
-        return None
-    is_usual = scene.data.sites.capacity[scene.sites] == FROM_CATEGORY
-    peaks = [it.day.peak for it, usual in zip(profiles, is_usual, strict=True) if usual and it.day]
-    if not (over := sum(peak > bays for peak in peaks)):
-        return None
-    text = (
-        f"At {counted(over, 'site')}, more customers are present at once than the "
-        f"{counted(bays, 'bay')} can hold: up to {max(peaks):,}. The plan assumes that they "
-        "wait or come at another time."
-    )
-    return tag("p", text, id="over-bays")
 
 
 def customers() -> Element:
@@ -255,6 +242,9 @@ def _figures(summary: Summary) -> dict[str, str]:
         figures["Score"] = words.number(summary["objective"])
     if summary["bound"] is not None:
         figures["Upper bound"] = words.number(summary["bound"])
+    if summary["first_come"] is not None:
+        figures["Served at best"] = words.quantity(summary["served"])
+        figures["First come, first served"] = words.quantity(summary["first_come"])
     capacities = [site["capacity"] for site in summary["sites"]]
     if None not in capacities and sum(capacities):
         figures["Capacity used"] = words.share(summary["served"], sum(capacities))

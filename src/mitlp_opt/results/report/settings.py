@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from mitlp_opt.core.arrays import UNLIMITED
 from mitlp_opt.instance.settings import Settings
 from mitlp_opt.results.scene import Scene, Summary
 from mitlp_opt.results.words import constraint_facts, number, plain_number
@@ -41,12 +42,11 @@ def _data(summary: Summary, scene: Scene) -> Facts:
             "Trips": f"{len(city.trips.customer):,}",
             "Road nodes": f"{city.intake.nodes if city.intake else len(city.xy):,}",
             "Category": category.name,
-            "Default capacity": f"{category.capacity:,}",
-            **(
-                {"Bays": f"{category.bays:,}, for {category.hours:g} hours"}
-                if category.bays
-                else {}
-            ),
+            "Default capacity": f"{category.capacity:,}"
+            if category.capacity < UNLIMITED
+            else "none",
+            **({"Default bays": f"{category.bays:,}"} if category.bays else {}),
+            **({"Hours": f"{category.hours:g}"} if category.hours else {}),
             "Default stay": f"{category.stay_mean:g} \N{PLUS-MINUS SIGN} {category.stay_sd:g} min",
         }
     return facts | ({"Coordinates": sites.plane.given_crs} if sites.plane else {})
