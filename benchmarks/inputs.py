@@ -40,6 +40,17 @@ def matrix(bench: Bench, name: str, job: str, **arguments):
     return make
 
 
+def published_matrices(bench: Bench, files: dict[str, str]):
+    """The files of ready arrays for published problems, by name."""
+
+    def make() -> dict[str, str]:
+        folder = bench.results / "matrices"
+        bench.prepare("matrices.published", paths=files, folder=str(folder))
+        return {name: str(folder / f"{name}.npz") for name in files}
+
+    return make
+
+
 def data_file(bench: Bench, name: str) -> Path:
     path = bench.data / name
     if not path.exists():

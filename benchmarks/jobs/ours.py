@@ -118,3 +118,30 @@ def forest(log, path, category, ks):
     for k in ks:
         result = mo.query_forest(built, instance, k, threads=log.threads)
         log.note(**{f"objective_{k}": result.objective})
+
+
+@_job
+def center_each(log, paths):
+    """The p-center problems of p-median files, given by name, in one process."""
+    from benchmarks.jobs.matrices import arrays_of
+
+    answers = {}
+    for name, path in paths.items():
+        started, problem = log.seconds, arrays_of(mo.load(path))
+        instance = mo.Instance.from_travel(-problem.values)
+        result = mo.solve(instance, problem.k, goal="center", threads=log.threads)
+        seconds = log.seconds - started
+        answers[name] = {"objective": -result.objective, "bound": -result.bound, "seconds": seconds}
+        log.note(answers=answers)
+
+
+@_job
+def cover(log, path, within, k, time_limit):
+    """`coverage` of a TSPLIB file's points by `k` of them, or with no `k`, `fewest`."""
+    from benchmarks.jobs.covering import distances
+
+    goal, sign = ("fewest", -1) if k is None else ("coverage", 1)
+    instance = mo.Instance.from_travel(distances(path))
+    limits = {"time_limit": time_limit, "threads": log.threads}
+    result = mo.solve(instance, k, goal=goal, within=within, **limits)
+    log.trace(sign * result.objective, sign * result.bound)

@@ -43,9 +43,9 @@ def _on_pbp_pmedian(problem, gap, threads, trace):
     trace(-float(cost), -float(cost))
 
 
-def _on_spopt(problem, gap, threads, trace):
+def traced_highs(gap, threads, trace):
+    """A PuLP solver, as spopt takes it."""
     import pulp
-    from spopt.locate import PMedian
 
     from benchmarks.jobs.plain_mip import run_highs
 
@@ -53,10 +53,17 @@ def _on_spopt(problem, gap, threads, trace):
         def callSolver(self, lp):
             run_highs(lp.solverModel, trace)
 
+    return TracedHighs(msg=False, gapRel=gap, threads=threads)
+
+
+def _on_spopt(problem, gap, threads, trace):
+    import pulp
+    from spopt.locate import PMedian
+
     model = PMedian.from_cost_matrix(
         -problem.values.T, problem.counts, problem.k, facility_capacities=problem.capacity
     )
     # spopt sends each client whole to one site and has no option to split demand.
     for share in model.cli_assgn_vars.flat:
         share.cat = pulp.LpContinuous
-    model.solve(TracedHighs(msg=False, gapRel=gap, threads=threads), results=False)
+    model.solve(traced_highs(gap, threads, trace), results=False)

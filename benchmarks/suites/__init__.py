@@ -2,6 +2,7 @@
 
 from benchmarks.suites import (
     cities,
+    covering,
     crowded,
     importing,
     limits,
@@ -22,6 +23,8 @@ SUITES = {
     "spopt": crowded.against_spopt,
     "orlib": published.proved_optima,
     "near-optima": published.near_optima,
+    "center": covering.centers,
+    "covering": covering.covers,
     "new-york": new_york.solve_and_compare,
     "spacing": new_york.spaced,
     "report": report.size_and_draw_time,

@@ -26,18 +26,14 @@ def _family(bench: Bench, family: str, peers: tuple[str, ...]) -> list[list]:
     optima = dict(list(optima.items())[: 2 if bench.quick else None])
     files = {name: str(inputs.data_file(bench, f"orlib/{family}/{name}.txt")) for name in optima}
 
-    def matrices() -> dict[str, str]:
-        folder = bench.results / "matrices"
-        bench.prepare("matrices.published", paths=files, folder=str(folder))
-        return {name: str(folder / f"{name}.npz") for name in files}
-
+    matrices = inputs.published_matrices(bench, files)
     runs = {US: bench.run(family, US, "ours.solve_each", _FAMILY_CAP, paths=files)}
-    proved = {US: _count_proved(bench, US, runs[US], optima)}
+    proved = {US: count_proved(bench, US, runs[US], optima)}
     for peer in peers:
         times = [run["seconds"] for solver, run in runs.items() if proved[solver] == len(optima)]
         cap = max(_LEAST_CAP, _TIMES_THE_FASTEST * min(times)) if times else _FAMILY_CAP
         runs[peer] = bench.run(family, peer, "peers.solve_each", cap, peer=peer, paths=matrices)
-        proved[peer] = _count_proved(bench, peer, runs[peer], optima)
+        proved[peer] = count_proved(bench, peer, runs[peer], optima)
     ours = runs[US]
     # A peer that was cut off took at least that long; one that failed shows nothing.
     is_met = (
@@ -56,7 +52,7 @@ def _family(bench: Bench, family: str, peers: tuple[str, ...]) -> list[list]:
     ]
 
 
-def _count_proved(bench: Bench, solver: str, run: dict, optima: dict[str, float]) -> int:
+def count_proved(bench: Bench, solver: str, run: dict, optima: dict[str, float]) -> int:
     return sum(
         not contradicts(bench, f"{solver} on {name}", answer, optima[name])
         and None not in (answer["objective"], answer["bound"])

@@ -8,6 +8,7 @@ from mitlp_opt.core.arrays import Indices
 from mitlp_opt.core.control import Control
 from mitlp_opt.problem.problem import Assignment, relative_gap
 
+MOST_LEVELS = 64  # of effort, each a multiple of the last, so no run gets there
 # Trials beside an undecided one stop once they could close less than this share of the gap.
 _WORTH_A_TRIAL = 1 / 8
 
@@ -50,7 +51,7 @@ class Bracket:
         if self.proves and not self.is_impossible:
             self.control.bound = 0.0 - self.lowest
 
-    def narrow(self, ask: Ask, levels: int = 64) -> None:
+    def narrow(self, ask: Ask, levels: int = MOST_LEVELS) -> None:
         """Bisect. Trials near the optimum are the hardest, so each level of effort first works
         towards the undecided ones from both sides."""
         for level in range(levels):

@@ -12,14 +12,13 @@ from mitlp_opt.core.control import Control, InnerControl, Stopped, stopping_on_c
 from mitlp_opt.methods.assignment.least_travel import assign_least_travel
 from mitlp_opt.methods.covering.bracket import Bracket
 from mitlp_opt.methods.covering.pairs import WithinSource, can_fill, columns_down_to, usable_sites
-from mitlp_opt.methods.covering.reach import RadiusTrials, SizeTrials
+from mitlp_opt.methods.covering.reach import LEVELS_IGNORING_ROOM, RadiusTrials, SizeTrials
 from mitlp_opt.methods.registry import Solve
 from mitlp_opt.problem.feasibility import no_choice, none_found
 from mitlp_opt.problem.problem import Options, Outcome, Plan, Problem
 from mitlp_opt.problem.scorer import score_rows
 
 _FIRST_SECONDS = 2.0  # for a trial by the inner method; they triple with each level
-_LEVELS_IGNORING_ROOM = 2
 
 
 def solve_center(
@@ -77,7 +76,7 @@ class _Search:
             relaxed = replace(bracket, control=brief)
             with suppress(Stopped):
                 ask = trials(problem, relaxed, self._options.seed, brief)
-                relaxed.narrow(ask, _LEVELS_IGNORING_ROOM)
+                relaxed.narrow(ask, LEVELS_IGNORING_ROOM)
             bracket.rule_out_below(relaxed.lowest)
             if relaxed.sites is not None and problem.bays is None:
                 rows = assign_least_travel(problem, relaxed.sites, control)

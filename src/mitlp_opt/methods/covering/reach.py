@@ -5,11 +5,26 @@ import math
 import numpy as np
 
 from mitlp_opt.core.arrays import Indices
-from mitlp_opt.core.control import Control
-from mitlp_opt.methods.covering.bracket import Bracket
+from mitlp_opt.core.control import Control, InnerControl
+from mitlp_opt.methods.covering.bracket import MOST_LEVELS, Bracket
+from mitlp_opt.methods.covering.pairs import can_fill
 from mitlp_opt.methods.covering.sample import Sample
 from mitlp_opt.methods.covering.set_cover import SetCover
 from mitlp_opt.problem.problem import Problem
+
+LEVELS_IGNORING_ROOM = 2
+
+
+def reach_everyone(problem: Problem, seed: int, control: Control) -> Bracket:
+    """Any sites that have everyone within reach, or a proof that none do.
+
+    Where sites can fill up, that is only a part of the question, and it gets only some effort.
+    """
+    quiet = InnerControl(control)
+    bracket = Bracket(quiet, gap=1.0, proves=True, is_whole=False, top=math.inf)
+    levels = LEVELS_IGNORING_ROOM if can_fill(problem, control) else MOST_LEVELS
+    bracket.narrow(RadiusTrials(problem, bracket, seed, quiet), levels)
+    return bracket
 
 
 class RadiusTrials:

@@ -23,6 +23,11 @@ def solve_exact(problem: Problem, options: Options, control: Control) -> Outcome
     search = None
     with suppress(Stopped, KeyboardInterrupt):
         control.check()
+        if problem.goal.name == "coverage":
+            from mitlp_opt.methods.covering import max_cover  # it imports scipy
+
+            if max_cover.is_max_cover(problem, control):
+                return max_cover.solve_max_cover(problem, options, control)
         search = Search(problem, options, control)
         search.run()
     if search is None:

@@ -72,6 +72,15 @@ class Search:
     def steps(self) -> Iterator[None]:
         """Run, pausing after each branch."""
         first, _ = first_solution(self._problem, self._pricer, self.plans, self._control)
+        if self._problem.serve_all and self.plans.best is None:
+            from mitlp_opt.methods.covering.reach import reach_everyone  # it imports scipy
+
+            reach = reach_everyone(self._problem, self._options.seed, self._control)
+            if reach.is_impossible:
+                self._note(-math.inf, "bounding")
+                return
+            if reach.sites is not None:
+                first = self.plans.evaluate(reach.sites)
         yield from self._branch(self._bound_root(first))
 
     def _note(self, open_bound: float, stage: str) -> None:

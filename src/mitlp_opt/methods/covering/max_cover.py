@@ -1,0 +1,207 @@
+"""Maximum coverage where no site can fill up and no rule ties the sites together."""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+
+from mitlp_opt.core.arrays import Indices, where
+from mitlp_opt.core.control import Control, Stopped
+from mitlp_opt.methods.assignment.least_travel import keep_best_pairs
+from mitlp_opt.methods.covering.bracket import MOST_LEVELS
+from mitlp_opt.methods.covering.cover import Cover, completed, free_sites, reduced
+from mitlp_opt.methods.covering.local_search import Opening, anneal, open_greedily
+from mitlp_opt.methods.covering.pairs import can_fill
+from mitlp_opt.methods.covering.program import Program, solve_program
+from mitlp_opt.methods.covering.relaxation import Relaxation
+from mitlp_opt.methods.covering.sample import pairs_of_rows
+from mitlp_opt.problem.problem import Assignment, Options, Outcome, Plan, Problem
+
+_MOST_PAIRS = 20_000_000
+_ROUNDS_OF_PRICES = 25
+_PRECISE = 0.01  # of the gap
+# Temperatures are shares of the weight that an open column covers on average.
+_HOT, _COLD = 0.04, 0.004
+_FIRST_SWEEPS, _MOST_SWEEPS = 20, 20_000
+_EFFORT_A_CALL = 10_000_000
+
+
+def is_max_cover(problem: Problem, control: Control) -> bool:
+    """Whether `solve_max_cover` takes the problem."""
+    is_plain = problem.goal.name == "coverage" and problem.goal.decay == "none"
+    if not is_plain or problem.serve_all or problem.rules or problem.bonus[~problem.required].any():
+        return False
+    columns, rest = problem.source.outline(control)
+    if (rest > -np.inf).any() or len(columns.value) > _MOST_PAIRS:
+        return False
+    return bool((columns.value == 1).all()) and not can_fill(problem, control)
+
+
+def solve_max_cover(problem: Problem, options: Options, control: Control) -> Outcome:
+    search = _Search(problem, options, control)
+    with suppress(Stopped, KeyboardInterrupt):
+        search.run()
+    sites = completed(problem, search.chosen, search.busiest)
+    assert sites is not None
+    return Outcome(Plan(sites, search.assignment(sites)), search.fixed + search.bound)
+
+
+class _Search:
+    """`value` and `bound` are whole, true at every moment, and leave out what is `fixed`."""
+
+    def __init__(self, problem: Problem, options: Options, control: Control) -> None:
+        self._problem, self._gap, self._control = problem, options.gap, control
+        self._random = np.random.default_rng(options.seed)
+        self._columns = problem.source.outline(control).columns
+        required, counts = where(problem.required), problem.counts.copy()
+        served = self.assignment(required)
+        counts[served.customer] = 0
+        self.fixed = float(served.amount.sum() + problem.bonus[required].sum())
+        self._slots = problem.k - len(required)
+
+        sites = free_sites(problem)
+        sites = sites[problem.capacity[sites] > 0]
+        row_of = np.where(counts > 0, np.cumsum(counts > 0) - 1, -1).astype(np.int32)
+        pairs = pairs_of_rows(self._columns.view(sites), row_of, -np.inf)
+        self._unit = int(np.gcd.reduce(counts, initial=0)) or 1
+        weight = counts[counts > 0] / self._unit
+        cover = Cover.of(sites, weight, pairs.lengths, pairs.customer)
+        self._cover = cover.only_rows(cover.rows.lengths > 0)
+        self.busiest = sites[np.argsort(-pairs.lengths, kind="stable")]
+        self.chosen, self._value, self._bound = sites[:0], 0.0, math.inf
+        alone = np.sort(self._cover.matrix @ self._cover.weight)[::-1]
+        self._lower_bound(min(self._cover.weight.sum(), alone[: self._slots].sum()))
+
+    @property
+    def bound(self) -> float:
+        return self._unit * self._bound
+
+    def assignment(self, sites: Indices) -> Assignment:
+        problem, sites = self._problem, sites[self._problem.capacity[sites] > 0]
+        site, value = np.full(len(problem.counts), -1, np.int32), np.zeros(len(problem.counts))
+        keep_best_pairs(sites, self._columns.view(sites), site, value)
+        served = where((site >= 0) & (problem.counts > 0))
+        return Assignment(site[served], served, problem.counts[served], value[served])
+
+    @property
+    def _to_beat(self) -> float:
+        """A plan that covers no more than this is within the gap of the best one."""
+        slack = abs(self.fixed / self._unit + self._value) * self._gap
+        return self._value + math.floor(slack)
+
+    @property
+    def _is_closed(self) -> bool:
+        return self._bound <= self._to_beat
+
+    def run(self) -> None:
+        self._keep(self._cover, self._opening(self._cover, self.chosen).chosen)
+        if self._is_closed:
+            return
+        cover = reduced(self._cover, self._control, needs_every_row=False, has_rules=False)
+        if len(cover.sites) <= self._slots:
+            self._keep(cover, np.arange(len(cover.sites), dtype=np.int32))
+            return
+        relaxation, sweeps = Relaxation(cover, self._slots), _FIRST_SWEEPS
+        self._anneal(cover, sweeps)
+        for level in range(MOST_LEVELS):
+            self._price(cover, relaxation, _ROUNDS_OF_PRICES * 4**level)
+            core = self._core(cover, relaxation)
+            sweeps = min(_MOST_SWEEPS, 8 * sweeps)
+            self._anneal(core, sweeps)
+            if self._is_closed:
+                return
+            if level and not self._solve_program(self._core(cover, relaxation), level - 1):
+                return
+
+    def _keep(self, cover: Cover, columns: Indices) -> None:
+        columns = self._cover.columns_of(cover.sites[columns])
+        value = float(self._cover.weight[self._cover.covered(columns)].sum())
+        if value > self._value or not len(self.chosen):
+            self.chosen, self._value = self._cover.sites[columns], value
+            self._control.objective = self.fixed + self._unit * value
+
+    def _lower_bound(self, bound: float) -> None:
+        self._bound = min(self._bound, max(self._value, float(np.floor(bound))))
+        self._control.bound = self.fixed + self.bound
+
+    def _opening(self, cover: Cover, sites: Indices) -> Opening:
+        """Those of `sites` that the cover has, and then the greedy choice."""
+        seed = int(self._random.integers(2**62))
+        opening = Opening.of(cover, cover.weight, cover.columns_of(sites), seed)
+        open_greedily(opening, self._slots)
+        return opening
+
+    def _price(self, cover: Cover, relaxation: Relaxation, rounds: int) -> None:
+        for _ in range(rounds):
+            unsure = relaxation.bound - relaxation.reached
+            if self._is_closed or unsure < _PRECISE * (self._bound - self._to_beat):
+                break
+            relaxation.improve(self._control)
+            self._lower_bound(relaxation.bound)
+            self._control.report("bounding")
+        favoured = np.argsort(-relaxation.share, kind="stable")[: self._slots]
+        self._keep(
+            cover,
+            self._opening(cover, cover.sites[favoured[relaxation.share[favoured] > 0.5]]).chosen,
+        )
+
+    def _core(self, cover: Cover, relaxation: Relaxation) -> Cover:
+        """The columns that a plan must keep to if it is to beat the best."""
+        core = cover.only_columns(relaxation.bounds_if_open() >= self._to_beat + 1)
+        if self._is_closed or core is cover:
+            return core
+        core = core.only_rows(core.rows.lengths > 0)
+        return reduced(core, self._control, needs_every_row=False, has_rules=False)
+
+    def _annealing(self, cover: Cover, sweeps: int) -> Iterator[None]:
+        opening = self._opening(cover, self.chosen)
+        best = opening.chosen
+        self._keep(cover, best)
+        if len(best) < self._slots:  # they cover all that can be covered
+            return
+        steps, done = sweeps * self._slots, 0
+        scale, chunk = self._value / self._slots, self._slots
+        while done < steps and not self._is_closed:
+            self._control.check()
+            self._control.report("annealing")
+            progress = np.arange(done, min(steps, done + chunk)) / steps
+            temperatures = scale * _HOT * (_COLD / _HOT) ** progress
+            behind, effort = self._value - cover.weight[opening.times > 0].sum(), opening.effort
+            if anneal(opening, temperatures, best, behind) > behind:
+                self._keep(cover, best)
+            done += chunk
+            chunk = max(1, chunk * _EFFORT_A_CALL // (opening.effort - effort))
+            yield
+
+    def _anneal(self, cover: Cover, sweeps: int) -> None:
+        if not self._is_closed:
+            for _ in self._annealing(cover, sweeps):
+                pass
+
+    def _solve_program(self, core: Cover, level: int) -> bool:
+        to_beat = self._to_beat
+        if len(core.sites) <= self._slots:
+            self._keep(core, np.arange(len(core.sites), dtype=np.int32))
+            self._lower_bound(to_beat)
+            return False
+
+        def hear(chosen: Indices | None, bound: float) -> bool:
+            if chosen is not None:
+                self._keep(core, core.columns_of(chosen))
+            self._lower_bound(bound)
+            return self._is_closed
+
+        def endless() -> Iterator[None]:
+            for run in range(2**62):
+                yield from self._annealing(core, min(_MOST_SWEEPS, 1000 * (run + 2)))
+                yield
+
+        steps = endless()
+
+        def search() -> bool:
+            next(steps)
+            return self._is_closed
+
+        program = Program(core.sites, core.matrix, core.weight, 0, self._slots, to_beat)
+        return solve_program(program, level, self._control, hear, search)
