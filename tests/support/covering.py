@@ -17,6 +17,12 @@ from tests.support.problems import (
 )
 
 
+def plane(seed, points):
+    """The distances between random points."""
+    xy = np.random.default_rng(seed).uniform(0, 1000, (points, 2))
+    return np.linalg.norm(xy[:, None] - xy, axis=2)
+
+
 def travel_problem(travel, k, name, within=None, target=1.0, **changes):
     """`travel` is a site-by-customer matrix, with NaN where there is no way."""
     goal = Goal(name, within=within, target=target)

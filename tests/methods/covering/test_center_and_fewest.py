@@ -12,6 +12,7 @@ from mitlp_opt.problem.scorer import score_plan
 from tests.support.covering import (
     enumerated_optimum,
     optimum_with_bays,
+    plane,
     problem_with_bays,
     random_problem,
     travel_problem,
@@ -27,11 +28,6 @@ def assert_proves(problem, outcome, optimum, seed):
     else:
         objective = score_plan(problem, outcome.plan, threads=1).objective
         assert objective == outcome.bound == optimum, seed
-
-
-def plane(seed, points):
-    xy = np.random.default_rng(seed).uniform(0, 1000, (points, 2))
-    return xy, np.linalg.norm(xy[:, None] - xy, axis=2)
 
 
 @both_goals
@@ -67,14 +63,14 @@ def test_a_heuristic_gives_a_true_plan_and_no_bound(goal):
 
 
 def test_a_sample_of_the_customers_grows_until_it_decides_fewest(monkeypatch):
-    problem = travel_problem(plane(0, 150)[1], 150, "fewest", within=170)
+    problem = travel_problem(plane(0, 150), 150, "fewest", within=170)
     optimum = solve_mip(problem, Options(), Control()).bound
     monkeypatch.setattr(sample, "_FIRST_PAIRS", 50)
     assert_proves(problem, solve_fewest(solve_exact, problem, Options(), Control()), optimum, 0)
 
 
 def test_the_radius_is_the_least_at_which_the_fewest_sites_are_k():
-    travel = plane(1, 120)[1]
+    travel = plane(1, 120)
     outcome = solve_center(solve_exact, travel_problem(travel, 9, "center"), Options(), Control())
     radius = travel[outcome.plan.sites].min(axis=0).max()
     shorter = travel_problem(travel, 120, "fewest", within=radius - 1e-4)
@@ -85,7 +81,7 @@ def test_the_radius_is_the_least_at_which_the_fewest_sites_are_k():
 @pytest.mark.parametrize("capacity", [None, 9])
 def test_a_stop_at_any_moment_leaves_a_true_plan_and_bound(goal, capacity):
     within, k = (330, 30) if goal == "fewest" else (None, 4)
-    problem = travel_problem(plane(2, 30)[1], k, goal, within, capacity=capacity)
+    problem = travel_problem(plane(2, 30), k, goal, within, capacity=capacity)
     optimum = SEARCHES[goal](solve_exact, problem, Options(), Control()).bound
 
     class Impatient(Control):

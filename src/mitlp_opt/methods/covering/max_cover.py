@@ -1,12 +1,13 @@
 """Maximum coverage where no site can fill up and no rule ties the sites together."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import suppress
+from itertools import chain, count
 
 import numpy as np
 
-from mitlp_opt.core.arrays import Indices, where
+from mitlp_opt.core.arrays import Indices, Mask, where
 from mitlp_opt.core.control import Control, Stopped
 from mitlp_opt.methods.assignment.least_travel import keep_best_pairs
 from mitlp_opt.methods.covering.bracket import MOST_LEVELS
@@ -22,8 +23,10 @@ _MOST_PAIRS = 20_000_000
 _ROUNDS_OF_PRICES = 25
 _PRECISE = 0.01  # of the gap
 # Temperatures are shares of the weight that an open column covers on average.
-_HOT, _COLD = 0.04, 0.004
-_FIRST_SWEEPS, _MOST_SWEEPS = 20, 20_000
+_HOT, _WARM, _COLD = 0.04, 0.01, 0.004
+_FIRST_SWEEPS, _MOST_SWEEPS = 20, 5000  # a sweep is a step for each open column
+# A run of annealing keeps to the columns that the relaxation favours, this many for each slot.
+_BREADTHS = (10, 20, 30, 50)
 _EFFORT_A_CALL = 10_000_000
 
 
@@ -98,20 +101,17 @@ class _Search:
         self._keep(self._cover, self._opening(self._cover, self.chosen).chosen)
         if self._is_closed:
             return
-        cover = reduced(self._cover, self._control, needs_every_row=False, has_rules=False)
+        cover = _reduced(self._cover, self._control)
         if len(cover.sites) <= self._slots:
             self._keep(cover, np.arange(len(cover.sites), dtype=np.int32))
             return
-        relaxation, sweeps = Relaxation(cover, self._slots), _FIRST_SWEEPS
-        self._anneal(cover, sweeps)
+        relaxation = Relaxation(cover, self._slots)
+        _finish(self._anneal(cover, _FIRST_SWEEPS, _WARM))
         for level in range(MOST_LEVELS):
             self._price(cover, relaxation, _ROUNDS_OF_PRICES * 4**level)
-            core = self._core(cover, relaxation)
-            sweeps = min(_MOST_SWEEPS, 8 * sweeps)
-            self._anneal(core, sweeps)
-            if self._is_closed:
-                return
-            if level and not self._solve_program(self._core(cover, relaxation), level - 1):
+            sweeps = min(_MOST_SWEEPS, _FIRST_SWEEPS * 4 ** (level + 1))
+            _finish(self._anneal_favoured(cover, relaxation, sweeps))
+            if self._is_closed or (level and not self._solve_program(cover, relaxation, level - 1)):
                 return
 
     def _keep(self, cover: Cover, columns: Indices) -> None:
@@ -140,47 +140,56 @@ class _Search:
             relaxation.improve(self._control)
             self._lower_bound(relaxation.bound)
             self._control.report("bounding")
-        favoured = np.argsort(-relaxation.share, kind="stable")[: self._slots]
-        self._keep(
-            cover,
-            self._opening(cover, cover.sites[favoured[relaxation.share[favoured] > 0.5]]).chosen,
-        )
+        leading = np.argsort(-relaxation.share, kind="stable")[: self._slots]
+        rounded = cover.sites[leading[relaxation.share[leading] > 0.5]]
+        self._keep(cover, self._opening(cover, rounded).chosen)
 
-    def _core(self, cover: Cover, relaxation: Relaxation) -> Cover:
-        """The columns that a plan must keep to if it is to beat the best."""
-        core = cover.only_columns(relaxation.bounds_if_open() >= self._to_beat + 1)
-        if self._is_closed or core is cover:
-            return core
-        core = core.only_rows(core.rows.lengths > 0)
-        return reduced(core, self._control, needs_every_row=False, has_rules=False)
+    def _narrowed(self, cover: Cover, kept: Mask) -> Cover:
+        if kept.all():
+            return cover
+        cover = cover.only_columns(kept)
+        return _reduced(cover.only_rows(cover.rows.lengths > 0), self._control)
 
-    def _annealing(self, cover: Cover, sweeps: int) -> Iterator[None]:
-        opening = self._opening(cover, self.chosen)
+    def _anneal_favoured(self, cover: Cover, relaxation: Relaxation, sweeps: int) -> Iterator[None]:
+        """A run at each breadth, whose plan is then polished among all columns."""
+        bounds = relaxation.bounds_if_open()
+        rank = np.argsort(np.lexsort((-bounds, -relaxation.share)))
+        for breadth in _BREADTHS:
+            yield
+            if self._is_closed:
+                return
+            kept = (rank < breadth * self._slots) & (bounds >= self._to_beat + 1)
+            start = yield from self._anneal(self._narrowed(cover, kept), sweeps, _HOT)
+            yield from self._anneal(cover, max(_FIRST_SWEEPS, sweeps // 10), _WARM, start)
+
+    def _anneal(
+        self, cover: Cover, sweeps: int, hottest: float, start: Indices | None = None
+    ) -> Generator[None, None, Indices]:
+        """It pauses often, and returns the best sites of this run."""
+        opening = self._opening(cover, cover.sites[:0] if start is None else start)
         best = opening.chosen
         self._keep(cover, best)
         if len(best) < self._slots:  # they cover all that can be covered
-            return
-        steps, done = sweeps * self._slots, 0
-        scale, chunk = self._value / self._slots, self._slots
+            return cover.sites[best]
+        steps, done, chunk, lead = sweeps * self._slots, 0, self._slots, 0.0
+        hottest *= (scale := self._value / self._slots)
         while done < steps and not self._is_closed:
             self._control.check()
             self._control.report("annealing")
             progress = np.arange(done, min(steps, done + chunk)) / steps
-            temperatures = scale * _HOT * (_COLD / _HOT) ** progress
-            behind, effort = self._value - cover.weight[opening.times > 0].sum(), opening.effort
-            if anneal(opening, temperatures, best, behind) > behind:
+            temperatures, effort = hottest * (scale * _COLD / hottest) ** progress, opening.effort
+            before = cover.weight[opening.times > 0].sum()
+            if (greatest := anneal(opening, temperatures, best, lead)) > lead:
                 self._keep(cover, best)
-            done += chunk
-            chunk = max(1, chunk * _EFFORT_A_CALL // (opening.effort - effort))
+            lead = greatest - (cover.weight[opening.times > 0].sum() - before)
+            done, chunk = done + chunk, max(1, chunk * _EFFORT_A_CALL // (opening.effort - effort))
             yield
+        return cover.sites[best]
 
-    def _anneal(self, cover: Cover, sweeps: int) -> None:
-        if not self._is_closed:
-            for _ in self._annealing(cover, sweeps):
-                pass
-
-    def _solve_program(self, core: Cover, level: int) -> bool:
+    def _solve_program(self, cover: Cover, relaxation: Relaxation, level: int) -> bool:
+        """On the columns that a plan must keep to if it is to beat the best."""
         to_beat = self._to_beat
+        core = self._narrowed(cover, relaxation.bounds_if_open() >= to_beat + 1)
         if len(core.sites) <= self._slots:
             self._keep(core, np.arange(len(core.sites), dtype=np.int32))
             self._lower_bound(to_beat)
@@ -192,16 +201,24 @@ class _Search:
             self._lower_bound(bound)
             return self._is_closed
 
-        def endless() -> Iterator[None]:
-            for run in range(2**62):
-                yield from self._annealing(core, min(_MOST_SWEEPS, 1000 * (run + 2)))
-                yield
-
-        steps = endless()
+        steps = chain.from_iterable(
+            self._anneal_favoured(cover, relaxation, min(_MOST_SWEEPS, 500 * run))
+            for run in count(1)
+        )
 
         def search() -> bool:
-            next(steps)
+            if not self._is_closed:
+                next(steps)
             return self._is_closed
 
         program = Program(core.sites, core.matrix, core.weight, 0, self._slots, to_beat)
         return solve_program(program, level, self._control, hear, search)
+
+
+def _reduced(cover: Cover, control: Control) -> Cover:
+    return reduced(cover, control, needs_every_row=False, has_rules=False)
+
+
+def _finish(steps: Iterator[None]) -> None:
+    for _ in steps:
+        pass

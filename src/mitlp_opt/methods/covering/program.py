@@ -34,7 +34,6 @@ class Program(NamedTuple):
     most: int
     to_beat: float  # a whole number
     rules: Rules | None = None
-    is_one_enough: bool = False  # it stops at the first plan
 
 
 def solve_program(
@@ -58,12 +57,11 @@ def solve_program(
     search = None if is_small or control.threads == 1 else search
     seconds = min(control.remaining, math.inf if is_small or search else _FIRST_SECONDS * 3**level)
     findings: deque[Finding] = deque()
-    reached, bound, has_failed = program.to_beat, math.inf, False
+    reached, bound, is_enough, has_failed = program.to_beat, math.inf, False, False
 
     def attend() -> bool:
-        nonlocal reached, bound
-        is_enough = False
-        while findings:
+        nonlocal reached, bound, is_enough
+        while findings and not is_enough:  # what comes later would depend on timing
             found = findings.popleft()
             if found.infeasible:
                 bound = program.to_beat
@@ -106,7 +104,6 @@ def _solve(
         objective_bound=-(program.to_beat + 0.5),
         mip_max_nodes=branches,
         time_limit=max(0.01, deadline - time.time()),
-        **({"mip_max_improving_sols": 1} if program.is_one_enough else {}),
     )
     size, rows = program.matrix.shape
     matrix, weight = program.matrix.T.astype(np.float64), program.weight
@@ -119,8 +116,7 @@ def _solve(
     highs.changeColsIntegrality(size, places, np.full(size, highspy.HighsVarType.kInteger))
     limits = np.full(rows, float(weight is None)), np.full(rows, np.inf)
     highs.addRows(rows, *limits, matrix.nnz, matrix.indptr[:-1], matrix.indices, matrix.data)
-    if weight is not None or program.fewest:  # otherwise `to_beat` limits the columns
-        highs.addRow(program.fewest, program.most, size, places, np.ones(size))
+    highs.addRow(program.fewest, program.most, size, places, np.ones(size))
     if program.rules:
         add_rules(highs, program.rules, places)
     follow_highs(highs, places, Reporter(program.sites, 1.0, tell, must_stop))

@@ -131,10 +131,7 @@ class SetCover:
             self._raise_least(bound)
             return self.is_settled
 
-        is_one_enough = self.enough >= wanted
         rules = cover.rules(problem)
-        program = Program(
-            cover.sites, cover.matrix, None, fewest, wanted, -wanted - 1, rules, is_one_enough
-        )
+        program = Program(cover.sites, cover.matrix, None, fewest, wanted, -wanted - 1, rules)
         search = None if self.enough >= self.most else lambda: self._search(_EFFORT_A_CALL)
         return solve_program(program, level, self._control, hear, search) and not self.is_settled
