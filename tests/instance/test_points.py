@@ -5,6 +5,8 @@ import pytest
 
 from mitlp_opt import InputError, Instance
 from mitlp_opt.city.city import OFF_ROAD
+from mitlp_opt.core.control import Control
+from mitlp_opt.demand.build import build_problem
 from mitlp_opt.instance.digest import instance_digest
 
 NODES = [{"id": name, "x": 1000 * at, "y": 0} for at, name in enumerate("abcd")]
@@ -75,6 +77,7 @@ def test_faults_are_named(tables, message):
         (trips("04/03/2024 07:00", "06/03/2024 08:00"), [0, 2]),
         (trips("07:00", date="2024-03-02") + trips("08:00", date="1 March 2024"), [1, 0]),
         ([{"customer": "u", "path": "a b", "times": "2024-03-01T23:59 2024-03-02T00:04"}], [0]),
+        (trips("07:00", date=45367) + trips("08:00", date=45365), [2, 0]),
         (trips("07:00", "08:00"), []),
         (trips("2024-03-04 07:00", "08:00"), []),
     ],
@@ -121,3 +124,14 @@ def test_the_digest_tells_every_new_input():
         town(points=[point], sites=[place | {"bays": 2}], categories={"VCS": {"capacity": 50}}),
     ]
     assert len({instance_digest(it.data) for it in instances}) == len(instances)
+
+
+@pytest.mark.parametrize("count", [0.4, 1.9])
+def test_the_papers_ceiling_holds_beside_fractional_peers(count):
+    rows = [{"customer": "on", "path": "a b c", "depart": "08:00", "count": count}]
+    rows += [{"customer": "off", "path": "a b", "depart": "20:00"}]
+    model, query = {"utility_weights": [0, 0, 1]}, {"category": "VCS", "k": 1}
+    data = town(trips=rows, sites=[{"id": "s", "node": "c"}], model=model, query=query).data
+    source = build_problem(data, data.query, Control()).source
+    customers, values = source.values(np.zeros(1, np.int32)).column(0)
+    assert source.outline(Control())[1][0] >= values[customers == 0].item()

@@ -59,6 +59,7 @@ ARCGIS = "OID,OriginOID,DestinationOID,Total_Time,Total_Distance,OriginName,Dest
         (long("a,b,c"), {"travel_columns": {"site": "b", "customer": "a"}}, None),
         ("site,p,q,r\nB,4,3,6\nA,1,2.5,", {}, None),
         ("customer,B,A\np,4,1\nq,3,2.5\nr,6,NA", {}, None),
+        ("p,site,q,r\n4,B,3,6\n1,A,2.5,", {}, None),
         ("to_id,p,q,r\nA,1,2.5,inf\nB,4,3,6", {}, None),
         ("Drive times, 2024\n\n;A;B\np;1;4\nq;2,5;3\nr;;6", {"sites_in": "columns"}, None),
         (",p,q,r\nA,1,2.5,\nB,4,3,6", {"candidates": "name,cost\nA,1\nB,2"}, None),
@@ -93,6 +94,10 @@ def test_every_layout_gives_the_same_pairs(load, text, keywords, measure):
 def test_what_is_in_doubt_is_refused(load, text, keywords, message):
     with pytest.raises(InputError, match=message):
         load(text, **keywords)
+
+
+def test_a_place_may_have_the_name_of_a_column(load):
+    assert pairs(load("customer,Depot,North\np,1,2\nq,3,4"))["Depot", "q"] == 3
 
 
 def test_the_side_of_a_symmetric_matrix_does_not_matter(load):

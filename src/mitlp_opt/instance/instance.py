@@ -206,26 +206,27 @@ class Instance:
             else:
                 parts = read_city(tables, units, settings, control)
             record = None if imported_trips is None else tables.read("imported_trips")
+        candidates, people, content, existing = parts
         tables.warnings[:0] = earlier
         if tables.has_values and (settings != Settings() or categories):
             tables.warnings.append("`model` and `categories` have no effect on a value instance.")
-        if isinstance(parts[2], City):
-            check_single_customers(settings, parts[1])
-            tables.warnings += misspelt_categories(parts[2].category_keys, known)
+        if isinstance(content, City):
+            check_single_customers(settings, people)
+            tables.warnings += misspelt_categories(content.category_keys, known)
             self.origin = Origin(sources, stamps, system, tables.trip_rows)
         self.data = InstanceData(
             name,
             synthetic,
-            parts[0],
-            parts[1],
-            parts[2],
+            candidates,
+            people,
+            content,
             settings,
             known,
             asked,
             tuple(tables.warnings),
             description,
             record,
-            parts[3],
+            existing,
             tables.has_utc_times,
         )
 

@@ -69,8 +69,11 @@ def read_travel(
         found = _find(ids, of_sites)
         column = np.where(found == MISSING, column, found + len(sites.ids))
 
-    site, customer = column[of_sites.index], _find(people.ids, of_people)[of_people.index]
+    site, customer = column[of_sites.of_pair], _find(people.ids, of_people)[of_people.of_pair]
     columns = _pack(pairs, site, customer, len(sites.ids) + facilities.rows)
+    if len(idle := np.flatnonzero(columns.lengths[: len(sites.ids)] == 0)):
+        names = first_few(list(sites.ids[idle[:5]]), len(idle))
+        warnings.append(f"{pairs.label} has no travel for {counted(len(idle), 'site')}: {names}.")
     xy = _positions(customers, frame, people.ids.rows)[0]
     content = TravelTable(columns, measure or pairs.measure, people.stay, xy)
     return sites, Customers(people.ids.names(), people.counts, departures), content, existing
@@ -116,10 +119,10 @@ def _site_side(
         return pairs.site_side
     fits = [0, 0]
     for name, ids in listed.items():
-        for place, side in enumerate(pairs.sides):
+        for place, each in enumerate(pairs.sides):
             # Where both sides are numbered from 1, the one with no ids to spare fits best.
-            shared = int((_find(ids, side) != MISSING).sum())
-            is_whole = shared == len(ids) == len(side.ids) and name != "facilities"
+            shared = int((_find(ids, each) != MISSING).sum())
+            is_whole = shared == len(ids) == len(each.ids) and name != "facilities"
             fits[place ^ (name == "customers")] += shared + is_whole
     if fits[0] != fits[1]:
         return int(fits[1] > fits[0])
@@ -146,7 +149,7 @@ def _site_side(
 
 def _is_symmetric(pairs: Pairs) -> bool:
     known = ~np.isnan(pairs.travel)
-    a, b = (side.index[known] for side in pairs.sides)
+    a, b = (side.of_pair[known] for side in pairs.sides)
     there, back = pair_keys(a, b), pair_keys(b, a)
     one, other, travel = np.argsort(there), np.argsort(back), pairs.travel[known]
     return np.array_equal(there[one], back[other]) and np.array_equal(travel[one], travel[other])
@@ -160,7 +163,7 @@ def _compare(
     for table in (it for it in tables if it.rows):
         found = side.ids.find(table.column("id"))
         unlisted[found[found != MISSING]] = False
-        absent += [(table, row) for row in np.flatnonzero(found == MISSING)]
+        absent += [(table, row) for row in np.flatnonzero(found == MISSING).tolist()]
     names = [str(table.column("id")[row].as_py()) for table, row in absent[:5]]
     spare = first_few(list(side.ids.names()[unlisted][:5]), int(unlisted.sum()))
     if absent and unlisted.any():
@@ -169,9 +172,9 @@ def _compare(
             f"{label} has no {noun} {names[0]!r}, and has others that are not listed: {spare}."
         )
         raise table.error(row, "id", problem)
-    if absent:
-        names_text = first_few(names, len(absent))
-        warnings.append(f"{label} has no row for {counted(len(absent), noun)}: {names_text}.")
+    if absent and noun == "customer":  # sites with no travel are named once it is packed
+        listed = first_few(names, len(absent))
+        warnings.append(f"{label} has no row for {counted(len(absent), noun)}: {listed}.")
     elif unlisted.any():
         left_out = counted(int(unlisted.sum()), noun)
         warnings.append(f"{label}: left out {left_out} that {tables[0].label} lacks: {spare}.")

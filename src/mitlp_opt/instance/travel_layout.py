@@ -52,6 +52,8 @@ _ROLES = {
 _TIME = r"(total)?((travel|drive|driving|walk|truck)?time|duration|min(ute)?s?|sec(ond)?s|hours)"
 _DISTANCE = r"(total)?((travel)?dist(ance)?|length|(kilo)?met(re|er)s|km|miles|cost)"
 _WITH_UNIT = r"(in)?(min(ute)?s?|s|sec(ond)?s?|h|hours|m|km|mi|miles|met(re|er)s|p\d+)?"
+# The headers of a column of travel, in order of preference.
+_TRAVEL = ("travel" + _WITH_UNIT, "traveltimep50", _TIME + _WITH_UNIT, _DISTANCE + _WITH_UNIT)
 # r5py and r5r write whole minutes, and ArcGIS's networks give these costs in minutes.
 _IN_MINUTES = r".*min(ute)?s?|traveltimep\d+|total(travel|walk|truck)time"
 _IN_METRES = r"(?!.*kilo).*met(re|er)s|(travel|dist|distance|length)m"
@@ -79,7 +81,7 @@ class Layout(NamedTuple):
 
 class Side(NamedTuple):
     ids: IdIndex
-    index: Indices  # by pair
+    of_pair: Indices
     lon_lat: Floats | None = None  # in the order of the ids
 
 
@@ -169,11 +171,14 @@ def _long_pairs(
         return None
     roles.sort(key=list(_ROLES).index)
     ends = found[roles[0]], found[roles[1]]
+    if not layout.columns and _is_matrix(table):
+        return None
     column = found.get("travel", [""])[0] or _travel_column(table, ends, warnings)
     if any(says_total(cells[-1].as_py()) for cells in table.columns.values()):
         table = _without_total(table, [it[0] for it in ends], column, warnings)
     travel = _numbers(table, column)
     first, second = (_long_side(table, it, listed) for it in ends)
+    warnings += [*first.ids.case_warnings(table.label), *second.ids.case_warnings(table.label)]
     is_r5 = _key(column) == "traveltime" and "fromid" in headers
     measure: Measure | None = "metres" if re.fullmatch(_IN_METRES, _key(column)) else None
     measure = "minutes" if is_r5 or re.fullmatch(_IN_MINUTES, _key(column)) else measure
@@ -181,10 +186,18 @@ def _long_pairs(
     return Pairs(table.label, (first, second), travel, measure, site_side, True, table)
 
 
+def _is_matrix(table: Table) -> bool:
+    """Whether a header that seems to name ids is rather a place called Depot or Station."""
+    corner, *others = table.columns
+    names_travel = any(re.fullmatch(it, _key(header)) for it in _TRAVEL for header in others)
+    has_repeats = len(table.column(corner).unique()) < table.rows
+    is_plain = {"site", "customer"} <= set(map(_key, table.columns))
+    return bool(_role_of(corner)) and not (names_travel or has_repeats or is_plain)
+
+
 def _travel_column(table: Table, ends: Sequence[Sequence[str]], warnings: list[str]) -> str:
     others = [it for it in table.columns if it.strip() and it not in (*ends[0], *ends[1])]
-    patterns = ("travel" + _WITH_UNIT, "traveltimep50", _TIME + _WITH_UNIT, _DISTANCE + _WITH_UNIT)
-    kinds = [[it for it in others if re.fullmatch(pattern, _key(it))] for pattern in patterns]
+    kinds = [[it for it in others if re.fullmatch(pattern, _key(it))] for pattern in _TRAVEL]
     likely = next(filter(None, (*kinds, others)), [])
     if len(likely) != 1:
         raise InputError(
@@ -253,6 +266,8 @@ def _wide_pairs(table: Table, listed: Sequence[IdIndex], warnings: list[str]) ->
     headers = [it for it in table.columns if it.strip() or table.filled(it).any()]
     if len(headers) > 2 and not headers[0].strip() and _role_of(headers[1]):
         del headers[0]  # the row numbers of R or pandas
+    if own := [it for it in ("site", "customer") if it in map(_key, headers)]:
+        headers.sort(key=lambda header: _key(header) != own[0])  # the ids need not come first
     corner, *headers = headers
     _refuse_unlabelled(table, corner, headers)
 

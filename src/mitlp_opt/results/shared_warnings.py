@@ -29,6 +29,8 @@ _REWORDINGS = tuple(
             rf"ignored {_COUNT} with the same customer",
             r"The data leaves out \1 in which someone is their own friend.",
         ),
+        (rf"{_COUNT} with no position within", r"\1 cannot be served, for lack of a road nearby."),
+        (rf"has no travel for {_COUNT}:", r"The data gives no travel for \1."),
         (rf"has no row for {_COUNT}:", r"The data gives no values for \1."),
         (
             rf"spread {_COUNT} with no time of departure evenly over ([\d:-]+)",

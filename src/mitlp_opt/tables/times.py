@@ -378,6 +378,9 @@ def _departure_dates(table: Table, start: _Moments, order: str | None) -> Floats
     if "date" in table and (days is None or all(np.isnan(it).all() for it in days.values())):
         texts = pc.utf8_lower(as_text(table.column("date")))
         days = _days_by_order(pc.replace_substring_regex(texts, r"[t ]\d\d?:\d\d.*", ""))
+        if pc.all(pc.match_substring_regex(texts, r"^[345]\d{4}$")).as_py():
+            # As a spreadsheet stores them, from its own first day.
+            days = dict.fromkeys(_ORDERS, read_numbers(table, "date", np.nan) + _NO_DATES[0])
     if days is None:
         return np.full(table.rows, np.nan)
 

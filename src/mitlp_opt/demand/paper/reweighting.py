@@ -39,7 +39,7 @@ class CityFeatures(PaperSource):
     ) -> None:
         self._near: Mask | None = None
         self._detours: tuple[float, float] | None = None
-        self._passers: dict[bytes, tuple[Columns, Counts, Floats]] = {}
+        self._passers: dict[bytes, tuple[Columns, Floats, Floats]] = {}
         self._cache: ColumnCache[_Column] = ColumnCache(_SHARE_OF_BUDGET, keep_recent=True)
         self._customers, self._category = customers, category
         unit = replace(settings, utility_weights=(1.0, 0.0, 0.0))
@@ -59,7 +59,7 @@ class CityFeatures(PaperSource):
             self._detours = super()._observe_detours(control)
         return self._detours
 
-    def _unit_on_route(self, room: Counts, control: Control) -> tuple[Columns, Counts, Floats]:
+    def _unit_on_route(self, room: Counts, control: Control) -> tuple[Columns, Floats, Floats]:
         if (key := room.tobytes()) not in self._passers:
             factors = self._terms.loss_a_metre, 1.0, 0.0
             self._passers[key] = self._on_route(room, factors, control)
@@ -107,7 +107,7 @@ class _WeighedSource(PaperSource):
 
     def _on_route(
         self, room: Counts, factors: tuple[float, float, float], control: Control
-    ) -> tuple[Columns, Counts, Floats]:
+    ) -> tuple[Columns, Floats, Floats]:
         columns, peers, left_out = self._unit._unit_on_route(room, control)
 
         def value(unit: Floats) -> Floats:

@@ -222,7 +222,7 @@ class PaperSource(TripSource):
 
     def _on_route(
         self, room: Counts, factors: tuple[float, float, float], control: Control
-    ) -> tuple[Columns, Counts, Floats]:
+    ) -> tuple[Columns, Floats, Floats]:
         """By site: its on-route values, how many people pass, and the best value left out."""
         city, nodes = self._city, self._city.site_node
         pairs = int(room.sum())
@@ -233,7 +233,7 @@ class PaperSource(TripSource):
         columns = Columns(
             starts[:-1], starts[1:].copy(), np.zeros(pairs, np.int32), np.zeros(pairs)
         )
-        peers, left_out = np.empty(len(nodes), np.int64), np.empty(len(nodes))
+        peers, left_out = np.empty((2, len(nodes)))
 
         def fill(span: slice) -> None:
             out = columns._replace(start=columns.start[span], end=columns.end[span])
@@ -246,7 +246,7 @@ class PaperSource(TripSource):
         list(control.map(fill, spans(len(nodes), _SITES_A_CHUNK), "indexing trips"))
         return columns, peers, left_out
 
-    def _ceiling(self, peers: Counts) -> Floats:
+    def _ceiling(self, peers: Floats) -> Floats:
         """By site, a bound on off-route values: no detour, no overlap and the most friends."""
         terms = self._terms
         friends = np.minimum(peers, np.diff(self._city.friends.start).max())

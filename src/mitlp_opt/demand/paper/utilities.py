@@ -276,7 +276,7 @@ def fill_on_route(
     factors: tuple[float, float, float],
     passers: Passers,
     out: Columns,
-    people: Counts,
+    people: Floats,
     best_left_out: Floats,
 ) -> None:
     """Write each node's on-route values. If its column of `out` is too short, it gets the best."""
@@ -289,7 +289,7 @@ def fill_on_route(
         if found > len(values):
             at_node = visits.from_end[visits.start[nodes[i]] : visits.start[nodes[i] + 1]]
             cut = _cut_for(at_node, len(values))
-        kept, passing, left_out = 0, 0, -np.inf
+        kept, passing, left_out = 0, 0.0, -np.inf
         for row in range(found):
             customer, from_end = passers.customer[row], visits.from_end[passers.visit[row]]
             passing += counts[customer]
