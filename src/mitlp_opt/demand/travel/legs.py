@@ -3,9 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
+from numba import uint32
 
 from mitlp_opt.city.city import DAY, OFF_ROAD, City
+from mitlp_opt.city.network import pair_keys
 from mitlp_opt.core.arrays import Counts, Floats, Indices, where
+from mitlp_opt.core.jit import kernel
 from mitlp_opt.problem.columns import Stops
 
 NOWHERE = np.empty(0, np.int32)
@@ -34,11 +37,40 @@ class Legs(NamedTuple):
     def first_node(self) -> Indices:
         return self.origin if len(self.origin) else self.destination
 
-    def stops(self, leg: Indices | Counts, travel: Floats, way_there: Floats) -> Stops:
+    def stops(self, leg: Indices, travel: Floats, way_there: Floats) -> Stops:
         """For pairs that use these legs, and cover `way_there` before they arrive."""
-        arrival = self.begin[leg] + way_there / self.pace[leg]
-        stay = self.stay[self.customer[leg]]
-        return Stops(travel, arrival, stay, self.trip[leg], self.first_node[leg])
+        stops = Stops.empty(len(leg))._replace(travel=travel)
+        _fill_stops(self, self.first_node, leg, way_there, stops)
+        return stops
+
+    def journey_keys(self) -> Counts:
+        """By customer. Those with the same key have the same travel to every site."""
+        customers = len(self.stay)
+        legs = np.bincount(self.customer, minlength=customers)
+        keys = np.where(legs > 0, -2 - np.arange(customers), -1)
+        is_only = legs[self.customer] == 1
+        last_node = self.destination if len(self.destination) else self.origin
+        keys[self.customer[is_only]] = pair_keys(self.first_node, last_node)[is_only]
+        return keys
+
+    def of_customers(self, chosen: Indices | Counts) -> "Legs":
+        """The legs of distinct customers, who are numbered in the order given."""
+        number = np.full(len(self.stay), -1, np.int32)
+        number[chosen] = np.arange(len(chosen))
+        customer = number[self.customer]
+        kept = np.argsort(customer, kind="stable")[np.count_nonzero(customer < 0) :]
+        others = self.origin, self.destination, self.begin, self.pace, self.trip
+        by_leg = (it[kept] if len(it) else it for it in (customer, *others))
+        return Legs._make((*by_leg, self.stay[chosen]))
+
+
+@kernel
+def _fill_stops(legs: Legs, node: Indices, chosen: Indices, way_there: Floats, out: Stops) -> None:
+    for pair in range(len(chosen)):
+        leg = uint32(chosen[pair])
+        out.arrival[pair] = legs.begin[leg] + way_there[pair] / legs.pace[leg]
+        out.stay[pair] = legs.stay[uint32(legs.customer[leg])]
+        out.trip[pair], out.turn_off[pair] = legs.trip[leg], node[leg]
 
 
 def legs_of_trips(city: City, customer: Indices, stay: Floats) -> Legs:

@@ -52,7 +52,7 @@ class TravelModel(DemandModel):
         if isinstance(content, TravelTable):
             source = self._from_table(content)
         else:
-            from mitlp_opt.demand.travel.roads import source_on_roads  # tables need no kernels
+            from mitlp_opt.demand.travel.roads import Roads, source_on_roads
 
             city = city_with(data, self._facilities, control)
             stay = self._stays(city.stay)
@@ -65,7 +65,7 @@ class TravelModel(DemandModel):
                 outbound = data.settings.outbound
                 node = city.points.arrival if outbound else city.points.node
                 legs = legs_of_points(node, self._departures(), self.pace, stay, outbound=outbound)
-            source = source_on_roads(self._goal, city.network, city.site_node, legs, control)
+            source = source_on_roads(self._goal, Roads(city.network, city.site_node), legs, control)
         days = max(1, len(np.unique(day)))
         return Valuation(source, capacity, data.sites.bonus, None, rows, days)
 

@@ -15,11 +15,11 @@ from mitlp_opt.city.hierarchy import FAR, Climb, Hierarchy, build_hierarchy
 from mitlp_opt.city.sweeps import LANES, SweepMemory, lanes_within, prepare_sweep, run_sweep
 from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, where
 from mitlp_opt.core.control import Control, spans
-from mitlp_opt.core.jit import kernel
-from mitlp_opt.demand.geometry import Dijkstra, Workspaces, clear_search, search_roads
+from mitlp_opt.core.jit import kernel, prefetch
+from mitlp_opt.demand.geometry import LOOK_AHEAD, Dijkstra, Workspaces, clear_search, search_roads
 from mitlp_opt.demand.travel.legs import Legs
 from mitlp_opt.demand.travel.source import TravelSource, members_of
-from mitlp_opt.problem.columns import Stops
+from mitlp_opt.problem.columns import Merged, Stops
 from mitlp_opt.problem.goal import Goal
 
 _SAME_TRAVEL = 1e-9  # legs this close are a tie
@@ -27,53 +27,78 @@ _SAMPLED_SITES = 16
 # Roughly, in the time that a sweep takes to pass one node for one site.
 _SEARCHING_A_NODE, _PREPARING_A_NODE = 30, 3000
 _SPARE_PAIRS = 1 << 18
+_MOST_LEFT_BY_MERGING = 0.8  # of the customers
 
 
-def source_on_roads(
-    goal: Goal, network: Network, site_node: Indices, legs: Legs, control: Control
-) -> TravelSource:
-    if legs.are_points and _searches_are_quicker(goal, network, site_node, legs):
-        return SearchedSource(goal, network, site_node, legs)
-    control.report("preparing roads")
-    hierarchy = build_hierarchy(network.forward, for_routes=False)
-    return SweptSource(goal, network, site_node, legs, hierarchy, control)
+class Roads:
+    """A network with its sites. Sources on the same roads share its hierarchy."""
+
+    def __init__(self, network: Network, site_node: Indices) -> None:
+        self.network, self.site_node = network, site_node
+        self.searches = Workspaces(partial(Dijkstra.empty, network.forward))
+        self._hierarchy: Hierarchy | None = None
+
+    def hierarchy(self, control: Control) -> Hierarchy:
+        if self._hierarchy is None:
+            control.report("preparing roads")
+            self._hierarchy = build_hierarchy(self.network.forward, for_routes=False)
+        return self._hierarchy
+
+    def arcs_from_sites(self, points: Legs) -> Arcs:
+        return self.network.backward if len(points.origin) else self.network.forward
 
 
-def _searches_are_quicker(goal: Goal, network: Network, site_node: Indices, legs: Legs) -> bool:
+def source_on_roads(goal: Goal, roads: Roads, legs: Legs, control: Control) -> TravelSource:
+    if legs.are_points and _searches_are_quicker(goal, roads, legs):
+        return SearchedSource(goal, roads, legs)
+    return SweptSource(goal, roads, legs, control)
+
+
+def _searches_are_quicker(goal: Goal, roads: Roads, points: Legs) -> bool:
     if goal.within is None:
         return False
-    arcs, sites = _arcs_from_sites(network, legs), len(site_node)
-    search, sizes = Dijkstra.empty(arcs), []
-    for site in range(0, sites, 1 + sites // _SAMPLED_SITES):
-        sizes.append(search_roads(arcs, site_node[site : site + 1], goal.longest_travel, search))
-        clear_search(search, sizes[-1])
+    arcs, sites, sizes = roads.arcs_from_sites(points), len(roads.site_node), []
+    with roads.searches.borrow() as search:
+        for site in range(0, sites, 1 + sites // _SAMPLED_SITES):
+            node = roads.site_node[site : site + 1]
+            sizes.append(search_roads(arcs, node, goal.longest_travel, search))
+            clear_search(search, sizes[-1])
     searching = _SEARCHING_A_NODE * sites * sum(sizes) / max(1, len(sizes))
     return searching < (len(arcs.start) - 1) * (_PREPARING_A_NODE + sites)
 
 
-def _arcs_from_sites(network: Network, points: Legs) -> Arcs:
-    return network.backward if len(points.origin) else network.forward
-
-
 class _RoadSource(TravelSource):
-    def __init__(
-        self, goal: Goal, network: Network, site_node: Indices, legs: Legs, longest: float
-    ) -> None:
-        super().__init__(goal, len(site_node), len(legs.stay), longest)
-        self._network, self._site_node, self._legs = network, site_node, legs
-        self._searches = Workspaces(partial(Dijkstra.empty, network.forward))
+    def __init__(self, goal: Goal, roads: Roads, legs: Legs, longest: float) -> None:
+        super().__init__(goal, len(roads.site_node), len(legs.stay), longest)
+        self._roads, self._legs = roads, legs
+        self._merged: Merged | None = None
+
+    def merged(self, control: Control) -> Merged | None:
+        if self._merged is None:
+            _, first, group = np.unique(self._legs.journey_keys(), True, True)
+            if len(first) > _MOST_LEFT_BY_MERGING * len(group):
+                return None
+            legs = self._legs.of_customers(first)
+            source = source_on_roads(self.goal, self._roads, legs, control)
+            self._merged = Merged(source, group, first)
+        return self._merged
+
+    def among(self, customers: Indices, least: Floats, control: Control) -> TravelSource | None:
+        if self.goal.counts_people:
+            return None
+        return SweptSource(self.goal, self._roads, self._legs.of_customers(customers), control, -least)
 
     def sites_near(self, customers: Indices) -> Indices:
-        legs, near = self._legs, np.ones(len(self._site_node), np.bool_)
+        legs, roads, near = self._legs, self._roads, np.ones(self._sites, np.bool_)
         is_chosen = np.zeros(len(legs.stay), np.bool_)
         is_chosen[customers] = True
         theirs = where(is_chosen[legs.customer])
         radius = (self.goal.longest_travel + self._longest_leg(theirs)) * (1 + 1e-9)
-        with self._searches.borrow() as search:
-            for arcs, ends in zip(self._network, (legs.origin, legs.destination), strict=True):
+        with roads.searches.borrow() as search:
+            for arcs, ends in zip(roads.network, (legs.origin, legs.destination), strict=True):
                 if len(ends):
                     reached = search_roads(arcs, np.unique(ends[theirs]), radius, search)
-                    near &= search.distance[self._site_node] < np.inf
+                    near &= search.distance[roads.site_node] < np.inf
                     clear_search(search, reached)
         return where(near)
 
@@ -84,9 +109,9 @@ class _RoadSource(TravelSource):
 class SearchedSource(_RoadSource):
     """For points, where `within` takes in only a small part of the map."""
 
-    def __init__(self, goal: Goal, network: Network, site_node: Indices, legs: Legs) -> None:
-        super().__init__(goal, network, site_node, legs, math.inf)
-        self._arcs = _arcs_from_sites(network, legs)
+    def __init__(self, goal: Goal, roads: Roads, legs: Legs) -> None:
+        super().__init__(goal, roads, legs, math.inf)
+        self._arcs = roads.arcs_from_sites(legs)
         start, leg = members_of(legs.first_node, len(self._arcs.start) - 1)
         self._residents = start, legs.customer[leg]
         self._leg_of = np.zeros(len(legs.stay), np.int32)
@@ -95,8 +120,8 @@ class SearchedSource(_RoadSource):
         self._buffers = Workspaces(lambda: (np.empty(size, np.int32), np.empty(size)))
 
     def travel(self, sites: Indices) -> Columns:
-        nodes, parts, radius = self._site_node[sites], [], self.goal.longest_travel
-        with self._searches.borrow() as search, self._buffers.borrow() as (customer, travel):
+        nodes, parts, radius = self._roads.site_node[sites], [], self.goal.longest_travel
+        with self._roads.searches.borrow() as search, self._buffers.borrow() as (customer, travel):
             while len(nodes):
                 starts, ends = np.empty((2, len(nodes)), np.int64)
                 out = Columns(starts, ends, customer, travel)
@@ -148,10 +173,10 @@ class _SweptLegs(NamedTuple):
     first_row: Indices
     second_row: Indices
     direct: Counts
+    most: Counts  # the longest way by a site that can serve
     begin: Floats
     pace: Floats
     scale: float
-    longest: int
     tie: int
 
 
@@ -178,15 +203,16 @@ class SweptSource(_RoadSource):
     def __init__(
         self,
         goal: Goal,
-        network: Network,
-        site_node: Indices,
+        roads: Roads,
         legs: Legs,
-        hierarchy: Hierarchy,
         control: Control,
+        limits: Floats | None = None,
     ) -> None:
+        """`limits`, by customer, leave out the pairs with a longer travel."""
+        hierarchy = roads.hierarchy(control)
         longest = _longest_road(hierarchy) * (1 if legs.are_points else 2)
         scale = 10.0 ** -round(math.log10(hierarchy.unit))
-        super().__init__(goal, network, site_node, legs, longest / scale)
+        super().__init__(goal, roads, legs, longest / scale)
         ends = [it for it in ((legs.origin, False), (legs.destination, True)) if len(it[0])]
         self._sweeps = [prepare_sweep(hierarchy, nodes, outbound=out) for nodes, out in ends]
         rows = [sweep.rows_of(it[0]) for sweep, it in zip(self._sweeps, ends, strict=True)]
@@ -194,9 +220,10 @@ class SweptSource(_RoadSource):
         if len(rows) == 2:
             direct = road_weights(hierarchy, legs.origin, legs.destination, control)
         first_row, second_row, *_ = *rows, *np.zeros((2, len(direct)), np.int32)
-        most = int(min(FAR // 2, goal.longest_travel * scale))
-        by_leg = legs.customer, first_row, second_row, direct, legs.begin, legs.pace
-        self._swept = _SweptLegs(*by_leg, scale, most, int(_SAME_TRAVEL * scale))
+        limit = np.minimum(goal.longest_travel, np.inf if limits is None else limits[legs.customer])
+        most = direct + np.minimum(limit * scale, FAR // 2).astype(np.int64)
+        by_leg = legs.customer, first_row, second_row, direct, most, legs.begin, legs.pace
+        self._swept = _SweptLegs(*by_leg, scale, int(_SAME_TRAVEL * scale))
         self._memory = Workspaces(self._new_memory)
 
     def travel(self, sites: Indices) -> Columns:
@@ -216,7 +243,7 @@ class SweptSource(_RoadSource):
         with self._memory.borrow() as (memories, found):
             first, second, *_ = *(it.table for it in memories), *np.zeros((2, LANES), np.int64)
             for span in spans(len(sites), LANES):
-                nodes = self._site_node[sites[span]]
+                nodes = self._roads.site_node[sites[span]]
                 for sweep, memory in zip(self._sweeps, memories, strict=True):
                     run_sweep(sweep, nodes, memory)
                 _collect_pairs(swept, first, second, found)
@@ -239,11 +266,12 @@ def _collect_pairs(legs: _SweptLegs, first: Counts, second: Counts, found: _Foun
         size[lane] = 0
     previous, seen = -1, 0
     for leg in range(len(legs.customer)):
-        row, other_row, direct = legs.first_row[leg], legs.second_row[leg], legs.direct[leg]
-        lanes = lanes_within(first, row, second, other_row, direct + legs.longest)
+        prefetch(first, LANES * legs.first_row[min(leg + LOOK_AHEAD, len(legs.customer) - 1)])
+        row, other_row = legs.first_row[leg], legs.second_row[leg]
+        lanes = lanes_within(first, row, second, other_row, legs.most[leg])
         if not lanes:
             continue
-        customer = legs.customer[leg]
+        customer, direct = legs.customer[leg], legs.direct[leg]
         seen = seen if customer == previous else 0  # the lanes in which they have a pair already
         known, previous, seen = seen, customer, seen | lanes
         while lanes:

@@ -1,0 +1,174 @@
+"""Smaller problems that choose the same sites, for cities with very many customers.
+
+Customers with the same travel to every site become one. Under `median`, where any site can serve
+anyone, each customer also gets a cap on their travel, and the pairs beyond it are left out.
+"""
+
+import math
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from mitlp_opt.core.arrays import UNLIMITED, Columns, Floats, Indices, where
+from mitlp_opt.core.control import Control, InnerControl, Stopped
+from mitlp_opt.core.jit import kernel
+from mitlp_opt.methods.assignment.least_travel import assign_least_travel
+from mitlp_opt.methods.registry import Solve, method_named
+from mitlp_opt.problem.columns import ColumnSource, Outline
+from mitlp_opt.problem.problem import Options, Outcome, Plan, Problem
+from mitlp_opt.problem.scorer import objective_of
+from mitlp_opt.problem.store import stream_columns
+
+_FEWEST_TO_MERGE = 2000  # customers
+_FEWEST_TO_CAP = 30_000_000  # pairs
+_SAMPLED_PAIRS, _SAMPLED_A_SITE = 4_000_000, 20  # the second is in customers for each open site
+# A cap is this many times the mean travel to the two nearest sites of a good plan. That mean is
+# about the radius of a site's area, wherever in it the customer lives.
+_CAP_RADII = (1.7, 3.0, 6.0)
+_GAP_LEFT_FOR_CAPS = 0.1  # a share of the gap
+
+
+def merge_alike(problem: Problem, control: Control) -> Problem:
+    """Every choice of sites has the same objective in the result, which may be `problem` itself."""
+    is_large = len(problem.counts) >= _FEWEST_TO_MERGE and problem.bays is None
+    if not is_large or (merged := problem.source.merged(control)) is None:
+        return problem
+    source, group, first = merged
+    counts = np.bincount(group, problem.counts).astype(np.int64)
+    ids = problem.customer_ids[first]
+    return replace(problem, source=source, counts=counts, customer_ids=ids, customer_rows=None)
+
+
+def solve_capped(solve: Solve, problem: Problem, options: Options, control: Control) -> Outcome:
+    """No plan is worse for the caps, so a bound with them holds without them.
+
+    Plans are judged without caps. If that leaves the gap open, the caps are raised.
+    """
+    if (best := _plan_from_sample(problem, options, control)) is None:
+        return solve(problem, options, control)
+    bound, least = math.inf, np.zeros(len(problem.counts))
+    control.objective = objective = objective_of(problem, best)
+    with suppress(Stopped, KeyboardInterrupt):
+        for radii in (*_CAP_RADII, None):
+            asked, gap = problem, options.gap
+            if radii is not None:
+                least = np.minimum(least, radii * _two_best(problem, best.sites, control).mean(0))
+                asked, gap = _with_caps(problem, least, control), gap * (1 - _GAP_LEFT_FOR_CAPS)
+            outcome = solve(asked, replace(options, gap=gap), _BoundsOnly(control))
+            bound = bound if outcome.bound is None else min(bound, outcome.bound)
+            if outcome.plan is None:
+                break
+            sites = problem.with_existing(problem.new_sites(outcome.plan.sites))
+            found = _whole_plan(problem, sites, control.threads)
+            if found is not None and (value := objective_of(problem, found)) > objective:
+                best, objective, control.objective = found, value, value
+            # Higher caps are of no use to a method that has no bound, or that was stopped.
+            is_closed = asked.gap(objective_of(asked, outcome.plan), bound) <= options.gap
+            if bound == math.inf or not is_closed or problem.gap(objective, bound) <= options.gap:
+                break
+    return Outcome(best, bound if bound < math.inf else None)
+
+
+class _BoundsOnly(InnerControl):
+    """Passes on a better bound. An objective with caps may flatter its plan, so it stays here."""
+
+    def report(self, stage: str, fraction: float | None = None) -> None:
+        known = self._whole.bound
+        if self.bound is not None and (known is None or self.bound < known):
+            self._whole.bound = self.bound
+        super().report(stage, fraction)
+
+
+def _plan_from_sample(problem: Problem, options: Options, control: Control) -> Plan | None:
+    """A good plan from a sample of the customers, if caps would pay and one is found."""
+    sites, people = len(problem.site_ids), int(problem.counts.sum())
+    if problem.goal.name != "median" or sites * len(problem.counts) < _FEWEST_TO_CAP:
+        return None
+    size = max(_SAMPLED_PAIRS // sites, _SAMPLED_A_SITE * problem.new_k)
+    if problem.k < 2 or 2 * size > len(problem.counts):
+        return None
+    # Each draw stands for an equal share of the people, so capacities mean what they did.
+    edges = np.linspace(0, people, size + 1).astype(np.int64)
+    drawn = np.searchsorted(np.cumsum(problem.counts), (edges[:-1] + edges[1:]) // 2, "right")
+    counts = np.bincount(drawn, np.diff(edges)).astype(np.int64)
+    chosen = where(counts > 0)
+    source = problem.source.among(chosen, np.full(len(chosen), -np.inf), control)
+    if source is None:
+        return None
+    ids = problem.customer_ids[chosen]
+    sample = replace(problem, source=source, counts=counts[chosen], customer_ids=ids)
+    plan = method_named("local-search").solve(sample, options, InnerControl(control)).plan
+    return None if plan is None else _whole_plan(problem, plan.sites, control.threads)
+
+
+def _whole_plan(problem: Problem, sites: Indices, threads: int | None) -> Plan | None:
+    """None if the sites leave someone out. No time limit applies, so that they are not lost."""
+    with Control(threads=threads) as control:
+        rows = assign_least_travel(problem, sites, control)
+    return Plan(sites, rows) if rows.amount.sum() >= problem.least_served else None
+
+
+def _two_best(problem: Problem, sites: Indices, control: Control) -> Floats:
+    """By customer, their best value at `sites` and their second best; -inf where there is none."""
+    values = np.full((2, len(problem.counts)), -np.inf)
+    for _, columns in stream_columns(problem, sites, control):
+        _keep_two_best(columns.customer, columns.value, values[0], values[1])
+    return values
+
+
+@kernel
+def _keep_two_best(customers: Indices, values: Floats, best: Floats, second: Floats) -> None:
+    for pair in range(len(values)):
+        customer, value = customers[pair], values[pair]
+        second[customer] = max(second[customer], min(value, best[customer]))
+        best[customer] = max(best[customer], value)
+
+
+def _with_caps(problem: Problem, least: Floats, control: Control) -> Problem:
+    """The caps are one more existing facility, which serves anyone for their `least` value."""
+    least = np.maximum(least, problem.source.floor)
+    near = problem.source.among(np.arange(len(least), dtype=np.int32), least, control)
+    assert near is not None
+    return replace(
+        problem,
+        site_ids=np.append(problem.site_ids, ""),
+        capacity=np.append(problem.capacity, UNLIMITED),
+        bonus=np.append(problem.bonus, 0.0),
+        xy=None if problem.xy is None else np.vstack([problem.xy, problem.xy[:1]]),
+        cost=None if problem.cost is None else np.append(problem.cost, 0.0),
+        required=np.append(problem.required, True),
+        allowed=np.append(problem.allowed, True),
+        k=problem.k + 1,
+        existing_count=problem.existing_count + 1,
+        source=_CappedSource(near, len(problem.site_ids), least),
+    )
+
+
+class _CappedSource(ColumnSource):
+    """The pairs of `near`, and a last site whose column is the caps.
+
+    That site is folded away before any method runs, so the outline need not list its pairs.
+    """
+
+    def __init__(self, near: ColumnSource, last: int, least: Floats) -> None:
+        self._near, self._last = near, last
+        self._caps = np.arange(len(least), dtype=np.int32), least
+        self.floor = float(least.min())
+
+    def outline(self, control: Control) -> Outline:
+        columns, rest = self._near.outline(control)
+        padded = columns._replace(start=np.append(columns.start, 0), end=np.append(columns.end, 0))
+        return Outline(padded, np.append(rest, self._caps[1].max()))
+
+    def values(self, sites: Indices) -> Columns:
+        is_last = sites == self._last
+        columns = self._near.values(sites[~is_last])
+        if not is_last.any():
+            return columns
+        caps = Columns.packed(np.array([len(self._caps[0])]), *self._caps)
+        order = np.where(is_last, len(columns.start), np.cumsum(~is_last) - 1)
+        return Columns.joined([columns, caps]).take(order)
+
+    def sites_near(self, customers: Indices) -> Indices:
+        return np.append(self._near.sites_near(customers), np.int32(self._last))
