@@ -10,8 +10,10 @@ import pytest
 import mitlp_opt as mo
 from mitlp_opt.core.control import Control
 from mitlp_opt.demand.build import build_problem
+from mitlp_opt.demand.travel import roads, source
 from mitlp_opt.instance.query import Query
 from tests.city.test_against_networkx import along_of, plain_leg_starts
+from tests.instance.towns import street, trip
 
 SPEED = 25 * 1000 / 60  # the model's own, in metres a minute
 
@@ -113,3 +115,118 @@ def test_a_trip_travels_the_least_detour_over_its_legs(seed):
             expected[site, customer] = visit
     instance = mo.Instance(**tables, trips=rows, model={"reach": 20})
     assert_same(visits_of(problem_of(instance, within=within)), expected)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_points_travel_to_a_site_or_the_site_to_them(seed, monkeypatch):
+    random = np.random.default_rng(seed)
+    tables, graph, _ = directed_town(random)
+    d, within, outbound = distances_of(graph), [None, 300, 500][seed % 3], bool(seed % 2)
+    monkeypatch.setattr(roads, "_SPARE_PAIRS", 10)
+    if within == 500:
+        monkeypatch.setattr(roads, "_SEARCHING_A_NODE", math.inf)
+    homes = [*random.choice(sorted(graph), 30).tolist(), "n22", "n23"]
+    points = [{"id": f"p{i:02}", "node": it, "depart": "23:59"} for i, it in enumerate(homes)]
+    expected = {}
+    for site, (customer, home) in itertools.product(graph, enumerate(homes)):
+        travel = d(site, home) if outbound else d(home, site)
+        if visit := best_visit([(travel, 1439 + travel / SPEED)], within):
+            expected[site, customer] = visit
+    instance = mo.Instance(**tables, points=points, model={"outbound": outbound})
+    problem = problem_of(instance, within=within)
+    assert isinstance(problem.source, roads.SearchedSource) == (within == 300)
+    assert_same(visits_of(problem), expected)
+
+
+@pytest.mark.parametrize("form", ["trips", "points", "outbound"])
+@pytest.mark.parametrize("seed", range(3))
+def test_minutes_with_zones_that_no_route_passes_and_existing_facilities(seed, form):
+    random = np.random.default_rng(seed)
+    tables, graph, ring = directed_town(random)
+    zones = ["z0", "z1", "z2"]
+    for zone in zones:  # passing one would be a short cut
+        tables["nodes"].append({"id": zone, "x": 5, "y": 5, "through": False})
+        for node in random.choice(ring, 3, replace=False).tolist():
+            tables["roads"].append({"from": zone, "to": node, "length": 10.0})
+            graph.add_edge(zone, node, weight=10.0)
+            graph.add_edge(node, f"end {zone}", weight=10.0)
+        graph.add_edge(zone, f"end {zone}", weight=0.0)
+    for road in tables["roads"]:
+        road["minutes"] = road["length"] / 100
+    lengths = distances_of(graph)
+
+    def d(a, b):
+        return lengths(a, f"end {b}" if b in zones else b) / 100
+
+    ends = [random.choice(zones + ring[:2], 2).tolist() for _ in range(10)]
+    row = {"depart": "08:00"}
+    if form == "trips":
+        rows = [row | {"customer": i, "from": a, "to": b} for i, (a, b) in enumerate(ends)]
+    else:
+        rows = [row | {"id": i, "node": a} for i, (a, _) in enumerate(ends)]
+    instance = mo.Instance(
+        **tables,
+        **{"trips" if form == "trips" else "points": rows},
+        facilities=[{"id": "old", "node": ring[3]}],
+        model={"measure": "minutes", "outbound": form == "outbound"},
+    )
+    expected, places = {}, {it["id"]: it["node"] for it in tables["sites"]} | {"old": ring[3]}
+    for (site, s), (customer, (a, b)) in itertools.product(places.items(), enumerate(ends)):
+        way = d(s, a) if form == "outbound" else d(a, s)
+        travel = way + d(s, b) - d(a, b) if form == "trips" else way
+        if visit := best_visit([(travel, 480 + way)], None):
+            expected[site, customer] = visit
+    assert_same(visits_of(problem_of(instance)), expected)
+
+
+def test_a_customer_is_demand_on_each_date_and_the_earliest_visit_wins_a_tie():
+    trips = [
+        trip("u", "a b c", "2024-03-04 18:00"),
+        trip("u", "c b a", "2024-03-04 09:00"),
+        trip("u", "e", "2024-03-06 10:00"),
+        trip("v", "d e", "2024-03-06 11:00"),
+    ]
+    instance = street(trips=trips, model={"speed": 6})
+    problem = problem_of(instance, goal="coverage", within=200)
+    assert (problem.customer_ids.tolist(), problem.headcount.days) == (["u", "u", "v"], 2)
+    expected = {("a", 0): (0, 542), ("b", 0): (0, 541), ("c", 0): (0, 540), ("d", 0): (200, 541)}
+    expected |= {("d", 1): (200, 3481), ("e", 1): (0, 3480)}
+    expected |= {("c", 2): (200, 3541), ("d", 2): (0, 3540), ("e", 2): (0, 3541)}
+    assert_same(visits_of(problem), expected)
+
+
+@pytest.mark.parametrize("within", [None, 100])
+def test_a_point_off_the_roads_has_no_pairs(within):
+    xs = [0, 90_000, *[400] * 10]
+    points = [{"id": f"p{i:02}", "x": x, "y": 0} for i, x in enumerate(xs)]
+    visits = visits_of(problem_of(street(trips=None, points=points), within=within))
+    assert {customer for _, customer in visits} == {0, *range(2, 12)}
+    assert visits["d", 2][0] == 100
+
+
+def test_a_table_is_taken_as_given_to_within_a_millionth():
+    travel = [[1.0, 5.0000009, np.nan], [5.000002, 0.0, 2.5]]
+    instance = mo.Instance.from_travel(travel, existing=[True, False], measure="minutes")
+    visits = visits_of(problem_of(instance, goal="coverage", within=5, decay="linear"))
+    found = {pair: travel for pair, (travel, _) in visits.items()}
+    assert found == {("1", 0): 1.0, ("1", 1): 5.0000009, ("2", 1): 0.0, ("2", 2): 2.5}
+
+
+@pytest.mark.parametrize("sampled", [2, 24])
+def test_an_outline_that_is_too_large_keeps_the_best_pairs(sampled, monkeypatch):
+    random = np.random.default_rng(0)
+    tables, _, ring = directed_town(random)
+    points = [{"id": i, "node": node} for i, node in enumerate(ring)]
+    instance = mo.Instance(**tables, points=points)
+    optimum = mo.solve(instance, 3, goal="median").objective
+    monkeypatch.setattr(source, "_MOST_OUTLINE_PAIRS", 100)
+    monkeypatch.setattr(source, "_SAMPLED_SITES", sampled)
+    problem = problem_of(instance)
+    columns, rest = problem.source.outline(Control())
+    assert 50 < len(columns.value) <= 100
+    whole = problem.values(np.arange(len(rest), dtype=np.int32))
+    for site in range(len(rest)):
+        pairs = dict(zip(*whole.column(site), strict=True))
+        assert all(pairs.pop(who) == value for who, value in zip(*columns.column(site), strict=True))
+        assert rest[site] == max(pairs.values(), default=-np.inf)
+    assert mo.solve(instance, 3, goal="median").objective == pytest.approx(optimum)
