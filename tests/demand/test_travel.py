@@ -105,7 +105,7 @@ def test_a_trip_travels_the_least_detour_over_its_legs(seed):
     expected = {}
     for site, customer in itertools.product(graph, range(9)):
         visits = []
-        for _, depart, path in (trip for trip in trips if trip[0] == customer):
+        for _, depart, path in (it for it in trips if it[0] == customer):
             along, starts = along_of(graph, path), plain_leg_starts(graph, path, 10)
             for first, last in itertools.pairwise([*starts, len(path) - 1]):
                 a, b = path[first], path[last]
@@ -227,6 +227,8 @@ def test_an_outline_that_is_too_large_keeps_the_best_pairs(sampled, monkeypatch)
     whole = problem.values(np.arange(len(rest), dtype=np.int32))
     for site in range(len(rest)):
         pairs = dict(zip(*whole.column(site), strict=True))
-        assert all(pairs.pop(who) == value for who, value in zip(*columns.column(site), strict=True))
+        assert all(
+            pairs.pop(who) == value for who, value in zip(*columns.column(site), strict=True)
+        )
         assert rest[site] == max(pairs.values(), default=-np.inf)
     assert mo.solve(instance, 3, goal="median").objective == pytest.approx(optimum)

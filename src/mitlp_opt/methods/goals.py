@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted
 from mitlp_opt.methods.assignment.least_travel import assign_least_travel
 from mitlp_opt.methods.folding import fold_existing
+from mitlp_opt.methods.reduction import merge_alike, solve_capped
 from mitlp_opt.methods.registry import Method, method_named, run_method
 from mitlp_opt.problem.columns import ColumnSource, DetailedColumns, Outline
 from mitlp_opt.problem.problem import ROUNDING, Assignment, Options, Outcome, Plan, Problem
@@ -23,12 +25,17 @@ def pursue(method: Method, problem: Problem, options: Options, control: Control)
     """The method chooses the sites, and their customers are then assigned with least travel."""
     if problem.goal.is_a_sum:
         control.scale = problem = with_before(problem, control)
-        return _maximise(method, problem, options, control)
-    from mitlp_opt.methods.covering.method import solve_center, solve_fewest
+        if not method.takes_reduced:
+            return _maximise(method, problem, options, control)
+    smaller = merge_alike(problem, control) if method.takes_reduced else problem
+    if problem.goal.is_a_sum:
+        outcome = solve_capped(partial(_maximise, method), smaller, options, control)
+    else:
+        from mitlp_opt.methods.covering.method import solve_center, solve_fewest
 
-    search = solve_center if problem.goal.name == "center" else solve_fewest
-    outcome = search(method.solve, problem, options, control)
-    if outcome.plan is None:
+        search = solve_center if problem.goal.name == "center" else solve_fewest
+        outcome = search(method.solve, smaller, options, control)
+    if outcome.plan is None or (problem.goal.is_a_sum and smaller is problem):
         return outcome
     return replace(outcome, plan=plan_for(problem, outcome.plan.sites, control.threads))
 

@@ -44,6 +44,7 @@ class Method:
     # others it only maximises a sum, and `methods/goals.py` does the rest.
     direct_goals: frozenset[str] = frozenset({"paper"})
     assigns_itself: bool = False  # its assignment is part of the method, and stands even if worse
+    takes_reduced: bool = False  # it may be given a large problem with fewer customers and pairs
     # It maximises a problem that has bays. Without it, the method chooses by totals.
     solve_bays: Solve | None = None
 
@@ -113,6 +114,7 @@ METHODS = {
             _Imported("served.method", "solve_exact"),
             proves=True,
             is_timed=True,
+            takes_reduced=True,
             solve_bays=_Imported("bays.method", "solve_bays"),
         ),
         Method(
@@ -130,6 +132,7 @@ METHODS = {
             CONSTRAINED_KEYS,
             _Imported("served.method", "solve_local_search"),
             is_timed=True,
+            takes_reduced=True,
             solve_bays=_Imported("bays.method", "search_bays"),
         ),
         _published("kmedoids", "kmedoids", "solve_kmedoids", Switches(rank_by="value")),

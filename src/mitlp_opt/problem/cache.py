@@ -12,12 +12,13 @@ from weakref import WeakSet
 import numpy as np
 from numpy.typing import NDArray
 
-from mitlp_opt.core.arrays import Columns, Counts, Indices
+from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.memory import available_bytes
 from mitlp_opt.problem.columns import (
     ColumnSource,
     DetailedColumns,
+    Merged,
     Outline,
     Stops,
     VisitTimes,
@@ -161,6 +162,12 @@ class CachedSource(WrappedSource):
         if self._short is None or not np.array_equal(self._short[0], most):
             self._short = most, self._source.short_outline(most, control)
         return self._short[1]
+
+    def merged(self, control: Control) -> Merged | None:
+        return self._source.merged(control)
+
+    def among(self, customers: Indices, least: Floats, control: Control) -> ColumnSource | None:
+        return self._source.among(customers, least, control)
 
     def values(self, sites: Indices) -> Columns:
         def make(missing: Indices) -> Iterator[Arrays]:

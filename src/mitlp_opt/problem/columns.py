@@ -64,6 +64,14 @@ class VisitTimes(NamedTuple):
     outlined: Callable[[slice], tuple[Columns, Floats]]
 
 
+class Merged(NamedTuple):
+    """A source in which each group of customers with the same pairs is one customer."""
+
+    source: "ColumnSource"
+    group: Counts  # by customer
+    first: Counts  # by group: one of its customers
+
+
 class ColumnSource(ABC):
     """A pair's value is what serving one unit of the customer at the site adds to the objective.
 
@@ -96,6 +104,17 @@ class ColumnSource(ABC):
 
     def visit_times(self) -> VisitTimes | None:
         """They let a method with bays rule sites out unseen. A wrapper does not pass them on."""
+        return None
+
+    def merged(self, control: Control) -> Merged | None:
+        """None unless the source can tell cheaply that many customers are alike."""
+        return None
+
+    def among(self, customers: Indices, least: Floats, control: Control) -> "ColumnSource | None":
+        """A source of just these customers, without their pairs of a value below `least`.
+
+        None unless that is much quicker than whole columns.
+        """
         return None
 
     def site_figures(self, utility: Floats, bonus: Floats) -> dict[str, Floats]:

@@ -213,14 +213,17 @@ def _why_some_go_unserved(problem: Problem, control: Control) -> str | None:
         _place_first_come(sites, columns, room, waiting, unreached)
         return not waiting.any()
 
-    known, rest = problem.source.outline(control)
-    sites = where(usable)
-    for span in spans(len(sites), 1024):
-        control.check()
-        if place(sites[span], known.view(sites[span])):
-            return None
+    sites, unseen = where(usable), usable
+    # With no limit on travel an outline is vast, and the first few columns usually settle it.
+    if problem.goal.within is not None or not problem.goal.is_by_travel:
+        known, rest = problem.source.outline(control)
+        for span in spans(len(sites), 1024):
+            control.check()
+            if place(sites[span], known.view(sites[span])):
+                return None
+        unseen = usable & (rest > -np.inf)
     near = problem.source.sites_near(where(waiting > 0))
-    for chunk, columns in stream_columns(problem, near[(usable & (rest > -np.inf))[near]], control):
+    for chunk, columns in stream_columns(problem, near[unseen[near]], control):
         if place(chunk, columns):
             return None
     if unreached.any():

@@ -8,11 +8,10 @@ from mitlp_opt.core.arrays import Columns, Indices, where
 from mitlp_opt.core.control import Control, spans
 from mitlp_opt.core.memory import require_memory
 from mitlp_opt.problem.cache import BUDGET
-from mitlp_opt.problem.columns import Outline
+from mitlp_opt.problem.columns import Outline, sites_at_once
 from mitlp_opt.problem.problem import Problem
 
 PAIR_BYTES = 12
-_SITES_A_CHUNK = 16
 _PAIRS_A_PLACE, _EXTRA_PAIRS = 3, 50
 
 
@@ -20,7 +19,7 @@ def stream_columns(
     problem: Problem, sites: Indices, control: Control, stage: str | None = None
 ) -> Iterator[tuple[Indices, Columns]]:
     """The whole columns of `sites`, a few at a time and in order, made in threads."""
-    chunks = [sites[span] for span in spans(len(sites), _SITES_A_CHUNK)]
+    chunks = [sites[span] for span in spans(len(sites), sites_at_once(len(problem.counts)))]
     return zip(chunks, control.map(problem.values, chunks, stage), strict=True)
 
 

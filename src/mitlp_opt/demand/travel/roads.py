@@ -86,7 +86,9 @@ class _RoadSource(TravelSource):
     def among(self, customers: Indices, least: Floats, control: Control) -> TravelSource | None:
         if self.goal.counts_people:
             return None
-        return SweptSource(self.goal, self._roads, self._legs.of_customers(customers), control, -least)
+        return SweptSource(
+            self.goal, self._roads, self._legs.of_customers(customers), control, -least
+        )
 
     def sites_near(self, customers: Indices) -> Indices:
         legs, roads, near = self._legs, self._roads, np.ones(self._sites, np.bool_)
