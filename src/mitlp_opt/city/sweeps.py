@@ -6,20 +6,13 @@ matters, for all the sites together. This is RPHAST, by Delling, Goldberg and We
 The answer is a table with a row for each node and a lane for each site. A row is one cache line.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
 from mitlp_opt.city.hierarchy import FAR, Climb, Hierarchy
 from mitlp_opt.core.arrays import Counts, Indices, Mask, offsets
-from mitlp_opt.core.jit import kernel
-
-LANES = 8
-_WEIGHT = ir.IntType(64)
-_ROW = ir.VectorType(_WEIGHT, LANES)
+from mitlp_opt.core.jit import LANES, kernel, shorten_row
 
 
 class Sweep(NamedTuple):
@@ -98,51 +91,4 @@ def run_sweep(sweep: Sweep, sites: Indices, memory: SweepMemory) -> None:
     start, above, weight = sweep.start, sweep.above, sweep.weight
     for row in range(len(start) - 1):
         for place in range(np.uint64(start[row]), np.uint64(start[row + 1])):
-            _shorten_row(table, row, above[place], weight[place])
-
-
-# Numba does not reliably use vector instructions for a loop as short as a row, so the two
-# operations on whole rows are written out.
-
-
-def _address(context: Any, builder: Any, kind: Any, table: Any, row: Any) -> Any:
-    data = context.make_array(kind)(context, builder, table).data
-    first = builder.gep(data, [builder.mul(row, _WEIGHT(LANES))])
-    return builder.bitcast(first, _ROW.as_pointer())
-
-
-def _in_every_lane(builder: Any, weight: Any) -> Any:
-    first = builder.insert_element(_ROW(None), weight, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
-
-
-def _define_shorten_row(_: Any, table: Any, row: Any, other: Any, weight: Any) -> Any:
-    """`table[row] = minimum(table[row], table[other] + weight)`."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        array, *rows, length = arguments
-        here, there = (_address(context, builder, table, array, each) for each in rows)
-        old = builder.load(here, align=8)
-        new = builder.add(builder.load(there, align=8), _in_every_lane(builder, length))
-        builder.store(builder.select(builder.icmp_signed("<", new, old), new, old), here, align=8)
-
-    return types.void(table, types.int64, types.int64, types.int64), emit
-
-
-def _define_lanes_within(
-    _: Any, table: Any, row: Any, other_table: Any, other_row: Any, limit: Any
-) -> Any:
-    """A bit for each lane in which `table[row] + other_table[other_row] <= limit`."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        one = builder.load(_address(context, builder, table, *arguments[:2]), align=8)
-        other = builder.load(_address(context, builder, other_table, *arguments[2:4]), align=8)
-        most = _in_every_lane(builder, arguments[4])
-        is_within = builder.icmp_signed("<=", builder.add(one, other), most)
-        return builder.zext(builder.bitcast(is_within, ir.IntType(LANES)), _WEIGHT)
-
-    return types.int64(table, types.int64, other_table, types.int64, types.int64), emit
-
-
-_shorten_row: Any = intrinsic(_define_shorten_row)
-lanes_within: Any = intrinsic(_define_lanes_within)
+            shorten_row(table, row, above[place], weight[place])

@@ -18,6 +18,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # times a kernel's own work, and makes threads contend. In return, kernels cannot allocate.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
+LANES = 8  # in a row of a table of weights, which makes the row one cache line
+_WEIGHT = ir.IntType(64)
+_ROW = ir.VectorType(_WEIGHT, LANES)
+
 
 def kernel(function: Function) -> Function:
     """Compile on first use, keep the result on disk, and run without the GIL."""
@@ -81,3 +85,50 @@ def _prefetch(_: Any, array: Any, index: Any) -> Any:
 
 
 prefetch: Any = intrinsic(_prefetch)
+
+
+# Numba does not reliably use vector instructions for a loop as short as a row, so the two
+# operations on whole rows are written out. A table is its rows of int64, end to end.
+
+
+def _address(context: Any, builder: Any, kind: Any, table: Any, row: Any) -> Any:
+    data = context.make_array(kind)(context, builder, table).data
+    first = builder.gep(data, [builder.mul(row, _WEIGHT(LANES))])
+    return builder.bitcast(first, _ROW.as_pointer())
+
+
+def _in_every_lane(builder: Any, weight: Any) -> Any:
+    first = builder.insert_element(_ROW(None), weight, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+
+
+def _define_shorten_row(_: Any, table: Any, row: Any, other: Any, weight: Any) -> Any:
+    """`table[row] = minimum(table[row], table[other] + weight)`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        array, *rows, length = arguments
+        here, there = (_address(context, builder, table, array, each) for each in rows)
+        old = builder.load(here, align=8)
+        new = builder.add(builder.load(there, align=8), _in_every_lane(builder, length))
+        builder.store(builder.select(builder.icmp_signed("<", new, old), new, old), here, align=8)
+
+    return types.void(table, types.int64, types.int64, types.int64), emit
+
+
+def _define_lanes_within(
+    _: Any, table: Any, row: Any, other_table: Any, other_row: Any, limit: Any
+) -> Any:
+    """A bit for each lane in which `table[row] + other_table[other_row] <= limit`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        one = builder.load(_address(context, builder, table, *arguments[:2]), align=8)
+        other = builder.load(_address(context, builder, other_table, *arguments[2:4]), align=8)
+        most = _in_every_lane(builder, arguments[4])
+        is_within = builder.icmp_signed("<=", builder.add(one, other), most)
+        return builder.zext(builder.bitcast(is_within, ir.IntType(LANES)), _WEIGHT)
+
+    return types.int64(table, types.int64, other_table, types.int64, types.int64), emit
+
+
+shorten_row: Any = intrinsic(_define_shorten_row)
+lanes_within: Any = intrinsic(_define_lanes_within)
