@@ -8,6 +8,7 @@ import pyarrow as pa
 from pyarrow import csv, parquet
 
 import mitlp_opt as mo
+from mitlp_opt.core.jit import watch_compiler
 
 _JITTER = 0.0005  # degrees, or about 50 m
 
@@ -62,3 +63,10 @@ def write_instance(folder, target, tables, **keys):
         if not isinstance(table, str):
             parquet.write_table(table, target.parent / files[name])
     target.write_text(json.dumps({"format": 1, **files, **keys}))
+
+
+def solve(log, path, **options):
+    """The gap is the result's own, which under `coverage` is a share of the gain."""
+    with watch_compiler(lambda: log.note(compiled=True), lambda: None):
+        result = mo.solve(path, threads=log.threads, **options)
+    log.note(**{key: getattr(result, key) for key in ("before", "objective", "bound", "gap")})

@@ -1,0 +1,66 @@
+"""The goals in travel at the scale of New York."""
+
+from benchmarks import inputs
+from benchmarks.bench import US, Bench
+from benchmarks.cells import figure, memory, percent, seconds, table, verdict, within
+
+_GAP = 0.005
+_LOADING_AND_SCORING = 10  # seconds that a limit on solving leaves for the rest of the process
+_RADII = (2000, 5000, 10_000)
+
+
+def taxi(bench: Bench, candidates: int | None, seed: int = 0):
+    """The file of the taxi trips and the chargers, as `jobs.new_york.taxi` describes it."""
+    return _drawn(bench, "taxi", candidates=candidates, seed=seed)
+
+
+def residents(bench: Bench, points: int, candidates: int, seed: int = 0):
+    return _drawn(bench, "residents", points=points, candidates=candidates, seed=seed)
+
+
+def _drawn(bench: Bench, job: str, **arguments):
+    def make() -> str:
+        inputs.data_file(bench, "new-york")
+        name = "-".join(map(str, (job, *arguments.values())))
+        path = str(bench.cities / name / "instance.json")
+        bench.prepare(f"new_york.{job}", data=str(bench.data), target=path, **arguments)
+        return path
+
+    return make
+
+
+def solve_goals(bench: Bench) -> str:
+    sites, points, candidates = (300, 20_000, 200) if bench.quick else (5000, 1_000_000, 2000)
+    chargers = {"goal": "coverage", "within": 500, "k": 40}
+    beside = {"no chargers": False, "beside the chargers": True}
+    rows = []
+
+    def add(case: str, path, limit: int, gigabytes: int, proves: bool = True, **query) -> None:
+        options = {"gap": _GAP, "time_limit": limit - _LOADING_AND_SCORING, **query}
+        run = bench.run(case, US, "new_york.solve", 2 * limit, path=path, **options)
+        is_met = within(run, seconds=limit, gigabytes=gigabytes, gap=_GAP if proves else 1)
+        aim = percent(_GAP) if proves else "a plan and a bound"
+        figures = (figure(run.get(key)) for key in ("before", "objective"))
+        rows.append(
+            [
+                *(case, *figures, percent(run.get("gap")), seconds(run), memory(run)),
+                *(f"{aim} in {limit} s, {gigabytes} GB", verdict(is_met, run)),
+            ]
+        )
+
+    # The last seed played no part in tuning.
+    for seed in (0,) if bench.quick else (0, 7):
+        for label, existing in beside.items():
+            case = f"taxi, {sites:,} candidates, {label}, seed {seed}"
+            add(case, taxi(bench, sites, seed), 30, 2, existing=existing, **chargers)
+    for label, existing in {} if bench.quick else beside.items():
+        case = f"taxi, every node, {label}"
+        add(case, taxi(bench, None), 300, 6, proves=False, existing=existing, **chargers)
+    path = residents(bench, points, candidates, seed=7)
+    add(f"{points:,} points, median", path, 60, 4, goal="median", k=50)
+    for radius in _RADII[: 1 if bench.quick else None]:
+        case = f"{points:,} points, coverage within {radius:,} m"
+        add(case, path, 60, 4, goal="coverage", within=radius, k=50)
+    return table(
+        ["Case", "Before", "Objective", "Proved gap", "Time", "Memory", "Target", ""], rows
+    )
