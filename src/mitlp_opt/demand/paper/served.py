@@ -83,7 +83,7 @@ class BestCaseSource(PaperSource):
         best: Floats = np.max([gain / (n + one) - loss / (n + other) for n in sizes], axis=0)
         return best
 
-    def _ceiling(self, peers: Counts) -> Floats:
+    def _ceiling(self, peers: Floats) -> Floats:
         effect = self._best_effect(np.full(len(peers), self._degree.max()), self._most_peers)
         utility = self._people.own_appeal.max() + effect
         ceiling: Floats = (utility + 1e-12 + self.reward) * self.scale  # above any rounding
