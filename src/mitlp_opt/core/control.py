@@ -182,6 +182,25 @@ class ConvertedControl(InnerControl):
             setattr(self._whole, name, self._convert(value))
 
 
+class TrialControl(InnerControl):
+    """It stops after `seconds`, or once its own objective and bound decide the trial."""
+
+    def __init__(
+        self,
+        whole: Control,
+        seconds: float,
+        is_decided: Callable[[float | None, float | None], bool] = lambda *_: False,
+    ) -> None:
+        super().__init__(whole)
+        self._deadline, self._is_decided = whole.seconds + seconds, is_decided
+
+    @property
+    def remaining(self) -> float:
+        if self._is_decided(self.objective, self.bound):
+            return 0.0
+        return max(0.0, min(self._whole.remaining, self._deadline - self.seconds))
+
+
 @contextmanager
 def stopping_on_ctrl_c(stop: threading.Event) -> Iterator[None]:
     """A method keeps KeyboardInterrupt to itself, so that would end only one solve of many."""

@@ -45,10 +45,19 @@ class Method:
     direct_goals: frozenset[str] = frozenset({"paper"})
     assigns_itself: bool = False  # its assignment is part of the method, and stands even if worse
     takes_reduced: bool = False  # it may be given a large problem with fewer customers and pairs
+    takes_start: bool = False  # it can begin from an earlier plan
     # It maximises a problem that has bays. Without it, the method chooses by totals.
     solve_bays: Solve | None = None
 
     def __call__(self, problem: "Problem", options: "Options", control: "Control") -> "Outcome":
+        if problem.start is None:
+            return self._run(problem, options, control)
+        from mitlp_opt.methods.start import solve_keeping_start
+
+        self.refuse_start()
+        return solve_keeping_start(self._run, problem, options, control)
+
+    def _run(self, problem: "Problem", options: "Options", control: "Control") -> "Outcome":
         if problem.bays is not None:
             from mitlp_opt.methods.bays.dispatch import under_bays
 
@@ -70,6 +79,13 @@ class Method:
             raise InputError(
                 f"The method `{self.name}` cannot honour {_listed(refused, 'or')}."
                 + _advice(each for each in METHODS.values() if not each.unsupported(query))
+            )
+
+    def refuse_start(self) -> None:
+        if not self.takes_start:
+            raise InputError(
+                f"The method `{self.name}` cannot begin from a `start`."
+                + _advice(each for each in METHODS.values() if each.takes_start)
             )
 
     def unsupported(self, query: Query) -> list[str]:
@@ -115,6 +131,7 @@ METHODS = {
             proves=True,
             is_timed=True,
             takes_reduced=True,
+            takes_start=True,
             solve_bays=_Imported("bays.method", "solve_bays"),
         ),
         Method(
@@ -133,6 +150,7 @@ METHODS = {
             _Imported("served.method", "solve_local_search"),
             is_timed=True,
             takes_reduced=True,
+            takes_start=True,
             solve_bays=_Imported("bays.method", "search_bays"),
         ),
         _published("kmedoids", "kmedoids", "solve_kmedoids", Switches(rank_by="value")),

@@ -14,6 +14,7 @@ from mitlp_opt.methods.registry import Method, run_method
 from mitlp_opt.planning.keywords import SolveKeywords, run_from, with_keywords
 from mitlp_opt.planning.load import Source, data_of
 from mitlp_opt.planning.score import solve_against_bound
+from mitlp_opt.planning.start import Start, read_start, with_start
 from mitlp_opt.problem.problem import Outcome
 from mitlp_opt.problem.run import Run
 from mitlp_opt.results.making import make_result
@@ -27,6 +28,7 @@ def solve(
     k: int | None = None,
     *,
     method: str | Heuristic = "exact",
+    start: Start | None = None,
     **keywords: Unpack[SolveKeywords],
 ) -> Result:
     """Choose sites and assign customers to them.
@@ -38,26 +40,36 @@ def solve(
 
     `method` may be a function of your own, from a `ProblemView` to sites. Its plan is held against
     a bound from `exact`.
+
+    `start` is an earlier plan for `exact` or `local-search` to begin from: a result, its JSON file
+    or site ids. Among equally good plans, the answer keeps its sites.
     """
     chosen = method_from(method)
     run = run_from(keywords, [chosen])
+    if start is not None:
+        chosen.refuse_start()
+    earlier = () if start is None else read_start(start)
     data = data_of(instance, run)
     query = query_from(data.query, keywords, k)
     if not callable(method):
-        return solve_query(data, query, chosen, run)
+        return solve_query(data, query, chosen, run, earlier)
     return solve_against_bound(data, query, chosen, run, partial(run_method, chosen))
 
 
-def solve_query(data: InstanceData, query: Query, method: Method, run: Run) -> Result:
+def solve_query(
+    data: InstanceData, query: Query, method: Method, run: Run, start: tuple[str, ...] = ()
+) -> Result:
     method.refuse_unsupported(query)
     with run.control(method.is_timed) as control:
         try:
             problem = with_before(build_problem(data, query, control), control)
         except (Stopped, KeyboardInterrupt):
             return make_result(data, query, None, Outcome(), method, run, control)
+        problem, unknown = with_start(problem, start)
         watch = TieWatch(problem)
         outcome = run_method(method, watch.problem(), run.options, control)
         outcome = with_closest(problem, outcome, run.options, control)
+        outcome = replace(outcome, warnings=(*unknown, *outcome.warnings))
         if outcome.plan is not None:
             watch.catch_up(control)
             remarks = notices(problem, watch.ties, category_of(data, query))

@@ -66,6 +66,8 @@ class Problem:
     # With bays, `before` is that of the best seating found, and none beats `before_bound`.
     before_plan: "Plan | None" = None
     before_bound: float | None = None
+    # The candidates of an earlier plan, the most wanted first. They need not fit the constraints.
+    start: Indices | None = None
 
     @property
     def candidate_count(self) -> int:

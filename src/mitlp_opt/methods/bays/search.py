@@ -14,6 +14,7 @@ from mitlp_opt.methods.bays.pricing import Pricer
 from mitlp_opt.methods.bays.relaxation import Node, Relaxation
 from mitlp_opt.methods.bays.residual import Model, Residual
 from mitlp_opt.methods.bays.screening import Screen
+from mitlp_opt.methods.start import fitting_start
 from mitlp_opt.problem.bays import Bays
 from mitlp_opt.problem.problem import ROUNDING, Options, Problem
 
@@ -91,6 +92,10 @@ class Search:
         if len(root.free) > max(_MANY_SITES, size) and not problem.serve_all:
             pairs = problem.source.outline(control).columns.lengths[root.sites[root.free]]
             busiest = root.free[np.argsort(-pairs, kind="stable")[: 8 * size : 8]]
+            if problem.start is not None:
+                busiest = np.union1d(
+                    busiest, root.free[np.isin(root.sites[root.free], problem.start)]
+                )
             sample = relaxation.restrict(root, busiest[:0], busiest) or root
         self._begin(sample, root.sites)
         if sample is not root:
@@ -116,7 +121,7 @@ class Search:
         if problem.serve_all:
             # Any floor gives a true bound. One this low seldom makes it pay to leave someone out.
             relaxation.floor = -(problem.k + 10) * spread - float(np.abs(bonus).max(initial=0))
-        seating = self.plans.greedy(root)
+        seating = self.plans.greedy(self._with_start(root))
         rows, served = seating.assignment(), int(seating.claims.sum())
         self.plans.scale = float(np.abs(rows.value) @ rows.amount) / max(1, served) or spread
         self.limits.expect(served, len(seating.sites))
@@ -126,6 +131,13 @@ class Search:
         )
         root.share[np.isin(root.sites, seating.sites)] = 1
         self._step = _FIRST_STEP * self.plans.scale
+
+    def _with_start(self, root: Node) -> Node:
+        """The node in which what fits of the problem's start must open."""
+        if self._problem.start is None:
+            return root
+        kept = np.isin(root.sites[root.free], fitting_start(self._problem, self.limits.joinable))
+        return self._relaxation.restrict(root, root.free[kept], root.free[~kept]) or root
 
     def _bound_root(self, root: Node) -> Node | None:
         """Returns the part of the root that may still hold a better plan."""

@@ -17,6 +17,7 @@ from mitlp_opt.methods.covering.pairs import can_fill
 from mitlp_opt.methods.covering.program import Program, solve_program
 from mitlp_opt.methods.covering.relaxation import Relaxation
 from mitlp_opt.methods.covering.sample import pairs_of_rows
+from mitlp_opt.methods.start import fitting_start
 from mitlp_opt.problem.problem import Assignment, Options, Outcome, Plan, Problem
 
 _MOST_PAIRS = 20_000_000
@@ -98,7 +99,8 @@ class _Search:
         return self._bound <= self._to_beat
 
     def run(self) -> None:
-        self._keep(self._cover, self._opening(self._cover, self.chosen).chosen)
+        start = np.intersect1d(fitting_start(self._problem), self._cover.sites)
+        self._keep(self._cover, self._opening(self._cover, start).chosen)
         if self._is_closed:
             return
         cover = _reduced(self._cover, self._control)

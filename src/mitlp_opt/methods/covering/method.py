@@ -1,19 +1,19 @@
 """`center` and `fewest`, as searches around a method that maximises the number served."""
 
 import math
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from mitlp_opt.core.arrays import where
-from mitlp_opt.core.control import Control, InnerControl, Stopped, stopping_on_ctrl_c
+from mitlp_opt.core.control import Control, Stopped, TrialControl, stopping_on_ctrl_c
 from mitlp_opt.methods.assignment.least_travel import assign_least_travel
 from mitlp_opt.methods.covering.bracket import Bracket
 from mitlp_opt.methods.covering.pairs import WithinSource, can_fill, columns_down_to, usable_sites
 from mitlp_opt.methods.covering.reach import LEVELS_IGNORING_ROOM, RadiusTrials, SizeTrials
 from mitlp_opt.methods.registry import Solve
+from mitlp_opt.methods.start import fitting_start
 from mitlp_opt.problem.feasibility import no_choice, none_found
 from mitlp_opt.problem.problem import Options, Outcome, Plan, Problem
 from mitlp_opt.problem.scorer import score_rows
@@ -66,13 +66,17 @@ class _Search:
 
     def _narrow(self) -> None:
         problem, bracket, control = self._problem, self._bracket, self._control
+        if problem.start is not None and problem.bays is None:
+            sites = np.sort(fitting_start(problem))
+            if len(sites) and problem.permits(sites):
+                self._offer(Plan(sites, assign_least_travel(problem, sites, control)))
         if problem.least_served == problem.counts.sum():
             trials = RadiusTrials if self._is_center else SizeTrials
             if not can_fill(problem, control):
                 bracket.narrow(trials(problem, bracket, self._options.seed, control))
                 return
             # Ignoring room gives a bound, and often the answer.
-            brief = _Trial(control, control.remaining / 3)
+            brief = TrialControl(control, control.remaining / 3)
             relaxed = replace(bracket, control=brief)
             with suppress(Stopped):
                 ask = trials(problem, relaxed, self._options.seed, brief)
@@ -102,7 +106,7 @@ class _Search:
         is_last_hope = bracket.sites is None and trial == bracket.top
         is_patient = is_last_hope or bracket.best - bracket.lowest == 1 == bracket.is_whole
         seconds = math.inf if is_patient else _FIRST_SECONDS * 3**level
-        brief, outcome = _Trial(self._control, seconds, is_decided), Outcome(bound=0.0)
+        brief, outcome = TrialControl(self._control, seconds, is_decided), Outcome(bound=0.0)
         with suppress(Stopped):
             if question.k:
                 outcome = Outcome()
@@ -135,22 +139,3 @@ class _Search:
             value = columns.take(np.arange(len(columns.start), dtype=np.int32)).value
             least = -float(value.max(initial=-least, where=value < -trial))
         return least
-
-
-class _Trial(InnerControl):
-    """It stops after `seconds`, or once its own objective and bound decide the trial."""
-
-    def __init__(
-        self,
-        whole: Control,
-        seconds: float,
-        is_decided: Callable[[float | None, float | None], bool] = lambda *_: False,
-    ) -> None:
-        super().__init__(whole)
-        self._deadline, self._is_decided = whole.seconds + seconds, is_decided
-
-    @property
-    def remaining(self) -> float:
-        if self._is_decided(self.objective, self.bound):
-            return 0.0
-        return max(0.0, min(self._whole.remaining, self._deadline - self.seconds))

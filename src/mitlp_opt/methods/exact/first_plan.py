@@ -8,6 +8,7 @@ from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, where
 from mitlp_opt.core.control import Control
 from mitlp_opt.methods.exact.plans import Plans, Solution
 from mitlp_opt.methods.exact.pricing import Pricer, greatest
+from mitlp_opt.methods.start import fitting_start, requiring
 from mitlp_opt.problem.problem import Problem
 from mitlp_opt.problem.rules import Rules
 
@@ -26,7 +27,7 @@ def greedy_sites(
     price, waiting = np.full(len(problem.counts), unserved_value), problem.counts.copy()
     chosen = where(problem.required).tolist()
     levels = [_open(problem, pricer, site, price, waiting) for site in chosen]
-    sites = where(problem.allowed & ~problem.required)
+    sites = where(problem.allowed & ~problem.required & (len(chosen) < problem.k))
     rules = problem.rules
     charge = rate * rules.cost[sites] if rules else np.zeros(len(sites))
     gain = pricer.known_worths(sites, price, waiting) - charge
@@ -85,8 +86,20 @@ def _open(problem: Problem, pricer: Pricer, site: int, price: Floats, waiting: C
 def first_solution(
     problem: Problem, pricer: Pricer, plans: Plans, control: Control
 ) -> tuple[Solution, float]:
-    """A greedy solution, perhaps infeasible, and the rate that it charged on costs."""
+    """A greedy solution, perhaps infeasible, and the rate that it charged on costs.
 
+    It holds what fits of the problem's start, unless that leads to no plan.
+    """
+    if problem.start is not None:
+        found = _greedy_solution(requiring(problem, fitting_start(problem)), pricer, plans, control)
+        if plans.best is not None:
+            return found
+    return _greedy_solution(problem, pricer, plans, control)
+
+
+def _greedy_solution(
+    problem: Problem, pricer: Pricer, plans: Plans, control: Control
+) -> tuple[Solution, float]:
     def greedy(among: Problem, rate: float) -> tuple[Solution, float]:
         start = greedy_sites(among, pricer, plans.unserved_value, control, rate)
         return plans.evaluate(*start), rate
