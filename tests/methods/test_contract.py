@@ -24,7 +24,18 @@ CASES = {
     "budget": ({"k": 2, "budget": 6}, lambda sites, result: not sites >= {"1", "2"}),
     "min_spacing": ({"k": 2, "min_spacing": 150}, lambda sites, result: not sites >= {"1", "2"}),
 }
-GOAL_KEYS = {"goal", "within", "decay", "target", "share", "existing"}
+# For the keys of goals: keywords, and the objective of the best plan of `journeys`.
+_COVERAGE = {"goal": "coverage", "within": 4, "k": 1}
+GOAL_CASES = {
+    "goal": ({"goal": "median", "k": 1}, 27),
+    "goal center": ({"goal": "center", "k": 1}, 6),
+    "within": (_COVERAGE, 8),
+    "decay": (_COVERAGE | {"decay": "linear"}, 5.75),
+    "share": (_COVERAGE | {"share": 0.25}, 2),
+    "existing": (_COVERAGE | {"existing": False}, 6),
+    "target": ({"goal": "fewest", "within": 4, "target": 0.7}, 1),
+}
+GOAL_KEYS = {case.split()[0] for case in GOAL_CASES}
 BAY_KEYS = {"total_bays", "days", "demand_seed"}
 
 
@@ -34,6 +45,13 @@ def line():
     values = [[9, 8, 1, 1, -1], [1, 1, 9, 8, -1], [3, 2, 3, 2, -1], [1, 2, 1, 2, -1]]
     xy = np.column_stack([100.0 * np.arange(4), np.zeros(4)])
     return mo.Instance.from_matrix(values, capacity=3, xy=xy, cost=[5, 5, 1, 1])
+
+
+@pytest.fixture(scope="module")
+def journeys():
+    """Site 0 is the best under every goal. The last site exists, and serves the last customer."""
+    travel = [[1, 2, 6, 9], [7, 8, 3, 9], [9, 9, 9, 9], [9, 9, 9, 0]]
+    return mo.Instance.from_travel(travel, counts=[3, 3, 3, 2], existing=np.arange(4) == 3)
 
 
 def test_its_keys_are_keys_of_the_query_and_each_has_a_case(method):
@@ -53,6 +71,18 @@ def test_a_key_is_honoured_or_refused(line, method, key):
     assert result.objective <= best + 1e-9
     assert (result.bound is not None) == method.proves
     assert not method.proves or result.objective == pytest.approx(best)
+
+
+@pytest.mark.parametrize("case", GOAL_CASES)
+def test_a_goal_is_pursued_or_refused(journeys, method, case):
+    keywords, best = GOAL_CASES[case]
+    if keywords["goal"] not in method.goals:
+        with pytest.raises(mo.InputError, match=f"cannot honour `goal: {keywords['goal']}`. Use `"):
+            mo.solve(journeys, method=method.name, **keywords)
+        return
+    result = mo.solve(journeys, method=method.name, **keywords)
+    assert result.objective == pytest.approx(best)
+    assert result.bound == (pytest.approx(best) if method.proves else None)
 
 
 def test_what_it_does_not_declare_is_refused(fig1, method, monkeypatch):
