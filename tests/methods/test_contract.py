@@ -49,7 +49,7 @@ def line():
 
 @pytest.fixture(scope="module")
 def journeys():
-    """Site 0 is the best under every goal. The last site exists, and serves the last customer."""
+    """Site 1 is the best under every goal. The last site exists, and serves the last customer."""
     travel = [[1, 2, 6, 9], [7, 8, 3, 9], [9, 9, 9, 9], [9, 9, 9, 0]]
     return mo.Instance.from_travel(travel, counts=[3, 3, 3, 2], existing=np.arange(4) == 3)
 

@@ -24,7 +24,7 @@ def table(rows, existing=0, **keywords):
 
 @pytest.fixture(scope="module")
 def village():
-    """A clinic exists beside the 1,000 of customer 0. Site 0 adds 30 people, and site 1 adds 10."""
+    """A clinic exists beside the 1,000 of customer 1. Site 1 adds 30 people, and site 2 adds 10."""
     rows = [[1, 4, 20], [2, 20, 6], [30, 30, 30], [3, 12, 16]]
     return table(rows, existing=1, counts=[1000, 30, 10])
 
@@ -41,8 +41,8 @@ def test_coverage_leads_with_the_gain(village):
     assert (result.goal, result.unit, result.worst_travel) == ("coverage", "people", 4)
     assert result.mean_travel == pytest.approx(1120 / 1030)
     assert result.headline == "gains 30 people within 10 minutes"
-    assert result.rows("unserved") == [{"customer": "2", "count": 10, "reason": "out of reach"}]
-    assert [*result.sites["id"], *result.existing["id"]] == ["0", "3"]
+    assert result.rows("unserved") == [{"customer": "3", "count": 10, "reason": "out of reach"}]
+    assert [*result.sites["id"], *result.existing["id"]] == ["1", "4"]
 
 
 def test_planning_from_nothing(village):
@@ -84,7 +84,7 @@ def test_where_the_least_is_sought(village, keywords, objective, unit, headline)
 
 
 def test_a_large_network_does_not_make_a_poor_choice_look_proved(village):
-    own = mo.score(village, ["1"], goal="coverage", within=10)
+    own = mo.score(village, ["2"], goal="coverage", within=10)
     assert (own.objective, own.bound, own.k) == (1010, 1030, 1)
     assert own.gap == pytest.approx(20 / 30)
 
@@ -103,21 +103,21 @@ def test_the_search_stops_on_the_gap_of_the_gain(capacity):
 
 
 def test_a_score_where_the_least_is_sought_has_a_lower_bound(village):
-    own = mo.score(village, ["1"], goal="median")
+    own = mo.score(village, ["2"], goal="median")
     assert (own.objective, own.bound) == (2420, 1280)
     assert own.gap == pytest.approx(1140 / 2420)
-    own = mo.score(village, ["0", "1", "2"], goal="fewest", within=10)
+    own = mo.score(village, ["1", "2", "3"], goal="fewest", within=10)
     assert (own.objective, own.bound) == (3, 2)
-    assert "1 new site serves nobody: '2'." in own.warnings
+    assert "1 new site serves nobody: '3'." in own.warnings
 
 
 def test_sites_that_leave_someone_out_say_whom(village):
-    own = mo.score(village, ["0"], goal="median", within=10)
-    assert own.status == "infeasible" and list(own.unserved["customer"]) == ["2"]
+    own = mo.score(village, ["1"], goal="median", within=10)
+    assert own.status == "infeasible" and list(own.unserved["customer"]) == ["3"]
 
 
 def test_more_are_served_before_travel_is_cut():
-    """Customer 0 gives up the near site, as customer 1 has no other."""
+    """Customer 1 gives up the near site, as customer 2 has no other."""
     instance = table([[1, 9], [8, NO_WAY]], capacity=1)
     result = mo.solve(instance, 2, goal="coverage", within=10)
     assert (result.objective, list(result.assignments["travel"])) == (2, [8, 9])
@@ -128,7 +128,7 @@ def test_of_two_assignments_that_tie_under_decay_the_shorter_is_given():
     instance = table([[2, 7], [5, NO_WAY]], capacity=1)
     result = mo.solve(instance, 2, goal="coverage", within=10, decay="linear")
     assert result.objective == pytest.approx(0.8) and list(result.assignments["travel"]) == [2]
-    assert result.rows("unserved") == [{"customer": "1", "count": 1, "reason": "sites full"}]
+    assert result.rows("unserved") == [{"customer": "2", "count": 1, "reason": "sites full"}]
 
 
 def test_within_allows_a_millionth():
@@ -149,8 +149,8 @@ def test_infeasible_names_who_is_left(instance, keywords, reason, goal):
     rows, capacity = instance
     result = mo.solve(table(rows, capacity=capacity, counts=[2, 1]), goal=goal, **keywords)
     assert result.status == "infeasible" and result.objective is None
-    assert result.rows("unserved") == [{"customer": "1", "count": 1, "reason": reason}]
-    assert f"'1' ({reason})" in result.reason and "'1'" not in lay_reason(result.reason)
+    assert result.rows("unserved") == [{"customer": "2", "count": 1, "reason": reason}]
+    assert f"'2' ({reason})" in result.reason and "'2'" not in lay_reason(result.reason)
 
 
 def test_a_share_multiplies_people_and_not_capacities():
@@ -183,7 +183,7 @@ def test_counts_with_no_end_of_decimals_are_rounded_but_never_to_nobody():
         ({"k": 1, "goal": "coverage", "within": 0, "decay": "linear"}, "above 0"),
         ({"goal": "fewest", "within": 5, "target": 90}, "0.9 for 90%"),
         ({"k": 1, "goal": "median", "share": 0}, "above 0"),
-        ({"k": 1, "goal": "median", "require": ["3"]}, "no site '3'"),
+        ({"k": 1, "goal": "median", "require": ["4"]}, "no site '4'"),
         ({"k": 4, "goal": "median"}, "number of candidate sites is 3"),
     ],
 )

@@ -8,10 +8,10 @@ import os
 import networkx as nx
 import numpy as np
 import pytest
-from support.goals import Question, random_query
 
 import mitlp_opt as mo
 from mitlp_opt.instance.query import TRAVEL_GOALS
+from tests.support.goals import Question, random_query
 
 TOWNS = int(os.environ.get("MITLP_TOWNS", "10"))
 NODES, CANDIDATES, CUSTOMERS = 14, 6, 9
