@@ -93,7 +93,7 @@ class Question:
 
 def _transport(travel, usable, value, people, capacity, shortest):
     """The greatest value, with the number served and the travel, which may be made the least."""
-    site, customer = np.nonzero(usable & (value > 0))
+    site, customer = np.nonzero(usable & (value > 1e-9))
     if not len(site):
         return 0.0, 0.0, 0.0
     length, worth = travel[site, customer], value[site, customer]
