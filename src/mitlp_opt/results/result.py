@@ -158,7 +158,7 @@ class Result(Answer):
         facts: list[str] = [self.status]
         if self.objective is not None:
             facts += [counted(len(self._tables["sites"]["id"]), "site")]
-            facts += [f"objective {self.objective:.8g} {self.unit or ''}".rstrip()]
+            facts += [f"objective {self.objective:.8g}" + (f" ({self.unit})" if self.unit else "")]
             facts += [] if self.first_come is None else [f"first come {self.first_come:.8g}"]
             facts += [] if self.gap is None else [f"gap {100 * self.gap:.3g}%"]
         label = " (synthetic)" if self.synthetic else ""
