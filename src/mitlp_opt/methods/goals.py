@@ -34,7 +34,7 @@ def pursue(method: Method, problem: Problem, options: Options, control: Control)
         from mitlp_opt.methods.covering.method import solve_center, solve_fewest
 
         search = solve_center if problem.goal.name == "center" else solve_fewest
-        outcome = search(method.solve, smaller, options, control)
+        outcome = search(method.solve, smaller, options, control, method.proves)
     if outcome.plan is None or (problem.goal.is_a_sum and smaller is problem):
         return outcome
     return replace(outcome, plan=plan_for(problem, outcome.plan.sites, control.threads))
@@ -145,7 +145,7 @@ def _as_assigned(
     others = plan_for(
         replace(problem, counts=problem.counts - taken), where(problem.existing), threads
     )
-    joined = Assignment._make(map(np.append, rows, others.assignment))
+    joined = Assignment(*(np.append(a, b) for a, b in zip(rows, others.assignment, strict=True)))
     return Plan(problem.with_existing(plan.sites), joined)
 
 

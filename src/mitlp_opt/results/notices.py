@@ -133,8 +133,9 @@ def notices(problem: Problem, ties: Ties | None, category: Category | None) -> l
     people, found = int(problem.counts.sum()), []
     in_people = problem.headcount.people
     if in_people(people) >= FEWEST_CUSTOMERS and places < SLIVER * people:
+        beside = " with the existing facilities" if problem.existing_count else ""
         found.append(
-            f"{counted(problem.k, 'site')} can serve at most "
+            f"{counted(problem.new_k, 'site')}{beside} can serve at most "
             f"{quantity(in_people(places))} of the {quantity(in_people(people))} "
             f"customers ({100 * places / people:.2g}%), so a plan rests on the few who suit its "
             "sites best."

@@ -93,7 +93,7 @@ _REWORDINGS = tuple(
             r"^Many sites nearly tie",
             "Many candidates are nearly as good as those chosen, so other plans may come close.",
         ),
-        (r"^(\d[\d,]{,24} sites? can serve at most [^`]*? sites best\.)", r"\1"),
+        (r"^(\d[\d,]{,24} sites? [a-z ]*can serve at most [^`]*? sites best\.)", r"\1"),
         (r"^(\d[\d,]{,24} new sites?) serves? nobody", r"\1 would serve nobody."),
         (r"^The built-in capacity of", "Some sites are full, at a capacity that is only assumed."),
         (r"^No `category` is named", "Sites are taken to have no limit but their own."),

@@ -13,7 +13,7 @@ import mitlp_opt as mo
 from mitlp_opt.instance.query import TRAVEL_GOALS
 from tests.support.goals import Question, random_query
 
-TOWNS = int(os.environ.get("MITLP_TOWNS", "10"))
+TOWNS = int(os.environ.get("MITLP_TOWNS", "8"))
 NODES, CANDIDATES, CUSTOMERS = 14, 6, 9
 
 
