@@ -10,6 +10,7 @@ import pytest
 
 import mitlp_opt as mo
 from mitlp_opt.cli.main import main
+from tests.support.bay_towns import check_by_counting
 
 FILES = Path(__file__).with_name("files")
 
@@ -49,6 +50,24 @@ def test_a_forest_fits_its_instance_and_gives_the_same_plan():
     forest = mo.load_forest(FILES / "generated.forest")
     result = mo.query_forest(forest, mo.load(FILES / "generated/instance.json"), 3)
     assert_same_plan(result, "forest-result.json")
+
+
+def test_an_instance_with_bays_and_hours_now_obeys_its_bays():
+    instance, stored = (
+        mo.load(FILES / "bays.json"),
+        json.loads((FILES / "bays-result.json").read_text()),
+    )
+    for result in (mo.solve(instance, 2), mo.query_forest(FILES / "bays.forest", instance, 2)):
+        check_by_counting(result, 1440)
+        assert set(result.sites["capacity"]) == {12} and result.served < stored["served"]
+
+
+def test_a_capacity_gives_the_old_reading_of_bays_and_hours(tmp_path):
+    shutil.copytree(FILES / "generated", tmp_path / "generated")
+    document = json.loads((FILES / "bays.json").read_text())
+    document["categories"] = {"VCS": {"capacity": 1 * 24 * 60 // 117}}
+    (tmp_path / "total.json").write_text(json.dumps(document))
+    assert_same_plan(mo.solve(tmp_path / "total.json", 2, gap=0), "bays-result.json")
 
 
 def test_a_result_can_be_explained_under_its_constraints(capsys):

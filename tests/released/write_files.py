@@ -68,5 +68,14 @@ if __name__ == "__main__":
         "--resume evaluation",
     ]:
         assert main(command.split()) == 0, command
+    document = json.loads(Path("generated/instance.json").read_text())
+    document |= {key: f"generated/{it}" for key, it in document.items() if ".parquet" in str(it)}
+    document["categories"] = {"VCS": {"bays": 1, "hours": 24}}
+    Path("bays.json").write_text(json.dumps(document, indent=2) + "\n")
+    for command in [
+        "forest build bays.json --out bays.forest",
+        "solve bays.json -k 2 --gap 0 --out bays-result.json",
+    ]:
+        assert main(command.split()) == 0, command
     for plot in Path("study").glob("*.png"):
         plot.unlink()

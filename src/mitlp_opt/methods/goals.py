@@ -60,11 +60,9 @@ def with_before(problem: Problem, control: Control) -> Problem:
 def value_of(problem: Problem, sites: Indices, control: Control) -> float:
     """The objective of any open sites, whatever the rules; -inf if they serve too few."""
     if problem.bays is not None:
-        from mitlp_opt.methods.bays.dispatch import seat_choice
+        from mitlp_opt.methods.bays.dispatch import seated_value
 
-        unruled = replace(problem, budget=None, bays=replace(problem.bays, total=None))
-        plan = seat_choice(unruled, sites, control).plan
-        return -math.inf if plan is None else objective_of(problem, plan)
+        return seated_value(problem, sites, control)
     rows = assign_least_travel(problem, sites, control)
     if rows.amount.sum() < problem.least_served:
         return -math.inf

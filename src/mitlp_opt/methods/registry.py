@@ -142,6 +142,8 @@ METHODS = {
             proves=True,
             is_timed=True,
             uses_solver=True,
+            direct_goals=frozenset({"paper", "center", "fewest"}),
+            solve_bays=_Imported("mip.method", "solve_mip"),
         ),
         Method(
             "local-search",

@@ -28,6 +28,10 @@ def _achievement(summary: Summary) -> str:
         is_gain = bool(summary["existing"]) and before is not None
         verb, people = ("gains", summary["gain"]) if is_gain else ("covers", objective)
         weighted = ", weighted by nearness" if summary["decay"] == "linear" else ""
+        if is_gain and summary.get("before_bound") is not None:
+            # With bays, the existing facilities may be able to serve more than was found.
+            surely = quantity(max(0.0, objective - summary["before_bound"]))
+            verb += "" if surely == quantity(people) else f" from {surely} to"
         return f"{verb} {amount_in_unit(summary, people)}{within}{weighted}"
     if goal == "fewest":
         is_everyone = summary["served"] >= summary["customers"]

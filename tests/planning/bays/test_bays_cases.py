@@ -2,11 +2,13 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import mitlp_opt as mo
+from mitlp_opt.methods.bays.method import search_bays
 from tests.support.bay_towns import check_by_counting, town
 
 ONE_BAY = {"bays": 1, "stay_mean": 60, "stay_sd": 0}
@@ -118,6 +120,19 @@ def test_bays_are_added_where_they_serve(limit, added):
     assert result.gain == result.added_bays == sum(filter(None, added))
     assert (new is None) == (added[0] is None)
     assert result.cost == (20 if "budget" in limit else None)
+
+
+def test_an_unproved_before_widens_the_gap_and_the_gain(monkeypatch):
+    def loosely(*arguments):
+        outcome = search_bays(*arguments)
+        return replace(outcome, bound=outcome.bound + 1)
+
+    monkeypatch.setattr("mitlp_opt.methods.bays.dispatch.solve_bays", loosely)
+    sites, old = {"id": ["a", "b"], "node": 0, "bays": [2, 5]}, {"id": ["old"], "node": [0]}
+    result = mo.score(at_the_site(ONE_BAY, sites, old, count=[9], depart=["08:00"]), ["a"], **COVER)
+    assert (result.before, result.before_bound, result.objective, result.bound) == (1, 2, 3, 6)
+    assert result.gap == 3 / 4 and result.headline.startswith("gains from 1 to 2 people")
+    assert any("may be overstated" in warning for warning in result.warnings)
 
 
 def test_no_bay_stands_idle_beyond_the_fewest():

@@ -129,3 +129,18 @@ def test_first_come_agrees_with_a_plain_replay(seed):
     ]
     found = {it["id"]: it["first_come"] for it in result.rows("sites") + result.rows("existing")}
     assert found == plain_first_come(visits, bays)
+
+
+@pytest.mark.parametrize("seed", range(400, 406))
+def test_the_plain_mip_agrees(seed):
+    category, tables, query = asked(seed)
+    if seed >= 404:
+        category = {"stay_mean": 6, "min_bays": 1, "max_bays": 4}
+        query = (
+            {"goal": "center"} if seed % 2 else {"goal": "fewest", "within": 1500, "target": 0.8}
+        )
+    city, query = town(category, **tables), query | {"max_k": 3, "total_bays": 9, "days": 1}
+    exact, plain = (mo.solve(city, method=method, **query) for method in ("exact", "mip"))
+    assert plain.status == exact.status and plain.objective == pytest.approx(exact.objective)
+    if plain.has_plan:
+        check_by_counting(plain, period_of(plain, tables))

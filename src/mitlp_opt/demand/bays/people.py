@@ -54,7 +54,7 @@ def _spread(groups: People, has_window: Mask) -> People:
     is_spread = has_window[groups.row]
     entries = np.where(is_spread, groups.count, groups.count > 0)
     group = np.repeat(np.arange(len(entries)), entries)
-    row, count, draw, first = (array[group] for array in groups)
+    row, count, draw, first = People._make(array[group] for array in groups)
     place = np.arange(len(group)) - offsets(entries)[group]
     return People(row, np.where(is_spread[group], 1, count), draw, (place + first) / count)
 
