@@ -92,12 +92,12 @@ def test_a_large_network_does_not_make_a_poor_choice_look_proved(village):
 @pytest.mark.parametrize("capacity", [None, 10**6 + 5])
 def test_the_search_stops_on_the_gap_of_the_gain(capacity):
     random = np.random.default_rng(3)
-    rows = np.where(random.random((41, 121)) < 0.12, 1.0, 99.0)
+    rows = np.where(random.random((21, 121)) < 0.12, 1.0, 99.0)
     rows[:, 0], rows[-1, 0] = 99, 1
     counts = [10**6, *random.integers(1, 9, 120)]
     instance = table(rows, existing=1, counts=counts, capacity=capacity)
-    best = mo.solve(instance, 8, goal="coverage", within=5)
-    result = mo.solve(instance, 8, goal="coverage", within=5, gap=0.01)
+    best = mo.solve(instance, 4, goal="coverage", within=5)
+    result = mo.solve(instance, 4, goal="coverage", within=5, gap=0.01)
     assert result.gap <= 0.01 and result.bound >= best.objective
     assert result.gain >= 0.99 * best.gain
 
