@@ -24,6 +24,7 @@ _LAPS = 4  # of the clock: room for any arrival, its uncertainty and a stay
 _CLASSES = (80, 200)  # where each stands among the sites by size, in multiples of k
 _SITES_A_CLASS, _FITTING_STEPS = 24, 120
 _MOST_TRACED = 6000  # customers whose nearby sites are looked up; the others count everywhere
+_RISE, _MOST_RISES = 1.03, 20
 _SITES_A_CHUNK = 2000
 
 
@@ -94,6 +95,12 @@ class Screen:
         classes = [by_size[first : first + 10 * _SITES_A_CLASS : 10].copy() for first in firsts]
         self._unlisted_value = float(rest[sites].max())
         prices = [self._fitted(each, float(most[each].mean()), price) for each in classes]
+        for each in prices:
+            # Low prices suit small sites, but every gainer who is not traced loosens all bounds.
+            for _ in range(_MOST_RISES):
+                if np.count_nonzero(self._unlisted_gains(each)) <= _MOST_TRACED:
+                    break
+                each *= _RISE
         gains = [self._unlisted_gains(each) for each in prices]
         listed = self._listed_gains(prices, gains)
         for each, gaining, unlisted in zip(prices, listed, self._nearby(gains), strict=True):

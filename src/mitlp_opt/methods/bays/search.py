@@ -27,6 +27,7 @@ _FIRST_SWEEPS, _MOST_SWEEPS = 50, 400
 # A residual of so few pairs goes to the MIP whole. A larger one waits until its sites are decided.
 _FEW_PAIRS, _MOST_PAIRS, _MOST_MIP_NODES = 700, 3000, 200
 _MANY_SITES, _SAMPLE_A_SITE, _LEAST_SAMPLE, _SAMPLE_ROUNDS = 10_000, 3, 200, 3
+_FIRST_MIP_AFTER, _MIP_PAIRS_A_BRANCH, _MOST_MIP_PAIRS = 16, 200, 20_000
 _UNLIMITED_NODES = 2**31 - 1
 
 
@@ -173,7 +174,7 @@ class Search:
         """Best bound first. Dives get most of the effort while they pay, and a half after that."""
         pricer, plans, order = self._pricer, self.plans, itertools.count()
         queue = [(-root.bound, next(order), root)]
-        next_dive, misses = pricer.effort, 0
+        next_dive, misses, explored, next_mip = pricer.effort, 0, 0, _FIRST_MIP_AFTER
         while queue and -queue[0][0] > self._cutoff:
             self._note(-queue[0][0], "branching")
             if pricer.effort >= next_dive:
@@ -181,6 +182,13 @@ class Search:
                 plans.dive_near_best(root, _MOST_SWEEPS)
                 misses = misses + 1 if plans.value == before else 0
                 next_dive = pricer.effort + min(misses, 8) * (pricer.effort - began) // 8
+            if (explored := explored + 1) == next_mip:
+                # Cuts close what branching cannot, such as many sites that are nearly the same.
+                most_pairs = min(_MIP_PAIRS_A_BRANCH * explored, _MOST_MIP_PAIRS)
+                self._note(self._mip_bound(root, most_pairs, 10 * explored), "branching")
+                if self._open_bound <= self._cutoff:
+                    return
+                next_mip *= 4
             node = heapq.heappop(queue)[2]
             for child in self._children(node):
                 heapq.heappush(queue, (-child.bound, next(order), child))
@@ -207,15 +215,21 @@ class Search:
 
     def _settle(self, node: Node, most_pairs: int) -> bool:
         """Give the node to the MIP, unless over `most_pairs` pairs could be in a better plan."""
-        pricer, problem = self._pricer, self._problem
         if not len(node.sites):
             self.plans.seat(node, 0)
             return True
-        if node.bound <= self._cutoff:
-            self._pruned = max(self._pruned, node.bound)
-            return True
+        if node.bound > self._cutoff:
+            if (bound := self._mip_bound(node, most_pairs, _MOST_MIP_NODES)) == math.inf:
+                return False
+            node.bound = bound
+        self._pruned = max(self._pruned, node.bound)
+        return True
+
+    def _mip_bound(self, node: Node, most_pairs: int, most_nodes: int) -> float:
+        """Search the pairs that could be in a better plan. Infinite if they are too many."""
+        pricer, problem = self._pricer, self._problem
         if len(node.sites) > most_pairs or pricer.lengths(node.sites).sum() > 50 * most_pairs:
-            return False
+            return math.inf
         pricer.load(node.sites)
         self._relaxation.price(node, node.price, every_site=True)
         columns, moments, left_out = [], [], -math.inf
@@ -229,12 +243,11 @@ class Search:
             moments.append(times._replace(first=times.first[kept], last=times.last[kept]))
         residual = Residual(node.sites, node.forced, Columns.joined(columns), moments)
         if (size := len(residual.columns.value)) > most_pairs:
-            return False
-        most_nodes = _UNLIMITED_NODES if size <= _FEW_PAIRS else _MOST_MIP_NODES
+            return math.inf
+        most_nodes = _UNLIMITED_NODES if size <= _FEW_PAIRS else most_nodes
         model = Model(problem, self.limits, residual)
         plan, bays, bound = model.best(self.plans.best, self._gap, most_nodes, self._control)
         pricer.effort += 50_000 * size
         if plan is not None:
             self.plans.offer(*plan, bays)
-        self._pruned = max(self._pruned, left_out, min(bound, node.bound))
-        return True
+        return min(node.bound, max(left_out, bound))
