@@ -83,6 +83,23 @@ def on_highs(problem: Arrays, gap: float, threads: int, trace) -> None:
 
 
 def on_scip(problem: Arrays, gap: float, threads: int, trace) -> None:
+    with _as_mps(problem) as path:
+        model = read_into_scip(path, gap, threads)
+    run_scip(model, trace)
+
+
+def read_into_scip(path: str, gap: float, threads: int):
+    import pyscipopt
+
+    model = pyscipopt.Model()
+    model.hideOutput()
+    model.readProblem(path)
+    model.setParam("limits/gap", gap)
+    model.setParam("lp/threads", threads)
+    return model
+
+
+def run_scip(model, trace) -> None:
     import pyscipopt
 
     def follow(model, _=None):
@@ -90,12 +107,6 @@ def on_scip(problem: Arrays, gap: float, threads: int, trace) -> None:
         best = model.getSolObjVal(model.getBestSol()) if model.getNSols() else np.inf
         trace(-best, -model.getDualbound())
 
-    model = pyscipopt.Model()
-    model.hideOutput()
-    with _as_mps(problem) as path:
-        model.readProblem(path)
-    model.setParam("limits/gap", gap)
-    model.setParam("lp/threads", threads)
     events = pyscipopt.SCIP_EVENTTYPE
     model.attachEventHandlerCallback(follow, [events.BESTSOLFOUND, events.DUALBOUNDIMPROVED])
     model.optimize()

@@ -1,6 +1,7 @@
 """A suite is a function that asks a `Bench` for its runs and returns their table."""
 
 from benchmarks.suites import (
+    bays,
     cities,
     covering,
     crowded,
@@ -25,6 +26,10 @@ SUITES = {
     "near-optima": published.near_optima,
     "center": covering.centers,
     "covering": covering.covers,
+    "bays-small": bays.small,
+    "bays-peers": bays.against_peers,
+    "bays-scale": bays.at_scale,
+    "bays-losses": bays.losses,
     "new-york": new_york.solve_and_compare,
     "spacing": new_york.spaced,
     "report": report.size_and_draw_time,

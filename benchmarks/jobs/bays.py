@@ -1,0 +1,59 @@
+"""Instances with bays, and mitlp-opt's runs on them."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+from pyarrow import csv
+
+import mitlp_opt as mo
+from benchmarks.jobs.new_york import busy_nodes, write_instance
+from mitlp_opt.core.jit import watch_compiler
+
+_FIGURES = ("before", "objective", "bound", "gap", "status", "served", "first_come", "added_bays")
+
+
+def taxi(log, data, target, trips, candidates, seed, bays, hours=None, chargers=False):
+    """A seeded sample of the taxi trips, of those that depart within `hours` if that is given."""
+    folder = Path(data) / "new-york"
+    table = csv.read_csv(folder / "taxi_trips.csv.gz")
+    hour = np.array([time.hour for time in table["depart"].to_pylist()])
+    rows = np.flatnonzero((hour >= hours[0]) & (hour < hours[1])) if hours else np.arange(len(hour))
+    rows = np.sort(np.random.default_rng(seed).permutation(rows)[:trips])
+    tables = {"trips": table.take(rows), "sites": busy_nodes(folder, candidates, seed)}
+    if chargers:
+        tables["facilities"] = str(folder / "chargers.csv")
+    categories = {"VCS": {"stay_mean": 60, "stay_sd": 15, **bays}}
+    write_instance(folder, target, tables, categories=categories, query={"category": "VCS"})
+
+
+def with_bays(log, path, target, bays):
+    """The generated city at `path`, whose chargers have `bays`."""
+    path, target = Path(path), Path(target)
+    document = json.loads(path.read_text())
+    for key, value in document.items():
+        if isinstance(value, str) and value.endswith(".parquet"):
+            document[key] = str(path.parent / value)
+    document["categories"] = {"VCS": {"bays": bays}}
+    target.parent.mkdir(parents=True, exist_ok=True)
+    target.write_text(json.dumps(document))
+
+
+def export(log, path, target, query):
+    mo.export(path, target, **query)
+
+
+def solve(log, path, against_mip=False, **options):
+    with watch_compiler(lambda: log.note(compiled=True), lambda: None):
+        instance = mo.load(path, threads=log.threads)
+        started = log.seconds
+        result = mo.solve(instance, threads=log.threads, **options)
+    log.note(solve_seconds=log.seconds - started)
+    log.note(**{key: getattr(result, key) for key in _FIGURES})
+    if against_mip:
+        plain = mo.solve(instance, method="mip", threads=log.threads, **options)
+        log.note(mip_objective=plain.objective, mip_status=plain.status)
+
+
+def compare(log, path, **options):
+    log.note(rows=mo.gap(path, threads=log.threads, **options).to_dict()["rows"])
