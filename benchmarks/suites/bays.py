@@ -146,7 +146,7 @@ def losses(bench: Bench) -> str:
     }
     rows = []
     for label, goal in goals.items():
-        options = {"k": 10, "methods": _METHODS, "gap": 0.01, "time_limit": 5, **goal}
+        options = {"k": 10, "methods": _METHODS, "gap": 0.01, "time_limit": 10, **goal}
         found = []
         for seed in seeds:
             path = _taxi(bench, trips, candidates, seed, {"bays": 4})
