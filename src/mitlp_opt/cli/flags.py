@@ -89,11 +89,11 @@ def add_size(parser: Parser, several: bool = False) -> None:
     add_key(size, "max_k")
 
 
-def add_constraints(parser: Parser, for_forest: bool = False) -> None:
-    """A flag for each key of the query but k and max_k."""
+def add_constraints(parser: Parser, for_forest: bool = False, but: Iterable[str] = ()) -> None:
+    """A flag for each key of the query, other than k, max_k and those in `but`."""
     group = parser.add_argument_group("query (the instance's own gives the defaults)")
     for name in KEYS:
-        if name not in SIZE_KEYS and (not for_forest or name in METHODS["forest"].keys):
+        if name not in (*SIZE_KEYS, *but) and (not for_forest or name in METHODS["forest"].keys):
             add_key(group, name)
 
 
@@ -133,11 +133,13 @@ def add_limits(parser: Parser) -> None:
     group.add_argument("--seed", type=int, default=0, metavar="N", help="(default: 0)")
 
 
-def add_what_if_search(parser: Parser, gap_among_many: float | None = None) -> None:
+def add_what_if_search(
+    parser: Parser, gap_among_many: float | None = None, but: Iterable[str] = ()
+) -> None:
     usual_gap = f"{GAP:g}"
     if gap_among_many:
         usual_gap += f", or {gap_among_many:g} among over {MANY_SITES:,} candidates"
-    add_constraints(parser)
+    add_constraints(parser, but=but)
     add = parser.add_argument_group("search").add_argument
     meaning = f"seconds for all the solves together (default: {TIME_LIMIT:g}; inf for none)"
     add("--time-limit", type=float, metavar="S", help=meaning)

@@ -10,7 +10,7 @@ from mitlp_opt.core.arrays import UNLIMITED, Columns, Floats, Indices, Mask, Tex
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted, first_few, plain_text, suggest
-from mitlp_opt.demand.bays.build import site_bays, with_bays, with_departures
+from mitlp_opt.demand.bays.build import site_bays, unused_bays, with_bays, with_departures
 from mitlp_opt.demand.existing import existing_of
 from mitlp_opt.demand.headcount import places_of, whole_units
 from mitlp_opt.demand.model import DemandModel
@@ -117,6 +117,14 @@ def unused_costs(data: InstanceData, query: Query) -> list[str]:
         "sites: `cost` counts only against a `budget`, and there is none. "
         "To charge for opening a site, give it a negative `bonus`."
     ]
+
+
+def question_warnings(data: InstanceData, query: Query) -> list[str]:
+    """Those of the instance, and of whatever in it this query leaves unused."""
+    category = category_of(data, query)
+    existing = existing_of(data, query, category)
+    unused = unused_costs(data, query) + unused_bays(data, query, category, existing)
+    return [*data.warnings, *existing.warnings, *unused]
 
 
 def model_of(data: InstanceData, query: Query) -> DemandModel:

@@ -55,6 +55,7 @@ def with_keywords(
         parameters += [
             inspect.Parameter(name, rest.KEYWORD_ONLY, default=defaults[name], annotation=kind)
             for name, kind in types.items()
+            if name not in signature.parameters  # the function takes it in a form of its own
         ]
         known = {parameter.name for parameter in parameters}
 

@@ -5,11 +5,8 @@ from __future__ import annotations
 import mitlp_opt as mo
 from mitlp_opt.cli import flags
 from mitlp_opt.cli.flags import Commands
-from mitlp_opt.cli.plan_text import plan_changes, plan_figures, plans_table, what_if_title
 from mitlp_opt.cli.session import Session
-from mitlp_opt.cli.text import (
-    paragraph,
-)
+from mitlp_opt.cli.text import paragraph
 from mitlp_opt.core.names import first_few
 from mitlp_opt.planning.what_ifs.defaults import (
     ALTERNATIVES_GAP,
@@ -34,7 +31,7 @@ def add_command(commands: Commands) -> None:
         type=float,
         metavar="METRES",
         help=f"a site this near to another counts as the same (default in a city: {RADIUS:g}, "
-        "but at most half its reach)",
+        "but at most half of `reach` or `within`)",
     )
     flags.add_size(parser)
     flags.add_what_if_search(parser, ALTERNATIVES_GAP)
@@ -50,22 +47,21 @@ def run(session: Session) -> int:
 
 
 def _text(answer: mo.Alternatives) -> str:
+    from mitlp_opt.cli.plan_text import hours_text, plans_text, what_if_title
     from mitlp_opt.planning.what_ifs.alternatives import BOUND_MEANING
 
     if answer.reason:
         return f"{what_if_title(answer)}\n\n{paragraph(f'No plan: {answer.reason}.')}"
-    plans = answer.rows("plans")
-    rows = [
-        [
-            str(it["rank"]),
-            it["status"],
-            *plan_figures(it, "loss"),
-            f"{it['served']:,}",
-            *plan_changes(it),
-        ]
-        for it in plans
+    plans = {plan["rank"]: plan for plan in answer.rows("plans")}
+    first = f"Plan 1 opens {first_few(plans[1]['sites'], most=50) or 'no site'}."
+    if answer.unit or answer.has_bays:
+        first += f" It {answer.results[0].headline}."
+    hours = {f"plan {rank}": it.rows("turned_away") for rank, it in enumerate(answer.results, 1)}
+    parts = [
+        what_if_title(answer),
+        paragraph(first),
+        plans_text(answer, "plan", plans, "loss", None),
+        paragraph(f"{answer.rule} {BOUND_MEANING}"),
+        hours_text(hours),
     ]
-    header = ["plan", "status", "objective", "loss", "bound", "gap", "served", "opened", "closed"]
-    first = f"Plan 1 opens {first_few(plans[0]['sites'], most=50) or 'no site'}."
-    parts = [paragraph(first), plans_table(header, rows, plans)]
-    return "\n\n".join([what_if_title(answer), *parts, paragraph(f"{answer.rule} {BOUND_MEANING}")])
+    return "\n\n".join(filter(None, parts))

@@ -11,24 +11,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import mitlp_opt as mo
 from mitlp_opt.cli import flags
 from mitlp_opt.cli.flags import Commands
-from mitlp_opt.cli.plan_text import what_if_title
 from mitlp_opt.cli.session import Session
-from mitlp_opt.cli.text import (
-    figure,
-    fixed,
-    paragraph,
-    percent,
-    printable,
-    table,
-)
 from mitlp_opt.core.errors import InputError
-from mitlp_opt.core.names import first_few
 from mitlp_opt.instance.query import recorded_query
 
 if TYPE_CHECKING:
     from mitlp_opt.results.tabulated import Row
-
-_MOST_CUSTOMERS = 8
 
 
 class _SavedPlan(NamedTuple):
@@ -72,6 +60,8 @@ def add_command(commands: Commands) -> None:
 
 
 def run(session: Session) -> int:
+    from mitlp_opt.cli.explanation_text import explanation_text
+
     arguments = session.arguments
     if not arguments.sites and not arguments.at:
         raise InputError("name a site with --sites ID, or point at one with --at LON LAT")
@@ -91,7 +81,7 @@ def run(session: Session) -> int:
             f"{arguments.plan} was made with other settings or other data: its customers' "
             "utilities differ here. Give the --settings that it was made with, or solve again."
         )
-    session.deliver(answer, lambda: _text(answer))
+    session.deliver(answer, lambda: explanation_text(answer))
     return 0 if answer.result.has_plan else 1
 
 
@@ -106,7 +96,8 @@ def _read_saved_plan(path: Path) -> _SavedPlan:
             recorded_query(result),
             [row["id"] for row in result["sites"]],
             dict(result.get("model") or {}),
-            _utilities(result["assignments"]),
+            # Over several days a customer may come to one site by different trips.
+            _utilities(result["assignments"] if result.get("days", 1) == 1 else []),
         )
         has_plan = result["objective"] is not None
     except OSError as error:
@@ -116,48 +107,3 @@ def _read_saved_plan(path: Path) -> _SavedPlan:
     if not has_plan:
         raise InputError(f"{path} holds no plan.")
     return saved
-
-
-def _text(answer: mo.Explanation) -> str:
-    if answer.reason:
-        return f"{what_if_title(answer)}\n\n{paragraph(f'No plan: {answer.reason}.')}"
-    standing = "proved optimal" if answer.status == "optimal" else f"gap {percent(answer.gap)}"
-    sites = first_few(answer.plan, most=50) or "no site"
-    plan = f"The plan opens {sites}. Objective {figure(answer.objective)}, {standing}."
-    parts = [what_if_title(answer), paragraph(plan)]
-    features, customers = answer.rows("features"), answer.rows("customers")
-    for site in answer.rows("sites"):
-        parts += [
-            paragraph(site["summary"]),
-            _features_text(site, [row for row in features if row["site"] == site["id"]]),
-            _customers_text([row for row in customers if row["site"] == site["id"]]),
-        ]
-    return "\n\n".join(filter(None, parts))
-
-
-def _features_text(site: Row, features: Sequence[Row]) -> str:
-    total = {"feature": "total", "value": site["value"], "change": site["change"]}
-    rows = [[it["feature"], fixed(it["value"]), fixed(it["change"])] for it in (*features, total)]
-    change = f"change of plan {'without' if site['is_open'] else 'with'} it"
-    return table(["feature", f"value of {printable(site['id'])}", change], rows, {"feature"})
-
-
-def _customers_text(customers: Sequence[Row]) -> str:
-    """The best and the worst, which is where a site is won and lost."""
-    if not customers:
-        return ""
-    hidden, half = len(customers) - _MOST_CUSTOMERS, _MOST_CUSTOMERS // 2
-    shown = [*customers[:half], *customers[-half:]] if hidden > 0 else customers
-    parts = [name for name in list(shown[0])[3:] if any(row[name] for row in shown)]
-    parts = ["utility"] if "values" in shown[0] else parts  # a value instance has no other
-    rows = [
-        [
-            row["customer"] + (f" x{row['count']:,}" if row["count"] > 1 else ""),
-            *(fixed(row[name], 0 if name == "detour_metres" else 4) for name in parts),
-        ]
-        for row in shown
-    ]
-    text = table(
-        ["customer", *(name.removeprefix("social_") for name in parts)], rows, {"customer"}
-    )
-    return text + (f"\nand {hidden:,} between these; --json gives them all" if hidden > 0 else "")

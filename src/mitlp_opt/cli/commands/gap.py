@@ -7,7 +7,6 @@ from pathlib import Path
 import mitlp_opt as mo
 from mitlp_opt.cli import flags
 from mitlp_opt.cli.flags import Commands
-from mitlp_opt.cli.plan_text import people, switched
 from mitlp_opt.cli.session import Session
 from mitlp_opt.cli.text import (
     figure,
@@ -58,6 +57,8 @@ def run(session: Session) -> int:
 
 
 def _text(comparison: mo.Comparison) -> str:
+    from mitlp_opt.cli.plan_text import people, switched
+
     header = ["instance", "k", "method", "status", "objective", "popularity", "served"]
     has_bays = any(row.first_come is not None for row in comparison.records)
     header += ["first come"] * has_bays

@@ -7,16 +7,22 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 
 from mitlp_opt.city.city import City
-from mitlp_opt.core.arrays import UNLIMITED
+from mitlp_opt.core.arrays import UNLIMITED, Columns
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
-from mitlp_opt.demand.build import build_problem, category_of, unused_costs
+from mitlp_opt.demand.build import build_problem, category_of, goal_of, question_warnings
 from mitlp_opt.demand.paper.people import category_index
 from mitlp_opt.instance.data import FROM_CATEGORY, InstanceData
 from mitlp_opt.instance.query import Query, has_size, query_from
 from mitlp_opt.instance.settings import BUILT_IN_CATEGORIES, Category
 from mitlp_opt.planning.check import findings as intake
-from mitlp_opt.planning.check.findings import island_sheets, unreachable_customers
+from mitlp_opt.planning.check.findings import island_sheets
+from mitlp_opt.planning.check.reach import (
+    bay_facts,
+    goal_facts,
+    out_of_reach,
+    unreachable_customers,
+)
 from mitlp_opt.planning.check.wording import summarise
 from mitlp_opt.planning.keywords import ModelKeywords, run_from, with_keywords
 from mitlp_opt.planning.load import Source, data_of
@@ -30,16 +36,24 @@ from mitlp_opt.results.tabulated import Sheet, Tabulated
 if TYPE_CHECKING:
     import pandas as pd
 
+_PLACES_IN_BAYS = (
+    "These places are the mean stays that fit into the bays if none is ever idle. People come in "
+    "peaks, so expect fewer to be served."
+)
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Audit(Tabulated):
     """The facts of an instance. One that does not apply, or lacks a category or k, is None."""
 
     description: str
-    sizes: Mapping[str, int]
+    sizes: Mapping[str, float]
     coordinates: Mapping[str, Any] | None
     trip_snaps: Mapping[str, Any] | None
+    point_snaps: Mapping[str, Any] | None
     site_snaps: Mapping[str, Any] | None
+    goal: Mapping[str, Any] | None
+    bays: Mapping[str, Any] | None
     category: Mapping[str, Any] | None
     load: Mapping[str, Any] | None
     ties: Mapping[str, int] | None
@@ -85,13 +99,14 @@ class Audit(Tabulated):
 def check(instance: Source, k: int | None = None, **keywords: Unpack[ModelKeywords]) -> Audit:
     """Audit an instance without solving it.
 
-    The constraints are those of `solve`. What needs a category or a k is left out without one.
+    The constraints are those of `solve`. What needs a goal, a category or a k is left out
+    without one.
     A fault in the instance's own query is a warning, and one in these arguments an error.
     """
     run = run_from(keywords)
     data = data_of(instance, run)
     query = query_from(data.query, keywords, k)
-    warnings = [*data.warnings, *unused_costs(data, query)]
+    warnings = list(data.warnings)
     with run.control() as control:
         try:
             problem = _problem(data, query, control)
@@ -101,22 +116,29 @@ def check(instance: Source, k: int | None = None, **keywords: Unpack[ModelKeywor
             warnings.append(f"The query cannot be solved as it is, and is left aside: {fault}")
             query = Query()
             problem = _problem(data, query, control)
-        kind = None if query.category is None else category_of(data, query)
-        has_values = kind is not None or not isinstance(data.content, City)
-        has_k = has_size(query)
-        ties = None
-        if has_values and has_k:
-            store = ColumnStore(problem, control)
-            ties = count_ties(problem, Outline(store.columns, store.rest), control)
+        has_goal = query.goal != "paper"
+        lacks_goal = problem.goal.is_by_travel and not has_goal
+        kind = None
+        if query.category is not None:
+            kind = category_of(data, replace(query, goal=problem.goal.name))
+        has_values = not lacks_goal and (has_goal or kind is not None or _is_values(data))
+        has_k = has_size(query) and query.goal != "fewest"
+        totals, ties = problem.by_totals(), None
+        if has_values:
+            warnings += question_warnings(data, query)
+        if has_values and has_size(query):
+            if not has_goal and problem.bays is None:
+                store = ColumnStore(problem, control)
+                ties = count_ties(problem, Outline(store.columns, store.rest), control)
             warnings += notices(problem, ties, kind)
             if reason := why_infeasible(problem, control):
                 warnings.append(f"There is no plan: {reason}.")
         has_capacity = has_values or (data.sites.capacity != FROM_CATEGORY).all()
         control.report("auditing")
-        record = intake.trip_record(data)
+        record, unreached = intake.trip_record(data), out_of_reach(data, totals, control)
         sheets = {
             "left_out": intake.trips_left_out(record),
-            "unreachable": unreachable_customers(data, problem, control),
+            "unreachable": unreachable_customers(data, totals, unreached),
             **island_sheets(data),
         }
         return Audit(
@@ -126,19 +148,24 @@ def check(instance: Source, k: int | None = None, **keywords: Unpack[ModelKeywor
             sizes=intake.sizes(data, record),
             coordinates=intake.coordinates(data),
             trip_snaps=intake.trip_snaps(record),
+            point_snaps=intake.point_snaps(data),
             site_snaps=intake.site_snaps(data),
-            category=_category_facts(data, kind),
+            goal=goal_facts(problem, unreached, has_goal, control),
+            bays=bay_facts(data, query, problem, unreached, control) if has_values else None,
+            category=_category_facts(data, kind, problem),
             load=_load(problem, has_k, kind) if has_capacity else None,
             ties=None if ties is None else ties._asdict(),
             seconds=control.seconds,
-            warnings=tuple(warnings),
+            warnings=tuple(dict.fromkeys(warnings)),
             _sheets=sheets,
         )
 
 
 def _problem(data: InstanceData, query: Query, control: Control) -> Problem:
-    """With stand-ins for a missing category or k, neither of which changes who is in reach."""
-    if query.category is None and isinstance(data.content, City):
+    """With stand-ins for a missing goal, category or k. None of them puts anyone out of reach."""
+    if query.goal == "paper" and not _suits_the_paper(data):
+        query = replace(query, goal="median", existing=False)
+    if query.goal == "paper" and query.category is None and isinstance(data.content, City):
         query = replace(query, category=BUILT_IN_CATEGORIES[0].name)
         own = data.sites.capacity
         capacity = np.where(own == FROM_CATEGORY, UNLIMITED, own)
@@ -147,13 +174,29 @@ def _problem(data: InstanceData, query: Query, control: Control) -> Problem:
         query = replace(query, max_k=len(data.sites.ids))
     # Nothing here depends on the scale of detours, and observing it takes every site's column.
     data = replace(data, settings=replace(data.settings, detour_scale="reach"))
-    return build_problem(data, query, control).by_totals()
+    return build_problem(data, query, control)
 
 
-def _category_facts(data: InstanceData, category: Category | None) -> dict[str, Any] | None:
+def _is_values(data: InstanceData) -> bool:
+    return isinstance(data.content, Columns)
+
+
+def _suits_the_paper(data: InstanceData) -> bool:
+    try:
+        goal_of(data, Query())
+    except InputError:
+        return False
+    return True
+
+
+def _category_facts(
+    data: InstanceData, category: Category | None, problem: Problem
+) -> dict[str, Any] | None:
     city = data.content
-    if category is None or not isinstance(city, City):
+    if category is None:
         return None
+    if problem.goal.is_by_travel or not isinstance(city, City):
+        return vars(category) | {"rivals": None, "checkins": None}
     index = category_index(city, category)
     return vars(category) | {
         "rivals": int(np.count_nonzero(city.facilities.category == index)),
@@ -162,16 +205,21 @@ def _category_facts(data: InstanceData, category: Category | None) -> dict[str, 
 
 
 def _load(problem: Problem, has_k: bool, category: Category | None) -> dict[str, Any]:
-    people = int(problem.counts.sum())
+    """The existing facilities add to the places, and are not counted among the sites."""
+    meaning = capacity_meaning(category) if problem.bays is None else _PLACES_IN_BAYS
+    problem = problem.by_totals()
+    people, in_people = int(problem.counts.sum()), problem.headcount.people
     places = most_places(problem.capacity, problem.k, problem.required, problem.allowed)
     is_known = has_k and places < UNLIMITED
-    largest_first = np.sort(problem.capacity[problem.allowed])[::-1]
-    needed = int(np.searchsorted(np.cumsum(largest_first, dtype=float), people)) + 1
+    largest_first = np.sort(problem.capacity[problem.allowed & ~problem.existing])[::-1]
+    standing = problem.capacity[problem.existing].sum(dtype=float)
+    needed = int(np.searchsorted(np.cumsum(np.append(standing, largest_first)), people))
     return {
-        "k": problem.k if has_k else None,
-        "places": places if is_known else None,
-        "customers": people,
+        "k": problem.new_k if has_k else None,
+        "places": in_people(places) if is_known else None,
+        "customers": in_people(people),
         "load": places / people if is_known else None,
         "sites_for_everyone": needed if needed <= len(largest_first) else None,
-        "meaning": capacity_meaning(category),
+        "is_limited": bool((problem.capacity[problem.allowed] < UNLIMITED).any()),
+        "meaning": meaning,
     }

@@ -1,4 +1,4 @@
-"""What an audit looks at: loading, the pieces of the network, and the customers out of reach."""
+"""What an audit looks at: loading, and the pieces of the network."""
 
 from typing import Any, NamedTuple
 
@@ -6,11 +6,8 @@ import numpy as np
 
 from mitlp_opt.city.city import Arcs, City, Intake, TripEnds, why_left_out
 from mitlp_opt.city.network import build_network, road_keys, tails
-from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, Texts, where
-from mitlp_opt.core.control import Control
-from mitlp_opt.instance.data import InstanceData
-from mitlp_opt.problem.problem import Problem
-from mitlp_opt.problem.store import stream_columns
+from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, Texts
+from mitlp_opt.instance.data import InstanceData, TravelTable
 from mitlp_opt.results.tabulated import Row, Sheet
 from mitlp_opt.tables.ids import as_text
 from mitlp_opt.tables.numbers import read_numbers, read_whole_numbers
@@ -35,16 +32,21 @@ def intake_of(data: InstanceData) -> Intake:
     return Intake(0, 0, np.empty(0), TripEnds.none(), np.empty((2, 0), np.int32))
 
 
-def sizes(data: InstanceData, record: TripRecord) -> dict[str, int]:
+def sizes(data: InstanceData, record: TripRecord) -> dict[str, float]:
     content, counts = data.content, data.customers.counts
-    found = {"sites": len(data.sites.ids), "customers": int(counts.sum())}
+    found: dict[str, float] = {"sites": len(data.sites.ids), "customers": counts.sum().item()}
     found["customer_ids"] = len(counts)
+    if isinstance(content, TravelTable):
+        facilities = len(data.existing.sites.ids) if data.existing else 0
+        return found | {"pairs": len(content.columns.value), "facilities": facilities}
     if not isinstance(content, City):
         return found | {"values": len(content.value)}
     nodes, arcs, *_, terminals = intake_of(data)
     # Each site that splits a road adds one node and one road.
     cuts = len(content.xy) - nodes - terminals.shape[1]
     roads = len(road_keys(_rejoined(content, terminals)[0])) - cuts
+    if content.points is not None:
+        found["points"] = len(counts)
     return found | {
         "nodes": nodes,
         "roads": roads,
@@ -53,7 +55,7 @@ def sizes(data: InstanceData, record: TripRecord) -> dict[str, int]:
         "trips_left_out": int(np.count_nonzero(record.reason != "")),
         "friendships": len(content.friends.friend) // 2,
         "checkins": round(float(content.checkins.total.sum())),
-        "facilities": len(content.facilities.xy),
+        "facilities": len(data.existing.sites.ids if data.existing else content.facilities.xy),
     }
 
 
@@ -103,6 +105,14 @@ def trip_snaps(record: TripRecord) -> dict[str, Any] | None:
         }
         for place in _farthest(distance)
     ]
+    return _spread(distance, farthest)
+
+
+def point_snaps(data: InstanceData) -> dict[str, Any] | None:
+    if not isinstance(data.content, City) or data.content.points is None:
+        return None
+    distance, ids = data.content.points.snap, data.customers.ids
+    farthest = [{"customer": ids[i], "metres": float(distance[i])} for i in _farthest(distance)]
     return _spread(distance, farthest)
 
 
@@ -198,53 +208,3 @@ def _pieces(roads: Arcs, is_counted: Mask) -> Counts:
     _, label = connected_components(graph, connection="strong")
     rank: Counts = np.argsort(np.argsort(-np.bincount(label, is_counted), kind="stable"))[label]
     return rank
-
-
-_FIRST_BATCH = 64
-
-
-def unreachable_customers(data: InstanceData, problem: Problem, control: Control) -> Sheet:
-    """Sites that are excluded, or have no capacity, reach nobody."""
-    usable = problem.allowed & (problem.capacity > 0)
-    content, size = data.content, len(problem.counts)
-    which = "site" if usable.all() else "site that may open and has room"
-    if isinstance(content, City):
-        unreached = _beyond_detours(problem, usable, ~_on_route(content, usable), control)
-        reason = np.full(size, "has no trip", object)
-        reason[intake_of(data).trip_ends.customer] = "all their trips were left out"
-        reason[content.trips.customer] = (
-            f"no {which} is within reach ({data.settings.reach:g} m) of their trips"
-        )
-    else:
-        unreached = np.ones(size, np.bool_)
-        unreached[content.customer[np.repeat(usable, content.lengths)]] = False
-        reason = np.full(size, f"has no value at any {which}", object)
-    ids, counts = problem.customer_ids[unreached], problem.counts[unreached]
-    return Sheet.of(customer=ids, count=counts, reason=reason[unreached])
-
-
-def _on_route(city: City, usable: Mask) -> Mask:
-    """By customer: whether a trip of theirs passes a usable site."""
-    has_site = np.zeros(len(city.xy), np.bool_)
-    has_site[city.site_node[usable]] = True
-    passes = np.logical_or.reduceat(has_site[city.trips.node], city.trips.start[:-1])
-    found = np.zeros(len(city.stay), np.bool_)
-    found[city.trips.customer[passes]] = True
-    return found
-
-
-def _beyond_detours(problem: Problem, usable: Mask, unreached: Mask, control: Control) -> Mask:
-    """Those of `unreached` who are in no usable site's column.
-
-    A few scattered sites reach most of them, and then few sites are still near the rest.
-    """
-    untried, batch, random = usable.copy(), _FIRST_BATCH, np.random.default_rng(0)
-    while unreached.any():
-        near = problem.source.sites_near(where(unreached))
-        if not len(sites := random.permutation(near[untried[near]])[:batch]):
-            break
-        for _, columns in stream_columns(problem, sites, control, "finding who is within reach"):
-            unreached[columns.customer] = False
-        untried[sites] = False
-        batch *= 2
-    return unreached

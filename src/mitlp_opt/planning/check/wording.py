@@ -4,8 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from mitlp_opt.core.names import counted, first_few
+from mitlp_opt.core.arrays import UNLIMITED
+from mitlp_opt.core.names import counted, first_few, plural
+from mitlp_opt.instance.query import TRAVEL_GOALS
+from mitlp_opt.results.headline import amount_in_unit, travel_in_unit
 from mitlp_opt.results.notices import Ties, tie_text
+from mitlp_opt.results.words import quantity, share
 
 Facts = Mapping[str, Any]
 _MOST_NAMED = 3
@@ -15,15 +19,21 @@ def summarise(audit: Facts, personal: bool) -> dict[str, list[str]]:
     """`audit` has the keys of `Audit.to_dict`. Customers are named only if `personal`."""
     sizes = audit["sizes"]
     topics = {"sizes": _sizes(sizes), "coordinates": _coordinates(audit["coordinates"])}
+    goal, load = audit["goal"], audit["load"]
     if "roads" in sizes:
-        topics |= {
-            "snapping": _snaps(audit["trip_snaps"], audit["site_snaps"], personal),
-            "islands": _islands(audit, personal),
-            "left out": _left_out(audit["left_out"], sizes["trips"], personal),
-            "category": _category(audit["category"]),
-        }
-    topics["unreachable"] = _unreachable(audit["unreachable"], sizes["customers"], personal)
-    topics["load"] = _load(audit["load"])
+        topics |= {"snapping": _snaps(audit, personal), "islands": _islands(audit, personal)}
+    if "roads" in sizes and "points" not in sizes:
+        topics["left out"] = _left_out(audit["left_out"], sizes["trips"], personal)
+    if audit["category"] or ("roads" in sizes and not goal):
+        topics["category"] = _category(audit["category"], has_bays=bool(audit["bays"]))
+    if goal:
+        topics["goal"] = _goal(goal)
+    everyone = load["customers"] if load else sizes["customers"]
+    topics["unreachable"] = _unreachable(audit["unreachable"], everyone, personal)
+    if audit["bays"]:
+        topics["bays"] = _bays(audit["bays"])
+    if load or not goal:
+        topics["load"] = _load(load)
     found = {"description": [audit["description"]]} if audit["description"] else {}
     found |= {topic: list(lines) for topic, lines in topics.items()}
     if audit["ties"]:
@@ -33,19 +43,26 @@ def summarise(audit: Facts, personal: bool) -> dict[str, list[str]]:
 
 
 def _sizes(sizes: Facts) -> Iterator[str]:
-    people = counted(sizes["customers"], "customer")
+    people = _amount(sizes["customers"], "customer")
     if sizes["customer_ids"] != sizes["customers"]:
         people += f" under {counted(sizes['customer_ids'], 'id')}"
     sites = counted(sizes["sites"], "candidate site")
     if "values" in sizes:
         yield f"{sites}, {people}, {counted(sizes['values'], 'value')}."
         return
+    facilities = counted(sizes["facilities"], "existing facility")
+    if "pairs" in sizes:
+        yield f"{sites}, {facilities}, {people}; travel for {counted(sizes['pairs'], 'pair')}."
+        return
     roads = f"{counted(sizes['roads'], 'road')} ({sizes['one_way_roads']:,} one-way)"
     yield f"{counted(sizes['nodes'], 'node')}, {roads}, {sites}."
+    if "points" in sizes:
+        places = counted(sizes["points"], "point")
+        yield f"{_amount(sizes['customers'], 'customer')} at {places}, {facilities}."
+        return
     yield f"{people} with {counted(sizes['trips'], 'trip')}."
     social = counted(sizes["friendships"], "friendship"), counted(sizes["checkins"], "check-in")
-    ending = "y" if sizes["facilities"] == 1 else "ies"
-    yield f"{', '.join(social)}, {sizes['facilities']:,} existing facilit{ending}."
+    yield f"{', '.join(social)}, {facilities}."
 
 
 def _coordinates(facts: Facts | None) -> Iterator[str]:
@@ -57,10 +74,13 @@ def _coordinates(facts: Facts | None) -> Iterator[str]:
     yield f"The area is {facts['width'] / 1000:,.1f} km by {facts['height'] / 1000:,.1f} km."
 
 
-def _snaps(trips: Facts | None, sites: Facts | None, personal: bool) -> Iterator[str]:
-    if trips is None and sites is None:
-        yield "No distances: in this instance every trip and site names its nodes."
-    for facts, noun, goal in ((trips, "trip end", "a node"), (sites, "site", "a road")):
+def _snaps(audit: Facts, personal: bool) -> Iterator[str]:
+    trips, points, sites = (audit[f"{kind}_snaps"] for kind in ("trip", "point", "site"))
+    if not (trips or points or sites):
+        demand = "point" if "points" in audit["sizes"] else "trip"
+        yield f"No distances: in this instance every {demand} and site names its nodes."
+    kinds = (trips, "trip end", "a node"), (points, "point", "a node"), (sites, "site", "a road")
+    for facts, noun, goal in kinds:
         if facts is None:
             continue
         yield (
@@ -89,6 +109,8 @@ def _islands(audit: Facts, personal: bool) -> Iterator[str]:
     yield f"The largest has {counted(largest['nodes'], 'node')}, one at {place}."
     names = [row["site"] for row in sites[:_MOST_NAMED]]
     yield f"Sites there: {first_few(names, len(sites)) or 'none'}."
+    if "points" in audit["sizes"]:
+        return
     names = [f"{row['customer']} at {row['depart']}" for row in trips[:_MOST_NAMED]]
     listed = first_few(names, len(trips)) if personal or not trips else f"{len(trips):,}"
     yield f"Trips that start or end there: {listed or 'none'}."
@@ -102,7 +124,7 @@ def _left_out(rows: Sequence[Facts], kept: int, personal: bool) -> Iterator[str]
     yield from _by_reason(rows, personal)
 
 
-def _unreachable(rows: Sequence[Facts], customers: int, personal: bool) -> Iterator[str]:
+def _unreachable(rows: Sequence[Facts], customers: float, personal: bool) -> Iterator[str]:
     if not rows:
         yield "Nobody: some site can serve each customer."
         return
@@ -110,19 +132,66 @@ def _unreachable(rows: Sequence[Facts], customers: int, personal: bool) -> Itera
     yield from _by_reason(rows, personal)
 
 
-def _category(facts: Facts | None) -> Iterator[str]:
+def _category(facts: Facts | None, has_bays: bool) -> Iterator[str]:
     if facts is None:
         yield "None is given."
         return
+    is_limited = facts["capacity"] < UNLIMITED and not (has_bays and facts["has_built_in_capacity"])
+    parts = [f"capacity {facts['capacity']:,}" if is_limited else "no limit on the total served"]
+    if facts["stay_mean"] is not None:
+        parts.append(f"mean stay {facts['stay_mean']:g} minutes")
+    if facts["rivals"] is not None:
+        parts += [counted(facts["rivals"], "rival"), counted(facts["checkins"], "check-in")]
+    yield f"{facts['name']}: {', '.join(parts)}."
+
+
+def _goal(facts: Facts) -> Iterator[str]:
+    if facts["name"] is None:
+        yield f"None is given, and this instance needs one (--goal): {', '.join(TRAVEL_GOALS)}."
+        return
+    within = "" if facts["within"] is None else f" within {travel_in_unit(facts, facts['within'])}"
+    days = f" a day, over {facts['days']:,} dates" if facts["days"] > 1 else ""
+    yield f"{facts['name']}{within}, for {quantity(facts['people'])} people{days}."
+    everyone, near, reached = facts["people"], facts["near_existing"], facts["in_reach"]
+    if not facts["existing"]:
+        yield "No existing facility serves them."
+        return
     yield (
-        f"{facts['name']}: capacity {facts['capacity']:,}, mean stay {facts['stay_mean']:g} "
-        f"minutes, {counted(facts['rivals'], 'rival')}, {counted(facts['checkins'], 'check-in')}."
+        f"{quantity(near)} ({share(near, everyone)}) are within reach of the "
+        f"{counted(facts['existing'], 'existing facility')}. Candidates bring "
+        f"{quantity(reached - near)} more within reach."
     )
+    if facts["before"] is not None and facts["name"] != "fewest":
+        before = amount_in_unit({**facts, "goal": facts["name"]}, facts["before"])
+        yield f"With no new site the objective is {before}."
+
+
+def _bays(facts: Facts) -> Iterator[str]:
+    days = counted(facts["days"], "day") + (" drawn from the counts" if facts["drawn"] else "")
+    yield f"{quantity(facts['people'])} people a day, each with a time of their own, on {days}."
+    if (least := facts["min_bays"]) is not None:
+        span = "" if least == facts["max_bays"] else f"{least:,} to "
+        total = "" if facts["total_bays"] is None else f", and {facts['total_bays']:,} in all"
+        yield f"A new site has {span}{counted(facts['max_bays'], 'bay')}{total}."
+    if facts["existing_bays"] or facts["may_grow"]:
+        growth = f", and {facts['may_grow']:,} of them may grow" if facts["may_grow"] else ""
+        yield f"The existing facilities have {counted(facts['existing_bays'], 'bay')}{growth}."
+    if facts["unlimited_sites"]:
+        yield f"There is no limit on the bays of {counted(facts['unlimited_sites'], 'site')}."
+    if facts["visits"] is None:
+        yield "Every site is always open."
+    elif facts["visits"]:
+        lost = _share(facts["visits_lost"], facts["visits"], "possible visit")
+        yield f"Opening hours rule out {lost}, counted at {counted(facts['sites_timed'], 'site')}."
+        yield f"They leave {quantity(facts['shut_out'])} people a day with no site at all."
 
 
 def _load(facts: Facts | None) -> Iterator[str]:
     if facts is None:
         yield "Not known without a category."
+        return
+    if not facts["is_limited"]:
+        yield "No site has a limit on its capacity."
         return
     if facts["k"] is None:
         yield "Not known without k."
@@ -131,10 +200,12 @@ def _load(facts: Facts | None) -> Iterator[str]:
     else:
         yield (
             f"{100 * facts['load']:,.1f}%: with k = {facts['k']:,} there are at most "
-            f"{counted(facts['places'], 'place')} for {counted(facts['customers'], 'customer')}."
+            f"{_amount(facts['places'], 'place')} for {_amount(facts['customers'], 'customer')}."
         )
     if (needed := facts["sites_for_everyone"]) is None:
         yield "All the candidates together have too few places for everyone."
+    elif not needed:
+        yield "The existing facilities have places for everyone."
     else:
         yield f"Places for everyone take at least {counted(needed, 'site')}."
     yield facts["meaning"]
@@ -147,7 +218,7 @@ def _by_reason(rows: Sequence[Facts], personal: bool) -> Iterator[str]:
     for reason, group in groups.items():
         names = first_few([_who(row) for row in group[:_MOST_NAMED]], len(group))
         people = sum(row.get("count", 1) for row in group)
-        yield f"{reason[0].upper()}{reason[1:]}: {names if personal else f'{people:,}'}."
+        yield f"{reason[0].upper()}{reason[1:]}: {names if personal else quantity(people)}."
 
 
 def _who(row: Facts) -> str:
@@ -156,5 +227,10 @@ def _who(row: Facts) -> str:
     return str(row["site"] if "site" in row else row["customer"])
 
 
-def _share(part: int, whole: int, noun: str) -> str:
-    return f"{part:,} of {counted(whole, noun)} ({100 * part / whole:.3g}%)"
+def _share(part: float, whole: float, noun: str) -> str:
+    return f"{quantity(part)} of {_amount(whole, noun)} ({100 * part / whole:.3g}%)"
+
+
+def _amount(number: float, noun: str) -> str:
+    """As `counted`, for a number that may be fractional."""
+    return f"{quantity(number)} {noun if number == 1 else plural(noun)}"

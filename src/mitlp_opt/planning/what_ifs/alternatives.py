@@ -20,22 +20,26 @@ from mitlp_opt.core.arrays import Floats, Indices, Mask, where
 from mitlp_opt.core.checks import check_number, check_whole_number
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted
+from mitlp_opt.demand.build import goal_of
 from mitlp_opt.instance.data import InstanceData
-from mitlp_opt.instance.query import query_from
+from mitlp_opt.instance.query import Query, query_from
 from mitlp_opt.planning.keywords import ExactKeywords, run_from, with_keywords
 from mitlp_opt.planning.load import Source, data_of
-from mitlp_opt.planning.what_ifs.attempt import NO_SITES, Aim, Found, decided, is_within, keeping
+from mitlp_opt.planning.what_ifs.attempt import NO_SITES, Aim, Found, decided, in_unit, keeping
 from mitlp_opt.planning.what_ifs.defaults import ALTERNATIVES_GAP, PLANS, RADIUS
 from mitlp_opt.planning.what_ifs.series import (
     SolveSeries,
+    WhatIf,
     changes,
-    sites_sheet,
+    figures_of,
+    own_figures,
     solve_series,
+    stacked_sheets,
     with_usual_gap,
 )
-from mitlp_opt.problem.problem import Problem, relative_gap
+from mitlp_opt.problem.problem import Problem
 from mitlp_opt.results.result import Result
-from mitlp_opt.results.tabulated import Row, Sheet, Tabulated
+from mitlp_opt.results.tabulated import Row, Sheet
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,11 +49,12 @@ class Distinction:
     """A plan must give up `differ` sites of the earlier one: open none within `radius` of them.
 
     At 1 site and no radius it is *plain*, and any other set of sites differs, even a larger one.
+    Under `fewest` it is never plain, since a plan with a site too many is no alternative.
     """
 
-    def __init__(self, differ: int, radius: float, xy: Floats | None) -> None:
+    def __init__(self, differ: int, radius: float, xy: Floats | None, goal: str) -> None:
         self.differ, self.radius = differ, radius
-        self.is_plain = differ == 1 and not radius
+        self.is_plain = differ == 1 and not radius and goal != "fewest"
         self._xy = xy if radius else None
         self._around: dict[int, Indices] = {}
 
@@ -92,7 +97,7 @@ class _Region:
     found: Found
     gone: tuple[int, ...] = ()
     kept: tuple[int, ...] = ()
-    size: int | None = None  # the exact number of sites, where the problem has only a most
+    size: int | None = None  # the exact number of new sites, where the problem has only a most
     seconds: float = 0.0  # that its last solve had
 
 
@@ -150,7 +155,7 @@ class Ranking:
         for number, found in enumerate(plans):
             place = number
             while place and _rank(above := plans[order[place - 1]]) < _rank(found):
-                if not self._rule.separates(_sites(found), _sites(above)):
+                if not self._rule.separates(self._sites(found), self._sites(above)):
                     break
                 place -= 1
             order.insert(place, number)
@@ -167,11 +172,15 @@ class Ranking:
 
     @property
     def _is_settled(self) -> bool:
-        return self.is_exhausted or is_within(self._best.objective, self._bound, self._series.gap)
+        return self.is_exhausted or self._series.is_within(self._best.objective, self._bound)
 
     @property
     def _label(self) -> str:
         return f"plan {len(self.plans) + 1}"
+
+    def _sites(self, found: Found) -> Indices:
+        """Plans differ only in their new sites."""
+        return NO_SITES if found.plan is None else self._problem.new_sites(found.plan.sites)
 
     def _push(self, region: _Region) -> None:
         if not region.found.infeasible:
@@ -182,7 +191,7 @@ class Ranking:
     def _resembled(self, found: Found) -> Found | None:
         """An earlier plan that this one is too like."""
         for earlier in self.plans if found.plan is not None else ():
-            if not self._rule.separates(_sites(earlier), _sites(found)):
+            if not self._rule.separates(self._sites(earlier), self._sites(found)):
                 return earlier
         return None
 
@@ -201,12 +210,12 @@ class Ranking:
         """Of a kept site with neighbours, one of them must open. Leaving that out only relaxes."""
         problem, around = self._problem, self._rule.around
         if region.size is not None:
-            problem = replace(problem, k=region.size, exactly_k=True)
+            problem = replace(problem, k=region.size + problem.existing_count, exactly_k=True)
         alone = [site for site in region.kept if len(around(site)) == 1]
         return decided(problem, alone, np.concatenate([NO_SITES, *map(around, region.gone)]))
 
     def _split(self, region: _Region, earlier: Found) -> None:
-        rule, sites, kept = self._rule, _sites(region.found), region.kept
+        rule, sites, kept = self._rule, self._sites(region.found), region.kept
         unsolved = Found(bound=region.found.bound)
         movable = np.array([it for it in self._movable(earlier) if it not in kept], np.int32)
         is_held = rule.kept(movable, sites)
@@ -215,15 +224,16 @@ class Ranking:
                 self._push(_Region(unsolved, (*region.gone, site), kept, region.size))
             kept = (*kept, site)
         if rule.is_plain and not self._problem.exactly_k and region.size is None:
-            for size in range(len(sites) + 1, self._problem.k + 1):
+            for size in range(len(sites) + 1, self._problem.new_k + 1):
                 self._push(_Region(unsolved, region.gone, kept, size))
 
     def _movable(self, found: Found) -> list[int]:
         """The sites of a plan that another may give up, those that it will miss least first."""
-        assert found.score is not None
-        sites, around = _sites(found), self._rule.around
+        assert found.plan is not None and found.score is not None
+        sites, around, score = self._sites(found), self._rule.around, found.score
         value = np.zeros(len(self._problem.required))
-        value[sites] = found.score.site_value
+        is_by_people = self._problem.goal.seeks_least  # a site's own travel says nothing of that
+        value[found.plan.sites] = score.site_served if is_by_people else score.site_value
         free = [it for it in sites.tolist() if not self._problem.required[around(it)].any()]
         return sorted(free, key=lambda site: (_significant(value[around(site)].sum()), site))
 
@@ -240,7 +250,10 @@ class Ranking:
         if problem is None or frozenset(gone) in self._dived or self._is_settled:
             return
         self._dived.add(frozenset(gone))
-        nearby, aim = keeping(problem, _sites(region.found)), Aim(incumbent=self._best.objective)
+        nearby, aim = (
+            keeping(problem, self._sites(region.found)),
+            Aim(incumbent=self._best.objective),
+        )
         closely = self._series.gap / 10  # so few sites are free that this costs little
         found = self._series.solve(nearby, self._label, seconds, aim, closely, insist=False)
         if is_thorough:
@@ -257,10 +270,6 @@ def _rank(found: Found) -> float:
     return _significant(found.objective)
 
 
-def _sites(found: Found) -> Indices:
-    return NO_SITES if found.plan is None else found.plan.sites
-
-
 _SITES_A_CHANGE = 10  # by default, a tenth of a plan must change
 _FIGURES = ("rank", "status", "objective", "loss", "bound", "gap", "served", "cost")
 BOUND_MEANING = (
@@ -270,10 +279,9 @@ BOUND_MEANING = (
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Alternatives(Tabulated):
+class Alternatives(WhatIf):
     """Distinct plans, best first. `results` holds each whole, against the overall bound."""
 
-    category: str | None
     differ: int
     radius: float
     rule: str  # `differ` and `radius` in words
@@ -293,7 +301,8 @@ class Alternatives(Tabulated):
 
     def _shown(self) -> Iterator[str | Sheet]:
         yield f"No plan: {self.reason}." if self.reason else f"{self.rule} {BOUND_MEANING}"
-        yield self._sheets["plans"]._replace(columns=(*_FIGURES, "opened", "closed"))
+        columns, rows = self._sheets["plans"]
+        yield Sheet([name for name in columns if name != "sites"], rows)
 
 
 @with_keywords(gap=None)
@@ -309,31 +318,30 @@ def alternatives(
     """The best plan, then the best that differs from it, and so on, up to `plans` in all.
 
     Each gives up at least `differ` sites of every earlier plan (by default a tenth), and opens none
-    within `radius` metres of those (by default 500, but at most half of `reach`, and 0 for a value
-    instance). `differ=1, radius=0` ranks all sets of sites. `time_limit` is for the whole call.
-    After the first plan, `gap` defaults to 1e-3 among over 1,000 sites.
+    within `radius` metres of those (by default 500, but at most half of `reach` or `within`, and 0
+    without roads). `differ=1, radius=0` ranks all sets of sites. `time_limit` is for the whole
+    call. After the first plan, `gap` defaults to 1e-3 among over 1,000 sites.
     """
     wanted = check_whole_number(plans, "plans", 1)
     differ = None if differ is None else check_whole_number(differ, "differ", 1)
     radius = None if radius is None else check_number(radius, "radius", least=0)
     run = run_from(keywords)
     data = data_of(instance, run)
-    radius = _radius_for(data, radius)
     query = query_from(data.query, keywords, k)
+    radius = _radius_for(data, query, radius)
     gap = run.options.gap  # the first plan keeps the tighter default
     run = with_usual_gap(run, data, ALTERNATIVES_GAP) if keywords["gap"] is None else run
     with solve_series(data, query, run) as series:
         problem, first = series.prepare(query), Found()
         if problem is not None:
-            if differ is not None and differ > problem.k:
+            if differ is not None and differ > problem.new_k:
                 raise InputError(
-                    f"differ is {differ:,}, but a plan has at most {problem.k:,} sites"
+                    f"differ is {differ:,}, but a plan has at most {problem.new_k:,} sites"
                 )
             first = series.solve(problem, "plan 1", series.share(min(wanted, 3)), gap=gap)
-        free = len(first.plan.sites) - len(query.require) if first.plan else 0
-        rule = Distinction(
-            differ or max(1, math.ceil(free / _SITES_A_CHANGE)), radius, data.sites.xy
-        )
+        opened = problem.new_sites(first.plan.sites) if problem and first.plan else NO_SITES
+        usual = max(1, math.ceil((len(opened) - len(query.require)) / _SITES_A_CHANGE))
+        rule = Distinction(differ or usual, radius, data.sites.xy, query.goal)
         found, is_exhausted = [], first.infeasible is not None
         if problem is not None and first.plan is not None:
             ranking = Ranking(series, problem, first, rule)
@@ -352,16 +360,21 @@ def alternatives(
             reason=None if found else series.result(query, problem, first).reason,
             results=tuple(results),
             _sheets={
-                "plans": _plans(found, results),
-                "sites": sites_sheet("rank", dict(enumerate(results, 1))),
+                "plans": _plans(series, problem, found, results),
+                **stacked_sheets("rank", dict(enumerate(results, 1))),
             },
             **series.facts(),
         )
 
 
-def _radius_for(data: InstanceData, radius: float | None) -> float:
+def _radius_for(data: InstanceData, query: Query, radius: float | None) -> float:
     if radius is None:
-        return min(RADIUS, data.settings.reach / 2) if isinstance(data.content, City) else 0.0
+        if not isinstance(data.content, City):
+            return 0.0
+        goal = goal_of(data, query)
+        metres = data.settings.speed * 1000 / 60 if goal.measure == "minutes" else 1.0
+        reach = goal.longest_travel * metres if goal.is_by_travel else data.settings.reach
+        return min(RADIUS, round(reach / 2, 3))
     if radius and data.sites.xy is None:
         raise InputError(
             "radius needs the sites' positions. Give them `lon` and `lat`, or `x` and `y`."
@@ -369,19 +382,23 @@ def _radius_for(data: InstanceData, radius: float | None) -> float:
     return radius
 
 
-def _plans(found: Sequence[Found], results: Sequence[Result]) -> Sheet:
+def _plans(
+    series: SolveSeries, problem: Problem | None, found: Sequence[Found], results: Sequence[Result]
+) -> Sheet:
     rows: list[Row] = []
+    others = own_figures(series, results)
     for rank, (each, result) in enumerate(zip(found, results, strict=True), 1):
-        bound = each.bound if math.isfinite(each.bound) else None
+        assert problem is not None
         figures = (
             rank,
-            "optimal" if each.is_proved else "feasible",
-            each.objective,
-            found[0].objective - each.objective,
-            bound,
-            None if bound is None else relative_gap(each.objective, bound),
+            "optimal" if series.is_proved(each) else "feasible",
+            result.objective,
+            in_unit(problem, found[0].objective - each.objective),
+            problem.reported(each.bound),
+            problem.gap(each.objective, each.bound) if math.isfinite(each.bound) else None,
             result.served,
             result.cost,
         )
-        rows.append(dict(zip(_FIGURES, figures, strict=True)) | changes(result, results[0]))
-    return Sheet((*_FIGURES, "sites", "opened", "closed"), rows)
+        row = dict(zip(_FIGURES, figures, strict=True)) | figures_of(result, others)
+        rows.append(row | changes(result, results[0]))
+    return Sheet((*_FIGURES, *others, "sites", "opened", "closed"), rows)

@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike
 
 from mitlp_opt.core.arrays import Indices, where
 from mitlp_opt.core.control import Control, Progress
+from mitlp_opt.methods.goals import plan_for
 from mitlp_opt.methods.registry import method_named, run_method
+from mitlp_opt.problem.feasibility import too_few_served
 from mitlp_opt.problem.problem import (
-    OPTIMAL_GAP,
     Assignment,
     Options,
     Outcome,
@@ -20,7 +21,7 @@ from mitlp_opt.problem.problem import (
     Problem,
     relative_gap,
 )
-from mitlp_opt.problem.scorer import Score, score_plan
+from mitlp_opt.problem.scorer import Score, objective_of, score_plan
 from mitlp_opt.results.making import checked_bound
 
 NO_SITES: Indices = np.empty(0, np.int32)
@@ -68,6 +69,11 @@ def only_in(problem: Problem, plan: Plan, other: Plan) -> list[str]:
     return list(problem.site_ids[np.setdiff1d(plan.sites, other.sites)])
 
 
+def in_unit(problem: Problem, difference: float) -> float:
+    """A difference of two objectives, in the goal's unit. It keeps its sign under every goal."""
+    return math.copysign(problem.stated(difference), difference) + 0.0
+
+
 class Found(NamedTuple):
     """A scored plan, if there is one, and a bound on every plan of the problem."""
 
@@ -86,18 +92,16 @@ class Found(NamedTuple):
     def objective(self) -> float:
         return -math.inf if self.score is None else self.score.objective
 
-    @property
-    def is_proved(self) -> bool:
-        return is_within(self.objective, self.bound, OPTIMAL_GAP)
-
 
 class Aim(NamedTuple):
     ceiling: float = math.inf  # a bound that is already known
     incumbent: float = -math.inf  # the objective to beat, by more than the gap
 
 
-def is_within(objective: float, bound: float, gap: float) -> bool:
-    return math.isfinite(objective) and bound < math.inf and relative_gap(objective, bound) <= gap
+def is_within(objective: float, bound: float, gap: float, baseline: float) -> bool:
+    """`baseline` is the problem's, from which its gaps are measured."""
+    is_known = math.isfinite(objective) and bound < math.inf
+    return is_known and relative_gap(objective, bound, baseline) <= gap
 
 
 class Attempt(Control):
@@ -112,7 +116,7 @@ class Attempt(Control):
         progress: Callable[[Progress], None],
     ) -> None:
         super().__init__(min(seconds, whole.remaining), whole.threads, progress, whole.stop)
-        self._options, self._aim = options, aim
+        self._options, self._aim, self._baseline = options, aim, 0.0
 
     @property
     def remaining(self) -> float:
@@ -124,8 +128,13 @@ class Attempt(Control):
         return super().remaining <= 0
 
     def solve(self, problem: Problem) -> Found:
+        self._baseline = problem.baseline
+        # With bays, the existing facilities have still to be sized and seated.
+        is_open_ended = problem.allowed[: problem.candidate_count].any() or (
+            problem.bays is not None and problem.existing_count
+        )
         with self:
-            method = method_named("exact") if problem.allowed.any() else _open_nothing
+            method = method_named("exact") if is_open_ended else _open_nothing
             outcome = run_method(method, problem, self._options, self)
         if outcome.infeasible:
             return Found.impossible(outcome.infeasible)
@@ -142,8 +151,13 @@ class Attempt(Control):
 
     def _is_near(self, objective: float, bound: float) -> bool:
         # A little inside the gap, since the scorer's sum differs in its last digits.
-        return is_within(objective, bound, self._options.gap * (1 - 1e-3))
+        return is_within(objective, bound, self._options.gap * (1 - 1e-3), self._baseline)
 
 
-def _open_nothing(*_: object) -> Outcome:
-    return Outcome(EMPTY_PLAN, 0.0)
+def _open_nothing(problem: Problem, _: Options, control: Control) -> Outcome:
+    plan = EMPTY_PLAN
+    if problem.existing_count:
+        plan = plan_for(problem, where(problem.existing), control.threads)
+    if reason := too_few_served(problem, plan.assignment):
+        return Outcome(infeasible=reason)
+    return Outcome(plan, objective_of(problem, plan))

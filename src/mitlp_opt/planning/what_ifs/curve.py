@@ -1,4 +1,4 @@
-"""`curve`, as a table and a picture."""
+"""`curve`: what each added site, or each added bay, brings."""
 
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
@@ -6,151 +6,172 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 
-import numpy as np
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
-
 from mitlp_opt.core.checks import check_flag, check_whole_number
 from mitlp_opt.core.errors import InputError
-from mitlp_opt.core.names import first_few
-from mitlp_opt.demand.build import with_query
-from mitlp_opt.instance.query import has_size, merge_query, query_from
+from mitlp_opt.core.names import counted, first_few
+from mitlp_opt.demand.build import goal_of, with_query
+from mitlp_opt.instance.query import Query, has_size, merge_query, query_from
 from mitlp_opt.planning.keywords import OwnSizeKeywords, run_from, with_keywords
 from mitlp_opt.planning.load import Source, data_of
 from mitlp_opt.planning.what_ifs.attempt import Found, keeping
 from mitlp_opt.planning.what_ifs.defaults import CURVE_GAP, MOST_SIZES
 from mitlp_opt.planning.what_ifs.series import (
     SolveSeries,
+    WhatIf,
     changes,
-    sites_sheet,
+    figures_of,
+    own_figures,
     solve_series,
+    stacked_sheets,
     with_usual_gap,
 )
+from mitlp_opt.problem.goal import Goal
 from mitlp_opt.problem.problem import Problem
 from mitlp_opt.results.result import Result
-from mitlp_opt.results.tabulated import Row, Sheet, Tabulated
-from mitlp_opt.tables.write import write_png
+from mitlp_opt.results.tabulated import Row, Sheet
+from mitlp_opt.results.words import share
 
 if TYPE_CHECKING:
     import pandas as pd
 
-
-_LINE = {"color": "#1f5f8b", "marker": "o", "markersize": 4}
-
-
-def write_plot(curve: Mapping[str, Any], path: Path) -> None:
-    """`curve` is as `Curve.to_dict` gives it."""
-    k, objective, bound, gain, share = (
-        np.array([point[name] for point in curve["points"]], float)
-        for name in ("k", "objective", "bound", "gain", "served_share")
-    )
-    figure = Figure((7.5, 8), layout="constrained")
-    total, served, marginal = panels = figure.subplots(3, sharex=True)
-    total.plot(k, objective, label="best plan found", **_LINE)
-    total.plot(k, bound, "_--", color="#d1802a", linewidth=1, label="no plan is above this")
-    total.legend(frameon=False)
-    served.plot(k, share, **_LINE)
-    served.yaxis.set_major_formatter(PercentFormatter(1))
-    marginal.plot(k, gain, **_LINE)
-    marginal.set_xlabel(f"{'Sites' if curve['exactly_k'] else 'Most sites'} open (k)")
-    marginal.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    titles = "Objective", f"Customers served, of {curve['customers']:,}", "Gain for each added site"
-    for axes, title in zip(panels, titles, strict=True):
-        axes.set_title(title, loc="left", fontsize=11)
-        axes.spines[["top", "right"]].set_visible(False)
-        axes.grid(alpha=0.25)
-        axes.axhline(0, color="grey", linewidth=0.6)  # keeps small differences looking small
-        for missing in k[np.isnan(objective)]:
-            axes.axvline(missing, color="grey", linestyle=":")
-    name = curve["instance"] + (" (synthetic)" if curve["synthetic"] else "")
-    note = "dotted: no plan" if np.isnan(objective).any() else None
-    figure.suptitle(", ".join(filter(None, [name, curve["category"], note])), parse_math=False)
-    write_png(path, figure, dpi=110)
-
-
 _USUAL_POINTS = 10
-_FIGURES = ("k", "status", "objective", "bound", "gap", "gain", "served", "served_share", "cost")
+_FIGURES = ("status", "objective", "bound", "gap", "gain", "served", "served_share", "cost")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Curve(Tabulated):
-    """The best plan found at each k. `results` holds each whole, by k."""
+class Curve(WhatIf):
+    """The best plan found at each k, or each `total_bays`. `results` holds each whole, by that."""
 
     EXTENSIONS: ClassVar[tuple[str, ...]] = (".json", ".csv", ".png")
 
-    category: str | None
+    over: str  # `k` or `total_bays`
     exactly_k: bool
-    customers: int
+    customers: float
     results: Mapping[int, Result] = field(repr=False)
 
     @property
     def points(self) -> "pd.DataFrame":
-        """A row for each k."""
+        """A row for each point of the curve."""
         return self._frame("points")
 
     @property
     def sites(self) -> "pd.DataFrame":
-        """A row for each open site at each k."""
+        """A row for each new site at each point."""
         return self._frame("sites")
 
     def _draw(self, path: Path, table: str, personal: bool) -> None:
+        from mitlp_opt.planning.what_ifs.plot import write_plot
+
         write_plot(self.to_dict(), path)
 
     def _shown(self) -> Iterator[str | Sheet]:
-        yield self._sheets["points"]._replace(columns=(*_FIGURES, "opened", "closed", "reason"))
+        columns, rows = self._sheets["points"]
+        yield Sheet([name for name in columns if name != "sites"], rows)
 
 
 @with_keywords(gap=None)
-def curve(
+def curve(  # type: ignore[misc]
     instance: Source,
     k: int | Iterable[int] | None = None,
     *,
+    total_bays: int | Iterable[int] | None = None,
     at_most: bool | None = None,
     **keywords: Unpack[OwnSizeKeywords],
 ) -> Curve:
     """Solve at each k: by default, at about ten up to twice the instance's own.
 
+    Given a list of `total_bays`, solve at each of those instead, with one k or the instance's.
     With `at_most`, each k is a `max_k`; that is the default with a `max_k` or a budget and no k.
+    Under `fewest`, a curve over k is that of `coverage`, and says where it meets the target.
     `time_limit` is for the whole curve. `gap` defaults to 1e-6, or 1e-4 among over 1,000 sites.
     """
-    sizes = None if k is None else _checked_sizes(k)
+    sizes = None if k is None else _checked_steps(k, "k", 1)
+    totals = _checked_steps(total_bays, "total_bays", 0) if _is_list(total_bays) else None
+    if totals and sizes and len(sizes) > 1:
+        raise InputError("a curve runs over k or over total_bays, so give just one of the other")
     run = run_from(keywords)
     data = data_of(instance, run)
-    query = query_from(data.query, keywords)
+    asked = query_from(data.query, {**keywords, "total_bays": totals[-1] if totals else total_bays})
     if at_most is None:
-        at_most = query.k is None and has_size(query)
+        at_most = asked.k is None and has_size(asked) and not (totals and sizes)
     exactly = not check_flag(at_most, "at_most")
+    query = asked
+    if totals and (size := sizes[0] if sizes else asked.k or asked.max_k):
+        query = _sized(asked, size, exactly and asked.goal != "fewest")
+    elif not totals and asked.goal == "fewest":
+        query = merge_query(asked, goal="coverage")
     run = with_usual_gap(run, data, CURVE_GAP) if keywords["gap"] is None else run
     with solve_series(data, query, run) as series:
-        widest = merge_query(query, max_k=len(data.sites.ids))
-        problem = series.prepare(widest)
-        results = {} if problem is None else _solve_each(series, problem, sizes, exactly)
-        sheets = {"points": _points(results), "sites": sites_sheet("k", results)}
-        people = int(data.customers.counts.sum())
+        over, results = "total_bays" if totals else "k", {}
+        problem = series.prepare(query if totals else _sized(query, len(data.sites.ids), False))
+        if problem is not None and totals:
+            queries = {total: replace(query, total_bays=total) for total in totals}
+            results = _solve_each(series, problem, over, queries)
+        elif problem is not None:
+            own = asked.k or asked.max_k or 1
+            if asked.goal == "fewest" and sizes is None:
+                own = _fewest_found(series, problem, asked)
+            sizes = _possible_sizes(series, problem, sizes, own)
+            queries = {size: _sized(query, size, exactly) for size in sizes}
+            results = _solve_each(series, problem, over, queries)
+            if asked.goal == "fewest":
+                series.warnings.append(_where_the_target_is_met(asked, results))
+        people = data.customers.counts.sum().item() * (query.share or 1)
         return Curve(
-            exactly_k=exactly, customers=people, results=results, _sheets=sheets, **series.facts()
+            over=over,
+            exactly_k=query.k is not None if totals else exactly,
+            customers=problem.headcount.people(int(problem.counts.sum())) if problem else people,
+            results=results,
+            _sheets={"points": _points(series, over, results), **stacked_sheets(over, results)},
+            **series.facts(),
         )
 
 
-def _checked_sizes(k: int | Iterable[int]) -> list[int]:
-    is_list = isinstance(k, Iterable) and not isinstance(k, str)
-    given = list(itertools.islice(k, MOST_SIZES + 1)) if is_list else [k]  # type: ignore[arg-type]
+def _is_list(steps: object) -> bool:
+    return isinstance(steps, Iterable) and not isinstance(steps, str)
+
+
+def _checked_steps(steps: Any, name: str, least: int) -> list[int]:
+    given = list(itertools.islice(steps, MOST_SIZES + 1)) if _is_list(steps) else [steps]
     if not 0 < len(given) <= MOST_SIZES:
-        raise InputError(f"a curve takes from 1 to {MOST_SIZES:,} values of k")
-    return sorted({check_whole_number(size, "k", 1) for size in given})
+        raise InputError(f"a curve takes from 1 to {MOST_SIZES:,} values of {name}")
+    return sorted({check_whole_number(step, name, least) for step in given})
 
 
-def _possible_sizes(series: SolveSeries, problem: Problem, sizes: list[int] | None) -> list[int]:
-    least, most = max(1, int(problem.required.sum())), int(problem.allowed.sum())
+def _sized(query: Query, size: int, exactly: bool) -> Query:
+    return replace(query, k=size if exactly else None, max_k=None if exactly else size)
+
+
+def _fewest_found(series: SolveSeries, coverage: Problem, query: Query) -> int:
+    """The two goals have the same pairs, so one problem serves both."""
+    problem = replace(coverage.without_before(), goal=goal_of(series.data, query))
+    found = series.solve(with_query(problem, query), "the fewest", series.share(4), insist=False)
+    return 1 if found.plan is None else max(1, len(problem.new_sites(found.plan.sites)))
+
+
+def _where_the_target_is_met(query: Query, results: Mapping[int, Result]) -> str:
+    target = query.target or 1.0
+    enough = [k for k, it in results.items() if it.served >= target * it.customers * (1 - 1e-12)]
+    first = f"first at {counted(enough[0], 'site')}" if enough else "at none of them"
+    return (
+        "`fewest` has no k, so this curve shows `coverage`: the most people that each number of "
+        f"sites can serve. Its plans meet the target of {share(target, 1)} {first}."
+    )
+
+
+def _possible_sizes(
+    series: SolveSeries, problem: Problem, sizes: list[int] | None, own: int
+) -> list[int]:
+    required = int(problem.required.sum()) - problem.existing_count
+    least, most = max(1, required), int(problem.allowed.sum()) - problem.existing_count
     if sizes is None:
-        own = series.query.k or series.query.max_k or 1
         top = min(most, max(2 * own, least + _USUAL_POINTS - 1))
         step = max(1, round((top - least) / _USUAL_POINTS))
         usual = {least, own, top, *range(step, top, step)}
         sizes = sorted(size for size in usual if least <= size <= most) or [1]
     possible = [size for size in sizes if least <= size <= most]
-    limits = f"{problem.required.sum():,} of the {most:,} candidates that may open are required"
-    if not problem.required.any():
+    limits = f"{required:,} of the {most:,} candidates that may open are required"
+    if not required:
         limits = f"the number of candidates that may open is {most:,}"
     if not possible:
         raise InputError(f"no k is possible: {limits}")
@@ -160,33 +181,44 @@ def _possible_sizes(series: SolveSeries, problem: Problem, sizes: list[int] | No
 
 
 def _solve_each(
-    series: SolveSeries, widest: Problem, asked: list[int] | None, exactly: bool
+    series: SolveSeries, widest: Problem, over: str, queries: Mapping[int, Query]
 ) -> dict[int, Result]:
-    sizes = _possible_sizes(series, widest, asked)
     results, last = {}, Found()
-    for place, size in enumerate(sizes):
-        query = replace(series.query, k=size if exactly else None, max_k=None if exactly else size)
-        problem, label, start = with_query(widest, query), f"k = {size}", Found()
+    for place, (step, query) in enumerate(queries.items()):
+        problem, label, start = with_query(widest, query), f"{over} = {step}", Found()
         if last.plan is not None:
-            seconds = series.share(3 * (len(sizes) - place))
+            seconds = series.share(3 * (len(queries) - place))
             start = series.solve(keeping(problem, last.plan.sites), label, seconds, insist=False)
-        found = series.improve(problem, start, label, series.share(len(sizes) - place))
-        results[size] = series.result(query, problem, found)
+            # Where a limit has only risen the last plan still stands, so the curve never falls.
+            if problem.permits(last.plan.sites) and last.objective > start.objective:
+                start = last
+        found = series.improve(problem, start, label, series.share(len(queries) - place))
+        results[step] = series.result(query, problem, found)
         last = last if found.plan is None else found
     return results
 
 
-def _points(results: Mapping[int, Result]) -> Sheet:
+def _points(series: SolveSeries, over: str, results: Mapping[int, Result]) -> Sheet:
+    figures = (*_FIGURES, *own_figures(series, results.values()), "reason")
     rows: list[Row] = []
-    last = None
-    for size, result in results.items():
-        row = {name: getattr(result, name, None) for name in (*_FIGURES, "reason")}
-        if result.objective is not None:
-            row["served_share"] = result.served / result.customers
-            if last is not None and last.objective is not None:
-                row["gain"] = (result.objective - last.objective) / (size - last.k)
-            elif size == 1 and not result.serve_all:  # against opening nothing
-                row["gain"] = result.objective
-        rows.append(row | changes(result, last))
-        last = result if result.has_plan else last
-    return Sheet((*_FIGURES, "reason", "sites", "opened", "closed"), rows)
+    last, last_step = None, 0
+    for step, result in results.items():
+        row = figures_of(result, (name for name in figures if name != "served_share"))
+        row["served_share"] = result.served / result.customers if result.has_plan else None
+        row["gain"] = _gain_a_step(result, last, step - last_step)
+        ordered = {name: row[name] for name in figures}
+        rows.append({over: step} | ordered | changes(result, last))
+        last, last_step = (result, step) if result.has_plan else (last, last_step)
+    return Sheet((over, *figures, "sites", "opened", "closed"), rows)
+
+
+def _gain_a_step(result: Result, last: Result | None, steps: int) -> float | None:
+    """Against the plan before, or else against building nothing. Better is above zero."""
+    if result.objective is None or not steps:
+        return None
+    if last is not None and last.objective is not None:
+        rise = (result.objective - last.objective) / steps
+        return 0.0 - rise if Goal(result.goal).seeks_least else rise
+    if result.goal == "paper":
+        return result.objective if steps == 1 and not result.serve_all else None
+    return None if result.gain is None else result.gain / steps

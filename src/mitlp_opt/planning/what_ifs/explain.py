@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
+from mitlp_opt.city.city import City
 from mitlp_opt.core.arrays import UNLIMITED, Floats, Indices
+from mitlp_opt.core.control import Control
 from mitlp_opt.core.defaults import GAP
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.demand.build import find_sites, model_of
@@ -15,9 +17,17 @@ from mitlp_opt.demand.model import DemandModel
 from mitlp_opt.instance.data import InstanceData, Sites
 from mitlp_opt.instance.query import check_site_ids, merge_query, query_from
 from mitlp_opt.methods.custom import check_choice
+from mitlp_opt.methods.goals import plan_for, serving_the_most
 from mitlp_opt.planning.keywords import ExactKeywords, run_from, with_keywords
 from mitlp_opt.planning.load import Source, data_of
-from mitlp_opt.planning.what_ifs.attempt import Found, exactly, is_within, only_in, part_of
+from mitlp_opt.planning.what_ifs.attempt import (
+    EMPTY_PLAN,
+    Found,
+    exactly,
+    in_unit,
+    only_in,
+    part_of,
+)
 from mitlp_opt.planning.what_ifs.forcing import (
     Cost,
     Forcing,
@@ -27,11 +37,12 @@ from mitlp_opt.planning.what_ifs.forcing import (
     moves_between,
     obstacles,
 )
-from mitlp_opt.planning.what_ifs.series import SolveSeries, solve_series
+from mitlp_opt.planning.what_ifs.series import SolveSeries, WhatIf, solve_series
 from mitlp_opt.planning.what_ifs.wording import sentences
 from mitlp_opt.problem.problem import Assignment, Plan, Problem
+from mitlp_opt.results.headline import amount_in_unit
 from mitlp_opt.results.result import Result, Status
-from mitlp_opt.results.tabulated import Row, Sheet, Tabulated
+from mitlp_opt.results.tabulated import Row, Sheet
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,12 +51,17 @@ if TYPE_CHECKING:
 _FARTHEST = 20_000.0  # metres; beyond it, a position is more likely a slip than a question
 
 
-def named_sites(sites: Sites, names: object, what: str) -> Indices:
+def named_sites(data: InstanceData, names: object, what: str) -> Indices:
     try:
         ids = () if names is None else check_site_ids(names, what)
     except InputError:
         raise InputError(f"{what} must list site ids, not {names!r}") from None
-    return find_sites(sites.ids, ids, what)
+    if data.existing and (built := sorted(set(ids).intersection(data.existing.sites.ids))):
+        raise InputError(
+            f"{what}: {built[0]!r} is an existing facility, so no plan opens or closes it. "
+            "`solve` lists what it serves under `existing`."
+        )
+    return find_sites(data.sites.ids, ids, what)
 
 
 def nearest_sites(sites: Sites, positions: Iterable[Sequence[float]]) -> dict[int, float]:
@@ -72,12 +88,12 @@ def nearest_sites(sites: Sites, positions: Iterable[Sequence[float]]) -> dict[in
     return found
 
 
-def plan_sites(sites: Sites, plan: Result | Sequence[str]) -> Indices:
+def plan_sites(data: InstanceData, plan: Result | Sequence[str]) -> Indices:
     if not isinstance(plan, Result):
-        return named_sites(sites, plan, "plan")
+        return named_sites(data, plan, "plan")
     if not plan.has_plan:
         raise InputError(f"plan: the result has no plan ({plan.reason})")
-    return named_sites(sites, [row["id"] for row in plan.rows("sites")], "plan")
+    return named_sites(data, [row["id"] for row in plan.rows("sites")], "plan")
 
 
 def _nearest(sites: Sites, point: Floats) -> tuple[int, float]:
@@ -96,31 +112,42 @@ _SITE_COLUMNS = (
 )
 
 
-def empty_sheets(data: InstanceData, model: DemandModel) -> dict[str, Sheet]:
+_BAY_COLUMNS = ("bays", "first_come", "turned_away", "forced_first_come")
+
+
+def empty_sheets(data: InstanceData, model: DemandModel, shown: Result) -> dict[str, Sheet]:
+    own = ["mean_travel"] * (shown.goal != "paper") + [*_BAY_COLUMNS] * shown.has_bays
+    hours = shown.rows("turned_away")
     return {
-        "sites": Sheet((*_SITE_COLUMNS, *data.sites.position, "summary"), []),
+        "sites": Sheet((*_SITE_COLUMNS, *own, *data.sites.position, "summary"), []),
         "features": Sheet(("site", "feature", "value", "change"), []),
         "customers": Sheet(("site", "customer", "count", "utility", *model.row_columns), []),
         "moves": Sheet(("site", "customer", "count", "before", "after"), []),
+        "turned_away": Sheet(("hour", "arriving", "count"), hours),
     }
 
 
 class _SiteTables:
+    """Their figures are in people a day and in the goal's unit, like those of `shown`."""
+
     def __init__(
-        self, data: InstanceData, problem: Problem, plan: Found, model: DemandModel
+        self, series: SolveSeries, problem: Problem, plan: Found, shown: Result, model: DemandModel
     ) -> None:
         assert plan.plan is not None
-        self.sheets = empty_sheets(data, model)
-        self._data, self._problem, self._model = data, problem, model
-        self._plan, self._objective = plan.plan, plan.objective
+        self.sheets = empty_sheets(series.data, model, shown)
+        self._data, self._problem, self._model = series.data, problem, model
+        self._found, self._plan, self._shown = plan, plan.plan, shown
+        self._control, self._people = series.control, problem.headcount.people
 
-    def add(self, forcing: Forcing, cost: Cost, metres_away: float | None) -> None:
+    def add(self, forcing: Forcing, result: Result, cost: Cost, metres_away: float | None) -> None:
+        """`result` is that of the forced plan."""
         problem, site, forced = self._problem, forcing.site, forcing.found.plan
         name = problem.site_ids[site]
         basis, own = self._own_part(forcing)
         by_row, totals = self._model.breakdown(problem, own)
+        totals = self._stated(totals)
         moves = [] if forced is None else list(moves_between(self._plan, forced))
-        change = {} if forced is None else self._change_by_feature(forced, moves)
+        change = {} if forced is None else self._stated(self._change_by_feature(forced, moves))
         constraint = "required" if forcing.is_open else "excluded"
         capacity = int(problem.capacity[site])
         row: Row = dict.fromkeys(self.sheets["sites"].columns) | {
@@ -130,8 +157,8 @@ class _SiteTables:
             "metres_away": metres_away,
             "basis": basis,
             "value": math.fsum(totals.values()),
-            "served": int(own.assignment.amount.sum()),
-            "capacity": capacity if capacity < UNLIMITED else None,
+            "served": self._people(int(own.assignment.amount.sum())),
+            "capacity": capacity // problem.headcount.divisor if capacity < UNLIMITED else None,
             **self._catchment(site),
             "forcing_cost": cost.found,
             "forcing_cost_low": cost.low,
@@ -139,14 +166,21 @@ class _SiteTables:
             "is_proved": cost.is_proved,
             "impossible": forcing.found.infeasible,
             **self._difference(forcing.found, "change", ""),
-            **({} if forced is None else _count_moves(moves)),
+            **({} if forced is None else self._count_moves(moves)),
             **self._difference(forcing.least_change, "least_change", "least_change_"),
             **{axis: float(values[site]) for axis, values in self._data.sites.position.items()},
         }
-        hindrances = [] if forcing.is_open else obstacles(problem, self._plan.sites, site)
+        if problem.goal.is_by_travel and row["served"]:
+            row["mean_travel"] = float(np.average(by_row["travel"], weights=own.assignment.amount))
+        if problem.bays is not None:
+            row["forced_first_come"] = result.first_come
+            for each in (self._shown if forcing.is_open else result).rows("sites"):
+                if each["id"] == name:
+                    row |= {column: each[column] for column in _BAY_COLUMNS if column in each}
+        hindrances = [] if forcing.is_open else obstacles(problem, self._found, site)
         words = self._model.feature_words
         value, changed = ({words[it]: n for it, n in parts.items()} for parts in (totals, change))
-        row["summary"] = " ".join(sentences(row, value, changed, hindrances, self._objective))
+        row["summary"] = " ".join(sentences(row, value, changed, hindrances, self._shown))
         self.sheets["sites"].rows.append(row)
         self.sheets["features"].rows.extend(
             {"site": name, "feature": feature, "value": value, "change": change.get(feature)}
@@ -162,31 +196,41 @@ class _SiteTables:
             return "plan", part_of(self._plan, site)
         if forcing.found.plan is not None:
             return "forced", part_of(forcing.found.plan, site)
-        customer, value = self._problem.values(site).column(0)
-        order = np.lexsort((customer, -value))[: np.count_nonzero(value > 0)]
-        counts = self._problem.counts[customer[order]]
-        amount = np.clip(self._problem.capacity[site] - np.cumsum(counts) + counts, 0, counts)
-        order, amount = order[amount > 0], amount[amount > 0]
-        served = Assignment(np.repeat(site, len(order)), customer[order], amount, value[order])
-        return "alone", Plan(site, served)
+        return "alone", _alone(self._problem, site, self._control)
+
+    def _stated(self, by_feature: Mapping[str, float]) -> dict[str, float]:
+        """As a result gives the `value` of a site: travel counts up where no people are counted."""
+        goal = self._problem.goal
+        sign = -1 if goal.is_by_travel and not goal.counts_people else 1
+        return {name: self._people(sign * part) + 0.0 for name, part in by_feature.items()}
+
+    def _count_moves(self, moves: Sequence[Move]) -> Row:
+        counts = dict.fromkeys(("moved", "newly_served", "no_longer_served"), 0)
+        for _, before, after, people in moves:
+            kind = "moved" if after is not None else "no_longer_served"
+            counts["newly_served" if before is None else kind] += people
+        return {kind: self._people(people) for kind, people in counts.items()}
 
     def _catchment(self, site: int) -> Row:
         problem, rows = self._problem, self._plan.assignment
         (_, _, customers, _), _, stops = problem.source.details(np.array([site], np.int32))
         elsewhere = np.isin(rows.customer, customers) & (rows.site != site)
         found = {
-            "in_reach": int(problem.counts[customers].sum()),
-            "served_elsewhere": int(rows.amount[elsewhere].sum()),
+            "in_reach": self._people(int(problem.counts[customers].sum())),
+            "served_elsewhere": self._people(int(rows.amount[elsewhere].sum())),
         }
-        if stops is not None:
-            found["on_route"] = int(problem.counts[customers[stops.travel == 0]].sum())
+        city = self._data.content
+        if stops is not None and isinstance(city, City) and city.points is None:
+            found["on_route"] = self._people(
+                int(problem.counts[customers[stops.travel == 0]].sum())
+            )
         return found
 
     def _difference(self, found: Found, name: str, prefix: str) -> Row:
         if found.plan is None:
             return {}
         return {
-            name: found.objective - self._objective,
+            name: self._problem.stated(found.objective - self._found.objective),
             f"{prefix}opened": only_in(self._problem, found.plan, self._plan),
             f"{prefix}closed": only_in(self._problem, self._plan, found.plan),
         }
@@ -207,7 +251,7 @@ class _SiteTables:
         sheet = Sheet.of(
             site=[name] * len(order),
             customer=self._problem.customer_ids[customer[order]],
-            count=amount[order],
+            count=self._people(amount[order]),
             **{feature: values[order] for feature, values in parts.items()},
         )
         self.sheets["customers"].rows.extend(sheet.rows)
@@ -218,7 +262,7 @@ class _SiteTables:
             {
                 "site": name,
                 "customer": self._problem.customer_ids[customer],
-                "count": people,
+                "count": self._people(people),
                 "before": None if before is None else ids[before],
                 "after": None if after is None else ids[after],
             }
@@ -226,27 +270,40 @@ class _SiteTables:
         )
 
 
-def _count_moves(moves: Sequence[Move]) -> Row:
-    return {
-        "moved": sum(it.people for it in moves if it.before is not None and it.after is not None),
-        "newly_served": sum(it.people for it in moves if it.before is None),
-        "no_longer_served": sum(it.people for it in moves if it.after is None),
-    }
+def _alone(problem: Problem, site: Indices, control: Control) -> Plan:
+    """The site with those whom it would serve if no other were open, whatever the constraints."""
+    if problem.bays is not None:
+        from mitlp_opt.methods.bays.dispatch import seat_choice
+
+        free = replace(
+            problem, serve_all=False, budget=None, bays=replace(problem.bays, total=None)
+        )
+        free = serving_the_most(free) if problem.goal.seeks_least else free.without_before()
+        return seat_choice(free, site, control).plan or Plan(site, EMPTY_PLAN.assignment)
+    if problem.goal.is_by_travel:
+        return plan_for(problem, site, control.threads)
+    customer, value = problem.values(site).column(0)
+    order = np.lexsort((customer, -value))[: np.count_nonzero(value > 0)]
+    counts = problem.counts[customer[order]]
+    amount = np.clip(problem.capacity[site] - np.cumsum(counts) + counts, 0, counts)
+    order, amount = order[amount > 0], amount[amount > 0]
+    served = Assignment(np.repeat(site, len(order)), customer[order], amount, value[order])
+    return Plan(site, served)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Explanation(Tabulated):
+class Explanation(WhatIf):
     """Why some sites are in a plan or not. The figures from `status` on are that plan's.
 
     `result` is the plan whole, and `forced` each site's best plan with the opposite choice.
     """
 
-    category: str | None
     status: Status
     reason: str | None
     objective: float | None
     bound: float | None
     gap: float | None
+    first_come: float | None
     plan: tuple[str, ...]
     result: Result = field(repr=False)
     forced: Mapping[str, Result] = field(repr=False)
@@ -279,6 +336,8 @@ class Explanation(Tabulated):
     def _shown(self) -> Iterator[str | Sheet]:
         if self.reason:
             yield f"No plan: {self.reason}."
+        elif self.goal != "paper" or self.has_bays:
+            yield f"The plan {self.result.headline}."
         for site, summary in self.summary.items():
             yield summary
             rows = [row for row in self.rows("features") if row["site"] == site]
@@ -303,41 +362,41 @@ def explain(
     """
     run = run_from(keywords)
     data = data_of(instance, run)
-    asked: dict[int, float | None] = dict.fromkeys(named_sites(data.sites, sites, "sites").tolist())
+    asked: dict[int, float | None] = dict.fromkeys(named_sites(data, sites, "sites").tolist())
     asked |= {} if at is None else nearest_sites(data.sites, at)
     if not asked:
         raise InputError("give at least one site to explain, by its id or by a position")
-    given = None if plan is None else plan_sites(data.sites, plan)
+    given = None if plan is None else plan_sites(data, plan)
     usual = plan.query if isinstance(plan, Result) else data.query
     query = query_from(usual, keywords, k)
-    if given is not None and k is None and query.max_k is None and (query.k or not query.budget):
+    is_limited = query.budget or query.total_bays is not None or query.goal == "fewest"
+    if given is not None and k is None and query.max_k is None and (query.k or not is_limited):
         query = merge_query(query, k=len(given))
     model = model_of(data, query)
     with solve_series(data, query, run) as series:
-        problem, shown, sheets, forced = (
-            series.prepare(query),
-            Found(),
-            empty_sheets(data, model),
-            {},
-        )
+        problem, shown, forced = series.prepare(query), Found(), {}
         if problem is not None:
             shown, best = _plan_to_explain(series, problem, given, len(asked))
+        result = series.result(query, problem, shown)
+        sheets = empty_sheets(data, model, result)
         if problem is not None and shown.plan is not None:
-            tables = _SiteTables(data, problem, shown, model)
+            tables = _SiteTables(series, problem, shown, result, model)
             forcings = [
                 force(series, problem, shown, site, series.share(len(asked) - place))
                 for place, site in enumerate(asked)
             ]
-            best = _best_seen(series, shown, best, forcings)
+            best = max([best, *(each.found.objective for each in forcings if not each.is_lifted)])
+            if not series.is_within(shown.objective, best, max(series.gap, GAP)):
+                series.warnings.append(_not_the_best(problem, best - shown.objective))
             for each in forcings:
-                tables.add(each, cost_of(each, best, shown.bound), asked[each.site])
-                forced[data.sites.ids[each.site]] = series.result(
-                    each.query, each.problem, each.found
-                )
+                opposite = series.result(each.query, each.problem, each.found)
+                cost = cost_of(series, problem, each, best, shown.bound)
+                tables.add(each, opposite, cost, asked[each.site])
+                forced[data.sites.ids[each.site]] = opposite
             sheets = tables.sheets
-        result = series.result(query, problem, shown)
+        figures = "status", "reason", "objective", "bound", "gap", "first_come"
         return Explanation(
-            **{it: getattr(result, it) for it in ("status", "reason", "objective", "bound", "gap")},
+            **{name: getattr(result, name) for name in figures},
             plan=tuple(row["id"] for row in result.rows("sites")),
             result=result,
             forced=forced,
@@ -354,6 +413,7 @@ def _plan_to_explain(
     if given is None:
         found = series.solve(problem, "the plan", series.share(parts))
         return found, found.objective
+    given = problem.with_existing(given)
     check_choice(problem, given, "plan")
     own = series.solve(exactly(problem, given), "the plan", series.share(3 * parts), gap=0.0)
     if own.infeasible:
@@ -362,13 +422,13 @@ def _plan_to_explain(
     return own._replace(bound=found.bound), found.objective
 
 
-def _best_seen(
-    series: SolveSeries, shown: Found, best: float, forcings: Sequence[Forcing]
-) -> float:
-    best = max([best, *(each.found.objective for each in forcings if not each.is_lifted)])
-    if not is_within(shown.objective, best, max(series.gap, GAP)):
-        series.warnings.append(
-            f"The plan is not the best: another is worth {best - shown.objective:.6g} more. Each "
-            "cost of forcing is against the best plan, and each change against this one."
-        )
-    return best
+def _not_the_best(problem: Problem, shortfall: float) -> str:
+    goal, amount = problem.goal, in_unit(problem, shortfall)
+    lead = f"is worth {amount:.6g} more"
+    if goal.is_by_travel:
+        units = vars(goal) | vars(problem.headcount) | {"goal": goal.name, "unit": goal.unit}
+        lead = f"is better by {amount_in_unit(units, amount)}"
+    return (
+        f"The plan is not the best: another {lead}. Each cost of forcing is against the best plan, "
+        "and each change against this one."
+    )

@@ -11,15 +11,15 @@ import numpy as np
 from mitlp_opt.city.network import pair_keys
 from mitlp_opt.core.arrays import Columns, Indices, where
 from mitlp_opt.core.errors import InputError
-from mitlp_opt.core.names import first_few
+from mitlp_opt.core.names import counted, first_few
 from mitlp_opt.demand.build import with_query
 from mitlp_opt.demand.values import ValueSource
 from mitlp_opt.instance.query import Query
-from mitlp_opt.planning.what_ifs.attempt import Found, among, exactly, is_within, keeping
+from mitlp_opt.planning.what_ifs.attempt import Found, among, exactly, in_unit, keeping
 from mitlp_opt.planning.what_ifs.series import SolveSeries
 from mitlp_opt.problem.feasibility import amount
 from mitlp_opt.problem.problem import OPTIMAL_GAP, Plan, Problem
-from mitlp_opt.problem.scorer import score_plan
+from mitlp_opt.problem.scorer import score_plan, site_costs
 
 _NUDGE = 1e-10  # of the greatest value: enough to break a tie, and no more
 _ROUNDING = 1e-12
@@ -40,8 +40,10 @@ def with_fewest_moves(
     """The same sites, with ties in their assignment broken towards `before`.
 
     Customers who pass several sites tie by the hundred, and would seem to move for no reason.
+    Under a goal in travel, the least travel has broken those ties. With bays, times decide them.
     """
-    if found.plan is None or problem.peers is not None:
+    is_plain = problem.peers is None and problem.bays is None and not problem.goal.is_by_travel
+    if found.plan is None or not is_plain:
         return found
     sites, old = np.sort(found.plan.sites), before.assignment
     start, end, customer, value = problem.values(sites)
@@ -102,7 +104,10 @@ class Forcing(NamedTuple):
 
 
 class Cost(NamedTuple):
-    """The optimum, less the optimum with a site forced, lies from `low` to `high`."""
+    """The optimum, less the optimum with a site forced, lies from `low` to `high`.
+
+    It is in the goal's unit, and above zero where forcing makes the plan worse.
+    """
 
     found: float | None  # between the best plans found
     low: float | None
@@ -140,30 +145,43 @@ def force(series: SolveSeries, problem: Problem, plan: Found, site: int, seconds
     return Forcing(*facts, forced, found, least_change)
 
 
-def cost_of(forcing: Forcing, best: float, bound: float) -> Cost:
+def cost_of(
+    series: SolveSeries, problem: Problem, forcing: Forcing, best: float, bound: float
+) -> Cost:
     """`best` and `bound` enclose the optimum of the problem as it was asked."""
     found = forcing.found
     if found.infeasible:
         return Cost(None, None, None, is_proved=True)
     low = best - found.bound if forcing.is_lifted else max(0.0, best - found.bound)
     figures = best - found.objective, low, bound - found.objective
-    between, least, most = (it if math.isfinite(it) else None for it in figures)
-    return Cost(between, least, most, found.is_proved and is_within(best, bound, OPTIMAL_GAP))
+    between, least, most = (in_unit(problem, it) if math.isfinite(it) else None for it in figures)
+    is_proved = series.is_proved(found) and series.is_within(best, bound, OPTIMAL_GAP)
+    return Cost(between, least, most, is_proved)
 
 
-def obstacles(problem: Problem, sites: Indices, site: int) -> list[str]:
-    """Sentences on what keeps a closed site from simply joining the open `sites`."""
-    rules, found = problem.rules, []
-    if rules is None:
-        return []
+def obstacles(problem: Problem, plan: Found, site: int) -> list[str]:
+    """Sentences on what keeps a closed site from simply joining the plan's sites."""
+    assert plan.plan is not None and plan.score is not None
+    sites, sizes, found = plan.plan.sites, plan.score.site_bays, []
+    rules, bays = problem.rules, problem.bays
     if near := _too_close(problem, sites, site):
         found.append(f"It is too close to the plan's {near}.")
-    if math.inf > rules.cost[site] > rules.spare(sites):
-        spare = max(0.0, rules.budget - math.fsum(rules.cost[sites]))
-        found.append(
-            f"It costs {amount(rules.cost[site])}, and the plan leaves {amount(spare)} of the "
-            f"budget of {amount(rules.budget)}."
-        )
+    fewest = 0 if bays is None else int(bays.least[site] - bays.built[site])
+    if bays is not None and bays.total is not None and sizes is not None:
+        left = bays.total - int(bays.added(sites, sizes).sum())
+        if fewest > left:
+            found.append(
+                f"It needs {counted(fewest, 'bay')}, and the plan leaves {left:,} of the "
+                f"{bays.total:,} that may be added."
+            )
+    if rules is not None and (costs := site_costs(problem, sites, sizes)) is not None:
+        cost = rules.cost[site] + (fewest * bays.bay_cost[site] if bays else 0)
+        if math.inf > cost > rules.limit - math.fsum(costs):
+            spare = max(0.0, rules.budget - math.fsum(costs))
+            found.append(
+                f"It costs {amount(cost)}, and the plan leaves {amount(spare)} of the "
+                f"budget of {amount(rules.budget)}."
+            )
     return found
 
 

@@ -1,31 +1,55 @@
 """One prepared instance and one clock, for many solves and their tables."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 from mitlp_opt.city.city import City
 from mitlp_opt.core.control import COMPILING, Control, Progress, Stopped, stopping_on_ctrl_c
 from mitlp_opt.core.defaults import GAP
-from mitlp_opt.demand.build import build_problem, category_of, unused_costs
+from mitlp_opt.demand.build import build_problem, category_of, goal_of, question_warnings
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.query import Query
+from mitlp_opt.methods.goals import with_before
 from mitlp_opt.methods.registry import method_named
 from mitlp_opt.planning.what_ifs.attempt import Aim, Attempt, Found, is_within
 from mitlp_opt.planning.what_ifs.defaults import MANY_SITES
 from mitlp_opt.problem.cache import CachedSource
-from mitlp_opt.problem.problem import Outcome, Problem
+from mitlp_opt.problem.problem import OPTIMAL_GAP, Outcome, Problem
 from mitlp_opt.problem.run import Run
 from mitlp_opt.problem.store import ColumnStore
+from mitlp_opt.results.bays import doubt_of_before
 from mitlp_opt.results.making import make_result
 from mitlp_opt.results.result import Result
-from mitlp_opt.results.tabulated import Sheet
+from mitlp_opt.results.tabulated import Row, Sheet, Tabulated
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _EXACT = method_named("exact")
 _NO_AIM = Aim()
 _SHORTEST_RETRY = 0.05  # seconds
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class WhatIf(Tabulated):
+    """What every what-if says of its question. The fields are those of a `Result`."""
+
+    category: str | None
+    goal: str
+    unit: str | None
+    measure: str | None
+    within: float | None
+    days: int
+    before: float | None
+    has_bays: bool
+
+    @property
+    def turned_away(self) -> "pd.DataFrame":
+        """With bays, first come, first served: each plan's arrivals and refusals by hour."""
+        return self._frame("turned_away")
 
 
 def with_usual_gap(run: Run, data: InstanceData, among_many: float) -> Run:
@@ -46,19 +70,30 @@ class SolveSeries:
     def __init__(self, data: InstanceData, query: Query, run: Run, control: Control) -> None:
         self.data, self.query, self.control = data, query, control
         self.gap = run.options.gap
-        self.warnings = [*data.warnings, *unused_costs(data, query)]
+        self.warnings = question_warnings(data, query)
         self._run = run
+        self._problem: Problem | None = None
 
     def prepare(self, query: Query) -> Problem | None:
-        """The problem, with its outline made. None if the run ends first."""
+        """The problem, with all that its solves share worked out. None if the run ends first."""
         try:
             problem = build_problem(self.data, query, self.control)
-            if isinstance(self.data.content, City):
+            if isinstance(self.data.content, City) and not problem.goal.is_by_travel:
                 problem = replace(problem, source=CachedSource(problem.source))
-                ColumnStore(problem, self.control)  # or the first solve would pay for all
+                if problem.bays is None:
+                    ColumnStore(problem, self.control)  # or the first solve would pay for all
+            self._problem = with_before(problem, self.control)
         except Stopped:
             return None
-        return problem
+        return self._problem
+
+    def is_within(self, objective: float, bound: float, gap: float | None = None) -> bool:
+        """By the goal's own gap, which by default may be as wide as the run allows."""
+        baseline = self._problem.baseline if self._problem else 0.0
+        return is_within(objective, bound, self.gap if gap is None else gap, baseline)
+
+    def is_proved(self, found: Found) -> bool:
+        return self.is_within(found.objective, found.bound, OPTIMAL_GAP)
 
     def share(self, parts: int) -> float:
         """Of the time left, so that a solve that ends early leaves its rest to the others."""
@@ -100,10 +135,10 @@ class SolveSeries:
 
         Where sites nearly tie, a fresh solve would change many of them for nothing.
         """
-        if is_within(start.objective, ceiling, self.gap):
+        if self.is_within(start.objective, ceiling):
             return start._replace(bound=max(ceiling, start.objective))
         found = self.solve(problem, label, seconds, Aim(ceiling, start.objective))
-        is_enough = is_within(start.objective, found.bound, self.gap)
+        is_enough = self.is_within(start.objective, found.bound)
         if start.plan is None or (found.objective > start.objective and not is_enough):
             return found
         bound = max(found.bound, start.objective)
@@ -111,20 +146,30 @@ class SolveSeries:
 
     def result(self, query: Query, problem: Problem | None, found: Found) -> Result:
         outcome = Outcome(found.plan, found.bound, found.infeasible, warnings=found.warnings)
+        if problem is not None and found.plan is not None:
+            self.warnings += doubt_of_before(problem)
         return make_result(self.data, query, problem, outcome, _EXACT, self._run, self.control)
 
     def facts(self) -> dict[str, Any]:
-        """The fields that every what-if's answer has. Ask for them last."""
+        """The fields of a `WhatIf`. Ask for them last."""
         ending = []
         if self.control.stop.is_set():
             ending = ["Stopped on request: this is what was found so far."]
         elif self.control.remaining <= 0:
             ending = ["The time limit came: this is what was found so far."]
-        category = category_of(self.data, self.query)
+        category, goal = category_of(self.data, self.query), goal_of(self.data, self.query)
+        problem = self._problem
         return {
             "instance": self.data.name,
             "synthetic": self.data.synthetic,
             "category": category.name if category else None,
+            "goal": goal.name,
+            "unit": goal.unit,
+            "measure": goal.measure,
+            "within": goal.within,
+            "days": problem.headcount.days if problem else 1,
+            "before": problem.reported(problem.before) if problem else None,
+            "has_bays": bool(problem and problem.bays),
             "seconds": self.control.seconds,
             "warnings": tuple(dict.fromkeys([*self.warnings, *ending])),
         }
@@ -141,10 +186,31 @@ def changes(result: Result, before: Result | None) -> dict[str, list[str]]:
     }
 
 
-def sites_sheet(key: str, results: Mapping[int, Result]) -> Sheet:
-    """Every result's `sites` table, with its number under `key`."""
-    rows = [{key: n} | row for n, result in results.items() for row in result.rows("sites")]
-    return Sheet(list(rows[0]) if rows else [key, "id"], rows)
+def own_figures(series: SolveSeries, results: Iterable[Result]) -> tuple[str, ...]:
+    """The columns that a table of plans gains under a goal in travel, and with bays."""
+    names = ("mean_travel", "worst_travel", "idle") if series.query.goal != "paper" else ()
+    has_bays = any(result.has_bays for result in results)
+    return (*(("first_come", "turned_away", "added_bays") if has_bays else ()), *names)
+
+
+def figures_of(result: Result, names: Iterable[str]) -> Row:
+    """`names` are fields of the result, or among those of `own_figures`."""
+    worked_out = {
+        "idle": [site["id"] for site in result.rows("sites") if not site["served"]],
+        "turned_away": sum(hour["count"] for hour in result.rows("turned_away"))
+        if result.has_plan
+        else None,
+    }
+    return {it: worked_out[it] if it in worked_out else getattr(result, it) for it in names}
+
+
+def stacked_sheets(key: str, results: Mapping[int, Result]) -> dict[str, Sheet]:
+    """Every result's `sites` and `turned_away`, with its number under `key`."""
+    sheets = {}
+    for table, first in (("sites", "id"), ("turned_away", "hour")):
+        rows = [{key: n} | row for n, result in results.items() for row in result.rows(table)]
+        sheets[table] = Sheet(list(rows[0]) if rows else [key, first], rows)
+    return sheets
 
 
 def _ids(result: Result) -> dict[str, None]:

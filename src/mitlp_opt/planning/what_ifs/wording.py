@@ -6,6 +6,9 @@ from typing import Any
 
 from mitlp_opt.core.names import counted, first_few
 from mitlp_opt.problem.problem import ROUNDING
+from mitlp_opt.results.headline import amount_in_unit, travel_in_unit
+from mitlp_opt.results.result import Result
+from mitlp_opt.results.words import quantity
 
 Facts = Mapping[str, Any]
 
@@ -17,6 +20,13 @@ _VALUES = (
     "forcing_cost_low",
     "forcing_cost_high",
 )
+_OBJECTIVES = {
+    "paper": "the objective",
+    "coverage": "the coverage",
+    "median": "the total travel",
+    "center": "the worst travel",
+    "fewest": "the number of sites",
+}
 _DIGITS = 4
 _AS_ONE = 1e-3  # a proved range this narrow for its size is given as one figure
 _MOST_FEATURES = 3
@@ -27,10 +37,12 @@ def sentences(
     value: Mapping[str, float],
     change: Mapping[str, float],
     obstacles: Sequence[str],
-    objective: float,
+    plan: Result,
 ) -> Iterator[str]:
     """`site` is a row of `Explanation.sites`; `value` and `change` are by feature, in words."""
-    noise = ROUNDING * max(abs(objective), sum(map(abs, value.values())))
+    noise = ROUNDING * max(
+        abs(plan.objective or 0), 0 if plan.unit else sum(map(abs, value.values()))
+    )
     site = {**site, **_without_noise({key: site[key] for key in _VALUES}, noise)}
     value, change = _without_noise(value, noise), _without_noise(change, noise)
     name = site["id"]
@@ -43,54 +55,85 @@ def sentences(
         yield f"{denial}: {site['impossible']}."
     else:
         yield from obstacles
-    yield _catchment(site)
-    yield _worth(site, value)
+    yield _catchment(site, plan)
+    yield _worth(site, value, plan)
+    if site.get("first_come") is not None:
+        yield _bays(site)
     if site["impossible"]:
         if site["is_open"]:
             yield f"No plan can do without it: {site['impossible']}."
         return
-    yield _cost(site, objective)
+    yield _cost(site, plan)
     if site["change"] is not None:
-        yield from _consequences(site, change)
+        yield from _consequences(site, change, plan)
 
 
 def _without_noise(figures: Facts, noise: float) -> Facts:
     return {key: it and (0.0 if abs(it) <= noise else it) for key, it in figures.items()}
 
 
-def _catchment(site: Facts) -> str:
+def _people(count: float, plan: Result) -> str:
+    nouns = ("person", "people") if plan.unit else ("customer", "customers")
+    return f"{quantity(count)} {nouns[count != 1]}{' a day' * (plan.days > 1)}"
+
+
+def _unit(plan: Result, figure: str = "") -> str:
+    """What follows a difference of objectives, with its space."""
+    if plan.unit is None:
+        return ""
+    sample = 1 if figure.lstrip("+-") == "1" else 2
+    return amount_in_unit(vars(plan) | {"goal": plan.goal}, sample).removeprefix(str(sample))
+
+
+def _catchment(site: Facts, plan: Result) -> str:
     if not site["in_reach"]:
         return "No customer is within its reach."
-    passing = "" if site["on_route"] is None else f" ({site['on_route']:,} on route)"
+    passing = "" if site["on_route"] is None else f" ({quantity(site['on_route'])} on route)"
     return (
-        f"It can reach {counted(site['in_reach'], 'customer')}{passing}, and the plan serves "
-        f"{site['served_elsewhere']:,} of them at other sites."
+        f"It can reach {_people(site['in_reach'], plan)}{passing}, and the plan serves "
+        f"{quantity(site['served_elsewhere'])} of them at other sites."
     )
 
 
-def _worth(site: Facts, value: Mapping[str, float]) -> str:
+def _bays(site: Facts) -> str:
+    bays = "no limit on its bays" if site["bays"] is None else counted(site["bays"], "bay")
+    return (
+        f"That is at best, with {bays}; first come, first served, it serves "
+        f"{quantity(site['first_come'])} and turns away {quantity(site['turned_away'])}."
+    )
+
+
+def _worth(site: Facts, value: Mapping[str, float], plan: Result) -> str:
     opening = {
         "plan": "It serves",
         "forced": "Forced in, it would serve",
         "alone": "With no other site open, it would serve",
     }[site["basis"]]
     room = "" if site["capacity"] is None else f" of a possible {site['capacity']:,}"
+    if plan.unit and not site["served"]:
+        return f"{opening} nobody."
+    if plan.unit:
+        travel = travel_in_unit(vars(plan), site["mean_travel"])
+        return f"{opening} {_people(site['served'], plan)}{room}, with a mean travel of {travel}."
     parts = f", mainly from {main}" if (main := _main_features(value)) else ""
-    return f"{opening} {site['served']:,}{room}, for a value of {_number(site['value'])}{parts}."
+    served = quantity(site["served"])
+    return f"{opening} {served}{room}, for a value of {_number(site['value'])}{parts}."
 
 
-def _cost(site: Facts, objective: float) -> str:
+def _cost(site: Facts, plan: Result) -> str:
     low, high = site["forcing_cost_low"], site["forcing_cost_high"]
     deed = "Doing without it" if site["is_open"] else "Opening it"
     deed += " anyway" if site["constraint"] else ""
     if high is None or low is None:
-        least = f"; it costs at least {_number(low, ROUND_FLOOR)}" if (low or 0) > 0 else ""
+        least = _number(low or 0, ROUND_FLOOR)
+        least = f"; it costs at least {least}{_unit(plan, least)}" if (low or 0) > 0 else ""
         return f"The search ended before it could tell the cost of {deed.lower()}{least}."
     if low == high == 0:
         return f"{deed} costs nothing: the best plans with and without it are proved to tie."
     verb = "costs"
     if high <= 0:
-        verb, low, high = "gains", max(0.0, -high), -low
+        verb = "gains" if plan.goal in ("paper", "coverage") else "saves"
+        low, high = max(0.0, -high), -low
     rounding, share = ROUND_CEILING, "up to "
     if site["is_proved"] and high - low <= _AS_ONE * high:
         size, rounding, share = _number(abs(site["forcing_cost"])), ROUND_HALF_EVEN, ""
@@ -98,31 +141,42 @@ def _cost(site: Facts, objective: float) -> str:
         size = f"at most {_number(high, rounding)}"
     else:
         size = f"between {_number(low, ROUND_FLOOR)} and {_number(high, rounding)}"
-    if objective:
-        size += f" ({share}{_number(100 * high / abs(objective), rounding, 2)}% of the objective)"
+    size += _unit(plan, size.split()[-1])
+    whole, name = plan.objective, _OBJECTIVES[plan.goal]
+    if plan.goal == "coverage" and plan.before:
+        whole, name = plan.gain, "the gain"
+    if whole and plan.goal != "fewest":
+        size += f" ({share}{_number(100 * high / abs(whole), rounding, 2)}% of {name})"
     if site["is_proved"]:
         return f"{deed} {verb} {size}, with both plans proved optimal."
     return f"{deed} {verb} {size}; the search ended before it could narrow that."
 
 
-def _consequences(site: Facts, change: Mapping[str, float]) -> Iterator[str]:
+def _consequences(site: Facts, change: Mapping[str, float], plan: Result) -> Iterator[str]:
     counts = {
         "moved to another site": site["moved"],
         "newly served": site["newly_served"],
         "no longer served": site["no_longer_served"],
     }
-    people = [f"{counted(n, 'customer')} {fate}" for fate, n in counts.items() if n]
+    people = [f"{_people(n, plan)} {fate}" for fate, n in counts.items() if n]
     side, swaps = "without" if site["is_open"] else "with", _swaps(site["opened"], site["closed"])
     yield (
         f"The best plan found {side} it {swaps}, with {_listed(people) or 'no customer affected'}."
     )
-    if main := _main_features(change):
+    if site.get("forced_first_come") is not None and plan.first_come is not None:
+        yield (
+            f"First come, first served, that plan serves {quantity(site['forced_first_come'])} "
+            f"where this one serves {quantity(plan.first_come)}."
+        )
+    if not plan.unit and (main := _main_features(change)):
         yield f"That changes the objective by {_signed(site['change'])}, mainly through {main}."
     opened, closed = site["least_change_opened"], site["least_change_closed"]
     if site["least_change"] is not None and (opened, closed) != (site["opened"], site["closed"]):
+        step = _signed(site["least_change"])
+        what = _OBJECTIVES[plan.goal] if plan.unit else "it"
         yield (
-            f"A smaller step, which only {_swaps(opened, closed)}, changes it by "
-            f"{_signed(site['least_change'])}."
+            f"A smaller step, which only {_swaps(opened, closed)}, changes {what} by "
+            f"{step}{_unit(plan, step)}."
         )
 
 

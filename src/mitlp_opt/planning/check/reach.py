@@ -1,0 +1,173 @@
+"""Whom the sites can serve at all: within the goal's travel, and within their opening hours."""
+
+from typing import Any
+
+import numpy as np
+
+from mitlp_opt.city.city import OFF_ROAD, City
+from mitlp_opt.core.arrays import UNLIMITED, Columns, Mask, Texts, where
+from mitlp_opt.core.control import Control
+from mitlp_opt.demand.bays.build import site_bays
+from mitlp_opt.demand.build import category_of
+from mitlp_opt.demand.existing import existing_of
+from mitlp_opt.instance.data import InstanceData
+from mitlp_opt.instance.query import Query
+from mitlp_opt.methods.goals import with_before
+from mitlp_opt.planning.check.findings import intake_of
+from mitlp_opt.problem.problem import Problem
+from mitlp_opt.problem.store import stream_columns
+from mitlp_opt.results.headline import travel_in_unit
+from mitlp_opt.results.tabulated import Sheet
+
+_FIRST_BATCH = 64
+_MOST_SITES_TIMED = 500
+
+
+def out_of_reach(data: InstanceData, problem: Problem, control: Control) -> Mask:
+    """By customer of a problem without bays. Sites that are excluded or hold nobody reach none."""
+    usable, content = _usable(problem), data.content
+    unreached = np.ones(len(problem.counts), np.bool_)
+    if isinstance(content, Columns):
+        unreached[content.customer[np.repeat(usable, content.lengths)]] = False
+        return unreached
+    if isinstance(content, City) and not problem.goal.is_by_travel:
+        unreached = ~_on_route(content, usable)
+    return _beyond(problem, usable, unreached, control)
+
+
+def unreachable_customers(data: InstanceData, problem: Problem, unreached: Mask) -> Sheet:
+    """A customer with several dates counts for those on which they are out of reach."""
+    rows = np.arange(len(unreached)) if problem.customer_rows is None else problem.customer_rows
+    left, place = np.unique(rows[unreached], return_inverse=True)
+    counts = np.bincount(place, problem.counts[unreached], len(left)).astype(np.int64)
+    return Sheet.of(
+        customer=data.customers.ids[left],
+        count=problem.headcount.people(counts),
+        reason=_reasons(data, problem)[left],
+    )
+
+
+def goal_facts(
+    problem: Problem, unreached: Mask, is_asked: bool, control: Control
+) -> dict[str, Any] | None:
+    """None in the paper's model. If the goal is only a stand-in, just its `name`, which is None."""
+    if not problem.goal.is_by_travel:
+        return None
+    if not is_asked:
+        return {"name": None}
+    goal, totals = problem.goal, problem.by_totals()
+    people, everyone = totals.headcount.people, np.ones(len(unreached), np.bool_)
+    far = _beyond(totals, _usable(totals) & totals.existing, everyone, control)
+    before = None if problem.bays else with_before(problem, control).before  # seating is a search
+    return {
+        "name": goal.name,
+        "unit": goal.unit,
+        "measure": goal.measure,
+        "within": goal.within,
+        "days": totals.headcount.days,
+        "people": people(int(totals.counts.sum())),
+        "in_reach": people(int(totals.counts[~unreached].sum())),
+        "existing": problem.existing_count,
+        "near_existing": people(int(totals.counts[~far].sum())),
+        "before": problem.reported(before),
+    }
+
+
+def bay_facts(
+    data: InstanceData, query: Query, problem: Problem, unreached: Mask, control: Control
+) -> dict[str, Any] | None:
+    """`unreached` is by customer of `problem.by_totals()`."""
+    if (bays := problem.bays) is None:
+        return None
+    category = category_of(data, query)
+    given = site_bays(data, category, existing_of(data, query, category))
+    assert given is not None
+    is_limited = problem.allowed & (bays.most < UNLIMITED)
+    new, old = is_limited & ~problem.existing, is_limited & problem.existing
+    facts = {
+        "people": problem.headcount.people(int(problem.counts.sum())),
+        "days": problem.headcount.days,
+        "drawn": bays.are_drawn,
+        "min_bays": int(bays.least[new].min()) if new.any() else None,
+        "max_bays": int(bays.most[new].max()) if new.any() else None,
+        "existing_bays": int(bays.built[old].sum()),
+        "may_grow": int(np.count_nonzero(old & (bays.most > bays.built))),
+        "unlimited_sites": int(np.count_nonzero(problem.allowed & ~is_limited)),
+        "total_bays": bays.total,
+    }
+    if np.isnan(given.open[problem.allowed]).all():
+        return facts | dict.fromkeys(("sites_timed", "visits", "visits_lost", "shut_out"))
+    return facts | _lost_to_opening_hours(problem, unreached, control)
+
+
+def _lost_to_opening_hours(problem: Problem, unreached: Mask, control: Control) -> dict[str, float]:
+    """Visits are counted at sites spread evenly over the list. Those shut out are exact."""
+    totals, usable, people = problem.by_totals(), _usable(problem), problem.headcount.people
+    origin = problem.source.in_origin(np.arange(len(problem.counts), dtype=np.int32))
+    row_origin = totals.source.in_origin(np.arange(len(totals.counts), dtype=np.int32))
+    of_row = np.bincount(origin, problem.counts, row_origin.max() + 1)[row_origin]
+    sites = where(usable)[:: max(1, -(-int(usable.sum()) // _MOST_SITES_TIMED))]
+    visits, kept = (
+        sum(int(counts[it.customer].sum()) for _, it in stream_columns(each, sites, control))
+        for each, counts in ((totals, of_row), (problem, problem.counts))
+    )
+    shut_out = _beyond(problem, usable, np.isin(origin, row_origin[~unreached]), control)
+    return {
+        "sites_timed": len(sites),
+        "visits": people(visits),
+        "visits_lost": people(visits - kept),
+        "shut_out": people(int(problem.counts[shut_out].sum())),
+    }
+
+
+def _usable(problem: Problem) -> Mask:
+    return problem.allowed & (problem.capacity > 0)
+
+
+def _reasons(data: InstanceData, problem: Problem) -> Texts:
+    """For each of the instance's customers, why they would be out of reach."""
+    content, goal, size = data.content, problem.goal, len(data.customers.ids)
+    which = "site" if _usable(problem).all() else "site that may open and has room"
+    if isinstance(content, Columns):
+        return np.full(size, f"has no value at any {which}", object)
+    if not goal.is_by_travel:
+        far = f"no {which} is within reach ({data.settings.reach:g} m) of their trips"
+    elif goal.within is None:
+        far = f"there is no way between them and any {which}"
+    else:
+        far = f"no {which} is within {travel_in_unit(vars(goal), goal.within)}".rstrip()
+    reason = np.full(size, far, object)
+    if isinstance(content, City) and content.points is not None:
+        reason[content.points.node == OFF_ROAD] = "lies too far from the roads"
+    elif isinstance(content, City):
+        reason[:] = "has no trip"
+        reason[intake_of(data).trip_ends.customer] = "all their trips were left out"
+        reason[content.trips.customer] = far
+    return reason
+
+
+def _on_route(city: City, usable: Mask) -> Mask:
+    """By customer: whether a trip of theirs passes a usable site."""
+    has_site = np.zeros(len(city.xy), np.bool_)
+    has_site[city.site_node[usable]] = True
+    passes = np.logical_or.reduceat(has_site[city.trips.node], city.trips.start[:-1])
+    found = np.zeros(len(city.stay), np.bool_)
+    found[city.trips.customer[passes]] = True
+    return found
+
+
+def _beyond(problem: Problem, usable: Mask, unreached: Mask, control: Control) -> Mask:
+    """Those of `unreached` who are in no usable site's column.
+
+    A few scattered sites reach most of them, and then few sites are still near the rest.
+    """
+    untried, batch, random = usable.copy(), _FIRST_BATCH, np.random.default_rng(0)
+    while unreached.any():
+        near = problem.source.sites_near(where(unreached))
+        if not len(sites := random.permutation(near[untried[near]])[:batch]):
+            break
+        for _, columns in stream_columns(problem, sites, control, "finding who is within reach"):
+            unreached[columns.customer] = False
+        untried[sites] = False
+        batch *= 2
+    return unreached

@@ -1,0 +1,100 @@
+"""A curve as a picture."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
+
+from mitlp_opt.core.arrays import Floats
+from mitlp_opt.problem.goal import Goal
+from mitlp_opt.results.headline import travel_in_unit
+from mitlp_opt.results.words import quantity
+from mitlp_opt.tables.write import write_png
+
+_LINE: dict[str, Any] = {"color": "#1f5f8b", "marker": "o", "markersize": 4}
+_SECOND_LINE: dict[str, Any] = {"color": "#8b3a62", "marker": "s", "markersize": 4}
+_TITLES = {
+    "paper": "Objective",
+    "coverage": "People covered",
+    "median": "Total travel",
+    "center": "Worst travel",
+    "fewest": "New sites",
+}
+
+
+def write_plot(curve: Mapping[str, Any], path: Path) -> None:
+    """`curve` is as `Curve.to_dict` gives it."""
+    steps, objective = _column(curve, curve["over"]), _column(curve, "objective")
+    figure = Figure((7.5, 8), layout="constrained")
+    total, people, marginal = panels = figure.subplots(3, sharex=True)
+    is_by_travel = curve["goal"] in ("median", "center") and not curve["has_bays"]
+    titles = (
+        _draw_objective(total, steps, curve),
+        (_draw_travel if is_by_travel else _draw_served)(people, steps, curve),
+        _draw_gain(marginal, steps, curve),
+    )
+    for axes, title in zip(panels, titles, strict=True):
+        axes.set_title(title, loc="left", fontsize=11)
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(alpha=0.25)
+        axes.axhline(0, color="grey", linewidth=0.6)  # keeps small differences looking small
+        for missing in steps[np.isnan(objective)]:
+            axes.axvline(missing, color="grey", linestyle=":")
+    name = curve["instance"] + (" (synthetic)" if curve["synthetic"] else "")
+    note = "dotted: no plan" if np.isnan(objective).any() else None
+    figure.suptitle(", ".join(filter(None, [name, curve["category"], note])), parse_math=False)
+    write_png(path, figure, dpi=110)
+
+
+def _column(curve: Mapping[str, Any], name: str) -> Floats:
+    return np.array([point[name] for point in curve["points"]], float)
+
+
+def _draw_objective(axes: Axes, steps: Floats, curve: Mapping[str, Any]) -> str:
+    goal, side = curve["goal"], "below" if Goal(curve["goal"]).seeks_least else "above"
+    axes.plot(steps, _column(curve, "objective"), label="best plan found", **_LINE)
+    label = f"no plan is {side} this"
+    axes.plot(steps, _column(curve, "bound"), "_--", color="#d1802a", linewidth=1, label=label)
+    if curve["before"]:
+        axes.axhline(curve["before"], color="#555", linestyle="-.", linewidth=1, label="today")
+    axes.legend(frameon=False)
+    axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
+    title = _TITLES[goal]
+    if goal == "coverage":
+        title += f" within {travel_in_unit(curve, curve['within'])}"
+    elif goal in ("median", "center") and curve["measure"]:
+        title += f", in {curve['unit']}"
+    return title + ", a day" * (curve["days"] > 1 and Goal(goal).is_a_sum)
+
+
+def _draw_served(axes: Axes, steps: Floats, curve: Mapping[str, Any]) -> str:
+    axes.plot(steps, _column(curve, "served_share"), label="at best", **_LINE)
+    if curve["has_bays"]:
+        share = _column(curve, "first_come") / curve["customers"]
+        axes.plot(steps, share, label="first come, first served", **_SECOND_LINE)
+        axes.legend(frameon=False)
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    return f"Customers served, of {quantity(curve['customers'])}" + " a day" * (curve["days"] > 1)
+
+
+def _draw_travel(axes: Axes, steps: Floats, curve: Mapping[str, Any]) -> str:
+    axes.plot(steps, _column(curve, "mean_travel"), label="mean", **_LINE)
+    axes.plot(steps, _column(curve, "worst_travel"), label="worst", **_SECOND_LINE)
+    axes.legend(frameon=False)
+    return "Travel" + (f", in {curve['measure']}" if curve["measure"] else "")
+
+
+def _draw_gain(axes: Axes, steps: Floats, curve: Mapping[str, Any]) -> str:
+    axes.plot(steps, _column(curve, "gain"), **_LINE)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
+    unit = f", in {curve['unit']}" if curve["unit"] else ""
+    if curve["over"] == "total_bays":
+        axes.set_xlabel("Most bays added (total_bays)")
+        return f"Gain for each added bay{unit}"
+    axes.set_xlabel(f"{'Sites' if curve['exactly_k'] else 'Most sites'} open (k)")
+    return f"Gain for each added site{unit}"
