@@ -153,7 +153,7 @@ def test_a_given_plan_is_held_against_the_best(valley):
 
 
 def test_under_fewest_a_curve_shows_the_coverage_of_each_number(valley, tmp_path):
-    curve = mo.curve(valley, goal="fewest", within=10, target=0.9)
+    curve = mo.curve(valley, goal="fewest", within=10, target=0.9, at_most=False)
     assert curve.points["objective"].tolist() == [1740, 2040, 2040] and curve.goal == "coverage"
     assert curve.points["idle"].tolist() == [[], [], ["far"]]
     assert "90% first at 2 sites" in curve.warnings[-1]
