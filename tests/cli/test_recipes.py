@@ -16,10 +16,18 @@ EXPECTED = {
     "The most people": [r"gains [\d,]+ people within 10 minutes", r"before +[\d,]+ people"],
     "The worst": [r"worst travel of [\d.]+ minutes", r"loss +bound"],
     "The fewest": ["are within reach of the 1 existing facility", r"with \d new sites"],
-    "A matrix": ["covers 4,600 people within 20 minutes", "out of reach +800 +Cedar", "costs 1,200"],
+    "A matrix": [
+        "covers 4,600 people within 20 minutes",
+        "out of reach +800 +Cedar",
+        "costs 1,200",
+    ],
     "Chargers": [r"of 21 \(.*\), at best", "first come +[1-9]", r"hour +arriving +turned away"],
     "How many bays": [r"total bays +status", r"2 bays +4 bays", r"bays +6 added, of at most 6"],
-    "Forty": [r"gains [\d.]+ people within 500 metres", r"added, of at most 300", r"existing +weigh"],
+    "Forty": [
+        r"gains [\d.]+ people within 500 metres",
+        r"added, of at most 300",
+        r"existing +weigh",
+    ],
 }
 
 
@@ -59,6 +67,5 @@ def test_every_recipe_runs_and_says_what_the_page_promises(tmp_path, monkeypatch
             for command in block.replace("\\\n", "").splitlines():
                 assert main([*shlex.split(command)[1:], "-q"]) == 0, capsys.readouterr()
         printed = capsys.readouterr().out
-        print(printed, file=open("/tmp/answers_out.txt", "a"))
         assert [it for it in patterns if not re.search(it, printed)] == [], printed
     assert all(Path(name).exists() for name in ("clinics.html", "curve.png", "bays.png"))

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mitlp_opt.city.city import Arcs, City, Intake, TripEnds, why_left_out
+from mitlp_opt.city.city import OFF_ROAD, Arcs, City, Intake, TripEnds, why_left_out
 from mitlp_opt.city.network import build_network, road_keys, tails
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, Texts
 from mitlp_opt.instance.data import InstanceData, TravelTable
@@ -111,7 +111,11 @@ def trip_snaps(record: TripRecord) -> dict[str, Any] | None:
 def point_snaps(data: InstanceData) -> dict[str, Any] | None:
     if not isinstance(data.content, City) or data.content.points is None:
         return None
-    distance, ids = data.content.points.snap, data.customers.ids
+    points, ids = data.content.points, data.customers.ids
+    # An import names each point's node, and keeps its position too.
+    apart = np.hypot(*(points.xy - data.content.xy[points.node]).T)
+    distance = np.where(np.isnan(points.snap) & (apart > 0), apart, points.snap)
+    distance[points.node == OFF_ROAD] = np.nan
     farthest = [{"customer": ids[i], "metres": float(distance[i])} for i in _farthest(distance)]
     return _spread(distance, farthest)
 
