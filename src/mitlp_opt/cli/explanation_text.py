@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from mitlp_opt.cli.plan_text import hours_text, people, what_if_title, with_count
+from mitlp_opt.cli.plan_parts import hours_text, people, with_count
 from mitlp_opt.cli.text import figure, fixed, paragraph, percent, printable, table
+from mitlp_opt.cli.what_if_text import what_if_title
 from mitlp_opt.core.names import first_few
 from mitlp_opt.planning.what_ifs.explain import Explanation
 from mitlp_opt.results.tabulated import Row

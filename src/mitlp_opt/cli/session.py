@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 import mitlp_opt as mo
 from mitlp_opt.cli.console import Console, Interrupts
+from mitlp_opt.cli.plan_text import result_text
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.instance.query import KEYS
 from mitlp_opt.problem.switches import CHOICES
@@ -109,8 +110,6 @@ class Session:
 
     def deliver_plan(self, result: mo.Result) -> int:
         """Deliver a result, and return the exit status."""
-        from mitlp_opt.cli.plan_text import result_text
-
         self.deliver(result, lambda: result_text(result))
         return 0 if result.has_plan else 1
 

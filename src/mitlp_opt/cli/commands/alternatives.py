@@ -47,7 +47,8 @@ def run(session: Session) -> int:
 
 
 def _text(answer: mo.Alternatives) -> str:
-    from mitlp_opt.cli.plan_text import hours_text, plans_text, what_if_title
+    from mitlp_opt.cli.plan_parts import hours_text
+    from mitlp_opt.cli.what_if_text import plans_text, what_if_title
     from mitlp_opt.planning.what_ifs.alternatives import BOUND_MEANING
 
     if answer.reason:

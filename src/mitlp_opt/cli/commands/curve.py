@@ -69,7 +69,8 @@ def _size_list(text: str) -> list[int]:
 
 
 def _text(curve: mo.Curve) -> str:
-    from mitlp_opt.cli.plan_text import before_text, hours_text, plans_text, what_if_title
+    from mitlp_opt.cli.plan_parts import hours_text
+    from mitlp_opt.cli.what_if_text import before_text, plans_text, what_if_title
 
     points = {point[curve.over]: point for point in curve.rows("points")}
     label, noun = "k" if curve.exactly_k else "at most", "site"

@@ -57,7 +57,8 @@ def run(session: Session) -> int:
 
 
 def _text(comparison: mo.Comparison) -> str:
-    from mitlp_opt.cli.plan_text import people, switched
+    from mitlp_opt.cli.plan_parts import people
+    from mitlp_opt.cli.plan_text import switched
 
     header = ["instance", "k", "method", "status", "objective", "popularity", "served"]
     has_bays = any(row.first_come is not None for row in comparison.records)

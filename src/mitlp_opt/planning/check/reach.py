@@ -37,7 +37,8 @@ def out_of_reach(data: InstanceData, problem: Problem, control: Control) -> Mask
 
 def unreachable_customers(data: InstanceData, problem: Problem, unreached: Mask) -> Sheet:
     """A customer with several dates counts for those on which they are out of reach."""
-    rows = np.arange(len(unreached)) if problem.customer_rows is None else problem.customer_rows
+    rows = problem.customer_rows
+    rows = np.arange(len(unreached), dtype=np.int32) if rows is None else rows
     left, place = np.unique(rows[unreached], return_inverse=True)
     counts = np.bincount(place, problem.counts[unreached], len(left)).astype(np.int64)
     return Sheet.of(

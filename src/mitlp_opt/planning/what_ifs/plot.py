@@ -68,7 +68,7 @@ def _draw_objective(axes: Axes, steps: Floats, curve: Mapping[str, Any]) -> str:
         title += f" within {travel_in_unit(curve, curve['within'])}"
     elif goal in ("median", "center") and curve["measure"]:
         title += f", in {curve['unit']}"
-    return title + ", a day" * (curve["days"] > 1 and Goal(goal).is_a_sum)
+    return f"{title}, a day" if curve["days"] > 1 and Goal(goal).is_a_sum else title
 
 
 def _draw_served(axes: Axes, steps: Floats, curve: Mapping[str, Any]) -> str:
