@@ -206,7 +206,9 @@ def _category_facts(
 
 def _load(problem: Problem, has_k: bool, category: Category | None) -> dict[str, Any]:
     """The existing facilities add to the places, and are not counted among the sites."""
-    meaning = capacity_meaning(category) if problem.bays is None else _PLACES_IN_BAYS
+    meaning = capacity_meaning(category)
+    if problem.bays is not None:
+        meaning = f"{meaning} {_PLACES_IN_BAYS}" if category and category.hours else _PLACES_IN_BAYS
     problem = problem.by_totals()
     people, in_people = int(problem.counts.sum()), problem.headcount.people
     places = most_places(problem.capacity, problem.k, problem.required, problem.allowed)
