@@ -3,6 +3,7 @@
 from benchmarks.suites import (
     bays,
     cities,
+    city_goals,
     covering,
     crowded,
     importing,
@@ -31,6 +32,7 @@ SUITES = {
     "bays-scale": bays.at_scale,
     "bays-losses": bays.losses,
     "new-york": new_york.solve_and_compare,
+    "city-goals": city_goals.solve_goals,
     "spacing": new_york.spaced,
     "report": report.size_and_draw_time,
     "importing": importing.match_traces,

@@ -92,9 +92,9 @@ def legs_of_points(
 ) -> Legs:
     """The arrays are by customer. A point that is off the roads has no leg."""
     customer = where(node != OFF_ROAD)
-    ends = (NOWHERE, node[customer]) if outbound else (node[customer], NOWHERE)
+    origin, destination = (NOWHERE, node[customer]) if outbound else (node[customer], NOWHERE)
     paces, no_trip = np.full(len(customer), pace), np.full_like(customer, -1)
-    return Legs(customer, *ends, begin[customer], paces, no_trip, stay)
+    return Legs(customer, origin, destination, begin[customer], paces, no_trip, stay)
 
 
 def on_calendar(depart: Floats, day: Indices) -> Floats:

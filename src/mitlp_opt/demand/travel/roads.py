@@ -221,7 +221,7 @@ class SweptSource(_RoadSource):
         direct = np.zeros(len(legs.customer), np.int64)
         if len(rows) == 2:
             direct = road_weights(hierarchy, legs.origin, legs.destination, control)
-        first_row, second_row, *_ = *rows, *np.zeros((2, len(direct)), np.int32)
+        first_row, second_row = (rows + [np.zeros(len(direct), np.int32)] * 2)[:2]
         limit = np.minimum(goal.longest_travel, np.inf if limits is None else limits[legs.customer])
         most = direct + np.minimum(limit * scale, FAR // 2).astype(np.int64)
         by_leg = legs.customer, first_row, second_row, direct, most, legs.begin, legs.pace
@@ -243,7 +243,7 @@ class SweptSource(_RoadSource):
     def _sweep(self, sites: Indices, *, keep_stops: bool) -> tuple[Columns, Stops]:
         swept, parts, stops = self._swept, [], []
         with self._memory.borrow() as (memories, found):
-            first, second, *_ = *(it.table for it in memories), *np.zeros((2, LANES), np.int64)
+            first, second = ([it.table for it in memories] + [np.zeros(LANES, np.int64)] * 2)[:2]
             for span in spans(len(sites), LANES):
                 nodes = self._roads.site_node[sites[span]]
                 for sweep, memory in zip(self._sweeps, memories, strict=True):

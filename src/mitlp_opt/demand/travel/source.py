@@ -55,14 +55,13 @@ class TravelSource(ColumnSource):
 
     def _make_outline(self, control: Control) -> Outline:
         sites = np.arange(self._sites, dtype=np.int32)
-        most = self._most_a_site(control)
+        most, room = self._outline_size(control)
         lengths, rest = np.zeros(len(sites), np.int64), np.full(len(sites), -np.inf)
 
         def find(span: slice) -> Columns:
             return _best_pairs(self.values(sites[span]), most, rest[span])
 
         # Pages that are never written cost no memory, and the parts need not all be held twice.
-        room = min(len(sites) * most, _MOST_OUTLINE_PAIRS)
         customer, value, used = np.empty(room, np.int32), np.empty(room), 0
         chunks = spans(len(sites), self._sites_a_chunk())
         for span, part in zip(chunks, control.map(find, chunks, "measuring travel"), strict=True):
@@ -77,10 +76,10 @@ class TravelSource(ColumnSource):
         sites = _PAIRS_A_CHUNK // max(1, self._customers) // _FEWEST_A_CHUNK * _FEWEST_A_CHUNK
         return min(_MOST_A_CHUNK, max(_FEWEST_A_CHUNK, sites))
 
-    def _most_a_site(self, control: Control) -> int:
-        """The longest column with which the outline should fit, to judge by a sample."""
-        if self._sites * self._customers <= _MOST_OUTLINE_PAIRS // 10:
-            return self._customers
+    def _outline_size(self, control: Control) -> tuple[int, int]:
+        """To judge by a sample: the longest column that may be kept, and ample room for all."""
+        if self._sites * self._customers <= (small := _MOST_OUTLINE_PAIRS // 10):
+            return self._customers, self._sites * self._customers
         sample = np.unique(np.linspace(0, self._sites - 1, _SAMPLED_SITES).astype(np.int32))
         chunks = [sample[span] for span in spans(len(sample), self._sites_a_chunk())]
         lengths = np.concatenate([*control.map(lambda it: self.travel(it).lengths, chunks)])
@@ -89,7 +88,7 @@ class TravelSource(ColumnSource):
             most = min(most, int(lengths.max())) * 3 // 4
         way_round = "Lower `within`, or list fewer sites."
         require_memory(PAIR_BYTES * pairs, f"Holding {pairs:,} site-customer pairs", way_round)
-        return most
+        return most, min(_MOST_OUTLINE_PAIRS, small + 10 * pairs)
 
 
 def _best_pairs(columns: Columns, most: int, rest: Floats) -> Columns:

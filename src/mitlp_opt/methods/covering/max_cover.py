@@ -28,6 +28,8 @@ _HOT, _WARM, _COLD = 0.04, 0.01, 0.004
 _FIRST_SWEEPS, _MOST_SWEEPS = 20, 5000  # a sweep is a step for each open column
 # A run of annealing keeps to the columns that the relaxation favours, this many for each slot.
 _BREADTHS = (10, 20, 30, 50)
+# Runs differ in which districts they get right, so several short ones are combined.
+_NARROWEST, _RUNS_COMBINED, _LONGER_IF_NARROW = 8, 8, 5
 _EFFORT_A_CALL = 10_000_000
 
 
@@ -156,13 +158,29 @@ class _Search:
         """A run at each breadth, whose plan is then polished among all columns."""
         bounds = relaxation.bounds_if_open()
         rank = np.argsort(np.lexsort((-bounds, -relaxation.share)))
+        yield from self._combine_runs(cover, rank < _NARROWEST * self._slots, sweeps)
         for breadth in _BREADTHS:
             yield
             if self._is_closed:
                 return
-            kept = (rank < breadth * self._slots) & (bounds >= self._to_beat + 1)
+            kept = (rank < breadth * self._slots) & (bounds >= self._value + 1)
             start = yield from self._anneal(self._narrowed(cover, kept), sweeps, _HOT)
             yield from self._anneal(cover, max(_FIRST_SWEEPS, sweeps // 10), _WARM, start)
+
+    def _combine_runs(self, cover: Cover, kept: Mask, sweeps: int) -> Iterator[None]:
+        """Several runs among the `kept` columns, and then among just those that they chose."""
+        polishing, sweeps = (
+            max(_FIRST_SWEEPS, sweeps // 4),
+            min(_MOST_SWEEPS, _LONGER_IF_NARROW * sweeps),
+        )
+        for runs in (_RUNS_COMBINED, _RUNS_COMBINED // 2):
+            if self._is_closed:
+                return
+            narrow, plans = self._narrowed(cover, kept), []
+            for _ in range(runs):
+                plans.append((yield from self._anneal(narrow, sweeps, _HOT)))
+            yield from self._anneal(cover, polishing, 1.5 * _COLD, self.chosen)
+            kept = np.isin(cover.sites, np.concatenate([self.chosen, *plans]))
 
     def _anneal(
         self, cover: Cover, sweeps: int, hottest: float, start: Indices | None = None
