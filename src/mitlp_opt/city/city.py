@@ -4,7 +4,7 @@ Lengths and distances along the roads are in the city's `measure`, which is metr
 They are apart from the clock: a trip may take longer than its roads' minutes.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -146,6 +146,15 @@ class Facilities(NamedTuple):
     brand: Texts
 
 
+class StreetLabels(NamedTuple):
+    """Where a map may write the streets' names. The main streets come first."""
+
+    names: Texts
+    street: Indices  # by place, in rising order
+    xy: Floats
+    degrees: Floats  # of the road there, anticlockwise from east, between -90 and 90
+
+
 @dataclass(frozen=True)
 class City:
     """Everything that utilities are computed from, whatever the category."""
@@ -163,6 +172,7 @@ class City:
     intake: Intake | None  # None for a sample of a city
     measure: Measure = "metres"
     points: DemandPoints | None = None  # if there are any, there are no trips
+    street_labels: StreetLabels | None = field(default=None, compare=False)
 
     def pace(self, speed: Floats) -> Floats:
         """The length that is covered in a minute off the route, by trips of those speeds."""

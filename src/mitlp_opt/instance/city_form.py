@@ -68,6 +68,10 @@ def read_city(
         Intake(len(roads.ids), arcs, site_snap, ends, terminals),
         settings.measure,
         points and points.renumbered(number),
+        roads.named and roads.named.labels(),
     )
     existing = existing and replace(existing, node=number[existing.node])
+    if roads.named:
+        sites = roads.named.with_streets(sites)
+        existing = existing and replace(existing, sites=roads.named.with_streets(existing.sites))
     return sites, Customers(people.ids.names(), people.counts, departures), city, existing

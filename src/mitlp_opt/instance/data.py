@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from mitlp_opt.city.city import City, Measure
@@ -44,8 +45,12 @@ class Sites:
     plane: Plane | None  # that of `xy`, and of the city
     cost: Floats | None  # None without the column, and NaN where it is blank
     bays: BayColumns | None = None  # None if all those columns are blank
+    # These two change no answer, and so stay out of digests.
+    others: Mapping[str, pa.ChunkedArray] = field(default_factory=dict, compare=False)  # by header
+    are_nodes: bool = field(default=False, compare=False)  # nobody listed them
 
     def take(self, rows: Indices | Counts | Mask) -> "Sites":
+        numbers = np.flatnonzero(rows) if np.asarray(rows).dtype == np.bool_ else rows
         return Sites(
             self.ids[rows],
             self.capacity[rows],
@@ -55,6 +60,8 @@ class Sites:
             self.plane,
             None if self.cost is None else self.cost[rows],
             self.bays and BayColumns(*(column[rows] for column in self.bays)),
+            {header: cells.take(numbers) for header, cells in self.others.items()},
+            self.are_nodes,
         )
 
 

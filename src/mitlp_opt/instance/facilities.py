@@ -16,6 +16,7 @@ from mitlp_opt.instance.positions import has_position, read_points
 from mitlp_opt.instance.roads import RoadMap
 from mitlp_opt.instance.schema import MOST_LEFT_OUT, Tables, filled_positions
 from mitlp_opt.instance.settings import Settings, name_key
+from mitlp_opt.instance.sites import other_columns
 from mitlp_opt.tables.ids import as_text, read_labels
 from mitlp_opt.tables.numbers import read_whole_numbers
 from mitlp_opt.tables.table import Table
@@ -114,6 +115,7 @@ def _existing(
     capacity, node = np.full(size, FROM_CATEGORY, np.int64), np.full(size, OFF_ROAD, np.int32)
     position = frame.position(given[rows])
     sites = Sites(ids[rows], capacity, np.zeros(size), xy[rows], position, frame.plane, None)
+    sites = replace(sites, others=other_columns(table, rows))
     try:
         named = table.filled("node")
         node[named] = roads.look_up(table.select(named), "node")

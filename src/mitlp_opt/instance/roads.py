@@ -1,5 +1,6 @@
 """The `nodes` and `roads` tables."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from mitlp_opt.city.network import (
 from mitlp_opt.city.projection import PLANAR
 from mitlp_opt.city.snapping import RoadPlaces, nearest_nodes, nearest_roads
 from mitlp_opt.core.arrays import Floats, Indices, Mask
+from mitlp_opt.core.errors import InputError
 from mitlp_opt.instance.lengths import (
     METRES_IN,
     length_ratios,
@@ -29,6 +31,7 @@ from mitlp_opt.instance.lengths import (
 from mitlp_opt.instance.positions import Frame
 from mitlp_opt.instance.schema import Tables
 from mitlp_opt.instance.settings import Settings
+from mitlp_opt.instance.street_names import NamedRoads, read_named_roads
 from mitlp_opt.tables.ids import IdIndex
 from mitlp_opt.tables.numbers import read_flags, read_numbers
 from mitlp_opt.tables.table import Table
@@ -61,6 +64,7 @@ class RoadMap:
     given: Floats  # the positions as the table gives them
     network: Network
     through: Mask  # by node that has an id
+    named: NamedRoads | None = None
 
     def look_up(self, table: Table, column: str) -> Indices:
         return self.node_of[self.ids.look_up(table, column)]
@@ -114,7 +118,12 @@ def read_road_map(tables: Tables, units: Units, settings: Settings) -> RoadMap:
     back = ~read_flags(roads, "oneway" if "oneway" in roads else "directed")
     arcs = np.append(tail, head[back]), np.append(head, tail[back]), np.append(cost, cost[back])
     network = build_network(len(xy), *split_terminals(through, *arcs))
-    return RoadMap(ids, node_of, frame, xy, given, network, through)
+    speed = np.full(roads.rows, settings.speed)
+    if "street" in roads:
+        with suppress(InputError):  # they only rank the streets, and metres need no speeds
+            speed = np.nan_to_num(read_speeds(roads), nan=settings.speed)
+    named = read_named_roads(roads, tail, head, xy, speed)
+    return RoadMap(ids, node_of, frame, xy, given, network, through, named)
 
 
 def read_through(nodes: Table) -> Mask:

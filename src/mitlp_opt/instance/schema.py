@@ -13,7 +13,7 @@ from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.tables.ids import as_text
 from mitlp_opt.tables.read import paths_of, read_table
-from mitlp_opt.tables.table import Table, header_key, without_seconds
+from mitlp_opt.tables.table import Table, WithOthers, header_key, without_seconds
 from mitlp_opt.tables.times import is_in_utc
 from mitlp_opt.tables.totals import totals_row
 
@@ -29,7 +29,7 @@ _FACILITIES = ("id", "category", "capacity", *BAY_COLUMNS, "ports", "plugs")
 
 CITY_COLUMNS = {
     "nodes": ("id", *_POSITION, "through"),
-    "roads": ("from", "to", "length", "oneway", "directed", "minutes", "speed"),
+    "roads": ("from", "to", "length", "oneway", "directed", "minutes", "speed", "street"),
     "sites": ("id", "node", *_POSITION, "capacity", "cost", *BAY_COLUMNS),
     "customers": ("id", "stay", "count"),
     "trips": (
@@ -55,6 +55,9 @@ TRAVEL_COLUMNS = {
 }
 TABLE_NAMES = tuple(CITY_COLUMNS | VALUE_COLUMNS | TRAVEL_COLUMNS)
 POPULATION = ("population", "pop", "people", "persons", "residents", "inhabitants", "weight")
+
+PLACES = ("sites", "facilities")  # whose other columns come through to results
+GIVEN = "given_"  # goes before such a column's header, where the header alone means something else
 
 _LISTS = ("sites", "customers", "points", "facilities")  # which may end in a row of totals
 # Columns whose absence changes the answer and raises no error.
@@ -142,10 +145,18 @@ class Tables:
         if name not in self._sources:
             return Table(name, 0, {})
         self._control.report(f"reading {name}")
-        table = read_table(self._sources[name], name, self._columns[name] + ((ids,) if ids else ()))
+        known = self._columns[name] + ((ids,) if ids else ())
+        table = read_table(
+            self._sources[name], name, WithOthers(known) if name in PLACES else known
+        )
         if ids and ids in table:
             table.columns["id"], table.written = table.columns.pop(ids), {"id": ids}
         table = self._with_misspelt(table, name)
+        table.others = {
+            _own_header(header, name): cells
+            for header, cells in table.others.items()
+            if header not in table.written.values()
+        }
         if name in _LISTS and (totals := totals_row(table)).any():
             row = table.row_name(table.rows - 1)
             self.warnings.append(f"{table.label}: left out {row}, which holds totals.")
@@ -198,6 +209,21 @@ class Tables:
                         f"To use it, name it {column!r}."
                     )
         return table
+
+
+def stored_header(header: str, table: str) -> str:
+    """How an import saves a column that it only carries, so that loading takes it for no other."""
+    key, columns = re.sub(r"\W", "", header_key(header)), CITY_COLUMNS[table]
+    optional = (column for column in columns if column in _OPTIONAL)
+    is_heeded = key in map(header_key, columns) or any(
+        key.startswith(column) or _is_spelling_of(key, column) for column in optional
+    )
+    return GIVEN + header if is_heeded else header
+
+
+def _own_header(stored: str, table: str) -> str:
+    header = stored.removeprefix(GIVEN)
+    return header if stored_header(header, table) == stored else stored
 
 
 def _is_spelling_of(key: str, column: str) -> bool:

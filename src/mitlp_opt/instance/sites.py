@@ -1,6 +1,9 @@
 """The candidate sites of a city."""
 
+from dataclasses import replace
+
 import numpy as np
+import pyarrow as pa
 
 from mitlp_opt.city.snapping import RoadPlaces
 from mitlp_opt.core.arrays import Counts, Floats
@@ -10,7 +13,7 @@ from mitlp_opt.instance.limits import read_bay_columns
 from mitlp_opt.instance.positions import has_position, read_points
 from mitlp_opt.instance.roads import RoadMap
 from mitlp_opt.instance.schema import Tables
-from mitlp_opt.tables.ids import IdIndex
+from mitlp_opt.tables.ids import IdIndex, as_text
 from mitlp_opt.tables.numbers import read_numbers, read_whole_numbers
 from mitlp_opt.tables.table import Table
 
@@ -29,6 +32,7 @@ def read_sites(tables: Tables, roads: RoadMap, max_snap: float) -> tuple[Sites, 
         position = roads.frame.position(roads.given[node])
         names, plane = roads.ids.names()[is_candidate], roads.frame.plane
         sites = Sites(names, capacity, np.zeros(size), roads.xy[node], position, plane, None)
+        sites = replace(sites, are_nodes=True)
         return sites, RoadPlaces(node, node, np.zeros(size)), np.full(size, np.nan)
 
     ids = IdIndex.listed(table, "site")
@@ -54,11 +58,20 @@ def read_sites(tables: Tables, roads: RoadMap, max_snap: float) -> tuple[Sites, 
     sites = Sites(
         ids.names(), capacity[rows], bonus, xy[rows], position, roads.frame.plane, cost, bays
     )
+    sites = replace(sites, others=other_columns(table, rows))
     return sites, RoadPlaces(low[rows], high[rows], fraction[rows]), snap[rows]
 
 
 def read_costs(table: Table, rows: Counts) -> Floats | None:
     return read_numbers(table, "cost", np.nan, least=0)[rows] if "cost" in table else None
+
+
+def other_columns(table: Table, rows: Counts) -> dict[str, pa.ChunkedArray]:
+    """Those that only describe the places, such as a name or a rent."""
+    columns = dict(table.others)
+    if "brand" in table:
+        columns["brand"] = as_text(table.column("brand"))
+    return {header: it.take(rows) for header, it in columns.items() if it.null_count < len(it)}
 
 
 def _snap(

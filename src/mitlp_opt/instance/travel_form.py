@@ -18,7 +18,7 @@ from mitlp_opt.instance.points import read_listed_people, without_nobody
 from mitlp_opt.instance.positions import Frame, has_position, read_points
 from mitlp_opt.instance.schema import POPULATION, TRAVEL_COLUMNS, Tables
 from mitlp_opt.instance.settings import name_key
-from mitlp_opt.instance.sites import read_costs
+from mitlp_opt.instance.sites import other_columns, read_costs
 from mitlp_opt.instance.travel_layout import SIDES, Layout, Pairs, Side, headers_of, read_pairs
 from mitlp_opt.tables.ids import MISSING, IdIndex
 from mitlp_opt.tables.numbers import read_flags, read_whole_numbers
@@ -187,7 +187,8 @@ def _sites(table: Table, frame: Frame | None, warnings: list[str]) -> tuple[Site
     xy, position = _positions(table, frame, rows)
     plane = frame.plane if frame and position else None
     cost, bays = read_costs(table, rows), read_bay_columns(table, rows, warnings)
-    return Sites(ids.names(), capacity, np.zeros(len(ids)), xy, position, plane, cost, bays), ids
+    bonus, others = np.zeros(len(ids)), other_columns(table, rows)
+    return Sites(ids.names(), capacity, bonus, xy, position, plane, cost, bays, others), ids
 
 
 def _positions(

@@ -15,7 +15,7 @@ from mitlp_opt.instance.data import Customers, Sites
 from mitlp_opt.instance.people import as_amounts, read_counts, read_customers
 from mitlp_opt.instance.positions import Frame, has_position
 from mitlp_opt.instance.schema import Tables
-from mitlp_opt.instance.sites import read_costs
+from mitlp_opt.instance.sites import other_columns, read_costs
 from mitlp_opt.tables.ids import IdIndex
 from mitlp_opt.tables.numbers import read_numbers, read_whole_numbers
 from mitlp_opt.tables.table import Table, tidy
@@ -152,11 +152,12 @@ def _sites(table: Table, ids: Texts, rows: Counts, crs: str | None) -> Sites:
     problem = f"is beyond ±{_LARGEST_VALUE:g}. To force a choice, use `require` or `exclude`."
     table.refuse(np.abs(bonus) > _LARGEST_VALUE, "bonus", problem)
     bonus, cost = bonus[rows], read_costs(table, rows)
+    others = other_columns(table, rows)
     if not has_position(table):
-        return Sites(ids, capacity, bonus, None, {}, None, cost)
+        return Sites(ids, capacity, bonus, None, {}, None, cost, others=others)
     frame = Frame(table, crs)
     position = frame.position(frame.own.values[rows])
-    return Sites(ids, capacity, bonus, frame.xy[rows], position, frame.plane, cost)
+    return Sites(ids, capacity, bonus, frame.xy[rows], position, frame.plane, cost, others=others)
 
 
 def _array(given: ArrayLike, name: str) -> Floats:

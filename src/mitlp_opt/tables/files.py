@@ -155,6 +155,12 @@ def _join(tables: Sequence[Table], files: Sequence[str], label: str) -> Table:
                 "Files that make one table need the same columns."
             )
     separators = {table.separator for table in parts}
+    others = {
+        name: _join_cells(
+            [it.others.get(name, pa.chunked_array([pa.nulls(it.rows)])) for it in parts]
+        )
+        for name in dict.fromkeys(name for table in parts for name in table.others)
+    }
     return Table(
         label,
         sum(table.rows for table in parts),
@@ -164,6 +170,7 @@ def _join(tables: Sequence[Table], files: Sequence[str], label: str) -> Table:
         ";" if ";" in separators else first.separator,  # which leaves `1.250` in doubt
         files=tuple(files),
         file_of=np.repeat(np.arange(len(tables), dtype=np.int32), [it.rows for it in tables]),
+        others=others,
     )
 
 

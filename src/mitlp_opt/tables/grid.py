@@ -23,6 +23,8 @@ from mitlp_opt.tables.table import (
     header_key,
     is_text,
     match_headers,
+    other_places,
+    plain_cells,
     tidy,
 )
 from mitlp_opt.tables.workbook import BadCell, Worksheet, error_value, read_sheets, with_bad_cells
@@ -76,7 +78,7 @@ def read_text_table(data: bytes, label: str, known: Collection[str], by_position
     places = _places(layout.headers, known, label)
     body = data[sum(map(len, lines[: layout.body])) :]
     columns = _parse(body, separator, len(layout.headers), label, layout.body + 1)
-    return _table(label, layout, columns, places, separator)
+    return _table(label, layout, columns, known, places, separator)
 
 
 def read_spreadsheet(
@@ -107,7 +109,7 @@ def read_spreadsheet(
         column_of([None if row[at] == "" or type(row[at]) is BadCell else row[at] for row in body])
         for at in range(len(layout.headers))
     ]
-    return _table(label, layout, columns, places, None)
+    return _table(label, layout, columns, known, places, None)
 
 
 def _unmerge(sheet: Worksheet, known: Collection[str], by_position: bool) -> _Layout:
@@ -248,6 +250,7 @@ def _table(
     label: str,
     layout: _Layout,
     columns: Sequence[pa.ChunkedArray],
+    known: Collection[str],
     places: dict[str, int],
     separator: str | None,
 ) -> Table:
@@ -255,6 +258,8 @@ def _table(
     rows = len(columns[0])
     chosen = {name: tidy(columns[place]) for name, place in places.items()}
     table = Table(label, rows, chosen, layout.headers, np.arange(rows) + layout.body + 1, separator)
+    rest = other_places(layout.headers, known, places)
+    table.others = {name: plain_cells(tidy(columns[place])) for name, place in rest.items()}
     for name, cells in chosen.items():
         if is_text(cells) and pc.any(pc.starts_with(cells, "#")).as_py():
             errors = as_mask(pc.is_in(cells, pa.array(_ERROR_VALUES, cells.type)))

@@ -7,7 +7,14 @@ import numpy as np
 import pyarrow as pa
 
 from mitlp_opt.core.memory import require_memory
-from mitlp_opt.tables.table import Table, header_key, match_headers, tidy
+from mitlp_opt.tables.table import (
+    Table,
+    header_key,
+    match_headers,
+    other_places,
+    plain_cells,
+    tidy,
+)
 
 _MEMORY_PER_VALUE = 16  # a value as it is read, and as an index or a number
 _ID_HEADERS = ("site", "zone", "node", "facility", "venue")
@@ -21,7 +28,10 @@ def read_parquet(source: str | IO[bytes], label: str, known: Collection[str]) ->
         ranges, headers = _pandas_index(file.schema_arrow, rows, known)
         places = match_headers(headers, known, label)
         wanted = {name: stored[at] for name, at in places.items() if at < len(stored)}
-        table = _read_columns(file, list(wanted.values()), label)
+        rest = other_places(headers[: len(stored)], known, places)
+        rest = {name: at for name, at in rest.items() if stored.count(stored[at]) == 1}
+        names = [*wanted.values(), *(stored[at] for at in rest.values())]
+        table = _read_columns(file, names, label)
         int96 = {column.path for column in file.schema if column.physical_type == "INT96"}
     columns = {}
     for name, at in places.items():
@@ -29,7 +39,8 @@ def read_parquet(source: str | IO[bytes], label: str, known: Collection[str]) ->
         if wanted.get(name) in int96 and not cells.type.tz:
             cells = cells.cast(pa.timestamp(cells.type.unit, "UTC"))  # as Spark and Hive mean them
         columns[name] = cells
-    return Table(label, rows, columns, headers)
+    others = {name: plain_cells(table[stored[at]]) for name, at in rest.items()}
+    return Table(label, rows, columns, headers, others=others)
 
 
 def _read_columns(file: Any, names: list[str], label: str) -> pa.Table:

@@ -10,7 +10,15 @@ import pyarrow as pa
 
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.tables.files import read_files
-from mitlp_opt.tables.table import Table, column_of, match_headers, tidy
+from mitlp_opt.tables.table import (
+    Table,
+    column_of,
+    match_headers,
+    other_column,
+    other_places,
+    plain_cells,
+    tidy,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,7 +58,9 @@ def _from_memory(source: object, name: str, known: Collection[str]) -> Table:
     if isinstance(source, pa.Table):
         places = match_headers(source.column_names, known, name)
         columns = {column: tidy(source.column(place)) for column, place in places.items()}
-        return Table(name, len(source), columns, source.column_names)
+        rest = other_places(source.column_names, known, places)
+        others = {header: plain_cells(source.column(place)) for header, place in rest.items()}
+        return Table(name, len(source), columns, source.column_names, others=others)
     import pandas as pd
 
     if isinstance(source, pd.DataFrame):
@@ -66,23 +76,30 @@ def _from_rows(rows: Sequence[object], label: str, known: Collection[str]) -> Ta
         number = 1 + [isinstance(row, Mapping) for row in rows].index(False)
         raise InputError(f"{label}, row {number}: a row must be an object of column: value pairs.")
     headers = list(dict.fromkeys(key for row in records for key in row))
-    columns, omitted = {}, {}
-    for name, place in match_headers(headers, known, label).items():
+    columns, omitted, places = {}, {}, match_headers(headers, known, label)
+    for name, place in places.items():
         columns[name] = column_of([row.get(headers[place]) for row in records])
         omitted[name] = np.array([headers[place] not in row for row in records], np.bool_)
-    return Table(label, len(records), columns, list(map(str, headers)), omitted=omitted)
+    others = {
+        name: other_column([row.get(headers[place]) for row in records])
+        for name, place in other_places(headers, known, places).items()
+    }
+    written = list(map(str, headers))
+    return Table(label, len(records), columns, written, omitted=omitted, others=others)
 
 
 def _from_frame(frame: "pd.DataFrame", label: str, known: Collection[str]) -> Table:
-    series = {
-        name: frame.iloc[:, place]
-        for name, place in match_headers(list(frame.columns), known, label).items()
-    }
+    places = match_headers(list(frame.columns), known, label)
+    series = {name: frame.iloc[:, place] for name, place in places.items()}
     for name, level in match_headers(list(frame.index.names), known, label).items():
         if name:
             series.setdefault(name, frame.index.get_level_values(level).to_series())
     columns = {name: _from_series(cells) for name, cells in series.items()}
-    return Table(label, len(frame), columns, list(map(str, frame.columns)))
+    others = {
+        name: other_column(_values(frame.iloc[:, place]))
+        for name, place in other_places(list(frame.columns), known, places).items()
+    }
+    return Table(label, len(frame), columns, list(map(str, frame.columns)), others=others)
 
 
 def _from_series(cells: "pd.Series[Any]") -> pa.ChunkedArray:
@@ -94,6 +111,9 @@ def _from_series(cells: "pd.Series[Any]") -> pa.ChunkedArray:
             return tidy(pa.array(cells, from_pandas=True))
         except (pa.ArrowException, OverflowError, TypeError):
             pass  # no one Arrow type holds these cells
-    return column_of(
-        [None if blank else cell for cell, blank in zip(cells, cells.isna(), strict=True)]
-    )
+    return column_of(_values(cells))
+
+
+def _values(cells: "pd.Series[Any]") -> list[Any]:
+    pairs = zip(cells.tolist(), cells.isna(), strict=True)
+    return [None if blank else cell for cell, blank in pairs]

@@ -34,6 +34,12 @@ class EveryColumn(tuple[str, ...]):
     __slots__ = ()
 
 
+class WithOthers(tuple[str, ...]):
+    """The known columns of a table whose other columns are wanted too, as `Table.others`."""
+
+    __slots__ = ()
+
+
 def header_key(header: object) -> str:
     """What a column is matched by: `From Longitude`, `from-lon` and `from_lon` are alike."""
     key = re.sub(r"[\s_\-\ufeff\u200b-\u200f\u2060]+", "", str(header)).casefold()
@@ -68,6 +74,19 @@ def match_headers(headers: Sequence[object], known: Collection[str], label: str)
         if (name := by_key.get(without_seconds(header) or "")) and place not in places.values():
             places.setdefault(name, place)
     return places
+
+
+def other_places(
+    headers: Sequence[object], known: Collection[str], places: Mapping[str, int]
+) -> dict[str, int]:
+    """The place of each column that is not known, by its header. A repeated header is numbered."""
+    others: dict[str, int] = {}
+    for place, header in enumerate(headers if isinstance(known, WithOthers) else ()):
+        name = (cell_text(header) or "").strip()
+        is_unnamed = not name or name.startswith(("Unnamed: ", "__index_level_"))  # by pandas
+        if not is_unnamed and place not in places.values() and header_key(name) != "geometry":
+            others[f"{name} ({place + 1})" if name in others else name] = place
+    return others
 
 
 def _every_place(headers: Sequence[object], label: str) -> dict[str, int]:
@@ -141,6 +160,7 @@ class Table:
     # An import may have written it, so what one accepted must stay as it is: listed ids that
     # only look alike, and trips of nearly a day whose dates were dropped.
     is_stored: bool = False
+    others: Mapping[str, pa.ChunkedArray] = field(default_factory=dict)  # see `WithOthers`
 
     def __contains__(self, column: str) -> bool:
         return column in self.columns
@@ -170,6 +190,7 @@ class Table:
             self,
             rows=len(rows),
             columns={name: cells.take(rows) for name, cells in self.columns.items()},
+            others={name: cells.take(rows) for name, cells in self.others.items()},
             row_numbers=self.numbers()[rows],
             file_of=None if self.file_of is None else self.file_of[rows],
             omitted={name: mask[rows] for name, mask in self.omitted.items()},
@@ -239,6 +260,29 @@ def column_of(cells: Sequence[Any]) -> pa.ChunkedArray:
     elif dt.datetime in kinds:  # a spreadsheet gives midnight as a bare date
         cells = [f"{cell} 00:00" if type(cell) is dt.date else cell for cell in cells]
     return tidy(pa.array(cells if kinds <= {str} else [*map(cell_text, cells)], pa.large_string()))
+
+
+def plain_cells(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Any column as numbers, flags or text, which every output can hold. Nothing is refused."""
+    kind = cells.type
+    if pa.types.is_floating(kind):
+        cells = cells.cast(pa.float64())
+        return pc.if_else(pc.is_finite(cells), cells, None)
+    if pa.types.is_integer(kind) or pa.types.is_boolean(kind):
+        return cells
+    if is_text(cells):
+        return tidy(cells).cast(pa.large_string())
+    return other_column(cells.to_pylist())
+
+
+def other_column(cells: Sequence[Any]) -> pa.ChunkedArray:
+    """As `plain_cells`, from Python's values. Bytes, which may be a shape or a picture, are blank."""
+    kinds = set(map(type, cells)) - {type(None)}
+    if kinds == {bool}:
+        return pa.chunked_array([cells], pa.bool_())
+    if not kinds <= {int, float}:
+        cells = [None if isinstance(cell, bytes) else cell_text(cell) for cell in cells]
+    return plain_cells(column_of(cells))
 
 
 def _list_column(cells: Sequence[Any]) -> pa.ChunkedArray:

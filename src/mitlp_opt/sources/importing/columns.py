@@ -6,8 +6,8 @@ from dataclasses import replace
 from mitlp_opt.core.checks import check_keys, check_text
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import first_few, suggest
-from mitlp_opt.instance.schema import BAY_COLUMNS, POPULATION
-from mitlp_opt.tables.table import Table, header_key
+from mitlp_opt.instance.schema import BAY_COLUMNS, PLACES, POPULATION
+from mitlp_opt.tables.table import Table, header_key, plain_cells
 
 # Each column, with the other headers that are taken for it if none has its own name.
 Columns = Mapping[str, tuple[str, ...]]
@@ -60,6 +60,7 @@ COLUMNS: Mapping[str, Columns] = {
         "speed": ("speed_kph", "speed_kmh"),
         **dict.fromkeys(("speed_mph", "free_speed", "maxspeed", "bridge", "tunnel", "osmid"), ()),
         "highway": ("fclass",),
+        "street": ("name",),
         **_SHAPE,
     },
     "trips": {**_PERSON, "path": (), **_ROUTE, "count": ("flow",)},
@@ -152,8 +153,11 @@ def renamed(table: Table, name: str, mapping: Mapping[str, str]) -> Table:
             )
         if found:
             chosen[column] = found[0]
+    spare = table.columns.keys() - chosen.values() if name in PLACES else set()
     return replace(
         table,
+        others={as_written.get(key, key): plain_cells(table.columns[key]) for key in sorted(spare)}
+        | dict(table.others),
         columns={column: table.columns[key] for column, key in chosen.items()},
         omitted={column: table.omitted[key] for column, key in chosen.items() if table.omitted},
         written={column: as_written.get(key, key) for column, key in chosen.items()},

@@ -80,6 +80,12 @@ def _node_row(name: str, data: dict[Any, Any]) -> dict[Any, Any]:
     return {**row, "id": name}
 
 
+def _edge_row(data: dict[Any, Any]) -> dict[Any, Any]:
+    """In a column that holds some lists, each plain name would be read as a list of its words."""
+    name = data.get("name")
+    return data | {"name": name[0]} if isinstance(name, list) and name else data
+
+
 @dataclass
 class _Way:
     """An edge, with the row of the table of edges that describes each of its directions."""
@@ -96,7 +102,7 @@ def _ways(
     label = f"{sources.label('roads')}, edges"
     number = {node: place for place, node in enumerate(graph)}
     edges = [(number[u], number[v], data) for u, v, data in graph.edges(data=True)]
-    table = sources.table([data for *_, data in edges], "roads", label)
+    table = sources.table([_edge_row(data) for *_, data in edges], "roads", label)
     lengths = read_lengths(table, options)
     if unstated := int(np.isnan(lengths).sum()):
         sources.ledger.notes.append(f"{label}: measured {unstated:,} that have no `length`.")
@@ -138,7 +144,9 @@ def _ways(
     )
     return (
         Ways(start, np.array(point, np.int32), oneway, lengths[rows[:, 0]]),
-        Traits(traits.stopping[rows[:, 0]], traits.speed[rows, 0], traits.minutes[rows, 0]),
+        traits.take(rows[:, 0])._replace(
+            speed=traits.speed[rows, 0], minutes=traits.minutes[rows, 0]
+        ),
         np.concatenate([way.bends for way in ways]),
         bend_names,
     )

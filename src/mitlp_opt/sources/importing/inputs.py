@@ -17,6 +17,7 @@ from mitlp_opt.core.checks import check_keys, check_text
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import first_few
+from mitlp_opt.instance.schema import PLACES
 from mitlp_opt.sources.importing import layers as geo
 from mitlp_opt.sources.importing import tntp
 from mitlp_opt.sources.importing.columns import (
@@ -40,7 +41,7 @@ from mitlp_opt.sources.importing.shapes import (
 from mitlp_opt.tables.grid import NoHeader
 from mitlp_opt.tables.ids import as_text, composed
 from mitlp_opt.tables.read import paths_of, read_table
-from mitlp_opt.tables.table import Table, header_key, is_text, without_seconds
+from mitlp_opt.tables.table import Table, WithOthers, header_key, is_text, without_seconds
 from mitlp_opt.tables.totals import totals_row
 
 # Columns whose absence changes the answer and raises no error.
@@ -270,8 +271,9 @@ class Sources:
         if not with_shapes and "geometry" in COLUMNS[name]:
             mapping = {**mapping, "geometry": ""}
         keys = [key for keys in wanted_headers(name, mapping).values() for key in keys]
+        known = WithOthers(keys) if name in PLACES else keys
         try:
-            table = read_table(source, label, keys, any(map(str.isdecimal, mapping.values())))
+            table = read_table(source, label, known, any(map(str.isdecimal, mapping.values())))
         except NoHeader as error:
             bare = renamed(Table(error.label, 0, {}, error.headers), name, mapping)
             if not needs_columns:
@@ -322,7 +324,8 @@ class Sources:
         ]
         if unread:
             listed = first_few([*map(repr, unread)], most=8)
-            self.ledger.notes.append(f"{table.label}: did not read {listed}.")
+            verb = "only passes on to results" if name in PLACES else "did not read"
+            self.ledger.notes.append(f"{table.label}: {verb} {listed}.")
         present = {*table.columns, *mapping, *(["depart"] if "hour" in table else [])}
         present |= {"oneway"} if "directed" in present else set()
         absent = [column for column in COLUMNS[name] if column not in present]

@@ -70,6 +70,7 @@ def read_osm_streets(extract: Extract, travel: str, crs: str | None, ledger: Led
 
 def _read_highways(extract: Extract, travel: str, ledger: Ledger) -> _Highways:
     numbers, lengths, oneway, roadside, speeds, closed = array("q"), [], [], [], [], 0
+    names = []
     for way in extract.ways(["highway"]):
         tags = way.tags
         allowed = passage(tags, travel)
@@ -83,6 +84,7 @@ def _read_highways(extract: Extract, travel: str, ledger: Ledger) -> _Highways:
             numbers.extend((node.ref, location.x, location.y))
         lengths.append(len(nodes))
         oneway.append(allowed is not Passage.BOTH)
+        names.append(tags.get("name") or tags.get("ref"))
         roadside.append(has_roadside(tags))
         speeds.append(way_speeds(tags)[::order] if travel == "drive" else (np.nan, np.nan))
     if closed:
@@ -96,6 +98,7 @@ def _read_highways(extract: Extract, travel: str, ledger: Ledger) -> _Highways:
     traits = Traits.plain(len(lengths))._replace(
         stopping=np.where(roadside, Stopping.ANYWHERE, Stopping.NOWHERE).astype(np.int32),
         speed=np.array(speeds, np.float64).reshape(-1, 2),
+        street=np.array(names, object),
     )
     owner = np.repeat(np.arange(len(lengths)), lengths)
     return _Highways(steps, owner, np.array(oneway, np.bool_), traits)
@@ -163,6 +166,7 @@ class _Finder:
             brand = next(filter(None, map(thing.tags.get, _BRAND_KEYS)), None)
             name = f"{kind}/{thing.id}"
             self.rows[name] = {"id": name, "category": found, "brand": brand}
+            self.rows[name]["name"] = thing.tags.get("name")
             # A charger's `capacity` is the cars that can charge at once. Elsewhere it may be beds.
             bays = thing.tags.get("capacity", "").strip()
             if thing.tags.get("amenity") == "charging_station" and _BAYS.fullmatch(bays):

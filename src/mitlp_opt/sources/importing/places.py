@@ -10,14 +10,16 @@ from mitlp_opt.core.arrays import Floats
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted, first_few, suggest
 from mitlp_opt.instance.limits import read_bay_columns
+from mitlp_opt.instance.schema import stored_header
 from mitlp_opt.instance.settings import name_key
-from mitlp_opt.sources.importing.columns import has_pair, need_position
+from mitlp_opt.sources.importing.columns import COLUMNS, has_pair, need_position
 from mitlp_opt.sources.importing.context import Context
 from mitlp_opt.sources.importing.dirty_rows import FOR_SITES, UsableRows
+from mitlp_opt.sources.importing.layers import FEATURE_ID
 from mitlp_opt.tables.ids import MISSING, IdIndex, as_text, id_cells
 from mitlp_opt.tables.numbers import read_numbers, read_whole_numbers
 from mitlp_opt.tables.read import read_table
-from mitlp_opt.tables.table import Table
+from mitlp_opt.tables.table import Table, header_key
 
 _BLANK = -1
 _ANOTHER_REGION = 50_000.0  # metres from the roads
@@ -62,7 +64,19 @@ def read_sites(context: Context) -> pa.Table | None:
     table, columns = rows.table, {"id": ids.take(rows.index), **columns}
     if "cost" in table:
         columns["cost"] = pa.array(read_numbers(table, "cost", np.nan, least=0), from_pandas=True)
-    return pa.table(columns | _limits(context, table))
+    return pa.table(columns | _limits(context, table) | _others(table, "sites"))
+
+
+def _others(table: Table, name: str) -> dict[str, pa.ChunkedArray]:
+    """The columns that only describe the places. They come through to results."""
+    shapes = map(header_key, (FEATURE_ID, *COLUMNS[name]["geometry"]))
+    used = {*shapes, *map(header_key, table.written.values())}
+    others = {"name": texts(table, "name")} if table.filled("name").any() else {}
+    return others | {
+        stored_header(header, name): cells
+        for header, cells in table.others.items()
+        if header_key(header) not in used and header not in others
+    }
 
 
 def names_nodes(table: Table) -> bool:
@@ -150,7 +164,7 @@ def facility_rows(context: Context, table: Table) -> pa.Table:
         categories = pa.repeat(pa.scalar(category, pa.large_string()), table.rows)
     ids = listed_ids(table, "facility") if is_named else texts(table, "id")
     named = {"id": ids, "category": categories, "brand": texts(table, "brand")}
-    return pa.table(named | place | _limits(context, table))
+    return pa.table(named | place | _limits(context, table) | _others(table, "facilities"))
 
 
 def _facility_positions(context: Context, table: Table) -> dict[str, Any]:
@@ -174,7 +188,7 @@ def _facility_positions(context: Context, table: Table) -> dict[str, Any]:
 
 def tagged_rows(context: Context, rows: list[dict[str, Any]]) -> pa.Table:
     """Facilities found by their tags. They are of the category that is being planned."""
-    known = ["id", "lon", "lat", "brand", "bays"]
+    known = ["id", "lon", "lat", "brand", "bays", "name"]
     known += [] if context.options.category else ["category"]
     return facility_rows(context, read_table(rows, "tagged facilities", known))
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from mitlp_opt.city.network import distinct, pair_keys
-from mitlp_opt.core.arrays import Floats, Indices, Mask
+from mitlp_opt.core.arrays import Floats, Indices, Mask, Texts
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.instance.lengths import METRES_IN
 from mitlp_opt.instance.roads import read_minutes, read_speeds
@@ -17,7 +17,7 @@ from mitlp_opt.sources.importing.osm_speeds import KMH_IN_MPH, class_speed, spee
 from mitlp_opt.sources.importing.ways import Stopping, Traits
 from mitlp_opt.tables.ids import read_labels
 from mitlp_opt.tables.numbers import YES, read_flags, read_numbers
-from mitlp_opt.tables.table import Table, header_key
+from mitlp_opt.tables.table import Table, cell_text, header_key
 
 BOTH_WAYS, FORWARD, BACKWARD = 0, 1, -1
 
@@ -104,7 +104,23 @@ def read_traits(
         ledger.notes.append(f"Kept no speeds or times, which metres do not need. {error}")
         speed = minutes = np.full(table.rows, np.nan)
     both_ways = (np.column_stack([it, it]) for it in (speed, minutes))
-    return Traits(_stopping(table, is_graph, simplified), *both_ways)
+    return Traits(_stopping(table, is_graph, simplified), *both_ways, _street_names(table))
+
+
+def _street_names(table: Table) -> Texts:
+    """An edge that OSMnx joined from several ways lists their names, and gets the first."""
+    if "street" not in table:
+        return np.full(table.rows, None, object)
+    cells = table.column("street").to_pylist()
+    return np.array([_first_name(cell) if cell else None for cell in cells], object)
+
+
+def _first_name(cell: object) -> str | None:
+    if isinstance(cell, list):  # among lists, a plain name was read as a list of its words
+        words = [str(word) for word in cell]
+        return words[0] if any(" " in word for word in words) else " ".join(words)
+    listed = re.match(r"""\[(['"])(.+?)\1[,\]]""", str(cell))  # as GraphML holds a list
+    return listed[2] if listed else cell_text(cell)
 
 
 def _timing(table: Table, options: ImportOptions, is_graph: bool) -> tuple[Floats, Floats]:

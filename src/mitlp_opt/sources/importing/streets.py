@@ -259,6 +259,10 @@ class Streets:
         for name, values in timing.items():
             if not np.isnan(column := np.append(values[:, 0], values[twice, 1])).all():
                 roads[name] = pa.array(column, from_pandas=True)
+        # A place above a tunnel or under a bridge is not in that street.
+        street = np.where(traits.stopping == Stopping.NOWHERE, np.array(None), traits.street)
+        if any(street):
+            roads["street"] = pa.array(np.append(street, street[twice]), pa.large_string())
         nodes = {"id": self.ids, **self.frame.position(self.frame.own.values)}
         if not self.through.all():
             nodes["through"] = self.through

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask
+from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, Texts
 from mitlp_opt.core.errors import InputError
 
 TOLERANCE = 5.0  # metres between a straight road and the line that it stands for
@@ -27,11 +27,13 @@ class Traits(NamedTuple):
     stopping: Indices
     speed: Floats  # km/h
     minutes: Floats
+    street: Texts  # None where it has no name
 
     @classmethod
     def plain(cls, size: int) -> "Traits":
         speed, minutes = np.full((2, size, 2), np.nan)
-        return cls(np.full(size, Stopping.ANYWHERE, np.int32), speed, minutes)
+        stopping = np.full(size, Stopping.ANYWHERE, np.int32)
+        return cls(stopping, speed, minutes, np.full(size, None, object))
 
     @property
     def has_open_ends(self) -> Mask:
