@@ -3,7 +3,8 @@ from dataclasses import replace
 import pytest
 
 import mitlp_opt as mo
-from mitlp_opt.results.words import share, sum_in_figures, verdict
+from mitlp_opt.results.verdict import verdict
+from mitlp_opt.results.words import share, sum_in_figures
 from tests.results.towns import values
 
 
@@ -12,9 +13,7 @@ def said(result):
 
 
 def test_only_a_proof_is_called_optimal(fig1):
-    assert said(mo.solve(fig1, 2)).startswith(
-        "Proved optimal. This plan scores 10.15. No choice of 2"
-    )
+    assert said(mo.solve(fig1, 2)).startswith("Proved optimal. No choice of 2")
     assert "No choice of up to 2 sites" in said(mo.solve(fig1, max_k=2))
     lucky = said(mo.solve(fig1, 2, method="forest"))
     assert "forest, a heuristic" in lucky and "optimal" not in lucky

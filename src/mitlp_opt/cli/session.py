@@ -44,10 +44,9 @@ class Session:
 
     def load(self, path: Path) -> mo.Instance:
         """It also refuses the files that this instance cannot fill, before any solving."""
-        from mitlp_opt.city.city import City
         from mitlp_opt.instance.parameters import read_settings_file
         from mitlp_opt.problem.run import checked_run
-        from mitlp_opt.results.formats import crs_of, require_format
+        from mitlp_opt.results.formats import crs_of, places_customers, require_format
 
         checked_run(**self.given(_RUN))  # a typing slip should not cost a long load
         options = self.given(("capacity", "threads", *_MATRIX, *_MATRIX_TABLES))
@@ -58,10 +57,10 @@ class Session:
         instance = mo.load(path, **options, progress=self.console.on_progress)
         if settings:
             instance = instance.with_settings(settings)
-        crs, is_city = crs_of(instance.data), isinstance(instance.data.content, City)
+        crs, placed = crs_of(instance.data), places_customers(instance.data)
         if getattr(self.arguments, "writes_plan", False):
             for target, table in self._files():
-                require_format(str(target), target.suffix.lower(), crs, is_city, table or "sites")
+                require_format(str(target), target.suffix.lower(), crs, placed, table or "sites")
         return instance
 
     def load_for(self, extensions: Sequence[str], also_read: Sequence[Path] = ()) -> mo.Instance:

@@ -35,12 +35,19 @@ class NamedRoads(NamedTuple):
         arcs = build_network(len(self.xy), self.low, self.high, np.ones(len(self.low))).forward
         is_inside = (sites.xy >= self.xy.min(0) - _NEAR) & (sites.xy <= self.xy.max(0) + _NEAR)
         inside = np.flatnonzero(is_inside.all(1))
+        if not len(inside):
+            return sites
         (one, other, _), distance = nearest_roads(self.xy, arcs, sites.xy[inside], _NEAR)
-        near, keys = distance <= _NEAR, pair_keys(self.low, self.high)
-        order = np.lexsort((self.street, keys))
+        # A place at a node has that node at both ends, and takes the first of its streets.
+        lows, highs = (self.low, self.low, self.high), (self.high, self.low, self.high)
+        keys, street = (
+            pair_keys(np.concatenate(lows), np.concatenate(highs)),
+            np.tile(self.street, 3),
+        )
+        order, near = np.lexsort((street, keys)), distance <= _NEAR
         asked = pair_keys(np.minimum(one, other), np.maximum(one, other))[near]
         names = np.full(len(sites.ids), None, object)
-        names[inside[near]] = self.names[self.street[order[np.searchsorted(keys[order], asked)]]]
+        names[inside[near]] = self.names[street[order[np.searchsorted(keys[order], asked)]]]
         column = pa.chunked_array([names], pa.large_string())
         return replace(sites, others={"street": column, **sites.others})
 

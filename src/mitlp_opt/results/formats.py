@@ -1,8 +1,11 @@
 """Which instances can be shown in which way. It is known before solving."""
 
+from mitlp_opt.city.city import City
 from mitlp_opt.city.projection import PLANAR
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.instance.data import InstanceData
+
+CUSTOMER_TABLES = ("assignments", "unserved")
 
 
 def crs_of(data: InstanceData) -> str | None:
@@ -10,11 +13,19 @@ def crs_of(data: InstanceData) -> str | None:
     return data.sites.plane.given_crs if data.sites.plane else None
 
 
-def require_positions(action: str, crs: str | None, is_city: bool, table: str = "sites") -> None:
-    if table == "assignments" and not is_city:
+def places_customers(data: InstanceData) -> bool:
+    content = data.content
+    return isinstance(content, City) or getattr(content, "xy", None) is not None
+
+
+def require_positions(action: str, crs: str | None, are_placed: bool, table: str = "sites") -> None:
+    """`are_placed` is what `places_customers` gives."""
+    if table == "turned_away":
+        raise InputError(f"Cannot {action}: `turned_away` is a table of hours. Write it as .csv.")
+    if table in CUSTOMER_TABLES and not are_placed:
         raise InputError(
-            f"Cannot {action}: a value instance has no trips, so its assignments have no place on "
-            "a map. Write them as .csv."
+            f"Cannot {action}: this instance has no trips, and its customers no positions, so "
+            f"`{table}` has no place on a map. Write it as .csv."
         )
     if crs is None:
         raise InputError(
@@ -23,12 +34,14 @@ def require_positions(action: str, crs: str | None, is_city: bool, table: str = 
         )
 
 
-def require_format(name: str, extension: str, crs: str | None, is_city: bool, table: str) -> None:
+def require_format(
+    name: str, extension: str, crs: str | None, are_placed: bool, table: str
+) -> None:
     """Refuse the file `name` if such an instance cannot fill it."""
     if extension == ".png":
-        require_positions(f"write {name}", crs, is_city)
+        require_positions(f"write {name}", crs, are_placed)
     elif extension == ".geojson":
-        require_positions(f"write {name}", crs, is_city, table)
+        require_positions(f"write {name}", crs, are_placed, table)
         if crs == PLANAR:
             raise InputError(
                 f"Cannot write {name}: GeoJSON holds longitudes and latitudes, and this instance "

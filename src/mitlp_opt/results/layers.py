@@ -1,17 +1,18 @@
 """What a map shows, in metres. The page and the picture draw the same layers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
 
-from mitlp_opt.city.city import Arcs, City, Trips
+from mitlp_opt.city.city import Arcs, City, StreetLabels, Trips
 from mitlp_opt.city.network import key_pairs, pair_keys, road_keys, tails
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Texts, where
 from mitlp_opt.core.jit import kernel
 from mitlp_opt.demand.build import find_sites
-from mitlp_opt.results.privacy import shown_places
+from mitlp_opt.instance.data import Amounts
+from mitlp_opt.results.privacy import Crowds, are_enough, shown_crowds, shown_places
 from mitlp_opt.results.scene import Scene, Summary
 
 GRADES = 5
@@ -23,6 +24,9 @@ COLOURS = MappingProxyType(
         "ink": "#1c2733",
         "site": "#d1410c",
         "rival": "#6a2c91",
+        "existing": "#0b7a6b",
+        "unserved": "#b0176b",
+        "street": "#56626e",
         "candidate": "#66717d",
     }
 )
@@ -54,16 +58,17 @@ class RoadFlows:
             keys, pair_keys(np.minimum(tail, head), np.maximum(tail, head))
         )
 
-    def flows(self, trips: Indices, counts: Counts, least: int = 1) -> Counts:
-        """By road, how often these trips pass, if each is made by `counts` people.
+    def flows(self, trips: Indices, counts: Amounts, least: int = 1) -> Counts:
+        """By road, how often these trips pass, if each is made by `counts` people, rounded up.
 
         It is 0 where fewer than `least` distinct people pass. A customer's trips come together.
         """
-        flow, people = np.zeros((2, len(self.ends)), np.int64)
+        flow, people = np.zeros((2, len(self.ends)))
         nobody = np.full(len(flow), -1, np.int32)
-        _add_flows(self._arcs, self._of_arc, self._trips, trips, counts, flow, people, nobody)
-        flow[people < least] = 0
-        return np.asarray(flow)
+        _add_flows(self._arcs, self._of_arc, self._trips, trips, 1.0 * counts, flow, people, nobody)
+        shown, whole = np.flatnonzero(are_enough(people, least)), np.zeros(len(flow), np.int64)
+        whole[shown] = np.ceil(flow[shown].round(6)).clip(min=1)
+        return whole
 
 
 def graded(flow: Counts) -> Grades:
@@ -92,9 +97,9 @@ def _add_flows(
     road_of_arc: Counts,
     trips: Trips,
     chosen: Indices,
-    counts: Counts,
-    flow: Counts,
-    people: Counts,
+    counts: Floats,
+    flow: Floats,
+    people: Floats,
     last_customer: Indices,
 ) -> None:
     for i, trip in enumerate(chosen):
@@ -112,26 +117,55 @@ def _add_flows(
 
 @dataclass(frozen=True)
 class Layers:
-    """A box is its least corner, then its greatest. A value instance has only sites."""
+    """A box is its least corner, then its greatest. Without roads there are only points."""
 
-    nodes: Floats
-    roads: RoadFlows | None
-    ends: Indices  # the two nodes of each road
-    demand: Grades
-    stayers: Floats  # where trips go nowhere
-    rivals: Floats
-    brands: Texts
     sites: Floats
+    existing: Floats  # in the order of their table; empty if they have no positions
     candidates: Indices  # sites that were not chosen, unless there are too many to tell apart
     excluded: Indices
+    people: Crowds  # those at points, but for the unserved
+    unserved: Crowds
     whole: Floats
     focus: Floats  # the box round the sites and most of the demand
+    nodes: Floats = field(default_factory=lambda: np.empty((0, 2)))
+    roads: RoadFlows | None = None
+    demand: Grades = field(default_factory=lambda: graded(np.empty(0, np.int64)))
+    stayers: Floats = field(default_factory=lambda: np.empty((0, 2)))  # where trips go nowhere
+    rivals: Floats = field(default_factory=lambda: np.empty((0, 2)))
+    brands: Texts = field(default_factory=lambda: np.empty(0, object))
+    streets: StreetLabels | None = None
+
+    @property
+    def ends(self) -> Indices:
+        """The two nodes of each road."""
+        return np.empty((0, 2), np.int32) if self.roads is None else self.roads.ends
 
     @property
     def road_length(self) -> float:
         """The typical one, by which lines are drawn thinner on a crowded map."""
         steps = self.nodes[self.ends[:, 0]] - self.nodes[self.ends[:, 1]]
         return float(np.median(np.hypot(*steps.T))) if len(steps) else 0.0
+
+    def crowd_radii(self, crowds: Crowds) -> Floats:
+        """In pixels. Both layers of people have one scale, which is smaller if they are many."""
+        both = np.append(self.people.people, self.unserved.people)
+        largest = np.clip(110 / np.sqrt(len(both) or 1), 3.5, 15)
+        return np.asarray(
+            np.maximum(1.5, largest * np.sqrt(crowds.people / both.max(initial=1e-300)))
+        )
+
+
+def load_radii(summary: Summary) -> Floats:
+    """In pixels, half the side of each existing facility's square. It is 0 if it serves nobody."""
+    served = np.array([row["served"] for row in summary["existing"]], np.float64)
+    largest = 9.0 if len(served) <= 100 else 5.5
+    radii = largest * (0.3 + 0.7 * np.sqrt(served / (served.max(initial=0) or 1)))
+    return np.where(served > 0, radii, 0.0)
+
+
+def unserved_label(summary: Summary, scene: Scene) -> str:
+    label = "Not served" + ", even at best" * summary["has_bays"]
+    return label + " (where they start)" * scene.has_trips
 
 
 def make_layers(summary: Summary, scene: Scene) -> Layers:
@@ -142,34 +176,55 @@ def make_layers(summary: Summary, scene: Scene) -> Layers:
     is_listed = len(xy) <= _MOST_CANDIDATES and (city is None or not _is_most_nodes(city))
     is_candidate = np.full(len(xy), is_listed)
     is_candidate[scene.sites] = is_candidate[excluded] = False
-    sites, candidates = xy[scene.sites], where(is_candidate)
+    sites, existing = xy[scene.sites], scene.site_xy[scene.standing]
+    existing = existing[:0] if np.isnan(existing).any() else existing
+    people, unserved = _crowds(summary, scene)
+    busy = np.concatenate([people.xy, unserved.xy])
+    whole = _box(np.concatenate([city.xy if city else busy, xy, existing]))
+    points = Layers(sites, existing, where(is_candidate), excluded, people, unserved, whole, whole)
     if city is None:
-        nowhere, box = np.empty((0, 2)), _box(xy)
-        no_roads = None, np.empty((0, 2), np.int32), graded(np.empty(0, np.int64))
-        no_rivals = nowhere, np.empty(0, object)
-        return Layers(
-            nowhere, *no_roads, nowhere, *no_rivals, sites, candidates, excluded, box, box
-        )
+        return points
 
     trips, roads = city.trips, RoadFlows(city)
     every_trip = np.arange(len(trips.customer), dtype=np.int32)
-    people, least = data.customers.counts[trips.customer], summary["least_people"]
-    demand = graded(roads.flows(every_trip, people, least))
+    counts, least = data.customers.counts[trips.customer], summary["least_people"]
+    demand = graded(roads.flows(every_trip, counts, least))
     first, last = trips.start[:-1], trips.start[1:] - 1
     stays = trips.along[last] == 0
     stayers = shown_places(
-        city.xy[trips.node[first[stays]]], trips.customer[stays], people[stays], least
+        city.xy[trips.node[first[stays]]], trips.customer[stays], counts[stays], least
     )
-    whole = _box(np.concatenate([city.xy, xy]))
-    is_rival = scene.model.facilities_around(whole)
-    rivals = city.facilities.xy[is_rival], city.facilities.brand[is_rival]
-    if least > 1:  # a box round the ends of a few trips would tell where they are
+    is_rival = np.flatnonzero(scene.model.facilities_around(whole))
+    if scene.has_trips and least > 1:  # a box round the ends of a few trips would give them away
         busy = np.concatenate([city.xy[roads.ends[demand.grade > 0].ravel()], stayers])
-    else:
+    elif scene.has_trips:
         busy = city.xy[trips.node[np.append(first, last)]]
-    focus = _focus(busy, sites, whole)
-    drawn_roads = city.xy, roads, roads.ends, demand
-    return Layers(*drawn_roads, stayers, *rivals, sites, candidates, excluded, whole, focus)
+    return replace(
+        points,
+        focus=_focus(busy, sites, whole),
+        nodes=city.xy,
+        roads=roads,
+        demand=demand,
+        stayers=stayers,
+        rivals=city.facilities.xy[is_rival],
+        brands=city.facilities.brand[is_rival],
+        streets=city.street_labels,
+    )
+
+
+def _crowds(summary: Summary, scene: Scene) -> tuple[Crowds, Crowds]:
+    """Nobody is in both, so that taking one from the other tells nothing."""
+    if (homes := scene.customer_xy) is None:
+        return Crowds.none(), Crowds.none()
+    left = scene.unserved
+    unserved = shown_crowds(summary, scene, homes, left.customer, left.count)
+    if scene.has_trips:
+        return Crowds.none(), unserved
+    customer, count = scene.customer, scene.count
+    if summary["objective"] is None:
+        customer = np.setdiff1d(np.arange(len(homes), dtype=np.int32), left.customer)
+        count = scene.data.customers.counts[customer] * (summary["share"] or 1) / summary["days"]
+    return shown_crowds(summary, scene, homes, customer, count), unserved
 
 
 def _is_most_nodes(city: City) -> bool:
@@ -182,7 +237,7 @@ def _is_most_nodes(city: City) -> bool:
 def _focus(busy: Floats, sites: Floats, whole: Floats) -> Floats:
     if not len(busy):
         return whole
-    bulk = np.quantile(busy, [_OUTLYING, 1 - _OUTLYING], axis=0)
+    bulk = np.quantile(busy, [_OUTLYING, 1 - _OUTLYING], axis=0) if len(busy) > 100 else busy
     focus = _box(np.concatenate([bulk, sites]))
     return whole if (np.ptp(focus, axis=0) > 0.6 * np.ptp(whole, axis=0)).all() else focus
 

@@ -33,6 +33,7 @@ from mitlp_opt.problem.scorer import Score, ScoredRows, score_plan, site_costs
 from mitlp_opt.results.bays import BayFigures, bay_figures, doubt_of_before
 from mitlp_opt.results.formats import crs_of
 from mitlp_opt.results.notices import plan_notices
+from mitlp_opt.results.own_columns import own_columns
 from mitlp_opt.results.result import Result, Status, Table
 from mitlp_opt.results.scene import Scene
 from mitlp_opt.results.shared_warnings import CLOSEST_PLAN
@@ -40,6 +41,10 @@ from mitlp_opt.results.unserved import Unserved, unserved_by
 from mitlp_opt.version import __version__
 
 STOPPED_EARLY = "Stopped on request: this is the best plan found so far."
+UNCHECKED_SITES = (
+    "No sites were listed, so these are road positions which nobody has checked. One may be on a "
+    "bridge, in a tunnel or in a park."
+)
 _SOLVER_ERROR = 1e-9  # of the terms of the objective
 
 
@@ -109,6 +114,8 @@ def make_result(
         gain, unserved = _gain(problem, score), unserved_by(problem, plan, score)
         bays = bay_figures(problem, plan.sites, score, run.threads)
         warnings += plan_notices(data, query, problem, plan, score) + doubt_of_before(problem)
+        if data.sites.are_nodes and not data.synthetic:
+            warnings.append(UNCHECKED_SITES)
         if run.stop.is_set() and status_of(outcome, gap) != "optimal":
             warnings.append(STOPPED_EARLY)
 
@@ -126,13 +133,15 @@ def make_result(
     if problem is not None and problem.customer_rows is not None:
         customer = problem.customer_rows[customer]
     rows = np.lexsort((plan.assignment.customer, site, customer))
+    new, standing = plan.sites[by_value[is_new]], plan.sites[by_value[~is_new]]
     scene = Scene(
         data=data,
         model=model,
         category=category,
         search=_search(method, run),
-        sites=plan.sites[by_value[is_new]],
-        bonus=(problem or data.sites).bonus[plan.sites[by_value[is_new]]] / headcount.divisor,
+        sites=new,
+        standing=standing,
+        bonus=(problem or data.sites).bonus[new] / headcount.divisor,
         site=site[rows],
         customer=customer[rows],
         count=headcount.people(count[rows]),
@@ -144,7 +153,7 @@ def make_result(
         period=problem.bays.period if problem and problem.bays else DAY,
     )
     open_sites = _open_sites(scene, problem, plan.sites, score, bays.by_site, cost)
-    tables = {
+    tables: dict[str, dict[str, NDArray[Any]]] = {
         "sites": {name: column[by_value[is_new]] for name, column in open_sites.items()},
         "assignments": _assignments(scene, goal),
         "existing": {name: column[by_value[~is_new]] for name, column in open_sites.items()},
@@ -155,6 +164,10 @@ def make_result(
         },
         "turned_away": bays.by_hour,
     }
+    tables["sites"] |= own_columns(data.sites, new)
+    if data.existing and len(existing.rows):
+        facilities = existing.rows[standing - len(data.sites.ids)]
+        tables["existing"] |= own_columns(data.existing.sites, facilities)
     travel = tables["assignments"].get("travel", np.empty(0))
     everyone = data.customers.counts.sum().item() * (query.share or 1)
     return Result(
@@ -261,7 +274,7 @@ def _open_sites(
     }
 
 
-def _assignments(scene: Scene, goal: Goal) -> Table:
+def _assignments(scene: Scene, goal: Goal) -> dict[str, NDArray[Any]]:
     """With bays a row is a visit on one day, so its count is whole and not per day."""
     data, existing, visitors = scene.data, scene.existing, scene.visitors
     table: dict[str, NDArray[Any]] = {

@@ -9,10 +9,13 @@ import numpy as np
 from mitlp_opt.city.city import DAY
 from mitlp_opt.core.arrays import Counts, Floats
 from mitlp_opt.problem.bays import ticks
-from mitlp_opt.results.scene import Scene
+from mitlp_opt.results.privacy import are_enough
+from mitlp_opt.results.scene import Scene, Summary
 
 SLOT_MINUTES = 5
 WITHHELD = -1
+_DECIMALS = 6
+_PERIOD_HOURS = (1, 3, 6)
 _DAY, _SLOT = int(ticks(DAY)), int(ticks(SLOT_MINUTES))
 
 
@@ -24,14 +27,45 @@ class Day(NamedTuple):
     peak_period: tuple[int, int] | None  # from and to, in minutes
 
 
+class TurnedAway(NamedTuple):
+    """First come, first served, in equal periods of the day."""
+
+    hours: int  # in each period
+    count: Floats  # people a day; WITHHELD where they are too few to be shown, or none
+
+
+def turned_away(summary: Summary) -> TurnedAway | None:
+    """By hour, or in longer periods if that would withhold most of them. None if all would be."""
+    by_hour = np.array([row["count"] for row in summary["turned_away"]], np.float64)
+    least, found = summary["least_people"], None
+    for hours in _PERIOD_HOURS:
+        count = by_hour.reshape(-1, hours).sum(1)
+        if (is_shown := are_enough(count, least)).any():
+            found = TurnedAway(hours, np.where(is_shown, count, WITHHELD if least > 1 else 0))
+            if 2 * count[is_shown].sum() >= count.sum():
+                break
+    return found
+
+
+def has_days(summary: Summary, scene: Scene) -> bool:
+    """Whether times matter to the plan: the goals in travel know them only under bays."""
+    return scene.stops is not None and (summary["has_bays"] or summary["goal"] == "paper")
+
+
 def day_of(scene: Scene, rows: Counts, least: int = 1) -> Day:
     """For these rows of the assignments, in steps that each stand for `least` people or more."""
     assert scene.stops is not None
     visits = scene.stops.arrival[rows], scene.stops.stay[rows], scene.count[rows]
-    if scene.visitors is None:
-        curve = most_present(*visits)
-    else:
+    if scene.visitors is not None:
         curve = most_present(*visits[:2], scene.visitors[rows], scene.period)
+    elif scene.city and len((trips := scene.city.trips).day):
+        trip = scene.stops.trip[rows]
+        arrival = (
+            DAY * trips.day[trip] + trips.depart[trip] + (visits[0] - trips.depart[trip]) % DAY
+        )
+        curve = most_present(arrival, *visits[1:], math.inf)
+    else:
+        curve = most_present(*visits)
     peak = int(curve.max())
     if least > 1:
         curve = _by_periods(curve, *visits, least)
@@ -64,11 +98,12 @@ def most_present(arrival: Floats, stay: Floats, count: Counts, period: float = D
     goes = comes + ticks(stay).clip(min=1)
     slots = np.arange(0, lap, _SLOT)
     moments, moment_of = np.unique(np.concatenate([comes, goes % lap, slots]), return_inverse=True)
-    change = np.zeros(len(moments), np.int64)
+    change = np.zeros(len(moments), count.dtype)
     np.add.at(change, moment_of[: 2 * len(count)], np.append(count, -count))
     present = count[goes >= lap].sum() + change.cumsum()
     by_slot = np.maximum.reduceat(present, np.searchsorted(moments, slots))
-    return np.asarray(by_slot.reshape(-1, _DAY // _SLOT).max(axis=0))
+    most = by_slot.reshape(-1, _DAY // _SLOT).max(axis=0)
+    return np.asarray(np.ceil(most.round(_DECIMALS)), np.int64)  # a part of a person needs a place
 
 
 def _by_periods(curve: Counts, arrival: Floats, stay: Floats, count: Counts, least: int) -> Counts:
@@ -85,4 +120,6 @@ def _by_periods(curve: Counts, arrival: Floats, stay: Floats, count: Counts, lea
             firsts.append(hour)
     people = np.logical_or.reduceat(is_there, firsts) @ count
     most = np.maximum.reduceat(curve.reshape(len(is_there), -1).max(1), firsts)
-    return np.repeat(np.where(people >= least, most, WITHHELD), np.diff([*firsts, len(is_there)]))
+    return np.repeat(
+        np.where(are_enough(people, least), most, WITHHELD), np.diff([*firsts, len(is_there)])
+    )

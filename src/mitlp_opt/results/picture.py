@@ -12,26 +12,33 @@ from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.lines import Line2D
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path as Outline
+from matplotlib.patheffects import withStroke
 
 from mitlp_opt.core.arrays import Floats
 from mitlp_opt.core.names import counted
 from mitlp_opt.results import words
+from mitlp_opt.results.formats import places_customers
 from mitlp_opt.results.layers import (
     COLOURS,
     DEMAND_COLOURS,
     FEW_CANDIDATES,
     GRADE_WIDTHS,
     Layers,
+    load_radii,
     make_layers,
+    unserved_label,
 )
 from mitlp_opt.results.scene import Scene, Summary
+from mitlp_opt.results.verdict import change, claim, left_out, verdict
 
 _ROADS_A_PATH = 10_000  # Agg overflows on much longer paths
 _DISC = 15.0
 _MOST_NUMBERED = 999
+_MOST_STREETS, _STREET_SIZE = 14, 7.0
+_POINTS_A_PIXEL = 0.75
 # Lengths are inches from the lower left corner.
-_WIDTH, _HEIGHT, _MARGIN, _KEY_WIDTH = 12.0, 8.6, 0.35, 2.6
-_KEY_LEFT, _TOP = _WIDTH - _MARGIN - _KEY_WIDTH, _HEIGHT - 1.2
+_WIDTH, _HEIGHT, _MARGIN, _KEY_WIDTH = 12.0, 8.6, 0.35, 2.75
+_KEY_LEFT = _WIDTH - _MARGIN - _KEY_WIDTH
 _LINE, _CREDIT_LINE = 0.2, 0.15
 _GREY = "#56626e"
 
@@ -40,27 +47,40 @@ def make_figure(summary: Summary, scene: Scene) -> Figure:
     figure = Figure((_WIDTH, _HEIGHT), facecolor="white")
     figure.set_layout_engine("none")
     _write(figure, _MARGIN, _HEIGHT - 0.52, words.title(summary, 50), 18, weight="bold")
-    _write(figure, _MARGIN, _HEIGHT - 0.8, words.subtitle(summary), 11.5)
-    _write(figure, _MARGIN, _HEIGHT - 1.04, _standing(summary), 10.5, color=_GREY)
+    top = _write_findings(figure, summary)
     credit = textwrap.wrap(summary["description"], 170, max_lines=12, placeholder=" ...")
-    if scene.city and summary["least_people"] > 1:
-        credit.append(f"Trips are drawn only where {summary['least_people']} or more people pass.")
+    if places_customers(scene.data) and (least := summary["least_people"]) > 1:
+        credit.append(f"People and trips are drawn only where there are {least} or more people.")
     credit.append(f"Made with mitlp-opt {summary['version']}.")
     for line, text in enumerate(reversed(credit)):
         _write(figure, _MARGIN, 0.2 + line * _CREDIT_LINE, text, 8, color=_GREY)
 
     bottom = 0.25 + len(credit) * _CREDIT_LINE
-    width, height = _KEY_LEFT - 0.25 - _MARGIN, _TOP - bottom
+    width, height = _KEY_LEFT - 0.25 - _MARGIN, top - bottom
     axes = figure.add_axes((_MARGIN / _WIDTH, bottom / _HEIGHT, width / _WIDTH, height / _HEIGHT))
     layers = make_layers(summary, scene)
-    assert scene.data.sites.xy is not None
-    key = _draw_map(axes, layers, scene.data.sites.xy, (72 * width, 72 * height))
-    _list_sites(figure, summary, _draw_key(figure, key), bottom)
+    key = _draw_map(axes, layers, summary, scene, (72 * width, 72 * height))
+    _list_sites(figure, summary, _draw_key(figure, key, top), bottom)
     return figure
 
 
+def _write_findings(figure: Figure, summary: Summary) -> float:
+    """Returns where they end."""
+    is_a_score = summary["goal"] == "paper" and not summary["has_bays"]
+    lead = textwrap.wrap("" if is_a_score else claim(summary) or "", 112)
+    lines = [(text, 11.5, "bold", COLOURS["ink"]) for text in lead]
+    lines.append((words.subtitle(summary), 11.5, "normal", COLOURS["ink"]))
+    for sentence in (left_out(summary), _standing(summary)):
+        lines += [(text, 10.5, "normal", _GREY) for text in textwrap.wrap(sentence or "", 145)]
+    y = _HEIGHT - 0.56
+    for text, size, weight, colour in lines:
+        y -= 0.24
+        _write(figure, _MARGIN, y, text, size, weight, color=colour)
+    return y - 0.16
+
+
 def _draw_map(
-    axes: Axes, layers: Layers, site_xy: Floats, size: tuple[float, float]
+    axes: Axes, layers: Layers, summary: Summary, scene: Scene, size: tuple[float, float]
 ) -> dict[str, Artist]:
     """Returns the entries of the key."""
     scale = float((size / np.ptp(layers.focus, axis=0)).min())  # points a metre
@@ -69,6 +89,9 @@ def _draw_map(
     axes.set_facecolor(COLOURS["ground"])
     axes.spines[:].set_color(COLOURS["road"])
     lines = _draw_roads(axes, layers, view, scale)
+    _name_streets(axes, layers, view, scale)
+    sized = _draw_people_and_existing(axes, layers, summary, scene)
+    site_xy, chosen = scene.site_xy, "New site" if summary["existing"] else "Chosen site"
     few = layers.candidates if len(layers.candidates) <= FEW_CANDIDATES else layers.candidates[:0]
     rival_size = 7.5 if len(layers.rivals) <= 100 else 5
     marks: dict[str, tuple[Floats, str, float, dict[str, Any]]] = {
@@ -76,7 +99,7 @@ def _draw_map(
         "Candidate, not chosen": (site_xy[few], "o", 4, {"mec": COLOURS["candidate"], "mew": 0.9}),
         "Excluded site": (site_xy[layers.excluded], "x", 6, {"mec": COLOURS["ink"], "mew": 1.4}),
         "Rival": (layers.rivals, "^", rival_size, {"mfc": COLOURS["rival"], "mew": 0.5}),
-        "Chosen site": (layers.sites, "o", 7, {"mfc": COLOURS["site"], "mew": 0.8}),
+        chosen: (layers.sites, "o", 7, {"mfc": COLOURS["site"], "mew": 0.8}),
     }
     key: dict[str, Artist] = {
         label: _mark(axes, xy, marker, width, **style)
@@ -87,7 +110,73 @@ def _draw_map(
         badge = Line2D([], [], ls="", marker="+", ms=5, color=COLOURS["site"])
         key["Sites hidden under a mark"] = badge
     _draw_scale_bar(axes, view, scale)
-    return dict(reversed(key.items())) | lines
+    return dict(reversed(key.items())) | sized | lines
+
+
+def _draw_people_and_existing(
+    axes: Axes, layers: Layers, summary: Summary, scene: Scene
+) -> dict[str, Artist]:
+    """Marks whose size is a number of people. Returns their entries of the key."""
+    load, green = load_radii(summary)[: len(layers.existing)], COLOURS["existing"]
+    is_idle = load == 0
+    people, unserved = layers.people, layers.unserved
+    served = "People" if summary["objective"] is None else "People served"
+    kinds = {
+        served: (people.xy, layers.crowd_radii(people), "o", DEMAND_COLOURS[3] + "77", "white"),
+        unserved_label(summary, scene): (
+            *(unserved.xy, layers.crowd_radii(unserved)),
+            *("o", COLOURS["unserved"] + "55", COLOURS["unserved"]),
+        ),
+        "Existing, serves nobody": (
+            layers.existing[is_idle],
+            load[is_idle] + 2,
+            "s",
+            "white",
+            green,
+        ),
+        "Existing, sized by its load": (
+            layers.existing[~is_idle],
+            load[~is_idle],
+            "s",
+            green,
+            "white",
+        ),
+    }
+    key: dict[str, Artist] = {}
+    for label, (xy, radius, marker, fill, edge) in kinds.items():
+        if len(xy):
+            area = (2 * _POINTS_A_PIXEL * radius) ** 2
+            axes.scatter(*xy.T, s=area, marker=marker, fc=fill, ec=edge, lw=0.5, zorder=2.5)
+            key[label] = Line2D([], [], ls="", marker=marker, ms=7, mfc=fill, mec=edge, mew=0.5)
+    return dict(reversed(key.items()))
+
+
+def _name_streets(axes: Axes, layers: Layers, view: Floats, scale: float) -> None:
+    """The main ones in view, each once, where the name covers no other and no chosen site."""
+    if (streets := layers.streets) is None:
+        return
+    taken, named = layers.sites, set[int]()
+    style: dict[str, Any] = {"ha": "center", "va": "center", "rotation_mode": "anchor"}
+    style |= {"parse_math": False, "usetex": False, "clip_on": True, "zorder": 2.8}
+    halo = [withStroke(linewidth=2.5, foreground=COLOURS["ground"])]
+    for place in np.flatnonzero(((streets.xy > view[0]) & (streets.xy < view[1])).all(1)):
+        street, degrees = int(streets.street[place]), streets.degrees[place]
+        name = words.clipped(streets.names[street], 32)
+        if street in named:
+            continue
+        along = np.linspace(-0.3, 0.3, len(name)) * len(name) * _STREET_SIZE / scale
+        direction = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+        letters = streets.xy[place] + np.outer(along, direction)
+        is_clear = (np.linalg.norm(letters[:, None] - taken, axis=2) * scale > _DISC).all()
+        is_inside = ((letters > view[0]) & (letters < view[1])).all()
+        if is_clear and is_inside and _drawable(name, "normal") == name:
+            x, y = streets.xy[place]
+            text = axes.text(x, y, name, size=_STREET_SIZE, c=COLOURS["street"], **style)
+            text.set(rotation=degrees, path_effects=halo)
+            taken = np.concatenate([taken, letters])
+            named.add(street)
+            if len(named) == _MOST_STREETS:
+                return
 
 
 def _draw_roads(axes: Axes, layers: Layers, view: Floats, scale: float) -> dict[str, Artist]:
@@ -153,23 +242,27 @@ def _draw_scale_bar(axes: Axes, view: Floats, scale: float) -> None:
 
 
 def _standing(summary: Summary) -> str:
-    text = words.verdict(summary).headline
+    text = verdict(summary).headline
     if limits := words.constraints(summary):
         text += f" ({limits})"
     if summary["objective"] is not None:
-        text += f". Score {words.number(summary['objective'])}"
+        label, before, after = change(summary)
+        if summary["goal"] == "paper":
+            text += f". {label} {after}"
+        elif before:
+            text += f". {label}: {before} today, {after} with the plan"
     warnings = len(summary["warnings"])
     more = f". The HTML report lists {counted(warnings, 'warning')}" if warnings else ""
     return f"{text}{more}."
 
 
-def _draw_key(figure: Figure, key: dict[str, Artist]) -> float:
+def _draw_key(figure: Figure, key: dict[str, Artist], top: float) -> float:
     """Returns where it ends."""
     legend = figure.legend(
         key.values(),
         key.keys(),
         loc="upper left",
-        bbox_to_anchor=(_KEY_LEFT / _WIDTH, _TOP / _HEIGHT),
+        bbox_to_anchor=(_KEY_LEFT / _WIDTH, top / _HEIGHT),
         frameon=False,
         fontsize=9,
         labelcolor=COLOURS["ink"],
@@ -177,7 +270,7 @@ def _draw_key(figure: Figure, key: dict[str, Artist]) -> float:
         borderpad=0,
         borderaxespad=0,
     )
-    return _TOP - len(legend.get_texts()) * _LINE
+    return top - len(legend.get_texts()) * _LINE
 
 
 def _list_sites(figure: Figure, summary: Summary, top: float, bottom: float) -> None:
@@ -185,17 +278,19 @@ def _list_sites(figure: Figure, summary: Summary, top: float, bottom: float) -> 
     if not sites:
         return
     shown = sites if len(sites) <= room else sites[: room - 1]
-    lines = [("#", "Site", "Served")]
-    lines += [
-        (str(rank), words.site_name(each), f"{each['served']:,}")
-        for rank, each in enumerate(shown, 1)
-    ]
+    has_bays = summary["has_bays"]
+    lines = [("#", "Site", "Bays" * has_bays, "Served")]
+    for rank, site in enumerate(shown, 1):
+        bays = f"{site['bays']:,}" if site.get("bays") is not None else ""
+        served = words.quantity(site["served"]) if site["served"] else "nobody"
+        lines.append((str(rank), words.site_name(site), bays, served))
     if len(shown) < len(sites):
-        lines.append(("", f"and {len(sites) - len(shown):,} more", ""))
-    for line, (rank, name, served) in enumerate(lines):
+        lines.append(("", f"and {len(sites) - len(shown):,} more", "", ""))
+    for line, (rank, name, bays, served) in enumerate(lines):
         y, weight = top - (line + 2) * _LINE, "normal" if line else "bold"
         _write(figure, _KEY_LEFT + 0.22, y, rank, 9, weight=weight, ha="right")
-        _write(figure, _KEY_LEFT + 0.36, y, name, 9, weight=weight, most=20)
+        _write(figure, _KEY_LEFT + 0.36, y, name, 9, weight=weight, most=17 if has_bays else 24)
+        _write(figure, _KEY_LEFT + _KEY_WIDTH - 0.6, y, bays, 9, weight=weight, ha="right")
         _write(figure, _KEY_LEFT + _KEY_WIDTH, y, served, 9, weight=weight, ha="right")
 
 

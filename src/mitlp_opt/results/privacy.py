@@ -4,12 +4,29 @@ Reports, pictures and notebook cells are made to be passed round, so by default 
 only. Whatever places people in space or time goes through `least_people` and this module.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from mitlp_opt.core.arrays import Counts, Floats, Indices
+from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask
+from mitlp_opt.instance.data import Amounts
+from mitlp_opt.results.scene import Scene, Summary
 
 LEAST_PEOPLE = 5
 CELL_METRES = 250.0
+_ROUNDING = 1e-9  # in a sum of fractional people
+_MOST_CROWDS = 6000
+
+
+class Crowds(NamedTuple):
+    """Places on a map, with the people a day at each."""
+
+    xy: Floats
+    people: Floats
+
+    @classmethod
+    def none(cls) -> "Crowds":
+        return cls(np.empty((0, 2)), np.empty(0))
 
 
 def least_people(personal: bool, synthetic: bool) -> int:
@@ -17,16 +34,60 @@ def least_people(personal: bool, synthetic: bool) -> int:
     return 1 if personal or synthetic else LEAST_PEOPLE
 
 
-def shown_places(xy: Floats, customer: Indices, count: Counts, least: int) -> Floats:
+def are_enough(people: Amounts | float, least: int) -> Mask:
+    """Where single people may be shown, so may a fraction of one."""
+    return np.asarray(people) > (least - _ROUNDING if least > 1 else 0)
+
+
+def people_behind(summary: Summary, scene: Scene, customer: Indices, count: Amounts) -> Floats:
+    """How many of the data's own people make up each customer's `count`, which is per day.
+
+    A `share` does not make them fewer, and travelling on many days does not make them more.
+    """
+    recorded = count * summary["days"] / (summary["share"] or 1)
+    return np.asarray(np.minimum(recorded, scene.data.customers.counts[customer]), np.float64)
+
+
+def shown_places(xy: Floats, customer: Indices, count: Amounts, least: int) -> Floats:
     """The middles of the cells in which at least `least` people have one of these points.
 
     Each point belongs to `count` people of one `customer`, who may have several points. Where
     single people may be shown, the points stay where they are.
     """
-    if least > 1:
-        xy = (np.floor(xy / CELL_METRES) + 0.5) * CELL_METRES
-    places, place = np.unique(xy, axis=0, return_inverse=True)
-    place = place.ravel()
+    places, place = _distinct(_middles(xy, CELL_METRES) if least > 1 else xy)
     _, once = np.unique(np.column_stack([place, customer]), axis=0, return_index=True)
-    shown: Floats = places[np.bincount(place[once], count[once], len(places)) >= least]
+    shown: Floats = places[are_enough(np.bincount(place[once], count[once], len(places)), least)]
     return shown
+
+
+def shown_crowds(
+    summary: Summary, scene: Scene, homes: Floats, customer: Indices, count: Amounts
+) -> Crowds:
+    """Where `count` people a day of each `customer` are. `homes` is the scene's `customer_xy`.
+
+    A customer who is enough people keeps their place, and the others are gathered in cells. Places
+    that are too many to draw are all gathered, in cells that are as large as it takes.
+    """
+    least = summary["least_people"]
+    customer, row = np.unique(customer, return_inverse=True)
+    daily, is_placed = np.bincount(row, count, len(customer)), ~np.isnan(homes[customer, 0])
+    customer, daily = customer[is_placed], daily[is_placed]
+    people, xy = people_behind(summary, scene, customer, daily), homes[customer]
+    xy = np.where(are_enough(people, least)[:, None], xy, _middles(xy, CELL_METRES))
+    cell = CELL_METRES
+    while True:
+        xy, place = _distinct(xy)
+        people, daily = (np.bincount(place, each, len(xy)) for each in (people, daily))
+        if np.count_nonzero(is_shown := are_enough(people, least)) <= _MOST_CROWDS:
+            return Crowds(xy[is_shown], daily[is_shown].astype(np.float64))
+        xy, cell = _middles(xy, cell), 2 * cell
+
+
+def _middles(xy: Floats, cell: float) -> Floats:
+    return (np.floor(xy / cell) + 0.5) * cell
+
+
+def _distinct(xy: Floats) -> tuple[Floats, Counts]:
+    """As complex numbers, which sort several times faster than rows."""
+    places, place = np.unique(xy[:, 0] + 1j * xy[:, 1], return_inverse=True)
+    return np.column_stack([places.real, places.imag]), place

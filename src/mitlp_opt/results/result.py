@@ -10,17 +10,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mitlp_opt.core.arrays import UNLIMITED
+from mitlp_opt.core.checks import one_of
 from mitlp_opt.core.defaults import RESULT_FORMAT
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted
 from mitlp_opt.instance.query import KEYS, Query
 from mitlp_opt.results import words
-from mitlp_opt.results.formats import require_format, require_positions
+from mitlp_opt.results.formats import (
+    CUSTOMER_TABLES,
+    places_customers,
+    require_format,
+    require_positions,
+)
 from mitlp_opt.results.headline import headline
+from mitlp_opt.results.own_columns import joined
 from mitlp_opt.results.privacy import least_people
 from mitlp_opt.results.scene import Scene, Summary
 from mitlp_opt.results.shared_warnings import lay_reason, lay_warnings
 from mitlp_opt.results.tabulated import Answer, Row, Sheet
+from mitlp_opt.results.verdict import claim, left_out, verdict
 from mitlp_opt.tables.write import PLAN_EXTENSIONS, write_png
 
 if TYPE_CHECKING:
@@ -129,8 +137,18 @@ class Result(Answer):
         """A table, such as `sites` or `assignments`, as plain values."""
         return self._sheet(self._checked_table(table)).rows
 
+    def join(
+        self, frame: "pd.DataFrame", on: str | None = None, table: str = "sites"
+    ) -> "pd.DataFrame":
+        """A copy of your own `frame` of sites, with `chosen` and the plan's figures for each row.
+
+        Its ids, of any type, are in the column `on`, or else in `id`, or else in the index. For
+        a frame of facilities, `table` is "existing".
+        """
+        return joined(frame, self._frame(one_of("table", table, ["sites", "existing"])), on)
+
     def to_geodataframe(self, table: str = "sites") -> "geopandas.GeoDataFrame":
-        """`sites` as points, or `assignments` as the trips that bring the customers.
+        """`sites`, `existing` or `unserved` as points, or `assignments` as lines.
 
         They are in WGS 84. For a planar instance they are in metres, with no crs.
         """
@@ -138,7 +156,7 @@ class Result(Answer):
 
         action = "make a GeoDataFrame"
         table = self._checked_table(table)
-        require_positions(action, self._crs, self.category is not None, table)
+        require_positions(action, self._crs, self._places_customers, table)
         frame = self._frame(table).assign(**self._label())
         return geodataframe(frame, self._shapes(table, action), str(self._crs))
 
@@ -146,7 +164,7 @@ class Result(Answer):
         """The map of a `.png`, as a matplotlib figure that pyplot does not know of."""
         from mitlp_opt.results.picture import make_figure
 
-        require_positions("draw a map", self._crs, self.category is not None)
+        require_positions("draw a map", self._crs, self._places_customers)
         return make_figure(self._summary(personal), self._kept_scene("draw a map"))
 
     def __getattr__(self, name: str) -> Any:
@@ -163,6 +181,11 @@ class Result(Answer):
             facts += [] if self.gap is None else [f"gap {100 * self.gap:.3g}%"]
         label = " (synthetic)" if self.synthetic else ""
         return f"<Result of {self.method} on {self.instance!r}{label}: {', '.join(facts)}>"
+
+    @property
+    def _places_customers(self) -> bool:
+        """A pickled result cannot tell, and is refused for its own reason."""
+        return self._scene is None or places_customers(self._scene.data)
 
     def _table_names(self) -> Sequence[str]:
         return list(self._tables)
@@ -184,12 +207,12 @@ class Result(Answer):
 
     def _draw(self, path: Path, table: str, personal: bool) -> None:
         action, extension = f"write {path}", path.suffix.lower()
-        require_format(str(path), extension, self._crs, self.category is not None, table)
+        require_format(str(path), extension, self._crs, self._places_customers, table)
         # The writers are imported on use, so that each format pays only for its own.
         if extension == ".geojson":
             from mitlp_opt.results.shapes import write_geojson
 
-            is_whole = personal or table == "assignments"  # that table names everyone anyway
+            is_whole = personal or table in CUSTOMER_TABLES  # those name everyone anyway
             facts = self._facts() | ({} if is_whole else self._shared_messages())
             write_geojson(path, facts, self._labelled(table).rows, self._shapes(table, action))
         elif extension == ".png":
@@ -205,8 +228,11 @@ class Result(Answer):
         return f"{words.title(summary)}: {words.subtitle(summary)}"
 
     def _shown(self) -> Iterator[str | Sheet]:
-        _, headline, explanation = words.verdict(self._summary())
-        yield f"{headline}. {explanation}"
+        summary = self._summary()
+        _, standing, explanation = verdict(summary)
+        yield " ".join(filter(None, (f"{standing}.", claim(summary), explanation)))
+        if unserved := left_out(summary):
+            yield unserved
         columns, rows = self._sheet("sites")
         yield Sheet(columns, rows[:_SITES_IN_A_NOTEBOOK])
         if len(rows) > _SITES_IN_A_NOTEBOOK:
@@ -231,6 +257,7 @@ class Result(Answer):
         return {"reason": reason, "warnings": lay_warnings(self._shown_warnings())}
 
     def _summary(self, personal: bool = False) -> Summary:
+        reason, count = (self._tables["unserved"][name] for name in ("reason", "count"))
         return {
             **self._facts(),
             **self._shared_messages(),
@@ -238,17 +265,21 @@ class Result(Answer):
             "sites": self.rows("sites"),
             "existing": self.rows("existing"),
             "turned_away": self.rows("turned_away"),
+            "unserved": {it: count[reason == it].sum().item() for it in sorted(set(reason))},
             "heuristic": self._is_heuristic,
             "personal": personal,
             "least_people": least_people(personal, self.synthetic),
         }
 
     def _shapes(self, table: str, action: str) -> "Shapes":
-        from mitlp_opt.results.shapes import site_shapes, trip_shapes
+        from mitlp_opt.results.shapes import assignment_shapes, site_shapes, unserved_shapes
 
-        if table == "sites":
-            return site_shapes(self._tables[table], str(self._crs))
-        return trip_shapes(self._kept_scene(action))
+        if table not in CUSTOMER_TABLES:
+            return site_shapes(self._tables[table], str(self._crs), is_ranked=table == "sites")
+        scene = self._kept_scene(action)
+        if table == "unserved":
+            return unserved_shapes(scene)
+        return assignment_shapes(scene, is_detour=self.query.goal == "paper")
 
     def _kept_scene(self, action: str) -> Scene:
         if self._scene is None:

@@ -11,14 +11,15 @@ from mitlp_opt.city.city import DAY, City
 from mitlp_opt.core.arrays import Counts, Floats, Indices
 from mitlp_opt.demand.existing import Existing
 from mitlp_opt.demand.model import DemandModel
-from mitlp_opt.instance.data import InstanceData
+from mitlp_opt.instance.data import InstanceData, TravelTable
 from mitlp_opt.instance.settings import Category
 from mitlp_opt.problem.columns import Stops
 from mitlp_opt.results.unserved import Unserved
 
 # A result's JSON object as it may be passed round: without `assignments`, and with `warnings` and
 # `reason` reworded to name nobody. It also has `heuristic` (the method seeks no bound), `personal`,
-# `least_people` (see `privacy`) and, if it is personal, `full_warnings`.
+# `unserved` (a count by reason), `least_people` (see `privacy`) and, if it is personal,
+# `full_warnings`.
 Summary = Mapping[str, Any]
 
 
@@ -29,6 +30,7 @@ class Scene:
     category: Category | None
     search: Mapping[str, float | str]  # those of `time_limit`, `gap` and `solver` that applied
     sites: Indices  # the new ones, most valuable first
+    standing: Indices  # the existing facilities, in the order of their table, numbered as in `site`
     bonus: Floats  # like `sites`
     # The rows of the result's `assignments`.
     site: Indices  # the numbers after the last candidate's are those of `existing`
@@ -45,12 +47,36 @@ class Scene:
     def city(self) -> City | None:
         return self.data.content if isinstance(self.data.content, City) else None
 
+    @property
+    def has_trips(self) -> bool:
+        return self.city is not None and self.city.points is None
+
+    @property
+    def customer_xy(self) -> Floats | None:
+        """Each customer's point, or the start of their first trip: NaN if they have none."""
+        content = self.data.content
+        if not isinstance(content, City):
+            return content.xy if isinstance(content, TravelTable) else None
+        if content.points is not None:
+            return content.points.xy
+        trips, xy = content.trips, np.full((len(self.data.customers.ids), 2), np.nan)
+        travellers, first = np.unique(trips.customer, return_index=True)
+        xy[travellers] = content.xy[trips.node[trips.start[first]]]
+        return xy
+
+    @property
+    def site_xy(self) -> Floats:
+        """By the numbers in `site`. Only for an instance whose sites have positions."""
+        assert self.data.sites.xy is not None
+        return np.concatenate([self.data.sites.xy, self.existing.xy])
+
     def rows_by_site(self) -> list[Counts]:
-        """For each of `sites`, its rows of the assignments by falling utility."""
-        rank = np.full(len(self.data.sites.ids) + len(self.existing.ids), len(self.sites))
-        rank[self.sites] = np.arange(len(self.sites))
+        """For each of `sites` and then `standing`, its assignments' rows by falling utility."""
+        sites = np.append(self.sites, self.standing)
+        rank = np.full(len(self.data.sites.ids) + len(self.existing.ids), len(sites))
+        rank[sites] = np.arange(len(sites))
         order = np.lexsort((-self.utility, rank[self.site]))
-        ends = np.bincount(rank[self.site], None, len(self.sites) + 1).cumsum()
+        ends = np.bincount(rank[self.site], None, len(sites) + 1).cumsum()
         return np.split(order, ends[:-1])[:-1]
 
     def __reduce__(self) -> tuple[Callable[[], None], tuple[()]]:

@@ -103,6 +103,10 @@ _REWORDINGS = tuple(
         ),
         (r"^`before` is not known", "What the existing facilities can serve alone is not known."),
         (r"^The facilities' bays", "The existing facilities are taken to have room at all times."),
+        (
+            r"(\d[\d,]{,24}) rows? over [\d.]+ m from any road cannot serve",
+            r"Existing facilities that are left out, being far from any road: \1.",
+        ),
         (r"^`days` and `demand_seed` change", ""),
         (r"have no effect on a value instance", ""),
     )

@@ -28,7 +28,7 @@ class Sheet(NamedTuple):
     rows: list[Row]
 
     @classmethod
-    def of(cls, **columns: ArrayLike) -> "Sheet":
+    def of(cls, /, **columns: ArrayLike) -> "Sheet":
         cells = zip(*map(_plain, columns.values()), strict=True)
         return cls(list(columns), [dict(zip(columns, row, strict=True)) for row in cells])
 

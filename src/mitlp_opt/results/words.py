@@ -1,19 +1,13 @@
-"""Figures and the gap in plain words."""
+"""Figures and titles in plain words."""
 
 import math
 from collections.abc import Mapping, Sequence
 from decimal import MAX_PREC, ROUND_CEILING, Context, Decimal, localcontext
-from typing import Any, NamedTuple
+from typing import Any
 
 from mitlp_opt.core.names import counted, first_few
 from mitlp_opt.instance.query import KEYS, recorded_query
 from mitlp_opt.results.scene import Summary
-
-
-class Verdict(NamedTuple):
-    kind: str  # proved, bounded, unproved or failed
-    headline: str
-    explanation: str
 
 
 def number(value: float) -> str:
@@ -78,10 +72,20 @@ def subtitle(summary: Summary) -> str:
     if summary["objective"] is None:
         return f"No plan{kind}"
     served, customers = summary["served"], summary["customers"]
+    existing = len(summary["existing"])
+    sites = counted(len(summary["sites"]), "new site" if existing else "site") + kind
+    sites += f" beside {existing:,} existing" if existing else ""
     return (
-        f"{counted(len(summary['sites']), 'site')}{kind}, serving {quantity(served)} of "
-        f"{quantity(customers)} customer{'s' * (customers != 1)} ({share(served, customers)})"
+        f"{sites}, serving {quantity(served)} of {quantity(customers)} "
+        f"customer{'s' * (customers != 1)}{a_day(summary)} ({share(served, customers)})"
+        + " at best"
+        * summary["has_bays"]
     )
+
+
+def a_day(summary: Summary) -> str:
+    """To follow a number of people."""
+    return " a day" if summary["days"] > 1 else ""
 
 
 def constraints(summary: Summary) -> str:
@@ -115,63 +119,8 @@ def with_bays(summary: Summary) -> str:
     if summary.get("first_come") is None:
         return ""
     served, first = quantity(summary["served"]), quantity(summary["first_come"])
-    daily = " a day" if summary["days"] > 1 else ""
+    daily = a_day(summary)
     return (
         f" at best, serving {served} of {quantity(summary['customers'])}{daily}; "
         f"first come, first served, it serves {first}"
     )
-
-
-def verdict(summary: Summary) -> Verdict:
-    is_own = summary["method"] == "score"
-    if summary["objective"] is None:
-        return _no_plan(summary, is_own)
-    plan = "Your own choice of sites" if is_own else "This plan"
-    scores = f"{plan} scores {number(summary['objective'])}{with_bays(summary)}."
-    if summary["gap"] is None:
-        return _no_bound(summary, scores)
-    sites = counted(summary["k"], "site")
-    others = f"No choice of {sites if summary['exactly_k'] else f'up to {sites}'}"
-    others += " that meets the constraints"
-    if summary["status"] == "optimal":
-        return Verdict(
-            "proved",
-            "Your choice is proved optimal" if is_own else "Proved optimal",
-            f"{scores} {others} scores higher, to within one part in a million.",
-        )
-    objective, bound = summary["objective"], summary["bound"]
-    left, percent = at_most(bound - objective), at_most(100 * summary["gap"])
-    # A share says nothing where the two figures lie on either side of zero.
-    within = f"{percent}%" if objective * bound > 0 else left
-    return Verdict(
-        "bounded",
-        f"{'Your choice is proved' if is_own else 'Proved'} within {within} of the best possible",
-        f"{scores} {others} can beat it by more than {left}. "
-        "That is a limit: what is really left to gain may be less, or nothing.",
-    )
-
-
-def _no_bound(summary: Summary, scores: str) -> Verdict:
-    if summary["heuristic"]:
-        cause = f"It comes from {summary['method']}, a heuristic, which gives no bound"
-        remedy = "Scoring these sites, or solving with the method exact, gives one."
-    else:
-        cause, remedy = "The search ended before it had a bound", "Allow it more time to get one."
-    return Verdict(
-        "unproved",
-        "Not proved: a better plan may exist",
-        f"{scores} {cause}, so nothing is known of how far it is from the best. {remedy}",
-    )
-
-
-def _no_plan(summary: Summary, is_own: bool) -> Verdict:
-    reason = f"The reason: {summary['reason'].rstrip('.')}."
-    if summary["status"] != "infeasible":
-        return Verdict(
-            "unproved", "No plan was found", f"{reason} This does not prove that there is none."
-        )
-    if is_own:
-        headline = "Your sites cannot meet the constraints"
-        return Verdict("failed", headline, f"{reason} Other sites may be able to.")
-    remedy = "This is proved, so more time will not help: a constraint or the data must change."
-    return Verdict("failed", "No plan can meet the constraints", f"{reason} {remedy}")

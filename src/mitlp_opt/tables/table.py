@@ -276,7 +276,7 @@ def plain_cells(cells: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def other_column(cells: Sequence[Any]) -> pa.ChunkedArray:
-    """As `plain_cells`, from Python's values. Bytes, which may be a shape or a picture, are blank."""
+    """As `plain_cells`, from Python's values. Bytes, such as a shape, become blank."""
     kinds = set(map(type, cells)) - {type(None)}
     if kinds == {bool}:
         return pa.chunked_array([cells], pa.bool_())

@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element
 from mitlp_opt.core.atomic import atomic_path
 from mitlp_opt.results.layers import make_layers
 from mitlp_opt.results.markup import html_text, tag
-from mitlp_opt.results.report import sections
+from mitlp_opt.results.report import findings, sections
 from mitlp_opt.results.report.payload import make_payload
 from mitlp_opt.results.report.profiles import make_profiles
 from mitlp_opt.results.scene import Scene, Summary
@@ -19,8 +19,8 @@ from mitlp_opt.results.words import subtitle, title
 _STYLES = ("page.css", "map.css", "media.css")
 # They are joined into one module, in which each may use those before it.
 _SCRIPTS = (
-    *("data.js", "dom.js", "view.js", "lines.js", "marks.js", "legend.js", "gestures.js"),
-    *("map.js", "chart.js", "table.js", "selection.js", "main.js"),
+    *("data.js", "dom.js", "view.js", "lines.js", "marks.js", "streets.js", "legend.js"),
+    *("gestures.js", "map.js", "chart.js", "table.js", "selection.js", "main.js"),
 )
 
 
@@ -52,21 +52,22 @@ def _page(summary: Summary, scene: Scene) -> Element:
     plan = tag(
         "div",
         sections.map_figure(summary, scene) if layers else None,
-        sections.site_table(summary, profiles) if profiles else None,
+        sections.site_table(summary, scene, profiles) if profiles else None,
         class_="plan",
     )
     content = tag(
         "main",
         plan if len(plan) else None,
-        sections.occupancy(summary, scene, profiles) if scene.stops and profiles else None,
+        sections.occupancy(summary, scene) if profiles and profiles[0].day else None,
         sections.customers(),
-        sections.score(summary, scene) if profiles else None,
+        sections.score(summary, scene) if profiles and summary["goal"] == "paper" else None,
+        sections.terms(summary, scene),
         sections.warnings(summary),
         sections.settings(summary, scene),
     )
     body = tag(
         "body",
-        sections.header(summary),
+        findings.header(summary, scene),
         content,
         sections.footer(summary),
         # Without a "<", no id can close the element or open a comment in it.

@@ -4,47 +4,68 @@ import base64
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mitlp_opt.core.arrays import Counts, Floats, offsets
 from mitlp_opt.results import layers as style
-from mitlp_opt.results.layers import Layers, graded
+from mitlp_opt.results.formats import places_customers
+from mitlp_opt.results.layers import Layers, graded, load_radii, unserved_label
 from mitlp_opt.results.occupancy import day_of_all
-from mitlp_opt.results.privacy import shown_places
+from mitlp_opt.results.privacy import (
+    Crowds,
+    are_enough,
+    people_behind,
+    shown_crowds,
+    shown_places,
+)
 from mitlp_opt.results.report.profiles import Profile, customer_columns, peak_text
 from mitlp_opt.results.scene import Scene, Summary
+from mitlp_opt.results.words import a_day, clipped, quantity
 
 _MOST_TRIP_ROADS = 4_000_000  # over all sites, at about a byte each
 _GRID_METRES = 0.25
+_RADIUS_STEPS = 4  # in a pixel
 Json = dict[str, Any]
+
+
+class _Trips(NamedTuple):
+    roads: Counts
+    flow: Counts
+    origins: Floats
+    turn_offs: NDArray[np.integer]
+    sample: str | None  # how many are drawn, unless all are
 
 
 def make_payload(
     summary: Summary, scene: Scene, profiles: Sequence[Profile], layers: Layers | None
 ) -> Json:
-    least = summary["least_people"]
+    least, is_personal = summary["least_people"], summary["personal"]
     sites = [
         {
-            "name": profile.name,
-            "facts": list(profile.facts.items()),
-            "rows": len(profile.rows),
-            "customers": customer_columns(scene, profile.rows) if summary["personal"] else None,
+            "name": it.name,
+            "facts": list(it.facts.items()),
+            "bays": it.site.get("bays"),
+            "rows": len(it.rows),
+            "customers": customer_columns(summary, scene, it.rows) if is_personal else None,
         }
-        for profile in profiles
+        for it in profiles
     ]
-    payload: Json = {"sites": sites, "map": _map(scene, layers) if layers else None}
-    if scene.stops and layers and profiles:
+    payload: Json = {"sites": sites, "map": _map(summary, scene, layers) if layers else None}
+    if profiles and profiles[0].day:
         total = day_of_all(scene, [profile.rows for profile in profiles], least)
         days = [total, *(profile.day for profile in profiles if profile.day)]
+        bays = [site["bays"] for site in sites]
         payload["occupancy"] = {
             "curves": pack_runs([day.curve for day in days]),
             "peak": peak_text(total),
+            "bays": None if None in bays else sum(bays),
             "fewPeople": f"under {least} people",
         }
-        payload["trips"] = _trips(scene, profiles, layers, least)
+    if scene.stops and layers and profiles and places_customers(scene.data):
+        payload["trips"] = _demand_by_site(summary, scene, profiles, layers)
     return payload
 
 
@@ -76,7 +97,7 @@ def _on_grid(layers: Layers, xy: Floats) -> Counts:
     return cells
 
 
-def _map(scene: Scene, layers: Layers) -> Json:
+def _map(summary: Summary, scene: Scene, layers: Layers) -> Json:
     sites, unit = scene.data.sites, _unit(layers)
     assert sites.xy is not None
 
@@ -86,6 +107,13 @@ def _map(scene: Scene, layers: Layers) -> Json:
 
     def layer(label: str, xy: Floats, names: Iterable[str] = (), shown: bool = True) -> Json:
         return points(xy) | {"label": label, "names": list(names), "shown": shown}
+
+    def sized(xy: Floats, radii: Floats) -> Json:
+        return {"radii": pack(np.rint(radii * _RADIUS_STEPS).astype(np.int64))} if len(xy) else {}
+
+    def crowds(label: str, found: Crowds) -> Json:
+        names = (f"{quantity(people)}{a_day(summary)}" for people in found.people.tolist())
+        return layer(label, found.xy, names) | sized(found.xy, layers.crowd_radii(found))
 
     others, excluded = layers.candidates, layers.excluded
     are_few = len(others) <= style.FEW_CANDIDATES
@@ -97,46 +125,80 @@ def _map(scene: Scene, layers: Layers) -> Json:
         "nodes": points(layers.nodes),
         "roads": {"from": pack(layers.ends[:, 0]), "to": pack(layers.ends[:, 1])},
         "demand": {"grades": pack(layers.demand.grade), "labels": layers.demand.labels},
-        "sites": points(layers.sites),
+        "sites": points(np.concatenate([layers.sites, layers.existing])),
+        "newSites": len(layers.sites),
+        "siteLabel": "New site" if summary["existing"] else "Chosen site",
+        "radiusSteps": _RADIUS_STEPS,
+        "streets": layers.streets
+        and points(layers.streets.xy)
+        | {
+            "names": [clipped(name, 32) for name in layers.streets.names],
+            "street": pack(layers.streets.street),
+            "degrees": pack(np.rint(layers.streets.degrees).astype(np.int64)),
+        },
         # Each of these has a box in the legend, and a mark of the same name in marks.js.
         "points": {
             "stayers": layer("Trips that stay in place", layers.stayers),
+            "people": crowds(
+                "People" if summary["objective"] is None else "People served", layers.people
+            ),
+            "unserved": crowds(unserved_label(summary, scene), layers.unserved),
             "excluded": layer("Excluded site", sites.xy[excluded], sites.ids[excluded]),
             "candidates": layer(
                 "Candidate, not chosen", sites.xy[others], sites.ids[others], are_few
             ),
             "rivals": layer("Rival", layers.rivals, layers.brands),
+            "existing": layer("Existing, sized by its load; hollow if idle", layers.existing)
+            | sized(layers.existing, load_radii(summary)),
         },
         "colours": {**style.COLOURS, "demand": style.DEMAND_COLOURS, "trips": style.TRIP_COLOURS},
         "widths": style.GRADE_WIDTHS,
     }
 
 
-def _trips(scene: Scene, profiles: Sequence[Profile], layers: Layers, least: int) -> Json:
-    """Each site's trips as flows on roads, which take far less room than their paths."""
-    city, roads, stops = scene.city, layers.roads, scene.stops
-    assert city is not None and roads is not None and stops is not None
+def _demand_by_site(
+    summary: Summary, scene: Scene, profiles: Sequence[Profile], layers: Layers
+) -> Json:
+    """Each site's points, or its trips as flows on roads, which take far less room than paths."""
+    homes, none = scene.customer_xy, np.empty(0, np.int64)
+    assert homes is not None
     runs: dict[str, list[Any]] = defaultdict(list)
-    labels, drawn = [], []
-    for profile in profiles:
-        rows = profile.rows
-        while True:
-            flow = roads.flows(stops.trip[rows], scene.count[rows], least)
-            if len(rows) <= 1 or np.count_nonzero(flow) <= _MOST_TRIP_ROADS // len(profiles):
-                break
-            rows = rows[::2]
-        used = np.flatnonzero(flow)
-        grades = graded(flow[used])
-        runs["roads"].append(used)
-        runs["grades"].append(grades.grade)
-        who = scene.customer[rows], scene.count[rows]
-        starts = city.xy[city.trips.node[city.trips.start[stops.trip[rows]]]]
-        x, y = _on_grid(layers, shown_places(starts, *who, least)).T
-        runs["originsX"].append(x)
-        runs["originsY"].append(y)
-        turns = rows[stops.travel[rows] > 0]
-        nodes, node = np.unique(stops.turn_off[turns], return_inverse=True)
-        runs["turnOffs"].append(nodes[np.bincount(node, scene.count[turns], len(nodes)) >= least])
+    labels, samples = [], []
+    for rows in (profile.rows for profile in profiles):
+        if scene.has_trips:
+            found = _trips(summary, scene, rows, layers, _MOST_TRIP_ROADS // len(profiles))
+        else:
+            crowds = shown_crowds(summary, scene, homes, scene.customer[rows], scene.count[rows])
+            found = _Trips(none, none, crowds.xy, none, None)
+        grades, (x, y) = graded(found.flow), _on_grid(layers, found.origins).T
+        parts = {"roads": found.roads, "grades": grades.grade, "turnOffs": found.turn_offs}
+        for name, run in (parts | {"originsX": x, "originsY": y}).items():
+            runs[name].append(run)
         labels.append(grades.labels)
-        drawn.append(len(rows))
-    return {name: pack_runs(run) for name, run in runs.items()} | {"labels": labels, "drawn": drawn}
+        samples.append(found.sample)
+    facts = {"labels": labels, "samples": samples, "arePoints": not scene.has_trips}
+    return {name: pack_runs(run) for name, run in runs.items()} | facts
+
+
+def _trips(summary: Summary, scene: Scene, rows: Counts, layers: Layers, most_roads: int) -> _Trips:
+    city, roads, stops, least = scene.city, layers.roads, scene.stops, summary["least_people"]
+    assert city is not None and roads is not None and stops is not None
+    # A trip may have a row for each of its people, or for each day that was drawn.
+    every, first, row = np.unique(stops.trip[rows], return_index=True, return_inverse=True)
+    count, rows = np.bincount(row, scene.count[rows], len(every)), rows[first]
+    people = people_behind(summary, scene, scene.customer[rows], count)
+    while True:
+        flow = roads.flows(stops.trip[rows], people, least) if len(rows) else rows
+        if len(rows) <= 1 or np.count_nonzero(flow) <= most_roads:
+            break
+        rows, people = rows[::2], people[::2]
+    starts = city.xy[city.trips.node[city.trips.start[stops.trip[rows]]]]
+    origins = shown_places(starts, scene.customer[rows], people, least)
+    turns = np.flatnonzero((stops.travel[rows] > 0) & (stops.turn_off[rows] >= 0))
+    who = np.column_stack([stops.turn_off[rows], scene.customer[rows]])[turns]
+    turns = turns[np.unique(who, axis=0, return_index=True)[1]]
+    nodes, node = np.unique(stops.turn_off[rows[turns]], return_inverse=True)
+    turn_offs = nodes[are_enough(np.bincount(node, people[turns], len(nodes)), least)]
+    sample = f"{len(rows):,} of its {len(every):,} trips" if len(rows) < len(every) else None
+    used = np.flatnonzero(flow)
+    return _Trips(used, flow[used], origins, turn_offs, sample)

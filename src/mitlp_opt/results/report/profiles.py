@@ -1,4 +1,4 @@
-"""What the report says of each chosen site: its row of the table, its facts and its customers.
+"""What the report says of each open site: its row of the table, its facts and its customers.
 
 A new column is one more entry in `cells`, and a new fact one more in `facts`. The table, its
 download, the print and the selected site's details all follow from those.
@@ -7,12 +7,17 @@ download, the print and the selected site's details all follow from those.
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from mitlp_opt.city.city import DAY
 from mitlp_opt.core.arrays import Counts
-from mitlp_opt.results.occupancy import Day, day_of
+from mitlp_opt.results.headline import travel_in_unit
+from mitlp_opt.results.occupancy import Day, day_of, has_days
+from mitlp_opt.results.own_columns import own_cells
+from mitlp_opt.results.privacy import are_enough
 from mitlp_opt.results.scene import Scene, Summary
-from mitlp_opt.results.words import clock, number, plain_number, site_name
+from mitlp_opt.results.words import clipped, clock, number, plain_number, quantity, site_name
 
 _LISTED_A_SITE, _LISTED_IN_ALL = 500, 30_000
+_MOST_LETTERS = 300  # of a cell of the user's own; the download has them all
 _NOT_SHOWN = "\N{EN DASH}"
 
 
@@ -23,7 +28,8 @@ class Cell(NamedTuple):
 
 @dataclass(frozen=True)
 class Profile:
-    site: dict[str, Any]  # its row of the result's `sites`
+    site: dict[str, Any]  # its row of the result's `sites` or `existing`
+    rank: int | None  # None for an existing facility
     rows: Counts  # of the assignments
     day: Day | None
     cells: dict[str, Cell] = field(default_factory=dict)
@@ -36,31 +42,50 @@ class Profile:
     @property
     def position(self) -> dict[str, str]:
         site = self.site
-        if "lon" in site:
+        if site.get("lon") is not None:
             return {"Lat, lon": f"{site['lat']:.6f}, {site['lon']:.6f}"}
-        return {"x, y": f"{site['x']:.9g}, {site['y']:.9g}"} if "x" in site else {}
+        return {} if site.get("x") is None else {"x, y": f"{site['x']:.9g}, {site['y']:.9g}"}
+
+    def add(self, column: str, text: str, value: float | None, fact: str | None = None) -> None:
+        """A cell, and the same as a fact, which may have a longer label."""
+        self.cells[column] = Cell(text, value)
+        self.facts[fact or column] = text
 
 
 def make_profiles(summary: Summary, scene: Scene) -> list[Profile]:
+    """The new sites by rank, and then the existing facilities."""
     profiles, required, least = [], set(summary["require"]), summary["least_people"]
+    sites, is_paper = summary["sites"] + summary["existing"], summary["goal"] == "paper"
     surroundings = scene.model.bonus_facts(scene.sites, scene.bonus, number)
-    for site, rows, around in zip(
-        summary["sites"], scene.rows_by_site(), surroundings, strict=True
-    ):
-        profile = Profile(site, rows, day_of(scene, rows, least) if scene.stops else None)
-        cells, facts = profile.cells, profile.facts
-        _add_service(profile)
-        if scene.stops:
-            _add_visits(profile, scene, least)
-        cells["Value"] = Cell(number(site["value"]), site["value"])
-        facts["Value"] = cells["Value"].text
-        facts |= {label: number(site[name]) for name, label in scene.model.figures.items() if label}
-        facts |= around
+    has_limits = is_paper and not summary["has_bays"]
+    has_limits |= any(site["capacity"] is not None for site in sites)
+    for place, (site, rows) in enumerate(zip(sites, scene.rows_by_site(), strict=True)):
+        rank = place + 1 if place < len(scene.sites) else None
+        day = day_of(scene, rows, least) if has_days(summary, scene) else None
+        profile = Profile(site, rank, rows, day)
+        facts = profile.facts
+        _add_service(profile, has_limits)
+        if summary["has_bays"]:
+            _add_bays(profile)
+        if not is_paper:
+            _add_travel(profile, summary, scene)
+        elif scene.stops:
+            _add_detours(profile, scene, least)
+        if day:
+            profile.cells.update({} if summary["has_bays"] else {"Peak": _cell(day.peak)})
+            facts["Most at once"] = peak_text(day)
+        if is_paper:
+            profile.add("Value", number(site["value"]), site["value"])
+            facts |= {text: number(site[it]) for it, text in scene.model.figures.items() if text}
+            facts |= surroundings[place]
         if "cost" in site:
-            cells["Cost"] = Cell(plain_number(site["cost"]), site["cost"])
-            facts["Cost"] = cells["Cost"].text
+            profile.add("Cost", plain_number(site["cost"]), site["cost"])
         facts |= {"Id": site["id"]} if profile.name != site["id"] else {}
         facts |= profile.position | ({"Required": "yes"} if site["id"] in required else {})
+        for header, text in own_cells(site).items():
+            if text != profile.name or header not in ("name", "street"):
+                label = f"{header} (as given)" if header in facts else header
+                facts[clipped(label, 40)] = clipped(text, _MOST_LETTERS)
         profiles.append(profile)
     return profiles
 
@@ -71,39 +96,75 @@ def peak_text(day: Day) -> str:
     return f"{day.peak:,}, at " + "\N{EN DASH}".join(map(clock, day.peak_period))
 
 
-def customer_columns(scene: Scene, rows: Counts) -> dict[str, list[str]]:
+def customer_columns(summary: Summary, scene: Scene, rows: Counts) -> dict[str, list[str]]:
     """The first of `rows`, for a personal report. It cannot hold everyone in a large city."""
-    rows = rows[: min(_LISTED_A_SITE, 1 + _LISTED_IN_ALL // len(scene.sites))]
+    sites = len(scene.sites) + len(scene.standing)
+    rows, stops = rows[: min(_LISTED_A_SITE, 1 + _LISTED_IN_ALL // sites)], scene.stops
     columns = {"Customer": scene.data.customers.ids[scene.customer[rows]].tolist()}
-    if scene.count.max(initial=1) > 1:
-        columns["Count"] = [f"{count:,}" for count in scene.count[rows].tolist()]
-    if stops := scene.stops:
+    counts = scene.count if scene.visitors is None else scene.visitors
+    if (counts != 1).any():
+        columns["Count"] = [*map(quantity, counts[rows].tolist())]
+    if stops and has_days(summary, scene):
+        if scene.period > DAY:
+            columns["Day"] = [f"{day + 1:.0f}" for day in stops.arrival[rows] % scene.period // DAY]
         columns["Arrives"] = [clock(time) for time in stops.arrival[rows].tolist()]
         columns["Stay, min"] = [f"{stay:.0f}" for stay in stops.stay[rows].tolist()]
+    if stops and summary["goal"] != "paper":
+        heading = ", ".join(filter(None, ("Travel", summary["measure"])))
+        return columns | {heading: [*map(quantity, stops.travel[rows].tolist())]}
+    if stops:
         detours = stops.travel[rows].tolist()
         columns["Detour, m"] = [f"{detour:,.0f}" if detour else "on route" for detour in detours]
     worth = [number(utility) for utility in scene.utility[rows].tolist()]
     return columns | {scene.model.utility_label: worth}
 
 
-def _add_service(profile: Profile) -> None:
+def _cell(people: float) -> Cell:
+    return Cell(quantity(people), people)
+
+
+def _add_service(profile: Profile, has_limits: bool) -> None:
     served, capacity = profile.site["served"], profile.site["capacity"]
-    profile.cells["Served"] = Cell(f"{served:,}", served)
-    profile.cells["Capacity"] = Cell("no limit" if capacity is None else f"{capacity:,}", capacity)
+    profile.cells["Served"] = _cell(served)
+    if has_limits:
+        profile.cells["Capacity"] = Cell("no limit", None) if capacity is None else _cell(capacity)
     of = "" if capacity is None else f" of {capacity:,}" + (", full" if served == capacity else "")
-    profile.facts["Served"] = f"{served:,}{of}"
+    label = "Served at best" if "bays" in profile.site else "Served"
+    profile.facts[label] = f"{quantity(served)}{of}" if served else "nobody"
 
 
-def _add_visits(profile: Profile, scene: Scene, least: int) -> None:
-    assert profile.day is not None and scene.stops is not None
+def _add_bays(profile: Profile) -> None:
+    site = profile.site
+    for column, key, fact in (
+        ("First come", "first_come", "Served first come, first served"),
+        ("Turned away", "turned_away", "Turned away from here, and served nowhere"),
+    ):
+        profile.add(column, *_cell(site[key]), fact)
+    bays, added = site["bays"], site["added_bays"]
+    grown = f" (+{added:,})" if added and profile.rank is None else ""
+    profile.add("Bays", "no limit" if bays is None else f"{bays:,}{grown}", bays)
+
+
+def _add_travel(profile: Profile, summary: Summary, scene: Scene) -> None:
+    people = scene.count[profile.rows]
+    if scene.stops is None or not are_enough(people.sum(), summary["least_people"]):
+        profile.cells["Mean travel"] = Cell(_NOT_SHOWN, None)
+        return
+    mean = float(scene.stops.travel[profile.rows] @ people / people.sum())
+    profile.cells["Mean travel"] = _cell(mean)
+    profile.facts["Mean detour" if scene.has_trips else "Mean travel"] = travel_in_unit(
+        summary, mean
+    )
+
+
+def _add_detours(profile: Profile, scene: Scene, least: int) -> None:
+    assert scene.stops is not None
     detour, people = scene.stops.travel[profile.rows], scene.count[profile.rows]
-    passing, turning = int(people[detour == 0].sum()), int(people[detour > 0].sum())
-    if 0 < passing + turning < least:
+    passing, turning = people[detour == 0].sum().item(), people[detour > 0].sum().item()
+    if passing + turning and not are_enough(passing + turning, least):
         profile.cells["On route"] = Cell(_NOT_SHOWN, None)
-    else:
-        profile.cells["On route"] = Cell(f"{passing:,}", passing)
-        profile.facts["On route"] = f"{passing:,}"
-        mean = f", of {detour @ people / turning:,.0f} m on average" if turning >= least else ""
-        profile.facts["By a detour"] = f"{turning:,}{mean}"
-    profile.cells["Peak"] = Cell(f"{profile.day.peak:,}", profile.day.peak)
-    profile.facts["Most at once"] = peak_text(profile.day)
+        return
+    profile.add("On route", *_cell(passing))
+    is_told = are_enough(turning, least)
+    mean = f", of {detour @ people / turning:,.0f} m on average" if is_told else ""
+    profile.facts["By a detour"] = f"{quantity(turning)}{mean}"

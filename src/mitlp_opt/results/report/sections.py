@@ -6,6 +6,7 @@ from xml.etree.ElementTree import Element
 
 from mitlp_opt.core.names import counted
 from mitlp_opt.results import words
+from mitlp_opt.results.formats import places_customers
 from mitlp_opt.results.markup import Child, bullets, fact_list, tag
 from mitlp_opt.results.occupancy import SLOT_MINUTES
 from mitlp_opt.results.privacy import CELL_METRES
@@ -16,51 +17,50 @@ from mitlp_opt.tables.write import csv_bytes
 
 _CAPACITY = (
     "Capacity counts the customers that a site serves over the whole period that the trips cover, "
-    "not at one moment, so it is no limit on these curves. Trips of all days fall on one 24-hour "
-    "clock: if they cover several days, the curves add those days up."
+    "not at one moment, so it is no limit on these curves. Trips with no date all fall on one day. "
+    "With dates, each period shows its busiest day."
 )
 _BAYS = (
     "They show the best case, in which no site has more customers than bays. If there are several "
     "days, each period shows its busiest."
 )
 _SCORE = "The score is in points, not in money or people. It serves to compare plans for this data."
-_CAVEAT = "Scores and proofs hold for this data and these settings. Others may favour other sites."
+_CAVEAT = "Figures and proofs hold for this data and these settings. Others may favour other sites."
+_AIMS = {
+    "coverage": "To serve as many people as possible within the limit on travel.",
+    "median": "To serve everyone, with the least travel on average.",
+    "center": "To serve everyone, with the longest travel as short as possible.",
+    "fewest": "To serve enough people within the limit on travel, with as few sites as possible.",
+}
+_BAY_TERMS = {
+    "Bays": "How many people can be at a site at one moment. Nobody waits for one.",
+    "At best": "If someone who knew the whole day in advance sent each person to a site.",
+    "First come, first served": (
+        "If nobody directs them: each in turn takes the nearest site that has room for their stay."
+    ),
+    "Turned away": "They have a site within reach, but first come, first served find no room.",
+}
+_REASONS = {
+    "out of reach": "No open site is near enough, or open at their time.",
+    "sites full": "The sites within their reach have used up their capacity.",
+    "no free bay": "The sites within their reach have no bay free for their whole stay.",
+    "not worth serving": "Serving them would not raise the score.",
+}
 _COLUMN_NOTES = {
     "Capacity": "customers over the whole period",
     "On route": "customers whose trip passes the site",
     "Peak": "the most customers there at once",
     "Value": "the site's part of the score",
+    "First come": "served if nobody directs them",
+    "Turned away": "those who then try here first, and find room nowhere",
+    "Bays": "how many can be there at once",
 }
+_MOST_PRINTED = 30  # existing facilities
 _LAST = 1e300  # where a missing figure, such as no limit, is sorted
 _MAP_HELP = (
     "Map. Arrow keys pan, plus and minus zoom, N and P select the next and previous site, and "
     "Escape clears the selection."
 )
-
-
-def header(summary: Summary) -> Element:
-    warnings = summary["warnings"]
-    kind, headline, explanation = words.verdict(summary)
-    return tag(
-        "header",
-        tag(
-            "div",
-            tag(
-                "h1",
-                tag("bdi", summary["instance"]),
-                tag("span", "synthetic data", class_="badge") if summary["synthetic"] else None,
-                tag("a", counted(len(warnings), "warning"), class_="badge", href="#warnings")
-                if warnings
-                else None,
-                tag("span", "holds personal data", class_="badge")
-                if summary["personal"] and not summary["synthetic"]
-                else None,
-            ),
-            tag("p", words.subtitle(summary), class_="subtitle"),
-            fact_list(_figures(summary), class_="figures"),
-        ),
-        tag("div", tag("h2", headline), tag("p", explanation), id="verdict", class_=kind),
-    )
 
 
 def map_figure(summary: Summary, scene: Scene) -> Element:
@@ -75,6 +75,11 @@ def map_figure(summary: Summary, scene: Scene) -> Element:
         f"So that nobody can be singled out, trips are drawn only on roads that {least} or more "
         f"people use, and their starts only as {CELL_METRES:g} m squares that hold as many."
     )
+    if not scene.has_trips:
+        privacy = (
+            f"So that nobody can be singled out, a circle stands for {least} or more people. "
+            f"Smaller groups are gathered in squares of {CELL_METRES:g} m, or else not drawn."
+        )
     tools = (
         tag("button", text, id=name, title=purpose, aria_label=purpose)
         for name, (text, purpose) in buttons.items()
@@ -90,40 +95,44 @@ def map_figure(summary: Summary, scene: Scene) -> Element:
         ),
         tag("noscript", "The map and the charts need JavaScript."),
         tag("div", id="legend"),
-        tag("p", privacy, class_="note") if scene.city and least > 1 else None,
+        tag("p", privacy, class_="note") if places_customers(scene.data) and least > 1 else None,
         tag("figcaption", summary["description"]) if summary["description"] else None,
         class_="card",
     )
 
 
-def site_table(summary: Summary, profiles: Sequence[Profile]) -> Element:
-    names = list(profiles[0].cells)
+def site_table(summary: Summary, scene: Scene, profiles: Sequence[Profile]) -> Element:
+    names, meanings = list(profiles[0].cells), _column_notes(summary, scene)
     heads = [
-        tag("th", tag("button", name), scope="col", title=_COLUMN_NOTES.get(name, ""))
+        tag("th", tag("button", name), scope="col", title=meanings.get(name, ""))
         for name in ("#", "Site", *names)
     ]
     heads[0].set("aria-sort", "ascending")
+    new, existing = len(summary["sites"]), len(summary["existing"])
     rows = (
         tag(
             "tr",
-            tag("td", str(place + 1), data_order=place),
+            tag("td", str(profile.rank or "\N{BLACK SQUARE}"), data_order=place),
             _name_cell(profile),
             *(
                 tag("td", text, data_order=_LAST if value is None else value)
                 for text, value in profile.cells.values()
             ),
             data_site=place,
+            class_="existing" * (place >= new) + " unprinted" * (place >= new + _MOST_PRINTED),
         )
         for place, profile in enumerate(profiles)
     )
     table = tag("table", tag("thead", tag("tr", *heads)), tag("tbody", *rows), id="sites")
-    notes = [f"{name}: {_COLUMN_NOTES[name]}." for name in names if name in _COLUMN_NOTES]
+    notes = [f"{name}: {meanings[name]}." for name in names if name in meanings]
     notes += [f"Under each name: {axes.lower()}." for axes in profiles[0].position]
-    heading = tag("h2", counted(len(profiles), "chosen site"))
+    heading = f"{new:,} new and {existing:,} existing" if existing else counted(new, "chosen site")
+    unprinted = f"Only the first {_MOST_PRINTED} existing facilities are printed."
     return tag(
         "section",
-        tag("div", heading, _download(summary, profiles), class_="bar"),
+        tag("div", tag("h2", heading), _download(summary, profiles), class_="bar"),
         tag("div", table, class_="scroll"),
+        tag("p", unprinted, class_="note printed") if existing > _MOST_PRINTED else None,
         tag("p", " ".join(notes), class_="note", id="column-notes"),
         tag("div", id="selection", aria_live="polite"),
         id="site-card",
@@ -131,25 +140,41 @@ def site_table(summary: Summary, profiles: Sequence[Profile]) -> Element:
     )
 
 
+def _column_notes(summary: Summary, scene: Scene) -> dict[str, str]:
+    notes = dict(_COLUMN_NOTES)
+    unit = summary["measure"] or "the data's own unit"
+    notes["Mean travel"] = f"{'the detour, ' * scene.has_trips}in {unit}"
+    if summary["has_bays"] or summary["days"] > 1:
+        notes["Served"] = f"people{words.a_day(summary)}" + ", at best" * summary["has_bays"]
+    if summary["days"] > 1:
+        notes["Capacity"] = "people a day"
+    return notes
+
+
 def _name_cell(profile: Profile) -> Element:
     site = profile.site
     details = [it for it in (site.get("street"), site["id"]) if it and it != profile.name]
     lines = (tag("small", str(line)) for line in (*details, *profile.position.values()))
-    return tag("th", tag("button", profile.name, aria_pressed="false"), *lines, scope="row")
+    flags = ["existing"] * (profile.rank is None) + ["serves nobody"] * (not site["served"])
+    flag = tag("small", ", ".join(flags), class_="flag") if flags else None
+    name = tag("button", words.clipped(profile.name, 200), aria_pressed="false")
+    return tag("th", name, flag, *lines, scope="row")
 
 
 def _download(summary: Summary, profiles: Sequence[Profile]) -> Element:
-    """The result's `sites` table, with the rank and the columns that only the page has."""
+    """The result's `sites` and `existing`, with the rank and the columns that only the page has."""
     label = {"data": "synthetic"} if summary["synthetic"] else {}
     rows = []
-    for rank, profile in enumerate(profiles, 1):
+    for profile in profiles:
         cells = {name.lower().replace(" ", "_"): it.value for name, it in profile.cells.items()}
-        rows.append({"rank": rank} | profile.site | cells | label)
-    content = base64.b64encode(csv_bytes(list(rows[0]), rows)).decode()
+        kind = {"existing": "no" if profile.rank else "yes"} if summary["existing"] else {}
+        rows.append({"rank": profile.rank} | kind | profile.site | cells | label)
+    blank = dict.fromkeys(name for row in rows for name in row)
+    content = base64.b64encode(csv_bytes(list(blank), (blank | row for row in rows))).decode()
     return tag("a", "Download CSV", href=f"data:text/csv;base64,{content}", download="sites.csv")
 
 
-def occupancy(summary: Summary, scene: Scene, profiles: Sequence[Profile]) -> Element:
+def occupancy(summary: Summary, scene: Scene) -> Element:
     least = summary["least_people"]
     periods = f"in each {SLOT_MINUTES} minutes."
     if least > 1:
@@ -201,6 +226,43 @@ def score(summary: Summary, scene: Scene) -> Element:
     )
 
 
+def terms(summary: Summary, scene: Scene) -> Element | None:
+    """What the words of the first screen mean, for those that this plan uses."""
+    goal, meanings = summary["goal"], {}
+    if goal != "paper":
+        meanings["The aim"] = _AIMS[goal]
+        meanings["Travel"] = _travel_meaning(summary, scene)
+    if summary["decay"] == "linear":
+        meanings["Weighted by nearness"] = (
+            "Someone with no travel counts as 1, someone at the limit as 0, and others in between."
+        )
+    if summary["existing"]:
+        meanings["Today"] = "The existing facilities alone, used as well as they can be."
+    if summary["has_bays"]:
+        meanings |= _BAY_TERMS
+    if summary["drawn"]:
+        meanings["Days"] = (
+            f"The data gives average demand, so {counted(summary['days'], 'day')} of whole people "
+            "were drawn from it at random. First come, first served is tried on other such days."
+        )
+    if not meanings:
+        return None
+    meanings |= {why.capitalize(): _REASONS[why] for why in summary["unserved"] if why in _REASONS}
+    caveat = tag("p", _CAVEAT, class_="note") if goal != "paper" else None
+    return _card("What the figures mean", fact_list(meanings), caveat, id="terms")
+
+
+def _travel_meaning(summary: Summary, scene: Scene) -> str:
+    unit = f", in {summary['measure']}" if summary["measure"] else ""
+    if scene.city is None:
+        return f"As the data gives it for each site and customer{unit}."
+    if scene.has_trips:
+        return f"How much longer a trip becomes if it calls at the site{unit}."
+    way = "a site to a person" if scene.data.settings.outbound else "a person to their site"
+    least = "quickest" if summary["measure"] == "minutes" else "shortest"
+    return f"The {least} way along the roads from {way}{unit}."
+
+
 def warnings(summary: Summary) -> Element:
     listed, full = summary["warnings"], summary.get("full_warnings")
     return _card(
@@ -234,21 +296,3 @@ def footer(summary: Summary) -> Element:
 
 def _card(heading: str, *content: Child, **attributes: object) -> Element:
     return tag("section", tag("h2", heading), *content, class_="card", **attributes)
-
-
-def _figures(summary: Summary) -> dict[str, str]:
-    figures = {}
-    if summary["objective"] is not None:
-        figures["Score"] = words.number(summary["objective"])
-    if summary["bound"] is not None:
-        figures["Upper bound"] = words.number(summary["bound"])
-    if summary["first_come"] is not None:
-        figures["Served at best"] = words.quantity(summary["served"])
-        figures["First come, first served"] = words.quantity(summary["first_come"])
-    capacities = [site["capacity"] for site in summary["sites"]]
-    if None not in capacities and sum(capacities):
-        figures["Capacity used"] = words.share(summary["served"], sum(capacities))
-    if summary["cost"] is not None:
-        spent, budget = map(words.plain_number, (summary["cost"], summary["budget"]))
-        figures["Budget spent"] = f"{spent} of {budget}"
-    return figures

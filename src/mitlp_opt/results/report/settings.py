@@ -7,12 +7,13 @@ from typing import Any
 from mitlp_opt.core.arrays import UNLIMITED
 from mitlp_opt.instance.settings import Settings
 from mitlp_opt.results.scene import Scene, Summary
-from mitlp_opt.results.words import constraint_facts, number, plain_number
+from mitlp_opt.results.words import a_day, constraint_facts, number, plain_number, quantity
 
 _MOST_IDS = 200
 _UNITS = {"speed": " km/h"} | dict.fromkeys(
     ("reach", "min_detour", "competition_radius", "max_snap"), " m"
 )
+_TRAVEL_SETTINGS = ("measure", "speed", "outbound", "max_snap")
 Facts = dict[str, str]
 
 
@@ -22,33 +23,48 @@ def setting_groups(summary: Summary, scene: Scene) -> dict[str, Facts]:
         "Data": _data(summary, scene),
         "Search": _search(summary, scene),
     }
-    return groups | ({"Model": _model(scene.data.settings)} if scene.city else {})
+    if not scene.city:
+        return groups
+    model = _model(scene.data.settings)
+    if summary["goal"] != "paper":
+        model = {name: fact for name, fact in model.items() if name in _TRAVEL_SETTINGS}
+    return groups | {"Model": model}
 
 
 def _constraints(summary: Summary, scene: Scene) -> Facts:
-    k = summary["k"]
+    k, facts = summary["k"], {}
     at_most = "any number" if k >= len(scene.data.sites.ids) else f"at most {k:,}"
-    return {
-        "Sites to open": f"exactly {k:,}" if summary["exactly_k"] else at_most,
-        **constraint_facts(summary, _MOST_IDS),
-    }
+    facts["Sites to open"] = f"exactly {k:,}" if summary["exactly_k"] else at_most
+    if summary["within"] is not None:
+        facts["Longest travel"] = f"{plain_number(summary['within'])} {summary['measure'] or ''}"
+    if summary["goal"] == "fewest":
+        facts["People to serve"] = f"{100 * (summary['target'] or 1):g}%"
+    return facts | constraint_facts(summary, _MOST_IDS)
 
 
 def _data(summary: Summary, scene: Scene) -> Facts:
     sites, city, category = scene.data.sites, scene.city, scene.category
-    facts = {"Candidate sites": f"{len(sites.ids):,}", "Customers": f"{summary['customers']:,}"}
-    if city and category:
-        facts |= {
-            "Trips": f"{len(city.trips.customer):,}",
-            "Road nodes": f"{city.intake.nodes if city.intake else len(city.xy):,}",
-            "Category": category.name,
-            "Default capacity": f"{category.capacity:,}"
-            if category.capacity < UNLIMITED
-            else "none",
-            **({"Default bays": f"{category.bays:,}"} if category.bays else {}),
-            **({"Hours": f"{category.hours:g}"} if category.hours else {}),
-            "Default stay": f"{category.stay_mean:g} \N{PLUS-MINUS SIGN} {category.stay_sd:g} min",
-        }
+    facts = {"Candidate sites": f"{len(sites.ids):,}"}
+    facts[f"Customers{a_day(summary)}"] = quantity(summary["customers"])
+    if summary["share"] not in (None, 1):
+        facts["Share of the data's people"] = f"{100 * summary['share']:g}%"
+    if summary["days"] > 1:
+        facts["Days"] = f"{summary['days']:,}" + ", drawn" * summary["drawn"]
+    if not summary["with_existing"]:
+        facts["Existing facilities"] = "left out"
+    if city:
+        facts |= {"Trips": f"{len(city.trips.customer):,}"} if scene.has_trips else {}
+        facts["Road nodes"] = f"{city.intake.nodes if city.intake else len(city.xy):,}"
+    if category:
+        facts["Category"] = category.name
+        is_assumed = category.has_built_in_capacity and summary["has_bays"]  # and does not apply
+        if category.capacity < UNLIMITED and not is_assumed:
+            facts["Default capacity"] = f"{category.capacity:,}"
+        facts |= {"Default bays": f"{category.bays:,}"} if category.bays else {}
+        facts |= {"Hours": f"{category.hours:g}"} if category.hours else {}
+        if category.stay_mean is not None:
+            spread = f"\N{PLUS-MINUS SIGN} {category.stay_sd or 0:g}"
+            facts["Default stay"] = f"{category.stay_mean:g} {spread} min"
     return facts | ({"Coordinates": sites.plane.given_crs} if sites.plane else {})
 
 

@@ -7,9 +7,9 @@ function clock(minutes) {
   return `${digits(minutes / 60)}:${digits(minutes % 60)}`;
 }
 
-function drawChart(holder, counts, label, fewPeople) {
+function drawChart(holder, counts, label, fewPeople, bays) {
   const curve = counts.map((count) => Math.max(count, 0));
-  const peak = Math.max(...curve);
+  const peak = Math.max(...curve, bays ?? 0);
   const step = Math.max(1, roundBelow(Math.max(peak, 1) / 2));
   const ceiling = Math.max(1, Math.ceil(peak / step)) * step;
   const [width, left] = [Math.max(holder.clientWidth, 240), 12 + 7 * grouped(ceiling).length];
@@ -44,6 +44,12 @@ function drawChart(holder, counts, label, fewPeople) {
     cursor,
     reading,
   );
+  if (bays !== null) {
+    chart.append(
+      svg("path", { class: "limit", d: `M${left} ${y(bays)}H${right}` }),
+      svg("text", { class: "limit-text", x: left + 4, y: y(bays) - 4 }, `Limit: ${grouped(bays)} bay${bays === 1 ? "" : "s"}`),
+    );
+  }
   const read = (offsetX) => {
     const i = Math.floor(((offsetX - left) / (right - left)) * curve.length);
     const isInside = i >= 0 && i < curve.length;
@@ -59,19 +65,19 @@ function drawChart(holder, counts, label, fewPeople) {
 }
 
 function showOccupancy({ occupancy, sites }, site) {
-  const show = (id, name, peak, curve) => {
+  const show = (id, name, peak, curve, bays) => {
     const [heading, holder] = byId(id).children;
     heading.replaceChildren(html("bdi", {}, name), html("span", {}, `Most at once: ${peak}`));
     const label = `${name}. Most at once: ${peak}`;
-    drawChart(holder, runOf(occupancy.curves, curve), label, occupancy.fewPeople);
+    drawChart(holder, runOf(occupancy.curves, curve), label, occupancy.fewPeople, bays);
   };
-  show("all-day", "All sites", occupancy.peak, 0);
+  show("all-day", "All sites", occupancy.peak, 0, occupancy.bays);
   if (site === null) {
     const [heading, holder] = byId("site-day").children;
     heading.replaceChildren("One site");
     holder.replaceChildren(html("p", { class: "empty" }, "Select a site to see its day."));
   } else {
-    const { name, facts } = sites[site];
-    show("site-day", `Site ${name}`, new Map(facts).get("Most at once"), site + 1);
+    const { name, facts, bays } = sites[site];
+    show("site-day", `Site ${name}`, new Map(facts).get("Most at once"), site + 1, bays);
   }
 }

@@ -38,10 +38,10 @@ function drawLegend(map, trips, shown, onChange) {
   };
   const dot = (radius, colour) => swatch((c) => disc(c, 0, 0, radius, colour, "white", 1));
 
-  const points = map.sites.x.length ? [entry(dot(7, colours.site), "Chosen site, by rank")] : [];
+  const points = map.newSites ? [entry(dot(7, colours.site), `${map.siteLabel}, by rank`)] : [];
   for (const [layer, { label, x }] of Object.entries(map.points).reverse()) {
     const mark = swatch((context) => MARKS[layer](context, 0, 0, 1, colours));
-    if (layer === "stayers" && trips) continue;
+    if (["stayers", "unserved"].includes(layer) && trips && !trips.arePoints) continue;
     if (x.length) points.push(toggle(layer, mark, label));
   }
   if (map.roads.from.length) points.push(entry(lineSwatch(colours.road, 2), "Road"));
@@ -49,7 +49,10 @@ function drawLegend(map, trips, shown, onChange) {
   points.push(html("span", { id: "hidden-sites" }, badge, "Sites hidden under a mark"));
 
   const lines = [];
-  if (trips) {
+  if (trips?.arePoints) {
+    const text = trips.origins.x.length ? "To the people whom it serves" : "No people to show for it";
+    lines.push(entry(lineSwatch(colours.trips[2], 2), text));
+  } else if (trips) {
     const grades = ramp(trips.labels, colours.trips, widths);
     lines.push(entry(`Its customers' trips:${grades.length ? "" : " none to show"}`), ...grades);
     if (trips.origins.x.length) lines.push(entry(dot(3, colours.ink), "Start"));

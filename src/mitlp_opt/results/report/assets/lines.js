@@ -47,15 +47,22 @@ function drawLines(context, view, map, demand, trips, shown) {
   trips.roads.slice(1).forEach((roads, i) => stroke(roads, colours.trips[i], boost * widths[i]));
 
   const { x, y } = map.nodes;
+  const site = [view.screenX(map.sites.x[trips.site]), view.screenY(map.sites.y[trips.site])];
+  const joinToSite = (east, north) => {
+    context.beginPath();
+    context.moveTo(view.screenX(east), view.screenY(north));
+    context.lineTo(...site);
+    context.stroke();
+  };
+  if (trips.arePoints) {
+    Object.assign(context, { strokeStyle: colours.trips[2], lineWidth: trips.origins.x.length > 60 ? 0.7 : 2 });
+    trips.origins.x.forEach((east, i) => joinToSite(east, trips.origins.y[i]));
+    return;
+  }
   context.strokeStyle = colours.ink;
   context.lineWidth = 1;
   context.setLineDash([3, 3]);
-  for (const node of trips.turnOffs) {
-    context.beginPath();
-    context.moveTo(view.screenX(x[node]), view.screenY(y[node]));
-    context.lineTo(view.screenX(map.sites.x[trips.site]), view.screenY(map.sites.y[trips.site]));
-    context.stroke();
-  }
+  for (const node of trips.turnOffs) joinToSite(x[node], y[node]);
   context.setLineDash([]);
   context.fillStyle = colours.ink;
   const { x: xs, y: ys } = trips.origins;

@@ -19,9 +19,11 @@ function actions() {
     move.call(planMap);
     planMap.reveal();
   };
+  const isPlaced = selected < data.map?.sites.x.length;
+  const demand = data.trips?.arePoints ? "people" : "trips";
   return {
-    ...(planMap && { "Zoom to the site": onMap(planMap.fitSite) }),
-    ...(data.trips && { "Zoom to its trips": onMap(planMap.fitTrips) }),
+    ...(isPlaced && { "Zoom to the site": onMap(planMap.fitSite) }),
+    ...(isPlaced && data.trips && { [`Zoom to its ${demand}`]: onMap(planMap.fitTrips) }),
     Clear: () => select(null),
   };
 }

@@ -43,14 +43,16 @@ class PlanMap {
   show(site) {
     const { map, view, allTrips } = this;
     this.selected = site;
-    this.trips = site === null || !allTrips ? null : {
+    const isPlaced = site !== null && site < map.sites.x.length;
+    this.trips = !isPlaced || !allTrips ? null : {
       site,
+      arePoints: allTrips.arePoints,
       roads: byGrade(runOf(allTrips.grades, site), runOf(allTrips.roads, site)),
       origins: { x: runOf(allTrips.originsX, site), y: runOf(allTrips.originsY, site) },
       turnOffs: runOf(allTrips.turnOffs, site),
       labels: allTrips.labels[site],
     };
-    if (site !== null && !view.shows(map.sites.x[site], map.sites.y[site], -DISC)) {
+    if (isPlaced && !view.shows(map.sites.x[site], map.sites.y[site], -DISC)) {
       view.centre(map.sites.x[site], map.sites.y[site]);
       this.home = null;
     }
@@ -171,9 +173,11 @@ class PlanMap {
     const [width, height] = [old.width, old.height].map((side) => (side * view.scale) / old.scale);
     const [left, top] = [view.screenX(old.x) - width / 2, view.screenY(old.y) - height / 2];
     context.drawImage(this.lines, left, top, width, height);
-    const shown = { ...this.shown, stayers: this.shown.stayers && !this.trips };
-    const marks = drawMarks(context, view, map, shown);
-    this.targets = [drawSites(context, view, map, this.sites, this.selected), marks];
+    // Around a selected site's trips, other people's marks would be taken for its own.
+    const others = this.trips && !this.trips.arePoints ? { stayers: false, unserved: false } : {};
+    const marks = drawMarks(context, view, map, { ...this.shown, ...others });
+    if (map.streets) this.canvas.dataset.streets = drawStreets(context, view, map).join("; ");
+    this.targets = [drawSites(context, view, map, this.sites, this.selected), marks.reverse()];
     byId("hidden-sites").hidden = !this.targets[0].some((site) => site.covered?.length);
     this.canvas.dataset.scaleBar = drawScaleBar(context, view, map);
   }
@@ -189,6 +193,12 @@ class PlanMap {
     return null;
   }
 
+  kindOf(site) {
+    const { newSites, siteLabel } = this.map;
+    const [label, served] = this.sites[site].facts[0];
+    return `${site < newSites ? `${siteLabel}, rank ${site + 1}` : "Existing"}. ${label}: ${served}`;
+  }
+
   describe(target) {
     const tip = byId("tip");
     tip.hidden = !target;
@@ -196,7 +206,7 @@ class PlanMap {
     if (!target) return;
     const { layer, index, x, y, covered = [] } = target;
     const name = layer === "sites" ? this.sites[index].name : this.map.points[layer].names[index];
-    const kind = layer === "sites" ? `Chosen site, rank ${index + 1}` : this.map.points[layer].label;
+    const kind = layer === "sites" ? this.kindOf(index) : this.map.points[layer].label;
     tip.replaceChildren(html("b", {}, name ?? ""), kind);
     if (covered.length) {
       const ranks = covered.slice(0, 8).map((site) => site + 1).join(", ");

@@ -22,6 +22,12 @@ const MARKS = {
     context.fillStyle = colours.demand[3];
     context.fillRect(x - 2 * size, y - 2 * size, 4 * size, 4 * size);
   },
+  people(context, x, y, size, colours, radius = 5) {
+    disc(context, x, y, radius, `${colours.demand[3]}77`, "white", 0.5);
+  },
+  unserved(context, x, y, size, colours, radius = 5) {
+    disc(context, x, y, radius, `${colours.unserved}55`, colours.unserved, 0.7);
+  },
   candidates(context, x, y, size, colours) {
     disc(context, x, y, 2.8 * size, "white", colours.candidate, 1.2 * size);
   },
@@ -41,6 +47,12 @@ const MARKS = {
     context.closePath();
     paint(context, colours.rival, "white", 0.8 * size);
   },
+  existing(context, x, y, size, colours, radius = 5) {
+    const half = radius || 3 * size;
+    context.beginPath();
+    context.rect(x - half, y - half, 2 * half, 2 * half);
+    paint(context, ...(radius ? [colours.existing, "white"] : ["white", colours.existing]), 0.9);
+  },
 };
 
 // The points of a layer that are on screen, in pixels.
@@ -58,15 +70,22 @@ function drawMarks(context, view, map, shown) {
   return Object.entries(MARKS).flatMap(([layer, mark]) => {
     const points = shown[layer] ? placed(view, layer, map.points[layer]) : [];
     const size = points.length > 120 ? 0.65 : 1;
-    for (const { x, y } of points) mark(context, x, y, size, map.colours);
-    return points;
+    const { radii } = map.points[layer];
+    for (const point of points) {
+      if (radii) point.radius = radii[point.index] / map.radiusSteps;
+      mark(context, point.x, point.y, size, map.colours, point.radius);
+    }
+    // An existing facility is selected like a chosen site, and is numbered after them.
+    const asSite = (point) => ({ ...point, layer: "sites", index: map.newSites + point.index });
+    return layer === "existing" ? points.map(asSite) : points;
   });
 }
 
 // A site gets its number unless that would cover a better site's. Returns them, topmost first.
 function drawSites(context, view, map, sites, selected) {
   const { site: colour, ink } = map.colours;
-  const points = placed(view, "sites", map.sites);
+  const isDrawn = ({ index }) => index < map.newSites || index === selected;
+  const points = placed(view, "sites", map.sites).filter(isDrawn);
   points.sort((a, b) => (b.index === selected) - (a.index === selected));
   const [numbered, plain] = [[], []];
   // Many numbers would bury the selected site's trips.
@@ -91,7 +110,7 @@ function drawSites(context, view, map, sites, selected) {
     disc(context, x, y, radius, index === selected ? ink : colour, "white", 1.5);
     Object.assign(context, { fillStyle: "white", textAlign: "center" });
     context.font = `bold ${index < 99 ? 11 : 9}px ${FONT}`;
-    context.fillText(index + 1, x, y + 0.5);
+    context.fillText(index < map.newSites ? index + 1 : "■", x, y + 0.5);
   }
   for (const site of numbered) {
     const { index, x, y } = site;
@@ -113,8 +132,8 @@ function coverBadge(context, x, y, count, colours) {
   context.fillText(`+${count}`, x, y + 0.5);
 }
 
-function haloText(context, text, x, y, colours) {
-  Object.assign(context, { font: `600 12px ${FONT}`, lineJoin: "round", lineWidth: 4 });
+function haloText(context, text, x, y, colours, size = "600 12px") {
+  Object.assign(context, { font: `${size} ${FONT}`, lineJoin: "round", lineWidth: 4 });
   Object.assign(context, { strokeStyle: colours.ground, fillStyle: colours.ink });
   context.strokeText(text, x, y);
   context.fillText(text, x, y);

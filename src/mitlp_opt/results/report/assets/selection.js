@@ -8,7 +8,7 @@ function showFacts({ sites, trips, map }, site, actions) {
     holder.replaceChildren(html("p", { class: "empty" }, hint));
     return;
   }
-  const { name, facts, rows } = sites[site];
+  const { name, facts } = sites[site];
   const pairs = facts.map(([term, fact]) =>
     html("div", {}, html("dt", {}, term), html("dd", {}, fact)),
   );
@@ -17,8 +17,8 @@ function showFacts({ sites, trips, map }, site, actions) {
     html("div", { class: "bar" }, html("h3", {}, "Site ", html("bdi", {}, name)), ...buttons),
     html("dl", { class: "facts" }, ...pairs),
   );
-  if (trips && trips.drawn[site] < rows) {
-    const sample = `${grouped(trips.drawn[site])} of its ${grouped(rows)} trips`;
+  const sample = trips?.samples[site];
+  if (sample) {
     holder.append(html("p", { class: "note" }, `To keep this file small, the map has ${sample}.`));
   }
 }

@@ -1,0 +1,146 @@
+"""The report's first screen: what the plan gains, who is left out, and how sure that is."""
+
+from xml.etree.ElementTree import Element
+
+from mitlp_opt.core.names import counted
+from mitlp_opt.results import words
+from mitlp_opt.results.headline import travel_in_unit
+from mitlp_opt.results.markup import tag
+from mitlp_opt.results.occupancy import WITHHELD, TurnedAway, turned_away
+from mitlp_opt.results.scene import Scene, Summary
+from mitlp_opt.results.verdict import change, claim, reasons, verdict
+
+# The chart of those turned away, in its own units.
+_HOUR_WIDTH, _BAR_HEIGHT, _TEXT_HEIGHT, _SIDE = 18, 40, 14, 16
+
+
+def header(summary: Summary, scene: Scene) -> Element:
+    warnings, lead = summary["warnings"], claim(summary)
+    kind, standing, explanation = verdict(summary)
+    is_a_score = summary["goal"] == "paper" and not summary["has_bays"]
+    title = tag(
+        "h1",
+        tag("bdi", summary["instance"]),
+        tag("span", "synthetic data", class_="badge") if summary["synthetic"] else None,
+        tag("a", counted(len(warnings), "warning"), class_="badge", href="#warnings")
+        if warnings
+        else None,
+        tag("span", "holds personal data", class_="badge")
+        if summary["personal"] and not summary["synthetic"]
+        else None,
+    )
+    findings = tag(
+        "div",
+        title,
+        tag("p", lead, id="lead") if lead and not is_a_score else None,
+        tag("p", words.subtitle(summary), class_="subtitle"),
+        tag("dl", *_figures(summary, scene), class_="figures"),
+        *(tag("p", text, class_="caution") for text in _cautions(summary, scene)),
+    )
+    proof = tag("div", tag("h2", standing), tag("p", explanation), id="verdict", class_=kind)
+    return tag("header", findings, tag("div", proof, _turned_away(summary)))
+
+
+def _figure(label: str, figure: str, detail: str | None = None, **attributes: str) -> Element:
+    more = tag("small", detail) if detail else None
+    return tag("div", tag("dt", label), tag("dd", figure, more), **attributes)
+
+
+def _figures(summary: Summary, scene: Scene) -> list[Element]:
+    figures = _achievements(summary, scene) if summary["objective"] is not None else []
+    daily = words.a_day(summary)
+    if summary["first_come"] is not None:
+        for label, served, everyone in (
+            ("Served at best", "served", "customers"),
+            ("First come, first served", "first_come", "first_come_customers"),
+        ):
+            part = words.share(summary[served], summary[everyone])
+            detail = f"{part} of {words.quantity(summary[everyone])}{daily}"
+            figures.append(_figure(label, words.quantity(summary[served]), detail))
+    if left := sum(summary["unserved"].values()):
+        label = f"Not served{daily}" + ", even at best" * summary["has_bays"]
+        label = "Left out by the closest plan found" if summary["objective"] is None else label
+        figures.append(_figure(label, words.quantity(left), reasons(summary), id="unserved"))
+    elif summary["objective"] is not None:
+        figures.append(_figure("Not served", "nobody", id="unserved"))
+    return figures
+
+
+def _achievements(summary: Summary, scene: Scene) -> list[Element]:
+    goal, (label, before, after), figures = summary["goal"], change(summary), []
+    if before:
+        both = f"{before} \N{RIGHTWARDS ARROW} {after}"
+        figures.append(_figure(label, both, "today, and with the plan", id="change"))
+    elif not (goal == "coverage" and summary["has_bays"] and summary["decay"] == "none"):
+        figures.append(_figure(label, after, "points" if goal == "paper" else None, id="change"))
+    if goal == "paper" and summary["bound"] is not None:
+        figures.append(_figure("Upper bound", words.number(summary["bound"])))
+    if summary["mean_travel"] is not None and not summary["has_bays"]:
+        key, label = ("worst_travel", "Worst") if goal == "median" else ("mean_travel", "Mean")
+        label += " detour" if scene.has_trips else " travel"
+        figures.append(_figure(label, travel_in_unit(summary, summary[key])))
+    capacities = [site["capacity"] for site in summary["sites"] + summary["existing"]]
+    if None not in capacities and sum(capacities):
+        figures.append(_figure("Capacity used", words.share(summary["served"], sum(capacities))))
+    if summary["added_bays"]:
+        figures.append(_figure("Bays to build", f"{summary['added_bays']:,}"))
+    if summary["cost"] is not None:
+        spent, budget = map(words.plain_number, (summary["cost"], summary["budget"]))
+        figures.append(_figure("Budget spent", f"{spent} of {budget}"))
+    return figures
+
+
+def _cautions(summary: Summary, scene: Scene) -> list[str]:
+    """What a reader must know before acting on the list of sites."""
+    cautions = []
+    if idle := [str(rank) for rank, it in enumerate(summary["sites"], 1) if not it["served"]]:
+        which = (
+            f"Site {idle[0]} serves"
+            if len(idle) == 1
+            else f"{len(idle):,} of the chosen sites serve"
+        )
+        cautions.append(f"{which} nobody.")
+    if summary["sites"] and scene.data.sites.are_nodes and not summary["synthetic"]:
+        cautions.append("The sites are road positions which nobody has checked.")
+    return cautions
+
+
+def _turned_away(summary: Summary) -> Element | None:
+    if summary["first_come"] is None:
+        return None
+    total, least = sum(row["count"] for row in summary["turned_away"]), summary["least_people"]
+    people = f"{words.quantity(total)}{words.a_day(summary)}" if total else "nobody"
+    found, note = turned_away(summary), None
+    if found is None and total:
+        note = "They are too few to show by hour."
+    elif found and (found.count == WITHHELD).any():
+        note = f"Grey: fewer than {least} people, or none."
+    return tag(
+        "div",
+        tag("h2", f"Turned away, first come, first served: {people}"),
+        _bars(found) if found else None,
+        tag("p", note, class_="note") if note else None,
+        id="turned-away",
+    )
+
+
+def _bars(found: TurnedAway) -> Element:
+    width, floor = found.hours * _HOUR_WIDTH, _TEXT_HEIGHT + _BAR_HEIGHT
+    busiest, parts, readings = int(found.count.argmax()), [], []
+    for period, count in enumerate(found.count.tolist()):
+        hour, left = period * found.hours, _SIDE + period * width
+        span = f"{hour:02}:00\N{EN DASH}{hour + found.hours:02}:00"
+        height = 3 if count == WITHHELD else round(_BAR_HEIGHT * count / found.count[busiest], 1)
+        box = {"x": left + 1, "y": floor - height, "width": width - 2, "height": height}
+        if count == WITHHELD:
+            parts.append(tag("rect", class_="withheld", **box))
+        elif count:
+            readings.append(f"{span}: {words.quantity(count)}")
+            parts.append(tag("rect", tag("title", readings[-1]), class_="away", **box))
+            if period == busiest or found.hours > 1:
+                parts.append(tag("text", words.quantity(count), x=left + width / 2, y=box["y"] - 3))
+    for hour in range(0, 25, 6):
+        parts.append(tag("text", f"{hour:02}:00", x=_SIDE + hour * _HOUR_WIDTH, y=floor + 13))
+    parts.append(tag("path", d=f"M{_SIDE} {floor}h{24 * _HOUR_WIDTH}", class_="grid"))
+    size = f"0 0 {24 * _HOUR_WIDTH + 2 * _SIDE} {floor + _TEXT_HEIGHT + 2}"
+    return tag("svg", *parts, viewBox=size, role="img", aria_label="; ".join(readings))
