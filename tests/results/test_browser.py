@@ -17,7 +17,7 @@ import pytest
 import mitlp_opt as mo
 from mitlp_opt.results.layers import COLOURS, TRIP_COLOURS
 from mitlp_opt.results.report import payload
-from tests.results.towns import HOSTILE, fig1_with, hostile_result, values
+from tests.results.towns import HOSTILE, fig1_with, high_street, hostile_result, values, with_bays
 
 sync_api = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
@@ -310,6 +310,47 @@ def test_the_score_adds_up_as_it_is_written(opened):
     assert len(terms) == 3 and sum(terms) == total == round(Decimal(result.objective), 2)
     served, each = re.search(r"(\d+) . ([\d.]+)", page.inner_text("#score table")).groups()
     assert round(int(served) * Decimal(each), 2) == terms[1]
+
+
+def test_the_first_screen_gives_the_gain_the_unserved_and_the_proof(opened):
+    page = opened(mo.solve(high_street(), 2))
+    assert page.inner_text("#lead") == "This plan gains 30 people within 400 metres."
+    assert page.inner_text("#change dd").startswith("40 \N{RIGHTWARDS ARROW} 70")
+    assert page.inner_text("#unserved dd") == "7\nout of reach"
+    assert texts(page, ".caution") == ["Site 2 serves nobody."]
+    for part in ("#lead", "#unserved", "#verdict"):
+        sync_api.expect(page.locator(part)).to_be_in_viewport(ratio=1)
+    assert texts(page, ".flag") == ["serves nobody", "existing"]
+    assert page.locator("#map").get_attribute("data-streets") == "High <b>Street"
+    assert not page.locator("#score, .charts").count()
+
+    box = page.locator("#map").bounding_box()
+    west, east = ({"x": box["width"] * x / 3240, "y": box["height"] / 2} for x in (120, 3120))
+    page.hover("#map", position=east)
+    assert page.inner_text("#tip") == "7\nNot served"
+    page.click("#map", position=west)
+    assert texts(page, "#selection h3") == ["Site clinic"]
+    assert texts(page, "#selection dd")[0] == "40" and "Town" in texts(page, "#selection dd")
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download CSV").click()
+    rows = list(csv.DictReader(io.StringIO(download.value.path().read_text("utf-8-sig"))))
+    assert [(it["name"], it["postcode"], it["operator"], it["existing"]) for it in rows] == [
+        ("'=Old school", "007", "", "no"),
+        ("Depot", "", "", "no"),
+        ("", "", "Town", "yes"),
+    ]
+
+
+def test_bays_show_both_figures_the_hours_and_each_sites_limit_on_a_phone(opened):
+    page = opened(mo.solve(with_bays()), width=380)
+    figures = dict(zip(texts(page, ".figures dt"), texts(page, ".figures dd"), strict=True))
+    assert figures["Served at best"] == figures["First come, first served"] == "4051.9% of 77"
+    assert figures["Not served, even at best"] == "3730 find no free bay, 7 out of reach"
+    assert texts(page, ".away") == ["08:00\N{EN DASH}09:00: 20", "09:00\N{EN DASH}10:00: 10"]
+    assert texts(page, "#sites tbody tr:first-child td")[1:5] == ["20", "20", "10", "20"]
+    page.press("#map", "n")
+    assert texts(page, ".limit-text") == ["Limit: 40 bays", "Limit: 20 bays"]
+    assert page.evaluate("document.documentElement.scrollWidth") == 380
 
 
 @pytest.mark.skipif(FIREFOX is None, reason="there is no firefox on PATH")

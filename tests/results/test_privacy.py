@@ -13,7 +13,7 @@ from mitlp_opt.cli.main import main
 from mitlp_opt.results.occupancy import WITHHELD, day_of
 from mitlp_opt.results.privacy import shown_places
 from mitlp_opt.results.shared_warnings import impersonal_warning, lay_reason, lay_warnings
-from tests.results.towns import FIG1
+from tests.results.towns import FIG1, high_street, with_bays
 
 NODES = [{"id": f"n{x}{y}", "x": 400 * x, "y": 400 * y} for x in range(4) for y in range(3)]
 ROADS = [{"from": f"n{x}{y}", "to": f"n{x + 1}{y}"} for x in range(3) for y in range(3)]
@@ -169,3 +169,49 @@ def test_the_command_shows_customers_only_on_request(tmp_path):
     for flag in ([], ["--personal"]):
         assert main(["solve", str(FIG1), "--out", str(path), *flag]) == 0
         assert (b'"u5"' in path.read_bytes()) == bool(flag)
+
+
+@pytest.mark.parametrize("make", [high_street, with_bays])
+def test_no_output_changes_with_where_one_unserved_person_lives(tmp_path, make):
+    """The last one is out of reach at either node."""
+    crowds = [(0, 40, "08:00"), (3, 30, "09:00"), (3, 30, "15:00")]
+    first, second = (mo.solve(make([*crowds, (node, 1, "12:00")])) for node in (5, 6))
+    for name in ("a.html", "a.png"):
+        path = tmp_path / name
+        assert timeless(written(first, path)) == timeless(written(second, path))
+    pages = {timeless(written(it, tmp_path / "a.html", personal=True)) for it in (first, second)}
+    assert len(pages) == 2 and b"person-" not in written(first, tmp_path / "a.html")
+
+
+@pytest.mark.parametrize(
+    ("counts", "share", "drawn"),
+    [([4.9], 1, 0), ([2.5, 2.5], 1, 1), ([5], 0.1, 1), ([0.5] * 9, 1, 0)],
+)
+def test_fractions_of_people_add_up_to_five_before_they_are_drawn(tmp_path, counts, share, drawn):
+    points = [(3, 30, "09:00"), *((6, count, "10:00") for count in counts)]
+    result = mo.solve(high_street(points), share=share)
+    layer = payload_of(written(result, tmp_path / "a.html"))["map"]["points"]["unserved"]
+    assert layer["x"]["length"] == drawn
+
+
+def test_the_hour_of_a_few_who_are_turned_away_is_withheld(tmp_path):
+    for late, bars in ((4, 1), (5, 2)):
+        result = mo.solve(with_bays([(0, 40, "08:00"), (3, 20 + late, "19:00")]))
+        assert written(result, tmp_path / "a.html").count(b'class="away"') == bars
+
+
+def test_one_commuters_many_days_are_neither_a_crowd_nor_added_up(tmp_path):
+    trips = [
+        {"customer": "zoe", "path": "n01 n11 n10", "depart": f"2024-05-{day:02} 08:00"}
+        for day in range(1, 11)
+    ]
+    care = {"cafe": {"bays": 3, "stay_mean": 30, "stay_sd": 0}}
+    sites = [{"id": "shop", "node": "n10"}]
+    city = mo.Instance(nodes=NODES, roads=ROADS, trips=trips, sites=sites, categories=care)
+    result = mo.solve(city, 1, category="cafe", goal="coverage", within=100)
+    shown = payload_of(written(result, tmp_path / "a.html"))
+    assert shown["trips"]["roads"]["values"]["length"] == 0
+    assert shown["trips"]["originsX"]["values"]["length"] == 0
+    assert set(unpacked(shown["occupancy"]["curves"]["values"])) == {WITHHELD}
+    whole = payload_of(written(result, tmp_path / "a.html", personal=True))
+    assert max(unpacked(whole["occupancy"]["curves"]["values"])) == 1

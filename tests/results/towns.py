@@ -48,6 +48,33 @@ def hostile_result():
     return mo.solve(instance)
 
 
+def high_street(points=None, **changes):
+    """Nodes 0 to 6 lie 500 m apart along one road. A clinic stands at 0 already."""
+    points = points or [(0, 40, "08:00"), (3, 30, "09:00"), (6, 7, "10:00")]
+    tables = {
+        "crs": UTM,
+        "nodes": [{"id": i, "x": EAST + 500 * i, "y": NORTH} for i in range(7)],
+        "roads": [{"from": i, "to": i + 1, "street": "High <b>Street"} for i in range(6)],
+        "points": [
+            {"id": f"person-{i}", "node": node, "count": count, "depart": time}
+            for i, (node, count, time) in enumerate(points)
+        ],
+        "sites": [
+            {"id": 3, "node": 3, "name": "=Old school", "postcode": "007", "value": 12.5},
+            {"id": 10, "node": 1, "name": "Depot"},
+        ],
+        "facilities": [{"id": "clinic", "node": 0, "operator": "Town"}],
+        "query": {"goal": "coverage", "within": 400, "k": 1},
+    }
+    return mo.Instance(**tables | changes)
+
+
+def with_bays(points=None, bays=20):
+    query = {"goal": "coverage", "within": 400, "k": 1, "category": "care"}
+    care = {"bays": bays, "stay_mean": 30, "stay_sd": 0}
+    return high_street(points, categories={"care": care}, query=query)
+
+
 def values(**more):
     """Each site can serve one customer alone."""
     return mo.Instance.from_matrix([[3, np.nan], [np.nan, 2]], **more)

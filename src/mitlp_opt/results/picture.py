@@ -157,7 +157,7 @@ def _name_streets(axes: Axes, layers: Layers, view: Floats, scale: float) -> Non
         return
     taken, named = layers.sites, set[int]()
     style: dict[str, Any] = {"ha": "center", "va": "center", "rotation_mode": "anchor"}
-    style |= {"parse_math": False, "usetex": False, "clip_on": True, "zorder": 2.8}
+    style |= {"parse_math": False, "usetex": False, "clip_on": True, "zorder": 2.2}
     halo = [withStroke(linewidth=2.5, foreground=COLOURS["ground"])]
     for place in np.flatnonzero(((streets.xy > view[0]) & (streets.xy < view[1])).all(1)):
         street, degrees = int(streets.street[place]), streets.degrees[place]
@@ -168,7 +168,8 @@ def _name_streets(axes: Axes, layers: Layers, view: Floats, scale: float) -> Non
         direction = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
         letters = streets.xy[place] + np.outer(along, direction)
         is_clear = (np.linalg.norm(letters[:, None] - taken, axis=2) * scale > _DISC).all()
-        is_inside = ((letters > view[0]) & (letters < view[1])).all()
+        # The foot of the map is the scale bar's.
+        is_inside = ((letters > view[0] + (0, 32 / scale)) & (letters < view[1])).all()
         if is_clear and is_inside and _drawable(name, "normal") == name:
             x, y = streets.xy[place]
             text = axes.text(x, y, name, size=_STREET_SIZE, c=COLOURS["street"], **style)

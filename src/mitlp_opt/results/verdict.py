@@ -56,6 +56,8 @@ def change(summary: Summary) -> Change:
 
 def reasons(summary: Summary) -> str:
     """Why people are not served, such as "12 out of reach, 3 find no free bay"."""
+    if len(summary["unserved"]) == 1:
+        return str(*summary["unserved"])
     verbs = {"sites full": "find the sites full", "no free bay": "find no free bay"}
     counts = sorted(summary["unserved"].items(), key=lambda pair: -pair[1])
     return ", ".join(f"{quantity(count)} {verbs.get(why, why)}" for why, count in counts)

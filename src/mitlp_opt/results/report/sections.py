@@ -41,7 +41,7 @@ _BAY_TERMS = {
     "Turned away": "They have a site within reach, but first come, first served find no room.",
 }
 _REASONS = {
-    "out of reach": "No open site is near enough, or open at their time.",
+    "out of reach": "No site is both near enough and open.",
     "sites full": "The sites within their reach have used up their capacity.",
     "no free bay": "The sites within their reach have no bay free for their whole stay.",
     "not worth serving": "Serving them would not raise the score.",

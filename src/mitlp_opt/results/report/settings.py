@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from mitlp_opt.core.arrays import UNLIMITED
+from mitlp_opt.instance.query import KEYS
 from mitlp_opt.instance.settings import Settings
 from mitlp_opt.results.scene import Scene, Summary
 from mitlp_opt.results.words import a_day, constraint_facts, number, plain_number, quantity
@@ -39,7 +40,10 @@ def _constraints(summary: Summary, scene: Scene) -> Facts:
         facts["Longest travel"] = f"{plain_number(summary['within'])} {summary['measure'] or ''}"
     if summary["goal"] == "fewest":
         facts["People to serve"] = f"{100 * (summary['target'] or 1):g}%"
-    return facts | constraint_facts(summary, _MOST_IDS)
+    facts |= constraint_facts(summary, _MOST_IDS)
+    if summary["goal"] in ("median", "center", "fewest") and not summary["serve_all"]:
+        del facts[KEYS["serve_all"].label]  # the goal itself says who must be served
+    return facts
 
 
 def _data(summary: Summary, scene: Scene) -> Facts:
@@ -95,6 +99,8 @@ def _model(settings: Settings) -> Facts:
 
 
 def _setting(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
     if isinstance(value, Mapping):
         listed = [f"{brand}: {weight:g}" for brand, weight in value.items()]
         return ", ".join([*listed, "others: -1"]) if listed else "-1 for every brand"

@@ -45,9 +45,10 @@ function drawChart(holder, counts, label, fewPeople, bays) {
     reading,
   );
   if (bays !== null) {
+    const limit = `Limit: ${grouped(bays)} bay${bays === 1 ? "" : "s"}`;
     chart.append(
       svg("path", { class: "limit", d: `M${left} ${y(bays)}H${right}` }),
-      svg("text", { class: "limit-text", x: left + 4, y: y(bays) - 4 }, `Limit: ${grouped(bays)} bay${bays === 1 ? "" : "s"}`),
+      svg("text", { class: "limit-text", x: left + 4, y: y(bays) - 4 }, limit),
     );
   }
   const read = (offsetX) => {

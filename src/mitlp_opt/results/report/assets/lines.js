@@ -55,7 +55,8 @@ function drawLines(context, view, map, demand, trips, shown) {
     context.stroke();
   };
   if (trips.arePoints) {
-    Object.assign(context, { strokeStyle: colours.trips[2], lineWidth: trips.origins.x.length > 60 ? 0.7 : 2 });
+    context.strokeStyle = colours.trips[2];
+    context.lineWidth = trips.origins.x.length > 60 ? 0.7 : 2;
     trips.origins.x.forEach((east, i) => joinToSite(east, trips.origins.y[i]));
     return;
   }

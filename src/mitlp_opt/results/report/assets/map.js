@@ -173,10 +173,10 @@ class PlanMap {
     const [width, height] = [old.width, old.height].map((side) => (side * view.scale) / old.scale);
     const [left, top] = [view.screenX(old.x) - width / 2, view.screenY(old.y) - height / 2];
     context.drawImage(this.lines, left, top, width, height);
+    if (map.streets) this.canvas.dataset.streets = drawStreets(context, view, map).join("; ");
     // Around a selected site's trips, other people's marks would be taken for its own.
     const others = this.trips && !this.trips.arePoints ? { stayers: false, unserved: false } : {};
     const marks = drawMarks(context, view, map, { ...this.shown, ...others });
-    if (map.streets) this.canvas.dataset.streets = drawStreets(context, view, map).join("; ");
     this.targets = [drawSites(context, view, map, this.sites, this.selected), marks.reverse()];
     byId("hidden-sites").hidden = !this.targets[0].some((site) => site.covered?.length);
     this.canvas.dataset.scaleBar = drawScaleBar(context, view, map);

@@ -8,15 +8,17 @@ const STREET_CLEARANCE = 17;
 function drawStreets(context, view, map) {
   const { names, street, x, y, degrees } = map.streets;
   const taken = placed(view, "sites", map.sites).filter(({ index }) => index < map.newSites);
+  // The foot of the map is the scale bar's.
   const isClear = (letter) =>
-    Math.min(letter.x, letter.y, view.width - letter.x, view.height - letter.y) > 8 &&
+    Math.min(letter.x, letter.y, view.width - letter.x, view.height - letter.y - 28) > 8 &&
     taken.every((other) => Math.hypot(other.x - letter.x, other.y - letter.y) > STREET_CLEARANCE);
   const named = new Set();
   const most = (view.width * view.height) / PIXELS_A_STREET;
   for (let i = 0; i < x.length && named.size < most; i++) {
     const name = names[street[i]];
     if (named.has(name) || !view.shows(x[i], y[i], 0)) continue;
-    const [left, top, angle] = [view.screenX(x[i]), view.screenY(y[i]), (-degrees[i] * Math.PI) / 180];
+    const [left, top] = [view.screenX(x[i]), view.screenY(y[i])];
+    const angle = (-degrees[i] * Math.PI) / 180;
     const letters = Array.from(name, (_, letter) => {
       const along = 0.58 * STREET_FONT * (letter - (name.length - 1) / 2);
       return { x: left + along * Math.cos(angle), y: top + along * Math.sin(angle) };
