@@ -18,10 +18,10 @@ def explanation_text(answer: Explanation) -> str:
         return f"{what_if_title(answer)}\n\n{paragraph(f'No plan: {answer.reason}.')}"
     standing = "proved optimal" if answer.status == "optimal" else f"gap {percent(answer.gap)}"
     sites = first_few(answer.plan, most=50) or "no site"
-    worth = f"Objective {figure(answer.objective)}, {standing}."
+    plan = f"The plan opens {sites}. Objective {figure(answer.objective)}, {standing}."
     if answer.unit or answer.has_bays:
-        worth = f"It {answer.result.headline} ({standing})."
-    parts = [what_if_title(answer), paragraph(f"The plan opens {sites}. {worth}")]
+        plan = f"The plan opens {sites} ({standing}). It {answer.result.headline}."
+    parts = [what_if_title(answer), paragraph(plan)]
     for site in answer.rows("sites"):
         features, customers = (
             [row for row in answer.rows(name) if row["site"] == site["id"]]

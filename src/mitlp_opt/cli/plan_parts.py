@@ -46,7 +46,13 @@ def amount(answer: Result | WhatIf, value: float | None) -> str:
 
 def unit_text(answer: Result | WhatIf) -> str:
     daily = answer.days > 1 and answer.goal in ("coverage", "median")
-    return f"{answer.unit}{' a day' * daily}"
+    return f"{'weighted ' * (answer.decay == 'linear')}{answer.unit}{' a day' * daily}"
+
+
+def with_unit(answer: Result | WhatIf, value: float) -> str:
+    if value == 1 and answer.goal == "fewest":
+        return "1 site"
+    return f"{amount(answer, value)} {unit_text(answer)}"
 
 
 def summary_text(result: Result) -> str:
@@ -77,7 +83,7 @@ def _goal_facts(result: Result) -> dict[str, str]:
     facts = {}
     for name, value in (figures | {"bound": result.bound}).items():
         if value is not None:
-            facts[name] = f"{amount(result, value)} {unit_text(result)}"
+            facts[name] = with_unit(result, value)
         elif name == "before" and has_existing:
             facts[name] = "the existing facilities alone were not found to serve everyone"
     return facts

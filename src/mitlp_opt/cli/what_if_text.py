@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from mitlp_opt.cli.plan_parts import MOST_IDS, amount, column_table, unit_text
+from mitlp_opt.cli.plan_parts import MOST_IDS, amount, column_table, unit_text, with_unit
 from mitlp_opt.cli.text import (
     MISSING,
     fixed,
@@ -56,8 +56,9 @@ def plans_text(
     if answer.goal in ("paper", "coverage", "fewest") or answer.has_bays:
         columns["served at best" if answer.has_bays else "served"] = column("served", served)
     if answer.has_bays:
-        columns["first come"] = column("first_come", served)
+        columns["first come"] = column("first_come", quantity)
         columns["bays"] = column("added_bays", quantity)
+    if answer.has_bays and answer.goal != "fewest":
         columns["new sites"] = column("sites", lambda sites: f"{len(sites):,}")
     if answer.goal in ("median", "center"):
         columns["mean"] = column("mean_travel", quantity)
@@ -75,4 +76,4 @@ def plans_text(
 def before_text(answer: WhatIf) -> str:
     if not answer.before:
         return ""
-    return f"With no new site: {amount(answer, answer.before)} {unit_text(answer)}."
+    return f"With no new site: {with_unit(answer, answer.before)}."

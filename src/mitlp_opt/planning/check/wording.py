@@ -168,7 +168,7 @@ def _goal(facts: Facts) -> Iterator[str]:
 
 def _bays(facts: Facts) -> Iterator[str]:
     days = counted(facts["days"], "day") + (" drawn from the counts" if facts["drawn"] else "")
-    yield f"{quantity(facts['people'])} people a day, each with a time of their own, on {days}."
+    yield f"{quantity(facts['people'])} people a day, over {days}."
     if (least := facts["min_bays"]) is not None:
         span = "" if least == facts["max_bays"] else f"{least:,} to "
         total = "" if facts["total_bays"] is None else f", and {facts['total_bays']:,} in all"

@@ -66,6 +66,7 @@ def _draw_objective(axes: Axes, steps: Floats, curve: Mapping[str, Any]) -> str:
     title = _TITLES[goal]
     if goal == "coverage":
         title += f" within {travel_in_unit(curve, curve['within'])}"
+        title += ", weighted by nearness" * (curve["decay"] == "linear")
     elif goal in ("median", "center") and curve["measure"]:
         title += f", in {curve['unit']}"
     return f"{title}, a day" if curve["days"] > 1 and Goal(goal).is_a_sum else title
@@ -74,7 +75,7 @@ def _draw_objective(axes: Axes, steps: Floats, curve: Mapping[str, Any]) -> str:
 def _draw_served(axes: Axes, steps: Floats, curve: Mapping[str, Any]) -> str:
     axes.plot(steps, _column(curve, "served_share"), label="at best", **_LINE)
     if curve["has_bays"]:
-        share = _column(curve, "first_come") / curve["customers"]
+        share = _column(curve, "first_come") / _column(curve, "first_come_customers")
         axes.plot(steps, share, label="first come, first served", **_SECOND_LINE)
         axes.legend(frameon=False)
     axes.yaxis.set_major_formatter(PercentFormatter(1))

@@ -42,6 +42,7 @@ class WhatIf(Tabulated):
     unit: str | None
     measure: str | None
     within: float | None
+    decay: str
     days: int
     before: float | None
     has_bays: bool
@@ -167,6 +168,7 @@ class SolveSeries:
             "unit": goal.unit,
             "measure": goal.measure,
             "within": goal.within,
+            "decay": goal.decay,
             "days": problem.headcount.days if problem else 1,
             "before": problem.reported(problem.before) if problem else None,
             "has_bays": bool(problem and problem.bays),
@@ -190,7 +192,10 @@ def own_figures(series: SolveSeries, results: Iterable[Result]) -> tuple[str, ..
     """The columns that a table of plans gains under a goal in travel, and with bays."""
     names = ("mean_travel", "worst_travel", "idle") if series.query.goal != "paper" else ()
     has_bays = any(result.has_bays for result in results)
-    return (*(("first_come", "turned_away", "added_bays") if has_bays else ()), *names)
+    return (
+        *(("first_come", "first_come_customers", "turned_away", "added_bays") if has_bays else ()),
+        *names,
+    )
 
 
 def figures_of(result: Result, names: Iterable[str]) -> Row:
