@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from mitlp_opt.city.city import DAY, City
 from mitlp_opt.core.arrays import UNLIMITED, Floats, Indices
 from mitlp_opt.core.control import Control
-from mitlp_opt.demand.bays.build import site_bays, unused_bays
-from mitlp_opt.demand.build import asked_k, category_of, goal_of, model_of, unused_costs
+from mitlp_opt.demand.bays.build import site_bays
+from mitlp_opt.demand.build import asked_k, category_of, goal_of, model_of, question_warnings
 from mitlp_opt.demand.existing import existing_of
 from mitlp_opt.demand.model import DemandModel
 from mitlp_opt.instance.data import InstanceData
@@ -89,8 +89,7 @@ def make_result(
     """`problem` is None if the run ended before it was built."""
     goal, category, model = goal_of(data, query), category_of(data, query), model_of(data, query)
     existing = existing_of(data, query, category)
-    warnings = [*data.warnings, *existing.warnings, *unused_costs(data, query), *outcome.warnings]
-    warnings += unused_bays(data, query, category, existing)
+    warnings = [*question_warnings(data, query), *outcome.warnings]
     has_bays = site_bays(data, category, existing) is not None
     bays = BayFigures.empty(has_bays)
     headcount = problem.headcount if problem else Headcount()

@@ -85,3 +85,10 @@ def test_check_counts_the_visits_that_opening_hours_rule_out():
     names = "people", "days", "visits", "visits_lost", "shut_out"
     assert [audit.bays[name] for name in names] == [4, 1, 8, 2, 1]
     assert "rule out 2 of 8 possible visits" in " ".join(audit.summary["bays"])
+
+
+def test_check_counts_a_customer_on_each_of_their_dates():
+    category, tables = random_tables(4)
+    audit = mo.check(town(category, **tables), 2)
+    result = mo.solve(town(category, **tables), 2)
+    assert (audit.bays["people"], audit.bays["days"]) == (result.customers, result.days)

@@ -30,7 +30,8 @@ def out_of_reach(data: InstanceData, problem: Problem, control: Control) -> Mask
     if isinstance(content, Columns):
         unreached[content.customer[np.repeat(usable, content.lengths)]] = False
         return unreached
-    if isinstance(content, City) and not problem.goal.is_by_travel:
+    is_paper_undated = not problem.goal.is_by_travel and problem.customer_rows is None
+    if isinstance(content, City) and is_paper_undated:
         unreached = ~_on_route(content, usable)
     return _beyond(problem, usable, unreached, control)
 
