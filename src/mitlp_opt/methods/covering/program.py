@@ -22,6 +22,15 @@ _MOST_PAIRS_IN_PROCESS = 40_000
 _MOST_PAIRS, _MOST_CLASHES = 5_000_000, 200_000
 _FIRST_BRANCHES, _FIRST_SECONDS = 500, 5.0
 _TOLERANCE = 1e-6
+# On a large cover the simplex method takes ten times as long over the first LP, and the local
+# search finds better plans than HiGHS's heuristics do.
+_LARGE_OPTIONS = {
+    "mip_lp_solver": "ipm",
+    "mip_heuristic_effort": 0.0,
+    **dict.fromkeys(
+        (f"mip_heuristic_run_{it}" for it in ("rins", "rens", "root_reduced_cost")), False
+    ),
+}
 
 
 class Program(NamedTuple):
@@ -79,7 +88,9 @@ def solve_program(
         return attend() or bool(search and search())
 
     deadline = time.time() + seconds
-    solve = partial(_solve, program, min(2**30, _FIRST_BRANCHES * 6**level), deadline)
+    branches = min(2**30, _FIRST_BRANCHES * 6 ** (level + bool(search)))
+    options = {"mip_max_nodes": branches, **({} if is_small or rules else _LARGE_OPTIONS)}
+    solve = partial(_solve, program, options, deadline)
     try:
         supervise(solve, is_small, deadline, control, findings.append, meanwhile, bool(search))
     except SolverFailed:
@@ -91,7 +102,7 @@ def solve_program(
 
 def _solve(
     program: Program,
-    branches: int,
+    options: dict[str, object],
     deadline: float,
     tell: Callable[[Finding], None],
     must_stop: Callable[[], bool],
@@ -102,8 +113,8 @@ def _solve(
         mip_rel_gap=0.0,
         mip_abs_gap=0.5,
         objective_bound=-(program.to_beat + 0.5),
-        mip_max_nodes=branches,
         time_limit=max(0.01, deadline - time.time()),
+        **options,
     )
     size, rows = program.matrix.shape
     matrix, weight = program.matrix.T.astype(np.float64), program.weight
