@@ -1,6 +1,6 @@
 """Which sites reach which customers, as a matrix of ones, and the reductions that shrink it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -42,7 +42,10 @@ class Cover:
         """`row` holds each site's rows in turn, in any order."""
         entries = np.ones(len(row), np.bool_), row, offsets(lengths).astype(np.int32)
         matrix = csr_array(entries, shape=(len(sites), len(weight)))
-        return cls(sites, weight, matrix.tocsc().tocsr())  # the quickest way to sort them
+        by_row = matrix.tocsc()
+        cover = cls(sites, weight, by_row.tocsr())  # the quickest way to sort the columns
+        vars(cover)["rows"] = _lists(by_row)
+        return cover
 
     @property
     def pairs(self) -> int:
@@ -57,6 +60,12 @@ class Cover:
     def rows(self) -> Lists:
         """The columns of each row."""
         return _lists(self.matrix.tocsc())
+
+    def worth(self, weight: Floats) -> Floats:
+        """By column, the sum of a weight over its rows."""
+        sums = np.zeros(len(self.sites))
+        spread(self.rows, weight, sums)
+        return sums
 
     def only_columns(self, kept: Mask) -> "Cover":
         return self if kept.all() else Cover(self.sites[kept], self.weight, self.matrix[kept])
@@ -83,6 +92,15 @@ class Cover:
 
 def _lists(matrix: Any) -> Lists:
     return Lists(matrix.indptr.astype(np.int64), np.asarray(matrix.indices, np.int32))
+
+
+@kernel
+def spread(lists: Lists, amount: Floats, sums: Floats) -> None:
+    """Add each list's amount to the sums of its items."""
+    for i, each in enumerate(amount):
+        if each:
+            for item in lists.item[lists.start[i] : lists.start[i + 1]]:
+                sums[np.uint32(item)] += each
 
 
 def free_sites(problem: Problem) -> Indices:
@@ -136,7 +154,7 @@ def _with_equal_rows_merged(cover: Cover) -> Cover:
     _part_unequal(cover.rows, same)
     weight = np.bincount(same, cover.weight, len(same)).astype(np.float64)
     kept = same == np.arange(len(same))
-    return cover if kept.all() else replace(cover, weight=weight).only_rows(kept)
+    return cover if kept.all() else Cover(cover.sites, weight[kept], cover.matrix[:, kept])
 
 
 @kernel

@@ -37,7 +37,7 @@ class Opening(NamedTuple):
         size, rows = len(cover.sites), np.arange(len(weight), dtype=np.int32)
         opening = cls(
             *(cover.columns, cover.rows, weight, np.zeros_like(rows), np.zeros_like(rows)),
-            *(cover.matrix @ weight, np.zeros(size), np.full(size, -9), np.empty(size, np.int32)),
+            *(cover.worth(weight), np.zeros(size), np.full(size, -9), np.empty(size, np.int32)),
             *(rows, rows.copy(), np.array([0, len(rows), 0, 0, seed % 2**63])),
         )
         _open_all(opening, columns)

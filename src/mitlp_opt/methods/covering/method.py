@@ -10,7 +10,13 @@ from mitlp_opt.core.arrays import where
 from mitlp_opt.core.control import Control, Stopped, TrialControl, stopping_on_ctrl_c
 from mitlp_opt.methods.assignment.least_travel import assign_least_travel
 from mitlp_opt.methods.covering.bracket import Bracket
-from mitlp_opt.methods.covering.pairs import WithinSource, can_fill, columns_down_to, usable_sites
+from mitlp_opt.methods.covering.pairs import (
+    WithinSource,
+    can_fill,
+    columns_down_to,
+    narrowed,
+    usable_sites,
+)
 from mitlp_opt.methods.covering.reach import LEVELS_IGNORING_ROOM, RadiusTrials, SizeTrials
 from mitlp_opt.methods.registry import Solve
 from mitlp_opt.methods.start import fitting_start
@@ -91,7 +97,7 @@ class _Search:
         problem, bracket, needed = self._problem, self._bracket, self._problem.least_served
         question = replace(problem.without_demands(), bonus=np.zeros(len(problem.bonus)))
         if self._is_center:
-            question = replace(question, source=WithinSource(problem.source, -trial))
+            question = replace(question, source=WithinSource(self._near(trial).source, -trial))
         else:
             k = problem.existing_count + int(trial)
             question = replace(question, source=self._within, k=k, exactly_k=False)
@@ -118,6 +124,13 @@ class _Search:
         self._control.check()
         return brief.remaining <= 0
 
+    def _near(self, radius: float) -> Problem:
+        """The problem, perhaps without its pairs beyond `radius`."""
+        problem, everyone = self._problem, np.arange(len(self._problem.counts), dtype=np.int32)
+        if problem.bays is not None or radius == math.inf:
+            return problem
+        return narrowed(problem, everyone, -radius, self._control) or problem
+
     def _offer(self, plan: Plan) -> None:
         problem, (sites, rows) = self._problem, plan
         if rows.amount.sum() < problem.least_served:
@@ -133,8 +146,8 @@ class _Search:
         """The least that the optimum can be, if `trial` is too little."""
         if not self._is_center:
             return trial + 1
-        problem, least = self._problem, self._bracket.best
         self._bracket.rule_out_below(trial)  # in case the time ends first
+        problem, least = self._near(self._bracket.best), self._bracket.best
         for _, columns in columns_down_to(problem, usable_sites(problem), -least, self._control):
             value = columns.take(np.arange(len(columns.start), dtype=np.int32)).value
             least = -float(value.max(initial=-least, where=value < -trial))

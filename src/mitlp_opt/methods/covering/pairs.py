@@ -1,6 +1,7 @@
 """The pairs whose value reaches a level, which under `center` are those within a radius."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,6 +12,10 @@ from mitlp_opt.problem.problem import Problem
 from mitlp_opt.problem.store import stream_columns
 
 _PAIRS_A_CHUNK = 2_000_000
+_VAST = 20_000_000  # pairs
+_TRAVEL_ROUNDING = 1e-6
+
+Chunks = Iterator[tuple[Indices, Columns]]
 
 
 class WithinSource(ColumnSource):
@@ -46,9 +51,38 @@ class WithinSource(ColumnSource):
         return columns._replace(value=np.ones(len(columns.value)))
 
 
+def is_vast(problem: Problem) -> bool:
+    """Whether any site can serve anyone, and an outline of all those pairs is best avoided."""
+    is_unlimited = problem.goal.is_by_travel and problem.goal.within is None
+    return is_unlimited and len(problem.site_ids) * len(problem.counts) > _VAST
+
+
+def narrowed(
+    problem: Problem, customers: Indices, least_value: float, control: Control
+) -> Problem | None:
+    """Just `customers`, with at least their pairs of `least_value` or more.
+
+    None unless the problem is vast and its source can leave the others out cheaply.
+    """
+    if not is_vast(problem):
+        return None
+    least = np.full(len(customers), least_value * (1 + _TRAVEL_ROUNDING) - _TRAVEL_ROUNDING)
+    if (source := problem.source.among(customers, least, control)) is None:
+        return None
+    ids, counts = problem.customer_ids[customers], problem.counts[customers]
+    return replace(problem, source=source, customer_ids=ids, counts=counts)
+
+
+def whole_columns(problem: Problem, sites: Indices, control: Control) -> Chunks:
+    """As `columns_down_to`, for a caller that reads only a few columns."""
+    if is_vast(problem):
+        return stream_columns(problem, sites, control)
+    return columns_down_to(problem, sites, -np.inf, control)
+
+
 def columns_down_to(
     problem: Problem, sites: Indices, least_value: float, control: Control
-) -> Iterator[tuple[Indices, Columns]]:
+) -> Chunks:
     """Some of `sites` at a time, with at least their pairs of `least_value` or more.
 
     The columns need not be packed, and must not be written to.
@@ -74,7 +108,7 @@ def can_fill(problem: Problem, control: Control) -> bool:
         return True
     sites = usable_sites(problem)
     limited = sites[problem.capacity[sites] < problem.counts.sum()]
-    for chunk, columns in columns_down_to(problem, limited, -np.inf, control):
+    for chunk, columns in whole_columns(problem, limited, control):
         for i, site in enumerate(chunk):
             if problem.counts[columns.column(i)[0]].sum() > problem.capacity[site]:
                 return True

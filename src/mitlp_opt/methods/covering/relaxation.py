@@ -11,7 +11,7 @@ import numpy as np
 from mitlp_opt.core.arrays import Floats
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.jit import kernel
-from mitlp_opt.methods.covering.cover import Cover, Lists
+from mitlp_opt.methods.covering.cover import Cover, spread
 
 _STEPS_A_ROUND = 20
 _ROUNDING = 1e-11  # of a sum of many prices
@@ -84,10 +84,10 @@ class Relaxation:
         if self._slots is not None:
             self._charge = _charge_for(wanted, step, self._slots, self._charge)
         np.clip(wanted - step * self._charge, 0, 1, out=new_share)
-        _spread(self._cover.columns, new_share, new_coverage)
+        spread(self._cover.columns, new_share, new_coverage)
         rise = self._balance * self._row_step * (1 - 2 * new_coverage + coverage)
         np.clip(price + rise, 0, self._weight, out=new_price)
-        _spread(self._cover.rows, new_price, new_worth)
+        spread(self._cover.rows, new_price, new_worth)
         return after
 
     def _moves(self, before: Floats, after: Floats, balanced: bool) -> tuple[float, float]:
@@ -106,15 +106,6 @@ class Relaxation:
             self.bound, self._worth = bound, worth
         value = (self._weight * np.minimum(1.0, coverage)).sum() + self._offset
         self.reached = max(self.reached, value - (self.share.sum() if self._slots is None else 0))
-
-
-@kernel
-def _spread(lists: Lists, amount: Floats, sums: Floats) -> None:
-    """Add each list's amount to the sums of its items."""
-    for i, each in enumerate(amount):
-        if each:
-            for item in lists.item[lists.start[i] : lists.start[i + 1]]:
-                sums[np.uint32(item)] += each
 
 
 @kernel

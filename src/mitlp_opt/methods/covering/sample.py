@@ -11,14 +11,15 @@ from mitlp_opt.core.jit import kernel
 from mitlp_opt.core.memory import require_memory
 from mitlp_opt.methods.assignment.least_travel import keep_best_pairs
 from mitlp_opt.methods.covering.cover import Cover, free_sites
-from mitlp_opt.methods.covering.pairs import columns_down_to
+from mitlp_opt.methods.covering.pairs import columns_down_to, narrowed, whole_columns
 from mitlp_opt.problem.problem import Problem
+from mitlp_opt.problem.store import stream_columns
 
 _BYTES_A_PAIR = 60  # with the copies that a cover and its reductions make
 _FIRST_PAIRS = 20_000_000
 _FEWEST_ADDED = 8
-# Where a pass over the columns is slow, more customers are added in each.
-_PAIRS_READ_A_PAIR_ADDED = 2000
+# The more customers there are, the longer a plan takes to check, and the more are added at once.
+_CUSTOMERS_FOR_ONE_ADDED = 4000
 
 
 class Sample:
@@ -31,8 +32,6 @@ class Sample:
         self.customers = self._column = self._row = np.empty(0, np.int32)
         self._value: Floats = np.empty(0)
         self._required = self.nearest(where(problem.required))[1]
-        known, rest = problem.source.outline(control)
-        self._pairs = int(np.where(rest > -np.inf, len(problem.counts), known.lengths).sum())
 
     def nearest(self, sites: Indices) -> tuple[Indices, Floats]:
         """By customer, the best of `sites` and its value: -inf if none, inf if they count 0."""
@@ -40,14 +39,16 @@ class Sample:
         site = np.full(len(problem.counts), -1, np.int32)
         value = np.where(problem.counts > 0, -np.inf, np.inf)
         sites = sites[problem.capacity[sites] > 0]
-        for chunk, columns in columns_down_to(problem, sites, -np.inf, self._control):
+        for chunk, columns in whole_columns(problem, sites, self._control):
             keep_best_pairs(chunk, columns, site, value)
         return site, value
 
     def add_first(self) -> None:
         """Everyone whom no required site reaches, or as many as fit at random."""
         needy = self._random.permutation(where(self._required == -np.inf))
-        fitting = _FIRST_PAIRS * len(self._problem.counts) // max(1, self._pairs)
+        known, rest = self._problem.source.outline(self._control)
+        pairs = int(np.where(rest > -np.inf, len(self._required), known.lengths).sum())
+        fitting = _FIRST_PAIRS * len(self._required) // max(1, pairs)
         self._add(np.sort(needy[: max(1, fitting)]), -np.inf)
 
     def add_missed(self, site: Indices, value: Floats, missed: Mask, least_value: float) -> None:
@@ -56,7 +57,7 @@ class Sample:
         worst = customers[np.argsort(value[customers], kind="stable")]
         worst = worst[np.unique(site[worst], return_index=True)[1]]
         stranded = customers[site[customers] < 0][: len(self.customers) // 4]
-        others = max(_FEWEST_ADDED, len(self._problem.counts) // _PAIRS_READ_A_PAIR_ADDED)
+        others = max(_FEWEST_ADDED, len(self._problem.counts) // _CUSTOMERS_FOR_ONE_ADDED)
         self._add(np.unique(np.concatenate([worst, stranded, customers[:others]])), least_value)
 
     def cover(self, least_value: float) -> Cover:
@@ -88,7 +89,10 @@ class Sample:
         kept = self._value >= least_value
         parts = [(self._column[kept], self._row[kept], self._value[kept])]
         sites = self._sites[problem.capacity[self._sites] > 0]
-        for chunk, columns in columns_down_to(problem, sites, least_value, self._control):
+        chunks = columns_down_to(problem, sites, least_value, self._control)
+        if few := narrowed(problem, customers, least_value, self._control):
+            chunks, row_of = stream_columns(few, sites, self._control), row_of[customers]
+        for chunk, columns in chunks:
             pairs = pairs_of_rows(columns, row_of, least_value)
             column = np.repeat(np.searchsorted(self._sites, chunk), pairs.lengths)
             parts.append((column.astype(np.int32), pairs.customer, pairs.value))
