@@ -66,7 +66,8 @@ def test_the_searches_keep_true_gains_and_losses():
     assert (opening.loss[chosen] == reach[chosen] @ (opening.weight * (times == 1))).all()
 
 
-def test_plain_coverage_agrees_with_enumeration():
+def test_plain_coverage_agrees_with_enumeration(monkeypatch):
+    monkeypatch.setattr(max_cover, "_FEW_PAIRS", 0)
     for seed in range(60):
         problem = random_problem(seed, "coverage")
         if seed % 4:
@@ -81,6 +82,7 @@ def test_plain_coverage_agrees_with_enumeration():
 
 @pytest.mark.parametrize("is_large", [False, True])
 def test_the_mip_finishes_what_a_weak_search_leaves(monkeypatch, is_large):
+    monkeypatch.setattr(max_cover, "_FEW_PAIRS", 0)
     monkeypatch.setattr(max_cover, "_BREADTHS", (1,))
     monkeypatch.setattr(max_cover, "_FIRST_SWEEPS", 0)
     monkeypatch.setattr(set_cover, "_FIRST_EFFORT_A_PAIR", 0)
@@ -93,6 +95,20 @@ def test_the_mip_finishes_what_a_weak_search_leaves(monkeypatch, is_large):
     if not is_large:
         outcomes += [(fewest, solve_fewest(solve_exact, fewest, Options(), Control()))]
     for problem, outcome in outcomes:
+        optimum = solve_mip(problem, Options(), Control()).bound
+        assert score_plan(problem, outcome.plan).objective == outcome.bound == optimum
+
+
+def test_a_share_is_reached_with_the_fewest_sites(monkeypatch):
+    monkeypatch.setattr(max_cover, "_FEW_PAIRS", 0)
+    for seed in range(6):
+        counts, required = (
+            3 * np.random.default_rng(seed).integers(1, 9, 60),
+            np.arange(60) < seed % 2,
+        )
+        changes = {"counts": counts, "required": required}
+        problem = travel_problem(plane(seed, 60), 60, "fewest", 200, 0.7 + seed / 20, **changes)
+        outcome = solve_fewest(solve_exact, problem, Options(), Control())
         optimum = solve_mip(problem, Options(), Control()).bound
         assert score_plan(problem, outcome.plan).objective == outcome.bound == optimum
 

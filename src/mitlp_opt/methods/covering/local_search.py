@@ -123,13 +123,13 @@ def _close(it: Opening, slot: int) -> None:
 @kernel
 def _open_all(it: Opening, columns: Indices) -> None:
     for column in columns:
-        _open(it, np.int64(column))
+        _open(it, int(column))
 
 
 @kernel
 def open_greedily(it: Opening, most: int) -> None:
     while it.tally[_OPEN] < most and it.tally[_UNCOVERED]:
-        column = np.argmax(it.gain)
+        column = int(np.argmax(it.gain))
         if it.gain[column] <= 0:
             return
         _open(it, column)
@@ -239,7 +239,7 @@ def anneal(it: Opening, temperatures: Floats, best: Indices, to_beat: float) -> 
     gained, size = 0.0, it.tally[_OPEN]
     for temperature in temperatures:
         slot = int(_random(it) * size)
-        column = np.int64(it.opened[slot])
+        column = int(it.opened[slot])
         gained -= it.loss[column]
         _close(it, slot)
         leading = it.gain[column] - temperature * math.log(-math.log(_random(it) + 1e-300))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Generator, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain, count
 
 import numpy as np
@@ -21,6 +22,7 @@ from mitlp_opt.methods.start import fitting_start
 from mitlp_opt.problem.problem import Assignment, Options, Outcome, Plan, Problem
 
 _MOST_PAIRS = 20_000_000
+_FEW_PAIRS = 3000  # up to here the general search ends sooner than HiGHS
 _ROUNDS_OF_PRICES = 25
 _PRECISE = 0.01  # of the gap
 # Temperatures are shares of the weight that an open column covers on average.
@@ -34,78 +36,93 @@ _EFFORT_A_CALL = 10_000_000
 
 
 def is_max_cover(problem: Problem, control: Control) -> bool:
-    """Whether `solve_max_cover` takes the problem."""
+    """Whether `MaxCover` takes the problem."""
     is_plain = problem.goal.name == "coverage" and problem.goal.decay == "none"
     if not is_plain or problem.serve_all or problem.rules or problem.bonus[~problem.required].any():
         return False
     columns, rest = problem.source.outline(control)
-    if (rest > -np.inf).any() or len(columns.value) > _MOST_PAIRS:
+    if (rest > -np.inf).any() or not _FEW_PAIRS < len(columns.value) <= _MOST_PAIRS:
         return False
     return bool((columns.value == 1).all()) and not can_fill(problem, control)
 
 
-def solve_max_cover(problem: Problem, options: Options, control: Control) -> Outcome:
-    search = _Search(problem, options, control)
-    with suppress(Stopped, KeyboardInterrupt):
-        search.run()
-    sites = completed(problem, search.chosen, search.busiest)
-    assert sites is not None
-    return Outcome(Plan(sites, search.assignment(sites)), search.fixed + search.bound)
+class MaxCover:
+    """The cover of a problem, which may then be solved for any number of sites."""
 
-
-class _Search:
-    """`value` and `bound` are whole, true at every moment, and leave out what is `fixed`."""
-
-    def __init__(self, problem: Problem, options: Options, control: Control) -> None:
-        self._problem, self._gap, self._control = problem, options.gap, control
-        self._random = np.random.default_rng(options.seed)
-        self._columns = problem.source.outline(control).columns
+    def __init__(self, problem: Problem, control: Control) -> None:
+        self._problem, self._columns = problem, problem.source.outline(control).columns
         required, counts = where(problem.required), problem.counts.copy()
-        served = self.assignment(required)
+        served = self._assignment(required)
         counts[served.customer] = 0
         self.fixed = float(served.amount.sum() + problem.bonus[required].sum())
-        self._slots = problem.k - len(required)
+        self.unit = int(np.gcd.reduce(counts, initial=0)) or 1  # of the weights
 
         sites = free_sites(problem)
         sites = sites[problem.capacity[sites] > 0]
         row_of = np.where(counts > 0, np.cumsum(counts > 0) - 1, -1).astype(np.int32)
         pairs = pairs_of_rows(self._columns.view(sites), row_of, -np.inf)
-        self._unit = int(np.gcd.reduce(counts, initial=0)) or 1
-        weight = counts[counts > 0] / self._unit
-        cover = Cover.of(sites, weight, pairs.lengths, pairs.customer)
-        self._cover = cover.only_rows(cover.rows.lengths > 0)
-        self.busiest = sites[np.argsort(-pairs.lengths, kind="stable")]
-        self.chosen, self._value, self._bound = sites[:0], 0.0, math.inf
-        alone = np.sort(self._cover.matrix @ self._cover.weight)[::-1]
-        self._lower_bound(min(self._cover.weight.sum(), alone[: self._slots].sum()))
+        self.whole = Cover.of(sites, counts[counts > 0] / self.unit, pairs.lengths, pairs.customer)
+        self._busiest = sites[np.argsort(-pairs.lengths, kind="stable")]
+        self._reduced: Cover | None = None
 
-    @property
-    def bound(self) -> float:
-        return self._unit * self._bound
+    def reduced(self, control: Control) -> Cover:
+        self._reduced = self._reduced or _reduced(self.whole, control)
+        return self._reduced
 
-    def assignment(self, sites: Indices) -> Assignment:
+    def solve(
+        self, k: int, options: Options, control: Control, needed: float = -math.inf
+    ) -> Outcome:
+        """It also ends once its bound is below `needed`."""
+        problem = replace(self._problem, k=k)
+        search = _Search(self, k - int(problem.required.sum()), needed, options, control)
+        with suppress(Stopped, KeyboardInterrupt):
+            search.run(fitting_start(problem))
+        sites = completed(problem, search.chosen, self._busiest)
+        assert sites is not None
+        return Outcome(Plan(sites, self._assignment(sites)), search.bound)
+
+    def _assignment(self, sites: Indices) -> Assignment:
         problem, sites = self._problem, sites[self._problem.capacity[sites] > 0]
         site, value = np.full(len(problem.counts), -1, np.int32), np.zeros(len(problem.counts))
         keep_best_pairs(sites, self._columns.view(sites), site, value)
         served = where((site >= 0) & (problem.counts > 0))
         return Assignment(site[served], served, problem.counts[served], value[served])
 
+
+class _Search:
+    """`_value` and `_bound` are weights of the cover: whole, and true at every moment."""
+
+    def __init__(
+        self, covers: MaxCover, slots: int, needed: float, options: Options, control: Control
+    ) -> None:
+        self._covers, self._slots, self._gap, self._control = covers, slots, options.gap, control
+        self._cover = cover = covers.whole
+        self._random = np.random.default_rng(options.seed)
+        self._too_little = float(np.ceil((needed - covers.fixed) / covers.unit)) - 1
+        self.chosen, self._value, self._bound = cover.sites[:0], 0.0, math.inf
+        alone = np.sort(cover.worth(cover.weight))[::-1]
+        self._lower_bound(min(cover.weight[cover.rows.lengths > 0].sum(), alone[:slots].sum()))
+
+    @property
+    def bound(self) -> float:
+        return self._covers.fixed + self._covers.unit * self._bound
+
     @property
     def _to_beat(self) -> float:
-        """A plan that covers no more than this is within the gap of the best one."""
-        slack = abs(self.fixed / self._unit + self._value) * self._gap
-        return self._value + math.floor(slack)
+        """A plan that covers no more than this is of no use, or within the gap of the best one."""
+        slack = abs(self._covers.fixed / self._covers.unit + self._value) * self._gap
+        return max(self._too_little, self._value + math.floor(slack))
 
     @property
     def _is_closed(self) -> bool:
         return self._bound <= self._to_beat
 
-    def run(self) -> None:
-        start = np.intersect1d(fitting_start(self._problem), self._cover.sites)
+    def run(self, start: Indices) -> None:
         self._keep(self._cover, self._opening(self._cover, start).chosen)
         if self._is_closed:
             return
-        cover = _reduced(self._cover, self._control)
+        self._control.check()
+        cover = self._covers.reduced(self._control)
         if len(cover.sites) <= self._slots:
             self._keep(cover, np.arange(len(cover.sites), dtype=np.int32))
             return
@@ -123,11 +140,11 @@ class _Search:
         value = float(self._cover.weight[self._cover.covered(columns)].sum())
         if value > self._value or not len(self.chosen):
             self.chosen, self._value = self._cover.sites[columns], value
-            self._control.objective = self.fixed + self._unit * value
+            self._control.objective = self._covers.fixed + self._covers.unit * value
 
     def _lower_bound(self, bound: float) -> None:
         self._bound = min(self._bound, max(self._value, float(np.floor(bound))))
-        self._control.bound = self.fixed + self.bound
+        self._control.bound = self.bound
 
     def _opening(self, cover: Cover, sites: Indices) -> Opening:
         """Those of `sites` that the cover has, and then the greedy choice."""
@@ -151,8 +168,7 @@ class _Search:
     def _narrowed(self, cover: Cover, kept: Mask) -> Cover:
         if kept.all():
             return cover
-        cover = cover.only_columns(kept)
-        return _reduced(cover.only_rows(cover.rows.lengths > 0), self._control)
+        return _reduced(cover.only_columns(kept), self._control)
 
     def _anneal_favoured(self, cover: Cover, relaxation: Relaxation, sweeps: int) -> Iterator[None]:
         """A run at each breadth, whose plan is then polished among all columns."""
@@ -169,10 +185,8 @@ class _Search:
 
     def _combine_runs(self, cover: Cover, kept: Mask, sweeps: int) -> Iterator[None]:
         """Several runs among the `kept` columns, and then among just those that they chose."""
-        polishing, sweeps = (
-            max(_FIRST_SWEEPS, sweeps // 4),
-            min(_MOST_SWEEPS, _LONGER_IF_NARROW * sweeps),
-        )
+        polishing = max(_FIRST_SWEEPS, sweeps // 4)
+        sweeps = min(_MOST_SWEEPS, _LONGER_IF_NARROW * sweeps)
         for runs in (_RUNS_COMBINED, _RUNS_COMBINED // 2):
             if self._is_closed:
                 return
@@ -236,6 +250,7 @@ class _Search:
 
 
 def _reduced(cover: Cover, control: Control) -> Cover:
+    cover = cover.only_rows(cover.rows.lengths > 0)
     return reduced(cover, control, needs_every_row=False, has_rules=False)
 
 

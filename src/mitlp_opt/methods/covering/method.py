@@ -10,6 +10,7 @@ from mitlp_opt.core.arrays import where
 from mitlp_opt.core.control import Control, Stopped, TrialControl, stopping_on_ctrl_c
 from mitlp_opt.methods.assignment.least_travel import assign_least_travel
 from mitlp_opt.methods.covering.bracket import Bracket
+from mitlp_opt.methods.covering.max_cover import MaxCover, is_max_cover
 from mitlp_opt.methods.covering.pairs import (
     WithinSource,
     can_fill,
@@ -51,6 +52,7 @@ class _Search:
         self._bracket, self._control = bracket, bracket.control
         self._is_center = not bracket.is_whole
         self._within = WithinSource(problem.source)
+        self._max_cover: MaxCover | None = None  # kept from trial to trial
 
     def run(self) -> Outcome:
         problem, bracket, control = self._problem, self._bracket, self._control
@@ -116,13 +118,21 @@ class _Search:
         with suppress(Stopped):
             if question.k:
                 outcome = Outcome()
-                outcome = self._inner(question, replace(self._options, gap=0.0), brief)
+                outcome = self._maximise(question, brief)
         if outcome.plan is not None:
             self._offer(outcome.plan)
         if outcome.infeasible or is_too_few(outcome.bound):
             bracket.rule_out_below(self._above(trial))
         self._control.check()
         return brief.remaining <= 0
+
+    def _maximise(self, question: Problem, control: Control) -> Outcome:
+        options = replace(self._options, gap=0.0)
+        is_plain = self._max_cover or (not self._is_center and is_max_cover(question, control))
+        if not (is_plain and self._bracket.proves):
+            return self._inner(question, options, control)
+        self._max_cover = self._max_cover or MaxCover(question, control)
+        return self._max_cover.solve(question.k, options, control, self._problem.least_served)
 
     def _near(self, radius: float) -> Problem:
         """The problem, perhaps without its pairs beyond `radius`."""

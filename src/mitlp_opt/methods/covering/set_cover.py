@@ -1,6 +1,7 @@
 """The fewest sites that reach every row, beside the required ones and within the rules."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -21,7 +22,8 @@ _ROUNDS_OF_PRICES = 25
 class SetCover:
     """`size` and `least` are true at every moment. Both count only the sites that are chosen.
 
-    Any cover of `enough` sites ends the search, and one of more than `most` is of no use.
+    Any cover of `enough` sites ends the search, and one of more than `most` is of no use. The
+    caller may set `enough`, `hint`, `preferred` and `on_progress` before it advances.
     """
 
     def __init__(self, problem: Problem, cover: Cover, seed: int, control: Control) -> None:
@@ -32,7 +34,7 @@ class SetCover:
         self.size = math.inf
         self.least = min(1, len(cover.weight))
         self.hint = self.preferred = cover.sites[:0]  # to start from, and to make up the number
-        self.on_progress = lambda: None
+        self.on_progress: Callable[[], None] = lambda: None
         if not cover.rows.lengths.all():
             self.least = self.most + 1
         elif self.most:

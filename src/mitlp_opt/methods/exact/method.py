@@ -27,7 +27,7 @@ def solve_exact(problem: Problem, options: Options, control: Control) -> Outcome
             from mitlp_opt.methods.covering import max_cover  # it imports scipy
 
             if max_cover.is_max_cover(problem, control):
-                return max_cover.solve_max_cover(problem, options, control)
+                return max_cover.MaxCover(problem, control).solve(problem.k, options, control)
         search = Search(problem, options, control)
         search.run()
     if search is None:

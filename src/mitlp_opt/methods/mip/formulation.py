@@ -280,7 +280,7 @@ def gather(problem: Problem, control: Control) -> Formulation:
         least_served=problem.least_served,
         can_fill=fills,
         is_cover=is_cover,
-        bays=problem.bays and _timetable(problem, problem.bays, columns, control),
+        bays=_timetable(problem, problem.bays, columns, control) if problem.bays else None,
         **rules,
     )
 
