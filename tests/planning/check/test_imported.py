@@ -21,7 +21,7 @@ def test_check_and_the_report_know_what_the_import_moved_and_lost(tmp_path):
         farthest = {"row": 13, "customer": "trip-12", "end": "from", "metres": 11}
         assert audit.trip_snaps["count"] == 22 and audit.trip_snaps["farthest"][0] == farthest
         result = mo.solve(instance)
-        assert result.warnings == audit.warnings == (f"On import: {warning}",)
+        assert result.warnings[:1] == audit.warnings == (f"On import: {warning}",)
     result.write(tmp_path / "report.html", personal=True)
     assert f"<li>On import: {warning}</li>" in (tmp_path / "report.html").read_text("utf-8")
 

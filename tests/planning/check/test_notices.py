@@ -3,6 +3,7 @@ import pytest
 
 import mitlp_opt as mo
 from mitlp_opt.core.control import Control
+from mitlp_opt.results.making import UNCHECKED_SITES
 from mitlp_opt.results.notices import count_ties
 from tests.instance.towns import street
 from tests.support.problems import half_hidden, matrix_of, problem_from
@@ -10,6 +11,7 @@ from tests.support.problems import half_hidden, matrix_of, problem_from
 
 def both(instance, *args, **query):
     warnings = mo.solve(instance, *args, **query).warnings
+    warnings = tuple(it for it in warnings if it != UNCHECKED_SITES)  # that one is about a plan
     assert mo.check(instance, *args, **query).warnings == warnings
     return warnings
 

@@ -63,7 +63,7 @@ def _draw_objective(axes: Axes, steps: Floats, curve: Mapping[str, Any]) -> str:
         axes.axhline(curve["before"], color="#555", linestyle="-.", linewidth=1, label="today")
     axes.legend(frameon=False)
     axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
-    title = _TITLES[goal]
+    title: str = _TITLES[goal]
     if goal == "coverage":
         title += f" within {travel_in_unit(curve, curve['within'])}"
         title += ", weighted by nearness" * (curve["decay"] == "linear")

@@ -21,7 +21,7 @@ from mitlp_opt.problem.problem import OPTIMAL_GAP, Outcome, Problem
 from mitlp_opt.problem.run import Run
 from mitlp_opt.problem.store import ColumnStore
 from mitlp_opt.results.bays import doubt_of_before
-from mitlp_opt.results.making import make_result
+from mitlp_opt.results.making import UNCHECKED_SITES, make_result
 from mitlp_opt.results.result import Result
 from mitlp_opt.results.tabulated import Row, Sheet, Tabulated
 
@@ -149,7 +149,9 @@ class SolveSeries:
         outcome = Outcome(found.plan, found.bound, found.infeasible, warnings=found.warnings)
         if problem is not None and found.plan is not None:
             self.warnings += doubt_of_before(problem)
-        return make_result(self.data, query, problem, outcome, _EXACT, self._run, self.control)
+        result = make_result(self.data, query, problem, outcome, _EXACT, self._run, self.control)
+        self.warnings += {UNCHECKED_SITES}.intersection(result.warnings)
+        return result
 
     def facts(self) -> dict[str, Any]:
         """The fields of a `WhatIf`. Ask for them last."""
