@@ -63,10 +63,10 @@ def _draw_objective(axes: Axes, steps: Floats, curve: Mapping[str, Any]) -> str:
         axes.axhline(curve["before"], color="#555", linestyle="-.", linewidth=1, label="today")
     axes.legend(frameon=False)
     axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
-    title: str = _TITLES[goal]
+    title = _TITLES[goal]
     if goal == "coverage":
         title += f" within {travel_in_unit(curve, curve['within'])}"
-        title += ", weighted by nearness" * (curve["decay"] == "linear")
+        title += ", weighted by nearness" if curve["decay"] == "linear" else ""
     elif goal in ("median", "center") and curve["measure"]:
         title += f", in {curve['unit']}"
     return f"{title}, a day" if curve["days"] > 1 and Goal(goal).is_a_sum else title
