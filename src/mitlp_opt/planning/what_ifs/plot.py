@@ -79,7 +79,8 @@ def _draw_served(axes: Axes, steps: Floats, curve: Mapping[str, Any]) -> str:
         axes.plot(steps, share, label="first come, first served", **_SECOND_LINE)
         axes.legend(frameon=False)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
-    return f"Customers served, of {quantity(curve['customers'])}" + " a day" * (curve["days"] > 1)
+    daily = " a day" if curve["days"] > 1 else ""
+    return f"Customers served, of {quantity(curve['customers'])}{daily}"
 
 
 def _draw_travel(axes: Axes, steps: Floats, curve: Mapping[str, Any]) -> str:
