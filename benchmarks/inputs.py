@@ -19,6 +19,18 @@ def city(bench: Bench, preset: str):
     return make
 
 
+def relocated_city(bench: Bench, preset: str, is_prepared: bool):
+    """Another instance file for a generated city. It is prepared by each use of the command."""
+
+    def make() -> str:
+        path = str(bench.cities / preset / ("prepared.json" if is_prepared else "plain.json"))
+        source = city(bench, preset)()
+        bench.prepare("asking_again.relocate", path=source, target=path, prepare=is_prepared)
+        return path
+
+    return make
+
+
 def reading_time(bench: Bench, preset: str):
     """R, measured anew by each use of the command."""
 

@@ -1,6 +1,7 @@
 """A suite is a function that asks a `Bench` for its runs and returns their table."""
 
 from benchmarks.suites import (
+    asking_again,
     bays,
     cities,
     city_goals,
@@ -19,6 +20,8 @@ SUITES = {
     "startup": limits.startup,
     "generator": cities.generator,
     "exact": cities.exact,
+    "prepared": asking_again.prepared,
+    "changes": asking_again.changed,
     "crowded-city": cities.crowded_city,
     "crowded-mip": crowded.against_plain_mip,
     "shapes": shapes.against_highs,

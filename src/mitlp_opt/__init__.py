@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from mitlp_opt.planning.forests import Forest, build_forest, load_forest, query_forest
     from mitlp_opt.planning.gap import Comparison, gap
     from mitlp_opt.planning.load import generate, load
+    from mitlp_opt.planning.prepare import prepare
     from mitlp_opt.planning.score import score
     from mitlp_opt.planning.solve import solve
     from mitlp_opt.planning.what_ifs.alternatives import Alternatives, alternatives
@@ -60,6 +61,7 @@ __all__ = [
     "learn",
     "load",
     "load_forest",
+    "prepare",
     "query_forest",
     "score",
     "solve",
@@ -97,6 +99,7 @@ _HOMES = {
     "learn": "research.learning.learn",
     "load": "planning.load",
     "load_forest": "planning.forests",
+    "prepare": "planning.prepare",
     "query_forest": "planning.forests",
     "score": "planning.score",
     "solve": "planning.solve",

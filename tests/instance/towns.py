@@ -80,7 +80,9 @@ def flatten(value):
     if dataclasses.is_dataclass(value) or isinstance(value, Plane):
         value = vars(value)
     if isinstance(value, dict):
-        return {key: flatten(item) for key, item in value.items() if key != "warnings"}
+        return {
+            key: flatten(item) for key, item in value.items() if key not in ("warnings", "memo")
+        }
     if isinstance(value, tuple):
         return [flatten(item) for item in value]
     return repr(value.tolist()) if isinstance(value, np.ndarray) else value

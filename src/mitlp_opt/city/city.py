@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, Texts, offsets
+from mitlp_opt.core.memo import Memo
 
 DAY = 1440.0
 OFF_ROAD = -1  # the node of a point that is too far from any
@@ -173,6 +174,7 @@ class City:
     measure: Measure = "metres"
     points: DemandPoints | None = None  # if there are any, there are no trips
     street_labels: StreetLabels | None = field(default=None, compare=False)
+    memo: Memo = field(default_factory=Memo, compare=False, repr=False)
 
     def pace(self, speed: Floats) -> Floats:
         """The length that is covered in a minute off the route, by trips of those speeds."""

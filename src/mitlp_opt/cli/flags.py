@@ -44,6 +44,10 @@ def add_loading(parser: Parser) -> None:
     parser.add_argument(
         "--settings", type=Path, metavar="FILE", help="model settings, such as `learn` writes"
     )
+    for flag, table in (("--sites-file", "candidates"), ("--facilities-file", "facilities")):
+        parser.add_argument(
+            flag, type=Path, metavar="FILE", help=f"{table} in place of the instance file's own"
+        )
     parser.add_argument("--threads", type=int, metavar="N", help="(default: every core)")
     parser.add_argument(
         "--capacity",

@@ -36,6 +36,7 @@ _COMMANDS = (
     "explain",
     "alternatives",
     "import_city",
+    "prepare",
     "check",
     "forest",
     "generate",

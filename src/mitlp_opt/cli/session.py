@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 _RUN = ("time_limit", "gap", "seed", "threads", "solver")
 _MATRIX = ("sites_in", "travel_columns", "travel_unit", "crs")
 _MATRIX_TABLES = ("counts", "candidates", "facilities")
+_OTHER_TABLES = ("sites_file", "facilities_file")
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Session:
         from mitlp_opt.results.formats import crs_of, places_customers, require_format
 
         checked_run(**self.given(_RUN))  # a typing slip should not cost a long load
-        options = self.given(("capacity", "threads", *_MATRIX, *_MATRIX_TABLES))
+        options = self.given(("capacity", "threads", *_MATRIX, *_MATRIX_TABLES, *_OTHER_TABLES))
         if settings := getattr(self.arguments, "settings", None):
             read_settings_file(settings)
             written = getattr(self.arguments, "out", [])
@@ -75,7 +76,7 @@ class Session:
         if path := getattr(self.arguments, "assignments", None):
             checked_extension(path, [".csv", ".geojson"])
             targets.append(path)
-        check_targets(targets, [*inputs, *self.given(_MATRIX_TABLES).values()])
+        check_targets(targets, [*inputs, *self.given((*_MATRIX_TABLES, *_OTHER_TABLES)).values()])
 
     def warn(self, warnings: Iterable[str]) -> None:
         self.console.end_progress()

@@ -1,77 +1,245 @@
-"""From the tables of a city to its arrays."""
+"""From the tables of a city to its arrays, in parts that a changed copy can keep."""
 
-from concurrent.futures import ThreadPoolExecutor, wait
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
-from mitlp_opt.city.city import OFF_ROAD, City, Intake, TripEnds, Trips
-from mitlp_opt.city.network import index_visits
-from mitlp_opt.city.snapping import split_roads
-from mitlp_opt.core.arrays import where
+from mitlp_opt.city.city import (
+    OFF_ROAD,
+    Checkins,
+    City,
+    DemandPoints,
+    Facilities,
+    Friends,
+    Intake,
+    StreetLabels,
+    TripEnds,
+    Trips,
+)
+from mitlp_opt.city.hierarchy import Hierarchy, build_hierarchy
+from mitlp_opt.city.placement import Placement, place, with_places
+from mitlp_opt.city.snapping import RoadPlaces
+from mitlp_opt.core.arrays import Floats, where
 from mitlp_opt.core.control import Control
+from mitlp_opt.core.memo import Memo
 from mitlp_opt.instance.data import Customers, Existing, Sites
-from mitlp_opt.instance.facilities import read_places
-from mitlp_opt.instance.people import read_friends, read_people
+from mitlp_opt.instance.facilities import read_checkin_table, read_facilities
+from mitlp_opt.instance.people import People, read_friends, read_people
 from mitlp_opt.instance.points import read_demand_points
-from mitlp_opt.instance.roads import Units, read_road_map
+from mitlp_opt.instance.roads import RoadMap, Units, read_road_map
 from mitlp_opt.instance.schema import Tables
 from mitlp_opt.instance.settings import Settings
 from mitlp_opt.instance.sites import read_sites
-from mitlp_opt.instance.trips import read_trips
+from mitlp_opt.instance.trips import TripRows, read_trips, with_dates
+
+Made = TypeVar("Made")
+Warnings = dict[str, tuple[str, ...]]
+
+# The steps of reading, in the order in which their warnings are given.
+_STEPS = (
+    "roads",
+    "sites",
+    "table",
+    "people",
+    "checkins",
+    "facilities",
+    "trips",
+    "dates",
+    "friends",
+)
 
 
-def read_city(
-    tables: Tables, units: Units, settings: Settings, control: Control
-) -> tuple[Sites, Customers, City, Existing | None]:
-    roads = read_road_map(tables, units, settings)
-    sites, places, site_snap = read_sites(tables, roads, settings.max_snap)
-    trip_table = tables.read("trips", needs_rows=True)
-    trips, ends, departures, points = Trips.none(), TripEnds.none(), None, None
-    if "points" in tables:
-        people, departures, points = read_demand_points(tables, roads, settings.max_snap)
-    else:
-        people, traveller = read_people(tables, trip_table)
-    aside = tables.aside()
-    # Friends take a quarter of a large city's time, much of it while the trips use one core.
-    with ThreadPoolExecutor(1) as pool:
-        reading = pool.submit(lambda: read_friends(aside.read("friends"), people, aside.warnings))
-        if control.threads == 1:
-            wait([reading])
-        checkins, rivals, kinds, existing = read_places(tables, people, roads, sites.ids, settings)
-        if points is None:
-            trips, ends, tables.trip_rows = read_trips(
-                trip_table, traveller, roads, settings, tables.warnings, control
-            )
-        friends = reading.result()
-    tables.warnings += aside.warnings
-    del trip_table
-    pa.default_memory_pool().release_unused()  # Arrow keeps freed memory, which NumPy cannot use
-    places = places.with_nodes(np.arange(len(roads.xy), dtype=np.int32))
-    network, xy, trips, placed = split_roads(roads.network, roads.xy, trips, places, control)
-    site_node, number = np.split(np.append(placed, np.int32(OFF_ROAD)), [len(sites.ids)])
-    closed = where(~roads.through)
-    terminals = number[np.array([closed, roads.arrival(closed)])]
-    arcs = len(roads.network.forward.head) - len(closed)
-    city = City(
-        network,
-        xy,
-        trips,
-        index_visits(trips, len(xy), control),
-        site_node,
-        people.stay,
-        friends,
-        checkins,
-        rivals,
-        kinds,
-        Intake(len(roads.ids), arcs, site_snap, ends, terminals),
-        settings.measure,
-        points and points.renumbered(number),
-        roads.named and roads.named.labels(),
+class Demand(NamedTuple):
+    people: People
+    customers: Customers
+    points: DemandPoints | None  # on the whole roads
+    rows: TripRows | None
+    has_utc_times: bool
+
+
+class Social(NamedTuple):
+    friends: Friends
+    checkins: Checkins  # their categories index `keys`
+    keys: tuple[str, ...]
+
+
+class Places(NamedTuple):
+    """The facilities as rivals, whose categories index `keys`, and as they serve."""
+
+    rivals: Facilities
+    keys: tuple[str, ...]
+    existing: Existing | None  # on the whole roads
+
+
+@dataclass(frozen=True)
+class CityParts:
+    roads: RoadMap
+    street_labels: StreetLabels | None
+    sites: Sites
+    site_snap: Floats
+    places: Places
+    demand: Demand
+    social: Social
+    placement: Placement
+    warnings: Warnings  # by step
+    memo: Memo
+
+    def all_warnings(self) -> list[str]:
+        return [warning for step in _STEPS for warning in self.warnings[step]]
+
+    def assemble(self, settings: Settings) -> tuple[Sites, Customers, City, Existing | None]:
+        roads, demand, placement = self.roads, self.demand, self.placement
+        number, closed = np.append(placement.number, np.int32(OFF_ROAD)), where(~roads.through)
+        terminals = number[np.array([closed, roads.arrival(closed)])]
+        arcs = len(roads.network.forward.head) - len(closed)
+        ends = TripEnds.none() if demand.rows is None else demand.rows.ends
+        (friends, checkins, visited), (rivals, offered, existing) = self.social, self.places
+        keys = tuple(sorted({*visited, *offered}))
+        index = {key: place for place, key in enumerate(keys)}
+        of_visit, of_rival = (
+            np.array([*map(index.get, it)], np.int32) for it in (visited, offered)
+        )
+        city = City(
+            placement.network,
+            placement.xy,
+            placement.trips,
+            placement.visits,
+            placement.site_node,
+            demand.people.stay,
+            friends,
+            checkins._replace(category=of_visit[checkins.category]),
+            rivals._replace(category=of_rival[rivals.category]),
+            keys,
+            Intake(len(roads.ids), arcs, self.site_snap, ends, terminals),
+            settings.measure,
+            demand.points and demand.points.renumbered(placement.number),
+            self.street_labels,
+            self.memo,
+        )
+        existing = existing and replace(existing, node=number[existing.node])
+        return self.sites, demand.customers, city, existing
+
+
+def read_city(tables: Tables, units: Units, settings: Settings, control: Control) -> CityParts:
+    warnings: Warnings = dict.fromkeys(_STEPS, ())
+    memo, has_trips = Memo(), "points" not in tables
+    with _in_background(control) as start:
+        early, late = tables.aside(), tables.aside()
+        trip_table = start(partial(early.read, "trips", needs_rows=True))
+        with gathering(tables, warnings, "roads"):
+            roads = read_road_map(tables, units, settings)
+        hierarchy = partial(routing_hierarchy, roads, memo)
+        with gathering(tables, warnings, "sites"):
+            sites, road_places, snap = _read_candidates(tables, roads, settings)
+        with gathering(tables, warnings, "facilities"):
+            places = _read_places(tables, roads, sites, settings)
+        trips, rows, departures, points = Trips.none(), None, None, None
+        with gathering(tables, warnings, "people"):
+            if has_trips:
+                control.report("reading trips")
+                table, hierarchy = trip_table(), start(hierarchy)
+                people, traveller = read_people(tables, table)
+            else:
+                people, departures, points = read_demand_points(tables, roads, settings.max_snap)
+        social = start(partial(read_social, late, people, warnings))
+        if has_trips:
+            with gathering(tables, warnings, "trips"):
+                trips, rows = read_trips(
+                    table, traveller, roads, hierarchy, settings, tables.warnings, control
+                )
+            with gathering(tables, warnings, "dates"):
+                trips = with_dates(trips, rows, table, tables.warnings)
+            table.columns.clear()
+        pa.default_memory_pool().release_unused()  # Arrow keeps freed memory from NumPy
+        placement = place(roads.network, roads.xy, trips, road_places, control)
+        friendships = social()
+    pa.default_memory_pool().release_unused()
+    warnings["table"] = tuple(early.warnings)
+    customers = Customers(people.ids.names(), people.counts, departures)
+    demand = Demand(people, customers, points, rows, tables.has_utc_times or early.has_utc_times)
+    labels = roads.named and roads.named.labels()
+    return CityParts(
+        roads, labels, sites, snap, places, demand, friendships, placement, warnings, memo
     )
-    existing = existing and replace(existing, node=number[existing.node])
-    if roads.named:
-        sites = roads.named.with_streets(sites)
-        existing = existing and replace(existing, sites=roads.named.with_streets(existing.sites))
-    return sites, Customers(people.ids.names(), people.counts, departures), city, existing
+
+
+def with_sites(parts: CityParts, tables: Tables, settings: Settings, control: Control) -> CityParts:
+    """The facilities are read again too, since none may have the id of a site."""
+    warnings = dict(parts.warnings)
+    with gathering(tables, warnings, "sites"):
+        sites, road_places, snap = _read_candidates(tables, parts.roads, settings)
+    parts = with_facilities(
+        replace(parts, sites=sites, site_snap=snap, warnings=warnings), tables, settings
+    )
+    return with_placement(parts, with_places(parts.placement, road_places, control))
+
+
+def with_facilities(parts: CityParts, tables: Tables, settings: Settings) -> CityParts:
+    warnings = dict(parts.warnings)
+    with gathering(tables, warnings, "facilities"):
+        places = _read_places(tables, parts.roads, parts.sites, settings)
+    return replace(parts, places=places, warnings=warnings, memo=parts.memo.copy())
+
+
+def with_placement(parts: CityParts, placement: Placement) -> CityParts:
+    old = parts.placement.visits
+    memo = parts.memo.copy(without=None if placement.visits is old else old.from_end)
+    return replace(parts, placement=placement, memo=memo)
+
+
+def routing_hierarchy(roads: RoadMap, memo: Memo) -> Hierarchy:
+    arcs = roads.network.forward
+    return memo.get("hierarchy for routes", arcs, partial(build_hierarchy, arcs))
+
+
+def read_social(tables: Tables, people: People, warnings: Warnings) -> Social:
+    with gathering(tables, warnings, "checkins"):
+        checkins, keys = read_checkin_table(tables, people)
+    with gathering(tables, warnings, "friends"):
+        friends = read_friends(tables.read("friends"), people, tables.warnings)
+    return Social(friends, checkins, keys)
+
+
+@contextmanager
+def gathering(tables: Tables, warnings: Warnings, step: str) -> Iterator[None]:
+    """The warnings that the tables get meanwhile become those of the step."""
+    before = len(tables.warnings)
+    yield
+    warnings[step] = tuple(tables.warnings[before:])
+    del tables.warnings[before:]
+
+
+def _read_candidates(
+    tables: Tables, roads: RoadMap, settings: Settings
+) -> tuple[Sites, RoadPlaces, Floats]:
+    sites, places, snap = read_sites(tables, roads, settings.max_snap)
+    return roads.named.with_streets(sites) if roads.named else sites, places, snap
+
+
+def _read_places(tables: Tables, roads: RoadMap, sites: Sites, settings: Settings) -> Places:
+    rivals, keys, existing = read_facilities(tables, roads, sites.ids, settings)
+    if existing and roads.named:
+        existing = replace(existing, sites=roads.named.with_streets(existing.sites))
+    return Places(rivals, keys, existing)
+
+
+class _Start(Protocol):
+    def __call__(self, work: Callable[[], Made], /) -> Callable[[], Made]: ...
+
+
+@contextmanager
+def _in_background(
+    control: Control,
+) -> Iterator[_Start]:
+    """Starts work beside the steps that use one core, and gives the call that waits for it."""
+    if control.threads == 1:
+        yield lambda work: work
+        return
+    with ThreadPoolExecutor(2) as pool:
+        yield lambda work: pool.submit(work).result

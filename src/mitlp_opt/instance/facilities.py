@@ -22,21 +22,20 @@ from mitlp_opt.tables.numbers import read_whole_numbers
 from mitlp_opt.tables.table import Table
 
 
-def read_places(
-    tables: Tables, people: People, roads: RoadMap, site_ids: Texts, settings: Settings
-) -> tuple[Checkins, Facilities, tuple[str, ...], Existing | None]:
-    """The check-ins, the rivals, the keys of their categories, and the facilities as they serve."""
-    checkins, table = tables.read("checkins"), tables.read("facilities")
-    table = _with_positions(table, tables.warnings)
-    checkins.required("category")
-    labelled = [read_labels(checkins, "category"), read_kinds(table)]
-    keys = sorted({name_key(label) for _, labels in labelled for label in labels})
-    number = {key: index for index, key in enumerate(keys)}
-    visited, offered = (
-        np.array([number[name_key(label)] for label in labels], np.int32)[place]
-        for place, labels in labelled
-    )
-    visits = read_checkins(checkins, visited, people, tables.warnings)
+def read_checkin_table(tables: Tables, people: People) -> tuple[Checkins, tuple[str, ...]]:
+    """The check-ins, and the keys of their categories."""
+    table = tables.read("checkins")
+    table.required("category")
+    visited, keys = _by_key(*read_labels(table, "category"))
+    return read_checkins(table, visited, people, tables.warnings), keys
+
+
+def read_facilities(
+    tables: Tables, roads: RoadMap, site_ids: Texts, settings: Settings
+) -> tuple[Facilities, tuple[str, ...], Existing | None]:
+    """The rivals, the keys of their categories, and the facilities as they serve."""
+    table = _with_positions(tables.read("facilities"), tables.warnings)
+    offered, keys = _by_key(*read_kinds(table))
     xy, given = _positions(table, roads, settings, tables.warnings)
     brand = np.full(table.rows, "", object)
     if "brand" in table:
@@ -48,7 +47,14 @@ def read_places(
         kinds = np.array(keys, object)[offered]
         ids = _ids(table, np.lexsort((brand.astype(str), *xy.T, offered)), site_ids)
         existing = _existing(table, ids, kinds, xy, given, roads)
-    return visits, in_order(Facilities(xy, offered, brand)), tuple(keys), existing
+    return in_order(Facilities(xy, offered, brand)), keys, existing
+
+
+def _by_key(place: Indices, labels: list[str]) -> tuple[Indices, tuple[str, ...]]:
+    """Each row's place among the sorted keys of the labels, and those keys."""
+    keys = sorted(set(map(name_key, labels)))
+    number = {key: index for index, key in enumerate(keys)}
+    return np.array([number[name_key(label)] for label in labels], np.int32)[place], tuple(keys)
 
 
 def read_kinds(facilities: Table) -> tuple[Indices, list[str]]:

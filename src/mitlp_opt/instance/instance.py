@@ -4,20 +4,21 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
-import pyarrow as pa
 from numpy.typing import ArrayLike
 
 from mitlp_opt.city.city import City
 from mitlp_opt.city.projection import check_crs
-from mitlp_opt.core.arrays import Columns, Counts
+from mitlp_opt.core.arrays import Columns
 from mitlp_opt.core.checks import check_flag, check_keys, check_text, check_whole_number
 from mitlp_opt.core.control import Control, Progress
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted
-from mitlp_opt.instance.city_form import read_city
+from mitlp_opt.instance.changed_trips import with_changed_trips
+from mitlp_opt.instance.city_form import CityParts, read_city, with_facilities, with_sites
 from mitlp_opt.instance.data import Customers, Existing, InstanceData, Sites, TravelTable
 from mitlp_opt.instance.facilities import unknown_brands
 from mitlp_opt.instance.lengths import check_length_unit
+from mitlp_opt.instance.origin import Origin, kept_sources, stamps_of
 from mitlp_opt.instance.parameters import (
     SettingsSource,
     check_single_customers,
@@ -26,85 +27,15 @@ from mitlp_opt.instance.parameters import (
     read_settings,
     read_settings_file,
 )
+from mitlp_opt.instance.prepared import Prepared
 from mitlp_opt.instance.query import Query, merge_query
 from mitlp_opt.instance.roads import Units
 from mitlp_opt.instance.schema import TABLE_NAMES, Tables
-from mitlp_opt.instance.settings import Settings
+from mitlp_opt.instance.settings import USED_IN_LOADING, Settings
 from mitlp_opt.instance.travel_form import read_travel
 from mitlp_opt.instance.travel_layout import Layout
 from mitlp_opt.instance.value_form import read_matrix, read_values, travel_tables
-from mitlp_opt.tables.read import TableSource, paths_of, read_table
-from mitlp_opt.tables.table import Table, header_key
-
-_POSITION = ("x", "y", "lon", "lat")
-_COLUMNS = {
-    # With `customer`, a row that names no facility is still a row.
-    "trips": (
-        "customer",
-        *(end + it for end in ("from_", "to_") for it in ("facility", *_POSITION)),
-    ),
-    "checkins": ("customer", "category", "count", "facility", *_POSITION, "weekday", "time"),
-    "facilities": ("id", *_POSITION, "category", "brand", "opened"),
-}
-_Stamp = tuple[int, int] | None
-
-
-def stamps_of(sources: Mapping[str, object]) -> dict[str, _Stamp]:
-    """Taken before reading, they tell later whether a file has changed."""
-    return {name: _stamp(sources.get(name)) for name in _COLUMNS}
-
-
-class Origin:
-    def __init__(
-        self,
-        sources: Mapping[str, object],
-        stamps: Mapping[str, _Stamp],
-        crs: str | None,
-        trip_rows: Counts,
-    ) -> None:
-        self.crs = crs
-        self.trip_rows = trip_rows  # by trip: its row of the table
-        self._stamps = stamps
-        self._sources = {
-            name: _kept(sources[name], columns)
-            for name, columns in _COLUMNS.items()
-            if sources.get(name) is not None
-        }
-
-    def read(self, name: str) -> Table:
-        """A table that was not given is empty."""
-        source = self._sources.get(name)
-        if source is None:
-            return Table(name, 0, {})
-        if _stamp(source) != self._stamps[name]:
-            raise InputError(f"{source} has changed since the instance was loaded. Load it again.")
-        return read_table(source, name, _COLUMNS[name])
-
-
-def _stamp(source: object) -> _Stamp:
-    """The total size of the source's files, and when the last of them changed."""
-    try:
-        files = [it for path in paths_of(source) for it in (path, *path.rglob("*"))]
-        statuses = [file.stat() for file in files]
-    except (OSError, ValueError):
-        return None
-    if not statuses:
-        return None
-    return sum(it.st_size for it in statuses), max(it.st_mtime_ns for it in statuses)
-
-
-def _kept(source: Any, columns: tuple[str, ...]) -> object:
-    """A path, or a copy of those columns: the caller may change a table, and paths are large."""
-    if paths := paths_of(source):
-        return paths[0].absolute() if len(paths) == 1 else [path.absolute() for path in paths]
-    keys = set(map(header_key, columns))
-    if isinstance(source, pa.Table):
-        return source.select([it for it in source.column_names if header_key(it) in keys])
-    if not isinstance(source, list | tuple):
-        return source.loc[:, [header_key(header) in keys for header in source.columns]].copy()
-    headers = [header for header in set().union(*source) if header_key(header) in keys]
-    return [{header: row[header] for header in headers if header in row} for row in source]
-
+from mitlp_opt.tables.read import TableSource
 
 KEYS = (
     *TABLE_NAMES,
@@ -122,7 +53,6 @@ KEYS = (
     "warnings",
 )
 IMPORTED = "Imported by mitlp-opt"  # how the description of an imported city begins
-USED_IN_LOADING = ("measure", "min_detour", "speed", "max_snap")
 
 
 class Instance:
@@ -165,6 +95,7 @@ class Instance:
         synthetic: bool = False,
         threads: int | None = None,
         progress: Callable[[Progress], None] | None = None,
+        _prepared: Prepared | None = None,
         **unknown: object,
     ) -> None:
         check_keys(unknown, "Instance", (*KEYS, "threads", "progress"))
@@ -193,8 +124,7 @@ class Instance:
             "values": values,
             "imported_trips": imported_trips,
         }
-        threads = None if threads is None else check_whole_number(threads, "threads", 1)
-        with Control(threads=threads, progress=progress) as control:
+        with _control(threads, progress) as control:
             tables, stamps = Tables(sources, control), stamps_of(sources)
             parts: tuple[Sites, Customers, City | TravelTable | Columns, Existing | None]
             if tables.has_travel:
@@ -204,7 +134,11 @@ class Instance:
             elif tables.has_values:
                 parts = (*read_values(tables, system), None)
             else:
-                parts = read_city(tables, units, settings, control)
+                read = read_city if _prepared is None else _prepared.read_city
+                city = read(tables, units, settings, control)
+                self.origin = Origin(city, system, kept_sources(sources), stamps)
+                parts, tables.has_utc_times = city.assemble(settings), city.demand.has_utc_times
+                tables.warnings += city.all_warnings()
             record = None if imported_trips is None else tables.read("imported_trips")
         candidates, people, content, existing = parts
         tables.warnings[:0] = earlier
@@ -213,7 +147,6 @@ class Instance:
         if isinstance(content, City):
             check_single_customers(settings, people)
             tables.warnings += misspelt_categories(content.category_keys, known)
-            self.origin = Origin(sources, stamps, system, tables.trip_rows)
         self.data = InstanceData(
             name,
             synthetic,
@@ -325,6 +258,80 @@ class Instance:
         )
         return instance
 
+    def with_sites(
+        self,
+        sites: "TableSource | None",
+        *,
+        threads: int | None = None,
+        progress: Callable[[Progress], None] | None = None,
+    ) -> Self:
+        """A copy of a city with these candidates in place of its own. None makes every node one.
+
+        It is the same as a city loaded with them, but no trip is read or routed again.
+        """
+        origin, given = self._origin_to_change("sites"), {"sites": sites}
+        with _control(threads, progress) as control:
+            tables = origin.tables(given, ("facilities",), control)
+            return self._with(origin, with_sites(origin.parts, tables, self.data.settings, control))
+
+    def with_facilities(self, facilities: "TableSource | None") -> Self:
+        """A copy of a city with these existing facilities in place of its own, or with none."""
+        origin, given = self._origin_to_change("facilities"), {"facilities": facilities}
+        tables = origin.tables(given, (), Control())
+        parts = with_facilities(origin.parts, tables, self.data.settings)
+        return self._with(origin.changed(given), parts)
+
+    def with_trips(
+        self,
+        add: "TableSource | None" = None,
+        *,
+        remove: ArrayLike | None = None,
+        customers: "TableSource | None" = None,
+        threads: int | None = None,
+        progress: Callable[[Progress], None] | None = None,
+    ) -> Self:
+        """A copy of a city whose `trips` lack the rows `remove`, and end with the rows `add`.
+
+        `remove` is row numbers from 0, or true or false for each row. A city that lists its
+        `customers` needs that table again if the added trips bring new ones.
+        """
+        origin = self._origin_to_change("trips")
+        listed = {} if customers is None else {"customers": customers}
+        with _control(threads, progress) as control:
+            given = listed | ({} if add is None else {"trips": add})
+            tables = origin.tables(given, ("customers", "friends", "checkins"), control)
+            parts = with_changed_trips(origin.parts, tables, remove, self.data.settings, control)
+        return self._with(replace(origin.changed(listed), has_other_trips=True), parts)
+
+    def _origin_to_change(self, table: str) -> Origin:
+        if self.origin is None:
+            raise InputError(
+                f"{table}: only a city with roads can be copied with others. Make a new instance."
+            )
+        return self.origin
+
+    def _with(self, origin: Origin, parts: CityParts) -> Self:
+        data = self.data
+        assert isinstance(data.content, City)
+        sites, customers, city, existing = parts.assemble(data.settings)
+        check_single_customers(data.settings, customers)
+        outdated, current = (
+            [*them.all_warnings(), *misspelt_categories(it.category_keys, data.categories)]
+            for them, it in ((origin.parts, data.content), (parts, city))
+        )
+        instance = type(self).__new__(type(self))
+        instance.origin = replace(origin, parts=parts)
+        instance.data = replace(
+            data,
+            sites=sites,
+            customers=customers,
+            content=city,
+            existing=existing,
+            warnings=(*(it for it in data.warnings if it not in {*outdated, *current}), *current),
+            has_utc_times=parts.demand.has_utc_times,
+        )
+        return instance
+
     @property
     def name(self) -> str:
         return self.data.name
@@ -360,6 +367,11 @@ def plain_settings(settings: Settings) -> dict[str, Any]:
         for name, value in vars(settings).items()
         if name not in USED_IN_LOADING or value != getattr(Settings(), name)
     }
+
+
+def _control(threads: int | None, progress: Callable[[Progress], None] | None) -> Control:
+    threads = None if threads is None else check_whole_number(threads, "threads", 1)
+    return Control(threads=threads, progress=progress)
 
 
 def _read_warnings(warnings: object) -> list[str]:

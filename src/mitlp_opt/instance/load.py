@@ -1,7 +1,7 @@
 """An instance from its JSON file, or from a travel matrix alone."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypedDict
@@ -14,6 +14,7 @@ from mitlp_opt.core.control import Progress
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.instance.data import FROM_CATEGORY, Sites
 from mitlp_opt.instance.instance import KEYS, Instance
+from mitlp_opt.instance.prepared import Prepared
 from mitlp_opt.instance.schema import POPULATION, TABLE_NAMES
 from mitlp_opt.instance.travel_layout import headers_of
 from mitlp_opt.tables.document import read_document
@@ -41,12 +42,17 @@ def load(
     *,
     threads: int | None = None,
     progress: Callable[[Progress], None] | None = None,
+    tables: Mapping[str, "TableSource"] | None = None,
+    prepared: Prepared | None = None,
 ) -> Instance:
-    """Read an instance file and the tables that it names. Bad input raises `InputError`."""
+    """Read an instance file and the tables that it names, but for `tables`, which replace some."""
     file = Path(path)
     document = read_document(file)
     try:
-        return Instance(**_arguments(document, file), threads=threads, progress=progress)
+        arguments = _arguments(document, file) | dict(tables or {})
+        return Instance(
+            **arguments, threads=threads, progress=progress, _prepared=prepared or Prepared(file)
+        )
     except InputError as error:
         raise InputError(f"{file}: {error}") from error.__cause__
 

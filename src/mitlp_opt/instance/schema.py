@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow.compute as pc
 
-from mitlp_opt.core.arrays import Counts, Mask
+from mitlp_opt.core.arrays import Mask
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.tables.ids import as_text
@@ -110,7 +110,6 @@ class Tables:
         self._columns = TRAVEL_COLUMNS if self.has_travel else self._columns
         self.warnings: list[str] = []
         self.has_utc_times = False
-        self.trip_rows: Counts = np.empty(0, np.int64)  # by trip, once they are read
         if stray := [name for name in self._sources if name not in self._columns]:
             own = "travel" if self.has_travel else "values"
             other = "`values`" if stray[0] == "values" else "a city"

@@ -8,6 +8,8 @@ from mitlp_opt.core.arrays import UNLIMITED
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import plain_text
 
+USED_IN_LOADING = ("measure", "min_detour", "speed", "max_snap")
+
 
 def name_key(name: str) -> str:
     """What a category or brand is matched by: its name without case or stray spaces."""

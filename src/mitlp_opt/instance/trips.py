@@ -1,14 +1,14 @@
 """The `trips` table: paths as given, or ends that are snapped and routed."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from mitlp_opt.city.city import DAY, TripEnds, Trips
-from mitlp_opt.city.hierarchy import Hierarchy, build_hierarchy
+from mitlp_opt.city.hierarchy import Hierarchy
 from mitlp_opt.city.legs import mark_legs
 from mitlp_opt.city.paths import NoRoad, Paths, measure_trips, require_room_for_steps, trip_order
 from mitlp_opt.city.routing import shortest_paths
@@ -16,6 +16,7 @@ from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, offsets, where
 from mitlp_opt.core.control import Control, spans
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted, first_few
+from mitlp_opt.instance.people import read_counts
 from mitlp_opt.instance.points import calendar_days, windows
 from mitlp_opt.instance.positions import Points, has_position, read_points
 from mitlp_opt.instance.roads import RoadMap
@@ -30,6 +31,26 @@ from mitlp_opt.tables.times import (
     read_trip_times,
     seconds_since_midnight,
 )
+
+
+class TripRows(NamedTuple):
+    """What the table says besides the paths, so that rows can be added and removed later."""
+
+    customer: Indices
+    count: Floats  # NaN where it is blank, like the duration and the date
+    duration: Floats
+    is_timed: Mask  # it has `times`
+    date: Floats
+    window: Floats
+    order: Counts  # by trip: its row
+    ends: TripEnds
+    end_rows: Counts  # the row of each of `ends`
+
+    @classmethod
+    def none(cls) -> "TripRows":
+        real, rows = np.empty(0), np.empty(0, np.int64)
+        by_row = np.empty(0, np.int32), real, real, np.empty(0, np.bool_), real, real
+        return cls(*by_row, rows, TripEnds.none(), rows)
 
 
 class Ends(NamedTuple):
@@ -77,12 +98,12 @@ def _has_blank_end(table: Table) -> Mask:
 
 def _record_ends(
     table: Table, customer: Indices, snap: Floats, kept: Mask, faults: dict[str, Mask]
-) -> TripEnds:
+) -> tuple[TripEnds, Counts]:
     rows = np.flatnonzero(~kept | ~np.isnan(snap).all(axis=0))
     fault = np.full(len(rows), "", object)
     for cause, has_it in faults.items():
         fault[has_it[rows]] = f"it has {cause}"
-    return TripEnds(table.numbers()[rows], customer[rows], snap.T[rows], kept[rows], fault)
+    return TripEnds(table.numbers()[rows], customer[rows], snap.T[rows], kept[rows], fault), rows
 
 
 def _report_left_out(table: Table, causes: dict[str, Mask], likely: str = "") -> list[str]:
@@ -120,16 +141,16 @@ def read_trips(
     table: Table,
     customer: Indices,
     roads: RoadMap,
+    routing: Callable[[], Hierarchy],
     settings: Settings,
     warnings: list[str],
     control: Control,
-) -> tuple[Trips, TripEnds, Counts]:
-    """The trips, what became of their ends, and the row of the table that each comes from."""
+) -> tuple[Trips, TripRows]:
+    """The trips lack their days and windows, which `with_dates` adds."""
 
-    @cache
     def hierarchy() -> Hierarchy:
         control.report("preparing roads")
-        return build_hierarchy(roads.network.forward)
+        return routing()
 
     has_path, blank_end = table.filled("path"), _has_blank_end(table)
     start, node = _read_paths(table, roads, control)
@@ -180,8 +201,19 @@ def read_trips(
     # A routed trip is a shortest road, and so one leg; so is a path of one road.
     if len(unsure := where(has_path[order] & (steps[order] > 2))):
         mark_legs(hierarchy(), trips, unsure, slack, control)
-    day, window = calendar_days(table, date, order, warnings), windows(table, order)
-    return trips._replace(day=day, window=window), record, order
+    given = windows(table, np.arange(table.rows))
+    window = given if len(given) else np.zeros(table.rows)
+    by_row = customer, given_counts(table), duration, table.filled("times"), date, window
+    return trips, TripRows(*by_row, order, *record)
+
+
+def given_counts(table: Table) -> Floats:
+    return np.where(table.filled("count"), read_counts(table), np.nan)
+
+
+def with_dates(trips: Trips, rows: TripRows, table: Table, warnings: list[str]) -> Trips:
+    window = rows.window[rows.order] if rows.window.any() else np.empty(0)
+    return trips._replace(day=calendar_days(table, rows.date, rows.order, warnings), window=window)
 
 
 def _read_paths(table: Table, roads: RoadMap, control: Control) -> tuple[Counts, Indices]:

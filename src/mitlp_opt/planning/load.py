@@ -22,6 +22,8 @@ def load(
     path: str | os.PathLike[str],
     *,
     capacity: int | None = None,
+    sites_file: str | os.PathLike[str] | None = None,
+    facilities_file: str | os.PathLike[str] | None = None,
     threads: int | None = None,
     progress: OnProgress | None = None,
     **matrix: Unpack[MatrixKeywords],
@@ -31,29 +33,56 @@ def load(
     `capacity` gives every site of a matrix, or of an OR-Library or TSPLIB file, that capacity. The
     other keywords are for a matrix: `travel_columns`, `travel_unit` and `sites_in` say how to read
     it, and `counts`, `candidates` and `facilities` are tables that go with it, in the `crs`.
+
+    `sites_file` and `facilities_file` replace those tables of an instance file. What `prepare` has
+    stored is used where it still holds. Nothing is written.
     """
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"expected an Instance or the path of one, not a {type(path).__name__}")
-    check_keys(matrix, "load", (*MatrixKeywords.__annotations__, "capacity", "threads", "progress"))
+    own = ("capacity", "sites_file", "facilities_file", "threads", "progress")
+    check_keys(matrix, "load", (*MatrixKeywords.__annotations__, *own))
     threads = checked_threads(threads)
-    file = Path(os.path.expanduser(path))  # noqa: PTH111 (Path's own fails on an unknown ~name)
+    file, others = home_expanded(path), {"sites": sites_file, "facilities": facilities_file}
+    tables = {name: home_expanded(it) for name, it in others.items() if it is not None}
+    if tables and not is_instance_file(file):
+        raise InputError(
+            f"`{next(iter(tables))}_file` is for an instance file. A travel matrix takes "
+            "`candidates` and `facilities`."
+        )
     if _is_matrix(file, bool(matrix)):
         return load_matrix(file, matrix, capacity, progress)
     if matrix:
         raise InputError(
             f"`{next(iter(matrix))}` is for a travel matrix. An instance file has its own tables."
         )
-    if (extension := file.suffix.lower()) != ".json":
-        from mitlp_opt.instance.published import is_published, read_published  # slow to import
+    if _is_published(file):
+        from mitlp_opt.instance.published import read_published
 
-        if extension == ".tsp" or is_published(file):
-            return read_published(file, capacity=capacity)
+        return read_published(file, capacity=capacity)
     if capacity is not None:
         raise InputError(
             "`capacity` is for OR-Library and TSPLIB files, and travel matrices. An instance file "
             "gives capacities in `sites` or `categories`."
         )
-    return load_instance(file, threads=threads, progress=progress)
+    return load_instance(file, threads=threads, progress=progress, tables=tables)
+
+
+def home_expanded(path: str | os.PathLike[str]) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"expected the path of a file, not a {type(path).__name__}")
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path's own fails on an unknown ~name)
+
+
+def is_instance_file(file: Path) -> bool:
+    return not _is_matrix(file, False) and not _is_published(file)
+
+
+def _is_published(file: Path) -> bool:
+    if (extension := file.suffix.lower()) == ".json":
+        return False
+    from mitlp_opt.instance.published import is_published  # slow to import
+
+    return extension == ".tsp" or is_published(file)
 
 
 def _is_matrix(file: Path, is_described: bool) -> bool:

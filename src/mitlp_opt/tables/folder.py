@@ -19,6 +19,11 @@ _MADE_BY, _MADE_WITH = b"made_by", b"made_with"
 _ROWS_A_GROUP = {"trips": 32_768}  # paths are long, and readers share groups among threads
 
 
+def prepared_path(instance: Path) -> Path:
+    """Where `prepare` stores what it works out. No file of a user's has such a name."""
+    return instance.with_name(f"{instance.name}.mitlp-prepared")
+
+
 @dataclass(frozen=True)
 class FolderKind:
     """The folders that one command writes."""
@@ -78,7 +83,8 @@ class FolderKind:
 
     def _swap(self, directory: Path, staging: Path) -> None:
         """The instance file goes first and comes back last, so it never names a mix of cities."""
-        moves = [(directory / name, staging / f"old-{name}") for name in self._files()]
+        old = [*self._files(), prepared_path(Path(INSTANCE_FILE)).name]
+        moves = [(directory / name, staging / f"old-{name}") for name in old]
         moves += [(staging / name, directory / name) for name in reversed(self._files())]
         done = []
         try:

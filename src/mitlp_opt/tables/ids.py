@@ -119,6 +119,9 @@ class IdIndex:
     def name(self, index: int) -> str:
         return str(self._texts[int(index)].as_py())
 
+    def cells(self, indices: Indices | None = None) -> pa.Array:
+        return self._texts if indices is None else self._texts.take(indices)
+
     def names(self) -> Texts:
         return np.array(self._texts.to_pylist(), object)
 
@@ -137,6 +140,8 @@ class IdIndex:
 
     def find(self, cells: pa.ChunkedArray) -> Indices:
         """The index of each cell's id, or MISSING."""
+        if not len(cells):
+            return np.empty(0, np.int32)
         if cells.type == pa.uint64() and (pc.max(cells).as_py() or 0) < 2**63:
             cells = cells.cast(pa.int64())
         if pa.types.is_integer(cells.type) and cells.type != pa.uint64() and not cells.null_count:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import mitlp_opt as mo
 from mitlp_opt.cli import flags
+from mitlp_opt.cli.commands.prepare import prepare_written
 from mitlp_opt.cli.flags import Commands
 from mitlp_opt.cli.session import Session
 from mitlp_opt.cli.text import (
@@ -52,11 +53,13 @@ def run(session: Session) -> int:
     changes = session.given(field.name for field in fields(Preset))
     progress = session.console.on_progress
     city = mo.generate(arguments.preset, seed=arguments.seed, progress=progress, **changes)
-    path = city.write(arguments.out)
+    path, preset = city.write(arguments.out), city.preset
+    del city  # its tables are large, and are now read back
+    prepare_written(session, path)
     facts = {"path": str(path), "synthetic": True, "preset": arguments.preset}
     session.answer(
-        lambda: {**facts, "seed": arguments.seed, **asdict(city.preset)},
-        lambda: f"{_sizes_text({arguments.preset: city.preset})}\n\nWrote {printable(str(path))}",
+        lambda: {**facts, "seed": arguments.seed, **asdict(preset)},
+        lambda: f"{_sizes_text({arguments.preset: preset})}\n\nWrote {printable(str(path))}",
     )
     return 0
 

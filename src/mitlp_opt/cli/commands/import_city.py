@@ -10,6 +10,7 @@ from pathlib import Path
 
 import mitlp_opt as mo
 from mitlp_opt.cli import flags
+from mitlp_opt.cli.commands.prepare import prepare_written
 from mitlp_opt.cli.flags import Commands, Parser
 from mitlp_opt.cli.session import Session
 from mitlp_opt.cli.text import (
@@ -142,6 +143,7 @@ def run(session: Session) -> int:
         progress=session.console.on_progress,
     )
     path = city.write(arguments.out)
+    prepare_written(session, path)
     session.warn(city.warnings)
     session.answer(lambda: {"path": str(path), **city.to_dict()}, lambda: _text(city, path))
     return 0

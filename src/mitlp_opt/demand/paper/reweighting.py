@@ -105,6 +105,9 @@ class _WeighedSource(PaperSource):
     def _observe_detours(self, control: Control) -> tuple[float, float]:
         return self._unit._observe_detours(control)
 
+    def _kept_on_route(self, room: Counts, control: Control) -> tuple[Columns, Floats, Floats]:
+        return self._on_route(room, self._factors, control)  # the features keep what is costly
+
     def _on_route(
         self, room: Counts, factors: tuple[float, float, float], control: Control
     ) -> tuple[Columns, Floats, Floats]:

@@ -104,12 +104,14 @@ class PaperSource(TripSource):
     def outline(self, control: Control) -> Outline:
         """The on-route pairs, which the index of visits gives without any search."""
         if self._outline is None:
-            self._outline = self._make_outline(self._count_on_route(control), control)
+            self._outline = self._outline_of(
+                *self._on_route(self._count_on_route(control), self._factors, control)
+            )
         return self._outline
 
     def short_outline(self, most: Counts, control: Control) -> Outline:
         visits = np.diff(self._city.visits.start)[self._city.site_node]
-        return self._make_outline(np.minimum(visits, most), control)
+        return self._outline_of(*self._kept_on_route(np.minimum(visits, most), control))
 
     def values(self, sites: Indices) -> Columns:
         columns = self._utilities(sites)
@@ -214,11 +216,20 @@ class PaperSource(TripSource):
         list(control.map(count, spans(len(nodes), _SITES_A_CHUNK)))
         return rows
 
-    def _make_outline(self, room: Counts, control: Control) -> Outline:
-        factors = self._terms.loss_a_metre, self.scale, self.reward
-        columns, peers, left_out = self._on_route(room, factors, control)
+    @property
+    def _factors(self) -> tuple[float, float, float]:
+        return self._terms.loss_a_metre, self.scale, self.reward
+
+    def _outline_of(self, columns: Columns, peers: Floats, left_out: Floats) -> Outline:
         ceiling = np.where(self._near_any_trip(), self._ceiling(peers), -np.inf)
         return Outline(columns, np.maximum(ceiling, left_out))
+
+    def _kept_on_route(self, room: Counts, control: Control) -> tuple[Columns, Floats, Floats]:
+        """They take most of a large city's solve, so the city keeps the last ones."""
+        city, factors = self._city, self._factors
+        index = *city.visits, city.trips.customer, self._people.counts, city.site_node
+        make = partial(self._on_route, room, factors, control)
+        return city.memo.get("on-route pairs", (room, factors, *index), make)
 
     def _on_route(
         self, room: Counts, factors: tuple[float, float, float], control: Control

@@ -65,7 +65,8 @@ class TravelModel(DemandModel):
                 outbound = data.settings.outbound
                 node = city.points.arrival if outbound else city.points.node
                 legs = legs_of_points(node, self._departures(), self.pace, stay, outbound=outbound)
-            source = source_on_roads(self._goal, Roads(city.network, city.site_node), legs, control)
+            roads = Roads(city.network, city.site_node, city.memo)
+            source = source_on_roads(self._goal, roads, legs, control)
         days = max(1, len(np.unique(day)))
         return Valuation(source, capacity, data.sites.bonus, None, rows, days)
 

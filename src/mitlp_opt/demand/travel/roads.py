@@ -16,6 +16,7 @@ from mitlp_opt.city.sweeps import SweepMemory, prepare_sweep, run_sweep
 from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, where
 from mitlp_opt.core.control import Control, spans
 from mitlp_opt.core.jit import LANES, kernel, lanes_within, prefetch
+from mitlp_opt.core.memo import Memo
 from mitlp_opt.demand.geometry import LOOK_AHEAD, Dijkstra, Workspaces, clear_search, search_roads
 from mitlp_opt.demand.travel.legs import Legs
 from mitlp_opt.demand.travel.source import TravelSource, members_of
@@ -31,18 +32,19 @@ _MOST_LEFT_BY_MERGING = 0.8  # of the customers
 
 
 class Roads:
-    """A network with its sites. Sources on the same roads share its hierarchy."""
+    """A network with its sites. The hierarchy stays in the city's `memo`."""
 
-    def __init__(self, network: Network, site_node: Indices) -> None:
+    def __init__(self, network: Network, site_node: Indices, memo: Memo) -> None:
         self.network, self.site_node = network, site_node
         self.searches = Workspaces(partial(Dijkstra.empty, network.forward))
-        self._hierarchy: Hierarchy | None = None
+        self._memo = memo
 
     def hierarchy(self, control: Control) -> Hierarchy:
-        if self._hierarchy is None:
+        def build() -> Hierarchy:
             control.report("preparing roads")
-            self._hierarchy = build_hierarchy(self.network.forward, for_routes=False)
-        return self._hierarchy
+            return build_hierarchy(self.network.forward, for_routes=False)
+
+        return self._memo.get("hierarchy for travel", self.network.forward, build)
 
     def arcs_from_sites(self, points: Legs) -> Arcs:
         return self.network.backward if len(points.origin) else self.network.forward

@@ -1,0 +1,235 @@
+"""Sites and trips on the roads, and what must be redone when some of either change.
+
+A change splits and indexes only the trips that it touches, and copies the rest. The arrays come
+out just as `place` would make them.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mitlp_opt.city.city import Network, Trips, Visits
+from mitlp_opt.city.network import index_visits
+from mitlp_opt.city.paths import require_room_for_steps
+from mitlp_opt.city.snapping import RoadPlaces, split_roads
+from mitlp_opt.core.arrays import Counts, Floats, Indices, offsets, where
+from mitlp_opt.core.control import Control, spans
+from mitlp_opt.core.jit import kernel
+
+NEW = -1  # in place of the earlier number of a trip or a node that had none
+_TRIPS_A_CHUNK = _NODES_A_CHUNK = 16384
+
+
+class Placement(NamedTuple):
+    """The roads and the trips with a node at each site, and the roads as they were before."""
+
+    network: Network
+    xy: Floats
+    trips: Trips
+    visits: Visits
+    site_node: Indices
+    number: Indices  # by node of `whole_network`
+    places: RoadPlaces
+    whole_network: Network
+    whole_xy: Floats
+
+
+def place(
+    network: Network, xy: Floats, trips: Trips, places: RoadPlaces, control: Control
+) -> Placement:
+    with_nodes = places.with_nodes(np.arange(len(xy), dtype=np.int32))
+    split, new_xy, trips, placed = split_roads(network, xy, trips, with_nodes, control)
+    site_node, number = np.split(placed, [len(places.low)])
+    visits = index_visits(trips, len(new_xy), control)
+    return Placement(split, new_xy, trips, visits, site_node, number, places, network, xy)
+
+
+def with_places(old: Placement, places: RoadPlaces, control: Control) -> Placement:
+    was_inside, inside = where(old.places.fraction > 0), where(places.fraction > 0)
+    rows = np.vstack([np.column_stack(old.places)[was_inside], np.column_stack(places)[inside]])
+    cuts, cut_of = np.unique(rows, axis=0, return_inverse=True)
+    old_cut, new_cut = np.split(cut_of.ravel(), [len(was_inside)])
+    cut_node, stays = np.full(len(cuts), NEW, np.int32), np.isin(np.arange(len(cuts)), new_cut)
+    cut_node[old_cut] = old.site_node[was_inside]
+    is_new = cut_node == NEW
+    if stays.all() and not is_new.any():
+        site_node = old.number[places.low]
+        site_node[inside] = cut_node[new_cut]
+        return old._replace(site_node=site_node, places=places)
+
+    changed = np.append(cut_node[~stays], old.number[cuts[is_new, 0].astype(np.int32)])
+    earlier = np.arange(len(old.trips.customer), dtype=np.int32)
+    for node in np.unique(changed).tolist():
+        earlier[old.visits.trip[old.visits.start[node] : old.visits.start[node + 1]]] = NEW
+    if 2 * np.count_nonzero(earlier == NEW) > len(earlier):
+        earlier[:] = NEW
+    redone = unsplit(old, where(earlier == NEW), control)
+    new = place(old.whole_network, old.whole_xy, redone, places, control)
+    renumber = np.full(len(old.xy), NEW, np.int32)
+    renumber[old.number] = new.number
+    was_there = ~is_new[new_cut]
+    renumber[cut_node[new_cut[was_there]]] = new.site_node[inside[was_there]]
+    new = _spliced(old, earlier, renumber, new, control)
+    return new._replace(trips=new.trips._replace(day=old.trips.day, window=old.trips.window))
+
+
+def with_trips(old: Placement, earlier: Indices, added: Trips, control: Control) -> Placement:
+    """Trip t is the old one `earlier[t]`, which must rise, or the next of `added` if that is NEW.
+
+    `added` is on the whole roads. Customers, days and windows are left for the caller to set.
+    """
+    new = place(old.whole_network, old.whole_xy, added, old.places, control)
+    same = np.arange(len(old.xy), dtype=np.int32)
+    spliced = _spliced(old, earlier, same, new, control)
+    return old._replace(trips=spliced.trips, visits=spliced.visits)
+
+
+def unsplit(placement: Placement, chosen: Indices, control: Control) -> Trips:
+    """Those trips as they were before sites split any road."""
+    trips, renumber = placement.trips, np.full(len(placement.xy), NEW, np.int32)
+    renumber[placement.number] = np.arange(len(placement.number))
+    lengths, slots = np.empty(len(chosen), np.int64), np.arange(len(chosen), dtype=np.int32)
+    _count_steps(trips, chosen, renumber, lengths)
+    whole = _blank_trips(lengths, len(trips.elapsed) > 0)
+    _copy_trips(trips, chosen, renumber, whole, slots, control)
+    return whole
+
+
+def join_trips(parts: list[tuple[Trips, Indices]], nodes: int, control: Control) -> Trips:
+    """Each part's trips at the places that it gives. They all have `elapsed`, or none has."""
+    lengths = np.empty(sum(len(slots) for _, slots in parts), np.int64)
+    for trips, slots in parts:
+        lengths[slots] = np.diff(trips.start)
+    joined = _blank_trips(lengths, any(len(trips.elapsed) for trips, _ in parts))
+    for trips, slots in parts:
+        every, same = np.arange(len(slots), dtype=np.int32), np.arange(nodes, dtype=np.int32)
+        _copy_trips(trips, every, same, joined, slots, control)
+    return joined
+
+
+def _spliced(
+    old: Placement, earlier: Indices, renumber: Indices, new: Placement, control: Control
+) -> Placement:
+    """`new`, with the old trips among its own. `renumber` takes old nodes to its nodes."""
+    kept_slots, new_slots = where(earlier != NEW), where(earlier == NEW)
+    if not len(kept := earlier[kept_slots]):
+        return new
+    lengths = np.empty(len(earlier), np.int64)
+    lengths[kept_slots] = np.diff(old.trips.start)[kept]
+    lengths[new_slots] = np.diff(new.trips.start)
+    trips = _blank_trips(lengths, len(old.trips.elapsed) > 0)
+    every, same = (np.arange(len(it), dtype=np.int32) for it in (new_slots, new.xy))
+    _copy_trips(old.trips, kept, renumber, trips, kept_slots, control)
+    _copy_trips(new.trips, every, same, trips, new_slots, control)
+
+    # By trip of each part: its slot, and how far its steps have moved.
+    old_moves = np.full((len(old.trips.customer), 2), NEW, np.int32)
+    old_moves[kept] = np.column_stack([kept_slots, trips.start[kept_slots] - old.trips.start[kept]])
+    shifts = trips.start[new_slots] - new.trips.start[:-1]
+    new_moves = np.column_stack([new_slots, shifts]).astype(np.int32)
+    left = np.diff(old.visits.start)
+    _take_off_visits(old.trips, where(old_moves[:, 0] == NEW), left)
+    counts, was = np.diff(new.visits.start), np.full(len(new.xy), NEW, np.int32)
+    stays = where(renumber != NEW)
+    counts[renumber[stays]] += left[stays]
+    was[renumber[stays]] = stays
+    steps = len(trips.node)
+    visits = Visits(offsets(counts), *np.empty((2, steps), np.int32), np.empty(steps))
+
+    def merge(span: slice) -> None:
+        _merge_visits(
+            old.visits, old_moves, was, new.visits, new_moves, span.start, span.stop, visits
+        )
+
+    list(control.map(merge, spans(len(new.xy), _NODES_A_CHUNK), "indexing trips"))
+    return new._replace(trips=trips, visits=visits)
+
+
+def _blank_trips(lengths: Counts, has_times: bool) -> Trips:
+    size, steps = len(lengths), int(lengths.sum())
+    require_room_for_steps(steps)
+    by_trip = np.empty(size, np.int32), np.empty(size), np.empty(size)
+    by_step = np.empty(steps, np.int32), np.empty(steps), np.empty(steps, np.bool_)
+    return Trips(offsets(lengths), *by_trip, *by_step, np.empty(steps * has_times))
+
+
+def _copy_trips(
+    source: Trips,
+    chosen: Indices,
+    renumber: Indices,
+    target: Trips,
+    slots: Indices,
+    control: Control,
+) -> None:
+    """Steps at a node that `renumber` makes NEW are left out."""
+    for name in ("customer", "depart", "speed"):
+        getattr(target, name)[slots] = getattr(source, name)[chosen]
+
+    def copy(span: slice) -> None:
+        _copy_steps(source, chosen[span], renumber, target, slots[span])
+
+    list(control.map(copy, spans(len(chosen), _TRIPS_A_CHUNK), "copying trips"))
+
+
+@kernel
+def _count_steps(trips: Trips, chosen: Indices, renumber: Indices, lengths: Counts) -> None:
+    for i, trip in enumerate(chosen):
+        lengths[i] = 0
+        for step in range(trips.start[trip], trips.start[trip + 1]):
+            lengths[i] += renumber[trips.node[step]] != NEW
+
+
+@kernel
+def _copy_steps(
+    source: Trips, chosen: Indices, renumber: Indices, target: Trips, slots: Indices
+) -> None:
+    for i, trip in enumerate(chosen):
+        at = target.start[slots[i]]
+        for step in range(source.start[trip], source.start[trip + 1]):
+            node = renumber[source.node[step]]
+            if node != NEW:
+                target.node[at], target.along[at] = node, source.along[step]
+                target.leg_start[at] = source.leg_start[step]
+                if len(target.elapsed):
+                    target.elapsed[at] = source.elapsed[step]
+                at += 1
+
+
+@kernel
+def _take_off_visits(trips: Trips, chosen: Indices, counts: Counts) -> None:
+    for trip in chosen:
+        for step in range(trips.start[trip], trips.start[trip + 1]):
+            counts[trips.node[step]] -= 1
+
+
+@kernel
+def _merge_visits(
+    old: Visits,
+    old_moves: Indices,
+    was: Indices,
+    new: Visits,
+    new_moves: Indices,
+    first: int,
+    last: int,
+    out: Visits,
+) -> None:
+    """At each node, the old visits that stay and the new ones, in the order of their trips."""
+    for node in range(first, last):
+        one, end = (0, 0) if was[node] == NEW else (old.start[was[node]], old.start[was[node] + 1])
+        other, other_end = new.start[node], new.start[node + 1]
+        for at in range(out.start[node], out.start[node + 1]):
+            while one < end and old_moves[old.trip[one], 0] == NEW:
+                one += 1
+            if other == other_end or (
+                one < end and old_moves[old.trip[one], 0] < new_moves[new.trip[other], 0]
+            ):
+                trip = old.trip[one]
+                out.trip[at], out.step[at] = old_moves[trip, 0], old.step[one] + old_moves[trip, 1]
+                out.from_end[at] = old.from_end[one]
+                one += 1
+            else:
+                trip = new.trip[other]
+                out.trip[at] = new_moves[trip, 0]
+                out.step[at] = new.step[other] + new_moves[trip, 1]
+                out.from_end[at] = new.from_end[other]
+                other += 1

@@ -1,0 +1,157 @@
+"""Records of arrays in one file, which is mapped into memory and never runs any code.
+
+The file is a signature, the size and checksum of a JSON index, that index, and then the arrays,
+each at a multiple of `_ALIGNMENT`. The index holds a checksum of every block of them.
+"""
+
+import json
+import mmap
+import struct
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import xxhash
+
+from mitlp_opt.core.atomic import atomic_path
+from mitlp_opt.core.control import Control, spans
+
+_SIGNATURE = b"mitlp-opt arrays"
+_HEADER = struct.Struct("<16sQQ")
+_ALIGNMENT = 64
+_BLOCK = 1 << 26
+_OWN_MODULES = "mitlp_opt."
+
+
+def write_mapped(path: Path, label: object, content: object, mode: int, control: Control) -> None:
+    """`label` is plain JSON. The file has no permission that `mode` lacks."""
+    packer = _Packer()
+    index = {"label": label, "root": packer.pack(content), "items": packer.items}
+    blocks = [
+        (start + span.start, data[span])
+        for start, data in packer.buffers
+        for span in spans(len(data), _BLOCK)
+    ]
+    sums = control.map(lambda block: xxhash.xxh3_64_intdigest(block[1]), blocks)
+    index["blocks"] = [(at, len(data), it) for (at, data), it in zip(blocks, sums, strict=True)]
+    text = json.dumps(index).encode()
+    with atomic_path(path) as draft, draft.open("wb") as file:
+        draft.chmod(draft.stat().st_mode & (mode | 0o600))
+        file.write(_HEADER.pack(_SIGNATURE, len(text), xxhash.xxh3_64_intdigest(text)) + text)
+        first = _aligned(file.tell())
+        for done, (at, data) in enumerate(blocks):
+            control.report("writing prepared data", done / len(blocks))
+            file.seek(first + at)
+            file.write(data)
+
+
+class MappedFile:
+    """A file that is missing, damaged or of another kind raises `OSError` or `ValueError`."""
+
+    def __init__(self, path: Path) -> None:
+        if not path.is_file() or path.stat().st_size < _HEADER.size:
+            raise ValueError(f"{path} has no header")
+        with path.open("rb") as file:
+            # Nothing writes to the arrays, but kernels are compiled anew for read-only ones.
+            whole = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
+        signature, size, checksum = _HEADER.unpack_from(whole)
+        text = whole[_HEADER.size : _HEADER.size + size]
+        if signature != _SIGNATURE or xxhash.xxh3_64_intdigest(text) != checksum:
+            raise ValueError(f"{path} has a damaged index")
+        self._index, self._data = json.loads(bytes(text)), whole[_aligned(_HEADER.size + size) :]
+        self._unpacked: dict[int, Any] = {}
+        self.label = self._index["label"]
+
+    def read(self, control: Control) -> Any:
+        def is_intact(block: list[int]) -> bool:
+            start, size, checksum = block
+            return xxhash.xxh3_64_intdigest(self._data[start : start + size]) == checksum
+
+        if not all(control.map(is_intact, self._index["blocks"], "checking prepared data")):
+            raise ValueError("the arrays are damaged")
+        return self._unpack(self._index["root"])
+
+    def _unpack(self, packed: Any) -> Any:
+        if not isinstance(packed, list):
+            return packed
+        if (number := packed[0]) not in self._unpacked:
+            self._unpacked[number] = self._build(*self._index["items"][number])
+        return self._unpacked[number]
+
+    def _build(self, kind: str, body: Any, *facts: Any) -> Any:
+        if kind in ("array", "texts", "arrow", "chunked"):
+            data = self._data[body[0] : body[0] + body[1]]
+            if kind == "array":
+                return np.frombuffer(data, facts[0]).reshape(facts[1])
+            cells = pa.ipc.open_stream(pa.py_buffer(data)).read_all().column(0)
+            if kind == "texts":
+                return np.fromiter(cells.to_pylist(), object, len(cells))
+            return cells.combine_chunks() if kind == "arrow" else cells
+        values = [self._unpack(each) for each in body]
+        if kind == "tuple":
+            return tuple(values)
+        if kind == "dict":
+            return dict(zip(facts[0], values, strict=True))
+        module, name, fields = facts
+        record = getattr(sys.modules.get(module), name, None)
+        if not isinstance(record, type) or not record.__module__.startswith(_OWN_MODULES):
+            raise ValueError(f"{module}.{name} is not a record of this program")
+        if issubclass(record, tuple):
+            return tuple.__new__(record, values)
+        made: Any = object.__new__(record)
+        vars(made).update(zip(fields, values, strict=True))
+        return made
+
+
+class _Packer:
+    """A plain value stands for itself, and anything else is stored once, as `[its number]`."""
+
+    def __init__(self) -> None:
+        self.items: list[tuple[Any, ...]] = []
+        self.buffers: list[tuple[int, memoryview]] = []
+        self._numbers: dict[int, int] = {}
+        self._size = 0
+
+    def pack(self, value: Any) -> Any:
+        if isinstance(value, np.generic):
+            return value.item()
+        if value is None or isinstance(value, str | int | float):
+            return value
+        if id(value) not in self._numbers:
+            self.items.append(self._item(value))
+            self._numbers[id(value)] = len(self.items) - 1
+        return [self._numbers[id(value)]]
+
+    def _item(self, value: Any) -> tuple[Any, ...]:
+        if isinstance(value, np.ndarray):
+            if value.dtype == object:
+                return "texts", self._add_cells(pa.array(value.tolist(), pa.large_string()))
+            flat = np.ascontiguousarray(value).reshape(-1).view(np.uint8)
+            return "array", self._add(flat.data), value.dtype.str, value.shape
+        if isinstance(value, pa.Array | pa.ChunkedArray):
+            return "arrow" if isinstance(value, pa.Array) else "chunked", self._add_cells(value)
+        if type(value) is tuple:
+            return "tuple", [*map(self.pack, value)]
+        if type(value) is dict:
+            return "dict", [*map(self.pack, value.values())], list(value)
+        fields = value._asdict() if isinstance(value, tuple) else vars(value)
+        kind = type(value).__module__, type(value).__name__
+        return "record", [*map(self.pack, fields.values())], *kind, list(fields)
+
+    def _add_cells(self, cells: pa.Array | pa.ChunkedArray) -> tuple[int, int]:
+        table, sink = pa.Table.from_arrays([cells], ["cells"]), pa.BufferOutputStream()
+        with pa.ipc.new_stream(sink, table.schema) as stream:
+            stream.write_table(table)
+        return self._add(memoryview(sink.getvalue()))
+
+    def _add(self, data: memoryview) -> tuple[int, int]:
+        start = self._size
+        self.buffers.append((start, data))
+        self._size = _aligned(start + len(data))
+        return start, len(data)
+
+
+def _aligned(place: int) -> int:
+    return -(-place // _ALIGNMENT) * _ALIGNMENT
