@@ -6,11 +6,20 @@ from benchmarks.bench import Bench
 from benchmarks.process import CUT_OFF, FINISHED
 
 NOTHING = "-"
+_MET, _MISSED, _NOT_RUN = "met", "**missed**", "not run"
+_MOST_OPEN_ROWS = 12
 
 
 def table(header: list[str], rows: list[list]) -> str:
+    """A long table is folded, behind a sentence that counts its verdicts."""
     lines = [header, ["---"] * len(header), *rows]
-    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
+    text = "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
+    if len(rows) <= _MOST_OPEN_ROWS:
+        return text
+    cells = [cell for row in rows for cell in row]
+    counts = [f"{cells.count(it)} {it}" for it in (_MET, _MISSED, _NOT_RUN) if it in cells]
+    sentence = f"Targets in this table: {', '.join(counts)}.\n\n" if counts else ""
+    return f"{sentence}<details>\n<summary>All {len(rows)} rows</summary>\n\n{text}\n\n</details>"
 
 
 def figure(number: float | None, unit: str = "") -> str:
@@ -57,8 +66,8 @@ def within(record: dict, **limits: float) -> bool:
 
 def verdict(is_met: bool, *records: dict) -> str:
     if any(record["ended"] == "not run" for record in records):
-        return "not run"
-    return "met" if is_met else "**missed**"
+        return _NOT_RUN
+    return _MET if is_met else _MISSED
 
 
 def contradicts(bench: Bench, what: str, record: dict, optimum: float) -> bool:

@@ -24,11 +24,20 @@ PAGE, IMAGES = ROOT / "docs" / "findings.md", ROOT / "docs" / "img"
 HEURISTICS = ["local-search", "kmedoids", "forest", "forest-exact"]
 LOAD_BANDS = ["1-25", "50", "80-87.5", "120-125"]
 REAL_LOSS = 1e-5  # ten times the tolerance of a proof
+MOST_OPEN_ROWS = 12
 
 
 def table(header: list[str], lines) -> str:
     rows = [header, ["---"] * len(header), *lines]
     return "\n".join("| " + " | ".join(map(str, row)) + " |" for row in rows)
+
+
+def folded(section: str) -> str:
+    """A long table is hidden until it is asked for. The page sums it up just before."""
+    rows = sum(line.startswith("|") for line in section.splitlines()) - 2
+    if rows <= MOST_OPEN_ROWS:
+        return section
+    return f"<details>\n<summary>All {rows} rows</summary>\n\n{section}\n\n</details>\n"
 
 
 def percent(value: float, digits: int = 1) -> str:
@@ -197,7 +206,7 @@ def main(folder: Path) -> None:
     page = PAGE.read_text()
     for name, text in sections.items():
         start, end = f"<!-- {name}:start -->", f"<!-- {name}:end -->"
-        page = f"{page[: page.index(start)]}{start}\n{text}\n{page[page.index(end) :]}"
+        page = f"{page[: page.index(start)]}{start}\n{folded(text)}\n{page[page.index(end) :]}"
     PAGE.write_text(page)
     write_images(rows[rows["service_reward"] == 1])
 

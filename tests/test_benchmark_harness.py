@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from benchmarks import page
+from benchmarks import cells, page
 from benchmarks.bench import Bench
 from benchmarks.cells import contradicts, disagree, seconds, verdict, within
 from benchmarks.jobs.arrays import Arrays
@@ -57,3 +57,11 @@ def test_only_the_suites_own_section_is_rewritten(tmp_path):
     path.write_text("a\n<!-- x:start -->\nold\n<!-- x:end -->\nb")
     page.rewrite(path, "x", "new")
     assert path.read_text() == "a\n<!-- x:start -->\n\nnew\n\n<!-- x:end -->\nb"
+
+
+def test_a_long_table_is_folded_behind_its_misses():
+    rows = [[number, cells.verdict(number > 0)] for number in range(13)]
+    assert cells.table(["Case", "Target"], rows[:12]).startswith("| Case |")
+    sentence, folded = cells.table(["Case", "Target"], rows).split("<details>")
+    assert "12 met, 1 **missed**" in sentence
+    assert folded.endswith("| 12 | met |\n\n</details>")

@@ -105,6 +105,12 @@ def gap(log, path, time_limit):
 
 
 @_job
+def heuristic(log, path, **options):
+    result = mo.solve(_load(log, path), threads=log.threads, **options)
+    log.note(objective=result.objective, served=result.served, solve_seconds=result.seconds)
+
+
+@_job
 def forest(log, path, category, ks):
     instance = _load(log, path)
     built = mo.build_forest(instance, category=category, threads=log.threads)

@@ -13,8 +13,10 @@ from benchmarks.cells import (
     verdict,
     within,
 )
+from benchmarks.worker import relative_gap
 
 _TARGETS = {"foursquare": (20, 2), "taxi": (60, 4)}  # seconds of solving, and gigabytes
+_SWITCHES = {"pick": "best", "assign": "exact"}
 
 
 def solve_and_compare(bench: Bench) -> str:
@@ -36,6 +38,7 @@ def solve_and_compare(bench: Bench) -> str:
             name, path = "small", inputs.city(bench, "small")
         gaps = bench.run(f"{name} gap", US, "ours.gap", 600, path=path, time_limit=limit)
         rows = gaps.get("rows", [])
+        rows = [*rows, *_switched_forest(bench, name, path, rows)]
         disagree(bench, name, rows if bench.quick else [run, *rows])
         compared += [
             [
@@ -47,6 +50,26 @@ def solve_and_compare(bench: Bench) -> str:
     header = ["Instance", "Loading", "Solving", "Proved gap", "Memory", "Target", ""]
     methods = ["Instance", "k", "Method", "Objective", "Served", "Gap to the bound", "Time"]
     return table(header, solved) + "\n\n" + table(methods, compared)
+
+
+def _switched_forest(bench: Bench, name: str, path: str, others: list[dict]) -> list[dict]:
+    """The forest with a better query and assignment, against the same bound as the `others`."""
+    run = bench.run(
+        f"{name} switched forest",
+        US,
+        "ours.heuristic",
+        180,
+        path=path,
+        method="forest",
+        **_SWITCHES,
+    )
+    if not others or run.get("objective") is None:
+        return []
+    flags = " ".join(f"--{switch} {choice}" for switch, choice in _SWITCHES.items())
+    bound = others[0]["bound"]
+    gap = None if bound is None else relative_gap(run["objective"], bound)
+    row = {"k": others[0]["k"], "method": f"forest {flags}", "seconds": run["solve_seconds"]}
+    return [run | row | {"gap": gap}]
 
 
 def spaced(bench: Bench) -> str:
