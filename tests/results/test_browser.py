@@ -344,7 +344,8 @@ def test_the_first_screen_gives_the_gain_the_unserved_and_the_proof(opened):
 def test_bays_show_both_figures_the_hours_and_each_sites_limit_on_a_phone(opened):
     page = opened(mo.solve(with_bays()), width=380)
     figures = dict(zip(texts(page, ".figures dt"), texts(page, ".figures dd"), strict=True))
-    assert figures["Served at best"] == figures["First come, first served"] == "4051.9% of 77"
+    assert figures["People served, at best"].startswith("20 \N{RIGHTWARDS ARROW} 40")
+    assert figures["First come, first served"] == "4051.9% of 77"
     assert figures["Not served, even at best"] == "3730 find no free bay, 7 out of reach"
     assert texts(page, ".away") == ["08:00\N{EN DASH}09:00: 20", "09:00\N{EN DASH}10:00: 10"]
     assert texts(page, "#sites tbody tr:first-child td")[1:5] == ["20", "20", "10", "20"]

@@ -147,6 +147,8 @@ def test_the_report_leads_with_the_best_case_and_first_come(tmp_path, bays):
     city = fig1_with(sites=[{"id": "a", "node": "a1"}], categories={"VCS": bays})
     result = mo.solve(city, 1, category="VCS")
     result.write(tmp_path / "a.html")
-    for page in ((tmp_path / "a.html").read_text("utf-8"), result._repr_html_()):
-        assert f"at best, serving {result.served} of" in page
-        assert f"first come, first served, it serves {result.first_come}." in page
+    page, cell = (tmp_path / "a.html").read_text("utf-8"), result._repr_html_()
+    assert f"Served at best</dt><dd>{result.served}<" in page
+    assert f"First come, first served</dt><dd>{result.first_come}<" in page
+    assert f"at best, serving {result.served} of" in cell
+    assert f"first come, first served, it serves {result.first_come}." in cell

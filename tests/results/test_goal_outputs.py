@@ -79,7 +79,7 @@ def test_what_is_left_to_gain_is_in_the_goals_unit():
         return ". ".join(verdict(mo.score(high_street(query=query), [site])._summary())[1:])
 
     covering = said({"goal": "coverage", "within": 400}, "10")
-    assert "within 100% of the best possible gain" in covering and "than 30 people" in covering
+    assert covering.startswith("Not proved") and "than 30 people" in covering
     # Site 10 leaves 30 people 1,000 m and 7 people 2,500 m away, and site 3 only the 7, 1,500 m.
     assert "more than 481 metres a person" in said({"goal": "median"}, "10")
     assert "more than 1,000 metres" in said({"goal": "center"}, "10")

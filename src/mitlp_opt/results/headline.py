@@ -10,10 +10,11 @@ def headline(summary: Summary) -> str:
 
     With bays it goes on to how many are served at best, and first come, first served.
     """
-    return _achievement(summary) + with_bays(summary)
+    return achievement(summary) + with_bays(summary)
 
 
-def _achievement(summary: Summary) -> str:
+def achievement(summary: Summary) -> str:
+    """The headline without the figures of bays. With bays it is the best case."""
     goal, objective, before = (
         summary.get("goal", "paper"),
         summary["objective"],

@@ -34,7 +34,8 @@ COLOURS = MappingProxyType(
 DEMAND_COLOURS = ("#b5d3e7", "#8dbbdc", "#5f9ccb", "#3577b3", "#17508c")
 TRIP_COLOURS = ("#f6bd7c", "#f3a04f", "#ea7d26", "#cf560f", "#9c3506")
 GRADE_WIDTHS = (1.0, 1.25, 1.6, 2.1, 2.8)
-FEW_CANDIDATES = 1000  # more would hide the roads, so the page shows them only on request
+_FEW_CANDIDATES = 1000  # more would hide the roads, so the page shows them only on request
+_FEW_MARKS = 100
 _MOST_CANDIDATES = 20_000
 _MOST_NODES = 0.7  # an import bars those on motorways and bridges and in tunnels
 _OUTLYING = 0.02
@@ -146,6 +147,12 @@ class Layers:
         steps = self.nodes[self.ends[:, 0]] - self.nodes[self.ends[:, 1]]
         return float(np.median(np.hypot(*steps.T))) if len(steps) else 0.0
 
+    @property
+    def has_few_candidates(self) -> bool:
+        """Few enough to be shown at first, where existing facilities do not fill the map."""
+        is_full = len(self.existing) > _FEW_MARKS
+        return len(self.candidates) <= (_FEW_MARKS if is_full else _FEW_CANDIDATES)
+
     def crowd_radii(self, crowds: Crowds) -> Floats:
         """In pixels. Both layers of people have one scale, which is smaller if they are many."""
         both = np.append(self.people.people, self.unserved.people)
@@ -158,14 +165,13 @@ class Layers:
 def load_radii(summary: Summary) -> Floats:
     """In pixels, half the side of each existing facility's square. It is 0 if it serves nobody."""
     served = np.array([row["served"] for row in summary["existing"]], np.float64)
-    largest = 9.0 if len(served) <= 100 else 5.5
+    largest = 9.0 if len(served) <= _FEW_MARKS else 5.5
     radii = largest * (0.3 + 0.7 * np.sqrt(served / (served.max(initial=0) or 1)))
     return np.where(served > 0, radii, 0.0)
 
 
-def unserved_label(summary: Summary, scene: Scene) -> str:
-    label = "Not served" + ", even at best" * summary["has_bays"]
-    return label + " (where they start)" * scene.has_trips
+def unserved_label(scene: Scene) -> str:
+    return "Not served" + " (where they start)" * scene.has_trips
 
 
 def make_layers(summary: Summary, scene: Scene) -> Layers:
@@ -195,7 +201,9 @@ def make_layers(summary: Summary, scene: Scene) -> Layers:
         city.xy[trips.node[first[stays]]], trips.customer[stays], counts[stays], least
     )
     is_rival = np.flatnonzero(scene.model.facilities_around(whole))
-    if scene.has_trips and least > 1:  # a box round the ends of a few trips would give them away
+    if len(unserved.xy) > _FEW_MARKS and scene.has_trips:
+        busy = unserved.xy
+    elif scene.has_trips and least > 1:  # a box round the ends of a few trips would show them
         busy = np.concatenate([city.xy[roads.ends[demand.grade > 0].ravel()], stayers])
     elif scene.has_trips:
         busy = city.xy[trips.node[np.append(first, last)]]
@@ -237,7 +245,7 @@ def _is_most_nodes(city: City) -> bool:
 def _focus(busy: Floats, sites: Floats, whole: Floats) -> Floats:
     if not len(busy):
         return whole
-    bulk = np.quantile(busy, [_OUTLYING, 1 - _OUTLYING], axis=0) if len(busy) > 100 else busy
+    bulk = np.quantile(busy, [_OUTLYING, 1 - _OUTLYING], axis=0) if len(busy) > _FEW_MARKS else busy
     focus = _box(np.concatenate([bulk, sites]))
     return whole if (np.ptp(focus, axis=0) > 0.6 * np.ptp(whole, axis=0)).all() else focus
 

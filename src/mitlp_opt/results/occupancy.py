@@ -31,7 +31,7 @@ class TurnedAway(NamedTuple):
     """First come, first served, in equal periods of the day."""
 
     hours: int  # in each period
-    count: Floats  # people a day; WITHHELD where they are too few to be shown, or none
+    people: Floats  # a day; WITHHELD where they are too few to be shown, or none
 
 
 def turned_away(summary: Summary) -> TurnedAway | None:

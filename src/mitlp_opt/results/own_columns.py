@@ -60,13 +60,11 @@ def joined(frame: "pd.DataFrame", sites: "pd.DataFrame", on: str | None) -> "pd.
         )
     added: dict[str, Any] = {"chosen": rows >= 0}
     has = set(map(header_key, frame.columns))
-    for name in sites:
+    for name in map(str, sites):
         is_figure = name in RESULT_COLUMNS and name not in _PLACE
         if is_figure or (name not in _PLACE and header_key(name.removeprefix(GIVEN)) not in has):
-            cells = sites[name]
-            added[name] = (cells.astype("Int64") if cells.dtype == np.int64 else cells).array.take(
-                rows, allow_fill=True
-            )
+            cells = sites[name].astype("Int64") if sites[name].dtype == np.int64 else sites[name]
+            added[name] = cells.array.take(rows, allow_fill=True)
     return frame.assign(**{f"plan_{it}" if it in frame else it: added[it] for it in added})
 
 

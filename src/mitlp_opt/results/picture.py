@@ -21,7 +21,6 @@ from mitlp_opt.results.formats import places_customers
 from mitlp_opt.results.layers import (
     COLOURS,
     DEMAND_COLOURS,
-    FEW_CANDIDATES,
     GRADE_WIDTHS,
     Layers,
     load_radii,
@@ -29,7 +28,7 @@ from mitlp_opt.results.layers import (
     unserved_label,
 )
 from mitlp_opt.results.scene import Scene, Summary
-from mitlp_opt.results.verdict import change, claim, left_out, verdict
+from mitlp_opt.results.verdict import change, lead, left_out, verdict
 
 _ROADS_A_PATH = 10_000  # Agg overflows on much longer paths
 _DISC = 15.0
@@ -66,10 +65,13 @@ def make_figure(summary: Summary, scene: Scene) -> Figure:
 
 def _write_findings(figure: Figure, summary: Summary) -> float:
     """Returns where they end."""
-    is_a_score = summary["goal"] == "paper" and not summary["has_bays"]
-    lead = textwrap.wrap("" if is_a_score else claim(summary) or "", 112)
-    lines = [(text, 11.5, "bold", COLOURS["ink"]) for text in lead]
-    lines.append((words.subtitle(summary), 11.5, "normal", COLOURS["ink"]))
+    lines = [
+        (text, 11.5, "bold", COLOURS["ink"]) for text in textwrap.wrap(lead(summary) or "", 112)
+    ]
+    served = words.subtitle(summary)
+    if summary["first_come"] is not None:
+        served += f", and {words.quantity(summary['first_come'])} first come, first served"
+    lines += [(text, 11.5, "normal", COLOURS["ink"]) for text in textwrap.wrap(served, 128)]
     for sentence in (left_out(summary), _standing(summary)):
         lines += [(text, 10.5, "normal", _GREY) for text in textwrap.wrap(sentence or "", 145)]
     y = _HEIGHT - 0.56
@@ -92,7 +94,7 @@ def _draw_map(
     _name_streets(axes, layers, view, scale)
     sized = _draw_people_and_existing(axes, layers, summary, scene)
     site_xy, chosen = scene.site_xy, "New site" if summary["existing"] else "Chosen site"
-    few = layers.candidates if len(layers.candidates) <= FEW_CANDIDATES else layers.candidates[:0]
+    few = layers.candidates if layers.has_few_candidates else layers.candidates[:0]
     rival_size = 7.5 if len(layers.rivals) <= 100 else 5
     marks: dict[str, tuple[Floats, str, float, dict[str, Any]]] = {
         "Trip that stays in place": (layers.stayers, "s", 3, {"mfc": DEMAND_COLOURS[3], "mew": 0}),
@@ -123,7 +125,7 @@ def _draw_people_and_existing(
     served = "People" if summary["objective"] is None else "People served"
     kinds = {
         served: (people.xy, layers.crowd_radii(people), "o", DEMAND_COLOURS[3] + "77", "white"),
-        unserved_label(summary, scene): (
+        unserved_label(scene): (
             *(unserved.xy, layers.crowd_radii(unserved)),
             *("o", COLOURS["unserved"] + "55", COLOURS["unserved"]),
         ),
@@ -145,8 +147,11 @@ def _draw_people_and_existing(
     key: dict[str, Artist] = {}
     for label, (xy, radius, marker, fill, edge) in kinds.items():
         if len(xy):
+            order = 2.7 if xy is unserved.xy else 2.5
             area = (2 * _POINTS_A_PIXEL * radius) ** 2
-            axes.scatter(*xy.T, s=area, marker=marker, fc=fill, ec=edge, lw=0.5, zorder=2.5)
+            axes.scatter(
+                xy[:, 0], xy[:, 1], area, marker=marker, fc=fill, ec=edge, lw=0.5, zorder=order
+            )
             key[label] = Line2D([], [], ls="", marker=marker, ms=7, mfc=fill, mec=edge, mew=0.5)
     return dict(reversed(key.items()))
 
@@ -287,9 +292,9 @@ def _list_sites(figure: Figure, summary: Summary, top: float, bottom: float) -> 
         lines.append((str(rank), words.site_name(site), bays, served))
     if len(shown) < len(sites):
         lines.append(("", f"and {len(sites) - len(shown):,} more", "", ""))
-    for line, (rank, name, bays, served) in enumerate(lines):
+    for line, (place, name, bays, served) in enumerate(lines):
         y, weight = top - (line + 2) * _LINE, "normal" if line else "bold"
-        _write(figure, _KEY_LEFT + 0.22, y, rank, 9, weight=weight, ha="right")
+        _write(figure, _KEY_LEFT + 0.22, y, place, 9, weight=weight, ha="right")
         _write(figure, _KEY_LEFT + 0.36, y, name, 9, weight=weight, most=17 if has_bays else 24)
         _write(figure, _KEY_LEFT + _KEY_WIDTH - 0.6, y, bays, 9, weight=weight, ha="right")
         _write(figure, _KEY_LEFT + _KEY_WIDTH, y, served, 9, weight=weight, ha="right")

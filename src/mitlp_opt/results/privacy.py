@@ -70,17 +70,21 @@ def shown_crowds(
     """
     least = summary["least_people"]
     customer, row = np.unique(customer, return_inverse=True)
-    daily, is_placed = np.bincount(row, count, len(customer)), ~np.isnan(homes[customer, 0])
+    daily, is_placed = _sums(row, count, len(customer)), ~np.isnan(homes[customer, 0])
     customer, daily = customer[is_placed], daily[is_placed]
     people, xy = people_behind(summary, scene, customer, daily), homes[customer]
     xy = np.where(are_enough(people, least)[:, None], xy, _middles(xy, CELL_METRES))
     cell = CELL_METRES
     while True:
         xy, place = _distinct(xy)
-        people, daily = (np.bincount(place, each, len(xy)) for each in (people, daily))
+        people, daily = (_sums(place, each, len(xy)) for each in (people, daily))
         if np.count_nonzero(is_shown := are_enough(people, least)) <= _MOST_CROWDS:
-            return Crowds(xy[is_shown], daily[is_shown].astype(np.float64))
+            return Crowds(xy[is_shown], daily[is_shown])
         xy, cell = _middles(xy, cell), 2 * cell
+
+
+def _sums(group: Counts, amounts: Amounts, groups: int) -> Floats:
+    return np.bincount(group, amounts, groups).astype(np.float64)
 
 
 def _middles(xy: Floats, cell: float) -> Floats:

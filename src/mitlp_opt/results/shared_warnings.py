@@ -99,7 +99,7 @@ _REWORDINGS = tuple(
         (r"^No `category` is named", "Sites are taken to have no limit but their own."),
         (
             r"^`before` is the best seating",
-            "The existing facilities may be able to serve a few more, so the gain may be smaller.",
+            "The existing facilities may be able to serve more, so the gain may be smaller.",
         ),
         (r"^`before` is not known", "What the existing facilities can serve alone is not known."),
         (r"^The facilities' bays", "The existing facilities are taken to have room at all times."),

@@ -3,9 +3,11 @@
 from typing import NamedTuple
 
 from mitlp_opt.core.names import counted
-from mitlp_opt.results.headline import amount_in_unit, headline, travel_in_unit
+from mitlp_opt.results.headline import achievement, amount_in_unit, headline, travel_in_unit
 from mitlp_opt.results.scene import Summary
 from mitlp_opt.results.words import a_day, at_most, number, quantity, share
+
+_UNPROVED = "Not proved: a better plan may exist"
 
 
 class Verdict(NamedTuple):
@@ -28,6 +30,15 @@ def claim(summary: Summary) -> str | None:
         return None
     plan = "Your own choice of sites" if summary["method"] == "score" else "This plan"
     return f"{plan} {headline(summary)}."
+
+
+def lead(summary: Summary) -> str | None:
+    """The claim in brief, to stand above the other figures. The paper's score makes none."""
+    if summary["objective"] is None or summary["goal"] == "paper":
+        return None
+    plan = "your own choice of sites" if summary["method"] == "score" else "this plan"
+    subject = f"At best, {plan}" if summary["has_bays"] else plan.capitalize()
+    return f"{subject} {achievement(summary)}."
 
 
 def change(summary: Summary) -> Change:
@@ -100,9 +111,10 @@ def verdict(summary: Summary) -> Verdict:
     is_a_share = objective * bound > 0 and goal != "fewest"
     within = f"{at_most(100 * summary['gap'])}%" if is_a_share else left
     best = "best possible gain" if goal == "coverage" and summary["before"] else "best possible"
+    standing = f"{'Your choice is proved' if is_own else 'Proved'} within {within} of the {best}"
+    is_empty = is_a_share and summary["gap"] >= 1  # "within 100%" would sound like praise
     return Verdict(
-        "bounded",
-        f"{'Your choice is proved' if is_own else 'Proved'} within {within} of the {best}",
+        *(("unproved", _UNPROVED) if is_empty else ("bounded", standing)),
         f"{others} can beat it by more than {left}. "
         f"That is a limit: what is really left to gain may be less, or nothing.{scope}",
     )
@@ -125,7 +137,7 @@ def _no_bound(summary: Summary) -> Verdict:
         cause, remedy = "The search ended before it had a bound", "Allow it more time to get one."
     return Verdict(
         "unproved",
-        "Not proved: a better plan may exist",
+        _UNPROVED,
         f"{cause}, so nothing is known of how far it is from the best. {remedy}",
     )
 

@@ -8,16 +8,15 @@ from mitlp_opt.results.headline import travel_in_unit
 from mitlp_opt.results.markup import tag
 from mitlp_opt.results.occupancy import WITHHELD, TurnedAway, turned_away
 from mitlp_opt.results.scene import Scene, Summary
-from mitlp_opt.results.verdict import change, claim, reasons, verdict
+from mitlp_opt.results.verdict import change, lead, reasons, verdict
 
 # The chart of those turned away, in its own units.
 _HOUR_WIDTH, _BAR_HEIGHT, _TEXT_HEIGHT, _SIDE = 18, 40, 14, 16
 
 
 def header(summary: Summary, scene: Scene) -> Element:
-    warnings, lead = summary["warnings"], claim(summary)
+    warnings, gain = summary["warnings"], lead(summary)
     kind, standing, explanation = verdict(summary)
-    is_a_score = summary["goal"] == "paper" and not summary["has_bays"]
     title = tag(
         "h1",
         tag("bdi", summary["instance"]),
@@ -32,7 +31,7 @@ def header(summary: Summary, scene: Scene) -> Element:
     findings = tag(
         "div",
         title,
-        tag("p", lead, id="lead") if lead and not is_a_score else None,
+        tag("p", gain, id="lead") if gain else None,
         tag("p", words.subtitle(summary), class_="subtitle"),
         tag("dl", *_figures(summary, scene), class_="figures"),
         *(tag("p", text, class_="caution") for text in _cautions(summary, scene)),
@@ -47,34 +46,43 @@ def _figure(label: str, figure: str, detail: str | None = None, **attributes: st
 
 
 def _figures(summary: Summary, scene: Scene) -> list[Element]:
-    figures = _achievements(summary, scene) if summary["objective"] is not None else []
-    daily = words.a_day(summary)
-    if summary["first_come"] is not None:
-        for label, served, everyone in (
-            ("Served at best", "served", "customers"),
-            ("First come, first served", "first_come", "first_come_customers"),
-        ):
-            part = words.share(summary[served], summary[everyone])
-            detail = f"{part} of {words.quantity(summary[everyone])}{daily}"
-            figures.append(_figure(label, words.quantity(summary[served]), detail))
-    if left := sum(summary["unserved"].values()):
-        label = f"Not served{daily}" + ", even at best" * summary["has_bays"]
-        label = "Left out by the closest plan found" if summary["objective"] is None else label
-        figures.append(_figure(label, words.quantity(left), reasons(summary), id="unserved"))
-    elif summary["objective"] is not None:
-        figures.append(_figure("Not served", "nobody", id="unserved"))
+    left, has_plan = sum(summary["unserved"].values()), summary["objective"] is not None
+    label = f"Not served{words.a_day(summary)}" + ", even at best" * summary["has_bays"]
+    label = label if has_plan else "Left out by the closest plan found"
+    figure = words.quantity(left) if left else "nobody"
+    unserved = _figure(label, figure, reasons(summary), id="unserved")
+    if not has_plan:
+        return [unserved] if left else []
+    return [*_achievements(summary), unserved, *_lesser_figures(summary, scene)]
+
+
+def _achievements(summary: Summary) -> list[Element]:
+    """The goal's own figure, and with bays the best case beside first come, first served."""
+    label, before, after = change(summary)
+    if before:
+        both = f"{before} \N{RIGHTWARDS ARROW} {after}"
+        figures = [_figure(label, both, "today, and with the plan", id="change")]
+    else:
+        unit = "points" if summary["goal"] == "paper" else None
+        figures = [_figure(label, after, unit, id="change")]
+    if summary["goal"] == "paper" and summary["bound"] is not None:
+        figures.append(_figure("Upper bound", words.number(summary["bound"])))
+    if summary["first_come"] is None:
+        return figures
+    cases = {
+        "Served at best": (summary["served"], summary["customers"]),
+        "First come, first served": (summary["first_come"], summary["first_come_customers"]),
+    }
+    if summary["goal"] == "coverage" and summary["decay"] == "none":
+        del cases["Served at best"]  # that is the goal's own figure
+    for label, (served, everyone) in cases.items():
+        part = f"{words.share(served, everyone)} of {words.quantity(everyone)}"
+        figures.append(_figure(label, words.quantity(served), part + words.a_day(summary)))
     return figures
 
 
-def _achievements(summary: Summary, scene: Scene) -> list[Element]:
-    goal, (label, before, after), figures = summary["goal"], change(summary), []
-    if before:
-        both = f"{before} \N{RIGHTWARDS ARROW} {after}"
-        figures.append(_figure(label, both, "today, and with the plan", id="change"))
-    elif not (goal == "coverage" and summary["has_bays"] and summary["decay"] == "none"):
-        figures.append(_figure(label, after, "points" if goal == "paper" else None, id="change"))
-    if goal == "paper" and summary["bound"] is not None:
-        figures.append(_figure("Upper bound", words.number(summary["bound"])))
+def _lesser_figures(summary: Summary, scene: Scene) -> list[Element]:
+    goal, figures = summary["goal"], []
     if summary["mean_travel"] is not None and not summary["has_bays"]:
         key, label = ("worst_travel", "Worst") if goal == "median" else ("mean_travel", "Mean")
         label += " detour" if scene.has_trips else " travel"
@@ -113,7 +121,7 @@ def _turned_away(summary: Summary) -> Element | None:
     found, note = turned_away(summary), None
     if found is None and total:
         note = "They are too few to show by hour."
-    elif found and (found.count == WITHHELD).any():
+    elif found and (found.people == WITHHELD).any():
         note = f"Grey: fewer than {least} people, or none."
     return tag(
         "div",
@@ -126,11 +134,11 @@ def _turned_away(summary: Summary) -> Element | None:
 
 def _bars(found: TurnedAway) -> Element:
     width, floor = found.hours * _HOUR_WIDTH, _TEXT_HEIGHT + _BAR_HEIGHT
-    busiest, parts, readings = int(found.count.argmax()), [], []
-    for period, count in enumerate(found.count.tolist()):
+    busiest, parts, readings = int(found.people.argmax()), [], []
+    for period, count in enumerate(found.people.tolist()):
         hour, left = period * found.hours, _SIDE + period * width
         span = f"{hour:02}:00\N{EN DASH}{hour + found.hours:02}:00"
-        height = 3 if count == WITHHELD else round(_BAR_HEIGHT * count / found.count[busiest], 1)
+        height = 3 if count == WITHHELD else round(_BAR_HEIGHT * count / found.people[busiest], 1)
         box = {"x": left + 1, "y": floor - height, "width": width - 2, "height": height}
         if count == WITHHELD:
             parts.append(tag("rect", class_="withheld", **box))

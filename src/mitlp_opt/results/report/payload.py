@@ -116,7 +116,6 @@ def _map(summary: Summary, scene: Scene, layers: Layers) -> Json:
         return layer(label, found.xy, names) | sized(found.xy, layers.crowd_radii(found))
 
     others, excluded = layers.candidates, layers.excluded
-    are_few = len(others) <= style.FEW_CANDIDATES
     return {
         "metresPerUnit": unit,
         "roadLength": layers.road_length / unit,
@@ -142,10 +141,13 @@ def _map(summary: Summary, scene: Scene, layers: Layers) -> Json:
             "people": crowds(
                 "People" if summary["objective"] is None else "People served", layers.people
             ),
-            "unserved": crowds(unserved_label(summary, scene), layers.unserved),
+            "unserved": crowds(unserved_label(scene), layers.unserved),
             "excluded": layer("Excluded site", sites.xy[excluded], sites.ids[excluded]),
             "candidates": layer(
-                "Candidate, not chosen", sites.xy[others], sites.ids[others], are_few
+                "Candidate, not chosen",
+                sites.xy[others],
+                sites.ids[others],
+                layers.has_few_candidates,
             ),
             "rivals": layer("Rival", layers.rivals, layers.brands),
             "existing": layer("Existing, sized by its load; hollow if idle", layers.existing)

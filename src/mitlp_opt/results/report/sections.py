@@ -237,7 +237,14 @@ def terms(summary: Summary, scene: Scene) -> Element | None:
             "Someone with no travel counts as 1, someone at the limit as 0, and others in between."
         )
     if summary["existing"]:
-        meanings["Today"] = "The existing facilities alone, used as well as they can be."
+        meanings["Today"] = (
+            "The existing facilities alone, with the best use of them that was found."
+        )
+    if summary["existing"] and goal == "coverage":
+        meanings["Gain"] = (
+            "How many more are served than today. The new sites may serve more than that, since "
+            "people also move to them from existing ones."
+        )
     if summary["has_bays"]:
         meanings |= _BAY_TERMS
     if summary["drawn"]:

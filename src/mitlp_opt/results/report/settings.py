@@ -42,7 +42,7 @@ def _constraints(summary: Summary, scene: Scene) -> Facts:
         facts["People to serve"] = f"{100 * (summary['target'] or 1):g}%"
     facts |= constraint_facts(summary, _MOST_IDS)
     if summary["goal"] in ("median", "center", "fewest") and not summary["serve_all"]:
-        del facts[KEYS["serve_all"].label]  # the goal itself says who must be served
+        del facts[str(KEYS["serve_all"].label)]  # the goal itself says who must be served
     return facts
 
 

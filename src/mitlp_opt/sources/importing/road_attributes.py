@@ -103,8 +103,8 @@ def read_traits(
             raise
         ledger.notes.append(f"Kept no speeds or times, which metres do not need. {error}")
         speed = minutes = np.full(table.rows, np.nan)
-    both_ways = (np.column_stack([it, it]) for it in (speed, minutes))
-    return Traits(_stopping(table, is_graph, simplified), *both_ways, _street_names(table))
+    speed, minutes = (np.column_stack([it, it]) for it in (speed, minutes))
+    return Traits(_stopping(table, is_graph, simplified), speed, minutes, _street_names(table))
 
 
 def _street_names(table: Table) -> Texts:

@@ -25,9 +25,6 @@ const MARKS = {
   people(context, x, y, size, colours, radius = 5) {
     disc(context, x, y, radius, `${colours.demand[3]}77`, "white", 0.5);
   },
-  unserved(context, x, y, size, colours, radius = 5) {
-    disc(context, x, y, radius, `${colours.unserved}55`, colours.unserved, 0.7);
-  },
   candidates(context, x, y, size, colours) {
     disc(context, x, y, 2.8 * size, "white", colours.candidate, 1.2 * size);
   },
@@ -52,6 +49,9 @@ const MARKS = {
     context.beginPath();
     context.rect(x - half, y - half, 2 * half, 2 * half);
     paint(context, ...(radius ? [colours.existing, "white"] : ["white", colours.existing]), 0.9);
+  },
+  unserved(context, x, y, size, colours, radius = 5) {
+    disc(context, x, y, radius, `${colours.unserved}55`, colours.unserved, 0.7);
   },
 };
 
