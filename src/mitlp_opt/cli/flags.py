@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from mitlp_opt.cli.session import Session
 from mitlp_opt.core.defaults import GAP, SOLVER, TIME_LIMIT
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.instance.areas import Area
 from mitlp_opt.instance.query import KEYS, SIZE_KEYS
 from mitlp_opt.methods.registry import METHODS
 from mitlp_opt.planning.what_ifs.defaults import MANY_SITES
@@ -105,6 +106,8 @@ def add_key(parser: "argparse._ActionsContainer", name: str, *short: str) -> Non
     key, flags = KEYS[name], (*short, "--" + name.replace("_", "-"))
     if key.kind is bool:
         parser.add_argument(*flags, action=argparse.BooleanOptionalAction, help=key.help)
+    elif key.kind is Area:
+        parser.add_argument(*flags, action="append", metavar=key.metavar, help=key.help)
     else:
         read, action = (name_list, "extend") if key.kind is list else (key.kind, "store")
         parser.add_argument(*flags, type=read, action=action, metavar=key.metavar, help=key.help)

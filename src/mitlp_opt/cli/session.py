@@ -16,6 +16,7 @@ import mitlp_opt as mo
 from mitlp_opt.cli.console import Console, Interrupts
 from mitlp_opt.cli.plan_text import result_text
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.instance.areas import AREA_KEYS, named_files
 from mitlp_opt.instance.query import KEYS
 from mitlp_opt.problem.switches import CHOICES
 from mitlp_opt.tables.write import checked_extension, json_text
@@ -76,6 +77,7 @@ class Session:
         if path := getattr(self.arguments, "assignments", None):
             checked_extension(path, [".csv", ".geojson"])
             targets.append(path)
+        inputs = [*inputs, *named_files(self.given(AREA_KEYS))]
         check_targets(targets, [*inputs, *self.given((*_MATRIX_TABLES, *_OTHER_TABLES)).values()])
 
     def warn(self, warnings: Iterable[str]) -> None:
@@ -158,6 +160,7 @@ def _files_of(source: Path) -> Iterator[Path]:
         return
     if isinstance(document, dict):
         yield from (source.parent / name for name in document.values() if isinstance(name, str))
+        yield from named_files(document.get("query"), source.parent)
 
 
 def _is_same(first: Path, second: Path) -> bool:

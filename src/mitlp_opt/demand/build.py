@@ -17,7 +17,8 @@ from mitlp_opt.demand.model import DemandModel
 from mitlp_opt.demand.paper.model import PaperModel
 from mitlp_opt.demand.values import ValueModel
 from mitlp_opt.demand.windows import spread_over_windows
-from mitlp_opt.instance.data import InstanceData, TravelTable
+from mitlp_opt.instance.areas import AREA_KEYS, area_warnings, is_elsewhere, lie_in
+from mitlp_opt.instance.data import InstanceData, Sites, TravelTable
 from mitlp_opt.instance.limits import SiteBays, bays_of
 from mitlp_opt.instance.query import GOALS, KEYS, TRAVEL_GOALS, Query, has_size
 from mitlp_opt.instance.schema import HOW_TO_LEAVE_UTC
@@ -124,7 +125,37 @@ def question_warnings(data: InstanceData, query: Query) -> list[str]:
     category = category_of(data, query)
     existing = existing_of(data, query, category)
     unused = unused_costs(data, query) + unused_bays(data, query, category, existing)
+    for key in AREA_KEYS:
+        unused += area_warnings(data.sites, getattr(query, key), key)
     return [*data.warnings, *existing.warnings, *unused]
+
+
+def buildable_sites(sites: Sites, query: Query) -> Mask:
+    """The candidates that `only_in` and `avoid` leave. It refuses to bar a required one, or all."""
+    is_left = np.ones(len(sites.ids), np.bool_)
+    for key, side in zip(AREA_KEYS, ("outside", "inside"), strict=True):
+        if not (areas := getattr(query, key)):
+            continue
+        fits = lie_in(sites, areas, key) == (key == "only_in")
+        where = f"{side} `{key}` ({first_few([area.name for area in areas])})"
+        required = find_sites(sites.ids, query.require, "require")
+        if len(barred := sites.ids[required[~fits[required]]]):
+            raise InputError(f"A required site cannot lie {where}: {first_few(list(barred))}.")
+        if not (is_left & fits).any():
+            which = "Every candidate site" if is_left.all() else "Every candidate in `only_in`"
+            hint = " Is the layer in another coordinate system?" * is_elsewhere(
+                sites, areas[0], key
+            )
+            raise InputError(f"{which} lies {where}.{hint}")
+        is_left &= fits
+    return is_left
+
+
+def allowed_sites(sites: Sites, query: Query) -> Mask:
+    """The candidates that `exclude`, `only_in` and `avoid` leave."""
+    allowed = buildable_sites(sites, query)
+    allowed[find_sites(sites.ids, query.exclude, "exclude")] = False
+    return allowed
 
 
 def model_of(data: InstanceData, query: Query) -> DemandModel:
@@ -152,7 +183,10 @@ def build_problem(data: InstanceData, query: Query, control: Control) -> Problem
         cost = np.zeros(len(sites.ids)) if cost is None and bays.bay_cost.any() else cost
     elif goal.is_by_travel:  # the paper's model does this itself, with bays or without
         data = spread_over_windows(data)
-    asked = _constraints(sites.ids, sites.xy, cost, len(existing.ids), goal, query, bays)
+    buildable = None
+    if query.only_in or query.avoid:
+        buildable = np.append(buildable_sites(sites, query), np.ones(len(existing.ids), np.bool_))
+    asked = _constraints(sites.ids, sites.xy, cost, buildable, len(existing.ids), goal, query, bays)
     if isinstance(data.content, Columns) and not query.serve_all:
         require_something_to_gain(sites, data.content)
     source, capacity, bonus, peers, rows, days = model_of(data, query).valuation(control)
@@ -174,6 +208,7 @@ def build_problem(data: InstanceData, query: Query, control: Control) -> Problem
         headcount=headcount,
         existing_count=len(existing.ids),
         customer_rows=rows,
+        buildable=buildable,
         **asked,
     )
     return problem if bays is None else with_bays(problem, data, query, category, bays)
@@ -190,13 +225,12 @@ def _require_local_times(data: InstanceData, query: Query) -> None:
 
 
 def with_query(problem: Problem, query: Query) -> Problem:
-    """The same sites and values under other constraints. The goal and the category stay."""
+    """The same sites and values under other constraints. The goal, category and areas stay."""
     new = slice(problem.candidate_count)
     cost = None if problem.cost is None else problem.cost[new]
     bays = problem.bays and replace(problem.bays, total=query.total_bays)
-    asked = _constraints(
-        problem.site_ids[new], problem.xy, cost, problem.existing_count, problem.goal, query, bays
-    )
+    sites = problem.site_ids[new], problem.xy, cost, problem.buildable
+    asked = _constraints(*sites, problem.existing_count, problem.goal, query, bays)
     if asked["serve_all"] != problem.serve_all:
         problem = problem.without_before()
     return replace(problem, bays=bays, **asked)
@@ -221,6 +255,7 @@ def _constraints(
     site_ids: Texts,
     xy: Floats | None,
     cost: Floats | None,
+    buildable: Mask | None,
     existing: int,
     goal: Goal,
     query: Query,
@@ -230,6 +265,8 @@ def _constraints(
     required, allowed = np.zeros(len(site_ids), np.bool_), np.ones(len(site_ids), np.bool_)
     required[find_sites(site_ids, query.require, "require")] = True
     allowed[find_sites(site_ids, query.exclude, "exclude")] = False
+    if buildable is not None:
+        allowed &= buildable[: len(site_ids)]
     if (both := required & ~allowed).any():
         raise InputError(f"site {site_ids[both][0]!r} is both required and excluded")
     name, k = ("k", query.k) if query.k is not None else ("max_k", query.max_k)
@@ -248,7 +285,8 @@ def _constraints(
     if required.sum() > k:
         raise InputError(f"{required.sum()} sites are required, but {name} is {k}")
     if query.k is not None and k > candidates:
-        left = "" if allowed.all() else " left after `exclude`"
+        causes = [f"`{key}`" for key in ("exclude", *AREA_KEYS) if getattr(query, key)]
+        left = "" if allowed.all() else f" left after {' and '.join(causes)}"
         raise InputError(f"k is {k}, but the number of candidate sites{left} is {candidates}")
     if query.min_spacing is not None and xy is None:
         raise InputError(

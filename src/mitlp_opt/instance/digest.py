@@ -14,6 +14,7 @@ import numpy as np
 
 from mitlp_opt.city.city import City
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.instance.areas import named_files
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.schema import TABLE_NAMES
 from mitlp_opt.tables.document import read_document
@@ -55,6 +56,7 @@ def file_digest(file: Path) -> str:
     document = read_document(file) if file.suffix.lower() == ".json" else {}
     named = (path for table in TABLE_NAMES for path in paths_of(document.get(table)))
     paths = [file.parent / str(path).replace("\\", "/") for path in named]
+    paths += named_files(document.get("query"), file.parent)
     whole = hashlib.sha256()
     for path in (file, *paths):
         path = path.expanduser()

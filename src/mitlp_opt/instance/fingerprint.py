@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from mitlp_opt.city.city import City, Trips
 from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices
 from mitlp_opt.core.control import spans
+from mitlp_opt.instance.areas import AREA_KEYS
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.limits import bays_of
 from mitlp_opt.instance.query import Query
@@ -35,6 +36,7 @@ _KEYS_SET_APART = (
     "category",
     "serve_all",
     "exclude",
+    *AREA_KEYS,
     "k",
     "max_k",
     "require",
@@ -104,6 +106,9 @@ def fingerprint(data: InstanceData, query: Query, category: Category | None) -> 
         parts["`exclude`"] = json.dumps(excluded[:_SHOWN_EXCLUSIONS], ensure_ascii=False)
         if (more := len(excluded) - _SHOWN_EXCLUSIONS) > 0:
             parts["`exclude`"] += f" and {more} more (digest {_digest(_text(excluded))})"
+    for key in AREA_KEYS:
+        if areas := getattr(query, key):
+            parts[f"`{key}`"] = f"the polygons {', '.join(sorted(it.digest for it in areas))}"
     for name, value in query.given().items():
         if name not in _KEYS_SET_APART:
             parts[f"`{name}`"] = _setting_text(value)

@@ -12,6 +12,7 @@ from mitlp_opt.core.arrays import UNLIMITED
 from mitlp_opt.core.checks import check_keys, check_whole_number
 from mitlp_opt.core.control import Progress
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.instance.areas import AREA_KEYS, layers_beside
 from mitlp_opt.instance.data import FROM_CATEGORY, Sites
 from mitlp_opt.instance.instance import KEYS, Instance
 from mitlp_opt.instance.prepared import Prepared
@@ -103,6 +104,9 @@ def _arguments(document: dict[str, Any], file: Path) -> dict[str, Any]:
             given[name] = [_beside(file, each) for each in names]
         elif isinstance(names, str):
             given[name] = _beside(file, names)
+    if isinstance(query := given.get("query"), dict):
+        layers = {key: layers_beside(query[key], file.parent) for key in AREA_KEYS if key in query}
+        given["query"] = query | layers
     return {"name": file.stem} | given
 
 

@@ -23,6 +23,7 @@ from mitlp_opt.core.checks import (
 )
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import first_few
+from mitlp_opt.instance.areas import AREA_KEYS, Area, check_areas
 
 Value = TypeVar("Value")
 
@@ -45,7 +46,7 @@ class Key:
     """How one key of the query is checked, typed as a flag, and shown."""
 
     check: Callable[[Any, str], Any]  # given a value and the key's name, returns the value to keep
-    kind: type  # of the flag's value: int, float, str, bool, or list for names with commas
+    kind: type  # of the flag's value: int, float, str, bool, Area, or list for names with commas
     help: str
     metavar: str | None = None
     label: str | None = None  # in a report's table of constraints
@@ -150,6 +151,22 @@ class Query:
         label="Excluded sites",
         phrase="{} excluded",
     ).field(())
+    only_in: tuple[Area, ...] = Key(
+        check_areas,
+        Area,
+        "open sites only inside the polygons of this map layer; may be repeated",
+        "LAYER",
+        label="Only inside",
+        phrase="only in {}",
+    ).field(())
+    avoid: tuple[Area, ...] = Key(
+        check_areas,
+        Area,
+        "open no site inside the polygons of this map layer; may be repeated",
+        "LAYER",
+        label="Not inside",
+        phrase="avoiding {}",
+    ).field(())
     budget: float | None = Key(
         _check_upper_limit,
         float,
@@ -239,7 +256,8 @@ class Query:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, ready for JSON."""
-        return {name: list(it) if isinstance(it, tuple) else it for name, it in vars(self).items()}
+        plain = {name: list(it) if isinstance(it, tuple) else it for name, it in vars(self).items()}
+        return plain | {key: [area.summary() for area in plain[key]] for key in AREA_KEYS}
 
 
 class ConstraintKeywords(TypedDict, total=False):
@@ -250,6 +268,8 @@ class ConstraintKeywords(TypedDict, total=False):
     serve_all: bool | None
     require: Sequence[str] | None
     exclude: Sequence[str] | None
+    only_in: object
+    avoid: object
     budget: float | None
     min_spacing: float | None
     goal: str | None
@@ -295,6 +315,9 @@ def query_from(usual: Query, keywords: Mapping[str, Any], k: object = None) -> Q
     if not isinstance(base, Query):
         raise InputError(f"query must be a mitlp_opt.Query, not a {type(base).__name__}.")
     base = merge_query(base, category=base.category or usual.category)
+    for key in AREA_KEYS:  # a stored result names its polygons, and the instance may have them
+        if getattr(base, key) == getattr(usual, key):
+            base = replace(base, **{key: getattr(usual, key)})
     if not has_size(base):
         base = merge_query(base, k=usual.k, max_k=usual.max_k)
     return merge_query(base, **{name: keywords.get(name) for name in KEYS} | {"k": k})

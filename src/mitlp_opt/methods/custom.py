@@ -123,7 +123,9 @@ def check_choice(problem: Problem, sites: Indices, what: str) -> None:
     if (missing := ids[problem.required & ~is_open]).size:
         raise InputError(f"{what}: {missing[0]!r} is required, but is not among them")
     if (barred := ids[is_open & ~problem.allowed]).size:
-        raise InputError(f"{what}: {barred[0]!r} is excluded")
+        is_outside = problem.buildable is not None and not problem.buildable[ids == barred[0]].all()
+        cause = " by `only_in` or `avoid`" * is_outside
+        raise InputError(f"{what}: {barred[0]!r} is excluded{cause}")
     if broken := broken_rule(problem, sites, "sites"):
         raise InputError(f"{what}: {broken}")
 

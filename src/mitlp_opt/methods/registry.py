@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from mitlp_opt.core.checks import one_of
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.instance.areas import AREA_KEYS
 from mitlp_opt.instance.query import GOALS, Query
 from mitlp_opt.problem.switches import CHOICES, UNSET, Switches
 
@@ -22,7 +23,7 @@ Solve = Callable[["Problem", "Options", "Control"], "Outcome"]
 # These are written out, and not taken from `Query`, so that a new key starts out refused.
 _GOAL_KEYS = frozenset({"goal", "within", "decay", "target", "share", "existing"})
 _BAY_KEYS = frozenset({"total_bays", "days", "demand_seed"})
-_BASIC_KEYS = _GOAL_KEYS | _BAY_KEYS | {"category", "k", "serve_all", "exclude"}
+_BASIC_KEYS = _GOAL_KEYS | _BAY_KEYS | {"category", "k", "serve_all", "exclude", *AREA_KEYS}
 CONSTRAINED_KEYS = _BASIC_KEYS | {"max_k", "require", "budget", "min_spacing"}
 _SUMS = frozenset({"paper", "coverage", "median"})
 

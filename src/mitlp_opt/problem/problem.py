@@ -68,6 +68,8 @@ class Problem:
     before_bound: float | None = None
     # The candidates of an earlier plan, the most wanted first. They need not fit the constraints.
     start: Indices | None = None
+    # By site, what `only_in` and `avoid` leave, which `allowed` takes in. None without them.
+    buildable: Mask | None = None
 
     @property
     def candidate_count(self) -> int:

@@ -250,6 +250,7 @@ class Result(Answer):
                 figures |= {key: asked[key] for key in asked if key not in (*figures, "max_k")}
             else:
                 figures[name] = getattr(self, name)
+        figures["sites_crs"] = self._crs
         return figures | {"switches": dict(self.switches), "warnings": list(self.warnings)}
 
     def _shared_messages(self) -> dict[str, Any]:

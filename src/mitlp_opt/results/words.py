@@ -6,6 +6,7 @@ from decimal import MAX_PREC, ROUND_CEILING, Context, Decimal, localcontext
 from typing import Any
 
 from mitlp_opt.core.names import counted, first_few
+from mitlp_opt.instance.areas import AREA_KEYS
 from mitlp_opt.instance.query import KEYS, recorded_query
 from mitlp_opt.results.scene import Summary
 
@@ -93,7 +94,9 @@ def constraints(summary: Summary) -> str:
     phrases = []
     for name, value in recorded_query(summary).given().items():
         if phrase := KEYS[name].phrase:
-            phrases.append(phrase.format(_shown(len(value) if isinstance(value, tuple) else value)))
+            if isinstance(value, tuple):
+                value = first_few([*map(str, value)], most=2) if name in AREA_KEYS else len(value)
+            phrases.append(phrase.format(_shown(value)))
     return ", ".join(phrases)
 
 
@@ -102,7 +105,7 @@ def constraint_facts(summary: Summary, most_ids: int) -> dict[str, str]:
     facts = {}
     for name, value in vars(recorded_query(summary)).items():
         if isinstance(value, tuple):
-            value = first_few(value, most=most_ids) or None
+            value = first_few([*map(str, value)], most=most_ids) or None
         if label := KEYS[name].label:
             facts[label] = "none" if value is None else f"{_shown(value)} {KEYS[name].unit}".strip()
     return facts

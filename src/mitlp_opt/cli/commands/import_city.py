@@ -61,6 +61,13 @@ def _add_inputs(parser: Parser) -> None:
     for name, meaning in INPUTS.items():
         add(f"--{name}", type=Path, nargs="+", action="extend", metavar="FILE", help=meaning)
     add(
+        "--site-tag",
+        dest="site_tags",
+        action="append",
+        metavar="KEY=VALUE",
+        help="candidates in the extract, such as amenity=parking or amenity=parking,name=*",
+    )
+    add(
         "--facility-tag",
         dest="facility_tags",
         action="append",
@@ -137,7 +144,7 @@ def run(session: Session) -> int:
     city = importer.import_city(
         roads,
         **files,
-        **session.given((*OPTION_NAMES, "facility_tags", "crs", "threads")),
+        **session.given((*OPTION_NAMES, "site_tags", "facility_tags", "crs", "threads")),
         columns=_column_mapping(arguments.columns or []),
         layers=dict(_pair(text, "--layer", "sites=parcels") for text in arguments.layer or []),
         progress=session.console.on_progress,

@@ -127,6 +127,9 @@ def force(series: SolveSeries, problem: Problem, plan: Found, site: int, seconds
     require, exclude = (require, (*exclude, name)) if is_open else ((*require, name), exclude)
     query = replace(series.query, require=require, exclude=exclude)
     facts = site, is_open, bool(is_lifted), query
+    if problem.buildable is not None:
+        is_this = np.arange(len(problem.buildable)) == site
+        problem = replace(problem, buildable=problem.buildable | is_this)
     if problem.rules is not None and problem.rules.cost[site] == math.inf:
         reason = "its cost is blank, and every open site must count against the budget"
         return Forcing(*facts, None, Found.impossible(reason), Found())

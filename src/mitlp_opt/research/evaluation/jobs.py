@@ -9,7 +9,7 @@ import numpy as np
 from mitlp_opt.core.arrays import Indices, Texts, where
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
-from mitlp_opt.demand.build import find_sites
+from mitlp_opt.demand.build import allowed_sites
 from mitlp_opt.demand.paper.competition import brand_weights
 from mitlp_opt.instance.digest import digest
 from mitlp_opt.instance.instance import plain_settings
@@ -142,8 +142,7 @@ def _ranked(survey: Survey, job: Job, k: int, settings: dict[str, Any]) -> Indic
     times = log.times.astype(np.float64)
     placed = CheckinLog(log.customer, log.category, log.xy, log.weekday, log.minute, times)
     # An excluded site that was chosen and then dropped would still shut out its neighbours.
-    allowed = np.ones(len(data.sites.ids), np.bool_)
-    allowed[find_sites(data.sites.ids, data.query.exclude, "exclude")] = False
+    allowed = allowed_sites(data.sites, data.query)
     city = replace(survey.city, site_node=survey.city.site_node[allowed])
     data = replace(data, sites=data.sites.take(allowed), content=city)
     evidence = Evidence(data, name_key(job.split.category.name), placed)
@@ -166,7 +165,14 @@ def job_keys(survey: Survey, jobs: Sequence[Job]) -> list[str]:
 def _survey_digest(survey: Survey) -> str:
     """Names, notes and the default query play no part."""
     data = survey.data
-    sites = data.sites.ids, data.sites.capacity, data.sites.xy, data.query.exclude
+    sites: tuple[object, ...] = (
+        data.sites.ids,
+        data.sites.capacity,
+        data.sites.xy,
+        data.query.exclude,
+    )
+    if data.query.only_in or data.query.avoid:
+        sites += data.query.only_in, data.query.avoid
     undated = survey.city.trips._replace(day=np.empty(0, np.int32))
     city = replace(survey.city, trips=undated, intake=None)
     places = survey.places._replace(opened=np.empty(0))

@@ -68,7 +68,10 @@ class Predictor:
 
     @property
     def _query(self) -> Query:
-        return Query(self._category.name, 1, exclude=self._data.query.exclude)
+        own = self._data.query
+        return Query(
+            self._category.name, 1, exclude=own.exclude, only_in=own.only_in, avoid=own.avoid
+        )
 
     @cached_property
     def _unweighed(self) -> tuple[Problem, CityFeatures, Nearness]:

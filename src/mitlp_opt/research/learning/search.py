@@ -13,7 +13,7 @@ from scipy.special import softmax
 
 from mitlp_opt.core.arrays import Floats
 from mitlp_opt.core.checks import check_whole_number
-from mitlp_opt.demand.build import category_of, find_sites
+from mitlp_opt.demand.build import allowed_sites, category_of
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.query import merge_query
 from mitlp_opt.instance.settings import Category, Settings
@@ -195,7 +195,7 @@ def category_named(data: InstanceData, name: str | None) -> Category:
 
 
 def open_candidates(data: InstanceData) -> int:
-    return len(data.sites.ids) - len(find_sites(data.sites.ids, data.query.exclude, "exclude"))
+    return int(allowed_sites(data.sites, data.query).sum())
 
 
 def unused_constraints(data: InstanceData, names: tuple[str, ...] = ()) -> Iterator[str]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mitlp_opt.core.defaults import GAP, SOLVER
+from mitlp_opt.instance.areas import Area
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.methods.custom import Heuristic, method_from
 from mitlp_opt.methods.registry import Method
@@ -125,11 +126,18 @@ def runs_of(case: Case, instance_digest: str | None) -> list[StudyRun]:
 
 def settings_text(settings: Mapping[str, Any]) -> str:
     """`peers=served service_reward=0`."""
+    encode = json.JSONEncoder(separators=(",", ":"), default=_area_text).encode
     return " ".join(
-        f"{key}={value if isinstance(value, str) else json.dumps(value, separators=(',', ':'))}"
+        f"{key}={value if isinstance(value, str) else encode(value)}"
         for key, value in settings.items()
     )
 
 
+def _area_text(area: Area) -> str:
+    """Two layers may have one name."""
+    return f"{area.name} {area.digest[:6]}"
+
+
 def _digest(content: object) -> str:
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:24]
+    text = json.dumps(content, sort_keys=True, default=lambda area: area.digest)
+    return hashlib.sha256(text.encode()).hexdigest()[:24]

@@ -24,6 +24,7 @@ from mitlp_opt.core.checks import (
 )
 from mitlp_opt.core.defaults import GAP, SOLVER, TIME_LIMIT
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.instance.areas import AREA_KEYS, Area, layers_beside
 from mitlp_opt.instance.instance import Instance
 from mitlp_opt.instance.parameters import read_settings
 from mitlp_opt.instance.query import KEYS, Query
@@ -70,9 +71,11 @@ def read_spec(spec: Spec, methods: Sequence[str | Heuristic] = ()) -> list[Case]
 
 
 def _plain(value: Any) -> Any:
-    """As JSON would hold it, but with instances and functions left as they are."""
+    """As JSON would hold it, but with instances, polygons and functions left as they are."""
     if isinstance(value, Mapping):
         return {str(key): _plain(each) for key, each in value.items()}
+    if hasattr(type(value), "__geo_interface__") or isinstance(value, Area):
+        return value
     if hasattr(value, "tolist"):
         return _plain(value.tolist())
     if isinstance(value, list | tuple | range):
@@ -82,7 +85,8 @@ def _plain(value: Any) -> Any:
     if value is None or isinstance(value, str | int | float | Instance) or callable(value):
         return value
     raise InputError(
-        f"A spec holds only what JSON can, instances and functions, not a {type(value).__name__}."
+        "A spec holds only what JSON can, instances, polygons and functions, "
+        f"not a {type(value).__name__}."
     )
 
 
@@ -142,7 +146,7 @@ def _grid(
         seeds = _axis(grid, "seeds", check_seed, [])
     else:
         seeds = range(check_whole_number(grid.get("seeds", 1), "seeds", 1, _MOST_COUNT))
-    keys = {key: _query_axis(grid, key) for key in KEYS if key not in ("category", "k")}
+    keys = {key: _query_axis(grid, key, folder) for key in KEYS if key not in ("category", "k")}
     axes: list[Sequence[Any]] = [
         sources,
         seeds,
@@ -168,13 +172,14 @@ def _grid(
     return cases
 
 
-def _query_axis(grid: Mapping[str, Any], key: str) -> list[Any]:
+def _query_axis(grid: Mapping[str, Any], key: str, folder: Path) -> list[Any]:
     """None among the values leaves the key as the instance has it."""
-    given, takes_list = grid.get(key), KEYS[key].kind is list
+    given, takes_list = grid.get(key), KEYS[key].kind in (list, Area)
     if takes_list and isinstance(given, list) and not any(isinstance(it, list) for it in given):
-        given = [given]  # a list of ids is one value, and a list of such lists is several
+        given = [given]  # a list of ids or layers is one value, and a list of such lists is several
 
     def read(value: object) -> Any:
+        value = layers_beside(value, folder) if key in AREA_KEYS else value
         checked = None if value is None else KEYS[key].check(value, key)
         return list(checked) if isinstance(checked, tuple) else value
 

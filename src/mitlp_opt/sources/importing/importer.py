@@ -23,7 +23,14 @@ from mitlp_opt.sources.importing.ledger import Ledger
 from mitlp_opt.sources.importing.logs import CheckinTables, read_checkins
 from mitlp_opt.sources.importing.matching import WHERE_IT_RUNS
 from mitlp_opt.sources.importing.options import ImportOptions, checked_options
-from mitlp_opt.sources.importing.osm import CREDIT, Tag, checked_tags, read_osm_places
+from mitlp_opt.sources.importing.osm import (
+    CREDIT,
+    Tag,
+    as_facility,
+    as_site,
+    checked_tags,
+    read_osm_places,
+)
 from mitlp_opt.sources.importing.roads import RoadSource, is_extract, read_roads
 from mitlp_opt.tables.folder import FolderKind
 
@@ -88,6 +95,7 @@ def import_city(
     checkins: object = None,
     friends: object = None,
     sites: object = None,
+    site_tags: str | Iterable[str] | None = None,
     facilities: object = None,
     facility_tags: str | Iterable[str] | None = None,
     columns: Mapping[str, Mapping[str, str]] | None = None,
@@ -108,16 +116,17 @@ def import_city(
     given = {"roads": roads, "nodes": nodes, "trips": trips, "flows": flows, "zones": zones}
     given |= {"traces": traces, "checkins": checkins, "friends": friends}
     given |= {"points": points, "sites": sites, "facilities": facilities}
-    checked, tags = checked_options(options), checked_tags(facility_tags)
+    checked, tags = checked_options(options), checked_tags(facility_tags, "facility")
+    for_sites = checked_tags(site_tags, "site")
     ledger = Ledger(checked.clip)
     threads = None if threads is None else check_whole_number(threads, "threads", 1)
     with Control(threads=threads, progress=progress) as control:
         sources = Sources(given, columns, layers, crs, ledger, control)
-        _check_inputs(sources, tags, checked)
+        _check_inputs(sources, [*tags, *for_sites], checked)
         control.report("reading roads")
         network = read_roads(sources, checked)
         context = Context(sources, network.streets, checked, ledger, control)
-        tables = _read_tables(context, network, tags)
+        tables = _read_tables(context, network, tags, for_sites)
     header = _header(context, network.is_from_osm)
     arguments = {key: value for key, value in header.items() if key in KEYS}
     instance = Instance(**tables, **arguments, threads=threads, progress=progress)
@@ -156,19 +165,46 @@ def _check_inputs(sources: Sources, tags: list[Tag], options: ImportOptions) -> 
     if "zones" in sources and "trips" not in sources and "flows" not in sources:
         raise InputError("--zones places the ends of --trips or --flows, and there are neither.")
     if tags and not is_extract(sources):
-        raise InputError("Facility tags need the roads to be an OpenStreetMap extract.")
+        raise InputError("Site and facility tags need the roads to be an OpenStreetMap extract.")
     if "traces" in sources:
         require("fastmm", "gps", f"Matching GPS traces, {WHERE_IT_RUNS},")
 
 
-def _read_tables(context: Context, network: RoadSource, tags: list[Tag]) -> dict[str, pa.Table]:
+def _read_sites(context: Context, network: RoadSource, tags: list[Tag]) -> pa.Table | None:
+    if not tags or not (extract := network.extract):
+        return places.read_sites(context)
+    context.control.report("finding sites")
+    ledger = context.ledger
+    told = len(ledger.warnings)
+    if not (found := read_osm_places(extract, tags, as_site, ledger)):
+        causes = " ".join(ledger.warnings[told:])
+        raise InputError(
+            f"The site tags find no place that is open to the public. {causes}".strip()
+        )
+    tagged = places.tagged_sites(context, found, extract.label)
+    if "sites" not in context.sources:
+        return tagged
+    listed = places.read_sites(context)
+    assert listed is not None
+    for name in set(listed.column_names) & set(tagged.column_names):
+        if listed[name].type != tagged[name].type:  # the user's column is one of the map's
+            listed, tagged = (
+                it.set_column(it.column_names.index(name), name, it[name].cast(pa.large_string()))
+                for it in (listed, tagged)
+            )
+    return pa.concat_tables([listed, tagged], promote_options="default")
+
+
+def _read_tables(
+    context: Context, network: RoadSource, tags: list[Tag], site_tags: list[Tag]
+) -> dict[str, pa.Table]:
     sources, ledger = context.sources, context.ledger
-    sites = places.read_sites(context)
+    sites = _read_sites(context, network, site_tags)
     listed = sources.read_if_any("facilities")
     existing = [] if listed is None else [places.facility_rows(context, listed)]
     if tags and network.extract:
         context.control.report("finding facilities")
-        if tagged := read_osm_places(network.extract, tags, ledger):
+        if tagged := read_osm_places(network.extract, tags, as_facility, ledger):
             existing.append(places.tagged_rows(context, tagged))
     visits = (
         read_checkins(context, listed) if "checkins" in sources else CheckinTables(None, None, None)

@@ -18,7 +18,6 @@ from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import first_few
 from mitlp_opt.instance.schema import PLACES
-from mitlp_opt.sources.importing import layers as geo
 from mitlp_opt.sources.importing import tntp
 from mitlp_opt.sources.importing.columns import (
     COLUMNS,
@@ -38,6 +37,7 @@ from mitlp_opt.sources.importing.shapes import (
     with_lines,
     with_points,
 )
+from mitlp_opt.tables import layers as geo
 from mitlp_opt.tables.grid import NoHeader
 from mitlp_opt.tables.ids import as_text, composed
 from mitlp_opt.tables.read import paths_of, read_table
@@ -142,7 +142,7 @@ class Sources:
         self._control.report(f"reading {name}")
         source, label = self.given[name], self.label(name)
         if files := self._layer_files(name):
-            frame, sizes = geo.read_layers(files, name, self._layers.get(name))
+            frame, sizes = self._read_layers(files, name)
             table = self._from_frame(frame, name, files, sizes)
         elif geo.is_geo_frame(source):
             table = self._from_frame(source, name)
@@ -158,7 +158,7 @@ class Sources:
         if tntp.is_tntp(source):
             return self.load("roads"), None
         if files := self._layer_files("roads"):
-            source = geo.read_layers(files, "roads", self._layers.get("roads"))[0]
+            source = self._read_layers(files, "roads")[0]
         if not geo.is_geo_frame(source):
             label = "roads" if "roads" in self.files else label
             table = self.table(source, "roads", label, needs_columns="nodes" in self)
@@ -293,6 +293,9 @@ class Sources:
             elif column.split("_")[-1] in _MEASURED and is_text(cells):
                 table.columns[column] = pc.if_else(pc.is_in(cells, _BLANK_WORDS), None, cells)
         return table
+
+    def _read_layers(self, files: Sequence[Path], name: str) -> tuple[Any, list[int]]:
+        return geo.read_layers(files, name, self._layers.get(name), "id" in COLUMNS[name])
 
     def _layer_files(self, name: str) -> list[Path]:
         paths = self._paths.get(name, [])

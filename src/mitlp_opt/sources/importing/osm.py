@@ -1,8 +1,8 @@
-"""The roads and the existing facilities of an OpenStreetMap extract."""
+"""The roads and the tagged places of an OpenStreetMap extract."""
 
 import re
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,13 +28,25 @@ from mitlp_opt.sources.importing.ways import Stopping, Traits, Ways
 
 CREDIT = "© OpenStreetMap contributors, ODbL"
 
-Tag = tuple[str, str]
-
 _ANY = "*"
 _BAYS = re.compile("[1-9][0-9]{0,2}")
+_EXAMPLES = {
+    "facility": "amenity=charging_station or shop=*",
+    "site": "amenity=parking, or amenity=parking,name=*,parking!=underground",
+}
 _BRAND_KEYS = ("brand", "operator", "network")
 # A dead end stops a few centimetres short of its barrier, so that its two sides are two places.
 _SET_BACK = 8  # in OpenStreetMap's units
+
+
+class Tag(NamedTuple):
+    key: str
+    value: str
+    also: tuple[tuple[str, str, bool], ...] = ()  # keys and values, each to be there or not
+
+
+# A row for a place, from its tags and from the value by which it was found.
+Describe = Callable[[Any, str], dict[str, Any]]
 
 
 class _Highways(NamedTuple):
@@ -131,53 +143,77 @@ def _cut_into_runs(found: _Highways, absent: Mask, blocked: Mask) -> tuple[Count
     return steps[usable], way[usable], run[usable]
 
 
-def checked_tags(given: str | Iterable[str] | None) -> list[Tag]:
+def checked_tags(given: str | Iterable[str] | None, noun: str) -> list[Tag]:
+    """Those of a `facility` or a `site`. A site's may be narrowed by more, after commas."""
     tags = []
     several = isinstance(given, Iterable) and not isinstance(given, str)
     for text in (given if several else [given]) if given else ():
-        key, _, value = (part.strip() for part in check_text(text, "facility_tags").partition("="))
-        if not key or not value:
-            raise InputError(
-                f"A facility tag is like amenity=charging_station or shop=*, not {text!r}."
-            )
-        tags.append((key, value))
+        whole, terms = check_text(text, f"{noun}_tags"), []
+        for term in re.split(r",(?=[^,]*=)", whole) if noun == "site" else [whole]:
+            key, _, value = (part.strip() for part in term.partition("="))
+            terms.append((key.removesuffix("!").strip(), value, not key.endswith("!")))
+        if not all(key and value for key, value, _ in terms) or not terms[0][2]:
+            raise InputError(f"A {noun} tag is like {_EXAMPLES[noun]}, not {text!r}.")
+        tags.append(Tag(*terms[0][:2], tuple(terms[1:])))
     return tags
+
+
+def as_facility(tags: Any, category: str) -> dict[str, Any]:
+    row = {"category": category, "brand": next(filter(None, map(tags.get, _BRAND_KEYS)), None)}
+    # A charger's `capacity` is the cars that can charge at once. Elsewhere it may be beds.
+    bays = tags.get("capacity", "").strip()
+    if tags.get("amenity") == "charging_station" and _BAYS.fullmatch(bays):
+        row["bays"] = int(bays)
+    return row
+
+
+def as_site(tags: Any, kind: str) -> dict[str, Any]:
+    """What tells whether one could build there. A car park's `capacity` limits no plan."""
+    is_below = "underground" in (tags.get("parking"), tags.get("location"))
+    is_below |= any(re.fullmatch(r"-\d+(;-\d+)*", tags.get(key, "")) for key in ("layer", "level"))
+    row = {"kind": kind, "underground": is_below, "spaces": tags.get("capacity")}
+    return row | {key: tags.get(key) for key in ("operator", "access")}
+
+
+def _values(tags: Any, key: str) -> set[str]:
+    return {it.strip() for it in tags.get(key, "").split(";")} - {""}
+
+
+def _has(tags: Any, key: str, value: str) -> bool:
+    return bool(_values(tags, key) - {"no"}) if value == _ANY else value in _values(tags, key)
 
 
 class _Finder:
     """Gathers the objects that have one of the tags, and every value seen under their keys."""
 
-    def __init__(self, tags: Sequence[Tag]) -> None:
-        self.tags = tags
-        self.seen: dict[str, set[str]] = {key: set() for key, _ in tags}
+    def __init__(self, tags: Sequence[Tag], describe: Describe) -> None:
+        self.tags, self.describe = tags, describe
+        self.seen: dict[str, set[str]] = {tag.key: set() for tag in tags}
         self.rows: dict[str, dict[str, Any]] = {}
         self.private = 0
 
     def take(self, kind: str, thing: Any) -> bool:
         found = None
-        for key, wanted in self.tags:
-            values = {it.strip() for it in thing.tags.get(key, "").split(";")} - {"", "no"}
+        for key, wanted, also in self.tags:
+            values = _values(thing.tags, key) - {"no"}
             self.seen[key] |= values
-            if values and (wanted == _ANY or wanted in values):
+            fits = all(_has(thing.tags, *tag) == is_wanted for *tag, is_wanted in also)
+            if fits and values and (wanted == _ANY or wanted in values):
                 found = found or (key if wanted == _ANY else wanted)
         if found and not is_public_place(thing.tags):
             self.private += 1
         elif found:
-            brand = next(filter(None, map(thing.tags.get, _BRAND_KEYS)), None)
-            name = f"{kind}/{thing.id}"
-            self.rows[name] = {"id": name, "category": found, "brand": brand}
-            self.rows[name]["name"] = thing.tags.get("name")
-            # A charger's `capacity` is the cars that can charge at once. Elsewhere it may be beds.
-            bays = thing.tags.get("capacity", "").strip()
-            if thing.tags.get("amenity") == "charging_station" and _BAYS.fullmatch(bays):
-                self.rows[name]["bays"] = int(bays)
+            name, details = f"{kind}/{thing.id}", self.describe(thing.tags, found)
+            self.rows[name] = {"id": name, "name": thing.tags.get("name"), **details}
             return True
         return False
 
 
-def read_osm_places(extract: Extract, tags: Sequence[Tag], ledger: Ledger) -> list[dict[str, Any]]:
-    """Rows of facilities, whose category is the tag's value. An area lies amid its nodes."""
-    finder = _Finder(tags)
+def read_osm_places(
+    extract: Extract, tags: Sequence[Tag], describe: Describe, ledger: Ledger
+) -> list[dict[str, Any]]:
+    """A row for each place that is open to the public. An area lies amid its nodes."""
+    finder = _Finder(tags, describe)
     keys = list(finder.seen)
     outlines: dict[str, list[int]] = {}  # the nodes of each place
     for node in extract.nodes(keys):
@@ -196,13 +232,13 @@ def read_osm_places(extract: Extract, tags: Sequence[Tag], ledger: Ledger) -> li
             for kind, ref in members:
                 if kind == "w":
                     owners.setdefault(ref, []).append(name)
-                # A part that repeats the tag is not a second facility.
+                # A part that repeats the tag is not a second place.
                 finder.rows.pop({"n": f"node/{ref}", "w": f"way/{ref}"}.get(kind, ""), None)
     for way in extract.ways_by_id(owners) if owners else ():
         for name in owners[way.id]:
             outlines[name] += [node.ref for node in way.nodes]
 
-    for key, value in tags:
+    for key, value, _ in tags:
         if value not in finder.seen[key] and (value != _ANY or not finder.seen[key]):
             ledger.warnings.append(
                 f"{extract.label}: nothing is tagged {key}={value}."

@@ -15,14 +15,15 @@ from mitlp_opt.instance.settings import name_key
 from mitlp_opt.sources.importing.columns import COLUMNS, has_pair, need_position
 from mitlp_opt.sources.importing.context import Context
 from mitlp_opt.sources.importing.dirty_rows import FOR_SITES, UsableRows
-from mitlp_opt.sources.importing.layers import FEATURE_ID
 from mitlp_opt.tables.ids import MISSING, IdIndex, as_text, id_cells
+from mitlp_opt.tables.layers import FEATURE_ID
 from mitlp_opt.tables.numbers import read_numbers, read_whole_numbers
 from mitlp_opt.tables.read import read_table
-from mitlp_opt.tables.table import Table, header_key
+from mitlp_opt.tables.table import Table, WithOthers, header_key
 
 _BLANK = -1
 _ANOTHER_REGION = 50_000.0  # metres from the roads
+_BESIDE_A_ROAD = 100.0  # metres
 _MISSPELT = 0.8  # the likeness of two names
 
 
@@ -52,7 +53,38 @@ def read_sites(context: Context) -> pa.Table | None:
         ids = streets.ids.filter(streets.candidates)
         return pa.table({"id": ids, "node": ids})
 
-    table = context.sources.read("sites")
+    return _site_rows(context, context.sources.read("sites"))
+
+
+def tagged_sites(context: Context, found: list[dict[str, Any]], label: str) -> pa.Table:
+    """Candidates found by their tags. Any number may be off the roads, as nobody picked them."""
+    streets, ledger, max_snap = context.streets, context.ledger, context.options.max_snap
+    table = read_table(found, "tagged sites", WithOthers(["id", "lon", "lat", "name"]))
+    xy = streets.place(table)[1]
+    is_near = streets.is_near(xy, max_snap) & ~(
+        streets.nearest_roadside(xy, max_snap)[0] > max_snap
+    )
+    names = np.array([row["name"] or row["id"] for row in found], object)
+    why = f"over {max_snap:g} m from the roads"
+    if not is_near.any():
+        raise InputError(f"{label}: every place with a site tag is {why}.")
+    ledger.leave_out(
+        label, int((~is_near).sum()), "tagged site", why, first_few([*names[~is_near]])
+    )
+    if len(remote := names[is_near & ~streets.is_near(xy, _BESIDE_A_ROAD)]):
+        ledger.warnings.append(
+            f"{label}: kept {counted(len(remote), 'tagged site')} over {_BESIDE_A_ROAD:g} m from "
+            f"the roads, and that last stretch is not counted as travel: {first_few([*remote])}."
+        )
+    if below := sum(row["underground"] for row, it in zip(found, is_near, strict=True) if it):
+        ledger.notes.append(
+            f"Kept {counted(below, 'tagged site')} underground. Each is reached from the nearest "
+            "street, which may not be where its entrance is."
+        )
+    return _site_rows(context, table.select(is_near))
+
+
+def _site_rows(context: Context, table: Table) -> pa.Table:
     ids, rows = listed_ids(table, "site"), UsableRows(context.ledger, table, "site", FOR_SITES)
     table = rows.leave_out_blank("with no id", "id")
     columns: dict[str, Any]

@@ -5,14 +5,13 @@ import warnings
 import zipfile
 from collections.abc import Collection, Sequence
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.extras import require
 from mitlp_opt.core.names import suggest
-from mitlp_opt.sources.importing.columns import COLUMNS
 from mitlp_opt.tables.table import cell_text, header_key
 
 EXTENSIONS = (".geojson", ".json", ".gpkg", ".shp", ".fgb", ".gpx")
@@ -21,6 +20,13 @@ FEATURE_ID = "feature_id"
 _GEOJSON = (".geojson", ".json")
 # A zip file or a folder of tables often describes itself in a `.json` file.
 _ONLY_LAYERS = tuple(set(EXTENSIONS) - {".json"})
+
+
+class WantedLayer(NamedTuple):
+    name: str  # of the input
+    layer: str | None
+    how_to_choose: str  # among several layers
+    with_ids: bool = False  # GeoJSON's own ids become the column FEATURE_ID
 
 
 def is_geo_frame(source: object) -> bool:
@@ -55,11 +61,14 @@ def read_geoparquet(path: Path) -> Any:
     return geopandas.read_parquet(path)
 
 
-def read_layers(paths: Sequence[Path], name: str, layer: str | None) -> tuple[Any, list[int]]:
+def read_layers(
+    paths: Sequence[Path], name: str, layer: str | None, with_ids: bool
+) -> tuple[Any, list[int]]:
     """The features of several files in the system of the first, and how many each file has."""
     import pandas as pd
 
-    frames = [read_layer(path, name, f"{name} ({path.name})", layer) for path in paths]
+    wanted = WantedLayer(name, layer, f"--layer {name}=NAME", with_ids)
+    frames = [read_layer(path, wanted) for path in paths]
     system = frames[0].crs
     for path, frame in zip(paths, frames, strict=True):
         if (frame.crs is None) != (system is None):
@@ -71,24 +80,25 @@ def read_layers(paths: Sequence[Path], name: str, layer: str | None) -> tuple[An
     return pd.concat(filled, ignore_index=True), [len(frame) for frame in frames]
 
 
-def read_layer(path: Path, name: str, label: str, layer: str | None) -> Any:
-    """The layer that is asked for, or the only one, or the one that is called `name`."""
+def read_layer(path: Path, wanted: WantedLayer) -> Any:
+    """The layer that is asked for, or the only one, or the one that is named as the input is."""
     require("geopandas", "geo", f"Reading {path.name}")
     from pyogrio.errors import DataLayerError, DataSourceError
     from shapely.errors import ShapelyError
 
+    label = f"{wanted.name} ({path.name})"
     if not path.is_file():
-        raise InputError(f"{name}: there is no file {path}.")
+        raise InputError(f"{wanted.name}: there is no file {path}.")
     try:
         with warnings.catch_warnings(action="ignore"):  # what GDAL cannot read is named later
-            return _read_layer(path, name, label, layer)
+            return _read_layer(path, wanted, label)
     except InputError:
         raise
     except (DataSourceError, DataLayerError, ShapelyError, ValueError, zipfile.BadZipFile) as error:
         raise InputError(f"{label} cannot be read as a map layer: {error}") from error
 
 
-def _read_layer(path: Path, name: str, label: str, layer: str | None) -> Any:
+def _read_layer(path: Path, wanted: WantedLayer, label: str) -> Any:
     import pyogrio
 
     source: str | bytes = str(path)
@@ -96,14 +106,14 @@ def _read_layer(path: Path, name: str, label: str, layer: str | None) -> Any:
     if members := {PurePosixPath(it).stem: it for it in _zipped_layers(path)}:
         member = next(iter(members.values()))
         if len(members) > 1:
-            member, layer = members[_choose(members, name, label, layer)], None
+            member, wanted = members[_choose(members, wanted, label)], wanted._replace(layer=None)
         source, kind = f"/vsizip/{path.absolute()}/{member}", PurePosixPath(member).suffix.lower()
     names = [str(row[0]) for row in pyogrio.list_layers(source)]
-    if kind == ".gpx" and layer is None:
-        layer = "tracks" if name == "trips" else "track_points"
-    layer = _choose(names, name, label, layer)
+    if kind == ".gpx" and wanted.layer is None:
+        wanted = wanted._replace(layer="tracks" if wanted.name == "trips" else "track_points")
+    layer = _choose(names, wanted, label)
     if kind in _GEOJSON:
-        if "id" in COLUMNS[name]:
+        if wanted.with_ids:
             data = (zipfile.Path(path, member) if member else path).read_bytes()
             source = _with_ids_as_properties(data) or source
         # Left to itself, GDAL takes any text that looks like a date for one.
@@ -129,7 +139,8 @@ def _with_ids_as_properties(data: bytes) -> bytes | None:
     return json.dumps(document).encode() if named else None
 
 
-def _choose(names: Collection[str], name: str, label: str, layer: str | None) -> str:
+def _choose(names: Collection[str], asked: WantedLayer, label: str) -> str:
+    name, layer, how_to_choose, _ = asked
     if layer is None and len(names) == 1:
         return next(iter(names))
     wanted = layer or name
@@ -138,7 +149,7 @@ def _choose(names: Collection[str], name: str, label: str, layer: str | None) ->
     if layer is not None:
         raise InputError(f"{label} has no layer {layer!r}.{suggest(layer, names)}")
     raise InputError(
-        f"{label} has the layers {', '.join(map(repr, names))}. Choose with --layer {name}=NAME."
+        f"{label} has the layers {', '.join(map(repr, names))}. Choose with {how_to_choose}."
     )
 
 
