@@ -1,6 +1,7 @@
 """Figures and titles in plain words."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from decimal import MAX_PREC, ROUND_CEILING, Context, Decimal, localcontext
 from typing import Any
@@ -9,6 +10,8 @@ from mitlp_opt.core.names import counted, first_few
 from mitlp_opt.instance.areas import AREA_KEYS
 from mitlp_opt.instance.query import KEYS, recorded_query
 from mitlp_opt.results.scene import Summary
+
+_MERE_NUMBER = re.compile(r"(site-|facility[ -]|node/|way/|relation/)?[\d~.-]+( \(existing.*)?")
 
 
 def number(value: float) -> str:
@@ -60,8 +63,9 @@ def clipped(text: str, most: int) -> str:
 
 
 def site_name(site: Mapping[str, Any]) -> str:
-    """What a reader would call a row of `sites`."""
-    return str(site.get("name") or site.get("street") or site["id"])
+    """What a reader would call a row of `sites`. An id that is a word says more than a street."""
+    street = site.get("street") if _MERE_NUMBER.fullmatch(site["id"]) else None
+    return str(site.get("name") or street or site["id"])
 
 
 def title(summary: Summary, most: int = 200) -> str:
@@ -79,8 +83,7 @@ def subtitle(summary: Summary) -> str:
     return (
         f"{sites}, serving {quantity(served)} of {quantity(customers)} "
         f"customer{'s' * (customers != 1)}{a_day(summary)} ({share(served, customers)})"
-        + " at best"
-        * summary["has_bays"]
+        + (" at best" if summary["has_bays"] else "")
     )
 
 
