@@ -147,7 +147,14 @@ def cover(log, path, within, k, time_limit):
     from benchmarks.jobs.covering import distances
 
     goal, sign = ("fewest", -1) if k is None else ("coverage", 1)
-    instance = mo.Instance.from_travel(distances(path))
-    limits = {"time_limit": time_limit, "threads": log.threads}
-    result = mo.solve(instance, k, goal=goal, within=within, **limits)
-    log.trace(sign * result.objective, sign * result.bound)
+    travel = distances(path)
+    travel[travel > within] = np.nan
+    instance = mo.Instance.from_travel(travel)
+    log.note(load_seconds=log.seconds)
+
+    def follow(found):
+        log.trace(*(it and sign * it for it in (found.objective, found.bound)))
+
+    limits = {"time_limit": max(1, time_limit - log.seconds), "threads": log.threads}
+    result = mo.solve(instance, k, goal=goal, within=within, progress=follow, **limits)
+    follow(result)

@@ -10,7 +10,7 @@ from benchmarks.suites.published import count_proved
 _CAP = 600
 _PEER_FILES = 10
 _TIMES_OURS, _LEAST_CAP = 10, 60  # spopt is cut off once it has clearly lost
-_SECONDS, _TIME_LIMIT = 60, 55  # the rest is for starting and reading
+_SECONDS, _TIME_LIMIT = 60, 57  # for the whole process; ours needs the rest to write its result
 _SITES = 50
 # The radii at which that many sites cover about 60%, 90% and 99% of the points.
 _RADII = {"pcb3038": (180, 244, 285), "rl5934": (700, 990, 1150)}
