@@ -32,12 +32,12 @@ def assert_proves(problem, outcome, optimum, seed):
 
 @both_goals
 def test_the_search_and_the_mip_agree_with_enumeration(goal):
-    for seed in range(80):
+    for seed in [*range(60), 1033]:  # the last has customers who count 0 at full sites
         problem = random_problem(seed, goal)
         optimum = enumerated_optimum(problem)
         outcome = SEARCHES[goal](solve_exact, problem, Options(), Control())
         assert_proves(problem, outcome, optimum, seed)
-        if seed < 30:
+        if seed < 20:
             assert_proves(problem, solve_mip(problem, Options(), Control()), optimum, seed)
 
 

@@ -123,3 +123,12 @@ def test_a_goal_agrees_with_enumeration(goal, seed):
     assert rows["count"] @ rows["travel"] == pytest.approx(answer.travel, rel=1e-5, abs=1e-3)
     assert result.served + result.unserved["count"].sum() == near(result.customers)
     assert result.sites["served"].sum() + result.existing["served"].sum() == near(result.served)
+
+
+@pytest.mark.parametrize("seed", range(TOWNS))
+def test_center_agrees_when_it_may_not_hold_all_pairs(seed, monkeypatch):
+    monkeypatch.setattr("mitlp_opt.methods.covering.pairs._VAST", 0)
+    instance, question, _ = make_town(seed, "center")
+    result, best = mo.solve(instance, threads=1, **question.query), question.best()
+    assert result.status == ("infeasible" if best is None else "optimal")
+    assert result.objective == near(best)

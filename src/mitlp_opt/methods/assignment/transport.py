@@ -314,14 +314,15 @@ def solve_transport(
         earned, magnitude = float(terms.sum()), float(np.abs(terms).sum())
         totals = earned, magnitude, int(choices.amount[width - 1 :: width].sum())
         if moved and earned > must_beat:
-            places = np.empty(len(counts), np.int64)
+            # A customer whose count is 0 uses no place, and stays with the unserved.
+            places = np.arange(width - 1, width * len(counts), width)
             places[used // width] = used
             assigned = choices.node[places]
             offered = choices.value[places] - price[assigned]
             preferences = _choose(columns, counts, unserved_value, price, assigned, 3, 0.0)[1]
             rounding = 4 * _TIE * (price.max() + np.abs(offered))
             everything = width > sites and margin == np.inf
-            if not everything and (preferences.best > offered + rounding).any():
+            if not everything and counts[preferences.best > offered + rounding].any():
                 if on_draft:
                     on_draft(Transport(*totals, price[:-1].copy(), preferences, choices))
                 width = _wider(width, sites, len(counts))
