@@ -120,7 +120,7 @@ def at_scale(bench: Bench) -> str:
         path = _taxi(bench, 43_552, 5000, 11, {"min_bays": 4, "max_bays": 12}, chargers=True)
         query = {**_NEAR, "within": 500, "k": 40, "total_bays": 300}
         case = "All trips within 500 m, 869 stations, 40 new sites with 300 bays"
-        add(case, path, 300, 4, 0.02, time_limit=120, **query)
+        add(case, path, 300, 4, 0.02, time_limit=150, **query)
         case = "Synthetic Beijing, `paper`, k = 100, 8 bays"
         add(case, _beijing(bench), 120, 8, 0.01, k=100, gap=0.01, time_limit=200)
     header = ["Case", "Objective", "Proved gap", "Gain, and its gap", "Served", "First come"]

@@ -17,7 +17,7 @@ from mitlp_opt.problem.problem import Assignment, Plan, Problem
 
 _DIVE_STEPS, _SEATING_ROUNDS = 12, 3
 _DIVE_STEP = 0.012  # as a share of a typical value
-_SURE_SHARE, _OPENED_AT_ONCE = 0.9, 0.15
+_SURE_SHARE, _OPENED_AT_ONCE = 0.9, 0.2
 
 
 class Plans:
@@ -107,7 +107,7 @@ class Plans:
             if not len(chosen):
                 sure = np.count_nonzero(node.share[order] >= _SURE_SHARE)
                 share = node.share[order] * self.random.uniform(0.8, 1.2, len(order))
-                many = max(1, sure, int(_OPENED_AT_ONCE * slots))
+                many = max(sure, math.ceil(_OPENED_AT_ONCE * slots))
                 chosen = order[np.argsort(-share, kind="stable")[: min(many, slots)]]
                 if not self._problem.exactly_k:
                     chosen = chosen[node.share[chosen] > self.random.uniform(0, 0.5)]

@@ -117,6 +117,10 @@ class Search:
         lowest, bonus = min(0.0, problem.source.floor), problem.bonus[every_site]
         self._worst = float(lowest * problem.counts.sum() + bonus[bonus < 0].sum())
         is_known = pricer.is_loaded[every_site].all()
+        if is_known:  # for a run that ends before its prices are any good
+            best_bonus = np.sort(bonus)[::-1][: problem.k].clip(0).sum()
+            forced = problem.bonus[problem.required].clip(max=0).sum()
+            self._note(pricer.highest * problem.counts.sum() + best_bonus + forced, "bounding")
         self._is_whole = bool(is_known and pricer.is_whole and (bonus == np.rint(bonus)).all())
         spread = (pricer.highest - lowest) or float(np.abs(bonus).max(initial=0)) or 1.0
         if problem.serve_all:
