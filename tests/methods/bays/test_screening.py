@@ -47,6 +47,7 @@ def test_no_site_of_a_city_is_worth_more_than_its_ceiling(seed):
     reached, _ = pricer.worths(terms, sites, np.full(size, -np.inf), counts, price, is_rough=True)
     ceilings = screen.at(sites, price)
     assert (reached <= ceilings + 1e-9).all() and (ceilings <= screen.ceiling).all()
+    assert (reached <= screen.refined(sites) + 1e-9).all()
     assert np.median(ceilings / reached) < 3
 
 

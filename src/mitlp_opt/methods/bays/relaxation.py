@@ -27,7 +27,7 @@ _MOMENTUM = 0.8
 # After a round a price's step grows if the price moved mostly one way, and shrinks otherwise.
 _ONE_WAY, _GROWTH, _SHRINKING = 0.8, 1.3, 0.6
 _SOFTNESS = 0.15  # of a step times a site's load: the sites this near to the k-th count in part
-_FIRST_LOAD = 32
+_FIRST_LOAD, _MOST_LOADED_AT_ONCE = 32, 2000
 _BY_SITE = ("sites", "worth", "share", "more_bays")
 
 
@@ -131,8 +131,12 @@ class Relaxation:
             worth[unseen] = self.screen.at(sites[unseen], price[:people]) + fixed[unseen]
         batch = _FIRST_LOAD
         while len(unseen := where(~pricer.is_loaded[sites] & (worth > entry()))):
-            weigh(unseen[_greatest(worth[unseen], batch)], entry())
-            batch += batch // 2
+            hopeful = unseen[_greatest(worth[unseen], batch)]
+            if self.screen is not None:
+                closer = self.screen.refined(sites[hopeful]) + fixed[hopeful]
+                worth[hopeful] = np.minimum(worth[hopeful], closer)
+            weigh(hopeful[worth[hopeful] > entry()], entry())
+            batch = min(batch + batch // 2, _MOST_LOADED_AT_ONCE)
 
         best = -np.sort(-worth[node.forced :])[:slots]
         chosen = worth[: node.forced].sum() + (best if problem.exactly_k else best.clip(0)).sum()

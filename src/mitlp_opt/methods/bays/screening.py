@@ -84,6 +84,7 @@ class Screen:
         self._problem, self._control = problem, control
         # For each class: the listed pairs that gain, and by site what the bound has besides.
         self._bounds: list[tuple[Columns, Floats]] = []
+        self._most, self._is_rough = most, np.zeros(len(most), np.bool_)
         times = problem.source.visit_times()
         if times is None or not math.isfinite(bays.period):
             self._schedule_each(bays, most, sites)
@@ -94,7 +95,10 @@ class Screen:
         firsts = (min(rank * problem.k, len(sites) // 2) for rank in _CLASSES)
         classes = [by_size[first : first + 10 * _SITES_A_CLASS : 10].copy() for first in firsts]
         self._unlisted_value = float(rest[sites].max())
-        prices = [self._fitted(each, float(most[each].mean()), price) for each in classes]
+        typical = [(each, float(most[each].mean()), price) for each in classes]
+        self._true_prices = [self._fitted(*each, least_gain=0.0) for each in typical]
+        self._is_rough[by_size[min(_CLASSES[0] * problem.k, len(sites) // 2) :]] = True
+        prices = [self._fitted(*each, least_gain=self._unlisted_value) for each in typical]
         for each in prices:
             # Low prices suit small sites, but every gainer who is not traced loosens all bounds.
             for _ in range(_MOST_RISES):
@@ -115,6 +119,26 @@ class Screen:
             ceiling = np.minimum(ceiling, besides[sites] + listed)
         return ceiling
 
+    def refined(self, sites: Indices) -> Floats:
+        """The ceilings, lowered for small sites by their true values, which spares a flow."""
+
+        def refine(some: Indices) -> None:
+            columns, _, stops = self._problem.source.details(some)
+            assert stops is not None
+            start, rent = stops.arrival / _SLOT % self._slots, np.empty(len(stops.stay))
+            total, places = np.empty(len(some)), np.arange(len(some), dtype=np.int32)
+            for prices in self._true_prices:
+                least_rents(start, start, stops.stay / _SLOT, _price_before(prices), rent)
+                gains = columns._replace(value=columns.value - rent)
+                surpluses(gains, places, self._problem.counts, free, total)
+                bound = self._most[some] * prices.sum() + total
+                self.ceiling[some] = np.minimum(self.ceiling[some], bound)
+
+        rough, free = sites[self._is_rough[sites]], np.zeros(len(self._problem.counts))
+        list(self._control.map(refine, [rough[span] for span in spans(len(rough), 32)]))
+        self._is_rough[rough] = False
+        return self.ceiling[sites]
+
     def _schedule_each(self, bays: Bays, most: Counts, sites: Indices) -> None:
         """Without times by customer, each site's visits are listed, priced and dropped again."""
         problem, control = self._problem, self._control
@@ -126,11 +150,11 @@ class Screen:
             self.ceiling[some], _ = pricer.worths(terms, some, always, problem.counts, free)
             control.report("listing visits", span.stop / len(sites))
 
-    def _fitted(self, sites: Indices, bays: float, price: Floats) -> Floats:
+    def _fitted(self, sites: Indices, bays: float, price: Floats, least_gain: float) -> Floats:
         """Prices by slot at which those who gain by a visit fill about `bays` bays of `sites`."""
         (_, _, customer, value), _, stops = self._problem.source.details(sites)
         assert stops is not None
-        gain, slots = np.maximum(value - price[customer], self._unlisted_value), self._slots
+        gain, slots = np.maximum(value - price[customer], least_gain), self._slots
         start = stops.arrival / _SLOT % slots
         end = start + stops.stay / _SLOT
         if not len(gain):
