@@ -48,6 +48,11 @@ class Goal:
         return self.name in ("coverage", "fewest")
 
     @property
+    def counts_all_alike(self) -> bool:
+        """Whether everyone who is served counts in full, however far within reach they are."""
+        return self.counts_people and self.decay == "none"
+
+    @property
     def longest_travel(self) -> float:
         """A site can serve a customer whose travel is no longer than this."""
         return math.inf if self.within is None else self.within + _TRAVEL_TOLERANCE

@@ -30,18 +30,14 @@ def assign_least_travel(problem: Problem, sites: Indices, control: Control) -> A
     load = np.bincount(rows.site, rows.amount, len(problem.capacity))
     if (load > problem.capacity).any():
         rows = _within_capacities(problem, sites, is_decayed, control)
-    if _all_count_alike(problem):
+    if problem.goal.counts_all_alike:
         rows = rows._replace(value=np.ones(len(rows.value)))
     return rows
 
 
-def _all_count_alike(problem: Problem) -> bool:
-    return problem.goal.counts_people and problem.goal.decay == "none"
-
-
-def _nearness(problem: Problem, sites: Indices) -> Columns:
+def nearness(problem: Problem, sites: Indices) -> Columns:
     """Columns whose values fall in step with travel. Only without decay are they not the goal's."""
-    if not _all_count_alike(problem):
+    if not problem.goal.counts_all_alike:
         return problem.values(sites)
     columns, _, stops = problem.source.details(sites)
     assert stops is not None
@@ -56,7 +52,7 @@ def _nearest(problem: Problem, sites: Indices, above: float, control: Control) -
     """Everyone at their nearest site, whatever its capacity."""
     site, value = np.full(len(problem.counts), -1, np.int32), np.full(len(problem.counts), above)
     chunks = _chunks(problem, sites)
-    made = control.map(lambda chunk: _nearness(problem, chunk), chunks)
+    made = control.map(lambda chunk: nearness(problem, chunk), chunks)
     for chunk, columns in zip(chunks, made, strict=True):
         keep_best_pairs(chunk, columns, site, value)
     served = where((site >= 0) & (problem.counts > 0))
@@ -78,7 +74,7 @@ def _within_capacities(
 ) -> Assignment:
     if problem.goal.name == "median":
         return assign_by_flow(problem, sites, control)
-    made = control.map(lambda chunk: _nearness(problem, chunk), _chunks(problem, sites))
+    made = control.map(lambda chunk: nearness(problem, chunk), _chunks(problem, sites))
     columns = Columns.joined(list(made))
 
     def flow(pairs: Columns) -> Assignment:
