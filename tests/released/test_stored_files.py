@@ -4,12 +4,15 @@ import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
 
 import mitlp_opt as mo
 from mitlp_opt.cli.main import main
+from mitlp_opt.instance.digest import file_digest
+from mitlp_opt.research.studies.instances import StudyInstances
 from tests.support.bay_towns import check_by_counting
 
 FILES = Path(__file__).with_name("files")
@@ -91,6 +94,16 @@ def test_a_study_resumes_with_its_saved_runs(tmp_path, monkeypatch):
     columns = ["instance", "method", "status", "objective", "bound", "served", "sites", "gap"]
     found, stored = (pd.read_csv(top / "study/rows.csv")[columns] for top in (folder, FILES))
     pd.testing.assert_frame_equal(found, stored)
+
+
+def test_runs_that_ignored_the_bays_of_a_sites_table_are_not_reused(tmp_path):
+    """The release stored the digest of the files alone."""
+    file = shutil.copytree(FILES / "imported", tmp_path / "city") / "instance.json"
+    case = SimpleNamespace(source=SimpleNamespace(origin=file, file=file))
+    assert StudyInstances([case]).digest(case) == file_digest(file)
+    sites = file.with_name("sites.parquet")
+    pd.read_parquet(sites).assign(bays=1).to_parquet(sites)
+    assert StudyInstances([case]).digest(case) != file_digest(file)
 
 
 def test_an_evaluation_repeats_none_of_its_saved_jobs(tmp_path):

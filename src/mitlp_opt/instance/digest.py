@@ -54,8 +54,7 @@ def instance_digest(data: InstanceData) -> str:
 def file_digest(file: Path) -> str:
     """Of the bytes of an instance's file and tables, for a caller that may not need to load it."""
     document = read_document(file) if file.suffix.lower() == ".json" else {}
-    named = (path for table in TABLE_NAMES for path in paths_of(document.get(table)))
-    paths = [file.parent / str(path).replace("\\", "/") for path in named]
+    paths = [path for table in TABLE_NAMES for path in table_paths(file, document.get(table))]
     paths += named_files(document.get("query"), file.parent)
     whole = hashlib.sha256()
     for path in (file, *paths):
@@ -70,6 +69,11 @@ def file_digest(file: Path) -> str:
         except OSError as error:
             raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
     return whole.hexdigest()
+
+
+def table_paths(file: Path, table: object) -> list[Path]:
+    """The files or folders that an entry of an instance's `file` names."""
+    return [file.parent / str(path).replace("\\", "/") for path in paths_of(table)]
 
 
 def digest(*parts: object) -> str:

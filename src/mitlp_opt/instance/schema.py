@@ -30,7 +30,7 @@ _FACILITIES = ("id", "category", "capacity", *BAY_COLUMNS, "ports", "plugs")
 CITY_COLUMNS = {
     "nodes": ("id", *_POSITION, "through"),
     "roads": ("from", "to", "length", "oneway", "directed", "minutes", "speed", "street"),
-    "sites": ("id", "node", *_POSITION, "capacity", "cost", *BAY_COLUMNS),
+    "sites": ("id", "node", *_POSITION, "capacity", "cost", *BAY_COLUMNS, "bare_node"),
     "customers": ("id", "stay", "count"),
     "trips": (
         *("customer", "depart", "arrive", "path", "times", "from", "to", *_ENDS),

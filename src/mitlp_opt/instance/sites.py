@@ -58,7 +58,7 @@ def read_sites(tables: Tables, roads: RoadMap, max_snap: float) -> tuple[Sites, 
     sites = Sites(
         ids.names(), capacity[rows], bonus, xy[rows], position, roads.frame.plane, cost, bays
     )
-    sites = replace(sites, others=other_columns(table, rows))
+    sites = replace(sites, others=other_columns(table, rows), are_nodes="bare_node" in table)
     return sites, RoadPlaces(low[rows], high[rows], fraction[rows]), snap[rows]
 
 

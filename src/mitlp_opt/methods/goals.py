@@ -1,19 +1,18 @@
 """How a method that maximises a sum of values serves each goal in travel."""
 
 import math
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from mitlp_opt.core.arrays import Columns, Indices, where
-from mitlp_opt.core.control import Control, ConvertedControl, InnerControl, Stopped
+from mitlp_opt.core.control import Control, ConvertedControl
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted
 from mitlp_opt.methods.assignment.least_travel import assign_least_travel
 from mitlp_opt.methods.folding import fold_existing
-from mitlp_opt.methods.nearer_sites import median_of_the_served
+from mitlp_opt.methods.nearer_sites import nearer_sites, prefers_nearer_sites
 from mitlp_opt.methods.reduction import merge_alike, solve_capped
 from mitlp_opt.methods.registry import Method, method_named, run_method
 from mitlp_opt.problem.columns import ColumnSource, DetailedColumns, Outline
@@ -39,25 +38,13 @@ def pursue(method: Method, problem: Problem, options: Options, control: Control)
         outcome = search(method.solve, smaller, options, control, method.proves)
     if (plan := outcome.plan) is None:
         return outcome
-    if method.takes_reduced and problem.goal.counts_all_alike and problem.start is None:
-        plan = _with_nearer_sites(smaller, plan, options, control)
-    if not problem.goal.is_a_sum or smaller is not problem:
-        plan = plan_for(problem, plan.sites, control.threads)
-    return replace(outcome, plan=plan)
-
-
-def _with_nearer_sites(problem: Problem, plan: Plan, options: Options, control: Control) -> Plan:
-    """If time remains, a local search looks for as good a plan with less travel."""
-    with suppress(Stopped, KeyboardInterrupt):
-        control.check()
-        if (median := median_of_the_served(problem, plan)) is None:
-            return plan
-        found = method_named("local-search").solve(median, options, InnerControl(control)).plan
-        if found is not None:
-            nearer = plan_for(problem, found.sites, control.threads)
-            if objective_of(problem, nearer) >= objective_of(problem, plan):
-                return nearer
-    return plan
+    sites = None
+    if prefers_nearer_sites(method, problem):
+        sites = nearer_sites(smaller, plan, options, control)
+    if sites is None and problem.goal.is_a_sum and smaller is problem:
+        return outcome
+    sites = plan.sites if sites is None else sites
+    return replace(outcome, plan=plan_for(problem, sites, control.threads))
 
 
 def plan_for(problem: Problem, sites: Indices, threads: int | None) -> Plan:

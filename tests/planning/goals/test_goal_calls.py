@@ -262,3 +262,29 @@ def test_a_study_takes_the_least_as_best(tmp_path):
     best, own = mo.study(spec, tmp_path, workers=1).rows.itertuples()
     assert (best.gap, best.unit, best.served) == (0, "person-minutes", 7.5)
     assert own.gap == pytest.approx(1 - best.objective / own.objective) and own.gap > 0
+
+
+@pytest.mark.parametrize("bays", [None, 20])
+@pytest.mark.parametrize("question", [{"goal": "coverage", "k": 2}, {"goal": "fewest"}])
+def test_sites_that_tie_are_chosen_for_their_travel(question, bays):
+    """Any site of a valley covers it, and the middle one of each is the nearest."""
+    homes = [0, 1, 2, 100, 101, 102]
+    pairs = [
+        {"site": f"s{site}", "customer": f"c{home}", "travel": abs(site - home)}
+        for site in homes
+        for home in homes
+    ]
+    kind = {"stay_mean": 30} | ({"bays": bays} if bays else {})
+    valleys = mo.Instance(travel=pairs, categories={"Clinic": kind})
+    result = mo.solve(valleys, within=10, category="Clinic", **question)
+    assert (result.status, result.served, set(result.sites["id"])) == ("optimal", 6, {"s1", "s101"})
+
+
+def test_a_cover_with_sites_to_spare_leaves_none_idle():
+    town = scattered(0)
+    covered, median = (
+        mo.solve(town, 5, goal="coverage", within=90),
+        mo.solve(town, 5, goal="median"),
+    )
+    assert covered.objective == 150 and covered.sites["served"].min() > 0
+    assert covered.mean_travel < 1.05 * median.mean_travel

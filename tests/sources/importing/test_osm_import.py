@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import mitlp_opt as mo
+from mitlp_opt.results.making import UNCHECKED_SITES
 from mitlp_opt.sources.importing.ways import SPACING, TOLERANCE, Traits, Ways, roads_along
 from tests.sources.importing.maps import arcs, degrees, paths, rows, write_osm
 
@@ -168,6 +169,14 @@ def test_nobody_starts_and_no_site_lies_in_a_tunnel(imported):
     city = imported({5: (60, 30)}, ways, trips=[trip((0, 0), (90, 90)), trip((60, 30), (90, 90))])
     assert paths(city) == ["1 5 3", "2 3"]
     assert [site["id"] for site in rows(city, "sites")] == [1, 2, 3, 4]
+
+
+def test_the_nodes_that_are_left_as_candidates_are_called_unchecked(imported):
+    city = imported({5: (60, 30)}, [([1, 5, 3], STREET | {"tunnel": "yes"})], category="VCS")
+    result = mo.solve(city.instance(), 1)
+    assert UNCHECKED_SITES in result.warnings and "bare_node" not in result.sites
+    listed = city.instance().with_sites([{"id": "lot", "node": 1}])
+    assert UNCHECKED_SITES not in mo.solve(listed, 1).warnings
 
 
 def test_a_site_above_a_tunnel_joins_the_street_and_not_the_tunnel(imported):

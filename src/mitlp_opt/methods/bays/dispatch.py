@@ -17,6 +17,7 @@ from mitlp_opt.methods.bays.nearest import with_less_travel
 from mitlp_opt.methods.covering.method import solve_center, solve_fewest
 from mitlp_opt.methods.covering.pairs import WithinSource
 from mitlp_opt.methods.goals import serving_the_most
+from mitlp_opt.methods.nearer_sites import nearer_sites, prefers_nearer_sites
 from mitlp_opt.methods.registry import Method, Solve, method_named
 from mitlp_opt.problem.feasibility import too_few_served
 from mitlp_opt.problem.problem import OPTIMAL_GAP, Assignment, Options, Outcome, Plan, Problem
@@ -43,8 +44,10 @@ def under_bays(method: Method, problem: Problem, options: Options, control: Cont
     if problem.goal.name == "fewest" and not problem.serve_all:  # the search stops at the target
         fuller = seat_choice(problem, plan.sites, control).plan or plan
         plan = max(plan, fuller, key=lambda it: int(it.assignment.amount.sum()))
-    plan = _without_idle_sites(problem, plan)
-    return replace(outcome, plan=_nearer(problem, plan, control))
+    plan = _nearer(problem, _without_idle_sites(problem, plan), control)
+    if prefers_nearer_sites(method, problem):
+        plan = _at_nearer_sites(problem, plan, options, control)
+    return replace(outcome, plan=plan)
 
 
 def solve_exact_total(problem: Problem, options: Options, control: Control) -> Outcome:
@@ -179,6 +182,26 @@ def _without_idle_sites(problem: Problem, plan: Plan) -> Plan:
     is_wanted = np.isin(sites, plan.assignment.site) | problem.required[sites]
     is_wanted |= problem.exactly_k | (problem.bonus[sites] > 0)
     return Plan(sites[is_wanted], plan.assignment)
+
+
+def _at_nearer_sites(problem: Problem, plan: Plan, options: Options, control: Control) -> Plan:
+    """Sites that are chosen without regard to bays seldom do as well where the bays run short."""
+    served, rows = plan.assignment.amount, score_rows(problem, plan, control.threads)
+    if served.sum() < problem.counts[rows.in_reach].sum():
+        return plan
+    if (sites := nearer_sites(problem, plan, options, control)) is None:
+        return plan
+    other = on_sites(search_bays, problem, np.sort(sites), options, InnerControl(control)).plan
+    if other is None:
+        return plan
+    other = _nearer(problem, _without_idle_sites(problem, other), control)
+
+    def merit(each: Plan) -> tuple[float, int, float]:
+        amount, stops = each.assignment.amount, score_rows(problem, each, control.threads).stops
+        assert stops is not None
+        return objective_of(problem, each), int(amount.sum()), -float(stops.travel @ amount)
+
+    return max(plan, other, key=merit)
 
 
 def _nearer(problem: Problem, plan: Plan, control: Control) -> Plan:

@@ -7,15 +7,16 @@ from pathlib import Path
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.demand.build import find_sites
 from mitlp_opt.instance.data import InstanceData
-from mitlp_opt.instance.digest import file_digest, instance_digest
+from mitlp_opt.instance.digest import file_digest, instance_digest, table_paths
 from mitlp_opt.instance.published import is_published
-from mitlp_opt.instance.schema import TABLE_NAMES
+from mitlp_opt.instance.schema import BAY_COLUMNS, CITY_COLUMNS, TABLE_NAMES
 from mitlp_opt.planning.load import load
 from mitlp_opt.problem.run import OnProgress
 from mitlp_opt.research.studies.design import Case, Source
 from mitlp_opt.research.studies.sampling import draw_sample
 from mitlp_opt.results.shared_warnings import impersonal_warnings
 from mitlp_opt.tables.document import read_document
+from mitlp_opt.tables.read import read_table
 
 _IN_A_FOLDER = "instance.json"  # as `import` and `generate` write it
 
@@ -94,8 +95,19 @@ def _is_instance(file: Path) -> bool:
 
 
 def _gives_bays(file: Path) -> bool:
-    """Runs that were saved while `bays` only made a capacity must not be taken for today's."""
-    return file.suffix.lower() == ".json" and b'"bays"' in file.read_bytes()
+    """Runs that were saved while `bays` only made a capacity must not be taken for today's.
+
+    The sites' own bays and opening hours were not read at all then.
+    """
+    if file.suffix.lower() != ".json":
+        return False
+    if b'"bays"' in file.read_bytes():
+        return True
+    document = read_document(file)
+    if "roads" not in document or not (sites := document.get("sites")):
+        return False
+    table = read_table(table_paths(file, sites) or sites, "sites", CITY_COLUMNS["sites"])
+    return any(column in table for column in BAY_COLUMNS)
 
 
 def _digest(source: Source) -> str | None:

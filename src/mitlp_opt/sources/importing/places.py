@@ -51,7 +51,7 @@ def read_sites(context: Context) -> pa.Table | None:
             "tunnels."
         )
         ids = streets.ids.filter(streets.candidates)
-        return pa.table({"id": ids, "node": ids})
+        return pa.table({"id": ids, "node": ids, "bare_node": np.ones(len(ids), np.bool_)})
 
     return _site_rows(context, context.sources.read("sites"))
 
