@@ -43,7 +43,7 @@ from mitlp_opt.version import __version__
 STOPPED_EARLY = "Stopped on request: this is the best plan found so far."
 UNCHECKED_SITES = (
     "No sites were listed, so these are road positions which nobody has checked. One may lie "
-    "where nothing can be built, such as in a park."
+    "where nothing can be built, as in a park."
 )
 _SOLVER_ERROR = 1e-9  # of the terms of the objective
 
