@@ -5,10 +5,11 @@ import numpy as np
 from mitlp_opt.city.city import Arcs, Friends, Network, Trips, Visits
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, offsets, where
 from mitlp_opt.core.control import Control, spans
-from mitlp_opt.core.jit import kernel
+from mitlp_opt.core.jit import kernel, prefetch
 
 _PAIRS_A_BLOCK = 1 << 16  # temporary arrays of this size stay in the cache
 _MOST_PARTS = 8  # each has a counter for every node
+_STEPS_AHEAD = 12
 
 
 def curve_order(xy: Floats) -> Counts:
@@ -159,9 +160,14 @@ def _tally(items: Indices, counts: Counts) -> None:
 def _fill_visits(trips: Trips, first: int, last: int, cursor: Counts, visits: Visits) -> None:
     start, node, along = trips.start, trips.node, trips.along
     _, visit_trip, visit_step, from_end = visits
+    end = start[last] - 1
     for trip in range(first, last):
         length = along[start[trip + 1] - 1]
         for step in range(start[trip], start[trip + 1]):
+            soon = cursor[node[min(step + _STEPS_AHEAD, end)]]
+            prefetch(visit_trip, soon)
+            prefetch(visit_step, soon)
+            prefetch(from_end, soon)
             place = cursor[node[step]]
             cursor[node[step]] = place + 1
             visit_trip[place], visit_step[place] = trip, step

@@ -13,7 +13,7 @@ from mitlp_opt.city.projection import Plane
 from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, Mask, Texts
 from mitlp_opt.instance.query import Query
 from mitlp_opt.instance.settings import Category, Settings
-from mitlp_opt.tables.table import Table
+from mitlp_opt.tables.table import Table, row_cells
 
 FROM_CATEGORY = -1
 
@@ -60,7 +60,7 @@ class Sites:
             self.plane,
             None if self.cost is None else self.cost[rows],
             self.bays and BayColumns(*(column[rows] for column in self.bays)),
-            {header: cells.take(numbers) for header, cells in self.others.items()},
+            {header: cells.take(row_cells(numbers)) for header, cells in self.others.items()},
             self.are_nodes,
         )
 

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from mitlp_opt.core.checks import check_keys
 from mitlp_opt.core.errors import InputError
@@ -12,8 +12,10 @@ from mitlp_opt.instance.load import MatrixKeywords, load_matrix
 from mitlp_opt.instance.load import load as load_instance
 from mitlp_opt.instance.travel_layout import is_osrm_table
 from mitlp_opt.problem.run import OnProgress, Run, checked_threads
-from mitlp_opt.sources.generator.city import GeneratedCity, generate_city
 from mitlp_opt.tables.files import TABLE_KINDS, kind_of
+
+if TYPE_CHECKING:
+    from mitlp_opt.sources.generator.city import GeneratedCity
 
 Source = Instance | str | os.PathLike[str]
 
@@ -101,6 +103,8 @@ def data_of(source: Source, run: Run) -> InstanceData:
 
 def generate(
     preset: str = "small", *, seed: int = 0, progress: OnProgress | None = None, **overrides: Any
-) -> GeneratedCity:
+) -> "GeneratedCity":
     """A synthetic city. Its `.instance()` can be solved, and `.write(directory)` stores it."""
+    from mitlp_opt.sources.generator.city import generate_city  # slow to import
+
     return generate_city(preset, seed=seed, progress=progress, **overrides)

@@ -114,6 +114,12 @@ def as_array(cells: pa.ChunkedArray, dtype: type[Scalar]) -> NDArray[Scalar]:
     return np.asarray(cells).astype(dtype)
 
 
+def row_cells(rows: NDArray[np.integer]) -> pa.Array:
+    """Row numbers for Arrow's `take`, whose own conversion imports pandas."""
+    numbers = np.ascontiguousarray(rows, np.int64)
+    return pa.Array.from_buffers(pa.int64(), len(numbers), [None, pa.py_buffer(numbers)])
+
+
 def as_mask(flags: pa.ChunkedArray, null: bool = False) -> Mask:
     return as_array(flags.fill_null(null), np.bool_)
 

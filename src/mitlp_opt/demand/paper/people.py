@@ -3,11 +3,10 @@
 import hashlib
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from mitlp_opt.city.city import DAY, City
-from mitlp_opt.core.arrays import Counts, Floats, Texts
+from mitlp_opt.core.arrays import Counts, Floats, Texts, offsets
 from mitlp_opt.core.jit import kernel
 from mitlp_opt.instance.settings import Category, Settings, name_key
 
@@ -36,8 +35,8 @@ def _mix(state: Hashes) -> Hashes:
 def draw_stays(ids: Texts, category: Category, seed: int) -> Floats:
     """Normal draws that depend on the seed, the category and each id alone."""
     salt = hashlib.blake2b(f"{seed} {name_key(category.name)}".encode(), digest_size=8).digest()
-    _, starts, text = pa.array(ids, pa.large_string()).buffers()
-    starts = np.frombuffer(starts, np.int64, len(ids) + 1)
+    encoded = list(map(str.encode, ids))  # Arrow would do it, but first imports pandas
+    starts, text = offsets(np.fromiter(map(len, encoded), np.int64, len(ids))), b"".join(encoded)
     state = np.full(len(ids), int.from_bytes(salt, "little"), np.uint64)
     _hash_texts(starts, np.frombuffer(text, np.uint8), state)
     uniform = ((_mix(state[:, None] + _STREAMS) >> 12) + 0.5) / 2**52
