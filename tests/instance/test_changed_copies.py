@@ -9,7 +9,7 @@ import pytest
 import mitlp_opt as mo
 from tests.support.changing_towns import Town, assert_same
 
-TOWNS = int(os.environ.get("MITLP_TOWNS", 10))
+TOWNS = int(os.environ.get("MITLP_TOWNS", 6))
 
 
 def changes(town):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mitlp_opt.city.city import Trips
-from mitlp_opt.city.distances import Labels, build_labels, road_weight, scratch_for
+from mitlp_opt.city.distances import Labels, road_weight, scratch_for
 from mitlp_opt.city.hierarchy import Hierarchy
 from mitlp_opt.city.network import pair_keys
 from mitlp_opt.core.arrays import Counts, Indices
@@ -16,14 +16,18 @@ _ROUNDING = 1e-6  # metres or minutes
 
 
 def mark_legs(
-    hierarchy: Hierarchy, trips: Trips, chosen: Indices, slack: float, control: Control
+    hierarchy: Hierarchy,
+    labels: Labels,
+    trips: Trips,
+    chosen: Indices,
+    slack: float,
+    control: Control,
 ) -> None:
     """Set `leg_start` inside the chosen trips.
 
     A leg runs as far as it stays within `slack` of the shortest road from its start, and over
     one road at least.
     """
-    labels = build_labels(hierarchy)
     # Trips between the same districts read the same labels, which then stay in the cache.
     source = hierarchy.rank[trips.node[trips.start[chosen]]]
     target = hierarchy.rank[trips.node[trips.start[chosen + 1] - 1]]

@@ -7,6 +7,7 @@ out just as `place` would make them.
 from typing import NamedTuple
 
 import numpy as np
+from numba import uint32, uint64
 
 from mitlp_opt.city.city import Network, Trips, Visits
 from mitlp_opt.city.network import index_visits
@@ -17,6 +18,7 @@ from mitlp_opt.core.control import Control, spans
 from mitlp_opt.core.jit import kernel
 
 NEW = -1  # in place of the earlier number of a trip or a node that had none
+_AFTER_ALL = 2**31 - 1
 _TRIPS_A_CHUNK = _NODES_A_CHUNK = 16384
 
 
@@ -35,10 +37,15 @@ class Placement(NamedTuple):
 
 
 def place(
-    network: Network, xy: Floats, trips: Trips, places: RoadPlaces, control: Control
+    network: Network,
+    xy: Floats,
+    trips: Trips,
+    places: RoadPlaces,
+    control: Control,
+    split: Network | None = None,
 ) -> Placement:
     with_nodes = places.with_nodes(np.arange(len(xy), dtype=np.int32))
-    split, new_xy, trips, placed = split_roads(network, xy, trips, with_nodes, control)
+    split, new_xy, trips, placed = split_roads(network, xy, trips, with_nodes, control, split)
     site_node, number = np.split(placed, [len(places.low)])
     visits = index_visits(trips, len(new_xy), control)
     return Placement(split, new_xy, trips, visits, site_node, number, places, network, xy)
@@ -78,7 +85,7 @@ def with_trips(old: Placement, earlier: Indices, added: Trips, control: Control)
 
     `added` is on the whole roads. Customers, days and windows are left for the caller to set.
     """
-    new = place(old.whole_network, old.whole_xy, added, old.places, control)
+    new = place(old.whole_network, old.whole_xy, added, old.places, control, old.network)
     same = np.arange(len(old.xy), dtype=np.int32)
     spliced = _spliced(old, earlier, same, new, control)
     return old._replace(trips=spliced.trips, visits=spliced.visits)
@@ -134,7 +141,8 @@ def _spliced(
     counts[renumber[stays]] += left[stays]
     was[renumber[stays]] = stays
     steps = len(trips.node)
-    visits = Visits(offsets(counts), *np.empty((2, steps), np.int32), np.empty(steps))
+    trip, step = np.empty((2, steps), np.int32)
+    visits = Visits(offsets(counts), trip, step, np.empty(steps))
 
     def merge(span: slice) -> None:
         _merge_visits(
@@ -184,15 +192,15 @@ def _copy_steps(
     source: Trips, chosen: Indices, renumber: Indices, target: Trips, slots: Indices
 ) -> None:
     for i, trip in enumerate(chosen):
-        at = target.start[slots[i]]
-        for step in range(source.start[trip], source.start[trip + 1]):
-            node = renumber[source.node[step]]
+        at, end = uint64(target.start[slots[i]]), uint64(source.start[trip + 1])
+        for step in range(uint64(source.start[trip]), end):
+            node = renumber[uint32(source.node[step])]
             if node != NEW:
                 target.node[at], target.along[at] = node, source.along[step]
                 target.leg_start[at] = source.leg_start[step]
                 if len(target.elapsed):
                     target.elapsed[at] = source.elapsed[step]
-                at += 1
+                at += uint64(1)
 
 
 @kernel
@@ -215,21 +223,25 @@ def _merge_visits(
 ) -> None:
     """At each node, the old visits that stay and the new ones, in the order of their trips."""
     for node in range(first, last):
-        one, end = (0, 0) if was[node] == NEW else (old.start[was[node]], old.start[was[node] + 1])
-        other, other_end = new.start[node], new.start[node + 1]
-        for at in range(out.start[node], out.start[node + 1]):
-            while one < end and old_moves[old.trip[one], 0] == NEW:
+        at, one, end = out.start[node], 0, 0
+        if was[node] != NEW:
+            one, end = old.start[was[node]], old.start[was[node] + 1]
+        for other in range(new.start[node], new.start[node + 1] + 1):
+            before = _AFTER_ALL
+            if other < new.start[node + 1]:
+                before = new_moves[new.trip[other], 0]
+            while one < end:
+                visit, place = uint64(one), uint64(at)
+                trip = uint32(old.trip[visit])
+                slot = old_moves[trip, 0]
+                if slot > before:
+                    break
+                if slot != NEW:
+                    out.trip[place], out.step[place] = slot, old.step[visit] + old_moves[trip, 1]
+                    out.from_end[place] = old.from_end[visit]
+                    at += 1
                 one += 1
-            if other == other_end or (
-                one < end and old_moves[old.trip[one], 0] < new_moves[new.trip[other], 0]
-            ):
-                trip = old.trip[one]
-                out.trip[at], out.step[at] = old_moves[trip, 0], old.step[one] + old_moves[trip, 1]
-                out.from_end[at] = old.from_end[one]
-                one += 1
-            else:
-                trip = new.trip[other]
-                out.trip[at] = new_moves[trip, 0]
-                out.step[at] = new.step[other] + new_moves[trip, 1]
+            if before != _AFTER_ALL:
+                out.trip[at], out.step[at] = before, new.step[other] + new_moves[new.trip[other], 1]
                 out.from_end[at] = new.from_end[other]
-                other += 1
+                at += 1

@@ -1,5 +1,6 @@
 """The nearest place on a road, and the new node that splits the road there."""
 
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,13 +8,15 @@ import numpy as np
 from mitlp_opt.city.city import Arcs, Network, Trips
 from mitlp_opt.city.network import build_network, key_pairs, pair_keys, road_keys, tails
 from mitlp_opt.city.paths import require_room_for_steps
-from mitlp_opt.core.arrays import Counts, Floats, Indices, offsets
+from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, offsets
 from mitlp_opt.core.control import Control, spans
 from mitlp_opt.core.jit import kernel
 
 _AT_NODE = 1e-3  # metres; a place this close to the end of a road is that node
 _POINTS_A_CHUNK = 20_000
 _TRIPS_A_CHUNK = 16384
+_ROADS_A_POINT = 50  # with fewer points than this allows, only the roads around them are searched
+_GRID = 2048  # squares along a side
 
 
 class RoadPlaces(NamedTuple):
@@ -43,6 +46,38 @@ def nearest_roads(
     For a point farther than `within` from every road, both are only roughly the nearest.
     """
     low, high = key_pairs(road_keys(roads))
+    if _ROADS_A_POINT * len(points) > len(low) or not len(points):
+        return _nearest_among(node_xy, low, high, points, within)
+    # Indexing every road would take far longer than placing these few points.
+    x, y = node_xy.T.copy()
+    size = np.hypot(x[low] - x[high], y[low] - y[high])
+    usual = float(size.mean()) or 1.0
+    is_near = _near_any(node_xy, points, 3 * usual)
+    kept = is_near[low] | is_near[high] | (size > 4 * usual)  # among them, all within `usual`
+    if not kept.any():
+        return _nearest_among(node_xy, low, high, points, within)
+    places, distance = _nearest_among(node_xy, low[kept], high[kept], points, within)
+    if (unsure := distance > min(usual, within)).any():
+        again, distance[unsure] = _nearest_among(node_xy, low, high, points[unsure], within)
+        places.low[unsure], places.high[unsure], places.fraction[unsure] = again
+    return places, distance
+
+
+def _near_any(xy: Floats, points: Floats, reach: float) -> Mask:
+    """True for all of `xy` that are within `reach` of a point, and for some others."""
+    corner = xy.min(0)
+    side = max(reach, float((xy.max(0) - corner).max()) / _GRID) * (1 + 1e-9)
+    grid = np.zeros((_GRID + 2, _GRID + 2), np.bool_)
+    column, row = ((points - corner) / side).clip(0, _GRID).astype(np.int64).T
+    for east, north in product((-1, 0, 1), repeat=2):
+        grid[column + east, row + north] = True
+    column, row = ((xy - corner) / side).astype(np.int64).T
+    return np.asarray(grid[column, row])
+
+
+def _nearest_among(
+    node_xy: Floats, low: Indices, high: Indices, points: Floats, within: float
+) -> tuple[RoadPlaces, Floats]:
     origin, direction = node_xy[low], node_xy[high] - node_xy[low]
     size = np.hypot(*direction.T)
     # Every place on a road is within half of `spacing` of one of that road's marks.
@@ -90,9 +125,17 @@ class _Pieces(NamedTuple):
 
 
 def split_roads(
-    network: Network, xy: Floats, trips: Trips, places: RoadPlaces, control: Control
+    network: Network,
+    xy: Floats,
+    trips: Trips,
+    places: RoadPlaces,
+    control: Control,
+    split: Network | None = None,
 ) -> tuple[Network, Floats, Trips, Indices]:
-    """The network, its positions and the trips with a node at every place, and those nodes."""
+    """The network, its positions and the trips with a node at every place, and those nodes.
+
+    `split` is that network, if the caller has it already.
+    """
     inside = places.fraction > 0
     if not inside.any():
         return network, xy, trips, places.low
@@ -124,7 +167,7 @@ def split_roads(
     piece_tail, begins = np.roll(pieces.head, 1), np.roll(pieces.share, 1)
     piece_tail[pieces.start[:-1]], begins[pieces.start[:-1]] = renumber[tail], 0
     length = (pieces.share - begins) * roads.length[arc[order]]
-    split = build_network(len(number), piece_tail, pieces.head, length)
+    split = split or build_network(len(number), piece_tail, pieces.head, length)
     return split, new_xy, _with_new_nodes(trips, roads, pieces, renumber, control), place_node
 
 

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
+from numba import uint32
 from numpy.typing import ArrayLike
 
 from mitlp_opt.city.city import Friends, TripEnds, Trips
@@ -13,6 +14,7 @@ from mitlp_opt.city.placement import NEW, Placement, join_trips, unsplit, with_t
 from mitlp_opt.core.arrays import Counts, Indices, Mask, offsets, where
 from mitlp_opt.core.control import Control, spans
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.jit import kernel
 from mitlp_opt.instance.city_form import (
     CityParts,
     Demand,
@@ -94,7 +96,7 @@ def _joined_table(names: pa.Array, old: TripRows, is_kept: Mask, added: Table) -
     more = as_text(id_cells(added, "customer")).chunks
     columns = {
         "customer": pa.chunked_array([names, *more], names.type),
-        "count": tidy(pa.array(np.append(old.count[is_kept], given_counts(added)))),
+        "count": tidy(pa.array(np.append(old.counts[is_kept], given_counts(added)))),
     }
     numbers = np.append(np.flatnonzero(is_kept) + 1, added.numbers())
     return Table(added.label, len(numbers), columns, row_numbers=numbers)
@@ -114,7 +116,7 @@ def _joined_rows(old: TripRows, is_kept: Mask, new: TripRows, customer: Indices)
     )
     by_row = {
         name: np.append(getattr(old, name)[is_kept], getattr(new, name))
-        for name in ("count", "duration", "is_timed", "date", "window")
+        for name in ("counts", "duration", "is_timed", "date", "window")
     }
     return TripRows(
         customer,
@@ -194,8 +196,14 @@ def _renumbered(parts: CityParts, people: People, control: Control) -> Social | 
     degree[number] = np.diff(friends.start)
 
     def renumber(span: slice) -> None:
-        number.take(friends.friend[span], out=friend[span], mode="clip")
+        _renumber(friends.friend[span], number, friend[span])
 
     list(control.map(renumber, spans(len(friend), _FRIENDS_A_CHUNK)))
     checkins = checkins._replace(customer=number[checkins.customer])
     return Social(Friends(offsets(degree), friend), checkins, keys)
+
+
+@kernel
+def _renumber(items: Indices, number: Indices, out: Indices) -> None:
+    for place in range(len(items)):
+        out[place] = number[uint32(items[place])]

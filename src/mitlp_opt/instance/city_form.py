@@ -22,6 +22,7 @@ from mitlp_opt.city.city import (
     TripEnds,
     Trips,
 )
+from mitlp_opt.city.distances import Labels, build_labels
 from mitlp_opt.city.hierarchy import Hierarchy, build_hierarchy
 from mitlp_opt.city.placement import Placement, place, with_places
 from mitlp_opt.city.snapping import RoadPlaces
@@ -134,7 +135,6 @@ def read_city(tables: Tables, units: Units, settings: Settings, control: Control
         trip_table = start(partial(early.read, "trips", needs_rows=True))
         with gathering(tables, warnings, "roads"):
             roads = read_road_map(tables, units, settings)
-        hierarchy = partial(routing_hierarchy, roads, memo)
         with gathering(tables, warnings, "sites"):
             sites, road_places, snap = _read_candidates(tables, roads, settings)
         with gathering(tables, warnings, "facilities"):
@@ -143,7 +143,8 @@ def read_city(tables: Tables, units: Units, settings: Settings, control: Control
         with gathering(tables, warnings, "people"):
             if has_trips:
                 control.report("reading trips")
-                table, hierarchy = trip_table(), start(hierarchy)
+                table = trip_table()
+                hierarchy = start(partial(routing_hierarchy, roads, memo))
                 people, traveller = read_people(tables, table)
             else:
                 people, departures, points = read_demand_points(tables, roads, settings.max_snap)
@@ -193,9 +194,12 @@ def with_placement(parts: CityParts, placement: Placement) -> CityParts:
     return replace(parts, placement=placement, memo=memo)
 
 
-def routing_hierarchy(roads: RoadMap, memo: Memo) -> Hierarchy:
-    arcs = roads.network.forward
-    return memo.get("hierarchy for routes", arcs, partial(build_hierarchy, arcs))
+def routing_hierarchy(roads: RoadMap, memo: Memo) -> tuple[Hierarchy, Labels]:
+    def build() -> tuple[Hierarchy, Labels]:
+        hierarchy = build_hierarchy(roads.network.forward)
+        return hierarchy, build_labels(hierarchy)
+
+    return memo.get("hierarchy for routes", roads.network.forward, build)
 
 
 def read_social(tables: Tables, people: People, warnings: Warnings) -> Social:

@@ -50,7 +50,7 @@ def load(
     file = Path(path)
     document = read_document(file)
     try:
-        arguments = _arguments(document, file) | dict(tables or {})
+        arguments: dict[str, Any] = _arguments(document, file) | dict(tables or {})
         return Instance(
             **arguments, threads=threads, progress=progress, _prepared=prepared or Prepared(file)
         )

@@ -16,7 +16,7 @@ from mitlp_opt.instance.city_form import CityParts, read_city, with_facilities, 
 from mitlp_opt.instance.roads import Units
 from mitlp_opt.instance.schema import Tables
 from mitlp_opt.instance.settings import USED_IN_LOADING, Settings
-from mitlp_opt.tables.folder import prepared_path
+from mitlp_opt.tables.folder import PREPARED_SUFFIX, prepared_path
 from mitlp_opt.tables.mapped import MappedFile, write_mapped
 from mitlp_opt.tables.read import paths_of
 
@@ -93,13 +93,14 @@ def _files(paths: Iterable[Path]) -> Iterator[tuple[str, Path]]:
     """Each with its name, which gives its format and, in a partitioned table, holds values."""
     for path in paths:
         for file in filter(Path.is_file, (path, *sorted(path.rglob("*")))):
-            yield file.relative_to(path.parent).as_posix(), file
+            if file.suffix != PREPARED_SUFFIX:
+                yield file.relative_to(path.parent).as_posix(), file
 
 
 def _of_files(paths: list[Path]) -> list[tuple[str, str]]:
     def checksum(file: Path) -> str:
         with file.open("rb") as content:
-            return hashlib.file_digest(content, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+            return hashlib.file_digest(content, xxhash.xxh3_128).hexdigest()
 
     # A path counts by itself too, so that one which names no file is not overlooked.
     return [(it.name, "") for it in paths] + [(name, checksum(it)) for name, it in _files(paths)]

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from mitlp_opt.city.city import DAY, TripEnds, Trips
+from mitlp_opt.city.distances import Labels
 from mitlp_opt.city.hierarchy import Hierarchy
 from mitlp_opt.city.legs import mark_legs
 from mitlp_opt.city.paths import NoRoad, Paths, measure_trips, require_room_for_steps, trip_order
@@ -37,7 +38,7 @@ class TripRows(NamedTuple):
     """What the table says besides the paths, so that rows can be added and removed later."""
 
     customer: Indices
-    count: Floats  # NaN where it is blank, like the duration and the date
+    counts: Floats  # NaN where it is blank, like the duration and the date
     duration: Floats
     is_timed: Mask  # it has `times`
     date: Floats
@@ -141,14 +142,14 @@ def read_trips(
     table: Table,
     customer: Indices,
     roads: RoadMap,
-    routing: Callable[[], Hierarchy],
+    routing: Callable[[], tuple[Hierarchy, Labels]],
     settings: Settings,
     warnings: list[str],
     control: Control,
 ) -> tuple[Trips, TripRows]:
     """The trips lack their days and windows, which `with_dates` adds."""
 
-    def hierarchy() -> Hierarchy:
+    def prepared() -> tuple[Hierarchy, Labels]:
         control.report("preparing roads")
         return routing()
 
@@ -178,7 +179,7 @@ def read_trips(
         _report_left_out(table, causes, likely)  # before the routing, which takes long
         rows = np.flatnonzero(to_route & ~far)
         source, target = ends.source[ends.snapped], roads.arrival(ends.target[ends.snapped])
-        route_start, route = shortest_paths(hierarchy(), source, target, control)
+        route_start, route = shortest_paths(prepared()[0], source, target, control)
         first[rows], steps[rows] = route_start[:-1] + len(node), np.diff(route_start)
         causes["no road from start to end"] = cut_off = to_route & ~far & (steps == 0)
         likely = _why_cut_off(roads) if cut_off.sum() > far.sum() else likely
@@ -200,7 +201,7 @@ def read_trips(
         raise table.error(gap.trip, "path", _describe_gap(gap, roads)) from None
     # A routed trip is a shortest road, and so one leg; so is a path of one road.
     if len(unsure := where(has_path[order] & (steps[order] > 2))):
-        mark_legs(hierarchy(), trips, unsure, slack, control)
+        mark_legs(*prepared(), trips, unsure, slack, control)
     given = windows(table, np.arange(table.rows))
     window = given if len(given) else np.zeros(table.rows)
     by_row = customer, given_counts(table), duration, table.filled("times"), date, window

@@ -90,8 +90,8 @@ class MappedFile:
                 return np.fromiter(cells.to_pylist(), object, len(cells))
             return cells.combine_chunks() if kind == "arrow" else cells
         values = [self._unpack(each) for each in body]
-        if kind == "tuple":
-            return tuple(values)
+        if kind in ("tuple", "list"):
+            return tuple(values) if kind == "tuple" else values
         if kind == "dict":
             return dict(zip(facts[0], values, strict=True))
         module, name, fields = facts
@@ -132,11 +132,11 @@ class _Packer:
             return "array", self._add(flat.data), value.dtype.str, value.shape
         if isinstance(value, pa.Array | pa.ChunkedArray):
             return "arrow" if isinstance(value, pa.Array) else "chunked", self._add_cells(value)
-        if type(value) is tuple:
-            return "tuple", [*map(self.pack, value)]
+        if type(value) in (tuple, list):
+            return type(value).__name__, [*map(self.pack, value)]
         if type(value) is dict:
             return "dict", [*map(self.pack, value.values())], list(value)
-        fields = value._asdict() if isinstance(value, tuple) else vars(value)
+        fields = value._asdict() if hasattr(value, "_asdict") else vars(value)
         kind = type(value).__module__, type(value).__name__
         return "record", [*map(self.pack, fields.values())], *kind, list(fields)
 

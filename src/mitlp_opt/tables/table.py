@@ -114,7 +114,7 @@ def as_array(cells: pa.ChunkedArray, dtype: type[Scalar]) -> NDArray[Scalar]:
     return np.asarray(cells).astype(dtype)
 
 
-def row_cells(rows: NDArray[np.integer]) -> pa.Array:
+def row_cells(rows: NDArray[Any]) -> pa.Array:
     """Row numbers for Arrow's `take`, whose own conversion imports pandas."""
     numbers = np.ascontiguousarray(rows, np.int64)
     return pa.Array.from_buffers(pa.int64(), len(numbers), [None, pa.py_buffer(numbers)])
