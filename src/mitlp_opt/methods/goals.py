@@ -150,7 +150,7 @@ def _as_assigned(
     others = plan_for(
         replace(problem, counts=problem.counts - taken), where(problem.existing), threads
     )
-    joined = Assignment(*(np.append(a, b) for a, b in zip(rows, others.assignment, strict=True)))
+    joined = Assignment._make(map(np.concatenate, zip(rows, others.assignment, strict=True)))
     return Plan(problem.with_existing(plan.sites), joined)
 
 

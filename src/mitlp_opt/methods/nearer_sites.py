@@ -69,7 +69,7 @@ def _median_of_the_served(problem: Problem, plan: Plan) -> Problem | None:
 def _worth_trying(problem: Problem, sites: Indices) -> Mask | None:
     """`sites`, and the other candidates or an even sample of them. None if that is too few."""
     others = np.setdiff1d(where(problem.allowed), sites)
-    movable = np.count_nonzero(~problem.required[sites])
+    movable = int(np.count_nonzero(~problem.required[sites]))
     room = min(len(others), _MOST_PAIRS // len(problem.counts) - len(sites))
     if not movable or not len(others) or room < min(len(others), movable):
         return None
