@@ -77,10 +77,13 @@ def write_changes(log, path, folder, candidates, seed=0):
 
 
 def fresh(log, path, **options):
+    """A small city goes first, so that the libraries and the kernels are loaded, as for a copy."""
+    import pyproj  # noqa: F401
+
     import mitlp_opt as mo
 
-    load, solve = mo.load, mo.solve
-    _time(log, "", lambda: load(path, threads=log.threads), solve, options)
+    mo.solve(mo.generate("small").instance(), method="local-search")
+    _time(log, "", lambda: mo.load(path, threads=log.threads), mo.solve, options)
 
 
 def changed(log, folder, **options):
