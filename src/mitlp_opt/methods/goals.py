@@ -3,8 +3,10 @@
 import math
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mitlp_opt.core.arrays import Columns, Indices, where
 from mitlp_opt.core.control import Control, ConvertedControl
@@ -150,7 +152,8 @@ def _as_assigned(
     others = plan_for(
         replace(problem, counts=problem.counts - taken), where(problem.existing), threads
     )
-    joined = Assignment._make(map(np.concatenate, zip(rows, others.assignment, strict=True)))
+    both: list[tuple[NDArray[Any], ...]] = [rows, others.assignment]
+    joined = Assignment._make(map(np.concatenate, zip(*both, strict=True)))
     return Plan(problem.with_existing(plan.sites), joined)
 
 

@@ -202,7 +202,7 @@ class Screen:
     def _nearby(self, gains: list[Floats]) -> Floats:
         """For each set of the customers' gains, their sum over those who come near each site."""
         problem, added = self._problem, np.array(gains) * self._problem.counts
-        gainers = where(added.any(axis=0))
+        gainers = where(np.asarray(added.any(axis=0)))
         gainers = gainers[np.argsort(-added[:, gainers].sum(axis=0), kind="stable")]
         traced, everywhere = gainers[:_MOST_TRACED], added[:, gainers[_MOST_TRACED:]].sum(axis=1)
         total = np.tile(everywhere, (len(problem.site_ids), 1))
@@ -216,4 +216,4 @@ class Screen:
 
 def _price_before(prices: Floats) -> Floats:
     """A little low, so that rounding the times to milliseconds cannot undercut a bound."""
-    return np.cumsum(np.append(0, np.tile(prices, _LAPS))) * (1 - 1e-4)
+    return np.asarray(np.cumsum(np.append(0, np.tile(prices, _LAPS))) * (1 - 1e-4))
