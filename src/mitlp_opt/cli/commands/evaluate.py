@@ -22,7 +22,7 @@ from mitlp_opt.cli.text import (
 )
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.research.evaluation import defaults
-from mitlp_opt.research.evaluation.defaults import CONTROLS, LEARNERS
+from mitlp_opt.research.evaluation.defaults import CONTROLS, MODELS
 from mitlp_opt.research.learning.defaults import PROTOCOLS
 from mitlp_opt.tables.write import checked_extension
 
@@ -91,9 +91,9 @@ def _check_extra_files(session: Session) -> None:
             checked_extension(path, known)
             targets.append(path)
     check_targets(targets, [arguments.instance])
-    learns = set(arguments.methods or LEARNERS) & set(LEARNERS)
+    learns = set(arguments.methods or MODELS) & set(MODELS)
     if arguments.ablation_out and not (arguments.ablations and learns):
-        raise InputError(f"--ablation-out needs ablations, and one of {', '.join(LEARNERS)}")
+        raise InputError(f"--ablation-out needs ablations, and one of {', '.join(MODELS)}")
 
 
 def _text(answer: mo.Evaluation) -> Iterator[str]:
@@ -125,7 +125,7 @@ def _verdict(rows: list[Row]) -> str | None:
         found = [row["precision"] for row in rows if row["k"] == k and row["method"] in methods]
         return max(found, default=None)
 
-    pairs = {row["k"]: (best(row["k"], CONTROLS), best(row["k"], LEARNERS)) for row in rows}
+    pairs = {row["k"]: (best(row["k"], CONTROLS), best(row["k"], MODELS)) for row in rows}
     beaten = [
         str(k)
         for k, (control, model) in pairs.items()

@@ -35,6 +35,24 @@ def facility_density(
     return best_apart(xy, score, k, spacing, control)
 
 
+def venue_density(
+    evidence: Evidence,
+    k: int,
+    seed: int,
+    control: Control,
+    *,
+    radius: float = 400.0,
+    spacing: float = SPACING,
+) -> Indices:
+    """Where the visible facilities of all other categories stand thickest."""
+    city, xy = city_and_sites(evidence, k)
+    points = city.facilities.xy[city.facilities.category != target_category(evidence, city)]
+    if not len(points):
+        raise Unsupported(f"it needs a facility of another category than {evidence.category!r}")
+    score = density(xy, points, np.ones(len(points)), radius, control)
+    return best_apart(xy, score, k, spacing, control)
+
+
 def trip_density(
     evidence: Evidence,
     k: int,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import coo_array
 from scipy.spatial import KDTree
 
 from mitlp_opt.city.city import City
@@ -72,17 +73,22 @@ def tree_of(xy: Floats) -> KDTree:
     return KDTree(xy, balanced_tree=False, compact_nodes=False)
 
 
+def kernel_weights(places: KDTree, points: Floats, radius: float) -> coo_array:
+    """By place and point, an Epanechnikov kernel that is 1 at the point and ends at `radius`."""
+    pairs = KDTree(points).sparse_distance_matrix(places, radius, output_type="ndarray")
+    weights = 1 - (pairs["v"] / radius) ** 2
+    return coo_array((weights, (pairs["j"], pairs["i"])), (places.n, len(points)))
+
+
 def density(xy: Floats, points: Floats, weight: Floats, radius: float, control: Control) -> Floats:
-    """At each of `xy`, the points' weights under an Epanechnikov kernel that ends at `radius`."""
+    """At each of `xy`, the points' weights under the kernel. `weight` may have several columns."""
     require_positive(radius=radius)
-    sites = tree_of(xy)
+    places, shape = tree_of(xy), (len(xy), *weight.shape[1:])
 
     def spread(span: slice) -> Floats:
-        pairs = KDTree(points[span]).sparse_distance_matrix(sites, radius, output_type="ndarray")
-        share = weight[span][pairs["i"]] * (1 - (pairs["v"] / radius) ** 2)
-        return np.bincount(pairs["j"], share, len(xy)).astype(np.float64)
+        return np.reshape(kernel_weights(places, points[span], radius) @ weight[span], shape)
 
-    return sum(control.map(spread, spans(len(points), _POINTS_A_CHUNK)), np.zeros(len(xy)))
+    return sum(control.map(spread, spans(len(points), _POINTS_A_CHUNK)), np.zeros(shape))
 
 
 def best_apart(xy: Floats, score: Floats, k: int, spacing: float, control: Control) -> Indices:

@@ -10,7 +10,12 @@ from mitlp_opt.core.control import Control
 from mitlp_opt.demand.geometry import TripGeometry
 from mitlp_opt.methods.netclus.method import cover_trips
 from mitlp_opt.research.baselines.affinity import affinity_popularity
-from mitlp_opt.research.baselines.controls import facility_density, random_sites, trip_density
+from mitlp_opt.research.baselines.controls import (
+    facility_density,
+    random_sites,
+    trip_density,
+    venue_density,
+)
 from mitlp_opt.research.baselines.evidence import (
     Baseline,
     Evidence,
@@ -46,6 +51,7 @@ BASELINES: dict[str, Baseline] = {
     "api": affinity_popularity,
     "serm": serm,
     "facility-density": facility_density,
+    "venue-density": venue_density,
     "trip-density": trip_density,
     "random": random_sites,
 }
@@ -57,6 +63,7 @@ GRIDS: dict[str, list[dict[str, Any]]] = {
     "api": [{"radius": 200.0}, {"radius": 400.0}, {"radius": 200.0, "doubt": 10.0}],
     "serm": [{"visits": "category"}, {"visits": "all"}],
     "facility-density": [{"radius": 400.0}, {"radius": 200.0}, {"radius": 800.0}],
+    "venue-density": [{"radius": 400.0}, {"radius": 200.0}, {"radius": 800.0}],
     "trip-density": [{"radius": 400.0}, {"radius": 200.0}, {"of": "routes", "radius": 200.0}],
     "random": [{"among": "passed"}, {"among": "traffic"}, {"among": "all"}],
 }

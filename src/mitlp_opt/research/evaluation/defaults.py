@@ -2,8 +2,10 @@
 
 SPACED = "exact-spaced"  # `exact` with the baselines' distance between sites
 LEARNERS = ("exact", "forest", SPACED)
-CONTROLS = ("facility-density", "trip-density", "random")
-METHODS = (*LEARNERS, "kmedoids", "netclus", "netclus-clustered", "api", "serm", *CONTROLS)
+INTENSITY = "intensity"
+MODELS = (*LEARNERS, INTENSITY)  # the methods that have ablations
+CONTROLS = ("facility-density", "venue-density", "trip-density", "random")
+METHODS = (*MODELS, "kmedoids", "netclus", "netclus-clustered", "api", "serm", *CONTROLS)
 
 SIZES = (20, 50, 80, 100)
 REPEATS = 3

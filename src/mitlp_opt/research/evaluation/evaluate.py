@@ -21,7 +21,7 @@ from mitlp_opt.instance.settings import Category, Settings, name_key
 from mitlp_opt.planning.load import Source, load
 from mitlp_opt.problem.run import OnProgress, checked_run
 from mitlp_opt.research.evaluation import defaults
-from mitlp_opt.research.evaluation.defaults import LEARNERS, SIZES
+from mitlp_opt.research.evaluation.defaults import INTENSITY, LEARNERS, SIZES
 from mitlp_opt.research.evaluation.jobs import Job, Record, Tuning, job_keys, perform
 from mitlp_opt.research.evaluation.sheets import make_sheets
 from mitlp_opt.research.evaluation.splits import Split, make_split
@@ -149,7 +149,7 @@ class Design:
                 method,
                 sizes,
                 self.tuning,
-                self.ablations and method == first,
+                self.ablations and method in (first, INTENSITY),
                 borrowers.get(method, ()),
             )
             for split in splits

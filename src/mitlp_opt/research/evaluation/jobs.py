@@ -14,14 +14,18 @@ from mitlp_opt.demand.paper.competition import brand_weights
 from mitlp_opt.instance.digest import digest
 from mitlp_opt.instance.instance import plain_settings
 from mitlp_opt.instance.settings import Settings, name_key
+from mitlp_opt.problem.problem import Options
 from mitlp_opt.research.baselines.evidence import SPACING, CheckinLog, Evidence, Unsupported
 from mitlp_opt.research.baselines.registry import BASELINES, GRIDS
-from mitlp_opt.research.evaluation.defaults import FINAL_EFFORT, SPACED
+from mitlp_opt.research.evaluation.defaults import FINAL_EFFORT, INTENSITY, SPACED
 from mitlp_opt.research.evaluation.splits import Split
+from mitlp_opt.research.intensity.choice import Chooser
+from mitlp_opt.research.intensity.features import features_of
+from mitlp_opt.research.intensity.fit import Intensity, fit_intensity
 from mitlp_opt.research.learning.defaults import BY_DATE
 from mitlp_opt.research.learning.folds import Fold, make_folds, mean_fit, measure, members, size_for
 from mitlp_opt.research.learning.learned import WEIGHT_NAMES
-from mitlp_opt.research.learning.predictor import Prediction, Predictor, Solver
+from mitlp_opt.research.learning.predictor import Prediction, Predictor, Solver, StepLimit
 from mitlp_opt.research.learning.search import Budget, FoldScorer, best_of, search, space_of
 from mitlp_opt.research.learning.survey import Survey, rows_of
 
@@ -65,8 +69,9 @@ class Job(NamedTuple):
 def perform(whole: Survey, job: Job) -> Record:
     """`plans`, the `settings` chosen and any `impossible` k, or why the method was `skipped`."""
     training, seen = job.split.surveys(whole)
+    method = _baseline if job.method in BASELINES else _model
     try:
-        return (_baseline if job.method in BASELINES else _model)(training, seen, job)
+        return (_intensity if job.method == INTENSITY else method)(training, seen, job)
     except (Unsupported, InputError) as error:
         return {"skipped": str(error)}
 
@@ -119,6 +124,25 @@ def _as(method: str, solver: Solver) -> Solver:
     if method == SPACED:
         return replace(solver, method="exact", min_spacing=SPACING)
     return replace(solver, method=method, min_spacing=None)
+
+
+def _intensity(training: Survey, seen: Survey, job: Job) -> Record:
+    """It has nothing to tune. Each ablation is fitted anew."""
+    category, tuning, control = job.split.category, job.tuning, Control(threads=1)
+    learned = features_of(training, category, control)
+    features = learned if seen is training else features_of(seen, category, control)
+    chooser = Chooser(seen.data, features.squares, tuning.radius)
+
+    def plan(intensity: Intensity, k: int, without: str | None = None) -> Record:
+        options, limit = Options(tuning.gap, job.split.seed), StepLimit(FINAL_EFFORT * tuning.effort)
+        choice = chooser.choose(intensity.shares(features), k, options, limit)
+        return _plan(job.method, Prediction(choice.sites, choice.gap), without)
+
+    whole = fit_intensity(learned)
+    plans = [plan(whole, k) for k in job.sizes]
+    for group in dict.fromkeys(it.group for it in learned.columns) if job.ablate else ():
+        plans.append(plan(fit_intensity(learned, group), job.sizes[0], group))
+    return {"plans": plans, "settings": whole.coefficients}
 
 
 def _baseline(training: Survey, seen: Survey, job: Job) -> Record:

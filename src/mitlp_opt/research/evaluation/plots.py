@@ -20,17 +20,19 @@ from mitlp_opt.tables.write import write_png
 
 Rows = Sequence[Mapping[str, Any]]
 
-# The model is solid and blue, the baselines dashed and warm, and the controls dotted and grey.
+# The models are solid, the baselines dashed and warm, and the controls dotted and grey.
 _STYLES = {
     "exact": ("#08306b", "o-"),
     "forest": ("#2b8cbe", "s-"),
     "exact-spaced": ("#1b9e77", "D-"),
+    "intensity": ("#d7191c", "o-"),
     "kmedoids": ("#9e6ebd", "v--"),
     "netclus": ("#e6550d", "^--"),
     "netclus-clustered": ("#f0a848", "<--"),
     "api": ("#c51b7d", "P--"),
     "serm": ("#8c510a", "X--"),
     "facility-density": ("#000000", "*:"),
+    "venue-density": ("#404040", "p:"),
     "trip-density": ("#6b6b6b", "d:"),
     "random": ("#b0b0b0", ".:"),
 }
@@ -70,13 +72,15 @@ def write_curves(
 
 def write_ablations(rows: Rows, title: str, path: Path) -> None:
     protocols, categories = _distinct(rows, "protocol"), _distinct(rows, "category")
-    heading = f"{title}: {rows[0]['method']} without each feature"
+    heading = f"{title}: without each feature"
     figure, panels = _grid(len(protocols), len(categories), heading)
     cells = [(protocol, category) for protocol in protocols for category in categories]
     for axes, cell in zip(panels, cells, strict=True):
         if part := _part(axes, rows, *cell):
             mean, errors = _with_errors(part, "change")
-            axes.barh([row["without"] for row in part], mean, xerr=errors, color="#2b8cbe")
+            names = [f"{row['method']}: {row['without']}" for row in part]
+            axes.barh(names, mean, xerr=errors, color="#2b8cbe")
+            axes.tick_params("y", labelsize=7)
             axes.axvline(0, color="grey", linewidth=0.6)
             axes.invert_yaxis()
             axes.xaxis.set_major_formatter(PercentFormatter(1))
@@ -143,7 +147,7 @@ def write_map(
     both = np.concatenate([predicted, targets])
     half = 0.55 * np.ptp(both, axis=0).max() + radius
     corner = (both.min(axis=0) + both.max(axis=0)) / 2 - half
-    roads = _roads(survey.city, corner, 2 * half)
+    roads = roads_in(survey.city, corner, 2 * half)
 
     figure = Figure((11, 6.2), layout="constrained")
     left, right = figure.subplots(1, 2)
@@ -162,7 +166,7 @@ def write_map(
     write_png(path, figure)
 
 
-def _roads(city: City, corner: Floats, side: float) -> Floats:
+def roads_in(city: City, corner: Floats, side: float) -> Floats:
     """Those with an end in the square, in kilometres from its corner."""
     arcs = city.network.forward
     inside = np.abs(city.xy - corner - side / 2).max(axis=1) <= side / 2

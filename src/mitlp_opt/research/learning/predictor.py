@@ -89,7 +89,7 @@ class Predictor:
         )
 
 
-class _StepLimit(Control):
+class StepLimit(Control):
     """A limit on work and not on time, so that a busy machine gives the same plan."""
 
     def __init__(self, steps: float) -> None:
@@ -105,7 +105,7 @@ class _StepLimit(Control):
 
 def _solve(problem: Problem, k: int, solver: Solver) -> Prediction:
     problem = replace(problem, k=k, min_spacing=solver.min_spacing)
-    control = _StepLimit(solver.effort if solver.method == "exact" else np.inf)
+    control = StepLimit(solver.effort if solver.method == "exact" else np.inf)
     outcome = method_named(solver.method)(problem, Options(solver.gap, solver.seed), control)
     if outcome.plan is None:
         raise InputError(outcome.infeasible or f"`{solver.method}` found no plan of {k:,} sites.")
