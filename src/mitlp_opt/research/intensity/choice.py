@@ -9,7 +9,7 @@ from mitlp_opt.core.arrays import UNLIMITED, Columns, Counts, Floats, Indices, T
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.memory import require_memory
 from mitlp_opt.demand.build import find_sites
-from mitlp_opt.demand.values import ValueSource
+from mitlp_opt.demand.travel.table import TableSource
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.methods.registry import method_named, run_method
 from mitlp_opt.problem.goal import Goal
@@ -81,7 +81,10 @@ class Chooser:
         squares = np.unique(covers.indices)
         pairs = block_diag([covers[:, squares], eye_array(len(stand_ins))], "csr")
         sites, customers = pairs.shape
-        lengths, customer = np.diff(pairs.indptr), pairs.indices.astype(np.int32)
+        # The goal asks only whether a pair is in reach, so its travel and times play no part.
+        goal, no_times = Goal("coverage", "metres", self._radius), np.full(customers, np.nan)
+        customer = pairs.indices.astype(np.int32)
+        travel = Columns.packed(np.diff(pairs.indptr), customer, np.zeros(pairs.nnz))
         return Problem(
             site_ids=_names(sites),
             capacity=np.full(sites, UNLIMITED),
@@ -89,13 +92,13 @@ class Chooser:
             xy=None,
             customer_ids=_names(customers),
             counts=np.append(weight[squares], stand_ins),
-            source=ValueSource(Columns.packed(lengths, customer, np.ones(pairs.nnz)), customers),
+            source=TableSource(goal, travel, no_times, 1.0, no_times),
             k=k,
             exactly_k=True,
             serve_all=False,
             required=np.zeros(sites, np.bool_),
             allowed=np.ones(sites, np.bool_),
-            goal=Goal("coverage", "metres", self._radius),
+            goal=goal,
             before=0.0,
         )
 

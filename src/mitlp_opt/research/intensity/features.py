@@ -126,7 +126,7 @@ class _Surroundings:
 
         related = self._density(xy, kinds @ lift(near.sum(axis=0)), _NEARBY)
         related[self._own_rows] = (near * lift(near.sum(axis=0) - near)).sum(axis=1)
-        # The cube of the mean lift has about the spread of the other features.
+        # Three times the mean lift has about the spread of the other features.
         name = "likeness of the venues nearby to the category's usual neighbours"
         yield Feature("venues", name, 3 * related / (counts[_NEARBY] + 1))
 

@@ -1,0 +1,203 @@
+"""`predict`, and what it returns."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar, Unpack
+
+import numpy as np
+
+from mitlp_opt.core.arrays import Floats
+from mitlp_opt.core.checks import check_number
+from mitlp_opt.core.control import Stopped
+from mitlp_opt.core.defaults import TIME_LIMIT
+from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.names import counted
+from mitlp_opt.instance.instance import Instance
+from mitlp_opt.instance.query import merge_query
+from mitlp_opt.instance.settings import Category, name_key
+from mitlp_opt.planning.load import Source, load
+from mitlp_opt.problem.run import SearchKeywords, checked_run
+from mitlp_opt.research.intensity.choice import Choice, Chooser
+from mitlp_opt.research.intensity.features import SQUARE, Features, features_of
+from mitlp_opt.research.intensity.fit import Intensity, fit_intensity
+from mitlp_opt.research.learning import defaults
+from mitlp_opt.research.learning.folds import members
+from mitlp_opt.research.learning.search import category_named, open_candidates, unused_constraints
+from mitlp_opt.research.learning.survey import Survey, SurveyReader
+from mitlp_opt.results.formats import crs_of, require_format
+from mitlp_opt.results.privacy import least_people
+from mitlp_opt.results.shapes import site_shapes, write_geojson
+from mitlp_opt.results.shared_warnings import impersonal_warnings, lay_warnings
+from mitlp_opt.results.tabulated import Row, Sheet, Tabulated
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+EFFECTS_MEANING = (
+    "Each effect is that of doubling one feature with the others held equal, and has a 95% "
+    "interval. They describe where facilities stand, not what makes them open."
+)
+_NORMAL_95 = 1.959964
+_FEW_FACILITIES = 20
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Forecast(Tabulated):
+    """The likeliest next sites. `chance` and `bound` are shares of the fitted intensity."""
+
+    EXTENSIONS: ClassVar[tuple[str, ...]] = (".json", ".csv", ".geojson", ".png")
+
+    description: str
+    category: str
+    k: int
+    radius: float
+    facilities: int  # those that it was fitted to
+    chance: float  # that the next facility opens within `radius` of one of the sites
+    bound: float  # no k candidates have a greater chance
+    gap: float
+    _survey: Survey = field(repr=False)
+    _squares: Floats = field(repr=False)
+    _shares: Floats = field(repr=False)
+
+    @property
+    def sites(self) -> "pd.DataFrame":
+        """A row for each site, with the `chance` that it adds to those above it."""
+        return self._frame("sites")
+
+    @property
+    def effects(self) -> "pd.DataFrame":
+        """A row for each feature, the surest first."""
+        return self._frame("effects")
+
+    @property
+    def headline(self) -> str:
+        return (
+            f"By the fit to {counted(self.facilities, 'facility', 'facilities')}, the next one has "
+            f"a chance of {self.chance:.1%} to open within {self.radius:g} m of these sites. "
+            f"No choice of {self.k:,} has more than {np.ceil(1000 * self.bound) / 1000:.1%}."
+        )
+
+    def _draw(self, path: Path, table: str, personal: bool) -> None:
+        data = self._survey.data
+        require_format(str(path), path.suffix.lower(), crs_of(data), True, "sites")
+        if table != "sites":
+            raise InputError(f"Cannot write {path}: {table} have no place on a map. Use .csv.")
+        if path.suffix.lower() == ".png":
+            from mitlp_opt.research.intensity.picture import write_map  # matplotlib is slow
+
+            least = least_people(personal, self.synthetic)
+            write_map(self, self._survey, self._squares, self._shares, least, path)
+            return
+        rows = self._labelled(table).rows
+        position = {axis: np.array([row[axis] for row in rows]) for axis in data.sites.position}
+        facts = self._facts() | ({} if personal else {"warnings": lay_warnings(self.warnings)})
+        write_geojson(path, facts, rows, site_shapes(position, str(crs_of(data))))
+
+    def _shown(self) -> Iterator[str | Sheet]:
+        yield self.headline
+        yield self._sheets["sites"]
+        yield EFFECTS_MEANING
+        yield self._sheets["effects"]._replace(columns=("words",))
+
+
+def predict(
+    instance: Source,
+    k: int | None = None,
+    *,
+    category: str | None = None,
+    radius: float = defaults.HIT_RADIUS,
+    **keywords: Unpack[SearchKeywords],
+) -> Forecast:
+    """Fit an intensity to the category's facilities, and choose the k likeliest next sites.
+
+    Together they cover the most intensity within `radius` metres. `gap` (by default 0.001),
+    `time_limit` and `stop` end that choice with its best sites so far.
+    """
+    usual: SearchKeywords = {"gap": defaults.GAP, "time_limit": TIME_LIMIT}
+    run = checked_run(**usual | keywords)
+    radius = check_number(radius, "radius", least=SQUARE)
+    if not isinstance(instance, Instance):
+        instance = load(instance, threads=run.threads, progress=run.progress)
+    reader, data = SurveyReader(instance), instance.data
+    size, most = merge_query(data.query, k=k).k or defaults.K, open_candidates(data)
+    if size > most:
+        raise InputError(f"k is {size:,}, but the number of candidates that may open is {most:,}")
+    with run.control() as control:
+        control.report("computing features")
+        survey = reader.read(with_dates=False)
+        kind = _category(survey, category)
+        try:
+            features = features_of(survey, kind, control)
+        except Stopped:
+            raise InputError("Stopped before anything was fitted.") from None
+        if not features.columns:
+            raise InputError(f"{data.name} has nothing that tells one place from another.")
+        intensity = fit_intensity(features)
+        shares, chooser = intensity.shares(features), Chooser(data, features.squares, radius)
+    with run.control(timed=True) as search:
+        choice = chooser.choose(shares, size, run.options, search)
+    warnings = [*impersonal_warnings(data.warnings), *unused_constraints(data, ("min_spacing",))]
+    return Forecast(
+        instance=data.name,
+        synthetic=data.synthetic,
+        seconds=control.seconds,
+        warnings=(*warnings, *reader.leaks, *_doubts(survey, kind, features, choice)),
+        description=data.description,
+        category=kind.name,
+        k=size,
+        radius=radius,
+        facilities=features.facilities,
+        chance=float(choice.gains.sum()),
+        bound=choice.bound,
+        gap=choice.gap,
+        _sheets={"sites": _sites(survey, choice), "effects": _effects(features, intensity)},
+        _survey=survey,
+        _squares=features.squares,
+        _shares=shares,
+    )
+
+
+def _category(survey: Survey, name: str | None) -> Category:
+    """One that only the facilities name will do, since no capacity or stay is needed."""
+    data, keys = survey.data, survey.city.category_keys
+    name = merge_query(data.query, category=name).category
+    kinds = np.unique(survey.places.category)
+    if name is None and len(kinds) == 1:
+        name = keys[kinds[0]]
+    if name is not None and name_key(name) in keys:
+        return data.categories.get(name_key(name), Category(name))
+    return category_named(data, name)
+
+
+def _sites(survey: Survey, choice: Choice) -> Sheet:
+    sites = survey.data.sites.take(choice.sites)
+    return Sheet.of(id=sites.ids, **sites.position, chance=choice.gains)
+
+
+def _effects(features: Features, intensity: Intensity) -> Sheet:
+    def sureness(row: Row) -> float:
+        return -abs(intensity.coefficients[row["feature"]] / intensity.errors[row["feature"]])
+
+    rows: list[Row] = []
+    for group, name, _ in features.columns:
+        spread = _NORMAL_95 * intensity.errors[name]
+        factor, low, high = (2 ** (intensity.coefficients[name] + it) for it in (0, -spread, spread))
+        span = f"({low - 1:+.0%} to {high - 1:+.0%})"
+        change = f"{abs(factor - 1):.0%} {'more' if factor > 1 else 'less'} likely"
+        verdict = f"makes a facility {change}" if low > 1 or high < 1 else "has no clear effect"
+        figures = {"factor": factor, "low": low, "high": high}
+        words = f"Twice the {name} {verdict} {span}."
+        rows.append({"feature": name, "group": group, **figures, "words": words})
+    return Sheet(list(rows[0]), sorted(rows, key=sureness))
+
+
+def _doubts(survey: Survey, kind: Category, features: Features, choice: Choice) -> Iterator[str]:
+    if far := int(members(survey, kind).sum()) - features.facilities:
+        which = counted(far, "facility", "facilities")
+        yield f"The fit leaves out {which} far from any node of the roads."
+    if features.facilities < _FEW_FACILITIES:
+        which = counted(features.facilities, "facility", "facilities")
+        yield f"The fit rests on only {which}, so it says little."
+    if idle := int((choice.gains == 0).sum()):
+        yield f"Nothing is left to cover for {counted(idle, 'site')}, whose place is arbitrary."
