@@ -108,10 +108,10 @@ def _draw_map(
         for label, (xy, marker, width, style) in marks.items()
         if len(xy)
     }
-    if _number_sites(axes, layers.sites, scale):
+    if number_sites(axes, layers.sites, scale):
         badge = Line2D([], [], ls="", marker="+", ms=5, color=COLOURS["site"])
         key["Sites hidden under a mark"] = badge
-    _draw_scale_bar(axes, view, scale)
+    draw_scale_bar(axes, view, scale)
     return dict(reversed(key.items())) | sized | lines
 
 
@@ -175,7 +175,7 @@ def _name_streets(axes: Axes, layers: Layers, view: Floats, scale: float) -> Non
         is_clear = (np.linalg.norm(letters[:, None] - taken, axis=2) * scale > _DISC).all()
         # The foot of the map is the scale bar's.
         is_inside = ((letters > view[0] + (0, 32 / scale)) & (letters < view[1])).all()
-        if is_clear and is_inside and _drawable(name, "normal") == name:
+        if is_clear and is_inside and drawable(name, "normal") == name:
             x, y = streets.xy[place]
             text = axes.text(x, y, name, size=_STREET_SIZE, c=COLOURS["street"], **style)
             text.set(rotation=degrees, path_effects=halo)
@@ -212,7 +212,7 @@ def _mark(axes: Axes, xy: Floats, marker: str, size: float, **style: Any) -> Lin
     return axes.plot(*xy.T, linestyle="", marker=marker, markersize=size, **plain | style)[0]
 
 
-def _number_sites(axes: Axes, sites: Floats, scale: float) -> int:
+def number_sites(axes: Axes, sites: Floats, scale: float) -> int:
     """By rank, wherever a number would not cover a better site's. Returns how many are hidden."""
     numbered: list[int] = []
     for site, xy in enumerate(sites[:_MOST_NUMBERED]):
@@ -231,7 +231,7 @@ def _number_sites(axes: Axes, sites: Floats, scale: float) -> int:
     return hidden
 
 
-def _draw_scale_bar(axes: Axes, view: Floats, scale: float) -> None:
+def draw_scale_bar(axes: Axes, view: Floats, scale: float) -> None:
     most = 110 / scale
     power = 10.0 ** math.floor(math.log10(most))
     metres = max(step * power for step in (1, 2, 5) if step == 1 or step * power <= most)
@@ -311,12 +311,12 @@ def _write(
     **style: Any,
 ) -> None:
     """Users' words, letter for letter: never as a formula."""
-    text = words.clipped(_drawable(text, weight), most)
+    text = words.clipped(drawable(text, weight), most)
     plain: dict[str, Any] = {"color": COLOURS["ink"], "parse_math": False, "usetex": False}
     figure.text(x / _WIDTH, y / _HEIGHT, text, size=size, weight=weight, **plain | style)
 
 
-def _drawable(text: str, weight: str) -> str:
+def drawable(text: str, weight: str) -> str:
     """A letter that the fonts lack is given as its code, where matplotlib would print a warning."""
     families = FontProperties().get_family()
     fonts = [get_font(findfont(FontProperties(family=[name], weight=weight))) for name in families]

@@ -54,7 +54,7 @@ def shown_places(xy: Floats, customer: Indices, count: Amounts, least: int) -> F
     Each point belongs to `count` people of one `customer`, who may have several points. Where
     single people may be shown, the points stay where they are.
     """
-    places, place = _distinct(_middles(xy, CELL_METRES) if least > 1 else xy)
+    places, place = _distinct(cell_middles(xy, CELL_METRES) if least > 1 else xy)
     _, once = np.unique(np.column_stack([place, customer]), axis=0, return_index=True)
     shown: Floats = places[are_enough(np.bincount(place[once], count[once], len(places)), least)]
     return shown
@@ -73,21 +73,21 @@ def shown_crowds(
     daily, is_placed = _sums(row, count, len(customer)), ~np.isnan(homes[customer, 0])
     customer, daily = customer[is_placed], daily[is_placed]
     people, xy = people_behind(summary, scene, customer, daily), homes[customer]
-    xy = np.where(are_enough(people, least)[:, None], xy, _middles(xy, CELL_METRES))
+    xy = np.where(are_enough(people, least)[:, None], xy, cell_middles(xy, CELL_METRES))
     cell = CELL_METRES
     while True:
         xy, place = _distinct(xy)
         people, daily = (_sums(place, each, len(xy)) for each in (people, daily))
         if np.count_nonzero(is_shown := are_enough(people, least)) <= _MOST_CROWDS:
             return Crowds(xy[is_shown], daily[is_shown])
-        xy, cell = _middles(xy, cell), 2 * cell
+        xy, cell = cell_middles(xy, cell), 2 * cell
 
 
 def _sums(group: Counts, amounts: Amounts, groups: int) -> Floats:
     return np.bincount(group, amounts, groups).astype(np.float64)
 
 
-def _middles(xy: Floats, cell: float) -> Floats:
+def cell_middles(xy: Floats, cell: float) -> Floats:
     return (np.floor(xy / cell) + 0.5) * cell
 
 

@@ -112,6 +112,15 @@ def test_facility_density_finds_the_hot_spots_of_its_category():
     assert positions(evidence, found) == [(500, 500), (2000, 1000)]
 
 
+def test_venue_density_finds_the_hot_spots_of_every_other_category():
+    others = [(500, 500, "bar"), (500, 500, "gym"), (2000, 1000, "bar")]
+    cafes = [(100, 2500, "cafe")] * 9
+    evidence = evidence_of([*others, *cafes])
+    assert positions(evidence, predict("venue-density", evidence, 2)) == [(500, 500), (2000, 1000)]
+    with pytest.raises(Unsupported, match="another category"):
+        predict("venue-density", evidence_of(cafes), 1)
+
+
 def test_trip_density_tells_ends_from_routes():
     across = [((x, 1500), (2900 - x, 1500)) for x in (0, 300, 600, 900)]
     evidence = evidence_of(journeys=[*across, ((200, 200), (200, 0)), ((200, 200), (0, 200))])

@@ -13,7 +13,7 @@ import mitlp_opt as mo
 from mitlp_opt.cli.main import main
 from mitlp_opt.research.baselines.registry import BASELINES, GRIDS
 from mitlp_opt.research.evaluation import evaluate as evaluating
-from mitlp_opt.research.evaluation.defaults import METHODS
+from mitlp_opt.research.evaluation.defaults import METHODS, MODELS
 from mitlp_opt.research.evaluation.splits import make_split
 from mitlp_opt.research.learning.folds import measure
 from mitlp_opt.research.learning.survey import SurveyReader
@@ -39,7 +39,7 @@ def repeated():
 
 
 def test_every_baseline_is_a_method():
-    assert set(METHODS) == {*BASELINES, "exact", "forest", "exact-spaced", "kmedoids"}
+    assert set(METHODS) == {*BASELINES, *MODELS, "kmedoids"}
 
 
 @pytest.mark.parametrize("protocol", ["held-out", "by-date"])
@@ -47,7 +47,7 @@ def test_moving_hidden_facilities_changes_no_prediction_of_any_method(protocol, 
     monkeypatch.setitem(GRIDS, "serm", GRIDS["serm"][:1])  # each setting trains a network
     tables, methods = linked_tables(), set(METHODS)
     if protocol == "by-date":  # it hides by the same means, so a few methods will do
-        methods = {"exact", "api", "facility-density", "trip-density"}
+        methods = {"exact", "intensity", "api", "facility-density", "venue-density", "trip-density"}
     elif not find_spec("torch"):
         methods.remove("serm")
     options = {"protocols": protocol, "methods": sorted(methods)}
@@ -124,6 +124,17 @@ def test_each_feature_is_ablated_against_the_whole_model(repeated):
         ablations["change"], ablations["precision"] - whole["precision"], atol=1e-12
     )
     assert (ablations.loc[["learning", "customers", "competition"], "rmse"] != whole["rmse"]).all()
+
+
+def test_the_intensity_is_fitted_anew_without_each_group_and_follows_what_it_can_see():
+    tables, options = linked_tables(), {"protocols": "held-out", "methods": "intensity"}
+    first = evaluate(tables, **options)
+    groups = ["category", "brands", "venues", "trips", "timing", "friendship", "taste"]
+    assert list(first.ablations["without"]) == groups
+    assert first.ablations["rmse"].nunique() > 1 and (first.summary["worst_gap"] <= 0.01).all()
+    seen = sorted(set(tables["facilities"]["id"][:CAFES]) - set(first.splits["targets"][0]))
+    second = evaluate(moved(tables, seen, tables["nodes"].loc[0, ["x", "y"]].tolist()), **options)
+    assert predictions(second)["intensity", 6, None] != predictions(first)["intensity", 6, None]
 
 
 def test_the_forest_can_predict_with_the_weights_of_exact(repeated):

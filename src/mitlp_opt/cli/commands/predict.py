@@ -8,7 +8,7 @@ from mitlp_opt.cli.flags import Commands
 from mitlp_opt.cli.session import Session
 from mitlp_opt.cli.text import labelled, paragraph, printable, table
 from mitlp_opt.core.defaults import TIME_LIMIT
-from mitlp_opt.research.learning.defaults import GAP, HIT_RADIUS, K
+from mitlp_opt.research.learning.defaults import COVERAGE_GAP, HIT_RADIUS, K
 
 
 def add_command(commands: Commands) -> None:
@@ -22,7 +22,8 @@ def add_command(commands: Commands) -> None:
     add("--radius", type=float, metavar="METRES", help=near)
     limit = f"seconds for choosing the sites (default: {TIME_LIMIT:g}; inf for none)"
     add("--time-limit", type=float, metavar="S", help=limit)
-    add("--gap", type=float, metavar="G", help=f"the proved gap to stop at (default: {GAP:g})")
+    gap = f"the proved gap to stop at (default: {COVERAGE_GAP:g})"
+    add("--gap", type=float, metavar="G", help=gap)
     add("--seed", type=int, metavar="N", help="(default: 0)")
     flags.add_output(
         parser, "also write a map (.png), the sites (.csv, .geojson) or everything (.json)"
@@ -44,14 +45,20 @@ def _text(answer: mo.Forecast) -> str:
 
     sites = answer.rows("sites")
     places = {"lon": 6, "lat": 6} if "lon" in sites[0] else {"x": 1, "y": 1}
+    labels = [name for name in ("id", "name", "street") if name in sites[0]]
     rows = [
-        [str(rank), it["id"], *(f"{it[a]:.{n}f}" for a, n in places.items()), f"{it['chance']:.2%}"]
-        for rank, it in enumerate(sites, 1)
+        [
+            str(rank),
+            *(str(site[name] or "") for name in labels),
+            *(f"{site[axis]:.{digits}f}" for axis, digits in places.items()),
+            f"{site['chance']:.2%}",
+        ]
+        for rank, site in enumerate(sites, 1)
     ]
     parts = [
         f"{labelled(answer.instance, answer.synthetic)}: {printable(answer.category)}",
         paragraph(answer.headline),
-        table(["#", "site", *places, "chance"], rows, {"site"}),
+        table(["#", *labels, *places, "chance"], rows, labels),
         paragraph(EFFECTS_MEANING),
         "\n".join(paragraph(effect["words"], "-", 2) for effect in answer.rows("effects")),
     ]

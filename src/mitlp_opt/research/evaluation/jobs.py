@@ -22,7 +22,7 @@ from mitlp_opt.research.evaluation.splits import Split
 from mitlp_opt.research.intensity.choice import Chooser
 from mitlp_opt.research.intensity.features import features_of
 from mitlp_opt.research.intensity.fit import Intensity, fit_intensity
-from mitlp_opt.research.learning.defaults import BY_DATE
+from mitlp_opt.research.learning.defaults import BY_DATE, COVERAGE_GAP
 from mitlp_opt.research.learning.folds import Fold, make_folds, mean_fit, measure, members, size_for
 from mitlp_opt.research.learning.learned import WEIGHT_NAMES
 from mitlp_opt.research.learning.predictor import Prediction, Predictor, Solver, StepLimit
@@ -132,9 +132,10 @@ def _intensity(training: Survey, seen: Survey, job: Job) -> Record:
     learned = features_of(training, category, control)
     features = learned if seen is training else features_of(seen, category, control)
     chooser = Chooser(seen.data, features.squares, tuning.radius)
+    options = Options(COVERAGE_GAP, job.split.seed)
 
     def plan(intensity: Intensity, k: int, without: str | None = None) -> Record:
-        options, limit = Options(tuning.gap, job.split.seed), StepLimit(FINAL_EFFORT * tuning.effort)
+        limit = StepLimit(FINAL_EFFORT * tuning.effort)
         choice = chooser.choose(intensity.shares(features), k, options, limit)
         return _plan(job.method, Prediction(choice.sites, choice.gap), without)
 
@@ -155,7 +156,8 @@ def _baseline(training: Survey, seen: Survey, job: Job) -> Record:
         fits = [measure(xy[_ranked(it.seen, job, k, settings)], it.targets, radius) for it in folds]
         return mean_fit(fits).loss
 
-    settings = min(GRIDS[job.method], key=loss)
+    grid = GRIDS[job.method]
+    settings = min(grid, key=loss) if len(grid) > 1 else grid[0]
     ranked = _ranked(seen, job, job.sizes[-1], settings)
     plans = [_plan(job.method, Prediction(ranked[:k])) for k in job.sizes]
     return {"plans": plans, "settings": settings}

@@ -10,14 +10,14 @@ import numpy as np
 from mitlp_opt.core.arrays import Floats
 from mitlp_opt.core.checks import check_number
 from mitlp_opt.core.control import Stopped
-from mitlp_opt.core.defaults import TIME_LIMIT
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted
 from mitlp_opt.instance.instance import Instance
 from mitlp_opt.instance.query import merge_query
 from mitlp_opt.instance.settings import Category, name_key
+from mitlp_opt.planning.keywords import run_from, with_keywords
 from mitlp_opt.planning.load import Source, load
-from mitlp_opt.problem.run import SearchKeywords, checked_run
+from mitlp_opt.problem.run import SearchKeywords
 from mitlp_opt.research.intensity.choice import Choice, Chooser
 from mitlp_opt.research.intensity.features import SQUARE, Features, features_of
 from mitlp_opt.research.intensity.fit import Intensity, fit_intensity
@@ -26,6 +26,7 @@ from mitlp_opt.research.learning.folds import members
 from mitlp_opt.research.learning.search import category_named, open_candidates, unused_constraints
 from mitlp_opt.research.learning.survey import Survey, SurveyReader
 from mitlp_opt.results.formats import crs_of, require_format
+from mitlp_opt.results.own_columns import own_columns
 from mitlp_opt.results.privacy import least_people
 from mitlp_opt.results.shapes import site_shapes, write_geojson
 from mitlp_opt.results.shared_warnings import impersonal_warnings, lay_warnings
@@ -73,7 +74,7 @@ class Forecast(Tabulated):
     @property
     def headline(self) -> str:
         return (
-            f"By the fit to {counted(self.facilities, 'facility', 'facilities')}, the next one has "
+            f"By the fit to {counted(self.facilities, 'facility')}, the next one has "
             f"a chance of {self.chance:.1%} to open within {self.radius:g} m of these sites. "
             f"No choice of {self.k:,} has more than {np.ceil(1000 * self.bound) / 1000:.1%}."
         )
@@ -101,6 +102,7 @@ class Forecast(Tabulated):
         yield self._sheets["effects"]._replace(columns=("words",))
 
 
+@with_keywords(gap=defaults.COVERAGE_GAP)
 def predict(
     instance: Source,
     k: int | None = None,
@@ -111,11 +113,10 @@ def predict(
 ) -> Forecast:
     """Fit an intensity to the category's facilities, and choose the k likeliest next sites.
 
-    Together they cover the most intensity within `radius` metres. `gap` (by default 0.001),
-    `time_limit` and `stop` end that choice with its best sites so far.
+    Together they cover the most intensity within `radius` metres. `gap`, `time_limit` and `stop`
+    end that choice with its best sites so far.
     """
-    usual: SearchKeywords = {"gap": defaults.GAP, "time_limit": TIME_LIMIT}
-    run = checked_run(**usual | keywords)
+    run = run_from(keywords)
     radius = check_number(radius, "radius", least=SQUARE)
     if not isinstance(instance, Instance):
         instance = load(instance, threads=run.threads, progress=run.progress)
@@ -171,8 +172,9 @@ def _category(survey: Survey, name: str | None) -> Category:
 
 
 def _sites(survey: Survey, choice: Choice) -> Sheet:
-    sites = survey.data.sites.take(choice.sites)
-    return Sheet.of(id=sites.ids, **sites.position, chance=choice.gains)
+    sites, own = survey.data.sites.take(choice.sites), own_columns(survey.data.sites, choice.sites)
+    labels = {name: own[name] for name in ("name", "street") if name in own}
+    return Sheet.of(id=sites.ids, **labels, **sites.position, chance=choice.gains)
 
 
 def _effects(features: Features, intensity: Intensity) -> Sheet:
@@ -182,7 +184,9 @@ def _effects(features: Features, intensity: Intensity) -> Sheet:
     rows: list[Row] = []
     for group, name, _ in features.columns:
         spread = _NORMAL_95 * intensity.errors[name]
-        factor, low, high = (2 ** (intensity.coefficients[name] + it) for it in (0, -spread, spread))
+        factor, low, high = (
+            2 ** (intensity.coefficients[name] + it) for it in (0, -spread, spread)
+        )
         span = f"({low - 1:+.0%} to {high - 1:+.0%})"
         change = f"{abs(factor - 1):.0%} {'more' if factor > 1 else 'less'} likely"
         verdict = f"makes a facility {change}" if low > 1 or high < 1 else "has no clear effect"
@@ -194,10 +198,10 @@ def _effects(features: Features, intensity: Intensity) -> Sheet:
 
 def _doubts(survey: Survey, kind: Category, features: Features, choice: Choice) -> Iterator[str]:
     if far := int(members(survey, kind).sum()) - features.facilities:
-        which = counted(far, "facility", "facilities")
+        which = counted(far, "facility")
         yield f"The fit leaves out {which} far from any node of the roads."
     if features.facilities < _FEW_FACILITIES:
-        which = counted(features.facilities, "facility", "facilities")
+        which = counted(features.facilities, "facility")
         yield f"The fit rests on only {which}, so it says little."
     if idle := int((choice.gains == 0).sum()):
         yield f"Nothing is left to cover for {counted(idle, 'site')}, whose place is arbitrary."

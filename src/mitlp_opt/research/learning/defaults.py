@@ -11,3 +11,4 @@ POPULATION = 10
 BRANDS = 5
 GAP = 1e-3
 EFFORT = 200
+COVERAGE_GAP = 0.01  # for the sites of an intensity, which is itself far less sure than that
