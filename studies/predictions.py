@@ -1,15 +1,16 @@
-"""Runs the New York experiment, and rewrites the tables and plots of docs/predictions.md.
+"""Runs the New York experiment, and rewrites the tables and the plot of docs/predictions.md.
 
     python studies/predictions.py FOLDER
 
 FOLDER keeps the finished jobs, so a second call resumes. The data is found through MITLP_DATA.
-The prose around the tables is not rewritten: check it against them.
+The prose and the table of the slower methods are not rewritten: check them against the rest.
 """
 
 import os
 import sys
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pandas as pd
@@ -17,181 +18,123 @@ from findings import IMAGES, ROOT, table
 from PIL import Image
 
 import mitlp_opt as mo
-from mitlp_opt.research.evaluation.defaults import CONTROLS, LEARNERS, METHODS
+from mitlp_opt.research.baselines import GRIDS
+from mitlp_opt.research.evaluation.defaults import CONTROLS, INTENSITY
 from mitlp_opt.research.evaluation.plots import write_curves
 from mitlp_opt.research.evaluation.sheets import mean_interval
-from mitlp_opt.research.learning.learned import WEIGHT_NAMES
 
 PAGE = ROOT / "docs" / "predictions.md"
-SEARCH = {"trials": 31, "folds": 1, "effort": 50, "share_weights": True}
-CATEGORIES = {
-    "foursquare.json": ["Coffee Shop", "Bar", "Gym", "American Restaurant"],
-    "taxi.json": ["VCS"],
+METHODS = [INTENSITY, "api", "serm", *CONTROLS]
+VENUES = ["Coffee Shop", "Bar", "Gym", "American Restaurant"]
+# Each column of the tables: its instance, categories, protocol and repeats.
+CASES = {
+    "Venues": ("foursquare.json", VENUES, "held-out", 10),
+    "Chargers": ("taxi.json", ["VCS"], "held-out", 10),
+    "Chargers by date": ("taxi.json", ["VCS"], "by-date", 1),
 }
-REPEATS = {"held-out": 5, "by-date": 1, "paper": 2}
+REPEATS_OF_THE_SLOWER = 5
 
 
-def evaluations(folder: Path) -> Iterator[mo.Evaluation]:
-    for file, categories in CATEGORIES.items():
-        city = mo.load(Path(os.environ["MITLP_DATA"]) / "new-york" / file)
-        for protocol, repeats in REPEATS.items():
-            if protocol != "by-date" or file == "taxi.json":
-                print(file, protocol, file=sys.stderr)
-                cases = {"category": categories, "protocols": protocol, "repeats": repeats}
-                yield mo.evaluate(city, **cases, **SEARCH, resume=folder)
+def evaluations(folder: Path, methods: list[str]) -> Iterator[tuple[str, mo.Evaluation]]:
+    # Tuning `serm` would train three networks for each split, so it keeps its default. That
+    # holds only in this process, which therefore runs the jobs itself.
+    GRIDS["serm"] = GRIDS["serm"][:1]
+    for name, (file, categories, protocol, repeats) in CASES.items():
+        print(name, file=sys.stderr)
+        city = Path(os.environ["MITLP_DATA"]) / "new-york" / file
+        design = {"category": categories, "protocols": protocol, "repeats": repeats, "folds": 1}
+        with ThreadPoolExecutor(1) as pool:
+            yield name, mo.evaluate(city, **design, methods=methods, resume=folder, executor=pool)
 
 
-def spread(values: pd.Series, sign: str = "", digits: int = 0) -> str:
-    """In percent, with half the width of the 95% interval if there are three values."""
+def spread(values: pd.Series, sign: str = "") -> str:
+    """In percent, with half the width of the 95% interval if there are several values."""
+    if values.empty:
+        return "-"
     mean, half = mean_interval((100 * values).tolist())
-    text = f"{round(mean, digits) + 0.0:{sign}.{digits}f}"
-    return text if len(values) < 3 else f"{text} ± {half:.{digits}f}"
+    return f"{round(mean, 1) + 0.0:{sign}.1f}" + ("" if half is None else f" ± {half:.1f}")
 
 
 def named(method: str) -> str:
     return f"`{method}`" + (" (control)" if method in CONTROLS else "")
 
 
+def by_repeat(runs: pd.DataFrame, case: str, **chosen: object) -> pd.Series:
+    """Each repeat's mean precision over the categories and k."""
+    for column, wanted in {"case": case, "without": "", **chosen}.items():
+        runs = runs[runs[column] == wanted]
+    return runs.groupby("repeat")["precision"].mean()
+
+
 def overall(runs: pd.DataFrame) -> str:
-    """Each repeat's mean over the categories and k."""
-    runs = runs.assign(
-        data=runs["category"].eq("Chargers").map({True: "chargers", False: "venues"})
-    )
-    means = runs.groupby(["protocol", "data", "method", "repeat"])["precision"].mean()
-    columns = [
-        (it, data) for it in REPEATS for data in ("venues", "chargers") if (it, data) in means
+    lines = [
+        [named(method), *(spread(by_repeat(runs, case, method=method)) for case in CASES)]
+        for method in METHODS
     ]
-
-    def cell(column: tuple[str, str], method: str) -> str:
-        if (*column, method) not in means:
-            return "-"
-        text, best = (
-            spread(means[(*column, method)], digits=1),
-            means[column].groupby("method").mean(),
-        )
-        return f"**{text}**" if best[method] == best.max() else text
-
-    lines = [[named(method), *(cell(column, method) for column in columns)] for method in METHODS]
-    return table(["Precision, %", *(f"`{it}`, {data}" for it, data in columns)], lines)
-
-
-def by_case(runs: pd.DataFrame, measure: str) -> str:
-    methods, lines = [method for method in METHODS if method in set(runs["method"])], []
-    for (category, k), case in runs.groupby(["category", "k"], sort=False):
-        means = case.groupby("method")[measure].mean().round(9)
-        best, cells = means.max() if measure == "precision" else means.min(), []
-        for method in methods:
-            values = case.loc[case["method"] == method, measure]
-            text = "-"
-            if len(values):
-                text = spread(values) if measure == "precision" else f"{means[method] / 1000:.2f}"
-            cells.append(f"**{text}**" if means.get(method) == best else text)
-        lines.append([category, k, *cells])
-    return table(["Category", "k", *(f"`{method}`" for method in methods)], lines)
+    return table(["Precision, %", *CASES], lines)
 
 
 def margins(runs: pd.DataFrame) -> str:
-    """The model against each other method, paired by split."""
-    wide = runs.pivot(index=["category", "k", "repeat"], columns="method", values="precision")
-    lines = []
-    for other in (method for method in METHODS if method not in LEARNERS):
-        cells = []
-        for learner in LEARNERS:
-            margin = (wide[learner] - wide[other]).dropna()
-            cases = margin.groupby(["category", "k"]).mean().round(9)
-            mean = spread(margin.groupby("repeat").mean(), "+", 1)
-            cells.append(f"{mean} ({(cases > 0).sum()} of {len(cases)})")
-        lines.append([named(other), *cells])
-    return table(["Against", *(f"`{learner}`" for learner in LEARNERS)], lines)
+    def lead(case: str, other: str) -> str:
+        margin = by_repeat(runs, case, method=INTENSITY) - by_repeat(runs, case, method=other)
+        return spread(margin.dropna(), "+")
+
+    lines = [[named(other), *(lead(case, other) for case in CASES)] for other in METHODS[1:]]
+    return table(["Lead of `intensity` over", *CASES], lines)
+
+
+def by_category(runs: pd.DataFrame) -> str:
+    def cells(category: str) -> Iterator[str]:
+        for method in METHODS:
+            yield f"{100 * by_repeat(runs, 'Venues', method=method, category=category).mean():.1f}"
+
+    header = ["Precision, %", *(f"`{method}`" for method in METHODS)]
+    return table(header, [[category, *cells(category)] for category in VENUES])
 
 
 def ablations(runs: pd.DataFrame) -> str:
-    runs = runs[(runs["method"] == "exact") & (runs["k"] == 20)].fillna({"without": "nothing"})
-    columns = list(runs.groupby(["protocol", "category"], sort=False))
-    columns.sort(key=lambda column: list(REPEATS).index(column[0][0]))
-    features = list(dict.fromkeys(runs["without"]))
-    lines = []
-    for (protocol, category), case in columns:
-        means = case.groupby("without")["precision"].mean()
-        cells = [f"{100 * means[name]:.0f}" if name in means else "-" for name in features]
-        lines.append([f"`{protocol}`", category, *cells])
-    held = runs[runs["protocol"] == "held-out"]
-    wide = held.pivot(index=["category", "repeat"], columns="without", values="precision")
-    change = wide.sub(wide["nothing"], axis=0).groupby("repeat").mean()
-    lines.append(
-        ["`held-out`", "Mean change", "", *(spread(change[it], "+") for it in features[1:])]
-    )
-    return table(["Protocol", "Category", *features], lines)
+    def change(case: str, group: str) -> str:
+        whole = by_repeat(runs, case, method=INTENSITY, k=runs["k"].min())
+        return spread((by_repeat(runs, case, without=group) - whole).dropna(), "+")
+
+    groups = [group for group in runs["without"].unique() if group]
+    lines = [[f"`{group}`", *(change(case, group) for case in CASES)] for group in groups]
+    return table(["Change without", *CASES], lines)
 
 
-def weights(tuned: pd.DataFrame) -> str:
-    """The least and greatest over the repeats."""
-    lines, names = [], [name for group in WEIGHT_NAMES.values() for name in group]
-    chosen = tuned[(tuned["method"] == "exact") & (tuned["protocol"] == "held-out")]
-    for category, case in chosen.groupby("category", sort=False):
-        each = pd.DataFrame(
-            [[weight for group in WEIGHT_NAMES for weight in it[group]] for it in case["settings"]]
-        )
-        brands = [list(it["brand_weights"].values()) or [-1] for it in case["settings"]]
-        each["brands"] = [sum(it) / len(it) for it in brands]
-        lines.append([category, *(f"{it.min():.2f} to {it.max():.2f}" for _, it in each.items())])
-    return table(["Category", *names, "mean of brands"], lines)
+def first_repeats(runs: pd.DataFrame) -> str:
+    runs = runs[runs["repeat"] < REPEATS_OF_THE_SLOWER]
+    lines = [
+        [named(method), *(spread(by_repeat(runs, case, method=method)) for case in CASES)]
+        for method in (INTENSITY, "serm", "facility-density")
+    ]
+    return table(["Precision, %", *CASES], lines)
 
 
-def cases(splits: pd.DataFrame, runs: pd.DataFrame) -> str:
-    lines, gaps = [], runs[runs["method"] == "exact"].groupby(["protocol", "category"])["gap"].max()
-    for protocol in REPEATS:
-        for category, case in splits[splits["protocol"] == protocol].groupby(
-            "category", sort=False
-        ):
-            first = case.iloc[0]
-            sizes = len(case), first["visible"], len(first["targets"])
-            shares = (
-                f"{100 * case['near_visible'].mean():.0f}",
-                f"{100 * gaps[protocol, category]:.1f}",
-            )
-            lines.append([f"`{protocol}`", category, *sizes, *shares])
-    header = ["Protocol", "Category", "Repeats", "Visible", "To predict"]
-    return table([*header, "Within 200 m of a visible one, %", "Worst gap of `exact`, %"], lines)
-
-
-def write_images(summary: pd.DataFrame) -> None:
-    shown = summary[summary["protocol"] != "by-date"].astype(object)
+def write_plot(summary: pd.DataFrame) -> None:
+    shown = summary[summary["case"].isin(["Venues", "Chargers"])].astype(object)
     rows = shown.where(shown.notna(), None).to_dict("records")
-    city = mo.generate("small", nodes=2500, roads=3300, customers=1500, rivals=(3, 4, 5, 80))
-    city = city.instance()
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        write_curves(rows, "New York", folder / "precision-by-k.png", ["precision"])
-        example = mo.evaluate(
-            city, 20, protocols="held-out", methods="exact", repeats=1, ablations=False, **SEARCH
-        )
-        example.write_map(folder / "prediction-map.png")
-        mo.learn(city, 20, trials=61, effort=50).write(folder / "learned-weights.png")
-        for path in folder.iterdir():
-            with Image.open(path) as image:  # a palette makes the file a third of the size
-                small = image.convert("RGB").quantize(256, Image.Quantize.FASTOCTREE)
-            small.save(IMAGES / path.name, optimize=True)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "precision-by-k.png"
+        write_curves(rows, "New York", path, ["precision"])
+        with Image.open(path) as image:  # a palette makes the file a third of the size
+            small = image.convert("RGB").quantize(256, Image.Quantize.FASTOCTREE)
+    small.save(IMAGES / path.name, optimize=True)
 
 
 def main(folder: Path) -> None:
-    done = list(evaluations(folder))
-    summary, every_run, splits, tuned = (
-        pd.concat([getattr(it, name) for it in done]).replace({"category": {"VCS": "Chargers"}})
-        for name in ("summary", "runs", "splits", "tuned")
+    done = dict(evaluations(folder, METHODS))
+    summary, runs = (
+        pd.concat([getattr(it, name).assign(case=case) for case, it in done.items()])
+        for name in ("summary", "runs")
     )
-    runs = every_run[every_run["without"].isna()]
-    sections = {"overall": overall(runs), "cases": cases(splits, runs), "weights": weights(tuned)}
-    sections["ablations"] = ablations(every_run)
-    sections["margins"] = margins(runs[runs["protocol"] == "held-out"])
-    for protocol, part in runs.groupby("protocol"):
-        sections |= {f"{protocol}-{name}": by_case(part, name) for name in ("precision", "rmse")}
-    page = PAGE.read_text()
-    for name, text in sections.items():
-        head, rest = page.split(f"<!-- {name}:start -->")
-        page = f"{head}<!-- {name}:start -->\n{text}\n{rest[rest.index(f'<!-- {name}:end -->') :]}"
+    runs, page = runs.fillna({"without": ""}), PAGE.read_text()
+    for section in overall, margins, by_category, ablations, first_repeats:
+        start, end = (f"<!-- {section.__name__}:{mark} -->" for mark in ("start", "end"))
+        head, rest = page.split(start)
+        page = f"{head}{start}\n{section(runs)}\n{rest[rest.index(end) :]}"
     PAGE.write_text(page)
-    write_images(summary)
+    write_plot(summary.replace({"category": {"VCS": "Chargers"}}))
 
 
 if __name__ == "__main__":

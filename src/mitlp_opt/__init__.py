@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from mitlp_opt.planning.what_ifs.curve import Curve, curve
     from mitlp_opt.planning.what_ifs.explain import Explanation, explain
     from mitlp_opt.research.evaluation.evaluate import Evaluation, evaluate
+    from mitlp_opt.research.intensity.predict import Forecast, predict
     from mitlp_opt.research.learning.learn import learn
     from mitlp_opt.research.learning.learned import Learned
     from mitlp_opt.research.studies.study import Study, study
@@ -37,6 +38,7 @@ __all__ = [
     "Curve",
     "Evaluation",
     "Explanation",
+    "Forecast",
     "Forest",
     "ImportedCity",
     "InputError",
@@ -62,6 +64,7 @@ __all__ = [
     "load",
     "load_forest",
     "prepare",
+    "predict",
     "query_forest",
     "score",
     "solve",
@@ -77,6 +80,7 @@ _HOMES = {
     "Curve": "planning.what_ifs.curve",
     "Evaluation": "research.evaluation.evaluate",
     "Explanation": "planning.what_ifs.explain",
+    "Forecast": "research.intensity.predict",
     "Forest": "planning.forests",
     "ImportedCity": "sources.importing.importer",
     "Instance": "instance.instance",
@@ -100,6 +104,7 @@ _HOMES = {
     "load": "planning.load",
     "load_forest": "planning.forests",
     "prepare": "planning.prepare",
+    "predict": "research.intensity.predict",
     "query_forest": "planning.forests",
     "score": "planning.score",
     "solve": "planning.solve",

@@ -41,6 +41,7 @@ _COMMANDS = (
     "forest",
     "generate",
     "study",
+    "predict",
     "learn",
     "evaluate",
 )

@@ -116,7 +116,8 @@ def test_venue_density_finds_the_hot_spots_of_every_other_category():
     others = [(500, 500, "bar"), (500, 500, "gym"), (2000, 1000, "bar")]
     cafes = [(100, 2500, "cafe")] * 9
     evidence = evidence_of([*others, *cafes])
-    assert positions(evidence, predict("venue-density", evidence, 2)) == [(500, 500), (2000, 1000)]
+    found = predict("venue-density", evidence, 2, radius=200)
+    assert positions(evidence, found) == [(500, 500), (2000, 1000)]
     with pytest.raises(Unsupported, match="another category"):
         predict("venue-density", evidence_of(cafes), 1)
 

@@ -93,7 +93,7 @@ class Forecast(Tabulated):
         rows = self._labelled(table).rows
         position = {axis: np.array([row[axis] for row in rows]) for axis in data.sites.position}
         facts = self._facts() | ({} if personal else {"warnings": lay_warnings(self.warnings)})
-        write_geojson(path, facts, rows, site_shapes(position, str(crs_of(data))))
+        write_geojson(path, facts, rows, site_shapes(position, str(crs_of(data)), True))
 
     def _shown(self) -> Iterator[str | Sheet]:
         yield self.headline
