@@ -72,7 +72,7 @@ class Chooser:
             listed *= 4
         if len(chosen) < k:  # it was stopped
             spare = best_apart(self._xy, alone, k, self._radius, Control())
-            chosen = np.append(chosen, spare[~np.isin(spare, chosen)])[:k]
+            chosen = np.append(chosen, spare[~np.isin(spare, chosen)])[:k].astype(np.intp)
         sites, gains = self._by_gain(np.sort(chosen), weight)
         return Choice(self._allowed[sites], gains / _UNITS, max(bound, gains.sum()) / _UNITS)
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from mitlp_opt.city.city import DAY, OFF_ROAD
-from mitlp_opt.core.arrays import Counts, Floats, Mask
+from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.demand.paper.people import category_index
@@ -208,7 +208,7 @@ class _Surroundings:
         found = self._density(xy[chosen], np.ones(chosen.sum()), radius)
         own = 1 - ((xy[self._fitted] - self.homes) ** 2).sum(axis=1) / radius**2
         found[self._own_rows] -= own.clip(0) * chosen[self._fitted]
-        return np.log1p(found.clip(0) / unit)
+        return np.asarray(np.log1p(found.clip(0) / unit))
 
     def _checkins_at(self, chosen: Mask) -> csr_array:
         """By chosen facility and customer."""
@@ -220,12 +220,12 @@ class _Surroundings:
         shape = len(numbers), len(self._counts)
         return csr_array((log.times[at].astype(np.float64), (rows, log.customer[at])), shape)
 
-    def _incidence(self, nodes: Counts, owner: Counts, owners: int) -> csr_array:
+    def _incidence(self, nodes: Indices, owner: Indices | Counts, owners: int) -> csr_array:
         """By spot and owner, how many of the nodes lie there."""
         cells = self._spot_of_node[nodes], owner
         return csr_array((np.ones(len(nodes)), cells), (len(self._spots), owners))
 
-    def _by_spot(self, nodes: Counts, weight: Floats) -> Floats:
+    def _by_spot(self, nodes: Indices, weight: Floats) -> Floats:
         return np.bincount(self._spot_of_node[nodes], weight, len(self._spots)).astype(np.float64)
 
     def _demand(self, what: str, by_spot: Floats) -> Iterator[Feature]:
