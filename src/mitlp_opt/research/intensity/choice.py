@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import block_diag, csr_array, eye_array
 
-from mitlp_opt.core.arrays import UNLIMITED, Columns, Counts, Floats, Indices, Texts
+from mitlp_opt.core.arrays import UNLIMITED, Columns, Counts, Floats, Indices, Texts, where
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.memory import require_memory
-from mitlp_opt.demand.build import find_sites
+from mitlp_opt.demand.build import allowed_sites
 from mitlp_opt.demand.travel.table import TableSource
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.methods.registry import method_named, run_method
@@ -39,8 +39,7 @@ class Chooser:
 
     def __init__(self, data: InstanceData, squares: Floats, radius: float) -> None:
         assert data.sites.xy is not None
-        excluded = find_sites(data.sites.ids, data.query.exclude, "exclude")
-        self._allowed = np.delete(np.arange(len(data.sites.ids), dtype=np.int32), excluded)
+        self._allowed = where(allowed_sites(data.sites, data.query))
         self._xy, self._radius = data.sites.xy[self._allowed], radius
         sites, land = tree_of(self._xy), tree_of(squares)
         size = _BYTES_A_PAIR * int(sites.count_neighbors(land, radius))
