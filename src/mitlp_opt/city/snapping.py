@@ -122,6 +122,7 @@ class _Pieces(NamedTuple):
     start: Counts
     head: Indices
     share: Floats  # of the old arc, at the piece's end
+    is_by_cut: Mask  # by old node: it is an end of a road that is split
 
 
 def split_roads(
@@ -162,7 +163,9 @@ def split_roads(
     share = np.append(np.append(fraction, 1 - fraction)[exists], np.ones(len(tail)))
     head = np.append(np.tile(cut_node, 2)[exists], renumber[roads.head])
     order = np.lexsort((share, arc))
-    pieces = _Pieces(offsets(np.bincount(arc)), head[order], share[order])
+    is_by_cut = np.zeros(old_nodes, np.bool_)
+    is_by_cut[low] = is_by_cut[high] = True
+    pieces = _Pieces(offsets(np.bincount(arc)), head[order], share[order], is_by_cut)
 
     piece_tail, begins = np.roll(pieces.head, 1), np.roll(pieces.share, 1)
     piece_tail[pieces.start[:-1]], begins[pieces.start[:-1]] = renumber[tail], 0
@@ -212,7 +215,8 @@ def _insert(
     for trip in range(first, last):
         place = new.start[trip]
         for step in range(old.start[trip], old.start[trip + 1]):
-            if step > old.start[trip] and old.node[step] != old.node[step - 1]:
+            may_be_split = pieces.is_by_cut[old.node[step]] and step > old.start[trip]
+            if may_be_split and old.node[step] != old.node[step - 1]:
                 arc = roads.start[old.node[step - 1]]
                 while roads.head[arc] != old.node[step]:
                     arc += 1

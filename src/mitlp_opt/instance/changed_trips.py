@@ -111,8 +111,8 @@ def _joined_rows(old: TripRows, is_kept: Mask, new: TripRows, customer: Indices)
 
     end_rows = joined(old.end_rows, new.end_rows)
     ends = TripEnds._make(
-        np.concatenate([one[is_kept[old.end_rows]], other])
-        for one, other in zip(old.ends, new.ends, strict=True)
+        np.concatenate([getattr(old.ends, name)[is_kept[old.end_rows]], getattr(new.ends, name)])
+        for name in TripEnds._fields
     )
     by_row = {
         name: np.append(getattr(old, name)[is_kept], getattr(new, name))

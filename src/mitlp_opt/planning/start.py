@@ -29,8 +29,11 @@ def read_start(start: Start) -> tuple[str, ...]:
         if "status" not in start or not isinstance(rows, list) or not all(map(_has_id, rows)):
             raise InputError(f"{label} is not a result, such as `solve --out plan.json` writes.")
         return tuple(str(row["id"]) for row in rows)
-    is_table = hasattr(start, "columns")  # whose items would be its headers
-    if is_table or not isinstance(start, Iterable):
+    return _listed_ids(start)
+
+
+def _listed_ids(start: object) -> tuple[str, ...]:
+    if not isinstance(start, Iterable) or hasattr(start, "columns"):  # a table lists its headers
         raise InputError(
             "start must be a result, its JSON file or a list of site ids, "
             f"not a {type(start).__name__}."
