@@ -14,6 +14,7 @@ from benchmarks.suites import (
     report,
     served,
     shapes,
+    stability,
 )
 
 SUITES = {
@@ -34,6 +35,7 @@ SUITES = {
     "bays-peers": bays.against_peers,
     "bays-scale": bays.at_scale,
     "bays-losses": bays.losses,
+    "stability": stability.resamples,
     "new-york": new_york.solve_and_compare,
     "city-goals": city_goals.solve_goals,
     "spacing": new_york.spaced,

@@ -24,7 +24,7 @@ _EVENING = (17, 20)  # so that a few trips still compete for the bays
 _METHODS = ("exact", "local-search", "exact-total", "kmedoids", "forest", "forest-exact")
 
 
-def _taxi(bench: Bench, trips: int, candidates: int, seed: int, bays: dict, **more):
+def taxi_sample(bench: Bench, trips: int, candidates: int, seed: int, bays: dict, **more):
     def make() -> str:
         inputs.data_file(bench, "new-york")
         name = "-".join(map(str, ("bays", trips, candidates, seed, *bays.values())))
@@ -43,7 +43,10 @@ def small(bench: Bench) -> str:
             ("2 bays", {"bays": 2}, {}),
             ("1 to 4 bays, 8 in all", {"min_bays": 1, "max_bays": 4}, {"total_bays": 8}),
         ):
-            case, path = f"{label}, seed {seed}", _taxi(bench, 60, 10, seed, bays, hours=_EVENING)
+            case, path = (
+                f"{label}, seed {seed}",
+                taxi_sample(bench, 60, 10, seed, bays, hours=_EVENING),
+            )
             query = {"k": 4, **_NEAR, **limit}
             run = bench.run(case, US, "bays.solve", 120, path=path, against_mip=True, **query)
             ours, plain = run.get("objective"), run.get("mip_objective")
@@ -58,7 +61,7 @@ def small(bench: Bench) -> str:
 def against_peers(bench: Bench) -> str:
     trips, candidates = (100, 12) if bench.quick else (600, 60)
     case, query = f"{trips} trips, {candidates} sites, k = 8, 2 bays", {"k": 8, **_NEAR}
-    path = _taxi(bench, trips, candidates, 11, {"bays": 2})
+    path = taxi_sample(bench, trips, candidates, 11, {"bays": 2})
 
     def model() -> str:
         target = path().replace("instance.json", "model.mps")
@@ -112,12 +115,12 @@ def at_scale(bench: Bench) -> str:
         )
 
     trips, candidates = (1000, 200) if bench.quick else (8000, 2000)
-    path = _taxi(bench, trips, candidates, 11, {"bays": 8})
+    path = taxi_sample(bench, trips, candidates, 11, {"bays": 8})
     case = f"{trips:,} trips, {candidates:,} candidates, k = 40, 8 bays"
     add(case, path, 60, 2, 0.02, k=40, gap=0.02, time_limit=50, **_NEAR)
     if not bench.quick:
         add(f"{case}, aim", path, 60, 2, 0.005, k=40, gap=0.005, time_limit=50, **_NEAR)
-        path = _taxi(bench, 43_552, 5000, 11, {"min_bays": 4, "max_bays": 12}, chargers=True)
+        path = taxi_sample(bench, 43_552, 5000, 11, {"min_bays": 4, "max_bays": 12}, chargers=True)
         query = {**_NEAR, "within": 500, "k": 40, "total_bays": 300}
         case = "All trips within 500 m, 869 stations, 40 new sites with 300 bays"
         add(case, path, 300, 4, 0.02, time_limit=150, **query)
@@ -149,7 +152,7 @@ def losses(bench: Bench) -> str:
         options = {"k": 10, "methods": _METHODS, "gap": 0.01, "time_limit": 10, **goal}
         found = []
         for seed in seeds:
-            path = _taxi(bench, trips, candidates, seed, {"bays": 4})
+            path = taxi_sample(bench, trips, candidates, seed, {"bays": 4})
             run = bench.run(f"{label}, seed {seed}", US, "bays.compare", 120, path=path, **options)
             found += run.get("rows", [])
         for method in _METHODS if found else ():

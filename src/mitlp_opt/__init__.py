@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from mitlp_opt.instance.query import Query
     from mitlp_opt.methods.custom import ProblemView
     from mitlp_opt.planning.check.audit import Audit, check
+    from mitlp_opt.planning.compare import Changes, compare
     from mitlp_opt.planning.export import export
     from mitlp_opt.planning.forests import Forest, build_forest, load_forest, query_forest
     from mitlp_opt.planning.gap import Comparison, gap
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from mitlp_opt.planning.prepare import prepare
     from mitlp_opt.planning.score import score
     from mitlp_opt.planning.solve import solve
+    from mitlp_opt.planning.stability.stability import Stability, stability
     from mitlp_opt.planning.what_ifs.alternatives import Alternatives, alternatives
     from mitlp_opt.planning.what_ifs.curve import Curve, curve
     from mitlp_opt.planning.what_ifs.explain import Explanation, explain
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Alternatives",
     "Audit",
+    "Changes",
     "Comparison",
     "Control",
     "Curve",
@@ -48,11 +51,13 @@ __all__ = [
     "Progress",
     "Query",
     "Result",
+    "Stability",
     "Study",
     "__version__",
     "alternatives",
     "build_forest",
     "check",
+    "compare",
     "curve",
     "evaluate",
     "explain",
@@ -68,6 +73,7 @@ __all__ = [
     "query_forest",
     "score",
     "solve",
+    "stability",
     "study",
 ]
 
@@ -75,6 +81,7 @@ __all__ = [
 _HOMES = {
     "Alternatives": "planning.what_ifs.alternatives",
     "Audit": "planning.check.audit",
+    "Changes": "planning.compare",
     "Comparison": "planning.gap",
     "Control": "core.control",
     "Curve": "planning.what_ifs.curve",
@@ -89,10 +96,12 @@ _HOMES = {
     "Progress": "core.control",
     "Query": "instance.query",
     "Result": "results.result",
+    "Stability": "planning.stability.stability",
     "Study": "research.studies.study",
     "alternatives": "planning.what_ifs.alternatives",
     "build_forest": "planning.forests",
     "check": "planning.check.audit",
+    "compare": "planning.compare",
     "curve": "planning.what_ifs.curve",
     "evaluate": "research.evaluation.evaluate",
     "explain": "planning.what_ifs.explain",
@@ -108,6 +117,7 @@ _HOMES = {
     "query_forest": "planning.forests",
     "score": "planning.score",
     "solve": "planning.solve",
+    "stability": "planning.stability.stability",
     "study": "research.studies.study",
 }
 

@@ -22,8 +22,8 @@ CASES = {
     "serve_all": ({"k": 2, "serve_all": True}, lambda sites, result: result.served == 5),
     "require": ({"k": 2, "require": ["3"]}, lambda sites, result: "3" in sites),
     "exclude": ({"k": 2, "exclude": ["1"]}, lambda sites, result: "1" not in sites),
-    "only_in": ({"k": 2, "only_in": box(150, -9, 350, 9)}, lambda sites, _: sites == {"2", "3"}),
-    "avoid": ({"k": 2, "avoid": box(50, -9, 150, 9)}, lambda sites, result: "1" not in sites),
+    "only_in": ({"k": 2, "only_in": box(150, -9, 350, 9)}, lambda sites, _: sites == {"3", "4"}),
+    "avoid": ({"k": 2, "avoid": box(-50, -9, 50, 9)}, lambda sites, result: "1" not in sites),
     "budget": ({"k": 2, "budget": 6}, lambda sites, result: not sites >= {"1", "2"}),
     "min_spacing": ({"k": 2, "min_spacing": 150}, lambda sites, result: not sites >= {"1", "2"}),
 }

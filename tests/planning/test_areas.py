@@ -170,6 +170,8 @@ def test_the_command_records_the_layer_and_never_writes_over_it(town, tmp_path, 
     assert main([*solve, "plan.json", "--out", "plan.html"]) == 0
     plan = json.loads((tmp_path / "plan.json").read_text())
     assert plan["exclude"] == [] and plan["avoid"][0].keys() == {"name", "polygons", "digest"}
+    key = mo.solve(town, avoid=WEST.union(box(24.955, 60, 25, 61))).to_figure().legends[0]
+    assert "Candidate, not chosen" not in [label.get_text() for label in key.get_texts()]
     assert "west.geojson" in (tmp_path / "plan.html").read_text(encoding="utf-8")
     assert main([*solve, "west.geojson"]) == 2
     assert "part of the input" in capsys.readouterr().err

@@ -35,6 +35,8 @@ _COMMANDS = (
     "curve",
     "explain",
     "alternatives",
+    "compare",
+    "stability",
     "import_city",
     "prepare",
     "check",

@@ -181,6 +181,8 @@ def make_layers(summary: Summary, scene: Scene) -> Layers:
     excluded = find_sites(data.sites.ids, tuple(summary["exclude"]), "exclude")
     is_listed = len(xy) <= _MOST_CANDIDATES and (city is None or not _is_most_nodes(city))
     is_candidate = np.full(len(xy), is_listed)
+    if scene.buildable is not None:
+        is_candidate &= scene.buildable[: len(xy)]
     is_candidate[scene.sites] = is_candidate[excluded] = False
     sites, existing = xy[scene.sites], scene.site_xy[scene.standing]
     existing = existing[:0] if np.isnan(existing).any() else existing
@@ -218,6 +220,14 @@ def make_layers(summary: Summary, scene: Scene) -> Layers:
         brands=city.facilities.brand[is_rival],
         streets=city.street_labels,
     )
+
+
+def road_layers(city: City, sites: Floats) -> Layers:
+    """The roads and their names, with no demand."""
+    roads, none, whole = RoadFlows(city), np.empty(0, np.int32), _box(city.xy)
+    points = Layers(sites, sites[:0], none, none, Crowds.none(), Crowds.none(), whole, whole)
+    demand = graded(np.zeros(len(roads.ends), np.int64))
+    return replace(points, nodes=city.xy, roads=roads, demand=demand, streets=city.street_labels)
 
 
 def _crowds(summary: Summary, scene: Scene) -> tuple[Crowds, Crowds]:

@@ -148,6 +148,7 @@ def make_result(
         stops=score.rows.stops and score.rows.stops.take(rows),
         existing=existing,
         unserved=unserved,
+        buildable=problem.buildable if problem else None,
         visitors=count[rows] if has_bays else None,
         period=problem.bays.period if problem and problem.bays else DAY,
     )

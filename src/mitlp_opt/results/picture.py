@@ -36,34 +36,59 @@ _MOST_NUMBERED = 999
 _MOST_STREETS, _STREET_SIZE = 14, 7.0
 _POINTS_A_PIXEL = 0.75
 # Lengths are inches from the lower left corner.
-_WIDTH, _HEIGHT, _MARGIN, _KEY_WIDTH = 12.0, 8.6, 0.35, 2.75
-_KEY_LEFT = _WIDTH - _MARGIN - _KEY_WIDTH
-_LINE, _CREDIT_LINE = 0.2, 0.15
-_GREY = "#56626e"
+_WIDTH, _HEIGHT, MARGIN, KEY_WIDTH = 12.0, 8.6, 0.35, 2.75
+KEY_LEFT = _WIDTH - MARGIN - KEY_WIDTH
+LINE, _CREDIT_LINE = 0.2, 0.15
+GREY = "#56626e"
 
 
 def make_figure(summary: Summary, scene: Scene) -> Figure:
-    figure = Figure((_WIDTH, _HEIGHT), facecolor="white")
-    figure.set_layout_engine("none")
-    _write(figure, _MARGIN, _HEIGHT - 0.52, words.title(summary, 50), 18, weight="bold")
-    top = _write_findings(figure, summary)
-    credit = textwrap.wrap(summary["description"], 170, max_lines=12, placeholder=" ...")
+    figure, top = titled_figure(words.title(summary, 50))
+    top, notes = _write_findings(figure, summary, top), []
     if places_customers(scene.data) and (least := summary["least_people"]) > 1:
-        credit.append(f"People and trips are drawn only where there are {least} or more people.")
-    credit.append(f"Made with mitlp-opt {summary['version']}.")
-    for line, text in enumerate(reversed(credit)):
-        _write(figure, _MARGIN, 0.2 + line * _CREDIT_LINE, text, 8, color=_GREY)
-
-    bottom = 0.25 + len(credit) * _CREDIT_LINE
-    width, height = _KEY_LEFT - 0.25 - _MARGIN, top - bottom
-    axes = figure.add_axes((_MARGIN / _WIDTH, bottom / _HEIGHT, width / _WIDTH, height / _HEIGHT))
-    layers = make_layers(summary, scene)
-    key = _draw_map(axes, layers, summary, scene, (72 * width, 72 * height))
-    _list_sites(figure, summary, _draw_key(figure, key, top), bottom)
+        notes.append(f"People and trips are drawn only where there are {least} or more people.")
+    notes.append(f"Made with mitlp-opt {summary['version']}.")
+    bottom = write_credit(figure, summary["description"], notes)
+    axes, size = map_axes(figure, top, bottom)
+    key = _draw_map(axes, make_layers(summary, scene), summary, scene, size)
+    _list_sites(figure, summary, draw_key(figure, key, top), bottom)
     return figure
 
 
-def _write_findings(figure: Figure, summary: Summary) -> float:
+def titled_figure(title: str) -> tuple[Figure, float]:
+    """With where the title ends."""
+    figure = Figure((_WIDTH, _HEIGHT), facecolor="white")
+    figure.set_layout_engine("none")
+    write_text(figure, MARGIN, _HEIGHT - 0.52, title, 18, weight="bold", most=75)
+    return figure, _HEIGHT - 0.56
+
+
+def write_credit(figure: Figure, description: str, notes: list[str]) -> float:
+    """At the foot. Returns where it begins."""
+    lines = textwrap.wrap(description, 170, max_lines=12, placeholder=" ...") + notes
+    for line, text in enumerate(reversed(lines)):
+        write_text(figure, MARGIN, 0.2 + line * _CREDIT_LINE, text, 8, color=GREY)
+    return 0.25 + len(lines) * _CREDIT_LINE
+
+
+def map_axes(figure: Figure, top: float, bottom: float) -> tuple[Axes, tuple[float, float]]:
+    """With their size in points."""
+    width, height = KEY_LEFT - 0.25 - MARGIN, top - bottom
+    axes = figure.add_axes((MARGIN / _WIDTH, bottom / _HEIGHT, width / _WIDTH, height / _HEIGHT))
+    axes.set_facecolor(COLOURS["ground"])
+    axes.spines[:].set_color(COLOURS["road"])
+    return axes, (72 * width, 72 * height)
+
+
+def look_at(axes: Axes, box: Floats, size: tuple[float, float]) -> tuple[Floats, float]:
+    """Returns the box that is then in view, and the scale in points a metre."""
+    scale = float((size / np.ptp(box, axis=0)).min())
+    view = box.mean(0) + np.outer([-0.5, 0.5], size) / scale
+    axes.set(xlim=view[:, 0], ylim=view[:, 1], xticks=[], yticks=[], aspect="equal")
+    return view, scale
+
+
+def _write_findings(figure: Figure, summary: Summary, y: float) -> float:
     """Returns where they end."""
     lines = [
         (text, 11.5, "bold", COLOURS["ink"]) for text in textwrap.wrap(lead(summary) or "", 112)
@@ -73,11 +98,10 @@ def _write_findings(figure: Figure, summary: Summary) -> float:
         served += f", and {words.quantity(summary['first_come'])} first come, first served"
     lines += [(text, 11.5, "normal", COLOURS["ink"]) for text in textwrap.wrap(served, 128)]
     for sentence in (left_out(summary), _standing(summary)):
-        lines += [(text, 10.5, "normal", _GREY) for text in textwrap.wrap(sentence or "", 145)]
-    y = _HEIGHT - 0.56
+        lines += [(text, 10.5, "normal", GREY) for text in textwrap.wrap(sentence or "", 145)]
     for text, size, weight, colour in lines:
         y -= 0.24
-        _write(figure, _MARGIN, y, text, size, weight, color=colour)
+        write_text(figure, MARGIN, y, text, size, weight, color=colour)
     return y - 0.16
 
 
@@ -85,13 +109,9 @@ def _draw_map(
     axes: Axes, layers: Layers, summary: Summary, scene: Scene, size: tuple[float, float]
 ) -> dict[str, Artist]:
     """Returns the entries of the key."""
-    scale = float((size / np.ptp(layers.focus, axis=0)).min())  # points a metre
-    view = layers.focus.mean(0) + np.outer([-0.5, 0.5], size) / scale
-    axes.set(xlim=view[:, 0], ylim=view[:, 1], xticks=[], yticks=[], aspect="equal")
-    axes.set_facecolor(COLOURS["ground"])
-    axes.spines[:].set_color(COLOURS["road"])
-    lines = _draw_roads(axes, layers, view, scale)
-    _name_streets(axes, layers, view, scale)
+    view, scale = look_at(axes, layers.focus, size)
+    lines = draw_roads(axes, layers, view, scale)
+    name_streets(axes, layers, view, scale)
     sized = _draw_people_and_existing(axes, layers, summary, scene)
     site_xy, chosen = scene.site_xy, "New site" if summary["existing"] else "Chosen site"
     few = layers.candidates if layers.has_few_candidates else layers.candidates[:0]
@@ -104,7 +124,7 @@ def _draw_map(
         chosen: (layers.sites, "o", 7, {"mfc": COLOURS["site"], "mew": 0.8}),
     }
     key: dict[str, Artist] = {
-        label: _mark(axes, xy, marker, width, **style)
+        label: mark(axes, xy, marker, width, **style)
         for label, (xy, marker, width, style) in marks.items()
         if len(xy)
     }
@@ -156,7 +176,7 @@ def _draw_people_and_existing(
     return dict(reversed(key.items()))
 
 
-def _name_streets(axes: Axes, layers: Layers, view: Floats, scale: float) -> None:
+def name_streets(axes: Axes, layers: Layers, view: Floats, scale: float) -> None:
     """The main ones in view, each once, where the name covers no other and no chosen site."""
     if (streets := layers.streets) is None:
         return
@@ -185,7 +205,7 @@ def _name_streets(axes: Axes, layers: Layers, view: Floats, scale: float) -> Non
                 return
 
 
-def _draw_roads(axes: Axes, layers: Layers, view: Floats, scale: float) -> dict[str, Artist]:
+def draw_roads(axes: Axes, layers: Layers, view: Floats, scale: float) -> dict[str, Artist]:
     ends = layers.nodes[layers.ends]
     in_view = ((ends.max(1) >= view[0]) & (ends.min(1) <= view[1])).all(1)
     thickness = float(np.clip(0.25 * math.sqrt(layers.road_length * scale), 0.3, 1.6))
@@ -207,7 +227,7 @@ def _draw_roads(axes: Axes, layers: Layers, view: Floats, scale: float) -> dict[
     return key
 
 
-def _mark(axes: Axes, xy: Floats, marker: str, size: float, **style: Any) -> Line2D:
+def mark(axes: Axes, xy: Floats, marker: str, size: float, **style: Any) -> Line2D:
     plain: dict[str, Any] = {"mfc": "white", "mec": "white", "zorder": 3}
     return axes.plot(*xy.T, linestyle="", marker=marker, markersize=size, **plain | style)[0]
 
@@ -219,7 +239,7 @@ def number_sites(axes: Axes, sites: Floats, scale: float) -> int:
         if (np.hypot(*(sites[numbered] - xy).T) * scale >= _DISC).all():
             numbered.append(site)
     colour, hidden = COLOURS["site"], 0
-    _mark(axes, sites[numbered], "o", _DISC, mfc=colour, mew=1)
+    mark(axes, sites[numbered], "o", _DISC, mfc=colour, mew=1)
     style: dict[str, Any] = {"ha": "center", "va": "center_baseline", "weight": "bold"}
     badge = {"boxstyle": "round,pad=0.15", "fc": "white", "ec": colour, "lw": 0.6}
     for site in numbered:
@@ -262,13 +282,13 @@ def _standing(summary: Summary) -> str:
     return f"{text}{more}."
 
 
-def _draw_key(figure: Figure, key: dict[str, Artist], top: float) -> float:
+def draw_key(figure: Figure, key: dict[str, Artist], top: float) -> float:
     """Returns where it ends."""
     legend = figure.legend(
         key.values(),
         key.keys(),
         loc="upper left",
-        bbox_to_anchor=(_KEY_LEFT / _WIDTH, top / _HEIGHT),
+        bbox_to_anchor=(KEY_LEFT / _WIDTH, top / _HEIGHT),
         frameon=False,
         fontsize=9,
         labelcolor=COLOURS["ink"],
@@ -276,11 +296,11 @@ def _draw_key(figure: Figure, key: dict[str, Artist], top: float) -> float:
         borderpad=0,
         borderaxespad=0,
     )
-    return top - len(legend.get_texts()) * _LINE
+    return top - len(legend.get_texts()) * LINE
 
 
 def _list_sites(figure: Figure, summary: Summary, top: float, bottom: float) -> None:
-    sites, room = summary["sites"], int((top - bottom) / _LINE) - 2
+    sites, room = summary["sites"], int((top - bottom) / LINE) - 2
     if not sites:
         return
     shown = sites if len(sites) <= room else sites[: room - 1]
@@ -293,14 +313,14 @@ def _list_sites(figure: Figure, summary: Summary, top: float, bottom: float) -> 
     if len(shown) < len(sites):
         lines.append(("", f"and {len(sites) - len(shown):,} more", "", ""))
     for line, (place, name, bays, served) in enumerate(lines):
-        y, weight = top - (line + 2) * _LINE, "normal" if line else "bold"
-        _write(figure, _KEY_LEFT + 0.22, y, place, 9, weight=weight, ha="right")
-        _write(figure, _KEY_LEFT + 0.36, y, name, 9, weight=weight, most=17 if has_bays else 24)
-        _write(figure, _KEY_LEFT + _KEY_WIDTH - 0.6, y, bays, 9, weight=weight, ha="right")
-        _write(figure, _KEY_LEFT + _KEY_WIDTH, y, served, 9, weight=weight, ha="right")
+        y, weight = top - (line + 2) * LINE, "normal" if line else "bold"
+        write_text(figure, KEY_LEFT + 0.22, y, place, 9, weight=weight, ha="right")
+        write_text(figure, KEY_LEFT + 0.36, y, name, 9, weight=weight, most=17 if has_bays else 24)
+        write_text(figure, KEY_LEFT + KEY_WIDTH - 0.6, y, bays, 9, weight=weight, ha="right")
+        write_text(figure, KEY_LEFT + KEY_WIDTH, y, served, 9, weight=weight, ha="right")
 
 
-def _write(
+def write_text(
     figure: Figure,
     x: float,
     y: float,

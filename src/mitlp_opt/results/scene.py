@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mitlp_opt.city.city import DAY, City
-from mitlp_opt.core.arrays import Counts, Floats, Indices
+from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask
 from mitlp_opt.demand.existing import Existing
 from mitlp_opt.demand.model import DemandModel
 from mitlp_opt.instance.data import InstanceData, TravelTable
@@ -42,6 +42,7 @@ class Scene:
     unserved: Unserved
     visitors: Counts | None = None  # with bays: `count` as whole people, each on their own day
     period: float = DAY  # the minutes after which `stops.arrival` comes round; infinite with dates
+    buildable: Mask | None = None  # as in `Problem`
 
     @property
     def city(self) -> City | None:

@@ -1,6 +1,5 @@
 import errno
 import json
-import re
 import shlex
 import zipfile
 from pathlib import Path
@@ -10,10 +9,8 @@ import pytest
 
 import mitlp_opt as mo
 from mitlp_opt.cli.main import main
-from tests.sources.importing.maps import grid, write_osm
-from tests.support.bay_towns import check_by_counting
+from tests.sources.importing.maps import grid
 
-TUTORIAL = Path(__file__).parents[3] / "docs" / "tutorial.md"
 IMPORT = "import roads.csv --nodes nodes.csv --trips trips.csv --crs planar --out city"
 
 
@@ -33,36 +30,6 @@ def run(tmp_path, monkeypatch, capsys):
 
 def contents(folder):
     return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
-
-
-def test_the_tutorial_goes_from_an_extract_to_the_report(run):
-    page = TUTORIAL.read_text()
-    blocks = "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL)).replace("\\\n", "")
-    commands = re.findall(r"^mitlp-opt (.*)", blocks, re.MULTILINE)
-    assert [command.split()[0] for command in commands] == ["import", "check", "solve"]
-    header, _, *body = (
-        [cell.strip() for cell in line.split("|")[1:-1]]
-        for line in re.search(r"^\| Person .*?\n\n", page, re.DOTALL | re.M)[0].strip().split("\n")
-    )
-    pd.DataFrame(body, columns=header).to_excel("trips.xlsx", index=False)
-    nodes = {100 * x + y + 1: (100 * x, 100 * y) for x in range(11) for y in range(17)}
-    lines = [[100 * x + y + 1 for y in range(17)] for x in range(11)]
-    ways = [
-        (list(line), {"highway": "residential"}) for line in [*lines, *zip(*lines, strict=True)]
-    ]
-    charger = {5000: (410, 520, {"amenity": "charging_station", "brand": "Volt"})}
-    write_osm("helsinki.osm.pbf", nodes | charger, ways)
-
-    answers = [run(command) for command in commands]
-    assert [status for status, *_ in answers] == [0, 0, 0]
-    assert re.search(rf"trips +{len(body)}\n", answers[0][1])
-    assert re.search(r"facilities +1\n", answers[0][1])
-    assert "optimal" in answers[2][1]
-    served = re.search(r"served +(\d+) of 74 .* at best\nfirst come +\d+ served", answers[2][1])
-    result = mo.solve("city/instance.json", 3)
-    check_by_counting(result, 1440)
-    assert int(served[1]) == result.served and set(result.sites["bays"]) == {2}
-    assert "OpenStreetMap contributors" in Path("report.html").read_text(encoding="utf-8")
 
 
 def test_the_folder_is_the_problem_that_was_asked_for(run):

@@ -1,0 +1,94 @@
+"""`compare`: show what changes from one plan to another."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import mitlp_opt as mo
+from mitlp_opt.cli import flags
+from mitlp_opt.cli.flags import Commands
+from mitlp_opt.cli.session import Session
+from mitlp_opt.cli.text import MISSING, labelled, paragraph, printable, table
+from mitlp_opt.planning.what_ifs.defaults import RADIUS
+
+if TYPE_CHECKING:
+    from mitlp_opt.results.tabulated import Row
+
+_MOST_ROWS = 60
+
+
+def add_command(commands: Commands) -> None:
+    parser = flags.add_command(commands, "compare", run, "show what changes between two plans")
+    add = parser.add_argument
+    add("a", type=Path, metavar="A.json", help="a result, as `solve --out` writes")
+    add("b", type=Path, metavar="B.json", help="the result that it changes to")
+    add(
+        "--radius",
+        type=float,
+        metavar="METRES",
+        help=f"a site that closes this near one that opens has moved (default: {RADIUS:g})",
+    )
+    add("--instance", type=Path, metavar="FILE", help="the instance, for the roads of the map")
+    flags.add_output(parser, "also write the sites (.csv), a map (.png) or everything (.json)")
+
+
+def run(session: Session) -> int:
+    session.check_output(mo.Changes.EXTENSIONS, [*session.given(("a", "b", "instance")).values()])
+    answer = mo.compare(**session.given(("a", "b", "radius", "instance")))
+    session.deliver(answer, lambda: _text(answer))
+    return 0
+
+
+def _text(answer: mo.Changes) -> str:
+    title = labelled(answer.instance, answer.synthetic)
+    parts = [f"{title}, from A ({printable(answer.a)}) to B ({printable(answer.b)})"]
+    parts.append(paragraph(answer.headline))
+    if answer.differences and answer.is_comparable:  # otherwise a warning has named the cause
+        parts.append(paragraph(f"What was asked: {'; '.join(answer.differences)}."))
+    if sites := answer.rows("sites"):
+        parts.append(_site_table(sites))
+    figures = [
+        [row["figure"].replace("_", " "), _number(row["a"]), _number(row["b"]), _change(row)]
+        for row in answer.rows("figures")
+    ]
+    parts.append(table(["", "A", "B", "change"], figures, left=[""]))
+    if people := [[row["change"], _number(row["people"])] for row in answer.rows("people")]:
+        parts.append(table(["", "people"], people, left=[""]))
+    return "\n\n".join(parts)
+
+
+def _site_table(sites: list[Row]) -> str:
+    def both(row: Row, figure: str) -> str:
+        was, now = (_number(row[f"{figure}_{side}"]) for side in "ab")
+        if row["change"] in ("opened", "closed"):
+            return now if row["change"] == "opened" else was
+        return now if was == now else f"{was} -> {now}"
+
+    def origin(row: Row) -> str:
+        if row["from_id"] is None:
+            return "exists" if row["existing"] else ""
+        return f"{row['metres']:,.0f} m from {row['from_name']}"
+
+    shown = sites[:_MOST_ROWS]
+    columns = {"change": [row["change"] for row in shown], "site": [row["id"] for row in shown]}
+    columns["name"] = [row["name"] * (row["name"] != row["id"]) for row in shown]
+    for figure in ("bays", "capacity", "served", "first_come"):
+        columns[figure.replace("_", " ")] = [both(row, figure) for row in shown]
+    columns["note"] = [origin(row) for row in shown]
+    columns = {name: cells for name, cells in columns.items() if set(cells) - {"", MISSING}}
+    text = table(
+        [*columns], [*zip(*columns.values(), strict=True)], ("change", "site", "name", "note")
+    )
+    more = len(sites) - len(shown)
+    return text + f"\nand {more:,} more, which --json and --out give" * bool(more)
+
+
+def _number(value: float | None) -> str:
+    from mitlp_opt.results.words import number
+
+    return MISSING if value is None else f"{value:,.0f}" if value % 1 == 0 else number(value)
+
+
+def _change(row: Row) -> str:
+    return "+" * ((row["change"] or 0) > 0) + _number(row["change"])

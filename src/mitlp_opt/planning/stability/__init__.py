@@ -1,0 +1,1 @@
+"""How firm a plan is when the demand is drawn again."""
