@@ -5,6 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from mitlp_opt.cli.main import _COMMANDS
+from mitlp_opt.instance.query import KEYS
+
 ROOT = Path(__file__).parents[1]
 DOCS = sorted((ROOT / "docs").glob("*.md"))
 
@@ -35,6 +38,13 @@ def test_every_relative_link_and_anchor_resolves(page):
 def test_the_readme_lists_every_page():
     readme = prose(ROOT / "README.md")
     assert [page.name for page in DOCS if f"(docs/{page.name})" not in readme] == []
+
+
+def test_the_page_of_commands_has_every_command_and_key():
+    page = prose(ROOT / "docs" / "commands.md")
+    names = [f"[`{module.removesuffix('_city')}`]" for module in _COMMANDS]
+    names += [f"`--{key.replace('_', '-')}" for key in KEYS if key != "k"]
+    assert [name for name in names if name not in page] == []
 
 
 def test_the_files_that_the_architecture_names_exist():
