@@ -26,6 +26,8 @@ from mitlp_opt.results.bays import bay_figures
 from mitlp_opt.results.tabulated import Row
 
 _SHARE_FOR_THE_START = 0.1  # of the time limit
+_IMPOSSIBLE = "no choice of sites meets the goal there, this plan included"
+_TOO_LATE = "the time ended before any plan was found"
 FIGURES = (
     *("objective", "best", "bound", "loss", "loss_at_most", "share_lost", "share_lost_at_most"),
     *("served", "customers", "first_come", "gap", "seconds", "reason"),
@@ -63,7 +65,7 @@ def run_trial(
             control.time_limit += control.seconds
             trial = _try(question, with_before(problem, control), order, control)
         except Stopped:
-            trial = Trial({"reason": "the time ended before any plan was found"})
+            trial = Trial({"reason": _TOO_LATE})
         except InputError as refusal:  # such as a resample in which nobody is left to gain
             trial = Trial({"reason": str(refusal)})
         figures = dict.fromkeys(FIGURES) | trial.figures | {"seconds": control.seconds}
@@ -104,10 +106,7 @@ def _try(question: Question, problem: Problem, order: Indices, control: Control)
         value = objective_of(built, held)
     figures["objective"] = problem.reported(value)
     if fresh.plan is None:
-        reason = (
-            "no plan exists" if fresh.infeasible else "the time ended before any plan was found"
-        )
-        return Trial(figures | {"reason": reason})
+        return Trial(figures | {"reason": _IMPOSSIBLE if fresh.infeasible else _TOO_LATE})
 
     allowed = np.zeros_like(problem.allowed)
     allowed[np.union1d(fresh.plan.sites, opened)] = True
