@@ -105,7 +105,8 @@ def test_an_exported_model_has_the_rules(tmp_path, name):
     highs.setOptionValue("output_flag", False)
     highs.readModel(str(tmp_path / name))
     highs.run()
-    assert highs.getInfo().objective_function_value == pytest.approx(4)
+    # An MPS file minimises minus the objective.
+    assert highs.getInfo().objective_function_value == pytest.approx(4 if "lp" in name else -4)
 
 
 def test_the_command_takes_both(fig1_path, capsys):
