@@ -26,8 +26,8 @@ def own_highspy(threads):
 def solve():
     runs.clear()
     values = np.random.default_rng(0).random((25, 100))
-    values[values < 0.8] = np.nan
-    exact = mo.solve(mo.Instance.from_matrix(values, capacity=15), 5, gap=0)
+    values[values < 0.75] = np.nan
+    exact = mo.solve(mo.Instance.from_matrix(values, capacity=20), 8, gap=0)
     used_highs = bool(runs)
     plain = mo.solve(mo.Instance.from_matrix(values[:8, :30]), 2, method="mip")
     return exact.status, used_highs, round(exact.objective + plain.objective, 9)
