@@ -139,11 +139,17 @@ def predict(
     with run.control(timed=True) as search:
         choice = chooser.choose(shares, size, run.options, search)
     warnings = [*impersonal_warnings(data.warnings), *unused_constraints(data, ("min_spacing",))]
+    if reader.leaks and len(survey.trip_places):
+        warnings.append(
+            "Some trips or check-ins are tied to no facility. Any that a facility drew itself "
+            "make their effects look stronger. The columns from_facility, to_facility and "
+            "facility tie them."
+        )
     return Forecast(
         instance=data.name,
         synthetic=data.synthetic,
         seconds=control.seconds,
-        warnings=(*warnings, *reader.leaks, *_doubts(survey, kind, features, choice)),
+        warnings=(*warnings, *_doubts(survey, kind, features, choice)),
         description=data.description,
         category=kind.name,
         k=size,
