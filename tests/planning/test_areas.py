@@ -175,6 +175,10 @@ def test_the_command_records_the_layer_and_never_writes_over_it(town, tmp_path, 
     assert "west.geojson" in (tmp_path / "plan.html").read_text(encoding="utf-8")
     assert main([*solve, "west.geojson"]) == 2
     assert "part of the input" in capsys.readouterr().err
+    assert main(["forest", "build", *solve[1:], "west.geojson"]) == 2
+    assert "part of the input" in capsys.readouterr().err
+    assert main(["forest", "show", "town.forest", "--avoid", "west.geojson"]) == 2
+    assert "options for building do not apply" in capsys.readouterr().err
     explain = ["explain", "town.json", "--plan", "plan.json", "--sites", "a"]
     assert main(explain) == 2 and "Give them again (--avoid)" in capsys.readouterr().err
     assert main([*explain, "--avoid", "west.geojson"]) == 0

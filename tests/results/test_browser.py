@@ -10,6 +10,7 @@ import subprocess
 from dataclasses import replace
 from decimal import Decimal
 from importlib.resources import files
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -37,6 +38,16 @@ SHOWS_SELECTED_MARK = """(canvas) => {
         if (isInk(i) && steps.every((n) => isInk(i + n) && isInk(i + n * width))) return true;
     }
     return false;
+}"""
+# The box of each text that the map writes from now on. A site's rank lies inside its disc.
+WATCH_TEXTS = """() => {
+    const context = document.querySelector("#map").getContext("2d");
+    window.boxes = {};
+    context.fillText = (text, x, y) => {
+        const { actualBoundingBoxLeft: left, actualBoundingBoxRight: right } =
+            context.measureText(text);
+        window.boxes[text] = [x - left, y - 6, x + right, y + 6];
+    };
 }"""
 SELECT_A_SITE = """(async () => {
     while (!("drawn" in document.body.dataset)) await new Promise((done) => setTimeout(done, 20));
@@ -275,6 +286,29 @@ def test_a_site_in_a_cluster_can_be_reached(opened):
     for turn in ("3", "2"):  # no zoom can part these two
         canvas.click()
         assert texts(page, ".selected button") == [turn]
+
+
+def test_a_sites_name_runs_under_no_other_site_or_name(opened):
+    xy = [[0, 0], [450, 100], [900, 100], [-3000, 0], [3000, 0]]
+    page = opened(grid_plan(5, xy=xy, name="Underground car park"))
+    page.evaluate(WATCH_TEXTS)
+    page.click("#fit-plan")
+    boxes = page.evaluate("window.boxes")
+    assert sum(text.startswith("Underground") for text in boxes) == 5
+    for a, b in combinations(boxes.values(), 2):
+        assert a[2] <= b[0] or b[2] <= a[0] or a[3] <= b[1] or b[3] <= a[1]
+
+
+def test_the_roads_legend_counts_only_the_share_that_is_demand(opened):
+    trips = [{"customer": "group", "from": "a1", "to": "g3", "depart": "08:00"}]
+    customers = [{"id": "group", "count": 1000}]
+    city = fig1_with(trips=trips, customers=customers, friends=None, checkins=None, query=None)
+    result = mo.solve(city, 1, goal="coverage", within=5000, share=0.03)
+    assert (result.customers, result.served) == (30, 4)  # the site is full
+    page = opened(result)
+    assert page.text_content("#legend").endswith("along the road:30")
+    page.press("#map", "n")
+    assert re.search(r"trips:4(?![\d,])", page.text_content("#legend"))
 
 
 def test_no_figure_is_cut_off_at_any_width(opened):

@@ -5,6 +5,7 @@ import pickle
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 from xml.etree.ElementTree import fromstring
 
 import matplotlib
@@ -36,6 +37,11 @@ def folder(tmp_path, monkeypatch):
         (["score", "bare.json", "--sites", "a", "--out", "a.geojson"], "no positions"),
         (["solve", "bare.json", "--assignments", "a.geojson"], "has no trips"),
         (["solve", FIG1, "--assignments", "a.html"], ".csv or .geojson"),
+        (["solve", FIG1, "--table", "unserved", "a.geojson"], "planar"),
+        (["solve", FIG1, "--table", "unserved", "a.png"], ".csv or .geojson"),
+        (["solve", FIG1, "--table", "turned_away", "a.geojson"], "table of hours"),
+        (["solve", FIG1, "--table", "unsreved", "a.csv"], "unserved"),
+        (["solve", FIG1, "--table", "unserved", "a.csv", "--out", "a.csv"], "twice"),
         (["gap", FIG1, "--out", "a.html"], ".json or .csv"),
     ],
 )
@@ -53,6 +59,15 @@ def test_commands_write_pages_and_pictures_with_the_credit(folder):
         assert "A reconstruction of Figure 1" in (folder / "a.HTML").read_text("utf-8")
     assert main(["solve", str(FIG1), "-k", "1", "--serve-all", "--out", "none.png"]) == 1
     assert imread(folder / "none.png").shape[:2] == (1290, 1800)
+
+
+def test_the_command_writes_the_other_tables(folder):
+    tables = ["--table", "unserved", "left.csv", "--table", "existing", "today.csv"]
+    assert main(["solve", str(FIG1), "-k", "1", *tables]) == 0
+    left, today = (it.read_text("utf-8-sig").splitlines() for it in map(Path, tables[2::3]))
+    expected = mo.solve(FIG1, 1).unserved["customer"].tolist()
+    assert [row["customer"] for row in csv.DictReader(left)] == expected != []
+    assert "served" in next(csv.reader(today))
 
 
 def test_json_and_csv_import_nothing_that_draws(folder):

@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 
 import mitlp_opt as mo
+from mitlp_opt.cli.plan_text import result_text
 from mitlp_opt.instance.digest import instance_digest
-from mitlp_opt.results.making import UNCHECKED_SITES
+from mitlp_opt.results.notices import UNCHECKED_SITES
 from tests.results.towns import EAST, NORTH, UTM, high_street, values
 
 SITES = pd.DataFrame(
@@ -99,5 +100,19 @@ def test_sites_that_nobody_listed_are_called_unchecked(tmp_path):
     result.write(tmp_path / "a.html")
     for output in ((tmp_path / "a.html").read_text("utf-8"), result._repr_html_()):
         assert UNCHECKED_SITES in output
+    firmness = mo.stability(high_street(sites=None), plan=result, samples=1)
+    for answer in (result, mo.compare(result.to_dict(), result), firmness):
+        assert UNCHECKED_SITES in answer.warnings
+        assert UNCHECKED_SITES in " ".join(it.get_text() for it in answer.to_figure().texts)
     for other in (high_street(), high_street(sites=None, synthetic=True), values()):
         assert UNCHECKED_SITES not in mo.solve(other, 1).warnings
+
+
+def test_a_cost_comes_through_with_no_budget(tmp_path):
+    result = mo.solve(high_street(sites=SITES.assign(cost=[None, 1250.5])), 2)
+    assert [it["cost"] for it in result.rows("sites")] == [1250.5, None]
+    assert result.cost is None and result.rows("existing")[0]["cost"] is None
+    result.write(tmp_path / "a.html")
+    assert ">1,250.5</td>" in (tmp_path / "a.html").read_text("utf-8")
+    assert "1,250.5" in result_text(result)
+    assert "cost" not in mo.solve(high_street()).sites

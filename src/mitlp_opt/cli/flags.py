@@ -184,6 +184,16 @@ def add_plan_output(parser: Parser) -> None:
         help="also write who is served where (.csv), or their trips too (.geojson)",
     )
     parser.add_argument(
+        "--table",
+        nargs=2,
+        action="append",
+        default=[],
+        dest="other_tables",
+        metavar=("NAME", "FILE"),
+        help="also write the table existing, unserved or turned_away (.csv, .geojson); "
+        "may be repeated",
+    )
+    parser.add_argument(
         "--personal",
         action="store_true",
         help="let the report and the map show single customers: their ids, times and routes",

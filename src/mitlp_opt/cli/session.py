@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 import mitlp_opt as mo
 from mitlp_opt.cli.console import Console, Interrupts
 from mitlp_opt.cli.plan_text import result_text
+from mitlp_opt.core.checks import one_of
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.instance.areas import AREA_KEYS, named_files
 from mitlp_opt.instance.query import KEYS
@@ -28,6 +29,7 @@ _RUN = ("time_limit", "gap", "seed", "threads", "solver")
 _MATRIX = ("sites_in", "travel_columns", "travel_unit", "crs")
 _MATRIX_TABLES = ("counts", "candidates", "facilities")
 _OTHER_TABLES = ("sites_file", "facilities_file")
+_PLAN_TABLES = ("sites", "assignments", "existing", "unserved", "turned_away")
 
 
 @dataclass(frozen=True)
@@ -71,12 +73,9 @@ class Session:
         return self.load(self.arguments.instance)
 
     def check_output(self, extensions: Sequence[str], inputs: Sequence[Path]) -> None:
-        targets = list(self.arguments.out)
-        for path in targets:
-            checked_extension(path, extensions)
-        if path := getattr(self.arguments, "assignments", None):
-            checked_extension(path, [".csv", ".geojson"])
-            targets.append(path)
+        for path, table in self._files():
+            checked_extension(path, [".csv", ".geojson"] if table else extensions)
+        targets = [path for path, _ in self._files()]
         inputs = [*inputs, *named_files(self.given(AREA_KEYS))]
         check_targets(targets, [*inputs, *self.given((*_MATRIX_TABLES, *_OTHER_TABLES)).values()])
 
@@ -117,9 +116,12 @@ class Session:
 
     def _files(self) -> list[tuple[Path, str | None]]:
         """What the command is to write, each with its table unless that is the main one."""
-        files = [(path, None) for path in self.arguments.out]
-        path = getattr(self.arguments, "assignments", None)
-        return [*files, *([(path, "assignments")] if path else [])]
+        files: list[tuple[Path, str | None]] = [(path, None) for path in self.arguments.out]
+        if path := getattr(self.arguments, "assignments", None):
+            files.append((path, "assignments"))
+        for table, name in getattr(self.arguments, "other_tables", ()):
+            files.append((Path(name), one_of("--table", table, _PLAN_TABLES)))
+        return files
 
 
 def check_targets(targets: Sequence[Path], inputs: Sequence[Path]) -> None:

@@ -4,6 +4,8 @@ import textwrap
 import unicodedata
 from collections.abc import Collection, Sequence
 
+from mitlp_opt.core.names import marked
+
 MISSING = "-"
 _WIDTH = 100
 
@@ -60,7 +62,7 @@ def percent(fraction: float | None) -> str:
 
 
 def labelled(name: str, synthetic: bool) -> str:
-    return printable(name) + (" (synthetic)" if synthetic else "")
+    return marked(printable(name), synthetic)
 
 
 def _width(text: str) -> int:

@@ -56,5 +56,10 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun if number == 1 else plural(noun)}"
 
 
+def marked(name: str, synthetic: bool) -> str:
+    """An instance's name, which says if its data is made up."""
+    return f"{name} (synthetic)" if synthetic else name
+
+
 def plural(noun: str) -> str:
     return re.sub(r"(?<=[^aeiou])y$", "ie", noun) + "s"

@@ -14,12 +14,13 @@ from mitlp_opt.city.projection import LON_LAT, PLANAR, Plane
 from mitlp_opt.core.arrays import Floats
 from mitlp_opt.core.checks import check_number
 from mitlp_opt.core.errors import InputError
-from mitlp_opt.core.names import counted, first_few
+from mitlp_opt.core.names import counted, first_few, marked
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.planning.load import Source, data_of
 from mitlp_opt.planning.stored import PlanSource, StoredPlan, read_plan
 from mitlp_opt.planning.what_ifs.defaults import RADIUS
 from mitlp_opt.problem.run import checked_run
+from mitlp_opt.results.notices import UNCHECKED_SITES
 from mitlp_opt.results.result import Result
 from mitlp_opt.results.tabulated import Row, Sheet, Tabulated
 from mitlp_opt.results.words import plain_number, quantity, site_name
@@ -84,7 +85,7 @@ class Changes(Tabulated):
             Mark(row["change"], row["name"], _note(row), a if np.isnan(b).any() else b, a)
             for row, (a, b) in zip(self.rows("sites"), self._xy, strict=True)
         ]
-        title = f"{self.instance}{' (synthetic)' * self.synthetic}: from {self.a} to {self.b}"
+        title = f"{marked(self.instance, self.synthetic)}: from {self.a} to {self.b}"
         return draw_sites(title, [self.headline, *self.warnings], marks, self._data, self._credit)
 
     def _draw(self, path: Path, table: str, personal: bool) -> None:
@@ -130,6 +131,8 @@ def compare(
         warnings.append(f"The plans are for different instances: {'; '.join(other_data)}.")
     if measuring:
         warnings.append(f"The plans answer different questions: {'; '.join(measuring)}.")
+    if any(UNCHECKED_SITES in it.facts.get("warnings", ()) for it in (first, second)):
+        warnings.append(UNCHECKED_SITES)
     is_comparable = not (measuring or other_data)
     pairs = _paired(old, new, radius)
     figures = _figures(first.facts, second.facts, is_comparable)

@@ -59,14 +59,18 @@ class RoadFlows:
             keys, pair_keys(np.minimum(tail, head), np.maximum(tail, head))
         )
 
-    def flows(self, trips: Indices, counts: Amounts, least: int = 1) -> Counts:
+    def flows(
+        self, trips: Indices, counts: Amounts, least: int = 1, demand: Amounts | None = None
+    ) -> Counts:
         """By road, how often these trips pass, if each is made by `counts` people, rounded up.
 
         It is 0 where fewer than `least` distinct people pass. A customer's trips come together.
+        Where only some of each trip's people count, `demand` says how many.
         """
         flow, people = np.zeros((2, len(self.ends)))
         nobody = np.full(len(flow), -1, np.int32)
-        _add_flows(self._arcs, self._of_arc, self._trips, trips, 1.0 * counts, flow, people, nobody)
+        amounts = 1.0 * counts, 1.0 * (counts if demand is None else demand)
+        _add_flows(self._arcs, self._of_arc, self._trips, trips, *amounts, flow, people, nobody)
         shown, whole = np.flatnonzero(are_enough(people, least)), np.zeros(len(flow), np.int64)
         whole[shown] = np.ceil(flow[shown].round(6)).clip(min=1)
         return whole
@@ -99,6 +103,7 @@ def _add_flows(
     trips: Trips,
     chosen: Indices,
     counts: Floats,
+    demand: Floats,
     flow: Floats,
     people: Floats,
     last_customer: Indices,
@@ -109,7 +114,7 @@ def _add_flows(
             for arc in range(arcs.start[here], arcs.start[here + 1]):  # none, for a wait
                 if arcs.head[arc] == there:
                     road = road_of_arc[arc]
-                    flow[road] += counts[i]
+                    flow[road] += demand[i]
                     if last_customer[road] != trips.customer[trip]:
                         last_customer[road] = trips.customer[trip]
                         people[road] += counts[i]
@@ -196,7 +201,7 @@ def make_layers(summary: Summary, scene: Scene) -> Layers:
     trips, roads = city.trips, RoadFlows(city)
     every_trip = np.arange(len(trips.customer), dtype=np.int32)
     counts, least = data.customers.counts[trips.customer], summary["least_people"]
-    demand = graded(roads.flows(every_trip, counts, least))
+    demand = graded(roads.flows(every_trip, counts, least, counts * (summary["share"] or 1)))
     first, last = trips.start[:-1], trips.start[1:] - 1
     stays = trips.along[last] == 0
     stayers = shown_places(

@@ -32,7 +32,7 @@ from mitlp_opt.problem.run import Run
 from mitlp_opt.problem.scorer import Score, ScoredRows, score_plan, site_costs
 from mitlp_opt.results.bays import BayFigures, bay_figures, doubt_of_before
 from mitlp_opt.results.formats import crs_of
-from mitlp_opt.results.notices import plan_notices
+from mitlp_opt.results.notices import plan_notices, unchecked_sites
 from mitlp_opt.results.own_columns import own_columns
 from mitlp_opt.results.result import Result, Status, Table
 from mitlp_opt.results.scene import Scene
@@ -41,10 +41,6 @@ from mitlp_opt.results.unserved import Unserved, unserved_by
 from mitlp_opt.version import __version__
 
 STOPPED_EARLY = "Stopped on request: this is the best plan found so far."
-UNCHECKED_SITES = (
-    "No sites were listed, so these are road positions which nobody has checked. One may lie "
-    "where nothing can be built, as in a park."
-)
 _SOLVER_ERROR = 1e-9  # of the terms of the objective
 
 
@@ -113,8 +109,7 @@ def make_result(
         gain, unserved = _gain(problem, score), unserved_by(problem, plan, score)
         bays = bay_figures(problem, plan.sites, score, run.threads)
         warnings += plan_notices(data, query, problem, plan, score) + doubt_of_before(problem)
-        if data.sites.are_nodes and not data.synthetic:
-            warnings.append(UNCHECKED_SITES)
+        warnings += unchecked_sites(data)
         if run.stop.is_set() and status_of(outcome, gap) != "optimal":
             warnings.append(STOPPED_EARLY)
 
@@ -260,6 +255,8 @@ def _open_sites(
     goal, headcount = (problem.goal, problem.headcount) if problem else (Goal(), Headcount())
     value = score.site_value / headcount.divisor
     capacity = (problem or own).capacity[sites]
+    if cost is None and own.cost is not None:  # with no budget, it is as the user gave it
+        cost = np.append(own.cost, np.full(len(existing.ids), np.nan))[sites]
     return {
         "id": np.append(own.ids, existing.ids)[sites],
         "value": 0.0 - value if goal.is_by_travel and not goal.counts_people else value,

@@ -22,6 +22,10 @@ SLIVER = 0.1  # of the customers
 FEWEST_CUSTOMERS = 100  # a smaller instance is read at a glance
 NEAR_TIE = 0.01  # of a site's value
 FEWEST_TIED, TIED_A_CHOICE = 50, 5
+UNCHECKED_SITES = (
+    "No sites were listed, so these are road positions which nobody has checked. One may lie "
+    "where nothing can be built, as in a park."
+)
 _SITES_A_CHUNK = 8192
 _FEW_SITES = 1000
 
@@ -182,6 +186,11 @@ def plan_notices(
                 f"{counted(int(full), 'site')}. Give your own in `categories`, or name no category."
             )
     return found
+
+
+def unchecked_sites(data: InstanceData) -> list[str]:
+    """The warning for whatever shows chosen sites, if every node was a candidate."""
+    return [UNCHECKED_SITES] if data.sites.are_nodes and not data.synthetic else []
 
 
 def tie_text(ties: Ties) -> str:

@@ -27,6 +27,7 @@ from mitlp_opt.results.layers import (
     make_layers,
     unserved_label,
 )
+from mitlp_opt.results.notices import unchecked_sites
 from mitlp_opt.results.scene import Scene, Summary
 from mitlp_opt.results.verdict import change, lead, left_out, verdict
 
@@ -44,7 +45,8 @@ GREY = "#56626e"
 
 def make_figure(summary: Summary, scene: Scene) -> Figure:
     figure, top = titled_figure(words.title(summary, 50))
-    top, notes = _write_findings(figure, summary, top), []
+    top = _write_findings(figure, summary, top)
+    notes = unchecked_sites(scene.data) if summary["sites"] else []
     if places_customers(scene.data) and (least := summary["least_people"]) > 1:
         notes.append(f"People and trips are drawn only where there are {least} or more people.")
     notes.append(f"Made with mitlp-opt {summary['version']}.")

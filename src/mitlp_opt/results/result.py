@@ -13,7 +13,7 @@ from mitlp_opt.core.arrays import UNLIMITED
 from mitlp_opt.core.checks import one_of
 from mitlp_opt.core.defaults import RESULT_FORMAT
 from mitlp_opt.core.errors import InputError
-from mitlp_opt.core.names import counted
+from mitlp_opt.core.names import counted, marked
 from mitlp_opt.instance.query import KEYS, Query
 from mitlp_opt.results import words
 from mitlp_opt.results.formats import (
@@ -24,7 +24,7 @@ from mitlp_opt.results.formats import (
 )
 from mitlp_opt.results.headline import headline
 from mitlp_opt.results.own_columns import joined
-from mitlp_opt.results.privacy import least_people
+from mitlp_opt.results.privacy import are_enough, least_people
 from mitlp_opt.results.scene import Scene, Summary
 from mitlp_opt.results.shared_warnings import lay_reason, lay_warnings
 from mitlp_opt.results.tabulated import Answer, Row, Sheet
@@ -179,8 +179,8 @@ class Result(Answer):
             facts += [f"objective {self.objective:.8g}" + (f" ({self.unit})" if self.unit else "")]
             facts += [] if self.first_come is None else [f"first come {self.first_come:.8g}"]
             facts += [] if self.gap is None else [f"gap {100 * self.gap:.3g}%"]
-        label = " (synthetic)" if self.synthetic else ""
-        return f"<Result of {self.method} on {self.instance!r}{label}: {', '.join(facts)}>"
+        name = marked(repr(self.instance), self.synthetic)
+        return f"<Result of {self.method} on {name}: {', '.join(facts)}>"
 
     @property
     def _places_customers(self) -> bool:
@@ -214,7 +214,9 @@ class Result(Answer):
 
             is_whole = personal or table in CUSTOMER_TABLES  # those name everyone anyway
             facts = self._facts() | ({} if is_whole else self._shared_messages())
-            write_geojson(path, facts, self._labelled(table).rows, self._shapes(table, action))
+            rows = self._labelled(table).rows
+            rows = rows if is_whole else self._shared_sites(rows)
+            write_geojson(path, facts, rows, self._shapes(table, action))
         elif extension == ".png":
             self._kept_scene(action)
             write_png(path, self.to_figure(personal=personal), _DPI)
@@ -234,7 +236,7 @@ class Result(Answer):
         if unserved := left_out(summary):
             yield unserved
         columns, rows = self._sheet("sites")
-        yield Sheet(columns, rows[:_SITES_IN_A_NOTEBOOK])
+        yield Sheet(columns, self._shared_sites(rows[:_SITES_IN_A_NOTEBOOK]))
         if len(rows) > _SITES_IN_A_NOTEBOOK:
             yield f"{len(rows) - _SITES_IN_A_NOTEBOOK:,} more are in .sites"
 
@@ -257,14 +259,24 @@ class Result(Answer):
         reason = self.reason and lay_reason(self.reason)
         return {"reason": reason, "warnings": lay_warnings(self._shown_warnings())}
 
+    def _shared_sites(self, rows: list[Row], personal: bool = False) -> list[Row]:
+        """Without a `value` that would tell how far a few people are from their site."""
+        if self.query.goal not in ("median", "center") and self.query.decay != "linear":
+            return rows
+        least = least_people(personal, self.synthetic)
+        return [
+            row | {"value": None} if row["served"] and not are_enough(row["served"], least) else row
+            for row in rows
+        ]
+
     def _summary(self, personal: bool = False) -> Summary:
         reason, count = (self._tables["unserved"][name] for name in ("reason", "count"))
         return {
             **self._facts(),
             **self._shared_messages(),
             **({"full_warnings": self.warnings} if personal else {}),
-            "sites": self.rows("sites"),
-            "existing": self.rows("existing"),
+            "sites": self._shared_sites(self.rows("sites"), personal),
+            "existing": self._shared_sites(self.rows("existing"), personal),
             "turned_away": self.rows("turned_away"),
             "unserved": {it: count[reason == it].sum().item() for it in sorted(set(reason))},
             "heuristic": self._is_heuristic,

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from mitlp_opt.core.checks import one_of
 from mitlp_opt.core.defaults import RESULT_FORMAT
+from mitlp_opt.core.names import marked
 from mitlp_opt.tables.write import EXTENSIONS, checked_extension, write_csv, write_json
 from mitlp_opt.version import __version__
 
@@ -140,7 +141,7 @@ class Tabulated(Answer):
         return stamped(**facts)
 
     def _heading(self) -> str:
-        return f"{type(self).__name__}: {self.instance}" + " (synthetic)" * self.synthetic
+        return f"{type(self).__name__}: {marked(self.instance, self.synthetic)}"
 
 
 def stamped(**facts: object) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from decimal import MAX_PREC, ROUND_CEILING, Context, Decimal, localcontext
 from typing import Any
 
-from mitlp_opt.core.names import counted, first_few
+from mitlp_opt.core.names import counted, first_few, marked
 from mitlp_opt.instance.areas import AREA_KEYS
 from mitlp_opt.instance.query import KEYS, recorded_query
 from mitlp_opt.results.scene import Summary
@@ -69,7 +69,7 @@ def site_name(site: Mapping[str, Any]) -> str:
 
 
 def title(summary: Summary, most: int = 200) -> str:
-    return clipped(summary["instance"], most) + (" (synthetic)" if summary["synthetic"] else "")
+    return marked(clipped(summary["instance"], most), summary["synthetic"])
 
 
 def subtitle(summary: Summary) -> str:

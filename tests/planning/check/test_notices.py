@@ -3,8 +3,7 @@ import pytest
 
 import mitlp_opt as mo
 from mitlp_opt.core.control import Control
-from mitlp_opt.results.making import UNCHECKED_SITES
-from mitlp_opt.results.notices import count_ties
+from mitlp_opt.results.notices import UNCHECKED_SITES, count_ties
 from tests.instance.towns import street
 from tests.support.problems import half_hidden, matrix_of, problem_from
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import mitlp_opt as mo
-from mitlp_opt.results.making import UNCHECKED_SITES
+from mitlp_opt.results.notices import UNCHECKED_SITES
 from mitlp_opt.sources.importing.ways import SPACING, TOLERANCE, Traits, Ways, roads_along
 from tests.sources.importing.maps import arcs, degrees, paths, rows, write_osm
 

@@ -18,10 +18,11 @@ from mitlp_opt.cli.text import (
 )
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import first_few
+from mitlp_opt.instance.areas import AREA_KEYS, named_files
 from mitlp_opt.problem.switches import BUILDING, QUERYING
 from mitlp_opt.tables.write import PLAN_EXTENSIONS
 
-_BUILD_OPTIONS = ("category", "serve_all", "exclude", "capacity", "settings", *BUILDING)
+_BUILD_OPTIONS = ("category", "serve_all", "exclude", *AREA_KEYS, "capacity", "settings", *BUILDING)
 _MOST_LEVELS = 40
 
 
@@ -54,7 +55,7 @@ def _add_building(parser: Parser) -> None:
 
 def _build(session: Session) -> int:
     target = session.arguments.out
-    check_targets([target], [session.arguments.instance])
+    check_targets([target], [session.arguments.instance, *named_files(session.given(AREA_KEYS))])
     forest = _built(session)
     forest.save(target)
     summary = forest.to_dict()

@@ -15,7 +15,7 @@ from mitlp_opt.core.checks import check_number, check_whole_number, one_of
 from mitlp_opt.core.control import Control, stopping_on_ctrl_c
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.executors import ExecutorChoice, SharedInput, checked_executor
-from mitlp_opt.core.names import counted
+from mitlp_opt.core.names import counted, marked
 from mitlp_opt.demand.build import (
     build_problem,
     category_of,
@@ -44,6 +44,7 @@ from mitlp_opt.planning.what_ifs.defaults import (
 )
 from mitlp_opt.problem.problem import OPTIMAL_GAP
 from mitlp_opt.problem.run import Run
+from mitlp_opt.results.notices import unchecked_sites
 from mitlp_opt.results.own_columns import own_columns
 from mitlp_opt.results.shared_warnings import impersonal_warnings
 from mitlp_opt.results.tabulated import Row, Sheet, Tabulated
@@ -113,9 +114,10 @@ class Stability(Tabulated):
             Mark(row["verdict"], row["name"], f"{row['near']:.0%}", xy, xy)
             for row, xy in zip(self.rows("sites"), data.sites.xy[self._sites], strict=True)
         ]
-        title = f"{self.instance}{' (synthetic)' * self.synthetic}: how firm each site is"
+        title = f"{marked(self.instance, self.synthetic)}: how firm each site is"
         key = f"A site is firm from {FIRM:.0%} of the resamples, and likely from {LIKELY:.0%}."
-        return draw_sites(title, [self.headline, key], marks, data, data.description)
+        lines = [self.headline, key, *unchecked_sites(data)]
+        return draw_sites(title, lines, marks, data, data.description)
 
     def _draw(self, path: Path, table: str, personal: bool) -> None:
         write_png(path, self.to_figure(), 150)
@@ -174,7 +176,7 @@ def stability(
         is_small &= not (workers or stored.facts["has_bays"])
         trials = _run_all(question, samples, choice, is_small, control)
         warnings = impersonal_warnings(question_warnings(data, query))
-        warnings += _doubts(question, stored, trials, samples)
+        warnings += [*_doubts(question, stored, trials, samples), *unchecked_sites(data)]
         return _answer(question, stored, trials, radius, warnings, control.seconds)
 
 

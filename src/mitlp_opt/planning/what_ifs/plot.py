@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
 from mitlp_opt.core.arrays import Floats
+from mitlp_opt.core.names import marked
 from mitlp_opt.problem.goal import Goal
 from mitlp_opt.results.headline import travel_in_unit
 from mitlp_opt.results.words import quantity
@@ -44,7 +45,7 @@ def write_plot(curve: Mapping[str, Any], path: Path) -> None:
         axes.axhline(0, color="grey", linewidth=0.6)  # keeps small differences looking small
         for missing in steps[np.isnan(objective)]:
             axes.axvline(missing, color="grey", linestyle=":")
-    name = curve["instance"] + (" (synthetic)" if curve["synthetic"] else "")
+    name = marked(curve["instance"], curve["synthetic"])
     note = "dotted: no plan" if np.isnan(objective).any() else None
     figure.suptitle(", ".join(filter(None, [name, curve["category"], note])), parse_math=False)
     write_png(path, figure, dpi=110)

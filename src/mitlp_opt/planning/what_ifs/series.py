@@ -21,7 +21,8 @@ from mitlp_opt.problem.problem import OPTIMAL_GAP, Outcome, Problem
 from mitlp_opt.problem.run import Run
 from mitlp_opt.problem.store import ColumnStore
 from mitlp_opt.results.bays import doubt_of_before
-from mitlp_opt.results.making import UNCHECKED_SITES, make_result
+from mitlp_opt.results.making import make_result
+from mitlp_opt.results.notices import UNCHECKED_SITES
 from mitlp_opt.results.result import Result
 from mitlp_opt.results.tabulated import Row, Sheet, Tabulated
 

@@ -6,6 +6,7 @@ from mitlp_opt.core.names import counted
 from mitlp_opt.results import words
 from mitlp_opt.results.headline import travel_in_unit
 from mitlp_opt.results.markup import tag
+from mitlp_opt.results.notices import unchecked_sites
 from mitlp_opt.results.occupancy import WITHHELD, TurnedAway, turned_away
 from mitlp_opt.results.scene import Scene, Summary
 from mitlp_opt.results.verdict import change, lead, reasons, verdict
@@ -108,7 +109,7 @@ def _cautions(summary: Summary, scene: Scene) -> list[str]:
             else f"{len(idle):,} of the chosen sites serve"
         )
         cautions.append(f"{which} nobody.")
-    if summary["sites"] and scene.data.sites.are_nodes and not summary["synthetic"]:
+    if summary["sites"] and unchecked_sites(scene.data):
         cautions.append("The sites are road positions which nobody has checked.")
     return cautions
 

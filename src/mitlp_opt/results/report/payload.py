@@ -189,11 +189,13 @@ def _trips(summary: Summary, scene: Scene, rows: Counts, layers: Layers, most_ro
     every, first, row = np.unique(stops.trip[rows], return_index=True, return_inverse=True)
     count, rows = np.bincount(row, scene.count[rows], len(every)), rows[first]
     people = people_behind(summary, scene, scene.customer[rows], count)
+    # The roads' demand is a total over the dates, but of one day where days are drawn.
+    served = count if summary["drawn"] else count * summary["days"]
     while True:
-        flow = roads.flows(stops.trip[rows], people, least) if len(rows) else rows
+        flow = roads.flows(stops.trip[rows], people, least, served) if len(rows) else rows
         if len(rows) <= 1 or np.count_nonzero(flow) <= most_roads:
             break
-        rows, people = rows[::2], people[::2]
+        rows, people, served = rows[::2], people[::2], served[::2]
     starts = city.xy[city.trips.node[city.trips.start[stops.trip[rows]]]]
     origins = shown_places(starts, scene.customer[rows], people, least)
     turns = np.flatnonzero((stops.travel[rows] > 0) & (stops.turn_off[rows] >= 0))

@@ -78,8 +78,10 @@ def make_profiles(summary: Summary, scene: Scene) -> list[Profile]:
             profile.add("Value", number(site["value"]), site["value"])
             facts |= {text: number(site[it]) for it, text in scene.model.figures.items() if text}
             facts |= surroundings[place]
-        if "cost" in site:
+        if site.get("cost") is not None:
             profile.add("Cost", plain_number(site["cost"]), site["cost"])
+        elif "cost" in site:
+            profile.cells["Cost"] = Cell(_NOT_SHOWN, None)
         facts |= {"Id": site["id"]} if profile.name != site["id"] else {}
         facts |= profile.position | ({"Required": "yes"} if site["id"] in required else {})
         for header, text in own_cells(site).items():

@@ -3,6 +3,7 @@
 const FONT = "system-ui, sans-serif";
 const DISC = 10;
 const MOST_NAMED = 12;
+const NAME_SIZE = "600 12px";
 
 function paint(context, fillColour, strokeColour, width) {
   Object.assign(context, { fillStyle: fillColour, strokeStyle: strokeColour, lineWidth: width });
@@ -96,14 +97,10 @@ function drawSites(context, view, map, sites, selected) {
     (hasRoom || point.index === selected ? numbered : plain).push(point);
   }
   for (const { x, y } of plain) disc(context, x, y, 4.5, colour, "white", 1);
-  context.textBaseline = "middle";
-  for (const { index, x, y } of numbered) {
-    if (index !== selected && points.length > MOST_NAMED) continue;
-    const name = sites[index].name;
-    const side = x > view.width - 120 ? -1 : 1;
-    context.textAlign = side > 0 ? "left" : "right";
-    const short = name.length > 24 ? `${name.slice(0, 23)}…` : name;
-    haloText(context, short, x + side * (DISC + 4), y - DISC - 2, map.colours);
+  const taken = numbered.map(({ x, y }) => ({ x, y, halfWidth: DISC, halfHeight: DISC }));
+  for (const point of numbered) {
+    if (point.index !== selected && points.length > MOST_NAMED) continue;
+    nameSite(context, view, map.colours, point, sites[point.index].name, taken, point.index === selected);
   }
   for (const { index, x, y } of numbered.toReversed()) {
     const radius = index === selected ? DISC + 3 : DISC;
@@ -122,6 +119,31 @@ function drawSites(context, view, map, sites, selected) {
   return [...numbered, ...plain];
 }
 
+// At the first place round its disc that is clear of the boxes in `taken`, which it then joins.
+// With no such place, only the selected site is named.
+function nameSite(context, view, colours, { x, y }, name, taken, isSelected) {
+  const short = name.length > 24 ? `${name.slice(0, 23)}…` : name;
+  Object.assign(context, { font: `${NAME_SIZE} ${FONT}`, textAlign: "center", textBaseline: "middle" });
+  const [halfWidth, halfHeight] = [context.measureText(short).width / 2, 7];
+  const sides = [[1, -1], [-1, -1], [1, 1], [-1, 1], [0, -1.7], [0, 1.7]];
+  const middle = Math.max(halfWidth + 2, Math.min(x, view.width - halfWidth - 2));
+  const places = sides.map(([across, down]) => ({
+    x: across ? x + across * (DISC + 4 + halfWidth) : middle,
+    y: y + down * (DISC + 2),
+    halfWidth,
+    halfHeight,
+  }));
+  const inView = places.filter((box) =>
+    Math.min(box.x, view.width - box.x) >= halfWidth && Math.min(box.y, view.height - box.y) >= halfHeight);
+  const isClear = (box) => taken.every((other) =>
+    Math.abs(box.x - other.x) >= halfWidth + other.halfWidth ||
+    Math.abs(box.y - other.y) >= halfHeight + other.halfHeight);
+  const box = inView.find(isClear) ?? (isSelected ? inView[0] ?? places[0] : null);
+  if (!box) return;
+  taken.push(box);
+  haloText(context, short, box.x, box.y, colours);
+}
+
 function coverBadge(context, x, y, count, colours) {
   Object.assign(context, { font: `bold 8px ${FONT}`, textAlign: "center", textBaseline: "middle" });
   const width = context.measureText(`+${count}`).width + 4;
@@ -132,7 +154,7 @@ function coverBadge(context, x, y, count, colours) {
   context.fillText(`+${count}`, x, y + 0.5);
 }
 
-function haloText(context, text, x, y, colours, size = "600 12px") {
+function haloText(context, text, x, y, colours, size = NAME_SIZE) {
   Object.assign(context, { font: `${size} ${FONT}`, lineJoin: "round", lineWidth: 4 });
   Object.assign(context, { strokeStyle: colours.ground, fillStyle: colours.ink });
   context.strokeText(text, x, y);
