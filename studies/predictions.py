@@ -24,7 +24,7 @@ from mitlp_opt.research.evaluation.plots import write_curves
 from mitlp_opt.research.evaluation.sheets import mean_interval
 
 PAGE = ROOT / "docs" / "predictions.md"
-METHODS = [INTENSITY, "api", "serm", *CONTROLS]
+METHODS = [INTENSITY, "api", "serm", "netclus", "netclus-clustered", *CONTROLS]
 VENUES = ["Coffee Shop", "Bar", "Gym", "American Restaurant"]
 # Each column of the tables: its instance, categories, protocol and repeats.
 CASES = {
