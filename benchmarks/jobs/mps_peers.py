@@ -23,7 +23,16 @@ def _highs(log, path, gap):
 
 def _scip(log, path, gap):
     model = plain_mip.read_into_scip(path, gap, log.threads)
-    return lambda: plain_mip.run_scip(model, log.trace)
+
+    def run():
+        plain_mip.run_scip(model, log.trace)
+        # Stopped by its gap limit, SCIP has given its own plan as the bound, where a better plan
+        # exists. So only the gap that it was asked for counts as proved.
+        objective = -model.getObjVal()
+        log.trace(objective, max(-model.getDualbound(), objective + gap * abs(objective)))
+        log.note(status=model.getStatus())
+
+    return run
 
 
 def _cp_sat(log, path, gap):

@@ -13,6 +13,7 @@ from mitlp_opt.core.arrays import Counts, Indices, offsets
 from mitlp_opt.core.control import Control, spans
 from mitlp_opt.core.jit import inner, kernel
 
+_ENTRIES_A_PAIR = 500
 _MOST_ENTRIES = 4_000_000  # in each direction; more would only trade arithmetic for cache misses
 _FEWEST_BELOW = 16  # nodes under one that is worth a label
 _PAIRS_A_CHUNK = 16384
@@ -28,13 +29,14 @@ class Labels(NamedTuple):
     down: Counts
 
 
-def build_labels(hierarchy: Hierarchy) -> Labels:
+def build_labels(hierarchy: Hierarchy, most_entries: float = np.inf) -> Labels:
     parent = hierarchy.parent
     depth, below = np.zeros(len(parent), np.int32), np.zeros(len(parent), np.int32)
     _measure_tree(parent, depth, below)
     # A parent has more below it than its child, so the ancestors of a labelled node are labelled.
     order = np.argsort(-below, kind="stable")
-    top = order[(np.cumsum(depth[order] + 1) <= _MOST_ENTRIES) & (below[order] >= _FEWEST_BELOW)]
+    fits = np.cumsum(depth[order] + 1) <= min(most_entries, _MOST_ENTRIES)
+    top = order[fits & (below[order] >= _FEWEST_BELOW)]
     sizes = np.zeros(len(parent), np.int64)
     sizes[top] = depth[top] + 1
     start = offsets(sizes)
@@ -54,7 +56,9 @@ def road_weights(
     hierarchy: Hierarchy, source: Indices, target: Indices, control: Control
 ) -> Counts:
     """`road_weight` for many pairs of nodes."""
-    labels, weight = build_labels(hierarchy), np.empty(len(source), np.int64)
+    # For few pairs, filling many labels would take longer than the searches that they spare.
+    labels = build_labels(hierarchy, _ENTRIES_A_PAIR * len(source))
+    weight = np.empty(len(source), np.int64)
 
     def weigh(span: slice) -> None:
         ends = source[span], target[span]

@@ -109,16 +109,20 @@ class Hierarchy(NamedTuple):
     unit: float  # the length of one unit of weight
 
 
-def build_hierarchy(roads: Arcs, *, for_routes: bool = True) -> Hierarchy:
+def build_hierarchy(
+    roads: Arcs, *, for_routes: bool = True, like: Hierarchy | None = None
+) -> Hierarchy:
     """A hierarchy for routes breaks ties between them, which lengthens each road a little.
 
-    Otherwise its unit is a power of ten, so that sums of decimal lengths are exact.
+    Otherwise its unit is a power of ten, so that sums of decimal lengths are exact. `like` is
+    another hierarchy of the same roads, whose order of the nodes saves half the work.
     """
     nodes, tail = len(roads.start) - 1, tails(roads)
     links = distinct(np.concatenate([pair_keys(tail, roads.head), pair_keys(roads.head, tail)]))
     first, neighbour = key_pairs(links)
     link_start = offsets(np.bincount(first, minlength=nodes))
-    node_at, rank = rank_nodes(links, nodes), np.empty(nodes, np.int32)
+    node_at = rank_nodes(links, nodes) if like is None else np.argsort(like.rank).astype(np.int32)
+    rank = np.empty(nodes, np.int32)
     rank[node_at] = np.arange(nodes)
     parent, start, upper = _add_shortcuts(link_start, neighbour, node_at, rank)
     lower = np.repeat(np.arange(nodes, dtype=np.int32), np.diff(start))

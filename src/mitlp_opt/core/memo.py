@@ -16,13 +16,17 @@ class Memo:
 
     def get(self, kind: str, inputs: tuple[Any, ...], make: Callable[[], Made]) -> Made:
         """`inputs` are arrays and numbers, and decide what `make` returns."""
-        entry = self._entries.get(kind)
-        if entry is None or not all(map(_are_equal, entry[0], inputs)):
-            entry = None
+        made: Made = self.kept(kind, inputs)
+        if made is None:
             self._entries.pop(kind, None)  # so that two are never held at once
-            entry = self._entries[kind] = inputs, make()
-        made: Made = entry[1]
+            made = make()
+            self._entries[kind] = inputs, made
         return made
+
+    def kept(self, kind: str, inputs: tuple[Any, ...]) -> Any:
+        """The result that was made from `inputs`, or None."""
+        entry = self._entries.get(kind)
+        return entry[1] if entry and all(map(_are_equal, entry[0], inputs)) else None
 
     def copy(self, without: object = None) -> "Memo":
         """All but the results that were made from that very input."""

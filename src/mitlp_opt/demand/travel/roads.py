@@ -42,7 +42,8 @@ class Roads:
     def hierarchy(self, control: Control) -> Hierarchy:
         def build() -> Hierarchy:
             control.report("preparing roads")
-            return build_hierarchy(self.network.forward, for_routes=False)
+            like, _ = self._memo.kept("hierarchy for routes", self.network.forward) or (None, None)
+            return build_hierarchy(self.network.forward, for_routes=False, like=like)
 
         return self._memo.get("hierarchy for travel", self.network.forward, build)
 
