@@ -3,6 +3,7 @@
 import heapq
 import itertools
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -27,6 +28,7 @@ _FIRST_SWEEPS, _MOST_SWEEPS = 50, 400
 # A residual of so few pairs goes to the MIP whole. A larger one waits until its sites are decided.
 _FEW_PAIRS, _MOST_PAIRS, _MOST_MIP_NODES = 700, 3000, 200
 _MANY_SITES, _SAMPLE_A_SITE, _LEAST_SAMPLE, _SAMPLE_ROUNDS = 10_000, 3, 200, 3
+_THINNING = 6
 _FIRST_MIP_AFTER, _MIP_PAIRS_A_BRANCH, _MOST_MIP_PAIRS = 16, 200, 20_000
 _UNLIMITED_NODES = 2**31 - 1
 
@@ -84,31 +86,44 @@ class Search:
 
     def _start(self) -> Node | None:
         """A greedy plan, and the root at first prices. Of many sites, the busiest give both."""
-        problem, relaxation, control = self._problem, self._relaxation, self._control
+        problem, relaxation = self._problem, self._relaxation
         forced, free = where(problem.required), where(problem.allowed & ~problem.required)
         whole = Node.of(forced, free, np.zeros(len(problem.counts)))
         if (root := relaxation.restrict(whole, whole.free[:0], whole.free)) is None:
             return None
-        sample, size = root, _SAMPLE_A_SITE * problem.k + _LEAST_SAMPLE
+        size = _SAMPLE_A_SITE * problem.k + _LEAST_SAMPLE
         if len(root.free) > max(_MANY_SITES, size) and not problem.serve_all:
-            pairs = problem.source.outline(control).columns.lengths[root.sites[root.free]]
-            busiest = root.free[np.argsort(-pairs, kind="stable")[: 8 * size : 8]]
-            if problem.start is not None:
-                busiest = np.union1d(
-                    busiest, root.free[np.isin(root.sites[root.free], problem.start)]
-                )
-            sample = relaxation.restrict(root, busiest[:0], busiest) or root
-        self._begin(sample, root.sites)
-        if sample is not root:
-            rounds = relaxation.descend(sample, self._step, _STEPS_A_ROUND)
-            *_, self._step = itertools.islice(rounds, _SAMPLE_ROUNDS)
-            screened = self.limits.most, root.sites, sample.price
-            relaxation.screen = Screen(problem, self._bays, *screened, control)
-            root.price = sample.price
-            root.share[np.isin(root.sites, sample.sites[sample.share > 0.5])] = 1
+            self._begin_among_busiest(root, size)
+        else:
+            self._begin(root, root.sites)
         relaxation.price(root, root.price)
         self._note(root.bound, "bounding")
         return root
+
+    def _begin_among_busiest(self, root: Node, size: int) -> None:
+        """A plan and prices from a thin sample of the busiest sites, and then from all of those.
+
+        The better the prices, the fewer of the other sites pass the screen.
+        """
+        problem, relaxation, control = self._problem, self._relaxation, self._control
+        pairs = problem.source.outline(control).columns.lengths[root.sites[root.free]]
+        busiest = root.free[np.argsort(-pairs, kind="stable")[: _THINNING * size]]
+        thin, wide = (
+            relaxation.restrict(root, some[:0], some) or replace(root)
+            for some in (busiest[::_THINNING], busiest)
+        )
+        self._begin(thin, root.sites)
+        for node, following in ((thin, wide), (wide, root)):
+            self._pricer.load(node.sites)
+            rounds = relaxation.descend(node, self._step, _STEPS_A_ROUND)
+            *_, step = itertools.islice(rounds, _SAMPLE_ROUNDS)
+            self._step = 2 * step
+            following.price = node.price
+            following.share = np.isin(following.sites, node.sites[node.share > 0.5]).astype(float)
+        self.plans.dive(wide, _FIRST_SWEEPS)
+        screened = self.limits.most, root.sites, wide.price
+        relaxation.screen = Screen(problem, self._bays, *screened, control)
+        self._step /= 2
 
     def _begin(self, root: Node, every_site: Indices) -> None:
         """Find a greedy plan among the node's sites, and take scales and prices from it."""
@@ -147,6 +162,8 @@ class Search:
     def _bound_root(self, root: Node) -> Node | None:
         """Returns the part of the root that may still hold a better plan."""
         scale, step = self.plans.scale, self._step
+        if root.bound <= self._cutoff:
+            return self._narrowed(root)
         for last_step, sweeps in ((_DIVING_STEP, _FIRST_SWEEPS), (_LAST_STEP, _MOST_SWEEPS // 2)):
             before = root.bound
             for step in self._relaxation.descend(root, step, _STEPS_A_ROUND):  # noqa: B020
