@@ -118,6 +118,11 @@ class Relaxation:
             last = -math.inf if len(known) < max(1, slots) else float(np.sort(known)[-slots])
             return last if problem.exactly_k else max(0.0, last)
 
+        def total() -> float:
+            best = -np.sort(-worth[node.forced :])[:slots]
+            chosen = (best if problem.exactly_k else best.clip(0)).sum()
+            return float(price @ self._sizes() + worth[: node.forced].sum() + chosen)
+
         # The sites that led last time set a mark, which most others miss without a flow.
         is_loaded = pricer.is_loaded[sites]
         is_leader = np.full(len(sites), every_site)
@@ -131,6 +136,7 @@ class Relaxation:
             worth[unseen] = self.screen.at(sites[unseen], price[:people]) + fixed[unseen]
         batch = _FIRST_LOAD
         while len(unseen := where(~pricer.is_loaded[sites] & (worth > entry()))):
+            node.bound = min(node.bound, total())  # in case the time ends before all are loaded
             hopeful = unseen[_greatest(worth[unseen], batch)]
             if self.screen is not None:
                 closer = self.screen.refined(sites[hopeful]) + fixed[hopeful]
@@ -138,9 +144,7 @@ class Relaxation:
             weigh(hopeful[worth[hopeful] > entry()], entry())
             batch = min(batch + batch // 2, _MOST_LOADED_AT_ONCE)
 
-        best = -np.sort(-worth[node.forced :])[:slots]
-        chosen = worth[: node.forced].sum() + (best if problem.exactly_k else best.clip(0)).sum()
-        value = float(price @ self._sizes() + chosen)
+        value = total()
         if every_site or value < node.value:
             node.price, node.worth, node.value = price, worth, value
             node.bound = min(node.bound, value)

@@ -96,8 +96,10 @@ class Search:
             self._begin_among_busiest(root, size)
         else:
             self._begin(root, root.sites)
-        relaxation.price(root, root.price)
-        self._note(root.bound, "bounding")
+        try:
+            relaxation.price(root, root.price)
+        finally:
+            self._note(root.bound, "bounding")
         return root
 
     def _begin_among_busiest(self, root: Node, size: int) -> None:

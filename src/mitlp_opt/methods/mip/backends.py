@@ -52,6 +52,7 @@ def _installed() -> list[str]:
     return list(pulp.listSolvers(onlyAvailable=True))
 
 
+_TIGHT_GAP = 1e-6
 _CBC_LOG = Path("cbc.log")  # in the worker's own folder
 
 AnyFormulation = Formulation | GroupFormulation
@@ -199,6 +200,16 @@ def _run_scip(run: _Run) -> None:
             [best[variable.solverVar] for variable in run.watched], scip.getSolObjVal(best)
         )
 
+    def tell_bound() -> None:
+        # Once within a loose gap, SCIP may give its own plan as the bound though better ones exist.
+        bound = scip.getDualbound()
+        if scip.getNSols() and run.job.gap > _TIGHT_GAP:
+            best = scip.getSolObjVal(scip.getBestSol())
+            if abs(bound - best) <= _TIGHT_GAP * abs(best):
+                side = 1 if scip.getObjectiveSense() == "maximize" else -1
+                bound = best + side * run.job.gap * abs(best) * (1 - 1e-9)
+        run.tell_bound(bound)
+
     class Watcher(pyscipopt.Eventhdlr):  # type: ignore[misc]
         def eventinit(self) -> None:
             for kind in (events.BESTSOLFOUND, events.LPSOLVED, events.NODESOLVED):
@@ -208,7 +219,7 @@ def _run_scip(run: _Run) -> None:
             if event.getType() == events.BESTSOLFOUND:
                 tell_best()
             else:
-                run.tell_bound(scip.getDualbound())
+                tell_bound()
 
     scip.includeEventhdlr(Watcher(), "watcher", "passes on plans and bounds")
     # With the GIL held, the worker could not notice that its parent has gone.
@@ -218,7 +229,7 @@ def _run_scip(run: _Run) -> None:
         return
     if scip.getNSols():
         tell_best()
-    run.tell_bound(scip.getDualbound())
+    tell_bound()
 
 
 def _run_other(run: _Run) -> None:
