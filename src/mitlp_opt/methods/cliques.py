@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 from mitlp_opt.core.arrays import Floats, Indices, Mask
 from mitlp_opt.core.jit import kernel
-from mitlp_opt.problem.rules import Rules
+from mitlp_opt.problem.rules import Rules, point_tree
 
 _LEAST_EXCESS = 0.02
 
@@ -19,7 +18,7 @@ def overused_cliques(rules: Rules, sites: Indices, share: Floats) -> Iterator[In
     """
     order = np.argsort(-share, kind="stable").astype(np.int32)
     xy, share = rules.xy[sites[order]], share[order]
-    tree, covered = cKDTree(xy), np.zeros(len(xy), np.bool_)
+    tree, covered = point_tree(xy), np.zeros(len(xy), np.bool_)
     for seed in range(len(xy)):
         if covered[seed]:
             continue

@@ -18,7 +18,7 @@ def most_affordable(cost: Floats, budget: float) -> int:
     return int(np.searchsorted(np.cumsum(np.sort(cost)), budget * (1 + 1e-9), side="right"))
 
 
-def _tree(xy: Floats) -> Any:
+def point_tree(xy: Floats) -> Any:
     from scipy.spatial import cKDTree  # slow to import, and most runs have no spacing
 
     return cKDTree(xy)
@@ -52,14 +52,14 @@ class Rules:
     def count_clashes(self, sites: Indices) -> int:
         if not self.min_spacing or len(sites) < 2:
             return 0
-        tree = _tree(self.xy[sites])
+        tree = point_tree(self.xy[sites])
         return int(tree.count_neighbors(tree, self.too_close) - len(sites)) // 2
 
     def clashes(self, sites: Indices) -> Indices:
         """Each pair that is too close, as a row of two places in `sites`, in rising order."""
         if not self.min_spacing or len(sites) < 2:
             return np.empty((0, 2), np.int32)
-        pairs = _tree(self.xy[sites]).query_pairs(self.too_close, output_type="ndarray")
+        pairs = point_tree(self.xy[sites]).query_pairs(self.too_close, output_type="ndarray")
         return np.asarray(pairs[np.lexsort(pairs.T[::-1])], np.int32)
 
     def in_the_way(self, opened: Indices, sites: Indices, most: int = 1) -> Indices:
@@ -70,7 +70,7 @@ class Rules:
         x, reach = self.xy[:, 0], self.min_spacing
         east = x[sites]
         near = np.flatnonzero((east >= x[opened].min() - reach) & (east <= x[opened].max() + reach))
-        distance, place = _tree(self.xy[opened]).query(
+        distance, place = point_tree(self.xy[opened]).query(
             self.xy[sites[near]], list(range(1, most + 1)), distance_upper_bound=reach
         )
         places[near] = np.where(distance <= self.too_close, place, -1)

@@ -11,7 +11,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 from mitlp_opt.core.arrays import Counts, Floats, Indices, where
 from mitlp_opt.core.control import Control
@@ -19,7 +18,7 @@ from mitlp_opt.methods.cliques import greedy_clique, overused_cliques
 from mitlp_opt.methods.exact.node import Node
 from mitlp_opt.methods.exact.volume import RuleRows
 from mitlp_opt.problem.problem import Problem
-from mitlp_opt.problem.rules import Rules
+from mitlp_opt.problem.rules import Rules, point_tree
 
 _LEAST_SHARE = 0.01
 _MOST_ENTRIES = 10_000_000
@@ -109,7 +108,7 @@ class RuleMultipliers:
 
     @cached_property
     def _tree(self) -> Any:
-        return cKDTree(self._rules.xy[self._allowed])
+        return point_tree(self._rules.xy[self._allowed])
 
     def _add(self, rows: list[Indices], use: Floats, weight: int) -> None:
         numbers = len(self.weight) + np.arange(len(rows), dtype=np.int32)
