@@ -112,10 +112,6 @@ class Pricer:
         self._pairs = self._moments = self._longest = 0
         self._rooms: list[tuple[Offers, Graph]] = []
 
-    @property
-    def pairs(self) -> int:
-        return self._pairs
-
     def lengths(self, sites: Indices) -> Counts:
         return np.asarray(self.table.end[sites] - self.table.start[sites])
 

@@ -9,13 +9,13 @@ are fitted to a few classes of sites by size, and each site gets the least of it
 import math
 
 import numpy as np
-from numba import uint32
 
 from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, where
 from mitlp_opt.core.control import Control, spans
-from mitlp_opt.core.jit import kernel, summing
+from mitlp_opt.core.jit import kernel
 from mitlp_opt.methods.bays.pricing import Pricer
 from mitlp_opt.methods.bays.schedule import Terms
+from mitlp_opt.methods.exact.pricing import gain_above
 from mitlp_opt.problem.bays import Bays
 from mitlp_opt.problem.problem import Problem
 
@@ -28,22 +28,11 @@ _RISE, _MOST_RISES = 1.03, 20
 _SITES_A_CHUNK = 2000
 
 
-@summing
-def _surplus(columns: Columns, site: int, counts: Counts, price: Floats) -> float:
-    customers = columns.customer[columns.start[site] : columns.end[site]]
-    values = columns.value[columns.start[site] : columns.end[site]]
-    total = 0.0
-    for pair in range(len(values)):
-        net = values[pair] - price[uint32(customers[pair])]
-        total += counts[uint32(customers[pair])] * (net if net > 0 else 0.0)
-    return total
-
-
 @kernel
 def surpluses(columns: Columns, sites: Indices, counts: Counts, price: Floats, out: Floats) -> None:
     """By site, the sum of `count * max(0, value - price)`."""
     for i, site in enumerate(sites):
-        out[i] = _surplus(columns, site, counts, price)
+        out[i] = gain_above(columns, site, counts, price, 0.0)
 
 
 @kernel

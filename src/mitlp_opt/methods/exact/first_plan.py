@@ -10,7 +10,7 @@ from mitlp_opt.methods.exact.plans import Plans, Solution
 from mitlp_opt.methods.exact.pricing import Pricer, greatest
 from mitlp_opt.methods.start import fitting_start, requiring
 from mitlp_opt.problem.problem import Problem
-from mitlp_opt.problem.rules import Rules
+from mitlp_opt.problem.rules import Rules, point_tree
 
 # Sites share customers, so their worths alone overstate what money can buy. Lower rates are tried.
 _RATE_SHARES = (1.0, 0.5, 0.2, 0.0)
@@ -136,11 +136,9 @@ def _rate_that_fits(problem: Problem, rules: Rules, worth: Floats, cost: Floats)
 
 def _packed(problem: Problem, rules: Rules, control: Control) -> Mask:
     """Sites that may all open, taken from west to east, which wastes less room than by worth."""
-    from scipy.spatial import cKDTree
-
     sites = where(problem.allowed)
     xy = rules.xy[sites]
-    tree, is_free = cKDTree(xy), np.ones(len(sites), np.bool_)
+    tree, is_free = point_tree(xy), np.ones(len(sites), np.bool_)
     packed = np.zeros_like(problem.allowed)
     for place in np.lexsort((xy[:, 1], xy[:, 0], ~problem.required[sites])).tolist():
         if is_free[place]:
