@@ -37,7 +37,8 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
         self._dispatcher = dispatcher
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
+        # Numba's own cache first refreshes the context, which takes 0.3 s. Only compiling needs
+        # that, and code that uses numba's runtime, which no kernel does.
         for path in self._paths(signature, context.codegen()):
             # A whole entry can still name a class that has since moved.
             with suppress(OSError, ImportError, AttributeError):
