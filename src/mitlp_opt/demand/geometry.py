@@ -10,7 +10,7 @@ from queue import Empty, SimpleQueue
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
-from numba import uint32
+from numba import int64, uint32, uint64
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from mitlp_opt.city.city import DAY, Arcs, City, Network, Trips, Visits
@@ -98,15 +98,15 @@ def find_passers(visits: Visits, trip_customer: Indices, node: int, passers: Pas
     """Returns their number. Visits come by customer, then departure, so the first wins a tie."""
     trip, from_end = visits.trip, visits.from_end
     customers, best = passers
-    found = 0
-    for visit in range(visits.start[node], visits.start[node + 1]):
-        customer = trip_customer[trip[visit]]
-        if found == 0 or customers[found - 1] != customer:
-            customers[found], best[found] = customer, visit
-            found += 1
-        elif from_end[visit] < from_end[best[found - 1]] - SAME_LENGTH:
-            best[found - 1] = visit
-    return found
+    found, last = uint64(0), -1
+    for visit in range(uint64(visits.start[node]), uint64(visits.start[node + 1])):
+        customer = trip_customer[uint32(trip[visit])]
+        if customer != last:
+            customers[found], best[found], last = customer, visit, customer
+            found += uint64(1)
+        elif from_end[visit] < from_end[best[int64(found) - 1]] - SAME_LENGTH:
+            best[int64(found) - 1] = visit
+    return int(int64(found))
 
 
 @kernel

@@ -19,14 +19,9 @@ from mitlp_opt.demand.geometry import (
     Workspaces,
     count_passers,
 )
+from mitlp_opt.demand.paper.on_route import fill_on_route
 from mitlp_opt.demand.paper.people import own_appeal, stays_of
-from mitlp_opt.demand.paper.utilities import (
-    CustomerTerms,
-    Terms,
-    Workspace,
-    fill_columns,
-    fill_on_route,
-)
+from mitlp_opt.demand.paper.utilities import CustomerTerms, Terms, Workspace, fill_columns
 from mitlp_opt.instance.data import Customers
 from mitlp_opt.instance.settings import Category, Settings
 from mitlp_opt.problem.columns import DetailedColumns, Outline, Stops, VisitTimes, find_pairs
@@ -245,10 +240,12 @@ class PaperSource(TripSource):
             starts[:-1], starts[1:].copy(), np.zeros(pairs, np.int32), np.zeros(pairs)
         )
         peers, left_out = np.empty((2, len(nodes)))
+        counts = self._people.counts
+        counts = counts[:0] if (counts == 1).all() else counts
 
         def fill(span: slice) -> None:
             out = columns._replace(start=columns.start[span], end=columns.end[span])
-            index = city.visits, city.trips.customer, self._people.counts, nodes[span]
+            index = city.visits, city.trips.customer, counts, nodes[span]
             with self._buffers.borrow() as buffers:
                 fill_on_route(
                     *index, factors, buffers.work.search.passers, out, peers[span], left_out[span]

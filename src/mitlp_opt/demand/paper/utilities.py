@@ -13,19 +13,16 @@ from numba import uint32
 
 from mitlp_opt.city.city import DAY, City, Friends, Network, Trips, Visits
 from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices
-from mitlp_opt.core.jit import inner, kernel, prefetch, summing
+from mitlp_opt.core.jit import inner, kernel, prefetch
 from mitlp_opt.demand.geometry import (
     LOOK_AHEAD,
-    Passers,
     StopSearch,
-    find_passers,
     find_stops,
     stops_from,
 )
 from mitlp_opt.problem.columns import Stops
 
 _BUCKETS_A_PEER = 8
-_BISECTIONS = 16
 
 
 class Occupancy(NamedTuple):
@@ -245,58 +242,3 @@ def fill_columns(
         out.start[i], out.end[i] = end, end + size
         end += size
     return len(nodes)
-
-
-@summing
-def _cut_for(lengths: Floats, room: int) -> float:
-    """Bisect for a length that nearly `room` of `lengths` are below, and never more."""
-    low, high = 0.0, 0.0
-    for i in range(len(lengths)):
-        high += lengths[i]
-    high *= 2 / len(lengths)  # about the longest
-    for _ in range(_BISECTIONS):
-        middle, below = (low + high) / 2, 0
-        for i in range(len(lengths)):
-            below += lengths[i] < middle
-        if below > room:
-            high = middle
-        else:
-            low = middle
-            if 4 * below > 3 * room:
-                break
-    return low
-
-
-@kernel
-def fill_on_route(
-    visits: Visits,
-    trip_customer: Indices,
-    counts: Counts,
-    nodes: Indices,
-    factors: tuple[float, float, float],
-    passers: Passers,
-    out: Columns,
-    people: Floats,
-    best_left_out: Floats,
-) -> None:
-    """Write each node's on-route values. If its column of `out` is too short, it gets the best."""
-    loss_a_metre, scale, reward = factors
-    for i in range(len(nodes)):
-        customers = out.customer[out.start[i] : out.end[i]]
-        values = out.value[out.start[i] : out.end[i]]
-        found = find_passers(visits, trip_customer, nodes[i], passers)
-        cut = np.inf
-        if found > len(values):
-            at_node = visits.from_end[visits.start[nodes[i]] : visits.start[nodes[i] + 1]]
-            cut = _cut_for(at_node, len(values))
-        kept, passing, left_out = 0, 0.0, -np.inf
-        for row in range(found):
-            customer, from_end = passers.customer[row], visits.from_end[passers.visit[row]]
-            passing += counts[customer]
-            value = (1.0 - loss_a_metre * from_end + reward) * scale
-            if from_end < cut:
-                customers[kept], values[kept] = customer, value
-                kept += 1
-            elif value > left_out:
-                left_out = value
-        out.end[i], people[i], best_left_out[i] = out.start[i] + kept, passing, left_out
