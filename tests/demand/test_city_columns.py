@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from mitlp_opt.core.arrays import offsets
 from mitlp_opt.core.control import Control
 from mitlp_opt.demand.build import build_problem
 from mitlp_opt.demand.paper import source
@@ -61,6 +62,20 @@ def test_the_outline_floor_and_near_sites_hold_for_the_whole_columns(seed, most)
     for customer, column in enumerate(values.T):
         near = problem.source.sites_near(np.array([customer], np.int32))
         assert set(np.flatnonzero(~np.isnan(column))) <= set(near)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_single_pairs_have_the_very_values_of_whole_columns(seed):
+    problem, rng = problem_of(instance_of(random_city(seed))), np.random.default_rng(seed)
+    values, pairs = matrix_of(problem), problem.source.pair_source()
+    sites = rng.integers(0, len(values), 30).astype(np.int32)
+    lengths = rng.integers(0, values.shape[1], 30)
+    customers = rng.integers(0, values.shape[1], lengths.sum()).astype(np.int32)
+    found = pairs.pair_values(sites, offsets(lengths), customers)
+    np.testing.assert_equal(found, values[np.repeat(sites, lengths), customers])
+    for group in np.split(sites, [1, 2, 5]):
+        near = pairs.customers_near(group).tolist()
+        assert near == sorted({*near, *np.flatnonzero(~np.isnan(values[group]).all(axis=0))})
 
 
 def test_threads_and_small_buffers_give_the_same_columns(monkeypatch):

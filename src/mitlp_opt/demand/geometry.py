@@ -169,18 +169,45 @@ def _mark_trips(visits: Visits, nodes: Indices, seen: Floats, detours: Detours) 
 
 
 @inner
-def _scan_trips(trips: Trips, to_site: Floats, from_site: Floats, detours: Detours) -> int:
-    """Work out the detour of each marked trip, and clear the marks. Returns the row count."""
-    met, window, by_step = detours.met, detours.window, detours.by_step
-    nodes, along, leg_start = trips.node, trips.along, trips.leg_start
-    listed = 0
+def _mark_chosen_trips(trips: Trips, chosen: Indices, is_near: Mask, detours: Detours) -> None:
+    """Mark those of the `chosen` trips that go through a node that `is_near`."""
+    met, window, nodes = detours.met, detours.window, trips.node
+    for i, trip in enumerate(chosen):
+        prefetch(trips.start, chosen[min(i + LOOK_AHEAD, len(chosen) - 1)])
+        soon = chosen[min(i + 3, len(chosen) - 1)]
+        for step in range(trips.start[soon], trips.start[soon + 1], 16):
+            prefetch(nodes, step)
+        first, last = trips.start[trip], trips.start[trip + 1] - 1
+        while first <= last and not is_near[uint32(nodes[uint32(first)])]:
+            first += 1
+        if first <= last:
+            while not is_near[uint32(nodes[uint32(last)])]:
+                last -= 1
+            met[trip >> 6] |= 1 << (trip & 63)
+            window[2 * trip], window[2 * trip + 1] = first, last
+
+
+@inner
+def _list_marked(detours: Detours) -> int:
+    """Move the marked trips to `detours.trip`, in rising order. Returns their number."""
+    met, listed = detours.met, 0
     for word in range(len(met)):
-        bits, met[word] = met[word], 0
+        bits = met[word]
+        if bits:
+            met[word] = 0
         while bits:
             detours.trip[listed] = 64 * word + trailing_zeros(bits)
             bits &= bits - 1
             listed += 1
-    rows = 0
+    return listed
+
+
+@inner
+def _scan_trips(trips: Trips, to_site: Floats, from_site: Floats, detours: Detours) -> int:
+    """Work out the detour of each marked trip, and clear the marks. Returns the row count."""
+    window, by_step = detours.window, detours.by_step
+    nodes, along, leg_start = trips.node, trips.along, trips.leg_start
+    listed, rows = _list_marked(detours), 0
     for i in range(listed):
         # The paths lie all over memory, so most of the time would go in waiting for them.
         soon = detours.trip[min(i + LOOK_AHEAD, listed - 1)]
@@ -219,11 +246,13 @@ class StopSearch(NamedTuple):
     outward: Dijkstra
     passers: Passers
     detours: Detours
+    is_near: Mask  # by node: either search reached it
 
     @classmethod
     def empty(cls, city: City) -> "StopSearch":
         searches = Dijkstra.empty(city.network.backward), Dijkstra.empty(city.network.forward)
-        return cls(*searches, Passers.empty(len(city.stay)), Detours.empty(city.trips))
+        is_near = np.zeros(len(city.xy), np.bool_)
+        return cls(*searches, Passers.empty(len(city.stay)), Detours.empty(city.trips), is_near)
 
 
 @inner
@@ -231,12 +260,60 @@ def _search_detours(
     network: Network, trips: Trips, visits: Visits, nodes: Indices, reach: float, work: StopSearch
 ) -> tuple[int, int, int]:
     """Returns the rows of `work.detours`, and the nodes reached by the searches left to clear."""
-    inward, outward, _, detours = work
+    inward, outward, detours = work.inward, work.outward, work.detours
     before = search_roads(network.backward, nodes, reach, inward)
     after = search_roads(network.forward, nodes, reach, outward)
     _mark_trips(visits, inward.nodes[:before], inward.distance[:0], detours)
     _mark_trips(visits, outward.nodes[:after], inward.distance, detours)
     return _scan_trips(trips, inward.distance, outward.distance, detours), before, after
+
+
+@inner
+def _search_chosen_detours(
+    network: Network, trips: Trips, chosen: Indices, nodes: Indices, reach: float, work: StopSearch
+) -> tuple[int, int, int]:
+    """As `_search_detours`, but it reads the `chosen` trips in place of the visits around."""
+    inward, outward, _, detours, is_near = work
+    before = search_roads(network.backward, nodes, reach, inward)
+    after = search_roads(network.forward, nodes, reach, outward)
+    for reached in inward.nodes[:before], outward.nodes[:after]:
+        for node in reached:
+            is_near[node] = True
+    _mark_chosen_trips(trips, chosen, is_near, detours)
+    for reached in inward.nodes[:before], outward.nodes[:after]:
+        for node in reached:
+            is_near[node] = False
+    return _scan_trips(trips, inward.distance, outward.distance, detours), before, after
+
+
+@kernel
+def _list_customers_near(
+    backward: Arcs,
+    visits: Visits,
+    trip_customer: Indices,
+    nodes: Indices,
+    reach: float,
+    work: StopSearch,
+) -> int:
+    """Those who come within `reach` of the distinct `nodes` go in `work.detours.customer`.
+
+    Returns their number.
+    """
+    inward, detours = work.inward, work.detours
+    met, customers = detours.met, detours.customer
+    reached = search_roads(backward, nodes, reach, inward)
+    for node in inward.nodes[:reached]:
+        trips = visits.trip[visits.start[node] : visits.start[node + 1]]
+        for visit in range(len(trips)):
+            trip = uint32(trips[visit])
+            met[trip >> 6] |= 1 << (trip & 63)
+    clear_search(inward, reached)
+    found = 0
+    for trip in detours.trip[: _list_marked(detours)]:
+        if found == 0 or customers[found - 1] != trip_customer[trip]:
+            customers[found] = trip_customer[trip]
+            found += 1
+    return found
 
 
 @kernel
@@ -262,10 +339,12 @@ def find_stops(
     work: StopSearch,
     customers: Indices,
     out: Stops,
+    chosen_trips: Indices | None = None,
 ) -> tuple[int, int]:
     """Write everyone who can stop at the one `node` to `customers`, and their stops to `out`.
 
     Those on route come first, in the order of `work.passers`. Returns their number and the total.
+    With `chosen_trips`, only those are searched for detours.
     """
     passers, to_site = work.passers, work.inward.distance
     passing = find_passers(visits, trips.customer, node[0], passers)
@@ -278,7 +357,12 @@ def find_stops(
         out.trip[i], out.turn_off[i] = visits.trip[visit], node[0]
         out.arrival[i] = _clock_time(trips, visits.trip[visit], visits.step[visit], 0.0)
 
-    rows, before, after = _search_detours(network, trips, visits, node, reach, work)
+    if chosen_trips is None:
+        rows, before, after = _search_detours(network, trips, visits, node, reach, work)
+    else:
+        rows, before, after = _search_chosen_detours(
+            network, trips, chosen_trips, node, reach, work
+        )
     trip_of, length, step_of = work.detours.trip, work.detours.length, work.detours.step
     customer_of = work.detours.customer
     found, row, passer = passing, 0, 0
@@ -294,9 +378,9 @@ def find_stops(
         while row < rows and customer_of[row] == customer:
             detour = min(detour, length[row])
             row += 1
-        # Both lists rise by customer, and every passer has a row, with a detour of about zero.
-        if passer < passing and passers.customer[passer] == customer:
+        while passer < passing and passers.customer[passer] < customer:  # both lists rise
             passer += 1
+        if passer < passing and passers.customer[passer] == customer:
             continue
         detour = max(detour, min_detour)
         while length[best] > detour + SAME_DETOUR:  # of tied trips, the first departs earliest
@@ -351,6 +435,13 @@ class TripGeometry(NamedTuple):
             near &= search.distance[nodes] < np.inf
             clear_search(search, reached)
         return near
+
+    def customers_near(self, sites: Indices, work: StopSearch) -> Indices:
+        """In rising order, those with a trip from which one of `sites` is within reach."""
+        city, nodes = self.city, np.unique(self.city.site_node[sites])
+        index = city.network.backward, city.visits, city.trips.customer
+        found = _list_customers_near(*index, nodes, self.reach + SAME_LENGTH, work)
+        return work.detours.customer[:found].copy()
 
     def passing(self, sites: slice) -> tuple[Columns, Floats]:
         """Every time that a trip passes a site: how far that is from its nearer end, and when."""

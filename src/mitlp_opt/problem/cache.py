@@ -20,6 +20,7 @@ from mitlp_opt.problem.columns import (
     DetailedColumns,
     Merged,
     Outline,
+    PairSource,
     Stops,
     VisitTimes,
     WrappedSource,
@@ -83,6 +84,9 @@ class ColumnCache(Generic[Column]):
         self._kept: dict[int, Column] = {}  # the least recently used comes first
         self._lock = threading.Lock()
         BUDGET.add(self)
+
+    def __contains__(self, site: int) -> bool:
+        return site in self._kept
 
     def fetch(
         self, sites: Sequence[int], make: Callable[[Indices], Iterable[Column]]
@@ -168,6 +172,9 @@ class CachedSource(WrappedSource):
 
     def among(self, customers: Indices, least: Floats, control: Control) -> ColumnSource | None:
         return self._source.among(customers, least, control)
+
+    def pair_source(self) -> PairSource | None:
+        return self._source.pair_source()
 
     def values(self, sites: Indices) -> Columns:
         def make(missing: Indices) -> Iterator[Arrays]:

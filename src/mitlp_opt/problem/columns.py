@@ -5,7 +5,7 @@ A large city has far more pairs than memory holds, so columns are made on reques
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -72,6 +72,19 @@ class Merged(NamedTuple):
     first: Counts  # by group: one of its customers
 
 
+class PairSource(Protocol):
+    """Tells of single pairs without making whole columns. Threads may call it at once."""
+
+    def customers_near(self, sites: Indices) -> Indices:
+        """In rising order, every customer whom one of `sites` can serve, and perhaps others."""
+
+    def pair_values(self, sites: Indices, start: Counts, customers: Indices) -> Floats:
+        """The values of `customers[start[i]:start[i + 1]]` at `sites[i]`, as its column has them.
+
+        One whom the site cannot serve gets NaN.
+        """
+
+
 class ColumnSource(ABC):
     """A pair's value is what serving one unit of the customer at the site adds to the objective.
 
@@ -115,6 +128,10 @@ class ColumnSource(ABC):
 
         None unless that is much quicker than whole columns.
         """
+        return None
+
+    def pair_source(self) -> PairSource | None:
+        """None unless it is much quicker than whole columns. A wrapper does not pass it on."""
         return None
 
     def site_figures(self, utility: Floats, bonus: Floats) -> dict[str, Floats]:

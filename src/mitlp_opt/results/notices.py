@@ -13,7 +13,7 @@ from mitlp_opt.demand.values import ValueSource
 from mitlp_opt.instance.data import FROM_CATEGORY, InstanceData
 from mitlp_opt.instance.query import Query
 from mitlp_opt.instance.settings import Category, name_key
-from mitlp_opt.problem.columns import Outline, VisitTimes, WrappedSource
+from mitlp_opt.problem.columns import Outline, PairSource, VisitTimes, WrappedSource
 from mitlp_opt.problem.problem import Plan, Problem
 from mitlp_opt.problem.scorer import Score
 from mitlp_opt.results.words import quantity
@@ -110,6 +110,9 @@ class TieWatch(WrappedSource):
 
     def visit_times(self) -> VisitTimes | None:
         return self._source.visit_times()
+
+    def pair_source(self) -> PairSource | None:
+        return self._source.pair_source()
 
     def catch_up(self, control: Control) -> None:
         """Count now, if the method needed no outline and one is quickly made."""

@@ -82,6 +82,9 @@ class _WeighedSource(PaperSource):
         super().__init__(features._city, features._customers, features._category, settings, control)
         self._buffers = features._buffers
 
+    def pair_source(self) -> None:
+        return None  # a fresh search would give values that differ in their last bits
+
     def _utilities(self, sites: Indices) -> Columns:
         terms, appeal = self._terms, self._people.own_appeal
         columns = self._unit._columns(sites)

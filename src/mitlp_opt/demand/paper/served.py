@@ -44,6 +44,9 @@ class BestCaseSource(PaperSource):
         )
         return ServedPeers(peer_terms, self._catchment)
 
+    def pair_source(self) -> None:
+        return None  # a pair's best case depends on the length of its whole column
+
     def off_route_terms(self, site: int, group: Indices) -> Floats:
         terms, catchment = super().off_route_terms(site, group), self._catchment(site)
         terms[1:] = self.served_peers().friends_and_conflict(catchment, group)

@@ -1,7 +1,7 @@
 """The paper's values of a city, as a source of columns."""
 
 import math
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -21,10 +21,24 @@ from mitlp_opt.demand.geometry import (
 )
 from mitlp_opt.demand.paper.on_route import fill_on_route
 from mitlp_opt.demand.paper.people import own_appeal, stays_of
-from mitlp_opt.demand.paper.utilities import CustomerTerms, Terms, Workspace, fill_columns
+from mitlp_opt.demand.paper.utilities import (
+    CustomerTerms,
+    PairWorkspace,
+    Terms,
+    Workspace,
+    fill_columns,
+    fill_pairs,
+)
 from mitlp_opt.instance.data import Customers
 from mitlp_opt.instance.settings import Category, Settings
-from mitlp_opt.problem.columns import DetailedColumns, Outline, Stops, VisitTimes, find_pairs
+from mitlp_opt.problem.columns import (
+    DetailedColumns,
+    Outline,
+    PairSource,
+    Stops,
+    VisitTimes,
+    find_pairs,
+)
 
 _SPARE_PAIRS = 1 << 18
 _SITES_A_CHUNK = 4096
@@ -38,13 +52,13 @@ class _Buffers(NamedTuple):
     customer: Indices
     utility: Floats
     stops: Stops
+    utility_of: Floats  # by customer
 
     @classmethod
     def empty(cls, city: City) -> "_Buffers":
         size = len(city.stay) + _SPARE_PAIRS
-        return cls(
-            Workspace.empty(city), np.empty(size, np.int32), np.empty(size), Stops.empty(size)
-        )
+        pairs = np.empty(size, np.int32), np.empty(size), Stops.empty(size)
+        return cls(Workspace.empty(city), *pairs, np.empty(len(city.stay)))
 
 
 class PaperSource(TripSource):
@@ -124,6 +138,26 @@ class PaperSource(TripSource):
     def sites_near(self, customers: Indices) -> Indices:
         return where(self._within_reach(self.geometry.nodes_visited(customers)))
 
+    def pair_source(self) -> PairSource | None:
+        return self
+
+    def customers_near(self, sites: Indices) -> Indices:
+        with self._buffers.borrow() as buffers:
+            return self.geometry.customers_near(sites, buffers.work.search)
+
+    def pair_values(self, sites: Indices, start: Counts, customers: Indices) -> Floats:
+        city, nodes = self._city, self._city.site_node[sites]
+        model = city.network, city.trips, city.visits, city.friends, self._people, self._terms
+        first = self._first_trip[customers]
+        lengths = self._first_trip[customers + 1] - first
+        before = offsets(lengths)
+        trips = (np.repeat(first - before[:-1], lengths) + np.arange(before[-1])).astype(np.int32)
+        out = Columns(start[:-1], start[1:], customers, np.empty(len(customers)))
+        with self._buffers.borrow() as (work, customer, utility, stops, utility_of):
+            scratch = PairWorkspace(customer, utility, stops, _NO_FEATURES, utility_of)
+            fill_pairs(*model, nodes, work, scratch, trips, before[start], out)
+        return (out.value + self.reward) * self.scale
+
     def visit_times(self) -> VisitTimes:
         def passing(sites: slice) -> tuple[Columns, Floats]:
             columns, arrival = self.geometry.passing(sites)
@@ -162,7 +196,7 @@ class PaperSource(TripSource):
         city, nodes = self._city, self._city.site_node[sites]
         model = city.network, city.trips, city.visits, city.friends, self._people, terms
         parts, kept = [], []
-        with self._buffers.borrow() as (work, customer, utility, stops):
+        with self._buffers.borrow() as (work, customer, utility, stops, _):
             while len(nodes):
                 starts, ends = np.empty((2, len(nodes)), np.int64)
                 out = Columns(starts, ends, customer, utility)
@@ -210,6 +244,11 @@ class PaperSource(TripSource):
 
         list(control.map(count, spans(len(nodes), _SITES_A_CHUNK)))
         return rows
+
+    @cached_property
+    def _first_trip(self) -> Counts:
+        """By customer, and then the number of trips."""
+        return offsets(np.bincount(self._city.trips.customer, minlength=len(self._city.stay)))
 
     @property
     def _factors(self) -> tuple[float, float, float]:

@@ -1,4 +1,4 @@
-"""Whole columns of utilities: the paper's four features put together.
+"""Utilities, by whole columns or by single pairs: the paper's four features put together.
 
 The summed overlap is the integral of the peers' occupancy over the stay. Arrivals and departures
 are put in buckets of time, so that the integral up to any moment costs a prefix sum and the few
@@ -114,7 +114,7 @@ class Workspace(NamedTuple):
 
     search: StopSearch
     occupancy: Occupancy
-    is_nearby: Counts  # a bit for each customer, which unlike a count stays in the fastest cache
+    marks: Counts  # a bit for each customer, which unlike a count stays in the fastest cache
     peer_friends: Indices  # by customer: how many of their friends are peers
 
     @classmethod
@@ -130,39 +130,55 @@ class Workspace(NamedTuple):
 
 @inner
 def _count_peer_friends(friends: Friends, peers: Indices, nearby: Indices, work: Workspace) -> None:
-    """Set `peer_friends` for the `nearby` customers."""
-    is_nearby, peer_friends = work.is_nearby, work.peer_friends
+    """Set `peer_friends` for the `nearby` customers.
+
+    Friendship is mutual, so it is enough to read the friends of the smaller group.
+    """
+    marks, peer_friends = work.marks, work.peer_friends
+    by_peer = len(peers) < len(nearby)
+    read, marked = (peers, nearby) if by_peer else (nearby, peers)
     for customer in nearby:
-        is_nearby[customer >> 6] |= 1 << (customer & 63)
         peer_friends[customer] = 0
-    for i, peer in enumerate(peers):
-        prefetch(friends.start, peers[min(i + 8, len(peers) - 1)])
-        soon = peers[min(i + 3, len(peers) - 1)]
+    for customer in marked:
+        marks[customer >> 6] |= 1 << (customer & 63)
+    for i, customer in enumerate(read):
+        prefetch(friends.start, read[min(i + 8, len(read) - 1)])
+        soon = read[min(i + 3, len(read) - 1)]
         for place in range(friends.start[soon], friends.start[soon + 1], 16):
             prefetch(friends.friend, place)
-        its = friends.friend[friends.start[peer] : friends.start[peer + 1]]
+        its = friends.friend[friends.start[customer] : friends.start[customer + 1]]
         for place in range(len(its)):
             friend = uint32(its[place])
-            if is_nearby[friend >> 6] >> (friend & 63) & 1:
-                peer_friends[friend] += 1
-    for customer in nearby:
-        is_nearby[customer >> 6] = 0
+            if marks[friend >> 6] >> (friend & 63) & 1:
+                peer_friends[friend if by_peer else uint32(customer)] += 1
+    for customer in marked:
+        marks[customer >> 6] = 0
 
 
 @inner
-def _value_off_route(
+def _value_stops(
+    visits: Visits,
+    friends: Friends,
     people: CustomerTerms,
     terms: Terms,
     work: Workspace,
     peers: int,
-    peer_people: float,
     customers: Indices,
     stops: Stops,
     utility: Floats,
     features: Floats,
 ) -> None:
-    """Fill `utility` for the `customers` who follow the first `peers`."""
-    occupancy = work.occupancy
+    """Fill `utility` for the `customers` that `find_stops` gave, the first `peers` on route."""
+    occupancy, peer_people = work.occupancy, 0.0
+    for peer in range(peers):
+        utility[peer] = 1.0 - terms.loss_a_metre * visits.from_end[work.search.passers.visit[peer]]
+        count = float(people.counts[customers[peer]])
+        _set_peer(occupancy, peer, stops.arrival[peer], stops.stay[peer], count)
+        peer_people += count
+    if peers == len(customers):
+        return
+
+    _count_peer_friends(friends, customers[:peers], customers[peers:], work)
     whole_day = _index_occupancy(occupancy, peers)
     each_friend = terms.friends_weight / (peer_people + terms.friends_smoothing)
     each_conflict = terms.conflict_weight / (peer_people + terms.conflict_smoothing)
@@ -176,15 +192,15 @@ def _value_off_route(
             leaving -= DAY
         overlap += _occupancy_until(occupancy, peers, leaving)
 
-        friends, conflict = work.peer_friends[customer] + 1, overlap / terms.longest_stay + 1
+        known, conflict = work.peer_friends[customer] + 1, overlap / terms.longest_stay + 1
         log_detour = math.log(stops.travel[pair] / terms.free_detour)
         if len(features):
             features[pair, 0] = log_detour
-            features[pair, 1] = friends / (peer_people + terms.friends_smoothing)
+            features[pair, 1] = known / (peer_people + terms.friends_smoothing)
             features[pair, 2] = conflict / (peer_people + terms.conflict_smoothing)
         utility[pair] = (
             people.own_appeal[customer]
-            + each_friend * friends
+            + each_friend * known
             - each_conflict * conflict
             - terms.detour_weight * log_detour
         )
@@ -211,7 +227,7 @@ def fill_columns(
     one's stops, which keeps them in the processor's cache. Unless it is empty, `features` gets each
     off-route pair's detour, friends and conflict, before any weight.
     """
-    end, search = 0, work.search
+    end = 0
     for i in range(len(nodes)):
         if end + len(people.stay) > len(out.value):
             return i
@@ -219,26 +235,58 @@ def fill_columns(
         stops = stops_from(all_stops, end * keep_stops)
         peers, size = find_stops(
             network, trips, visits, people.stay, nodes[i : i + 1], terms.reach, terms.min_detour,
-            search, customers, stops,
+            work.search, customers, stops,
         )  # fmt: skip
-        peer_people = 0.0
-        for peer in range(peers):
-            utility[peer] = 1.0 - terms.loss_a_metre * visits.from_end[search.passers.visit[peer]]
-            count = float(people.counts[customers[peer]])
-            _set_peer(work.occupancy, peer, stops.arrival[peer], stops.stay[peer], count)
-            peer_people += count
-        _count_peer_friends(friends, customers[:peers], customers[peers:size], work)
-        _value_off_route(
-            people,
-            terms,
-            work,
-            peers,
-            peer_people,
-            customers[:size],
-            stops,
-            utility,
+        _value_stops(
+            visits, friends, people, terms, work, peers, customers[:size], stops, utility,
             features[end:],
-        )
+        )  # fmt: skip
         out.start[i], out.end[i] = end, end + size
         end += size
     return len(nodes)
+
+
+class PairWorkspace(NamedTuple):
+    """What `fill_pairs` needs beside a `Workspace`."""
+
+    customer: Indices  # these four hold one column at a time
+    utility: Floats
+    stops: Stops
+    features: Floats  # empty
+    utility_of: Floats  # by customer
+
+
+@kernel
+def fill_pairs(
+    network: Network,
+    trips: Trips,
+    visits: Visits,
+    friends: Friends,
+    people: CustomerTerms,
+    terms: Terms,
+    nodes: Indices,
+    work: Workspace,
+    scratch: PairWorkspace,
+    chosen_trips: Indices,
+    first_trip: Counts,
+    out: Columns,
+) -> None:
+    """Write the utilities of the customers that `out` lists, or NaN for those out of reach.
+
+    All the trips of column i's customers are `chosen_trips[first_trip[i]:first_trip[i + 1]]`.
+    """
+    customers, utility, stops, features, utility_of = scratch
+    for i in range(len(nodes)):
+        peers, size = find_stops(
+            network, trips, visits, people.stay, nodes[i : i + 1], terms.reach, terms.min_detour,
+            work.search, customers, stops, chosen_trips[first_trip[i] : first_trip[i + 1]],
+        )  # fmt: skip
+        _value_stops(
+            visits, friends, people, terms, work, peers, customers[:size], stops, utility, features
+        )
+        for pair in range(out.start[i], out.end[i]):
+            utility_of[out.customer[pair]] = np.nan
+        for row in range(size):
+            utility_of[customers[row]] = utility[row]
+        for pair in range(out.start[i], out.end[i]):
+            out.value[pair] = utility_of[out.customer[pair]]
