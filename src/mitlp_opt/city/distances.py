@@ -7,6 +7,7 @@ their own ancestors are worked out once. An ancestor is named by its depth in th
 from typing import NamedTuple
 
 import numpy as np
+from numba import uint32, uint64
 
 from mitlp_opt.city.hierarchy import FAR, Climb, Hierarchy
 from mitlp_opt.core.arrays import Counts, Indices, offsets
@@ -49,7 +50,7 @@ def build_labels(hierarchy: Hierarchy, most_entries: float = np.inf) -> Labels:
 
 def scratch_for(labels: Labels) -> Counts:
     """Working space for `road_weight`, for one thread."""
-    return np.empty((4, int(labels.depth.max()) + 1), np.int64)
+    return np.full((4, int(labels.depth.max()) + 2), FAR, np.int64)
 
 
 def road_weights(
@@ -92,8 +93,8 @@ def road_weight(hierarchy: Hierarchy, labels: Labels, a: int, b: int, scratch: C
             return FAR
     shared = labels.depth[max(low, high)] + 1
     outward, inward = scratch[0], scratch[1]
-    _spread(hierarchy.up, labels, labels.up, source, shared, outward, scratch)
-    _spread(hierarchy.down, labels, labels.down, target, shared, inward, scratch)
+    _spread(hierarchy.parent, hierarchy.up, labels, labels.up, source, shared, outward, scratch)
+    _spread(hierarchy.parent, hierarchy.down, labels, labels.down, target, shared, inward, scratch)
     best = FAR
     for depth in range(shared):
         best = min(best, outward[depth] + inward[depth])
@@ -102,6 +103,7 @@ def road_weight(hierarchy: Hierarchy, labels: Labels, a: int, b: int, scratch: C
 
 @inner
 def _spread(
+    parent: Indices,
     arcs: Climb,
     labels: Labels,
     entries: Counts,
@@ -110,25 +112,31 @@ def _spread(
     weight: Counts,
     scratch: Counts,
 ) -> None:
-    """Set the first `shared` of `weight` to the climbs from `node` to its ancestors."""
-    direct, ancestor = scratch[2], scratch[3]
-    for depth in range(labels.depth[node] + 1):
-        weight[depth] = direct[depth] = FAR
-    depth = labels.depth[node]
-    direct[depth], ancestor[depth] = 0, node
-    while depth >= 0:
-        here = direct[depth]
-        if here < weight[depth]:  # otherwise a label has already covered this ancestor
-            weight[depth], node = here, ancestor[depth]
-            label = entries[labels.start[node] : labels.start[node + 1]]
+    """Set the first `shared` of `weight` to the climbs from `node` to its ancestors.
+
+    It follows the arcs as far as the labelled ancestors, and takes the rest from their labels.
+    """
+    direct, met, depth = scratch[2], scratch[3], labels.depth
+    for level in range(shared):
+        weight[level] = FAR
+    direct[depth[node]], met[0], count = 0, node, uint64(1)
+    while node >= 0 and labels.start[node] == labels.start[node + 1]:
+        here = weight[depth[node]] = direct[depth[node]]
+        end = arcs.start[node + 1] if here < FAR else 0
+        for place in range(uint64(arcs.start[node]), uint64(end)):
+            head = uint32(arcs.head[place])
+            level, through = uint32(depth[head]), here + arcs.weight[place]
+            met[count] = head  # which counts only if it is reached for the first time
+            count += uint64((direct[level] == FAR) & (through < FAR))
+            direct[level] = min(direct[level], through)
+        node = parent[node]
+    for ancestor in met[:count]:
+        level = depth[ancestor]
+        here, direct[level] = direct[level], FAR
+        label = entries[labels.start[ancestor] : labels.start[ancestor + 1]]
+        if level >= shared or here < weight[level]:  # otherwise another label has covered it
             for higher in range(min(len(label), shared)):
                 weight[higher] = min(weight[higher], here + label[higher])
-            if not len(label):
-                for place in range(arcs.start[node], arcs.start[node + 1]):
-                    higher = labels.depth[arcs.head[place]]
-                    direct[higher] = min(direct[higher], here + arcs.weight[place])
-                    ancestor[higher] = arcs.head[place]
-        depth -= 1
 
 
 @kernel
@@ -145,9 +153,10 @@ def _measure_tree(parent: Indices, depth: Indices, below: Indices) -> None:
 def _fill_labels(arcs: Climb, start: Counts, entries: Counts) -> None:
     for node in range(len(start) - 2, -1, -1):
         if start[node + 1] > start[node]:
-            entries[start[node + 1] - 1] = 0
+            own = entries[start[node] : start[node + 1]]
+            own[-1] = 0
             for place in range(arcs.start[node], arcs.start[node + 1]):
-                head = arcs.head[place]
-                for depth in range(start[head + 1] - start[head]):
-                    through = arcs.weight[place] + entries[start[head] + depth]
-                    entries[start[node] + depth] = min(entries[start[node] + depth], through)
+                head, weight = arcs.head[place], arcs.weight[place]
+                label = entries[start[head] : start[head + 1]]
+                for depth in range(len(label)):
+                    own[depth] = min(own[depth], weight + label[depth])

@@ -12,6 +12,7 @@ from importlib.util import find_spec
 from typing import NamedTuple
 
 import numpy as np
+from numba import uint64
 
 from mitlp_opt.city.city import Arcs
 from mitlp_opt.city.network import distinct, key_pairs, pair_keys, tails
@@ -27,6 +28,7 @@ _FINEST_UNIT = 1e-12
 # the ordering, which can use only one core, a fraction of the graph.
 _MOST_MINOR_LINKS = 3
 _ROUNDS = 8
+_ONE = np.uint64(1)  # an unsigned index spares a kernel the test for a negative one
 
 
 def rank_nodes(links: Counts, nodes: int) -> Indices:
@@ -215,31 +217,35 @@ def _eliminate(
 @kernel
 def _weigh_shortcuts(start: Counts, upper: Indices, weight: Counts, halves: Indices) -> None:
     """Give each arc the weight of the best way between its ends through lower nodes."""
+    up, down = weight[::2], weight[1::2]
     for low in range(len(start) - 1):
-        for i in range(start[low], start[low + 1]):
-            k = start[upper[i]]
-            for j in range(i + 1, start[low + 1]):
+        end = uint64(start[low + 1])
+        for i in range(uint64(start[low]), end):
+            k = uint64(start[upper[i]])
+            for j in range(i + _ONE, end):
                 while upper[k] != upper[j]:
-                    k += 1
-                if weight[2 * i + 1] + weight[2 * j] < weight[2 * k]:
-                    weight[2 * k] = weight[2 * i + 1] + weight[2 * j]
+                    k += _ONE
+                if down[i] + up[j] < up[k]:
+                    up[k] = down[i] + up[j]
                     halves[2 * k, 0], halves[2 * k, 1] = 2 * i + 1, 2 * j
-                if weight[2 * j + 1] + weight[2 * i] < weight[2 * k + 1]:
-                    weight[2 * k + 1] = weight[2 * j + 1] + weight[2 * i]
+                if down[j] + up[i] < down[k]:
+                    down[k] = down[j] + up[i]
                     halves[2 * k + 1, 0], halves[2 * k + 1, 1] = 2 * j + 1, 2 * i
+                k += _ONE
 
 
 @kernel
 def _shorten_through_higher(start: Counts, upper: Indices, weight: Counts) -> None:
     """Lower each weight to the true distance. An arc that this improves is never needed."""
+    up, down = weight[::2], weight[1::2]
     for low in range(len(start) - 2, -1, -1):
-        for i in range(start[low], start[low + 1]):
-            k = start[upper[i]]
-            for j in range(i + 1, start[low + 1]):
+        end = uint64(start[low + 1])
+        for i in range(uint64(start[low]), end):
+            k, rising, falling = uint64(start[upper[i]]), up[i], down[i]
+            for j in range(i + _ONE, end):
                 while upper[k] != upper[j]:
-                    k += 1
-                up, down = weight[2 * k], weight[2 * k + 1]
-                weight[2 * j] = min(weight[2 * j], weight[2 * i] + up)
-                weight[2 * j + 1] = min(weight[2 * j + 1], down + weight[2 * i + 1])
-                weight[2 * i] = min(weight[2 * i], weight[2 * j] + down)
-                weight[2 * i + 1] = min(weight[2 * i + 1], up + weight[2 * j + 1])
+                    k += _ONE
+                up[j], down[j] = min(up[j], rising + up[k]), min(down[j], down[k] + falling)
+                rising, falling = min(rising, up[j] + down[k]), min(falling, up[k] + down[j])
+                k += _ONE
+            up[i], down[i] = rising, falling

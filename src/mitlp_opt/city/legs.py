@@ -1,17 +1,14 @@
 """Dividing trips into legs, each of which is all but a shortest road."""
 
-import numpy as np
-
 from mitlp_opt.city.city import Trips
 from mitlp_opt.city.distances import Labels, road_weight, scratch_for
 from mitlp_opt.city.hierarchy import Hierarchy
-from mitlp_opt.city.network import pair_keys
+from mitlp_opt.city.network import order_by_ends
 from mitlp_opt.core.arrays import Counts, Indices
 from mitlp_opt.core.control import Control, spans
-from mitlp_opt.core.jit import kernel
+from mitlp_opt.core.jit import kernel, prefetch
 
 _TRIPS_A_CHUNK = 8192
-_NODES_A_DISTRICT = 2048
 _ROUNDING = 1e-6  # metres or minutes
 
 
@@ -28,10 +25,8 @@ def mark_legs(
     A leg runs as far as it stays within `slack` of the shortest road from its start, and over
     one road at least.
     """
-    # Trips between the same districts read the same labels, which then stay in the cache.
-    source = hierarchy.rank[trips.node[trips.start[chosen]]]
-    target = hierarchy.rank[trips.node[trips.start[chosen + 1] - 1]]
-    chosen = chosen[np.argsort(pair_keys(source // _NODES_A_DISTRICT, target))]
+    first, last = trips.start[chosen], trips.start[chosen + 1] - 1
+    chosen = chosen[order_by_ends(trips.node[first], trips.node[last])]
 
     def mark(span: slice) -> None:
         _mark(hierarchy, labels, trips, chosen[span], slack + _ROUNDING, scratch_for(labels))
@@ -49,7 +44,12 @@ def _mark(
     scratch: Counts,
 ) -> None:
     node, along = trips.node, trips.along
-    for trip in chosen:
+    for i, trip in enumerate(chosen):
+        soon = chosen[min(i + 2, len(chosen) - 1)]
+        for step in (trips.start[soon], trips.start[soon + 1] - 1):
+            prefetch(node, step)
+            prefetch(along, step)
+            prefetch(trips.leg_start, step)
         first, last = trips.start[trip], trips.start[trip + 1] - 1
         while first < last:
             trips.leg_start[first] = True

@@ -1,15 +1,16 @@
 """Roads as a directed graph, and the indexes of who passes each node and who is whose friend."""
 
 import numpy as np
+from numba import uint32, uint64
 
 from mitlp_opt.city.city import Arcs, Friends, Network, Trips, Visits
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, offsets, where
 from mitlp_opt.core.control import Control, spans
+from mitlp_opt.core.counting import tally
 from mitlp_opt.core.jit import kernel, prefetch
 
-_PAIRS_A_BLOCK = 1 << 16  # temporary arrays of this size stay in the cache
 _MOST_PARTS = 8  # each has a counter for every node
-_STEPS_AHEAD = 12
+_AHEAD = 32  # how many rows ahead a loop asks for the memory that it will write
 
 
 def curve_order(xy: Floats) -> Counts:
@@ -17,6 +18,20 @@ def curve_order(xy: Floats) -> Counts:
     corner = xy.min(0)
     side = float((xy - corner).max()) or 1.0
     cells = ((xy - corner) / side * (2**24 - 1)).astype(np.int64)
+    return np.argsort(_interleaved(cells), kind="stable")
+
+
+def order_by_ends(source: Indices, target: Indices) -> Counts:
+    """An order in which one trip after another joins the same districts.
+
+    What is known of those districts' roads then stays in the processor's cache. It relies on nodes
+    that are close on the map having close numbers.
+    """
+    return np.argsort(_interleaved(np.column_stack([source, target]).astype(np.int64)))
+
+
+def _interleaved(cells: Counts) -> Counts:
+    """The bits of the two numbers in each row, taken in turn."""
     for shift, mask in (
         (16, 0x0000FFFF0000FFFF),
         (8, 0x00FF00FF00FF00FF),
@@ -25,7 +40,7 @@ def curve_order(xy: Floats) -> Counts:
         (1, 0x5555555555555555),
     ):
         cells = (cells | cells << shift) & mask
-    return np.argsort(cells[:, 0] | cells[:, 1] << 1, kind="stable")
+    return cells[:, 0] | cells[:, 1] << 1
 
 
 def build_network(nodes: int, tail: Indices, head: Indices, length: Floats) -> Network:
@@ -93,9 +108,15 @@ def key_pairs(keys: Counts) -> tuple[Indices, Indices]:
 def distinct(keys: Counts) -> Counts:
     """The distinct keys in rising order. Sorts in place, much faster than `np.unique`."""
     keys.sort()
+    first = starts_a_run(keys)
+    return keys if first.all() else keys[first]
+
+
+def starts_a_run(keys: Counts) -> Mask:
+    """Whether each key differs from the one before."""
     first = np.ones(len(keys), np.bool_)
     np.not_equal(keys[1:], keys[:-1], out=first[1:])
-    return keys if first.all() else keys[first]
+    return first
 
 
 def road_keys(arcs: Arcs) -> Counts:
@@ -107,7 +128,7 @@ def road_keys(arcs: Arcs) -> Counts:
 def _arcs(nodes: int, tail: Indices, head: Indices, length: Floats) -> Arcs:
     keys = pair_keys(tail, head)
     order = np.argsort(keys)
-    firsts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+    firsts = np.flatnonzero(starts_a_run(keys[order]))
     kept = order[firsts]
     shortest = np.minimum.reduceat(length[order], firsts)
     return Arcs(offsets(np.bincount(tail[kept], minlength=nodes)), head[kept], shortest)
@@ -119,11 +140,11 @@ def index_visits(trips: Trips, nodes: int, control: Control) -> Visits:
     parts = spans(count, max(1, -(-count // _MOST_PARTS), 20_000))
     cursor = np.zeros((len(parts), nodes), np.int64)
 
-    def tally(part: int) -> None:
+    def count_steps(part: int) -> None:
         span = parts[part]
-        _tally(trips.node[trips.start[span.start] : trips.start[span.stop]], cursor[part])
+        tally(trips.node[trips.start[span.start] : trips.start[span.stop]], cursor[part])
 
-    list(control.map(tally, range(len(parts))))
+    list(control.map(count_steps, range(len(parts))))
     start = offsets(cursor.sum(0))
     cursor = cursor.cumsum(0) - cursor + start[:-1]
     visits = Visits(start, np.empty(steps, np.int32), np.empty(steps, np.int32), np.empty(steps))
@@ -140,44 +161,48 @@ def index_friends(a: Indices, b: Indices, customers: int) -> Friends:
     if not len(a):
         return Friends(np.zeros(customers + 1, np.int64), np.empty(0, np.int32))
     pairs = np.empty(len(a), np.int64)
-    for span in spans(len(a), _PAIRS_A_BLOCK):
-        pairs[span] = pair_keys(np.minimum(a[span], b[span]), np.maximum(a[span], b[span]))
+    _pair_up(a, b, pairs)
     pairs = distinct(pairs)
     degree = np.zeros(customers, np.int64)
-    _tally(pairs.view(np.int32), degree)
+    tally(pairs.view(np.int32), degree)
     friends = Friends(offsets(degree), np.empty(2 * len(pairs), np.int32))
     _fill_friends(pairs, friends.start[:-1].copy(), friends.friend)
     return friends
 
 
 @kernel
-def _tally(items: Indices, counts: Counts) -> None:
-    for item in items:
-        counts[item] += 1
-
-
-@kernel
 def _fill_visits(trips: Trips, first: int, last: int, cursor: Counts, visits: Visits) -> None:
     start, node, along = trips.start, trips.node, trips.along
     _, visit_trip, visit_step, from_end = visits
-    end = start[last] - 1
+    end = uint64(start[last] - 1)
     for trip in range(first, last):
         length = along[start[trip + 1] - 1]
-        for step in range(start[trip], start[trip + 1]):
-            soon = cursor[node[min(step + _STEPS_AHEAD, end)]]
+        for step in range(uint64(start[trip]), uint64(start[trip + 1])):
+            soon = cursor[uint32(node[min(step + uint64(_AHEAD), end)])]
             prefetch(visit_trip, soon)
             prefetch(visit_step, soon)
             prefetch(from_end, soon)
-            place = cursor[node[step]]
-            cursor[node[step]] = place + 1
+            here = uint32(node[step])
+            place = uint64(cursor[here])
+            cursor[here] += 1
             visit_trip[place], visit_step[place] = trip, step
             from_end[place] = min(along[step], length - along[step])
 
 
 @kernel
+def _pair_up(a: Indices, b: Indices, pairs: Counts) -> None:
+    """As `pair_keys`, with the lower of each pair first."""
+    for row in range(len(pairs)):
+        pairs[row] = np.int64(min(a[row], b[row])) << 32 | max(a[row], b[row])
+
+
+@kernel
 def _fill_friends(pairs: Counts, cursor: Counts, friend: Indices) -> None:
-    for pair in pairs:
-        a, b = pair >> 32, pair & 0xFFFFFFFF
-        friend[cursor[a]], friend[cursor[b]] = b, a
+    last = len(pairs) - 1
+    for row in range(len(pairs)):
+        prefetch(cursor, uint32(pairs[min(row + 2 * _AHEAD, last)]))
+        prefetch(friend, cursor[uint32(pairs[min(row + _AHEAD, last)])])
+        a, b = uint32(pairs[row] >> 32), uint32(pairs[row])
+        friend[uint64(cursor[a])], friend[uint64(cursor[b])] = b, a
         cursor[a] += 1
         cursor[b] += 1

@@ -3,12 +3,14 @@
 from typing import NamedTuple
 
 import numpy as np
+from numba import uint32, uint64
 
 from mitlp_opt.city.city import Arcs, Trips
+from mitlp_opt.city.network import order_by_ends
 from mitlp_opt.core.arrays import Counts, Floats, Indices, offsets
 from mitlp_opt.core.control import Control, spans
 from mitlp_opt.core.errors import InputError
-from mitlp_opt.core.jit import kernel
+from mitlp_opt.core.jit import kernel, prefetch
 from mitlp_opt.core.memory import require_memory
 
 _STEP_BYTES = 33  # in `Trips` and `Visits`, and the path as it was given
@@ -62,9 +64,7 @@ def measure_trips(
     require_room_for_steps(steps)
     node, along = np.empty(steps, np.int32), np.empty(steps)
     gap = np.full(len(order), -1, np.int64)
-
-    # Trips that pass the same place use the same roads, which then stay in the cache.
-    by_place = np.argsort(paths.node[first + paths.steps[order] // 2])
+    by_place = order_by_ends(paths.node[first], paths.node[first + paths.steps[order] - 1])
 
     def measure(span: slice) -> None:
         _measure(roads, paths.node, by_place[span], first, start, node, along, gap)
@@ -114,18 +114,24 @@ def _measure(
 ) -> None:
     """Copy and measure the paths. `gap` gets the first step of a trip that no road leads to."""
     arc_start, head, length = roads
-    for trip in chosen:
-        here, distance = given[first[trip]], 0.0
-        for step in range(start[trip], start[trip + 1]):
-            there = given[first[trip] + step - start[trip]]
-            node[step] = there
+    for i, trip in enumerate(chosen):
+        soon = chosen[min(i + 1, len(chosen) - 1)]
+        for step in range(0, start[soon + 1] - start[soon], 8):
+            prefetch(given, first[soon] + step)
+            prefetch(node, start[soon] + step)
+            prefetch(along, start[soon] + step)
+        path = given[first[trip] : first[trip] + start[trip + 1] - start[trip]]
+        nodes, distances = node[start[trip] :], along[start[trip] :]
+        here, distance = uint32(path[0]), 0.0
+        for step in range(len(path)):
+            nodes[step] = there = uint32(path[step])
             if there != here:
-                arc, end = arc_start[here], arc_start[here + 1]
+                arc, end = uint64(arc_start[here]), uint64(arc_start[here + 1])
                 while arc < end and head[arc] != there:
-                    arc += 1
+                    arc += uint64(1)
                 if arc == end:
-                    gap[trip] = step
+                    gap[trip] = start[trip] + step
                     break
                 distance += length[arc]
-            along[step] = distance
+            distances[step] = distance
             here = there

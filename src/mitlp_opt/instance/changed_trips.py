@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
-from numba import uint32
 from numpy.typing import ArrayLike
 
 from mitlp_opt.city.city import Friends, TripEnds, Trips
@@ -13,8 +12,8 @@ from mitlp_opt.city.paths import Paths, trip_order
 from mitlp_opt.city.placement import NEW, Placement, join_trips, unsplit, with_trips
 from mitlp_opt.core.arrays import Counts, Indices, Mask, offsets, where
 from mitlp_opt.core.control import Control, spans
+from mitlp_opt.core.counting import translate
 from mitlp_opt.core.errors import InputError
-from mitlp_opt.core.jit import kernel
 from mitlp_opt.instance.city_form import (
     CityParts,
     Demand,
@@ -196,14 +195,8 @@ def _renumbered(parts: CityParts, people: People, control: Control) -> Social | 
     degree[number] = np.diff(friends.start)
 
     def renumber(span: slice) -> None:
-        _renumber(friends.friend[span], number, friend[span])
+        translate(friends.friend[span], number, 0, friend[span])
 
     list(control.map(renumber, spans(len(friend), _FRIENDS_A_CHUNK)))
     checkins = checkins._replace(customer=number[checkins.customer])
     return Social(Friends(offsets(degree), friend), checkins, keys)
-
-
-@kernel
-def _renumber(items: Indices, number: Indices, out: Indices) -> None:
-    for place in range(len(items)):
-        out[place] = number[uint32(items[place])]

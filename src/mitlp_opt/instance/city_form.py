@@ -135,6 +135,8 @@ def read_city(tables: Tables, units: Units, settings: Settings, control: Control
         trip_table = start(partial(early.read, "trips", needs_rows=True))
         with gathering(tables, warnings, "roads"):
             roads = read_road_map(tables, units, settings)
+        if has_trips:
+            hierarchy = start(partial(routing_hierarchy, roads, memo))
         with gathering(tables, warnings, "sites"):
             sites, road_places, snap = _read_candidates(tables, roads, settings)
         with gathering(tables, warnings, "facilities"):
@@ -144,7 +146,6 @@ def read_city(tables: Tables, units: Units, settings: Settings, control: Control
             if has_trips:
                 control.report("reading trips")
                 table = trip_table()
-                hierarchy = start(partial(routing_hierarchy, roads, memo))
                 people, traveller = read_people(tables, table)
             else:
                 people, departures, points = read_demand_points(tables, roads, settings.max_snap)

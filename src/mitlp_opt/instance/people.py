@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mitlp_opt.city.city import DAY, Checkins, Friends
-from mitlp_opt.city.network import index_friends, key_pairs, pair_keys
+from mitlp_opt.city.network import index_friends, key_pairs, pair_keys, starts_a_run
 from mitlp_opt.core.arrays import UNLIMITED, Counts, Floats, Indices, Mask
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted, first_few
@@ -135,16 +135,21 @@ def read_checkins(table: Table, category: Indices, people: People, warnings: lis
     customer = people.find_travellers(table, "customer")
     known = customer != MISSING
     warn_of_strangers(table, {"customer": customer}, ~known, "check-in", warnings)
-    counts = read_whole_numbers(table, "count", 1, least=0)[known] if "count" in table else None
-    return total_checkins(customer[known], category[known], counts)
+    rows = slice(None) if known.all() else known
+    counts = read_whole_numbers(table, "count", 1, least=0)[rows] if "count" in table else None
+    return total_checkins(customer[rows], category[rows], counts)
 
 
 def total_checkins(customer: Indices, category: Indices, counts: Counts | None) -> Checkins:
     keys = pair_keys(customer, category)
-    if counts is not None:
+    if counts is None:
+        keys.sort()
+    else:
         order = np.argsort(keys)
         keys, counts = keys[order], counts[order]
+    firsts = np.flatnonzero(starts_a_run(keys))
+    if counts is None:
+        total = np.diff(firsts, append=len(keys)).astype(np.float64)
     else:
-        keys, counts = np.sort(keys), np.ones(len(keys), np.int64)
-    firsts = np.flatnonzero(np.diff(keys, prepend=-1))
-    return Checkins(*key_pairs(keys[firsts]), np.add.reduceat(counts, firsts, dtype=np.float64))
+        total = np.add.reduceat(counts, firsts, dtype=np.float64)
+    return Checkins(*key_pairs(keys[firsts]), total)

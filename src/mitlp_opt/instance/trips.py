@@ -15,6 +15,7 @@ from mitlp_opt.city.paths import NoRoad, Paths, measure_trips, require_room_for_
 from mitlp_opt.city.routing import shortest_paths
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, offsets, where
 from mitlp_opt.core.control import Control, spans
+from mitlp_opt.core.counting import translate
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted, first_few
 from mitlp_opt.instance.people import read_counts
@@ -32,6 +33,8 @@ from mitlp_opt.tables.times import (
     read_trip_times,
     seconds_since_midnight,
 )
+
+_STEPS_A_CHUNK = 1 << 22
 
 
 class TripRows(NamedTuple):
@@ -155,6 +158,7 @@ def read_trips(
 
     has_path, blank_end = table.filled("path"), _has_blank_end(table)
     start, node = _read_paths(table, roads, control)
+    pa.default_memory_pool().release_unused()  # so that the trips can have the paths' memory
     depart, duration, elapsed, impossible, date = _read_schedule(table, start)
     faults = {
         "a blank start or end": blank_end,
@@ -232,9 +236,9 @@ def _read_paths(table: Table, roads: RoadMap, control: Control) -> tuple[Counts,
         raise table.error(items.row_of(item), "path", problem)
 
     def renumber(span: slice) -> None:
-        node[span] = roads.node_of.take(node[span])
+        translate(node[span], roads.node_of, 0, node[span])
 
-    list(control.map(renumber, spans(len(node), 1 << 18)))
+    list(control.map(renumber, spans(len(node), _STEPS_A_CHUNK)))
     del table.columns["path"]  # by far the largest column, and no longer needed
     return items.start, node
 

@@ -10,6 +10,7 @@ from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.demand.build import build_problem, category_of
 from mitlp_opt.demand.existing import existing_of
+from mitlp_opt.demand.paper.competition import competition
 from mitlp_opt.demand.travel.roads import Roads
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.existing import city_with
@@ -59,8 +60,11 @@ def _prepare_roads(data: InstanceData, control: Control) -> None:
 
 
 def _prepare_pairs(data: InstanceData, control: Control) -> None:
-    """The on-route pairs from which the paper's model is searched."""
+    """What the paper's model starts from: the rivals' effects, and the on-route pairs."""
     if data.query.goal == "paper":
+        assert isinstance(data.content, City) and data.sites.xy is not None
+        for category in data.categories.values():
+            competition(data.content, data.sites.xy, category, data.settings, control)
         problem = build_problem(data, merge_query(data.query, k=1), control)
         if problem.bays is None:
             ColumnStore(problem, control)

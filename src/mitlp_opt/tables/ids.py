@@ -8,12 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mitlp_opt.core.arrays import Counts, Indices, Texts, offsets
+from mitlp_opt.core.counting import translate
 from mitlp_opt.core.names import INVISIBLE, plain_text, suggest
 from mitlp_opt.tables.table import Table, as_array, as_mask, cell_text, is_list, is_text, tidy
 
 MISSING = -1
 _WHOLE_NUMBER = r"^(0|-?[1-9][0-9]{0,17})$"
-_BLOCK = 1 << 18
 _NOT_PLAIN = "[^ -~]|  "
 
 
@@ -171,18 +171,16 @@ class IdIndex:
         numbers, indices = self._numbers
         if not len(numbers):
             return np.full(len(cells), MISSING, np.int32)
-        before, span = int(numbers.min()) - 1, int(np.ptp(numbers)) + 3
+        least, span = int(numbers.min()), int(np.ptp(numbers)) + 2
         if span > max(len(cells), 8 * len(numbers)):
             place = _index_in(cells.cast(pa.int64()), pa.array(numbers))
             return np.append(indices, np.int32(MISSING))[place]
-        by_number = np.full(span, MISSING, np.int32)  # both ends stay MISSING, for clipping
-        by_number[numbers - before] = indices
+        by_number = np.full(span, MISSING, np.int32)  # the last stands for all other numbers
+        by_number[numbers - least] = indices
         found, done = np.empty(len(cells), np.int32), 0
         for chunk in cells.chunks:
-            for first in range(0, len(chunk), _BLOCK):
-                place = np.subtract(chunk.slice(first, _BLOCK).to_numpy(), before, dtype=np.int64)
-                by_number.take(place, out=found[done : done + len(place)], mode="clip")
-                done += len(place)
+            translate(chunk.to_numpy(), by_number, least, found[done : done + len(chunk)])
+            done += len(chunk)
         return found
 
     @cached_property
@@ -207,9 +205,14 @@ def _index_in(cells: pa.ChunkedArray, known: pa.Array) -> Indices:
     return as_array(pc.index_in(cells, known).fill_null(MISSING), np.int32)
 
 
+def encoded(cells: pa.ChunkedArray) -> tuple[Indices, pa.Array]:
+    """Each cell's place among the distinct cells, and those. A blank is one of them."""
+    codes = cells.dictionary_encode("encode").combine_chunks()
+    return as_array(codes.indices, np.int32), codes.dictionary
+
+
 def read_labels(table: Table, column: str) -> tuple[Indices, list[str]]:
     """A column of few distinct texts: each row's place among them, and they. A blank is ""."""
     cells = table.column(column)
-    cells = as_text(cells) if pa.types.is_nested(cells.type) else cells
-    distinct = cells.unique()
-    return _index_in(cells, distinct), [cell_text(cell) or "" for cell in distinct.to_pylist()]
+    place, distinct = encoded(as_text(cells) if pa.types.is_nested(cells.type) else cells)
+    return place, [cell_text(cell) or "" for cell in distinct.to_pylist()]

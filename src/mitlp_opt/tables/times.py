@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mitlp_opt.core.arrays import Floats, Mask
-from mitlp_opt.tables.ids import as_text
+from mitlp_opt.tables.ids import as_text, encoded
 from mitlp_opt.tables.numbers import read_numbers
 from mitlp_opt.tables.table import Table, as_array, as_mask, header_key, is_text, without_seconds
 
@@ -159,10 +159,8 @@ def clock_minutes(cells: pa.ChunkedArray) -> Floats:
         ticks = cells.cast(pa.int32() if kind.bit_width == 32 else pa.int64()).fill_null(0)
         seconds = np.asarray(ticks, np.int64) % (DAY_SECONDS * TICKS[kind.unit])
         return np.where(as_mask(cells.is_valid()), seconds / TICKS[kind.unit] / 60, np.nan)
-    texts = as_text(cells)
-    distinct = texts.unique()
-    minutes: Floats = _parse(distinct)[np.asarray(pc.index_in(texts, distinct), np.int64)]
-    return minutes
+    place, distinct = encoded(as_text(cells))
+    return _parse(distinct)[place]
 
 
 def _parse(texts: pa.Array) -> Floats:

@@ -51,12 +51,15 @@ def competition(
     rivals, brands = rivals_of(city, category)
     if not len(rivals):
         return np.zeros(len(xy))
-    weight = brand_weights(brands, settings)
+    weight, radius = brand_weights(brands, settings), settings.competition_radius
 
     def total(span: slice, pairs: Nearness) -> Floats:
         return pairs.weighed(weight, span.stop - span.start)
 
-    return np.concatenate(_in_chunks(total, xy, rivals, settings.competition_radius, control))
+    def make() -> Floats:
+        return np.concatenate(_in_chunks(total, xy, rivals, radius, control))
+
+    return city.memo.get(f"rivals in {name_key(category.name)}", (xy, rivals, weight, radius), make)
 
 
 def nearness(xy: Floats, rivals: Floats, radius: float, control: Control) -> Nearness:
@@ -81,7 +84,8 @@ def _in_chunks(
     tree = KDTree(rivals)
 
     def around(span: slice) -> Part:
-        pairs = KDTree(xy[span]).sparse_distance_matrix(tree, radius, output_type="ndarray")
+        positions = KDTree(xy[span], balanced_tree=False, compact_nodes=False)  # quicker to make
+        pairs = positions.sparse_distance_matrix(tree, radius, output_type="ndarray")
         ends = pairs["i"].astype(np.int32), pairs["j"].astype(np.int32)
         return use(span, Nearness(*ends, 1 - pairs["v"] / radius))
 

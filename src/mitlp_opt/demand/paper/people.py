@@ -35,8 +35,10 @@ def _mix(state: Hashes) -> Hashes:
 def draw_stays(ids: Texts, category: Category, seed: int) -> Floats:
     """Normal draws that depend on the seed, the category and each id alone."""
     salt = hashlib.blake2b(f"{seed} {name_key(category.name)}".encode(), digest_size=8).digest()
-    encoded = list(map(str.encode, ids))  # Arrow would do it, but first imports pandas
-    starts, text = offsets(np.fromiter(map(len, encoded), np.int64, len(ids))), b"".join(encoded)
+    names = ids.tolist()  # Arrow would lay them end to end, but first imports pandas
+    joined = "".join(names)
+    lengths = map(len, names if joined.isascii() else map(str.encode, names))
+    starts, text = offsets(np.fromiter(lengths, np.int64, len(ids))), joined.encode()
     state = np.full(len(ids), int.from_bytes(salt, "little"), np.uint64)
     _hash_texts(starts, np.frombuffer(text, np.uint8), state)
     uniform = ((_mix(state[:, None] + _STREAMS) >> 12) + 0.5) / 2**52
