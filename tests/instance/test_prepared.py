@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import sys
+import threading
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from mitlp_opt.cli.main import main
 from mitlp_opt.demand.paper import source
 from mitlp_opt.demand.travel import roads
 from mitlp_opt.instance import prepared
+from mitlp_opt.tables.sealed import checking_ahead
 from tests.support.changing_towns import Town, assert_same
 
 
@@ -184,3 +186,18 @@ def test_an_instance_without_roads_has_nothing_to_prepare(tmp_path):
     path.write_text(json.dumps({"format": 1, "values": [{"site": 1, "customer": 1, "value": 1}]}))
     assert mo.prepare(path) is None
     assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("is_damaged", [False, True])
+def test_a_check_that_is_begun_ahead_misses_no_damage(is_damaged, tmp_path, loads):
+    path = write(Town(0), tmp_path)
+    fresh, stored = mo.load(path).data, mo.prepare(path)
+    whole = stored.read_bytes()
+    stored.write_bytes(whole[:-1] + bytes([whole[-1] ^ is_damaged]))
+    loads.clear()
+    others = set(threading.enumerate())
+    with checking_ahead(stored):
+        for thread in set(threading.enumerate()) - others:
+            thread.join()
+        assert_same(mo.load(path).data, fresh)
+    assert len(loads) == is_damaged

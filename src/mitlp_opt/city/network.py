@@ -4,7 +4,7 @@ import numpy as np
 from numba import uint32, uint64
 
 from mitlp_opt.city.city import Arcs, Friends, Network, Trips, Visits
-from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, offsets, where
+from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, box_round, offsets, where
 from mitlp_opt.core.control import Control, spans
 from mitlp_opt.core.counting import tally
 from mitlp_opt.core.jit import kernel, prefetch
@@ -15,8 +15,8 @@ _AHEAD = 32  # how many rows ahead a loop asks for the memory that it will write
 
 def curve_order(xy: Floats) -> Counts:
     """The points along a Z-order curve. Those in one cell keep their order."""
-    corner = xy.min(0)
-    side = float((xy - corner).max()) or 1.0
+    corner, far_corner = box_round(xy)
+    side = float((far_corner - corner).max()) or 1.0
     cells = ((xy - corner) / side * (2**24 - 1)).astype(np.int64)
     return np.argsort(_interleaved(cells), kind="stable")
 
@@ -46,8 +46,12 @@ def _interleaved(cells: Counts) -> Counts:
 def build_network(nodes: int, tail: Indices, head: Indices, length: Floats) -> Network:
     """Of parallel arcs the shortest is kept, and loops are dropped. Heads are in rising order."""
     proper = tail != head
-    tail, head, length = tail[proper], head[proper], length[proper]
-    return Network(_arcs(nodes, tail, head, length), _arcs(nodes, head, tail, length))
+    forward = _reversed(_arcs(nodes, head[proper], tail[proper], length[proper]))
+    tail = tails(forward)
+    if not (is_first := starts_a_run(pair_keys(tail, forward.head))).all():
+        shortest = np.minimum.reduceat(forward.length, np.flatnonzero(is_first))
+        forward = _arcs(nodes, tail[is_first], forward.head[is_first], shortest)
+    return Network(forward, _reversed(forward))
 
 
 def road_minutes(metres: Floats, speed: Floats, minutes: Floats, usual_speed: float) -> Floats:
@@ -126,12 +130,18 @@ def road_keys(arcs: Arcs) -> Counts:
 
 
 def _arcs(nodes: int, tail: Indices, head: Indices, length: Floats) -> Arcs:
-    keys = pair_keys(tail, head)
-    order = np.argsort(keys)
-    firsts = np.flatnonzero(starts_a_run(keys[order]))
-    kept = order[firsts]
-    shortest = np.minimum.reduceat(length[order], firsts)
-    return Arcs(offsets(np.bincount(tail[kept], minlength=nodes)), head[kept], shortest)
+    """Each node's arcs keep their order."""
+    tail, head = tail.astype(np.int32, copy=False), head.astype(np.int32, copy=False)
+    degree = np.zeros(nodes, np.int64)
+    tally(tail, degree)
+    arcs = Arcs(offsets(degree), np.empty(len(tail), np.int32), np.empty(len(tail)))
+    _fill_arcs(tail, head, length, arcs.start[:-1].copy(), arcs)
+    return arcs
+
+
+def _reversed(arcs: Arcs) -> Arcs:
+    """The heads come out in rising order."""
+    return _arcs(len(arcs.start) - 1, arcs.head, tails(arcs), arcs.length)
 
 
 def index_visits(trips: Trips, nodes: int, control: Control) -> Visits:
@@ -168,6 +178,13 @@ def index_friends(a: Indices, b: Indices, customers: int) -> Friends:
     friends = Friends(offsets(degree), np.empty(2 * len(pairs), np.int32))
     _fill_friends(pairs, friends.start[:-1].copy(), friends.friend)
     return friends
+
+
+@kernel
+def _fill_arcs(tail: Indices, head: Indices, length: Floats, cursor: Counts, arcs: Arcs) -> None:
+    for arc in range(len(tail)):
+        place = cursor[tail[arc]]
+        arcs.head[place], arcs.length[place], cursor[tail[arc]] = head[arc], length[arc], place + 1
 
 
 @kernel

@@ -9,11 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from numba import uint32, uint64
 
-from mitlp_opt.city.city import Network, Trips, Visits
+from mitlp_opt.city.city import Trips, Visits
 from mitlp_opt.city.network import index_visits
 from mitlp_opt.city.paths import require_room_for_steps
-from mitlp_opt.city.snapping import RoadPlaces, split_roads
-from mitlp_opt.core.arrays import Counts, Floats, Indices, offsets, where
+from mitlp_opt.city.snapping import RoadPlaces
+from mitlp_opt.city.splitting import SplitRoads, split_roads, split_trips
+from mitlp_opt.core.arrays import Counts, Indices, offsets, where
 from mitlp_opt.core.control import Control, spans
 from mitlp_opt.core.jit import kernel
 
@@ -23,59 +24,45 @@ _TRIPS_A_CHUNK = _NODES_A_CHUNK = 16384
 
 
 class Placement(NamedTuple):
-    """The roads and the trips with a node at each site, and the roads as they were before."""
+    """The roads and the trips with a node at each site."""
 
-    network: Network
-    xy: Floats
+    roads: SplitRoads
     trips: Trips
     visits: Visits
-    site_node: Indices
-    number: Indices  # by node of `whole_network`
-    places: RoadPlaces
-    whole_network: Network
-    whole_xy: Floats
 
 
-def place(
-    network: Network,
-    xy: Floats,
-    trips: Trips,
-    places: RoadPlaces,
-    control: Control,
-    split: Network | None = None,
-) -> Placement:
-    with_nodes = places.with_nodes(np.arange(len(xy), dtype=np.int32))
-    split, new_xy, trips, placed = split_roads(network, xy, trips, with_nodes, control, split)
-    site_node, number = np.split(placed, [len(places.low)])
-    visits = index_visits(trips, len(new_xy), control)
-    return Placement(split, new_xy, trips, visits, site_node, number, places, network, xy)
+def place(roads: SplitRoads, trips: Trips, control: Control) -> Placement:
+    """`trips` are on the whole roads."""
+    trips = split_trips(trips, roads, control)
+    return Placement(roads, trips, index_visits(trips, len(roads.xy), control))
 
 
 def with_places(old: Placement, places: RoadPlaces, control: Control) -> Placement:
-    was_inside, inside = where(old.places.fraction > 0), where(places.fraction > 0)
-    rows = np.vstack([np.column_stack(old.places)[was_inside], np.column_stack(places)[inside]])
+    was = old.roads
+    was_inside, inside = where(was.places.fraction > 0), where(places.fraction > 0)
+    rows = np.vstack([np.column_stack(was.places)[was_inside], np.column_stack(places)[inside]])
     cuts, cut_of = np.unique(rows, axis=0, return_inverse=True)
     old_cut, new_cut = np.split(cut_of.ravel(), [len(was_inside)])
     cut_node, stays = np.full(len(cuts), NEW, np.int32), np.isin(np.arange(len(cuts)), new_cut)
-    cut_node[old_cut] = old.site_node[was_inside]
+    cut_node[old_cut] = was.place_node[was_inside]
     is_new = cut_node == NEW
     if stays.all() and not is_new.any():
-        site_node = old.number[places.low]
+        site_node = was.number[places.low]
         site_node[inside] = cut_node[new_cut]
-        return old._replace(site_node=site_node, places=places)
+        return old._replace(roads=was._replace(place_node=site_node, places=places))
 
-    changed = np.append(cut_node[~stays], old.number[cuts[is_new, 0].astype(np.int32)])
+    changed = np.append(cut_node[~stays], was.number[cuts[is_new, 0].astype(np.int32)])
     earlier = np.arange(len(old.trips.customer), dtype=np.int32)
     for node in np.unique(changed).tolist():
         earlier[old.visits.trip[old.visits.start[node] : old.visits.start[node + 1]]] = NEW
     if 2 * np.count_nonzero(earlier == NEW) > len(earlier):
         earlier[:] = NEW
     redone = unsplit(old, where(earlier == NEW), control)
-    new = place(old.whole_network, old.whole_xy, redone, places, control)
-    renumber = np.full(len(old.xy), NEW, np.int32)
-    renumber[old.number] = new.number
+    new = place(split_roads(was.whole_network, was.whole_xy, places), redone, control)
+    renumber = np.full(len(was.xy), NEW, np.int32)
+    renumber[was.number] = new.roads.number
     was_there = ~is_new[new_cut]
-    renumber[cut_node[new_cut[was_there]]] = new.site_node[inside[was_there]]
+    renumber[cut_node[new_cut[was_there]]] = new.roads.place_node[inside[was_there]]
     new = _spliced(old, earlier, renumber, new, control)
     return new._replace(trips=new.trips._replace(day=old.trips.day, window=old.trips.window))
 
@@ -85,16 +72,15 @@ def with_trips(old: Placement, earlier: Indices, added: Trips, control: Control)
 
     `added` is on the whole roads. Customers, days and windows are left for the caller to set.
     """
-    new = place(old.whole_network, old.whole_xy, added, old.places, control, old.network)
-    same = np.arange(len(old.xy), dtype=np.int32)
-    spliced = _spliced(old, earlier, same, new, control)
-    return old._replace(trips=spliced.trips, visits=spliced.visits)
+    new = place(old.roads, added, control)
+    same = np.arange(len(old.roads.xy), dtype=np.int32)
+    return _spliced(old, earlier, same, new, control)
 
 
 def unsplit(placement: Placement, chosen: Indices, control: Control) -> Trips:
     """Those trips as they were before sites split any road."""
-    trips, renumber = placement.trips, np.full(len(placement.xy), NEW, np.int32)
-    renumber[placement.number] = np.arange(len(placement.number))
+    trips, renumber = placement.trips, np.full(len(placement.roads.xy), NEW, np.int32)
+    renumber[placement.roads.number] = np.arange(len(placement.roads.number))
     lengths, slots = np.empty(len(chosen), np.int64), np.arange(len(chosen), dtype=np.int32)
     _count_steps(trips, chosen, renumber, lengths)
     whole = _blank_trips(lengths, len(trips.elapsed) > 0)
@@ -125,7 +111,7 @@ def _spliced(
     lengths[kept_slots] = np.diff(old.trips.start)[kept]
     lengths[new_slots] = np.diff(new.trips.start)
     trips = _blank_trips(lengths, len(old.trips.elapsed) > 0)
-    every, same = (np.arange(len(it), dtype=np.int32) for it in (new_slots, new.xy))
+    every, same = (np.arange(len(it), dtype=np.int32) for it in (new_slots, new.roads.xy))
     _copy_trips(old.trips, kept, renumber, trips, kept_slots, control)
     _copy_trips(new.trips, every, same, trips, new_slots, control)
 
@@ -136,7 +122,7 @@ def _spliced(
     new_moves = np.column_stack([new_slots, shifts]).astype(np.int32)
     left = np.diff(old.visits.start)
     _take_off_visits(old.trips, where(old_moves[:, 0] == NEW), left)
-    counts, was = np.diff(new.visits.start), np.full(len(new.xy), NEW, np.int32)
+    counts, was = np.diff(new.visits.start), np.full(len(new.roads.xy), NEW, np.int32)
     stays = where(renumber != NEW)
     counts[renumber[stays]] += left[stays]
     was[renumber[stays]] = stays
@@ -149,7 +135,7 @@ def _spliced(
             old.visits, old_moves, was, new.visits, new_moves, span.start, span.stop, visits
         )
 
-    list(control.map(merge, spans(len(new.xy), _NODES_A_CHUNK), "indexing trips"))
+    list(control.map(merge, spans(len(new.roads.xy), _NODES_A_CHUNK), "indexing trips"))
     return new._replace(trips=trips, visits=visits)
 
 

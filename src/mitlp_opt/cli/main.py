@@ -4,15 +4,18 @@ import gc
 import io
 import os
 import sys
+from argparse import Namespace
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from importlib import import_module
+from pathlib import Path
 
 from mitlp_opt.cli.console import ABORTED, Console, Interrupts
 from mitlp_opt.cli.flags import Parser
 from mitlp_opt.cli.session import Session
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.memory import address_space_limit
+from mitlp_opt.tables.sealed import checking_ahead, prepared_path
 from mitlp_opt.version import __version__
 
 PROGRAM = "mitlp-opt"
@@ -64,7 +67,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     console = Console(arguments.quiet)
     interrupts = Interrupts(console)
     try:
-        with _within_address_space(), interrupts.handled(), console:
+        with _within_address_space(), _checking_ahead(arguments), interrupts.handled(), console:
             return int(arguments.run(Session(arguments, console, interrupts)))
     except BrokenPipeError:
         return CLOSED_PIPE
@@ -84,6 +87,15 @@ def main(argv: Sequence[str] | None = None) -> int:
             raise
         console.say("Aborted.")
         return ABORTED
+
+
+def _checking_ahead(arguments: Namespace) -> AbstractContextManager[None]:
+    """Importing the libraries uses one core, so another checks the instance's prepared file."""
+    instance = getattr(arguments, "instance", None)
+    has_room = getattr(arguments, "threads", None) != 1 and address_space_limit() is None
+    if has_room and isinstance(instance, Path) and instance.name:
+        return checking_ahead(prepared_path(instance))
+    return nullcontext()
 
 
 @contextmanager

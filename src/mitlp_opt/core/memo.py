@@ -15,7 +15,7 @@ class Memo:
         self._entries: dict[str, tuple[tuple[Any, ...], Any]] = {}
 
     def get(self, kind: str, inputs: tuple[Any, ...], make: Callable[[], Made]) -> Made:
-        """`inputs` are arrays and numbers, and decide what `make` returns."""
+        """`inputs` are arrays and plain values, and decide what `make` returns."""
         made: Made = self.kept(kind, inputs)
         if made is None:
             self._entries.pop(kind, None)  # so that two are never held at once

@@ -170,7 +170,7 @@ class _Merge:
         old = unsplit(self._old, self._kept[chosen[is_old]], control)
         added = self._added.take((chosen[~is_old] - len(self._kept)).astype(np.int32))
         parts = [(self._timed(old), where(is_old)), (self._timed(added), where(~is_old))]
-        return join_trips(parts, len(self._old.whole_xy), control)
+        return join_trips(parts, len(self._old.roads.whole_xy), control)
 
     def _timed(self, trips: Trips) -> Trips:
         if not self._has_times:

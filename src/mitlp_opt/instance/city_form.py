@@ -26,6 +26,7 @@ from mitlp_opt.city.distances import Labels, build_labels
 from mitlp_opt.city.hierarchy import Hierarchy, build_hierarchy
 from mitlp_opt.city.placement import Placement, place, with_places
 from mitlp_opt.city.snapping import RoadPlaces
+from mitlp_opt.city.splitting import split_roads
 from mitlp_opt.core.arrays import Floats, where
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.memo import Memo
@@ -96,7 +97,8 @@ class CityParts:
 
     def assemble(self, settings: Settings) -> tuple[Sites, Customers, City, Existing | None]:
         roads, demand, placement = self.roads, self.demand, self.placement
-        number, closed = np.append(placement.number, np.int32(OFF_ROAD)), where(~roads.through)
+        split = placement.roads
+        number, closed = np.append(split.number, np.int32(OFF_ROAD)), where(~roads.through)
         terminals = number[np.array([closed, roads.arrival(closed)])]
         arcs = len(roads.network.forward.head) - len(closed)
         ends = TripEnds.none() if demand.rows is None else demand.rows.ends
@@ -107,11 +109,11 @@ class CityParts:
             np.array([*map(index.get, it)], np.int32) for it in (visited, offered)
         )
         city = City(
-            placement.network,
-            placement.xy,
+            split.network,
+            split.xy,
             placement.trips,
             placement.visits,
-            placement.site_node,
+            split.place_node,
             demand.people.stay,
             friends,
             checkins._replace(category=of_visit[checkins.category]),
@@ -119,7 +121,7 @@ class CityParts:
             keys,
             Intake(len(roads.ids), arcs, self.site_snap, ends, terminals),
             settings.measure,
-            demand.points and demand.points.renumbered(placement.number),
+            demand.points and demand.points.renumbered(split.number),
             self.street_labels,
             self.memo,
         )
@@ -159,7 +161,7 @@ def read_city(tables: Tables, units: Units, settings: Settings, control: Control
                 trips = with_dates(trips, rows, table, tables.warnings)
             table.columns.clear()
         pa.default_memory_pool().release_unused()  # Arrow keeps freed memory from NumPy
-        placement = place(roads.network, roads.xy, trips, road_places, control)
+        placement = place(split_roads(roads.network, roads.xy, road_places), trips, control)
         friendships = social()
     pa.default_memory_pool().release_unused()
     warnings["table"] = tuple(early.warnings)

@@ -7,7 +7,8 @@ import numpy as np
 
 from mitlp_opt.city.city import OFF_ROAD, City
 from mitlp_opt.city.network import arcs_among, index_visits
-from mitlp_opt.city.snapping import RoadPlaces, nearest_roads, split_roads
+from mitlp_opt.city.snapping import RoadPlaces, nearest_roads
+from mitlp_opt.city.splitting import split_roads, split_trips
 from mitlp_opt.core.arrays import Floats, Indices, where
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
@@ -59,17 +60,16 @@ def city_with(data: InstanceData, rows: Indices, control: Control) -> City:
     assert isinstance(city, City)
     if not len(rows):
         return city
-    places = _places(data, rows)[0].with_nodes(np.arange(len(city.xy), dtype=np.int32))
-    network, xy, trips, placed = split_roads(city.network, city.xy, city.trips, places, control)
-    node, number = np.split(placed, [len(rows)])
+    split = split_roads(city.network, city.xy, _places(data, rows)[0])
+    trips, xy, number = split_trips(city.trips, split, control), split.xy, split.number
     intake = city.intake
     return replace(
         city,
-        network=network,
+        network=split.network,
         xy=xy,
         trips=trips,
         visits=city.visits if trips is city.trips else index_visits(trips, len(xy), control),
-        site_node=np.append(number[city.site_node], node),
+        site_node=np.append(number[city.site_node], split.place_node),
         points=city.points and city.points.renumbered(number),
         intake=intake and intake._replace(terminals=number[intake.terminals]),
     )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mitlp_opt.city.projection import LON_LAT, PLANAR, Plane, convert, is_in_degrees
-from mitlp_opt.core.arrays import Floats
+from mitlp_opt.core.arrays import Floats, box_round
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.tables.numbers import read_numbers
 from mitlp_opt.tables.table import Table
@@ -105,7 +105,8 @@ class Frame:
 
     def share_inside(self, xy: Floats, margin: float) -> float:
         """The share of points in the box round the nodes."""
-        inside = (xy >= self.xy.min(0) - margin) & (xy <= self.xy.max(0) + margin)
+        low, high = box_round(self.xy)
+        inside = (xy >= low - margin) & (xy <= high + margin)
         return float(inside.all(1).mean())
 
     def swap_hint(self, table: Table, points: Points, margin: float) -> str | None:

@@ -16,9 +16,9 @@ from mitlp_opt.instance.city_form import CityParts, read_city, with_facilities, 
 from mitlp_opt.instance.roads import Units
 from mitlp_opt.instance.schema import Tables
 from mitlp_opt.instance.settings import USED_IN_LOADING, Settings
-from mitlp_opt.tables.folder import PREPARED_SUFFIX, prepared_path
 from mitlp_opt.tables.mapped import MappedFile, write_mapped
 from mitlp_opt.tables.read import paths_of
+from mitlp_opt.tables.sealed import PREPARED_SUFFIX, prepared_path
 
 _MAIN_TABLES = ("nodes", "roads", "trips", "points", "customers", "friends", "checkins")
 # The code and the libraries that decide what is stored.

@@ -109,7 +109,7 @@ def score_rows(problem: Problem, plan: Plan, threads: int | None = None) -> Scor
         return [array[pairs] for array in (columns.value, utility, *(stops or ()))]
 
     with Control(threads=threads) as control:
-        size = sites_at_once(len(problem.counts))
+        size = min(sites_at_once(len(problem.counts)), len(plan.sites) // control.threads + 1)
         chunks = list(control.map(look_up, spans(len(plan.sites), size)))
     back = np.argsort(order)
     arrays = zip(*(chunks or [look_up(slice(0, 0))]), strict=True)

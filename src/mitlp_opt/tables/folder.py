@@ -13,16 +13,11 @@ import pyarrow.parquet as pq
 
 from mitlp_opt.core.atomic import naming_failures, staging_folder
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.tables.sealed import prepared_path
 
 INSTANCE_FILE = "instance.json"
-PREPARED_SUFFIX = ".mitlp-prepared"  # no file of a user's has it, so replacing one loses nothing
 _MADE_BY, _MADE_WITH = b"made_by", b"made_with"
 _ROWS_A_GROUP = {"trips": 32_768}  # paths are long, and readers share groups among threads
-
-
-def prepared_path(instance: Path) -> Path:
-    """Where `prepare` stores what it works out."""
-    return instance.with_name(f"{instance.name}{PREPARED_SUFFIX}")
 
 
 @dataclass(frozen=True)

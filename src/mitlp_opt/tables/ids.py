@@ -14,7 +14,6 @@ from mitlp_opt.tables.table import Table, as_array, as_mask, cell_text, is_list,
 
 MISSING = -1
 _WHOLE_NUMBER = r"^(0|-?[1-9][0-9]{0,17})$"
-_NOT_PLAIN = "[^ -~]|  "
 
 
 class Items(NamedTuple):
@@ -53,9 +52,10 @@ def as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def composed(texts: pa.ChunkedArray) -> pa.ChunkedArray:
     """Each as `plain_text`, so that the names of several files can be put together."""
-    distinct = texts.unique()
-    if not pc.any(pc.match_substring_regex(distinct, _NOT_PLAIN)).as_py():
+    is_printable = pc.all(pc.ascii_is_printable(texts), min_count=0).as_py()
+    if is_printable and not pc.any(pc.match_substring(texts, "  ")).as_py():
         return texts
+    distinct = texts.unique()
     written = distinct.to_pylist()
     forms = [text and plain_text(text) for text in written]
     # A zero-width space may also stand where another row has a visible one.
@@ -128,6 +128,8 @@ class IdIndex:
     def case_warnings(self, label: str) -> list[str]:
         """Case and a final stop count in an id, but where no table lists the ids may be a slip."""
         lower = pc.utf8_rtrim(pc.utf8_lower(self._texts), ".,;")
+        if lower.equals(self._texts):
+            return []
         counts = pc.value_counts(lower)
         repeated = counts.field("values").filter(pc.greater(counts.field("counts"), 1))
         if not len(repeated):

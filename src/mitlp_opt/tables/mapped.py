@@ -1,27 +1,16 @@
-"""Records of arrays in one file, which is mapped into memory and never runs any code.
-
-The file is a signature, the size and checksum of a JSON index, that index, and then the arrays,
-each at a multiple of `_ALIGNMENT`. The index holds a checksum of every block of them.
-"""
+"""Records of arrays in one sealed file, which is mapped into memory and never runs any code."""
 
 import json
-import mmap
-import struct
 import sys
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import xxhash
 
-from mitlp_opt.core.atomic import atomic_path
-from mitlp_opt.core.control import Control, spans
+from mitlp_opt.core.control import Control
+from mitlp_opt.tables.sealed import SealedFile, aligned, write_sealed
 
-_SIGNATURE = b"mitlp-opt arrays"
-_HEADER = struct.Struct("<16sQQ")
-_ALIGNMENT = 64
-_BLOCK = 1 << 26
 _OWN_MODULES = "mitlp_opt."
 
 
@@ -29,48 +18,19 @@ def write_mapped(path: Path, label: object, content: object, mode: int, control:
     """`label` is plain JSON. The file has no permission that `mode` lacks."""
     packer = _Packer()
     index = {"label": label, "root": packer.pack(content), "items": packer.items}
-    blocks = [
-        (start + span.start, data[span])
-        for start, data in packer.buffers
-        for span in spans(len(data), _BLOCK)
-    ]
-    sums = control.map(lambda block: xxhash.xxh3_64_intdigest(block[1]), blocks)
-    index["blocks"] = [(at, len(data), it) for (at, data), it in zip(blocks, sums, strict=True)]
-    text = json.dumps(index).encode()
-    with atomic_path(path) as draft, draft.open("wb") as file:
-        draft.chmod(draft.stat().st_mode & (mode | 0o600))
-        file.write(_HEADER.pack(_SIGNATURE, len(text), xxhash.xxh3_64_intdigest(text)) + text)
-        first = _aligned(file.tell())
-        for done, (at, data) in enumerate(blocks):
-            control.report("writing prepared data", done / len(blocks))
-            file.seek(first + at)
-            file.write(data)
+    write_sealed(path, index, packer.buffers, mode, control)
 
 
 class MappedFile:
     """A file that is missing, damaged or of another kind raises `OSError` or `ValueError`."""
 
     def __init__(self, path: Path) -> None:
-        if not path.is_file() or path.stat().st_size < _HEADER.size:
-            raise ValueError(f"{path} has no header")
-        with path.open("rb") as file:
-            # Nothing writes to the arrays, but kernels are compiled anew for read-only ones.
-            whole = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
-        signature, size, checksum = _HEADER.unpack_from(whole)
-        text = whole[_HEADER.size : _HEADER.size + size]
-        if signature != _SIGNATURE or xxhash.xxh3_64_intdigest(text) != checksum:
-            raise ValueError(f"{path} has a damaged index")
-        self._index, self._data = json.loads(bytes(text)), whole[_aligned(_HEADER.size + size) :]
+        self._file = SealedFile.open(path)
+        self._index, self.label = self._file.index, self._file.index["label"]
         self._unpacked: dict[int, Any] = {}
-        self.label = self._index["label"]
 
     def read(self, control: Control) -> Any:
-        def is_intact(block: list[int]) -> bool:
-            start, size, checksum = block
-            return xxhash.xxh3_64_intdigest(self._data[start : start + size]) == checksum
-
-        if not all(control.map(is_intact, self._index["blocks"], "checking prepared data")):
-            raise ValueError("the arrays are damaged")
+        self._data = self._file.checked_data(control)
         return self._unpack(self._index["root"])
 
     def _unpack(self, packed: Any) -> Any:
@@ -85,9 +45,9 @@ class MappedFile:
             data = self._data[body[0] : body[0] + body[1]]
             if kind == "array":
                 return np.frombuffer(data, facts[0]).reshape(facts[1])
-            cells = pa.ipc.open_stream(pa.py_buffer(data)).read_all().column(0)
             if kind == "texts":
-                return np.fromiter(cells.to_pylist(), object, len(cells))
+                return np.array(json.loads(bytes(data)), object)
+            cells = pa.ipc.open_stream(pa.py_buffer(data)).read_all().column(0)
             return cells.combine_chunks() if kind == "arrow" else cells
         values = [self._unpack(each) for each in body]
         if kind in ("tuple", "list"):
@@ -127,7 +87,7 @@ class _Packer:
     def _item(self, value: Any) -> tuple[Any, ...]:
         if isinstance(value, np.ndarray):
             if value.dtype == object:
-                return "texts", self._add_cells(pa.array(value.tolist(), pa.large_string()))
+                return "texts", self._add(memoryview(json.dumps(value.tolist()).encode()))
             flat = np.ascontiguousarray(value).reshape(-1).view(np.uint8)
             return "array", self._add(flat.data), value.dtype.str, value.shape
         if isinstance(value, pa.Array | pa.ChunkedArray):
@@ -149,9 +109,5 @@ class _Packer:
     def _add(self, data: memoryview) -> tuple[int, int]:
         start = self._size
         self.buffers.append((start, data))
-        self._size = _aligned(start + len(data))
+        self._size = aligned(start + len(data))
         return start, len(data)
-
-
-def _aligned(place: int) -> int:
-    return -(-place // _ALIGNMENT) * _ALIGNMENT

@@ -49,10 +49,16 @@ def draw_stays(ids: Texts, category: Category, seed: int) -> Floats:
 
 
 def stays_of(city: City, ids: Texts, category: Category, settings: Settings) -> Floats:
-    stays = city.stay.copy()
-    if (missing := np.isnan(stays)).any():
-        stays[missing] = draw_stays(ids[missing], category, settings.stay_seed)
-    return stays
+    """The array is shared, so callers must not write to it."""
+
+    def draw() -> Floats:
+        stays = city.stay.copy()
+        if (missing := np.isnan(stays)).any():
+            stays[missing] = draw_stays(ids[missing], category, settings.stay_seed)
+        return stays
+
+    draws = category.name, category.stay_mean, category.stay_sd, settings.stay_seed
+    return city.memo.get("stays", (*draws, city.stay, ids), draw)
 
 
 def category_index(city: City, category: Category) -> int:
