@@ -38,6 +38,7 @@ def add_command(commands: Commands) -> None:
     sizes.add_argument("--trip-length", type=float, metavar="METRES", help="the median")
     sizes.add_argument("--spacing", type=float, metavar="METRES", help="between nodes")
     sizes.add_argument("--one-way", type=float, metavar="SHARE", help="of side streets")
+    sizes.add_argument("--layout", metavar="NAME", help="districts or round")
 
 
 def run(session: Session) -> int:

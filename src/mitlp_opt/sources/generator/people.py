@@ -13,7 +13,7 @@ from mitlp_opt.city.routing import shortest_paths
 from mitlp_opt.core.arrays import Counts, Floats, Indices
 from mitlp_opt.core.control import Control, spans
 from mitlp_opt.sources.generator.presets import CATEGORIES, Preset
-from mitlp_opt.sources.generator.streets import StreetGrid
+from mitlp_opt.sources.generator.streets import StreetGrid, on_circles
 
 SECONDS_A_DAY = 86_400
 CHECKIN_CATEGORIES = (*CATEGORIES, "other")
@@ -39,16 +39,10 @@ class Commutes(NamedTuple):
 
 
 def make_commutes(preset: Preset, streets: StreetGrid, rng: np.random.Generator) -> Commutes:
-    """Of several job offers, each customer takes the one nearest a distance that suits them."""
     customers, xy = preset.customers, streets.xy
     home = rng.integers(0, len(xy), customers)
-    suits = preset.trip_length * rng.lognormal(0, 0.45, customers)
-    work, misfit = (home + 1) % len(xy), np.full(customers, np.inf)
-    for _ in range(_JOB_OFFERS):
-        offer = rng.choice(len(xy), customers, p=streets.activity)
-        error = np.abs(np.linalg.norm(xy[offer] - xy[home], axis=1) - suits)
-        better = (error < misfit) & (offer != home)
-        work[better], misfit[better] = offer[better], error[better]
+    find_work = _in_any_direction if preset.layout == "round" else _best_offer
+    work = find_work(streets, home, preset.trip_length, rng)
     period = rng.choice(len(_PERIODS), customers, p=_PERIODS[:, 0])
     _, hour, deviation, speed = _PERIODS[period].T
     homeward = period == _EVENING
@@ -59,6 +53,29 @@ def make_commutes(preset: Preset, streets: StreetGrid, rng: np.random.Generator)
         (rng.normal(hour, deviation, customers) * 3600).astype(np.int64) % SECONDS_A_DAY,
         speed / 3.6 * rng.lognormal(0, 0.15, customers),
     )
+
+
+def _best_offer(
+    streets: StreetGrid, home: Counts, length: float, rng: np.random.Generator
+) -> Counts:
+    """Of several job offers, each customer takes the one nearest a distance that suits them."""
+    xy, suits = streets.xy, length * rng.lognormal(0, 0.45, len(home))
+    work, misfit = (home + 1) % len(xy), np.full(len(home), np.inf)
+    for _ in range(_JOB_OFFERS):
+        offer = rng.choice(len(xy), len(home), p=streets.activity)
+        error = np.abs(np.linalg.norm(xy[offer] - xy[home], axis=1) - suits)
+        better = (error < misfit) & (offer != home)
+        work[better], misfit[better] = offer[better], error[better]
+    return work
+
+
+def _in_any_direction(
+    streets: StreetGrid, home: Counts, length: float, rng: np.random.Generator
+) -> Counts:
+    """The node, other than the home, that is nearest a point `length` away from it."""
+    aim = streets.xy[home] + on_circles(rng.uniform(0, 2 * np.pi, len(home)), length)
+    nearest, second = KDTree(streets.xy).query(aim, 2)[1].T
+    return np.where(nearest == home, second, nearest)
 
 
 def make_friendships(

@@ -12,6 +12,7 @@ from mitlp_opt.core.names import suggest
 from mitlp_opt.instance.settings import BUILT_IN_CATEGORIES, name_key
 
 CATEGORIES = tuple(category.name for category in BUILT_IN_CATEGORIES)
+LAYOUTS = ("districts", "round")
 _LARGEST_COUNT = 2**31 - 1  # ids and list offsets are 32 bits wide
 
 
@@ -32,11 +33,13 @@ class Preset:
     category: str = "VCS"
     spacing: float = 150.0  # between neighbouring nodes, at the typical density
     one_way: float = 0.15  # the share of side streets made one-way, unless that cuts the city
+    layout: str = "districts"  # or one dense centre, with trips in all directions
 
 
 _BEIJING = Preset(
     171_186, 226_237, 412_032, 22_139_861, 4_068_215, (245, 499, 686, 869), 100, 18_000
 )
+_CROWDED_BEIJING = replace(_BEIJING, sites=5_000, capacity=2_000)
 
 PRESETS: Mapping[str, Preset] = MappingProxyType(
     {
@@ -47,7 +50,15 @@ PRESETS: Mapping[str, Preset] = MappingProxyType(
             17_119, 22_624, 41_203, 2_213_986, 406_822, (25, 50, 69, 87), 10, 18_000
         ),
         "beijing": _BEIJING,
-        "beijing-crowded": replace(_BEIJING, sites=5_000, capacity=2_000),
+        "beijing-crowded": _CROWDED_BEIJING,
+        "beijing-round": replace(_CROWDED_BEIJING, layout="round", trip_length=8_000),
+        "beijing-million": replace(
+            _CROWDED_BEIJING,
+            customers=1_000_000,
+            friendships=53_733_353,
+            checkins=9_873_541,
+            capacity=5_000,
+        ),
         "shanghai": Preset(
             333_766, 440_922, 230_303, 13_687_459, 1_233_700, (313, 460, 535, 868), 100, 18_000
         ),
@@ -107,6 +118,10 @@ def _checked(key: str, value: Any) -> Any:
             return check_number(value, key, 1, 1_000_000)
         case "one_way":
             return check_number(value, key, 0, 1)
+        case "layout":
+            if value not in LAYOUTS:
+                raise _unknown("layout", value, list(LAYOUTS))
+            return value
         case "rivals":
             counts = value if isinstance(value, list | tuple) else [value] * len(CATEGORIES)
             if len(counts) != len(CATEGORIES):

@@ -24,7 +24,8 @@ class StreetGrid(NamedTuple):
 
 
 def make_streets(preset: Preset, rng: np.random.Generator) -> StreetGrid:
-    xy = _evened(_scatter(preset, rng)).round(1)
+    scatter = _around_centre if preset.layout == "round" else _in_districts
+    xy = _evened(scatter(preset, rng)).round(1)
     mesh = Delaunay(xy, qhull_options="QJ")  # joggled, so that no node is left out
     keys, is_short_cut = _edges(mesh)
     tail, head = np.divmod(keys, len(xy))
@@ -60,10 +61,20 @@ def _key(a: Counts, b: Counts, nodes: int) -> Counts:
     return np.minimum(a, b).astype(np.int64) * nodes + np.maximum(a, b)
 
 
-def _scatter(preset: Preset, rng: np.random.Generator) -> Floats:
+def _radius(preset: Preset) -> float:
+    return float(0.75 * preset.spacing * np.sqrt(preset.nodes))
+
+
+def _around_centre(preset: Preset, rng: np.random.Generator) -> Floats:
+    """The density falls exponentially with the distance from the centre."""
+    radius = _radius(preset)
+    angle, distance = rng.uniform(0, 2 * np.pi, preset.nodes), rng.gamma(2, radius / 8, preset.nodes)
+    return radius + on_circles(angle, distance % radius)
+
+
+def _in_districts(preset: Preset, rng: np.random.Generator) -> Floats:
     """A broad centre, districts of differing size, and a thin spread out to the edge."""
-    nodes = preset.nodes
-    radius = 0.75 * preset.spacing * np.sqrt(nodes)
+    nodes, radius = preset.nodes, _radius(preset)
     districts = max(3, nodes // _NODES_A_DISTRICT)
     share = rng.dirichlet(np.full(districts, 2.0))
     centre = _in_disc(districts, 0.85 * radius, rng)
@@ -83,7 +94,10 @@ def _scatter(preset: Preset, rng: np.random.Generator) -> Floats:
 
 
 def _in_disc(count: int, radius: float, rng: np.random.Generator) -> Floats:
-    angle, distance = rng.uniform(0, 2 * np.pi, count), radius * np.sqrt(rng.random(count))
+    return on_circles(rng.uniform(0, 2 * np.pi, count), radius * np.sqrt(rng.random(count)))
+
+
+def on_circles(angle: Floats, distance: Floats | float) -> Floats:
     return np.column_stack([distance * np.cos(angle), distance * np.sin(angle)])
 
 
