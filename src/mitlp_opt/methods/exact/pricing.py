@@ -200,22 +200,24 @@ class Pricer:
         exact: int,
         forced: int = 0,
         charges: Floats | None = None,
+        tight: int = 0,
     ) -> Floats:
         """Upper bounds on the sites' worths: exact for the first `forced` and the `exact` best.
 
-        `charges`, by site, are taken off.
+        The `tight` best are as close as they can be without new columns. `charges`, by site, are
+        taken off.
         """
-        cheapest = self._cheapest(price)
+        cheapest, tight = self._cheapest(price), max(tight, exact)
 
         def bound(some: Indices, unseen: PriceGroups, tight: bool) -> Floats:
             worth = self._bound(some, price, unseen, tight)
             return worth if charges is None else worth - charges[some]
 
-        if 2 * (exact + forced) >= len(sites):
+        if 2 * (tight + forced) >= len(sites):
             worth = bound(sites, cheapest, tight=True)
         else:
             worth = bound(sites, cheapest, tight=False)
-            first = _leaders(worth, forced, exact)
+            first = _leaders(worth, forced, tight)
             worth[first] = bound(sites[first], cheapest, tight=True)
             doubtful = worth > worth[first[forced:]].min(initial=np.inf)
             doubtful[first] = False
@@ -242,6 +244,15 @@ class Pricer:
     def known_worths(self, sites: Indices, price: Floats, counts: Counts) -> Floats:
         """The worths from the pairs seen so far alone, with other `counts`."""
         return self._bound(sites, price, _NOBODY, True, self.subproblem._replace(counts=counts))
+
+    def filling_price(self, site: int, elsewhere: Floats) -> float:
+        """The price that would just fill the site, when customers can earn that `elsewhere`."""
+        sites = np.array([site], np.int32)
+        self.known_worths(sites, elsewhere, self._problem.counts)
+        if self.store.rest[site] - self.threshold[site] > elsewhere.min():
+            self.store.complete(sites)
+            self.known_worths(sites, elsewhere, self._problem.counts)
+        return float(self.threshold[site])
 
     def chunks(self, sites: Indices) -> list[Indices]:
         """`sites` in runs of about equal work."""

@@ -60,9 +60,12 @@ class Relaxation:
         """Bound the node at its descent's prices, and return its sites' worths."""
         forced, slots, least = self.quota(node)
         price = node.descent.price
-        exact = len(node.sites) - forced if every_site else self._core_sites(node)
+        others = len(node.sites) - forced
+        exact = others if every_site else min(others, slots + _SPARE_BASE)
         charges = self._multipliers.charges(node.multiplier) if self._multipliers else None
-        node.worth = self._pricer.worths(node.sites, price, exact, forced, charges)
+        node.worth = self._pricer.worths(
+            node.sites, price, exact, forced, charges, tight=self._core_sites(node)
+        )
         chosen = node.worth[forced + greatest(node.worth[forced:], slots)]
         if least < slots:
             chosen = chosen[greatest(chosen, max(least, int(np.count_nonzero(chosen > 0))))]

@@ -9,7 +9,7 @@ from mitlp_opt.core.arrays import Indices, Mask
 from mitlp_opt.core.control import Control
 from mitlp_opt.methods.exact.first_plan import greedy_sites
 from mitlp_opt.methods.exact.node import Node
-from mitlp_opt.methods.exact.plans import Plans, Solution
+from mitlp_opt.methods.exact.plans import Plans, Pruner, Solution
 from mitlp_opt.methods.exact.pricing import Pricer, greatest
 from mitlp_opt.methods.exact.relaxation import NEGLIGIBLE_SHARE, Relaxation
 from mitlp_opt.methods.exact.swaps import Swapper
@@ -29,7 +29,7 @@ class Rounder:
         pricer: Pricer,
         relaxation: Relaxation,
         plans: Plans,
-        swapper: Swapper,
+        pruner: Pruner,
         seed: int,
         control: Control,
     ) -> None:
@@ -37,14 +37,21 @@ class Rounder:
         self._pricer = pricer
         self._relaxation = relaxation
         self._plans = plans
-        self._swapper = swapper
+        self._pruner = pruner
+        self._swapper = Swapper(problem, pricer, plans, control)
         self._control = control
         self._random = np.random.default_rng(seed)
         self._tried: set[bytes] = set()
 
-    def polish(self, solution: Solution, guide: Node) -> None:
-        """Swap with the sites that are worth most at the guide's prices."""
-        self._swapper.improve(solution, guide.sites[self._promising(guide)], _FAILED_SWAPS_IN_A_ROW)
+    def polish(self, solution: Solution, guide: Node, effort: float = math.inf) -> None:
+        """Swap with the sites that are worth most at the guide's prices, until its gap closes."""
+        last = self._pricer.effort + effort
+
+        def is_enough() -> bool:
+            return guide.bound <= self._pruner.cutoff or self._pricer.effort > last
+
+        candidates = guide.sites[self._promising(guide)]
+        self._swapper.improve(solution, candidates, _FAILED_SWAPS_IN_A_ROW, is_enough)
 
     def round(self, node: Node) -> None:
         """Try the sites chosen most often, if the relaxation is nearly sure of them."""
@@ -62,7 +69,7 @@ class Rounder:
 
     def dive(self, start: Node, depth: float, keep: Indices | None = None) -> None:
         """Open the likeliest sites a few at a time, lowering the bound by `depth` in between."""
-        problem, relaxation = self._problem, self._relaxation
+        problem, relaxation, began = self._problem, self._relaxation, self._pricer.effort
         far = start.descent.share <= NEGLIGIBLE_SHARE
         far[self._promising(start)] = False
         node = start.narrowed(problem, np.isin(start.sites, [] if keep is None else keep), far)
@@ -79,7 +86,7 @@ class Rounder:
         if not problem.permits(sites):
             sites = self._completed(node.sites[: node.forced], start)
         if problem.permits(sites):
-            self.polish(self._plans.evaluate(sites), start)
+            self.polish(self._plans.evaluate(sites), start, self._pricer.effort - began)
 
     def _completed(self, opened: Indices, start: Node) -> Indices:
         """Go on greedily with all of the start's sites, once the rules bar the dive's own."""

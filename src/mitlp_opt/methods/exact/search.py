@@ -17,7 +17,6 @@ from mitlp_opt.methods.exact.pricing import Pricer
 from mitlp_opt.methods.exact.relaxation import Relaxation
 from mitlp_opt.methods.exact.residual import Amounts, Residual, residual_of, solve_residual
 from mitlp_opt.methods.exact.rounding import Rounder
-from mitlp_opt.methods.exact.swaps import Swapper
 from mitlp_opt.methods.exact.tree import Tree
 from mitlp_opt.problem.problem import Options, Problem
 
@@ -50,9 +49,8 @@ class Search:
         self.plans = Plans(problem, self._pricer, control)
         self._pruner = Pruner(problem, self._pricer, self.plans, options.gap)
         self._relaxation = Relaxation(problem, self._pricer, self._pruner, control)
-        swapper = Swapper(problem, self._pricer, self.plans, control)
         self._rounder = Rounder(
-            problem, self._pricer, self._relaxation, self.plans, swapper, options.seed, control
+            problem, self._pricer, self._relaxation, self.plans, self._pruner, options.seed, control
         )
         self._random = np.random.default_rng(options.seed)
         self.open_bound = self.plans.crude_bound  # on the plans still to be searched
@@ -124,7 +122,8 @@ class Search:
             ):
                 continue
             if stall == _FIRST_STALL:
-                self._rounder.polish(self.plans.best or first, node)
+                # Where assignments are slow, a dive gets further than swaps from a greedy plan.
+                self._rounder.polish(self.plans.best or first, node, self._pricer.effort / 2)
             if node.bound > pruner.cutoff:
                 self._rounder.dive(node, node.bound - pruner.target)
             if stall == _LAST_STALL and node.bound - pruner.target > 0.7 * gap:

@@ -5,6 +5,7 @@ is still a dual solution, so the estimate is an upper bound on the swap's gain. 
 it is the gain itself.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -98,13 +99,21 @@ class Swapper:
         self._plans = plans
         self._control = control
 
-    def improve(self, solution: Solution, candidates: Indices, patience: int) -> Solution:
+    def improve(
+        self,
+        solution: Solution,
+        candidates: Indices,
+        patience: int,
+        is_enough: Callable[[], bool] = lambda: False,
+    ) -> Solution:
         """Take improving moves until none is left, or `patience` in a row have failed."""
         failed: set[tuple[int, int]] = set()
         misses = 0
         while True:
             before, loss = solution, self._closing_loss(solution)
             for site, estimate, slot in self._promising_moves(solution, loss, candidates):
+                if is_enough():
+                    return solution
                 leaving = before.sites[slot] if slot < len(before.sites) else _NO_SITE
                 if solution is not before:  # the estimate is out of date
                     if site == _NO_SITE:
@@ -178,13 +187,10 @@ class Swapper:
         stays = np.arange(len(solution.sites)) != slot
         sites, price = solution.sites[stays], solution.transport.site_price[stays]
         if site != _NO_SITE:
-            # The newcomer starts at the price that would just fill it.
             best, second, holder = solution.transport.preferences
-            newcomer = np.array([site], np.int32)
             freed = np.where(holder == slot, second, best)
-            self._pricer.known_worths(newcomer, freed, self._problem.counts)
-            sites = np.append(sites, newcomer)
-            price = np.append(price, self._pricer.threshold[site])
+            sites = np.append(sites, np.int32(site))
+            price = np.append(price, self._pricer.filling_price(site, freed))
         renumbered = np.append(np.where(stays, np.cumsum(stays) - 1, -1), len(sites))
         assigned = renumbered.astype(np.int32)[solution.transport.preferences.site]
         return self._plans.evaluate(sites, price, assigned, must_beat=solution.value)
