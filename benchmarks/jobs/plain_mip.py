@@ -63,6 +63,17 @@ def build(problem: Arrays) -> highspy.Highs:
     return highs
 
 
+def run_on_one_thread(highs: highspy.Highs, time_limit: float) -> tuple[float | None, ...]:
+    """The objective and the bound, where it has them."""
+    options = {"threads": 1, "mip_rel_gap": 1e-6, "time_limit": float(time_limit)}
+    for option, value in options.items():
+        highs.setOptionValue(option, value)
+    highs.run()
+    info = highs.getInfo()
+    found = -info.objective_function_value, -info.mip_dual_bound
+    return tuple(it if np.isfinite(it) else None for it in found)
+
+
 def run_highs(highs: highspy.Highs, trace) -> None:
     def follow(event):
         trace(-event.data_out.mip_primal_bound, -event.data_out.mip_dual_bound)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from benchmarks.jobs import goal_shapes
 from benchmarks.jobs.arrays import Arrays
 
 _UNLIMITED = 10**15
@@ -20,6 +21,42 @@ class Case(NamedTuple):
     budget: float | None = None
     xy: np.ndarray | None = None
     min_spacing: float | None = None
+
+    def for_us(self):
+        """A function from a time limit to the objective and the bound."""
+        import mitlp_opt as mo
+
+        values, capacity, bonus, counts, k, exactly_k, serve_all = self.arrays
+        instance = mo.Instance.from_matrix(
+            values, capacity=capacity, bonus=bonus, counts=counts, xy=self.xy, cost=self.cost
+        )
+        query = {
+            "k" if exactly_k else "max_k": k,
+            "serve_all": serve_all,
+            "require": [str(site + 1) for site in range(self.required)],
+            "budget": self.budget,
+            "min_spacing": self.min_spacing,
+        }
+
+        def solve(time_limit):
+            result = mo.solve(instance, time_limit=time_limit, threads=1, **query)
+            return result.objective, result.bound
+
+        return solve
+
+    def for_highs(self):
+        """The same for the plain MIP, with the case's rules."""
+        from benchmarks.jobs.plain_mip import build, run_on_one_thread
+
+        model, sites = build(self.arrays), np.arange(len(self.arrays.bonus), dtype=np.int32)
+        for site in range(self.required):
+            model.changeColBounds(site, 1, 1)
+        if self.budget is not None:
+            model.addRow(-np.inf, self.budget, len(sites), sites, self.cost)
+        if self.min_spacing is not None:
+            for pair in np.argwhere(np.triu(_distances(self.xy, self.xy) < self.min_spacing, 1)):
+                model.addRow(-np.inf, 1, 2, pair.astype(np.int32), np.ones(2))
+        return lambda time_limit: run_on_one_thread(model, time_limit)
 
 
 def _distances(sites, customers):
@@ -141,75 +178,25 @@ FAMILIES = {
     for family in (
         *(opening_costs, five_towns, forty_towns, millions, uncapacitated, set_covering, coverage),
         *(capacitated_coverage, median, capacitated_median, ties, budget, spacing),
-        *(unrelated_values, few_choices),
+        *(unrelated_values, few_choices, *goal_shapes.FAMILIES),
     )
 }
 
 
-def case_of(family: str, seed: int) -> Case:
-    return FAMILIES[family](np.random.default_rng(seed))
-
-
-def ours(case: Case, time_limit: float) -> tuple[float | None, float | None]:
-    """The objective and the bound."""
-    import mitlp_opt as mo
-
-    values, capacity, bonus, counts, k, exactly_k, serve_all = case.arrays
-    instance = mo.Instance.from_matrix(
-        values, capacity=capacity, bonus=bonus, counts=counts, xy=case.xy, cost=case.cost
-    )
-    result = mo.solve(
-        instance,
-        **{"k" if exactly_k else "max_k": k},
-        serve_all=serve_all,
-        require=[str(site + 1) for site in range(case.required)],
-        budget=case.budget,
-        min_spacing=case.min_spacing,
-        time_limit=time_limit,
-        threads=1,
-    )
-    return result.objective, result.bound
-
-
-def plain_model(case: Case):
-    """The plain MIP in HiGHS, with the case's rules."""
-    from benchmarks.jobs.plain_mip import build
-
-    highs, sites = build(case.arrays), np.arange(len(case.arrays.bonus), dtype=np.int32)
-    for site in range(case.required):
-        highs.changeColBounds(site, 1, 1)
-    if case.budget is not None:
-        highs.addRow(-np.inf, case.budget, len(sites), sites, case.cost)
-    if case.min_spacing is not None:
-        for pair in np.argwhere(np.triu(_distances(case.xy, case.xy) < case.min_spacing, 1)):
-            highs.addRow(-np.inf, 1, 2, pair.astype(np.int32), np.ones(2))
-    highs.setOptionValue("threads", 1)
-    highs.setOptionValue("mip_rel_gap", 1e-6)
-    return highs
-
-
-def highs(case: Case, time_limit: float) -> tuple[float | None, float | None]:
-    model = plain_model(case)
-    model.setOptionValue("time_limit", float(time_limit))
-    model.run()
-    info = model.getInfo()
-    objective, bound = -info.objective_function_value, -info.mip_dual_bound
-    return tuple(it if np.isfinite(it) else None for it in (objective, bound))
-
-
-SOLVERS = {"mitlp-opt": ours, "HiGHS": highs}
-
-
 def solve_seeds(log, solver_name, family, seeds, time_limit):
     """A first run on a tuning seed pays for imports and for loading kernels."""
-    solve, answers = SOLVERS[solver_name], []
-    if solve is ours:
-        import highspy  # noqa: F401
+    import highspy  # noqa: F401
 
-        ours(case_of(family, 0), time_limit)
+    def solver(seed):
+        case = FAMILIES[family](np.random.default_rng(seed))
+        return case.for_highs() if solver_name == "HiGHS" else case.for_us()
+
+    answers = []
+    if solver_name != "HiGHS":
+        solver(0)(time_limit)
     for seed in seeds:
-        case, started = case_of(family, seed), time.perf_counter()
-        objective, bound = solve(case, time_limit)
+        solve, started = solver(seed), time.perf_counter()
+        objective, bound = solve(time_limit)
         seconds = time.perf_counter() - started
         answers.append({"objective": objective, "bound": bound, "seconds": seconds})
         log.note(answers=answers)
