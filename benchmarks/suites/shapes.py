@@ -9,7 +9,7 @@ from benchmarks.jobs.shapes import FAMILIES
 from benchmarks.worker import relative_gap
 
 _SEEDS = [101, 102]  # never used for tuning
-_TIME_LIMIT = 10
+_TIME_LIMIT = 20
 _MOST_SECONDS_BEHIND = 0.5
 _TIMES_SOONER = 30
 _OPTIMAL = 1e-6

@@ -27,6 +27,8 @@ _STALL = 0.02  # the bound has stalled once a round closes less than this part o
 _FIRST_SWEEPS, _MOST_SWEEPS = 50, 400
 # A residual of so few pairs goes to the MIP whole. A larger one waits until its sites are decided.
 _FEW_PAIRS, _MOST_PAIRS, _MOST_MIP_NODES = 700, 3000, 200
+# With a choice of sites and more pairs than this, dives find a good plan sooner than the MIP does.
+_MIP_AT_ONCE = 200
 _MANY_SITES, _SAMPLE_A_SITE, _LEAST_SAMPLE, _SAMPLE_ROUNDS = 10_000, 3, 200, 3
 _THINNING = 6
 _FIRST_MIP_AFTER, _MIP_PAIRS_A_BRANCH, _MOST_MIP_PAIRS = 16, 200, 20_000
@@ -71,7 +73,8 @@ class Search:
     def run(self, branches: bool = True) -> None:
         """Without `branches` it ends after the first dives, unless a small MIP can settle it."""
         root = self._start()
-        if root is not None and not self._settle(root, _FEW_PAIRS):
+        at_once = _FEW_PAIRS if root and root.is_decided else _MIP_AT_ONCE
+        if root is not None and not self._settle(root, at_once):
             root = self._bound_root(root)
             if root is not None and not self._settle(root, _FEW_PAIRS):
                 if branches:
