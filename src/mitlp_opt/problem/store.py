@@ -13,6 +13,7 @@ from mitlp_opt.problem.problem import Problem
 
 PAIR_BYTES = 12
 _PAIRS_A_PLACE, _EXTRA_PAIRS = 3, 50
+_PAIRS_A_COPY = 1 << 21
 
 
 def stream_columns(
@@ -111,6 +112,9 @@ class ColumnStore:
         # Pages that are never written cost no memory, so growing generously is cheap.
         size = max(needed + needed // 4, min(4 * needed, self._most_pairs() * 9 // 8))
         customer, value = np.empty(size, np.int32), np.empty(size)
-        customer[: self._used] = self.columns.customer[: self._used]
-        value[: self._used] = self.columns.value[: self._used]
+
+        def copy(span: slice) -> None:
+            customer[span], value[span] = self.columns.customer[span], self.columns.value[span]
+
+        list(self._control.map(copy, spans(self._used, _PAIRS_A_COPY)))
         self.columns = self.columns._replace(customer=customer, value=value)
