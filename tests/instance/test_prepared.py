@@ -201,3 +201,18 @@ def test_a_check_that_is_begun_ahead_misses_no_damage(is_damaged, tmp_path, load
             thread.join()
         assert_same(mo.load(path).data, fresh)
     assert len(loads) == is_damaged
+
+
+def test_the_pairs_of_the_other_categories_in_the_tables_are_stored_too(tmp_path, monkeypatch):
+    town = Town(0)
+    stay = {"stay_mean": 20, "stay_sd": 5}
+    town.keys["categories"] = {"Shop": stay | {"capacity": 4}, "Zoo": stay | {"capacity": 1}}
+    town.tables["trips"] = town.trips(300)  # so that the capacity decides how many pairs are kept
+    path = write(town, tmp_path)
+    fresh = [mo.solve(path, category=name).assignments for name in ("Zoo", "Shop")]
+    size = mo.prepare(path).stat().st_size
+    assert mo.prepare(path).stat().st_size == size
+    monkeypatch.delattr(source, "fill_on_route")
+    instance = mo.load(path)
+    for name, rows in zip(("Zoo", "Shop"), fresh, strict=True):
+        assert mo.solve(instance, category=name).assignments.equals(rows)

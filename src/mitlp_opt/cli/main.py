@@ -55,6 +55,8 @@ _COMMANDS = (
 def program() -> int:
     """`main` in a process of its own, where collecting the imports' garbage is time wasted."""
     gc.set_threshold(500_000)
+    # As NumPy and SciPy are imported, their threads would each spin for a tenth of a second.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     try:
         return main()
     finally:

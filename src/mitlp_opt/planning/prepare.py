@@ -10,16 +10,18 @@ from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.demand.build import build_problem, category_of
 from mitlp_opt.demand.existing import existing_of
-from mitlp_opt.demand.paper.competition import competition
 from mitlp_opt.demand.travel.roads import Roads
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.existing import city_with
 from mitlp_opt.instance.load import load
 from mitlp_opt.instance.prepared import Prepared
 from mitlp_opt.instance.query import merge_query
+from mitlp_opt.instance.settings import name_key
 from mitlp_opt.planning.load import home_expanded, is_instance_file
 from mitlp_opt.problem.run import OnProgress, checked_run
 from mitlp_opt.problem.store import ColumnStore
+
+_MOST_CATEGORIES = 4  # each adds about a tenth to the file
 
 
 def prepare(
@@ -40,8 +42,10 @@ def prepare(
         # The instance's own query may be incomplete, and is only a guess at what will be asked.
         with suppress(InputError):
             _prepare_roads(instance.data, control)
-        with suppress(InputError):
-            _prepare_pairs(instance.data, control)
+        with instance.origin.parts.memo.pinning():
+            for category in _likely_categories(instance.data):
+                with suppress(InputError):
+                    _prepare_pairs(instance.data, category, control)
         prepared.write(instance.origin.parts, control)
     return prepared.path
 
@@ -59,12 +63,19 @@ def _prepare_roads(data: InstanceData, control: Control) -> None:
     Roads(city.network, city.site_node, city.memo).hierarchy(control)
 
 
-def _prepare_pairs(data: InstanceData, control: Control) -> None:
-    """What the paper's model starts from: the rivals' effects, and the on-route pairs."""
-    if data.query.goal == "paper":
-        assert isinstance(data.content, City) and data.sites.xy is not None
-        for category in data.categories.values():
-            competition(data.content, data.sites.xy, category, data.settings, control)
-        problem = build_problem(data, merge_query(data.query, k=1), control)
-        if problem.bays is None:
-            ColumnStore(problem, control)
+def _likely_categories(data: InstanceData) -> list[str]:
+    """For the paper's model: that of the query, and others of which the city's tables know."""
+    assert isinstance(data.content, City)
+    if data.query.goal != "paper":
+        return []
+    keys = [name_key(data.query.category)] if data.query.category else []
+    if data.settings.detour_scale != "observed":  # which would search round every site for each
+        keys += [key for key in data.categories if key in data.content.category_keys]
+    return list(dict.fromkeys(keys))[:_MOST_CATEGORIES]
+
+
+def _prepare_pairs(data: InstanceData, category: str, control: Control) -> None:
+    """What the paper's model is searched from: the stays, the rivals and the on-route pairs."""
+    problem = build_problem(data, merge_query(data.query, k=1, category=category), control)
+    if problem.bays is None:
+        ColumnStore(problem, control)

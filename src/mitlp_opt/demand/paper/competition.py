@@ -59,7 +59,7 @@ def competition(
     def make() -> Floats:
         return np.concatenate(_in_chunks(total, xy, rivals, radius, control))
 
-    return city.memo.get(f"rivals in {name_key(category.name)}", (xy, rivals, weight, radius), make)
+    return city.memo.get("rivals", (xy, rivals, weight, radius), make)
 
 
 def nearness(xy: Floats, rivals: Floats, radius: float, control: Control) -> Nearness:
