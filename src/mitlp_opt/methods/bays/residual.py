@@ -15,6 +15,10 @@ from mitlp_opt.problem.problem import Assignment, Plan, Problem
 from mitlp_opt.problem.rules import Rules
 
 _TOLERANCE = 1e-7  # of HiGHS, on a reduced cost
+# On a small model the dives have mostly found the optimum, and these take half of HiGHS's time.
+_SMALL_MODEL = 3000  # pairs
+_HEURISTICS = ("rins", "rens", "root_reduced_cost", "feasibility_jump")
+_WASTED_ON_A_PROOF = ("mip_allow_restart", *(f"mip_heuristic_run_{it}" for it in _HEURISTICS))
 
 
 class Residual(NamedTuple):
@@ -73,6 +77,9 @@ class Model:
             self._add_rule(rule, rate[sites])
 
     def best(self, start: Plan | None, gap: float, most_nodes: int, control: Control) -> Answer:
+        if start is not None and len(self._owner) <= _SMALL_MODEL:
+            for option in _WASTED_ON_A_PROOF:
+                self._highs.setOptionValue(option, False)
         return self._solve(self._value, start, gap, most_nodes, control)
 
     def nearest(self, start: Plan, travel: Floats, most_nodes: int, control: Control) -> Answer:

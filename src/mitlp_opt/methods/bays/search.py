@@ -27,7 +27,7 @@ _STALL = 0.02  # the bound has stalled once a round closes less than this part o
 _FIRST_SWEEPS, _MOST_SWEEPS = 50, 400
 # A residual of so few pairs goes to the MIP whole. A larger one waits until its sites are decided.
 _FEW_PAIRS, _MOST_PAIRS, _MOST_MIP_NODES = 700, 3000, 200
-# With a choice of sites and more pairs than this, dives find a good plan sooner than the MIP does.
+# With a choice of sites and more pairs than this, dives and branching end sooner than the MIP.
 _MIP_AT_ONCE = 200
 _MANY_SITES, _SAMPLE_A_SITE, _LEAST_SAMPLE, _SAMPLE_ROUNDS = 10_000, 3, 200, 3
 _THINNING = 6
@@ -73,10 +73,9 @@ class Search:
     def run(self, branches: bool = True) -> None:
         """Without `branches` it ends after the first dives, unless a small MIP can settle it."""
         root = self._start()
-        at_once = _FEW_PAIRS if root and root.is_decided else _MIP_AT_ONCE
-        if root is not None and not self._settle(root, at_once):
+        if root is not None and not self._settle(root, _few_pairs(root, is_last_hope=False)):
             root = self._bound_root(root)
-            if root is not None and not self._settle(root, _FEW_PAIRS):
+            if root is not None and not self._settle(root, _few_pairs(root, not branches)):
                 if branches:
                     self._branch(root)
                 return
@@ -277,3 +276,7 @@ class Search:
         if plan is not None:
             self.plans.offer(*plan, bays)
         return min(node.bound, max(left_out, bound))
+
+
+def _few_pairs(root: Node, is_last_hope: bool) -> int:
+    return _FEW_PAIRS if is_last_hope or root.is_decided else _MIP_AT_ONCE
