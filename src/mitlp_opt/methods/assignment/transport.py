@@ -16,12 +16,12 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numba import int32, int64, uint32
+from numba import int32, int64, uint32, uint64
 
 from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.heap import heap_pop, heap_push
-from mitlp_opt.core.jit import inner, kernel
+from mitlp_opt.core.jit import inner, kernel, prefetch
 from mitlp_opt.core.memory import require_memory
 from mitlp_opt.problem.problem import Assignment
 
@@ -37,26 +37,70 @@ class Choices(NamedTuple):
     amount: Counts
 
 
+class Arcs(NamedTuple):
+    """A node's arcs lie side by side, since Dijkstra's search reads little else.
+
+    A node that runs out of room moves them to the free end, with twice the room.
+    """
+
+    head: Indices
+    top: Indices  # the move at the top of the arc's heap
+    least_loss: Floats  # that move's, even if its customer has gone
+    first: Counts  # by node; the last entry is the free end
+    degree: Counts
+    # A hash table from an arc's two ends to its rank among its node's arcs.
+    key: Counts
+    rank: Indices
+
+    @classmethod
+    def empty(cls, most: int, nodes: int) -> "Arcs":
+        head, top = np.empty((2, 4 * most), np.int32)
+        first, degree = np.zeros((2, nodes + 1), np.int64)
+        keys = np.full(1 << (2 * most).bit_length(), _NONE, np.int64)
+        return cls(
+            head, top, np.empty(4 * most), first, degree, keys, np.empty(len(keys), np.int32)
+        )
+
+
 class Moves(NamedTuple):
-    """Possible moves, in one pairing heap for each arc. Arcs are found by hashing their ends."""
+    """Possible moves, in one pairing heap for each arc."""
 
     loss: Floats
     source: Indices  # places in `Choices`
     target: Indices
     child: Indices
     sibling: Indices
-    arc_key: Counts
-    arc_top: Indices
-    next_arc: Indices  # from the same node
-    first_arc: Indices
+    arcs: Arcs
 
     @classmethod
     def empty(cls, moves: int, nodes: int) -> "Moves":
-        arcs = 1 << (2 * min(moves, nodes * nodes)).bit_length()
         source, target, child, sibling = np.empty((4, moves), np.int32)
-        arc_top, next_arc = np.empty((2, arcs), np.int32)
-        keys, first = np.full(arcs, _NONE, np.int64), np.full(nodes, _NONE, np.int32)
-        return cls(np.empty(moves), source, target, child, sibling, keys, arc_top, next_arc, first)
+        arcs = Arcs.empty(min(moves, nodes * nodes), nodes)
+        return cls(np.empty(moves), source, target, child, sibling, arcs)
+
+
+@inner
+def _slot_of(keys: Counts, key: int) -> int:
+    """Where the hash table has `key`, or would put it."""
+    slot = (key * 0x2545F491 >> 11) & (len(keys) - 1)
+    while keys[slot] != key and keys[slot] != _NONE:
+        slot = (slot + 1) & (len(keys) - 1)
+    return slot
+
+
+@inner
+def _add_arc(arcs: Arcs, tail: int, head: int) -> int:
+    """Returns its rank."""
+    old, degree = arcs.first[tail], arcs.degree[tail]
+    if degree & (degree - 1) == 0:  # the room is a power of two, so it is used up
+        arcs.first[tail] = new = arcs.first[-1]
+        arcs.first[-1] += max(1, 2 * degree)
+        for i in range(degree):
+            arcs.head[new + i], arcs.top[new + i] = arcs.head[old + i], arcs.top[old + i]
+            arcs.least_loss[new + i] = arcs.least_loss[old + i]
+    arc, arcs.degree[tail] = arcs.first[tail] + degree, degree + 1
+    arcs.head[arc], arcs.top[arc], arcs.least_loss[arc] = head, _NONE, np.inf
+    return int(degree)
 
 
 @inner
@@ -88,24 +132,32 @@ def _without_top(loss: Floats, child: Indices, sibling: Indices, top: int) -> in
 def _offer_moves(choices: Choices, moves: Moves, source: int, used: int) -> int:
     """Record where the customer at place `source` could go. Returns the moves now in use."""
     width, node, value, _ = choices
-    keys, nodes = moves.arc_key, len(moves.first_arc)
-    first = source - source % width
+    first, arcs = source - source % width, moves.arcs
     for target in range(first, first + width):
         if target == source or node[target] == _NONE:
             continue
-        key = int64(node[source]) * nodes + node[target]
-        arc = (key * 0x2545F491 >> 11) & (len(keys) - 1)
-        while keys[arc] != key and keys[arc] != _NONE:
-            arc = (arc + 1) & (len(keys) - 1)
-        if keys[arc] == _NONE:
-            keys[arc], moves.arc_top[arc] = key, _NONE
-            moves.next_arc[arc], moves.first_arc[node[source]] = moves.first_arc[node[source]], arc
+        key = int64(node[source]) * len(arcs.first) + node[target]
+        slot = _slot_of(arcs.key, key)
+        if arcs.key[slot] == _NONE:
+            arcs.key[slot], arcs.rank[slot] = key, _add_arc(arcs, node[source], node[target])
+        arc = arcs.first[node[source]] + arcs.rank[slot]
         moves.loss[used] = value[source] - value[target]
         moves.source[used], moves.target[used], moves.child[used] = source, target, _NONE
-        top, new = moves.arc_top[arc], int32(used)
-        moves.arc_top[arc] = _meld(moves.loss, moves.child, moves.sibling, top, new)
+        arcs.top[arc] = _meld(moves.loss, moves.child, moves.sibling, arcs.top[arc], int32(used))
+        arcs.least_loss[arc] = min(arcs.least_loss[arc], moves.loss[used])
         used += 1
     return used
+
+
+@inner
+def _best_move(moves: Moves, amount: Counts, arc: int) -> int:
+    """Drop the moves at the top of the arc whose customers have gone, and return the next."""
+    move = moves.arcs.top[arc]
+    while move != _NONE and amount[moves.source[move]] == 0:
+        move = int32(_without_top(moves.loss, moves.child, moves.sibling, move))
+        moves.arcs.top[arc] = move
+        moves.arcs.least_loss[arc] = np.inf if move == _NONE else moves.loss[move]
+    return int(move)
 
 
 class PathSearch(NamedTuple):
@@ -120,8 +172,8 @@ class PathSearch(NamedTuple):
 
     @classmethod
     def empty(cls, moves: Moves) -> "PathSearch":
-        nodes = len(moves.first_arc)
-        pushes = len(moves.arc_key) + 2 * nodes
+        nodes = len(moves.arcs.first)
+        pushes = len(moves.arcs.key) + 2 * nodes
         previous, move, touched = np.empty((3, nodes), np.int32)
         heap = np.empty(pushes), np.empty(pushes, np.int32)
         return cls(np.full(nodes, np.inf), previous, move, touched, *heap)
@@ -140,7 +192,7 @@ def _shortest_path(
 ) -> int:
     """Find the nearest shortage, raise the prices on the way, and return its node."""
     distance, previous, reached_by, touched, keys, items = search
-    loss, source, child, sibling = moves.loss, moves.source, moves.child, moves.sibling
+    heads, _, least_loss, first_arc, degree, _, _ = moves.arcs
     unserved = len(capacity)
     distance[origin], touched[0], keys[0], items[0] = 0.0, origin, 0.0, origin
     queued = seen = int64(1)
@@ -150,33 +202,29 @@ def _shortest_path(
         queued = heap_pop(keys, items, queued)
         if so_far > distance[node]:
             continue
-        arc = moves.first_arc[node]
         # After a node's moves come its spare places: a site can fill one, and any site that
         # is not empty can give one up.
-        spare, last_spare = (0, unserved) if node == unserved else (unserved, unserved + 1)
-        while arc != _NONE or spare < last_spare:
-            if arc != _NONE:
-                move = moves.arc_top[arc]
-                while move != _NONE and choices.amount[source[move]] == 0:
-                    move = int32(_without_top(loss, child, sibling, move))
-                moves.arc_top[arc] = move
-                arc = moves.next_arc[arc]
-                if move == _NONE:
+        last_arc, own_price = first_arc[node] + degree[node], price[node]
+        for arc in range(first_arc[node], last_arc + (unserved if node == unserved else 1)):
+            if arc < last_arc:
+                head = uint32(heads[uint64(arc)])
+                reduced = least_loss[uint64(arc)] - own_price + price[head]
+                if so_far + max(0.0, reduced) >= min(distance[head], nearest):
                     continue
-                head, cost = int64(choices.node[moves.target[move]]), loss[move]
+                move, cost = _best_move(moves, choices.amount, arc), least_loss[arc]
             else:
-                head, cost, move = int64(spare), 0.0, int32(_NONE)
-                spare += 1
+                head, cost = uint32(arc - last_arc if node == unserved else unserved), 0.0
+                move = _NONE
                 if filled[head] == 0 if node == unserved else filled[node] == capacity[node]:
                     continue
-            further = so_far + max(0.0, cost - price[node] + price[head])
+            further = so_far + max(0.0, cost - own_price + price[head])
             if further < distance[head] and further < nearest:
                 if distance[head] == np.inf:
                     touched[seen] = head
                     seen += 1
                 distance[head], previous[head], reached_by[head] = further, node, move
                 if surplus[head] < 0:
-                    nearest, end = further, head
+                    nearest, end = further, int64(head)
                 else:
                     queued = heap_push(keys, items, queued, further, head)
     for node in touched[:seen]:
@@ -246,6 +294,7 @@ def balance(
 
 
 _FIRST_WIDTH = 5
+_LOOK_AHEAD = 12  # pairs
 _BYTES_A_CHOICE = 70
 _PATHS_BETWEEN_CHECKS = 5000
 # Relative differences below this come from rounding in the prices.
@@ -389,6 +438,11 @@ def _rank_choices(
         values = columns.value[columns.start[site] : columns.end[site]]
         top_price = max(top_price, price[site])
         for pair in range(len(values)):
+            soon = int64(customers[min(pair + _LOOK_AHEAD, len(values) - 1)])
+            prefetch(assigned, soon)
+            prefetch(to_beat, soon)
+            prefetch(node, soon * width)
+            prefetch(value, soon * width)
             customer, net = uint32(customers[pair]), values[pair] - price[site]
             if assigned[customer] == site:
                 start_value[customer] = values[pair]
