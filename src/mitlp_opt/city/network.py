@@ -171,8 +171,8 @@ def index_friends(a: Indices, b: Indices, customers: int) -> Friends:
     if not len(a):
         return Friends(np.zeros(customers + 1, np.int64), np.empty(0, np.int32))
     pairs = np.empty(len(a), np.int64)
-    if not _pair_up(a, b, pairs):
-        pairs = distinct(pairs)
+    _pair_up(a, b, pairs)
+    pairs = distinct(pairs)
     degree = np.zeros(customers, np.int64)
     tally(pairs.view(np.int32), degree)
     friends = Friends(offsets(degree), np.empty(2 * len(pairs), np.int32))
@@ -207,13 +207,10 @@ def _fill_visits(trips: Trips, first: int, last: int, cursor: Counts, visits: Vi
 
 
 @kernel
-def _pair_up(a: Indices, b: Indices, pairs: Counts) -> bool:
-    """As `pair_keys`, with the lower of each pair first. Returns whether the keys rise."""
-    rise = True
+def _pair_up(a: Indices, b: Indices, pairs: Counts) -> None:
+    """As `pair_keys`, with the lower of each pair first."""
     for row in range(len(pairs)):
         pairs[row] = np.int64(min(a[row], b[row])) << 32 | max(a[row], b[row])
-        rise &= row == 0 or pairs[row] > pairs[row - 1]
-    return rise
 
 
 @kernel

@@ -23,10 +23,14 @@ class RoadPlaces(NamedTuple):
     fraction: Floats
 
 
-def nearest_nodes(node_xy: Floats, points: Floats) -> tuple[Indices, Floats]:
-    """Each point's nearest node, and the distance to it."""
-    distance, node = _tree(node_xy).query(points)
-    return node.astype(np.int32), distance
+class NodeFinder:
+    def __init__(self, node_xy: Floats) -> None:
+        self._tree = _tree(node_xy)
+
+    def nearest(self, points: Floats) -> tuple[Indices, Floats]:
+        """Each point's nearest node, and the distance to it."""
+        distance, node = self._tree.query(points)
+        return node.astype(np.int32), distance
 
 
 def nearest_roads(

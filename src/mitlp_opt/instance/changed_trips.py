@@ -68,7 +68,8 @@ def with_changed_trips(
     with gathering(tables, warnings, "dates"):
         trips = placement.trips._replace(customer=customer[order])
         placement = placement._replace(trips=with_dates(trips, rows, travellers, tables.warnings))
-    social = _renumbered(parts, people, control) or read_social(tables, people, warnings)
+    number = _new_numbers(parts.demand.people, people, old.customer[is_kept], customer[:kept])
+    social = _renumbered(parts, people, number, control) or read_social(tables, people, warnings)
     has_utc_times = parts.demand.has_utc_times or tables.has_utc_times
     demand = Demand(people, Customers(people.ids.names(), people.counts), None, rows, has_utc_times)
     return with_placement(
@@ -180,10 +181,20 @@ class _Merge:
         return trips._replace(elapsed=trips.along / np.repeat(trips.speed, np.diff(trips.start)))
 
 
-def _renumbered(parts: CityParts, people: People, control: Control) -> Social | None:
+def _new_numbers(old: People, people: People, was: Indices, now: Indices) -> Indices:
+    """By old customer, or MISSING. Those of the rows that stay need no looking up."""
+    number = np.full(len(old.ids), MISSING, np.int32)
+    number[was] = now
+    others = where(number == MISSING)
+    number[others] = people.ids.find(pa.chunked_array([old.ids.cells(others)]))
+    return number
+
+
+def _renumbered(
+    parts: CityParts, people: People, number: Indices, control: Control
+) -> Social | None:
     """The old friends and check-ins, unless their tables may now say more or less."""
     old, (friends, checkins, keys) = parts.demand.people, parts.social
-    number = people.ids.find(pa.chunked_array([old.ids.cells()]))
     has_ignored_rows = parts.warnings["checkins"] or parts.warnings["friends"]
     if has_ignored_rows or (np.diff(number, prepend=MISSING) <= 0).any():
         return None

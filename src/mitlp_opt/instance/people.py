@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from mitlp_opt.city.city import DAY, Checkins, Friends
 from mitlp_opt.city.network import index_friends, key_pairs, pair_keys, starts_a_run
@@ -110,6 +111,8 @@ def read_friends(table: Table, people: People, warnings: list[str]) -> Friends:
             table.refuse(kept & groups[found], column, problem)
     if not kept.all():
         a, b = a[kept], b[kept]
+    table.columns.clear()
+    pa.default_memory_pool().release_unused()  # so that the index can have their memory
     return index_friends(a, b, len(people.ids))
 
 

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from mitlp_opt.city.network import (
     split_terminals,
 )
 from mitlp_opt.city.projection import PLANAR
-from mitlp_opt.city.snapping import RoadPlaces, nearest_nodes, nearest_roads
+from mitlp_opt.city.snapping import NodeFinder, RoadPlaces, nearest_roads
 from mitlp_opt.core.arrays import Floats, Indices, Mask
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.instance.lengths import (
@@ -80,7 +81,12 @@ class RoadMap:
 
     def nearest_nodes(self, xy: Floats) -> tuple[Indices, Floats]:
         """The node from which each point's routes leave, and the distance to it."""
-        return nearest_nodes(self.xy[: len(self.ids)], xy)
+        return self._node_finder.nearest(xy)
+
+    @cached_property
+    def _node_finder(self) -> NodeFinder:
+        """Kept for the trips that a changed copy adds."""
+        return NodeFinder(self.xy[: len(self.ids)])
 
     def site_roads(self) -> Arcs:
         """The roads on which a site can lie: all but those that join a terminal."""

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from dataclasses import is_dataclass
 from pathlib import Path
 from typing import Any
 
@@ -97,6 +98,8 @@ class _Packer:
         if type(value) is dict:
             return "dict", [*map(self.pack, value.values())], list(value)
         fields = value._asdict() if hasattr(value, "_asdict") else vars(value)
+        if is_dataclass(value):  # without its cached properties
+            fields = {name: fields[name] for name in value.__dataclass_fields__}
         kind = type(value).__module__, type(value).__name__
         return "record", [*map(self.pack, fields.values())], *kind, list(fields)
 

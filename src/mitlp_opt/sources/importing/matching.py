@@ -12,7 +12,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from mitlp_opt.city.network import tails
-from mitlp_opt.city.snapping import nearest_nodes
+from mitlp_opt.city.snapping import NodeFinder
 from mitlp_opt.core.arrays import Counts, Floats, Indices
 from mitlp_opt.core.control import POLL_SECONDS, Control
 from mitlp_opt.core.errors import InputError
@@ -127,7 +127,7 @@ def _arcs_near(streets: Streets, xy: Floats, margin: float) -> Counts:
     tail, head = tails(streets.arcs), streets.arcs.head
     origin, end = streets.xy[tail], streets.xy[head]
     half = np.hypot(*(end - origin).T) / 2
-    near = nearest_nodes(xy, (origin + end) / 2)[1] <= half + margin
+    near = NodeFinder(xy).nearest((origin + end) / 2)[1] <= half + margin
     usable = streets.mainland & streets.through
     return np.flatnonzero(near & usable[tail] & usable[head])
 

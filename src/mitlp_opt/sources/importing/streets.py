@@ -20,7 +20,7 @@ from mitlp_opt.city.network import (
     tails,
 )
 from mitlp_opt.city.routing import shortest_paths
-from mitlp_opt.city.snapping import RoadPlaces, nearest_nodes, nearest_roads
+from mitlp_opt.city.snapping import NodeFinder, RoadPlaces, nearest_roads
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, where
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
@@ -203,14 +203,14 @@ class Streets:
         """The nearest node at which a trip can start or end, and the distance to it."""
         usable = self.mainland & self.roadside
         nodes = where(usable if usable.any() else self.mainland)
-        nearest, distance = nearest_nodes(self.xy[nodes], xy)
+        nearest, distance = NodeFinder(self.xy[nodes]).nearest(xy)
         return nodes[nearest], distance
 
     def is_near(self, xy: Floats, within: float) -> Mask:
         """Whether a road passes within that distance of each point."""
         near = ((xy >= self.xy.min(0) - within) & (xy <= self.xy.max(0) + within)).all(1)
         unsure = np.flatnonzero(near)
-        unsure = unsure[nearest_nodes(self.xy, xy[unsure])[1] > within]
+        unsure = unsure[NodeFinder(self.xy).nearest(xy[unsure])[1] > within]
         if len(unsure):
             near[unsure] = nearest_roads(self.xy, self.arcs, xy[unsure], within)[1] <= within
         return np.asarray(near)
