@@ -42,11 +42,12 @@ def split_roads(network: Network, xy: Floats, places: RoadPlaces) -> SplitRoads:
     if not inside.any():
         return SplitRoads(network, xy, places, places.low, number, None, network, xy)
     rows, cut_of = np.unique(np.column_stack(places)[inside], axis=0, return_inverse=True)
-    at = RoadPlaces(rows[:, 0].astype(np.int32), rows[:, 1].astype(np.int32), rows[:, 2])
+    low, high = rows[:, 0].astype(np.int32), rows[:, 1].astype(np.int32)
+    at = RoadPlaces(low, high, rows[:, 2].astype(np.float64))
 
     # A new node is numbered next to an end of its road, which keeps neighbours close in memory.
     number += offsets(np.bincount(at.low, minlength=len(xy)))[:-1]
-    cut_node = at.low + np.arange(1, len(rows) + 1, dtype=np.int32)
+    cut_node = (at.low + np.arange(1, len(rows) + 1)).astype(np.int32)
     place_node = number[places.low]
     place_node[inside] = cut_node[cut_of.ravel()]
     cut_xy = xy[at.low] + at.fraction[:, None] * (xy[at.high] - xy[at.low])
