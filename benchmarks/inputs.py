@@ -7,14 +7,25 @@ from pathlib import Path
 from benchmarks.bench import Bench, PreparationFailed
 
 
-def city(bench: Bench, preset: str):
+def city(bench: Bench, preset: str, seed: int = 0):
     """The instance file of a generated city, which is kept for later runs."""
 
     def make() -> str:
-        path = bench.cities / preset / "instance.json"
+        path = bench.cities / (f"{preset}-{seed}" if seed else preset) / "instance.json"
         if not path.exists():
-            bench.prepare("ours.generate", preset=preset, folder=str(path.parent))
+            bench.prepare("ours.generate", preset=preset, folder=str(path.parent), seed=seed)
         return str(path)
+
+    return make
+
+
+def variant(bench: Bench, name: str, source, **changes):
+    """The instance that `source` gives, with changes as in `jobs.variants`. It is not prepared."""
+
+    def make() -> str:
+        path = str(bench.cities / name / "instance.json")
+        bench.prepare("variants.write", path=source(), target=path, **changes)
+        return path
 
     return make
 

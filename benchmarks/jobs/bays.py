@@ -1,6 +1,5 @@
 """Instances with bays, and mitlp-opt's runs on them."""
 
-import json
 from pathlib import Path
 
 import numpy as np
@@ -25,18 +24,6 @@ def taxi(log, data, target, trips, candidates, seed, bays, hours=None, chargers=
         tables["facilities"] = str(folder / "chargers.csv")
     categories = {"VCS": {"stay_mean": 60, "stay_sd": 15, **bays}}
     write_instance(folder, target, tables, categories=categories, query={"category": "VCS"})
-
-
-def with_bays(log, path, target, bays):
-    """The generated city at `path`, whose chargers have `bays`."""
-    path, target = Path(path), Path(target)
-    document = json.loads(path.read_text())
-    for key, value in document.items():
-        if isinstance(value, str) and value.endswith(".parquet"):
-            document[key] = str(path.parent / value)
-    document["categories"] = {"VCS": {"bays": bays}}
-    target.parent.mkdir(parents=True, exist_ok=True)
-    target.write_text(json.dumps(document))
 
 
 def export(log, path, target, query):

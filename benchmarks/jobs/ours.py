@@ -45,8 +45,8 @@ def warm_up(log):
 
 
 @_job
-def generate(log, preset, folder):
-    city = mo.generate(preset)
+def generate(log, preset, folder, seed=0):
+    city = mo.generate(preset, seed=seed)
     city.write(folder)
     log.note(visits=sum(len(chunk.values) for chunk in city.tables["trips"]["path"].chunks))
 

@@ -23,7 +23,7 @@ SUITES = {
     "exact": cities.exact,
     "prepared": asking_again.prepared,
     "changes": asking_again.changed,
-    "crowded-city": cities.crowded_city,
+    "crowded-city": crowded.cities,
     "crowded-mip": crowded.against_plain_mip,
     "shapes": shapes.against_highs,
     "spopt": crowded.against_spopt,

@@ -125,18 +125,11 @@ def at_scale(bench: Bench) -> str:
         case = "All trips within 500 m, 869 stations, 40 new sites with 300 bays"
         add(case, path, 300, 4, 0.02, time_limit=150, **query)
         case = "Synthetic Beijing, `paper`, k = 100, 8 bays"
-        add(case, _beijing(bench), 120, 8, 0.01, k=100, gap=0.01, time_limit=200)
+        charging = {"categories": {"VCS": {"bays": 8}}}
+        path = inputs.variant(bench, "beijing-bays", inputs.city(bench, "beijing"), **charging)
+        add(case, path, 120, 8, 0.01, k=100, gap=0.01, time_limit=200)
     header = ["Case", "Objective", "Proved gap", "Gain, and its gap", "Served", "First come"]
     return table([*header, "Time", "Memory", "Target", ""], rows)
-
-
-def _beijing(bench: Bench):
-    def make() -> str:
-        target = str(bench.cities / "beijing-bays" / "instance.json")
-        bench.prepare("bays.with_bays", path=inputs.city(bench, "beijing")(), target=target, bays=8)
-        return target
-
-    return make
 
 
 def losses(bench: Bench) -> str:

@@ -105,25 +105,6 @@ def forest(bench: Bench) -> str:
     return table([*header, *(f"Gap, k = {k}" for k in ks), "500 R, 8 GB, 10 ms"], rows)
 
 
-def crowded_city(bench: Bench) -> str:
-    city, limit = ("crowded", 3) if bench.quick else ("beijing-crowded", 120)
-    run = bench.run(
-        *(city, US, "ours.solve", limit + 120),
-        path=inputs.city(bench, city),
-        time_limit=limit,
-        gap=1e-3,
-    )
-    half = run["to_0.5%"] - run["load_seconds"] if "to_0.5%" in run else None
-    in_time = half is not None and half <= limit
-    row = [
-        *(city, figure(run.get("solve_seconds"), "s"), percent(run.get("gap")), figure(half, "s")),
-        *(memory(run), verdict(finished(run) and in_time, run)),
-        verdict(within(run, gap=1e-3), run),
-    ]
-    header = ["Synthetic city", "Solving", "Proved gap", "Solving to 0.5%", "Memory"]
-    return table([*header, f"0.5% in {limit} s", "Aim: 0.1%"], [row])
-
-
 def growth(bench: Bench) -> str:
     _, _, ks = _scope(bench)
     small, large = ("tiny", "small") if bench.quick else ("beijing-tenth", "beijing")

@@ -1,4 +1,4 @@
-"""Problems whose capacities bind, side by side with the plain MIP and with spopt."""
+"""Problems whose capacities bind: whole cities, and smaller ones beside the plain MIP and spopt."""
 
 import math
 
@@ -19,6 +19,46 @@ from benchmarks.process import CUT_OFF
 MIP_SOLVERS = ("HiGHS", "SCIP", "CBC")
 _MIP_CAP = 75
 _SPOPT_CAP = 90
+_HELD_OUT_SEEDS = (1, 2)
+
+
+def cities(bench: Bench) -> str:
+    rows = []
+
+    def add(case: str, path, gap: float, limit: int, gigabytes: int | None = None) -> None:
+        """With `gigabytes`, the limit is on the whole process and not only on the solving."""
+        run = bench.run(case, US, "ours.solve", limit + 120, path=path, time_limit=limit, gap=gap)
+        if gigabytes:
+            limits = {"seconds": limit, "gigabytes": gigabytes}
+            target = f"{percent(gap)} in {limit} s in all, {gigabytes} GB"
+        else:
+            limits, target = {"solve_seconds": limit}, f"{percent(gap)} in {limit} s of solving"
+        times = seconds(run, "load_seconds"), seconds(run, "solve_seconds")
+        met = verdict(within(run, gap=gap, **limits), run)
+        rows.append([case, *times, percent(run.get("gap")), memory(run), target, met])
+
+    if bench.quick:
+        add("crowded", inputs.city(bench, "crowded"), 1e-3, 3)
+    else:
+        add("beijing-crowded", inputs.city(bench, "beijing-crowded"), 1e-3, 120)
+        for seed in _HELD_OUT_SEEDS:
+            add(f"beijing-round, seed {seed}", inputs.city(bench, "beijing-round", seed), 1e-3, 30)
+        million = inputs.city(bench, "beijing-million")
+        add("beijing-million", million, 1e-3, 300, 12)
+        everywhere = {"without": ["sites"], "categories": {"VCS": {"capacity": 5000}}}
+        path = inputs.variant(bench, "beijing-million-everywhere", million, **everywhere)
+        add("beijing-million, every node", path, 1e-3, 300, 12)
+        add("New York taxi, every node", _roomy_taxi(bench), 3e-3, 30)
+    return table(["City", "Loading", "Solving", "Proved gap", "Memory", "Target", ""], rows)
+
+
+def _roomy_taxi(bench: Bench):
+    def source() -> str:
+        return str(inputs.data_file(bench, "new-york/taxi.json"))
+
+    categories = {"VCS": {"capacity": 1000, "stay_mean": 117, "stay_sd": 23}}
+    changes = {"categories": categories, "query": {"category": "VCS", "k": 50}}
+    return inputs.variant(bench, "taxi-roomy", source, without=["facilities"], **changes)
 
 
 def against_plain_mip(bench: Bench) -> str:

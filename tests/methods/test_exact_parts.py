@@ -51,6 +51,27 @@ def test_worths_are_upper_bounds_and_exact_for_the_leaders(seed):
 
 
 @pytest.mark.parametrize("seed", range(60))
+def test_tight_worths_need_no_more_whole_columns(seed):
+    (problem, pricer, sites, price, _), other = setting(seed), setting(seed)[1]
+    found = pricer.worths(sites, price, 1, tight=len(sites))
+    other.worths(sites, price, 1)
+    assert (found >= plain_worths(problem, price) - 1e-9).all()
+    whole = pricer.store.rest == -np.inf
+    assert found[whole] == pytest.approx(plain_worths(problem, price)[whole])
+    assert whole.sum() <= (other.store.rest == -np.inf).sum()
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_the_filling_price_is_the_gain_of_the_last_who_fits(seed):
+    problem, pricer, sites, price, _ = setting(seed)
+    for site, row in zip(sites[:5], matrix_of(problem), strict=False):
+        gains = np.repeat(np.nan_to_num(row - price).clip(0), problem.counts)
+        found, capacity = pricer.filling_price(site, price), pricer.capacity[site]
+        assert np.count_nonzero(gains > found + 1e-12) <= capacity
+        assert found == 0 or np.count_nonzero(gains >= found - 1e-12) >= capacity
+
+
+@pytest.mark.parametrize("seed", range(60))
 def test_a_descent_on_a_core_ends_at_a_bound_that_the_whole_columns_confirm(seed):
     problem, pricer, sites, price, _ = setting(seed)
     pricer.store.complete(sites)

@@ -63,6 +63,9 @@ def test_the_large_presets_have_the_papers_counts():
     assert counts("shanghai") == (333766, 440922, 230303, 1233700, 13687459, 313, 460, 535, 868)
     assert counts("beijing-tenth") == pytest.approx(np.array(counts("beijing")) / 10, abs=0.51)
     assert replace(PRESETS["beijing-crowded"], sites=None, capacity=None) == PRESETS["beijing"]
+    assert counts("beijing-round") == counts("beijing")
+    million = resolve_preset("beijing-crowded", {"customers": 10**6, "capacity": 5000})
+    assert million == PRESETS["beijing-million"]
 
 
 def test_the_seed_decides_the_city():
@@ -117,11 +120,23 @@ def test_odd_sizes_are_exact_and_strongly_connected(seed):
     roads = int(rng.choice([nodes - 1, nodes, 2 * nodes - 3]))
     friendships = int(rng.choice([0, 0.12, 0.5, 1]) * customers * (customers - 1) / 2)
     sizes = {"nodes": nodes, "roads": roads, "customers": customers, "friendships": friendships}
+    sizes["layout"] = "round" if seed % 5 < 2 else "districts"
     city = generate_city("tiny", seed=seed, one_way=seed % 2, rivals=seed % 3, **sizes)
     assert len(distinct_pairs(city.tables["roads"])) == roads
     assert nx.is_strongly_connected(graph_of(city))
     assert len(city.tables["trips"]) == customers
     assert friendships == 0 or len(distinct_pairs(city.tables["friends"])) == friendships
+
+
+def test_a_round_city_has_one_dense_centre_and_trips_of_one_length_in_all_directions():
+    city = generate_city("crowded", layout="round", trip_length=500, friendships=0)
+    xy = frame(city, "nodes")[["x", "y"]].to_numpy()
+    from_centre = np.linalg.norm(xy - xy.mean(axis=0), axis=1)
+    assert np.mean(from_centre < from_centre.max() / 3) > 0.7  # in a ninth of the area
+    ways = np.array([xy[path[-1]] - xy[path[0]] for path in frame(city, "trips")["path"]])
+    assert np.quantile(np.hypot(*ways.T), [0.1, 0.9]) == pytest.approx([500, 500], rel=0.2)
+    by_direction, _ = np.histogram(np.arctan2(*ways.T), 8)
+    assert by_direction == pytest.approx([len(ways) / 8] * 8, rel=0.25)
 
 
 def test_dependent_counts_follow_an_override():
@@ -152,6 +167,7 @@ def test_progress_names_the_stages():
         ({"capacity": 0}, "capacity must"),
         ({"one_way": float("nan")}, "one_way must"),
         ({"rivals": (1, 2)}, "`rivals`"),
+        ({"layout": "rund"}, "Did you mean 'round'"),
         ({"category": "cafe"}, "Unknown category"),
         ({"nodes": 10**9, "customers": 10**8}, "GB of memory"),
     ],

@@ -75,7 +75,7 @@ def _in_any_direction(
     """The node, other than the home, that is nearest a point `length` away from it."""
     aim = streets.xy[home] + on_circles(rng.uniform(0, 2 * np.pi, len(home)), length)
     nearest, second = KDTree(streets.xy).query(aim, 2)[1].T
-    return np.where(nearest == home, second, nearest)
+    return np.asarray(np.where(nearest == home, second, nearest))
 
 
 def make_friendships(
