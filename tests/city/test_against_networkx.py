@@ -183,3 +183,13 @@ def test_friends_are_undirected_distinct_and_sorted(pairs):
     assert [part.tolist() for part in np.split(friend, start[1:-1])] == [
         sorted(graph[customer]) for customer in range(300)
     ]
+
+
+def test_a_network_has_the_shortest_of_parallel_arcs_in_order():
+    rng = np.random.default_rng(0)
+    (tail, head), length = rng.integers(0, 12, (2, 150), np.int32), rng.uniform(0, 9, 150)
+    longest_first = sorted(zip(length.tolist(), tail.tolist(), head.tolist(), strict=True))[::-1]
+    shortest = {(a, b): metres for metres, a, b in longest_first if a != b}
+    for arcs, turn in zip(build_network(13, tail, head, length), (1, -1), strict=True):
+        found = list(zip(tails(arcs), arcs.head, arcs.length, strict=True))
+        assert found == sorted((*ends[::turn], metres) for ends, metres in shortest.items())

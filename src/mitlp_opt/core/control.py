@@ -201,6 +201,23 @@ class TrialControl(InnerControl):
         return max(0.0, min(self._whole.remaining, self._deadline - self.seconds))
 
 
+class Start(Protocol):
+    def __call__(self, work: Callable[[], Answer], /) -> Callable[[], Answer]: ...
+
+
+@contextmanager
+def in_background(control: Control) -> Iterator[Start]:
+    """Starts work beside the steps that use one core, and gives the call that waits for it.
+
+    With one thread, that call does the work.
+    """
+    if control.threads == 1:
+        yield lambda work: work
+        return
+    with ThreadPoolExecutor(2) as pool:
+        yield lambda work: pool.submit(work).result
+
+
 @contextmanager
 def stopping_on_ctrl_c(stop: threading.Event) -> Iterator[None]:
     """A method keeps KeyboardInterrupt to itself, so that would end only one solve of many."""

@@ -1,11 +1,10 @@
 """From the tables of a city to its arrays, in parts that a changed copy can keep."""
 
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -28,7 +27,7 @@ from mitlp_opt.city.placement import Placement, place, with_places
 from mitlp_opt.city.snapping import RoadPlaces
 from mitlp_opt.city.splitting import split_roads
 from mitlp_opt.core.arrays import Floats, where
-from mitlp_opt.core.control import Control
+from mitlp_opt.core.control import Control, in_background
 from mitlp_opt.core.memo import Memo
 from mitlp_opt.instance.data import Customers, Existing, Sites
 from mitlp_opt.instance.facilities import read_checkin_table, read_facilities
@@ -40,7 +39,6 @@ from mitlp_opt.instance.settings import Settings
 from mitlp_opt.instance.sites import read_sites
 from mitlp_opt.instance.trips import TripRows, read_trips, with_dates
 
-Made = TypeVar("Made")
 Warnings = dict[str, tuple[str, ...]]
 
 # The steps of reading, in the order in which their warnings are given.
@@ -132,7 +130,7 @@ class CityParts:
 def read_city(tables: Tables, units: Units, settings: Settings, control: Control) -> CityParts:
     warnings: Warnings = dict.fromkeys(_STEPS, ())
     memo, has_trips = Memo(), "points" not in tables
-    with _in_background(control) as start:
+    with in_background(control) as start:
         early, late = tables.aside(), tables.aside()
         trip_table = start(partial(early.read, "trips", needs_rows=True))
         with gathering(tables, warnings, "roads"):
@@ -234,19 +232,3 @@ def _read_places(tables: Tables, roads: RoadMap, sites: Sites, settings: Setting
     if existing and roads.named:
         existing = replace(existing, sites=roads.named.with_streets(existing.sites))
     return Places(rivals, keys, existing)
-
-
-class _Start(Protocol):
-    def __call__(self, work: Callable[[], Made], /) -> Callable[[], Made]: ...
-
-
-@contextmanager
-def _in_background(
-    control: Control,
-) -> Iterator[_Start]:
-    """Starts work beside the steps that use one core, and gives the call that waits for it."""
-    if control.threads == 1:
-        yield lambda work: work
-        return
-    with ThreadPoolExecutor(2) as pool:
-        yield lambda work: pool.submit(work).result

@@ -105,6 +105,13 @@ def _note_other_use(table: Table, column: str, expected: str, warnings: list[str
         warnings.append(f"{table.label}: column {column!r} is ignored, as it holds no {expected}.")
 
 
+def mentions_bays(sites: Sites, category: Category | None) -> bool:
+    """If not, `bays_of` has no limits, and need not be worked out for every site."""
+    kind = category or _NO_CATEGORY
+    figures = sites.bays, kind.bays, kind.min_bays, kind.max_bays, kind.open
+    return any(it is not None for it in figures)
+
+
 def bays_of(sites: Sites, category: Category | None, exist: bool = False) -> SiteBays:
     """A site's own figures come first. One that `exist`s grows only by its own `max_bays`."""
     kind, size = category or _NO_CATEGORY, len(sites.ids)

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Unpack
 
-from mitlp_opt.core.control import Stopped
+from mitlp_opt.core.control import Stopped, in_background
 from mitlp_opt.demand.build import build_problem, category_of
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.query import Query, query_from
@@ -60,18 +60,17 @@ def solve_query(
     data: InstanceData, query: Query, method: Method, run: Run, start: tuple[str, ...] = ()
 ) -> Result:
     method.refuse_unsupported(query)
-    with run.control(method.is_timed) as control:
+    with run.control(method.is_timed) as control, in_background(control) as beside:
         try:
             problem = with_before(build_problem(data, query, control), control)
         except (Stopped, KeyboardInterrupt):
             return make_result(data, query, None, Outcome(), method, run, control)
         problem, unknown = with_start(problem, start)
-        watch = TieWatch(problem)
+        watch = TieWatch(problem, beside)
         outcome = run_method(method, watch.problem(), run.options, control)
         outcome = with_closest(problem, outcome, run.options, control)
         outcome = replace(outcome, warnings=(*unknown, *outcome.warnings))
         if outcome.plan is not None:
-            watch.catch_up(control)
-            remarks = notices(problem, watch.ties, category_of(data, query))
+            remarks = notices(problem, watch.ties(control), category_of(data, query))
             outcome = replace(outcome, warnings=(*outcome.warnings, *remarks))
         return make_result(data, query, problem, outcome, method, run, control)

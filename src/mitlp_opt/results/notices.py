@@ -1,13 +1,15 @@
 """Notices that a problem says little, or that a plan rests on something the user may not expect."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from mitlp_opt.core.arrays import UNLIMITED, Counts, Floats, Indices, Mask, where
-from mitlp_opt.core.control import Control, Stopped, spans
+from mitlp_opt.core.control import Control, Start, Stopped, spans
 from mitlp_opt.core.names import counted, first_few
 from mitlp_opt.demand.values import ValueSource
 from mitlp_opt.instance.data import FROM_CATEGORY, InstanceData
@@ -93,12 +95,13 @@ class TieWatch(WrappedSource):
     """A source that counts ties on the first outline that a method asks of it.
 
     So no large outline is made for the count, and its time falls within the method's limit.
+    Other threads do it while the method goes on, since much of a search uses only one.
     """
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, start: Start) -> None:
         super().__init__(problem.source)
-        self.ties: Ties | None = None
-        self._watched = problem
+        self._watched, self._start = problem, start
+        self._count: Callable[[], Ties | None] = lambda: None
         free = int(np.count_nonzero(problem.allowed & ~problem.required))
         is_a_score = not problem.goal.is_by_travel  # ties in people are plain to see
         is_a_score &= problem.bays is None  # and with bays a site's worth depends on times
@@ -114,12 +117,14 @@ class TieWatch(WrappedSource):
     def pair_source(self) -> PairSource | None:
         return self._source.pair_source()
 
-    def catch_up(self, control: Control) -> None:
-        """Count now, if the method needed no outline and one is quickly made."""
+    def ties(self, control: Control) -> Ties | None:
+        """They are counted now, if the method needed no outline and one is quickly made."""
         is_quick = isinstance(self._source, ValueSource) or len(self._watched.bonus) <= _FEW_SITES
-        if self._is_due and is_quick:
-            with suppress(Stopped, KeyboardInterrupt):
+        with suppress(Stopped, KeyboardInterrupt):
+            if self._is_due and is_quick:
                 self.outline(control)
+            return self._count()
+        return None
 
     def outline(self, control: Control) -> Outline:
         return self._counted(self._source.outline(control), control)
@@ -130,7 +135,9 @@ class TieWatch(WrappedSource):
     def _counted(self, outline: Outline, control: Control) -> Outline:
         if self._is_due:
             self._is_due = False
-            self.ties = count_ties(self._watched, outline, control)
+            self._count = cache(self._start(partial(count_ties, self._watched, outline, control)))
+            if control.threads == 1:  # afterwards there may be no time left
+                self._count()
         return outline
 
 

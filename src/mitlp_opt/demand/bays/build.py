@@ -16,7 +16,7 @@ from mitlp_opt.demand.headcount import places_of
 from mitlp_opt.demand.travel.legs import on_calendar
 from mitlp_opt.demand.windows import waits
 from mitlp_opt.instance.data import Departures, InstanceData
-from mitlp_opt.instance.limits import SiteBays, bays_of, capacity_of, stays_in
+from mitlp_opt.instance.limits import SiteBays, bays_of, capacity_of, mentions_bays, stays_in
 from mitlp_opt.instance.query import DRAWN_DAYS, Query
 from mitlp_opt.instance.settings import Category, name_key
 from mitlp_opt.problem.bays import Bays, Totals, Visitors
@@ -31,6 +31,8 @@ _HOW_TO_GIVE_STAYS = "Name a `category` that has `stay_mean`, or give every cust
 def site_bays(data: InstanceData, category: Category | None, existing: Existing) -> SiteBays | None:
     """For the candidates and then `existing`. None if it does not matter when customers come."""
     if isinstance(data.content, Columns):
+        return None
+    if not len(existing.rows) and not mentions_bays(data.sites, category):
         return None
     bays = bays_of(data.sites, category)
     if not _has_stays(data, category):
