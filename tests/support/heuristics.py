@@ -13,10 +13,11 @@ from mitlp_opt import generate
 from mitlp_opt.core.control import Control
 from mitlp_opt.demand.build import build_problem
 from mitlp_opt.methods.assignment import flow, greedy, pairs
-from mitlp_opt.methods.forest import candidates, pairing
+from mitlp_opt.methods.forest import bounds, candidates, pairing
 from mitlp_opt.methods.forest.forest import tree_text
 from mitlp_opt.methods.served.subsets import best_subset
 from mitlp_opt.problem import cache
+from mitlp_opt.problem.columns import WrappedSource
 from tests.support.problems import matrix_of, random_problem
 
 
@@ -43,6 +44,29 @@ def with_reward(problem, reward):
     return replace(problem, source=source)
 
 
+class SinglePairs(WrappedSource):
+    """Values single pairs as a city does, and calls some customers near who are not."""
+
+    def __init__(self, problem):
+        super().__init__(problem.source)
+        self._values = matrix_of(problem)
+
+    def pair_source(self):
+        return self
+
+    def customers_near(self, sites):
+        near = ~np.isnan(self._values[sites]).all(axis=0)
+        near[sites.sum() % 5 :: 5] = True
+        return np.flatnonzero(near).astype(np.int32)
+
+    def pair_values(self, sites, start, customers):
+        return self._values[np.repeat(sites, np.diff(start)), customers]
+
+
+def with_single_pairs(problem):
+    return replace(problem, source=SinglePairs(problem))
+
+
 def shrink_limits(monkeypatch, seed):
     """Make every internal list tiny, so that small problems take the paths that cities do."""
     rng = np.random.default_rng([seed, 2])
@@ -58,11 +82,14 @@ def shrink_limits(monkeypatch, seed):
         (candidates, "_SITES_A_SCAN", [3]),
         (candidates, "_SITES_A_CHUNK", [1]),
         (pairing, "_MOST_OFFERS", [1, 25]),
-        (pairing, "_MOST_ONE_WAYS", [1, 1, 25]),
         (pairing, "_ROOTS_A_CHUNK", [1, 3]),
-        (pairing, "_ROOTS_A_SECOND_LOOK", [1, 2]),
+        (pairing, "_LOOKS_A_CHUNK", [1, 4]),
+        (pairing, "_FEWEST_IN_LINE", [1, 3]),
+        (pairing, "_SHORTLISTS", [(1,), (2, 5), (4, 100)]),
+        (bounds, "_MOST_CELLS", [1, 4, 100]),
+        (bounds, "_CELLS_A_CHUNK", [1, 3]),
     ]:
-        monkeypatch.setattr(module, name, int(rng.choice(sizes)))
+        monkeypatch.setattr(module, name, sizes[rng.integers(len(sizes))])
 
 
 def groups_of(assignment):

@@ -7,13 +7,15 @@ Nothing here puts a value on them.
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from queue import Empty, SimpleQueue
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numba import int64, uint32, uint64
 from numba.cpython.unsafe.numbers import trailing_zeros
+from numpy.typing import NDArray
 
 from mitlp_opt.city.city import DAY, Arcs, City, Network, Trips, Visits
+from mitlp_opt.city.network import tails
 from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, Mask, offsets, where
 from mitlp_opt.core.heap import heap_pop, heap_push
 from mitlp_opt.core.jit import inner, kernel, prefetch
@@ -23,7 +25,9 @@ SAME_LENGTH = 1e-6  # lengths this close differ only by the order in which they 
 SAME_DETOUR = 1e-3  # detours this close are a tie
 LOOK_AHEAD = 12  # how many rows ahead a loop asks for the memory that it will read
 _NO_STEP = np.iinfo(np.int32).max
+_TRAVELLER = np.dtype([(name, np.float64) for name in ("depart", "speed", "stay", "people")])
 
+Travellers = NDArray[np.void]
 Memory = TypeVar("Memory")
 
 
@@ -142,13 +146,21 @@ class Detours(NamedTuple):
         )
 
 
+def travellers_of(trips: Trips, stay: Floats, counts: Counts) -> Travellers:
+    """By trip, what a stop needs of it and its customer, in records that one read fetches whole."""
+    travellers = np.empty(len(trips.customer), _TRAVELLER)
+    travellers["depart"], travellers["speed"] = trips.depart, trips.speed
+    travellers["stay"], travellers["people"] = stay[trips.customer], counts[trips.customer]
+    return travellers
+
+
 @inner
-def _clock_time(trips: Trips, trip: int, step: int, further: float) -> float:
+def _clock_time(trips: Trips, traveller: Any, step: int, further: float) -> float:
     """When the trip passes `step`, plus `further` metres at its average speed."""
     if len(trips.elapsed):
-        time = trips.depart[trip] + trips.elapsed[step] + further / trips.speed[trip]
+        time = traveller.depart + trips.elapsed[step] + further / traveller.speed
     else:
-        time = trips.depart[trip] + (trips.along[step] + further) / trips.speed[trip]
+        time = traveller.depart + (trips.along[step] + further) / traveller.speed
     return float(time if time < DAY else time % DAY)
 
 
@@ -185,6 +197,9 @@ def _mark_chosen_trips(trips: Trips, chosen: Indices, is_near: Mask, detours: De
                 last -= 1
             met[trip >> 6] |= 1 << (trip & 63)
             window[2 * trip], window[2 * trip + 1] = first, last
+            for step in first, last:
+                prefetch(trips.along, step)
+                prefetch(trips.leg_start, step)
 
 
 @inner
@@ -332,7 +347,7 @@ def find_stops(
     network: Network,
     trips: Trips,
     visits: Visits,
-    stay: Floats,
+    travellers: Travellers,
     node: Indices,
     reach: float,
     min_detour: float,
@@ -348,14 +363,16 @@ def find_stops(
     """
     passers, to_site = work.passers, work.inward.distance
     passing = find_passers(visits, trips.customer, node[0], passers)
+    for i in range(passing):  # in a loop of their own, many more reads are under way at once
+        visit = passers.visit[i]
+        prefetch(trips.along, visits.step[visit])
+        prefetch(travellers, visits.trip[visit])
     for i in range(passing):
-        soon = min(i + LOOK_AHEAD, passing - 1)
-        prefetch(trips.along, visits.step[passers.visit[soon]])
-        prefetch(stay, passers.customer[soon])
-        customer, visit = passers.customer[i], passers.visit[i]
-        customers[i], out.travel[i], out.stay[i] = customer, 0.0, stay[customer]
-        out.trip[i], out.turn_off[i] = visits.trip[visit], node[0]
-        out.arrival[i] = _clock_time(trips, visits.trip[visit], visits.step[visit], 0.0)
+        visit = uint64(passers.visit[i])
+        trip = uint32(visits.trip[visit])
+        customers[i], out.travel[i], out.stay[i] = passers.customer[i], 0.0, travellers[trip].stay
+        out.trip[i], out.turn_off[i] = trip, node[0]
+        out.arrival[i] = _clock_time(trips, travellers[trip], uint32(visits.step[visit]), 0.0)
 
     if chosen_trips is None:
         rows, before, after = _search_detours(network, trips, visits, node, reach, work)
@@ -368,9 +385,7 @@ def find_stops(
     found, row, passer = passing, 0, 0
     while row < rows:
         soon = min(row + LOOK_AHEAD, rows - 1)
-        prefetch(stay, customer_of[soon])
-        prefetch(trips.depart, trip_of[soon])
-        prefetch(trips.speed, trip_of[soon])
+        prefetch(travellers, trip_of[soon])
         prefetch(trips.node, step_of[soon])
         prefetch(trips.along, step_of[soon])
 
@@ -386,10 +401,10 @@ def find_stops(
         while length[best] > detour + SAME_DETOUR:  # of tied trips, the first departs earliest
             best += 1
         trip, step = trip_of[best], step_of[best]
-        turn_off = trips.node[step]
-        customers[found], out.travel[found], out.stay[found] = customer, detour, stay[customer]
+        turn_off, traveller = trips.node[step], travellers[trip]
+        customers[found], out.travel[found], out.stay[found] = customer, detour, traveller.stay
         out.trip[found], out.turn_off[found] = trip, turn_off
-        out.arrival[found] = _clock_time(trips, trip, step, to_site[turn_off])
+        out.arrival[found] = _clock_time(trips, traveller, step, to_site[turn_off])
         found += 1
     clear_search(work.inward, before)
     clear_search(work.outward, after)
@@ -431,9 +446,14 @@ class TripGeometry(NamedTuple):
         nodes = self.city.site_node
         near = np.ones(len(nodes), np.bool_)
         for arcs in self.city.network:
-            reached = search_roads(arcs, where(visited), self.reach + SAME_LENGTH, search)
+            # Most nodes may be visited, and only those with a road to another need searching.
+            leaves = np.zeros_like(visited)
+            leaves[tails(arcs)[~visited[arcs.head]]] = True
+            search.distance[visited] = 0.0
+            reached = search_roads(arcs, where(visited & leaves), self.reach + SAME_LENGTH, search)
             near &= search.distance[nodes] < np.inf
             clear_search(search, reached)
+            search.distance[visited] = np.inf
         return near
 
     def customers_near(self, sites: Indices, work: StopSearch) -> Indices:

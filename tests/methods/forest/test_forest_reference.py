@@ -1,15 +1,22 @@
 """The fast forest against the plain one."""
 
+import itertools
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from scipy.optimize import LinearConstraint, milp
 
+from mitlp_opt import generate
 from mitlp_opt.core.control import Control
+from mitlp_opt.demand.build import build_problem
+from mitlp_opt.methods.forest.bounds import OfferBounds
 from mitlp_opt.methods.forest.build import build_forest, make_leaves
+from mitlp_opt.methods.forest.columns import PreparedColumns
 from mitlp_opt.methods.forest.method import solve_forest, solve_forest_exact
+from mitlp_opt.methods.forest.offers import RoundOffers
 from mitlp_opt.methods.forest.query import pick_sites
+from mitlp_opt.methods.forest.ranking import GroupRanking
 from mitlp_opt.problem.problem import Options
 from mitlp_opt.problem.scorer import score_plan
 from mitlp_opt.problem.switches import Switches
@@ -19,6 +26,7 @@ from tests.support.heuristics import (
     groups_of,
     heuristic_problem,
     shrink_limits,
+    with_single_pairs,
 )
 from tests.support.problems import best_assignment_value, matrix_of, problem_from
 
@@ -30,6 +38,8 @@ def test_trees_and_answers_match(monkeypatch, tiny_limits, rank_by):
         if tiny_limits:
             shrink_limits(monkeypatch, seed)
         problem = heuristic_problem(seed + 1000 * tiny_limits, 20, 40)
+        if seed % 3:
+            problem = with_single_pairs(problem)
         plain = Plain(problem, rank_by)
         roots = plain.forest()
         with Control(threads=2 if seed % 10 == 0 else 1) as control:
@@ -40,6 +50,45 @@ def test_trees_and_answers_match(monkeypatch, tiny_limits, rank_by):
                 expected_sites, expected_claim = plain.pick(roots, k)
                 assert sites.tolist() == expected_sites, (seed, k)
                 assert claimed == pytest.approx(expected_claim, abs=1e-9), (seed, k)
+
+
+@pytest.mark.parametrize("rank_by", ["value", "popularity"])
+def test_the_trees_of_a_city_match(monkeypatch, rank_by):
+    for seed in range(12):
+        if seed % 3:
+            shrink_limits(monkeypatch, seed)
+        sizes = {"nodes": 100, "customers": 50, "friendships": 100, "checkins": 100, "sites": 40}
+        data = generate("small", seed=seed, k=1, trip_length=400, **sizes).instance().data
+        settings = replace(data.settings, reach=250.0, service_reward=seed % 2)
+        problem = build_problem(replace(data, settings=settings), data.query, Control())
+        problem = replace(problem, capacity=np.random.default_rng(seed).integers(2, 12, 40))
+        plain = Plain(problem, rank_by)
+        with Control(threads=1 + seed % 2) as control:
+            forest = build_forest(problem, control, exact=False, switches=Switches(rank_by=rank_by))
+        assert_same_forest(forest, plain, plain.forest(), seed)
+
+
+@pytest.mark.parametrize("rank_by", ["value", "popularity"])
+def test_no_offer_left_off_a_shortlist_beats_its_cutoff(monkeypatch, rank_by):
+    left_off = 0
+    for seed in range(100):
+        shrink_limits(monkeypatch, seed)
+        problem, rng = with_single_pairs(heuristic_problem(seed)), np.random.default_rng(seed)
+        labels, held = make_leaves(problem, Control(), exact=False)
+        if not len(labels):
+            continue
+        plain, groups = Plain(problem, rank_by), groups_of(held)
+        ranking, columns = GroupRanking(problem, rank_by), PreparedColumns(problem)
+        bounds = OfferBounds(RoundOffers(ranking, labels, held, np.inf, columns), Control(), "")
+        takers, most = np.arange(len(labels), dtype=np.int32), rng.integers(0, 8, len(labels))
+        start, listed, cutoff = bounds.shortlists(takers, rng.choice([-np.inf, 2, np.inf]), most)
+        for (i, taker), (_, other) in itertools.permutations(enumerate(plain.leaves(groups)), 2):
+            is_listed = set(other.customers) <= set(listed[start[i] : start[i + 1]])
+            if not is_listed and plain.may_merge(taker, other, np.inf):
+                left_off += 1
+                offer = plain.node(taker.label, taker.customers + other.customers)
+                assert offer.score <= cutoff[i], seed
+    assert left_off > 500
 
 
 def test_the_plan_is_a_fresh_greedy_assignment():

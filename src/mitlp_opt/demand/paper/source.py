@@ -14,15 +14,18 @@ from mitlp_opt.demand.dates import CustomerDates
 from mitlp_opt.demand.geometry import (
     SAME_DETOUR,
     SAME_LENGTH,
+    Travellers,
     TripGeometry,
     TripSource,
     Workspaces,
     count_passers,
+    travellers_of,
 )
 from mitlp_opt.demand.paper.on_route import fill_on_route
 from mitlp_opt.demand.paper.people import own_appeal, stays_of
 from mitlp_opt.demand.paper.utilities import (
     CustomerTerms,
+    Model,
     PairWorkspace,
     Terms,
     Workspace,
@@ -49,16 +52,14 @@ class _Buffers(NamedTuple):
     """One thread's memory, with room for at least one whole column."""
 
     work: Workspace
-    customer: Indices
-    utility: Floats
-    stops: Stops
-    utility_of: Floats  # by customer
+    pairs: PairWorkspace
 
     @classmethod
     def empty(cls, city: City) -> "_Buffers":
         size = len(city.stay) + _SPARE_PAIRS
-        pairs = np.empty(size, np.int32), np.empty(size), Stops.empty(size)
-        return cls(Workspace.empty(city), *pairs, np.empty(len(city.stay)))
+        column = np.empty(size, np.int32), np.empty(size), Stops.empty(size), _NO_FEATURES
+        lookups = np.empty(len(city.stay)), np.empty(len(city.trips.customer), np.int32)
+        return cls(Workspace.empty(city), PairWorkspace(*column, *lookups))
 
 
 class PaperSource(TripSource):
@@ -146,16 +147,10 @@ class PaperSource(TripSource):
             return self.geometry.customers_near(sites, buffers.work.search)
 
     def pair_values(self, sites: Indices, start: Counts, customers: Indices) -> Floats:
-        city, nodes = self._city, self._city.site_node[sites]
-        model = city.network, city.trips, city.visits, city.friends, self._people, self._terms
-        first = self._first_trip[customers]
-        lengths = self._first_trip[customers + 1] - first
-        before = offsets(lengths)
-        trips = (np.repeat(first - before[:-1], lengths) + np.arange(before[-1])).astype(np.int32)
+        model, nodes = self._model(self._terms), self._city.site_node[sites]
         out = Columns(start[:-1], start[1:], customers, np.empty(len(customers)))
-        with self._buffers.borrow() as (work, customer, utility, stops, utility_of):
-            scratch = PairWorkspace(customer, utility, stops, _NO_FEATURES, utility_of)
-            fill_pairs(*model, nodes, work, scratch, trips, before[start], out)
+        with self._buffers.borrow() as (work, scratch):
+            fill_pairs(model, self._first_trip, nodes, work, scratch, out)
         return (out.value + self.reward) * self.scale
 
     def visit_times(self) -> VisitTimes:
@@ -193,14 +188,13 @@ class PaperSource(TripSource):
         self, sites: Indices, terms: Terms, *, keep_stops: bool, features: Floats = _NO_FEATURES
     ) -> tuple[Columns, Stops]:
         """Whole columns of utilities. The stops are empty unless they are asked for."""
-        city, nodes = self._city, self._city.site_node[sites]
-        model = city.network, city.trips, city.visits, city.friends, self._people, terms
+        model, nodes = self._model(terms), self._city.site_node[sites]
         parts, kept = [], []
-        with self._buffers.borrow() as (work, customer, utility, stops, _):
+        with self._buffers.borrow() as (work, (customer, utility, stops, *_)):
             while len(nodes):
                 starts, ends = np.empty((2, len(nodes)), np.int64)
                 out = Columns(starts, ends, customer, utility)
-                done = fill_columns(*model, nodes, work, out, stops, keep_stops, features)
+                done = fill_columns(model, nodes, work, out, stops, keep_stops, features)
                 end, lengths = ends[done - 1], ends[:done] - starts[:done]
                 parts.append(Columns.packed(lengths, customer[:end].copy(), utility[:end].copy()))
                 if keep_stops:
@@ -244,6 +238,16 @@ class PaperSource(TripSource):
 
         list(control.map(count, spans(len(nodes), _SITES_A_CHUNK)))
         return rows
+
+    def _model(self, terms: Terms) -> Model:
+        city, people = self._city, self._people
+        return Model(
+            city.network, city.trips, city.visits, city.friends, people, self._travellers, terms
+        )
+
+    @cached_property
+    def _travellers(self) -> Travellers:
+        return travellers_of(self._city.trips, self._people.stay, self._people.counts)
 
     @cached_property
     def _first_trip(self) -> Counts:

@@ -17,6 +17,8 @@ from mitlp_opt.core.jit import inner, kernel, prefetch
 from mitlp_opt.demand.geometry import (
     LOOK_AHEAD,
     StopSearch,
+    Travellers,
+    find_passers,
     find_stops,
     stops_from,
 )
@@ -56,21 +58,25 @@ def _index_occupancy(occupancy: Occupancy, peers: int) -> float:
     """Call once the peers are set. Returns the whole day's integral."""
     time, change, next_event, first_event, present, moment = occupancy
     buckets = _BUCKETS_A_PEER * peers
-    for bucket in range(buckets + 2):
-        first_event[bucket], present[bucket], moment[bucket] = -1, 0.0, 0.0
-    whole_day = 0.0
+    first_event[: buckets + 2] = -1
+    present[: buckets + 2] = 0.0
+    moment[: buckets + 2] = 0.0
+    whole_day = overnight = 0.0
     for event in range(2 * peers):
         whole_day -= change[event] * time[event]
-        if time[event] > DAY:
-            time[event] -= DAY
-            present[0] -= change[event]  # still there at midnight
-        bucket = int(time[event] * (buckets / DAY))
+        is_next_day = time[event] > DAY
+        time[event] -= DAY * is_next_day
+        overnight -= change[event] * is_next_day
+        next_event[event] = int(time[event] * (buckets / DAY))  # for now, its bucket
+    for event in range(2 * peers):
+        bucket = uint32(next_event[event])
         next_event[event], first_event[bucket] = first_event[bucket], event
         present[bucket + 1] += change[event]
         moment[bucket + 1] += change[event] * time[event]
-    for bucket in range(buckets):
-        present[bucket + 1] += present[bucket]
-        moment[bucket + 1] += moment[bucket]
+    present[0], people, minutes = overnight, overnight, 0.0
+    for bucket in range(1, buckets + 1):
+        people, minutes = people + present[bucket], minutes + moment[bucket]
+        present[bucket], moment[bucket] = people, minutes
     return whole_day
 
 
@@ -107,6 +113,18 @@ class CustomerTerms(NamedTuple):
     counts: Counts
     stay: Floats
     own_appeal: Floats  # the weighted check-in and degree terms, which no site changes
+
+
+class Model(NamedTuple):
+    """All that utilities are worked out from."""
+
+    network: Network
+    trips: Trips
+    visits: Visits
+    friends: Friends
+    people: CustomerTerms
+    travellers: Travellers
+    terms: Terms
 
 
 class Workspace(NamedTuple):
@@ -156,34 +174,42 @@ def _count_peer_friends(friends: Friends, peers: Indices, nearby: Indices, work:
 
 
 @inner
-def _value_stops(
-    visits: Visits,
-    friends: Friends,
-    people: CustomerTerms,
-    terms: Terms,
+def _on_route(model: Model, visit: int) -> float:
+    return float(1.0 - model.terms.loss_a_metre * model.visits.from_end[visit])
+
+
+@inner
+def _value_column(
+    model: Model,
+    node: Indices,
     work: Workspace,
-    peers: int,
     customers: Indices,
-    stops: Stops,
     utility: Floats,
+    stops: Stops,
     features: Floats,
-) -> None:
-    """Fill `utility` for the `customers` that `find_stops` gave, the first `peers` on route."""
+    chosen_trips: Indices | None = None,
+) -> tuple[int, int]:
+    """As `find_stops`, and also fill `utility`."""
+    network, trips, visits, friends, people, travellers, terms = model
+    peers, size = find_stops(
+        network, trips, visits, travellers, node, terms.reach, terms.min_detour, work.search,
+        customers, stops, chosen_trips,
+    )  # fmt: skip
     occupancy, peer_people = work.occupancy, 0.0
     for peer in range(peers):
-        utility[peer] = 1.0 - terms.loss_a_metre * visits.from_end[work.search.passers.visit[peer]]
-        count = float(people.counts[customers[peer]])
+        utility[peer] = _on_route(model, work.search.passers.visit[peer])
+        count = travellers[stops.trip[peer]].people
         _set_peer(occupancy, peer, stops.arrival[peer], stops.stay[peer], count)
         peer_people += count
-    if peers == len(customers):
-        return
+    if peers == size:
+        return peers, size
 
-    _count_peer_friends(friends, customers[:peers], customers[peers:], work)
+    _count_peer_friends(friends, customers[:peers], customers[peers:size], work)
     whole_day = _index_occupancy(occupancy, peers)
     each_friend = terms.friends_weight / (peer_people + terms.friends_smoothing)
     each_conflict = terms.conflict_weight / (peer_people + terms.conflict_smoothing)
-    for pair in range(peers, len(customers)):
-        prefetch(people.own_appeal, customers[min(pair + LOOK_AHEAD, len(customers) - 1)])
+    for pair in range(peers, size):
+        prefetch(people.own_appeal, customers[min(pair + LOOK_AHEAD, size - 1)])
         customer, arrival = customers[pair], stops.arrival[pair]
         leaving = arrival + stops.stay[pair]
         overlap = -_occupancy_until(occupancy, peers, arrival)
@@ -204,16 +230,12 @@ def _value_stops(
             - each_conflict * conflict
             - terms.detour_weight * log_detour
         )
+    return peers, size
 
 
 @kernel
 def fill_columns(
-    network: Network,
-    trips: Trips,
-    visits: Visits,
-    friends: Friends,
-    people: CustomerTerms,
-    terms: Terms,
+    model: Model,
     nodes: Indices,
     work: Workspace,
     out: Columns,
@@ -229,18 +251,11 @@ def fill_columns(
     """
     end = 0
     for i in range(len(nodes)):
-        if end + len(people.stay) > len(out.value):
+        if end + len(model.people.stay) > len(out.value):
             return i
+        node, stops = nodes[i : i + 1], stops_from(all_stops, end * keep_stops)
         customers, utility = out.customer[end:], out.value[end:]
-        stops = stops_from(all_stops, end * keep_stops)
-        peers, size = find_stops(
-            network, trips, visits, people.stay, nodes[i : i + 1], terms.reach, terms.min_detour,
-            work.search, customers, stops,
-        )  # fmt: skip
-        _value_stops(
-            visits, friends, people, terms, work, peers, customers[:size], stops, utility,
-            features[end:],
-        )  # fmt: skip
+        _, size = _value_column(model, node, work, customers, utility, stops, features[end:])
         out.start[i], out.end[i] = end, end + size
         end += size
     return len(nodes)
@@ -254,39 +269,38 @@ class PairWorkspace(NamedTuple):
     stops: Stops
     features: Floats  # empty
     utility_of: Floats  # by customer
+    trips: Indices  # those to search for a detour
 
 
 @kernel
 def fill_pairs(
-    network: Network,
-    trips: Trips,
-    visits: Visits,
-    friends: Friends,
-    people: CustomerTerms,
-    terms: Terms,
+    model: Model,
+    first_trip: Counts,
     nodes: Indices,
     work: Workspace,
     scratch: PairWorkspace,
-    chosen_trips: Indices,
-    first_trip: Counts,
     out: Columns,
 ) -> None:
-    """Write the utilities of the customers that `out` lists, or NaN for those out of reach.
-
-    All the trips of column i's customers are `chosen_trips[first_trip[i]:first_trip[i + 1]]`.
-    """
-    customers, utility, stops, features, utility_of = scratch
+    """Write the utilities of the customers that `out` lists, or NaN for those out of reach."""
+    customers, utility, stops, features, utility_of, chosen = scratch
+    passers = work.search.passers
     for i in range(len(nodes)):
-        peers, size = find_stops(
-            network, trips, visits, people.stay, nodes[i : i + 1], terms.reach, terms.min_detour,
-            work.search, customers, stops, chosen_trips[first_trip[i] : first_trip[i + 1]],
-        )  # fmt: skip
-        _value_stops(
-            visits, friends, people, terms, work, peers, customers[:size], stops, utility, features
-        )
-        for pair in range(out.start[i], out.end[i]):
-            utility_of[out.customer[pair]] = np.nan
-        for row in range(size):
-            utility_of[customers[row]] = utility[row]
+        wanted, searched = out.customer[out.start[i] : out.end[i]], 0
+        for customer in wanted:
+            utility_of[customer] = -np.inf
+            prefetch(first_trip, customer)
+        for peer in range(find_passers(model.visits, model.trips.customer, nodes[i], passers)):
+            utility_of[passers.customer[peer]] = _on_route(model, passers.visit[peer])
+        for customer in wanted:
+            if utility_of[customer] == -np.inf:
+                utility_of[customer] = np.nan  # until a detour is found
+                for trip in range(first_trip[customer], first_trip[customer + 1]):
+                    chosen[searched] = trip
+                    searched += 1
+        if searched:
+            node, its = nodes[i : i + 1], chosen[:searched]
+            peers, size = _value_column(model, node, work, customers, utility, stops, features, its)
+            for row in range(peers, size):
+                utility_of[customers[row]] = utility[row]
         for pair in range(out.start[i], out.end[i]):
             out.value[pair] = utility_of[out.customer[pair]]

@@ -66,7 +66,7 @@ def build_forest(
             break
         cache.drop(labels[taken])
         if groups is None:
-            offered = _reassign(round_offers, held, takers, taken, cache, control, stage)
+            offered = _reassign(round_offers, takers, taken, control, stage)
             held = ranking.best_subsets(offered)
         else:
             held = groups.merged(takers, taken)
@@ -120,34 +120,24 @@ def _pair(
         return pair_roots(round_offers, control, stage)
     table = OfferTable(round_offers, groups, control, stage)
     if switches.pairing == "matching":
-        pair_by_matching(table, round_offers.unit)
+        pair_by_matching(table, round_offers.ranking.unit)
     table.pair_by_falling_eta()
     return table.pairs()
 
 
 def _reassign(
-    round_offers: RoundOffers,
-    held: Assignment,
-    takers: Indices,
-    taken: Indices,
-    cache: PreparedColumns,
-    control: Control,
-    stage: str,
+    round_offers: RoundOffers, takers: Indices, taken: Indices, control: Control, stage: str
 ) -> Assignment:
-    """`held` with each taken root's rows moved to its taker, at -inf where it cannot serve."""
+    """The rows with each taken root's moved to its taker, at NaN where that cannot serve."""
+    held = round_offers.held
     site, value = held.site.copy(), held.value.copy()
     order = np.argsort(round_offers.map_order[takers])
 
     def move(span: slice) -> None:
         labels = round_offers.roots.label[takers[order[span]]]
-        columns = cache.columns(labels)
-        worth = np.full(round_offers.customer_count, -np.inf)
-        for i, root in enumerate(taken[order[span]]):
-            rows = round_offers.rows(root)
-            customers, values = columns.column(i)
-            worth[customers] = values
-            site[rows], value[rows] = labels[i], worth[held.customer[rows]]
-            worth[customers] = -np.inf
+        start, rows = round_offers.rows_of(taken[order[span]])
+        site[rows] = np.repeat(labels, np.diff(start))
+        value[rows] = round_offers.columns.values(labels, start, held.customer[rows])
 
     list(control.map(move, spans(len(takers), _MERGES_A_CHUNK), stage))
     return held._replace(site=site, value=value)

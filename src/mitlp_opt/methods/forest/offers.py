@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, Mask, where
-from mitlp_opt.core.jit import kernel
+from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, Mask, offsets
+from mitlp_opt.core.jit import inner, kernel
 from mitlp_opt.methods.forest.candidates import Holders
 from mitlp_opt.methods.forest.columns import PreparedColumns
 from mitlp_opt.methods.forest.ranking import GroupRanking
@@ -20,13 +20,16 @@ class Roots(NamedTuple):
     """The roots of one round, by rising label."""
 
     label: Indices
+    first_row: Counts  # in the assignment of the round, and then the number of its rows
     score: Floats
     bonus: Floats
     capacity: Counts
     served: Counts
     x: Floats
     y: Floats
-    free: Mask  # not yet paired in this round
+    # Not yet paired in this round. These two have one more entry, which stands for no root.
+    free: Mask
+    free_with_room: Mask  # and not full
 
 
 class Offers(NamedTuple):
@@ -46,72 +49,67 @@ class RoundOffers:
         labels: Indices,
         held: Assignment,
         delta: float,
-        cache: PreparedColumns,
+        columns: PreparedColumns,
     ) -> None:
         problem = ranking.problem
-        self._ranking = ranking
-        self._cache = cache
-        self._delta = delta
-        self._held = held
-        self.unit = ranking.unit
-        self.customer_count = len(problem.counts)
-        self._first_row = np.append(np.searchsorted(held.site, labels), len(held.site))
+        self.ranking, self.held, self.delta, self.columns = ranking, held, delta, columns
         served, _, score = ranking.totals(labels, held)
         xy = np.zeros((len(labels), 2)) if problem.xy is None else problem.xy[labels]
         self.roots = Roots(
             labels,
+            np.append(np.searchsorted(held.site, labels), len(held.site)),
             score,
             problem.bonus[labels],
             problem.capacity[labels],
             served,
             xy[:, 0].copy(),
             xy[:, 1].copy(),
-            np.ones(len(labels), np.bool_),
+            np.append(np.ones(len(labels), np.bool_), False),
+            np.append(served < problem.capacity[labels], False),
         )
         # Columns of neighbours read the same trips, so in this order they are made faster.
         self.map_order = _z_order(xy)
         root = np.searchsorted(labels, held.site).astype(np.int32)
-        self._holders = Holders.of(root, held.customer, held.amount, self.customer_count)
-        self._split_rows = len(root) - np.count_nonzero(np.diff(self._holders.start))
+        self.holders = Holders.of(root, held.customer, held.amount, len(problem.counts))
+        self._split_rows = len(root) - np.count_nonzero(np.diff(self.holders.start))
 
-    def rows(self, root: int) -> slice:
-        """Where the root's customers are in the round's assignment."""
-        return slice(self._first_row[root], self._first_row[root + 1])
+    def rows_of(self, roots: Indices) -> tuple[Counts, Counts]:
+        """The rows of `held` that belong to each of `roots` in turn, and where each one's start."""
+        first = self.roots.first_row[roots]
+        lengths = self.roots.first_row[roots + 1] - first
+        start = offsets(lengths)
+        return start, np.repeat(first - start[:-1], lengths) + np.arange(start[-1])
 
-    def offers(self, takers: Indices) -> Offers:
-        """For each of `takers`, every free root it may merge with and can serve a customer of."""
-        roots, ranking = self.roots, self._ranking
-        columns = self._cache.columns(roots.label[takers])
+    def offers(self, takers: Indices, columns: Columns | None = None) -> Offers:
+        """For each of `takers`, every free root it may merge with and can serve a customer of.
+
+        `columns` stand in for their whole columns, and so must have the takers' own customers.
+        """
+        roots, ranking = self.roots, self.ranking
+        if columns is None:
+            columns = self.columns.columns(roots.label[takers])
         most = int(np.minimum(columns.lengths + self._split_rows, len(roots.label)).sum())
         start = np.zeros(len(takers) + 1, np.int64)
         found = Offers(start, np.empty(most, np.int32), np.empty(most))
-        own_rows = int((self._first_row[takers + 1] - self._first_row[takers]).max()) + 1
+        own_rows = int((roots.first_row[takers + 1] - roots.first_row[takers]).max()) + 1
         scratch = _OfferMemory(
             np.full(len(roots.label), -1, np.int32),
             np.empty(most, np.int64),
             np.zeros(own_rows, np.int64),
             np.zeros(own_rows),
         )
-        rules = ranking.least, ranking.shift, self._delta
-        _make_offers(takers, columns, self._holders, roots, *rules, scratch, found)
+        rules = ranking.least, ranking.shift, self.delta
+        _make_offers(takers, columns, self.holders, roots, *rules, scratch, found)
         return Offers(start, found.partner[: start[-1]], ranking.rounded(found.score[: start[-1]]))
 
-    def next_one_way(self, root: int, first: int, known: Indices) -> Indices:
-        """The lowest free root, if any, from `first` on and not `known`, that can serve `root`."""
-        roots = self.roots
-        distance = np.hypot(roots.x - roots.x[root], roots.y - roots.y[root])
-        possible = roots.free & (distance <= self._delta)
-        if roots.served[root] == roots.capacity[root]:
-            possible &= roots.served < roots.capacity
-        possible[:first] = possible[known] = possible[root] = False
-        if not possible.any():
-            return where(possible)
-        customers = np.unique(self._held.customer[self.rows(root)])
-        near = self._ranking.problem.source.sites_near(customers)
-        for other in np.flatnonzero(possible & np.isin(roots.label, near)):
-            if np.isin(self._cache.columns(roots.label[[other]]).customer, customers).any():
-                return np.array([other], np.int32)
-        return np.empty(0, np.int32)
+
+@inner
+def may_merge(roots: Roots, one: int, other: int, delta: float) -> bool:
+    """Whether the two are close enough, and one has a free place."""
+    dx, dy = roots.x[other] - roots.x[one], roots.y[other] - roots.y[one]
+    served, capacity = roots.served, roots.capacity
+    has_room = served[one] < capacity[one] or served[other] < capacity[other]
+    return bool(has_room and dx * dx + dy * dy <= delta * delta)
 
 
 def _z_order(xy: Floats) -> Counts:
@@ -145,13 +143,13 @@ def _make_offers(
     """One walk down a column, which falls in value, fills the site once for every partner."""
     slot, gained, own_units, own_score = scratch
     start, partners, scores = found
-    _, _, bonus, capacities, served, x, y, free = roots
+    free = roots.free
     first_row, holder, amounts = holders
     customers, values = columns.customer, columns.value
     size = 0
     for i in range(len(takers)):
         taker, first, own_rows = takers[i], size, 0
-        capacity = capacities[taker]
+        capacity = roots.capacity[taker]
         for pair in range(columns.start[i], columns.end[i]):
             customer, value = customers[pair], values[pair]
             for row in range(first_row[customer], first_row[customer + 1]):
@@ -171,20 +169,16 @@ def _make_offers(
                         scores[offer] += amount * (value + shift)
 
         last, size = size, first
-        taker_is_full = served[taker] == capacity
         for offer in range(first, last):
             root = partners[offer]
             slot[root] = -1
-            dx, dy = x[root] - x[taker], y[root] - y[taker]
-            if dx * dx + dy * dy > delta * delta:
-                continue
-            if taker_is_full and served[root] == capacities[root]:
+            if not may_merge(roots, taker, root, delta):
                 continue
             # The taker's own customers keep the places that remain, from the best down.
             places, row = capacity - gained[offer], own_rows
             while own_units[row] > places:
                 row -= 1
-            score = bonus[taker] + scores[offer] + own_score[row]
+            score = roots.bonus[taker] + scores[offer] + own_score[row]
             if row < own_rows:
                 share = (places - own_units[row]) / (own_units[row + 1] - own_units[row])
                 score += share * (own_score[row + 1] - own_score[row])

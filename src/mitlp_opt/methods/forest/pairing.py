@@ -1,12 +1,14 @@
 """One round's pairs of roots: greedily by falling score, or as a maximum-weight matching.
 
 A pair's η is the greater of its two offers, so taking offers in that order takes pairs by falling
-η and makes the taker the parent. A city has too many offers to hold, so each root keeps a list of
-its best and looks again if they are all taken.
+η and makes the taker the parent. A city has too many offers even to work out. So a root waits in
+line with a bound, and *looks* for its best offers only when its turn is near. By then most roots
+that it would have preferred are taken, and need not be valued. It keeps a list of what it finds,
+and looks again if those are all taken too.
 
 A root may also take in a root whose customers it cannot serve, if that root can serve some of its
-own. Such a *one-way partner* adds nothing, so the offer is the root's own score. It shows only in
-the partner's column, so these partners are listed apart and count when nothing better is left.
+own. Such a *one-way partner* adds nothing, so the offer is the root's own score. It is sought only
+for a root that comes first in line with nothing better.
 
 `OfferTable` holds every offer of a round, for the two cases that short lists cannot handle. A
 matching needs all offers at once, and with served peers an offer is only a bound until its group
@@ -14,6 +16,7 @@ has been worked out.
 """
 
 import heapq
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -21,14 +24,15 @@ import numpy as np
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, where
 from mitlp_opt.core.control import Control, spans
 from mitlp_opt.core.jit import inner, kernel
-from mitlp_opt.core.memory import available_bytes
+from mitlp_opt.methods.forest.bounds import OfferBounds, Shortlists
 from mitlp_opt.methods.forest.offers import Offers, Roots, RoundOffers
 from mitlp_opt.methods.forest.ranking import ServedRound
 
-_MOST_OFFERS = 48_000_000
-_MOST_ONE_WAYS = 16_000_000
+_MOST_OFFERS = 8_000_000
+_SHORTLISTS = (128, 768)  # the customers valued at each try; for more, a whole column is as quick
+_SHARE_IN_LINE, _FEWEST_IN_LINE = 1 / 32, 128  # the roots whose turn is near
+_LOOKS_A_CHUNK = 256
 _ROOTS_A_CHUNK = 32
-_ROOTS_A_SECOND_LOOK = 8
 _LOOK_AGAIN = -1
 _STEPS_A_UNIT = 10**9  # scores have 9 decimals, and networkx is exact only on whole numbers
 _FEW_PAIRS = 200
@@ -42,10 +46,6 @@ class _Lists(NamedTuple):
     score: Floats
     size: Counts
     cutoff: Floats  # no offer left out scores more; -inf if none was
-    one_way: Indices  # its one-way partners that are lower than `horizon`
-    one_ways: Counts  # how many those are
-    horizon: Counts  # the number of roots, if none was left out
-    has_one_ways: Mask  # its one-way partners are among its offers
 
 
 class _Queue(NamedTuple):
@@ -59,9 +59,8 @@ class _Queue(NamedTuple):
 
 def pair_roots(round_offers: RoundOffers, control: Control, stage: str) -> tuple[Indices, Indices]:
     """The roots that become parents, in rising order, and the root that each takes in."""
-    roots = round_offers.roots
+    roots, search = round_offers.roots, _OfferSearch(round_offers, control, stage)
     count = len(roots.label)
-    lists = _first_look(round_offers, control, stage)
     slots = 1 << count.bit_length()  # the last is a placeholder that loses every match
     queue = _Queue(
         np.full(slots, -np.inf),
@@ -71,107 +70,132 @@ def pair_roots(round_offers: RoundOffers, control: Control, stage: str) -> tuple
     )
     queue.winner[slots:] = np.arange(slots)
     renewed = np.arange(count, dtype=np.int32)
-
-    def look_again(takers: Indices) -> None:
-        start, partner, score = round_offers.offers(takers)
-        for i, root in enumerate(takers):
-            span = slice(start[i], start[i + 1])
-            _list_with_one_ways(round_offers, lists, root, partner[span], score[span])
-
-    while _take_offers(renewed, roots, lists, queue):
-        # The next roots in the queue look too, so that every thread has work.
-        waiting = where(roots.free & (queue.choice[:count] == _LOOK_AGAIN))
-        batch = _ROOTS_A_SECOND_LOOK * control.threads
-        renewed = waiting[np.argsort(-queue.score[waiting], kind="stable")[:batch]]
-        chunks = [renewed[span] for span in spans(len(renewed), _ROOTS_A_SECOND_LOOK)]
-        control.report(stage)
-        list(control.map(look_again, chunks))
+    search.look(renewed, np.inf)
+    while _take_offers(renewed, roots, search.lists, queue) and roots.free_with_room.any():
+        control.check()
+        if queue.score[first := queue.winner[1]] <= roots.score[first]:
+            renewed = np.array([first], np.int32)
+            search.look_without_gain(first)
+            continue
+        control.report(stage, 1 - np.count_nonzero(roots.free) / count)
+        renewed, threshold = _next_to_look(roots, queue)
+        search.look(renewed, threshold)
     takers = where(queue.taken >= 0)
     return takers, queue.taken[takers]
 
 
-def _first_look(round_offers: RoundOffers, control: Control, stage: str) -> _Lists:
-    count = len(round_offers.roots.label)
-    offers = max(1, min(count, min(_MOST_OFFERS, available_bytes() // 48) // count))
-    one_ways = max(1, min(count, _MOST_ONE_WAYS // count))
-    lists = _Lists(
-        np.empty((count, offers), np.int32),
-        np.empty((count, offers)),
-        np.zeros(count, np.int64),
-        np.full(count, -np.inf),
-        np.empty((count, one_ways), np.int32),
-        np.zeros(count, np.int64),
-        np.full(count, count, np.int64),
-        np.zeros(count, np.bool_),
-    )
+def _next_to_look(roots: Roots, queue: _Queue) -> tuple[Indices, float]:
+    """The roots near the head of the queue that must look again, and the score where it ends.
 
-    def look(takers: Indices) -> Offers:
-        start, partner, score = found = round_offers.offers(takers)
-        for i, root in enumerate(takers):
-            span = slice(start[i], start[i + 1])
-            _list(lists, root, partner[span], score[span], -np.inf)
-        return found
-
-    everyone = np.argsort(round_offers.map_order).astype(np.int32)
-    chunks = [everyone[span] for span in spans(count, _ROOTS_A_CHUNK)]
-    for takers, found in zip(chunks, control.map(look, chunks, stage), strict=True):
-        _note_one_ways(takers, found, round_offers.roots.score, lists)
-    return lists
+    They look together, so that every thread has work.
+    """
+    count = len(roots.label)
+    queued = where(roots.free[:count] & (queue.score[:count] > roots.score))
+    score = queue.score[queued]
+    size = min(len(queued), max(_FEWEST_IN_LINE, int(_SHARE_IN_LINE * len(queued))))
+    threshold = float(np.partition(score, -size)[-size])
+    head = np.append(queued[score > threshold], queued[score == threshold])[:size]
+    return head[queue.choice[head] == _LOOK_AGAIN], threshold
 
 
-def _list(lists: _Lists, root: int, partner: Indices, score: Floats, cutoff: float) -> None:
-    """Keep as many of the root's best offers as fit."""
-    width = lists.partner.shape[1]
-    if len(partner) > width:
-        cutoff = np.partition(score, -width)[-width]
-        kept = np.flatnonzero(score >= cutoff)
-        if len(kept) > width:
+class _OfferSearch:
+    """Keeps a list of each root's best offers to free roots."""
+
+    def __init__(self, round_offers: RoundOffers, control: Control, stage: str) -> None:
+        self._round, self._roots, self._control = round_offers, round_offers.roots, control
+        self._bounds = OfferBounds(round_offers, control, stage)
+        count = len(self._roots.label)
+        width = max(1, min(count, _MOST_OFFERS // count))
+        self.lists = _Lists(
+            np.empty((count, width), np.int32),
+            np.empty((count, width)),
+            np.zeros(count, np.int64),
+            np.full(count, np.inf),
+        )
+
+    def look(self, takers: Indices, threshold: float) -> None:
+        """Give each of `takers`, whose lists are empty, an offer or a cutoff below `threshold`.
+
+        Only offers above a root's own score are listed, so no cutoff falls below that.
+        """
+        takers = takers[np.argsort(self._round.map_order[takers])]
+        size = min(_LOOKS_A_CHUNK, len(takers) // self._control.threads + 1)
+        chunks = [takers[span] for span in spans(len(takers), size)]
+        list(self._control.map(partial(self._look, threshold), chunks))
+
+    def look_without_gain(self, root: int) -> None:
+        """List the offers of the root that is first in line, none of which beats its own score."""
+        takers, own = np.array([root], np.int32), self._roots.score[root]
+        start, customers, cutoff = self._shortlists(takers, -np.inf, _SHORTLISTS[-1])
+        columns = None
+        if cutoff[0] == own:  # no partner was left out
+            columns = self._round.columns.among(self._roots.label[takers], start, customers)
+        found = self._round.offers(takers, columns)
+        end = found.partner[found.score == own].min(initial=len(self._roots.label))
+        if (one_way := self._lowest_one_way(root, end, found.partner)) < end:
+            # Being first in line, it will take this one at once.
+            found = Offers(np.array([0, 1]), np.array([one_way], np.int32), np.array([own]))
+        self.lists.cutoff[root] = -np.inf
+        self._list(takers, found)
+
+    def _look(self, threshold: float, takers: Indices) -> None:
+        lists, roots = self.lists, self._roots
+        for most in _SHORTLISTS:
+            start, customers, cutoff = self._shortlists(takers, threshold, most)
+            lists.cutoff[takers], has_list = cutoff, np.diff(start) > 0
+            if has_list.any():
+                listed, start = takers[has_list], start[np.append(has_list, True)]
+                columns = self._round.columns.among(roots.label[listed], start, customers)
+                self._list(listed, self._round.offers(listed, columns))
+            may_gain = (cutoff >= threshold) & (cutoff > roots.score[takers])
+            takers = takers[may_gain & (lists.size[takers] == 0)]
+            if not len(takers):
+                return
+        lists.cutoff[takers] = roots.score[takers]
+        for span in spans(len(takers), _ROOTS_A_CHUNK):
+            self._control.check()
+            self._list(takers[span], self._round.offers(takers[span]))
+
+    def _shortlists(self, takers: Indices, threshold: float, most: int) -> Shortlists:
+        is_whole = self._round.columns.are_quickest_whole(self._roots.label[takers])
+        return self._bounds.shortlists(takers, threshold, np.where(is_whole, 0, most))
+
+    def _list(self, takers: Indices, found: Offers) -> None:
+        """Keep as many of each taker's offers above its cutoff as fit."""
+        lists, width = self.lists, self.lists.partner.shape[1]
+        _list_first_offers(takers, found, lists)
+        for i in np.flatnonzero(lists.size[takers] > width).tolist():
+            root, span = takers[i], slice(found.start[i], found.start[i + 1])
+            partner, score = found.partner[span], found.score[span]
+            lists.size[root], lists.cutoff[root] = width, np.partition(score, -width)[-width]
+            kept = np.flatnonzero(score >= lists.cutoff[root])
             kept = kept[np.lexsort((partner[kept], -score[kept]))[:width]]
-        partner, score = partner[kept], score[kept]
-    lists.partner[root, : len(partner)] = partner
-    lists.score[root, : len(partner)] = score
-    lists.size[root], lists.cutoff[root] = len(partner), cutoff
+            lists.partner[root], lists.score[root] = partner[kept], score[kept]
 
-
-def _list_with_one_ways(
-    round_offers: RoundOffers, lists: _Lists, root: int, partner: Indices, score: Floats
-) -> None:
-    own = round_offers.roots.score[root]
-    one_ways, horizon = lists.one_way[root, : lists.one_ways[root]], lists.horizon[root]
-    one_ways = one_ways[round_offers.roots.free[one_ways]]
-    if len(one_ways):
-        one_ways = one_ways[~np.isin(one_ways, partner)]
-    roots = len(lists.horizon)
-    if horizon < roots and len(one_ways) == 0 and not (score > own).any():
-        one_ways = round_offers.next_one_way(root, horizon, partner)
-        horizon = one_ways[0] + 1 if len(one_ways) else roots
-    partner, score = np.append(partner, one_ways), np.append(score, np.full(len(one_ways), own))
-    if horizon == roots:
-        _list(lists, root, partner, score, -np.inf)
-    else:
-        sure = (score > own) | ((score == own) & (partner < horizon))
-        _list(lists, root, partner[sure], score[sure], own)
-    lists.has_one_ways[root] = True
+    def _lowest_one_way(self, root: int, end: int, two_way: Indices) -> int:
+        """The root's lowest free one-way partner, or `end` if there is none below that."""
+        start, rows = self._round.rows_of(np.array([root], np.int32))
+        customers, other, known = self._round.held.customer[rows], -1, set(two_way.tolist())
+        while (other := self._bounds.next_near(root, other + 1, end)) < end:
+            if other not in known:
+                values = self._round.columns.values(self._roots.label[[other]], start, customers)
+                if not np.isnan(values).all():
+                    break
+        return other
 
 
 @kernel
-def _note_one_ways(takers: Indices, found: Offers, own: Floats, lists: _Lists) -> None:
-    one_way, one_ways, horizon = lists.one_way, lists.one_ways, lists.horizon
-    for i in range(len(takers)):
+def _list_first_offers(takers: Indices, found: Offers, lists: _Lists) -> None:
+    """List the offers above each taker's cutoff. Its `size` also counts those that do not fit."""
+    for i, root in enumerate(takers):
+        size = 0
         for offer in range(found.start[i], found.start[i + 1]):
-            root = found.partner[offer]
-            if found.score[offer] > own[root]:
-                continue  # this offer comes up first, and settles the pair
-            while takers[i] < horizon[root] and one_ways[root] == one_way.shape[1]:
-                horizon[root] //= 2
-                one_ways[root] = 0
-                for place in range(one_way.shape[1]):
-                    if one_way[root, place] < horizon[root]:
-                        one_way[root, one_ways[root]] = one_way[root, place]
-                        one_ways[root] += 1
-            if takers[i] < horizon[root]:
-                one_way[root, one_ways[root]] = takers[i]
-                one_ways[root] += 1
+            if found.score[offer] > lists.cutoff[root]:
+                if size < lists.partner.shape[1]:
+                    lists.partner[root, size] = found.partner[offer]
+                    lists.score[root, size] = found.score[offer]
+                size += 1
+        lists.size[root] = size
 
 
 @kernel
@@ -192,6 +216,7 @@ def _take_offers(renewed: Indices, roots: Roots, lists: _Lists, queue: _Queue) -
                 return True
             if free[root] and free[partner]:
                 free[root] = free[partner] = False
+                roots.free_with_room[root] = roots.free_with_room[partner] = False
                 queue.taken[root] = partner
         if free[root]:
             queue.score[root], queue.choice[root] = _best_offer(root, roots, lists)
@@ -219,12 +244,6 @@ def _best_offer(root: int, roots: Roots, lists: _Lists) -> tuple[float, int]:
     lists.size[root] = size
     if size == 0 and lists.cutoff[root] > -np.inf:
         best, choice = lists.cutoff[root], _LOOK_AGAIN
-    if best <= roots.score[root] and not lists.has_one_ways[root]:
-        may_have_one_way = lists.horizon[root] < len(free)
-        for i in range(lists.one_ways[root]):
-            may_have_one_way |= free[lists.one_way[root, i]]
-        if may_have_one_way:
-            best, choice = roots.score[root], _LOOK_AGAIN
     return best, choice
 
 
