@@ -33,29 +33,40 @@ class NodeFinder:
         return node.astype(np.int32), distance
 
 
+class RoadFinder:
+    def __init__(self, node_xy: Floats, roads: Arcs) -> None:
+        self._xy = node_xy
+        self._low, self._high = low, high = key_pairs(road_keys(roads))
+        x, y = node_xy.T.copy()
+        self._size = np.hypot(x[low] - x[high], y[low] - y[high])
+
+    def nearest(self, points: Floats, within: float) -> tuple[RoadPlaces, Floats]:
+        """Each point's nearest place on a straight road, and the distance to it.
+
+        For a point farther than `within` from every road, both are only roughly the nearest.
+        """
+        xy, low, high = self._xy, self._low, self._high
+        if _ROADS_A_POINT * len(points) > len(low) or not len(points):
+            return _nearest_among(xy, low, high, points, within)
+        # Indexing every road would take far longer than placing these few points.
+        usual = float(self._size.mean()) or 1.0
+        is_near = _near_any(xy, points, 3 * usual)
+        # Among these are all the roads within `usual` of a point.
+        kept = is_near[low] | is_near[high] | (self._size > 4 * usual)
+        if not kept.any():
+            return _nearest_among(xy, low, high, points, within)
+        places, distance = _nearest_among(xy, low[kept], high[kept], points, within)
+        if (unsure := distance > min(usual, within)).any():
+            again, distance[unsure] = _nearest_among(xy, low, high, points[unsure], within)
+            places.low[unsure], places.high[unsure], places.fraction[unsure] = again
+        return places, distance
+
+
 def nearest_roads(
     node_xy: Floats, roads: Arcs, points: Floats, within: float
 ) -> tuple[RoadPlaces, Floats]:
-    """Each point's nearest place on a straight road, and the distance to it.
-
-    For a point farther than `within` from every road, both are only roughly the nearest.
-    """
-    low, high = key_pairs(road_keys(roads))
-    if _ROADS_A_POINT * len(points) > len(low) or not len(points):
-        return _nearest_among(node_xy, low, high, points, within)
-    # Indexing every road would take far longer than placing these few points.
-    x, y = node_xy.T.copy()
-    size = np.hypot(x[low] - x[high], y[low] - y[high])
-    usual = float(size.mean()) or 1.0
-    is_near = _near_any(node_xy, points, 3 * usual)
-    kept = is_near[low] | is_near[high] | (size > 4 * usual)  # among them, all within `usual`
-    if not kept.any():
-        return _nearest_among(node_xy, low, high, points, within)
-    places, distance = _nearest_among(node_xy, low[kept], high[kept], points, within)
-    if (unsure := distance > min(usual, within)).any():
-        again, distance[unsure] = _nearest_among(node_xy, low, high, points[unsure], within)
-        places.low[unsure], places.high[unsure], places.fraction[unsure] = again
-    return places, distance
+    """For a caller that asks once."""
+    return RoadFinder(node_xy, roads).nearest(points, within)
 
 
 def _near_any(xy: Floats, points: Floats, reach: float) -> Mask:

@@ -176,10 +176,11 @@ def with_sites(parts: CityParts, tables: Tables, settings: Settings, control: Co
     warnings = dict(parts.warnings)
     with gathering(tables, warnings, "sites"):
         sites, road_places, snap = _read_candidates(tables, parts.roads, settings)
-    parts = with_facilities(
-        replace(parts, sites=sites, site_snap=snap, warnings=warnings), tables, settings
-    )
-    return with_placement(parts, with_places(parts.placement, road_places, control))
+    parts = replace(parts, sites=sites, site_snap=snap, warnings=warnings)
+    with in_background(control) as start:
+        with_theirs = start(partial(with_facilities, parts, tables.aside(), settings))
+        placement = with_places(parts.placement, road_places, control)
+        return with_placement(with_theirs(), placement)
 
 
 def with_facilities(parts: CityParts, tables: Tables, settings: Settings) -> CityParts:

@@ -17,7 +17,7 @@ from mitlp_opt.city.network import (
     split_terminals,
 )
 from mitlp_opt.city.projection import PLANAR
-from mitlp_opt.city.snapping import NodeFinder, RoadPlaces, nearest_roads
+from mitlp_opt.city.snapping import NodeFinder, RoadFinder, RoadPlaces
 from mitlp_opt.core.arrays import Floats, Indices, Mask
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.instance.lengths import (
@@ -83,11 +83,6 @@ class RoadMap:
         """The node from which each point's routes leave, and the distance to it."""
         return self._node_finder.nearest(xy)
 
-    @cached_property
-    def _node_finder(self) -> NodeFinder:
-        """Kept for the trips that a changed copy adds."""
-        return NodeFinder(self.xy[: len(self.ids)])
-
     def site_roads(self) -> Arcs:
         """The roads on which a site can lie: all but those that join a terminal."""
         if self.through.all():
@@ -97,7 +92,17 @@ class RoadMap:
 
     def nearest_places(self, xy: Floats, within: float) -> tuple[RoadPlaces, Floats]:
         """Each point's nearest place on one of `site_roads`, and the distance to it."""
-        return nearest_roads(self.xy, self.site_roads(), xy, within)
+        return self._road_finder.nearest(xy, within)
+
+    # These two are kept for the trips and the sites of changed copies.
+
+    @cached_property
+    def _node_finder(self) -> NodeFinder:
+        return NodeFinder(self.xy[: len(self.ids)])
+
+    @cached_property
+    def _road_finder(self) -> RoadFinder:
+        return RoadFinder(self.xy, self.site_roads())
 
 
 def read_road_map(tables: Tables, units: Units, settings: Settings) -> RoadMap:
