@@ -207,7 +207,9 @@ class PaperSource(TripSource):
             return self.geometry.sites_within_reach(visited, buffers.work.search.inward)
 
     def _near_any_trip(self) -> Mask:
-        return self._within_reach(np.diff(self._city.visits.start) > 0)
+        city, start = self._city, self._city.visits.start
+        inputs = self.geometry.reach, city.site_node, start, *city.network.forward
+        return city.memo.get("near a trip", inputs, lambda: self._within_reach(np.diff(start) > 0))
 
     def _observe_detours(self, control: Control) -> tuple[float, float]:
         sites = where(self._near_any_trip())
