@@ -42,7 +42,7 @@ def _build(bench: Bench, city: str, category: str, ks) -> dict:
     return bench.run(
         *(f"{city} {category} forest", US, "ours.forest", 900),
         beside=inputs.reading_time(bench, city),
-        path=inputs.city(bench, city),
+        path=inputs.relocated_city(bench, city, is_prepared=True),
         category=category,
         ks=ks,
     )
@@ -94,15 +94,17 @@ def forest(bench: Bench) -> str:
                 disagree(bench, f"{city} {category} k={k}", [best, {"objective": objective}])
                 is_known = None not in (objective, best.get("bound"))
                 gaps.append(percent(relative_gap(objective, best["bound"]) if is_known else None))
-            met = within(run, built=500 * run.get("R", 0), gigabytes=8, pick_ms=10)
+            in_r, gigabytes = (100, 4) if city == "beijing" else (500, 8)
+            met = within(run, built=in_r * run.get("R", 0), gigabytes=gigabytes, pick_ms=10)
             rows.append(
                 [
                     *(city, category, seconds(run, "built"), figure(_in_r(run, "built"), "R")),
-                    *(memory(run), figure(run.get("pick_ms"), "ms"), *gaps, verdict(met, run)),
+                    *(memory(run), figure(run.get("pick_ms"), "ms"), *gaps),
+                    *(f"{in_r} R, {gigabytes} GB, 10 ms", verdict(met, run)),
                 ]
             )
     header = ["Synthetic city", "Category", "Built in", "In R", "Memory", "Slowest pick"]
-    return table([*header, *(f"Gap, k = {k}" for k in ks), "500 R, 8 GB, 10 ms"], rows)
+    return table([*header, *(f"Gap, k = {k}" for k in ks), "Target", "Met"], rows)
 
 
 def growth(bench: Bench) -> str:

@@ -80,7 +80,7 @@ def test_no_offer_left_off_a_shortlist_beats_its_cutoff(monkeypatch, rank_by):
         plain, groups = Plain(problem, rank_by), groups_of(held)
         ranking, columns = GroupRanking(problem, rank_by), PreparedColumns(problem)
         bounds = OfferBounds(RoundOffers(ranking, labels, held, np.inf, columns), Control(), "")
-        takers, most = np.arange(len(labels), dtype=np.int32), rng.integers(0, 8, len(labels))
+        takers, most = np.arange(len(labels), dtype=np.int32), rng.integers(0, 8)
         start, listed, cutoff = bounds.shortlists(takers, rng.choice([-np.inf, 2, np.inf]), most)
         for (i, taker), (_, other) in itertools.permutations(enumerate(plain.leaves(groups)), 2):
             is_listed = set(other.customers) <= set(listed[start[i] : start[i + 1]])

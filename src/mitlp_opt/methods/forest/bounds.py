@@ -101,13 +101,13 @@ class OfferBounds:
         self._outline, rest = round_offers.ranking.problem.source.outline(control)
         self._terms = _make_terms(round_offers, rest[round_offers.roots.label])
 
-    def shortlists(self, takers: Indices, threshold: float, most: Counts) -> Shortlists:
-        """Each taker's customers, and up to its `most` of those of its most promising partners.
+    def shortlists(self, takers: Indices, threshold: float, most: int) -> Shortlists:
+        """Each taker's customers, and up to `most` of those of its most promising partners.
 
         A taker gets no list if none fits, or if it has no bound as high as `threshold`.
         """
         this, size = self._round, len(takers)
-        chosen = np.empty(most.sum() + size, np.int32)
+        chosen = np.empty(size * (most + 1), np.int32)
         start, cutoff = np.zeros(size + 1, np.int64), np.empty(size)
         known = self._cells, self._outline, self._index, this.roots, self._terms
         with self._memory.borrow() as memory:
@@ -115,12 +115,12 @@ class OfferBounds:
         first, rows = this.rows_of(chosen[: start[-1]])
         return Shortlists(first[start], this.held.customer[rows], cutoff)
 
-    def next_near(self, root: int, first: int, end: int) -> int:
-        """The lowest free root from `first` on that may merge with `root` and might serve it.
+    def next_near(self, root: int, first: int, among: Mask) -> int:
+        """The lowest root from `first` on that may merge with `root` and might serve it.
 
-        Returns `end` if there is none below that.
+        Returns `len(among)` if there is none `among` those.
         """
-        return _next_near(root, first, end, self._cells, self._round.roots, self._round.delta)
+        return _next_near(root, first, among, self._cells, self._round.roots, self._round.delta)
 
     def _make_cells(self, control: Control, stage: str) -> _Cells:
         labels, order = self._round.roots.label, np.argsort(self._round.map_order)
@@ -316,7 +316,7 @@ def _choose_roots(
     roots: Roots,
     terms: _Terms,
     threshold: float,
-    most: Counts,
+    most: int,
     memory: _Memory,
     start: Counts,
     chosen: Indices,
@@ -328,24 +328,26 @@ def _choose_roots(
         one_unit, base = _gain_at_level(terms, taker, 1.0), terms.base[taker]
         count, cutoff[i], its = -1, roots.score[taker], chosen[start[i] :]
         if base + one_unit * _MARGIN >= threshold:
-            count = _choose_all(taker, may_join, cells, roots, most[i], its)
+            count = _choose_all(taker, may_join, cells, roots, most, its)
         if count < 0:
             span = slice(outline.start[roots.label[taker]], outline.end[roots.label[taker]])
             customers, values = outline.customer[span], outline.value[span]
             size = _bound_gains(taker, may_join, cells, customers, values, index, terms, memory)
             count, left_out = 0, _greatest(memory.gain[:size], one_unit)
             if base + left_out * _MARGIN >= threshold:
-                count, left_out = _choose_best(roots, memory, size, one_unit, most[i], its)
+                count, left_out = _choose_best(roots, memory, size, one_unit, most, its)
             cutoff[i] = base + left_out * _MARGIN
         its[count] = taker
         start[i + 1] = start[i] + count + (count > 0)
 
 
 @kernel
-def _next_near(root: int, first: int, end: int, cells: _Cells, roots: Roots, delta: float) -> int:
-    for other in range(first, end):
-        if not roots.free[other] or other == root or not may_merge(roots, root, other, delta):
-            continue
-        if cells.is_near[cells.of_root[other], root >> 6] >> (root & 63) & 1:
-            return other
-    return end
+def _next_near(
+    root: int, first: int, among: Mask, cells: _Cells, roots: Roots, delta: float
+) -> int:
+    for other in range(first, len(among)):
+        if among[other] and may_merge(roots, root, other, delta):
+            is_near = cells.is_near[cells.of_root[other]]
+            if is_near[root >> 6] >> (root & 63) & 1:
+                return other
+    return len(among)

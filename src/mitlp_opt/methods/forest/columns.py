@@ -45,7 +45,7 @@ class PreparedColumns:
 
     def values(self, sites: Indices, start: Counts, customers: Indices) -> Floats:
         """Of `customers[start[i]:start[i + 1]]` at `sites[i]`, or NaN where it cannot serve."""
-        if self._pairs is not None:
+        if self._pairs is not None and not self.are_quickest_whole(sites).all():
             return self._pairs.pair_values(sites, start, customers)
         columns = self.columns(sites)
         pairs = find_pairs(columns, np.repeat(np.arange(len(sites)), np.diff(start)), customers)

@@ -16,15 +16,16 @@ has been worked out.
 """
 
 import heapq
-from functools import partial
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import cache, partial
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, where
 from mitlp_opt.core.control import Control, spans
 from mitlp_opt.core.jit import inner, kernel
-from mitlp_opt.methods.forest.bounds import OfferBounds, Shortlists
+from mitlp_opt.methods.forest.bounds import OfferBounds
 from mitlp_opt.methods.forest.offers import Offers, Roots, RoundOffers
 from mitlp_opt.methods.forest.ranking import ServedRound
 
@@ -37,6 +38,8 @@ _LOOK_AGAIN = -1
 _STEPS_A_UNIT = 10**9  # scores have 9 decimals, and networkx is exact only on whole numbers
 _FEW_PAIRS = 200
 _FIRST_PAIRS_A_ROOT = 2
+
+Found = TypeVar("Found")
 
 
 class _Lists(NamedTuple):
@@ -103,7 +106,7 @@ class _OfferSearch:
 
     def __init__(self, round_offers: RoundOffers, control: Control, stage: str) -> None:
         self._round, self._roots, self._control = round_offers, round_offers.roots, control
-        self._bounds = OfferBounds(round_offers, control, stage)
+        self._bounds = cache(partial(OfferBounds, round_offers, control, stage))  # if any is needed
         count = len(self._roots.label)
         width = max(1, min(count, _MOST_OFFERS // count))
         self.lists = _Lists(
@@ -119,18 +122,22 @@ class _OfferSearch:
         Only offers above a root's own score are listed, so no cutoff falls below that.
         """
         takers = takers[np.argsort(self._round.map_order[takers])]
-        size = min(_LOOKS_A_CHUNK, len(takers) // self._control.threads + 1)
-        chunks = [takers[span] for span in spans(len(takers), size)]
-        list(self._control.map(partial(self._look, threshold), chunks))
+        is_whole = self._round.columns.are_quickest_whole(self._roots.label[takers])
+        whole = takers[is_whole]
+        if not is_whole.all():
+            look = partial(self._look_in_part, self._bounds(), threshold)
+            whole = np.concatenate([whole, *self._map(look, takers[~is_whole], _LOOKS_A_CHUNK)])
+        self._map(self._look_in_whole, whole, _ROOTS_A_CHUNK)
 
     def look_without_gain(self, root: int) -> None:
         """List the offers of the root that is first in line, none of which beats its own score."""
-        takers, own = np.array([root], np.int32), self._roots.score[root]
-        start, customers, cutoff = self._shortlists(takers, -np.inf, _SHORTLISTS[-1])
-        columns = None
-        if cutoff[0] == own:  # no partner was left out
-            columns = self._round.columns.among(self._roots.label[takers], start, customers)
-        found = self._round.offers(takers, columns)
+        takers, own, part = np.array([root], np.int32), self._roots.score[root], None
+        site, columns = self._roots.label[takers], self._round.columns
+        if not columns.are_quickest_whole(site)[0]:
+            start, customers, cutoff = self._bounds().shortlists(takers, -np.inf, _SHORTLISTS[-1])
+            if cutoff[0] == own:  # no partner was left out
+                part = columns.among(site, start, customers)
+        found = self._round.offers(takers, part)
         end = found.partner[found.score == own].min(initial=len(self._roots.label))
         if (one_way := self._lowest_one_way(root, end, found.partner)) < end:
             # Being first in line, it will take this one at once.
@@ -138,10 +145,15 @@ class _OfferSearch:
         self.lists.cutoff[root] = -np.inf
         self._list(takers, found)
 
-    def _look(self, threshold: float, takers: Indices) -> None:
+    def _map(self, look: Callable[[Indices], Found], takers: Indices, most: int) -> list[Found]:
+        size = min(most, len(takers) // self._control.threads + 1)
+        return list(self._control.map(look, [takers[span] for span in spans(len(takers), size)]))
+
+    def _look_in_part(self, bounds: OfferBounds, threshold: float, takers: Indices) -> Indices:
+        """Returns the takers for which no shortlist was long enough."""
         lists, roots = self.lists, self._roots
         for most in _SHORTLISTS:
-            start, customers, cutoff = self._shortlists(takers, threshold, most)
+            start, customers, cutoff = bounds.shortlists(takers, threshold, most)
             lists.cutoff[takers], has_list = cutoff, np.diff(start) > 0
             if has_list.any():
                 listed, start = takers[has_list], start[np.append(has_list, True)]
@@ -150,15 +162,12 @@ class _OfferSearch:
             may_gain = (cutoff >= threshold) & (cutoff > roots.score[takers])
             takers = takers[may_gain & (lists.size[takers] == 0)]
             if not len(takers):
-                return
-        lists.cutoff[takers] = roots.score[takers]
-        for span in spans(len(takers), _ROOTS_A_CHUNK):
-            self._control.check()
-            self._list(takers[span], self._round.offers(takers[span]))
+                break
+        return takers
 
-    def _shortlists(self, takers: Indices, threshold: float, most: int) -> Shortlists:
-        is_whole = self._round.columns.are_quickest_whole(self._roots.label[takers])
-        return self._bounds.shortlists(takers, threshold, np.where(is_whole, 0, most))
+    def _look_in_whole(self, takers: Indices) -> None:
+        self.lists.cutoff[takers] = self._roots.score[takers]
+        self._list(takers, self._round.offers(takers))
 
     def _list(self, takers: Indices, found: Offers) -> None:
         """Keep as many of each taker's offers above its cutoff as fit."""
@@ -174,13 +183,16 @@ class _OfferSearch:
 
     def _lowest_one_way(self, root: int, end: int, two_way: Indices) -> int:
         """The root's lowest free one-way partner, or `end` if there is none below that."""
+        unseen = self._roots.free[:end].copy()
+        unseen[two_way[two_way < end]] = unseen[root : root + 1] = False
+        if not unseen.any():
+            return end
         start, rows = self._round.rows_of(np.array([root], np.int32))
-        customers, other, known = self._round.held.customer[rows], -1, set(two_way.tolist())
-        while (other := self._bounds.next_near(root, other + 1, end)) < end:
-            if other not in known:
-                values = self._round.columns.values(self._roots.label[[other]], start, customers)
-                if not np.isnan(values).all():
-                    break
+        customers, other = self._round.held.customer[rows], -1
+        while (other := self._bounds().next_near(root, other + 1, unseen)) < end:
+            values = self._round.columns.values(self._roots.label[[other]], start, customers)
+            if not np.isnan(values).all():
+                break
         return other
 
 
