@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mitlp_opt.city.city import City
-from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, Mask
+from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices
 from mitlp_opt.core.control import Control
 from mitlp_opt.demand.paper.source import PaperSource
 from mitlp_opt.instance.data import Customers
@@ -37,7 +37,6 @@ class CityFeatures(PaperSource):
         settings: Settings,
         control: Control,
     ) -> None:
-        self._near: Mask | None = None
         self._detours: tuple[float, float] | None = None
         self._passers: dict[bytes, tuple[Columns, Floats, Floats]] = {}
         self._cache: ColumnCache[_Column] = ColumnCache(_SHARE_OF_BUDGET, keep_recent=True)
@@ -48,11 +47,6 @@ class CityFeatures(PaperSource):
     def weighed(self, settings: Settings, control: Control) -> PaperSource:
         """`settings` may differ from those given at first only in weights and `dpln`."""
         return _WeighedSource(self, settings, control)
-
-    def _near_any_trip(self) -> Mask:
-        if self._near is None:
-            self._near = super()._near_any_trip()
-        return self._near
 
     def _observe_detours(self, control: Control) -> tuple[float, float]:
         if self._detours is None:
@@ -101,9 +95,6 @@ class _WeighedSource(PaperSource):
         lengths = np.array([len(each) for each in customers], np.int64)
         joined = np.concatenate([np.empty(0, np.int32), *customers])
         return Columns.packed(lengths, joined, np.concatenate(values))
-
-    def _near_any_trip(self) -> Mask:
-        return self._unit._near_any_trip()
 
     def _observe_detours(self, control: Control) -> tuple[float, float]:
         return self._unit._observe_detours(control)
