@@ -23,8 +23,9 @@ from mitlp_opt.methods.bays.schedule import (
 from mitlp_opt.problem.bays import Bays, Moments, moments
 from mitlp_opt.problem.problem import Problem
 
-# A visit is offered to a flow only if it gains this share of what its moments cost last time.
-WORTH_OFFERING = 0.5
+# A visit is offered to a flow only if it gains a share of what its moments cost last time. A busy
+# site raises that share until it has only so many offers for each that it takes.
+LOWEST_RETURN, _HIGHEST_RETURN, _OFFERS_A_VISIT, _FEW_OFFERS = 0.5, 0.95, 6, 300
 _MOST_FLOWS, _CLOSE_ENOUGH = 3, 3e-4
 _FIRST_OFFERS = 1500
 _SITES_A_CHUNK = 8
@@ -34,7 +35,13 @@ _PAIRS_FOR_THREADS, _PAIRS_A_CHUNK = 20_000, 4_000_000
 
 @inner
 def _offer(
-    table: Timetable, site: int, counts: Counts, price: Floats, stride: int, offers: Offers
+    table: Timetable,
+    site: int,
+    counts: Counts,
+    price: Floats,
+    stride: int,
+    least_return: float,
+    offers: Offers,
 ) -> int:
     before, level, size = table.price_before[clock_of(table, site)], table.level[site], 0
     for pair in range(table.start[site], table.end[site], stride):
@@ -42,8 +49,17 @@ def _offer(
         gain = table.value[pair] - price[customer]
         offers.pair[size], offers.gain[size], offers.units[size] = pair, gain, counts[customer]
         cost = level + rent(before, table.first[pair], table.last[pair])
-        size += (gain > WORTH_OFFERING * cost) & (counts[customer] > 0)
+        size += (gain > least_return * cost) & (counts[customer] > 0)
     return size
+
+
+@inner
+def _adjust_return(table: Timetable, site: int, offers: Offers, size: int) -> None:
+    wanted = _FEW_OFFERS
+    for i in range(size):
+        wanted += _OFFERS_A_VISIT * (offers.amount[i] > 0)
+    shortfall = (1 - table.least_return[site]) * np.sqrt(wanted / (size + 1))
+    table.least_return[site] = min(_HIGHEST_RETURN, max(LOWEST_RETURN, 1 - shortfall))
 
 
 @kernel
@@ -75,9 +91,11 @@ def price_sites(
         for _ in range(_MOST_FLOWS + 2 * (stride > 1)):
             if worth[i] <= matters_above[i]:
                 break
-            size = _offer(table, site, counts, price, stride, offers)
+            least_return = table.least_return[site] if is_rough else LOWEST_RETURN
+            size = _offer(table, site, counts, price, stride, least_return, offers)
             gain, bays[i] = schedule(table, terms, site, offers, size, graph)
             if is_rough and not is_unpriced:
+                _adjust_return(table, site, offers, size)
                 worth[i] = gain
                 break
             worth[i], stride = worth_bound(table, terms, site, counts, price), 1
@@ -101,7 +119,7 @@ class Pricer:
         size, people = len(problem.site_ids), int(problem.counts.sum())
         start, end, clock, moment_counts = np.zeros((4, size), np.int64)
         indices, floats = np.empty(0, np.int32), np.empty(0)
-        by_site = start, end, clock, moment_counts, np.zeros(size)
+        by_site = start, end, clock, moment_counts, np.zeros(size), np.full(size, LOWEST_RETURN)
         self.table = Timetable(*by_site, indices, floats, indices, indices, indices, floats)
         self.is_loaded = np.zeros(size, np.bool_)
         self.capacity = np.minimum(problem.capacity, people)

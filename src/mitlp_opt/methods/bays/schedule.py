@@ -34,6 +34,7 @@ class Timetable(NamedTuple):
     clock: Counts  # by site: where its moments begin in `price_before`
     moments: Counts  # by site
     level: Floats  # by site: the price of a place under its total capacity
+    least_return: Floats  # by site: a visit is offered if it gains this share of its last cost
     customer: Indices
     value: Floats
     first: Indices  # as in `Moments`

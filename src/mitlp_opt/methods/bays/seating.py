@@ -11,7 +11,7 @@ import numpy as np
 from mitlp_opt.core.arrays import Counts, Floats, Indices
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.jit import kernel
-from mitlp_opt.methods.bays.pricing import WORTH_OFFERING, Pricer
+from mitlp_opt.methods.bays.pricing import LOWEST_RETURN, Pricer
 from mitlp_opt.methods.bays.schedule import (
     Graph,
     Offers,
@@ -44,11 +44,13 @@ def take_turns(
     """Each site gives up its customers and picks again. An infinite penalty allows no contest."""
     for site in sites:
         before, level, size = table.price_before[clock_of(table, site)], table.level[site], 0
+        least_return = table.least_return[site] if penalty < np.inf else LOWEST_RETURN
         for pair in range(table.start[site], table.end[site]):
             customer = table.customer[pair]
             claims[customer] -= table.taken[pair]
             free = counts[customer] - claims[customer]
-            enough = WORTH_OFFERING * (level + rent(before, table.first[pair], table.last[pair]))
+            cost = level + rent(before, table.first[pair], table.last[pair])
+            enough = least_return * cost
             gain = table.value[pair] - max(floor, price[customer] - penalty)
             offers.pair[size], offers.gain[size], offers.units[size] = pair, gain, free
             size += (free > 0) & (gain > enough)
