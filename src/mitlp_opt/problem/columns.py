@@ -60,6 +60,7 @@ class VisitTimes(NamedTuple):
     earliest: Floats
     latest: Floats
     stay: Floats
+    below_rest: Floats  # how far, at least, their missing pairs fall short of the outline's `rest`
     # For a run of sites: at least the pairs of their outline, at no lower values, with arrivals.
     outlined: Callable[[slice], tuple[Columns, Floats]]
 

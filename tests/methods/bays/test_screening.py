@@ -49,6 +49,13 @@ def test_no_site_of_a_city_is_worth_more_than_its_ceiling(seed):
     assert (reached <= ceilings + 1e-9).all() and (ceilings <= screen.ceiling).all()
     assert (reached <= screen.refined(sites) + 1e-9).all()
     assert np.median(ceilings / reached) < 3
+    (listed, rest), whole = problem.source.outline(Control()), problem.values(sites)
+    below_rest = problem.source.visit_times().below_rest
+    for site in sites:
+        customers, values = whole.column(site)
+        is_missing = ~np.isin(customers, listed.column(site)[0])
+        assert (values <= rest[site] - below_rest[customers])[is_missing].all()
+    assert below_rest.max() > 0
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -58,6 +65,7 @@ def test_sites_that_are_screened_can_still_be_chosen(seed, monkeypatch):
         "_LEAST_SAMPLE": 0,
         "_SAMPLE_A_SITE": 1,
         "_FEW_PAIRS": 0,
+        "_MIP_AT_ONCE": 0,
     }.items():
         monkeypatch.setattr(search, name, value)
     problem = replace(random_problem(seed, sites=20, customers=8), serve_all=False)

@@ -159,7 +159,9 @@ class PaperSource(TripSource):
             utility = 1 - self._terms.loss_a_metre * columns.value
             return columns._replace(value=(utility + self.reward) * self.scale), arrival
 
-        return VisitTimes(*self.geometry.arrival_times(), self._people.stay, passing)
+        _, stay, appeal = self._people
+        below_rest = self.scale * (appeal.max() - appeal)
+        return VisitTimes(*self.geometry.arrival_times(), stay, below_rest, passing)
 
     def site_figures(self, utility: Floats, bonus: Floats) -> dict[str, Floats]:
         return {"popularity": self.scale * utility + bonus}

@@ -150,7 +150,8 @@ class Plans:
         self.dive(node, sweeps, places[is_kept])
 
     def _improve(self, node: Node, rounds: int) -> None:
-        descent = self._relaxation.descend(node, _DIVE_STEP * self.scale, _DIVE_STEPS)
+        step, must_move = _DIVE_STEP * self.scale, not node.is_decided
+        descent = self._relaxation.descend(node, step, _DIVE_STEPS, must_move)
         for _ in itertools.islice(descent, rounds):
             if node.value <= self.value:
                 break

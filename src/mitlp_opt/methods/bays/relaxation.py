@@ -149,10 +149,16 @@ class Relaxation:
             node.price, node.worth, node.value = price, worth, value
             node.bound = min(node.bound, value)
 
-    def descend(self, node: Node, step: float, steps: int) -> Iterator[float]:
-        """Lower the node's bound, `steps` at a time. Yields the typical step after each round."""
+    def descend(
+        self, node: Node, step: float, steps: int, must_move: bool = False
+    ) -> Iterator[float]:
+        """Lower the node's bound, `steps` at a time. Yields the typical step after each round.
+
+        A new node that `must_move` is not priced at first, and so takes the first round's prices.
+        """
         people, limits = len(self._problem.counts), self._limits
-        if node.value == math.inf:
+        self._pricer.load(node.sites[: node.forced])
+        if node.value == math.inf and not must_move:
             self.price(node, node.price)
         price, pace, direction = node.price, np.full(len(node.price), step), np.zeros(people)
         while True:

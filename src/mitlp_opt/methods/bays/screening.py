@@ -2,7 +2,7 @@
 
 Any prices on the moments bound a site, so one set of prices by time of day bounds them all. The
 pairs of a site's outline pay for the time of their visit. Any other customer who comes near is
-taken to be worth the outline's ceiling, and to pay the least that their stay can cost. The prices
+taken to be worth their own ceiling, and to pay the least that their stay can cost. The prices
 are fitted to a few classes of sites by size, and each site gets the least of its bounds.
 """
 
@@ -22,6 +22,7 @@ from mitlp_opt.problem.problem import Problem
 _SLOT = 5.0  # minutes
 _LAPS = 4  # of the clock: room for any arrival, its uncertainty and a stay
 _CLASSES = (80, 200)  # where each stands among the sites by size, in multiples of k
+_FIRST_ROUGH = 140  # likewise: true values seldom rule out a larger site, which needs its flow
 _SITES_A_CLASS, _FITTING_STEPS = 24, 120
 _MOST_TRACED = 6000  # customers whose nearby sites are looked up; the others count everywhere
 _RISE, _MOST_RISES = 1.03, 20
@@ -83,10 +84,12 @@ class Screen:
         by_size = sites[np.argsort(-columns.lengths[sites], kind="stable")]
         firsts = (min(rank * problem.k, len(sites) // 2) for rank in _CLASSES)
         classes = [by_size[first : first + 10 * _SITES_A_CLASS : 10].copy() for first in firsts]
-        self._unlisted_value = float(rest[sites].max())
+        self._unlisted_value = rest[sites].max() - times.below_rest
         typical = [(each, float(most[each].mean()), price) for each in classes]
-        self._true_prices = [self._fitted(*each, least_gain=0.0) for each in typical]
-        self._is_rough[by_size[min(_CLASSES[0] * problem.k, len(sites) // 2) :]] = True
+        self._true_prices = [
+            self._fitted(*each, least_gain=np.zeros(len(price))) for each in typical
+        ]
+        self._is_rough[by_size[min(_FIRST_ROUGH * problem.k, len(sites) // 2) :]] = True
         prices = [self._fitted(*each, least_gain=self._unlisted_value) for each in typical]
         for each in prices:
             # Low prices suit small sites, but every gainer who is not traced loosens all bounds.
@@ -139,11 +142,11 @@ class Screen:
             self.ceiling[some], _ = pricer.worths(terms, some, always, problem.counts, free)
             control.report("listing visits", span.stop / len(sites))
 
-    def _fitted(self, sites: Indices, bays: float, price: Floats, least_gain: float) -> Floats:
+    def _fitted(self, sites: Indices, bays: float, price: Floats, least_gain: Floats) -> Floats:
         """Prices by slot at which those who gain by a visit fill about `bays` bays of `sites`."""
         (_, _, customer, value), _, stops = self._problem.source.details(sites)
         assert stops is not None
-        gain, slots = np.maximum(value - price[customer], least_gain), self._slots
+        gain, slots = np.maximum(value - price[customer], least_gain[customer]), self._slots
         start = stops.arrival / _SLOT % slots
         end = start + stops.stay / _SLOT
         if not len(gain):
