@@ -1,8 +1,8 @@
 """Upper bounds on a round's offers, so that few pairs of a city's columns are ever valued.
 
-Roots that are close on the map form a *cell*. A cell lists every root with a customer whom one of
-its labels might serve, and how many such customers that root has. For a taker in the cell, each of
-them counts at its value in the outline, or else at the most that the outline can hide.
+Roots that are close on the map form a *cell*. A cell knows how many units of each root's customers
+one of its labels might serve. For a taker in the cell, each of those counts at the taker's *level*,
+which is the most that the outline can hide, and a pair in the outline adds what it has above that.
 """
 
 from functools import partial
@@ -21,7 +21,7 @@ from mitlp_opt.methods.forest.offers import Roots, RoundOffers, may_merge
 
 _MOST_CELLS = 6000
 _CELLS_A_CHUNK = 32
-_SHARED = -1
+_SHARED = -1  # stands for the holders of a customer who has several units
 _GRADES = 128  # partners are told apart only by the grade of their bound, which spares a sort
 _SLACK = 1e-8  # as a share of a score's terms; more than any rounding
 _MARGIN = 1 + _SLACK

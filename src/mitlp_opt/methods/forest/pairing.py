@@ -73,7 +73,8 @@ def pair_roots(round_offers: RoundOffers, control: Control, stage: str) -> tuple
     )
     queue.winner[slots:] = np.arange(slots)
     renewed = np.arange(count, dtype=np.int32)
-    search.look(renewed, np.inf)
+    if roots.free_with_room.any():
+        search.look(renewed, np.inf)
     while _take_offers(renewed, roots, search.lists, queue) and roots.free_with_room.any():
         control.check()
         if queue.score[first := queue.winner[1]] <= roots.score[first]:
