@@ -43,6 +43,7 @@ class Limits:
         priced = [(rule, rate) for rule, rate in self.rules if 0 < rule.budget < math.inf]
         openings = [np.minimum(rule.cost / rule.limit, 2.0) for rule, _ in priced]
         self._opening = sparse.csr_array(np.reshape(openings, (-1, size)))
+        self._by_site = self._opening.T  # scipy takes longer to make this than to multiply by it
         self._growing = np.reshape([rate / rule.limit for rule, rate in priced], (-1, size))
         self.load = max(1.0, people / max(1, problem.k))
         self.weight: Floats = np.full(len(priced), self.load * problem.k)
@@ -55,7 +56,7 @@ class Limits:
     def charges(self, price: Floats) -> tuple[Floats, Floats]:
         """By site: for opening with its least bays, and for each one more."""
         rate = self.weight * price
-        return rate @ self._opening, rate[: len(self._growing)] @ self._growing
+        return self._by_site @ rate, rate[: len(self._growing)] @ self._growing
 
     def claims(self, sites: Indices, share: Floats, more_bays: Floats) -> Floats:
         opened = np.zeros(len(self.least))
@@ -110,4 +111,5 @@ class Limits:
             row = np.zeros((1, len(self.least)))
             row[0, queue[greedy_clique(rules.xy[queue], rules.too_close)]] = 1
             self._opening = sparse.vstack([self._opening, sparse.csr_array(row)], format="csr")
+            self._by_site = self._opening.T
             self.weight = np.append(self.weight, self.load)

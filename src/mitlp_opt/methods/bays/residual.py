@@ -77,6 +77,7 @@ class Model:
             self._add_rule(rule, rate[sites])
 
     def best(self, start: Plan | None, gap: float, most_nodes: int, control: Control) -> Answer:
+        """With no nodes it solves the linear relaxation, which gives a plan only if it is whole."""
         if start is not None and len(self._owner) <= _SMALL_MODEL:
             for option in _WASTED_ON_A_PROOF:
                 self._highs.setOptionValue(option, False)
@@ -100,8 +101,9 @@ class Model:
         highs.changeColsCost(len(gain), self._variables, -gain * scale)
         highs.setOptionValue("mip_rel_gap", gap)
         highs.setOptionValue("mip_max_nodes", most_nodes)
+        highs.setOptionValue("solve_relaxation", most_nodes == 0)
         highs.setOptionValue("time_limit", control.remaining)
-        if start is not None and np.isin(start.sites, sites).all():
+        if most_nodes and start is not None and np.isin(start.sites, sites).all():
             highs.setSolution(len(gain), self._variables, self._solution(start))
         run_highs(highs, control, "closing the gap by MIP")
 
@@ -109,12 +111,16 @@ class Model:
         no_bays = np.empty(0, np.int64)
         if status == kinds.kInfeasible:
             return Answer(None, no_bays, -math.inf)
-        bound = math.inf
-        if status in (kinds.kOptimal, kinds.kTimeLimit, kinds.kInterrupt, kinds.kSolutionLimit):
-            bound = (_TOLERANCE * len(gain) - info.mip_dual_bound) / scale
-        if info.primal_solution_status != highspy.kSolutionStatusFeasible:
+        least = -math.inf
+        if most_nodes == 0:
+            least = info.objective_function_value if status == kinds.kOptimal else least
+        elif status in (kinds.kOptimal, kinds.kTimeLimit, kinds.kInterrupt, kinds.kSolutionLimit):
+            least = info.mip_dual_bound
+        bound, solution = (_TOLERANCE * len(gain) - least) / scale, highs.getSolution().col_value
+        is_feasible = info.primal_solution_status == highspy.kSolutionStatusFeasible
+        if not (is_feasible and np.allclose(solution, np.rint(solution), rtol=0, atol=1e-6)):
             return Answer(None, no_bays, bound)
-        found = np.rint(highs.getSolution().col_value).astype(np.int64)
+        found = np.rint(solution).astype(np.int64)
         opens, grows, amount = np.split(found, [len(sites), 2 * len(sites)])
         used, chosen = amount > 0, opens > 0
         rows = sites[self._owner[used]], columns.customer[used], amount[used], columns.value[used]

@@ -198,6 +198,8 @@ class Search:
     def _branch(self, root: Node) -> None:
         """Best bound first. Dives get most of the effort while they pay, and a half after that."""
         pricer, plans, order = self._pricer, self.plans, itertools.count()
+        # The prices only come near the linear relaxation, which is often whole on a small problem.
+        root.bound = min(root.bound, self._mip_bound(root, _MOST_PAIRS, most_nodes=0))
         queue = [(-root.bound, next(order), root)]
         next_dive, misses, explored, next_mip = pricer.effort, 0, 0, _FIRST_MIP_AFTER
         while queue and -queue[0][0] > self._cutoff:
@@ -269,7 +271,7 @@ class Search:
         residual = Residual(node.sites, node.forced, Columns.joined(columns), moments)
         if (size := len(residual.columns.value)) > most_pairs:
             return math.inf
-        most_nodes = _UNLIMITED_NODES if size <= _FEW_PAIRS else most_nodes
+        most_nodes = _UNLIMITED_NODES if most_nodes and size <= _FEW_PAIRS else most_nodes
         model = Model(problem, self.limits, residual)
         plan, bays, bound = model.best(self.plans.best, self._gap, most_nodes, self._control)
         pricer.effort += 50_000 * size
