@@ -15,7 +15,6 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from mitlp_opt.city.city import DAY, Arcs, City, Network, Trips, Visits
-from mitlp_opt.city.network import tails
 from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, Mask, offsets, where
 from mitlp_opt.core.heap import heap_pop, heap_push
 from mitlp_opt.core.jit import inner, kernel, prefetch
@@ -84,6 +83,19 @@ def search_roads(arcs: Arcs, sources: Indices, radius: float, search: Dijkstra) 
 def clear_search(search: Dijkstra, reached: int) -> None:
     for node in search.nodes[:reached]:
         search.distance[node] = np.inf
+
+
+@kernel
+def _list_leaving(arcs: Arcs, visited: Mask, nodes: Indices, leaving: Indices) -> int:
+    """Those of `nodes` with a road to one that is not `visited`. Returns their number."""
+    found = 0
+    for node in nodes:
+        for arc in range(arcs.start[node], arcs.start[node + 1]):
+            if not visited[arcs.head[arc]]:
+                leaving[found] = node
+                found += 1
+                break
+    return found
 
 
 class Passers(NamedTuple):
@@ -443,18 +455,17 @@ class TripGeometry(NamedTuple):
 
     def sites_within_reach(self, visited: Mask, search: Dijkstra) -> Mask:
         """By site: whether one can come from the `visited` nodes and return to them."""
-        nodes = self.city.site_node
-        near = np.ones(len(nodes), np.bool_)
+        nodes, near = where(visited), np.ones_like(visited)
         for arcs in self.city.network:
             # Most nodes may be visited, and only those with a road to another need searching.
-            leaves = np.zeros_like(visited)
-            leaves[tails(arcs)[~visited[arcs.head]]] = True
-            search.distance[visited] = 0.0
-            reached = search_roads(arcs, where(visited & leaves), self.reach + SAME_LENGTH, search)
-            near &= search.distance[nodes] < np.inf
+            sources = np.empty_like(nodes)
+            sources = sources[: _list_leaving(arcs, visited, nodes, sources)]
+            search.distance[nodes] = 0.0
+            reached = search_roads(arcs, sources, self.reach + SAME_LENGTH, search)
+            near &= search.distance < np.inf
             clear_search(search, reached)
-            search.distance[visited] = np.inf
-        return near
+            search.distance[nodes] = np.inf
+        return near[self.city.site_node]
 
     def customers_near(self, sites: Indices, work: StopSearch) -> Indices:
         """In rising order, those with a trip from which one of `sites` is within reach."""
