@@ -36,7 +36,7 @@ def relocated_city(bench: Bench, preset: str, is_prepared: bool):
     def make() -> str:
         path = str(bench.cities / preset / ("prepared.json" if is_prepared else "plain.json"))
         source = city(bench, preset)()
-        bench.prepare("asking_again.relocate", path=source, target=path, prepare=is_prepared)
+        bench.prepare("variants.write", path=source, target=path, prepare=is_prepared)
         return path
 
     return make

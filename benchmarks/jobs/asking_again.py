@@ -1,20 +1,12 @@
 """Prepared cities, and changed copies against fresh loads."""
 
-import json
 import sys
 import time
 from pathlib import Path
 
+from benchmarks.jobs.variants import save, with_full_paths
+
 _NUDGE = 40  # metres
-
-
-def relocate(log, path, target, prepare):
-    """Another instance file for the same tables, which is prepared or surely is not."""
-    import mitlp_opt as mo
-
-    _write(Path(target), _with_full_paths(path))
-    if prepare:
-        mo.prepare(target, threads=log.threads)
 
 
 def command(log, path, category, k):
@@ -51,7 +43,7 @@ def write_changes(log, path, folder, candidates, seed=0):
 
     import mitlp_opt as mo
 
-    folder, document, random = Path(folder), _with_full_paths(path), np.random.default_rng(seed)
+    folder, document, random = Path(folder), with_full_paths(path), np.random.default_rng(seed)
     folder.mkdir(parents=True, exist_ok=True)
     data = mo.load(path, threads=log.threads).data
     passing = np.diff(data.content.visits.start)
@@ -71,9 +63,9 @@ def write_changes(log, path, folder, candidates, seed=0):
     more = more.set_column(more.column_names.index("customer"), "customer", names)
     parquet.write_table(more, folder / "more.parquet")
     document["sites"] = "sites.parquet"
-    _write(folder / "first.json", document)
-    _write(folder / "moved.json", document | {"sites": "moved.parquet"})
-    _write(folder / "more.json", document | {"trips": [trips, "more.parquet"]})
+    save(folder / "first.json", document)
+    save(folder / "moved.json", document | {"sites": "moved.parquet"})
+    save(folder / "more.json", document | {"trips": [trips, "more.parquet"]})
 
 
 def fresh(log, path, **options):
@@ -109,14 +101,3 @@ def _time(log, prefix, make, solve, options):
     facts = {"making": made - began, "both": time.perf_counter() - began}
     facts |= {"objective": result.objective, "bound": result.bound}
     log.note(**{prefix + name: value for name, value in facts.items()})
-
-
-def _with_full_paths(path):
-    folder, document = Path(path).absolute().parent, json.loads(Path(path).read_text())
-    tables = ("nodes", "roads", "sites", "trips", "friends", "checkins", "facilities")
-    return document | {name: str(folder / document[name]) for name in tables if name in document}
-
-
-def _write(path, document):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps(document))

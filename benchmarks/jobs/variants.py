@@ -6,10 +6,21 @@ from pathlib import Path
 _TABLES = ("nodes", "roads", "sites", "trips", "friends", "checkins", "facilities")
 
 
-def write(log, path, target, without=(), **keys):
-    """The instance at `path` with other `keys`, and `without` some tables."""
+def with_full_paths(path):
     folder, document = Path(path).absolute().parent, json.loads(Path(path).read_text())
-    document |= {name: str(folder / document[name]) for name in _TABLES if name in document}
-    kept = {key: value for key, value in document.items() if key not in without}
-    Path(target).parent.mkdir(parents=True, exist_ok=True)
-    Path(target).write_text(json.dumps(kept | keys))
+    return document | {name: str(folder / document[name]) for name in _TABLES if name in document}
+
+
+def save(path, document):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_text(json.dumps(document))
+
+
+def write(log, path, target, without=(), prepare=False, **keys):
+    """The instance at `path` with other `keys`, and `without` some tables."""
+    kept = {key: value for key, value in with_full_paths(path).items() if key not in without}
+    save(target, kept | keys)
+    if prepare:
+        import mitlp_opt as mo
+
+        mo.prepare(target, threads=log.threads)
