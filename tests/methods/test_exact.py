@@ -1,10 +1,12 @@
 import threading
 
+import numpy as np
 import pytest
 
 from mitlp_opt.core.control import Control
-from mitlp_opt.methods.exact import plans, search, tree
+from mitlp_opt.methods.exact import first_plan, plans, search, tree
 from mitlp_opt.methods.exact.method import solve_exact, solve_local_search
+from mitlp_opt.methods.exact.pricing import Pricer
 from mitlp_opt.methods.exact.rounding import Rounder
 from mitlp_opt.methods.mip.method import solve_mip
 from mitlp_opt.problem import cache
@@ -45,6 +47,26 @@ def assert_proves(problem, optimum, tolerance):
         assert objective(problem, outcome) == pytest.approx(optimum, rel=tolerance, abs=1e-8)
         assert optimum - 1e-8 <= outcome.bound
         assert relative_gap(objective(problem, outcome), outcome.bound) <= max(tolerance, 1e-9)
+
+
+@pytest.mark.parametrize("seed", range(80))
+def test_the_shortcuts_for_many_sites_lead_to_the_same_optimum(seed, monkeypatch):
+    monkeypatch.setattr(search, "_MANY_SITES", 0)
+    monkeypatch.setattr(first_plan, "_SHORTLIST", 2)
+    problem = random_problem(seed)
+    assert_proves(problem, enumerated_optimum(problem), 1e-9)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_shortlist_leaves_the_greedy_choice_as_it_is(seed, monkeypatch):
+    problem = problem_from(np.random.default_rng(seed).random((40, 60)), 8, capacity=10)
+
+    def greedy():
+        return first_plan.greedy_sites(problem, Pricer(problem, Control()), 0.0, Control())[0]
+
+    among_all = greedy()
+    monkeypatch.setattr(first_plan, "_SHORTLIST", 3)
+    assert greedy().tolist() == among_all.tolist()
 
 
 @pytest.mark.parametrize("seed", range(500))

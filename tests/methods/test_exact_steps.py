@@ -116,7 +116,10 @@ def test_the_bound_and_penalties_hold_for_any_range_of_the_number_of_sites(seed)
     relaxation = Relaxation(problem, pricer, pruner, Control())
     node = Node.root(problem, rng.random(len(problem.counts)))
     node = node.counting(*np.sort(rng.integers(node.forced, problem.k + 1, 2)).tolist())
-    worth, places = relaxation.price(node, every_site=True), range(node.forced, len(node.sites))
+    worth, places = (
+        relaxation.price(node, exact=len(node.sites)),
+        range(node.forced, len(node.sites)),
+    )
     base = node.descent.price @ problem.counts + worth[: node.forced].sum()
     totals = {
         choice: base + worth[list(choice)].sum()

@@ -169,7 +169,7 @@ class Screen:
         start, rent = times.earliest / _SLOT % slots, np.empty(len(times.stay))
         end = start + np.minimum((times.latest - times.earliest) / _SLOT, slots)
         least_rents(start, end, times.stay / _SLOT, _price_before(prices), rent)
-        return np.maximum(0, self._unlisted_value - rent)
+        return np.asarray(np.maximum(0, self._unlisted_value - rent))
 
     def _listed_gains(self, prices: list[Floats], unlisted: list[Floats]) -> list[Columns]:
         """For each set of prices, the outline's pairs that gain more than that, and by how much."""

@@ -14,6 +14,7 @@ from mitlp_opt.problem.rules import Rules, point_tree
 
 # Sites share customers, so their worths alone overstate what money can buy. Lower rates are tried.
 _RATE_SHARES = (1.0, 0.5, 0.2, 0.0)
+_SHORTLIST = 8192
 
 
 def greedy_sites(
@@ -32,6 +33,7 @@ def greedy_sites(
     charge = rate * rules.cost[sites] if rules else np.zeros(len(sites))
     gain = pricer.known_worths(sites, price, waiting) - charge
     fresh = np.ones(len(sites), np.bool_)
+    shortlist, level = _shortlist(gain)
     while len(chosen) < problem.k:
         control.report("choosing a first plan", len(chosen) / problem.k)
         if rules:
@@ -40,8 +42,12 @@ def greedy_sites(
             break
         # Gains only fall, so an old gain is a bound, and only the highest need recomputing.
         batch = 8
-        while not fresh[leader := int(gain.argmax())]:
-            stale = greatest(np.where(fresh, -np.inf, gain), batch)
+        while True:
+            if gain[shortlist].max() < level:
+                shortlist, level = _shortlist(gain)
+            if fresh[leader := int(shortlist[gain[shortlist].argmax()])]:
+                break
+            stale = shortlist[greatest(np.where(fresh[shortlist], -np.inf, gain[shortlist]), batch)]
             stale = np.union1d(stale[~fresh[stale] & (gain[stale] > -np.inf)], [leader])
             gain[stale] = pricer.known_worths(sites[stale], price, waiting) - charge[stale]
             fresh[stale] = True
@@ -50,11 +56,18 @@ def greedy_sites(
             if not charge.any():
                 break
             gain, charge = gain + charge, np.zeros(len(sites))  # spend what is left
+            shortlist, level = _shortlist(gain)
             continue
         chosen.append(sites[leader])
         levels.append(_open(problem, pricer, sites[leader], price, waiting))
         gain[leader], fresh[:] = -np.inf, False
     return np.array(chosen, np.int32), np.array(levels) * (not problem.serve_all)
+
+
+def _shortlist(gain: Floats) -> tuple[Indices, float]:
+    """The places of the highest gains, and a level that no other reaches. Ranking all is slow."""
+    level = float(gain[greatest(gain, _SHORTLIST)].min(initial=np.inf))
+    return where(gain >= level), level
 
 
 def _bar(problem: Problem, rules: Rules, chosen: Indices, sites: Indices, gain: Floats) -> None:

@@ -56,12 +56,14 @@ class Relaxation:
         slots = max(least, min(slots, math.ceil(share.sum() - 0.2)))
         return np.append(node.sites[:forced], node.sites[forced + greatest(share, slots)])
 
-    def price(self, node: Node, every_site: bool = False) -> Floats:
-        """Bound the node at its descent's prices, and return its sites' worths."""
+    def price(self, node: Node, exact: int | None = None) -> Floats:
+        """Bound the node at its descent's prices, and return its sites' worths.
+
+        They are exact for the `exact` best undecided sites: by default, a few more than may open.
+        """
         forced, slots, least = self.quota(node)
         price = node.descent.price
-        others = len(node.sites) - forced
-        exact = others if every_site else min(others, slots + _SPARE_BASE)
+        exact = min(len(node.sites) - forced, slots + _SPARE_BASE if exact is None else exact)
         charges = self._multipliers.charges(node.multiplier) if self._multipliers else None
         node.worth = self._pricer.worths(
             node.sites, price, exact, forced, charges, tight=self._core_sites(node)

@@ -71,7 +71,7 @@ def residual_of(
 ) -> Residual | None:
     """None if more than `most_pairs` are left."""
     price, store = node.descent.price, pricer.store
-    relaxation.price(node, every_site=True)
+    relaxation.price(node, exact=len(node.sites))
     # Using a pair lowers the bound by its site's penalty and by how far it is below the threshold.
     at_best = node.value - relaxation.penalties(node)[0] - pricer.threshold[node.sites]
     unseen = at_best + store.rest[node.sites] - price.min() > pruner.cutoff

@@ -24,6 +24,7 @@ _STEPS_A_ROUND = 40
 # The bound has stalled once three rounds close less than this share of the gap.
 _FIRST_STALL, _LAST_STALL = 0.3, 0.02
 _FIRST_SPARE = 20.0
+_MANY_SITES = 20_000
 _MOST_SPOILED_ROUNDS = 10
 _FIRST_SPLIT_AFTER, _FIRST_MIP_AFTER = 8, 32  # branches
 # A MIP's size is its number of amounts. A pair that shares an amount adds only an entry.
@@ -99,13 +100,17 @@ class Search:
         node = Node.root(self._problem, self._first_prices(first))
         if node.is_empty:
             return node
-        relaxation.price(node)
+        if len(node.sites) > _MANY_SITES:
+            # The first whole column makes the store copy what it holds, so sites are closed first.
+            relaxation.price(node, exact=0)
+            node = self._narrowed(node, first)
+        if node.bound > pruner.cutoff:
+            relaxation.price(node)
         self._note(node.bound, "bounding")
         node.spare = _FIRST_SPARE  # far from the optimum, any site may take the lead
         bounds, stall, spoiled = [node.bound], _FIRST_STALL, 0
         while node.bound > pruner.cutoff:
-            node = relaxation.fix(node)
-            self._pricer.store.retain(np.union1d(node.sites, (self.plans.best or first).sites))
+            node = self._narrowed(node, first)
             if relaxation.is_decided(node):
                 break
             descended = relaxation.improve(node, _STEPS_A_ROUND, pruner.target, pruner.cutoff)
@@ -130,6 +135,11 @@ class Search:
                 break
             bounds, stall = bounds[-1:], _LAST_STALL
         return node
+
+    def _narrowed(self, root: Node, first: Solution) -> Node:
+        root = self._relaxation.fix(root)
+        self._pricer.store.retain(np.union1d(root.sites, (self.plans.best or first).sites))
+        return root
 
     def _branch(self, root: Node) -> Iterator[None]:
         relaxation, pruner = self._relaxation, self._pruner
