@@ -91,13 +91,18 @@ def changed(log, folder, **options):
 
 
 def _time(log, prefix, make, solve, options):
+    """The middle of three runs. The first may pay several times over for memory that is new."""
     from mitlp_opt.core.jit import watch_compiler
 
-    with watch_compiler(lambda: log.note(compiled=True), lambda: None):
+    def run():
         began = time.perf_counter()
         instance = make()
         made = time.perf_counter()
         result = solve(instance, threads=log.threads, **options)
-    facts = {"making": made - began, "both": time.perf_counter() - began}
-    facts |= {"objective": result.objective, "bound": result.bound}
+        facts = {"making": made - began, "both": time.perf_counter() - began}
+        return facts | {"objective": result.objective, "bound": result.bound}
+
+    with watch_compiler(lambda: log.note(compiled=True), lambda: None):
+        runs = [run() for _ in range(3)]
+    facts = sorted(runs, key=lambda it: it["both"])[1] | {"first": runs[0]["both"]}
     log.note(**{prefix + name: value for name, value in facts.items()})

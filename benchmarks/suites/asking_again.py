@@ -51,7 +51,7 @@ def changed(bench: Bench) -> str:
         ]
     rows = [row for case in cases for row in _changes(bench, *case)]
     header = ["City", "Change", "Fresh load", "With its solve", "The copy", "With its solve"]
-    return table([*header, "Share", "A tenth"], rows)
+    return table([*header, "Share", "A tenth", "First runs: fresh, copy"], rows)
 
 
 def _changes(bench: Bench, city: str, source, candidates: int, options: dict):
@@ -80,4 +80,5 @@ def _changes(bench: Bench, city: str, source, candidates: int, options: dict):
             *(city, words, seconds(fresh, "making"), seconds(fresh, "both")),
             *(seconds(copies, f"{name}_making"), seconds(copies, f"{name}_both"), figure(share)),
             verdict(share is not None and share <= 0.1, copies, fresh),
+            f"{seconds(fresh, 'first')}, {seconds(copies, f'{name}_first')}",
         ]
