@@ -24,12 +24,13 @@ def _highs(log, path, gap):
 def _scip(log, path, gap):
     model = plain_mip.read_into_scip(path, gap, log.threads)
 
+    def trace(objective, bound):
+        # Near its gap limit and after it, SCIP has given its own plan as the bound, where a better
+        # plan exists. So only the gap that it was asked for counts as proved.
+        log.trace(objective, max(bound, objective + gap * min(abs(objective), 1e19)))
+
     def run():
-        plain_mip.run_scip(model, log.trace)
-        # Stopped by its gap limit, SCIP has given its own plan as the bound, where a better plan
-        # exists. So only the gap that it was asked for counts as proved.
-        objective = -model.getObjVal()
-        log.trace(objective, max(-model.getDualbound(), objective + gap * abs(objective)))
+        plain_mip.run_scip(model, trace)
         log.note(status=model.getStatus())
 
     return run
