@@ -20,7 +20,7 @@ def city(bench: Bench, preset: str, seed: int = 0):
 
 
 def variant(bench: Bench, name: str, source, **changes):
-    """The instance that `source` gives, with changes as in `jobs.variants`. It is not prepared."""
+    """The instance that `source` gives, with changes as in `jobs.variants`."""
 
     def make() -> str:
         path = str(bench.cities / name / "instance.json")
@@ -32,14 +32,8 @@ def variant(bench: Bench, name: str, source, **changes):
 
 def relocated_city(bench: Bench, preset: str, is_prepared: bool):
     """Another instance file for a generated city. It is prepared by each use of the command."""
-
-    def make() -> str:
-        path = str(bench.cities / preset / ("prepared.json" if is_prepared else "plain.json"))
-        source = city(bench, preset)()
-        bench.prepare("variants.write", path=source, target=path, prepare=is_prepared)
-        return path
-
-    return make
+    name = f"{preset}-{'prepared' if is_prepared else 'plain'}"
+    return variant(bench, name, city(bench, preset), prepare=is_prepared)
 
 
 def reading_time(bench: Bench, preset: str):

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, Texts, offsets
+from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, Texts, offsets, runs
 from mitlp_opt.core.memo import Memo
 
 DAY = 1440.0
@@ -92,8 +92,7 @@ class Trips(NamedTuple):
 
     def take(self, chosen: Indices) -> "Trips":
         lengths = np.diff(self.start)[chosen]
-        start = offsets(lengths)
-        steps = np.arange(start[-1]) + np.repeat(self.start[chosen] - start[:-1], lengths)
+        start, steps = offsets(lengths), runs(self.start[chosen], lengths)
         by_step = self.node, self.along, self.leg_start, self.elapsed
         return Trips._make(
             [start, self.customer[chosen], self.depart[chosen], self.speed[chosen]]

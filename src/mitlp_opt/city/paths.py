@@ -7,7 +7,7 @@ from numba import uint32, uint64
 
 from mitlp_opt.city.city import Arcs, Trips
 from mitlp_opt.city.network import order_by_ends
-from mitlp_opt.core.arrays import Counts, Floats, Indices, offsets
+from mitlp_opt.core.arrays import Counts, Floats, Indices, offsets, runs
 from mitlp_opt.core.control import Control, spans
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.jit import kernel, prefetch
@@ -80,7 +80,7 @@ def measure_trips(
     elapsed = np.empty(0)
     if len(paths.elapsed):
         lengths = np.diff(start)
-        elapsed = paths.elapsed[np.repeat(first - start[:-1], lengths) + np.arange(steps)]
+        elapsed = paths.elapsed[runs(first, lengths)]
         np.divide(along, np.repeat(speeds, lengths), out=elapsed, where=np.isnan(elapsed))
     leg_start = np.zeros(steps, np.bool_)
     leg_start[start[:-1]] = True

@@ -26,6 +26,12 @@ def offsets(lengths: NDArray[np.integer]) -> Counts:
     return starts
 
 
+def runs(first: Counts, lengths: Counts) -> Counts:
+    """The indices of several runs, end to end."""
+    start = offsets(lengths)
+    return np.repeat(first - start[:-1], lengths) + np.arange(start[-1])
+
+
 def where(mask: Mask) -> Indices:
     """The indices at which `mask` holds."""
     return np.flatnonzero(mask).astype(np.int32)
@@ -76,9 +82,8 @@ class Columns(NamedTuple):
     def take(self, chosen: Indices) -> "Columns":
         """A packed copy of the chosen columns."""
         lengths = self.end[chosen] - self.start[chosen]
-        starts = offsets(lengths)
-        pairs = np.repeat(self.start[chosen] - starts[:-1], lengths) + np.arange(starts[-1])
-        return Columns(starts[:-1], starts[1:], self.customer[pairs], self.value[pairs])
+        pairs = runs(self.start[chosen], lengths)
+        return Columns.packed(lengths, self.customer[pairs], self.value[pairs])
 
     def only(self, kept: Mask) -> "Columns":
         """A copy of packed columns with just the pairs that are `kept`."""

@@ -64,6 +64,7 @@ def watch_compiler(on_start: Callable[[], None], on_end: Callable[[], None]) -> 
         yield
 
 
+LOOK_AHEAD = 12  # how many rows ahead a loop asks for the memory that it will read
 _READ, _KEEP_NEAR, _DATA = 0, 3, 1
 
 

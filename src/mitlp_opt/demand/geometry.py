@@ -15,14 +15,13 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from mitlp_opt.city.city import DAY, Arcs, City, Network, Trips, Visits
-from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, Mask, offsets, where
+from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, Mask, runs, where
 from mitlp_opt.core.heap import heap_pop, heap_push
-from mitlp_opt.core.jit import inner, kernel, prefetch
+from mitlp_opt.core.jit import LOOK_AHEAD, inner, kernel, prefetch
 from mitlp_opt.problem.columns import ColumnSource, Stops
 
 SAME_LENGTH = 1e-6  # lengths this close differ only by the order in which they were summed
 SAME_DETOUR = 1e-3  # detours this close are a tie
-LOOK_AHEAD = 12  # how many rows ahead a loop asks for the memory that it will read
 _NO_STEP = np.iinfo(np.int32).max
 _TRAVELLER = np.dtype([(name, np.float64) for name in ("depart", "speed", "stay", "people")])
 
@@ -478,7 +477,7 @@ class TripGeometry(NamedTuple):
         """Every time that a trip passes a site: how far that is from its nearer end, and when."""
         trips, visits, nodes = self.city.trips, self.city.visits, self.city.site_node[sites]
         first, lengths = visits.start[nodes], visits.start[nodes + 1] - visits.start[nodes]
-        visit = np.repeat(first - offsets(lengths)[:-1], lengths) + np.arange(lengths.sum())
+        visit = runs(first, lengths)
         trip, step = visits.trip[visit], visits.step[visit]
         since = trips.elapsed[step] if len(trips.elapsed) else trips.along[step] / trips.speed[trip]
         columns = Columns.packed(lengths, trips.customer[trip], visits.from_end[visit])

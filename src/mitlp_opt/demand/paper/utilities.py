@@ -13,9 +13,8 @@ from numba import uint32
 
 from mitlp_opt.city.city import DAY, City, Friends, Network, Trips, Visits
 from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices
-from mitlp_opt.core.jit import inner, kernel, prefetch
+from mitlp_opt.core.jit import LOOK_AHEAD, inner, kernel, prefetch
 from mitlp_opt.demand.geometry import (
-    LOOK_AHEAD,
     StopSearch,
     Travellers,
     find_passers,

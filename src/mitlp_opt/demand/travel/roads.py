@@ -15,9 +15,9 @@ from mitlp_opt.city.hierarchy import FAR, Climb, Hierarchy, build_hierarchy
 from mitlp_opt.city.sweeps import SweepMemory, prepare_sweep, run_sweep
 from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, where
 from mitlp_opt.core.control import Control, spans
-from mitlp_opt.core.jit import LANES, kernel, lanes_within, prefetch
+from mitlp_opt.core.jit import LANES, LOOK_AHEAD, kernel, lanes_within, prefetch
 from mitlp_opt.core.memo import Memo
-from mitlp_opt.demand.geometry import LOOK_AHEAD, Dijkstra, Workspaces, clear_search, search_roads
+from mitlp_opt.demand.geometry import Dijkstra, Workspaces, clear_search, search_roads
 from mitlp_opt.demand.travel.legs import Legs
 from mitlp_opt.demand.travel.source import TravelSource, members_of
 from mitlp_opt.problem.columns import Merged, Stops

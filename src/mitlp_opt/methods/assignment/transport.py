@@ -21,7 +21,7 @@ from numba import int32, int64, uint32, uint64
 from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.heap import heap_pop, heap_push
-from mitlp_opt.core.jit import inner, kernel, prefetch
+from mitlp_opt.core.jit import LOOK_AHEAD, inner, kernel, prefetch
 from mitlp_opt.core.memory import require_memory
 from mitlp_opt.problem.problem import Assignment
 
@@ -294,7 +294,6 @@ def balance(
 
 
 _FIRST_WIDTH = 5
-_LOOK_AHEAD = 12  # pairs
 _BYTES_A_CHOICE = 70
 _PATHS_BETWEEN_CHECKS = 5000
 # Relative differences below this come from rounding in the prices.
@@ -307,6 +306,10 @@ class Preferences(NamedTuple):
     best: Floats
     second: Floats
     site: Indices  # the column that gives `best` and serves them; past the last, for none
+
+    def without(self, slot: int) -> Floats:
+        """What each customer can earn away from that column."""
+        return np.where(self.site == slot, self.second, self.best)
 
 
 class Transport(NamedTuple):
@@ -438,7 +441,7 @@ def _rank_choices(
         values = columns.value[columns.start[site] : columns.end[site]]
         top_price = max(top_price, price[site])
         for pair in range(len(values)):
-            soon = int64(customers[min(pair + _LOOK_AHEAD, len(values) - 1)])
+            soon = int64(customers[min(pair + LOOK_AHEAD, len(values) - 1)])
             prefetch(assigned, soon)
             prefetch(to_beat, soon)
             prefetch(node, soon * width)

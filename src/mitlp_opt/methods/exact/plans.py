@@ -97,11 +97,11 @@ class Plans:
                 break
             pricer.store.complete(sites[tempting])
             # At its old price, a site would now draw many times more people than it can hold.
-            best, second, holder = transport.preferences
             price = price.copy()
             for slot in np.flatnonzero(tempting):
-                elsewhere = np.where(holder == slot, second, best)
-                price[slot] = pricer.filling_price(sites[slot], elsewhere)
+                price[slot] = pricer.filling_price(
+                    sites[slot], transport.preferences.without(int(slot))
+                )
         pricer.effort += 4 * int(columns.lengths.sum()) + 200 * len(problem.counts) + 100_000
         return solution
 

@@ -187,8 +187,7 @@ class Swapper:
         stays = np.arange(len(solution.sites)) != slot
         sites, price = solution.sites[stays], solution.transport.site_price[stays]
         if site != _NO_SITE:
-            best, second, holder = solution.transport.preferences
-            freed = np.where(holder == slot, second, best)
+            freed = solution.transport.preferences.without(slot)
             sites = np.append(sites, np.int32(site))
             price = np.append(price, self._pricer.filling_price(site, freed))
         renumbered = np.append(np.where(stays, np.cumsum(stays) - 1, -1), len(sites))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, Mask, offsets
+from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, Mask, offsets, runs
 from mitlp_opt.core.jit import inner, kernel
 from mitlp_opt.methods.forest.candidates import Holders
 from mitlp_opt.methods.forest.columns import PreparedColumns
@@ -77,8 +77,7 @@ class RoundOffers:
         """The rows of `held` that belong to each of `roots` in turn, and where each one's start."""
         first = self.roots.first_row[roots]
         lengths = self.roots.first_row[roots + 1] - first
-        start = offsets(lengths)
-        return start, np.repeat(first - start[:-1], lengths) + np.arange(start[-1])
+        return offsets(lengths), runs(first, lengths)
 
     def offers(self, takers: Indices, columns: Columns | None = None) -> Offers:
         """For each of `takers`, every free root it may merge with and can serve a customer of.

@@ -7,7 +7,7 @@ from scipy.sparse import csc_array, csr_array
 
 from mitlp_opt.city.city import DAY, Checkins, City, DemandPoints, Friends
 from mitlp_opt.city.network import index_visits
-from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, offsets, where
+from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, offsets, runs, where
 from mitlp_opt.core.control import Control
 from mitlp_opt.instance.data import InstanceData, TravelTable
 
@@ -122,8 +122,7 @@ def _belonging_to(owner: Indices, rows: Indices) -> tuple[Indices, Indices]:
     order = np.argsort(owner, kind="stable")
     first, end = (np.searchsorted(owner[order], rows, side) for side in ("left", "right"))
     place = np.repeat(np.arange(len(rows), dtype=np.int32), end - first)
-    items = order[np.arange(len(place)) + (first - offsets(end - first)[:-1])[place]]
-    return items.astype(np.int32), place
+    return order[runs(first, end - first)].astype(np.int32), place
 
 
 def _columns_of(

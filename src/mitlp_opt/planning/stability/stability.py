@@ -43,6 +43,7 @@ from mitlp_opt.planning.what_ifs.defaults import (
     SAMPLES,
 )
 from mitlp_opt.problem.problem import OPTIMAL_GAP
+from mitlp_opt.problem.rules import point_tree
 from mitlp_opt.problem.run import Run
 from mitlp_opt.results.notices import unchecked_sites
 from mitlp_opt.results.own_columns import own_columns
@@ -315,9 +316,7 @@ def _site_sheets(
 
 
 def _nearest(points: Floats, others: Floats) -> Floats:
-    from scipy.spatial import KDTree  # slow to import
-
-    return np.asarray(KDTree(others).query(points)[0]) if len(others) else np.nan * points[:, 0]
+    return np.asarray(point_tree(others).query(points)[0]) if len(others) else np.nan * points[:, 0]
 
 
 def _sheet(data: InstanceData, sites: Indices, **figures: Floats) -> Sheet:

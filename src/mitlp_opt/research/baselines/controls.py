@@ -31,8 +31,7 @@ def facility_density(
     points = city.facilities.xy[city.facilities.category == target_category(evidence, city)]
     if not len(points):
         raise Unsupported(f"it needs a visible facility of the category {evidence.category!r}")
-    score = density(xy, points, np.ones(len(points)), radius, control)
-    return best_apart(xy, score, k, spacing, control)
+    return _thickest(xy, points, k, radius, spacing, control)
 
 
 def venue_density(
@@ -49,6 +48,12 @@ def venue_density(
     points = city.facilities.xy[city.facilities.category != target_category(evidence, city)]
     if not len(points):
         raise Unsupported(f"it needs a facility of another category than {evidence.category!r}")
+    return _thickest(xy, points, k, radius, spacing, control)
+
+
+def _thickest(
+    xy: Floats, points: Floats, k: int, radius: float, spacing: float, control: Control
+) -> Indices:
     score = density(xy, points, np.ones(len(points)), radius, control)
     return best_apart(xy, score, k, spacing, control)
 

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from mitlp_opt.city.city import DAY, OFF_ROAD
+from mitlp_opt.city.network import distinct
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
@@ -245,6 +246,5 @@ def _squares_beside(nodes: Floats) -> Floats:
     corner = np.floor(nodes.min(axis=0) / SQUARE) - 1
     held = (np.floor(nodes / SQUARE) - corner).astype(np.int64) @ [_ROW, 1]
     steps = np.add.outer([-_ROW, 0, _ROW], [-1, 0, 1]).ravel()
-    keys = np.sort(np.add.outer(held, steps), axis=None)
-    keys = keys[np.append(True, keys[1:] != keys[:-1])]
+    keys = distinct(np.add.outer(held, steps).ravel())
     return np.asarray((np.column_stack(np.divmod(keys, _ROW)) + corner + 0.5) * SQUARE)

@@ -12,6 +12,7 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from mitlp_opt.city.city import OFF_ROAD
 from mitlp_opt.core.arrays import Floats
+from mitlp_opt.core.names import marked
 from mitlp_opt.demand.build import find_sites
 from mitlp_opt.instance.settings import Category
 from mitlp_opt.research.evaluation.plots import roads_in
@@ -89,7 +90,7 @@ def write_map(
     draw_scale_bar(axes, view, scale)
     axes.legend(loc="upper left", fontsize=9)
 
-    title = f"{forecast.instance}{' (synthetic)' * forecast.synthetic}: {forecast.category}"
+    title = f"{marked(forecast.instance, forecast.synthetic)}: {forecast.category}"
     notes = textwrap.wrap(forecast.description, 150, max_lines=4, placeholder=" ...")
     notes += [f"The intensity is drawn only where {least} or more people pass."] * (least > 1)
     lines = [(9.25, 15, clipped(title, 70))]

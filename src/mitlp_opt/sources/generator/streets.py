@@ -68,10 +68,8 @@ def _radius(preset: Preset) -> float:
 def _around_centre(preset: Preset, rng: np.random.Generator) -> Floats:
     """The density falls exponentially with the distance from the centre."""
     radius = _radius(preset)
-    angle, distance = (
-        rng.uniform(0, 2 * np.pi, preset.nodes),
-        rng.gamma(2, radius / 8, preset.nodes),
-    )
+    angle = rng.uniform(0, 2 * np.pi, preset.nodes)
+    distance = rng.gamma(2, radius / 8, preset.nodes)
     return radius + on_circles(angle, distance % radius)
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from mitlp_opt.city.network import key_pairs, pair_keys
 from mitlp_opt.city.paths import require_room_for_steps
-from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, offsets
+from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, offsets, runs
 from mitlp_opt.core.control import Control
 from mitlp_opt.sources.importing.context import Context
 from mitlp_opt.sources.importing.local_times import date_cells
@@ -74,12 +74,6 @@ def joined(parts: Sequence[Journeys]) -> Journeys:
         np.concatenate([part.seconds for part in parts]),
         pa.concat_tables([part.facts for part in parts], promote_options="default"),
     )
-
-
-def runs(first: Counts, lengths: Counts) -> Counts:
-    """The indices of several runs, end to end."""
-    start = offsets(lengths)
-    return np.repeat(first - start[:-1], lengths) + np.arange(start[-1])
 
 
 def popular_routes(

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mitlp_opt.city.city import why_left_out
-from mitlp_opt.core.arrays import UNLIMITED, Counts, Floats, Indices, Mask, offsets
+from mitlp_opt.core.arrays import UNLIMITED, Counts, Floats, Indices, Mask, offsets, runs
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted
 from mitlp_opt.instance.people import read_stays
@@ -16,7 +16,7 @@ from mitlp_opt.instance.positions import Points
 from mitlp_opt.sources.importing.columns import has_pair, missing, need, need_position
 from mitlp_opt.sources.importing.context import Context
 from mitlp_opt.sources.importing.dirty_rows import UsableRows
-from mitlp_opt.sources.importing.journeys import NO_ROAD, WHY_NO_ROAD, Journeys, runs, trip_facts
+from mitlp_opt.sources.importing.journeys import NO_ROAD, WHY_NO_ROAD, Journeys, trip_facts
 from mitlp_opt.sources.importing.local_times import read_local_trip_times
 from mitlp_opt.sources.importing.matrix import read_matrix
 from mitlp_opt.sources.importing.places import numbered, texts
