@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import Protocol, Self, TypeVar
+from typing import Literal, Protocol, Self, TypeVar
 
 from mitlp_opt.core.jit import watch_compiler
 
@@ -19,6 +19,9 @@ Answer = TypeVar("Answer")
 
 COMPILING = "compiling"
 POLL_SECONDS = 0.02  # how often a thread that waits for a solver looks at the clock
+GRACE_SECONDS = 1.0  # for the finish, after a stop or a limit that has already passed
+
+CutShort = Literal["time_limit", "stop"]
 
 
 class Stopped(Exception):
@@ -57,6 +60,9 @@ class Control:
     """Passed to all long work. Use it as a context manager, which owns the threads.
 
     Outside a `with` block it runs everything on the calling thread.
+
+    `time_limit` holds for the whole run. The search ends sooner by what is reserved for the finish:
+    the last assignment and the scoring.
     """
 
     def __init__(
@@ -72,6 +78,9 @@ class Control:
         self.objective: float | None = None
         self.bound: float | None = None
         self.scale: Scale | None = None  # known once there is a problem
+        self.cut_short: CutShort | None = None  # what ended the search before its work was done
+        self._reserved: dict[str, float] = {}
+        self._stopped_at: float | None = None
         self._progress = progress
         self._started = time.perf_counter()
         self._paused: float | None = None
@@ -95,7 +104,27 @@ class Control:
 
     @property
     def remaining(self) -> float:
-        return 0.0 if self.stop.is_set() else max(0.0, self.time_limit - self.seconds)
+        """The seconds left for the search."""
+        if self.stop.is_set():
+            self._stopped_at = self._stopped_at or self.seconds
+            return 0.0
+        return max(0.0, self.time_limit - sum(self._reserved.values()) - self.seconds)
+
+    def reserve(self, step: str, seconds: float) -> None:
+        """End the search so much sooner, for a step of the finish. The last figure counts."""
+        self._reserved = self._reserved | {step: seconds}  # other threads may be reading it
+
+    def finishing(self, step: str) -> "Control":
+        """For that step of the finish, which must have something to fall back on if it is stopped.
+
+        It may use what was reserved for it. It ends soon after a stop, but not at once.
+        """
+        return _FinishControl(self, step)
+
+    def note_cut_short(self) -> None:
+        """The search has ended with work left. If the limit or a stop was why, that is recorded."""
+        if self.remaining <= 0:
+            self.cut_short = "stop" if self.stop.is_set() else "time_limit"
 
     def check(self) -> None:
         """Raise `Stopped` if the run must end."""
@@ -160,6 +189,12 @@ class InnerControl(Control):
     def remaining(self) -> float:
         return self._whole.remaining
 
+    def reserve(self, step: str, seconds: float) -> None:
+        self._whole.reserve(step, seconds)
+
+    def finishing(self, step: str) -> Control:
+        return self._whole.finishing(step)
+
     def report(self, stage: str, fraction: float | None = None) -> None:
         self._whole.report(stage, fraction)
 
@@ -167,6 +202,26 @@ class InnerControl(Control):
         self, work: Callable[[Chunk], Answer], chunks: Sequence[Chunk], stage: str | None = None
     ) -> Iterator[Answer]:
         return self._whole.map(work, chunks, stage)
+
+
+class _FinishControl(InnerControl):
+    def __init__(self, whole: Control, step: str) -> None:
+        super().__init__(whole)
+        self._pool = whole._pool
+        others = sum(seconds for name, seconds in whole._reserved.items() if name != step)
+        self._deadline = max(whole.time_limit - others, whole.seconds + GRACE_SECONDS)
+
+    @property
+    def remaining(self) -> float:
+        whole, deadline = self._whole, self._deadline
+        if whole.remaining <= 0 and whole._stopped_at is not None:
+            deadline = min(deadline, whole._stopped_at + GRACE_SECONDS)
+        return max(0.0, deadline - self.seconds)
+
+    def map(
+        self, work: Callable[[Chunk], Answer], chunks: Sequence[Chunk], stage: str | None = None
+    ) -> Iterator[Answer]:
+        return Control.map(self, work, chunks, stage)
 
 
 class ConvertedControl(InnerControl):

@@ -219,7 +219,10 @@ def checked_switches(methods: Iterable[Method], **choices: Any) -> Switches:
 def run_method(
     solve: Solve, problem: "Problem", options: "Options", control: "Control"
 ) -> "Outcome":
-    """A plain impossibility is answered at once, and a stop gives an empty outcome."""
+    """A plain impossibility is answered at once, and a stop gives an empty outcome.
+
+    `control.cut_short` then tells whether the limit or a stop ended the search.
+    """
     from mitlp_opt.core.control import Stopped
     from mitlp_opt.problem.feasibility import why_infeasible
     from mitlp_opt.problem.problem import Outcome
@@ -228,9 +231,23 @@ def run_method(
     try:
         if reason := why_infeasible(problem, control):
             return Outcome(infeasible=reason)
-        return solve(problem, options, control)
+        outcome = solve(problem, options, control)
     except (Stopped, KeyboardInterrupt):
-        return Outcome()
+        outcome = Outcome()
+    if not _is_settled(problem, outcome, options):
+        control.note_cut_short()
+    return outcome
+
+
+def _is_settled(problem: "Problem", outcome: "Outcome", options: "Options") -> bool:
+    """Whether it proves all that was asked, so that more time would have been of no use."""
+    from mitlp_opt.problem.problem import OPTIMAL_GAP
+    from mitlp_opt.problem.scorer import objective_of
+
+    if outcome.plan is None or outcome.bound is None:
+        return outcome.infeasible is not None
+    gap = problem.gap(objective_of(problem, outcome.plan), outcome.bound)
+    return gap <= max(options.gap, OPTIMAL_GAP)
 
 
 def _advice(able: Iterable[Method]) -> str:

@@ -64,6 +64,7 @@ def solve_query(
         try:
             problem = with_before(build_problem(data, query, control), control)
         except (Stopped, KeyboardInterrupt):
+            control.note_cut_short()
             return make_result(data, query, None, Outcome(), method, run, control)
         problem, unknown = with_start(problem, start)
         watch = TieWatch(problem, beside)
