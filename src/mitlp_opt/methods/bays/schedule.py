@@ -12,8 +12,12 @@ flow being right, and last time's prices give a good bound in one pass.
 
 A visit that runs round the end of the circle is offered as two halves, which share its gain as the
 last prices suggest, and is taken only as far as both are.
+
+Gains are rounded to a grid on which all their sums are exact. Paths that are only nearly the
+longest would leave cycles that gain, round which the search for the next path could run for ever.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +28,7 @@ from mitlp_opt.core.jit import inner, summing
 
 _NONE, _IDLE, _UNDO_IDLE = -1, -2, -3
 _MOST_LEVELS = 8
+_GRID_BITS = 46  # all gains together are at most 2 ** this many steps of the grid
 
 
 class Timetable(NamedTuple):
@@ -274,25 +279,24 @@ def _add_bays(graph: Graph, arcs: int, sink: int, least: int, most: int, bay_pri
             graph.flow[arc] = graph.room[arc]
         return max(least, fullest)
 
-    negligible = 0.0
+    _round_to_grid(graph.gain[:arcs])
     for arc in range(arcs):
         graph.flow[arc], graph.next_in[arc] = 0, _IDLE  # not linked yet
         graph.next_out[arc] = graph.first_out[graph.tail[arc]]
         graph.first_out[graph.tail[arc]] = arc
-        negligible += 1e-14 * graph.gain[arc]  # rounding must never make a cycle seem to gain
 
     bays = 0
-    _longest_paths(graph, sink, negligible)
+    _longest_paths(graph, sink)
     for node in range(sink + 1):
         earlier[node] = potential[node]
-    while potential[sink] > negligible:
+    while potential[sink] > 0:
         wanted = most if potential[sink] > bay_price else least
         if bays >= wanted:
             break
         bays += _augment(graph, sink, wanted - bays)
         for node in range(sink + 1):
             earlier[node] = potential[node]
-        _longest_paths(graph, sink, negligible)
+        _longest_paths(graph, sink)
 
     # Any mix of the potentials before and after the last bay is optimal, if its total agrees with
     # the price of a bay. The middle one stays a good bound for longest.
@@ -304,6 +308,16 @@ def _add_bays(graph: Graph, arcs: int, sink: int, least: int, most: int, bay_pri
         for node in range(sink + 1):
             potential[node] += mix * (earlier[node] - potential[node])
     return max(bays, least)
+
+
+@inner
+def _round_to_grid(gains: Floats) -> None:
+    total = 0.0
+    for gain in gains:
+        total += gain
+    step = math.ldexp(1.0, max(-1000, math.frexp(total)[1] - _GRID_BITS))
+    for arc in range(len(gains)):
+        gains[arc] = np.rint(gains[arc] / step) * step
 
 
 @inner
@@ -335,7 +349,7 @@ def _augment(graph: Graph, sink: int, units: int) -> int:
 
 
 @inner
-def _longest_paths(graph: Graph, sink: int, negligible: float) -> None:
+def _longest_paths(graph: Graph, sink: int) -> None:
     """Label correcting along the clock, going back whenever an earlier node gains.
 
     Paths turn back only for a few visits, so this is several times quicker than Dijkstra's heap.
@@ -350,23 +364,23 @@ def _longest_paths(graph: Graph, sink: int, negligible: float) -> None:
         if not is_due[at]:
             continue
         is_due[at], here = False, potential[at]
-        if at < sink and here > potential[at + 1] + negligible:
+        if at < sink and here > potential[at + 1]:
             potential[at + 1], via[at + 1], is_due[at + 1] = here, _IDLE, True
         arc = graph.first_out[at]
         while arc != _NONE:
             a = uint32(arc)
             other, reached = uint32(graph.head[a]), here + graph.gain[a]
-            if reached > potential[other] + negligible and graph.flow[a] < graph.room[a]:
+            if reached > potential[other] and graph.flow[a] < graph.room[a]:
                 potential[other], via[other], is_due[other] = reached, 2 * arc, True
             arc = graph.next_out[a]
-        if at and graph.idle[at - 1] and here > potential[at - 1] + negligible:
+        if at and graph.idle[at - 1] and here > potential[at - 1]:
             potential[at - 1], via[at - 1], is_due[at - 1] = here, _UNDO_IDLE, True
             node = at - 1
         arc = graph.first_in[at]
         while arc != _NONE:
             a = uint32(arc)
             other, reached = uint32(graph.tail[a]), here - graph.gain[a]
-            if reached > potential[other] + negligible and graph.flow[a]:
+            if reached > potential[other] and graph.flow[a]:
                 potential[other], via[other], is_due[other] = reached, 2 * arc + 1, True
                 node = min(node, int64(other))
             arc = graph.next_in[a]

@@ -53,7 +53,7 @@ def least_rents(
             cost = before[b] + (end - b) * (before[b + 1] - before[b])
             cost -= before[a] + (arrival - a) * (before[a + 1] - before[a])
             rent[customer] = min(rent[customer], cost)
-            if arrival >= latest[customer]:
+            if not arrival < latest[customer]:
                 break
             arrival = min(latest[customer], arrival + max(1e-9, min(a + 1 - arrival, b + 1 - end)))
 
