@@ -1,0 +1,53 @@
+"""What users stored with the release 53a2c6b opens whole. Never write `files/goals/` again."""
+
+import json
+import shutil
+
+import pytest
+
+import mitlp_opt as mo
+from mitlp_opt.cli.main import main
+from tests.released.test_stored_files import FILES
+
+GOALS = FILES / "goals"
+NAMES = ("coverage", "median", "center", "fewest", "bays")
+
+
+@pytest.fixture
+def town(tmp_path):
+    return shutil.copytree(GOALS / "town", tmp_path / "town") / "instance.json"
+
+
+def stored(name):
+    return json.loads((GOALS / f"{name}.json").read_text())
+
+
+def answer(instance, name):
+    asked = {key: stored(name)[key] for key in ("goal", "within", "category")}
+    return mo.solve(instance, None if name == "fewest" else 2, gap=0, **asked)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_an_imported_city_of_points_gives_the_same_objective(town, name):
+    result = answer(mo.load(town), name)
+    assert result.status == "optimal"
+    assert result.objective == pytest.approx(stored(name)["objective"], rel=1e-9)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_result_can_be_explained_and_compared(town, name, capsys):
+    plan, old = GOALS / f"{name}.json", stored(name)
+    site = old["sites"][0]["id"]
+    assert main(["explain", str(town), "--plan", str(plan), "--site", site]) == 0
+    assert site in capsys.readouterr().out
+    assert main(["compare", str(plan), str(plan)]) == 0
+    assert site in capsys.readouterr().out
+
+
+def test_a_prepared_folder_answers_as_its_tables_do_and_can_be_prepared_again(town):
+    (prepared,) = town.parent.glob("*.mitlp-prepared")
+    as_stored = answer(town, "median").assignments
+    assert mo.prepare(town) == prepared
+    assert answer(town, "median").assignments.equals(as_stored)
+    prepared.unlink()
+    assert answer(town, "median").assignments.equals(as_stored)
