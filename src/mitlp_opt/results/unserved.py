@@ -50,9 +50,6 @@ def _reasons(problem: Problem, score: Score) -> Counts:
     reason = np.where(score.rows.in_reach, _SITES_FULL, _OUT_OF_REACH)
     if problem.bays is not None:
         reason[score.rows.near_room] = _NO_FREE_BAY
-    is_worthless = score.rows.in_reach & ~score.rows.worthwhile
-    if not problem.goal.is_by_travel:
-        reason[is_worthless] = _NOT_WORTH_SERVING
-    elif problem.goal.decay == "linear":  # at the very edge of `within`
-        reason[is_worthless] = _OUT_OF_REACH
+    if not problem.goal.is_by_travel or problem.goal.decay == "linear":  # at the edge of `within`
+        reason[score.rows.in_reach & ~score.rows.worthwhile] = _NOT_WORTH_SERVING
     return reason
