@@ -89,8 +89,10 @@ def category_of(data: InstanceData, query: Query) -> Category | None:
             f"no category is given. Set `category` in the query or as an option: {', '.join(names)}"
         )
     key = name_key(query.category)
-    if key in data.categories:
-        return data.categories[key]
+    if (category := data.categories.get(key)) is not None:
+        if goal.is_by_travel and category.has_built_in_capacity:  # that is the paper's assumption
+            return replace(category, capacity=UNLIMITED, has_built_in_capacity=False)
+        return category
     kinds = set(data.existing.category if data.existing else ()) - {""}
     kinds |= set(data.content.category_keys if isinstance(data.content, City) else ())
     if key not in kinds:

@@ -14,7 +14,7 @@ from mitlp_opt.core.names import counted, first_few
 from mitlp_opt.demand.values import ValueSource
 from mitlp_opt.instance.data import FROM_CATEGORY, InstanceData
 from mitlp_opt.instance.query import Query
-from mitlp_opt.instance.settings import Category, name_key
+from mitlp_opt.instance.settings import Category
 from mitlp_opt.problem.columns import Outline, PairSource, VisitTimes, WrappedSource
 from mitlp_opt.problem.problem import Plan, Problem
 from mitlp_opt.problem.scorer import Score
@@ -185,15 +185,6 @@ def plan_notices(
         if limited and (data.sites.capacity == FROM_CATEGORY).any():
             found.append(
                 f"No `category` is named, so the capacity of {first_few(limited)} does not apply."
-            )
-    elif (category := data.categories.get(name_key(query.category))) and category not in own:
-        places = category.capacity * problem.headcount.divisor
-        if full := np.count_nonzero(
-            (score.site_served == places) & (problem.capacity[plan.sites] == places)
-        ):
-            found.append(
-                f"The built-in capacity of {category.name}, {category.capacity:,} customers, fills "
-                f"{counted(int(full), 'site')}. Give your own in `categories`, or name no category."
             )
     return found
 

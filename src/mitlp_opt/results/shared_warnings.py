@@ -95,7 +95,6 @@ _REWORDINGS = tuple(
         ),
         (r"^(\d[\d,]{,24} sites? [a-z ]*can serve at most [^`]*? sites best\.)", r"\1"),
         (r"^(\d[\d,]{,24} new sites?) serves? nobody", r"\1 would serve nobody."),
-        (r"^The built-in capacity of", "Some sites are full, at a capacity that is only assumed."),
         (r"^No `category` is named", "Sites are taken to have no limit but their own."),
         (
             r"^`before` is the best seating",

@@ -131,6 +131,11 @@ def test_of_two_assignments_that_tie_under_decay_the_shorter_is_given():
     assert result.rows("unserved") == [{"customer": "2", "count": 1, "reason": "sites full"}]
 
 
+def test_under_decay_a_travel_equal_to_within_is_in_reach():
+    result = mo.solve(table([[5, 10, 11]]), 1, goal="coverage", within=10, decay="linear")
+    assert list(result.unserved["reason"]) == ["not worth serving", "out of reach"]
+
+
 def test_within_allows_a_millionth():
     instance = table([[10.0000009, 10.0000011]])
     assert mo.solve(instance, 1, goal="coverage", within=10).objective == 1
@@ -206,11 +211,24 @@ def test_another_goal_drops_the_instances_keys_that_do_not_apply():
     assert mo.solve(table([[1, 2], [3, 4]], query=query), goal="fewest").objective == 1
 
 
-def test_a_built_in_capacity_that_fills_a_site_is_pointed_out():
-    instance = table([[1]], counts=[80])
-    assert mo.solve(instance, 1, goal="coverage", within=5).objective == 80
-    named = mo.solve(instance, 1, goal="coverage", within=5, category="VCS")
-    assert named.objective == 50 and any("built-in capacity" in it for it in named.warnings)
+def crowd(categories):
+    travel = [{"site": site, "customer": "all", "minutes": 1} for site in ("new", "old")]
+    tables = {"customers": [{"id": "all", "count": 180}], "facilities": [{"id": "old"}]}
+    return mo.Instance(travel=travel, categories=categories, **tables)
+
+
+@pytest.mark.parametrize("goal", ["coverage", "median", "center", "fewest"])
+@pytest.mark.parametrize("categories", [{}, {"VCS": {"stay_mean": 30}}])
+def test_the_papers_capacities_do_not_apply_to_a_goal_in_travel(goal, categories):
+    size = {} if goal == "fewest" else {"k": 1}
+    result = mo.solve(crowd(categories), goal=goal, within=5, category="VCS", **size)
+    assert result.served == 180 and result.before is not None
+    assert not any("capacity" in it for it in result.warnings)
+
+
+def test_a_capacity_that_is_given_to_a_built_in_category_holds():
+    instance = crowd({"VCS": {"capacity": 50}})
+    assert mo.solve(instance, 1, goal="coverage", within=5, category="VCS").objective == 100
 
 
 @pytest.mark.parametrize("keywords", [{"goal": "coverage", "within": 12}, {"goal": "median"}])
