@@ -3,8 +3,9 @@ from dataclasses import replace
 import pytest
 
 import mitlp_opt as mo
+from mitlp_opt.core.figures import share
 from mitlp_opt.results.verdict import verdict
-from mitlp_opt.results.words import share, sum_in_figures
+from mitlp_opt.results.words import sum_in_figures
 from tests.results.towns import values
 
 

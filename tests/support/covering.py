@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mitlp_opt.problem.goal import Goal
+from mitlp_opt.problem.goals import GOALS
 from tests.support import bays
 from tests.support.problems import (
     best_assignment_value,
@@ -25,7 +25,7 @@ def plane(seed, points):
 
 def travel_problem(travel, k, name, within=None, target=1.0, **changes):
     """`travel` is a site-by-customer matrix, with NaN where there is no way."""
-    goal = Goal(name, within=within, target=target)
+    goal = GOALS[name](within=within, target=target)
     with np.errstate(invalid="ignore"):
         values = np.where(travel <= goal.longest_travel, -travel, np.nan)
     values = values * 0 + 1 if goal.counts_people else values
@@ -110,7 +110,7 @@ def _objective(problem, values, sites, to_beat):
 def problem_with_bays(seed, name):
     """Travel is the one that the source gives, and every pair is within reach."""
     problem = bays.random_problem(seed, sites=4, customers=6)
-    goal = Goal(name, target=0.7 if name == "fewest" and seed % 2 else 1.0)
+    goal = GOALS[name](target=0.7 if name == "fewest" and seed % 2 else 1.0)
     timed, known = problem.source, matrix_of(problem) * 0
     values = problem_from(known + (1 if name == "fewest" else -timed.travel), 1).source
     return replace(

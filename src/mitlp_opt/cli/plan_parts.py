@@ -12,8 +12,9 @@ from mitlp_opt.cli.text import (
     printable,
     table,
 )
+from mitlp_opt.core.figures import plain_number, quantity, share
 from mitlp_opt.core.names import counted, first_few
-from mitlp_opt.results.words import clipped, plain_number, quantity, share
+from mitlp_opt.results.words import clipped
 
 if TYPE_CHECKING:
     from mitlp_opt.planning.what_ifs.series import WhatIf
@@ -46,7 +47,7 @@ def amount(answer: Result | WhatIf, value: float | None) -> str:
 
 def unit_text(answer: Result | WhatIf) -> str:
     daily = answer.days > 1 and answer.goal in ("coverage", "median")
-    return f"{'weighted ' * (answer.decay == 'linear')}{answer.unit}{' a day' * daily}"
+    return f"{answer.unit}{' a day' * daily}"
 
 
 def with_unit(answer: Result | WhatIf, value: float) -> str:

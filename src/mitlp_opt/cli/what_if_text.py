@@ -14,8 +14,8 @@ from mitlp_opt.cli.text import (
     percent,
     printable,
 )
+from mitlp_opt.core.figures import plain_number, quantity, share
 from mitlp_opt.core.names import first_few
-from mitlp_opt.results.words import plain_number, quantity, share
 
 if TYPE_CHECKING:
     from mitlp_opt.planning.what_ifs.series import WhatIf

@@ -26,6 +26,7 @@ from mitlp_opt.instance.settings import Category, name_key
 from mitlp_opt.instance.value_form import require_something_to_gain
 from mitlp_opt.problem.bays import Bays
 from mitlp_opt.problem.goal import Goal
+from mitlp_opt.problem.goals import GOALS as GOAL_CLASSES
 from mitlp_opt.problem.problem import Problem
 from mitlp_opt.problem.rules import most_affordable
 
@@ -49,10 +50,10 @@ def goal_of(data: InstanceData, query: Query) -> Goal:
                 + (advice or f"Leave it out, or set `goal` to one of: {', '.join(goals)}.")
             )
     if name == "paper":
-        return Goal()
+        return GOAL_CLASSES[name]()
     table = data.content if isinstance(data.content, TravelTable) else None
     measure = table.measure if table else data.settings.measure
-    goal = Goal(name, measure, query.within, query.decay, query.target or 1.0)
+    goal = GOAL_CLASSES[name](measure, query.within, query.decay, query.target or 1.0)
     if goal.counts_people and goal.within is None:
         unit = f", in {goal.measure}" if goal.measure else ""
         raise InputError(

@@ -63,7 +63,9 @@ def with_before(problem: Problem, control: Control) -> Problem:
         from mitlp_opt.methods.bays.dispatch import with_bays_before
 
         return with_bays_before(problem, control)
-    return replace(problem, before=value_of(problem, where(problem.existing), control))
+    existing = where(problem.existing)
+    today = Plan(existing, assign_least_travel(problem, existing, control))
+    return replace(problem, before=_value_if_enough(problem, today), before_plan=today)
 
 
 def value_of(problem: Problem, sites: Indices, control: Control) -> float:
@@ -72,10 +74,12 @@ def value_of(problem: Problem, sites: Indices, control: Control) -> float:
         from mitlp_opt.methods.bays.dispatch import seated_value
 
         return seated_value(problem, sites, control)
-    rows = assign_least_travel(problem, sites, control)
-    if rows.amount.sum() < problem.least_served:
-        return -math.inf
-    return objective_of(problem, Plan(sites, rows))
+    return _value_if_enough(problem, Plan(sites, assign_least_travel(problem, sites, control)))
+
+
+def _value_if_enough(problem: Problem, plan: Plan) -> float:
+    is_enough = plan.assignment.amount.sum() >= problem.least_served
+    return objective_of(problem, plan) if is_enough else -math.inf
 
 
 def with_closest(problem: Problem, outcome: Outcome, options: Options, control: Control) -> Outcome:

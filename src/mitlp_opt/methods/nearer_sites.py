@@ -14,6 +14,7 @@ from mitlp_opt.core.control import Control, InnerControl, Stopped
 from mitlp_opt.demand.values import ValueSource
 from mitlp_opt.methods.assignment.least_travel import nearness
 from mitlp_opt.methods.registry import Method, method_named
+from mitlp_opt.problem.goals import Median
 from mitlp_opt.problem.problem import Options, Plan, Problem
 
 _MOST_PAIRS = 200_000  # of site and customer, within reach or not
@@ -53,7 +54,7 @@ def _median_of_the_served(problem: Problem, plan: Plan) -> Problem | None:
     customer = np.searchsorted(served, pairs.customer).astype(np.int32)
     return replace(
         problem.without_before(),
-        goal=replace(problem.goal, name="median", target=1.0),
+        goal=Median(problem.goal.measure, problem.goal.within),
         source=ValueSource(Columns.packed(lengths, customer, pairs.value), len(served)),
         customer_ids=problem.customer_ids[served],
         customer_rows=None,

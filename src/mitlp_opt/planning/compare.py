@@ -14,6 +14,7 @@ from mitlp_opt.city.projection import LON_LAT, PLANAR, Plane
 from mitlp_opt.core.arrays import Floats
 from mitlp_opt.core.checks import check_number
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.figures import plain_number, quantity
 from mitlp_opt.core.names import counted, first_few, marked
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.planning.load import Source, data_of
@@ -23,7 +24,7 @@ from mitlp_opt.problem.run import checked_run
 from mitlp_opt.results.notices import UNCHECKED_SITES
 from mitlp_opt.results.result import Result
 from mitlp_opt.results.tabulated import Row, Sheet, Tabulated
-from mitlp_opt.results.words import plain_number, quantity, site_name
+from mitlp_opt.results.words import site_name
 from mitlp_opt.tables.write import EXTENSIONS, write_png
 
 if TYPE_CHECKING:

@@ -1,81 +1,151 @@
-"""The goal of a problem, and the units in which it counts people. Nothing here knows of roads."""
+"""What every goal has, and the units in which people are counted. Nothing here knows of roads."""
 
 import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import overload
-
-import numpy as np
+from typing import ClassVar, NamedTuple, overload
 
 from mitlp_opt.core.arrays import Counts, Floats
+from mitlp_opt.core.figures import (
+    Figure,
+    a_day,
+    at_most,
+    percent,
+    plain_number,
+    quantity,
+    with_unit,
+)
 
 _TRAVEL_TOLERANCE = 1e-6
 
 
+class Achieved(NamedTuple):
+    """What a goal needs to know of a plan to put it in words. The fields are those of a result."""
+
+    objective: float
+    before: float | None  # None also where nothing exists yet
+    before_bound: float | None
+    gain: float | None
+    served: float
+    served_before: float | None
+    customers: float
+    mean_travel: float | None
+    days: int
+    has_existing: bool
+
+
 @dataclass(frozen=True)
-class Goal:
-    """What a plan is judged by.
+class Goal(ABC):
+    """What a plan is judged by, and how that is said. Each goal is a module of `problem.goals`.
 
     Methods always maximise. Where the least is sought, the figure that they maximise is the
-    negative of the total travel, of the worst travel, or of the number of new sites.
+    negative of the total travel, of the worst travel, or of the number of new sites. The defaults
+    here are those of a goal that serves everyone for the least sum of travel.
     """
 
-    name: str = "paper"
+    name: ClassVar[str]
+    is_by_travel: ClassVar[bool] = True
+    seeks_least: ClassVar[bool] = True
+    is_a_sum: ClassVar[bool] = True  # of the values of the pairs that are served
+    counts_people: ClassVar[bool] = False  # a pair's value is a share of a person
+    counts_sites: ClassVar[bool] = False  # the objective is the number of new sites
+    finds_k: ClassVar[bool] = False  # the number of sites is part of the answer
+    gap_is_of_gain: ClassVar[bool] = False
+    is_worst_travel: ClassVar[bool] = False  # the objective is the longest travel of anyone
+
+    aim: ClassVar[str]  # a sentence for a lay reader
+    noun: ClassVar[str]  # the objective within a sentence, such as "the total travel"
+    does_better: ClassVar[str] = "does better, to within one part in a million"
+
     measure: str | None = None  # of travel: metres or minutes; None if a table does not say
     within: float | None = None
     decay: str = "none"
     target: float = 1.0  # the share of people whom `fewest` must serve
 
     @property
-    def is_by_travel(self) -> bool:
-        return self.name != "paper"
-
-    @property
-    def seeks_least(self) -> bool:
-        return self.name in ("median", "center", "fewest")
-
-    @property
-    def is_a_sum(self) -> bool:
-        """Whether the objective adds up the values of the pairs that are served."""
-        return self.name not in ("center", "fewest")
-
-    @property
     def needs_everyone(self) -> bool:
-        return self.name in ("median", "center") or (self.name == "fewest" and self.target == 1)
+        return True
 
     @property
-    def counts_people(self) -> bool:
-        """Whether a pair's value is a share of a person. Otherwise it is minus their travel."""
-        return self.name in ("coverage", "fewest")
+    def counts_travel(self) -> bool:
+        """Whether a pair's value is minus its travel."""
+        return self.is_by_travel and not self.counts_people
+
+    @property
+    def is_weighted(self) -> bool:
+        """Whether people count less with distance, so that the objective is a score."""
+        return self.decay != "none"
 
     @property
     def counts_all_alike(self) -> bool:
         """Whether everyone who is served counts in full, however far within reach they are."""
-        return self.counts_people and self.decay == "none"
+        return self.counts_people and not self.is_weighted
 
     @property
     def longest_travel(self) -> float:
         """A site can serve a customer whose travel is no longer than this."""
         return math.inf if self.within is None else self.within + _TRAVEL_TOLERANCE
 
-    @property
-    def unit(self) -> str | None:
-        """That of the objective. The paper's has none."""
-        travel = self.measure or "units of travel"
-        total = f"person-{self.measure}" if self.measure else travel
-        units = {"coverage": "people", "median": total, "center": travel, "fewest": "sites"}
-        return units.get(self.name)
-
     def baseline(self, before: float | None) -> float:
         """What a gap is measured from, given the objective with no new site."""
-        return max(0.0, before or 0.0) if self.name == "coverage" else 0.0
+        return max(0.0, before or 0.0) if self.gap_is_of_gain else 0.0
 
     def pair_values(self, travel: Floats) -> Floats:
         """For pairs within `longest_travel`. A longer travel never has a higher value."""
-        if not self.counts_people:
-            return 0.0 - travel
-        if self.decay == "linear" and self.within:
-            return np.maximum(0.0, 1 - travel / self.within)
-        return np.ones(len(travel))
+        return 0.0 - travel
+
+    @property
+    @abstractmethod
+    def unit(self) -> str | None:
+        """That of the objective. The paper's has none."""
+
+    @abstractmethod
+    def headline(self, plan: Achieved) -> str:
+        """To follow "This plan", such as "gains 1,240 people within 10 minutes"."""
+
+    @abstractmethod
+    def figures(self, plan: Achieved) -> list[Figure]:
+        """What the goal is about, for a lay reader. The first stands for the objective."""
+
+    def terms(self, has_existing: bool) -> dict[str, str]:
+        """The meaning of any words that its headline and figures bring."""
+        return {}
+
+    def limits(self) -> dict[str, str]:
+        """What it asks of every plan, by label."""
+        if self.within is None:
+            return {}
+        return {"Longest travel": with_unit(plain_number(self.within), self.measure)}
+
+    def title(self, days: int) -> str:
+        """Of a chart of the objective."""
+        return f"{self.noun.removeprefix('the ').capitalize()}, in {self.unit_over(days)}"
+
+    def margin(self, difference: float, plan: Achieved) -> str:
+        """A limit on how much better another plan may be, as a reader would measure it."""
+        return self.amount(at_most(difference), plan.days)
+
+    def might(self, gap: float | None, margin: str) -> str:
+        """To follow "another plan might". `gap` is None where a share would say nothing."""
+        return f"be better by {margin}" if gap is None else f"cut {self.noun} by {percent(gap)}"
+
+    def amount(self, figure: str, days: int) -> str:
+        """An objective, or a difference of two, such as "1,240 people a day"."""
+        return with_unit(figure, self.unit, days if self.is_a_sum else 1)
+
+    def unit_over(self, days: int) -> str:
+        return f"{self.unit}{a_day(days) * self.is_a_sum}" if self.unit else ""
+
+    def travel(self, travel: float) -> str:
+        """Such as "1.61 minutes"."""
+        return with_unit(quantity(travel), self.measure)
+
+    @property
+    def reach(self) -> str:
+        """Such as " within 10 minutes", with its space."""
+        if self.within is None:
+            return ""
+        return f" within {with_unit(plain_number(self.within), self.measure)}"
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, Mask, Texts,
 from mitlp_opt.problem.bays import Bays
 from mitlp_opt.problem.columns import ColumnSource
 from mitlp_opt.problem.goal import Goal, Headcount
+from mitlp_opt.problem.goals import Coverage, Paper
 from mitlp_opt.problem.rules import Rules
 from mitlp_opt.problem.switches import UNSET, Switches
 
@@ -55,7 +56,7 @@ class Problem:
     cost: Floats | None = None  # NaN where it is not known
     budget: float | None = None
     min_spacing: float | None = None
-    goal: Goal = field(default_factory=Goal)
+    goal: Goal = field(default_factory=Paper)
     headcount: Headcount = field(default_factory=Headcount)  # of `counts` and `capacity`
     existing_count: int = 0
     # Where a customer is demand once on each date, their row among the instance's customers.
@@ -63,7 +64,7 @@ class Problem:
     # The objective with no new site: -inf if that is infeasible, and None until it is worked out.
     before: float | None = None
     bays: Bays | None = None
-    # With bays, `before` is that of the best seating found, and none beats `before_bound`.
+    # The plan behind `before`. With bays it is the best found, and none beats `before_bound`.
     before_plan: "Plan | None" = None
     before_bound: float | None = None
     # The candidates of an earlier plan, the most wanted first. They need not fit the constraints.
@@ -87,13 +88,13 @@ class Problem:
     @property
     def least_served(self) -> int:
         """How much of `counts` a plan must serve."""
-        share = 1 if self.serve_all else self.goal.target if self.goal.name == "fewest" else 0
+        share = 1 if self.serve_all else self.goal.target if self.goal.counts_sites else 0
         total = int(self.counts.sum())
         return total if share == 1 else math.ceil(share * total * (1 - _SHARE_ROUNDING))
 
     def without_demands(self) -> "Problem":
         """The same pairs, with no number of people that must be served."""
-        goal = replace(self.goal, name="coverage", decay="none", target=1.0)
+        goal = Coverage(self.goal.measure, self.goal.within)
         return replace(self, goal=goal, serve_all=False).without_before()
 
     def without_before(self) -> "Problem":

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mitlp_opt.core.arrays import UNLIMITED, Indices
+from mitlp_opt.core.figures import quantity
 from mitlp_opt.problem.first_come import HOURS, FirstCome, first_come
 from mitlp_opt.problem.problem import OPTIMAL_GAP, Problem, relative_gap
 from mitlp_opt.problem.scorer import Score
-from mitlp_opt.results.words import quantity
 
 Columns = dict[str, NDArray[Any]]
 _SITE_COLUMNS = ("bays", "added_bays", "peak", "first_come", "turned_away")

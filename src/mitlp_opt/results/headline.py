@@ -1,8 +1,9 @@
 """A plan's objective in words and in the goal's unit, for the terminal, notebooks and reports."""
 
+from mitlp_opt.core.figures import number, plain_number, quantity, share
 from mitlp_opt.core.names import counted
 from mitlp_opt.results.scene import Summary
-from mitlp_opt.results.words import number, plain_number, quantity, share, with_bays
+from mitlp_opt.results.words import with_bays
 
 
 def headline(summary: Summary) -> str:

@@ -20,6 +20,7 @@ from mitlp_opt.methods.goals import with_before
 from mitlp_opt.methods.registry import Method
 from mitlp_opt.problem.columns import Stops
 from mitlp_opt.problem.goal import Goal, Headcount
+from mitlp_opt.problem.goals import Paper
 from mitlp_opt.problem.problem import (
     OPTIMAL_GAP,
     ROUNDING,
@@ -252,7 +253,7 @@ def _open_sites(
     Under a goal in travel, a site's `value` is the people whom it covers, or their total travel.
     """
     own, existing = scene.data.sites, scene.existing
-    goal, headcount = (problem.goal, problem.headcount) if problem else (Goal(), Headcount())
+    goal, headcount = (problem.goal, problem.headcount) if problem else (Paper(), Headcount())
     value = score.site_value / headcount.divisor
     capacity = (problem or own).capacity[sites]
     if cost is None and own.cost is not None:  # with no budget, it is as the user gave it

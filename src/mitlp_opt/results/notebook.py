@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 from xml.etree.ElementTree import Element
 
+from mitlp_opt.core.figures import at_most
 from mitlp_opt.results.markup import bullets, html_text, tag
 from mitlp_opt.results.shared_warnings import impersonal_warning
 from mitlp_opt.results.tabulated import Sheet
-from mitlp_opt.results.words import at_most, clipped
+from mitlp_opt.results.words import clipped
 
 _MOST_ROWS, _MOST_ITEMS, _MOST_WARNINGS = 40, 8, 5
 _MOST_LETTERS, _MOST_IN_A_NAME = 600, 40

@@ -10,6 +10,7 @@ import numpy as np
 
 from mitlp_opt.core.arrays import UNLIMITED, Counts, Floats, Indices, Mask, where
 from mitlp_opt.core.control import Control, Start, Stopped, spans
+from mitlp_opt.core.figures import quantity
 from mitlp_opt.core.names import counted, first_few
 from mitlp_opt.demand.values import ValueSource
 from mitlp_opt.instance.data import FROM_CATEGORY, InstanceData
@@ -18,7 +19,6 @@ from mitlp_opt.instance.settings import Category
 from mitlp_opt.problem.columns import Outline, PairSource, VisitTimes, WrappedSource
 from mitlp_opt.problem.problem import Plan, Problem
 from mitlp_opt.problem.scorer import Score
-from mitlp_opt.results.words import quantity
 
 SLIVER = 0.1  # of the customers
 FEWEST_CUSTOMERS = 100  # a smaller instance is read at a glance

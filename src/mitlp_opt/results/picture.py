@@ -15,6 +15,7 @@ from matplotlib.path import Path as Outline
 from matplotlib.patheffects import withStroke
 
 from mitlp_opt.core.arrays import Floats
+from mitlp_opt.core.figures import quantity
 from mitlp_opt.core.names import counted
 from mitlp_opt.results import words
 from mitlp_opt.results.formats import places_customers
@@ -97,7 +98,7 @@ def _write_findings(figure: Figure, summary: Summary, y: float) -> float:
     ]
     served = words.subtitle(summary)
     if summary["first_come"] is not None:
-        served += f", and {words.quantity(summary['first_come'])} first come, first served"
+        served += f", and {quantity(summary['first_come'])} first come, first served"
     lines += [(text, 11.5, "normal", COLOURS["ink"]) for text in textwrap.wrap(served, 128)]
     for sentence in (left_out(summary), _standing(summary)):
         lines += [(text, 10.5, "normal", GREY) for text in textwrap.wrap(sentence or "", 145)]
@@ -310,7 +311,7 @@ def _list_sites(figure: Figure, summary: Summary, top: float, bottom: float) -> 
     lines = [("#", "Site", "Bays" * has_bays, "Served")]
     for rank, site in enumerate(shown, 1):
         bays = f"{site['bays']:,}" if site.get("bays") is not None else ""
-        served = words.quantity(site["served"]) if site["served"] else "nobody"
+        served = quantity(site["served"]) if site["served"] else "nobody"
         lines.append((str(rank), words.site_name(site), bays, served))
     if len(shown) < len(sites):
         lines.append(("", f"and {len(sites) - len(shown):,} more", "", ""))

@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
+from mitlp_opt.core.figures import at_most, number, quantity, share
 from mitlp_opt.core.names import counted
 from mitlp_opt.results.headline import achievement, amount_in_unit, headline, travel_in_unit
 from mitlp_opt.results.scene import Summary
-from mitlp_opt.results.words import a_day, at_most, number, quantity, share
+from mitlp_opt.results.words import a_day
 
 _UNPROVED = "Not proved: a better plan may exist"
 

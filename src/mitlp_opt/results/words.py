@@ -3,21 +3,16 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from decimal import MAX_PREC, ROUND_CEILING, Context, Decimal, localcontext
+from decimal import MAX_PREC, Decimal, localcontext
 from typing import Any
 
+from mitlp_opt.core.figures import plain_number, quantity, share
 from mitlp_opt.core.names import counted, first_few, marked
 from mitlp_opt.instance.areas import AREA_KEYS
 from mitlp_opt.instance.query import KEYS, recorded_query
 from mitlp_opt.results.scene import Summary
 
 _MERE_NUMBER = re.compile(r"(site-|facility[ -]|node/|way/|relation/)?[\d~.-]+( \(existing.*)?")
-
-
-def number(value: float) -> str:
-    if 0 < abs(value) < 0.1 or abs(value) >= 1e15:
-        return f"{value:.3g}"
-    return f"{value + 0.0:,.2f}"
 
 
 def sum_in_figures(terms: Sequence[float], total: float) -> list[str]:
@@ -30,27 +25,6 @@ def sum_in_figures(terms: Sequence[float], total: float) -> list[str]:
     with localcontext(prec=MAX_PREC):
         figures = whole - sum(others), *others, whole
         return [f"{figure + 0:,.{places}f}" for figure in figures]
-
-
-def plain_number(value: float) -> str:
-    """For a figure that the user gave."""
-    return f"{value:,.12g}"
-
-
-def at_most(value: float) -> str:
-    """Three digits, rounded up, so that a claim made with it stays true."""
-    return f"{Context(3, ROUND_CEILING).create_decimal(f'{value:.12g}'):,f}"
-
-
-def quantity(value: float) -> str:
-    """For people or travel: three digits or the whole number, and no trailing zeros."""
-    return f"{value + 0.0:,.0f}" if abs(value) >= 99.95 else f"{value + 0.0:.3g}"
-
-
-def share(part: float, whole: float) -> str:
-    """Rounded down, so that 100% means everyone."""
-    tenths = 1000 if part >= whole > 0 else min(999, int(1000 * part / (whole or 1) + 1e-9))
-    return "under 0.1%" if part and not tenths else f"{tenths / 10:g}%"
 
 
 def clock(minutes: float) -> str:

@@ -85,7 +85,7 @@ def _site_table(sites: list[Row]) -> str:
 
 
 def _number(value: float | None) -> str:
-    from mitlp_opt.results.words import number
+    from mitlp_opt.core.figures import number
 
     return MISSING if value is None else f"{value:,.0f}" if value % 1 == 0 else number(value)
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from mitlp_opt.core.arrays import UNLIMITED
+from mitlp_opt.core.figures import quantity, share
 from mitlp_opt.core.names import counted, first_few, plural
 from mitlp_opt.instance.query import TRAVEL_GOALS
 from mitlp_opt.results.headline import amount_in_unit, travel_in_unit
 from mitlp_opt.results.notices import Ties, tie_text
-from mitlp_opt.results.words import quantity, share
 
 Facts = Mapping[str, Any]
 _MOST_NAMED = 3

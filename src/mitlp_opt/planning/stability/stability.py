@@ -15,6 +15,7 @@ from mitlp_opt.core.checks import check_number, check_whole_number, one_of
 from mitlp_opt.core.control import Control, stopping_on_ctrl_c
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.executors import ExecutorChoice, SharedInput, checked_executor
+from mitlp_opt.core.figures import plain_number, quantity
 from mitlp_opt.core.names import counted, marked
 from mitlp_opt.demand.build import (
     build_problem,
@@ -49,7 +50,7 @@ from mitlp_opt.results.notices import unchecked_sites
 from mitlp_opt.results.own_columns import own_columns
 from mitlp_opt.results.shared_warnings import impersonal_warnings
 from mitlp_opt.results.tabulated import Row, Sheet, Tabulated
-from mitlp_opt.results.words import plain_number, quantity, site_name
+from mitlp_opt.results.words import site_name
 from mitlp_opt.tables.write import EXTENSIONS, write_png
 
 if TYPE_CHECKING:

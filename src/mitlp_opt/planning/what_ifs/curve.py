@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 
 from mitlp_opt.core.checks import check_flag, check_whole_number
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.figures import share
 from mitlp_opt.core.names import counted, first_few
 from mitlp_opt.demand.build import goal_of, with_query
 from mitlp_opt.instance.query import Query, has_size, merge_query, query_from
@@ -25,11 +26,10 @@ from mitlp_opt.planning.what_ifs.series import (
     stacked_sheets,
     with_usual_gap,
 )
-from mitlp_opt.problem.goal import Goal
+from mitlp_opt.problem.goals import GOALS
 from mitlp_opt.problem.problem import Problem
 from mitlp_opt.results.result import Result
 from mitlp_opt.results.tabulated import Row, Sheet
-from mitlp_opt.results.words import share
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -218,7 +218,7 @@ def _gain_a_step(result: Result, last: Result | None, steps: int) -> float | Non
         return None
     if last is not None and last.objective is not None:
         rise = (result.objective - last.objective) / steps
-        return 0.0 - rise if Goal(result.goal).seeks_least else rise
+        return 0.0 - rise if GOALS[result.goal].seeks_least else rise
     if result.goal == "paper":
         return result.objective if steps == 1 and not result.serve_all else None
     return None if result.gain is None else result.gain / steps

@@ -10,10 +10,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
 from mitlp_opt.core.arrays import Floats
+from mitlp_opt.core.figures import quantity
 from mitlp_opt.core.names import marked
-from mitlp_opt.problem.goal import Goal
+from mitlp_opt.problem.goals import GOALS
 from mitlp_opt.results.headline import travel_in_unit
-from mitlp_opt.results.words import quantity
 from mitlp_opt.tables.write import write_png
 
 _LINE: dict[str, Any] = {"color": "#1f5f8b", "marker": "o", "markersize": 4}
@@ -56,7 +56,7 @@ def _column(curve: Mapping[str, Any], name: str) -> Floats:
 
 
 def _draw_objective(axes: Axes, steps: Floats, curve: Mapping[str, Any]) -> str:
-    goal, side = curve["goal"], "below" if Goal(curve["goal"]).seeks_least else "above"
+    goal, side = curve["goal"], "below" if GOALS[curve["goal"]].seeks_least else "above"
     axes.plot(steps, _column(curve, "objective"), label="best plan found", **_LINE)
     label = f"no plan is {side} this"
     axes.plot(steps, _column(curve, "bound"), "_--", color="#d1802a", linewidth=1, label=label)
@@ -70,7 +70,7 @@ def _draw_objective(axes: Axes, steps: Floats, curve: Mapping[str, Any]) -> str:
         title += ", weighted by nearness" if curve["decay"] == "linear" else ""
     elif goal in ("median", "center") and curve["measure"]:
         title += f", in {curve['unit']}"
-    return f"{title}, a day" if curve["days"] > 1 and Goal(goal).is_a_sum else title
+    return f"{title}, a day" if curve["days"] > 1 and GOALS[goal].is_a_sum else title
 
 
 def _draw_served(axes: Axes, steps: Floats, curve: Mapping[str, Any]) -> str:

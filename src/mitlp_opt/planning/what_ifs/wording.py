@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context
 from typing import Any
 
+from mitlp_opt.core.figures import quantity
 from mitlp_opt.core.names import counted, first_few
 from mitlp_opt.problem.problem import ROUNDING
 from mitlp_opt.results.headline import amount_in_unit, travel_in_unit
 from mitlp_opt.results.result import Result
-from mitlp_opt.results.words import quantity
 
 Facts = Mapping[str, Any]
 

@@ -12,7 +12,7 @@ from mitlp_opt.demand.build import allowed_sites
 from mitlp_opt.demand.travel.table import TableSource
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.methods.registry import method_named, run_method
-from mitlp_opt.problem.goal import Goal
+from mitlp_opt.problem.goals import Coverage
 from mitlp_opt.problem.problem import Options, Problem, relative_gap
 from mitlp_opt.problem.scorer import score_plan
 from mitlp_opt.research.baselines.evidence import best_apart, tree_of
@@ -81,7 +81,7 @@ class Chooser:
         pairs = block_diag([covers[:, squares], eye_array(len(stand_ins))], "csr")
         sites, customers = pairs.shape
         # The goal asks only whether a pair is in reach, so its travel and times play no part.
-        goal, no_times = Goal("coverage", "metres", self._radius), np.full(customers, np.nan)
+        goal, no_times = Coverage("metres", self._radius), np.full(customers, np.nan)
         customer = pairs.indices.astype(np.int32)
         travel = Columns.packed(np.diff(pairs.indptr), customer, np.zeros(pairs.nnz))
         return Problem(

@@ -23,7 +23,7 @@ from mitlp_opt.methods.bays.dispatch import seat_choice
 from mitlp_opt.planning.keywords import run_from
 from mitlp_opt.planning.load import generate
 from mitlp_opt.planning.solve import solve, solve_query
-from mitlp_opt.problem.goal import Goal
+from mitlp_opt.problem.goals import GOALS
 from mitlp_opt.problem.problem import Assignment, Plan, Problem
 from mitlp_opt.problem.scorer import score_plan
 from mitlp_opt.research.studies.design import Case, Record, StudyRun, Variant
@@ -223,7 +223,7 @@ def _outcome(instance: Instance, case: Case, variant: Variant) -> Record:
         record["seconds"] += best.seconds
         if best.status != "optimal":
             record["warnings"].append("The reassignment is not proved optimal.")
-        sign = -1 if Goal(result.goal).seeks_least else 1
+        sign = -1 if GOALS[result.goal].seeks_least else 1
         if best.objective is not None and sign * best.objective > sign * record["objective"]:
             record |= {key: getattr(best, key) for key in ("objective", "popularity", "served")}
     return record

@@ -2,6 +2,7 @@
 
 from xml.etree.ElementTree import Element
 
+from mitlp_opt.core.figures import number, plain_number, quantity, share
 from mitlp_opt.core.names import counted
 from mitlp_opt.results import words
 from mitlp_opt.results.headline import travel_in_unit
@@ -50,7 +51,7 @@ def _figures(summary: Summary, scene: Scene) -> list[Element]:
     left, has_plan = sum(summary["unserved"].values()), summary["objective"] is not None
     label = f"Not served{words.a_day(summary)}" + ", even at best" * summary["has_bays"]
     label = label if has_plan else "Left out by the closest plan found"
-    figure = words.quantity(left) if left else "nobody"
+    figure = quantity(left) if left else "nobody"
     unserved = _figure(label, figure, reasons(summary), id="unserved")
     if not has_plan:
         return [unserved] if left else []
@@ -67,7 +68,7 @@ def _achievements(summary: Summary) -> list[Element]:
         unit = "points" if summary["goal"] == "paper" else None
         figures = [_figure(label, after, unit, id="change")]
     if summary["goal"] == "paper" and summary["bound"] is not None:
-        figures.append(_figure("Upper bound", words.number(summary["bound"])))
+        figures.append(_figure("Upper bound", number(summary["bound"])))
     if summary["first_come"] is None:
         return figures
     cases = {
@@ -77,8 +78,8 @@ def _achievements(summary: Summary) -> list[Element]:
     if summary["goal"] == "coverage" and summary["decay"] == "none":
         del cases["Served at best"]  # that is the goal's own figure
     for label, (served, everyone) in cases.items():
-        part = f"{words.share(served, everyone)} of {words.quantity(everyone)}"
-        figures.append(_figure(label, words.quantity(served), part + words.a_day(summary)))
+        part = f"{share(served, everyone)} of {quantity(everyone)}"
+        figures.append(_figure(label, quantity(served), part + words.a_day(summary)))
     return figures
 
 
@@ -90,11 +91,11 @@ def _lesser_figures(summary: Summary, scene: Scene) -> list[Element]:
         figures.append(_figure(label, travel_in_unit(summary, summary[key])))
     capacities = [site["capacity"] for site in summary["sites"] + summary["existing"]]
     if None not in capacities and sum(capacities):
-        figures.append(_figure("Capacity used", words.share(summary["served"], sum(capacities))))
+        figures.append(_figure("Capacity used", share(summary["served"], sum(capacities))))
     if summary["added_bays"]:
         figures.append(_figure("Bays to build", f"{summary['added_bays']:,}"))
     if summary["cost"] is not None:
-        spent, budget = map(words.plain_number, (summary["cost"], summary["budget"]))
+        spent, budget = map(plain_number, (summary["cost"], summary["budget"]))
         figures.append(_figure("Budget spent", f"{spent} of {budget}"))
     return figures
 
@@ -118,7 +119,7 @@ def _turned_away(summary: Summary) -> Element | None:
     if summary["first_come"] is None:
         return None
     total, least = sum(row["count"] for row in summary["turned_away"]), summary["least_people"]
-    people = f"{words.quantity(total)}{words.a_day(summary)}" if total else "nobody"
+    people = f"{quantity(total)}{words.a_day(summary)}" if total else "nobody"
     found, note = turned_away(summary), None
     if found is None and total:
         note = "They are too few to show by hour."
@@ -144,10 +145,10 @@ def _bars(found: TurnedAway) -> Element:
         if count == WITHHELD:
             parts.append(tag("rect", class_="withheld", **box))
         elif count:
-            readings.append(f"{span}: {words.quantity(count)}")
+            readings.append(f"{span}: {quantity(count)}")
             parts.append(tag("rect", tag("title", readings[-1]), class_="away", **box))
             if period == busiest or found.hours > 1:
-                parts.append(tag("text", words.quantity(count), x=left + width / 2, y=box["y"] - 3))
+                parts.append(tag("text", quantity(count), x=left + width / 2, y=box["y"] - 3))
     for hour in range(0, 25, 6):
         parts.append(tag("text", f"{hour:02}:00", x=_SIDE + hour * _HOUR_WIDTH, y=floor + 13))
     parts.append(tag("path", d=f"M{_SIDE} {floor}h{24 * _HOUR_WIDTH}", class_="grid"))

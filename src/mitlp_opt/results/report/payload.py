@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mitlp_opt.core.arrays import Counts, Floats, offsets
+from mitlp_opt.core.figures import quantity
 from mitlp_opt.results import layers as style
 from mitlp_opt.results.formats import places_customers
 from mitlp_opt.results.layers import Layers, graded, load_radii, unserved_label
@@ -23,7 +24,7 @@ from mitlp_opt.results.privacy import (
 )
 from mitlp_opt.results.report.profiles import Profile, customer_columns, peak_text
 from mitlp_opt.results.scene import Scene, Summary
-from mitlp_opt.results.words import a_day, clipped, quantity
+from mitlp_opt.results.words import a_day, clipped
 
 _MOST_TRIP_ROADS = 4_000_000  # over all sites, at about a byte each
 _GRID_METRES = 0.25

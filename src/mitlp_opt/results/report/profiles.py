@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 
 from mitlp_opt.city.city import DAY
 from mitlp_opt.core.arrays import Counts
+from mitlp_opt.core.figures import number, plain_number, quantity
 from mitlp_opt.results.headline import travel_in_unit
 from mitlp_opt.results.occupancy import Day, day_of, has_days
 from mitlp_opt.results.own_columns import own_cells
 from mitlp_opt.results.privacy import are_enough
 from mitlp_opt.results.scene import Scene, Summary
-from mitlp_opt.results.words import clipped, clock, number, plain_number, quantity, site_name
+from mitlp_opt.results.words import clipped, clock, site_name
 
 _LISTED_A_SITE, _LISTED_IN_ALL = 500, 30_000
 _MOST_LETTERS = 300  # of a cell of the user's own; the download has them all

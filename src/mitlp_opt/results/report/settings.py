@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from mitlp_opt.core.arrays import UNLIMITED
+from mitlp_opt.core.figures import number, plain_number, quantity
 from mitlp_opt.instance.query import KEYS
 from mitlp_opt.instance.settings import Settings
 from mitlp_opt.results.scene import Scene, Summary
-from mitlp_opt.results.words import a_day, constraint_facts, number, plain_number, quantity
+from mitlp_opt.results.words import a_day, constraint_facts
 
 _MOST_IDS = 200
 _UNITS = {"speed": " km/h"} | dict.fromkeys(

@@ -1,0 +1,76 @@
+"""`coverage`: maximal covering. With a `decay` the objective is a score, and is never people."""
+
+import numpy as np
+
+from mitlp_opt.core.arrays import Floats
+from mitlp_opt.core.figures import Figure, a_day, as_much, people_gained, quantity, with_unit
+from mitlp_opt.problem.goal import Achieved, Goal
+
+_DECAY_MEANINGS = {
+    "linear": "Someone with no travel counts as 1, one at the limit as 0, and others in between."
+}
+
+
+class Coverage(Goal):
+    name = "coverage"
+    seeks_least = False
+    counts_people = gap_is_of_gain = True
+
+    aim = "To serve as many people as possible within the limit on travel."
+    noun = "the coverage"
+
+    @property
+    def needs_everyone(self) -> bool:
+        return False
+
+    def pair_values(self, travel: Floats) -> Floats:
+        if self.decay == "linear" and self.within:
+            return np.maximum(0.0, 1 - travel / self.within)
+        return np.ones(len(travel))
+
+    @property
+    def unit(self) -> str:
+        return "points of score" if self.is_weighted else "people"
+
+    def headline(self, plan: Achieved) -> str:
+        if plan.gain is None or plan.before is None:
+            people = with_unit(quantity(plan.served), "people", plan.days)
+            score = f", for a nearness score of {quantity(plan.objective)}" * self.is_weighted
+            return f"covers {people}{self.reach}{score}"
+        gain = quantity(plan.gain)
+        if plan.before_bound is not None:  # what exists may be able to do better than was found
+            surely = quantity(max(0.0, plan.objective - plan.before_bound))
+            gain = gain if surely == gain else f"from {surely} to {gain}"
+        if not self.is_weighted:
+            return f"gains {self.amount(gain, plan.days)}{self.reach}"
+        score = f"raises the nearness score by {gain.removeprefix('from ')}"
+        if plan.served_before is None:
+            return score
+        people = people_gained(plan.served - plan.served_before, plan.days)
+        return f"{people}{self.reach}, and {score}"
+
+    def figures(self, plan: Achieved) -> list[Figure]:
+        if not self.is_weighted:  # the objective is the people served, which every plan shows
+            return []
+        return [Figure(None, "Nearness score", plan.objective, before=plan.before)]
+
+    def terms(self, has_existing: bool) -> dict[str, str]:
+        terms = {}
+        if self.is_weighted:
+            terms["Nearness score"] = (
+                "What the plan makes as high as it can. It is not a number of people. "
+                f"{_DECAY_MEANINGS[self.decay]} So it also rises when the same people travel less."
+            )
+        if has_existing:
+            terms["Gain"] = (
+                "How many more are served than today. The new sites may serve more than that, "
+                "since people also move to them from existing ones."
+            )
+        return terms
+
+    def title(self, days: int) -> str:
+        what = "Nearness score" if self.is_weighted else "People covered"
+        return f"{what}{self.reach}{a_day(days) and ', a day'}"
+
+    def might(self, gap: float | None, margin: str) -> str:
+        return f"gain another {margin}" if gap is None else f"gain {as_much(1 / (1 - gap))}"

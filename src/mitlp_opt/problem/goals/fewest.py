@@ -1,0 +1,48 @@
+"""`fewest`: set covering, of everyone or of a share of them."""
+
+import numpy as np
+
+from mitlp_opt.core.arrays import Floats
+from mitlp_opt.core.figures import Figure, share
+from mitlp_opt.core.names import counted
+from mitlp_opt.problem.goal import Achieved, Goal
+
+
+class Fewest(Goal):
+    name = "fewest"
+    is_a_sum = False
+    counts_people = counts_sites = finds_k = True
+
+    aim = "To serve enough people within the limit on travel, with as few sites as possible."
+    noun = "the number of sites"
+    does_better = "has fewer sites"
+
+    @property
+    def needs_everyone(self) -> bool:
+        return self.target == 1
+
+    def pair_values(self, travel: Floats) -> Floats:
+        return np.ones(len(travel))
+
+    @property
+    def unit(self) -> str:
+        return "sites"
+
+    def headline(self, plan: Achieved) -> str:
+        who = f"{share(plan.served, plan.customers)} of people"
+        who = "everyone" if plan.served >= plan.customers else who
+        sites = counted(int(plan.objective), "new site" if plan.has_existing else "site")
+        return f"serves {who}{self.reach} with {sites}"
+
+    def figures(self, plan: Achieved) -> list[Figure]:
+        label = "New sites needed" if plan.has_existing else "Sites needed"
+        return [Figure(None, label, plan.objective)]
+
+    def limits(self) -> dict[str, str]:
+        return super().limits() | {"People to serve": f"{100 * self.target:g}%"}
+
+    def title(self, days: int) -> str:
+        return "New sites"
+
+    def might(self, gap: float | None, margin: str) -> str:
+        return f"need {margin} fewer"
