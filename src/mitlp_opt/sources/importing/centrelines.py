@@ -12,6 +12,7 @@ from mitlp_opt.core.arrays import Counts, Floats, Indices, offsets
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted
 from mitlp_opt.instance.positions import Frame
+from mitlp_opt.instance.shapes import RowShapes, in_known_system
 from mitlp_opt.sources.importing.dirty_rows import UsableRows
 from mitlp_opt.sources.importing.inputs import Sources
 from mitlp_opt.sources.importing.options import ImportOptions
@@ -23,7 +24,6 @@ from mitlp_opt.sources.importing.road_attributes import (
     read_lengths,
     read_traits,
 )
-from mitlp_opt.sources.importing.shapes import RowShapes, in_known_system
 from mitlp_opt.sources.importing.streets import Streets, node_table, refuse_degrees
 from mitlp_opt.sources.importing.ways import Ways
 from mitlp_opt.tables.ids import as_text

@@ -18,6 +18,15 @@ from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import first_few
 from mitlp_opt.instance.schema import PLACES
+from mitlp_opt.instance.shapes import (
+    RowShapes,
+    has_lines,
+    join_areas,
+    looks_like_shapes,
+    parse_shapes,
+    with_lines,
+    with_points,
+)
 from mitlp_opt.sources.importing import tntp
 from mitlp_opt.sources.importing.columns import (
     COLUMNS,
@@ -28,15 +37,6 @@ from mitlp_opt.sources.importing.columns import (
     wanted_headers,
 )
 from mitlp_opt.sources.importing.ledger import Ledger
-from mitlp_opt.sources.importing.shapes import (
-    RowShapes,
-    has_lines,
-    join_areas,
-    looks_like_shapes,
-    parse_shapes,
-    with_lines,
-    with_points,
-)
 from mitlp_opt.tables import layers as geo
 from mitlp_opt.tables.grid import NoHeader
 from mitlp_opt.tables.ids import as_text, composed

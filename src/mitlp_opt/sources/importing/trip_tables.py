@@ -13,6 +13,7 @@ from mitlp_opt.core.names import counted
 from mitlp_opt.instance.people import read_stays
 from mitlp_opt.instance.points import windows
 from mitlp_opt.instance.positions import Points
+from mitlp_opt.instance.shapes import LINE
 from mitlp_opt.sources.importing.columns import has_pair, missing, need, need_position
 from mitlp_opt.sources.importing.context import Context
 from mitlp_opt.sources.importing.dirty_rows import UsableRows
@@ -20,7 +21,6 @@ from mitlp_opt.sources.importing.journeys import NO_ROAD, WHY_NO_ROAD, Journeys,
 from mitlp_opt.sources.importing.local_times import read_local_trip_times
 from mitlp_opt.sources.importing.matrix import read_matrix
 from mitlp_opt.sources.importing.places import numbered, texts
-from mitlp_opt.sources.importing.shapes import LINE
 from mitlp_opt.sources.importing.traces import match_lines
 from mitlp_opt.tables.ids import MISSING, IdIndex, as_text, id_cells, read_items, read_labels
 from mitlp_opt.tables.numbers import read_numbers, read_whole_numbers
