@@ -177,7 +177,7 @@ def _column_mapping(words: Sequence[str]) -> dict[str, dict[str, str]]:
     name, example = "", 'trips:from_lon="Start X"'
     for word in words:
         target, header = _pair(word, "--columns", example)
-        named, _, column = target.rpartition(":")
+        named, column = target.split(":", 1) if ":" in target else ("", target)
         if not (name := named or name):
             raise InputError(f"--columns must first name an input, as in {example}.")
         if mapping.setdefault(name, {}).setdefault(column, header) != header:

@@ -41,6 +41,19 @@ _WHO = tuple(
 )
 _PERSON: Columns = {"customer": ("customer_id", *_WHO)}
 _LOG: Columns = {**_PERSON, "time": ("timestamp", "datetime"), "date": (), **_PLACE}
+# The keys of OpenStreetMap that say who may use a road, which way and how fast.
+ROAD_TAGS = (
+    *("highway", "service", "area", "motorroad", "junction", "bridge", "tunnel"),
+    *("surface", "smoothness", "tracktype", "impassable", "status"),
+    *("cycleway", "cycleway:left", "cycleway:right"),
+    *("maxspeed:type", "zone:maxspeed", "source:maxspeed", "zone:traffic"),
+    *(
+        form
+        for key in ("motorcar", "motor_vehicle", "vehicle", "bicycle", "foot")
+        for form in (key, f"{key}:forward", f"{key}:backward", f"oneway:{key}")
+    ),
+    *(key + side for key in ("access", "maxspeed") for side in ("", ":forward", ":backward")),
+)
 
 COLUMNS: Mapping[str, Columns] = {
     "nodes": {
@@ -58,8 +71,13 @@ COLUMNS: Mapping[str, Columns] = {
         **dict.fromkeys(("oneway", "directed", "seconds", "travel_time"), ()),
         "minutes": ("free_flow_time",),
         "speed": ("speed_kph", "speed_kmh"),
-        **dict.fromkeys(("speed_mph", "free_speed", "maxspeed", "bridge", "tunnel", "osmid"), ()),
+        **dict.fromkeys(("speed_mph", "free_speed", "allowed_uses", "reversed"), ()),
+        **{key: (key.replace(":", "_"),) if ":" in key else () for key in ROAD_TAGS},
         "highway": ("fclass",),
+        "motor_vehicle": ("motor_vehi",),  # as a shapefile cuts it
+        "facility_type": ("link_type_name",),
+        "other_tags": ("all_tags", "tags"),
+        "osmid": ("@id",),
         "street": ("name",),
         **_SHAPE,
     },
