@@ -84,7 +84,7 @@ def fingerprint(data: InstanceData, query: Query, category: Category | None) -> 
         parts["customers"] += _sketch(_serial(len(customers.ids)), np.nan_to_num(data.content.stay))
         defaults = asdict(Settings())
         for name, value in asdict(data.settings).items():
-            if value != defaults[name]:
+            if value != defaults[name] and not name.startswith("off_road"):  # only goals use them
                 parts[f"`{name}`"] = _setting_text(value)
     if category:
         mean, deviation = category.stay_mean or 0, category.stay_sd

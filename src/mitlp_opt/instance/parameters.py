@@ -31,7 +31,7 @@ _CHOICES = {
     "peers": ("passing", "served"),
     "detour_scale": ("reach", "observed"),
 }
-_POSITIVE = ("speed", "reach", "min_detour", "competition_radius")
+_POSITIVE = ("speed", "off_road_speed", "reach", "min_detour", "competition_radius")
 _CATEGORY_KEYS = (
     *("capacity", "stay_mean", "stay_sd"),
     *("bays", "min_bays", "max_bays", "bay_cost", "open", "hours"),
@@ -126,7 +126,7 @@ def _setting(key: str, value: object) -> Any:
         return _numbers(value, where, 3, least=1)
     if key == "dpln":
         return _numbers(value, where, 2, above=0)
-    if key == "outbound":
+    if key in ("outbound", "off_road"):
         return check_flag(value, where)
     if key == "stay_seed":
         return check_whole_number(value, where, 0)

@@ -37,6 +37,8 @@ class Settings:
     max_snap: float = 500.0
     stay_seed: int = 0
     outbound: bool = False  # the service travels to the points, as an ambulance does
+    off_road: bool = True  # under the goals, the way to and from the road counts as travel
+    off_road_speed: float = 5.0
 
 
 @dataclass(frozen=True)
