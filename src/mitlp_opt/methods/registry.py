@@ -63,6 +63,10 @@ class Method:
             from mitlp_opt.methods.bays.dispatch import under_bays
 
             return under_bays(self, problem, options, control)
+        if problem.day is not None and problem.goal.name not in self.direct_goals:
+            from mitlp_opt.methods.dates import under_dates
+
+            return under_dates(self, problem, options, control)
         if problem.goal.name not in self.direct_goals:
             from mitlp_opt.methods.goals import pursue
 

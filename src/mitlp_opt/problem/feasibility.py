@@ -125,7 +125,15 @@ def why_infeasible(problem: Problem, control: Control) -> str | None:
     reason = why_rules_cannot_hold(problem)
     if reason or not problem.serve_all:
         return reason
-    return _why_some_go_unserved(problem, control) or _shortfall(problem)
+    if reason := _why_some_go_unserved(problem, control) or _shortfall(problem):
+        return reason
+    if problem.day is None:
+        return None
+    is_busiest = problem.day == np.bincount(problem.day, problem.counts).argmax()
+    one_day = replace(problem, day=None, headcount=replace(problem.headcount, days=1))
+    one_day = replace(one_day, counts=problem.counts * is_busiest, capacity=problem.daily_capacity)
+    reason = _why_some_go_unserved(one_day, control) or _shortfall(one_day)
+    return reason and f"{reason} on the busiest day"
 
 
 def no_choice(problem: Problem) -> str:

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, Mask, Texts, where
+from mitlp_opt.core.arrays import UNLIMITED, Columns, Counts, Floats, Indices, Mask, Texts, where
 from mitlp_opt.problem.bays import Bays
 from mitlp_opt.problem.columns import ColumnSource
 from mitlp_opt.problem.goal import Goal, Headcount
@@ -61,6 +61,8 @@ class Problem:
     existing_count: int = 0
     # Where a customer is demand once on each date, their row among the instance's customers.
     customer_rows: Indices | None = None
+    # By customer, their day, from 0. With it an even share of `capacity` holds on each day.
+    day: Indices | None = None
     # The objective with no new site: -inf if that is infeasible, and None until it is worked out.
     before: float | None = None
     bays: Bays | None = None
@@ -92,6 +94,29 @@ class Problem:
         total = int(self.counts.sum())
         return total if share == 1 else math.ceil(share * total * (1 - _SHARE_ROUNDING))
 
+    @property
+    def day_count(self) -> int:
+        """The days on which a capacity holds afresh."""
+        return 1 if self.day is None else self.headcount.days
+
+    @property
+    def day_of(self) -> Indices:
+        return np.zeros(len(self.counts), np.int32) if self.day is None else self.day
+
+    @property
+    def daily_capacity(self) -> Counts:
+        if self.day is None:
+            return self.capacity
+        return np.where(self.capacity < UNLIMITED, self.capacity // self.day_count, UNLIMITED)
+
+    def room_left(self, sites: Indices, rows: "Assignment") -> Counts:
+        """For each of `sites`, which include those of `rows`, the places to spare on each day."""
+        slot, days = np.zeros(len(self.capacity), np.int64), self.day_count
+        slot[sites] = np.arange(len(sites))
+        cell = slot[rows.site] * days + self.day_of[rows.customer]
+        load = np.bincount(cell, rows.amount, len(sites) * days).astype(np.int64)
+        return self.daily_capacity[sites, None] - load.reshape(-1, days)
+
     def without_demands(self) -> "Problem":
         """The same pairs, with no number of people that must be served."""
         goal = Coverage(self.goal.measure, self.goal.within)
@@ -105,8 +130,9 @@ class Problem:
         if (bays := self.bays) is None:
             return self
         assert bays.totals is not None
+        totals = bays.totals._asdict()
         cost = None if self.cost is None else self.cost + bays.bay_cost * (bays.least - bays.built)
-        return replace(self.without_before(), bays=None, cost=cost, **bays.totals._asdict())
+        return replace(self.without_before(), bays=None, day=None, cost=cost, **totals)
 
     def new_sites(self, sites: Indices) -> Indices:
         return sites[sites < self.candidate_count]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask
+from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, where
 from mitlp_opt.core.control import Control, spans
 from mitlp_opt.problem.bays import peak
 from mitlp_opt.problem.columns import Stops, find_pairs, sites_at_once
@@ -29,7 +29,7 @@ class ScoredRows(NamedTuple):
     # By customer: whether some open site can serve them, and whether for a value above zero.
     in_reach: Mask
     worthwhile: Mask
-    near_room: Mask  # whether one of those sites is below its capacity
+    near_room: Mask  # whether one of those sites is below its capacity on their day
 
 
 class Score(NamedTuple):
@@ -95,13 +95,14 @@ def score_rows(problem: Problem, plan: Plan, threads: int | None = None) -> Scor
     order = np.argsort(slot, kind="stable")
     first = np.searchsorted(slot[order], np.arange(len(plan.sites) + 1))
     in_reach, worthwhile, near_room = np.zeros((3, len(problem.counts)), np.bool_)
-    served = np.bincount(slot, plan.assignment.amount, len(plan.sites))
-    has_room = served < problem.capacity[plan.sites]
+    has_room, day = problem.room_left(*plan) > 0, problem.day_of
 
     def look_up(span: slice) -> list[NDArray[Any]]:
         columns, utility, stops = problem.source.details(plan.sites[span])
         in_reach[columns.customer] = worthwhile[columns.customer[columns.value > 0]] = True
-        near_room[columns.customer[np.repeat(has_room[span], columns.lengths)]] = True
+        for place, on_day in enumerate(has_room[span]):
+            near = columns.column(place)[0]
+            near_room[near[on_day[day[near]]]] = True
         rows = order[first[span.start] : first[span.stop]]
         pairs = find_pairs(columns, slot[rows] - span.start, customer[rows])
         if (pairs < 0).any():
@@ -163,7 +164,8 @@ def _slots(problem: Problem, plan: Plan) -> Counts:
 
 
 def _check_rules(problem: Problem, plan: Plan) -> None:
-    sites, (site, customer, amount, _) = plan
+    sites, rows = plan
+    site, customer, amount, _ = rows
     rules = problem.rules
     is_open = np.zeros(len(problem.site_ids), np.bool_)
     is_open[sites] = True
@@ -178,7 +180,7 @@ def _check_rules(problem: Problem, plan: Plan) -> None:
         "opens sites too close together": rules is not None and rules.count_clashes(sites),
         "serves at a closed site": not is_open[site].all(),
         "serves an amount below one": (amount < 1).any(),
-        "overfills a site": (np.bincount(site, amount, len(is_open)) > problem.capacity).any(),
+        "overfills a site": (problem.room_left(where(np.bincount(site) > 0), rows) < 0).any(),
         "serves a customer twice": (served > problem.counts).any(),
         "leaves a customer out": problem.serve_all and (served < problem.counts).any(),
         "misses the target": served.sum() < problem.least_served,

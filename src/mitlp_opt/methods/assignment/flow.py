@@ -12,6 +12,7 @@ import numpy as np
 from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, Mask, offsets, where
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.jit import kernel
+from mitlp_opt.methods.assignment.by_day import assign_by_day
 from mitlp_opt.methods.assignment.pairs import Chunks, OpenSites, worth_serving_above
 from mitlp_opt.methods.units import has_given_values, normalised
 from mitlp_opt.problem.problem import Assignment, Problem
@@ -150,6 +151,8 @@ def assign_optimally(problem: Problem, sites: Indices, control: Control) -> Assi
 
 def assign_by_flow(problem: Problem, sites: Indices, control: Control) -> Assignment:
     """The same for the source's values, which with served peers are only best cases."""
+    if problem.day is not None:
+        return assign_by_day(assign_by_flow, problem, sites, control)
     lists = _Shortlists(problem, OpenSites(problem, sites, control))
     least = worth_serving_above(problem)
     while True:

@@ -19,7 +19,7 @@ _MOST_MIP_PAIRS, _MOST_MIP_NODES = 700, 200
 
 @kernel
 def move_nearer(
-    pairs: tuple[Indices, Floats, Counts, Indices, Indices],
+    pairs: tuple[Indices, Indices, Floats, Counts, Indices, Indices],
     clock: Counts,
     spare: Counts,
     room: Counts,
@@ -27,9 +27,9 @@ def move_nearer(
 ) -> int:
     """Move people to a site of less travel and no less value that has a bay. Returns how many.
 
-    The pairs are in the order of customer and then travel. `room` is the spare total capacity.
+    The pairs are in the order of customer and then travel. `room` is by site and day.
     """
-    customer, value, place, first, last = pairs
+    customer, day, value, place, first, last = pairs
     moved = 0
     for far in range(len(customer)):
         nearest = far
@@ -39,13 +39,14 @@ def move_nearer(
             if value[near] < value[far] or not amount[far]:
                 continue
             here = spare[clock[place[near]] : clock[place[near] + 1]]
-            people = free_bays(here, first[near], last[near], min(amount[far], room[place[near]]))
+            wanted = min(amount[far], room[place[near], day[far]])
+            people = free_bays(here, first[near], last[near], wanted)
             if people > 0:
                 there = spare[clock[place[far]] : clock[place[far] + 1]]
                 take_bays(here, first[near], last[near], people)
                 take_bays(there, first[far], last[far], -people)
-                room[place[near]] -= people
-                room[place[far]] += people
+                room[place[near], day[far]] -= people
+                room[place[far], day[far]] += people
                 amount[near] += people
                 amount[far] -= people
                 moved += people
@@ -67,12 +68,12 @@ def with_less_travel(problem: Problem, plan: Plan, control: Control) -> Plan:
     present = [each.present(amount[part]) for each, part in zip(times, parts, strict=True)]
     built = bays.needed(sites, np.array([each.max(initial=0) for each in present]))
     spare = np.concatenate([most - each for most, each in zip(built, present, strict=True)])
-    room = problem.capacity[sites] - np.bincount(place, amount, len(sites)).astype(np.int64)
+    room = problem.room_left(sites, rows)
 
     order = np.lexsort((stops.travel, columns.customer))
     first, last = (np.concatenate(ends) for ends in zip(*(each[:2] for each in times), strict=True))
     customer, value, place = columns.customer[order], columns.value[order], place[order]
-    pairs = customer, value, place, first[order], last[order]
+    pairs = customer, problem.day_of[customer], value, place, first[order], last[order]
     amount, clock = amount[order], offsets(np.array([each.size for each in times]))
     while move_nearer(pairs, clock, spare, room, amount):
         pass

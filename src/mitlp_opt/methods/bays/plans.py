@@ -9,6 +9,7 @@ import numpy as np
 
 from mitlp_opt.core.arrays import Counts, Floats, Indices
 from mitlp_opt.core.control import Control
+from mitlp_opt.methods.assignment.flow import assign_by_flow
 from mitlp_opt.methods.bays.limits import Limits
 from mitlp_opt.methods.bays.pricing import Pricer
 from mitlp_opt.methods.bays.relaxation import Node, Relaxation
@@ -128,9 +129,15 @@ class Plans:
     def seat(self, node: Node, sweeps: int) -> None:
         """Size and fill the sites of a decided node."""
         problem, limits, relaxation = self._problem, self._limits, self._relaxation
-        node, sites, people = replace(node), node.sites, len(problem.counts)
+        whole, node, sites, people = node, replace(node), node.sites, len(problem.counts)
         self._improve(node, _SEATING_ROUNDS)
         if node.value <= self.value:
+            whole.bound = min(whole.bound, node.value)
+            return
+        if (limits.least[sites] >= problem.counts.sum()).all():  # only capacities limit them
+            rows = assign_by_flow(problem, sites, self._control)
+            self.offer(sites, rows, limits.least[sites])
+            whole.bound = min(whole.bound, self.value)
             return
         bays = limits.allot(sites, limits.least[sites] + node.more_bays)
         if (bays < limits.most[sites]).any():

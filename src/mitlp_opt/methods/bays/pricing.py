@@ -16,6 +16,7 @@ from mitlp_opt.methods.bays.schedule import (
     Terms,
     Timetable,
     clock_of,
+    day_of,
     rent,
     schedule,
     worth_bound,
@@ -29,7 +30,7 @@ LOWEST_RETURN, _HIGHEST_RETURN, _OFFERS_A_VISIT, _FEW_OFFERS = 0.5, 0.95, 6, 300
 _MOST_FLOWS, _CLOSE_ENOUGH = 3, 3e-4
 _FIRST_OFFERS = 1500
 _SITES_A_CHUNK = 8
-_PAIR_BYTES = 32
+_PAIR_BYTES = 36
 _PAIRS_FOR_THREADS, _PAIRS_A_CHUNK = 20_000, 4_000_000
 
 
@@ -48,7 +49,7 @@ def _offer(
         customer = uint32(table.customer[pair])
         gain = table.value[pair] - price[customer]
         offers.pair[size], offers.gain[size], offers.units[size] = pair, gain, counts[customer]
-        cost = level + rent(before, table.first[pair], table.last[pair])
+        cost = level[day_of(table, pair)] + rent(before, table.first[pair], table.last[pair])
         size += (gain > least_return * cost) & (counts[customer] > 0)
     return size
 
@@ -119,10 +120,12 @@ class Pricer:
         size, people = len(problem.site_ids), int(problem.counts.sum())
         start, end, clock, moment_counts = np.zeros((4, size), np.int64)
         indices, floats = np.empty(0, np.int32), np.empty(0)
-        by_site = start, end, clock, moment_counts, np.zeros(size), np.full(size, LOWEST_RETURN)
-        self.table = Timetable(*by_site, indices, floats, indices, indices, indices, floats)
+        prices = np.zeros((size, problem.day_count)), np.full(size, LOWEST_RETURN)
+        by_pair = indices, floats, indices, indices, np.empty(0, np.int64)
+        by_site = start, end, clock, moment_counts, *prices
+        self.table = Timetable(*by_site, problem.day_of, *by_pair, floats)
         self.is_loaded = np.zeros(size, np.bool_)
-        self.capacity = np.minimum(problem.capacity, people)
+        self.capacity = np.minimum(problem.daily_capacity, people)
         self.highest, self.is_whole = 0.0, True  # of the values seen
         # Roughly the pairs looked at so far: a clock that is the same on every run.
         self.effort = 0
@@ -146,7 +149,7 @@ class Pricer:
         before = table.price_before[table.clock[site] : table.clock[site] + size + 1]
         rents = before[last] - before[first] + before[size] * (last <= first)
         gains = table.value[pairs] - price[table.customer[pairs]]
-        return np.asarray(gains - table.level[site] - rents)
+        return np.asarray(gains - table.level[site, table.day[table.customer[pairs]]] - rents)
 
     def load(self, sites: Indices, stage: str | None = "listing visits") -> None:
         missing = sites[~self.is_loaded[sites]]
@@ -161,7 +164,8 @@ class Pricer:
         try:
             room = self._rooms.pop()
         except IndexError:
-            room = Offers.empty(2 * self._longest + 1), Graph.empty(2 * self._longest + 1)
+            offers = 2 * self._longest + 1
+            room = Offers.empty(offers), Graph.empty(offers, self._problem.day_count)
         yield room
         self._rooms.append(room)
 

@@ -46,7 +46,11 @@ class Model:
         self._owner = owner = np.repeat(np.arange(size), columns.lengths)
         least, growth = limits.least[sites], (limits.most - limits.least)[sites]
         most = np.minimum(counts[columns.customer], limits.most[sites][owner])
-        capacity = np.minimum(problem.capacity[sites], np.bincount(owner, most, size))
+        days = problem.day_count
+        cells, cell = np.unique(
+            owner * days + problem.day_of[columns.customer], return_inverse=True
+        )
+        capacity = np.minimum(problem.daily_capacity[sites][cells // days], np.bincount(cell, most))
         site, pair = np.arange(size), np.arange(pairs)
         opens, grows, serves = site, size + site, 2 * size + pair
 
@@ -63,7 +67,8 @@ class Model:
         self._add(problem.k * problem.exactly_k, [problem.k], (0, opens, 1))
         self._at_most(np.zeros(pairs), (pair, serves, 1), (pair, opens[owner], -most))
         self._at_most(np.zeros(size), (site, grows, 1), (site, opens, -growth))
-        self._at_most(np.zeros(size), (owner, serves, 1), (site, opens, -capacity))
+        room = np.arange(len(cells)), opens[cells // days], -capacity
+        self._at_most(np.zeros(len(cells)), (cell, serves, 1), room)
         for place, each in enumerate(moments):
             moment, visit = each.pairs()
             every = np.arange(each.size)

@@ -24,10 +24,12 @@ import numpy as np
 from numba import int64, uint32
 
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask
+from mitlp_opt.core.heap import heap_pop, heap_push
 from mitlp_opt.core.jit import inner, summing
 
 _NONE, _IDLE, _UNDO_IDLE = -1, -2, -3
 _MOST_LEVELS = 8
+_NOW, _OVER, _UNDER = range(3)  # the last choice, the best too large, and the best that fits
 _GRID_BITS = 46  # all gains together are at most 2 ** this many steps of the grid
 
 
@@ -38,13 +40,14 @@ class Timetable(NamedTuple):
     end: Counts
     clock: Counts  # by site: where its moments begin in `price_before`
     moments: Counts  # by site
-    level: Floats  # by site: the price of a place under its total capacity
+    level: Floats  # by site and day: the price of a place under its capacity
     least_return: Floats  # by site: a visit is offered if it gains this share of its last cost
+    day: Indices  # by customer
     customer: Indices
     value: Floats
     first: Indices  # as in `Moments`
     last: Indices
-    taken: Indices  # how many the site took when it was last scheduled
+    taken: Counts  # how many the site took when it was last scheduled
     price_before: Floats  # for each moment and one more: the sum of the earlier moments' prices
 
 
@@ -53,7 +56,7 @@ class Terms(NamedTuple):
 
     least: Counts
     most: Counts
-    capacity: Counts
+    capacity: Counts  # on each day
     bay_price: Floats  # of each bay beyond `least`
 
 
@@ -90,16 +93,23 @@ class Graph(NamedTuple):
     potential: Floats
     earlier: Floats
     is_due: Mask
+    # By day, for the search for its level.
+    level: Floats
+    is_found: Mask
+    day_gain: Floats  # these two have a row for each of _NOW, _OVER and _UNDER
+    day_size: Counts
 
     @classmethod
-    def empty(cls, offers: int) -> "Graph":
+    def empty(cls, offers: int, days: int) -> "Graph":
         arcs, nodes = 2 * offers + 2, offers + 3
         tail, head, next_out, next_in = np.empty((4, arcs), np.int32)
         room, flow = np.empty((2, arcs), np.int64)
         by_arc = tail, head, np.empty(arcs), room, flow, next_out, next_in
         first_out, first_in, via, node, marks = np.empty((5, nodes), np.int32)
         by_node = first_out, first_in, via, node, marks, np.empty(nodes, np.int64)
-        return cls(*by_arc, *by_node, np.empty(nodes), np.empty(nodes), np.empty(nodes, np.bool_))
+        paths = np.empty(nodes), np.empty(nodes), np.empty(nodes, np.bool_)
+        tries = np.empty((3, days)), np.empty((3, days), np.int64)
+        return cls(*by_arc, *by_node, *paths, np.empty(days), np.empty(days, np.bool_), *tries)
 
 
 @inner
@@ -115,6 +125,12 @@ def clock_of(table: Timetable, site: int) -> slice:
     return slice(table.clock[site], table.clock[site] + table.moments[site] + 1)
 
 
+@inner
+def day_of(table: Timetable, pair: int) -> int:
+    """Most problems have one day, and are spared the look-up."""
+    return 0 if table.level.shape[1] == 1 else int(table.day[uint32(table.customer[pair])])
+
+
 @summing
 def worth_bound(table: Timetable, terms: Terms, site: int, counts: Counts, price: Floats) -> float:
     """At least the site's worth at the customers' `price`, from the prices of its moments."""
@@ -124,11 +140,14 @@ def worth_bound(table: Timetable, terms: Terms, site: int, counts: Counts, price
     before, level, total = table.price_before[clock_of(table, site)], table.level[site], 0.0
     for pair in range(len(values)):
         customer = uint32(customers[pair])
-        net = values[pair] - price[customer] - level - rent(before, firsts[pair], lasts[pair])
+        net = values[pair] - price[customer] - rent(before, firsts[pair], lasts[pair])
+        net -= level[day_of(table, begin + pair)]
         total += counts[customer] * (net if net > 0 else 0.0)
+    for each in level:
+        total += each * terms.capacity[site]
     day, least = before[len(before) - 1], terms.least[site]
     growth = max(0.0, day - terms.bay_price[site]) * (terms.most[site] - least)
-    return float(total + day * least + growth + level * terms.capacity[site])
+    return float(total + day * least + growth)
 
 
 @inner
@@ -137,65 +156,104 @@ def schedule(
 ) -> tuple[float, int]:
     """Choose among the first `size` offers, and set the site's prices and its `taken`.
 
-    Returns the gain less the price of the bays, and the bays. Where the total capacity binds, its
+    Returns the gain less the price of the bays, and the bays. Where a day's capacity binds, its
     price is found by intersecting the best choice that is too large with the best that fits.
     """
-    capacity, level = terms.capacity[site], 0.0
-    over_gain = under_gain = 0.0
-    over_size = under_size = 0
-    for attempt in range(_MOST_LEVELS + 1):
-        bays = _fill_bays(table, terms, site, offers, size, level, graph)
-        gain, served = -terms.bay_price[site] * (bays - terms.least[site]), 0
-        for i in range(size):
-            gain += offers.gain[i] * offers.amount[i]
-            served += offers.amount[i]
-        table.level[site] = level
-        if served == capacity or (attempt == 0 and served < capacity):
+    capacity, level, before = terms.capacity[site], table.level[site], table.price_before
+    for day in range(len(level)):
+        level[day] = graph.level[day] = graph.day_gain[_UNDER, day] = 0.0
+        graph.day_size[_OVER, day] = graph.day_size[_UNDER, day] = 0
+        graph.is_found[day] = False
+    for attempt in range(_MOST_LEVELS + 2):
+        bays = _fill_bays(table, terms, site, offers, size, graph)
+        rental = terms.bay_price[site] * (bays - terms.least[site])
+        _tally(table, offers, size, rental, graph)
+        is_roomy = attempt == 0 and bays == terms.least[site]
+        is_roomy = is_roomy and before[table.clock[site] + table.moments[site]] == 0
+        if is_roomy or not _move_levels(level, capacity, attempt >= _MOST_LEVELS, graph):
             break
-        if served in (over_size, under_size) or attempt == _MOST_LEVELS:
-            # The price is found. Just below it the site takes too many, and drops the worst.
-            if served < capacity:
-                bays = _fill_bays(table, terms, site, offers, size, level * (1 - 1e-6), graph)
-            gain = _trim(offers, size, capacity)
-            gain -= terms.bay_price[site] * (bays - terms.least[site])
-            break
-        if served > capacity:
-            over_gain, over_size = gain, served
-        else:
-            under_gain, under_size = gain, served
-        level = max(0.0, (over_gain - under_gain) / (over_size - under_size))
+    _trim(table, offers, size, capacity, graph)
+    if is_roomy:  # the bays play no part, so a place is worth the best that was dropped
+        for day in range(len(level)):
+            level[day] = graph.level[day]
     table.taken[table.start[site] : table.end[site]] = 0
+    gain = -rental
     for i in range(size):
         table.taken[offers.pair[i]] += offers.amount[i]
+        gain += offers.gain[i] * offers.amount[i]
     return gain, bays
 
 
 @inner
-def _trim(offers: Offers, size: int, capacity: int) -> float:
-    """Drop the least gainful until the rest fit, and return their gain."""
-    while True:
-        served, gain, worst = 0, 0.0, _NONE
-        for i in range(size):
-            if offers.amount[i]:
-                served += offers.amount[i]
-                gain += offers.amount[i] * offers.gain[i]
-                if worst == _NONE or offers.gain[i] < offers.gain[worst]:
-                    worst = i
-        if served <= capacity:
-            return gain
-        offers.amount[worst] -= min(offers.amount[worst], served - capacity)
+def _tally(table: Timetable, offers: Offers, size: int, rental: float, graph: Graph) -> None:
+    """The gain and the size of the last choice, by day. The days share the bays' `rental`."""
+    gain, served = graph.day_gain[_NOW], graph.day_size[_NOW]
+    gain[:], served[:] = -rental / len(gain), 0
+    for i in range(size):
+        if offers.amount[i]:
+            day = day_of(table, offers.pair[i])
+            gain[day] += offers.gain[i] * offers.amount[i]
+            served[day] += offers.amount[i]
+
+
+@inner
+def _move_levels(level: Floats, capacity: int, is_last: bool, graph: Graph) -> bool:
+    """One step of each day's search. Returns whether the bays must be filled again."""
+    gain, size, has_moved = graph.day_gain, graph.day_size, False
+    for day in range(len(level)):
+        served = size[_NOW, day]
+        if (
+            graph.is_found[day]
+            or served == capacity
+            or (served < capacity and not size[_OVER, day])
+        ):
+            continue
+        if is_last or served == size[_OVER, day] or served == size[_UNDER, day]:
+            # The price is found. Just below it the site takes too many, and drops the worst.
+            graph.is_found[day] = True
+            if served < capacity:
+                graph.level[day], has_moved = level[day] * (1 - 1e-6), True
+            continue
+        side = _OVER if served > capacity else _UNDER
+        gain[side, day], size[side, day] = gain[_NOW, day], served
+        slope = (gain[_OVER, day] - gain[_UNDER, day]) / (size[_OVER, day] - size[_UNDER, day])
+        level[day] = graph.level[day] = max(0.0, slope)
+        has_moved = True
+    return has_moved
+
+
+@inner
+def _trim(table: Timetable, offers: Offers, size: int, capacity: int, graph: Graph) -> None:
+    """Drop each day's least gainful until the rest fit. Its `level` is the last one's gain."""
+    served, gains, items, waiting = graph.day_size[_NOW], graph.gain, graph.tail, 0
+    for i in range(size):
+        if offers.amount[i] and served[day_of(table, offers.pair[i])] > capacity:
+            waiting = heap_push(gains, items, waiting, offers.gain[i], i)
+    overfull = 0
+    for each in served:
+        overfull += each > capacity
+    while overfull:
+        worst = items[0]
+        waiting = heap_pop(gains, items, waiting)
+        day = day_of(table, offers.pair[worst])
+        dropped = min(offers.amount[worst], served[day] - capacity)
+        if dropped > 0:
+            offers.amount[worst] -= dropped
+            served[day] -= dropped
+            overfull -= served[day] == capacity
+            graph.level[day] = offers.gain[worst]
 
 
 @inner
 def _fill_bays(
-    table: Timetable, terms: Terms, site: int, offers: Offers, size: int, level: float, graph: Graph
+    table: Timetable, terms: Terms, site: int, offers: Offers, size: int, graph: Graph
 ) -> int:
-    """The flow for gains less `level`. Sets the amounts and the prices, and returns the bays."""
+    """The flow for gains less the levels. Sets the amounts and the prices, and returns the bays."""
     before, end = table.price_before[clock_of(table, site)], table.moments[site]
     arcs = 0
     for i in range(size):
         first, last = table.first[offers.pair[i]], table.last[offers.pair[i]]
-        gain = offers.gain[i] - level
+        gain = offers.gain[i] - graph.level[day_of(table, offers.pair[i])]
         if gain <= 0:
             continue
         if last <= first:
@@ -215,7 +273,7 @@ def _fill_bays(
     arcs = 0
     for i in range(size):
         amount = 0
-        if offers.gain[i] - level > 0:
+        if offers.gain[i] - graph.level[day_of(table, offers.pair[i])] > 0:
             amount = graph.flow[arcs]
             if table.last[offers.pair[i]] <= table.first[offers.pair[i]]:
                 arcs += 1

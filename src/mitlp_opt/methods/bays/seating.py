@@ -18,6 +18,7 @@ from mitlp_opt.methods.bays.schedule import (
     Terms,
     Timetable,
     clock_of,
+    day_of,
     rent,
     schedule,
 )
@@ -49,7 +50,7 @@ def take_turns(
             customer = table.customer[pair]
             claims[customer] -= table.taken[pair]
             free = counts[customer] - claims[customer]
-            cost = level + rent(before, table.first[pair], table.last[pair])
+            cost = level[day_of(table, pair)] + rent(before, table.first[pair], table.last[pair])
             enough = least_return * cost
             gain = table.value[pair] - max(floor, price[customer] - penalty)
             offers.pair[size], offers.gain[size], offers.units[size] = pair, gain, free
@@ -106,8 +107,7 @@ class Seating:
         parts = [column.start + np.flatnonzero(table.taken[column]) for column in columns]
         pairs = np.concatenate([np.empty(0, np.int64), *parts])
         site = np.repeat(self.sites, [len(part) for part in parts])
-        amount = table.taken[pairs].astype(np.int64)
-        return Assignment(site, table.customer[pairs], amount, table.value[pairs])
+        return Assignment(site, table.customer[pairs], table.taken[pairs], table.value[pairs])
 
     def _turn(self, sites: Indices, price: Floats, penalty: float) -> None:
         self._control.check()

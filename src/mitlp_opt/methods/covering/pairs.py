@@ -70,7 +70,8 @@ def narrowed(
     if (source := problem.source.among(customers, least, control)) is None:
         return None
     ids, counts = problem.customer_ids[customers], problem.counts[customers]
-    return replace(problem, source=source, customer_ids=ids, counts=counts)
+    day = None if problem.day is None else problem.day[customers]
+    return replace(problem, source=source, customer_ids=ids, counts=counts, day=day)
 
 
 def whole_columns(problem: Problem, sites: Indices, control: Control) -> Chunks:
@@ -107,9 +108,11 @@ def can_fill(problem: Problem, control: Control) -> bool:
     if problem.bays is not None:
         return True
     sites = usable_sites(problem)
-    limited = sites[problem.capacity[sites] < problem.counts.sum()]
+    capacity, day = problem.daily_capacity, problem.day_of
+    limited = sites[capacity[sites] < np.bincount(day, problem.counts).max(initial=0)]
     for chunk, columns in whole_columns(problem, limited, control):
         for i, site in enumerate(chunk):
-            if problem.counts[columns.column(i)[0]].sum() > problem.capacity[site]:
+            near = columns.column(i)[0]
+            if (np.bincount(day[near], problem.counts[near]) > capacity[site]).any():
                 return True
     return False

@@ -89,6 +89,7 @@ class Formulation(NamedTuple):
     can_fill: bool = True  # a capacity or bays may turn someone away
     is_cover: bool = False  # it matters only whether someone is in reach, so pairs need no amounts
     bays: Timetable | None = None
+    day: Indices | None = None  # by customer, where `capacity` holds on each day
 
     @property
     def most(self) -> Counts:
@@ -195,8 +196,11 @@ class _Builder:
                 serving[customer].append((amount, unit[pair] / demand_unit[customer]))
                 load.append((amount, unit[pair] / load_unit))
                 self.amounts.append(amount)
-            if capacity < np.sum(form.counts[customers]):
-                self._row(f"capacity_{site}", [*load, (is_open, -capacity / load_unit)], "<=", 0)
+            day = 0 * customers if form.day is None else form.day[customers]
+            for busy in where(np.bincount(day, form.counts[customers]) > capacity).tolist():
+                name = f"capacity_{site}" + f"_{busy}" * (form.day is not None)
+                terms = [load[place] for place in np.flatnonzero(day == busy)]
+                self._row(name, [*terms, (is_open, -capacity / load_unit)], "<=", 0)
         for customer, terms in enumerate(serving):
             if terms or form.serve_all:
                 demand = int(form.counts[customer]) / demand_unit[customer]
@@ -265,7 +269,8 @@ def gather(problem: Problem, control: Control) -> Formulation:
     _require_room(size + len(sites) + len(rules.get("clashes", ())), len(columns.value))
     return Formulation(
         sites=sites,
-        capacity=problem.capacity[sites],
+        capacity=problem.daily_capacity[sites],
+        day=problem.day,
         bonus=problem.bonus[sites],
         required=problem.required[sites],
         lengths=columns.lengths,

@@ -53,7 +53,8 @@ def _earned_alone(form: Formulation) -> Floats:
     wanted = form.counts[form.customer[order]]
     total = offsets(wanted)
     ahead = total[:-1] - total[offsets(form.lengths)[slot]]
-    amount = np.clip(form.capacity[slot] - ahead, 0, wanted)
+    days = 1 if form.day is None else form.day.max() + 1
+    amount = np.clip(form.capacity[slot] * float(days) - ahead, 0, wanted)
     earned = np.bincount(slot, amount * np.maximum(form.value[order], 0), len(form.sites))
     return earned.astype(np.float64)
 
