@@ -80,7 +80,7 @@ class Control:
         self.scale: Scale | None = None  # known once there is a problem
         self.cut_short: CutShort | None = None  # what ended the search before its work was done
         self._reserved: dict[str, float] = {}
-        self._stopped_at: float | None = None
+        self._ended_at = math.inf  # when the search was first told to end
         self._progress = progress
         self._started = time.perf_counter()
         self._paused: float | None = None
@@ -105,10 +105,12 @@ class Control:
     @property
     def remaining(self) -> float:
         """The seconds left for the search."""
-        if self.stop.is_set():
-            self._stopped_at = self._stopped_at or self.seconds
-            return 0.0
-        return max(0.0, self.time_limit - sum(self._reserved.values()) - self.seconds)
+        seconds = self.seconds
+        left = self.time_limit - sum(self._reserved.values()) - seconds
+        if left > 0 and not self.stop.is_set():
+            return left
+        self._ended_at = min(self._ended_at, seconds)
+        return 0.0
 
     def reserve(self, step: str, seconds: float) -> None:
         """End the search so much sooner, for a step of the finish. The last figure counts."""
@@ -209,14 +211,15 @@ class _FinishControl(InnerControl):
         super().__init__(whole)
         self._pool = whole._pool
         others = sum(seconds for name, seconds in whole._reserved.items() if name != step)
-        self._deadline = max(whole.time_limit - others, whole.seconds + GRACE_SECONDS)
+        self._deadline = whole.time_limit - others
 
     @property
     def remaining(self) -> float:
-        whole, deadline = self._whole, self._deadline
-        if whole.remaining <= 0 and whole._stopped_at is not None:
-            deadline = min(deadline, whole._stopped_at + GRACE_SECONDS)
-        return max(0.0, deadline - self.seconds)
+        whole = self._whole
+        if left := whole.remaining:
+            return max(left + GRACE_SECONDS, self._deadline - self.seconds)
+        deadline = -math.inf if self.stop.is_set() else self._deadline
+        return max(0.0, max(deadline, whole._ended_at + GRACE_SECONDS) - self.seconds)
 
     def map(
         self, work: Callable[[Chunk], Answer], chunks: Sequence[Chunk], stage: str | None = None

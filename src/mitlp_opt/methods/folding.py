@@ -4,6 +4,7 @@ A facility that has room for everyone in its reach serves whoever has nothing be
 customer has a fallback, a pair is worth only what it adds to that, and most pairs drop out.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,9 +13,9 @@ import numpy as np
 from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, where
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.jit import kernel
-from mitlp_opt.methods.assignment.least_travel import keep_best_pairs
+from mitlp_opt.methods.assignment.pairs import keep_best_pairs
 from mitlp_opt.problem.columns import ColumnSource, Outline
-from mitlp_opt.problem.problem import Problem
+from mitlp_opt.problem.problem import Assignment, Plan, Problem
 from mitlp_opt.problem.store import stream_columns
 
 
@@ -23,7 +24,7 @@ class Folded(NamedTuple):
 
     problem: Problem
     offset: float
-    customers: Indices | None = None  # their numbers in the whole problem, if some are left out
+    unfolded: Callable[[Plan], Plan] = lambda plan: plan  # the same plan, for the whole problem
 
 
 def fold_existing(problem: Problem, control: Control, keep_gap: bool) -> Folded:
@@ -32,7 +33,7 @@ def fold_existing(problem: Problem, control: Control, keep_gap: bool) -> Folded:
     With `keep_gap`, the plain relative gap of the folded problem is `problem.gap`. That may take a
     constant in the objective, which is the bonus of a facility that stays.
     """
-    fallback, stays = _fallbacks(problem, control)
+    fallback_site, fallback, stays = _fallbacks(problem, control)
     is_stranded = problem.serve_all and (fallback[problem.counts > 0] == -np.inf).any()
     if is_stranded or len(stays) == problem.existing_count:
         return measured_from_baseline(problem)
@@ -65,7 +66,21 @@ def fold_existing(problem: Problem, control: Control, keep_gap: bool) -> Folded:
         serve_all=False,
         before=0.0,
     )
-    return Folded(folded, offset, customers)
+
+    def unfolded(plan: Plan) -> Plan:
+        site, customer, amount, gain = plan.assignment
+        customer = customers[customer]
+        left = problem.counts - np.bincount(customer, amount, len(fallback)).astype(np.int64)
+        others = where((left > 0) & (fallback_site >= 0))
+        rows = Assignment(
+            np.append(sites[site], fallback_site[others]),
+            np.append(customer, others),
+            np.append(amount, left[others]),
+            np.append(gain + fallback[customer], fallback[others]),
+        )
+        return Plan(problem.with_existing(problem.new_sites(plan.sites)), rows)
+
+    return Folded(folded, offset, unfolded)
 
 
 def measured_from_baseline(problem: Problem) -> Folded:
@@ -77,9 +92,9 @@ def measured_from_baseline(problem: Problem) -> Folded:
     return Folded(replace(problem, bonus=bonus, before=0.0), problem.baseline)
 
 
-def _fallbacks(problem: Problem, control: Control) -> tuple[Floats, Indices]:
-    """Each customer's best value at a facility that cannot fill up, and the other facilities."""
-    site, value = np.empty(len(problem.counts), np.int32), np.full(len(problem.counts), -np.inf)
+def _fallbacks(problem: Problem, control: Control) -> tuple[Indices, Floats, Indices]:
+    """Each customer's best facility that cannot fill up, its value, and the other facilities."""
+    site, value = np.full(len(problem.counts), -1, np.int32), np.full(len(problem.counts), -np.inf)
     stays = [np.empty(0, np.int32)]
     for chunk, columns in stream_columns(problem, where(problem.existing), control):
         owner = np.repeat(np.arange(len(chunk)), columns.lengths)
@@ -87,7 +102,7 @@ def _fallbacks(problem: Problem, control: Control) -> tuple[Floats, Indices]:
         has_room = in_reach <= problem.capacity[chunk]
         keep_best_pairs(chunk[has_room], columns.view(where(has_room)), site, value)
         stays.append(chunk[~has_room])
-    return value, np.concatenate(stays)
+    return site, value, np.concatenate(stays)
 
 
 class GainSource(ColumnSource):

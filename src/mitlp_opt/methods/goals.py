@@ -3,34 +3,36 @@
 import math
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mitlp_opt.core.arrays import Columns, Indices, where
 from mitlp_opt.core.control import Control, ConvertedControl
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted
-from mitlp_opt.methods.assignment.least_travel import assign_least_travel
+from mitlp_opt.methods.assignment.least_travel import assign_least_travel, last_plan
 from mitlp_opt.methods.folding import fold_existing
 from mitlp_opt.methods.nearer_sites import nearer_sites, prefers_nearer_sites
 from mitlp_opt.methods.reduction import merge_alike, solve_capped
 from mitlp_opt.methods.registry import Method, method_named, run_method
 from mitlp_opt.problem.columns import ColumnSource, DetailedColumns, Outline
-from mitlp_opt.problem.problem import ROUNDING, Assignment, Options, Outcome, Plan, Problem
+from mitlp_opt.problem.problem import ROUNDING, Options, Outcome, Plan, Problem
 from mitlp_opt.problem.scorer import objective_of
 
 _SECONDS_FOR_THE_CLOSEST = 5.0
 
 
 def pursue(method: Method, problem: Problem, options: Options, control: Control) -> Outcome:
-    """The method chooses the sites, and their customers are then assigned with least travel."""
+    """The method chooses the sites, and their customers are then assigned with least travel.
+
+    If the time for that runs out, the search's own assignment stands.
+    """
     if problem.goal.is_a_sum:
         control.scale = problem = with_before(problem, control)
         if not method.takes_reduced:
-            return _maximise(method, problem, options, control)
-    smaller = merge_alike(problem, control) if method.takes_reduced else problem
+            outcome = _maximise(method, problem, options, control)
+            return _reassigned(method, problem, outcome, control)
+    smaller, shared_out = merge_alike(problem, control)
     if problem.goal.is_a_sum:
         outcome = solve_capped(partial(_maximise, method), smaller, options, control)
     else:
@@ -42,11 +44,18 @@ def pursue(method: Method, problem: Problem, options: Options, control: Control)
         return outcome
     sites = None
     if prefers_nearer_sites(method, problem):
-        sites = nearer_sites(smaller, plan, options, control)
-    if sites is None and problem.goal.is_a_sum and smaller is problem:
+        sites = nearer_sites(smaller, plan, options, control, method.proves)
+    plan = last_plan(smaller, plan.sites if sites is None else sites, control) or plan
+    return replace(outcome, plan=shared_out(plan))
+
+
+def _reassigned(method: Method, problem: Problem, outcome: Outcome, control: Control) -> Outcome:
+    if (own := outcome.plan) is None or (plan := last_plan(problem, own.sites, control)) is None:
         return outcome
-    sites = plan.sites if sites is None else sites
-    return replace(outcome, plan=plan_for(problem, sites, control.threads))
+    best = objective_of(problem, plan)
+    if method.assigns_itself and objective_of(problem, own) < best - ROUNDING * abs(best):
+        return outcome
+    return replace(outcome, plan=plan)
 
 
 def plan_for(problem: Problem, sites: Indices, threads: int | None) -> Plan:
@@ -128,37 +137,13 @@ def _ones(columns: Columns) -> Columns:
 
 def _maximise(method: Method, problem: Problem, options: Options, control: Control) -> Outcome:
     takes_required = "require" in method.keys
-    folded, offset, customers = fold_existing(problem, control, keep_gap=takes_required)
+    folded, offset, unfolded = fold_existing(problem, control, keep_gap=takes_required)
     if folded.existing_count and not takes_required:
         raise InputError(_why_existing_are_refused(method, folded))
     outcome = method.solve(folded, options, ConvertedControl(control, lambda it: it + offset))
     bound, claimed = (it if it is None else it + offset for it in (outcome.bound, outcome.claimed))
-    outcome = replace(outcome, bound=bound, claimed=claimed)
-    if outcome.plan is None:
-        return outcome
-    sites = problem.with_existing(problem.new_sites(outcome.plan.sites))
-    plan = plan_for(problem, sites, control.threads)
-    if method.assigns_itself:
-        own, best = objective_of(folded, outcome.plan) + offset, objective_of(problem, plan)
-        if own < best - ROUNDING * abs(best):
-            plan = _as_assigned(problem, outcome.plan, customers, control.threads)
-    return replace(outcome, plan=plan)
-
-
-def _as_assigned(
-    problem: Problem, plan: Plan, customers: Indices | None, threads: int | None
-) -> Plan:
-    """A heuristic's own assignment, with those whom it left to the existing facilities."""
-    rows = plan.assignment
-    if customers is not None:
-        rows = rows._replace(customer=customers[rows.customer])
-    taken = np.bincount(rows.customer, rows.amount, len(problem.counts)).astype(np.int64)
-    others = plan_for(
-        replace(problem, counts=problem.counts - taken), where(problem.existing), threads
-    )
-    both: list[tuple[NDArray[Any], ...]] = [rows, others.assignment]
-    joined = Assignment._make(map(np.concatenate, zip(*both, strict=True)))
-    return Plan(problem.with_existing(plan.sites), joined)
+    plan = outcome.plan and unfolded(outcome.plan)
+    return replace(outcome, plan=plan, bound=bound, claimed=claimed)
 
 
 def _why_existing_are_refused(method: Method, folded: Problem) -> str:

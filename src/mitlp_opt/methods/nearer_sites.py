@@ -1,7 +1,7 @@
-"""Among plans that cover the same people, sites that are near to them.
+"""Among plans that tie, sites that are near to the people whom they serve.
 
-Without decay, `coverage` and `fewest` do not care how far within reach a site is. Where many plans
-tie, the first that is found may have all its sites in one corner, some of them serving nobody.
+`center` cares only for the longest travel, and without decay `coverage` and `fewest` do not care
+how far within reach a site is. So many plans tie, and a second solve, for the median, chooses.
 """
 
 from contextlib import suppress
@@ -10,48 +10,60 @@ from dataclasses import replace
 import numpy as np
 
 from mitlp_opt.core.arrays import Columns, Indices, Mask, where
-from mitlp_opt.core.control import Control, InnerControl, Stopped
+from mitlp_opt.core.control import Control, Stopped, TrialControl
 from mitlp_opt.demand.values import ValueSource
-from mitlp_opt.methods.assignment.least_travel import nearness
+from mitlp_opt.methods.assignment.least_travel import nearness, site_chunks
 from mitlp_opt.methods.registry import Method, method_named
 from mitlp_opt.problem.goals import Median
 from mitlp_opt.problem.problem import Options, Plan, Problem
 
-_MOST_PAIRS = 200_000  # of site and customer, within reach or not
+# Of site and customer, within reach or not. `coverage` has few ties unless it is small.
+_MOST_PAIRS, _MOST_PAIRS_FOR_COVERAGE = 20_000_000, 200_000
+# The second solve may take as long as the first did, or this long if that is more.
+_LEAST_SECONDS = 5.0
 
 
 def prefers_nearer_sites(method: Method, problem: Problem) -> bool:
     """Other methods are measured as they are, and a start has the first claim on ties."""
-    return problem.goal.counts_all_alike and method.takes_start and problem.start is None
+    has_ties = problem.goal.counts_all_alike or problem.goal.name == "center"
+    return has_ties and method.takes_start and problem.start is None
 
 
 def nearer_sites(
-    problem: Problem, plan: Plan, options: Options, control: Control
+    problem: Problem, plan: Plan, options: Options, control: Control, proves: bool = False
 ) -> Indices | None:
-    """No more sites than `plan` has, which can serve all its people with less travel.
+    """Sites that can serve all the people of `plan`, with its objective and less travel.
 
-    Bays play no part. None if no others are found, if no time remains, or if it would take long.
+    If it `proves`, the least travel is sought. Bays play no part. None if no others are found.
     """
+    brief = TrialControl(control, max(_LEAST_SECONDS, control.seconds))
     with suppress(Stopped, KeyboardInterrupt):
         control.check()
-        if (median := _median_of_the_served(problem, plan)) is None:
+        if (median := _median_of_the_served(problem, plan, brief)) is None:
             return None
-        found = method_named("local-search").solve(median, options, InnerControl(control)).plan
+        method = method_named("exact" if proves and not problem.goal.is_a_sum else "local-search")
+        found = method.solve(median, options, brief).plan
         if found is not None and not np.array_equal(np.sort(found.sites), np.sort(plan.sites)):
             return found.sites
     return None
 
 
-def _median_of_the_served(problem: Problem, plan: Plan) -> Problem | None:
+def _median_of_the_served(problem: Problem, plan: Plan, control: Control) -> Problem | None:
     rows, allowed = plan.assignment, _worth_trying(problem, plan.sites)
     if not len(rows.site) or allowed is None or problem.bonus.any():
         return None
     counts = np.bincount(rows.customer, rows.amount, len(problem.counts)).astype(np.int64)
-    served, pairs = where(counts > 0), nearness(problem, where(allowed))
-    pairs = pairs.only(counts[pairs.customer] > 0)
-    lengths = np.zeros(len(allowed), np.int64)
+    is_center = problem.goal.name == "center"
+    worst = rows.value.min() if is_center else -np.inf
+
+    def kept_pairs(sites: Indices) -> Columns:
+        pairs = nearness(problem, sites)
+        return pairs.only((counts[pairs.customer] > 0) & (pairs.value >= worst))
+
+    pairs = Columns.joined([*control.map(kept_pairs, site_chunks(problem, where(allowed)))])
+    served, lengths = where(counts > 0), np.zeros(len(allowed), np.int64)
     lengths[allowed] = pairs.lengths
-    customer = np.searchsorted(served, pairs.customer).astype(np.int32)
+    customer = (np.cumsum(counts > 0, dtype=np.int32) - 1)[pairs.customer]
     return replace(
         problem.without_before(),
         goal=Median(problem.goal.measure, problem.goal.within),
@@ -62,7 +74,7 @@ def _median_of_the_served(problem: Problem, plan: Plan) -> Problem | None:
         serve_all=True,
         bays=None,
         allowed=allowed,
-        k=len(plan.sites),
+        k=problem.k if is_center else len(plan.sites),
         start=problem.new_sites(plan.sites),
     )
 
@@ -71,7 +83,10 @@ def _worth_trying(problem: Problem, sites: Indices) -> Mask | None:
     """`sites`, and the other candidates or an even sample of them. None if that is too few."""
     others = np.setdiff1d(where(problem.allowed), sites)
     movable = int(np.count_nonzero(~problem.required[sites]))
-    room = min(len(others), _MOST_PAIRS // len(problem.counts) - len(sites))
+    if problem.goal.name == "center":
+        movable += problem.k - len(sites)
+    most = _MOST_PAIRS_FOR_COVERAGE if problem.goal.is_a_sum else _MOST_PAIRS
+    room = min(len(others), most // len(problem.counts) - len(sites))
     if not movable or not len(others) or room < min(len(others), movable):
         return None
     allowed = np.zeros_like(problem.allowed)

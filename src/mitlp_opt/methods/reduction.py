@@ -5,18 +5,20 @@ anyone, each customer also gets a cap on their travel, and the pairs beyond it a
 """
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from mitlp_opt.core.arrays import UNLIMITED, Columns, Floats, Indices, where
+from mitlp_opt.core.arrays import UNLIMITED, Columns, Counts, Floats, Indices, offsets, runs, where
 from mitlp_opt.core.control import Control, InnerControl, Stopped
 from mitlp_opt.core.jit import kernel
-from mitlp_opt.methods.assignment.least_travel import assign_least_travel
+from mitlp_opt.methods.assignment.least_travel import last_plan
 from mitlp_opt.methods.registry import Solve, method_named
 from mitlp_opt.problem.columns import ColumnSource, Outline
-from mitlp_opt.problem.problem import Options, Outcome, Plan, Problem
+from mitlp_opt.problem.problem import Assignment, Options, Outcome, Plan, Problem
 from mitlp_opt.problem.scorer import objective_of
 from mitlp_opt.problem.store import stream_columns
 
@@ -29,15 +31,34 @@ _CAP_RADII = (1.7, 3.0, 6.0)
 _GAP_LEFT_FOR_CAPS = 0.1  # a share of the gap
 
 
-def merge_alike(problem: Problem, control: Control) -> Problem:
-    """Every choice of sites has the same objective in the result, which may be `problem` itself."""
+def merge_alike(problem: Problem, control: Control) -> tuple[Problem, Callable[[Plan], Plan]]:
+    """A problem in which every choice of sites has the same objective, which may be `problem`
+    itself, and the way back from its plans."""
     is_large = len(problem.counts) >= _FEWEST_TO_MERGE and problem.bays is None
     if not is_large or (merged := problem.source.merged(control)) is None:
-        return problem
+        return problem, lambda plan: plan
     source, group, first = merged
     counts = np.bincount(group, problem.counts).astype(np.int64)
     ids = problem.customer_ids[first]
-    return replace(problem, source=source, counts=counts, customer_ids=ids, customer_rows=None)
+    smaller = replace(problem, source=source, counts=counts, customer_ids=ids, customer_rows=None)
+    return smaller, partial(_shared_out, problem.counts, group)
+
+
+def _shared_out(counts: Counts, group: Counts, plan: Plan) -> Plan:
+    """People stand in a line, group by group, and each row takes the next of its group."""
+    members = np.argsort(group, kind="stable").astype(np.int32)
+    order = np.argsort(plan.assignment.customer, kind="stable")
+    site, served, amount, value = Assignment._make(it[order] for it in plan.assignment)
+    line, ahead = offsets(counts[members]), offsets(amount)[:-1]
+    begin = line[np.searchsorted(group[members], served)]
+    begin += ahead - ahead[np.searchsorted(served, served)]
+    end = begin + amount
+    first = np.searchsorted(line, begin, "right") - 1
+    spanned = np.searchsorted(line, end) - first
+    place, row = runs(first, spanned), np.repeat(np.arange(len(amount)), spanned)
+    share = np.minimum(line[place + 1], end[row]) - np.maximum(line[place], begin[row])
+    place, row, share = (column[share > 0] for column in (place, row, share))
+    return Plan(plan.sites, Assignment(site[row], members[place], share, value[row]))
 
 
 def solve_capped(solve: Solve, problem: Problem, options: Options, control: Control) -> Outcome:
@@ -60,7 +81,7 @@ def solve_capped(solve: Solve, problem: Problem, options: Options, control: Cont
             if outcome.plan is None:
                 break
             sites = problem.with_existing(problem.new_sites(outcome.plan.sites))
-            found = _whole_plan(problem, sites, control.threads)
+            found = last_plan(problem, sites, control)
             if found is not None and (value := objective_of(problem, found)) > objective:
                 best, objective, control.objective = found, value, value
             # Higher caps are of no use to a method that has no bound, or that was stopped.
@@ -99,14 +120,7 @@ def _plan_from_sample(problem: Problem, options: Options, control: Control) -> P
     ids = problem.customer_ids[chosen]
     sample = replace(problem, source=source, counts=counts[chosen], customer_ids=ids)
     plan = method_named("local-search").solve(sample, options, InnerControl(control)).plan
-    return None if plan is None else _whole_plan(problem, plan.sites, control.threads)
-
-
-def _whole_plan(problem: Problem, sites: Indices, threads: int | None) -> Plan | None:
-    """None if the sites leave someone out. No time limit applies, so that they are not lost."""
-    with Control(threads=threads) as control:
-        rows = assign_least_travel(problem, sites, control)
-    return Plan(sites, rows) if rows.amount.sum() >= problem.least_served else None
+    return None if plan is None else last_plan(problem, plan.sites, control)
 
 
 def _two_best(problem: Problem, sites: Indices, control: Control) -> Floats:

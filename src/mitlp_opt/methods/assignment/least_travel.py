@@ -1,27 +1,31 @@
 """The best assignment to given sites under a goal in travel, and among equals the shortest."""
 
-from dataclasses import replace
+from contextlib import suppress
 
 import numpy as np
 
-from mitlp_opt.core.arrays import Columns, Floats, Indices, where
-from mitlp_opt.core.control import Control, spans
-from mitlp_opt.core.jit import kernel
-from mitlp_opt.demand.values import ValueSource
+from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, where
+from mitlp_opt.core.control import Control, Stopped, spans
+from mitlp_opt.methods.assignment.bottleneck import solve_bottleneck
 from mitlp_opt.methods.assignment.flow import assign_by_flow
+from mitlp_opt.methods.assignment.pairs import keep_best_pairs
+from mitlp_opt.methods.assignment.transport import solve_transport
 from mitlp_opt.problem.columns import sites_at_once
-from mitlp_opt.problem.problem import ROUNDING, Assignment, Problem
+from mitlp_opt.problem.problem import ROUNDING, Assignment, Plan, Problem
+
+_MOST_PAIRS_HELD = 200_000_000
+# With more customers than this, prices start from those of every so-manyth.
+_FEWEST_TO_SAMPLE, _SAMPLING_STEP = 2000, 4
 
 
-class _TravelSource(ValueSource):
-    """Travel is computed, so unlike given values it is not rounded to a unit of its own."""
-
-
-def assign_least_travel(problem: Problem, sites: Indices, control: Control) -> Assignment:
+def assign_least_travel(
+    problem: Problem, sites: Indices, control: Control, *, only_worst: bool = False
+) -> Assignment:
     """The best objective that `sites` allow, with the least total travel.
 
     If the goal needs more people served than the sites can take, they serve as many as they can.
-    Under `fewest` they always do, since the target is only a least share.
+    Under `fewest` they always do, since the target is only a least share. Under `center`,
+    `only_worst` saves the time that the least total takes.
     """
     # Between sites that are equally near, people keep to the one that exists.
     sites = sites[np.lexsort((sites, sites < problem.candidate_count))]
@@ -29,10 +33,25 @@ def assign_least_travel(problem: Problem, sites: Indices, control: Control) -> A
     rows = _nearest(problem, sites, 0.0 if is_decayed else -np.inf, control)
     load = np.bincount(rows.site, rows.amount, len(problem.capacity))
     if (load > problem.capacity).any():
-        rows = _within_capacities(problem, sites, is_decayed, control)
+        rows = _within_capacities(problem, sites, is_decayed, only_worst, control)
     if problem.goal.counts_all_alike:
         rows = rows._replace(value=np.ones(len(rows.value)))
     return rows
+
+
+def last_plan(problem: Problem, sites: Indices, control: Control) -> Plan | None:
+    """`sites` with their best assignment, made in the time that is kept for the finish.
+
+    None if they serve too few, or if that time ends. Without capacities it is as quick as scoring,
+    so nothing ends it.
+    """
+    with suppress(Stopped, KeyboardInterrupt), Control(threads=control.threads) as untimed:
+        is_limited = (problem.capacity[sites] < problem.counts.sum()).any()
+        finish = control.finishing("assignment") if is_limited else untimed
+        rows = assign_least_travel(problem, sites, finish)
+        if rows.amount.sum() >= problem.least_served:
+            return Plan(sites, rows)
+    return None
 
 
 def nearness(problem: Problem, sites: Indices) -> Columns:
@@ -44,14 +63,14 @@ def nearness(problem: Problem, sites: Indices) -> Columns:
     return columns._replace(value=-stops.travel)
 
 
-def _chunks(problem: Problem, sites: Indices) -> list[Indices]:
+def site_chunks(problem: Problem, sites: Indices) -> list[Indices]:
     return [sites[span] for span in spans(len(sites), sites_at_once(len(problem.counts)))]
 
 
 def _nearest(problem: Problem, sites: Indices, above: float, control: Control) -> Assignment:
     """Everyone at their nearest site, whatever its capacity."""
     site, value = np.full(len(problem.counts), -1, np.int32), np.full(len(problem.counts), above)
-    chunks = _chunks(problem, sites)
+    chunks = site_chunks(problem, sites)
     made = control.map(lambda chunk: nearness(problem, chunk), chunks)
     for chunk, columns in zip(chunks, made, strict=True):
         keep_best_pairs(chunk, columns, site, value)
@@ -59,49 +78,40 @@ def _nearest(problem: Problem, sites: Indices, above: float, control: Control) -
     return Assignment(site[served], served, problem.counts[served], value[served])
 
 
-@kernel
-def keep_best_pairs(sites: Indices, columns: Columns, site: Indices, value: Floats) -> None:
-    """Raise each customer's `value` to that of their best pair, whose `site` is noted."""
-    for i in range(len(sites)):
-        for pair in range(columns.start[i], columns.end[i]):
-            customer = columns.customer[pair]
-            if columns.value[pair] > value[customer]:
-                site[customer], value[customer] = sites[i], columns.value[pair]
-
-
 def _within_capacities(
-    problem: Problem, sites: Indices, is_decayed: bool, control: Control
+    problem: Problem, sites: Indices, is_decayed: bool, only_worst: bool, control: Control
 ) -> Assignment:
-    if problem.goal.name == "median":
+    if problem.goal.name == "median" and len(sites) * len(problem.counts) > _MOST_PAIRS_HELD:
         return assign_by_flow(problem, sites, control)
-    made = control.map(lambda chunk: nearness(problem, chunk), _chunks(problem, sites))
-    columns = Columns.joined(list(made))
+    made = control.map(lambda chunk: nearness(problem, chunk), site_chunks(problem, sites))
+    columns, capacity, counts = Columns.joined(list(made)), problem.capacity[sites], problem.counts
+    rows = None
+    if problem.goal.name == "center":
+        rows = solve_bottleneck(columns, capacity, counts, control)
+    if rows is not None and not only_worst:
+        columns, rows = columns.only(columns.value >= rows.value.min()), None
+    if rows is None:
+        # With decay the objective is those served less their travel over `within`, so of two
+        # assignments that tie, the one that serves fewer has less travel. Serving someone must then
+        # gain more than the rounding within which values count as equal. Without decay, being
+        # unserved is worse than any chain of moves that makes room, which passes each site once.
+        spread = -float(columns.value.min(initial=0.0)) or 1.0
+        unserved = ROUNDING if is_decayed else -(len(sites) + 2) * spread
+        price = _first_prices(columns, capacity, counts, unserved, control)
+        transport = solve_transport(columns, capacity, counts, unserved, price, control)
+        rows = transport.assignment(np.arange(len(sites), dtype=np.int32))
+    return rows._replace(site=sites[rows.site])
 
-    def flow(pairs: Columns) -> Assignment:
-        """Of the greatest value; without decay, among those that serve the most."""
-        source = _TravelSource(pairs, len(problem.counts))
-        capacity, places = problem.capacity[sites], np.arange(len(sites), dtype=np.int32)
-        among = replace(problem, source=source, capacity=capacity, serve_all=not is_decayed)
-        rows = assign_by_flow(among, places, control)
-        return rows._replace(site=sites[rows.site])
 
-    if is_decayed:
-        # The objective is those served less their travel over `within`, so of two assignments
-        # that tie, the one that serves fewer has less travel. Serving someone must then gain more
-        # than the rounding within which values count as equal.
-        rows = flow(columns._replace(value=columns.value - ROUNDING))
-        return rows._replace(value=rows.value + ROUNDING)
-    best = flow(columns)
-    if problem.goal.name != "center" or best.amount.sum() < problem.counts.sum():
-        return best
-    # The least worst travel is one of the pairs' own, so it is found by bisection.
-    limits = np.unique(columns.value[columns.value >= best.value.min()])
-    low, high = 0, len(limits) - 1
-    while low < high:
-        middle = (low + high + 1) // 2
-        rows = flow(columns.only(columns.value >= limits[middle]))
-        if rows.amount.sum() < problem.counts.sum():
-            high = middle - 1
-        else:
-            best, low = rows, int(np.searchsorted(limits, rows.value.min()))
-    return best
+def _first_prices(
+    columns: Columns, capacity: Counts, counts: Counts, unserved: float, control: Control
+) -> Floats:
+    """Those of a sample. From no prices at all, a crowded city takes many times as long."""
+    if len(counts) < _FEWEST_TO_SAMPLE:
+        return np.zeros(len(capacity))
+    few, people = counts[::_SAMPLING_STEP].copy(), counts.sum()
+    columns = columns.only(columns.customer % _SAMPLING_STEP == 0)
+    columns = columns._replace(customer=columns.customer // _SAMPLING_STEP)
+    capacity = np.ceil(np.minimum(capacity, people) * (few.sum() / max(1, people))).astype(np.int64)
+    price = _first_prices(columns, capacity, few, unserved, control)
+    return solve_transport(columns, capacity, few, unserved, price, control).site_price

@@ -58,6 +58,16 @@ def _select(sites: Indices, columns: Columns, wanted: Counts, above: float, foun
     return size
 
 
+@kernel
+def keep_best_pairs(sites: Indices, columns: Columns, site: Indices, value: Floats) -> None:
+    """Raise each customer's `value` to that of their best pair, whose `site` is noted."""
+    for i in range(len(sites)):
+        for pair in range(columns.start[i], columns.end[i]):
+            customer = columns.customer[pair]
+            if columns.value[pair] > value[customer]:
+                site[customer], value[customer] = sites[i], columns.value[pair]
+
+
 class OpenSites:
     """The columns of `sites`: a part that is at hand, and the whole on demand.
 

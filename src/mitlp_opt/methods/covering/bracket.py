@@ -75,16 +75,16 @@ class Bracket:
             trial = min(self.top, 2 * max(1.0, lowest, reached)) if self.is_whole else self.top
             return trial if trial > reached else None
         if not undecided:
-            return self._between(lowest, best)
+            return self.between(lowest, best)
         step = float(self.is_whole)
         worth = (best - lowest) * _WORTH_A_TRIAL if self.proves else best * 1e-3 * (1 - step)
         if best - (above := max(undecided) + step) > worth:
-            return self._between(above, best)
+            return self.between(above, best)
         if self.proves and min(undecided) - lowest > worth:
-            return self._between(lowest, min(undecided))
+            return self.between(lowest, min(undecided))
         return None
 
-    def _between(self, low: float, high: float) -> float:
+    def between(self, low: float, high: float) -> float:
         """From `low` to below `high`."""
         middle = (low + high) / 2
         return float(math.floor(middle)) if self.is_whole else middle if middle < high else low

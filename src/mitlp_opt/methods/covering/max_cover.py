@@ -10,7 +10,7 @@ import numpy as np
 
 from mitlp_opt.core.arrays import Indices, Mask, where
 from mitlp_opt.core.control import Control, Stopped
-from mitlp_opt.methods.assignment.least_travel import keep_best_pairs
+from mitlp_opt.methods.assignment.pairs import keep_best_pairs
 from mitlp_opt.methods.covering.bracket import MOST_LEVELS
 from mitlp_opt.methods.covering.cover import Cover, completed, free_sites, reduced
 from mitlp_opt.methods.covering.local_search import Opening, anneal, open_greedily

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mitlp_opt.core.arrays import where
+from mitlp_opt.core.arrays import Indices, where
 from mitlp_opt.core.control import Control, Stopped, TrialControl, stopping_on_ctrl_c
 from mitlp_opt.methods.assignment.least_travel import assign_least_travel
 from mitlp_opt.methods.covering.bracket import Bracket
@@ -22,10 +22,13 @@ from mitlp_opt.methods.covering.reach import LEVELS_IGNORING_ROOM, RadiusTrials,
 from mitlp_opt.methods.registry import Solve
 from mitlp_opt.methods.start import fitting_start
 from mitlp_opt.problem.feasibility import no_choice, none_found
-from mitlp_opt.problem.problem import Options, Outcome, Plan, Problem
+from mitlp_opt.problem.problem import Assignment, Options, Outcome, Plan, Problem
 from mitlp_opt.problem.scorer import score_rows
 
 _FIRST_SECONDS = 2.0  # for a trial by the inner method; they triple with each level
+# The first plans for `center` are sought to within these shares: ignoring room, and then greedily.
+_ROUGH_GAP, _GREEDY_GAP = 0.2, 0.03
+_MOST_DOUBLINGS = 4  # of the radius, before it is left unlimited
 
 
 def solve_center(
@@ -77,25 +80,50 @@ class _Search:
         if problem.start is not None and problem.bays is None:
             sites = np.sort(fitting_start(problem))
             if len(sites) and problem.permits(sites):
-                self._offer(Plan(sites, assign_least_travel(problem, sites, control)))
-        if problem.least_served == problem.counts.sum():
+                self._offer_sites(sites)
+        needs_everyone = problem.least_served == problem.counts.sum()
+        if needs_everyone and not can_fill(problem, control):
             trials = RadiusTrials if self._is_center else SizeTrials
-            if not can_fill(problem, control):
-                bracket.narrow(trials(problem, bracket, self._options.seed, control))
-                return
-            # Ignoring room gives a bound, and often the answer.
-            brief = TrialControl(control, control.remaining / 3)
-            relaxed = replace(bracket, control=brief)
-            with suppress(Stopped):
-                ask = trials(problem, relaxed, self._options.seed, brief)
-                relaxed.narrow(ask, LEVELS_IGNORING_ROOM)
-            bracket.rule_out_below(relaxed.lowest)
-            if relaxed.sites is not None and problem.bays is None:
-                rows = assign_least_travel(problem, relaxed.sites, control)
-                self._offer(Plan(relaxed.sites, rows))
+            bracket.narrow(trials(problem, bracket, self._options.seed, control))
+            return
+        if problem.bays is None:
+            if self._is_center:
+                self._ignore_room(_ROUGH_GAP, levels=1)
+            self._bisect_greedily()
+        if needs_everyone and not bracket.is_closed:
+            self._ignore_room(bracket.gap, LEVELS_IGNORING_ROOM)
         bracket.narrow(self._ask_inner)
 
-    def _ask_inner(self, trial: float, level: int) -> bool:
+    def _ignore_room(self, gap: float, levels: int) -> None:
+        """That gives a bound, and often the answer."""
+        problem, bracket = self._problem, self._bracket
+        brief = TrialControl(self._control, self._control.remaining / 3)
+        relaxed = replace(bracket, control=brief, gap=gap)
+        trials = RadiusTrials if self._is_center else SizeTrials
+        with suppress(Stopped):
+            relaxed.narrow(trials(problem, relaxed, self._options.seed, brief), levels)
+        bracket.rule_out_below(relaxed.lowest)
+        if relaxed.sites is not None and relaxed.best < bracket.best and problem.bays is None:
+            self._offer_sites(relaxed.sites)
+
+    def _bisect_greedily(self) -> None:
+        """Each trial ends at the inner method's first plan, so a fair answer comes early."""
+        bracket, low, failures = self._bracket, self._bracket.lowest, 0
+        while not bracket.is_closed and low < bracket.best * (1 - _GREEDY_GAP * self._is_center):
+            if bracket.sites is not None:
+                trial = bracket.between(low, bracket.best)
+            elif self._is_center:
+                trial = 2 * low if low and failures < _MOST_DOUBLINGS else math.inf
+            elif low <= bracket.top:
+                trial = min(bracket.top, 2 * max(1.0, low))
+            else:
+                return
+            self._ask_inner(trial, 0, is_greedy=True)
+            if bracket.sites is None or bracket.best > trial:
+                low = max(bracket.lowest, trial + bracket.is_whole)
+                failures += 1
+
+    def _ask_inner(self, trial: float, level: int, is_greedy: bool = False) -> bool:
         problem, bracket, needed = self._problem, self._bracket, self._problem.least_served
         question = replace(problem.without_demands(), bonus=np.zeros(len(problem.bonus)))
         if self._is_center:
@@ -108,12 +136,13 @@ class _Search:
             return bound is not None and bound < needed - 0.5
 
         def is_decided(objective: float | None, bound: float | None) -> bool:
-            return is_too_few(bound) or (objective is not None and objective > needed - 0.5)
+            is_enough = objective is not None and (is_greedy or objective > needed - 0.5)
+            return is_enough or is_too_few(bound)
 
         # With no plan yet, there is no easier trial to turn to.
-        is_last_hope = bracket.sites is None and trial == bracket.top
+        is_last_hope = bracket.sites is None and trial == bracket.top and not is_greedy
         is_patient = is_last_hope or bracket.best - bracket.lowest == 1 == bracket.is_whole
-        seconds = math.inf if is_patient else _FIRST_SECONDS * 3**level
+        seconds = math.inf if is_patient else _FIRST_SECONDS * 3 ** (level + is_greedy)
         brief, outcome = TrialControl(self._control, seconds, is_decided), Outcome(bound=0.0)
         with suppress(Stopped):
             if question.k:
@@ -145,11 +174,20 @@ class _Search:
         problem, (sites, rows) = self._problem, plan
         if rows.amount.sum() < problem.least_served:
             return
+        value = score_rows(problem, plan, self._control.threads).value
+        self._keep(sites, rows._replace(value=value))
         if self._is_center and problem.bays is None:
-            rows = assign_least_travel(problem, sites, Control())
-        else:
-            rows = rows._replace(value=score_rows(problem, plan, self._control.threads).value)
-        size = -rows.value.min(initial=0.0) if self._is_center else len(problem.new_sites(sites))
+            self._offer_sites(sites)
+
+    def _offer_sites(self, sites: Indices) -> None:
+        problem, finish = self._problem, self._control.finishing("assignment")
+        rows = assign_least_travel(problem, sites, finish, only_worst=True)
+        if rows.amount.sum() >= problem.least_served:
+            self._keep(sites, rows)
+
+    def _keep(self, sites: Indices, rows: Assignment) -> None:
+        new = self._problem.new_sites(sites)
+        size = -rows.value.min(initial=0.0) if self._is_center else len(new)
         self._bracket.offer(0.0 + float(size), sites, rows)
 
     def _above(self, trial: float) -> float:

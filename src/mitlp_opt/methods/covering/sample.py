@@ -9,7 +9,7 @@ from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, Mask, where
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.jit import kernel
 from mitlp_opt.core.memory import require_memory
-from mitlp_opt.methods.assignment.least_travel import keep_best_pairs
+from mitlp_opt.methods.assignment.pairs import keep_best_pairs
 from mitlp_opt.methods.covering.cover import Cover, free_sites
 from mitlp_opt.methods.covering.pairs import columns_down_to, narrowed, whole_columns
 from mitlp_opt.problem.problem import Problem
