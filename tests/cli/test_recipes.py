@@ -24,9 +24,10 @@ EXPECTED = {
     "Chargers": [r"of 21 \(.*\), at best", "first come +[1-9]", r"hour +arriving +turned away"],
     "How many bays": [r"total bays +status", r"2 bays +4 bays", r"bays +6 added, of at most 6"],
     "Forty": [
-        r"gains [\d.]+ people within 500 metres",
+        r"gains [\d.]+ people first come",
+        r"raises\sthe\snearness\sscore",
         r"added, of at most 300",
-        r"existing +weigh",
+        r"existing +score",
     ],
 }
 

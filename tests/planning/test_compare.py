@@ -52,7 +52,7 @@ def test_more_bays_are_a_resizing_with_its_effect_first_come():
     changes = mo.compare(a, b)
     (row,) = changes.rows("sites")
     assert (row["change"], row["bays_a"], row["bays_b"]) == ("resized", 1, 3)
-    assert "2 more at best, and 2 more first come" in changes.headline
+    assert "2 more first come, first served, and 2 more at best" in changes.headline
     assert changes.differences == ("total_bays is 1 in A and 3 in B",) and changes.is_comparable
 
 

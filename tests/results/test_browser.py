@@ -228,7 +228,8 @@ def test_a_default_report_has_details_but_no_customers(opened, fig1):
     page = opened(mo.solve(fig1))
     page.press("#map", "n")
     assert page.is_visible("#selection dl") and not page.is_visible("#customers")
-    assert page.locator("#site-day .withheld").get_attribute("d")
+    assert "This day is withheld" in page.inner_text("#site-day")
+    assert not page.locator("#site-day svg").count() and page.locator("#all-day .withheld").count()
     assert not re.search(r"\d\d:\d\d", page.inner_text("#selection"))
 
 
@@ -379,8 +380,10 @@ def test_bays_show_both_figures_the_hours_and_each_sites_limit_on_a_phone(opened
     page = opened(mo.solve(with_bays()), width=380)
     figures = dict(zip(texts(page, ".figures dt"), texts(page, ".figures dd"), strict=True))
     assert figures["People served, at best"].startswith("20 \N{RIGHTWARDS ARROW} 40")
-    assert figures["First come, first served"] == "4051.9% of 77"
-    assert figures["Not served, even at best"] == "3730 find no free bay, 7 out of reach"
+    assert figures["First come, first served"] == (
+        "20 \N{RIGHTWARDS ARROW} 40today, and with the plan of 77 (51.9%)"
+    )
+    assert figures["Not served, at best"] == "3730 find no free bay, 7 out of reach"
     assert texts(page, ".away") == ["08:00\N{EN DASH}09:00: 20", "09:00\N{EN DASH}10:00: 10"]
     assert texts(page, "#sites tbody tr:first-child td")[1:5] == ["20", "20", "10", "20"]
     page.press("#map", "n")

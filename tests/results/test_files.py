@@ -125,7 +125,7 @@ def test_a_notebook_shows_a_bounded_part(fig1):
     assert repr(mo.solve(fig1)).startswith("<Result of exact on 'fig1': optimal, 2 sites, ")
     comparison = mo.gap(fig1_with(name="<b>", synthetic=True), 3, methods=["forest"])
     cells = [cell.text for cell in fromstring(comparison._repr_html_()).iter("td")]
-    assert {"<b> (synthetic)", "forest", "0%", "0.542%"} <= set(cells)
+    assert {"<b> (synthetic)", "forest", "0%", "0.55%"} <= set(cells)
     assert repr(comparison) == "<Comparison: 2 rows, 0 warnings>"
     assert "No plan can meet" in mo.solve(values(), 1, serve_all=True)._repr_html_()
 
@@ -158,12 +158,12 @@ def test_candidates_are_not_drawn_where_nearly_every_node_is_one():
 
 
 @pytest.mark.parametrize("bays", [{"bays": 1, "hours": 12}, {"min_bays": 1, "max_bays": 2}])
-def test_the_report_leads_with_the_best_case_and_first_come(tmp_path, bays):
+def test_the_report_leads_with_first_come_and_gives_the_best_case(tmp_path, bays):
     city = fig1_with(sites=[{"id": "a", "node": "a1"}], categories={"VCS": bays})
     result = mo.solve(city, 1, category="VCS")
     result.write(tmp_path / "a.html")
     page, cell = (tmp_path / "a.html").read_text("utf-8"), result._repr_html_()
-    assert f"Served at best</dt><dd>{result.served}<" in page
+    assert f"People served, at best</dt><dd>{result.served}<" in page
     assert f"First come, first served</dt><dd>{result.first_come}<" in page
-    assert f"at best, serving {result.served} of" in cell
-    assert f"first come, first served, it serves {result.first_come}." in cell
+    first = f"This plan serves {result.first_come} of 6 people first come, first served"
+    assert f"{first}; at best it serves {result.served} and scores" in cell

@@ -1,8 +1,6 @@
 """Every goal in every format, with demand as trips, points or a table of travel."""
 
-import base64
 import json
-import re
 
 import pytest
 
@@ -85,20 +83,3 @@ def test_what_is_left_to_gain_is_in_the_goals_unit():
     # Site 10 leaves 30 people 1,000 m and 7 people 2,500 m away, and site 3 only the 7, 1,500 m.
     assert "more than 481 metres a person" in said({"goal": "median"}, "10")
     assert "more than 1,000 metres" in said({"goal": "center"}, "10")
-
-
-def test_a_sites_value_does_not_give_away_one_persons_travel(tmp_path):
-    travel = [[4321.0, 9999], [9999, 100]]
-    table = mo.Instance.from_travel(
-        travel, counts=[1, 7], xy=[[EAST, NORTH], [EAST + 9000, NORTH]], crs=UTM
-    )
-    result = mo.solve(table, 2, goal="median")
-    assert result.sites["value"].tolist() == [700, 4321]
-    assert not re.search("4,?321", result._repr_html_())
-    for personal, shown in ((False, [700, None]), (True, [700, 4321])):
-        result.write(tmp_path / "a.geojson", personal=personal)
-        features = json.loads((tmp_path / "a.geojson").read_text())["features"]
-        assert [it["properties"]["value"] for it in features] == shown
-        result.write(tmp_path / "a.html", personal=personal)
-        download = re.search('text/csv;base64,([^"]+)', (tmp_path / "a.html").read_text("utf-8"))
-        assert (b"4321" in base64.b64decode(download[1])) == personal

@@ -23,7 +23,7 @@ def test_only_a_proof_is_called_optimal(fig1):
 def test_a_users_own_plan_is_called_theirs(fig1):
     assert said(mo.score(fig1, ["l2", "l4"])).startswith("Your choice is proved optimal")
     # The gap is 0.5416%, and 0.54% would be a false claim.
-    assert "Your choice is proved within 0.542% of" in said(mo.score(fig1, ["l1", "l2", "l4"]))
+    assert "Your choice is proved within 0.55% of" in said(mo.score(fig1, ["l1", "l2", "l4"]))
 
 
 @pytest.mark.parametrize(
@@ -31,7 +31,8 @@ def test_a_users_own_plan_is_called_theirs(fig1):
     [
         (99.0, 100.0, 0.01, "Proved within 1% of the best"),
         (-100.0, -90.0, 0.1, "Proved within 10% of the best"),
-        (-5.0, 10.0, 1.5, "Proved within 15 of the best"),
+        (-5.0, 10.0, 1.5, "Not proved: another plan might score 15 more"),
+        (25.0, 100.0, 0.75, "Not proved: another plan might score four times as much"),
         (999_998.0, 1e6, 2e-6, "Proved within 0.0002% of the best"),
         (99.0, None, None, "The search ended before it had a bound"),
     ],

@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Self
 
-from mitlp_opt.cli.text import figure, percent, printable
+from mitlp_opt.cli.text import printable
+from mitlp_opt.core.figures import percent, six_places
 
 if TYPE_CHECKING:
     from mitlp_opt.core.control import Progress
@@ -95,9 +96,9 @@ def progress_text(progress: "Progress | None") -> str:
     if progress.gap is not None:
         parts.append(f"gap {percent(progress.gap)}")
     if objective is not None:
-        parts.append(f"best {figure(objective)}")
+        parts.append(f"best {six_places(objective)}")
     if bound is not None:
-        parts.append(f"bound {figure(bound)}")
+        parts.append(f"bound {six_places(bound)}")
     return ", ".join(parts)
 
 

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from mitlp_opt.cli.plan_parts import hours_text, people, with_count
-from mitlp_opt.cli.text import figure, fixed, paragraph, percent, printable, table
+from mitlp_opt.cli.text import fixed, paragraph, printable, table
 from mitlp_opt.cli.what_if_text import what_if_title
+from mitlp_opt.core.figures import percent, six_places
 from mitlp_opt.core.names import first_few
 from mitlp_opt.planning.what_ifs.explain import Explanation
 from mitlp_opt.results.tabulated import Row
@@ -18,8 +19,8 @@ def explanation_text(answer: Explanation) -> str:
         return f"{what_if_title(answer)}\n\n{paragraph(f'No plan: {answer.reason}.')}"
     standing = "proved optimal" if answer.status == "optimal" else f"gap {percent(answer.gap)}"
     sites = first_few(answer.plan, most=50) or "no site"
-    plan = f"The plan opens {sites}. Objective {figure(answer.objective)}, {standing}."
-    if answer.unit or answer.has_bays:
+    plan = f"The plan opens {sites}. Objective {six_places(answer.objective)}, {standing}."
+    if not answer.result._summary().is_bare_score:
         plan = f"The plan opens {sites} ({standing}). It {answer.result.headline}."
     parts = [what_if_title(answer), paragraph(plan)]
     for site in answer.rows("sites"):

@@ -1,23 +1,18 @@
-"""The figures and tables that make up the text of a plan."""
+"""The layout of a plan's figures and tables in a terminal."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from mitlp_opt.cli.text import (
-    MISSING,
-    figure,
-    percent,
-    printable,
-    table,
-)
-from mitlp_opt.core.figures import plain_number, quantity, share
+from mitlp_opt.cli.text import printable, table
+from mitlp_opt.core.figures import MISSING, plain_number, quantity, six_places
 from mitlp_opt.core.names import counted, first_few
+from mitlp_opt.results.figures import plan_figures
 from mitlp_opt.results.words import clipped
 
 if TYPE_CHECKING:
-    from mitlp_opt.planning.what_ifs.series import WhatIf
+    from mitlp_opt.results.facts import Summary
     from mitlp_opt.results.result import Result
     from mitlp_opt.results.tabulated import Row
 
@@ -27,6 +22,15 @@ MOST_IDS = 4
 _MOST_FACILITIES = 10
 _MOST_PLANS_BY_HOUR = 12
 _LONGEST_NAME = 30
+_LEAST_KEY_WIDTH = 10
+_PEOPLE_COLUMNS = {
+    "served_before": "served today",
+    "first_come": "first come",
+    "first_come_before": "first come today",
+    "turned_away": "turned away",
+    "bays": "bays",
+    "peak": "peak",
+}
 _AXES = ("lon", "lat", "x", "y")
 
 
@@ -34,75 +38,15 @@ def people(count: float | None) -> str:
     return MISSING if count is None else quantity(count)
 
 
-def people_of(count: float, everyone: float) -> str:
-    return f"{quantity(count)} of {quantity(everyone)} ({share(count, everyone)})"
-
-
-def amount(answer: Result | WhatIf, value: float | None) -> str:
-    """An objective or a bound as a bare figure. Six digits let a small gap show."""
-    if answer.unit is None or value is None:
-        return figure(value)
-    return f"{value:,.0f}" if abs(value) >= 1e5 else f"{value + 0.0:,.6g}"
-
-
-def unit_text(answer: Result | WhatIf) -> str:
-    daily = answer.days > 1 and answer.goal in ("coverage", "median")
-    return f"{answer.unit}{' a day' * daily}"
-
-
-def with_unit(answer: Result | WhatIf, value: float) -> str:
-    if value == 1 and answer.goal == "fewest":
-        return "1 site"
-    return f"{amount(answer, value)} {unit_text(answer)}"
-
-
-def summary_text(result: Result) -> str:
+def summary_text(result: Result, summary: Summary) -> str:
     facts = {"status": _status_text(result)}
-    facts |= _goal_facts(result) if result.unit else _score_facts(result)
-    if result.gap is not None:
-        is_of_gain = result.goal == "coverage" and result.before
-        facts["gap"] = percent(result.gap) + (" of what could be gained" if is_of_gain else "")
-    if result.claimed is not None:
-        facts["claimed"] = f"{amount(result, result.claimed)} (the sum of the forest's own nodes)"
-    if result.has_plan:
-        facts |= _served_facts(result)
-    if result.cost is not None:
-        facts["cost"] = f"{result.cost:,.12g} of a budget of {result.budget:,.12g}"
+    for figure in plan_figures(summary):
+        if figure.key:
+            today = f"; {figure.text_before} today" if figure.text_before else ""
+            facts[figure.key] = f"{figure.text} {figure.unit}".rstrip() + figure.case + today
     facts["seconds"] = f"{result.seconds:.2f}"
-    return "\n".join(f"{name:<12}{fact}" for name, fact in facts.items())
-
-
-def _score_facts(result: Result) -> dict[str, str]:
-    figures = {name: getattr(result, name) for name in ("objective", "popularity", "bound")}
-    return {name: figure(value) for name, value in figures.items() if value is not None}
-
-
-def _goal_facts(result: Result) -> dict[str, str]:
-    figures = {"objective": result.objective}
-    if has_existing := bool(len(result._tables["existing"]["id"])) and result.goal != "fewest":
-        figures = {"before": result.before, "after": result.objective, "gain": result.gain}
-    facts = {}
-    for name, value in (figures | {"bound": result.bound}).items():
-        if value is not None:
-            facts[name] = with_unit(result, value)
-        elif name == "before" and has_existing:
-            facts[name] = "the existing facilities alone were not found to serve everyone"
-    return facts
-
-
-def _served_facts(result: Result) -> dict[str, str]:
-    daily = " a day" * (result.days > 1)
-    facts = {"served": people_of(result.served, result.customers) + daily}
-    if result.first_come is not None:
-        facts["served"] += ", at best"
-        facts["first come"] = people_of(result.first_come, result.first_come_customers or 0) + daily
-        facts["first come"] += ", on days that the plan has not seen" * result.drawn
-        limit = "" if result.total_bays is None else f", of at most {result.total_bays:,}"
-        facts["bays"] = f"{result.added_bays:,} added{limit}"
-    if result.mean_travel is not None and result.worst_travel is not None:
-        mean, worst = quantity(result.mean_travel), quantity(result.worst_travel)
-        facts["travel"] = f"mean {mean}, worst {worst} {result.measure or ''}".rstrip()
-    return facts
+    width = max(_LEAST_KEY_WIDTH, *map(len, facts))
+    return "\n".join(f"{name:<{width}}  {fact}" for name, fact in facts.items())
 
 
 def _status_text(result: Result) -> str:
@@ -117,7 +61,7 @@ def sites_text(result: Result) -> str:
     sites = result.rows("sites")
     if not sites:
         nothing = (
-            "No new site is needed." if result.goal == "fewest" else "No site is worth opening."
+            "No new site is needed." if result._goal.counts_sites else "No site is worth opening."
         )
         return nothing if result.has_plan else ""
     text = _sites_table(result, "site", sites[:_MOST_SITES])
@@ -152,15 +96,15 @@ def _sites_table(result: Result, heading: str, sites: Sequence[Row]) -> str:
         if column(name, str) != columns[heading]:
             columns[name] = column(name, lambda text: clipped(text, _LONGEST_NAME))
     if result.unit is None:
-        columns |= {name: column(name, figure) for name in ("value", "popularity")}
-    elif result.decay == "linear":
-        columns["weighted"] = column("value", quantity)
+        columns |= {name: column(name, six_places) for name in ("value", "popularity")}
+    elif result._goal.is_weighted:
+        columns["score"] = column("value", quantity)
     columns["served"] = column("served", quantity)
-    if is_given("capacity") or not (result.unit or result.has_bays):
+    if is_given("capacity") or not (result.unit or "bays" in sites[0]):
         columns["capacity"] = column("capacity", plain_number)
-    if result.has_bays:
-        names = "first_come", "turned_away", "bays", "peak"
-        columns |= {name.replace("_", " "): column(name, quantity) for name in names}
+    for name, title in _PEOPLE_COLUMNS.items():
+        if name in sites[0]:
+            columns[title] = column(name, quantity)
     if heading == "existing" and any(site.get("added_bays") for site in sites):
         columns["added"] = column("added_bays", quantity)
     if result.unit:
@@ -183,7 +127,10 @@ def _visitors(result: Result, site: str) -> tuple[str, str]:
     here = (rows["site"] == site).nonzero()[0]
     if not len(here):
         return "nobody" if result.unit else "", MISSING
-    counts, a_day = rows["count"][here], result.days if result.has_bays else 1
+    counts, a_day = (
+        rows["count"][here],
+        result.days if "arrival" in rows else 1,
+    )  # then a row is a visit
     by_customer: dict[str, float] = {}
     for customer, count in zip(rows["customer"][here], counts.tolist(), strict=True):
         by_customer[customer] = by_customer.get(customer, 0) + count / a_day

@@ -25,25 +25,27 @@ def switched(method: str, choices: Mapping[str, Any]) -> str:
 
 def result_text(result: Result) -> str:
     from mitlp_opt.cli import plan_parts
+    from mitlp_opt.results.bays import assumption
+    from mitlp_opt.results.verdict import caution, claim
 
-    method = switched(result.method, result.switches)
+    summary, method = result._summary(personal=True), switched(result.method, result.switches)
     title = [labelled(result.instance, result.synthetic), f"method {method}"]
     if result.category:
         title.append(f"category {printable(result.category)}")
     if result.unit:
-        title.append(f"goal {result.goal}")
-    if result.goal != "fewest":
+        title.append(f"goal {summary.goal.name}")
+    if result.exactly_k or not summary.goal.finds_k:
         title.append(f"k {'=' if result.exactly_k else '<='} {result.k:,}")
-    if not (result.unit or result.has_bays):
-        parts = [plan_parts.sites_text(result), plan_parts.summary_text(result)]
-    else:
-        lead = "Your choice" if result.method == "score" else "This plan"
+    figures, sites = plan_parts.summary_text(result, summary), plan_parts.sites_text(result)
+    parts = [sites, figures]
+    if not summary.is_bare_score:
         parts = [
-            paragraph(f"{lead} {result.headline}.") if result.has_plan else "",
-            plan_parts.summary_text(result),
-            plan_parts.sites_text(result),
+            paragraph(claim(summary) or ""),
+            figures,
+            paragraph(assumption(summary)),
+            sites,
             plan_parts.existing_text(result),
             plan_parts.unserved_text(result),
-            plan_parts.hours_text({"turned away": result.rows("turned_away")}, with_arrivals=True),
+            plan_parts.hours_text({"turned away": summary.turned_away}, with_arrivals=True),
         ]
-    return "\n\n".join(filter(None, [", ".join(title), *parts]))
+    return "\n\n".join(filter(None, [caution(summary), ", ".join(title), *parts]))

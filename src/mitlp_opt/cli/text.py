@@ -4,9 +4,9 @@ import textwrap
 import unicodedata
 from collections.abc import Collection, Sequence
 
+from mitlp_opt.core.figures import MISSING
 from mitlp_opt.core.names import marked
 
-MISSING = "-"
 _WIDTH = 100
 
 
@@ -42,23 +42,6 @@ def paragraph(text: str, label: str = "", indent: int = 0) -> str:
 
 def fixed(value: float | None, places: int = 6) -> str:
     return MISSING if value is None else f"{round(value, places) + 0.0:,.{places}f}"
-
-
-def figure(value: float | None) -> str:
-    if value is None:
-        return MISSING
-    if 0 < abs(value) < 1e-4 or abs(value) >= 1e15:
-        return f"{value:.6g}"
-    return f"{value + 0.0:,.{6 if abs(value) < 1e4 else 3}f}"
-
-
-def percent(fraction: float | None) -> str:
-    """A gap that is not zero never reads as zero."""
-    if fraction is None:
-        return MISSING
-    if fraction < 1e-6:
-        return "<0.0001%" if fraction > 1e-12 else "0%"
-    return f"{100 * fraction:.{2 if fraction >= 1e-3 else 4}f}%"
 
 
 def labelled(name: str, synthetic: bool) -> str:

@@ -6,16 +6,11 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from mitlp_opt.cli.plan_parts import MOST_IDS, amount, column_table, unit_text, with_unit
-from mitlp_opt.cli.text import (
-    MISSING,
-    fixed,
-    labelled,
-    percent,
-    printable,
-)
-from mitlp_opt.core.figures import plain_number, quantity, share
+from mitlp_opt.cli.plan_parts import MOST_IDS, column_table
+from mitlp_opt.cli.text import fixed, labelled, printable
+from mitlp_opt.core.figures import MISSING, percent, plain_number, quantity, share
 from mitlp_opt.core.names import first_few
+from mitlp_opt.results.figures import objective_text
 
 if TYPE_CHECKING:
     from mitlp_opt.planning.what_ifs.series import WhatIf
@@ -25,11 +20,9 @@ if TYPE_CHECKING:
 def what_if_title(answer: WhatIf) -> str:
     parts = [labelled(answer.instance, answer.synthetic)]
     parts += [f"category {printable(answer.category)}"] if answer.category else []
-    if answer.unit:
-        within = "" if answer.within is None else f" within {plain_number(answer.within)}"
-        measure = f" {answer.measure}" if within and answer.measure else ""
-        parts.append(f"goal {answer.goal}{within}{measure}")
-    return ", ".join([*parts, f"{answer.seconds:.2f} seconds"])
+    parts += [f"goal {answer.goal}{answer._goal.reach}"] if answer.unit else []
+    title = ", ".join([*parts, f"{answer.seconds:.2f} seconds"])
+    return "\n\n".join(filter(None, [answer._caution(), title]))
 
 
 def plans_text(
@@ -44,25 +37,28 @@ def plans_text(
     def served(count: float) -> str:
         return quantity(count) + (f" ({share(count, everyone)})" if everyone else "")
 
-    in_unit, rows = partial(amount, answer), plans.values()
+    goal, rows = answer._goal, plans.values()
+    in_unit = partial(objective_text, goal)
     columns = {
         label: [f"{number:,}" for number in plans],
         "status": [plan["status"] for plan in rows],
-        unit_text(answer) if answer.unit else "objective": column("objective", in_unit),
+        goal.unit_over(answer.days) or "objective": column("objective", in_unit),
         difference: column(difference, in_unit if answer.unit else fixed),
         "bound": [in_unit(plan["bound"]) for plan in rows],
         "gap": column("gap", percent),
     }
-    if answer.goal in ("paper", "coverage", "fewest") or answer.has_bays:
-        columns["served at best" if answer.has_bays else "served"] = column("served", served)
-    if answer.has_bays:
+    is_seated = any("first_come" in plan for plan in rows)
+    if is_seated:
         columns["first come"] = column("first_come", quantity)
+        columns["served at best"] = column("served", served)
         columns["bays"] = column("added_bays", quantity)
-    if answer.has_bays and answer.goal != "fewest":
+    elif not goal.counts_travel:
+        columns["served"] = column("served", served)
+    if (is_seated or goal.finds_k) and not goal.counts_sites:
         columns["new sites"] = column("sites", lambda sites: f"{len(sites):,}")
-    if answer.goal in ("median", "center"):
+    if goal.counts_travel:
         columns["mean"] = column("mean_travel", quantity)
-    if answer.goal == "median":
+    if goal.counts_travel and not goal.is_worst_travel:
         columns["worst"] = column("worst_travel", quantity)
     if any(plan["cost"] is not None for plan in rows):
         columns["cost"] = column("cost", plain_number)
@@ -76,4 +72,5 @@ def plans_text(
 def before_text(answer: WhatIf) -> str:
     if not answer.before:
         return ""
-    return f"With no new site: {with_unit(answer, answer.before)}."
+    before = answer._goal.amount(objective_text(answer._goal, answer.before), answer.days)
+    return f"With no new site: {before}."

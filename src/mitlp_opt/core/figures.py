@@ -97,14 +97,15 @@ class Figure(NamedTuple):
 
     key: str | None  # its name in the terminal; None if it is not listed there
     label: str | None  # its heading in the report; None if it is not shown there
-    value: float
+    value: float | str
     unit: str = ""  # all that follows the value, such as "of 150 (81.3%) a day"
     rounding: Callable[[float], str] = quantity
     before: float | None = None  # the same figure today
+    case: str = ""  # when it holds, such as ", at best"
 
     @property
     def text(self) -> str:
-        return self.rounding(self.value)
+        return self.value if isinstance(self.value, str) else self.rounding(self.value)
 
     @property
     def text_before(self) -> str | None:

@@ -3,7 +3,7 @@
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
@@ -14,16 +14,19 @@ from mitlp_opt.city.projection import LON_LAT, PLANAR, Plane
 from mitlp_opt.core.arrays import Floats
 from mitlp_opt.core.checks import check_number
 from mitlp_opt.core.errors import InputError
-from mitlp_opt.core.figures import plain_number, quantity
+from mitlp_opt.core.figures import a_day, plain_number, quantity, with_unit
 from mitlp_opt.core.names import counted, first_few, marked
 from mitlp_opt.instance.data import InstanceData
+from mitlp_opt.instance.query import KEYS
 from mitlp_opt.planning.load import Source, data_of
 from mitlp_opt.planning.stored import PlanSource, StoredPlan, read_plan
 from mitlp_opt.planning.what_ifs.defaults import RADIUS
+from mitlp_opt.problem.goals import GOALS
 from mitlp_opt.problem.run import checked_run
 from mitlp_opt.results.notices import UNCHECKED_SITES
 from mitlp_opt.results.result import Result
 from mitlp_opt.results.tabulated import Row, Sheet, Tabulated
+from mitlp_opt.results.verdict import ending
 from mitlp_opt.results.words import site_name
 from mitlp_opt.tables.write import EXTENSIONS, write_png
 
@@ -33,7 +36,8 @@ if TYPE_CHECKING:
 
 CHANGES = ("opened", "closed", "moved", "resized", "kept")
 # With another value for one of these keys, an objective measures something else.
-_MEASURING_KEYS = ("goal", "category", "within", "decay", "target", "share", "existing")
+_GOAL_KEYS = [it.name for goal in GOALS.values() for it in fields(goal) if it.name in KEYS]
+_MEASURING_KEYS = tuple(dict.fromkeys(("goal", "category", *_GOAL_KEYS, "share", "existing")))
 _SITE_FIGURES = ("bays", "capacity", "served", "first_come")
 _SAME_PLACE = 1.0  # metres
 _ROUNDING = 1e-6
@@ -134,6 +138,11 @@ def compare(
         warnings.append(f"The plans answer different questions: {'; '.join(measuring)}.")
     if any(UNCHECKED_SITES in it.facts.get("warnings", ()) for it in (first, second)):
         warnings.append(UNCHECKED_SITES)
+    for plan in (first, second):
+        if cause := plan.facts.get("cut_short"):
+            warnings.append(
+                f"{ending(cause)} for {plan.label}, so part of a change may be its gap."
+            )
     is_comparable = not (measuring or other_data)
     pairs = _paired(old, new, radius)
     figures = _figures(first.facts, second.facts, is_comparable)
@@ -407,12 +416,15 @@ def _headline(pairs: Sequence[_Pair], figures: Sheet, facts: Mapping[str, Any]) 
         )
 
     if change["served"] is not None:
-        text = f"The second plan serves {more(change['served'])}" + " a day" * (facts["days"] > 1)
+        daily, best = a_day(facts["days"]), more(change["served"])
+        text = f"{best}{daily}"
         if change.get("first_come") is not None:
-            text += f" at best, and {more(change['first_come'])} first come, first served"
-        sentences.append(f"{text}.")
+            text = (
+                f"{more(change['first_come'])}{daily} first come, first served, and {best} at best"
+            )
+        sentences.append(f"The second plan serves {text}.")
     if further := change.get("mean_travel"):
-        amount = f"{quantity(abs(further))} {facts.get('measure') or ''}".strip()
+        amount = with_unit(quantity(abs(further)), facts.get("measure"))
         way = "longer" if further > 0 else "shorter"
         sentences.append(f"The mean travel of those served is {amount} {way}.")
     return " ".join(sentences)

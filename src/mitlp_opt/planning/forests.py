@@ -34,6 +34,7 @@ from mitlp_opt.methods.registry import FOREST_METHODS, checked_switches, method_
 from mitlp_opt.planning.keywords import run_from, with_keywords
 from mitlp_opt.planning.load import Source, data_of
 from mitlp_opt.planning.solve import solve_query
+from mitlp_opt.problem.goals import GOALS
 from mitlp_opt.problem.run import WorkKeywords
 from mitlp_opt.problem.switches import BuildingKeywords, QueryingKeywords
 from mitlp_opt.results.result import Result
@@ -193,7 +194,7 @@ def query_forest(
 
 
 def _refuse_unstorable(query: Query) -> None:
-    if query.goal != "paper" or query.share is not None:
+    if GOALS[query.goal].is_by_travel or query.share is not None:
         raise InputError(
             "A stored forest is for the goal `paper`, with no `share`. "
             "Otherwise use `solve` or `gap` with the method `forest`."

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Unpack, cast
 from mitlp_opt.core.arrays import Indices
 from mitlp_opt.core.control import COMPILING, Control, Progress, Stopped
 from mitlp_opt.core.errors import InputError
-from mitlp_opt.core.names import counted
+from mitlp_opt.core.names import counted, marked
 from mitlp_opt.demand.build import asked_k, build_problem, with_query
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.query import Query, query_from
@@ -42,10 +42,10 @@ from mitlp_opt.problem.problem import (
 from mitlp_opt.problem.run import Run
 from mitlp_opt.problem.scorer import Score, score_plan
 from mitlp_opt.results.bays import replay
+from mitlp_opt.results.facts import Status
 from mitlp_opt.results.making import FalseBound, checked_bound, status_of
-from mitlp_opt.results.result import Status
 from mitlp_opt.results.tabulated import Answer, Sheet, stamped
-from mitlp_opt.results.words import title
+from mitlp_opt.results.words import clipped
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -132,7 +132,10 @@ class Comparison(Answer):
         return "Each method against the best proved bound"
 
     def _shown(self) -> Iterator[str | Sheet]:
-        rows = [row | {"instance": title(row, _LONGEST_NAME)} for row in self._rows("rows")]
+        rows = [
+            row | {"instance": marked(clipped(row["instance"], _LONGEST_NAME), row["synthetic"])}
+            for row in self._rows("rows")
+        ]
         has_bays = any(row.first_come is not None for row in self.records)
         yield Sheet([name for name in _SHOWN_COLUMNS if has_bays or name != "first_come"], rows)
 

@@ -18,6 +18,7 @@ from mitlp_opt.instance.prepared import Prepared
 from mitlp_opt.instance.query import merge_query
 from mitlp_opt.instance.settings import name_key
 from mitlp_opt.planning.load import home_expanded, is_instance_file
+from mitlp_opt.problem.goals import GOALS, Median
 from mitlp_opt.problem.run import OnProgress, checked_run
 from mitlp_opt.problem.store import ColumnStore
 
@@ -54,8 +55,8 @@ def _prepare_roads(data: InstanceData, control: Control) -> None:
     """The hierarchy that the goals in travel use, which depends on the facilities that serve."""
     assert isinstance(data.content, City)
     query = data.query
-    if query.goal == "paper":
-        query = merge_query(query, goal="median")
+    if not GOALS[query.goal].is_by_travel:
+        query = merge_query(query, goal=Median.name)
     rows = existing_of(data, query, category_of(data, query)).rows
     city = city_with(
         replace(data, content=replace(data.content, trips=Trips.none())), rows, control
@@ -66,7 +67,7 @@ def _prepare_roads(data: InstanceData, control: Control) -> None:
 def _likely_categories(data: InstanceData) -> list[str]:
     """For the paper's model: that of the query, and others of which the city's tables know."""
     assert isinstance(data.content, City)
-    if data.query.goal != "paper":
+    if GOALS[data.query.goal].is_by_travel:
         return []
     keys = [name_key(data.query.category)] if data.query.category else []
     if data.settings.detour_scale != "observed":  # which would search round every site for each

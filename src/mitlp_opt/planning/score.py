@@ -19,6 +19,7 @@ from mitlp_opt.methods.registry import Method, Solve, method_named, run_method
 from mitlp_opt.planning.keywords import OwnSizeKeywords, run_from, with_keywords
 from mitlp_opt.planning.load import Source, data_of
 from mitlp_opt.problem.feasibility import too_few_served
+from mitlp_opt.problem.goals import GOALS
 from mitlp_opt.problem.problem import (
     OPTIMAL_GAP,
     Options,
@@ -44,7 +45,7 @@ def score(instance: Source, sites: Sequence[str], **keywords: Unpack[OwnSizeKeyw
     names = _checked_names(sites)
     chosen = np.sort(find_sites(data.sites.ids, names, "sites"))
     query = query_from(data.query, keywords)
-    if query.goal != "fewest":
+    if not GOALS[query.goal].finds_k:
         query = query_from(data.query, keywords, k=len(names))
     method = replace(method_named("exact"), name="score")
 

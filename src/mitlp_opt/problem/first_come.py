@@ -1,4 +1,7 @@
-"""First come, first served: what a plan's bays do when nobody directs the customers."""
+"""First come, first served: what a plan's bays do when each customer takes the nearest free one.
+
+Each is taken to know, on setting out, where a bay will be free for their whole stay.
+"""
 
 from typing import Any, NamedTuple
 
@@ -23,6 +26,7 @@ class FirstCome(NamedTuple):
     """
 
     people: int  # in the demand that was replayed, within reach or not
+    first_choice_full: int  # who find no room at their nearest site, and go on or are turned away
     site_served: Counts
     site_turned_away: Counts
     hour_arriving: Counts
@@ -42,12 +46,14 @@ def seat_in_turn(
     room: Counts,
     waiting: Counts,
     served: Counts,
-) -> None:
+) -> int:
     """The people `waiting` at turn t try the visits from `start[t]` up to `end[t]`, in order.
 
     `room` and `served` are by site, and `spare` holds the free bays at each site's moments.
+    Returns how many are seated at the first site that they try.
     """
     (start, end), (place, first, last) = turns, visits
+    at_first_choice = 0
     for turn in range(len(waiting)):
         for visit in range(start[turn], end[turn]):
             site = place[visit]
@@ -58,6 +64,8 @@ def seat_in_turn(
                 waiting[turn] -= people
                 room[site] -= people
                 served[site] += people
+                at_first_choice += people * (visit == start[turn])
+    return at_first_choice
 
 
 def first_come(problem: Problem, sites: Indices, bays: Counts, threads: int | None) -> FirstCome:
@@ -97,10 +105,11 @@ def first_come(problem: Problem, sites: Indices, bays: Counts, threads: int | No
     nearest, waiting, served = order[start[who]], counts[who], np.zeros(len(sites), np.int64)
     turns, visits = (start[who], start[who + 1]), (place[order], first[order], last[order])
     spare, room = np.repeat(bays, sizes), problem.capacity[sites]
-    seat_in_turn(turns, visits, offsets(sizes), spare, room, waiting, served)
+    at_first_choice = seat_in_turn(turns, visits, offsets(sizes), spare, room, waiting, served)
 
     def tally(kind: NDArray[Any], people: Counts, size: int) -> Counts:
         return np.bincount(kind[nearest], people, size).astype(np.int64)
 
     by_hour = tally(hour, counts[who], HOURS), tally(hour, waiting, HOURS)
-    return FirstCome(int(counts.sum()), served, tally(place, waiting, len(sites)), *by_hour)
+    totals = int(counts.sum()), int(counts[who].sum()) - at_first_choice
+    return FirstCome(*totals, served, tally(place, waiting, len(sites)), *by_hour)

@@ -1,18 +1,37 @@
-"""What a result says of bays: their sizes, and what happens first come, first served."""
+"""All that results say of bays: their sizes, and what happens first come, first served.
 
+Where there are no bays, each function here adds nothing, so its callers need not ask.
+"""
+
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mitlp_opt.core.arrays import UNLIMITED, Indices
-from mitlp_opt.core.figures import quantity
+from mitlp_opt.core.arrays import UNLIMITED, Counts, Indices, where
+from mitlp_opt.core.figures import Figure, out_of, people_gained, quantity, with_unit
+from mitlp_opt.core.names import counted
 from mitlp_opt.problem.first_come import HOURS, FirstCome, first_come
 from mitlp_opt.problem.problem import OPTIMAL_GAP, Problem, relative_gap
 from mitlp_opt.problem.scorer import Score
+from mitlp_opt.results.facts import Summary
 
 Columns = dict[str, NDArray[Any]]
 _SITE_COLUMNS = ("bays", "added_bays", "peak", "first_come", "turned_away")
+PLAN_COLUMNS = ("first_come", "first_come_customers", "turned_away", "added_bays")
+_FIRST_COME = "First come, first served"
+_TERMS = {
+    "Bays": "How many people can be at a site at one moment. Nobody waits for one.",
+    _FIRST_COME: (
+        "People choose in the order in which they set out. Each is taken to know where a bay will "
+        "be free for their whole stay, and goes to the nearest such site. Without that knowledge, "
+        "fewer may be served."
+    ),
+    "First choice full": "Their nearest site has no room, so they go further or are turned away.",
+    "Turned away": "They have a site within reach, but first come, first served find no room.",
+    "At best": "If someone who knew the whole day in advance sent each person to a site.",
+}
 
 
 class BayFigures(NamedTuple):
@@ -22,6 +41,7 @@ class BayFigures(NamedTuple):
     by_hour: Columns
     first_come: float | None = None
     first_come_customers: float | None = None
+    first_choice_full: float | None = None
     added: int | None = None
 
     @classmethod
@@ -55,8 +75,18 @@ def bay_figures(problem: Problem, sites: Indices, score: Score, threads: int | N
         "arriving": people(found.hour_arriving),
         "count": people(found.hour_turned_away),
     }
-    totals = people(found.served), people(found.people), int(added.sum())
-    return BayFigures(dict(zip(_SITE_COLUMNS, by_site, strict=True)), by_hour, *totals)
+    totals = people(found.served), people(found.people), people(found.first_choice_full)
+    return BayFigures(
+        dict(zip(_SITE_COLUMNS, by_site, strict=True)), by_hour, *totals, int(added.sum())
+    )
+
+
+def first_come_before(problem: Problem, threads: int | None) -> Counts | None:
+    """By existing facility: those whom it serves with no new site and no added bay."""
+    if problem.bays is None or not problem.existing_count:
+        return None
+    existing = where(problem.existing)
+    return first_come(problem, existing, problem.bays.built[existing], threads).site_served
 
 
 def doubt_of_before(problem: Problem) -> list[str]:
@@ -76,3 +106,59 @@ def doubt_of_before(problem: Problem) -> list[str]:
         "`before` is the best seating that was found for the existing facilities alone, so the "
         f"gain may be overstated.{proved} The gap allows for that."
     ]
+
+
+def at_best(summary: Summary) -> str:
+    """To follow a figure of the plan's own seating."""
+    return ", at best" * summary.has_bays
+
+
+def scope_of_proof(summary: Summary) -> str:
+    return " This is about the best case." * summary.has_bays
+
+
+def headline(summary: Summary, best_case: str) -> str:
+    """It leads with first come, first served, since nobody has the foresight of the best case."""
+    if (served := summary.first_come) is None:
+        return best_case
+    goal, days, before = summary.goal, summary.days, summary.first_come_before
+    part = f"{quantity(served)} of {quantity(summary.first_come_customers or 0)}"
+    text = f"serves {with_unit(part, 'people', days)} first come, first served"
+    if before is not None:
+        text = f"{people_gained(served - before, days)} first come, first served"
+        text += f" ({part}, against {quantity(before)} today)"
+    if not goal.is_by_travel:
+        best_case = f"serves {quantity(summary.served)} and {best_case}"
+    return f"{text}; at best it {best_case}"
+
+
+def first_come_figures(summary: Summary) -> Iterator[Figure]:
+    if (served := summary.first_come) is not None:
+        whole = out_of(served, summary.first_come_customers or 0, summary.days)
+        whole += ", on days that the plan has not seen" * summary.drawn
+        yield Figure("first come", _FIRST_COME, served, whole, before=summary.first_come_before)
+
+
+def other_figures(summary: Summary) -> Iterator[Figure]:
+    if (full := summary.first_choice_full) is not None:
+        whole = out_of(full, summary.first_come_customers or 0, summary.days)
+        yield Figure("first choice full", "First choice full", full, whole)
+    if (added := summary.added_bays) is not None:
+        most = summary.query.total_bays
+        whole = "added" + ("" if most is None else f", of at most {most:,}")
+        yield Figure("bays", "Bays" if added else None, added, whole)
+
+
+def terms(summary: Summary) -> dict[str, str]:
+    """The meanings of the words that bays bring."""
+    days = (
+        f"The data gives average demand, so {counted(summary.days, 'day')} of whole people were "
+        "drawn from it at random. First come, first served is tried on other such days, both "
+        "today and with the plan."
+    )
+    return (_TERMS if summary.has_bays else {}) | ({"Days": days} if summary.drawn else {})
+
+
+def assumption(summary: Summary) -> str:
+    """What must be said beside the figures, where there is no room for all of `terms`."""
+    return "" if summary.first_come is None else f"{_FIRST_COME}: p{_TERMS[_FIRST_COME][1:]}"

@@ -12,8 +12,9 @@ from mitlp_opt.core.arrays import Counts, Floats, Indices, Texts, where
 from mitlp_opt.core.jit import kernel
 from mitlp_opt.demand.build import find_sites
 from mitlp_opt.instance.data import Amounts
+from mitlp_opt.results.facts import Summary
 from mitlp_opt.results.privacy import Crowds, are_enough, shown_crowds, shown_places
-from mitlp_opt.results.scene import Scene, Summary
+from mitlp_opt.results.scene import Scene
 
 GRADES = 5
 _ROUND_NUMBERS = np.outer(10 ** np.arange(18), [1, 2, 3, 5]).ravel()
@@ -169,7 +170,7 @@ class Layers:
 
 def load_radii(summary: Summary) -> Floats:
     """In pixels, half the side of each existing facility's square. It is 0 if it serves nobody."""
-    served = np.array([row["served"] for row in summary["existing"]], np.float64)
+    served = np.array([row["served"] for row in summary.existing], np.float64)
     largest = 9.0 if len(served) <= _FEW_MARKS else 5.5
     radii = largest * (0.3 + 0.7 * np.sqrt(served / (served.max(initial=0) or 1)))
     return np.where(served > 0, radii, 0.0)
@@ -183,7 +184,7 @@ def make_layers(summary: Summary, scene: Scene) -> Layers:
     data, city = scene.data, scene.city
     xy = data.sites.xy
     assert xy is not None
-    excluded = find_sites(data.sites.ids, tuple(summary["exclude"]), "exclude")
+    excluded = find_sites(data.sites.ids, tuple(summary.query.exclude), "exclude")
     is_listed = len(xy) <= _MOST_CANDIDATES and (city is None or not _is_most_nodes(city))
     is_candidate = np.full(len(xy), is_listed)
     if scene.buildable is not None:
@@ -200,8 +201,8 @@ def make_layers(summary: Summary, scene: Scene) -> Layers:
 
     trips, roads = city.trips, RoadFlows(city)
     every_trip = np.arange(len(trips.customer), dtype=np.int32)
-    counts, least = data.customers.counts[trips.customer], summary["least_people"]
-    demand = graded(roads.flows(every_trip, counts, least, counts * (summary["share"] or 1)))
+    counts, least = data.customers.counts[trips.customer], summary.least_people
+    demand = graded(roads.flows(every_trip, counts, least, counts * (summary.query.share or 1)))
     first, last = trips.start[:-1], trips.start[1:] - 1
     stays = trips.along[last] == 0
     stayers = shown_places(
@@ -244,9 +245,9 @@ def _crowds(summary: Summary, scene: Scene) -> tuple[Crowds, Crowds]:
     if scene.has_trips:
         return Crowds.none(), unserved
     customer, count = scene.customer, scene.count
-    if summary["objective"] is None:
+    if summary.objective is None:
         customer = np.setdiff1d(np.arange(len(homes), dtype=np.int32), left.customer)
-        count = scene.data.customers.counts[customer] * (summary["share"] or 1) / summary["days"]
+        count = scene.data.customers.counts[customer] * (summary.query.share or 1) / summary.days
     return shown_crowds(summary, scene, homes, customer, count), unserved
 
 

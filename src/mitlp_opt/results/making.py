@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mitlp_opt.city.city import DAY, City
-from mitlp_opt.core.arrays import UNLIMITED, Floats, Indices
+from mitlp_opt.core.arrays import UNLIMITED, Counts, Floats, Indices
 from mitlp_opt.core.control import Control
 from mitlp_opt.demand.bays.build import site_bays
 from mitlp_opt.demand.build import asked_k, category_of, goal_of, model_of, question_warnings
@@ -31,11 +31,12 @@ from mitlp_opt.problem.problem import (
 )
 from mitlp_opt.problem.run import Run
 from mitlp_opt.problem.scorer import Score, ScoredRows, score_plan, site_costs
-from mitlp_opt.results.bays import BayFigures, bay_figures, doubt_of_before
+from mitlp_opt.results.bays import BayFigures, bay_figures, doubt_of_before, first_come_before
+from mitlp_opt.results.facts import Status
 from mitlp_opt.results.formats import crs_of
 from mitlp_opt.results.notices import plan_notices, unchecked_sites
 from mitlp_opt.results.own_columns import own_columns
-from mitlp_opt.results.result import Result, Status, Table
+from mitlp_opt.results.result import Result, Table
 from mitlp_opt.results.scene import Scene
 from mitlp_opt.results.shared_warnings import CLOSEST_PLAN
 from mitlp_opt.results.unserved import Unserved, unserved_by
@@ -93,6 +94,7 @@ def make_result(
     bound = outcome.bound if outcome.bound is not None and math.isfinite(outcome.bound) else None
     objective = popularity = gap = gain = reason = None
     (plan, score), unserved = _no_plan(model), Unserved.nobody()
+    today: dict[str, Counts] = {}
     if problem is not None and (outcome.plan is not None or outcome.infeasible):
         problem = with_before(problem, Control())
     if problem is None or outcome.plan is None:
@@ -109,6 +111,7 @@ def make_result(
         gap = None if bound is None else problem.gap(objective, bound)
         gain, unserved = _gain(problem, score), unserved_by(problem, plan, score)
         bays = bay_figures(problem, plan.sites, score, run.threads)
+        today = _served_today(problem, run.threads)
         warnings += plan_notices(data, query, problem, plan, score) + doubt_of_before(problem)
         warnings += unchecked_sites(data)
         if run.stop.is_set() and status_of(outcome, gap) != "optimal":
@@ -160,6 +163,10 @@ def make_result(
         },
         "turned_away": bays.by_hour,
     }
+    for name, column in today.items():
+        tables["existing"][name] = headcount.people(column[standing - len(data.sites.ids)])
+    totals = {name: headcount.people(int(column.sum())) for name, column in today.items()}
+    status = status_of(outcome, gap)
     tables["sites"] |= own_columns(data.sites, new)
     if data.existing and len(existing.rows):
         facilities = existing.rows[standing - len(data.sites.ids)]
@@ -180,8 +187,9 @@ def make_result(
         seed=run.options.seed,
         version=__version__,
         seconds=control.seconds,
-        status=status_of(outcome, gap),
+        status=status,
         reason=reason,
+        cut_short=None if status in ("optimal", "infeasible") else control.cut_short,
         unit=goal.unit,
         measure=goal.measure,
         days=headcount.days,
@@ -195,15 +203,19 @@ def make_result(
         claimed=stated(outcome.claimed),
         cost=None if objective is None or cost is None else math.fsum(cost),
         served=headcount.people(int(score.site_served.sum())),
+        served_before=totals.get("served_before"),
         customers=headcount.people(int(problem.counts.sum())) if problem else everyone,
         has_bays=has_bays,
         first_come=bays.first_come,
+        first_come_before=totals.get("first_come_before"),
+        first_choice_full=bays.first_choice_full,
         first_come_customers=bays.first_come_customers,
         drawn=bool(problem and problem.bays and problem.bays.are_drawn),
         added_bays=bays.added,
         mean_travel=float(np.average(travel, weights=scene.count)) if len(travel) else None,
         worst_travel=float(travel.max()) if len(travel) else None,
         warnings=tuple(dict.fromkeys(warnings)),
+        _goal=goal,
         _is_heuristic=not method.proves,
         _tables=tables,
         _crs=crs_of(data),
@@ -211,8 +223,20 @@ def make_result(
     )
 
 
+def _served_today(problem: Problem, threads: int | None) -> dict[str, Counts]:
+    """The columns that `existing` gains, for those figures that are known."""
+    columns = {}
+    if problem.existing_count and problem.before_plan is not None:
+        site, _, amount, _ = problem.before_plan.assignment
+        served = np.bincount(site, amount, len(problem.site_ids)).astype(np.int64)
+        columns["served_before"] = served[problem.existing]
+    if (served_in_turn := first_come_before(problem, threads)) is not None:
+        columns["first_come_before"] = served_in_turn
+    return columns
+
+
 def _gain(problem: Problem, score: Score) -> float | None:
-    if problem.before is None or problem.before == -math.inf or problem.goal.name == "fewest":
+    if problem.before is None or problem.before == -math.inf or problem.goal.counts_sites:
         return None
     gain = score.objective - problem.before
     if abs(gain) <= ROUNDING * score.magnitude:
@@ -260,7 +284,7 @@ def _open_sites(
         cost = np.append(own.cost, np.full(len(existing.ids), np.nan))[sites]
     return {
         "id": np.append(own.ids, existing.ids)[sites],
-        "value": 0.0 - value if goal.is_by_travel and not goal.counts_people else value,
+        "value": 0.0 - value if goal.counts_travel else value,
         **{name: figure / headcount.divisor for name, figure in score.site_figures.items()},
         "served": headcount.people(score.site_served),
         "capacity": np.where(capacity < UNLIMITED, capacity // headcount.divisor, UNLIMITED),

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 from xml.etree.ElementTree import Element
 
-from mitlp_opt.core.figures import at_most
+from mitlp_opt.core.figures import percent
 from mitlp_opt.results.markup import bullets, html_text, tag
-from mitlp_opt.results.shared_warnings import impersonal_warning
+from mitlp_opt.results.shared_warnings import impersonal_warning, lay_reason
 from mitlp_opt.results.tabulated import Sheet
 from mitlp_opt.results.words import clipped
 
@@ -15,9 +15,11 @@ _MOST_LETTERS, _MOST_IN_A_NAME = 600, 40
 _SENTENCES = ("finding", "reason")
 
 
-def notebook_html(heading: str, parts: Iterable[str | Sheet], warnings: Sequence[str]) -> str:
-    """Notebooks are saved and sent with their output, so no warning in it names anybody."""
-    content = [tag("p", tag("strong", heading))]
+def notebook_html(
+    caution: str | None, heading: str, parts: Iterable[str | Sheet], warnings: Sequence[str]
+) -> str:
+    """Notebooks are saved and sent with their output, so no warning or reason names anybody."""
+    content = [tag("p", tag("strong", line)) for line in (caution, heading) if line]
     for part in parts:
         content += (
             [tag("p", clipped(part, _MOST_LETTERS))] if isinstance(part, str) else _table(part)
@@ -52,7 +54,9 @@ def _cell(name: str, value: Any) -> str:
         listed = [_cell(name, item) for item in value[:_MOST_ITEMS]]
         return ", ".join(listed + ["..."] * (len(value) > _MOST_ITEMS))
     if name == "gap":
-        return f"{at_most(round(100 * value, 9))}%"
+        return percent(value)
+    if name == "reason":
+        value = lay_reason(value)
     if isinstance(value, float):
         return f"{value:.6f}" if name in ("lon", "lat") else f"{value:,.7g}"
     return clipped(str(value), _MOST_LETTERS if name in _SENTENCES else _MOST_IN_A_NAME)

@@ -18,6 +18,8 @@ from mitlp_opt.core.arrays import Floats
 from mitlp_opt.core.figures import quantity
 from mitlp_opt.core.names import counted
 from mitlp_opt.results import words
+from mitlp_opt.results.facts import Summary
+from mitlp_opt.results.figures import plan_figures
 from mitlp_opt.results.formats import places_customers
 from mitlp_opt.results.layers import (
     COLOURS,
@@ -29,8 +31,8 @@ from mitlp_opt.results.layers import (
     unserved_label,
 )
 from mitlp_opt.results.notices import unchecked_sites
-from mitlp_opt.results.scene import Scene, Summary
-from mitlp_opt.results.verdict import change, lead, left_out, verdict
+from mitlp_opt.results.scene import Scene
+from mitlp_opt.results.verdict import caution, lead, left_out, verdict
 
 _ROADS_A_PATH = 10_000  # Agg overflows on much longer paths
 _DISC = 15.0
@@ -42,16 +44,17 @@ _WIDTH, _HEIGHT, MARGIN, KEY_WIDTH = 12.0, 8.6, 0.35, 2.75
 KEY_LEFT = _WIDTH - MARGIN - KEY_WIDTH
 LINE, _CREDIT_LINE = 0.2, 0.15
 GREY = "#56626e"
+_ALARM = "#a12416"
 
 
 def make_figure(summary: Summary, scene: Scene) -> Figure:
     figure, top = titled_figure(words.title(summary, 50))
     top = _write_findings(figure, summary, top)
-    notes = unchecked_sites(scene.data) if summary["sites"] else []
-    if places_customers(scene.data) and (least := summary["least_people"]) > 1:
+    notes = unchecked_sites(scene.data) if summary.sites else []
+    if places_customers(scene.data) and (least := summary.least_people) > 1:
         notes.append(f"People and trips are drawn only where there are {least} or more people.")
-    notes.append(f"Made with mitlp-opt {summary['version']}.")
-    bottom = write_credit(figure, summary["description"], notes)
+    notes.append(f"Made with mitlp-opt {summary.version}.")
+    bottom = write_credit(figure, summary.description, notes)
     axes, size = map_axes(figure, top, bottom)
     key = _draw_map(axes, make_layers(summary, scene), summary, scene, size)
     _list_sites(figure, summary, draw_key(figure, key, top), bottom)
@@ -94,11 +97,11 @@ def look_at(axes: Axes, box: Floats, size: tuple[float, float]) -> tuple[Floats,
 def _write_findings(figure: Figure, summary: Summary, y: float) -> float:
     """Returns where they end."""
     lines = [
-        (text, 11.5, "bold", COLOURS["ink"]) for text in textwrap.wrap(lead(summary) or "", 112)
+        (text, 11.5, "bold", colour)
+        for sentence, colour in ((caution(summary), _ALARM), (lead(summary), COLOURS["ink"]))
+        for text in textwrap.wrap(sentence or "", 112)
     ]
     served = words.subtitle(summary)
-    if summary["first_come"] is not None:
-        served += f", and {quantity(summary['first_come'])} first come, first served"
     lines += [(text, 11.5, "normal", COLOURS["ink"]) for text in textwrap.wrap(served, 128)]
     for sentence in (left_out(summary), _standing(summary)):
         lines += [(text, 10.5, "normal", GREY) for text in textwrap.wrap(sentence or "", 145)]
@@ -116,7 +119,7 @@ def _draw_map(
     lines = draw_roads(axes, layers, view, scale)
     name_streets(axes, layers, view, scale)
     sized = _draw_people_and_existing(axes, layers, summary, scene)
-    site_xy, chosen = scene.site_xy, "New site" if summary["existing"] else "Chosen site"
+    site_xy, chosen = scene.site_xy, "New site" if summary.existing else "Chosen site"
     few = layers.candidates if layers.has_few_candidates else layers.candidates[:0]
     rival_size = 7.5 if len(layers.rivals) <= 100 else 5
     marks: dict[str, tuple[Floats, str, float, dict[str, Any]]] = {
@@ -145,7 +148,7 @@ def _draw_people_and_existing(
     load, green = load_radii(summary)[: len(layers.existing)], COLOURS["existing"]
     is_idle = load == 0
     people, unserved = layers.people, layers.unserved
-    served = "People" if summary["objective"] is None else "People served"
+    served = "People" if summary.objective is None else "People served"
     kinds = {
         served: (people.xy, layers.crowd_radii(people), "o", DEMAND_COLOURS[3] + "77", "white"),
         unserved_label(scene): (
@@ -274,13 +277,13 @@ def _standing(summary: Summary) -> str:
     text = verdict(summary).headline
     if limits := words.constraints(summary):
         text += f" ({limits})"
-    if summary["objective"] is not None:
-        label, before, after = change(summary)
-        if summary["goal"] == "paper":
-            text += f". {label} {after}"
-        elif before:
-            text += f". {label}: {before} today, {after} with the plan"
-    warnings = len(summary["warnings"])
+    for figure in plan_figures(summary):
+        if figure.label and figure.text_before:
+            both = f"{figure.text_before} today, {figure.text} with the plan"
+            text += f". {figure.label}{figure.case}: {both}"
+    if summary.objective is not None and summary.is_bare_score:
+        text += f". It {summary.goal.headline(summary.achieved)}"
+    warnings = len(summary.warnings)
     more = f". The HTML report lists {counted(warnings, 'warning')}" if warnings else ""
     return f"{text}{more}."
 
@@ -303,11 +306,11 @@ def draw_key(figure: Figure, key: dict[str, Artist], top: float) -> float:
 
 
 def _list_sites(figure: Figure, summary: Summary, top: float, bottom: float) -> None:
-    sites, room = summary["sites"], int((top - bottom) / LINE) - 2
+    sites, room = summary.sites, int((top - bottom) / LINE) - 2
     if not sites:
         return
     shown = sites if len(sites) <= room else sites[: room - 1]
-    has_bays = summary["has_bays"]
+    has_bays = "bays" in sites[0]
     lines = [("#", "Site", "Bays" * has_bays, "Served")]
     for rank, site in enumerate(shown, 1):
         bays = f"{site['bays']:,}" if site.get("bays") is not None else ""

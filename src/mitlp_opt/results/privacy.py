@@ -4,13 +4,15 @@ Reports, pictures and notebook cells are made to be passed round, so by default 
 only. Whatever places people in space or time goes through `least_people` and this module.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask
 from mitlp_opt.instance.data import Amounts
-from mitlp_opt.results.scene import Scene, Summary
+from mitlp_opt.results.facts import Summary
+from mitlp_opt.results.scene import Scene
 
 LEAST_PEOPLE = 5
 CELL_METRES = 250.0
@@ -39,12 +41,28 @@ def are_enough(people: Amounts | float, least: int) -> Mask:
     return np.asarray(people) > (least - _ROUNDING if least > 1 else 0)
 
 
+def withheld_sites(served: Sequence[float], new: int, least: int) -> list[bool]:
+    """Which open sites may show no figure that is made of their customers' travel.
+
+    A total less the figures that are shown gives the sum of the rest. So the sites with too few
+    people are joined by the next smallest, until together they have enough. That holds for the
+    first `new`, whose total may be the gain, for the others, which may make `before`, and for all.
+    """
+    withheld = [bool(people > 0 and not are_enough(people, least)) for people in served]
+    for group in (range(new), range(new, len(served)), range(len(served))):
+        people = sum(served[site] for site in group if withheld[site])
+        for site in sorted(group, key=served.__getitem__):
+            if people and served[site] and not withheld[site] and not are_enough(people, least):
+                withheld[site], people = True, people + served[site]
+    return withheld
+
+
 def people_behind(summary: Summary, scene: Scene, customer: Indices, count: Amounts) -> Floats:
     """How many of the data's own people make up each customer's `count`, which is per day.
 
     A `share` does not make them fewer, and travelling on many days does not make them more.
     """
-    recorded = count * summary["days"] / (summary["share"] or 1)
+    recorded = count * summary.days / (summary.query.share or 1)
     return np.asarray(np.minimum(recorded, scene.data.customers.counts[customer]), np.float64)
 
 
@@ -68,7 +86,7 @@ def shown_crowds(
     A customer who is enough people keeps their place, and the others are gathered in cells. Places
     that are too many to draw are all gathered, in cells that are as large as it takes.
     """
-    least = summary["least_people"]
+    least = summary.least_people
     customer, row = np.unique(customer, return_inverse=True)
     daily, is_placed = _sums(row, count, len(customer)), ~np.isnan(homes[customer, 0])
     customer, daily = customer[is_placed], daily[is_placed]

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,22 +13,24 @@ from mitlp_opt.core.arrays import UNLIMITED
 from mitlp_opt.core.checks import one_of
 from mitlp_opt.core.defaults import RESULT_FORMAT
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.figures import percent
 from mitlp_opt.core.names import counted, marked
-from mitlp_opt.instance.query import KEYS, Query
+from mitlp_opt.instance.query import KEYS
+from mitlp_opt.problem.goal import Goal
 from mitlp_opt.results import words
+from mitlp_opt.results.facts import PlanFacts, Summary
 from mitlp_opt.results.formats import (
     CUSTOMER_TABLES,
     places_customers,
     require_format,
     require_positions,
 )
-from mitlp_opt.results.headline import headline
 from mitlp_opt.results.own_columns import joined
-from mitlp_opt.results.privacy import are_enough, least_people
-from mitlp_opt.results.scene import Scene, Summary
+from mitlp_opt.results.privacy import are_enough, least_people, withheld_sites
+from mitlp_opt.results.scene import Scene
 from mitlp_opt.results.shared_warnings import lay_reason, lay_warnings
 from mitlp_opt.results.tabulated import Answer, Row, Sheet
-from mitlp_opt.results.verdict import claim, left_out, verdict
+from mitlp_opt.results.verdict import caution, claim, headline, left_out, verdict
 from mitlp_opt.tables.write import PLAN_EXTENSIONS, write_png
 
 if TYPE_CHECKING:
@@ -38,15 +40,15 @@ if TYPE_CHECKING:
 
     from mitlp_opt.results.shapes import Shapes
 
-Status = Literal["optimal", "feasible", "infeasible", "unknown"]
 Table = Mapping[str, NDArray[Any]]
 _SITES_IN_A_NOTEBOOK = 10
 _DPI = 150
+_CHANGED_FOR_SHARING = ("reason", "warnings", "mean_travel", "worst_travel")
 _MAY_BE_UNLIMITED = frozenset({"capacity", "bays", "added_bays"})
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Result(Answer):
+class Result(PlanFacts, Answer):
     """A plan and what is known of it. Without a plan, the tables are empty and `reason` says why.
 
     `bound` holds for every choice of sites; it and `gap` are None for a heuristic. Where the least
@@ -55,45 +57,7 @@ class Result(Answer):
 
     EXTENSIONS: ClassVar[tuple[str, ...]] = PLAN_EXTENSIONS
 
-    instance: str
-    description: str
-    synthetic: bool
-    method: str
-    category: str | None
-    k: int
-    exactly_k: bool
-    query: Query  # its keys, such as `budget`, are also attributes of the result
-    switches: Mapping[str, str]  # as they ran; empty for a method that has none
-    model: dict[str, Any] | None  # the settings of a city, as they ran
-    seed: int
-    version: str
-    seconds: float
-    status: Status
-    reason: str | None
-    unit: str | None  # of `objective`, `before`, `gain` and `bound`; the paper's model has none
-    measure: str | None  # the unit of travel
-    days: int  # how many the figures are averaged over
-    objective: float | None
-    before: float | None  # the objective with no new site, if that is feasible
-    before_bound: float | None  # with bays `before` is the best found, and none beats this
-    gain: float | None  # how much better `objective` is than `before`
-    popularity: float | None
-    bound: float | None
-    gap: float | None
-    claimed: float | None
-    cost: float | None  # of the open sites and their new bays, under a budget
-    served: float  # an int, like `customers`, where people are whole
-    customers: float
-    has_bays: bool
-    # With bays, `objective` and `served` are the best case. This many are served if nobody directs
-    # them, out of `first_come_customers`, who are those of fresh days if the days are `drawn`.
-    first_come: float | None
-    first_come_customers: float | None
-    drawn: bool
-    added_bays: int | None
-    mean_travel: float | None  # of those served
-    worst_travel: float | None
-    warnings: tuple[str, ...]
+    _goal: Goal
     _is_heuristic: bool
     _tables: Mapping[str, Table]
     _crs: str | None  # of the positions in `sites`
@@ -130,7 +94,10 @@ class Result(Answer):
 
     @property
     def headline(self) -> str | None:
-        """What the plan does, such as "gains 1,240 people within 10 minutes"."""
+        """What the plan does, such as "gains 1,240 people within 10 minutes".
+
+        If the search was cut short, it says that first.
+        """
         return headline(self._summary()) if self.has_plan else None
 
     def rows(self, table: str) -> list[Row]:
@@ -178,7 +145,8 @@ class Result(Answer):
             facts += [counted(len(self._tables["sites"]["id"]), "site")]
             facts += [f"objective {self.objective:.8g}" + (f" ({self.unit})" if self.unit else "")]
             facts += [] if self.first_come is None else [f"first come {self.first_come:.8g}"]
-            facts += [] if self.gap is None else [f"gap {100 * self.gap:.3g}%"]
+            facts += [] if self.gap is None else [f"gap {percent(self.gap)}"]
+        facts += [] if self.cut_short is None else [f"cut short ({self.cut_short})"]
         name = marked(repr(self.instance), self.synthetic)
         return f"<Result of {self.method} on {name}: {', '.join(facts)}>"
 
@@ -212,10 +180,12 @@ class Result(Answer):
         if extension == ".geojson":
             from mitlp_opt.results.shapes import write_geojson
 
-            is_whole = personal or table in CUSTOMER_TABLES  # those name everyone anyway
-            facts = self._facts() | ({} if is_whole else self._shared_messages())
-            rows = self._labelled(table).rows
-            rows = rows if is_whole else self._shared_sites(rows)
+            facts, rows = self._facts(), self._labelled(table).rows
+            if not personal and table not in CUSTOMER_TABLES:  # those name everyone anyway
+                summary = self._summary()
+                facts |= {name: getattr(summary, name) for name in _CHANGED_FOR_SHARING}
+                shared = summary.sites if table == "sites" else summary.existing
+                rows = [row | self._label() for row in shared]
             write_geojson(path, facts, rows, self._shapes(table, action))
         elif extension == ".png":
             self._kept_scene(action)
@@ -224,6 +194,9 @@ class Result(Answer):
             from mitlp_opt.results.report.page import write_page
 
             write_page(path, self._summary(personal), self._kept_scene(action))
+
+    def _caution(self) -> str | None:
+        return caution(self._summary())
 
     def _heading(self) -> str:
         summary = self._summary()
@@ -236,7 +209,7 @@ class Result(Answer):
         if unserved := left_out(summary):
             yield unserved
         columns, rows = self._sheet("sites")
-        yield Sheet(columns, self._shared_sites(rows[:_SITES_IN_A_NOTEBOOK]))
+        yield Sheet(columns, summary.sites[:_SITES_IN_A_NOTEBOOK])
         if len(rows) > _SITES_IN_A_NOTEBOOK:
             yield f"{len(rows) - _SITES_IN_A_NOTEBOOK:,} more are in .sites"
 
@@ -245,7 +218,7 @@ class Result(Answer):
 
     def _facts(self) -> dict[str, Any]:
         figures: dict[str, Any] = {"format": RESULT_FORMAT}
-        for name in (each.name for each in fields(self) if not each.name.startswith("_")):
+        for name in (each.name for each in fields(PlanFacts)):
             if name == "query":  # the category and k stand before it, as they were worked out
                 asked = self.query.to_dict()
                 asked["with_existing"] = asked.pop("existing")  # that name is a table's
@@ -255,34 +228,37 @@ class Result(Answer):
         figures["sites_crs"] = self._crs
         return figures | {"switches": dict(self.switches), "warnings": list(self.warnings)}
 
-    def _shared_messages(self) -> dict[str, Any]:
-        reason = self.reason and lay_reason(self.reason)
-        return {"reason": reason, "warnings": lay_warnings(self._shown_warnings())}
-
-    def _shared_sites(self, rows: list[Row], personal: bool = False) -> list[Row]:
-        """Without a `value` that would tell how far a few people are from their site."""
-        if self.query.goal not in ("median", "center") and self.query.decay != "linear":
-            return rows
-        least = least_people(personal, self.synthetic)
-        return [
-            row | {"value": None} if row["served"] and not are_enough(row["served"], least) else row
-            for row in rows
-        ]
-
     def _summary(self, personal: bool = False) -> Summary:
+        least, goal = least_people(personal, self.synthetic), self._goal
+        sites, new = self.rows("sites") + self.rows("existing"), len(self._tables["sites"]["id"])
+        withheld = withheld_sites([site["served"] for site in sites], new, least)
+        if goal.is_by_travel and not goal.counts_all_alike:  # a site's value is made of travel
+            sites = [it | {"value": None} if withheld[at] else it for at, it in enumerate(sites)]
+        facts = {each.name: getattr(self, each.name) for each in fields(PlanFacts)}
+        facts["reason"] = self.reason and lay_reason(self.reason)
+        facts["warnings"] = tuple(lay_warnings(self._shown_warnings()))
+        if not are_enough(self.served, least):
+            facts["mean_travel"] = None
+        if self.worst_travel is not None and any(withheld) and not goal.is_worst_travel:
+            rows = self._tables["assignments"]
+            farthest = set(rows["site"][rows["travel"] == self.worst_travel])
+            if not any(are_enough(it["served"], least) for it in sites if it["id"] in farthest):
+                facts["worst_travel"] = None
         reason, count = (self._tables["unserved"][name] for name in ("reason", "count"))
-        return {
-            **self._facts(),
-            **self._shared_messages(),
-            **({"full_warnings": self.warnings} if personal else {}),
-            "sites": self._shared_sites(self.rows("sites"), personal),
-            "existing": self._shared_sites(self.rows("existing"), personal),
-            "turned_away": self.rows("turned_away"),
-            "unserved": {it: count[reason == it].sum().item() for it in sorted(set(reason))},
-            "heuristic": self._is_heuristic,
-            "personal": personal,
-            "least_people": least_people(personal, self.synthetic),
-        }
+        return Summary(
+            **facts,
+            goal=goal,
+            sites=sites[:new],
+            existing=sites[new:],
+            turned_away=self.rows("turned_away"),
+            unserved={it: count[reason == it].sum().item() for it in sorted(set(reason))},
+            withholds_travel=withheld,
+            has_trips=self._scene is not None and self._scene.has_trips,
+            is_heuristic=self._is_heuristic,
+            personal=personal,
+            least_people=least,
+            full_warnings=self.warnings if personal else (),
+        )
 
     def _shapes(self, table: str, action: str) -> "Shapes":
         from mitlp_opt.results.shapes import assignment_shapes, site_shapes, unserved_shapes
@@ -292,7 +268,7 @@ class Result(Answer):
         scene = self._kept_scene(action)
         if table == "unserved":
             return unserved_shapes(scene)
-        return assignment_shapes(scene, is_detour=self.query.goal == "paper")
+        return assignment_shapes(scene, is_detour=not self._goal.is_by_travel)
 
     def _kept_scene(self, action: str) -> Scene:
         if self._scene is None:

@@ -16,12 +16,6 @@ from mitlp_opt.instance.settings import Category
 from mitlp_opt.problem.columns import Stops
 from mitlp_opt.results.unserved import Unserved
 
-# A result's JSON object as it may be passed round: without `assignments`, and with `warnings` and
-# `reason` reworded to name nobody. It also has `heuristic` (the method seeks no bound), `personal`,
-# `unserved` (a count by reason), `least_people` (see `privacy`) and, if it is personal,
-# `full_warnings`.
-Summary = Mapping[str, Any]
-
 
 @dataclass(frozen=True, eq=False)
 class Scene:

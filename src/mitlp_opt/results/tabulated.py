@@ -65,7 +65,9 @@ class Answer(ABC):
     def _repr_html_(self) -> str:
         from mitlp_opt.results.notebook import notebook_html
 
-        return notebook_html(self._heading(), self._shown(), self._shown_warnings())
+        return notebook_html(
+            self._caution(), self._heading(), self._shown(), self._shown_warnings()
+        )
 
     @abstractmethod
     def _table_names(self) -> Sequence[str]: ...
@@ -84,6 +86,10 @@ class Answer(ABC):
     def _label(self) -> dict[str, str]:
         """The columns that mark a table's data as synthetic once it has left the answer."""
         return {"data": "synthetic"} if getattr(self, "synthetic", False) else {}
+
+    def _caution(self) -> str | None:
+        """What a reader must be told before anything else."""
+        return None
 
     def _heading(self) -> str:
         return type(self).__name__

@@ -1,4 +1,4 @@
-"""Figures and titles in plain words."""
+"""Titles, names and constraints in plain words."""
 
 import math
 import re
@@ -6,11 +6,12 @@ from collections.abc import Mapping, Sequence
 from decimal import MAX_PREC, Decimal, localcontext
 from typing import Any
 
-from mitlp_opt.core.figures import plain_number, quantity, share
+from mitlp_opt.core.figures import a_day, plain_number, quantity, share
 from mitlp_opt.core.names import counted, first_few, marked
 from mitlp_opt.instance.areas import AREA_KEYS
-from mitlp_opt.instance.query import KEYS, recorded_query
-from mitlp_opt.results.scene import Summary
+from mitlp_opt.instance.query import KEYS
+from mitlp_opt.results import bays
+from mitlp_opt.results.facts import Summary
 
 _MERE_NUMBER = re.compile(r"(site-|facility[ -]|node/|way/|relation/)?[\d~.-]+( \(existing.*)?")
 
@@ -43,33 +44,28 @@ def site_name(site: Mapping[str, Any]) -> str:
 
 
 def title(summary: Summary, most: int = 200) -> str:
-    return marked(clipped(summary["instance"], most), summary["synthetic"])
+    return marked(clipped(summary.instance, most), summary.synthetic)
 
 
 def subtitle(summary: Summary) -> str:
-    kind = f" for {clipped(summary['category'], 60)}" if summary["category"] else ""
-    if summary["objective"] is None:
+    kind = f" for {clipped(summary.category, 60)}" if summary.category else ""
+    if summary.objective is None:
         return f"No plan{kind}"
-    served, customers = summary["served"], summary["customers"]
-    existing = len(summary["existing"])
-    sites = counted(len(summary["sites"]), "new site" if existing else "site") + kind
+    served, customers = summary.served, summary.customers
+    existing = len(summary.existing)
+    sites = counted(len(summary.sites), "new site" if existing else "site") + kind
     sites += f" beside {existing:,} existing" if existing else ""
     return (
         f"{sites}, serving {quantity(served)} of {quantity(customers)} "
-        f"customer{'s' * (customers != 1)}{a_day(summary)} ({share(served, customers)})"
-        + (" at best" if summary["has_bays"] else "")
+        f"customer{'s' * (customers != 1)}{a_day(summary.days)} ({share(served, customers)})"
+        + bays.at_best(summary)
     )
-
-
-def a_day(summary: Summary) -> str:
-    """To follow a number of people."""
-    return " a day" if summary["days"] > 1 else ""
 
 
 def constraints(summary: Summary) -> str:
     """Those beside k, in brief. A proof holds only under them."""
     phrases = []
-    for name, value in recorded_query(summary).given().items():
+    for name, value in summary.query.given().items():
         if phrase := KEYS[name].phrase:
             if isinstance(value, tuple):
                 value = first_few([*map(str, value)], most=2) if name in AREA_KEYS else len(value)
@@ -80,7 +76,7 @@ def constraints(summary: Summary) -> str:
 def constraint_facts(summary: Summary, most_ids: int) -> dict[str, str]:
     """Each key of the query that has a label, with its value in words."""
     facts = {}
-    for name, value in vars(recorded_query(summary)).items():
+    for name, value in vars(summary.query).items():
         if isinstance(value, tuple):
             value = first_few([*map(str, value)], most=most_ids) or None
         if label := KEYS[name].label:
@@ -92,15 +88,3 @@ def _shown(value: str | float) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     return value if isinstance(value, str) else plain_number(value)
-
-
-def with_bays(summary: Summary) -> str:
-    """To follow what a plan achieves: how many it serves at best, and first come, first served."""
-    if summary.get("first_come") is None:
-        return ""
-    served, first = quantity(summary["served"]), quantity(summary["first_come"])
-    daily = a_day(summary)
-    return (
-        f" at best, serving {served} of {quantity(summary['customers'])}{daily}; "
-        f"first come, first served, it serves {first}"
-    )

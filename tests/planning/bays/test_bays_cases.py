@@ -84,8 +84,8 @@ def test_foresight_beats_first_come_and_the_turned_away_have_their_hour():
         9: 1,
         10: 1,
     }
-    assert result.headline.endswith(
-        "at best, serving 2 of 3; first come, first served, it serves 1"
+    assert result.headline.startswith(
+        "serves 1 of 3 people first come, first served; at best it covers 2 people"
     )
 
 
@@ -131,7 +131,7 @@ def test_an_unproved_before_widens_the_gap_and_the_gain(monkeypatch):
     sites, old = {"id": ["a", "b"], "node": 0, "bays": [2, 5]}, {"id": ["old"], "node": [0]}
     result = mo.score(at_the_site(ONE_BAY, sites, old, count=[9], depart=["08:00"]), ["a"], **COVER)
     assert (result.before, result.before_bound, result.objective, result.bound) == (1, 2, 3, 6)
-    assert result.gap == 3 / 4 and result.headline.startswith("gains from 1 to 2 people")
+    assert result.gap == 3 / 4 and "at best it gains from 1 to 2 people" in result.headline
     assert any("may be overstated" in warning for warning in result.warnings)
 
 

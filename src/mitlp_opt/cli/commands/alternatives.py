@@ -55,7 +55,7 @@ def _text(answer: mo.Alternatives) -> str:
         return f"{what_if_title(answer)}\n\n{paragraph(f'No plan: {answer.reason}.')}"
     plans = {plan["rank"]: plan for plan in answer.rows("plans")}
     first = f"Plan 1 opens {first_few(plans[1]['sites'], most=50) or 'no site'}."
-    if answer.unit or answer.has_bays:
+    if not answer.results[0]._summary().is_bare_score:
         first += f" It {answer.results[0].headline}."
     hours = {f"plan {rank}": it.rows("turned_away") for rank, it in enumerate(answer.results, 1)}
     parts = [

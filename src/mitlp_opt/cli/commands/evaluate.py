@@ -12,15 +12,9 @@ from mitlp_opt.cli import flags
 from mitlp_opt.cli.commands.learn import SEARCH, WORKERS, add_search
 from mitlp_opt.cli.flags import Commands
 from mitlp_opt.cli.session import Session, check_targets
-from mitlp_opt.cli.text import (
-    MISSING,
-    labelled,
-    paragraph,
-    percent,
-    printable,
-    table,
-)
+from mitlp_opt.cli.text import labelled, paragraph, printable, table
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.figures import MISSING, percent
 from mitlp_opt.research.evaluation import defaults
 from mitlp_opt.research.evaluation.defaults import CONTROLS, MODELS
 from mitlp_opt.research.learning.defaults import PROTOCOLS

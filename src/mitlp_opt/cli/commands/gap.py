@@ -8,12 +8,8 @@ import mitlp_opt as mo
 from mitlp_opt.cli import flags
 from mitlp_opt.cli.flags import Commands
 from mitlp_opt.cli.session import Session
-from mitlp_opt.cli.text import (
-    figure,
-    labelled,
-    percent,
-    table,
-)
+from mitlp_opt.cli.text import labelled, table
+from mitlp_opt.core.figures import percent, six_places
 from mitlp_opt.methods.registry import BAY_METHODS, METHODS, checked_switches
 from mitlp_opt.problem.switches import CHOICES
 from mitlp_opt.tables.write import EXTENSIONS
@@ -70,15 +66,15 @@ def _text(comparison: mo.Comparison) -> str:
             str(row.k),
             switched(row.method, vars(row)),
             row.status,
-            figure(row.objective),
-            figure(row.popularity),
+            six_places(row.objective),
+            six_places(row.popularity),
             people(row.served),
             *[people(row.first_come)] * has_bays,
-            figure(row.bound) + ("" if row.bound_is_tight or row.bound is None else "*"),
+            six_places(row.bound) + ("" if row.bound_is_tight or row.bound is None else "*"),
             percent(row.gap),
             percent(row.gap_sites),
             percent(row.gap_assignment),
-            figure(row.claimed),
+            six_places(row.claimed),
             f"{row.seconds:.2f}",
         ]
         for row in comparison.records

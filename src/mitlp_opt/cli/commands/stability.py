@@ -8,8 +8,9 @@ import mitlp_opt as mo
 from mitlp_opt.cli import flags
 from mitlp_opt.cli.flags import Commands
 from mitlp_opt.cli.session import Session
-from mitlp_opt.cli.text import MISSING, labelled, paragraph, table
+from mitlp_opt.cli.text import labelled, paragraph, table
 from mitlp_opt.core.defaults import GAP
+from mitlp_opt.core.figures import MISSING
 from mitlp_opt.planning.what_ifs.defaults import (
     MANY_SITES,
     NEAR_RADIUS,

@@ -12,13 +12,9 @@ import mitlp_opt as mo
 from mitlp_opt.cli import flags
 from mitlp_opt.cli.flags import Commands
 from mitlp_opt.cli.session import Session
-from mitlp_opt.cli.text import (
-    MISSING,
-    labelled,
-    printable,
-    table,
-)
+from mitlp_opt.cli.text import labelled, printable, table
 from mitlp_opt.core.defaults import RESULT_FORMAT
+from mitlp_opt.core.figures import MISSING, percent
 
 
 def add_command(commands: Commands) -> None:
@@ -101,4 +97,6 @@ def _range(low: float, high: float) -> str:
         return MISSING
     if math.isnan(high):
         return f"at least {low:.2%}"
-    return " to ".join(dict.fromkeys((f"{low:.2%}", f"{high:.2%}")))
+    is_one = f"{low:.2%}" == f"{high:.2%}"
+    top = percent(high) if high > 0 else f"{high:.2%}"  # an interval may reach below 0
+    return top if is_one else f"{low:.2%} to {top}"

@@ -28,6 +28,7 @@ from mitlp_opt.planning.keywords import ModelKeywords, run_from, with_keywords
 from mitlp_opt.planning.load import Source, data_of
 from mitlp_opt.problem.columns import Outline
 from mitlp_opt.problem.feasibility import why_infeasible
+from mitlp_opt.problem.goals import GOALS, Median
 from mitlp_opt.problem.problem import Problem
 from mitlp_opt.problem.store import ColumnStore
 from mitlp_opt.results.notices import capacity_meaning, count_ties, most_places, notices
@@ -116,13 +117,13 @@ def check(instance: Source, k: int | None = None, **keywords: Unpack[ModelKeywor
             warnings.append(f"The query cannot be solved as it is, and is left aside: {fault}")
             query = Query()
             problem = _problem(data, query, control)
-        has_goal = query.goal != "paper"
+        has_goal = GOALS[query.goal].is_by_travel
         lacks_goal = problem.goal.is_by_travel and not has_goal
         kind = None
         if query.category is not None:
             kind = category_of(data, replace(query, goal=problem.goal.name))
         has_values = not lacks_goal and (has_goal or kind is not None or _is_values(data))
-        has_k = has_size(query) and query.goal != "fewest"
+        has_k = has_size(query) and not problem.goal.counts_sites
         totals, ties = problem.by_totals(), None
         if has_values:
             warnings += question_warnings(data, query)
@@ -163,9 +164,13 @@ def check(instance: Source, k: int | None = None, **keywords: Unpack[ModelKeywor
 
 def _problem(data: InstanceData, query: Query, control: Control) -> Problem:
     """With stand-ins for a missing goal, category or k. None of them puts anyone out of reach."""
-    if query.goal == "paper" and not _suits_the_paper(data):
-        query = replace(query, goal="median", existing=False)
-    if query.goal == "paper" and query.category is None and isinstance(data.content, City):
+    if not GOALS[query.goal].is_by_travel and not _suits_the_paper(data):
+        query = replace(query, goal=Median.name, existing=False)
+    if (
+        not GOALS[query.goal].is_by_travel
+        and query.category is None
+        and isinstance(data.content, City)
+    ):
         query = replace(query, category=BUILT_IN_CATEGORIES[0].name)
         own = data.sites.capacity
         capacity = np.where(own == FROM_CATEGORY, UNLIMITED, own)

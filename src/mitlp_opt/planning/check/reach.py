@@ -16,7 +16,6 @@ from mitlp_opt.methods.goals import with_before
 from mitlp_opt.planning.check.findings import intake_of
 from mitlp_opt.problem.problem import Problem
 from mitlp_opt.problem.store import stream_columns
-from mitlp_opt.results.headline import travel_in_unit
 from mitlp_opt.results.tabulated import Sheet
 
 _FIRST_BATCH = 64
@@ -137,7 +136,7 @@ def _reasons(data: InstanceData, problem: Problem) -> Texts:
     elif goal.within is None:
         far = f"there is no way between them and any {which}"
     else:
-        far = f"no {which} is within {travel_in_unit(vars(goal), goal.within)}".rstrip()
+        far = f"no {which} is{goal.reach}"
     reason = np.full(size, far, object)
     if isinstance(content, City) and content.points is not None:
         reason[content.points.node == OFF_ROAD] = "lies too far from the roads"

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from mitlp_opt.core.arrays import UNLIMITED
-from mitlp_opt.core.figures import quantity, share
+from mitlp_opt.core.figures import quantity, share, with_unit
 from mitlp_opt.core.names import counted, first_few, plural
 from mitlp_opt.instance.query import TRAVEL_GOALS
-from mitlp_opt.results.headline import amount_in_unit, travel_in_unit
+from mitlp_opt.problem.goals import GOALS
 from mitlp_opt.results.notices import Ties, tie_text
 
 Facts = Mapping[str, Any]
@@ -149,9 +149,9 @@ def _goal(facts: Facts) -> Iterator[str]:
     if facts["name"] is None:
         yield f"None is given, and this instance needs one (--goal): {', '.join(TRAVEL_GOALS)}."
         return
-    within = "" if facts["within"] is None else f" within {travel_in_unit(facts, facts['within'])}"
+    goal = GOALS[facts["name"]](facts["measure"], facts["within"])
     days = f" a day, over {facts['days']:,} dates" if facts["days"] > 1 else ""
-    yield f"{facts['name']}{within}, for {quantity(facts['people'])} people{days}."
+    yield f"{goal.name}{goal.reach}, for {quantity(facts['people'])} people{days}."
     everyone, near, reached = facts["people"], facts["near_existing"], facts["in_reach"]
     if not facts["existing"]:
         yield "No existing facility serves them."
@@ -161,8 +161,8 @@ def _goal(facts: Facts) -> Iterator[str]:
         f"{counted(facts['existing'], 'existing facility')}. Candidates bring "
         f"{quantity(reached - near)} more within reach."
     )
-    if facts["before"] is not None and facts["name"] != "fewest":
-        before = amount_in_unit({**facts, "goal": facts["name"]}, facts["before"])
+    if facts["before"] is not None and not goal.counts_sites:
+        before = with_unit(quantity(facts["before"]), facts["unit"], facts["days"] * goal.is_a_sum)
         yield f"With no new site the objective is {before}."
 
 

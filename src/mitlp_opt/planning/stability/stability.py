@@ -15,7 +15,7 @@ from mitlp_opt.core.checks import check_number, check_whole_number, one_of
 from mitlp_opt.core.control import Control, stopping_on_ctrl_c
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.executors import ExecutorChoice, SharedInput, checked_executor
-from mitlp_opt.core.figures import plain_number, quantity
+from mitlp_opt.core.figures import percent, plain_number, quantity, with_unit
 from mitlp_opt.core.names import counted, marked
 from mitlp_opt.demand.build import (
     build_problem,
@@ -43,6 +43,7 @@ from mitlp_opt.planning.what_ifs.defaults import (
     SAMPLE_SECONDS,
     SAMPLES,
 )
+from mitlp_opt.problem.goal import Goal
 from mitlp_opt.problem.problem import OPTIMAL_GAP
 from mitlp_opt.problem.rules import point_tree
 from mitlp_opt.problem.run import Run
@@ -230,14 +231,14 @@ def _doubts(
     gaps = [1 if row["gap"] is None else row["gap"] for row in rows if row["best"] is not None]
     if loose := [gap for gap in gaps if gap > asked]:
         yield (
-            f"{counted(len(loose), 'resample')} ended with a gap of up to {max(loose):.1%}, so "
-            "the search's own slack is part of what moves the sites. Raise `time_limit`."
+            f"{counted(len(loose), 'resample')} ended with a gap of up to {percent(max(loose))}, "
+            "so the search's own slack is part of what moves the sites. Raise `time_limit`."
         )
     if (own_gap := plan.facts.get("gap") or 0) > asked:
-        yield f"The plan's own gap is {own_gap:.1%}, which may be part of what it loses."
+        yield f"The plan's own gap is {percent(own_gap)}, which may be part of what it loses."
     if question.unit == "customers" and (size := len(data.customers.ids)) < _FEW_CUSTOMERS:
         yield f"The demand has only {counted(size, 'row')}, so resamples of it are a rough guide."
-    if question.query.goal == "center":
+    if goal_of(data, question.query).is_worst_travel:
         yield (
             "A resample holds nobody who is not in the data, so it cannot show a new customer "
             "who is further away than all of these."
@@ -288,7 +289,7 @@ def _answer(
         _data=data,
         _sites=question.sites,
     )
-    return replace(answer, headline=_headline(answer))
+    return replace(answer, headline=_headline(answer, goal))
 
 
 def _site_sheets(
@@ -327,7 +328,7 @@ def _sheet(data: InstanceData, sites: Indices, **figures: Floats) -> Sheet:
     return Sheet.of(id=ids, name=names, **figures, **position)
 
 
-def _headline(answer: Stability) -> str:
+def _headline(answer: Stability, goal: Goal) -> str:
     if not answer.solved:
         return "No resample was solved."
     rows: list[Row] = answer.rows("sites")
@@ -342,11 +343,11 @@ def _headline(answer: Stability) -> str:
     if answer.failed:
         sentences.append(f"On {answer.failed:,} of them the plan does not meet the goal.")
     if answer.mean_loss is not None and answer.mean_share_lost is not None:
-        lost = f"{quantity(answer.mean_loss)} {answer.unit or 'points of score'}"
-        whole = " of the gain" * (answer.goal == "coverage")
+        lost = with_unit(quantity(answer.mean_loss), goal.unit or "points of score")
+        whole = " of the gain" * goal.gap_is_of_gain
         text = (
             f"Against each {'other ' * bool(answer.failed)}resample's own best, the plan loses "
-            f"{lost} on average ({answer.mean_share_lost:.1%}{whole})"
+            f"{lost} on average ({percent(answer.mean_share_lost)}{whole})"
         )
         most = answer.mean_loss_at_most
         if most is not None and quantity(most) != quantity(answer.mean_loss):

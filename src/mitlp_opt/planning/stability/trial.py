@@ -20,6 +20,7 @@ from mitlp_opt.methods.custom import assign_choice
 from mitlp_opt.methods.goals import with_before
 from mitlp_opt.methods.registry import method_named, run_method
 from mitlp_opt.planning.stability.resampling import resampled, with_site_order
+from mitlp_opt.problem.goals import GOALS
 from mitlp_opt.problem.problem import Options, Plan, Problem
 from mitlp_opt.problem.scorer import objective_of, score_plan
 from mitlp_opt.results.bays import bay_figures
@@ -78,7 +79,7 @@ def _problem_of(
     data, query = question.data, question.query
     category = category_of(data, query)
     has_bays = site_bays(data, category, existing_of(data, query, category)) is not None
-    times_matter = has_bays or (query.goal == "paper" and category is not None)
+    times_matter = has_bays or (not GOALS[query.goal].is_by_travel and category is not None)
     sample = with_site_order(resampled(data, question.unit, times_matter, random), order)
     new_ids = sample.sites.ids[np.argsort(order)]
     query = replace(

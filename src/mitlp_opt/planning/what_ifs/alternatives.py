@@ -37,8 +37,10 @@ from mitlp_opt.planning.what_ifs.series import (
     stacked_sheets,
     with_usual_gap,
 )
+from mitlp_opt.problem.goal import Goal
 from mitlp_opt.problem.problem import Problem
 from mitlp_opt.results.result import Result
+from mitlp_opt.results.shared_warnings import lay_reason
 from mitlp_opt.results.tabulated import Row, Sheet
 
 if TYPE_CHECKING:
@@ -52,9 +54,9 @@ class Distinction:
     Under `fewest` it is never plain, since a plan with a site too many is no alternative.
     """
 
-    def __init__(self, differ: int, radius: float, xy: Floats | None, goal: str) -> None:
+    def __init__(self, differ: int, radius: float, xy: Floats | None, goal: Goal) -> None:
         self.differ, self.radius = differ, radius
-        self.is_plain = differ == 1 and not radius and goal != "fewest"
+        self.is_plain = differ == 1 and not radius and not goal.counts_sites
         self._xy = xy if radius else None
         self._around: dict[int, Indices] = {}
 
@@ -300,7 +302,11 @@ class Alternatives(WhatIf):
         return self._frame("sites")
 
     def _shown(self) -> Iterator[str | Sheet]:
-        yield f"No plan: {self.reason}." if self.reason else f"{self.rule} {BOUND_MEANING}"
+        yield (
+            f"No plan: {lay_reason(self.reason)}."
+            if self.reason
+            else f"{self.rule} {BOUND_MEANING}"
+        )
         columns, rows = self._sheets["plans"]
         yield Sheet([name for name in columns if name != "sites"], rows)
 
@@ -341,7 +347,7 @@ def alternatives(
             first = series.solve(problem, "plan 1", series.share(min(wanted, 3)), gap=gap)
         opened = problem.new_sites(first.plan.sites) if problem and first.plan else NO_SITES
         usual = max(1, math.ceil((len(opened) - len(query.require)) / _SITES_A_CHANGE))
-        rule = Distinction(differ or usual, radius, data.sites.xy, query.goal)
+        rule = Distinction(differ or usual, radius, data.sites.xy, goal_of(data, query))
         found, is_exhausted = [], first.infeasible is not None
         if problem is not None and first.plan is not None:
             ranking = Ranking(series, problem, first, rule)

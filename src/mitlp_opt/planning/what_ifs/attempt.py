@@ -83,10 +83,11 @@ class Found(NamedTuple):
     infeasible: str | None = None
     was_cut: bool = True  # by the clock, a stop or a cutoff, so another solve could find more
     warnings: tuple[str, ...] = ()
+    ran_out: bool = True  # of time, or was stopped
 
     @classmethod
     def impossible(cls, reason: str) -> "Found":
-        return cls(bound=-math.inf, infeasible=reason, was_cut=False)
+        return cls(bound=-math.inf, infeasible=reason, was_cut=False, ran_out=False)
 
     @property
     def objective(self) -> float:
@@ -143,7 +144,7 @@ class Attempt(Control):
         if score is not None and (checked := checked_bound(bound, score)) is not None:
             bound = checked
         was_cut = self.ran_out or self._is_beaten
-        return Found(outcome.plan, score, bound, None, was_cut, outcome.warnings)
+        return Found(outcome.plan, score, bound, None, was_cut, outcome.warnings, self.ran_out)
 
     @property
     def _is_beaten(self) -> bool:

@@ -26,7 +26,7 @@ from mitlp_opt.planning.what_ifs.series import (
     stacked_sheets,
     with_usual_gap,
 )
-from mitlp_opt.problem.goals import GOALS
+from mitlp_opt.problem.goals import GOALS, Coverage
 from mitlp_opt.problem.problem import Problem
 from mitlp_opt.results.result import Result
 from mitlp_opt.results.tabulated import Row, Sheet
@@ -62,7 +62,7 @@ class Curve(WhatIf):
     def _draw(self, path: Path, table: str, personal: bool) -> None:
         from mitlp_opt.planning.what_ifs.plot import write_plot
 
-        write_plot(self.to_dict(), path)
+        write_plot(self.to_dict(), self._goal, path)
 
     def _shown(self) -> Iterator[str | Sheet]:
         columns, rows = self._sheets["points"]
@@ -95,11 +95,11 @@ def curve(  # type: ignore[misc]
     if at_most is None:
         at_most = asked.k is None and has_size(asked) and not (totals and sizes)
     exactly = not check_flag(at_most, "at_most")
-    query = asked
+    query, counts_sites = asked, GOALS[asked.goal].counts_sites
     if totals and (size := sizes[0] if sizes else asked.k or asked.max_k):
-        query = _sized(asked, size, exactly and asked.goal != "fewest")
-    elif not totals and asked.goal == "fewest":
-        query = merge_query(asked, goal="coverage")
+        query = _sized(asked, size, exactly and not counts_sites)
+    elif not totals and counts_sites:
+        query = merge_query(asked, goal=Coverage.name)
     run = with_usual_gap(run, data, CURVE_GAP) if keywords["gap"] is None else run
     with solve_series(data, query, run) as series:
         over, results = "total_bays" if totals else "k", {}
@@ -109,12 +109,12 @@ def curve(  # type: ignore[misc]
             results = _solve_each(series, problem, over, queries)
         elif problem is not None:
             own = asked.k or asked.max_k or 1
-            if asked.goal == "fewest" and sizes is None:
+            if counts_sites and sizes is None:
                 own = _fewest_found(series, problem, asked)
             sizes = _possible_sizes(series, problem, sizes, own)
             queries = {size: _sized(query, size, exactly) for size in sizes}
             results = _solve_each(series, problem, over, queries)
-            if asked.goal == "fewest":
+            if counts_sites:
                 series.warnings.append(_where_the_target_is_met(asked, results))
         people = data.customers.counts.sum().item() * (query.share or 1)
         return Curve(
@@ -218,7 +218,7 @@ def _gain_a_step(result: Result, last: Result | None, steps: int) -> float | Non
         return None
     if last is not None and last.objective is not None:
         rise = (result.objective - last.objective) / steps
-        return 0.0 - rise if GOALS[result.goal].seeks_least else rise
-    if result.goal == "paper":
+        return 0.0 - rise if result._goal.seeks_least else rise
+    if not result._goal.is_by_travel:
         return result.objective if steps == 1 and not result.serve_all else None
     return None if result.gain is None else result.gain / steps

@@ -12,6 +12,7 @@ from mitlp_opt.core.arrays import UNLIMITED, Floats, Indices
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.defaults import GAP
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.figures import quantity
 from mitlp_opt.demand.build import find_sites, model_of
 from mitlp_opt.demand.model import DemandModel
 from mitlp_opt.instance.data import InstanceData, Sites
@@ -39,9 +40,12 @@ from mitlp_opt.planning.what_ifs.forcing import (
 )
 from mitlp_opt.planning.what_ifs.series import SolveSeries, WhatIf, solve_series
 from mitlp_opt.planning.what_ifs.wording import sentences
+from mitlp_opt.problem.goals import GOALS
 from mitlp_opt.problem.problem import Assignment, Plan, Problem
-from mitlp_opt.results.headline import amount_in_unit
-from mitlp_opt.results.result import Result, Status
+from mitlp_opt.results.facts import Status
+from mitlp_opt.results.privacy import are_enough, least_people
+from mitlp_opt.results.result import Result
+from mitlp_opt.results.shared_warnings import lay_reason
 from mitlp_opt.results.tabulated import Row, Sheet
 
 if TYPE_CHECKING:
@@ -116,7 +120,7 @@ _BAY_COLUMNS = ("bays", "first_come", "turned_away", "forced_first_come")
 
 
 def empty_sheets(data: InstanceData, model: DemandModel, shown: Result) -> dict[str, Sheet]:
-    own = ["mean_travel"] * (shown.goal != "paper") + [*_BAY_COLUMNS] * shown.has_bays
+    own = ["mean_travel"] * shown._goal.is_by_travel + [*_BAY_COLUMNS] * shown.has_bays
     hours = shown.rows("turned_away")
     return {
         "sites": Sheet((*_SITE_COLUMNS, *own, *data.sites.position, "summary"), []),
@@ -135,6 +139,7 @@ class _SiteTables:
     ) -> None:
         assert plan.plan is not None
         self.sheets = empty_sheets(series.data, model, shown)
+        self.shared: list[str | Sheet] = []  # what a notebook may show
         self._data, self._problem, self._model = series.data, problem, model
         self._found, self._plan, self._shown = plan, plan.plan, shown
         self._control, self._people = series.control, problem.headcount.people
@@ -182,10 +187,19 @@ class _SiteTables:
         value, changed = ({words[it]: n for it, n in parts.items()} for parts in (totals, change))
         row["summary"] = " ".join(sentences(row, value, changed, hindrances, self._shown))
         self.sheets["sites"].rows.append(row)
-        self.sheets["features"].rows.extend(
+        features = [
             {"site": name, "feature": feature, "value": value, "change": change.get(feature)}
             for feature, value in totals.items()
-        )
+        ]
+        self.sheets["features"].rows.extend(features)
+        shared = row | {"impossible": row["impossible"] and lay_reason(row["impossible"])}
+        least = least_people(False, self._data.synthetic)
+        if problem.goal.is_by_travel and not are_enough(row["served"], least):
+            shared, features = shared | {"mean_travel": None}, []
+        self.shared += [
+            " ".join(sentences(shared, value, changed, hindrances, self._shown)),
+            Sheet(("feature", "value", "change"), features),
+        ]
         self._add_customers(name, own, by_row)
         self._add_moves(name, moves)
 
@@ -200,8 +214,7 @@ class _SiteTables:
 
     def _stated(self, by_feature: Mapping[str, float]) -> dict[str, float]:
         """As a result gives the `value` of a site: travel counts up where no people are counted."""
-        goal = self._problem.goal
-        sign = -1 if goal.is_by_travel and not goal.counts_people else 1
+        sign = -1 if self._problem.goal.counts_travel else 1
         return {name: self._people(sign * part) + 0.0 for name, part in by_feature.items()}
 
     def _count_moves(self, moves: Sequence[Move]) -> Row:
@@ -307,6 +320,7 @@ class Explanation(WhatIf):
     plan: tuple[str, ...]
     result: Result = field(repr=False)
     forced: Mapping[str, Result] = field(repr=False)
+    _shared: Sequence[str | Sheet] = field(repr=False)
 
     @property
     def summary(self) -> dict[str, str]:
@@ -335,13 +349,10 @@ class Explanation(WhatIf):
 
     def _shown(self) -> Iterator[str | Sheet]:
         if self.reason:
-            yield f"No plan: {self.reason}."
-        elif self.goal != "paper" or self.has_bays:
+            yield f"No plan: {lay_reason(self.reason)}."
+        elif not self.result._summary().is_bare_score:
             yield f"The plan {self.result.headline}."
-        for site, summary in self.summary.items():
-            yield summary
-            rows = [row for row in self.rows("features") if row["site"] == site]
-            yield Sheet(("feature", "value", "change"), rows)
+        yield from self._shared
 
 
 @with_keywords()
@@ -369,7 +380,7 @@ def explain(
     given = None if plan is None else plan_sites(data, plan)
     usual = plan.query if isinstance(plan, Result) else data.query
     query = query_from(usual, keywords, k)
-    is_limited = query.budget or query.total_bays is not None or query.goal == "fewest"
+    is_limited = query.budget or query.total_bays is not None or GOALS[query.goal].finds_k
     if given is not None and k is None and query.max_k is None and (query.k or not is_limited):
         query = merge_query(query, k=len(given))
     model = model_of(data, query)
@@ -378,7 +389,7 @@ def explain(
         if problem is not None:
             shown, best = _plan_to_explain(series, problem, given, len(asked))
         result = series.result(query, problem, shown)
-        sheets = empty_sheets(data, model, result)
+        sheets, shared = empty_sheets(data, model, result), []
         if problem is not None and shown.plan is not None:
             tables = _SiteTables(series, problem, shown, result, model)
             forcings = [
@@ -393,7 +404,7 @@ def explain(
                 cost = cost_of(series, problem, each, best, shown.bound)
                 tables.add(each, opposite, cost, asked[each.site])
                 forced[data.sites.ids[each.site]] = opposite
-            sheets = tables.sheets
+            sheets, shared = tables.sheets, tables.shared
         figures = "status", "reason", "objective", "bound", "gap", "first_come"
         return Explanation(
             **{name: getattr(result, name) for name in figures},
@@ -401,6 +412,7 @@ def explain(
             result=result,
             forced=forced,
             _sheets=sheets,
+            _shared=shared,
             **series.facts(),
         )
 
@@ -419,15 +431,14 @@ def _plan_to_explain(
     if own.infeasible:
         raise InputError(f"plan: {own.infeasible}")
     found = series.improve(problem, own, "the bound", series.share(parts))
-    return own._replace(bound=found.bound), found.objective
+    return own._replace(bound=found.bound, ran_out=found.ran_out), found.objective
 
 
 def _not_the_best(problem: Problem, shortfall: float) -> str:
     goal, amount = problem.goal, in_unit(problem, shortfall)
     lead = f"is worth {amount:.6g} more"
     if goal.is_by_travel:
-        units = vars(goal) | vars(problem.headcount) | {"goal": goal.name, "unit": goal.unit}
-        lead = f"is better by {amount_in_unit(units, amount)}"
+        lead = f"is better by {goal.amount(quantity(amount), problem.headcount.days)}"
     return (
         f"The plan is not the best: another {lead}. Each cost of forcing is against the best plan, "
         "and each change against this one."

@@ -10,31 +10,24 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
 from mitlp_opt.core.arrays import Floats
-from mitlp_opt.core.figures import quantity
+from mitlp_opt.core.figures import a_day, quantity
 from mitlp_opt.core.names import marked
-from mitlp_opt.problem.goals import GOALS
-from mitlp_opt.results.headline import travel_in_unit
+from mitlp_opt.problem.goal import Goal
+from mitlp_opt.results.verdict import ending
 from mitlp_opt.tables.write import write_png
 
 _LINE: dict[str, Any] = {"color": "#1f5f8b", "marker": "o", "markersize": 4}
 _SECOND_LINE: dict[str, Any] = {"color": "#8b3a62", "marker": "s", "markersize": 4}
-_TITLES = {
-    "paper": "Objective",
-    "coverage": "People covered",
-    "median": "Total travel",
-    "center": "Worst travel",
-    "fewest": "New sites",
-}
 
 
-def write_plot(curve: Mapping[str, Any], path: Path) -> None:
+def write_plot(curve: Mapping[str, Any], goal: Goal, path: Path) -> None:
     """`curve` is as `Curve.to_dict` gives it."""
     steps, objective = _column(curve, curve["over"]), _column(curve, "objective")
     figure = Figure((7.5, 8), layout="constrained")
     total, people, marginal = panels = figure.subplots(3, sharex=True)
-    is_by_travel = curve["goal"] in ("median", "center") and not curve["has_bays"]
+    is_by_travel = goal.counts_travel and not curve["has_bays"]
     titles = (
-        _draw_objective(total, steps, curve),
+        _draw_objective(total, steps, curve, goal),
         (_draw_travel if is_by_travel else _draw_served)(people, steps, curve),
         _draw_gain(marginal, steps, curve),
     )
@@ -47,7 +40,9 @@ def write_plot(curve: Mapping[str, Any], path: Path) -> None:
             axes.axvline(missing, color="grey", linestyle=":")
     name = marked(curve["instance"], curve["synthetic"])
     note = "dotted: no plan" if np.isnan(objective).any() else None
-    figure.suptitle(", ".join(filter(None, [name, curve["category"], note])), parse_math=False)
+    lines = [f"{ending(curve['cut_short'])}; better plans may exist."] if curve["cut_short"] else []
+    lines.append(", ".join(filter(None, [name, curve["category"], note])))
+    figure.suptitle("\n".join(lines), parse_math=False)
     write_png(path, figure, dpi=110)
 
 
@@ -55,8 +50,8 @@ def _column(curve: Mapping[str, Any], name: str) -> Floats:
     return np.array([point[name] for point in curve["points"]], float)
 
 
-def _draw_objective(axes: Axes, steps: Floats, curve: Mapping[str, Any]) -> str:
-    goal, side = curve["goal"], "below" if GOALS[curve["goal"]].seeks_least else "above"
+def _draw_objective(axes: Axes, steps: Floats, curve: Mapping[str, Any], goal: Goal) -> str:
+    side = "below" if goal.seeks_least else "above"
     axes.plot(steps, _column(curve, "objective"), label="best plan found", **_LINE)
     label = f"no plan is {side} this"
     axes.plot(steps, _column(curve, "bound"), "_--", color="#d1802a", linewidth=1, label=label)
@@ -64,13 +59,7 @@ def _draw_objective(axes: Axes, steps: Floats, curve: Mapping[str, Any]) -> str:
         axes.axhline(curve["before"], color="#555", linestyle="-.", linewidth=1, label="today")
     axes.legend(frameon=False)
     axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
-    title = _TITLES[goal]
-    if goal == "coverage":
-        title += f" within {travel_in_unit(curve, curve['within'])}"
-        title += ", weighted by nearness" if curve["decay"] == "linear" else ""
-    elif goal in ("median", "center") and curve["measure"]:
-        title += f", in {curve['unit']}"
-    return f"{title}, a day" if curve["days"] > 1 and GOALS[goal].is_a_sum else title
+    return goal.title(curve["days"])
 
 
 def _draw_served(axes: Axes, steps: Floats, curve: Mapping[str, Any]) -> str:
@@ -80,8 +69,7 @@ def _draw_served(axes: Axes, steps: Floats, curve: Mapping[str, Any]) -> str:
         axes.plot(steps, share, label="first come, first served", **_SECOND_LINE)
         axes.legend(frameon=False)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
-    daily = " a day" if curve["days"] > 1 else ""
-    return f"Customers served, of {quantity(curve['customers'])}{daily}"
+    return f"Customers served, of {quantity(curve['customers'])}{a_day(curve['days'])}"
 
 
 def _draw_travel(axes: Axes, steps: Floats, curve: Mapping[str, Any]) -> str:

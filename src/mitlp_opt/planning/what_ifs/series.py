@@ -3,11 +3,18 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from mitlp_opt.city.city import City
-from mitlp_opt.core.control import COMPILING, Control, Progress, Stopped, stopping_on_ctrl_c
+from mitlp_opt.core.control import (
+    COMPILING,
+    Control,
+    CutShort,
+    Progress,
+    Stopped,
+    stopping_on_ctrl_c,
+)
 from mitlp_opt.core.defaults import GAP
 from mitlp_opt.demand.build import build_problem, category_of, goal_of, question_warnings
 from mitlp_opt.instance.data import InstanceData
@@ -17,14 +24,16 @@ from mitlp_opt.methods.registry import method_named
 from mitlp_opt.planning.what_ifs.attempt import Aim, Attempt, Found, is_within
 from mitlp_opt.planning.what_ifs.defaults import MANY_SITES
 from mitlp_opt.problem.cache import CachedSource
+from mitlp_opt.problem.goal import Goal
 from mitlp_opt.problem.problem import OPTIMAL_GAP, Outcome, Problem
 from mitlp_opt.problem.run import Run
 from mitlp_opt.problem.store import ColumnStore
-from mitlp_opt.results.bays import doubt_of_before
+from mitlp_opt.results.bays import PLAN_COLUMNS, doubt_of_before
 from mitlp_opt.results.making import make_result
 from mitlp_opt.results.notices import UNCHECKED_SITES
 from mitlp_opt.results.result import Result
 from mitlp_opt.results.tabulated import Row, Sheet, Tabulated
+from mitlp_opt.results.verdict import ending
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -47,11 +56,18 @@ class WhatIf(Tabulated):
     days: int
     before: float | None
     has_bays: bool
+    cut_short: CutShort | None  # what ended the search, if it ended with work left
+    _goal: Goal = field(repr=False)
 
     @property
     def turned_away(self) -> "pd.DataFrame":
         """With bays, first come, first served: each plan's arrivals and refusals by hour."""
         return self._frame("turned_away")
+
+    def _caution(self) -> str | None:
+        if self.cut_short is None:
+            return None
+        return f"{ending(self.cut_short)}; this answer is unfinished, and better plans may exist."
 
 
 def with_usual_gap(run: Run, data: InstanceData, among_many: float) -> Run:
@@ -75,6 +91,7 @@ class SolveSeries:
         self.warnings = question_warnings(data, query)
         self._run = run
         self._problem: Problem | None = None
+        self._has_unproved = False
 
     def prepare(self, query: Query) -> Problem | None:
         """The problem, with all that its solves share worked out. None if the run ends first."""
@@ -152,15 +169,22 @@ class SolveSeries:
             self.warnings += doubt_of_before(problem)
         result = make_result(self.data, query, problem, outcome, _EXACT, self._run, self.control)
         self.warnings += {UNCHECKED_SITES}.intersection(result.warnings)
+        if found.ran_out and not self.is_within(found.objective, found.bound):
+            self._has_unproved = True
+            return replace(result, cut_short=self._cause)
         return result
+
+    @property
+    def _cause(self) -> CutShort:
+        return "stop" if self.control.stop.is_set() else "time_limit"
 
     def facts(self) -> dict[str, Any]:
         """The fields of a `WhatIf`. Ask for them last."""
-        ending = []
+        last = []
         if self.control.stop.is_set():
-            ending = ["Stopped on request: this is what was found so far."]
+            last = ["Stopped on request: this is what was found so far."]
         elif self.control.remaining <= 0:
-            ending = ["The time limit came: this is what was found so far."]
+            last = ["The time limit came: this is what was found so far."]
         category, goal = category_of(self.data, self.query), goal_of(self.data, self.query)
         problem = self._problem
         return {
@@ -175,8 +199,10 @@ class SolveSeries:
             "days": problem.headcount.days if problem else 1,
             "before": problem.reported(problem.before) if problem else None,
             "has_bays": bool(problem and problem.bays),
+            "cut_short": self._cause if last or self._has_unproved else None,
+            "_goal": goal,
             "seconds": self.control.seconds,
-            "warnings": tuple(dict.fromkeys([*self.warnings, *ending])),
+            "warnings": tuple(dict.fromkeys([*self.warnings, *last])),
         }
 
 
@@ -193,12 +219,9 @@ def changes(result: Result, before: Result | None) -> dict[str, list[str]]:
 
 def own_figures(series: SolveSeries, results: Iterable[Result]) -> tuple[str, ...]:
     """The columns that a table of plans gains under a goal in travel, and with bays."""
-    names = ("mean_travel", "worst_travel", "idle") if series.query.goal != "paper" else ()
+    is_by_travel = goal_of(series.data, series.query).is_by_travel
     has_bays = any(result.has_bays for result in results)
-    return (
-        *(("first_come", "first_come_customers", "turned_away", "added_bays") if has_bays else ()),
-        *names,
-    )
+    return PLAN_COLUMNS * has_bays + ("mean_travel", "worst_travel", "idle") * is_by_travel
 
 
 def figures_of(result: Result, names: Iterable[str]) -> Row:

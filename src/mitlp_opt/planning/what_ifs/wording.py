@@ -4,10 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context
 from typing import Any
 
-from mitlp_opt.core.figures import quantity
+from mitlp_opt.core.figures import quantity, with_unit
 from mitlp_opt.core.names import counted, first_few
 from mitlp_opt.problem.problem import ROUNDING
-from mitlp_opt.results.headline import amount_in_unit, travel_in_unit
 from mitlp_opt.results.result import Result
 
 Facts = Mapping[str, Any]
@@ -20,13 +19,6 @@ _VALUES = (
     "forcing_cost_low",
     "forcing_cost_high",
 )
-_OBJECTIVES = {
-    "paper": "the objective",
-    "coverage": "the coverage",
-    "median": "the total travel",
-    "center": "the worst travel",
-    "fewest": "the number of sites",
-}
 _DIGITS = 4
 _AS_ONE = 1e-3  # a proved range this narrow for its size is given as one figure
 _MOST_FEATURES = 3
@@ -73,16 +65,7 @@ def _without_noise(figures: Facts, noise: float) -> Facts:
 
 
 def _people(count: float, plan: Result) -> str:
-    nouns = ("person", "people") if plan.unit else ("customer", "customers")
-    return f"{quantity(count)} {nouns[count != 1]}{' a day' * (plan.days > 1)}"
-
-
-def _unit(plan: Result, figure: str = "") -> str:
-    """What follows a difference of objectives, with its space."""
-    if plan.unit is None:
-        return ""
-    sample = 1 if figure.lstrip("+-") == "1" else 2
-    return amount_in_unit(vars(plan) | {"goal": plan.goal}, sample).removeprefix(str(sample))
+    return with_unit(quantity(count), "people" if plan.unit else "customers", plan.days)
 
 
 def _catchment(site: Facts, plan: Result) -> str:
@@ -113,26 +96,27 @@ def _worth(site: Facts, value: Mapping[str, float], plan: Result) -> str:
     if plan.unit and not site["served"]:
         return f"{opening} nobody."
     if plan.unit:
-        travel = travel_in_unit(vars(plan), site["mean_travel"])
-        return f"{opening} {_people(site['served'], plan)}{room}, with a mean travel of {travel}."
+        mean = site["mean_travel"]
+        travel = "" if mean is None else f", with a mean travel of {plan._goal.travel(mean)}"
+        return f"{opening} {_people(site['served'], plan)}{room}{travel}."
     parts = f", mainly from {main}" if (main := _main_features(value)) else ""
     served = quantity(site["served"])
     return f"{opening} {served}{room}, for a value of {_number(site['value'])}{parts}."
 
 
 def _cost(site: Facts, plan: Result) -> str:
-    low, high = site["forcing_cost_low"], site["forcing_cost_high"]
+    goal, low, high = plan._goal, site["forcing_cost_low"], site["forcing_cost_high"]
     deed = "Doing without it" if site["is_open"] else "Opening it"
     deed += " anyway" if site["constraint"] else ""
     if high is None or low is None:
         least = _number(low or 0, ROUND_FLOOR)
-        least = f"; it costs at least {least}{_unit(plan, least)}" if (low or 0) > 0 else ""
+        least = f"; it costs at least {goal.amount(least, plan.days)}" if (low or 0) > 0 else ""
         return f"The search ended before it could tell the cost of {deed.lower()}{least}."
     if low == high == 0:
         return f"{deed} costs nothing: the best plans with and without it are proved to tie."
     verb = "costs"
     if high <= 0:
-        verb = "gains" if plan.goal in ("paper", "coverage") else "saves"
+        verb = "saves" if goal.seeks_least else "gains"
         low, high = max(0.0, -high), -low
     rounding, share = ROUND_CEILING, "up to "
     if site["is_proved"] and high - low <= _AS_ONE * high:
@@ -141,11 +125,11 @@ def _cost(site: Facts, plan: Result) -> str:
         size = f"at most {_number(high, rounding)}"
     else:
         size = f"between {_number(low, ROUND_FLOOR)} and {_number(high, rounding)}"
-    size += _unit(plan, size.split()[-1])
-    whole, name = plan.objective, _OBJECTIVES[plan.goal]
-    if plan.goal == "coverage" and plan.before:
+    size = goal.amount(size, plan.days)
+    whole, name = plan.objective, goal.noun
+    if goal.gap_is_of_gain and plan.before:
         whole, name = plan.gain, "the gain"
-    if whole and plan.goal != "fewest":
+    if whole and not goal.counts_sites:
         size += f" ({share}{_number(100 * high / abs(whole), rounding, 2)}% of {name})"
     if site["is_proved"]:
         return f"{deed} {verb} {size}, with both plans proved optimal."
@@ -173,10 +157,10 @@ def _consequences(site: Facts, change: Mapping[str, float], plan: Result) -> Ite
     opened, closed = site["least_change_opened"], site["least_change_closed"]
     if site["least_change"] is not None and (opened, closed) != (site["opened"], site["closed"]):
         step = _signed(site["least_change"])
-        what = _OBJECTIVES[plan.goal] if plan.unit else "it"
+        what = plan._goal.noun if plan.unit else "it"
         yield (
             f"A smaller step, which only {_swaps(opened, closed)}, changes {what} by "
-            f"{step}{_unit(plan, step)}."
+            f"{plan._goal.amount(step, plan.days)}."
         )
 
 

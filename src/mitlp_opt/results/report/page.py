@@ -8,12 +8,13 @@ from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from mitlp_opt.core.atomic import atomic_path
+from mitlp_opt.results.facts import Summary
 from mitlp_opt.results.layers import make_layers
 from mitlp_opt.results.markup import html_text, tag
 from mitlp_opt.results.report import findings, sections
 from mitlp_opt.results.report.payload import make_payload
 from mitlp_opt.results.report.profiles import make_profiles
-from mitlp_opt.results.scene import Scene, Summary
+from mitlp_opt.results.scene import Scene
 from mitlp_opt.results.words import subtitle, title
 
 _STYLES = ("page.css", "map.css", "media.css")
@@ -60,7 +61,7 @@ def _page(summary: Summary, scene: Scene) -> Element:
         plan if len(plan) else None,
         sections.occupancy(summary, scene) if profiles and profiles[0].day else None,
         sections.customers(),
-        sections.score(summary, scene) if profiles and summary["goal"] == "paper" else None,
+        sections.score(summary, scene) if profiles and summary.unit is None else None,
         sections.terms(summary, scene),
         sections.warnings(summary),
         sections.settings(summary, scene),

@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mitlp_opt.core.arrays import Counts, Floats, offsets
-from mitlp_opt.core.figures import quantity
+from mitlp_opt.core.figures import a_day, quantity
 from mitlp_opt.results import layers as style
+from mitlp_opt.results.facts import Summary
 from mitlp_opt.results.formats import places_customers
 from mitlp_opt.results.layers import Layers, graded, load_radii, unserved_label
 from mitlp_opt.results.occupancy import day_of_all
@@ -23,8 +24,8 @@ from mitlp_opt.results.privacy import (
     shown_places,
 )
 from mitlp_opt.results.report.profiles import Profile, customer_columns, peak_text
-from mitlp_opt.results.scene import Scene, Summary
-from mitlp_opt.results.words import a_day, clipped
+from mitlp_opt.results.scene import Scene
+from mitlp_opt.results.words import clipped
 
 _MOST_TRIP_ROADS = 4_000_000  # over all sites, at about a byte each
 _GRID_METRES = 0.25
@@ -43,7 +44,7 @@ class _Trips(NamedTuple):
 def make_payload(
     summary: Summary, scene: Scene, profiles: Sequence[Profile], layers: Layers | None
 ) -> Json:
-    least, is_personal = summary["least_people"], summary["personal"]
+    least, is_personal = summary.least_people, summary.personal
     sites = [
         {
             "name": it.name,
@@ -63,7 +64,6 @@ def make_payload(
             "curves": pack_runs([day.curve for day in days]),
             "peak": peak_text(total),
             "bays": None if None in bays else sum(bays),
-            "fewPeople": f"under {least} people",
         }
     if scene.stops and layers and profiles and places_customers(scene.data):
         payload["trips"] = _demand_by_site(summary, scene, profiles, layers)
@@ -113,7 +113,7 @@ def _map(summary: Summary, scene: Scene, layers: Layers) -> Json:
         return {"radii": pack(np.rint(radii * _RADIUS_STEPS).astype(np.int64))} if len(xy) else {}
 
     def crowds(label: str, found: Crowds) -> Json:
-        names = (f"{quantity(people)}{a_day(summary)}" for people in found.people.tolist())
+        names = (f"{quantity(people)}{a_day(summary.days)}" for people in found.people.tolist())
         return layer(label, found.xy, names) | sized(found.xy, layers.crowd_radii(found))
 
     others, excluded = layers.candidates, layers.excluded
@@ -127,7 +127,7 @@ def _map(summary: Summary, scene: Scene, layers: Layers) -> Json:
         "demand": {"grades": pack(layers.demand.grade), "labels": layers.demand.labels},
         "sites": points(np.concatenate([layers.sites, layers.existing])),
         "newSites": len(layers.sites),
-        "siteLabel": "New site" if summary["existing"] else "Chosen site",
+        "siteLabel": "New site" if summary.existing else "Chosen site",
         "radiusSteps": _RADIUS_STEPS,
         "streets": layers.streets
         and points(layers.streets.xy)
@@ -140,7 +140,7 @@ def _map(summary: Summary, scene: Scene, layers: Layers) -> Json:
         "points": {
             "stayers": layer("Trips that stay in place", layers.stayers),
             "people": crowds(
-                "People" if summary["objective"] is None else "People served", layers.people
+                "People" if summary.objective is None else "People served", layers.people
             ),
             "unserved": crowds(unserved_label(scene), layers.unserved),
             "excluded": layer("Excluded site", sites.xy[excluded], sites.ids[excluded]),
@@ -184,14 +184,14 @@ def _demand_by_site(
 
 
 def _trips(summary: Summary, scene: Scene, rows: Counts, layers: Layers, most_roads: int) -> _Trips:
-    city, roads, stops, least = scene.city, layers.roads, scene.stops, summary["least_people"]
+    city, roads, stops, least = scene.city, layers.roads, scene.stops, summary.least_people
     assert city is not None and roads is not None and stops is not None
     # A trip may have a row for each of its people, or for each day that was drawn.
     every, first, row = np.unique(stops.trip[rows], return_index=True, return_inverse=True)
     count, rows = np.bincount(row, scene.count[rows], len(every)), rows[first]
     people = people_behind(summary, scene, scene.customer[rows], count)
     # The roads' demand is a total over the dates, but of one day where days are drawn.
-    served = count if summary["drawn"] else count * summary["days"]
+    served = count if summary.drawn else count * summary.days
     while True:
         flow = roads.flows(stops.trip[rows], people, least, served) if len(rows) else rows
         if len(rows) <= 1 or np.count_nonzero(flow) <= most_roads:

@@ -10,11 +10,13 @@ from typing import Any, NamedTuple
 from mitlp_opt.city.city import DAY
 from mitlp_opt.core.arrays import Counts
 from mitlp_opt.core.figures import number, plain_number, quantity
-from mitlp_opt.results.headline import travel_in_unit
+from mitlp_opt.core.names import counted
+from mitlp_opt.results import bays
+from mitlp_opt.results.facts import Summary
 from mitlp_opt.results.occupancy import Day, day_of, has_days
 from mitlp_opt.results.own_columns import own_cells
 from mitlp_opt.results.privacy import are_enough
-from mitlp_opt.results.scene import Scene, Summary
+from mitlp_opt.results.scene import Scene
 from mitlp_opt.results.words import clipped, clock, site_name
 
 _LISTED_A_SITE, _LISTED_IN_ALL = 500, 30_000
@@ -55,25 +57,25 @@ class Profile:
 
 def make_profiles(summary: Summary, scene: Scene) -> list[Profile]:
     """The new sites by rank, and then the existing facilities."""
-    profiles, required, least = [], set(summary["require"]), summary["least_people"]
-    sites, is_paper = summary["sites"] + summary["existing"], summary["goal"] == "paper"
+    profiles, required, least = [], set(summary.query.require), summary.least_people
+    sites, is_paper = summary.sites + summary.existing, not summary.goal.is_by_travel
     surroundings = scene.model.bonus_facts(scene.sites, scene.bonus, number)
-    has_limits = is_paper and not summary["has_bays"]
+    has_limits = is_paper and not bays.at_best(summary)
     has_limits |= any(site["capacity"] is not None for site in sites)
     for place, (site, rows) in enumerate(zip(sites, scene.rows_by_site(), strict=True)):
         rank = place + 1 if place < len(scene.sites) else None
-        day = day_of(scene, rows, least) if has_days(summary, scene) else None
+        day = day_of(scene, rows, least, site.get("bays")) if has_days(summary, scene) else None
         profile = Profile(site, rank, rows, day)
         facts = profile.facts
-        _add_service(profile, has_limits)
-        if summary["has_bays"]:
+        _add_service(profile, has_limits, bays.at_best(summary))
+        if "bays" in site:
             _add_bays(profile)
         if not is_paper:
-            _add_travel(profile, summary, scene)
+            _add_travel(profile, summary, scene, summary.withholds_travel[place])
         elif scene.stops:
             _add_detours(profile, scene, least)
         if day:
-            profile.cells.update({} if summary["has_bays"] else {"Peak": _cell(day.peak)})
+            profile.cells.update({} if "bays" in site else {"Peak": _cell(day.peak)})
             facts["Most at once"] = peak_text(day)
         if is_paper:
             profile.add("Value", number(site["value"]), site["value"])
@@ -94,9 +96,15 @@ def make_profiles(summary: Summary, scene: Scene) -> list[Profile]:
 
 
 def peak_text(day: Day) -> str:
+    text = f"{day.peak:,}"
+    if day.minutes_full is not None:
+        hours = round(day.minutes_full / 60)
+        span = f"about {counted(hours, 'hour')}" if day.minutes_full >= 60 else "under an hour"
+        return f"{text}; full for {span} a day"
     if day.peak_period is None:
-        return f"{day.peak:,}"
-    return f"{day.peak:,}, at " + "\N{EN DASH}".join(map(clock, day.peak_period))
+        return text
+    period = "\N{EN DASH}".join(map(clock, day.peak_period))
+    return f"{text}, at {period}" + " and at other times" * day.peaks_again
 
 
 def customer_columns(summary: Summary, scene: Scene, rows: Counts) -> dict[str, list[str]]:
@@ -112,8 +120,8 @@ def customer_columns(summary: Summary, scene: Scene, rows: Counts) -> dict[str, 
             columns["Day"] = [f"{day + 1:.0f}" for day in stops.arrival[rows] % scene.period // DAY]
         columns["Arrives"] = [clock(time) for time in stops.arrival[rows].tolist()]
         columns["Stay, min"] = [f"{stay:.0f}" for stay in stops.stay[rows].tolist()]
-    if stops and summary["goal"] != "paper":
-        heading = ", ".join(filter(None, ("Travel", summary["measure"])))
+    if stops and summary.goal.is_by_travel:
+        heading = ", ".join(filter(None, ("Travel", summary.measure)))
         return columns | {heading: [*map(quantity, stops.travel[rows].tolist())]}
     if stops:
         detours = stops.travel[rows].tolist()
@@ -126,14 +134,15 @@ def _cell(people: float) -> Cell:
     return Cell(quantity(people), people)
 
 
-def _add_service(profile: Profile, has_limits: bool) -> None:
+def _add_service(profile: Profile, has_limits: bool, case: str) -> None:
     served, capacity = profile.site["served"], profile.site["capacity"]
     profile.cells["Served"] = _cell(served)
     if has_limits:
         profile.cells["Capacity"] = Cell("no limit", None) if capacity is None else _cell(capacity)
     of = "" if capacity is None else f" of {capacity:,}" + (", full" if served == capacity else "")
-    label = "Served at best" if "bays" in profile.site else "Served"
-    profile.facts[label] = f"{quantity(served)}{of}" if served else "nobody"
+    profile.facts[f"Served{case}"] = f"{quantity(served)}{of}" if served else "nobody"
+    if "served_before" in profile.site:
+        profile.facts[f"Served today{case}"] = quantity(profile.site["served_before"])
 
 
 def _add_bays(profile: Profile) -> None:
@@ -143,21 +152,21 @@ def _add_bays(profile: Profile) -> None:
         ("Turned away", "turned_away", "Turned away from here, and served nowhere"),
     ):
         profile.add(column, *_cell(site[key]), fact)
-    bays, added = site["bays"], site["added_bays"]
+    if "first_come_before" in site:
+        profile.facts["Served today, first come"] = quantity(site["first_come_before"])
+    size, added = site["bays"], site["added_bays"]
     grown = f" (+{added:,})" if added and profile.rank is None else ""
-    profile.add("Bays", "no limit" if bays is None else f"{bays:,}{grown}", bays)
+    profile.add("Bays", "no limit" if size is None else f"{size:,}{grown}", size)
 
 
-def _add_travel(profile: Profile, summary: Summary, scene: Scene) -> None:
+def _add_travel(profile: Profile, summary: Summary, scene: Scene, is_withheld: bool) -> None:
     people = scene.count[profile.rows]
-    if scene.stops is None or not are_enough(people.sum(), summary["least_people"]):
+    if scene.stops is None or is_withheld or not len(people):
         profile.cells["Mean travel"] = Cell(_NOT_SHOWN, None)
         return
     mean = float(scene.stops.travel[profile.rows] @ people / people.sum())
     profile.cells["Mean travel"] = _cell(mean)
-    profile.facts["Mean detour" if scene.has_trips else "Mean travel"] = travel_in_unit(
-        summary, mean
-    )
+    profile.facts["Mean detour" if scene.has_trips else "Mean travel"] = summary.goal.travel(mean)
 
 
 def _add_detours(profile: Profile, scene: Scene, least: int) -> None:

@@ -4,15 +4,17 @@ import base64
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element
 
+from mitlp_opt.core.figures import a_day
 from mitlp_opt.core.names import counted
-from mitlp_opt.results import words
+from mitlp_opt.results import bays, words
+from mitlp_opt.results.facts import Summary
 from mitlp_opt.results.formats import places_customers
 from mitlp_opt.results.markup import Child, bullets, fact_list, tag
 from mitlp_opt.results.occupancy import SLOT_MINUTES
 from mitlp_opt.results.privacy import CELL_METRES
 from mitlp_opt.results.report.profiles import Profile
 from mitlp_opt.results.report.settings import setting_groups
-from mitlp_opt.results.scene import Scene, Summary
+from mitlp_opt.results.scene import Scene
 from mitlp_opt.tables.write import csv_bytes
 
 _CAPACITY = (
@@ -26,20 +28,6 @@ _BAYS = (
 )
 _SCORE = "The score is in points, not in money or people. It serves to compare plans for this data."
 _CAVEAT = "Figures and proofs hold for this data and these settings. Others may favour other sites."
-_AIMS = {
-    "coverage": "To serve as many people as possible within the limit on travel.",
-    "median": "To serve everyone, with the least travel on average.",
-    "center": "To serve everyone, with the longest travel as short as possible.",
-    "fewest": "To serve enough people within the limit on travel, with as few sites as possible.",
-}
-_BAY_TERMS = {
-    "Bays": "How many people can be at a site at one moment. Nobody waits for one.",
-    "At best": "If someone who knew the whole day in advance sent each person to a site.",
-    "First come, first served": (
-        "If nobody directs them: each in turn takes the nearest site that has room for their stay."
-    ),
-    "Turned away": "They have a site within reach, but first come, first served find no room.",
-}
 _REASONS = {
     "out of reach": "No site is both near enough and open.",
     "sites full": "The sites within their reach have used up their capacity.",
@@ -51,7 +39,7 @@ _COLUMN_NOTES = {
     "On route": "customers whose trip passes the site",
     "Peak": "the most customers there at once",
     "Value": "the site's part of the score",
-    "First come": "served if nobody directs them",
+    "First come": "served if each takes the nearest bay that will be free",
     "Turned away": "those who then try here first, and find room nowhere",
     "Bays": "how many can be there at once",
 }
@@ -70,7 +58,7 @@ def map_figure(summary: Summary, scene: Scene) -> Element:
         "fit-plan": ("Plan", "Show the plan"),
         "fit-all": ("All", "Show the whole map"),
     }
-    least = summary["least_people"]
+    least = summary.least_people
     privacy = (
         f"So that nobody can be singled out, trips are drawn only on roads that {least} or more "
         f"people use, and their starts only as {CELL_METRES:g} m squares that hold as many."
@@ -96,7 +84,7 @@ def map_figure(summary: Summary, scene: Scene) -> Element:
         tag("noscript", "The map and the charts need JavaScript."),
         tag("div", id="legend"),
         tag("p", privacy, class_="note") if places_customers(scene.data) and least > 1 else None,
-        tag("figcaption", summary["description"]) if summary["description"] else None,
+        tag("figcaption", summary.description) if summary.description else None,
         class_="card",
     )
 
@@ -108,7 +96,7 @@ def site_table(summary: Summary, scene: Scene, profiles: Sequence[Profile]) -> E
         for name in ("#", "Site", *names)
     ]
     heads[0].set("aria-sort", "ascending")
-    new, existing = len(summary["sites"]), len(summary["existing"])
+    new, existing = len(summary.sites), len(summary.existing)
     rows = (
         tag(
             "tr",
@@ -142,11 +130,11 @@ def site_table(summary: Summary, scene: Scene, profiles: Sequence[Profile]) -> E
 
 def _column_notes(summary: Summary, scene: Scene) -> dict[str, str]:
     notes = dict(_COLUMN_NOTES)
-    unit = summary["measure"] or "the data's own unit"
+    unit = summary.measure or "the data's own unit"
     notes["Mean travel"] = f"{'the detour, ' * scene.has_trips}in {unit}"
-    if summary["has_bays"] or summary["days"] > 1:
-        notes["Served"] = f"people{words.a_day(summary)}" + ", at best" * summary["has_bays"]
-    if summary["days"] > 1:
+    if case := a_day(summary.days) + bays.at_best(summary):
+        notes["Served"] = f"people{case}"
+    if summary.days > 1:
         notes["Capacity"] = "people a day"
     return notes
 
@@ -163,11 +151,11 @@ def _name_cell(profile: Profile) -> Element:
 
 def _download(summary: Summary, profiles: Sequence[Profile]) -> Element:
     """The result's `sites` and `existing`, with the rank and the columns that only the page has."""
-    label = {"data": "synthetic"} if summary["synthetic"] else {}
+    label = {"data": "synthetic"} if summary.synthetic else {}
     rows = []
     for profile in profiles:
         cells = {name.lower().replace(" ", "_"): it.value for name, it in profile.cells.items()}
-        kind = {"existing": "no" if profile.rank else "yes"} if summary["existing"] else {}
+        kind = {"existing": "no" if profile.rank else "yes"} if summary.existing else {}
         rows.append({"rank": profile.rank} | kind | profile.site | cells | label)
     blank = dict.fromkeys(name for row in rows for name in row)
     content = base64.b64encode(csv_bytes(list(blank), (blank | row for row in rows))).decode()
@@ -175,13 +163,13 @@ def _download(summary: Summary, profiles: Sequence[Profile]) -> Element:
 
 
 def occupancy(summary: Summary, scene: Scene) -> Element:
-    least = summary["least_people"]
+    least = summary.least_people
     periods = f"in each {SLOT_MINUTES} minutes."
     if least > 1:
         periods = (
             "in periods of whole hours. So that nobody's times can be read from them, a period "
-            f"lasts until {least} people have come or gone, and one with fewer than {least} people "
-            "is a grey band."
+            f"lasts until {least} people have come or gone. A grey band is a period with too few "
+            "people for its hours to be shown truly."
         )
     meaning = f"The curves estimate the most customers present at once {periods} "
     meaning += _CAPACITY if scene.visitors is None else _BAYS
@@ -199,10 +187,11 @@ def customers() -> Element:
 
 def score(summary: Summary, scene: Scene) -> Element:
     """The score as a sum that the reader can check."""
-    served, bonus = summary["served"], float(scene.bonus.sum())
+    served, bonus = summary.served, float(scene.bonus.sum())
     # A model that has no popularity pays no reward for a customer beside their value.
-    unrewarded = summary["objective" if summary["popularity"] is None else "popularity"]
-    reward = summary["objective"] - unrewarded
+    assert summary.objective is not None
+    unrewarded = summary.objective if summary.popularity is None else summary.popularity
+    reward = summary.objective - unrewarded
     parts = {"How well the sites suit the customers that they serve": unrewarded - bonus}
     if reward and served:
         each = f"{served:,} \N{MULTIPLICATION SIGN} {reward / served:,.10g}"
@@ -211,13 +200,13 @@ def score(summary: Summary, scene: Scene) -> Element:
         parts[
             "What the sites themselves gain or lose" + " from rivals nearby" * bool(scene.city)
         ] = bonus
-    *terms, total = words.sum_in_figures(list(parts.values()), summary["objective"])
+    *terms, total = words.sum_in_figures(list(parts.values()), summary.objective)
 
     def line(name: str, figure: str) -> Element:
         return tag("tr", tag("th", name, scope="row"), tag("td", figure))
 
     table = tag("table", tag("tbody", *map(line, parts, terms)), tag("tfoot", line("Score", total)))
-    limit = " The upper bound is a score that no plan can beat." * (summary["bound"] is not None)
+    limit = " The upper bound is a score that no plan can beat." * (summary.bound is not None)
     return _card(
         "How the score adds up",
         table,
@@ -228,50 +217,34 @@ def score(summary: Summary, scene: Scene) -> Element:
 
 def terms(summary: Summary, scene: Scene) -> Element | None:
     """What the words of the first screen mean, for those that this plan uses."""
-    goal, meanings = summary["goal"], {}
-    if goal != "paper":
-        meanings["The aim"] = _AIMS[goal]
-        meanings["Travel"] = _travel_meaning(summary, scene)
-    if summary["decay"] == "linear":
-        meanings["Weighted by nearness"] = (
-            "Someone with no travel counts as 1, someone at the limit as 0, and others in between."
-        )
-    if summary["existing"]:
+    goal, meanings = summary.goal, {}
+    if goal.is_by_travel:
+        meanings = {"The aim": goal.aim, "Travel": _travel_meaning(summary, scene)}
+    if summary.existing:
         meanings["Today"] = (
             "The existing facilities alone, with the best use of them that was found."
         )
-    if summary["existing"] and goal == "coverage":
-        meanings["Gain"] = (
-            "How many more are served than today. The new sites may serve more than that, since "
-            "people also move to them from existing ones."
-        )
-    if summary["has_bays"]:
-        meanings |= _BAY_TERMS
-    if summary["drawn"]:
-        meanings["Days"] = (
-            f"The data gives average demand, so {counted(summary['days'], 'day')} of whole people "
-            "were drawn from it at random. First come, first served is tried on other such days."
-        )
+    meanings |= goal.terms(bool(summary.existing)) | bays.terms(summary)
     if not meanings:
         return None
-    meanings |= {why.capitalize(): _REASONS[why] for why in summary["unserved"] if why in _REASONS}
-    caveat = tag("p", _CAVEAT, class_="note") if goal != "paper" else None
+    meanings |= {why.capitalize(): _REASONS[why] for why in summary.unserved if why in _REASONS}
+    caveat = tag("p", _CAVEAT, class_="note") if goal.is_by_travel else None
     return _card("What the figures mean", fact_list(meanings), caveat, id="terms")
 
 
 def _travel_meaning(summary: Summary, scene: Scene) -> str:
-    unit = f", in {summary['measure']}" if summary["measure"] else ""
+    unit = f", in {summary.measure}" if summary.measure else ""
     if scene.city is None:
         return f"As the data gives it for each site and customer{unit}."
     if scene.has_trips:
         return f"How much longer a trip becomes if it calls at the site{unit}."
     way = "a site to a person" if scene.data.settings.outbound else "a person to their site"
-    least = "quickest" if summary["measure"] == "minutes" else "shortest"
+    least = "quickest" if summary.measure == "minutes" else "shortest"
     return f"The {least} way along the roads from {way}{unit}."
 
 
 def warnings(summary: Summary) -> Element:
-    listed, full = summary["warnings"], summary.get("full_warnings")
+    listed, full = summary.warnings, summary.full_warnings
     return _card(
         "Warnings",
         bullets(listed) if listed else tag("p", "None."),
@@ -293,11 +266,9 @@ def settings(summary: Summary, scene: Scene) -> Element:
 def footer(summary: Summary) -> Element:
     return tag(
         "footer",
-        tag("p", summary["description"], id="credit") if summary["description"] else None,
-        tag("p", "The data is synthetic, and shows no real place.")
-        if summary["synthetic"]
-        else None,
-        tag("p", f"Made with mitlp-opt {summary['version']}."),
+        tag("p", summary.description, id="credit") if summary.description else None,
+        tag("p", "The data is synthetic, and shows no real place.") if summary.synthetic else None,
+        tag("p", f"Made with mitlp-opt {summary.version}."),
     )
 
 

@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from mitlp_opt.core.arrays import UNLIMITED
-from mitlp_opt.core.figures import number, plain_number, quantity
+from mitlp_opt.core.figures import a_day, number, plain_number, quantity
 from mitlp_opt.instance.query import KEYS
 from mitlp_opt.instance.settings import Settings
-from mitlp_opt.results.scene import Scene, Summary
-from mitlp_opt.results.words import a_day, constraint_facts
+from mitlp_opt.results.facts import Summary
+from mitlp_opt.results.scene import Scene
+from mitlp_opt.results.words import constraint_facts
 
 _MOST_IDS = 200
 _UNITS = {"speed": " km/h"} | dict.fromkeys(
@@ -28,21 +29,17 @@ def setting_groups(summary: Summary, scene: Scene) -> dict[str, Facts]:
     if not scene.city:
         return groups
     model = _model(scene.data.settings)
-    if summary["goal"] != "paper":
+    if summary.goal.is_by_travel:
         model = {name: fact for name, fact in model.items() if name in _TRAVEL_SETTINGS}
     return groups | {"Model": model}
 
 
 def _constraints(summary: Summary, scene: Scene) -> Facts:
-    k, facts = summary["k"], {}
+    k, facts = summary.k, {}
     at_most = "any number" if k >= len(scene.data.sites.ids) else f"at most {k:,}"
-    facts["Sites to open"] = f"exactly {k:,}" if summary["exactly_k"] else at_most
-    if summary["within"] is not None:
-        facts["Longest travel"] = f"{plain_number(summary['within'])} {summary['measure'] or ''}"
-    if summary["goal"] == "fewest":
-        facts["People to serve"] = f"{100 * (summary['target'] or 1):g}%"
-    facts |= constraint_facts(summary, _MOST_IDS)
-    if summary["goal"] in ("median", "center", "fewest") and not summary["serve_all"]:
+    facts["Sites to open"] = f"exactly {k:,}" if summary.exactly_k else at_most
+    facts |= summary.goal.limits() | constraint_facts(summary, _MOST_IDS)
+    if summary.goal.seeks_least and not summary.query.serve_all:
         del facts[str(KEYS["serve_all"].label)]  # the goal itself says who must be served
     return facts
 
@@ -50,19 +47,19 @@ def _constraints(summary: Summary, scene: Scene) -> Facts:
 def _data(summary: Summary, scene: Scene) -> Facts:
     sites, city, category = scene.data.sites, scene.city, scene.category
     facts = {"Candidate sites": f"{len(sites.ids):,}"}
-    facts[f"Customers{a_day(summary)}"] = quantity(summary["customers"])
-    if summary["share"] not in (None, 1):
-        facts["Share of the data's people"] = f"{100 * summary['share']:g}%"
-    if summary["days"] > 1:
-        facts["Days"] = f"{summary['days']:,}" + ", drawn" * summary["drawn"]
-    if not summary["with_existing"]:
+    facts[f"Customers{a_day(summary.days)}"] = quantity(summary.customers)
+    if summary.query.share is not None and summary.query.share != 1:
+        facts["Share of the data's people"] = f"{100 * summary.query.share:g}%"
+    if summary.days > 1:
+        facts["Days"] = f"{summary.days:,}" + ", drawn" * summary.drawn
+    if not summary.query.existing:
         facts["Existing facilities"] = "left out"
     if city:
         facts |= {"Trips": f"{len(city.trips.customer):,}"} if scene.has_trips else {}
         facts["Road nodes"] = f"{city.intake.nodes if city.intake else len(city.xy):,}"
     if category:
         facts["Category"] = category.name
-        is_assumed = category.has_built_in_capacity and summary["has_bays"]  # and does not apply
+        is_assumed = category.has_built_in_capacity and summary.has_bays  # and does not apply
         if category.capacity < UNLIMITED and not is_assumed:
             facts["Default capacity"] = f"{category.capacity:,}"
         facts |= {"Default bays": f"{category.bays:,}"} if category.bays else {}
@@ -74,9 +71,9 @@ def _data(summary: Summary, scene: Scene) -> Facts:
 
 
 def _search(summary: Summary, scene: Scene) -> Facts:
-    is_own, search = summary["method"] == "score", scene.search
-    facts = {"Method": "your own sites, scored" if is_own else summary["method"]}
-    facts |= summary["switches"]
+    is_own, search = summary.is_users_own, scene.search
+    facts = {"Method": "your own sites, scored" if is_own else summary.method}
+    facts |= summary.switches
     if "solver" in search:
         facts["Solver"] = str(search["solver"])
     if "time_limit" in search:
@@ -84,9 +81,9 @@ def _search(summary: Summary, scene: Scene) -> Facts:
         facts["Time limit"] = "none" if limit == math.inf else f"{limit:g} s"
     if "gap" in search:
         facts["Stop at a gap of"] = f"{100 * float(search['gap']):g}%"
-    if summary["claimed"] is not None:
-        facts["The forest's own sum"] = number(summary["claimed"])
-    return facts | {"Seed": str(summary["seed"]), "Time taken": f"{summary['seconds']:,.2f} s"}
+    if summary.claimed is not None:
+        facts["The forest's own sum"] = number(summary.claimed)
+    return facts | {"Seed": str(summary.seed), "Time taken": f"{summary.seconds:,.2f} s"}
 
 
 def _model(settings: Settings) -> Facts:

@@ -1,13 +1,15 @@
 // A curve of occupancy over the 24 hours. A count below 0 is one that is withheld.
 
 const CHART = { height: 170, top: 18, bottom: 22, right: 18 };
+const WITHHELD_DAY =
+  "This day is withheld: so few people come and go that its hours would show their times.";
 
 function clock(minutes) {
   const digits = (number) => String(Math.floor(number)).padStart(2, "0");
   return `${digits(minutes / 60)}:${digits(minutes % 60)}`;
 }
 
-function drawChart(holder, counts, label, fewPeople, bays) {
+function drawChart(holder, counts, label, bays) {
   const curve = counts.map((count) => Math.max(count, 0));
   const peak = Math.max(...curve, bays ?? 0);
   const step = Math.max(1, roundBelow(Math.max(peak, 1) / 2));
@@ -33,6 +35,11 @@ function drawChart(holder, counts, label, fewPeople, bays) {
     );
   }
   const stairs = Array.from(curve, (count, i) => `V${y(count)}H${x((i + 1) * slot)}`).join("");
+  // The line breaks off over what is withheld, where it would read as nobody.
+  const stair = (count, i) => {
+    const start = i && counts[i - 1] >= 0 ? "V" : `M${x(i * slot)} `;
+    return count < 0 ? "" : `${start}${y(count)}H${x((i + 1) * slot)}`;
+  };
   const band = (i) => `M${x(i * slot)} ${floor}v-8H${x((i + 1) * slot)}v8Z`;
   const bands = Array.from(counts, (count, i) => (count < 0 ? band(i) : "")).join("");
   const cursor = svg("path", { class: "cursor" });
@@ -40,7 +47,7 @@ function drawChart(holder, counts, label, fewPeople, bays) {
   chart.append(
     svg("path", { class: "withheld", d: bands }),
     svg("path", { class: "area", d: `M${left} ${floor}${stairs}V${floor}Z` }),
-    svg("path", { class: "curve", d: `M${left} ${y(curve[0])}${stairs}` }),
+    svg("path", { class: "curve", d: Array.from(counts, stair).join("") }),
     cursor,
     reading,
   );
@@ -55,7 +62,7 @@ function drawChart(holder, counts, label, fewPeople, bays) {
     const i = Math.floor(((offsetX - left) / (right - left)) * curve.length);
     const isInside = i >= 0 && i < curve.length;
     cursor.setAttribute("d", isInside ? `M${x((i + 0.5) * slot)} ${CHART.top}V${floor}` : "");
-    const present = () => (counts[i] < 0 ? fewPeople : `up to ${grouped(curve[i])} present`);
+    const present = () => (counts[i] < 0 ? "withheld" : `up to ${grouped(curve[i])} present`);
     reading.textContent = isInside ? `${clock(i * slot)}: ${present()}` : "";
   };
   chart.addEventListener("pointermove", (event) => {
@@ -70,7 +77,9 @@ function showOccupancy({ occupancy, sites }, site) {
     const [heading, holder] = byId(id).children;
     heading.replaceChildren(html("bdi", {}, name), html("span", {}, `Most at once: ${peak}`));
     const label = `${name}. Most at once: ${peak}`;
-    drawChart(holder, runOf(occupancy.curves, curve), label, occupancy.fewPeople, bays);
+    const counts = runOf(occupancy.curves, curve);
+    if (counts.some((count) => count >= 0)) drawChart(holder, counts, label, bays);
+    else holder.replaceChildren(html("p", { class: "empty" }, WITHHELD_DAY));
   };
   show("all-day", "All sites", occupancy.peak, 0, occupancy.bays);
   if (site === null) {

@@ -1,0 +1,102 @@
+"""The figures of a plan, in the order in which they are shown."""
+
+from collections.abc import Iterator
+
+from mitlp_opt.core.figures import (
+    Figure,
+    a_day,
+    number,
+    out_of,
+    percent,
+    plain_number,
+    share,
+    six_digits,
+    six_places,
+)
+from mitlp_opt.problem.goal import Goal
+from mitlp_opt.results import bays
+from mitlp_opt.results.facts import Summary
+from mitlp_opt.results.verdict import reasons
+
+UNSERVED = "Not served"
+
+
+def plan_figures(summary: Summary) -> list[Figure]:
+    if summary.objective is None:
+        return [*_objectives(summary), *([_unserved(summary)] if summary.unserved else [])]
+    goal = summary.goal
+    own, served = goal.figures(summary.achieved), _served(summary)
+    if goal.unit is None and summary.bound is not None:
+        own.append(Figure(None, "Upper bound", summary.bound, rounding=number))
+    return [
+        *_objectives(summary),
+        *bays.first_come_figures(summary),
+        *([served, *own] if goal.counts_people and not goal.seeks_least else [*own, served]),
+        _unserved(summary),
+        *bays.other_figures(summary),
+        *_travel(summary),
+        *_resources(summary),
+    ]
+
+
+def objective_text(goal: Goal, value: float | None) -> str:
+    """An objective or a bound, without its unit."""
+    return six_places(value) if goal.unit is None or value is None else six_digits(value)
+
+
+def _objectives(summary: Summary) -> Iterator[Figure]:
+    """As the search counts, for whoever runs it."""
+    goal = summary.goal
+
+    def in_unit(value: float) -> str:
+        return goal.amount(objective_text(goal, value), summary.days)
+
+    values = {"objective": summary.objective, "popularity": summary.popularity}
+    if summary.existing and not goal.counts_sites:
+        values = {"before": summary.before, "after": summary.objective, "gain": summary.gain}
+        if summary.before is None:
+            alone = "the existing facilities alone were not found to serve everyone"
+            yield Figure("before", None, alone)
+    for key, value in (values | {"bound": summary.bound}).items():
+        if value is not None:
+            yield Figure(key, None, value, rounding=in_unit)
+    if summary.gap is not None:
+        whole = "of what could be gained" * summary.gap_is_of_gain
+        yield Figure("gap", None, summary.gap, whole, percent)
+    if summary.claimed is not None:
+        yield Figure("claimed", None, summary.claimed, "(the forest's own nodes, summed)", in_unit)
+
+
+def _served(summary: Summary) -> Figure:
+    goal, case = summary.goal, bays.at_best(summary)
+    is_news = case or (goal.counts_people and not goal.needs_everyone)
+    label = "People served" if is_news else None
+    whole = out_of(summary.served, summary.customers, summary.days)
+    return Figure("served", label, summary.served, whole, before=summary.served_before, case=case)
+
+
+def _unserved(summary: Summary) -> Figure:
+    label = f"{UNSERVED}{a_day(summary.days)}"
+    case = " by the closest plan found" if summary.objective is None else bays.at_best(summary)
+    people = sum(summary.unserved.values()) or "nobody"
+    return Figure(None, label, people, reasons(summary), case=case)
+
+
+def _travel(summary: Summary) -> Iterator[Figure]:
+    """A lay reader is given the one of the two that the goal's own figure is not."""
+    goal, noun = summary.goal, "detour" if summary.has_trips else "travel"
+    told = "worst" if goal.counts_travel and goal.is_a_sum else "mean"
+    for kind, value in (("mean", summary.mean_travel), ("worst", summary.worst_travel)):
+        if value is not None:
+            is_told = kind == told and not bays.at_best(summary)
+            label = f"{kind.capitalize()} {noun}" if is_told else None
+            yield Figure(f"{kind} travel", label, value, rounding=goal.travel)
+
+
+def _resources(summary: Summary) -> Iterator[Figure]:
+    capacities = [site["capacity"] for site in summary.sites + summary.existing]
+    if None not in capacities and sum(capacities):
+        yield Figure(None, "Capacity used", share(summary.served, sum(capacities)))
+    if summary.cost is not None and (budget := summary.query.budget) is not None:
+        whole = f"of a budget of {plain_number(budget)}"
+        yield Figure("cost", "Cost", summary.cost, whole, plain_number)
