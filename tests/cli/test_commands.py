@@ -95,7 +95,7 @@ def test_ids_are_never_markup(run, tmp_path):
 
 def test_gap_prints_a_row_for_each_method_and_k(run, fig1_path, tmp_path):
     _, out, _ = run("gap", fig1_path, "-k", "2,3", "--methods", "forest", "--out", "gap.csv")
-    assert re.search(r"fig1 +3 +forest +feasible +10\.201577 .* 0\.54% +0\.54% +0% ", out)
+    assert re.search(r"fig1 +3 +forest +feasible +10\.201577 .* 0\.55% +0\.55% +0% ", out)
     assert len((tmp_path / "gap.csv").read_text().splitlines()) == 5
     rows = json.loads(run("gap", fig1_path, fig1_path, "--json")[1])["rows"]
     assert [row["k"] for row in rows] == [2] * 16
@@ -147,7 +147,7 @@ def test_a_generated_city_is_called_synthetic_everywhere(run):
 
 def test_progress_gives_the_gap():
     text = console.progress_text(Progress("searching", 1.0, 0.5, 99.0, 100.0, gap=0.01))
-    assert text == "searching 50%, gap 1.00%, best 99.000000, bound 100.000000"
+    assert text == "searching 50%, gap 1%, best 99.000000, bound 100.000000"
 
 
 def test_compiling_is_said_once(capsys):

@@ -381,7 +381,7 @@ def test_bays_show_both_figures_the_hours_and_each_sites_limit_on_a_phone(opened
     figures = dict(zip(texts(page, ".figures dt"), texts(page, ".figures dd"), strict=True))
     assert figures["People served, at best"].startswith("20 \N{RIGHTWARDS ARROW} 40")
     assert figures["First come, first served"] == (
-        "20 \N{RIGHTWARDS ARROW} 40today, and with the plan of 77 (51.9%)"
+        "20 \N{RIGHTWARDS ARROW} 40today \N{RIGHTWARDS ARROW} plan, of 77 (51.9%)"
     )
     assert figures["Not served, at best"] == "3730 find no free bay, 7 out of reach"
     assert texts(page, ".away") == ["08:00\N{EN DASH}09:00: 20", "09:00\N{EN DASH}10:00: 10"]

@@ -118,7 +118,7 @@ def test_bays_lead_with_first_come_and_say_what_it_assumes(tmp_path):
     assert [figures[name] for name in names] == [20, 60, 30]
     assert result.headline == (
         "gains 40 people first come, first served (60 of 77, against 20 today); "
-        "at best it gains 40 people within 600 metres"
+        "at best (60, against 20) it gains 40 people within 600 metres"
     )
     for text in (" ".join(result_text(result).split()), page_of(result, tmp_path)):
         assert "know where a bay will be free" in text and "nobody directs" not in text

@@ -129,7 +129,11 @@ def headline(summary: Summary, best_case: str) -> str:
         text += f" ({part}, against {quantity(before)} today)"
     if not goal.is_by_travel:
         best_case = f"serves {quantity(summary.served)} and {best_case}"
-    return f"{text}; at best it {best_case}"
+    # Each gain is over a today of its own, so that at best may be the smaller one.
+    both = ""
+    if summary.served_before is not None and not goal.needs_everyone:
+        both = f" ({quantity(summary.served)}, against {quantity(summary.served_before)})"
+    return f"{text}; at best{both} it {best_case}"
 
 
 def first_come_figures(summary: Summary) -> Iterator[Figure]:

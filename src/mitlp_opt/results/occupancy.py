@@ -16,7 +16,7 @@ from mitlp_opt.results.scene import Scene
 SLOT_MINUTES = 5
 WITHHELD = -1
 _DECIMALS = 6
-_LEAST_PART = 0.75  # of a period's level, which each of its hours must reach for it to be drawn
+_LEAST_PART = 0.75  # of a period's level, which its hours must reach on average
 _PERIOD_HOURS = (1, 3, 6)
 _DAY, _SLOT = int(ticks(DAY)), int(ticks(SLOT_MINUTES))
 
@@ -143,6 +143,7 @@ def _by_periods(curve: Counts, arrival: Floats, stay: Floats, count: Counts, lea
             firsts.append(hour)
     people = np.logical_or.reduceat(is_there, firsts) @ count
     by_hour = curve.reshape(len(is_there), -1).max(1)
-    most, fewest = np.maximum.reduceat(by_hour, firsts), np.minimum.reduceat(by_hour, firsts)
-    is_shown = are_enough(people, least) & (fewest >= _LEAST_PART * most)
-    return np.repeat(np.where(is_shown, most, WITHHELD), np.diff([*firsts, len(is_there)]))
+    hours, most = np.diff([*firsts, len(is_there)]), np.maximum.reduceat(by_hour, firsts)
+    is_true = np.minimum.reduceat(by_hour, firsts) > 0
+    is_true &= np.add.reduceat(by_hour, firsts) >= _LEAST_PART * most * hours
+    return np.repeat(np.where(are_enough(people, least) & is_true, most, WITHHELD), hours)

@@ -282,7 +282,7 @@ def _standing(summary: Summary) -> str:
             both = f"{figure.text_before} today, {figure.text} with the plan"
             text += f". {figure.label}{figure.case}: {both}"
     if summary.objective is not None and summary.is_bare_score:
-        text += f". It {summary.goal.headline(summary.achieved)}"
+        text += "".join(f". {it.label} {it.text}" for it in summary.goal.figures(summary.achieved))
     warnings = len(summary.warnings)
     more = f". The HTML report lists {counted(warnings, 'warning')}" if warnings else ""
     return f"{text}{more}."

@@ -131,7 +131,10 @@ def test_an_unproved_before_widens_the_gap_and_the_gain(monkeypatch):
     sites, old = {"id": ["a", "b"], "node": 0, "bays": [2, 5]}, {"id": ["old"], "node": [0]}
     result = mo.score(at_the_site(ONE_BAY, sites, old, count=[9], depart=["08:00"]), ["a"], **COVER)
     assert (result.before, result.before_bound, result.objective, result.bound) == (1, 2, 3, 6)
-    assert result.gap == 3 / 4 and "at best it gains from 1 to 2 people" in result.headline
+    assert (
+        result.gap == 3 / 4
+        and "at best (3, against 1) it gains from 1 to 2 people" in result.headline
+    )
     assert any("may be overstated" in warning for warning in result.warnings)
 
 

@@ -50,7 +50,7 @@ def _figures(summary: Summary) -> Iterator[Element]:
         text, detail = figure.text, figure.unit
         if figure.text_before:
             text = f"{figure.text_before} \N{RIGHTWARDS ARROW} {text}"
-            detail = " ".join(filter(None, ("today, and with the plan", detail)))
+            detail = ", ".join(filter(None, ("today \N{RIGHTWARDS ARROW} plan", detail)))
         name = "unserved" if str(figure.label).startswith(UNSERVED) else "change" * (not place)
         yield tag(
             "div",
