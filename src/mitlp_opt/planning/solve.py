@@ -62,13 +62,16 @@ def solve_query(
     method.refuse_unsupported(query)
     with run.control(method.is_timed) as control, in_background(control) as beside:
         try:
-            problem = with_before(build_problem(data, query, control), control)
+            problem = build_problem(data, query, control)
+            if problem.bays is None:  # seating is a search, so a plan comes before it
+                problem = with_before(problem, control)
         except (Stopped, KeyboardInterrupt):
             control.note_cut_short()
             return make_result(data, query, None, Outcome(), method, run, control)
         problem, unknown = with_start(problem, start)
         watch = TieWatch(problem, beside)
         outcome = run_method(method, watch.problem(), run.options, control)
+        problem = problem.with_today(outcome.today)
         outcome = with_closest(problem, outcome, run.options, control)
         outcome = replace(outcome, warnings=(*unknown, *outcome.warnings))
         if outcome.plan is not None:

@@ -123,17 +123,25 @@ def peak(arrival: Floats, stay: Floats, amount: Counts, period: float) -> int:
 @inner
 def free_bays(spare: Counts, first: int, last: int, wanted: int) -> int:
     """How many of `wanted` bays are free through a visit. `spare` is by moment of its site."""
-    for step in range(first, last + len(spare) * (last <= first)):
-        if wanted <= 0:
-            break
-        wanted = min(wanted, spare[step - len(spare) * (step >= len(spare))])
+    if spare[first] <= 0:
+        return 0
+    for free in spare[first : last if last > first else len(spare)]:
+        wanted = min(wanted, free)
+    for free in spare[: 0 if last > first else last]:
+        wanted = min(wanted, free)
     return wanted
 
 
 @inner
 def take_bays(spare: Counts, first: int, last: int, people: int) -> None:
-    for step in range(first, last + len(spare) * (last <= first)):
-        spare[step - len(spare) * (step >= len(spare))] -= people
+    _lower(spare[first : last if last > first else len(spare)], people)
+    _lower(spare[: 0 if last > first else last], people)
+
+
+@inner
+def _lower(spare: Counts, people: int) -> None:
+    for moment in range(len(spare)):
+        spare[moment] -= people
 
 
 def _quietest(start: Counts, length: Counts, lap: int) -> int:

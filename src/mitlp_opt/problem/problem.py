@@ -71,6 +71,8 @@ class Problem:
     before_bound: float | None = None
     # The candidates of an earlier plan, the most wanted first. They need not fit the constraints.
     start: Indices | None = None
+    # A plan that is known already, for the one search that is given this very problem.
+    incumbent: "Plan | None" = None
     # By site, what `only_in` and `avoid` leave, which `allowed` takes in. None without them.
     buildable: Mask | None = None
 
@@ -124,6 +126,9 @@ class Problem:
 
     def without_before(self) -> "Problem":
         return replace(self, before=None, before_plan=None, before_bound=None)
+
+    def with_today(self, today: "Today | None") -> "Problem":
+        return self if today is None else replace(self, **today._asdict())
 
     def by_totals(self) -> "Problem":
         """The problem for a method that knows nothing of bays. A site costs its fewest bays too."""
@@ -202,6 +207,14 @@ class Plan(NamedTuple):
     assignment: Assignment
 
 
+class Today(NamedTuple):
+    """`Problem`'s fields of the same names."""
+
+    before: float
+    before_bound: float | None
+    before_plan: Plan | None
+
+
 @dataclass(frozen=True)
 class Options:
     """How a method should run. Time and threads belong to `Control`."""
@@ -222,6 +235,7 @@ class Outcome:
     claimed: float | None = None
     warnings: tuple[str, ...] = ()
     closest: Plan | None = None  # where too few can be served: a plan that serves the most found
+    today: Today | None = None  # if the method worked it out, or found a better one
 
 
 def relative_gap(objective: float, bound: float, baseline: float = 0.0) -> float:

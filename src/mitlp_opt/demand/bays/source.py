@@ -5,13 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from mitlp_opt.city.city import DAY
-from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, Mask, offsets, where
-from mitlp_opt.core.control import Control
+from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, Mask, offsets, runs, where
+from mitlp_opt.core.control import Control, spans
 from mitlp_opt.demand.bays.people import People
 from mitlp_opt.problem.bays import ticks
 from mitlp_opt.problem.columns import ColumnSource, DetailedColumns, Outline, WrappedSource
 
 _TIME_ROUNDING = 1e-6
+_MOST_OUTLINE_PAIRS = 100_000_000
 
 
 class Journeys(NamedTuple):
@@ -41,10 +42,25 @@ class VisitSource(WrappedSource):
         super().__init__(source)
         self._people, self._stay, self._journeys, self._opening = people, stay, journeys, opening
         self._first = offsets(np.bincount(people.row, minlength=rows))
+        self._outline: Outline | None = None
 
     def outline(self, control: Control) -> Outline:
-        """Only a ceiling for each site, since a pair cannot be promised without its time."""
+        if self._outline is None:
+            self._outline = self._make_outline(control)
+        return self._outline
+
+    def _make_outline(self, control: Control) -> Outline:
+        """With opening hours it has only a ceiling for each site, since no pair is then sure."""
         columns, rest = self._source.outline(control)
+        chunks = [np.arange(it.start, it.stop, dtype=np.int32) for it in spans(len(rest), 256)]
+        entries = np.diff(self._first)
+
+        def size(sites: Indices) -> int:
+            return int(entries[columns.take(sites).customer].sum())
+
+        if np.isnan(self._opening).all() and sum(control.map(size, chunks)) <= _MOST_OUTLINE_PAIRS:
+            parts = control.map(lambda sites: self._by_entry(columns.take(sites))[0], chunks)
+            return Outline(Columns.joined(list(parts)), rest)
         best = [columns.column(site)[1].max(initial=ceiling) for site, ceiling in enumerate(rest)]
         none = Columns.packed(np.zeros(len(rest), np.int64), np.empty(0, np.int32), np.empty(0))
         return Outline(none, np.array(best, np.float64))
@@ -58,12 +74,8 @@ class VisitSource(WrappedSource):
     def details(self, sites: Indices) -> DetailedColumns:
         columns, utility, stops = self._source.details(sites)
         assert stops is not None
-        entries = self._first[columns.customer + 1] - self._first[columns.customer]
-        before, pair = offsets(entries), np.repeat(np.arange(len(entries)), entries)
-        entry = (np.arange(len(pair)) + (self._first[columns.customer] - before[:-1])[pair]).astype(
-            np.int32
-        )
-        columns = Columns(before[columns.start], before[columns.end], entry, columns.value[pair])
+        columns, pair = self._by_entry(columns)
+        entry = columns.customer
         stops, own_stay = stops.take(pair), self._stay[entry]
         journey = self._journey(entry, stops.trip)
         # The paper's model gives only the time of day.
@@ -91,6 +103,14 @@ class VisitSource(WrappedSource):
         """When each customer would set out on that trip, which is -1 if there are no trips."""
         journey = self._journey(customers, trips)
         return self._journeys.depart[journey] + self._delay(customers, journey)
+
+    def _by_entry(self, columns: Columns) -> tuple[Columns, Counts]:
+        """Packed columns with a pair for each entry of a row, and the pair that each came from."""
+        first = self._first[columns.customer]
+        entries = self._first[columns.customer + 1] - first
+        before, pair = offsets(entries), np.repeat(np.arange(len(entries)), entries)
+        entry = runs(first, entries).astype(np.int32)
+        return Columns(before[columns.start], before[columns.end], entry, columns.value[pair]), pair
 
     def _journey(self, entry: Indices, trip: Indices) -> Indices:
         return np.where(trip < 0, self._people.row[entry], trip)

@@ -11,43 +11,91 @@ from dataclasses import replace
 import numpy as np
 
 from mitlp_opt.core.arrays import Indices, where
-from mitlp_opt.core.control import Control, ConvertedControl, InnerControl, Stopped
+from mitlp_opt.core.control import Control, ConvertedControl, InnerControl, Stopped, TrialControl
 from mitlp_opt.methods.bays.method import search_bays, seat, solve_bays, with_just
 from mitlp_opt.methods.bays.nearest import with_less_travel
+from mitlp_opt.methods.bays.quick_plan import quick_plans, quick_seating
 from mitlp_opt.methods.covering.method import solve_center, solve_fewest
 from mitlp_opt.methods.covering.pairs import WithinSource
 from mitlp_opt.methods.goals import serving_the_most
 from mitlp_opt.methods.nearer_sites import nearer_sites, prefers_nearer_sites
 from mitlp_opt.methods.registry import Method, Solve, method_named
 from mitlp_opt.problem.feasibility import too_few_served
-from mitlp_opt.problem.problem import OPTIMAL_GAP, Assignment, Options, Outcome, Plan, Problem
-from mitlp_opt.problem.scorer import objective_of, score_rows
+from mitlp_opt.problem.problem import (
+    OPTIMAL_GAP,
+    Assignment,
+    Options,
+    Outcome,
+    Plan,
+    Problem,
+    Today,
+)
+from mitlp_opt.problem.scorer import objective_of, score_plan, score_rows
 
 # The search for `before` may take this share of the time that is left, and no longer than this.
 _SHARE_FOR_BEFORE, _MOST_SECONDS_FOR_BEFORE = 0.25, 60.0
+_SECONDS_FOR_A_SEATING = 5.0
 _SEATING_UNPROVED = "The seating is the best that was found, so these sites may be worth more."
 
 
 def under_bays(method: Method, problem: Problem, options: Options, control: Control) -> Outcome:
+    """A quick plan comes first, so every later step may be cut short."""
     if method.solve_bays is None:
         return _chosen_by_totals(method, problem, options, control)
+    first = _first_plan(problem, control) if method.takes_start else None
     control.scale = problem = with_bays_before(problem, control)
-    if problem.goal.name in method.direct_goals:
-        outcome = method.solve_bays(problem, options, control)
-    else:
-        outcome = _pursue(method.solve_bays, problem, options, control, method.proves)
+    outcome, begun = Outcome(), replace(problem, incumbent=first)
+    with suppress(Stopped):
+        if problem.goal.name in method.direct_goals:
+            outcome = method.solve_bays(begun, options, control)
+        else:
+            outcome = _pursue(method.solve_bays, begun, options, control, method.proves)
     if not method.proves:
         outcome = replace(outcome, bound=None)
-    if outcome.plan is None:
-        return outcome
-    plan = _no_worse_than_before(problem, outcome.plan)
-    if problem.goal.name == "fewest" and not problem.serve_all:  # the search stops at the target
-        fuller = seat_choice(problem, plan.sites, control).plan or plan
-        plan = max(plan, fuller, key=lambda it: int(it.assignment.amount.sum()))
+    if (plan := outcome.plan or first) is None:
+        return replace(outcome, today=_today(problem, None, control))
+    plan = _no_worse_than_before(problem, plan)
+    if problem.goal.counts_sites and not problem.serve_all:  # the search stops at the target
+        plan = _fuller(problem, plan, control)
     plan = _nearer(problem, _without_idle_sites(problem, plan), control)
     if prefers_nearer_sites(method, problem):
-        plan = _at_nearer_sites(problem, plan, options, control)
-    return replace(outcome, plan=plan)
+        with suppress(Stopped):
+            plan = _at_nearer_sites(problem, plan, options, control)
+    return replace(outcome, plan=plan, today=_today(problem, plan, control))
+
+
+def _first_plan(problem: Problem, control: Control) -> Plan | None:
+    first = None
+    with suppress(Stopped):
+        for first in quick_plans(problem, control):
+            control.objective = objective_of(problem, first)
+            control.report("choosing a first plan")
+    return first
+
+
+def _fuller(problem: Problem, plan: Plan, control: Control) -> Plan:
+    brief = TrialControl(control, _SECONDS_FOR_A_SEATING)
+    other = on_sites(search_bays, problem, plan.sites, Options(), brief).plan or plan
+    return max(plan, other, key=lambda it: int(it.assignment.amount.sum()))
+
+
+def _today(problem: Problem, plan: Plan | None, control: Control) -> Today | None:
+    """What the existing bays do in `plan`, they could also do today."""
+    if problem.before is None:
+        return None
+    today = Today(problem.before, problem.before_bound, problem.before_plan)
+    if plan is None or today.before == today.before_bound:
+        return today
+    assert problem.bays is not None
+    as_built, rows = problem.existing, plan.assignment
+    if (problem.bays.most > problem.bays.built)[as_built].any():
+        bays = score_plan(problem, plan, control.threads).site_bays
+        as_built[plan.sites[bays != problem.bays.built[plan.sites]]] = False
+    shown = Plan(where(problem.existing), Assignment._make(it[as_built[rows.site]] for it in rows))
+    is_enough = shown.assignment.amount.sum() >= problem.least_served
+    if is_enough and (value := objective_of(problem, shown)) > today.before:
+        return Today(value, today.before_bound, shown)
+    return today
 
 
 def solve_exact_total(problem: Problem, options: Options, control: Control) -> Outcome:
@@ -67,8 +115,12 @@ def with_bays_before(problem: Problem, control: Control) -> Problem:
     as_built = replace(problem, bays=replace(bays, least=bays.built, most=bays.built))
     seconds = min(_SHARE_FOR_BEFORE * control.remaining, _MOST_SECONDS_FOR_BEFORE)
     control.report("seating the existing facilities")
-    with Control(seconds, control.threads, stop=control.stop) as brief:
-        found = on_sites(solve_bays, as_built, existing, Options(), brief)
+    found = on_sites(solve_bays, as_built, existing, Options(), TrialControl(control, seconds))
+    if found.plan is None and not found.infeasible:
+        with suppress(Stopped):
+            rows = quick_seating(as_built, existing, control.finishing("seating"))
+            if rows.amount.sum() >= problem.least_served:
+                found = replace(found, plan=Plan(existing, rows))
     before = -math.inf if found.plan is None else objective_of(problem, found.plan)
     bound = -math.inf if found.infeasible else math.inf if found.bound is None else found.bound
     return replace(problem, before=before, before_bound=bound, before_plan=found.plan)
@@ -208,10 +260,12 @@ def _nearer(problem: Problem, plan: Plan, control: Control) -> Plan:
     """With less travel, and no worse an objective."""
     if not problem.goal.is_by_travel:
         return plan
-    with Control(threads=control.threads, stop=control.stop) as own:
-        if problem.goal.name != "center":
-            return with_less_travel(problem, plan, own)
+    finish = control.finishing("seating")
+    with suppress(Stopped):
+        if not problem.goal.is_worst_travel:
+            return with_less_travel(problem, plan, finish)
         within = replace(problem, source=WithinSource(problem.source, objective_of(problem, plan)))
-        plan = with_less_travel(within, plan, own)
-    values = score_rows(problem, plan, control.threads).value
-    return Plan(plan.sites, plan.assignment._replace(value=values))
+        nearer = with_less_travel(within, plan, finish)
+        values = score_rows(problem, nearer, control.threads).value
+        return Plan(plan.sites, nearer.assignment._replace(value=values))
+    return plan

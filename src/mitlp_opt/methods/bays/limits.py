@@ -94,6 +94,16 @@ class Limits:
             spare -= rates[:, place]
         return bays
 
+    def even(self) -> Counts:
+        """By site: its bays if those that the limits allow were shared out evenly."""
+        problem = self._problem
+        forced, free = where(problem.required), where(problem.allowed & ~problem.required)
+        sample = np.append(forced, free[: problem.k - len(forced)])
+        bays = self.allot(sample, self.least[sample].astype(np.float64))
+        more = (bays - self.least[sample])[len(forced) :]
+        each = math.ceil(more.mean()) if len(more) else 0
+        return np.asarray(np.minimum(self.most, self.least + each))
+
     def separate(self, sites: Indices, share: Floats) -> None:
         """Add the cliques of clashing sites that `share` overuses, grown over all of `sites`."""
         rules = self._problem.rules

@@ -56,6 +56,7 @@ def move_nearer(
 def with_less_travel(problem: Problem, plan: Plan, control: Control) -> Plan:
     """Moves shorten the travel of any plan, and a MIP then finds the least for a small one."""
     bays, sites, rows = problem.bays, np.sort(plan.sites), plan.assignment
+    control.check()
     columns, _, stops = problem.source.details(sites)
     assert bays is not None and stops is not None
     if not len(rows.site):
@@ -70,12 +71,13 @@ def with_less_travel(problem: Problem, plan: Plan, control: Control) -> Plan:
     spare = np.concatenate([most - each for most, each in zip(built, present, strict=True)])
     room = problem.room_left(sites, rows)
 
+    control.check()
     order = np.lexsort((stops.travel, columns.customer))
     first, last = (np.concatenate(ends) for ends in zip(*(each[:2] for each in times), strict=True))
     customer, value, place = columns.customer[order], columns.value[order], place[order]
     pairs = customer, problem.day_of[customer], value, place, first[order], last[order]
     amount, clock = amount[order], offsets(np.array([each.size for each in times]))
-    while move_nearer(pairs, clock, spare, room, amount):
+    while move_nearer(pairs, clock, spare, room, amount) and control.remaining:
         pass
     used = amount > 0
     plan = Plan(sites, Assignment(sites[place[used]], customer[used], amount[used], value[used]))

@@ -18,6 +18,7 @@ from mitlp_opt.problem.problem import Assignment, Plan, Problem
 
 _DIVE_STEPS, _SEATING_ROUNDS = 12, 3
 _DIVE_STEP = 0.012  # as a share of a typical value
+_SHARE_FOR_A_DIVE = 0.3  # of the time that is left, so that its sites can still be seated
 _SURE_SHARE, _OPENED_AT_ONCE = 0.9, 0.2
 
 
@@ -47,17 +48,16 @@ class Plans:
             self.best, self.value = Plan(sites, assignment), value
             self._control.objective = value
 
+    def take(self, plan: Plan) -> None:
+        """Keep a plan that is known to break no rule."""
+        self.offer(*plan, self._limits.least[plan.sites])
+
     def greedy(self, root: Node) -> Seating:
         """Open the site that adds most, time after time, with an even share of the bays."""
         problem, pricer, limits = self._problem, self._pricer, self._limits
         relaxation = self._relaxation
         forced, free = root.sites[: root.forced], root.sites[root.forced :]
-        sample = np.append(forced, free[: problem.k - root.forced])
-        more = limits.allot(sample, limits.least[sample].astype(np.float64)) - limits.least[sample]
-        even = math.ceil(more[len(forced) :].mean()) if len(sample) > len(forced) else 0
-        terms = relaxation.fixed_terms(
-            free, np.minimum(limits.most[free], limits.least[free] + even)
-        )
+        terms = relaxation.fixed_terms(free, limits.even()[free])
         seating = Seating(pricer, terms, problem.counts, relaxation.floor, self._control)
         seating.open(forced)
         seating.fill(np.tile(forced, 2))
@@ -101,6 +101,10 @@ class Plans:
         """
         relaxation = self._relaxation
         chosen = np.empty(0, np.int32) if kept is None else kept
+        deadline, levels = (
+            self._control.seconds + _SHARE_FOR_A_DIVE * self._control.remaining,
+            math.inf,
+        )
         while not node.is_decided:
             slots = self._problem.k - node.forced
             order = np.lexsort((-node.worth, -node.share)).astype(np.int32)
@@ -108,7 +112,7 @@ class Plans:
             if not len(chosen):
                 sure = np.count_nonzero(node.share[order] >= _SURE_SHARE)
                 share = node.share[order] * self.random.uniform(0.8, 1.2, len(order))
-                many = max(sure, math.ceil(_OPENED_AT_ONCE * slots))
+                many = max(sure, math.ceil(max(_OPENED_AT_ONCE, 1 / levels) * slots))
                 chosen = order[np.argsort(-share, kind="stable")[: min(many, slots)]]
                 if not self._problem.exactly_k:
                     chosen = chosen[node.share[chosen] > self.random.uniform(0, 0.5)]
@@ -121,7 +125,10 @@ class Plans:
             if child is None:
                 return
             node, chosen = child, chosen[:0]
+            began = self._control.seconds
             self._improve(node, 1)
+            now = self._control.seconds
+            levels = max(1.0, (deadline - now) / (now - began + 1e-9))  # that there is time for
             if node.value <= self.value:
                 return
         self.seat(node, sweeps)
@@ -159,6 +166,7 @@ class Plans:
     def _improve(self, node: Node, rounds: int) -> None:
         step, must_move = _DIVE_STEP * self.scale, not node.is_decided
         descent = self._relaxation.descend(node, step, _DIVE_STEPS, must_move)
+        late = self._control.remaining * (1 - _SHARE_FOR_A_DIVE / 2)
         for _ in itertools.islice(descent, rounds):
-            if node.value <= self.value:
+            if node.value <= self.value or self._control.remaining < late:
                 break

@@ -31,7 +31,8 @@ _MOST_FLOWS, _CLOSE_ENOUGH = 3, 3e-4
 _FIRST_OFFERS = 1500
 _SITES_A_CHUNK = 8
 _PAIR_BYTES = 36
-_PAIRS_FOR_THREADS, _PAIRS_A_CHUNK = 20_000, 4_000_000
+_PAIRS_FOR_THREADS, _PAIRS_A_CHUNK = 20_000, 8_000_000
+_FLOW_COST = 40  # how many times as long a pair takes in a flow as in a bound
 
 
 @inner
@@ -113,6 +114,13 @@ def count_claims(table: Timetable, sites: Indices, share: Floats, claims: Floats
                 claims[table.customer[pair]] += share[i] * table.taken[pair]
 
 
+@kernel
+def _raise_to_best(table: Timetable, sites: Indices, best: Floats) -> None:
+    for site in sites:
+        for pair in range(table.start[site], table.end[site]):
+            best[table.customer[pair]] = max(best[table.customer[pair]], table.value[pair])
+
+
 class Pricer:
     """Holds the visits of the sites that have been loaded, and prices them."""
 
@@ -182,7 +190,8 @@ class Pricer:
         worth, bays = np.empty(len(sites)), np.empty(len(sites), np.int64)
         lengths = self.lengths(sites)
         pairs = int(lengths.sum())
-        parts = max(self._control.threads, pairs // _PAIRS_A_CHUNK)
+        work_at_most = pairs + _FLOW_COST * int(lengths[matters_above < np.inf].sum())
+        parts = max(self._control.threads, work_at_most // _PAIRS_A_CHUNK)
         parts = 1 if pairs < _PAIRS_FOR_THREADS else min(parts, len(sites))
 
         def work(part: int) -> None:
@@ -193,8 +202,19 @@ class Pricer:
             worth[part::parts], bays[part::parts] = found
 
         list(self._control.map(work, range(parts)))
-        self.effort += pairs + 40 * int(lengths[bays >= 0].sum()) + 20_000
+        self.effort += pairs + _FLOW_COST * int(lengths[bays >= 0].sum()) + 20_000
         return worth, bays
+
+    def best_values(self, sites: Indices) -> Floats:
+        """By customer, their greatest value at the loaded `sites`, or -inf."""
+        best = np.full(len(self._problem.counts), -np.inf)
+        _raise_to_best(self.table, sites, best)
+        return best
+
+    def runs_of(self, sites: Indices) -> list[Indices]:
+        """`sites` in order, in runs that are each scheduled in a moment."""
+        run = np.cumsum(self.lengths(sites)) * _FLOW_COST // _PAIRS_A_CHUNK
+        return np.split(sites, 1 + np.flatnonzero(np.diff(run)))
 
     def claims(self, sites: Indices, share: Floats) -> Floats:
         claims = np.zeros(len(self._problem.counts))

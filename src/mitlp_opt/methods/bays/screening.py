@@ -77,7 +77,11 @@ class Screen:
         self._most, self._is_rough = most, np.zeros(len(most), np.bool_)
         times = problem.source.visit_times()
         if times is None or not math.isfinite(bays.period):
-            self._schedule_each(bays, most, sites)
+            columns, rest = problem.source.outline(control)
+            # A whole column bounds its site as if it had a bay for everyone.
+            self._bounds.append((columns, np.where(rest > -np.inf, np.inf, 0.0)))
+            self._schedule_each(bays, most, sites[rest[sites] > -np.inf])
+            self.ceiling[sites] = self.at(sites, np.zeros(len(problem.counts)))
             return
         self._times, self._slots = times, round(bays.period / _SLOT)
         columns, rest = problem.source.outline(control)
@@ -132,7 +136,7 @@ class Screen:
         return self.ceiling[sites]
 
     def _schedule_each(self, bays: Bays, most: Counts, sites: Indices) -> None:
-        """Without times by customer, each site's visits are listed, priced and dropped again."""
+        """Where nothing else is known, a site's visits are listed, priced and dropped again."""
         problem, control = self._problem, self._control
         for span in spans(len(sites), _SITES_A_CHUNK):
             pricer, some = Pricer(problem, bays, control), sites[span]

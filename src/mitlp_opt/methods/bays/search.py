@@ -7,11 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from mitlp_opt.core.arrays import Columns, Indices, where
+from mitlp_opt.core.arrays import Columns, Counts, Indices, where
 from mitlp_opt.core.control import Control
 from mitlp_opt.methods.bays.limits import Limits
 from mitlp_opt.methods.bays.plans import Plans
 from mitlp_opt.methods.bays.pricing import Pricer
+from mitlp_opt.methods.bays.quick_plan import listing_pairs, quick_plans
 from mitlp_opt.methods.bays.relaxation import Node, Relaxation
 from mitlp_opt.methods.bays.residual import Model, Residual
 from mitlp_opt.methods.bays.screening import Screen
@@ -30,6 +31,8 @@ _FEW_PAIRS, _MOST_PAIRS, _MOST_MIP_NODES = 700, 3000, 200
 # With a choice of sites and more pairs than this, dives and branching end sooner than the MIP.
 _MIP_AT_ONCE = 200
 _MANY_SITES, _SAMPLE_A_SITE, _LEAST_SAMPLE, _SAMPLE_ROUNDS = 10_000, 3, 200, 3
+_LARGE = 500_000  # pairs, in reach or not: a greedy plan by flows would take long
+_SHARE_FOR_BOUNDING = 0.4  # of the time that is left, after which a dive is due
 _THINNING = 6
 _FIRST_MIP_AFTER, _MIP_PAIRS_A_BRANCH, _MOST_MIP_PAIRS = 16, 200, 20_000
 _UNLIMITED_NODES = 2**31 - 1
@@ -50,11 +53,14 @@ class Search:
         self._pruned = -math.inf  # on those that will not be
         self._worst = -math.inf  # no plan is worth less
         self._step = 0.0  # of the prices, when the root is first bounded
+        self._is_large = int(problem.allowed.sum()) * len(problem.counts) > _LARGE
         self._is_whole = False  # whether every plan's value is a whole number
 
     @property
     def bound(self) -> float:
-        bound = max(self._open_bound, self._pruned, self.plans.value)
+        bound = max(self._open_bound, self._pruned)
+        if bound <= self.plans.value + ROUNDING * self.plans.scale:
+            return self.plans.value
         return math.floor(bound + 1e-6) if self._is_whole and math.isfinite(bound) else bound
 
     @property
@@ -93,11 +99,19 @@ class Search:
         whole = Node.of(forced, free, np.zeros(len(problem.counts)))
         if (root := relaxation.restrict(whole, whole.free[:0], whole.free)) is None:
             return None
+        if problem.incumbent is not None:
+            self.plans.take(problem.incumbent)
+        elif self._is_large:
+            for plan in quick_plans(problem, self._control):
+                self.plans.take(plan)
         size = _SAMPLE_A_SITE * problem.k + _LEAST_SAMPLE
         if len(root.free) > max(_MANY_SITES, size) and not problem.serve_all:
             self._begin_among_busiest(root, size)
         else:
             self._begin(root, root.sites)
+        if self._open_bound <= self._cutoff:
+            self._pruned = self._open_bound
+            return None
         try:
             relaxation.price(root, root.price)
         finally:
@@ -110,10 +124,13 @@ class Search:
         The better the prices, the fewer of the other sites pass the screen.
         """
         problem, relaxation, control = self._problem, self._relaxation, self._control
-        pairs = problem.source.outline(control).columns.lengths[root.sites[root.free]]
+        pairs = self._busyness()[root.sites[root.free]]
         busiest = root.free[np.argsort(-pairs, kind="stable")[: _THINNING * size]]
+        # The busiest may all be alike, while the best plan so far is spread out.
+        best = self.plans.best
+        planned = root.free[np.isin(root.sites[root.free], best.sites if best else ())]
         thin, wide = (
-            relaxation.restrict(root, some[:0], some) or replace(root)
+            relaxation.restrict(root, some[:0], np.union1d(some, planned)) or replace(root)
             for some in (busiest[::_THINNING], busiest)
         )
         self._begin(thin, root.sites)
@@ -129,6 +146,13 @@ class Search:
         relaxation.screen = Screen(problem, self._bays, *screened, control)
         self._step /= 2
 
+    def _busyness(self) -> Counts:
+        return (
+            listing_pairs(self._problem, self._control)
+            .source.outline(self._control)
+            .columns.lengths
+        )
+
     def _begin(self, root: Node, every_site: Indices) -> None:
         """Find a greedy plan among the node's sites, and take scales and prices from it."""
         problem, pricer, relaxation = self._problem, self._pricer, self._relaxation
@@ -139,21 +163,26 @@ class Search:
         if is_known:  # for a run that ends before its prices are any good
             best_bonus = np.sort(bonus)[::-1][: problem.k].clip(0).sum()
             forced = problem.bonus[problem.required].clip(max=0).sum()
-            self._note(pricer.highest * problem.counts.sum() + best_bonus + forced, "bounding")
+            best = pricer.best_values(every_site).clip(min=lowest * problem.serve_all)
+            self._note(float(best @ problem.counts + best_bonus + forced), "bounding")
         self._is_whole = bool(is_known and pricer.is_whole and (bonus == np.rint(bonus)).all())
         spread = (pricer.highest - lowest) or float(np.abs(bonus).max(initial=0)) or 1.0
         if problem.serve_all:
             # Any floor gives a true bound. One this low seldom makes it pay to leave someone out.
             relaxation.floor = -(problem.k + 10) * spread - float(np.abs(bonus).max(initial=0))
-        seating = self.plans.greedy(self._with_start(root))
-        rows, served = seating.assignment(), int(seating.claims.sum())
+        if self.plans.best is None or not self._is_large:
+            seating = self.plans.greedy(self._with_start(root))
+            sites, rows = seating.sites, seating.assignment()
+        if self.plans.best is not None and (self._is_large or problem.serve_all):
+            sites, rows = self.plans.best
+        served = int(rows.amount.sum())
         self.plans.scale = float(np.abs(rows.value) @ rows.amount) / max(1, served) or spread
-        self.limits.expect(served, len(seating.sites))
+        self.limits.expect(served, len(sites))
         root.price[:] = lowest * problem.serve_all
         root.price[rows.customer] = np.maximum(
             relaxation.floor, rows.value - 0.6 * self.plans.scale
         )
-        root.share[np.isin(root.sites, seating.sites)] = 1
+        root.share[np.isin(root.sites, sites)] = 1
         self._step = _FIRST_STEP * self.plans.scale
 
     def _with_start(self, root: Node) -> Node:
@@ -169,12 +198,14 @@ class Search:
         if root.bound <= self._cutoff:
             return self._narrowed(root)
         for last_step, sweeps in ((_DIVING_STEP, _FIRST_SWEEPS), (_LAST_STEP, _MOST_SWEEPS // 2)):
-            before = root.bound
+            before, late = root.bound, (1 - _SHARE_FOR_BOUNDING) * self._control.remaining
             for step in self._relaxation.descend(root, step, _STEPS_A_ROUND):  # noqa: B020
                 self._note(root.bound, "bounding")
                 gap = root.bound - max(self.plans.value, self._worst)
                 stalled = before - root.bound <= _STALL * min(gap, 0.1 * abs(root.bound))
                 if root.bound <= self._cutoff or (step <= last_step * scale and stalled):
+                    break
+                if self._control.remaining < late:
                     break
                 before = root.bound
             if root.bound > self._cutoff:

@@ -27,6 +27,7 @@ from mitlp_opt.problem.problem import Assignment
 _FIRST_PENALTY, _LAST_PENALTY = 0.003, 0.3  # as shares of a typical value
 _PRICE_STEP = 0.3  # as a share of the penalty
 _CLOSING_SWEEPS = 3
+_SHARE_OF_THE_REST = 0.8  # of the time, which leaves some for the closing sweeps
 
 
 @kernel
@@ -89,9 +90,17 @@ class Seating:
     def negotiate(
         self, price: Floats, scale: float, sweeps: int, random: np.random.Generator
     ) -> None:
-        """Start from `price`, and end with no customer claimed twice."""
-        price = price.copy()
-        for penalty in scale * np.geomspace(_FIRST_PENALTY, _LAST_PENALTY, sweeps):
+        """Start from `price`, and end with no customer claimed twice.
+
+        Where the time left will not do for `sweeps`, the penalty grows with the clock.
+        """
+        price, control = price.copy(), self._control
+        began, seconds = control.seconds, _SHARE_OF_THE_REST * control.remaining
+        for sweep in range(sweeps):
+            done = max(sweep / max(1, sweeps - 1), (control.seconds - began) / (seconds + 1e-9))
+            if done > 1:
+                break
+            penalty = scale * _FIRST_PENALTY * (_LAST_PENALTY / _FIRST_PENALTY) ** done
             self._turn(random.permutation(self.sites), price, penalty)
             excess = self.claims / self._counts - 1
             if not np.where(price > self._floor, excess, np.maximum(excess, 0)).any():
@@ -110,9 +119,9 @@ class Seating:
         return Assignment(site, table.customer[pairs], table.taken[pairs], table.value[pairs])
 
     def _turn(self, sites: Indices, price: Floats, penalty: float) -> None:
-        self._control.check()
-        pricer = self._pricer
-        with pricer.room() as room:
-            demand = self._counts, price, self._floor, penalty, self.claims
-            take_turns(pricer.table, self._terms, sites, *demand, *room)
+        pricer, demand = self._pricer, (self._counts, price, self._floor, penalty, self.claims)
+        for run in pricer.runs_of(sites):
+            self._control.check()
+            with pricer.room() as room:
+                take_turns(pricer.table, self._terms, run, *demand, *room)
         pricer.effort += 40 * int(pricer.lengths(sites).sum()) + 20_000

@@ -9,6 +9,7 @@ import numpy as np
 from mitlp_opt.core.arrays import Indices, where
 from mitlp_opt.core.control import Control, Stopped, TrialControl, stopping_on_ctrl_c
 from mitlp_opt.methods.assignment.least_travel import assign_least_travel
+from mitlp_opt.methods.bays.quick_plan import quick_seating
 from mitlp_opt.methods.covering.bracket import Bracket
 from mitlp_opt.methods.covering.max_cover import MaxCover, is_max_cover
 from mitlp_opt.methods.covering.pairs import (
@@ -28,6 +29,7 @@ from mitlp_opt.problem.scorer import score_rows
 _FIRST_SECONDS = 2.0  # for a trial by the inner method; they triple with each level
 # The first plans for `center` are sought to within these shares: ignoring room, and then greedily.
 _ROUGH_GAP, _GREEDY_GAP = 0.2, 0.03
+_NEARLY_ALL = 0.99  # sites that serve so many within a radius may serve all within little more
 _MOST_DOUBLINGS = 4  # of the radius, before it is left unlimited
 
 
@@ -51,11 +53,14 @@ def solve_fewest(
 
 class _Search:
     def __init__(self, inner: Solve, problem: Problem, options: Options, bracket: Bracket) -> None:
-        self._inner, self._problem, self._options = inner, problem, options
+        self._inner, self._options = inner, options
+        self._problem = replace(problem, incumbent=None)
         self._bracket, self._control = bracket, bracket.control
         self._is_center = not bracket.is_whole
         self._within = WithinSource(problem.source)
         self._max_cover: MaxCover | None = None  # kept from trial to trial
+        if problem.incumbent is not None:
+            self._keep(*problem.incumbent)
 
     def run(self) -> Outcome:
         problem, bracket, control = self._problem, self._bracket, self._control
@@ -77,7 +82,7 @@ class _Search:
 
     def _narrow(self) -> None:
         problem, bracket, control = self._problem, self._bracket, self._control
-        if problem.start is not None and problem.bays is None:
+        if problem.start is not None:
             sites = np.sort(fitting_start(problem))
             if len(sites) and problem.permits(sites):
                 self._offer_sites(sites)
@@ -86,10 +91,9 @@ class _Search:
             trials = RadiusTrials if self._is_center else SizeTrials
             bracket.narrow(trials(problem, bracket, self._options.seed, control))
             return
-        if problem.bays is None:
-            if self._is_center:
-                self._ignore_room(_ROUGH_GAP, levels=1)
-            self._bisect_greedily()
+        if self._is_center:
+            self._ignore_room(_ROUGH_GAP, levels=1)
+        self._bisect_greedily()
         if needs_everyone and not bracket.is_closed:
             self._ignore_room(bracket.gap, LEVELS_IGNORING_ROOM)
         bracket.narrow(self._ask_inner)
@@ -103,7 +107,7 @@ class _Search:
         with suppress(Stopped):
             relaxed.narrow(trials(problem, relaxed, self._options.seed, brief), levels)
         bracket.rule_out_below(relaxed.lowest)
-        if relaxed.sites is not None and relaxed.best < bracket.best and problem.bays is None:
+        if relaxed.sites is not None and relaxed.best < bracket.best:
             self._offer_sites(relaxed.sites)
 
     def _bisect_greedily(self) -> None:
@@ -172,16 +176,18 @@ class _Search:
 
     def _offer(self, plan: Plan) -> None:
         problem, (sites, rows) = self._problem, plan
-        if rows.amount.sum() < problem.least_served:
-            return
-        value = score_rows(problem, plan, self._control.threads).value
-        self._keep(sites, rows._replace(value=value))
-        if self._is_center and problem.bays is None:
+        if (served := rows.amount.sum()) >= problem.least_served:
+            value = score_rows(problem, plan, self._control.threads).value
+            self._keep(sites, rows._replace(value=value))
+        if self._is_center and served >= _NEARLY_ALL * problem.least_served:
             self._offer_sites(sites)
 
     def _offer_sites(self, sites: Indices) -> None:
         problem, finish = self._problem, self._control.finishing("assignment")
-        rows = assign_least_travel(problem, sites, finish, only_worst=True)
+        if problem.bays is None:
+            rows = assign_least_travel(problem, sites, finish, only_worst=True)
+        else:
+            rows = quick_seating(problem, sites, self._control)
         if rows.amount.sum() >= problem.least_served:
             self._keep(sites, rows)
 

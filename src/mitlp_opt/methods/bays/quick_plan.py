@@ -1,0 +1,251 @@
+"""A plan with bays in one pass over the visits, which a run has before it looks for a better one.
+
+The sites are chosen greedily, as if their bays were a capacity. People are then seated in the order
+of the clock, each at the best site that has a bay for their whole stay.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mitlp_opt.core.arrays import UNLIMITED, Counts, Floats, Indices, offsets, where
+from mitlp_opt.core.control import Control, spans
+from mitlp_opt.core.jit import kernel
+from mitlp_opt.methods.bays.limits import Limits
+from mitlp_opt.methods.exact.first_plan import greedy_sites
+from mitlp_opt.methods.exact.plans import Plans
+from mitlp_opt.methods.exact.pricing import Pricer
+from mitlp_opt.methods.start import fitting_start, requiring
+from mitlp_opt.problem.bays import free_bays, moments, peak, take_bays
+from mitlp_opt.problem.columns import sites_at_once
+from mitlp_opt.problem.problem import Assignment, Plan, Problem
+from mitlp_opt.problem.scorer import objective_of
+
+# What a full site costs someone who has another, as shares of a typical value. Those who step
+# aside leave room for those who cannot.
+_CROWDING = (0.0, 0.3, 1.5)
+_RADIUS_CROWDING, _RADIUS_PRECISION = (1.0, 4.0), 0.005
+# The steps after the search take about so many times as long as listing the visits of a plan.
+_QUEUES_FOR_LESS_TRAVEL, _QUEUES_FOR_FIRST_COME = 3, 3
+_SAMPLED_SITES = 8
+_SHRINKING, _MOST_SHRINKINGS = 0.6, 4  # of the people whom a bay is taken to serve
+
+
+@kernel
+def seat_in_order(
+    people: tuple[Indices, Counts, Counts, Indices],
+    visits: tuple[Indices, Indices, Indices],
+    merit: Floats,
+    crowding: float,
+    sites: tuple[Counts, Counts, Counts, Counts],
+    amount: Counts,
+) -> None:
+    """Each customer in `order` tries their visits, which begin at `start`, by falling merit.
+
+    A site's merit is lowered by up to `crowding` as it fills, and at -inf it is not tried.
+    `merit`, `spare` and `room` are used up.
+    """
+    order, start, counts, day = people
+    (place, first, last), (clock, bays, spare, room) = visits, sites
+    for customer in order:
+        waiting, begin, end = counts[customer], start[customer], start[customer + 1]
+        for visit in range(begin, end):
+            site = place[visit]
+            free = spare[clock[site] + first[visit]]
+            merit[visit] -= crowding * (1 - free / bays[site]) ** 4 if free else np.inf
+        while waiting:
+            best, highest = -1, -np.inf
+            for visit in range(begin, end):
+                if merit[visit] > highest:
+                    best, highest = visit, merit[visit]
+            if best < 0:
+                break
+            site, merit[best] = place[best], -np.inf
+            here = spare[clock[site] : clock[site + 1]]
+            wanted = min(waiting, room[site, day[customer]])
+            amount_here = free_bays(here, first[best], last[best], wanted)
+            if amount_here:
+                take_bays(here, first[best], last[best], amount_here)
+                room[site, day[customer]] -= amount_here
+                amount[best], waiting = amount_here, waiting - amount_here
+
+
+class Queue:
+    """The visits to some sites, by customer, ready to be seated in several ways."""
+
+    def __init__(self, problem: Problem, sites: Indices, control: Control) -> None:
+        assert problem.bays is not None
+        self._problem, self._sites, self._control = problem, sites, control
+        began = control.seconds
+        self._limits, period = Limits(problem, problem.bays), problem.bays.period
+
+        def visits_to(span: slice) -> list[NDArray[Any]]:
+            columns, _, stops = problem.source.details(sites[span])
+            assert stops is not None
+            ends = zip(columns.start, columns.end, strict=True)
+            times = [moments(stops.arrival[a:b], stops.stay[a:b], period) for a, b in ends]
+            none = np.empty(0, np.int32)
+            # Where some must be turned away, those who leave first keep out the fewest.
+            turn = stops.arrival if problem.serve_all else stops.arrival + stops.stay
+            return [
+                np.array([each.size for each in times], np.int64),
+                columns.customer,
+                columns.value,
+                turn,
+                np.repeat(np.arange(span.start, span.stop, dtype=np.int32), columns.lengths),
+                np.concatenate([none, *(each.first for each in times)]),
+                np.concatenate([none, *(each.last for each in times)]),
+            ]
+
+        size = min(sites_at_once(len(problem.counts)), len(sites) // control.threads + 1)
+        chunks = list(control.map(visits_to, spans(len(sites), size)))
+        arrays = map(np.concatenate, zip(*(chunks or [visits_to(slice(0, 0))]), strict=True))
+        self._sizes, customer, *by_pair = arrays
+        order = np.argsort(customer, kind="stable")
+        self._customer = customer[order]
+        self._value, turn, self._place, *self._times = (each[order] for each in by_pair)
+        self._start = offsets(np.bincount(customer, minlength=len(problem.counts)))
+        who = where(np.diff(self._start) > 0)
+        self._best = np.maximum.reduceat(self._value, self._start[who])
+        soonest = np.minimum.reduceat(turn, self._start[who])
+        self._order = who[np.argsort(soonest % period, kind="stable")]
+        self.seconds = control.seconds - began
+
+    def seated(self, opened: int | None = None) -> Plan:
+        """The best of a few seatings at the first `opened` sites. It may serve too few."""
+        problem, sites = self._problem, self._sites[:opened]
+        bays = self._limits.allot(sites, self._limits.least[sites].astype(np.float64))
+        bays = bays * self._limits.permits(sites, bays)
+        useful = problem.serve_all | (self._value > 0)
+        merit = np.where(useful, self._value, -np.inf)
+        typical = float(np.abs(self._best).mean()) if len(self._best) else 0.0
+
+        def standing(rows: Assignment) -> tuple[int, float]:
+            enough = min(int(rows.amount.sum()), problem.least_served)
+            return enough, float(rows.value @ rows.amount)
+
+        best = self._seat(bays, merit, 0.0)
+        ideal = float(self._best @ problem.counts[np.diff(self._start) > 0])
+        for crowding in _CROWDING[1:]:
+            if standing(best) >= (problem.least_served, ideal) or not self._control.remaining:
+                break
+            best = max(best, self._seat(bays, merit, crowding * typical), key=standing)
+        if problem.goal.is_worst_travel and best.amount.sum() >= problem.least_served:
+            best = self._within_least_radius(bays, best)
+        return Plan(sites, best)
+
+    def _within_least_radius(self, bays: Counts, rows: Assignment) -> Assignment:
+        low = -float(self._best.min(initial=0.0))
+        while (high := -rows.value.min(initial=0.0)) > low * (1 + _RADIUS_PRECISION) + 1e-9:
+            if not self._control.remaining:
+                break
+            trial = (low + high) / 2
+            merit = np.where(self._value >= -trial, self._value, -np.inf)
+            tries = (self._seat(bays, merit, it * trial) for it in _RADIUS_CROWDING)
+            found = next((it for it in tries if it.amount.sum() == rows.amount.sum()), None)
+            low, rows = (trial, rows) if found is None else (low, found)
+        return rows
+
+    def _seat(self, bays: Counts, merit: Floats, crowding: float) -> Assignment:
+        problem, (first, last) = self._problem, self._times
+        bays = np.append(bays, np.zeros(len(self._sites) - len(bays), np.int64))
+        room = np.repeat(problem.daily_capacity[self._sites, None], problem.day_count, axis=1)
+        sites = offsets(self._sizes), bays, np.repeat(bays, self._sizes), room
+        people = self._order, self._start, problem.counts, problem.day_of
+        amount = np.zeros(len(merit), np.int64)
+        seat_in_order(people, (self._place, first, last), merit.copy(), crowding, sites, amount)
+        used = np.flatnonzero(amount)
+        site = self._sites[self._place[used]]
+        return Assignment(site, self._customer[used], amount[used], self._value[used])
+
+
+def quick_seating(problem: Problem, sites: Indices, control: Control) -> Assignment:
+    """It may serve too few where another seating would not, and nobody if a limit is broken."""
+    return Queue(problem, sites, control).seated().assignment
+
+
+def quick_plans(problem: Problem, control: Control) -> Iterator[Plan]:
+    """Plans that meet the goal and every limit, each better than the last. There may be none."""
+    assert problem.bays is not None
+    limits, best = Limits(problem, problem.bays), -math.inf
+    for plan in _tries(problem, limits, control):
+        is_enough = plan.assignment.amount.sum() >= problem.least_served
+        if is_enough and (value := objective_of(problem, plan)) > best:
+            best = value
+            yield plan
+
+
+def _tries(problem: Problem, limits: Limits, control: Control) -> Iterator[Plan]:
+    def fitting(sites: Indices) -> Indices | None:
+        """The greedy choice does not count the bays against the limits."""
+        for size in range(len(sites), int(problem.required.sum()) - 1, -1):
+            if limits.permits(sites[:size], limits.least[sites[:size]]):
+                return sites[:size]
+        return None
+
+    if not (problem.allowed & ~problem.required).any():
+        if (sites := fitting(where(problem.required))) is not None:
+            yield Queue(problem, sites, control).seated()
+        return
+    plain = _without_bays(problem, limits, control)
+    room = limits.even() * _turnover(problem, control)
+    shares = [1.0, math.inf]  # where bays are seldom short, it is best to ignore them
+    if problem.goal.finds_k:
+        shares = [_SHRINKING**it for it in range(_MOST_SHRINKINGS)]
+    tried: list[Indices] = []
+    for share in shares:
+        most = np.ceil(np.minimum(room * share if share < math.inf else share, UNLIMITED))
+        choice = replace(plain, capacity=np.minimum(plain.capacity, most).astype(np.int64))
+        pricer = Pricer(choice, control)
+        unserved = Plans(choice, pricer, control).unserved_value
+        sites = fitting(greedy_sites(choice, pricer, unserved, control)[0])
+        if sites is None or any(np.array_equal(sites, it) for it in tried):
+            continue
+        tried.append(sites)
+        queue = Queue(problem, sites, control)
+        control.reserve("seating", _QUEUES_FOR_LESS_TRAVEL * queue.seconds)
+        control.reserve("first come", _QUEUES_FOR_FIRST_COME * queue.seconds)
+        yield (plan := queue.seated())
+        if problem.goal.finds_k and plan.assignment.amount.sum() >= problem.least_served:
+            yield from _with_fewer(problem, queue, len(sites), control)
+
+
+def _with_fewer(problem: Problem, queue: Queue, enough: int, control: Control) -> Iterator[Plan]:
+    """The sites that the greedy choice took last are dropped, as far as they can be."""
+    too_few = int(problem.required.sum()) - 1
+    while enough - too_few > 1:
+        control.check()
+        yield (plan := queue.seated(trial := (enough + too_few) // 2))
+        is_enough = plan.assignment.amount.sum() >= problem.least_served
+        enough, too_few = (trial, too_few) if is_enough else (enough, trial)
+
+
+def listing_pairs(problem: Problem, control: Control) -> Problem:
+    """The problem, or its totals if its outline lists no pair, as with opening hours."""
+    assert problem.bays is not None
+    is_listed = len(problem.source.outline(control).columns.value) > 0
+    return problem if is_listed or problem.bays.totals is None else problem.by_totals()
+
+
+def _without_bays(problem: Problem, limits: Limits, control: Control) -> Problem:
+    """A site costs its fewest bays too."""
+    started = requiring(problem, fitting_start(problem, limits.joinable))
+    cost = limits.rules[0][0].cost if problem.rules else None
+    return replace(listing_pairs(started, control), bays=None, day=None, cost=cost)
+
+
+def _turnover(problem: Problem, control: Control) -> float:
+    """How many people a bay serves if it is needed only at the busiest moment, by a sample."""
+    assert problem.bays is not None
+    lengths = listing_pairs(problem, control).source.outline(control).columns.lengths
+    sites = np.sort(np.argsort(-lengths, kind="stable")[:_SAMPLED_SITES]).astype(np.int32)
+    columns, _, stops = problem.source.details(sites)
+    assert stops is not None
+    _, once = np.unique(columns.customer, return_index=True)
+    people = problem.counts[columns.customer[once]]
+    at_once = peak(stops.arrival[once], stops.stay[once], people, problem.bays.period)
+    return max(1.0, float(people.sum()) / max(1, at_once))
