@@ -3,10 +3,13 @@
 import json
 import os
 import shutil
+import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 
 import mitlp_opt as mo
@@ -14,7 +17,8 @@ from mitlp_opt.cli.main import main
 from mitlp_opt.demand.paper import source
 from mitlp_opt.demand.travel import roads
 from mitlp_opt.instance import prepared
-from mitlp_opt.tables.sealed import checking_ahead
+from mitlp_opt.tables import sealed
+from mitlp_opt.tables.sealed import reading_ahead
 from tests.support.changing_towns import Town, assert_same
 
 
@@ -134,6 +138,83 @@ def test_a_damaged_or_foreign_file_costs_only_time(tmp_path, loads, monkeypatch)
     assert loads
 
 
+@pytest.fixture(params=["small", "large"])
+def either_size(request, monkeypatch):
+    if request.param == "large":
+        monkeypatch.setattr(sealed, "_MOST_COPIED", 0)
+
+
+@pytest.mark.usefixtures("either_size")
+@pytest.mark.parametrize("is_cut", [False, True])
+def test_writing_into_the_file_does_not_reach_a_loaded_city(is_cut, tmp_path, loads):
+    path = write(Town(0), tmp_path)
+    fresh, stored = mo.load(path), mo.prepare(path)
+    loads.clear()
+    instance = mo.load(path)
+    with stored.open("r+b") as file:
+        file.write(bytes(stored.stat().st_size))
+        file.truncate(0 if is_cut else None)
+    assert not loads
+    assert_same(instance.data, fresh.data)
+    assert mo.solve(instance).assignments.equals(mo.solve(fresh).assignments)
+
+
+@pytest.mark.usefixtures("either_size")
+def test_writing_into_the_file_while_it_is_read_gives_the_same_city(tmp_path):
+    path = write(Town(0), tmp_path / "ours")
+    fresh, stored = mo.load(path).data, mo.prepare(path)
+    other = mo.prepare(write(Town(1), tmp_path / "theirs"))
+
+    def copy_over(progress):
+        if progress.stage == "reading prepared data" and progress.fraction > 0.3:
+            shutil.copyfile(other, stored)
+
+    assert_same(mo.load(path, progress=copy_over, threads=1).data, fresh)
+    assert stored.read_bytes() == other.read_bytes()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has leases")
+def test_a_forked_process_keeps_its_mapping_from_a_writer_too(tmp_path):
+    script = """if True:
+        import os, pathlib, sys
+        from mitlp_opt.tables.leased import LeasedMapping
+        path = pathlib.Path(sys.argv[1])
+        path.write_bytes(b"old" * 9999)
+        try:
+            mapping = LeasedMapping(path)
+        except OSError:
+            sys.exit(77)
+        if child := os.fork():
+            assert os.waitpid(child, 0)[1] == 0
+        else:
+            path.write_bytes(b"new")
+        assert mapping[:] == b"old" * 9999
+    """
+    status = subprocess.run([sys.executable, "-c", script, tmp_path / "file"], check=False)
+    if status.returncode == 77:
+        pytest.skip("this file system has no leases")
+    assert status.returncode == 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads the process's mappings")
+def test_a_file_is_neither_mapped_nor_open_as_it_is_replaced(tmp_path, monkeypatch):
+    """Windows would refuse to replace it. It has no leases, so it treats every size alike."""
+    path, replace, held = write(Town(0), tmp_path), Path.replace, []
+
+    def watched(draft, target):
+        process = psutil.Process()
+        names = [it.path for it in (*process.memory_maps(), *process.open_files())]
+        held.append([name for name in names if name.startswith(str(target))])
+        return replace(draft, target)
+
+    mo.prepare(path)
+    monkeypatch.setattr(Path, "replace", watched)
+    in_use = mo.load(path)
+    mo.prepare(path)
+    assert main(["prepare", str(path), "-q"]) == 0
+    assert held == [[], []] and mo.solve(in_use).objective
+
+
 def test_tables_that_change_while_they_are_read_are_not_stored(tmp_path):
     path = write(Town(0), tmp_path)
 
@@ -196,7 +277,7 @@ def test_a_check_that_is_begun_ahead_misses_no_damage(is_damaged, tmp_path, load
     stored.write_bytes(whole[:-1] + bytes([whole[-1] ^ is_damaged]))
     loads.clear()
     others = set(threading.enumerate())
-    with checking_ahead(stored):
+    with reading_ahead(stored):
         for thread in set(threading.enumerate()) - others:
             thread.join()
         assert_same(mo.load(path).data, fresh)

@@ -15,7 +15,7 @@ from mitlp_opt.cli.flags import Parser
 from mitlp_opt.cli.session import Session
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.memory import address_space_limit
-from mitlp_opt.tables.sealed import checking_ahead, prepared_path
+from mitlp_opt.tables.sealed import prepared_path, reading_ahead
 from mitlp_opt.version import __version__
 
 PROGRAM = "mitlp-opt"
@@ -69,7 +69,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     console = Console(arguments.quiet)
     interrupts = Interrupts(console)
     try:
-        with _within_address_space(), _checking_ahead(arguments), interrupts.handled(), console:
+        with _within_address_space(), _reading_ahead(arguments), interrupts.handled(), console:
             return int(arguments.run(Session(arguments, console, interrupts)))
     except BrokenPipeError:
         return CLOSED_PIPE
@@ -91,12 +91,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         return ABORTED
 
 
-def _checking_ahead(arguments: Namespace) -> AbstractContextManager[None]:
-    """Importing the libraries uses one core, so another checks the instance's prepared file."""
+def _reading_ahead(arguments: Namespace) -> AbstractContextManager[None]:
+    """Importing the libraries uses one core, so another reads the instance's prepared file."""
     instance = getattr(arguments, "instance", None)
     has_room = getattr(arguments, "threads", None) != 1 and address_space_limit() is None
     if has_room and isinstance(instance, Path) and instance.name:
-        return checking_ahead(prepared_path(instance))
+        return reading_ahead(prepared_path(instance))
     return nullcontext()
 
 

@@ -1,4 +1,4 @@
-"""Records of arrays in one sealed file, which is mapped into memory and never runs any code."""
+"""Records of arrays in one sealed file, which never runs any code."""
 
 import json
 import sys

@@ -1,8 +1,11 @@
-"""A file of bytes with checksums, which is mapped into memory.
+"""A file of bytes with checksums.
 
 It is a signature, the size and checksum of a JSON index, that index, and then the data. The index
 holds a checksum of every block of the data. This module imports no large library, so that a
-command can check a file while it imports them.
+command can read a file while it imports them.
+
+Later writes to the file must not reach the data, and Windows refuses to replace a file that is
+mapped. So the data is copied into memory and checked there, unless it is large and can be leased.
 """
 
 import json
@@ -17,6 +20,7 @@ from typing import TYPE_CHECKING, Any
 import xxhash
 
 from mitlp_opt.core.atomic import atomic_path
+from mitlp_opt.tables.leased import LeasedMapping
 
 if TYPE_CHECKING:
     from mitlp_opt.core.control import Control
@@ -26,6 +30,7 @@ _SIGNATURE = b"mitlp-opt arrays"
 _HEADER = struct.Struct("<16sQQ")
 _ALIGNMENT = 64
 _BLOCK = 1 << 26
+_MOST_COPIED = 1 << 25  # bytes; a larger copy takes long enough to notice
 
 _opened_ahead: dict[Path, "SealedFile"] = {}
 
@@ -70,66 +75,76 @@ class SealedFile:
     """A file that is missing, damaged or of another kind raises `OSError` or `ValueError`."""
 
     def __init__(self, path: Path) -> None:
-        if not path.is_file() or path.stat().st_size < _HEADER.size:
+        if not path.is_file() or (length := path.stat().st_size) < _HEADER.size:
             raise ValueError(f"{path} has no header")
         with path.open("rb") as file:
-            # Nothing writes to the arrays, but kernels are compiled anew for read-only ones.
-            self._mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
-        whole = memoryview(self._mapping)
-        signature, size, checksum = _HEADER.unpack_from(whole)
-        text = whole[_HEADER.size : _HEADER.size + size]
-        if signature != _SIGNATURE or xxhash.xxh3_64_intdigest(text) != checksum:
+            signature, size, checksum = _HEADER.unpack(file.read(_HEADER.size).ljust(_HEADER.size))
+            text = file.read(min(size, length)) if signature == _SIGNATURE else b""
+        if not text or xxhash.xxh3_64_intdigest(text) != checksum:
             raise ValueError(f"{path} has a damaged index")
-        self.index: dict[str, Any] = json.loads(bytes(text))
-        self._first = aligned(_HEADER.size + size)
-        self._data, self._intact = whole[self._first :], set[int]()
+        self.index: dict[str, Any] = json.loads(text)
+        self._path, self._first = path, aligned(_HEADER.size + size)
+        self._mapping: LeasedMapping | None = None
+        if length > _MOST_COPIED:
+            with suppress(OSError):
+                self._mapping = LeasedMapping(path)
+        whole = self._mapping or mmap.mmap(-1, length, access=mmap.ACCESS_COPY)
+        self._data = memoryview(whole)[self._first :]
         self._is_taken = Event()
+        self._reader: Thread | None = None
+        self._intact: set[int] = set()
 
     @classmethod
     def open(cls, path: Path) -> "SealedFile":
-        """It takes over from `checking_ahead`."""
+        """It takes over from `reading_ahead`."""
         file = _opened_ahead.pop(path, None) or cls(path)
-        file._is_taken.set()
+        file._stop_reading_ahead()
         return file
 
     def checked_data(self, control: "Control") -> memoryview:
         left = [block for block in self.index["blocks"] if block[0] not in self._intact]
-        if not all(control.map(self._is_intact, left, "checking prepared data")):
+        if not all([*control.map(self._read, left, "reading prepared data")]):
             raise ValueError("the data is damaged")
         return self._data
 
-    def _is_intact(self, block: list[int]) -> bool:
+    def _read(self, block: list[int]) -> bool:
+        """Whether the block is intact."""
         start, size, checksum = block
-        if xxhash.xxh3_64_intdigest(self._data[start : start + size]) != checksum:
+        part = self._data[start : start + size]
+        if self._mapping is None:
+            with self._path.open("rb") as file:
+                file.seek(self._first + start)
+                file.readinto(part)
+        if xxhash.xxh3_64_intdigest(part) != checksum:
             return False
-        if hasattr(mmap, "MADV_DONTNEED"):  # so that the process holds only what it goes on to use
-            page = (self._first + start) // mmap.PAGESIZE * mmap.PAGESIZE
-            self._mapping.madvise(mmap.MADV_DONTNEED, page, size)
+        if self._mapping is not None:
+            self._mapping.put_aside(self._first + start, size)
         return True
 
-    def _check_until_taken(self) -> None:
+    def _read_until_taken(self) -> None:
         # Each block waits for the interpreter's lock, which is worth it only for the large ones.
-        for block in sorted(self.index["blocks"], key=lambda it: -it[1]):
-            if self._is_taken.is_set() or not self._is_intact(block):
-                return
-            self._intact.add(block[0])
+        with suppress(OSError):
+            for block in sorted(self.index["blocks"], key=lambda it: -it[1]):
+                if self._is_taken.is_set() or not self._read(block):
+                    return
+                self._intact.add(block[0])
+
+    def _stop_reading_ahead(self) -> None:
+        self._is_taken.set()
+        if self._reader is not None:
+            self._reader.join()
 
 
 @contextmanager
-def checking_ahead(path: Path) -> Iterator[None]:
-    """Check the file in another thread, if there is one, until somebody opens it."""
+def reading_ahead(path: Path) -> Iterator[None]:
+    """Read the file in another thread, if there is one, until somebody opens it."""
     with suppress(OSError, ValueError):
-        _opened_ahead[path] = SealedFile(path)
-    if path not in _opened_ahead:
-        yield
-        return
-    # Nothing here keeps the file, since it may prove stale and have to be replaced.
-    is_taken = _opened_ahead[path]._is_taken
-    thread = Thread(target=_opened_ahead[path]._check_until_taken)
-    thread.start()
+        file = _opened_ahead[path] = SealedFile(path)
+        file._reader = Thread(target=file._read_until_taken)
+        file._reader.start()
+        del file  # it may prove stale, and its memory is then wanted
     try:
         yield
     finally:
-        is_taken.set()
-        _opened_ahead.pop(path, None)
-        thread.join()
+        if path in _opened_ahead:
+            _opened_ahead.pop(path)._stop_reading_ahead()
