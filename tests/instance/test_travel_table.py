@@ -1,6 +1,7 @@
 """Travel tables, long and wide, as routers and people write them."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -86,7 +87,7 @@ def test_every_layout_gives_the_same_pairs(load, text, keywords, measure):
         ("site,p,p\nA,1,2", {}, "two columns are headed 'p'"),
         ("0,2.5,4\n2.5,0,3\n4,3,0", {}, "needs ids"),
         (long("customer,site,travel"), {"counts": "id,count\np,1\nq,1\nR,1"}, "no customer 'R'"),
-        (long("customer,site,travel"), {"counts": "id,homes\np,1"}, "no column is headed 'count'"),
+        (long("customer,site,travel"), {"counts": "id,homes\np,1"}, "counts:count=.homes"),
         (long("customer,site,travel"), {"facilities": "id\nA\nB"}, "no candidates"),
         (long("customer,site,travel"), {"site_in": "rows"}, "Did you mean 'sites_in'"),
     ],
@@ -145,3 +146,246 @@ def test_a_matrix_is_solved_from_the_command_line(tmp_path, capsys):
     flags = ["--travel-columns", "site=place", "--counts", str(tmp_path / "c.csv"), "--json"]
     assert main(["solve", str(tmp_path / "m.csv"), "--goal", "median", "-k", "2", *flags]) == 0
     assert json.loads(capsys.readouterr().out)["objective"] == 21
+
+
+COUNTS = {"p": 10, "q": 20, "r": 10}
+WIDE = {"id": "pqr", "n": [10, 20, 10], "A": [1, 2.5, ""], "B": [4, 3, 6], "oid": [1, 2, 3]}
+WIDE |= {"lon": [7.41, 7.42, 7.43], "lat": [43.7] * 3, "note": ["ford", "", "2 gates"]}
+
+
+def weighted(header, row):
+    lines = (row.format(s=s, c=c, t=t, n=COUNTS[c], cap=ord(s)) for s, c, t in ROWS)
+    return "\n".join([header, *lines])
+
+
+def wide(header, keys):
+    rows = zip(*(WIDE[key] for key in keys.split()), strict=True)
+    return "\n".join([header, *(",".join(map(str, row)) for row in rows)])
+
+
+@pytest.mark.parametrize(
+    ("text", "keywords"),
+    [
+        (weighted("facility_id,demand_id,demand,distance", "{s},{c},{n},{t}"), {}),
+        (weighted("distance,name,DestinationName,demand", "{t},{s},{c},{n}"), {}),
+        (weighted("origin,destination,Population,time", "{s},{c},{n},{t}"), {}),
+        (weighted("weight,customer,site,minutes", "{n},{c},{s},{t}"), {}),
+        (weighted("site,customer,t,flow", "{s},{c},{t},{n}"), {}),
+        (
+            weighted("site,customer,travel,POP20", "{s},{c},{t},{n}"),
+            {"columns": {"travel": {"count": "POP20"}}},
+        ),
+        (
+            weighted("site,customer,travel,demand", "{s},{c},{t},{n}"),
+            {"counts": "OBJECTID,ID,NAME,HOUSEHOLDS,POP\n1,7,p,1,10\n2,8,q,1,20\n3,9,r,1,10"},
+        ),
+        (
+            long("site,customer,travel", "{s},{c},{t}"),
+            {
+                "counts": "OBJECTID,NAME,n_patients\n1,p,10\n2,q,20\n3,r,10",
+                "columns": {"counts": {"count": "n_patients"}},
+            },
+        ),
+        (
+            long("", "{s},{c},{t}").strip(),
+            {
+                "counts": "p,10\nq,20\nr,10",
+                "columns": {
+                    "travel": {"site": 1, "customer": 2, "travel": 3},
+                    "counts": {"id": 1, "count": 2},
+                },
+            },
+        ),
+        (wide("village,population,A,B", "id n A B"), {}),
+        (wide("Name,A,B,Demand", "id A B n"), {}),
+        (wide("village,Longitude,Latitude,people,A,B", "id lon lat n A B"), {}),
+        (wide("village,X,Y,A,weight,B", "id lon lat A n B"), {}),
+        (wide("OBJECTID,NAME,pop,A,B,Remarks", "oid id n A B note"), {}),
+        (wide("Bemerkung,A,B,Dorf,count", "note A B id n"), {}),
+        (wide("zone,area_km2,count,A,B", "id lon n A B"), {"sites_in": "columns"}),
+        (wide("village,POP2000,A,B", "id n A B"), {"columns": {"travel": {"count": "POP2000"}}}),
+        ("site,p,q,r\nA,1,2.5,\nB,4,3,6\nDemand,10,20,10", {}),
+    ],
+)
+def test_a_count_is_never_lost_or_taken_for_a_place(load, text, keywords):
+    instance = load(text, **keywords)
+    assert pairs(instance) == TRAVEL
+    assert instance.data.customers.counts.tolist() == list(COUNTS.values())
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        wide("village,lon,lat,A,B", "id lon lat A B"),
+        wide(",village,A,B,notes", "oid id A B note"),
+        wide("A,B,village", "A B id"),
+        long("site,demand,travel", "{s},{c},{t}"),
+        long("site,customer,weight", "{s},{c},{t}"),
+    ],
+)
+def test_other_columns_leave_the_pairs_as_they_are(load, text):
+    instance = load(text)
+    assert pairs(instance) == TRAVEL and instance.data.customers.counts.tolist() == [1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        weighted("site,customer,travel,capacity", "{s},{c},{t},{cap}"),
+        ",p,q,r,Capacity\nA,1,2.5,,65\nB,4,3,6,66",
+    ],
+)
+def test_a_capacity_in_the_matrix_is_the_sites(load, text):
+    instance = load(text)
+    assert pairs(instance) == TRAVEL and instance.data.sites.capacity.tolist() == [65, 66]
+
+
+@pytest.mark.parametrize(
+    "sites",
+    [
+        *("X,Y,Z", "N,S,E", "N1,N2,S1", "Poplar,Madrid,Costa", "Area 1,School 2,Reno"),
+        *("Existing,New,Town", "Demand 1,Demand 2,Demand 10", "Long,Hill,Court"),
+    ],
+)
+def test_places_that_look_like_columns_stay_places(load, sites):
+    instance = load(f"village,{sites}\np,1,2,3\nq,4,5,6")
+    assert instance.data.sites.ids.tolist() == sorted(sites.split(","))
+    rows = load("site,p,q\n" + "\n".join(f"{it},4,5" for it in sites.split(",")))
+    assert rows.data.sites.ids.tolist() == sorted(sites.split(","))
+
+
+def test_a_list_settles_that_a_header_is_a_place(load):
+    instance = load("village,Weight,North\np,1,2\nq,4,5", candidates="id\nWeight\nNorth")
+    assert pairs(instance)["Weight", "q"] == 4
+
+
+def test_what_was_not_read_is_listed(load):
+    text = weighted("site,customer,travel,mode", "{s},{c},{t},car")
+    instance = load(text, counts="id,count,parish\np,1,x\nq,1,x\nr,1,y")
+    assert set(instance.warnings) == {
+        "travel (matrix.csv): did not read 'mode'.",
+        "customers (counts.csv): did not read 'parish'.",
+    }
+
+
+@pytest.mark.parametrize(
+    ("text", "keywords", "message"),
+    [
+        (weighted("site,customer,travel,demand", "{s},{c},{t},{t}"), {}, "travel:count=\\."),
+        (weighted("site,customer,travel,n_patients", "{s},{c},{t},{n}"), {}, 'count="n_patients"'),
+        (weighted("site,customer,travel,max_capacity", "{s},{c},{t},{cap}"), {}, "be the capacity"),
+        (weighted("site,customer,travel,min_load", "{s},{c},{t},{cap}"), {}, "travel:min_load="),
+        (weighted("site,customer,travel,status", "{s},{c},{t},existing"), {}, 'existing="status"'),
+        (weighted("site,customer,population", "{s},{c},{n}"), {}, "which column holds the travel"),
+        (wide("village,POP2000,A,B", "id n A B"), {}, 'travel:count="POP2000"'),
+        (wide("site,population,A,B", "id n A B"), {}, "not give one for each customer"),
+        (wide("village,lon,lat,population", "id lon lat n"), {}, "table of places"),
+        (wide("name,x,y", "id lon lat"), {"sites_in": "columns"}, "table of places"),
+        (wide("id,lon,lat,population,wells,goats", "id lon lat n oid B"), {}, "table of places"),
+        (
+            wide("Village,Lon,Lat,Elevation,Wells,Goats", "id lon lat n oid B"),
+            {},
+            "table of places",
+        ),
+        (wide("Gemeinde,Name,A,B", "oid id A B"), {}, 'travel:id="Gemeinde"'),
+        ("A,71,71,3\nB,4,3,6", {}, "has no header"),
+        ("71,12,71\n4,3,6", {}, "has no header"),
+        ("A,7,2,3\nB,4,3,6", {"sites_in": "rows"}, "first row holds travel"),
+        (long("customer,site,travel"), {"candidates": "A\nB"}, "has no header, since 'A'"),
+        ("site,1,2,3\nA,4,3,6", {"counts": "OBJECTID,Ward,pop\n1,3,1\n2,1,1\n3,2,1"}, "both be"),
+    ],
+)
+def test_what_would_give_a_wrong_plan_is_refused(load, text, keywords, message):
+    with pytest.raises(InputError, match=message):
+        load(text, **keywords)
+
+
+@pytest.mark.parametrize(
+    "mark", ["999", "9999", "99999.9", "1000000", "2147483647", "4294967.295", "3.4e+38", "-1"]
+)
+def test_a_number_for_no_route_is_refused_until_it_is_named(load, mark):
+    for text in (
+        f"site,p,q,r\nA,1,2.5,{mark}\nB,4,3,6",
+        long("site,customer,t", "{s},{c},{t}", f"A,r,{mark}"),
+    ):
+        with pytest.raises(InputError, match=f"row .*--no-route.{re.escape(mark)}"):
+            load(text)
+        assert pairs(load(text, no_route=mark)) == TRAVEL
+
+
+def test_a_number_for_no_route_is_told_from_a_long_travel(load):
+    assert pairs(load("site,p,q\nA,1,9999", no_route="none"))["A", "q"] == 9999
+    assert pairs(load("site,p,q,r\nA,9999,9980,700"))["A", "p"] == 9999
+    with pytest.raises(InputError, match="9999 seems to stand for no route"):
+        load("site,p,q,r\nA,9999,12400,9999\nB,700,9999,8000")
+    with pytest.raises(InputError, match="9999 seems to stand for no route"):
+        Instance.from_travel([[1, 9999]])
+    assert pairs(Instance.from_travel([[1, 9999]], no_route=9999)) == {("1", "1"): 1}
+
+
+@pytest.mark.parametrize(
+    ("header", "measure", "factor"),
+    [
+        ("duration_s", "minutes", 1 / 60),
+        ("Time (seconds)", "minutes", 1 / 60),
+        ("time_h", "minutes", 60),
+        ("Total_Miles", "metres", 1609.344),
+        ("Total_Kilometers", "metres", 1000),
+        ("dist_km", "metres", 1000),
+        ("Length [ft]", "metres", 0.3048),
+        ("durations", None, 1),
+    ],
+)
+def test_a_header_states_the_unit(load, header, measure, factor):
+    for text in (long(f"customer,site,{header}"), f"{header},p,q,r\nA,1,2.5,\nB,4,3,6"):
+        instance = load(text, sites_in="rows")
+        assert pairs(instance) == pytest.approx({at: it * factor for at, it in TRAVEL.items()})
+        assert instance.data.content.measure == measure
+
+
+@pytest.mark.parametrize("header", ["Total_Time", "time", "duration", "distance"])
+def test_bays_ask_for_the_unit(load, header):
+    text = long(f"customer,site,{header}")
+    beside = {
+        "counts": "id,count,depart,stay\np,1,08:00,5\nq,1,08:00,5\nr,1,08:00,5",
+        "candidates": "id,bays\nA,1\nB,1",
+    }
+    with pytest.raises(InputError, match="--travel-unit"):
+        mo.solve(load(text, **beside), 1, goal="coverage", within=9)
+    timed = load(text, **beside, travel_unit="minutes")
+    assert mo.solve(timed, 1, goal="coverage", within=9).objective == 1
+
+
+ENDS = [{"lon": 7.41, "lat": 43.73}, {"lon": 7.42, "lat": 43.73}]
+CELLS = [[{"time": 90, "distance": 2.5}, {"time": None, "distance": None}]] * 2
+
+
+@pytest.mark.parametrize(
+    ("answer", "keywords", "travel"),
+    [
+        ({"distances": [[2.5, None]] * 2, "metadata": {"query": {"units": "km"}}}, {}, 2500),
+        ({"metadata": {"query": {"units": "km"}}, "durations": [[90, None]] * 2}, {}, 1.5),
+        ({"sources_to_targets": CELLS, "targets": ENDS, "units": "kilometers"}, {}, 1.5),
+        (
+            {"units": "miles", "sources_to_targets": CELLS, "targets": [ENDS]},
+            {"travel_columns": {"travel": "distances"}},
+            2.5 * 1609.344,
+        ),
+        ({"warnings": [], "sources_to_targets": {"distances": [[2.5, None]] * 2}}, {}, 2500),
+        ({"durations": [[90, 214748364.7]] * 2}, {"no_route": 214748364.7}, 1.5),
+    ],
+)
+def test_other_routers_answers_are_in_their_stated_unit(load, answer, keywords, travel):
+    found = pairs(load(json.dumps(answer), "answer.json", **keywords))
+    assert found == pytest.approx({("1", "1"): travel, ("1", "2"): travel})
+
+
+def test_a_distance_just_below_0_is_the_straight_line(load):
+    places = [{"location": [7.41, 43.73]}, {"location": [7.4101, 43.73]}]
+    answer = {"code": "Ok", "distances": [[0, -8.7], [9, 0]]}
+    instance = load(json.dumps(answer | {"sources": places, "destinations": places}), "t.json")
+    assert pairs(instance)["2", "1"] == pytest.approx(8.06, abs=0.01)
+    assert "row 1, column 2: took -8.7 as the straight line" in instance.warnings[0]
+    assert pairs(load(json.dumps(answer), "t.json"))["2", "1"] == 0
+    with pytest.raises(InputError, match="row 2, column 1: '-5000' is no travel"):
+        load(json.dumps({"distances": [[0, 1], [-5000, 0]]}), "t.json")

@@ -165,9 +165,9 @@ def test_a_misspelt_capacity_is_read_and_other_words_are_not():
 
 
 def test_a_column_that_may_be_meant_but_cannot_be_read_is_refused():
-    with pytest.raises(InputError, match="'length_km' may be meant as 'length'"):
+    with pytest.raises(InputError, match="'length_km' may be the length"):
         street(roads=[{"from": "a", "to": "b", "length_km": 0.1}])
-    with pytest.raises(InputError, match="'weight' may be meant as 'count'"):
+    with pytest.raises(InputError, match="'weight' may be the count"):
         street(customers=[{"id": "u", "weight": 2.5}])
 
 

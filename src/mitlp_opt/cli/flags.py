@@ -56,6 +56,7 @@ def add_loading(parser: Parser) -> None:
         metavar="N",
         help="of every site in a matrix, or in an OR-Library or TSPLIB file",
     )
+    add_headers(parser, 'counts:count=POP2000 candidates:id="Site code"')
     add = parser.add_argument_group("a travel matrix in place of an instance file").add_argument
     add(
         "--sites-in",
@@ -69,13 +70,32 @@ def add_loading(parser: Parser) -> None:
         help="its headers, if they are not the usual ones",
     )
     add("--travel-unit", metavar="UNIT", help="seconds, minutes, hours, m, km, ft or mi")
+    add(
+        "--no-route",
+        action="append",
+        metavar="NUMBER",
+        help="a number in it that stands for no route, such as 9999; or none",
+    )
     for flag, meaning in (
         ("--counts", "the customers' id and count"),
         ("--candidates", "the sites' id, and any of lon, lat, capacity, cost, bays, existing"),
         ("--facilities", "the id of each site that exists already"),
     ):
-        add(flag, type=Path, metavar="FILE", help=f"a table with {meaning}")
+        add(flag, type=Path, metavar="FILE", help=f"a table or layer with {meaning}")
     add("--crs", help="the system of x and y in those tables, such as EPSG:32616")
+
+
+def add_headers(parser: "argparse._ActionsContainer", example: str) -> None:
+    parser.add_argument(
+        "--columns",
+        nargs="+",
+        action="extend",
+        metavar="INPUT:COLUMN=HEADER",
+        help=f"your own headers, or positions: {example}",
+    )
+    parser.add_argument(
+        "--layer", action="append", metavar="INPUT=NAME", help="of a file with several layers"
+    )
 
 
 def add_size(parser: Parser, several: bool = False) -> None:

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from mitlp_opt.results.tabulated import Answer
 
 _RUN = ("time_limit", "gap", "seed", "threads", "solver")
-_MATRIX = ("sites_in", "travel_columns", "travel_unit", "crs")
+_MATRIX = ("sites_in", "travel_columns", "travel_unit", "no_route", "crs")
 _MATRIX_TABLES = ("counts", "candidates", "facilities")
 _OTHER_TABLES = ("sites_file", "facilities_file")
 _PLAN_TABLES = ("sites", "assignments", "existing", "unserved", "turned_away")
@@ -46,6 +46,21 @@ class Session:
         """The keywords of the library call that the command has flags for."""
         return {**self.given((*KEYS, *_RUN, *CHOICES)), "progress": self.console.on_progress}
 
+    def headers(self) -> dict[str, Any]:
+        """The keywords `columns` and `layers`. A word that names no input goes on with the last."""
+        given = self.given(("columns", "layer"))
+        columns: dict[str, dict[str, str]] = {}
+        name, example = "", 'sites:capacity="Max beds"'
+        for word in given.get("columns", ()):
+            target, header = _pair(word, "--columns", example)
+            named, column = target.split(":", 1) if ":" in target else ("", target)
+            if not (name := named or name):
+                raise InputError(f"--columns must first name an input, as in {example}.")
+            if columns.setdefault(name, {}).setdefault(column, header) != header:
+                raise InputError(f"--columns gives two headers for {name}:{column}.")
+        layers = dict(_pair(it, "--layer", "sites=parcels") for it in given.get("layer", ()))
+        return {"columns": columns, "layers": layers}
+
     def load(self, path: Path) -> mo.Instance:
         """It also refuses the files that this instance cannot fill, before any solving."""
         from mitlp_opt.instance.parameters import read_settings_file
@@ -58,7 +73,7 @@ class Session:
             read_settings_file(settings)
             written = getattr(self.arguments, "out", [])
             check_targets(written if isinstance(written, list) else [written], [settings])
-        instance = mo.load(path, **options, progress=self.console.on_progress)
+        instance = mo.load(path, **options, **self.headers(), progress=self.console.on_progress)
         if settings:
             instance = instance.with_settings(settings)
         crs, placed = crs_of(instance.data), places_customers(instance.data)
@@ -122,6 +137,13 @@ class Session:
         for table, name in getattr(self.arguments, "other_tables", ()):
             files.append((Path(name), one_of("--table", table, _PLAN_TABLES)))
         return files
+
+
+def _pair(text: str, flag: str, example: str) -> tuple[str, str]:
+    name, sign, value = text.partition("=")
+    if not sign:
+        raise InputError(f"{flag} takes words like {example}, not {text!r}.")
+    return name.strip(), value.strip()
 
 
 def check_targets(targets: Sequence[Path], inputs: Sequence[Path]) -> None:

@@ -182,6 +182,11 @@ def build_problem(data: InstanceData, query: Query, control: Control) -> Problem
                 '`peers: "served"` cannot be combined with bays or opening hours. '
                 "Use `passing` peers, or give a `capacity` in place of the bays."
             )
+        if isinstance(data.content, TravelTable) and data.content.needs_unit and not goal.measure:
+            raise InputError(
+                "Bays and opening hours depend on when people arrive, and nothing says what the "
+                "travel is in. Give --travel-unit (`travel_unit`), or the model's `measure`."
+            )
         data = with_departures(data, bays)
         cost = np.zeros(len(sites.ids)) if cost is None and bays.bay_cost.any() else cost
     elif goal.is_by_travel:  # the paper's model does this itself, with bays or without

@@ -110,6 +110,8 @@ class TravelTable:
     measure: Measure | None  # None if nothing says what the numbers are
     stay: Floats = field(default_factory=lambda: np.empty(0))  # by customer, as `City.stay`
     xy: Floats | None = None  # by customer, on the sites' plane
+    # Without a `measure`, the numbers cannot be taken for metres, as a model's are by default.
+    needs_unit: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True)

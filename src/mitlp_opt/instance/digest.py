@@ -18,6 +18,7 @@ from mitlp_opt.instance.areas import named_files
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.schema import TABLE_NAMES
 from mitlp_opt.tables.document import read_document
+from mitlp_opt.tables.layers import with_companions
 from mitlp_opt.tables.read import paths_of
 from mitlp_opt.version import RUNS_VERSION
 
@@ -55,6 +56,7 @@ def file_digest(file: Path) -> str:
     """Of the bytes of an instance's file and tables, for a caller that may not need to load it."""
     document = read_document(file) if file.suffix.lower() == ".json" else {}
     paths = [path for table in TABLE_NAMES for path in table_paths(file, document.get(table))]
+    paths = [it for path in paths for it in with_companions(path)]
     paths += named_files(document.get("query"), file.parent)
     whole = hashlib.sha256()
     for path in (file, *paths):

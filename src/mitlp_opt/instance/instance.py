@@ -29,11 +29,12 @@ from mitlp_opt.instance.parameters import (
 )
 from mitlp_opt.instance.prepared import Prepared
 from mitlp_opt.instance.query import Query, merge_query
+from mitlp_opt.instance.reader import joined_headers
 from mitlp_opt.instance.roads import Units
-from mitlp_opt.instance.schema import TABLE_NAMES, Tables
+from mitlp_opt.instance.schema import TABLE_NAMES, Reading, Tables
 from mitlp_opt.instance.settings import USED_IN_LOADING, Settings
+from mitlp_opt.instance.travel_cells import Layout
 from mitlp_opt.instance.travel_form import read_travel
-from mitlp_opt.instance.travel_layout import Layout
 from mitlp_opt.instance.value_form import read_matrix, read_values, travel_tables
 from mitlp_opt.tables.read import TableSource
 
@@ -41,9 +42,12 @@ KEYS = (
     *TABLE_NAMES,
     "crs",
     "length_unit",
+    "columns",
+    "layers",
     "travel_columns",
     "travel_unit",
     "sites_in",
+    "no_route",
     "categories",
     "model",
     "query",
@@ -83,9 +87,12 @@ class Instance:
         imported_trips: "TableSource | None" = None,
         crs: str | int | None = None,
         length_unit: str | None = None,
+        columns: Mapping[str, Mapping[str, str]] | None = None,
+        layers: Mapping[str, str] | None = None,
         travel_columns: Mapping[str, str] | None = None,
         travel_unit: str | None = None,
         sites_in: str | None = None,
+        no_route: float | str | Sequence[float] | None = None,
         categories: Mapping[str, Mapping[str, float | str]] | None = None,
         model: Mapping[str, Any] | Settings | None = None,
         query: Mapping[str, Any] | Query | None = None,
@@ -96,6 +103,7 @@ class Instance:
         threads: int | None = None,
         progress: Callable[[Progress], None] | None = None,
         _prepared: Prepared | None = None,
+        _is_export: bool = False,
         **unknown: object,
     ) -> None:
         check_keys(unknown, "Instance", (*KEYS, "threads", "progress"))
@@ -107,9 +115,13 @@ class Instance:
         asked = _read_query(query)
         system = None if crs is None else check_crs(crs)
         units = Units(system, check_length_unit(length_unit), description.startswith(IMPORTED))
-        layout = Layout.checked(travel_columns, sites_in, travel_unit)
-        if travel is None and any(layout):
-            raise InputError("travel_columns, travel_unit and sites_in need a table `travel`.")
+        layout = Layout.checked(sites_in, travel_unit, no_route)
+        if travel is None and (travel_columns or any(layout)):
+            raise InputError(
+                "travel_columns, travel_unit, sites_in and no_route need a table `travel`."
+            )
+        headers = joined_headers(columns, {"travel": travel_columns} if travel_columns else {})
+        reading = Reading(headers, layers, system, _is_export)
         sources = {
             "nodes": nodes,
             "roads": roads,
@@ -125,7 +137,7 @@ class Instance:
             "imported_trips": imported_trips,
         }
         with _control(threads, progress) as control:
-            tables, stamps = Tables(sources, control), stamps_of(sources)
+            tables, stamps = Tables(sources, control, reading), stamps_of(sources)
             parts: tuple[Sites, Customers, City | TravelTable | Columns, Existing | None]
             if tables.has_travel:
                 has_measure = isinstance(model, Settings) or "measure" in (model or {})
@@ -136,7 +148,7 @@ class Instance:
             else:
                 read = read_city if _prepared is None else _prepared.read_city
                 city = read(tables, units, settings, control)
-                self.origin = Origin(city, system, kept_sources(sources), stamps)
+                self.origin = Origin(city, system, kept_sources(sources), stamps, reading)
                 parts, tables.has_utc_times = city.assemble(settings), city.demand.has_utc_times
                 tables.warnings += city.all_warnings()
             record = None if imported_trips is None else tables.read("imported_trips")
@@ -207,6 +219,7 @@ class Instance:
         xy: ArrayLike | None = None,
         crs: str | int | None = None,
         measure: str | None = None,
+        no_route: float | str | Sequence[float] | None = None,
         query: Mapping[str, Any] | Query | None = None,
         name: str = "instance",
         synthetic: bool = False,
@@ -214,11 +227,13 @@ class Instance:
         """An instance from a site-by-customer array of travel, with NaN where there is no way.
 
         The arguments are those of `from_matrix`. `existing` is true for each site that is open
-        already, and `measure` says whether the travel is in minutes or metres.
+        already, `measure` says whether the travel is in minutes or metres, and `no_route` is a
+        number that stands for no way.
         """
         tables: dict[str, Any]
         tables = travel_tables(travel, counts, xy, capacity=capacity, cost=cost, existing=existing)
         model = None if measure is None else {"measure": measure}
+        tables |= {"no_route": no_route}
         return cls(**tables, crs=crs, model=model, query=query, name=name, synthetic=synthetic)
 
     def with_model(self, **settings: Any) -> Self:

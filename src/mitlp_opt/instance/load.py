@@ -16,14 +16,12 @@ from mitlp_opt.instance.areas import AREA_KEYS, layers_beside
 from mitlp_opt.instance.data import FROM_CATEGORY, Sites
 from mitlp_opt.instance.instance import KEYS, Instance
 from mitlp_opt.instance.prepared import Prepared
-from mitlp_opt.instance.schema import POPULATION, TABLE_NAMES
-from mitlp_opt.instance.travel_layout import headers_of
+from mitlp_opt.instance.reader import joined_headers
+from mitlp_opt.instance.schema import TABLE_NAMES
 from mitlp_opt.tables.document import read_document
 from mitlp_opt.tables.read import TableSource
-from mitlp_opt.tables.table import header_key
 
 FORMAT = 1
-_COUNT_HEADERS = ("count", "counts", "demand", "flow", *POPULATION)
 
 
 class MatrixKeywords(TypedDict, total=False):
@@ -32,6 +30,7 @@ class MatrixKeywords(TypedDict, total=False):
     travel_columns: dict[str, str]
     travel_unit: str
     sites_in: str
+    no_route: float | str | list[float]
     counts: "TableSource"
     candidates: "TableSource"
     facilities: "TableSource"
@@ -44,13 +43,20 @@ def load(
     threads: int | None = None,
     progress: Callable[[Progress], None] | None = None,
     tables: Mapping[str, "TableSource"] | None = None,
+    columns: object = None,
+    layers: Mapping[str, str] | None = None,
     prepared: Prepared | None = None,
 ) -> Instance:
-    """Read an instance file and the tables that it names, but for `tables`, which replace some."""
+    """Read an instance file and the tables that it names, but for `tables`, which replace some.
+
+    `columns` and `layers` add to the file's own.
+    """
     file = Path(path)
     document = read_document(file)
     try:
         arguments: dict[str, Any] = _arguments(document, file) | dict(tables or {})
+        arguments["columns"] = joined_headers(arguments.get("columns"), columns)
+        arguments["layers"] = check_keys(arguments.get("layers", {}), "layers") | dict(layers or {})
         return Instance(
             **arguments, threads=threads, progress=progress, _prepared=prepared or Prepared(file)
         )
@@ -60,22 +66,15 @@ def load(
 
 def load_matrix(
     file: Path,
-    keywords: MatrixKeywords,
+    keywords: Mapping[str, object],
     capacity: int | None,
     progress: Callable[[Progress], None] | None,
 ) -> Instance:
     """`capacity` is that of every site that has none of its own."""
     given: dict[str, Any] = dict(keywords)
     counts, sites = given.pop("counts", None), given.pop("candidates", None)
-    if counts is not None:
-        headers = headers_of(counts, "counts", ("id", *_COUNT_HEADERS))
-        if set(map(header_key, headers)).isdisjoint(_COUNT_HEADERS):
-            raise InputError(
-                f"counts: no column is headed 'count' or 'population', among {', '.join(headers)}."
-            )
-    instance = Instance(
-        travel=file, customers=counts, sites=sites, name=file.stem, progress=progress, **given
-    )
+    given |= {"customers": counts, "sites": sites}
+    instance = Instance(travel=file, name=file.stem, progress=progress, _is_export=True, **given)
     if capacity is not None:
         most = check_whole_number(capacity, "capacity", 1, UNLIMITED)
 

@@ -11,7 +11,7 @@ from mitlp_opt.core.arrays import Counts
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.instance.city_form import CityParts
-from mitlp_opt.instance.schema import Tables
+from mitlp_opt.instance.schema import Reading, Tables
 from mitlp_opt.tables.read import paths_of, read_table
 from mitlp_opt.tables.table import Table, header_key
 
@@ -44,6 +44,7 @@ class Origin:
     crs: str | None
     sources: Mapping[str, object]
     stamps: Mapping[str, _Stamp]
+    reading: Reading
     has_other_trips: bool = False  # than those of its source
 
     @property
@@ -62,7 +63,7 @@ class Origin:
     def tables(self, given: Mapping[str, object], own: tuple[str, ...], control: Control) -> Tables:
         """The `given` tables, and its `own` where they are not given. The others have no rows."""
         sources = {name: self._source(name) for name in own if name not in given} | dict(given)
-        return Tables({"nodes": (), "roads": (), "trips": ()} | sources, control)
+        return Tables({"nodes": (), "roads": (), "trips": ()} | sources, control, self.reading)
 
     def changed(self, given: Mapping[str, object]) -> "Origin":
         """With those tables in place of its own."""

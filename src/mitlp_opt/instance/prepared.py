@@ -16,6 +16,7 @@ from mitlp_opt.instance.city_form import CityParts, read_city, with_facilities, 
 from mitlp_opt.instance.roads import Units
 from mitlp_opt.instance.schema import Tables
 from mitlp_opt.instance.settings import USED_IN_LOADING, Settings
+from mitlp_opt.tables.layers import with_companions
 from mitlp_opt.tables.mapped import MappedFile, write_mapped
 from mitlp_opt.tables.read import paths_of
 from mitlp_opt.tables.sealed import PREPARED_SUFFIX, prepared_path
@@ -82,7 +83,7 @@ def _keys(tables: Tables, units: Units, settings: Settings, control: Control) ->
     *main, sites, facilities = control.map(content, names)
     loading = [getattr(settings, name) for name in USED_IN_LOADING]
     facts = {
-        "city": (_code(), units, loading, main),
+        "city": (_code(), units, loading, main, tables.headers, tables.layers),
         "sites": sites,
         "facilities": (facilities, settings.competition_radius, settings.brand_weights),
     }
@@ -92,7 +93,7 @@ def _keys(tables: Tables, units: Units, settings: Settings, control: Control) ->
 def _files(paths: Iterable[Path]) -> Iterator[tuple[str, Path]]:
     """Each with its name, which gives its format and, in a partitioned table, holds values."""
     for path in paths:
-        for file in filter(Path.is_file, (path, *sorted(path.rglob("*")))):
+        for file in filter(Path.is_file, (*with_companions(path), *sorted(path.rglob("*")))):
             if file.suffix != PREPARED_SUFFIX:
                 yield file.relative_to(path.parent).as_posix(), file
 

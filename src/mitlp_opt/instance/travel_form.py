@@ -1,6 +1,7 @@
 """An instance whose travel is given, from its tables."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -14,15 +15,20 @@ from mitlp_opt.core.names import counted, first_few
 from mitlp_opt.instance.data import FROM_CATEGORY, Customers, Existing, Sites, TravelTable
 from mitlp_opt.instance.facilities import read_kinds
 from mitlp_opt.instance.limits import read_bay_columns
+from mitlp_opt.instance.names import POSITION, bare_key, fits
 from mitlp_opt.instance.points import read_listed_people, without_nobody
 from mitlp_opt.instance.positions import Frame, has_position, read_points
-from mitlp_opt.instance.schema import POPULATION, TRAVEL_COLUMNS, Tables
+from mitlp_opt.instance.reader import missing
+from mitlp_opt.instance.schema import TRAVEL_COLUMNS, Tables
 from mitlp_opt.instance.settings import name_key
 from mitlp_opt.instance.sites import other_columns, read_costs
-from mitlp_opt.instance.travel_layout import SIDES, Layout, Pairs, Side, headers_of, read_pairs
+from mitlp_opt.instance.travel_cells import SIDES, UNITS, Layout
+from mitlp_opt.instance.travel_headers import IDS, ROW_NUMBERS, role_of
+from mitlp_opt.instance.travel_layout import read_pairs
+from mitlp_opt.instance.travel_pairs import Asked, Pairs, Side
 from mitlp_opt.tables.ids import MISSING, IdIndex
-from mitlp_opt.tables.numbers import read_flags, read_whole_numbers
-from mitlp_opt.tables.table import Table, header_key
+from mitlp_opt.tables.numbers import read_numbers, read_whole_numbers
+from mitlp_opt.tables.table import Table
 
 _LISTS = {"sites": "site", "customers": "customer", "facilities": "site"}
 
@@ -32,31 +38,45 @@ def read_travel(
 ) -> tuple[Sites, Customers, TravelTable, Existing | None]:
     """`measure` is the model's, if it names one."""
     warnings = tables.warnings
-    lists = {name: _read_list(tables, name, noun) for name, noun in _LISTS.items()}
-    listed = {name: IdIndex.listed(it, _LISTS[name]) for name, it in lists.items() if it.rows}
-    pairs = read_pairs(tables.source("travel"), layout, list(listed.values()), warnings)
-    side = _site_side(pairs, layout, listed, outbound, warnings)
+    lists = {name: tables.load(name) for name in _LISTS}
+    options = {name: _id_options(tables, it, name) for name, it in lists.items() if it.rows}
+    offered = [IdIndex(it, "id") for its in options.values() for it in its.values()]
+    asked = Asked(layout, tables.headers.get("travel", {}), offered, warnings)
+    pairs = read_pairs(tables.source("travel"), asked)
+    is_converted = layout.unit or (pairs.unit and UNITS[pairs.unit][1] != 1)
+    if is_converted and measure not in (None, pairs.measure):
+        stated = "travel_unit is" if layout.unit else f"{pairs.label} is in"
+        raise InputError(f"{stated} {pairs.unit!r}, but the model's measure is {measure}.")
+    for name, its in options.items():
+        lists[name] = _with_ids(lists[name], its, pairs, tables.flag_name(name))
+    named = {name: IdIndex(_distinct(lists[name].column("id")), "id") for name in options}
+    side = _site_side(pairs, layout, named, outbound, warnings)
     of_sites, of_people = pairs.sides[side], pairs.sides[1 - side]
-    if layout.unit and measure not in (None, pairs.measure):
-        raise InputError(f"travel_unit is {layout.unit!r}, but the model's measure is {measure}.")
+    own = _own_tables(tables, pairs, {"sites": of_sites, "customers": of_people})
+    lists["customers"] = _with_same_count(lists["customers"], own["customers"])
+    lists = {name: tables.settled(it, name) for name, it in lists.items()}
 
-    everyone = lists["customers"] if "customers" in listed else _table_of(of_people, "customers")
+    everyone = _merged(lists["customers"], own["customers"], warnings)
+    has_counts = "count" in everyone or "count" in tables.headers.get("customers", {})
+    if tables.is_export and "customers" in tables and not has_counts:
+        raise missing(everyone, "counts", "count")
     _compare([everyone], of_people, pairs.label, "customer", warnings)
     customers = without_nobody(everyone, warnings)
     people, departures = read_listed_people(customers, warnings)
 
-    table, facilities = lists["sites"], lists["facilities"]
-    if not table.rows:
-        table = _table_of(of_sites, "sites")
-    if "facilities" in listed:
-        table = table.select(listed["facilities"].find(table.column("id")) == MISSING)
+    table, facilities = _merged(lists["sites"], own["sites"], warnings), lists["facilities"]
+    if not (exists := tables.existing_rows(facilities, "facilities")).all():
+        absent = counted(int((~exists).sum()), "facility")
+        warnings.append(f"{facilities.label}: left out {absent} that do not exist.")
+        facilities = facilities.select(exists)
+    if facilities.rows:
+        facilities = _merged(facilities, own["sites"], warnings)
+        table = table.select(IdIndex.listed(facilities, "site").find(table.column("id")) == MISSING)
     _compare([table, facilities], of_sites, pairs.label, "site", warnings)
-    if (exists := read_flags(table, "existing")).any():
-        if facilities.rows:
-            raise InputError(f"{table.label}: give a column `existing` or `facilities`, not both.")
-        table, facilities = table.select(~exists), table.select(exists)
     if not table.rows:
         raise InputError(f"{pairs.label}: every site exists already, so there are no candidates.")
+    table, standing_rows = tables.split_existing(table, bool(facilities.rows))
+    facilities = standing_rows if standing_rows.rows else facilities
     frame = Frame(table, crs) if has_position(table) else None
     sites, ids = _sites(table, frame, warnings)
     column, existing = _find(ids, of_sites), None
@@ -75,35 +95,164 @@ def read_travel(
         names = first_few(list(sites.ids[idle[:5]]), len(idle))
         warnings.append(f"{pairs.label} has no travel for {counted(len(idle), 'site')}: {names}.")
     xy = _positions(customers, frame, people.ids.rows)[0]
-    content = TravelTable(columns, measure or pairs.measure, people.stay, xy)
+    needs_unit = tables.is_export or pairs.is_time
+    content = TravelTable(columns, measure or pairs.measure, people.stay, xy, needs_unit)
     return sites, Customers(people.ids.names(), people.counts, departures), content, existing
 
 
-def _read_list(tables: Tables, name: str, noun: str) -> Table:
-    """Its ids are under `id`, or a header such as `site` or `zone_id`, or else come first."""
-    if name not in tables:
-        return tables.read(name)
-    known = (*TRAVEL_COLUMNS[name], *POPULATION)
-    headers = headers_of(tables.source(name), name, (*known, noun, "name"))
-    keys = {header_key(it): it for it in headers if it.strip()}
-    options = [noun, f"{noun}id", *(it for it in keys if it.endswith("id")), "name", *keys]
-    header = next((keys[it] for it in options if it in keys and it not in known), None)
-    return tables.read(name, ids=None if "id" in keys else header)
+def _distinct(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pa.chunked_array([cells.drop_null().unique()])
+
+
+def _id_options(tables: Tables, table: Table, name: str) -> dict[str, pa.ChunkedArray]:
+    """By header, the distinct cells of each column that may hold its ids, the likeliest first."""
+    headers = [it for it in table.headers if it in table.others]
+    headers = [] if "id" in tables.headers.get(name, {}) else headers
+    own = {table.written.get("id", "id"): table.column("id")} if "id" in table else {}
+    columns = own | {it: table.others[it] for it in sorted(headers, key=_unlike_ids)}
+    if not columns:
+        raise missing(table, tables.flag_name(name), "id")
+    # A column of a few values, or of measurements, may match some ids by chance.
+    return {
+        header: distinct
+        for at, (header, cells) in enumerate(columns.items())
+        for distinct in [_distinct(cells)]
+        if not at or len(distinct) == len(cells) - cells.null_count
+    }
+
+
+def _unlike_ids(header: str) -> int:
+    """0 for a header such as `site`, 1 for `zone_id`, 2 for `name`, and 3 for any other."""
+    if fits(header, ROW_NUMBERS):
+        return 3
+    likely = (fits(header, "(site|customer)?(id)?"), bare_key(header).endswith("id"))
+    return [*likely, bool(role_of(header)) or fits(header, IDS), True].index(True)
+
+
+def _with_ids(
+    table: Table, options: Mapping[str, pa.ChunkedArray], pairs: Pairs, flag: str
+) -> Table:
+    """Its ids are the likeliest column, unless another has over twice as many of the matrix's."""
+    found = {
+        header: [int((side.ids.find(cells) != MISSING).sum()) for side in pairs.sides]
+        for header, cells in options.items()
+    }
+    most = max(map(max, found.values()))
+    header, *rivals = [it for it, counts in found.items() if 2 * max(counts) >= most]
+    cells = table.others[header] if header in table.others else table.column("id")
+    rivals = [
+        it for it in rivals if found[it] == found[header] and not cells.equals(table.others[it])
+    ]
+    if most and rivals and _unlike_ids(header) == 3 and header in table.others:
+        raise InputError(
+            f"{table.label}: {header!r} and {rivals[0]!r} could both be the column id. Choose one, "
+            f'as in --columns {flag}:id="{rivals[0]}".'
+        )
+    as_id = pa.chunked_array([[header]])
+    if any(side.ids.find(as_id)[0] != MISSING for side in pairs.sides) and _unlike_ids(header) == 3:
+        raise InputError(
+            f"{table.label} has no header, since {header!r} is an id. Add one, or give each "
+            f"column's position, as in --columns {flag}:id=1."
+        )
+    if "id" in table and header in table.others:
+        table.others = {table.written["id"]: table.column("id"), **table.others}
+    return table.with_column("id", header, cells)
+
+
+def _own_tables(tables: Tables, pairs: Pairs, sides: Mapping[str, Side]) -> dict[str, Table]:
+    """The sites and the customers, with what the matrix itself says of them."""
+    mapping, found = tables.headers.get("travel", {}), {}
+    left = {header: it for header, it in pairs.described.items() if mapping.get(it) != ""}
+    taken: set[str] = set()
+    for name, side in sides.items():
+        rows = side.details or Table(pairs.label, len(side.ids), {"id": _names(side.ids)})
+        own = [it for it, column in left.items() if it in rows and column in TRAVEL_COLUMNS[name]]
+        rows = replace(rows, columns={it: rows.column(it) for it in ("id", *own)}, is_stored=True)
+        found[name] = tables.within_matrix(rows, name) if own else rows
+        taken |= set(own)
+    for header, column in left.items():
+        # In a long table, a cost or a status may well be that of the pair.
+        may_vary = (
+            pairs.rows is not None and column in ("cost", "existing") and column not in mapping
+        )
+        if header not in taken and not may_vary:
+            noun = "customer" if column in TRAVEL_COLUMNS["customers"] else "site"
+            raise InputError(
+                f"{pairs.label}: {header!r} seems to be the {column}, but it does not give one "
+                f"for each {noun}. To do without, add --columns travel:{column}=."
+                + (
+                    " If it is a place, list it in --candidates or --counts."
+                    if pairs.rows is None
+                    else ""
+                )
+            )
+    if unread := [*pairs.unread, *(it for it in pairs.described if it not in taken)]:
+        listed = first_few([*map(repr, unread)], most=8)
+        tables.warnings.append(f"{pairs.label}: did not read {listed}.")
+    return found
+
+
+def _beside(table: Table, own: Table) -> Table:
+    """The rows of `own` in the order of the table's ids, and blank where it has no such id."""
+    ids = IdIndex(own.column("id"), "id")
+    found = ids.find(table.column("id"))
+    rows = pa.array(ids.rows[found], mask=found == MISSING)
+    columns = {name: cells.take(rows) for name, cells in own.columns.items()}
+    omitted = dict.fromkeys(columns, found == MISSING)
+    return Table(
+        own.label,
+        table.rows,
+        columns,
+        (),
+        own.numbers()[ids.rows[found]],
+        own.separator,
+        omitted,
+        own.written,
+    )
+
+
+def _is_same_count(table: Table, own: Table) -> bool:
+    ours, theirs = (read_numbers(it, "count", np.nan) for it in (table, _beside(table, own)))
+    shared = ~np.isnan(theirs)
+    return bool(shared.any() and np.allclose(ours[shared], theirs[shared]))
+
+
+def _with_same_count(table: Table, own: Table) -> Table:
+    """A column that repeats the matrix's own counts is the count, whatever its header."""
+    for header, cells in table.others.items() if "count" in own and "count" not in table else ():
+        with suppress(InputError):
+            if _is_same_count(counted_table := table.with_column("count", header, cells), own):
+                return counted_table
+    return table
+
+
+def _merged(table: Table, own: Table, warnings: list[str]) -> Table:
+    """A list with the columns that only the matrix has. Without a list, the matrix is one."""
+    if not table.rows:
+        return own
+    if "count" in table and "count" in own and not _is_same_count(table, own):
+        warnings.append(f"{table.label}: its counts replace others in {own.label}.")
+    beside = _beside(table, own)
+    added = [it for it in own.columns if it not in table]
+    added = [
+        it
+        for it in added
+        if it not in POSITION or (beside.filled(it).all() and not has_position(table))
+    ]
+    return replace(
+        table,
+        columns=table.columns | {it: beside.column(it) for it in added},
+        omitted={**table.omitted, **{it: beside.omitted[it] for it in added}},
+        written={**own.written, **table.written},
+    )
 
 
 def _names(ids: IdIndex) -> pa.ChunkedArray:
-    return pa.chunked_array([ids.names().tolist()], pa.large_string())
+    return pa.chunked_array([ids.cells()])
 
 
 def _find(ids: IdIndex, side: Side) -> Indices:
     return ids.find(_names(side.ids))
-
-
-def _table_of(side: Side, label: str) -> Table:
-    columns = {"id": _names(side.ids)}
-    if side.lon_lat is not None:
-        columns["lon"], columns["lat"] = (pa.chunked_array([it]) for it in side.lon_lat.T)
-    return Table(label, len(side.ids), columns, is_stored=True)
 
 
 def _site_side(
@@ -117,15 +266,20 @@ def _site_side(
         return SIDES[layout.sites_in] ^ is_turned
     if pairs.site_side is not None:
         return pairs.site_side
-    fits = [0, 0]
+    for column, of_customers in (("count", True), ("capacity", False)):
+        headers = [header for header, it in pairs.described.items() if it == column]
+        has = [any(each.details and it in each.details for it in headers) for each in pairs.sides]
+        if has[0] != has[1]:
+            return int(has[0] == of_customers)
+    fitting = [0, 0]
     for name, ids in listed.items():
         for place, each in enumerate(pairs.sides):
             # Where both sides are numbered from 1, the one with no ids to spare fits best.
             shared = int((_find(ids, each) != MISSING).sum())
             is_whole = shared == len(ids) == len(each.ids) and name != "facilities"
-            fits[place ^ (name == "customers")] += shared + is_whole
-    if fits[0] != fits[1]:
-        return int(fits[1] > fits[0])
+            fitting[place ^ (name == "customers")] += shared + is_whole
+    if fitting[0] != fitting[1]:
+        return int(fitting[1] > fitting[0])
     first, second = pairs.sides
     if np.array_equal(first.ids.names(), second.ids.names()) and _is_symmetric(pairs):
         return 0

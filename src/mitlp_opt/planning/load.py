@@ -1,6 +1,7 @@
 """`load` and `generate`: the ways to an instance."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -10,7 +11,7 @@ from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.instance import Instance
 from mitlp_opt.instance.load import MatrixKeywords, load_matrix
 from mitlp_opt.instance.load import load as load_instance
-from mitlp_opt.instance.travel_layout import is_osrm_table
+from mitlp_opt.instance.router_answers import is_router_answer
 from mitlp_opt.problem.run import OnProgress, Run, checked_threads
 from mitlp_opt.tables.files import TABLE_KINDS, kind_of
 
@@ -26,6 +27,8 @@ def load(
     capacity: int | None = None,
     sites_file: str | os.PathLike[str] | None = None,
     facilities_file: str | os.PathLike[str] | None = None,
+    columns: Mapping[str, Mapping[str, str]] | None = None,
+    layers: Mapping[str, str] | None = None,
     threads: int | None = None,
     progress: OnProgress | None = None,
     **matrix: Unpack[MatrixKeywords],
@@ -33,15 +36,17 @@ def load(
     """Read an instance file, a travel matrix, or an OR-Library or TSPLIB file.
 
     `capacity` gives every site of a matrix, or of an OR-Library or TSPLIB file, that capacity. The
-    other keywords are for a matrix: `travel_columns`, `travel_unit` and `sites_in` say how to read
-    it, and `counts`, `candidates` and `facilities` are tables that go with it, in the `crs`.
+    other keywords are for a matrix: `travel_columns`, `travel_unit`, `sites_in` and `no_route` say
+    how to read it, and `counts`, `candidates` and `facilities` are tables that go with it, in the
+    `crs`. `columns` gives your own headers in any table, as in `{"counts": {"count": "POP20"}}`,
+    and `layers` chooses among a file's layers.
 
     `sites_file` and `facilities_file` replace those tables of an instance file. What `prepare` has
     stored is used where it still holds. Nothing is written.
     """
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"expected an Instance or the path of one, not a {type(path).__name__}")
-    own = ("capacity", "sites_file", "facilities_file", "threads", "progress")
+    own = ("capacity", "sites_file", "facilities_file", "columns", "layers", "threads", "progress")
     check_keys(matrix, "load", (*MatrixKeywords.__annotations__, *own))
     threads = checked_threads(threads)
     file, others = home_expanded(path), {"sites": sites_file, "facilities": facilities_file}
@@ -51,8 +56,10 @@ def load(
             f"`{next(iter(tables))}_file` is for an instance file. A travel matrix takes "
             "`candidates` and `facilities`."
         )
-    if _is_matrix(file, bool(matrix)):
-        return load_matrix(file, matrix, capacity, progress)
+    if _is_matrix(file, bool(matrix or columns)):
+        return load_matrix(
+            file, {**matrix, "columns": columns, "layers": layers}, capacity, progress
+        )
     if matrix:
         raise InputError(
             f"`{next(iter(matrix))}` is for a travel matrix. An instance file has its own tables."
@@ -66,7 +73,9 @@ def load(
             "`capacity` is for OR-Library and TSPLIB files, and travel matrices. An instance file "
             "gives capacities in `sites` or `categories`."
         )
-    return load_instance(file, threads=threads, progress=progress, tables=tables)
+    return load_instance(
+        file, threads=threads, progress=progress, tables=tables, columns=columns, layers=layers
+    )
 
 
 def home_expanded(path: str | os.PathLike[str]) -> Path:
@@ -90,7 +99,7 @@ def _is_published(file: Path) -> bool:
 def _is_matrix(file: Path, is_described: bool) -> bool:
     """The published formats come as .txt, so such a file is a matrix only if it is said to be."""
     if (kind := kind_of(file.name)) == ".json":
-        return is_osrm_table(file)
+        return is_router_answer(file)
     return is_described or (kind in TABLE_KINDS and kind != ".txt")
 
 

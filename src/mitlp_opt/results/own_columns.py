@@ -10,7 +10,7 @@ from mitlp_opt.core.arrays import Indices
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import first_few, plain_text
 from mitlp_opt.instance.data import Sites
-from mitlp_opt.instance.schema import GIVEN
+from mitlp_opt.instance.names import GIVEN
 from mitlp_opt.tables.table import cell_text, header_key
 
 if TYPE_CHECKING:

@@ -13,10 +13,11 @@ import pyarrow.parquet as pq
 
 from mitlp_opt.core.atomic import naming_failures, staging_folder
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.tables.parquet import MADE_BY, parquet_metadata
 from mitlp_opt.tables.sealed import prepared_path
 
 INSTANCE_FILE = "instance.json"
-_MADE_BY, _MADE_WITH = b"made_by", b"made_with"
+_MADE_WITH = b"made_with"
 _ROWS_A_GROUP = {"trips": 32_768}  # paths are long, and readers share groups among threads
 
 
@@ -56,7 +57,7 @@ class FolderKind:
         """Write the tables and the instance file, or leave the folder as it was."""
         document = {**header, **{name: _file(name) for name in tables}}
         instance = directory / INSTANCE_FILE
-        metadata = {_MADE_BY: self.signature.encode(), _MADE_WITH: _digest(document)}
+        metadata = {MADE_BY: self.signature.encode(), _MADE_WITH: _digest(document)}
         is_new = False
         try:
             with naming_failures(f"to {directory}"):
@@ -100,22 +101,17 @@ class FolderKind:
     def _is_ours(self, path: Path) -> bool:
         try:
             if path.name != INSTANCE_FILE:
-                return _metadata(path).get(_MADE_BY) == self.signature.encode()
+                return parquet_metadata(path).get(MADE_BY) == self.signature.encode()
             return str(json.loads(path.read_bytes())["description"]).startswith(self.signature)
         except (OSError, ValueError, KeyError, TypeError):
             return False
 
     def _is_edited(self, instance: Path) -> bool:
         """Settings and constraints are added there by hand. The tables know how it was written."""
-        written = {_metadata(instance.with_name(_file(it))).get(_MADE_WITH) for it in self.tables}
+        written = {
+            parquet_metadata(instance.with_name(_file(it))).get(_MADE_WITH) for it in self.tables
+        }
         return bool(written - {None, _digest(json.loads(instance.read_bytes()))})
-
-
-def _metadata(path: Path) -> dict[bytes, bytes]:
-    try:
-        return pq.read_schema(path).metadata or {}
-    except (OSError, ValueError):
-        return {}
 
 
 def _digest(document: object) -> bytes:

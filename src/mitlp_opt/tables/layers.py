@@ -7,11 +7,10 @@ from collections.abc import Collection, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
-import pyarrow as pa
-
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.extras import require
 from mitlp_opt.core.names import suggest
+from mitlp_opt.tables.parquet import parquet_metadata
 from mitlp_opt.tables.table import cell_text, header_key
 
 EXTENSIONS = (".geojson", ".json", ".gpkg", ".shp", ".fgb", ".gpx")
@@ -45,13 +44,15 @@ def layer_files(paths: Sequence[Path]) -> list[Path]:
     return found
 
 
-def is_geoparquet(path: Path) -> bool:
-    import pyarrow.parquet as pq
+def with_companions(path: Path) -> list[Path]:
+    """A shapefile keeps its columns and its system in other files."""
+    kinds = (".dbf", ".prj", ".cpg") if path.suffix.lower() == ".shp" else ()
+    others = (path.with_suffix(it if path.suffix.islower() else it.upper()) for it in kinds)
+    return [path, *filter(Path.is_file, others)]
 
-    try:
-        return path.is_file() and b"geo" in (pq.read_schema(path).metadata or {})
-    except pa.ArrowInvalid:
-        return False
+
+def is_geoparquet(path: Path) -> bool:
+    return b"geo" in parquet_metadata(path)
 
 
 def read_geoparquet(path: Path) -> Any:

@@ -11,7 +11,7 @@ from mitlp_opt.tables.ids import as_text, composed, read_labels
 from mitlp_opt.tables.table import Table, as_array, as_mask, is_text
 
 YES = {"yes", "y", "true", "t", "1", "1.0", "on", "x", "ja", "wahr", "oui", "vrai", "sí", "si"}
-_NO = {"no", "n", "false", "f", "0", "0.0", "off", "", "nein", "falsch", "non", "faux", "falso"}
+NO = {"no", "n", "false", "f", "0", "0.0", "off", "", "nein", "falsch", "non", "faux", "falso"}
 _SPACERS = " '\u00a0\u202f\u2019"  # what else people put between thousands
 LARGEST = 1e100  # sums of products of such numbers stay finite
 
@@ -61,7 +61,7 @@ def read_flags(table: Table, column: str) -> Mask:
     place, labels = read_labels(table, column)
     words = [label.casefold() for label in labels]
     yes = np.array([word in YES for word in words], np.bool_)[place]
-    no = np.array([word in _NO for word in words], np.bool_)[place]
+    no = np.array([word in NO for word in words], np.bool_)[place]
     table.refuse(~(yes | no), column, "is neither yes nor no. Write yes, no, 1 or 0.")
     return yes
 

@@ -1,6 +1,7 @@
 """Parquet files, with what pandas and Spark keep outside the columns' types."""
 
 from collections.abc import Collection
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -16,8 +17,24 @@ from mitlp_opt.tables.table import (
     tidy,
 )
 
+MADE_BY = b"made_by"  # in the metadata of a table that a command of ours wrote
 _MEMORY_PER_VALUE = 16  # a value as it is read, and as an index or a number
 _ID_HEADERS = ("site", "zone", "node", "facility", "venue")
+
+
+def parquet_metadata(path: Path) -> dict[bytes, bytes]:
+    """Nothing, for any other file."""
+    try:
+        if not path.is_file():
+            return {}
+        with path.open("rb") as file:
+            if file.read(4) != b"PAR1":
+                return {}
+        import pyarrow.parquet as pq
+
+        return pq.read_schema(path).metadata or {}
+    except (OSError, pa.ArrowException):
+        return {}
 
 
 def read_parquet(source: str | IO[bytes], label: str, known: Collection[str]) -> Table:

@@ -95,6 +95,11 @@ def _every_place(headers: Sequence[object], label: str) -> dict[str, int]:
     for place, header in enumerate(headers):
         name = (cell_text(header) or "").strip() or " " * place
         if places.setdefault(name, place) != place:
+            if all(re.fullmatch(r"[\d.,]*", cell_text(it) or "") for it in headers[1:]):
+                raise InputError(
+                    f"{label} has no header: its first row holds numbers, with {name} twice. A "
+                    "matrix needs ids along its first row and down its first column."
+                )
             raise InputError(
                 f"{label}: two columns are headed {name!r}. Each needs a header of its own."
             )
@@ -200,6 +205,15 @@ class Table:
             row_numbers=self.numbers()[rows],
             file_of=None if self.file_of is None else self.file_of[rows],
             omitted={name: mask[rows] for name, mask in self.omitted.items()},
+        )
+
+    def with_column(self, name: str, header: str, cells: pa.ChunkedArray) -> "Table":
+        """The cells under `header` as that column, and no longer among the others."""
+        return replace(
+            self,
+            columns=self.columns | {name: cells},
+            written={**self.written, name: header},
+            others={other: it for other, it in self.others.items() if other != header},
         )
 
     def numbers(self) -> Counts:

@@ -218,13 +218,18 @@ def test_bare_dates_are_not_departures_at_midnight(tmp_path, kind):
 
 @pytest.mark.parametrize(
     ("header", "column"),
-    [("People", "count"), ("Weight", "count"), ("Cuont", "count"), ("Customer No", "customer")],
+    [("People", "count"), ("Weight", "count"), ("Cout", "count"), ("Customer No", "customer")],
 )
 def test_a_header_that_all_but_names_a_column_must_be_settled(header, column):
     trips = [ENDS | {header: 12}]
     with pytest.raises(mo.InputError, match=f'trips:{column}="{header}"; to do without'):
         imported(trips=trips)
     assert imported(trips=trips, columns={"trips": {column: ""}}).counts["customers"] == 1
+
+
+def test_swapped_letters_are_forgiven_as_in_an_instance():
+    city = imported(trips=[ENDS | {"Cuont": 12}])
+    assert city.counts["customers"] == 12 and "trips: read column 'Cuont' as 'count'." in city.notes
 
 
 def test_unread_times_capacities_and_misspelt_categories_are_refused():

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import shlex
-from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
 
@@ -55,9 +54,8 @@ def add_command(commands: Commands) -> None:
 
 
 def _add_inputs(parser: Parser) -> None:
-    add = parser.add_argument_group(
-        "inputs (tables or map layers: files, or a folder)"
-    ).add_argument
+    group = parser.add_argument_group("inputs (tables or map layers: files, or a folder)")
+    add = group.add_argument
     for name, meaning in INPUTS.items():
         add(f"--{name}", type=Path, nargs="+", action="extend", metavar="FILE", help=meaning)
     add(
@@ -74,14 +72,7 @@ def _add_inputs(parser: Parser) -> None:
         metavar="KEY=VALUE",
         help="facilities in the extract, such as amenity=charging_station",
     )
-    add(
-        "--columns",
-        nargs="+",
-        action="extend",
-        metavar="INPUT:COLUMN=HEADER",
-        help='your own headers, or positions: trips:from_lon="Start X" from_lat=2',
-    )
-    add("--layer", action="append", metavar="INPUT=NAME", help="of a file with several layers")
+    flags.add_headers(group, 'trips:from_lon="Start X" from_lat=2')
     add("--crs", help="the system of x and y columns, such as EPSG:32616")
 
 
@@ -145,8 +136,7 @@ def run(session: Session) -> int:
         roads,
         **files,
         **session.given((*OPTION_NAMES, "site_tags", "facility_tags", "crs", "threads")),
-        columns=_column_mapping(arguments.columns or []),
-        layers=dict(_pair(text, "--layer", "sites=parcels") for text in arguments.layer or []),
+        **session.headers(),
         progress=session.console.on_progress,
     )
     path = city.write(arguments.out)
@@ -162,27 +152,6 @@ def _trailing_roads(files: dict[str, list[Path]]) -> Path:
     if len(several) != 1:
         raise InputError("ROADS is missing. Give it first: mitlp-opt import ROADS --trips FILE.")
     return several[0].pop()
-
-
-def _pair(text: str, flag: str, example: str) -> tuple[str, str]:
-    name, sign, value = text.partition("=")
-    if not sign:
-        raise InputError(f"{flag} takes words like {example}, not {text!r}.")
-    return name.strip(), value.strip()
-
-
-def _column_mapping(words: Sequence[str]) -> dict[str, dict[str, str]]:
-    """A word that names no input goes on with the one before."""
-    mapping: dict[str, dict[str, str]] = {}
-    name, example = "", 'trips:from_lon="Start X"'
-    for word in words:
-        target, header = _pair(word, "--columns", example)
-        named, column = target.split(":", 1) if ":" in target else ("", target)
-        if not (name := named or name):
-            raise InputError(f"--columns must first name an input, as in {example}.")
-        if mapping.setdefault(name, {}).setdefault(column, header) != header:
-            raise InputError(f"--columns gives two headers for {name}:{column}.")
-    return mapping
 
 
 def _text(city: mo.ImportedCity, path: Path) -> str:

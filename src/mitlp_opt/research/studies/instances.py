@@ -8,14 +8,16 @@ from mitlp_opt.core.errors import InputError
 from mitlp_opt.demand.build import find_sites
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.digest import file_digest, instance_digest, table_paths
+from mitlp_opt.instance.names import BAY_COLUMNS
 from mitlp_opt.instance.published import is_published
-from mitlp_opt.instance.schema import BAY_COLUMNS, CITY_COLUMNS, TABLE_NAMES
+from mitlp_opt.instance.schema import CITY_COLUMNS, TABLE_NAMES
 from mitlp_opt.planning.load import load
 from mitlp_opt.problem.run import OnProgress
 from mitlp_opt.research.studies.design import Case, Source
 from mitlp_opt.research.studies.sampling import draw_sample
 from mitlp_opt.results.shared_warnings import impersonal_warnings
 from mitlp_opt.tables.document import read_document
+from mitlp_opt.tables.layers import layer_files
 from mitlp_opt.tables.read import read_table
 
 _IN_A_FOLDER = "instance.json"  # as `import` and `generate` write it
@@ -106,6 +108,8 @@ def _gives_bays(file: Path) -> bool:
     document = read_document(file)
     if "roads" not in document or not (sites := document.get("sites")):
         return False
+    if "columns" in document or layer_files(table_paths(file, sites)):
+        return False  # no such instance could be read then
     table = read_table(table_paths(file, sites) or sites, "sites", CITY_COLUMNS["sites"])
     return any(column in table for column in BAY_COLUMNS)
 

@@ -11,9 +11,9 @@ from mitlp_opt.city.city import DAY
 from mitlp_opt.core.checks import check_flag, check_keys, check_number, check_text
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import suggest
+from mitlp_opt.instance.names import BAY_COLUMNS
 from mitlp_opt.instance.parameters import read_categories
 from mitlp_opt.instance.query import Query, merge_query
-from mitlp_opt.instance.schema import BAY_COLUMNS
 from mitlp_opt.instance.settings import BUILT_IN_CATEGORIES, Settings, name_key
 from mitlp_opt.sources.importing import choices
 from mitlp_opt.tables.times import DAY_SECONDS

@@ -18,6 +18,7 @@ from mitlp_opt.sources.importing.dirty_rows import FOR_SITES, UsableRows
 from mitlp_opt.tables.ids import MISSING, IdIndex, as_text, id_cells
 from mitlp_opt.tables.layers import FEATURE_ID
 from mitlp_opt.tables.numbers import read_numbers, read_whole_numbers
+from mitlp_opt.tables.parquet import MADE_BY
 from mitlp_opt.tables.read import read_table
 from mitlp_opt.tables.table import Table, WithOthers, header_key
 
@@ -96,7 +97,12 @@ def _site_rows(context: Context, table: Table) -> pa.Table:
     table, columns = rows.table, {"id": ids.take(rows.index), **columns}
     if "cost" in table:
         columns["cost"] = pa.array(read_numbers(table, "cost", np.nan, least=0), from_pandas=True)
-    return pa.table(columns | _limits(context, table) | _others(table, "sites"))
+    return _settled(columns | _limits(context, table) | _others(table, "sites"))
+
+
+def _settled(columns: dict[str, Any]) -> pa.Table:
+    """Marked as ours, so that loading does not question its headers again."""
+    return pa.table(columns, metadata={MADE_BY: b""})
 
 
 def _others(table: Table, name: str) -> dict[str, pa.ChunkedArray]:
@@ -196,7 +202,7 @@ def facility_rows(context: Context, table: Table) -> pa.Table:
         categories = pa.repeat(pa.scalar(category, pa.large_string()), table.rows)
     ids = listed_ids(table, "facility") if is_named else texts(table, "id")
     named = {"id": ids, "category": categories, "brand": texts(table, "brand")}
-    return pa.table(named | place | _limits(context, table) | _others(table, "facilities"))
+    return _settled(named | place | _limits(context, table) | _others(table, "facilities"))
 
 
 def _facility_positions(context: Context, table: Table) -> dict[str, Any]:
