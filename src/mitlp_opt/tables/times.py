@@ -328,6 +328,18 @@ def _offsets(seconds: Floats, zone: ZoneInfo | str) -> Floats:
     return np.asarray((local - utc).total_seconds(), np.float64)[place]
 
 
+def clock_offsets(clock: Floats, zone: ZoneInfo) -> Floats:
+    """Two rows of the zone's offsets at local times, which differ in an hour that is repeated.
+
+    A time in an hour that is skipped is that of a clock which has not been put forward yet.
+    """
+    early, late = (_offsets(clock + days * DAY_SECONDS, zone) for days in (-1, 1))
+    early_fits, late_fits = (_offsets(clock - it, zone) == it for it in (early, late))
+    return np.stack(
+        [np.where(late_fits & ~early_fits, late, early), np.where(late_fits, late, early)]
+    )
+
+
 class TripTimes(NamedTuple):
     """In seconds, with NaN where a cell is blank."""
 

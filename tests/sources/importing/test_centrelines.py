@@ -80,7 +80,7 @@ def test_helsinki_as_a_shapefile_has_the_distances_of_its_source(tmp_path):
     osmium = pytest.importorskip("osmium")
     path = public_data("osm/helsinki.osm.pbf")
     trips = [{"from_lon": 24.94, "from_lat": 60.168, "to_lon": 24.95, "to_lat": 60.172}]
-    source = mo.import_city(path, trips=trips)
+    source = mo.import_city(path, trips=trips, travel="bike")
     spot = {row["id"]: (row["lon"], row["lat"]) for row in rows(source, "nodes")}
     # Each road's line runs through the points of its way that the import thinned out.
     lines = {}

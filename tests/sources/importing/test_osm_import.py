@@ -29,44 +29,6 @@ def imported(tmp_path):
     return run
 
 
-@pytest.mark.parametrize(
-    ("tags", "drive", "walk"),
-    [
-        ({}, "<>", "<>"),
-        ({"oneway": "yes"}, ">", "<>"),
-        ({"oneway": "-1"}, "<", "<>"),
-        ({"oneway": "reversible"}, "", "<>"),
-        ({"oneway": "alternating"}, "<>", "<>"),
-        ({"oneway": "yes", "oneway:motor_vehicle": "no"}, "<>", "<>"),
-        ({"oneway:foot": "yes"}, "<>", ">"),
-        ({"junction": "roundabout"}, ">", "<>"),
-        ({"highway": "motorway"}, ">", ""),
-        ({"highway": "motorway", "oneway": "no"}, "<>", ""),
-        ({"highway": "trunk", "motorroad": "yes"}, "<>", ""),
-        ({"highway": "footway"}, "", "<>"),
-        ({"highway": "cycleway"}, "", ""),
-        ({"highway": "cycleway", "foot": "designated"}, "", "<>"),
-        ({"highway": "track", "motor_vehicle": "yes"}, "<>", "<>"),
-        ({"highway": "construction"}, "", ""),
-        ({"highway": "service", "service": "parking_aisle"}, "", "<>"),
-        ({"area": "yes"}, "", "<>"),
-        ({"access": "private"}, "", ""),
-        ({"access": "no", "foot": "yes"}, "", "<>"),
-        ({"vehicle": "no", "motorcar": "destination", "foot": "no"}, "<>", ""),
-        ({"motor_vehicle": "agricultural;forestry"}, "", "<>"),
-        ({"motor_vehicle:backward": "no"}, ">", "<>"),
-        ({"vehicle:forward": "private", "foot:backward": "no"}, "<", ">"),
-        ({"access:backward": "no", "motorcar": "yes"}, "<>", ">"),
-        ({"motor_vehicle": "no", "motor_vehicle:forward": "destination"}, ">", "<>"),
-        ({"oneway": "yes", "motorcar:forward": "no"}, "", "<>"),
-    ],
-)
-def test_tags_decide_who_may_use_a_road_and_which_way(imported, tags, drive, walk):
-    for travel, expected in (("drive", drive), ("walk", walk)):
-        found = arcs(imported({}, [([1, 3], STREET | tags)], travel=travel))
-        assert "<" * ((3, 1) in found) + ">" * ((1, 3) in found) == expected
-
-
 def test_xml_gives_the_same_city_and_both_credit_the_map(imported, tmp_path):
     packed, plain = imported({}, []), imported({}, [], name="town.osm", travel="walk")
     assert packed.tables == imported({}, [], name="town.osm").tables

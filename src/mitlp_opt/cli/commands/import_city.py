@@ -98,6 +98,7 @@ def _add_plan(parser: Parser) -> None:
 def _add_routes(parser: Parser) -> None:
     add = parser.add_argument_group("roads and routes").add_argument
     add("--travel", choices=choices.TRAVEL, help="whose roads and speed (default: drive)")
+    add("--speed", type=float, metavar="KM/H", help="the usual speed, and the highest on any road")
     add("--measure", choices=choices.MEASURES, help="what travel is counted in (default: metres)")
     add("--length-unit", choices=choices.LENGTH_UNITS, help="of the roads' lengths (default: m)")
     add("--directed", action=argparse.BooleanOptionalAction, help="each row of ROADS runs one way")

@@ -9,20 +9,16 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from mitlp_opt.core.arrays import Counts, Floats, Indices, offsets
-from mitlp_opt.core.errors import InputError
-from mitlp_opt.core.names import counted
 from mitlp_opt.instance.positions import Frame
 from mitlp_opt.instance.shapes import RowShapes, in_known_system
 from mitlp_opt.sources.importing.dirty_rows import UsableRows
 from mitlp_opt.sources.importing.inputs import Sources
 from mitlp_opt.sources.importing.options import ImportOptions
 from mitlp_opt.sources.importing.road_attributes import (
-    BACKWARD,
-    BOTH_WAYS,
-    is_other_traffic,
+    Links,
     read_directions,
     read_lengths,
-    read_traits,
+    read_open_roads,
 )
 from mitlp_opt.sources.importing.streets import Streets, node_table, refuse_degrees
 from mitlp_opt.sources.importing.ways import Ways
@@ -38,7 +34,7 @@ def centreline_streets(
     """Lines that cross with no point in common pass over each other."""
     import shapely
 
-    table, lines = _usable_lines(table, shapes.shapes, sources, options)
+    table, lines = _usable_lines(table, shapes.shapes, sources)
     parts, row = shapely.get_parts(lines, return_index=True)
     is_line = (shapely.get_dimensions(parts) == 1) & ~shapely.is_empty(parts)
     parts, row = parts[is_line], row[is_line]
@@ -50,23 +46,29 @@ def centreline_streets(
 
     point, first = _shared_points(frame.xy)
     xy = frame.xy[first]
-    point, way = _with_side_streets(point, way, xy)
+    start = offsets(np.bincount(way))
     inside = way[1:] == way[:-1]
     tail, head = point[:-1][inside], point[1:][inside]
-    direction = read_directions(table, options, tail, head, sources.ledger)[row]
     # A feature's stated length and time are shared among its parts.
     size = np.bincount(way[1:][inside], np.hypot(*(xy[tail] - xy[head]).T)) + 1e-300
-    share = size / np.bincount(row, size)[row]
-    traits = read_traits(table, options, sources.ledger).take(row)
-    traits = traits._replace(minutes=traits.minutes * share[:, None])
+    whole = np.bincount(row, size).astype(np.float64)
+    stated = read_lengths(table, options)
+    part = offsets(np.bincount(row))
+    links = Links(point[start[part[:-1]]], point[start[part[1:]] - 1], whole)
+    direction = read_directions(table, options, tail, head, sources.ledger)
+    found = read_open_roads(table, links, direction, options, sources.ledger)
+    ids = _node_ids(table, row, links.tail, links.head, len(xy))
 
-    start = offsets(np.bincount(way))
-    ids = _node_ids(table, row, point[start[:-1]], point[start[1:] - 1], len(xy))
-    steps = np.arange(len(way))
-    steps = np.where(direction[way] == BACKWARD, start[way] + start[way + 1] - 1 - steps, steps)
-    ways = Ways(
-        start, point[steps], direction != BOTH_WAYS, read_lengths(table, options)[row] * share
-    )
+    is_open = found.is_open[row]
+    point, way = point[is_open[way]], (np.cumsum(is_open) - 1)[way[is_open[way]]]
+    share, length = (size / whole[row])[is_open], stated[row[is_open]]
+    row = (np.cumsum(found.is_open) - 1)[row[is_open]]
+    traits = found.traits.take(row)
+    traits = traits._replace(minutes=traits.minutes * share[:, None])
+    point, way = _with_side_streets(point, way, xy)
+    start, steps = offsets(np.bincount(way)), np.arange(len(way))
+    steps = np.where(found.is_turned[row][way], start[way] + start[way + 1] - 1 - steps, steps)
+    ways = Ways(start, point[steps], found.oneway[row], length * share)
     nodes = node_table(table.label, ids, given[first], axes)
     return Streets.along_ways(nodes, Frame(nodes, sources.crs), ways, traits)
 
@@ -88,22 +90,15 @@ def measure_lines(shapes: RowShapes, frame: Frame, label: str) -> Floats:
     return length
 
 
-def _usable_lines(
-    table: Table, lines: Any, sources: Sources, options: ImportOptions
-) -> tuple[Table, Any]:
+def _usable_lines(table: Table, lines: Any, sources: Sources) -> tuple[Table, Any]:
     import shapely
 
-    if (others := is_other_traffic(table, options)).all():
-        raise InputError(f"{table.label} has no roads on which to {options.travel}.")
-    if others.any():
-        sources.ledger.notes.append(
-            f"{table.label}: passed over {counted(int(others.sum()), 'line')} of a class on which "
-            f"one cannot {options.travel}."
-        )
-    rows, lines = UsableRows(sources.ledger, table.select(~others), "road"), lines[~others]
     is_line = (shapely.get_dimensions(lines) == 1) & ~shapely.is_empty(lines)
+    # A layer from OpenStreetMap has its squares as outlines and its crossings as points.
+    is_other = ~is_line & table.filled("osmid") & is_line.any()
+    rows = UsableRows(sources.ledger, table.select(~is_other), "road")
     hint = "ROADS must be the centrelines of the streets, not their points or outlines."
-    return rows.leave_out(~is_line, "with no line", hint), lines[is_line]
+    return rows.leave_out(~is_line[~is_other], "with no line", hint), lines[is_line]
 
 
 def _shared_points(xy: Floats) -> tuple[Indices, Counts]:

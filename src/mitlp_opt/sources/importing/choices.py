@@ -1,6 +1,6 @@
 """The choices and defaults of `import`. The command line reads them, so nothing is imported."""
 
-TRAVEL = ("drive", "walk")
+TRAVEL = ("drive", "walk", "bike")
 MEASURES = ("metres", "minutes")
 LENGTH_UNITS = ("m", "km", "ft", "mi")
 GAPS = ("shortest", "popular")

@@ -18,7 +18,15 @@ from mitlp_opt.instance.roads import read_through
 from mitlp_opt.sources.importing.columns import has_pair
 from mitlp_opt.sources.importing.inputs import Sources
 from mitlp_opt.sources.importing.options import ImportOptions
-from mitlp_opt.sources.importing.road_attributes import read_lengths, read_traits
+from mitlp_opt.sources.importing.road_attributes import (
+    BOTH_WAYS,
+    FORWARD,
+    REVERSIBLE,
+    Links,
+    read_lengths,
+    read_open_roads,
+)
+from mitlp_opt.sources.importing.road_tags import with_plain_columns
 from mitlp_opt.sources.importing.streets import Streets, node_table, refuse_degrees
 from mitlp_opt.sources.importing.ways import Traits, Ways
 from mitlp_opt.tables.ids import IdIndex
@@ -48,7 +56,7 @@ def is_from_osm(graph: Any) -> bool:
 
 
 def graph_streets(graph: Any, sources: Sources, options: ImportOptions) -> Streets:
-    """Every node of the graph stays. An edge's `geometry` adds nodes where it bends."""
+    """A node stays unless all its edges are closed. An edge's `geometry` adds nodes at bends."""
     label = sources.label("roads")
     if not graph.number_of_edges():
         raise InputError(f"{label}: the graph has no edges.")
@@ -64,13 +72,17 @@ def graph_streets(graph: Any, sources: Sources, options: ImportOptions) -> Stree
     frame = Frame(nodes, crs)
     refuse_degrees(frame, nodes, frame.own)
 
-    ways, traits, bends, bend_names = _ways(graph, names, frame.own.values, sources, options)
+    ways, traits, bends, bend_names = _ways(graph, names, frame, sources, options)
     values = np.concatenate([frame.own.values, bends])
     axes = ("lon", "lat") if frame.own.crs.upper() == "EPSG:4326" else frame.own.columns
     points = node_table(label, pa.array(names + bend_names), values, axes)
     frame = Frame(points, crs)
     frame.crs = sources.crs or (crs if axes[0] == "x" else None)
-    return Streets.along_ways(points, frame, ways, traits, read_through(nodes))
+    stops = options.profile.is_stopped_by
+    tags = ({key: it for key, it in row.items() if isinstance(it, str)} for row in rows)
+    through = read_through(nodes) & ~np.array(["barrier" in it and stops(it) for it in tags])
+    lone = np.flatnonzero([not degree for _, degree in graph.degree])
+    return Streets.along_ways(points, frame, ways, traits, through, lone)
 
 
 def _node_row(name: str, data: dict[Any, Any]) -> dict[Any, Any]:
@@ -81,50 +93,64 @@ def _node_row(name: str, data: dict[Any, Any]) -> dict[Any, Any]:
 
 
 def _edge_row(data: dict[Any, Any]) -> dict[Any, Any]:
-    """In a column that holds some lists, each plain name would be read as a list of its words."""
-    name = data.get("name")
-    return data | {"name": name[0]} if isinstance(name, list) and name else data
+    """Lists go as text, as in GraphML. Beside them, a plain text would become a list of words."""
+    return {key: str(it) if isinstance(it, list) else it for key, it in data.items()}
 
 
 @dataclass
 class _Way:
-    """An edge, with the row of the table of edges that describes each of its directions."""
+    """An edge, with the road and the side of it that describe each of its directions."""
 
     bends: Floats
-    forward: int
-    backward: int | None
+    forward: tuple[int, int]
+    backward: tuple[int, int] | None = None
 
 
 def _ways(
-    graph: Any, names: list[str], positions: Floats, sources: Sources, options: ImportOptions
+    graph: Any, names: list[str], frame: Frame, sources: Sources, options: ImportOptions
 ) -> tuple[Ways, Traits, Floats, list[str]]:
     """The ways, their traits, and their points beyond the graph's nodes, with names."""
     label = f"{sources.label('roads')}, edges"
     number = {node: place for place, node in enumerate(graph)}
-    edges = [(number[u], number[v], data) for u, v, data in graph.edges(data=True)]
-    table = sources.table([_edge_row(data) for *_, data in edges], "roads", label)
+    edges = [data for *_, data in graph.edges(data=True)]
+    ends = np.array([(number[u], number[v]) for u, v in graph.edges()], np.int32)
+    table = sources.table([*map(_edge_row, edges)], "roads", label)
     lengths = read_lengths(table, options)
     if unstated := int(np.isnan(lengths).sum()):
         sources.ledger.notes.append(f"{label}: measured {unstated:,} that have no `length`.")
-    simplified = str(graph.graph.get("simplified")) == "True"
-    traits = read_traits(table, options, sources.ledger, is_graph=True, simplified=simplified)
-    metres = np.nan_to_num(lengths, nan=1.0)
-    slowness = road_minutes(metres, traits.speed[:, 0], traits.minutes[:, 0], options.speed)
-
-    def quicker(row: int, other: int | None) -> int:
-        return row if other is None or slowness[row] < slowness[other] else other
+    metres = np.where(np.isnan(lengths), np.hypot(*np.subtract(*frame.xy[ends.T]).T), lengths)
+    direction = np.full(len(edges), FORWARD if graph.is_directed() else BOTH_WAYS, np.int32)
+    direction[[str(data.get("oneway")) == "reversible" for data in edges]] = REVERSIBLE
+    is_open, is_turned, is_oneway, traits = read_open_roads(
+        with_plain_columns(table),
+        Links(ends[:, 0], ends[:, 1], metres),
+        direction,
+        options,
+        sources.ledger,
+        ways_in_a_row=2 if str(graph.graph.get("simplified")) == "True" else 0,
+    )
+    usual = options.profile.speed
+    slowness = road_minutes(metres[is_open, None], traits.speed, traits.minutes, usual)
 
     # A directed graph lists a two-way road twice, and its bends must not become two sets of nodes.
     found: dict[tuple[int, int, bytes, str], _Way] = {}
-    for row, (tail, head, data) in enumerate(edges):
-        bends = _bends(data.get("geometry"), positions[tail], f"{label}, row {row + 1}")
-        size = f"{lengths[row]:.2f}"
-        if twin := found.get((head, tail, bends[::-1].round(6).tobytes(), size)):
-            twin.backward = quicker(row, twin.backward)
+
+    def add(tail: int, head: int, bends: Floats, likeness: str, arc: tuple[int, int]) -> None:
+        if twin := found.get((head, tail, bends[::-1].round(6).tobytes(), likeness)):
+            twin.backward = min(twin.backward or arc, arc, key=slowness.__getitem__)
         else:
-            key = (tail, head, bends.round(6).tobytes(), size)
-            way = found.setdefault(key, _Way(bends, row, None))
-            way.forward = quicker(row, way.forward)
+            key = (tail, head, bends.round(6).tobytes(), likeness)
+            way = found.setdefault(key, _Way(bends, arc))
+            way.forward = min(way.forward, arc, key=slowness.__getitem__)
+
+    for road, row in enumerate(np.flatnonzero(is_open).tolist()):
+        tail, head = ends[row, :: -1 if is_turned[road] else 1].tolist()
+        place = f"{label}, row {row + 1}"
+        bends = _bends(edges[row].get("geometry"), frame.own.values[tail], place)
+        likeness = f"{lengths[row]:.2f} {traits.is_local[road]}"
+        add(tail, head, bends, likeness, (road, 0))
+        if not is_oneway[road]:
+            add(head, tail, bends[::-1], likeness, (road, 1))
 
     point: list[int] = []
     bend_names: list[str] = []
@@ -138,14 +164,13 @@ def _ways(
         ]
     ways = list(found.values())
     start = offsets(np.array([len(way.bends) + 2 for way in ways]))
-    oneway = np.array([way.backward is None for way in ways]) & graph.is_directed()
-    rows = np.array(
-        [(it.forward, it.forward if it.backward is None else it.backward) for it in ways]
-    )
+    oneway = np.array([way.backward is None for way in ways])
+    arcs = np.array([(it.forward, it.backward or it.forward) for it in ways])
+    roads, sides = arcs[..., 0], arcs[..., 1]
     return (
-        Ways(start, np.array(point, np.int32), oneway, lengths[rows[:, 0]]),
-        traits.take(rows[:, 0])._replace(
-            speed=traits.speed[rows, 0], minutes=traits.minutes[rows, 0]
+        Ways(start, np.array(point, np.int32), oneway, lengths[is_open][roads[:, 0]]),
+        traits.take(roads[:, 0])._replace(
+            speed=traits.speed[roads, sides], minutes=traits.minutes[roads, sides]
         ),
         np.concatenate([way.bends for way in ways]),
         bend_names,

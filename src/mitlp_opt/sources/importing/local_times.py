@@ -1,6 +1,7 @@
 """The times of trips and logs, put on the city's own clock."""
 
 from dataclasses import replace
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +15,7 @@ from mitlp_opt.tables.table import Table, as_mask
 from mitlp_opt.tables.times import (
     DAY_SECONDS,
     TripTimes,
+    clock_offsets,
     read_times,
     read_timestamps,
     read_trip_times,
@@ -22,17 +24,36 @@ from mitlp_opt.tables.times import (
 )
 
 _NAMES_ZONE = r"(?i)(z|utc|gmt|[+-]\d\d(:?\d\d)?)( \d{4})?$|^[\d.]{9,13}(\.\d+)?$|^\d{15,}$"
+_ENDS = ("depart", "arrive")
 _UTC = ("UTC", "Etc/UTC")
 
 
 def read_local_trip_times(table: Table, options: ImportOptions) -> TripTimes:
-    for column in ("depart", "arrive"):
-        filled = table.filled(column)
-        if filled.any() and _is_to_convert(given := table.select(filled), column, options):
+    is_plain = {}
+    for column in _ENDS:
+        if not (filled := table.filled(column)).any():
+            continue
+        if _is_to_convert(given := table.select(filled), column, options):
             seconds = np.full(table.rows, np.nan)
             seconds[filled] = read_timestamps(given, column, options.zone, options.date_order)[0]
             table = _with_stamps(table, column, seconds, "UTC")
-    return read_trip_times(table, options.zone, options.date_order, local_clock=True)
+        else:
+            is_plain[column] = filled
+    if options.zone and len(is_plain) == 1 and all(map(np.any, map(table.filled, _ENDS))):
+        ((column, filled),) = is_plain.items()
+        problem = "has no time zone, though the trip's other time has."
+        table.refuse(filled & (not lacks_dates(table, column)), column, problem)
+    times = read_trip_times(table, options.zone, options.date_order, local_clock=True)
+    if options.zone is None or not is_plain:
+        return times
+    # The clocks may change on the way. Of the two readings of a repeated hour, the shorter holds.
+    known = np.flatnonzero(~np.isnan(times.date + times.duration))
+    start, duration = (times.date * DAY_SECONDS + times.depart)[known], times.duration.copy()
+    before, after = (clock_offsets(it, options.zone) for it in (start, start + duration[known]))
+    readings = duration[known] - (after[:, None] - before).reshape(4, -1)
+    least = np.where(readings < 0, np.inf, readings).min(axis=0)
+    duration[known] = np.where(np.isinf(least), readings.max(axis=0), least)
+    return times._replace(duration=duration, impossible=(duration < 0) | (duration >= DAY_SECONDS))
 
 
 def date_cells(days: Floats, seconds: Floats) -> pa.Array:
@@ -50,6 +71,9 @@ def read_log_times(context: Context, table: Table, who: Indices) -> tuple[Floats
         table = _with_dates(table, options) if "date" in table else table
     zone = options.zone if _is_to_convert(table, column, options) else None
     seconds, shift = read_timestamps(table, column, zone, options.date_order)[:2]
+    if zone is None and options.zone is not None:
+        shift = _log_offsets(seconds, who, options.zone)
+        seconds = seconds - shift
     days = (seconds + shift) // DAY_SECONDS
     clock = f"converted to {options.timezone}" if zone else "as written, taken to be local"
     context.ledger.notes.append(
@@ -57,6 +81,26 @@ def read_log_times(context: Context, table: Table, who: Indices) -> tuple[Floats
         f"with times {clock}."
     )
     return seconds, shift, True
+
+
+def _log_offsets(clock: Floats, who: Indices, zone: ZoneInfo) -> Floats:
+    """The zone's offset at each local time. In a repeated hour, the order of the rows decides."""
+    offset, later = clock_offsets(clock, zone)
+    order = np.argsort(who, kind="stable")
+    at = np.flatnonzero(offset[order] > later[order])
+    breaks = np.flatnonzero((np.diff(at) > 1) | (np.diff(who[order[at]]) != 0)) + 1
+    step = np.where(np.diff(who[order]) == 0, np.diff(clock[order]), np.inf)
+    step = np.concatenate([[np.inf], step, [np.inf]])  # to each row from the one before
+    for run in np.split(at, breaks) if len(at) else ():
+        rows = order[run]
+        is_later = (
+            np.cumsum(np.append(False, step[run[1:]] < (later[rows[0]] - offset[rows[0]]) / 2)) > 0
+        )
+        # Where the clock is not seen to go back, the rows belong with their nearer neighbour.
+        if not is_later.any() and abs(step[run[-1] + 1]) < abs(step[run[0]]):
+            is_later[:] = True
+        offset[rows[is_later]] = later[rows[is_later]]
+    return np.asarray(offset)
 
 
 def _is_to_convert(table: Table, column: str, options: ImportOptions) -> bool:

@@ -177,7 +177,7 @@ def _trips_between(context: Context, log: Log) -> Journeys:
     second = first + 1
     arrive = log.seconds[second] + log.shift[second]
     # Most of the time between two check-ins is spent at the first place, not on the road.
-    duration = np.minimum(wait[first], apart[first] / (options.speed / 3.6))
+    duration = np.minimum(wait[first], apart[first] / (options.profile.speed / 3.6))
     ends = {}
     if "facility" in log.table:
         venue = texts(log.table, "facility")

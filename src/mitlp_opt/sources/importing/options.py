@@ -16,9 +16,10 @@ from mitlp_opt.instance.parameters import read_categories
 from mitlp_opt.instance.query import Query, merge_query
 from mitlp_opt.instance.settings import BUILT_IN_CATEGORIES, Settings, name_key
 from mitlp_opt.sources.importing import choices
+from mitlp_opt.sources.importing.profiles import Profile, profile_of
 from mitlp_opt.tables.times import DAY_SECONDS
 
-_WALKING_SPEED = 5.0  # km/h
+_SLOWEST = 0.1  # km/h
 _CHOICES = {"travel": choices.TRAVEL, "gaps": choices.GAPS, "date_order": choices.DATE_ORDERS}
 _CHOICES |= {"lines": choices.LINES, "plain_times": choices.PLAIN_TIMES}
 _CHOICES |= {"measure": choices.MEASURES, "length_unit": choices.LENGTH_UNITS}
@@ -35,6 +36,7 @@ class ImportOptions:
     """Each is the flag of the same name."""
 
     travel: str = choices.TRAVEL[0]
+    speed: float | None = None
     measure: str = Settings.measure
     length_unit: str | None = None
     directed: bool | None = None
@@ -74,10 +76,9 @@ class ImportOptions:
     stay: float | None = None
     stay_sd: float | None = None
 
-    @property
-    def speed(self) -> float:
-        """In km/h."""
-        return _WALKING_SPEED if self.travel == "walk" else Settings.speed
+    @cached_property
+    def profile(self) -> Profile:
+        return profile_of(self.travel, self.measure, self.speed)
 
     @cached_property
     def zone(self) -> ZoneInfo | None:
@@ -103,7 +104,8 @@ class ImportOptions:
         """The `categories`, `model` and `query` of the instance, where there are any."""
         asked = {key: it for key in choices.QUERY_KEYS if (it := getattr(self, key)) is not None}
         query = merge_query(Query(), **asked)
-        model = {key: getattr(self, key) for key in ("measure", "speed", "max_snap", "outbound")}
+        model = {key: getattr(self, key) for key in ("measure", "max_snap", "outbound")}
+        model["speed"] = self.profile.speed
         parts = {
             "categories": self._categories(),
             "model": {key: it for key, it in model.items() if it != getattr(Settings, key)},
@@ -136,6 +138,8 @@ def checked_options(given: Mapping[str, Any]) -> ImportOptions:
     for key, value in check_keys(values, "import", OPTION_NAMES).items():
         if key in _POSITIVE:
             values[key] = check_number(value, key, above=0)
+        elif key == "speed":
+            values[key] = check_number(value, key, least=_SLOWEST)
         elif key in _CHOICES and check_text(value, key) not in _CHOICES[key]:
             raise InputError(f"{key} cannot be {value!r}.{suggest(value, _CHOICES[key])}")
         elif key in ("period", "timezone", "name", "category") and not check_text(value, key):

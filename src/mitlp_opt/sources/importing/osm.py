@@ -3,6 +3,7 @@
 import re
 from array import array
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,22 +14,19 @@ from mitlp_opt.core.checks import check_text
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted, suggest
 from mitlp_opt.instance.positions import Frame
+from mitlp_opt.sources.importing.columns import ROAD_TAGS
 from mitlp_opt.sources.importing.ledger import Ledger
+from mitlp_opt.sources.importing.options import ImportOptions
 from mitlp_opt.sources.importing.osm_files import UNITS_A_DEGREE, Extract, is_absent
-from mitlp_opt.sources.importing.osm_rules import (
-    Passage,
-    blocks,
-    has_roadside,
-    is_public_place,
-    passage,
-)
-from mitlp_opt.sources.importing.osm_speeds import way_speeds
+from mitlp_opt.sources.importing.profiles import is_public_place, no_roadside
+from mitlp_opt.sources.importing.road_attributes import note_closed
 from mitlp_opt.sources.importing.streets import Streets, node_table
-from mitlp_opt.sources.importing.ways import Stopping, Traits, Ways
+from mitlp_opt.sources.importing.ways import Stopping, Traits, Ways, along_traffic
 
 CREDIT = "© OpenStreetMap contributors, ODbL"
 
 _ANY = "*"
+_KEYS = {*ROAD_TAGS, "oneway"}
 _BAYS = re.compile("[1-9][0-9]{0,2}")
 _EXAMPLES = {
     "facility": "amenity=charging_station or shop=*",
@@ -56,9 +54,12 @@ class _Highways(NamedTuple):
     traits: Traits
 
 
-def read_osm_streets(extract: Extract, travel: str, crs: str | None, ledger: Ledger) -> Streets:
-    barriers = [it.id for it in extract.nodes(["barrier"]) if blocks(it.tags, travel)]
-    found = _read_highways(extract, travel, ledger)
+def read_osm_streets(
+    extract: Extract, options: ImportOptions, crs: str | None, ledger: Ledger
+) -> Streets:
+    stops = options.profile.is_stopped_by
+    barriers = [it.id for it in extract.nodes(["barrier"]) if stops(dict(it.tags))]
+    found = _read_highways(extract, options, ledger)
     absent, blocked = is_absent(found.steps), np.isin(found.steps[:, 0], barriers)
     for cut, cause in ((absent, "where the extract lacks nodes"), (blocked, "at a barrier")):
         if cut.any():
@@ -66,7 +67,7 @@ def read_osm_streets(extract: Extract, travel: str, crs: str | None, ledger: Led
             ledger.notes.append(f"{extract.label}: cut {ways} {cause}.")
     steps, way, run = _cut_into_runs(found, absent, blocked)
     if not len(steps):
-        raise InputError(f"{extract.label} has no roads on which to {travel}.")
+        raise InputError(f"{extract.label} has no roads on which to {options.travel}.")
     start = offsets(np.unique(run, return_counts=True)[1])
     ids, first, point = np.unique(steps[:, 0], return_index=True, return_inverse=True)
     owner = way[start[:-1]]
@@ -80,40 +81,38 @@ def read_osm_streets(extract: Extract, travel: str, crs: str | None, ledger: Led
     return streets.only(streets.mainland)
 
 
-def _read_highways(extract: Extract, travel: str, ledger: Ledger) -> _Highways:
-    numbers, lengths, oneway, roadside, speeds, closed = array("q"), [], [], [], [], 0
-    names = []
+def _read_highways(extract: Extract, options: ImportOptions, ledger: Ledger) -> _Highways:
+    numbers, lengths, passages, roadside, names = array("q"), [], [], [], []
+    is_open = []
+    passage_of = cache(lambda tags: options.profile.passage(dict(tags)))
     for way in extract.ways(["highway"]):
-        tags = way.tags
-        allowed = passage(tags, travel)
-        closed += allowed is Passage.CLOSED
-        if allowed in (Passage.NONE, Passage.CLOSED):
+        tags = dict(way.tags)
+        passage = passage_of(tuple(it for it in tags.items() if it[0] in _KEYS))
+        is_open.append(bool(passage.forward or passage.backward))
+        if not is_open[-1]:
             continue
-        order = -1 if allowed is Passage.BACKWARD else 1
-        nodes = list(way.nodes)[::order]
+        nodes = list(way.nodes)[:: 1 if passage.forward else -1]
         for node in nodes:
             location = node.location
             numbers.extend((node.ref, location.x, location.y))
         lengths.append(len(nodes))
-        oneway.append(allowed is not Passage.BOTH)
+        passages.append(passage)
         names.append(tags.get("name") or tags.get("ref"))
-        roadside.append(has_roadside(tags))
-        speeds.append(way_speeds(tags)[::order] if travel == "drive" else (np.nan, np.nan))
-    if closed:
-        who = "cars" if travel == "drive" else "walkers"
-        ledger.notes.append(
-            f"{extract.label}: passed over {counted(closed, 'way')} not open to {who}."
-        )
+        roadside.append(not no_roadside(tags))
+    note_closed(extract.label, np.array(is_open, np.bool_), "way", options, ledger)
+    found = np.array(passages, np.float64).reshape(-1, 3)
+    _, oneway, speed = along_traffic(found[:, :2])
     steps = np.array(numbers, np.int64).reshape(-1, 3)
     is_new = steps[:, 0] < 0
     steps[is_new] = extract.points(steps[is_new, 0].tolist())
     traits = Traits.plain(len(lengths))._replace(
         stopping=np.where(roadside, Stopping.ANYWHERE, Stopping.NOWHERE).astype(np.int32),
-        speed=np.array(speeds, np.float64).reshape(-1, 2),
+        speed=speed,
+        is_local=found[:, 2] > 0,
         street=np.array(names, object),
     )
     owner = np.repeat(np.arange(len(lengths)), lengths)
-    return _Highways(steps, owner, np.array(oneway, np.bool_), traits)
+    return _Highways(steps, owner, oneway, traits)
 
 
 def _cut_into_runs(found: _Highways, absent: Mask, blocked: Mask) -> tuple[Counts, Counts, Counts]:
@@ -200,7 +199,7 @@ class _Finder:
             fits = all(_has(thing.tags, *tag) == is_wanted for *tag, is_wanted in also)
             if fits and values and (wanted == _ANY or wanted in values):
                 found = found or (key if wanted == _ANY else wanted)
-        if found and not is_public_place(thing.tags):
+        if found and not is_public_place(dict(thing.tags)):
             self.private += 1
         elif found:
             name, details = f"{kind}/{thing.id}", self.describe(thing.tags, found)

@@ -1,36 +1,58 @@
 """What the columns of a table of roads, a layer of lines or a graph's edges say of each road."""
 
 import re
-from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from mitlp_opt.city.network import distinct, pair_keys
-from mitlp_opt.core.arrays import Floats, Indices, Mask, Texts
+from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, Texts
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.names import counted
 from mitlp_opt.instance.lengths import METRES_IN
 from mitlp_opt.instance.roads import read_minutes, read_speeds
 from mitlp_opt.sources.importing.ledger import Ledger
 from mitlp_opt.sources.importing.options import ImportOptions
-from mitlp_opt.sources.importing.osm_rules import MOTORWAYS, is_never_open
-from mitlp_opt.sources.importing.osm_speeds import KMH_IN_MPH, class_speed, speed_limit
-from mitlp_opt.sources.importing.ways import Stopping, Traits
+from mitlp_opt.sources.importing.profiles import CLOSED, USUAL, Profile, no_roadside
+from mitlp_opt.sources.importing.road_tags import cell_values, kinds_of_road
+from mitlp_opt.sources.importing.speed_limits import KMH_IN_MPH
+from mitlp_opt.sources.importing.ways import Stopping, Traits, along_traffic
 from mitlp_opt.tables.ids import read_labels
-from mitlp_opt.tables.numbers import YES, read_flags, read_numbers
+from mitlp_opt.tables.numbers import read_flags, read_numbers
 from mitlp_opt.tables.table import Table, cell_text, header_key
 
-BOTH_WAYS, FORWARD, BACKWARD = 0, 1, -1
+# Each row's direction, as a place among the values of the tag `oneway`.
+_ONEWAY = ["no", "yes", "-1", "reversible", ""]
+BOTH_WAYS, FORWARD, _BACKWARD, REVERSIBLE, _UNSTATED = range(5)
 
 # How OpenStreetMap and centreline files write a direction, beside yes and no.
 _DIRECTION_CODES = {
     **dict.fromkeys(("b", "both", "alternating"), BOTH_WAYS),
     **dict.fromkeys(("ft", "forward"), FORWARD),
-    **dict.fromkeys(("tf", "-1", "-1.0", "backward", "reverse"), BACKWARD),
+    **dict.fromkeys(("tf", "-1", "-1.0", "backward", "reverse"), _BACKWARD),
+    "reversible": REVERSIBLE,
 }
 # Beside B for both, F and T name the end that traffic starts from, and are not false and true.
-_END_CODES = {"f": FORWARD, "t": BACKWARD}
-_STRUCTURES = YES | {"viaduct", "movable", "cantilever", "covered", "trestle", "boardwalk"}
-_STRUCTURES |= {"aqueduct", "avalanche_protector", "culvert"}
+_END_CODES = {"f": FORWARD, "t": _BACKWARD}
+_MOST_ROADS = 0.9  # so that a ferry or a slip does not decide whose speeds a table has
+
+
+class Links(NamedTuple):
+    """The rows of a table as they lie on the map."""
+
+    tail: Indices
+    head: Indices
+    length: Floats  # metres
+
+
+class OpenRoads(NamedTuple):
+    """The rows that the mode of travel may use. All but `is_open` are by such row."""
+
+    is_open: Mask
+    is_turned: Mask  # it runs only against its row
+    oneway: Mask
+    traits: Traits
 
 
 def read_lengths(table: Table, options: ImportOptions) -> Floats:
@@ -41,25 +63,31 @@ def read_lengths(table: Table, options: ImportOptions) -> Floats:
 def read_directions(
     table: Table, options: ImportOptions, tail: Indices, head: Indices, ledger: Ledger
 ) -> Indices:
-    """Which way each row runs. `tail` and `head` are the pairs of points that the rows join."""
-    column = next((name for name in ("oneway", "directed") if name in table), None)
-    if options.directed is None and column:
-        return _stated_directions(table, column)
+    """Which way traffic runs on each row. `tail` and `head` are the points that the rows join."""
+    column = next((name for name in ("oneway", "directed") if table.filled(name).any()), None)
+    if options.directed is None and (column or ("oneway" in table and "highway" in table)):
+        return _stated_directions(table, column or "oneway")
     is_directed = options.directed
-    if is_directed is None:
+    if is_directed is None and options.travel != "walk":
         is_directed = _lists_each_direction(table, tail, head, ledger)
+    # Walkers go both ways on any row, but one that is listed both ways may have two times.
+    is_directed = is_directed or options.travel == "walk"
     return np.full(table.rows, FORWARD if is_directed else BOTH_WAYS, np.int32)
 
 
 def _stated_directions(table: Table, column: str) -> Indices:
     place, labels = read_labels(table, column)
     words = [label.casefold() for label in labels]
-    codes = _DIRECTION_CODES | (_END_CODES if "b" in words else {})
+    is_geofabrik = header_key(table.written.get("highway", "")) == "fclass"
+    codes = _DIRECTION_CODES | (_END_CODES if "b" in words or is_geofabrik else {})
+    codes |= {"": _UNSTATED} if column == "oneway" else {}
     if {"ft", "tf"} & {*words} and "n" in words:
         problem = "may mean that the road is closed, or two-way. Remove the road, or write B."
         table.refuse(place == words.index("n"), column, problem)
     direction = np.array([codes.get(word, BOTH_WAYS) for word in words], np.int32)[place]
     is_flag = np.array([word not in codes for word in words])[place]
+    # OpenStreetMap's tags are free text, and in an extract too an odd one says nothing.
+    is_flag &= ~table.filled("other_tags") | np.isin(words, ("yes", "true", "1"))[place]
     direction[is_flag] = read_flags(table.select(is_flag), column)
     return direction
 
@@ -79,32 +107,79 @@ def _lists_each_direction(table: Table, tail: Indices, head: Indices, ledger: Le
     return True
 
 
-def is_other_traffic(table: Table, options: ImportOptions) -> Mask:
-    """The rows whose OpenStreetMap class is not for this way of travel."""
-
-    def is_barred(kinds: list[str]) -> bool:
-        return bool(kinds) and all(is_never_open(kind, options.travel) for kind in kinds)
-
-    return _by_cell(table, "highway", is_barred) > 0
-
-
-def read_traits(
+def read_open_roads(
     table: Table,
+    links: Links,
+    direction: Indices,
     options: ImportOptions,
     ledger: Ledger,
-    is_graph: bool = False,
-    simplified: bool = False,
-) -> Traits:
-    """Speeds and times are kept under `metres` too, so that the measure can be changed later."""
-    try:
-        speed, minutes = _timing(table, options, is_graph)
-    except InputError as error:
-        if options.measure == "minutes":
-            raise
-        ledger.notes.append(f"Kept no speeds or times, which metres do not need. {error}")
-        speed = minutes = np.full(table.rows, np.nan)
-    speed, minutes = (np.column_stack([it, it]) for it in (speed, minutes))
-    return Traits(_stopping(table, is_graph, simplified), speed, minutes, _street_names(table))
+    ways_in_a_row: int = 1,
+) -> OpenRoads:
+    """What the mode's profile makes of each row.
+
+    `ways_in_a_row` is for a row with no `osmid`: 2 if several may have been joined, 0 if unknown.
+    """
+    profile = options.profile
+    # OSMnx's edge against a two-way street has the tags of the street as it was drawn.
+    is_reversed = np.zeros(table.rows, np.bool_)
+    if "reversed" in table:
+        place, labels = read_labels(table, "reversed")
+        is_reversed = np.array([cell_values(it) == ["true"] for it in labels])[place]
+    direction = np.where(is_reversed & (direction == FORWARD), _BACKWARD, direction)
+    kind, parts = kinds_of_road(table, profile, {"oneway": (direction, _ONEWAY)})
+    found = np.array([_passage(it, profile) for it in parts])[kind]
+    speed = np.where(is_reversed[:, None], found[:, 1::-1], found[:, :2])
+    speed[_has_own_reverse(links, speed, direction), 1] = CLOSED
+    is_open = speed.max(axis=1) > CLOSED
+    if not is_open.any():
+        raise InputError(f"{table.label} has no roads on which to {options.travel}.")
+    note_closed(table.label, is_open, "road", options, ledger)
+
+    table, kind = table.select(is_open), kind[is_open]
+    is_turned, oneway, speed = along_traffic(speed[is_open])
+    own_speed, minutes = _timing(table, links.length[is_open], options, ledger, ways_in_a_row != 1)
+    # A cyclist's own speed and time are not those of pushing against the traffic.
+    pace = np.nan_to_num(speed, nan=profile.speed)
+    is_pushed = profile.pushes & (pace < pace[:, ::-1])
+    speed = np.where(is_pushed | np.isnan(own_speed[:, None]), speed, own_speed[:, None])
+    minutes = np.where(is_pushed, np.nan, minutes[:, None])
+    causes = [{no_roadside(tags) for tags in it} for it in parts]
+    stopping = _stopping(table, causes, kind, ways_in_a_row)
+    traits = Traits(stopping, speed, minutes, _street_names(table), found[is_open, 2] > 0)
+    return OpenRoads(is_open, is_turned, oneway, traits)
+
+
+def note_closed(
+    label: str, is_open: Mask, noun: str, options: ImportOptions, ledger: Ledger
+) -> None:
+    if closed := int((~is_open).sum()):
+        who = options.profile.who
+        ledger.notes.append(f"{label}: passed over {counted(closed, noun)} not open to {who}.")
+
+
+def _passage(parts: list[dict[str, str]], profile: Profile) -> tuple[float, float, bool]:
+    """A joined road is open where all its parts are, at the mean of their speeds."""
+
+    def joined(speeds: tuple[float, ...]) -> float:
+        if CLOSED in speeds or len(set(speeds)) == 1:
+            return min(speeds)
+        return sum(profile.speed if it == USUAL else it for it in speeds) / len(speeds)
+
+    forward, backward, is_local = zip(*map(profile.passage, parts), strict=True)
+    return joined(forward), joined(backward), any(is_local)
+
+
+def _has_own_reverse(links: Links, speed: Floats, direction: Indices) -> Mask:
+    """The one-way rows whose way back is another open row, which may have a time of its own."""
+    is_oneway = np.isin(direction, (FORWARD, _BACKWARD)) & (speed[:, 0] != CLOSED)
+    found = np.zeros(len(speed), np.bool_)
+    if (is_oneway & (speed[:, 1] != CLOSED)).any():
+        tail, head, length = (column[is_oneway] for column in links)
+        ends = np.column_stack([np.append(tail, head), np.append(head, tail)])
+        rows = np.column_stack([ends, np.tile(length.round(1), 2)])
+        there, back = np.split(np.unique(rows, axis=0, return_inverse=True)[1].ravel(), 2)
+        found[is_oneway] = np.isin(back, there) & (tail != head)
+    return found
 
 
 def _street_names(table: Table) -> Texts:
@@ -123,10 +198,38 @@ def _first_name(cell: object) -> str | None:
     return listed[2] if listed else cell_text(cell)
 
 
-def _timing(table: Table, options: ImportOptions, is_graph: bool) -> tuple[Floats, Floats]:
+def _timing(
+    table: Table, length: Floats, options: ImportOptions, ledger: Ledger, is_graph: bool
+) -> tuple[Floats, Floats]:
+    """The rows' own speeds and minutes. Under `metres` they are kept for a change of measure."""
+    profile, unknown = options.profile, np.full(table.rows, np.nan)
+    if not profile.is_motor:  # GMNS defines it as the speed of free-flowing traffic
+        table = replace(table, columns={**table.columns})
+        table.columns.pop("free_speed", None)
+    try:
+        speed, minutes = _stated_timing(table, options, is_graph)
+    except InputError as error:
+        if options.measure == "minutes":
+            raise
+        ledger.notes.append(f"Kept no speeds or times, which metres do not need. {error}")
+        return unknown, unknown
+    implied = np.divide(length * 0.06, minutes, out=unknown.copy(), where=minutes * length > 0)
+    timing = {"speeds": speed, "times": minutes}
+    for name, speeds in (("speeds", speed), ("times", implied)):
+        known = speeds[~np.isnan(speeds)]
+        if len(known) and (high := np.quantile(known, _MOST_ROADS)) > profile.fastest:
+            timing[name] = unknown
+            ledger.notes.append(
+                f"{table.label}: its {name} reach {high:.3g} km/h, so they are not those of "
+                f"{profile.who}, who go at {profile.speed:g} km/h."
+            )
+    return timing["speeds"], timing["times"]
+
+
+def _stated_timing(table: Table, options: ImportOptions, is_graph: bool) -> tuple[Floats, Floats]:
     speeds = [read_speeds(table), read_speeds(table, "speed_mph") * KMH_IN_MPH]
     minutes = [read_minutes(table), read_minutes(table, "seconds") / 60]
-    if "free_speed" in table and not table.columns.keys() & {"speed", "speed_mph"}:
+    if table.filled("free_speed").any() and not table.columns.keys() & {"speed", "speed_mph"}:
         if options.length_unit in ("ft", "mi"):
             raise _unit_error(table, "free_speed", "speed_mph", "speed")
         speeds.append(read_speeds(table, "free_speed"))
@@ -135,9 +238,6 @@ def _timing(table: Table, options: ImportOptions, is_graph: bool) -> tuple[Float
         if not is_graph and header_key("speed_kph") not in map(header_key, table.headers):
             raise _unit_error(table, "travel_time", "minutes", "seconds")
         minutes.append(read_minutes(table, "travel_time") / 60)
-    if options.travel == "drive":
-        for column, speed_of in (("maxspeed", speed_limit), ("highway", class_speed)):
-            speeds.append(_by_cell(table, column, _mean_of(speed_of)))
     return _first_known(speeds), _first_known(minutes)
 
 
@@ -149,14 +249,6 @@ def _unit_error(table: Table, column: str, one: str, other: str) -> InputError:
     )
 
 
-def _mean_of(speed_of: Callable[[str], float | None]) -> Callable[[list[str]], float]:
-    def mean(values: list[str]) -> float:
-        known = [speed for speed in map(speed_of, values) if speed]
-        return sum(known) / len(known) if known else np.nan
-
-    return mean
-
-
 def _first_known(columns: list[Floats]) -> Floats:
     found = columns[0]
     for column in columns[1:]:
@@ -164,35 +256,20 @@ def _first_known(columns: list[Floats]) -> Floats:
     return found
 
 
-def _stopping(table: Table, is_graph: bool, simplified: bool) -> Indices:
+def _stopping(
+    table: Table, causes: list[set[str | None]], kind: Counts, ways_in_a_row: int
+) -> Indices:
     """OSMnx joins ways into one edge, which gets a tag if any of them has it."""
-    bridge, tunnel = (
-        _by_cell(table, name, lambda values: not _STRUCTURES.isdisjoint(values)) > 0
-        for name in ("bridge", "tunnel")
+    motorway, tunnel, bridge = (
+        np.array([cause in it for it in causes])[kind] for cause in ("motorway", "tunnel", "bridge")
     )
-    # An edge names its ways, which are several if it was joined. A line that names none is one.
-    ways = np.zeros(table.rows)
-    ways[bridge | tunnel] = _by_cell(table.select(bridge | tunnel), "osmid", len)
-    ways[(bridge | tunnel) & (ways == 0)] = 2 if simplified else 0 if is_graph else 1
-    is_motorway = _by_cell(table, "highway", lambda kinds: not MOTORWAYS.isdisjoint(kinds)) > 0
+    ways = np.full(table.rows, ways_in_a_row)
+    if (named := (bridge | tunnel) & table.filled("osmid")).any():
+        place, labels = read_labels(table.select(named), "osmid")
+        ways[named] = np.array([len(re.split("[;,|]", it)) for it in labels])[place]
     cases = {
-        Stopping.NOWHERE: is_motorway | (ways == 1),
+        Stopping.NOWHERE: motorway | ((bridge | tunnel) & (ways == 1)),
         Stopping.AT_ENDS: tunnel | (bridge & (ways == 0)),
         Stopping.WHERE_ASKED: bridge,
     }
     return np.select([*cases.values()], [*cases], Stopping.ANYWHERE).astype(np.int32)
-
-
-def _by_cell(table: Table, column: str, rule: Callable[[list[str]], float]) -> Floats:
-    """A rule on each cell's values, of which a list, its text or `a;b` has several."""
-    if column not in table or not table.rows:
-        return np.full(table.rows, rule([]), np.float64)
-    place, labels = read_labels(table, column)
-    return np.array([rule(_values(label)) for label in labels], np.float64)[place]
-
-
-def _values(cell: str) -> list[str]:
-    text = re.sub(r"""[\[\]'"]""", "", cell.casefold())
-    # Among lists, a plain text such as `30 mph` was read as a list of its words.
-    values = re.split(r"[;,|]", re.sub(r",\s*(mph|km/h|knots)", r" \1", text))
-    return [value for value in map(str.strip, values) if value not in ("", "nan")]

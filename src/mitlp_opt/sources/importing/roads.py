@@ -24,16 +24,17 @@ from mitlp_opt.sources.importing.centrelines import centreline_streets, measure_
 from mitlp_opt.sources.importing.columns import need, need_position
 from mitlp_opt.sources.importing.dirty_rows import UsableRows
 from mitlp_opt.sources.importing.inputs import Sources
+from mitlp_opt.sources.importing.local_access import without_through_traffic
 from mitlp_opt.sources.importing.options import ImportOptions
 from mitlp_opt.sources.importing.osm import read_osm_streets
 from mitlp_opt.sources.importing.osm_files import Extract, is_osm_file
 from mitlp_opt.sources.importing.road_attributes import (
-    BACKWARD,
-    BOTH_WAYS,
+    Links,
     read_directions,
     read_lengths,
-    read_traits,
+    read_open_roads,
 )
+from mitlp_opt.sources.importing.road_tags import with_plain_columns
 from mitlp_opt.sources.importing.streets import Streets, node_table, refuse_degrees
 from mitlp_opt.sources.importing.ways import Roads
 from mitlp_opt.tables.ids import MISSING, IdIndex, id_cells, read_labels
@@ -71,7 +72,7 @@ def read_roads(sources: Sources, options: ImportOptions) -> RoadSource:
         if options.length_unit not in (None, "m"):
             raise InputError(f"{label} is measured on the map, so it takes no --length-unit.")
         extract = Extract(path, label)
-        streets = read_osm_streets(extract, options.travel, sources.crs, sources.ledger)
+        streets = read_osm_streets(extract, options, sources.crs, sources.ledger)
     elif is_graph:
         graph = source if path is None else graphs.read_graphml(path, label)
         streets = graphs.graph_streets(graph, sources, options)
@@ -92,8 +93,15 @@ def read_roads(sources: Sources, options: ImportOptions) -> RoadSource:
             "stretch distances, as Web Mercator does. Name it, as in --crs EPSG:3857, or add "
             "--crs planar if they are true metres."
         )
+    streets, cuts = without_through_traffic(streets)
+    if cuts:
+        sources.ledger.notes.append(
+            f"{label}: cut {counted(cuts, 'road')} where only local traffic may pass."
+        )
+    if options.speed is not None:
+        streets = replace(streets, roads=streets.roads.no_faster_than(options.speed))
     if options.measure == "minutes":
-        streets = replace(streets, usual_speed=options.speed)
+        streets = replace(streets, usual_speed=options.profile.speed)
         _note_speeds(streets, sources, options)
     if islands := int((~streets.mainland).sum()):
         sources.ledger.notes.append(
@@ -108,6 +116,7 @@ def _table_streets(sources: Sources, options: ImportOptions) -> Streets:
     # Lines are measured, so no other column is in doubt as their length.
     measured = {} if shapes is None else {"length": pa.chunked_array([pa.nulls(roads.rows)])}
     sources.account_for(replace(roads, columns=measured | roads.columns), "roads")
+    roads = with_plain_columns(roads)
     if "nodes" not in sources:
         if shapes is None:
             raise InputError(
@@ -120,8 +129,6 @@ def _table_streets(sources: Sources, options: ImportOptions) -> Streets:
     nodes, frame = _read_nodes(sources, roads)
     index, rows = IdIndex.listed(nodes, "node"), UsableRows(sources.ledger, roads, "road")
     rows.leave_out_blank("with a blank end", "from", "to")
-    if shapes is None:
-        rows.leave_out_blank("with no length", "length")
     ends = np.stack([index.find(id_cells(rows.table, end)) for end in ("from", "to")])
     if (unknown := (ends == MISSING).any(0)).any():
         row = int(unknown.argmax())
@@ -130,18 +137,22 @@ def _table_streets(sources: Sources, options: ImportOptions) -> Streets:
         rows.leave_out(unknown, "to a node that is not listed", hint)
     roads, ends = rows.table, index.rows[ends[:, ~unknown]].astype(np.int32)
     direction = read_directions(roads, options, ends[0], ends[1], sources.ledger)
-    ends = np.where(direction == BACKWARD, ends[::-1], ends)
     length = read_lengths(roads, options)
     if shapes is not None and np.isnan(length).any():
         along = measure_lines(shapes, frame, roads.label)[rows.index]
         length = np.where(np.isnan(length), along, length)
     length = np.where(np.isnan(length), np.hypot(*np.subtract(*frame.xy[ends]).T), length)
-    traits = read_traits(roads, options, sources.ledger)
-    found = Roads(ends[0], ends[1], length, direction != BOTH_WAYS, traits)
+    links = Links(ends[0], ends[1], length)
+    is_open, is_turned, oneway, traits = read_open_roads(
+        roads, links, direction, options, sources.ledger
+    )
+    is_open_end, is_kept = np.zeros(nodes.rows, np.bool_), np.ones(nodes.rows, np.bool_)
+    is_kept[ends] = False
+    ends = np.where(is_turned, ends[::-1, is_open], ends[:, is_open])
+    is_kept[ends] = is_open_end[ends[:, traits.has_open_ends]] = True
+    found = Roads(ends[0], ends[1], length[is_open], oneway, traits)
     found.refuse_none(roads.label)
-    is_open_end = np.zeros(nodes.rows, np.bool_)
-    is_open_end[ends[:, traits.has_open_ends]] = True
-    return Streets(nodes, frame, found, _through(nodes, sources), is_open_end)
+    return Streets(nodes, frame, found, _through(nodes, sources), is_open_end).only(is_kept)
 
 
 def _read_nodes(sources: Sources, roads: Table) -> tuple[Table, Frame]:
@@ -220,6 +231,7 @@ def _note_speeds(streets: Streets, sources: Sources, options: ImportOptions) -> 
             f"{label}: by its minutes, a typical road is {typical:.3g} km/h."
         )
     if unknown := int((np.isnan(minutes) & np.isnan(traits.speed[:, 0])).sum()):
+        usual = options.profile.speed
         sources.ledger.notes.append(
-            f"{label}: took {counted(unknown, 'road')} with no speed at {options.speed:g} km/h."
+            f"{label}: took {counted(unknown, 'road')} with no speed at {usual:g} km/h."
         )

@@ -52,14 +52,20 @@ class Streets:
 
     @classmethod
     def along_ways(
-        cls, nodes: Table, frame: Frame, ways: Ways, traits: Traits, through: Mask | None = None
+        cls,
+        nodes: Table,
+        frame: Frame,
+        ways: Ways,
+        traits: Traits,
+        through: Mask | None = None,
+        lone: Counts | None = None,
     ) -> "Streets":
-        """The first nodes are those of `through`. They stay, and the rest only if a road joins."""
+        """The first nodes are those of `through`. A node stays if a road joins it, or is `lone`."""
         given = np.empty(0, np.bool_) if through is None else through
         roads = roads_along(ways, frame.xy, traits)
         is_open_end, is_used = np.zeros((2, nodes.rows), np.bool_)
         is_open_end[ways.ends(traits.has_open_ends)] = True
-        is_used[: len(given)] = is_used[roads.tail] = is_used[roads.head] = True
+        is_used[[] if lone is None else lone] = is_used[roads.tail] = is_used[roads.head] = True
         roads.refuse_none(nodes.label)
         through = np.append(given, np.ones(nodes.rows - len(given), np.bool_))
         return cls(nodes, frame, roads, through, is_open_end).only(is_used)

@@ -7,6 +7,7 @@ import numpy as np
 
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, Texts
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.sources.importing.profiles import CLOSED, USUAL
 
 TOLERANCE = 5.0  # metres between a straight road and the line that it stands for
 SPACING = 100.0  # metres between nodes, where the line has points that close
@@ -28,12 +29,13 @@ class Traits(NamedTuple):
     speed: Floats  # km/h
     minutes: Floats
     street: Texts  # None where it has no name
+    is_local: Mask  # open only to those who start or end there
 
     @classmethod
     def plain(cls, size: int) -> "Traits":
         speed, minutes = np.full((2, size, 2), np.nan)
         stopping = np.full(size, Stopping.ANYWHERE, np.int32)
-        return cls(stopping, speed, minutes, np.full(size, None, object))
+        return cls(stopping, speed, minutes, np.full(size, None, object), np.zeros(size, np.bool_))
 
     @property
     def has_open_ends(self) -> Mask:
@@ -42,6 +44,15 @@ class Traits(NamedTuple):
 
     def take(self, chosen: Counts | Mask) -> "Traits":
         return Traits._make(column[chosen] for column in self)
+
+
+def along_traffic(speed: Floats) -> tuple[Mask, Mask, Floats]:
+    """From the speeds of passages: which run only backward, which only one way, and their speeds
+    once the first are turned round. A one-way road has its one speed on both sides.
+    """
+    is_closed = speed == CLOSED
+    speed = np.where(is_closed, speed[:, ::-1], speed)
+    return is_closed[:, 0], is_closed.any(axis=1), np.where(speed == USUAL, np.nan, speed)
 
 
 class Roads(NamedTuple):
@@ -54,6 +65,14 @@ class Roads(NamedTuple):
     def refuse_none(self, label: str) -> None:
         if (self.tail == self.head).all():
             raise InputError(f"{label}: no road joins two different nodes.")
+
+    def no_faster_than(self, speed: float) -> "Roads":
+        least = self.length[:, None] * 0.06 / speed
+        speeds, minutes = (
+            np.minimum(self.traits.speed, speed),
+            np.maximum(self.traits.minutes, least),
+        )
+        return self._replace(traits=self.traits._replace(speed=speeds, minutes=minutes))
 
     def take(self, chosen: Counts | Mask) -> "Roads":
         tail, head, length, oneway, traits = self

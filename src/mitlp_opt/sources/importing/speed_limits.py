@@ -1,19 +1,11 @@
-"""How fast a car goes, by OpenStreetMap's tags. Speeds are in km/h."""
+"""The speed limits in OpenStreetMap's tags, in km/h."""
 
 import re
+from collections.abc import Mapping
 from functools import lru_cache
-
-from mitlp_opt.sources.importing.osm_rules import Tags
 
 KMH_IN_MPH = 1.609344
 
-# Our own round figures, for roads whose limit is not mapped.
-_BY_CLASS = {
-    **{"motorway": 100, "trunk": 80, "primary": 60, "secondary": 50, "tertiary": 40},
-    **{"motorway_link": 60, "trunk_link": 50, "primary_link": 40, "secondary_link": 40},
-    **{"tertiary_link": 30, "unclassified": 30, "residential": 30, "road": 30},
-    **{"service": 15, "track": 15, "living_street": 10, "pedestrian": 10},
-}
 _UNITS = {"": 1, "km/h": 1, "kmh": 1, "kph": 1, "mph": KMH_IN_MPH, "knots": 1.852}
 _WORDS = {"none": 130, "walk": 5}
 
@@ -47,20 +39,14 @@ _IN_MPH = ("gb", "us")
 _LIMIT_KEYS = ("maxspeed", "maxspeed:type", "zone:maxspeed", "source:maxspeed", "zone:traffic")
 
 
-def way_speeds(tags: Tags) -> tuple[float, float]:
-    """In the order of the way's nodes, and against it."""
-    limits = (speed_limit(value) for key in _LIMIT_KEYS if (value := tags.get(key)))
-    usual = next(filter(None, limits), None) or _BY_CLASS[tags.get("highway") or "road"]
-    forward, backward = tags.get("maxspeed:forward"), tags.get("maxspeed:backward")
-    return speed_limit(forward or "") or usual, speed_limit(backward or "") or usual
-
-
-def class_speed(highway: str) -> float | None:
-    return _BY_CLASS.get(highway)
+def way_limit(tags: Mapping[str, str], side: str) -> float | None:
+    """For the side `forward` or `backward`."""
+    limits = (_limit(tags[key]) for key in (f"maxspeed:{side}", *_LIMIT_KEYS) if key in tags)
+    return next(filter(None, limits), None)
 
 
 @lru_cache(maxsize=4096)
-def speed_limit(value: str) -> float | None:
+def _limit(value: str) -> float | None:
     """Such as `50`, `30 mph`, `DE:urban` or `FR:zone30`. Of several, the lowest."""
     limits = (_one_limit(part.strip()) for part in re.split("[;|]", value.casefold()))
     return min((limit for limit in limits if limit and limit >= 1), default=None)
