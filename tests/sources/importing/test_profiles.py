@@ -70,6 +70,7 @@ SOURCES = [as_extract, as_columns, as_ogr, as_table, as_graph]
 
 def travels(given, journeys, **options):
     trips = [dict(zip(ENDS, (*degrees(*a), *degrees(*b)), strict=True)) for a, b in journeys]
+    trips = [trip | {"customer": f"c{number:03}"} for number, trip in enumerate(trips)]
     routed = mo.import_city(**given, trips=trips, **options).instance().data.content.trips
     return routed.along[routed.start[1:] - 1]
 
@@ -333,5 +334,8 @@ def test_the_command_takes_a_mode_and_a_speed(tmp_path):
     words = ["import", path, "--points", tmp_path / "p.csv", "--out", tmp_path / "city"]
     assert not main([*map(str, words), "--travel", "bike", "--speed", "18"])
     assert mo.load(tmp_path / "city" / "instance.json").data.settings.speed == 18
+    for options, speed in (({}, 15), ({"travel": "bike"}, 5), ({"travel": "walk", "speed": 3}, 3)):
+        city = mo.import_city(path, points=tmp_path / "p.csv", measure="minutes", **options)
+        assert city.instance().data.settings.off_road_speed == speed
     with pytest.raises(mo.InputError, match="speed"):
         mo.import_city(path, points=tmp_path / "p.csv", speed=0)

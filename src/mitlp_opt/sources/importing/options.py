@@ -105,7 +105,7 @@ class ImportOptions:
         asked = {key: it for key in choices.QUERY_KEYS if (it := getattr(self, key)) is not None}
         query = merge_query(Query(), **asked)
         model = {key: getattr(self, key) for key in ("measure", "max_snap", "outbound")}
-        model["speed"] = self.profile.speed
+        model |= {"speed": self.profile.speed, "off_road_speed": self.profile.off_road_speed}
         parts = {
             "categories": self._categories(),
             "model": {key: it for key, it in model.items() if it != getattr(Settings, key)},
