@@ -79,3 +79,20 @@ def test_another_city_or_system_is_suspected():
     with pytest.raises(InputError, match=r"wrong `crs`.*another city"):
         street(**town, trips=trips(*KINDS[0]))
     assert "no facility is near" in street(**town, facilities=rows(*KINDS[0])).warnings[0]
+
+
+@pytest.mark.parametrize("table", ["trips", "sites", "facilities"])
+@pytest.mark.parametrize("crs", ["planar", None])
+def test_positions_on_nodes_near_the_origin_are_not_degrees(table, crs):
+    xy = np.array([[12.345, 6.789], [13.5, 7.25], [250, 7], [500, 7], [750, 7]])
+    given = (trips if table == "trips" else rows)(xy[[0, 1, 0, 1, 1]], "xy")
+    data = street(crs=crs, nodes=rows(xy, "xy"), **{table: given}).data
+    found = {"trips": data.content.xy, "sites": data.sites.xy}
+    assert xy[0].tolist() in found.get(table, data.content.facilities.xy).tolist()
+
+
+@pytest.mark.parametrize("position", [(12.345, 6.789), (14.321, 9.876)])
+def test_one_facility_near_the_origin_of_a_plane_is_read(position):
+    xy = np.array([[12.345, 6.789], [100, 7], [250, 7], [500, 7], [750, 7]])
+    town = street(nodes=rows(xy, "xy"), facilities=[dict(zip("xy", position, strict=True))])
+    assert town.data.existing.sites.xy.tolist() == [list(position)]

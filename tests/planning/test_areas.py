@@ -182,3 +182,20 @@ def test_the_command_records_the_layer_and_never_writes_over_it(town, tmp_path, 
     explain = ["explain", "town.json", "--plan", "plan.json", "--sites", "a"]
     assert main(explain) == 2 and "Give them again (--avoid)" in capsys.readouterr().err
     assert main([*explain, "--avoid", "west.geojson"]) == 0
+
+
+def test_a_geojson_object_is_in_the_system_that_its_file_would_have():
+    sites = geopandas.GeoSeries.from_xy(LON, [LAT] * 4, crs=4326).to_crs(3067)
+    xy = sites.get_coordinates().to_numpy()
+    town = mo.Instance.from_matrix(np.diag([9.0, 8, 7, 6]), xy=xy, crs=3067)
+    projected = layer(WEST).to_crs(3857)
+    for given in (
+        WEST.__geo_interface__,
+        json.loads(layer(WEST).to_json()),
+        json.loads(projected.to_json()),  # which names its system
+        projected.to_crs(3067).geometry[0].__geo_interface__,  # too large for degrees
+    ):
+        assert chosen(mo.solve(town, 1, avoid=given)) == "3"
+        assert chosen(mo.solve(town, max_k=4, only_in=given)) == "12"
+    planar = mo.Instance.from_matrix(np.diag([9.0, 8]), xy=[[24.93, LAT], [500, 500]])
+    assert chosen(mo.solve(planar, 1, avoid=WEST.__geo_interface__)) == "2"

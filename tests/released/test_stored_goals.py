@@ -28,8 +28,8 @@ def answer(instance, name):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_an_imported_city_of_points_gives_the_same_objective(town, name):
-    result = answer(mo.load(town), name)
+def test_an_imported_city_of_points_gives_the_same_objective_without_stretches(town, name):
+    result = answer(mo.load(town).with_model(off_road=False), name)
     assert result.status == "optimal"
     assert result.objective == pytest.approx(stored(name)["objective"], rel=1e-9)
 
@@ -42,6 +42,14 @@ def test_a_result_can_be_explained_and_compared(town, name, capsys):
     assert site in capsys.readouterr().out
     assert main(["compare", str(plan), str(plan)]) == 0
     assert site in capsys.readouterr().out
+
+
+def test_its_points_get_their_stretch_and_an_old_result_is_known_to_lack_it(town):
+    instance = mo.load(town)
+    assert mo.check(instance).point_snaps["stretches"] >= 12
+    result = answer(instance, "median")
+    assert result.objective > 1.1 * stored("median")["objective"]
+    assert "off_road" in " ".join(mo.compare(GOALS / "median.json", result).warnings)
 
 
 def test_a_prepared_folder_answers_as_its_tables_do_and_can_be_prepared_again(town):

@@ -14,6 +14,7 @@ from mitlp_opt.core.memo import Memo
 
 DAY = 1440.0
 OFF_ROAD = -1  # the node of a point that is too far from any
+AT_NODE = 1e-3  # metres; a place this close to the end of a road is that node
 
 Measure = Literal["metres", "minutes"]
 
@@ -50,6 +51,7 @@ class Intake(NamedTuple):
     site_snap: Floats  # by site: the distance to its road; NaN where a node was named
     trip_ends: TripEnds
     terminals: Indices  # (2, n): where routes leave and end at each node that none may pass
+    no_stopping: Indices  # (2, n): the ends of each road that cannot be joined from beside it
 
 
 class Arcs(NamedTuple):
@@ -101,17 +103,30 @@ class Trips(NamedTuple):
         )
 
 
+class RoadPlaces(NamedTuple):
+    """Places at `fraction` of the way from node `low` to node `high`. At 0 it is `low` itself."""
+
+    low: Indices
+    high: Indices
+    fraction: Floats
+
+
 class DemandPoints(NamedTuple):
     """Where each customer is, in a city that has points in place of trips."""
 
-    node: Indices  # routes from the point leave here; or OFF_ROAD
+    node: Indices  # the nearest or the named one, from which routes leave; or OFF_ROAD
     arrival: Indices  # routes to it end here, which differs only at a node that none may pass
     xy: Floats  # of the point itself
     snap: Floats  # from the point to its node; NaN where the node was named
+    # Where it joins the roads, as in `RoadPlaces`, and the metres from there that count as travel.
+    low: Indices
+    high: Indices
+    fraction: Floats
+    stretch: Floats
 
-    def renumbered(self, number: Indices) -> "DemandPoints":
-        number = np.append(number, np.int32(OFF_ROAD))  # which so stays as it is
-        return self._replace(node=number[self.node], arrival=number[self.arrival])
+    @property
+    def places(self) -> RoadPlaces:
+        return RoadPlaces(self.low, self.high, self.fraction)
 
 
 class Visits(NamedTuple):

@@ -93,6 +93,16 @@ def arcs_among(arcs: Arcs, kept: Mask) -> Arcs:
     return Arcs(start, arcs.head[inside], arcs.length[inside])
 
 
+def arcs_without(arcs: Arcs, ends: Indices) -> Arcs:
+    """The arcs but for those, either way, between the two nodes of a column of `ends`."""
+    if not ends.size:
+        return arcs
+    tail = tails(arcs)
+    kept = ~np.isin(pair_keys(tail, arcs.head), pair_keys(ends.ravel(), ends[::-1].ravel()))
+    start = offsets(np.bincount(tail[kept], minlength=len(arcs.start) - 1))
+    return Arcs(start, arcs.head[kept], arcs.length[kept])
+
+
 def tails(arcs: Arcs) -> Indices:
     return np.repeat(np.arange(len(arcs.start) - 1, dtype=np.int32), np.diff(arcs.start))
 

@@ -9,10 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numba import uint32, uint64
 
-from mitlp_opt.city.city import Trips, Visits
+from mitlp_opt.city.city import RoadPlaces, Trips, Visits
 from mitlp_opt.city.network import index_visits
 from mitlp_opt.city.paths import require_room_for_steps
-from mitlp_opt.city.snapping import RoadPlaces
 from mitlp_opt.city.splitting import SplitRoads, split_roads, split_trips
 from mitlp_opt.core.arrays import Counts, Indices, offsets, where
 from mitlp_opt.core.control import Control, spans

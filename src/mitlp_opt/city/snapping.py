@@ -1,31 +1,27 @@
 """The nearest node, and the nearest place on a road."""
 
-from itertools import product
-from typing import Any, NamedTuple
+import math
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from mitlp_opt.city.city import Arcs
-from mitlp_opt.city.network import key_pairs, road_keys
-from mitlp_opt.core.arrays import Floats, Indices, Mask, box_round, offsets
+from mitlp_opt.city.city import AT_NODE, Arcs
+from mitlp_opt.city.city import RoadPlaces as RoadPlaces
+from mitlp_opt.city.network import arcs_among, arcs_without, key_pairs, road_keys
+from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask
+from mitlp_opt.core.jit import inner, kernel
 
-_AT_NODE = 1e-3  # metres; a place this close to the end of a road is that node
-_POINTS_A_CHUNK = 20_000
-_ROADS_A_POINT = 50  # with fewer points than this allows, only the roads around them are searched
-_GRID = 2048  # squares along a side
-
-
-class RoadPlaces(NamedTuple):
-    """Places at `fraction` of the way from node `low` to node `high`. At 0 it is `low` itself."""
-
-    low: Indices
-    high: Indices
-    fraction: Floats
+_ROADS_A_LEAF = 4
+_DEEPEST = 64  # more levels than any tree has
+_ROUNDING = 1e-9
 
 
 class NodeFinder:
     def __init__(self, node_xy: Floats) -> None:
-        self._tree = _tree(node_xy)
+        from scipy.spatial import KDTree
+
+        self._tree = KDTree(node_xy, balanced_tree=False)
 
     def nearest(self, points: Floats) -> tuple[Indices, Floats]:
         """Each point's nearest node, and the distance to it."""
@@ -33,90 +29,174 @@ class NodeFinder:
         return node.astype(np.int32), distance
 
 
-class RoadFinder:
-    def __init__(self, node_xy: Floats, roads: Arcs) -> None:
-        self._xy = node_xy
-        self._low, self._high = low, high = key_pairs(road_keys(roads))
-        x, y = node_xy.T.copy()
-        self._size = np.hypot(x[low] - x[high], y[low] - y[high])
+class _Tree(NamedTuple):
+    """The roads, and boxes round runs of them. Box b holds boxes 2b and 2b + 1."""
 
-    def nearest(self, points: Floats, within: float) -> tuple[RoadPlaces, Floats]:
+    road: Counts
+    line: Floats  # (n, 5): the x and y of its start, the way from there to its end, and its size
+    box: Floats  # (n, 4): west, south, east and north. The second half are the leaves
+
+
+class RoadFinder:
+    def __init__(self, node_xy: Floats, low: Indices, high: Indices) -> None:
+        """There must be a road. Its two ends may be one node."""
+        self._low, self._high = low, high
+        start, end = node_xy.take(low, 0), node_xy.take(high, 0)
+        road, middle = np.arange(len(low)), (start + end).T.copy()
+        leaves = 1 << ((len(road) - 1) // _ROADS_A_LEAF).bit_length()
+        _halve(middle, road, leaves * _ROADS_A_LEAF)
+        start, end = start.take(road, 0), end.take(road, 0)
+        line = np.column_stack([start, end - start, np.hypot(*(end - start).T)])
+        self._tree = _Tree(road, line, np.empty((2 * leaves, 4)))
+        _fill_boxes(self._tree)
+
+    def nearest(self, points: Floats) -> tuple[RoadPlaces, Floats]:
         """Each point's nearest place on a straight road, and the distance to it.
 
-        For a point farther than `within` from every road, both are only roughly the nearest.
+        It is several times quicker if points that follow each other are near each other.
         """
-        xy, low, high = self._xy, self._low, self._high
-        if _ROADS_A_POINT * len(points) > len(low) or not len(points):
-            return _nearest_among(xy, low, high, points, within)
-        # Indexing every road would take far longer than placing these few points.
-        usual = float(self._size.mean()) or 1.0
-        is_near = _near_any(xy, points, 3 * usual)
-        # Among these are all the roads within `usual` of a point.
-        kept = is_near[low] | is_near[high] | (self._size > 4 * usual)
-        if not kept.any():
-            return _nearest_among(xy, low, high, points, within)
-        places, distance = _nearest_among(xy, low[kept], high[kept], points, within)
-        if (unsure := distance > min(usual, within)).any():
-            again, distance[unsure] = _nearest_among(xy, low, high, points[unsure], within)
-            places.low[unsure], places.high[unsure], places.fraction[unsure] = again
+        tree, (fraction, distance) = self._tree, np.empty((2, len(points)))
+        found = np.empty(len(points), np.int64)
+        points, waiting = np.ascontiguousarray(points, np.float64), np.empty(_DEEPEST, np.int64)
+        _find_nearest(tree, points, waiting, found, fraction, distance)
+        road, size = tree.road[found], tree.line[found, 4]
+        at_low, at_high = fraction * size < AT_NODE, (1 - fraction) * size < AT_NODE
+        fraction[at_low | at_high] = 0
+        low, high = self._low[road], self._high[road]
+        return RoadPlaces(np.where(at_high & ~at_low, high, low), high, fraction), distance
+
+
+class Roadside:
+    """The roads that can be joined from beside them: none that leads to a terminal, and none
+    whose two ends are a column of `no_stopping`."""
+
+    def __init__(self, xy: Floats, roads: Arcs, is_open: Mask, no_stopping: Indices) -> None:
+        self._xy, self._open = xy, roads if is_open.all() else arcs_among(roads, is_open)
+        usable = arcs_without(self._open, no_stopping)
+        self.arcs = usable if len(usable.head) else self._open
+
+    def nearest(self, points: Floats) -> tuple[RoadPlaces, Floats]:
+        return self._finder.nearest(points)
+
+    def for_sites(self, points: Floats, within: float) -> tuple[RoadPlaces, Floats]:
+        """A site with no such road `within` reach, as on an island, makes do with another."""
+        places, distance = self.nearest(points)
+        if self.arcs is not self._open and (far := distance > within).any():
+            again, distance[far] = nearest_roads(self._xy, self._open, points[far])
+            places.low[far], places.high[far], places.fraction[far] = again
         return places, distance
+
+    @cached_property
+    def _finder(self) -> RoadFinder:
+        return RoadFinder(self._xy, *key_pairs(road_keys(self.arcs)))
 
 
 def nearest_roads(
-    node_xy: Floats, roads: Arcs, points: Floats, within: float
+    node_xy: Floats, roads: Arcs, points: Floats, within: float = math.inf
 ) -> tuple[RoadPlaces, Floats]:
     """For a caller that asks once."""
-    return RoadFinder(node_xy, roads).nearest(points, within)
+    return RoadFinder(node_xy, *key_pairs(road_keys(roads))).nearest(points)
 
 
-def _near_any(xy: Floats, points: Floats, reach: float) -> Mask:
-    """True for all of `xy` that are within `reach` of a point, and for some others."""
-    corner, far_corner = box_round(xy)
-    side = max(reach, float((far_corner - corner).max()) / _GRID) * (1 + 1e-9)
-    grid = np.zeros((_GRID + 2, _GRID + 2), np.bool_)
-    column, row = ((points - corner) / side).clip(0, _GRID).astype(np.int64).T
-    for east, north in product((-1, 0, 1), repeat=2):
-        grid[column + east, row + north] = True
-    column, row = ((xy - corner) / side).astype(np.int64).T
-    return np.asarray(grid[column, row])
+@kernel
+def _halve(xy: Floats, road: Counts, run: int) -> None:
+    """Order the columns of `xy`, and `road`, so that each half of a run lies to one side.
+
+    The runs are then halved in turn. Each is cut across its longer side, by Hoare's selection.
+    """
+    while run > _ROADS_A_LEAF:
+        for first in range(0, len(road) - run // 2, run):
+            low, high, middle = first, min(first + run, len(road)) - 1, first + run // 2
+            west = east = xy[0, low]
+            south = north = xy[1, low]
+            for at in range(low, high + 1, 1 + run // 64):
+                west, east = min(west, xy[0, at]), max(east, xy[0, at])
+                south, north = min(south, xy[1, at]), max(north, xy[1, at])
+            key, other = (xy[0], xy[1]) if east - west > north - south else (xy[1], xy[0])
+            while low < high:
+                pivot, left, right = key[middle], low, high
+                while left <= right:
+                    while key[left] < pivot:
+                        left += 1
+                    while key[right] > pivot:
+                        right -= 1
+                    if left <= right:
+                        key[left], key[right] = key[right], key[left]
+                        other[left], other[right] = other[right], other[left]
+                        road[left], road[right] = road[right], road[left]
+                        left, right = left + 1, right - 1
+                low, high = left if right < middle else low, right if middle < left else high
+        run //= 2
 
 
-def _nearest_among(
-    node_xy: Floats, low: Indices, high: Indices, points: Floats, within: float
-) -> tuple[RoadPlaces, Floats]:
-    origin, direction = node_xy[low], node_xy[high] - node_xy[low]
-    size = np.hypot(*direction.T)
-    # Every place on a road is within half of `spacing` of one of that road's marks.
-    spacing = float(size.mean()) or 1.0
-    pieces = np.maximum(1, np.ceil(size / spacing)).astype(np.int64)
-    marked = np.repeat(np.arange(len(low)), pieces)
-    share = (np.arange(len(marked)) - offsets(pieces)[marked] + 0.5) / pieces[marked]
-    marks = _tree(origin[marked] + share[:, None] * direction[marked])
-
-    road = np.empty(len(points), np.int64)
-    fraction, distance = np.empty((2, len(points)))
-    for first in range(0, len(points), _POINTS_A_CHUNK):
-        span = slice(first, first + _POINTS_A_CHUNK)
-        to_mark = marks.query(points[span])[0]
-        margin = np.where(to_mark <= within + spacing, spacing / 2, 0)
-        near = marks.query_ball_point(points[span], to_mark * (1 + 1e-12) + margin + _AT_NODE)
-        counts = np.fromiter(map(len, near), np.int64)
-        point, option = np.repeat(np.arange(len(near)), counts), marked[np.concatenate(near)]
-        offset = points[span][point] - origin[option]
-        foot = (offset * direction[option]).sum(1) / np.maximum(size[option] ** 2, 1e-300)
-        foot = foot.clip(0, 1)
-        away = np.hypot(*(offset - foot[:, None] * direction[option]).T)
-        best = np.lexsort((option, away, point))[offsets(counts)[:-1]]
-        road[span], fraction[span], distance[span] = option[best], foot[best], away[best]
-
-    at_low, at_high = fraction * size[road] < _AT_NODE, (1 - fraction) * size[road] < _AT_NODE
-    fraction[at_low | at_high] = 0
-    return RoadPlaces(
-        np.where(at_high & ~at_low, high[road], low[road]), high[road], fraction
-    ), distance
+@kernel
+def _fill_boxes(tree: _Tree) -> None:
+    _, line, box = tree
+    leaves = len(box) // 2
+    for at in range(2 * leaves - 1, 0, -1):
+        for axis in range(2):
+            least, most = np.inf, -np.inf
+            if at < leaves:
+                least = min(box[2 * at, axis], box[2 * at + 1, axis])
+                most = max(box[2 * at, 2 + axis], box[2 * at + 1, 2 + axis])
+            else:
+                first = (at - leaves) * _ROADS_A_LEAF
+                for road in range(first, min(first + _ROADS_A_LEAF, len(line))):
+                    start, end = line[road, axis], line[road, axis] + line[road, 2 + axis]
+                    least, most = min(least, start, end), max(most, start, end)
+            box[at, axis], box[at, 2 + axis] = least, most
 
 
-def _tree(points: Floats) -> Any:
-    from scipy.spatial import KDTree
+@inner
+def _to_box(box: Floats, at: int, x: float, y: float) -> float:
+    """The square of the distance."""
+    east = max(box[at, 0] - x, x - box[at, 2], 0.0)
+    north = max(box[at, 1] - y, y - box[at, 3], 0.0)
+    return float(east * east + north * north)
 
-    return KDTree(points, balanced_tree=False)
+
+@inner
+def _foot(line: Floats, road: int, x: float, y: float) -> tuple[float, float, float]:
+    """The fraction of the road at which it is nearest, and the way from there to the point."""
+    x, y, east, north = x - line[road, 0], y - line[road, 1], line[road, 2], line[road, 3]
+    foot = min(max((x * east + y * north) / max(line[road, 4] ** 2, 1e-300), 0.0), 1.0)
+    return foot, x - foot * east, y - foot * north
+
+
+@kernel
+def _find_nearest(
+    tree: _Tree, points: Floats, waiting: Counts, found: Counts, fraction: Floats, distance: Floats
+) -> None:
+    """Of roads that are equally near, that of the lowest nodes wins."""
+    number, line, box = tree
+    leaves, best = len(box) // 2, 0
+    for point in range(len(points)):
+        x, y = points[point, 0], points[point, 1]
+        # The search starts at the road of the point before, and widens from there.
+        _, east, north = _foot(line, best, x, y)
+        least = math.hypot(east, north)
+        limit = (least * (1 + _ROUNDING) + AT_NODE) ** 2
+        climbed = leaves + best // _ROADS_A_LEAF
+        waiting[0], size = climbed, 1
+        while size or climbed > 1:
+            if size:
+                size -= 1
+                at = waiting[size]
+            else:
+                at, climbed = climbed ^ 1, climbed >> 1
+            if not _to_box(box, at, x, y) <= limit:
+                continue
+            if at < leaves:
+                nearer = 2 * at + (_to_box(box, 2 * at + 1, x, y) < _to_box(box, 2 * at, x, y))
+                waiting[size], waiting[size + 1] = nearer ^ 1, nearer
+                size += 2
+                continue
+            first = (at - leaves) * _ROADS_A_LEAF
+            for road in range(first, min(first + _ROADS_A_LEAF, len(line))):
+                _, east, north = _foot(line, road, x, y)
+                if east * east + north * north <= limit and road != best:
+                    away = math.hypot(east, north)
+                    if away < least or (away == least and number[road] < number[best]):
+                        best, least = road, away
+                        limit = (least * (1 + _ROUNDING) + AT_NODE) ** 2
+        found[point], fraction[point], distance[point] = best, _foot(line, best, x, y)[0], least

@@ -4,11 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mitlp_opt.city.city import Arcs, Network, Trips
+from mitlp_opt.city.city import AT_NODE, OFF_ROAD, Arcs, DemandPoints, Network, RoadPlaces, Trips
 from mitlp_opt.city.network import build_network, pair_keys, starts_a_run, tails
 from mitlp_opt.city.paths import require_room_for_steps
-from mitlp_opt.city.snapping import RoadPlaces
-from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, offsets
+from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, offsets, where
 from mitlp_opt.core.control import Control, spans
 from mitlp_opt.core.jit import kernel
 
@@ -85,6 +84,38 @@ def _pieces(
     length[arc[is_last]] *= 1 - cuts.share[is_last]
     head = np.append(number[roads.head], cuts.node)
     return np.append(tail, cut_tail), head, np.append(length, cut_length)
+
+
+def split_points(points: DemandPoints, split: SplitRoads) -> DemandPoints:
+    """Points on the whole roads, each on its own piece of a road that is split."""
+    number = np.append(split.number, np.int32(OFF_ROAD))  # which so stays as it is
+    low, high, fraction = number[points.low], number[points.high], points.fraction.copy()
+    if split.cuts is not None:
+        inside = where(split.places.fraction > 0)
+        node, first = np.unique(split.place_node[inside], return_index=True)
+        cut = RoadPlaces._make(it[inside[first]] for it in split.places)  # in order along each road
+        roads, road_of_cut = np.unique(pair_keys(cut.low, cut.high), return_inverse=True)
+        by_cut = split.cuts.is_by_cut
+        chosen = where((fraction > 0) & by_cut[points.low] & by_cut[points.high])
+        keys = pair_keys(points.low[chosen], points.high[chosen])
+        road = np.searchsorted(roads, keys).clip(max=len(roads) - 1)
+        chosen, road = chosen[roads[road] == keys], road[roads[road] == keys]
+        share = fraction[chosen]
+        # Complex numbers sort by their real parts first.
+        after = np.searchsorted(road_of_cut + 1j * cut.fraction, road + 1j * share)
+        ends = []
+        for at, own, its_share in ((after - 1, low, 0), (after, high, 1)):
+            near = at.clip(0, len(node) - 1)
+            is_cut = (near == at) & (road_of_cut[near] == road)
+            own[chosen[is_cut]] = node[near[is_cut]]
+            ends.append(np.where(is_cut, cut.fraction[near], its_share))
+        share = (share - ends[0]) / (ends[1] - ends[0])
+        size = np.hypot(*(split.xy[low[chosen]] - split.xy[high[chosen]]).T)
+        at_low, at_high = share * size < AT_NODE, (1 - share) * size < AT_NODE
+        low[chosen[at_high]] = high[chosen[at_high]]
+        fraction[chosen] = np.where(at_low | at_high, 0, share)
+    node, arrival = number[points.node], number[points.arrival]
+    return points._replace(node=node, arrival=arrival, low=low, high=high, fraction=fraction)
 
 
 def split_trips(trips: Trips, split: SplitRoads, control: Control) -> Trips:

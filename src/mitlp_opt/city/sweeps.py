@@ -38,13 +38,15 @@ class SweepMemory(NamedTuple):
 
     table: Counts  # the rows end to end; FAR where no road leads
     climbed: Counts  # by rank; FAR between searches
+    start: Counts  # by lane: a weight that is added to all its distances
 
     @classmethod
     def empty(cls, sweep: Sweep) -> "SweepMemory":
         size = LANES * (len(sweep.start) - 1)
         spare = np.empty(size + LANES, np.int64)
         first = -(spare.ctypes.data // spare.itemsize) % LANES  # the start of a cache line
-        return cls(spare[first : first + size], np.full(len(sweep.rank), FAR, np.int64))
+        start = np.zeros(LANES, np.int64)
+        return cls(spare[first : first + size], np.full(len(sweep.rank), FAR, np.int64), start)
 
 
 def prepare_sweep(hierarchy: Hierarchy, nodes: Indices, *, outbound: bool) -> Sweep:
@@ -73,12 +75,12 @@ def _mark_higher(arcs: Climb, is_needed: Mask) -> None:
 @kernel
 def run_sweep(sweep: Sweep, sites: Indices, memory: SweepMemory) -> None:
     """Fill the table for at most LANES nodes. The other lanes hold FAR."""
-    (table, climbed), climb = memory, sweep.climb
+    table, climbed, climb = memory.table, memory.climbed, sweep.climb
     for place in range(len(table)):
         table[place] = FAR
     for lane in range(len(sites)):
         node = sweep.rank[sites[lane]]
-        climbed[node] = 0
+        climbed[node] = memory.start[lane]
         while node >= 0:
             here, climbed[node] = climbed[node], FAR
             if here < FAR:

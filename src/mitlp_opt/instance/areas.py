@@ -7,7 +7,7 @@ import hashlib
 import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from mitlp_opt.instance.data import Sites
 
 AREA_KEYS = ("only_in", "avoid")
+_MOST_DEGREES = 360
 _POLYGON, _FIRST_COLLECTION = 3, 4  # among shapely's numbers for the types of geometry
 
 
@@ -35,6 +36,8 @@ class Area:
     others: int = field(default=0, compare=False, repr=False)  # points and lines
     crs: str | None = field(default=None, compare=False, repr=False)  # None: that of the sites
     wkb: str | None = field(default=None, compare=False, repr=False)  # in hexadecimal
+    # So it is in degrees, unless the sites have no place on Earth.
+    is_geojson: bool = field(default=False, compare=False, repr=False)
 
     def summary(self) -> dict[str, Any]:
         return {"name": self.name, "polygons": self.polygons, "digest": self.digest}
@@ -131,11 +134,24 @@ def _area_from(layer: Any, where: str) -> Area:
             shape = shapely.from_geojson(json.dumps(layer))
         except (shapely.errors.ShapelyError, TypeError) as error:
             raise InputError(f"{where} cannot be read as GeoJSON: {error}") from error
-        return _area_of([shape], None, where)
+        return _geojson_area(shape, layer.get("crs"), where)
     raise InputError(
         f"{where} takes polygons: the file of a map layer, a GeoDataFrame, a shapely geometry or "
         f"GeoJSON, and not a {type(layer).__name__}."
     )
+
+
+def _geojson_area(shape: Any, named: Any, where: str) -> Area:
+    """As in a file, it is in WGS 84 unless it names a system, as older GeoJSON may."""
+    import pyproj
+
+    if named:
+        try:
+            return _area_of([shape], pyproj.CRS(named["properties"]["name"]), where)
+        except (KeyError, TypeError, pyproj.exceptions.CRSError) as error:
+            raise InputError(f"{where}: its `crs` is no known coordinate system.") from error
+    area = _area_of([shape], None, where)
+    return replace(area, is_geojson=max(map(abs, shape.bounds)) <= _MOST_DEGREES)
 
 
 def _file_and_layer(path: Path) -> tuple[Path, str | None]:
@@ -172,7 +188,7 @@ def _area_of(shapes: Any, crs: Any, where: str, name: str | None = None) -> Area
     if not len(polygons):
         advice = " Points and lines enclose nothing, so give them a buffer." * bool(len(parts))
         raise InputError(f"{where}: {name or 'the layer'} has no polygons.{advice}")
-    if crs and crs.is_geographic and np.abs(shapely.total_bounds(polygons)).max() > 360:
+    if crs and crs.is_geographic and np.abs(shapely.total_bounds(polygons)).max() > _MOST_DEGREES:
         crs = None  # GeoJSON is read as degrees whatever it holds
     system = crs.to_string() if crs else None
     content = b"".join(sorted(shapely.to_wkb(shapely.normalize(polygons), byte_order=1)))
@@ -206,7 +222,7 @@ def _positions(sites: "Sites", area: Area, key: str) -> "Floats":
     """In the layer's own system, where its edges are straight."""
     import numpy as np
 
-    from mitlp_opt.city.projection import convert
+    from mitlp_opt.city.projection import LON_LAT, convert
 
     if sites.plane is None:
         raise InputError(
@@ -218,4 +234,5 @@ def _positions(sites: "Sites", area: Area, key: str) -> "Floats":
             "the system of x and y, such as 'EPSG:32616', or give polygons that have no system."
         )
     own = sites.plane.given_crs
-    return convert(np.column_stack(list(sites.position.values())), own, area.crs or own)
+    usual = LON_LAT if area.is_geojson and sites.plane.on_earth else own
+    return convert(np.column_stack(list(sites.position.values())), own, area.crs or usual)

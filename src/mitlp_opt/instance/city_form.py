@@ -17,6 +17,7 @@ from mitlp_opt.city.city import (
     Facilities,
     Friends,
     Intake,
+    RoadPlaces,
     StreetLabels,
     TripEnds,
     Trips,
@@ -24,8 +25,7 @@ from mitlp_opt.city.city import (
 from mitlp_opt.city.distances import Labels, build_labels
 from mitlp_opt.city.hierarchy import Hierarchy, build_hierarchy
 from mitlp_opt.city.placement import Placement, place, with_places
-from mitlp_opt.city.snapping import RoadPlaces
-from mitlp_opt.city.splitting import split_roads
+from mitlp_opt.city.splitting import split_points, split_roads
 from mitlp_opt.core.arrays import Floats, where
 from mitlp_opt.core.control import Control, in_background
 from mitlp_opt.core.memo import Memo
@@ -98,6 +98,7 @@ class CityParts:
         split = placement.roads
         number, closed = np.append(split.number, np.int32(OFF_ROAD)), where(~roads.through)
         terminals = number[np.array([closed, roads.arrival(closed)])]
+        no_stopping = np.empty((2, 0), np.int32) if roads.no_stopping is None else roads.no_stopping
         arcs = len(roads.network.forward.head) - len(closed)
         ends = TripEnds.none() if demand.rows is None else demand.rows.ends
         (friends, checkins, visited), (rivals, offered, existing) = self.social, self.places
@@ -117,9 +118,9 @@ class CityParts:
             checkins._replace(category=of_visit[checkins.category]),
             rivals._replace(category=of_rival[rivals.category]),
             keys,
-            Intake(len(roads.ids), arcs, self.site_snap, ends, terminals),
+            Intake(len(roads.ids), arcs, self.site_snap, ends, terminals, number[no_stopping]),
             settings.measure,
-            demand.points and demand.points.renumbered(split.number),
+            demand.points and split_points(demand.points, split),
             self.street_labels,
             self.memo,
         )

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from mitlp_opt.city.city import City, Measure
+from mitlp_opt.city.city import AT_NODE, City, Measure
 from mitlp_opt.city.projection import Plane
 from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, Mask, Texts
 from mitlp_opt.instance.query import Query
@@ -33,6 +33,18 @@ class BayColumns(NamedTuple):
     )
 
 
+class OffRoad(NamedTuple):
+    """Where the sites of a city really are."""
+
+    xy: Floats  # as `Sites.xy`, but for a site that an import moved to a street
+    counts: Mask  # whether the way from there to the road is travel
+
+    def metres_from(self, road_xy: Floats) -> Floats:
+        """The stretches that count, given where each site meets its road."""
+        metres = np.hypot(*(self.xy - road_xy).T)
+        return np.where(self.counts & (metres > AT_NODE), metres, 0.0)
+
+
 @dataclass(frozen=True)
 class Sites:
     """The candidates, sorted by id as text, so that a lower index wins a tie."""
@@ -48,6 +60,8 @@ class Sites:
     # These two change no answer, and so stay out of digests.
     others: Mapping[str, pa.ChunkedArray] = field(default_factory=dict, compare=False)  # by header
     are_nodes: bool = field(default=False, compare=False)  # nobody listed them
+    # The paper's model never reads this, so its stored digests must not depend on it.
+    off_road: OffRoad | None = field(default=None, compare=False)  # None without roads
 
     def take(self, rows: Indices | Counts | Mask) -> "Sites":
         numbers = np.flatnonzero(rows) if np.asarray(rows).dtype == np.bool_ else rows
@@ -62,6 +76,7 @@ class Sites:
             self.bays and BayColumns(*(column[rows] for column in self.bays)),
             {header: cells.take(row_cells(numbers)) for header, cells in self.others.items()},
             self.are_nodes,
+            self.off_road and OffRoad._make(column[rows] for column in self.off_road),
         )
 
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mitlp_opt.city.city import OFF_ROAD, City
-from mitlp_opt.city.network import arcs_among, index_visits
-from mitlp_opt.city.snapping import RoadPlaces, nearest_roads
-from mitlp_opt.city.splitting import split_roads, split_trips
+from mitlp_opt.city.city import OFF_ROAD, City, RoadPlaces
+from mitlp_opt.city.network import index_visits
+from mitlp_opt.city.snapping import Roadside
+from mitlp_opt.city.splitting import split_points, split_roads, split_trips
 from mitlp_opt.core.arrays import Floats, Indices, where
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
@@ -70,8 +70,11 @@ def city_with(data: InstanceData, rows: Indices, control: Control) -> City:
         trips=trips,
         visits=city.visits if trips is city.trips else index_visits(trips, len(xy), control),
         site_node=np.append(number[city.site_node], split.place_node),
-        points=city.points and city.points.renumbered(number),
-        intake=intake and intake._replace(terminals=number[intake.terminals]),
+        points=city.points and split_points(city.points, split),
+        intake=intake
+        and intake._replace(
+            terminals=number[intake.terminals], no_stopping=number[intake.no_stopping]
+        ),
     )
 
 
@@ -82,11 +85,12 @@ def _places(data: InstanceData, rows: Indices) -> tuple[RoadPlaces, Floats]:
     low, high = existing.node[rows], existing.node[rows]
     fraction, free = np.zeros(len(rows)), low == OFF_ROAD
     distance = np.where(free, np.inf, 0)
-    is_open = np.ones(len(city.xy), np.bool_)
+    is_open, no_stopping = np.ones(len(city.xy), np.bool_), np.empty((2, 0), np.int32)
     if city.intake is not None:
-        is_open[city.intake.terminals] = False
-    if free.any() and len((roads := arcs_among(city.network.forward, is_open)).head):
+        is_open[city.intake.terminals], no_stopping = False, city.intake.no_stopping
+    roads = Roadside(city.xy, city.network.forward, is_open, no_stopping) if free.any() else None
+    if roads and len(roads.arcs.head):
         xy = existing.sites.xy[rows[free]]
-        places, distance[free] = nearest_roads(city.xy, roads, xy, data.settings.max_snap)
+        places, distance[free] = roads.for_sites(xy, data.settings.max_snap)
         low[free], high[free], fraction[free] = places
     return RoadPlaces(low, high, fraction), distance

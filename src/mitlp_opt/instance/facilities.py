@@ -9,7 +9,7 @@ from mitlp_opt.city.city import OFF_ROAD, Checkins, Facilities
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Texts
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted, first_few, suggest
-from mitlp_opt.instance.data import FROM_CATEGORY, Existing, Sites
+from mitlp_opt.instance.data import FROM_CATEGORY, Existing, OffRoad, Sites
 from mitlp_opt.instance.limits import read_bay_columns
 from mitlp_opt.instance.people import People, read_checkins
 from mitlp_opt.instance.positions import has_position, read_points
@@ -123,7 +123,10 @@ def _existing(
     sites = Sites(ids[rows], capacity, np.zeros(size), xy[rows], position, frame.plane, None)
     sites = replace(sites, others=other_columns(table, rows))
     try:
-        named = table.filled("node")
+        named, counts = table.filled("node"), roads.has_stretch(table)
+        sites = replace(sites, off_road=OffRoad(xy[rows], counts[rows]))
+        if roads.no_stopping is not None:  # so a usable road can be found without the node
+            named = named & ~counts
         node[named] = roads.look_up(table.select(named), "node")
         node[named & ~roads.through[node]] = OFF_ROAD  # so it goes to the nearest real road
         capacity = read_whole_numbers(table, "capacity", FROM_CATEGORY, least=0)[rows]

@@ -22,7 +22,13 @@ from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import suggest
 from mitlp_opt.instance.data import Customers
 from mitlp_opt.instance.limits import MOST_BAYS, NOT_OPENING_HOURS, opening_hours, stays_in
-from mitlp_opt.instance.settings import BUILT_IN_CATEGORIES, Category, Settings, name_key
+from mitlp_opt.instance.settings import (
+    BUILT_IN_CATEGORIES,
+    CARS_OFF_ROAD,
+    Category,
+    Settings,
+    name_key,
+)
 from mitlp_opt.tables.document import read_document
 
 _WEIGHTS = {"utility_weights": 3, "social_weights": 3, "popularity_weights": 2}
@@ -49,6 +55,23 @@ def read_settings(model: object) -> Settings:
             f"({settings.reach:g})."
         )
     return settings
+
+
+def with_imported_speed(settings: Settings, model: Mapping[str, Any]) -> Settings:
+    """An import that states neither speed was made for cars, before it wrote `off_road_speed`."""
+    if settings.measure != "minutes" or {"speed", "off_road_speed"} & model.keys():
+        return settings
+    return replace(settings, off_road_speed=CARS_OFF_ROAD)
+
+
+def recorded_model(result: Mapping[str, Any]) -> dict[str, Any]:
+    """The `model` of a stored result. Travel had no stretches until `off_road` was a setting."""
+    model = dict(it) if isinstance(it := result.get("model"), Mapping) else {}
+    if not model or "off_road" in model:
+        return model
+    if result.get("goal", "paper") == "paper":
+        return model | {"off_road": Settings.off_road, "off_road_speed": Settings.off_road_speed}
+    return model | {"off_road": False}
 
 
 def check_single_customers(settings: Settings, customers: Customers) -> None:

@@ -3,8 +3,9 @@
 import numpy as np
 import pyarrow as pa
 
-from mitlp_opt.city.city import DAY, OFF_ROAD, DemandPoints
-from mitlp_opt.core.arrays import Counts, Floats, Indices
+from mitlp_opt.city.city import AT_NODE, DAY, OFF_ROAD, DemandPoints, RoadPlaces
+from mitlp_opt.city.network import curve_order
+from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, where
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted, first_few
 from mitlp_opt.instance.data import Departures
@@ -31,7 +32,7 @@ def read_demand_points(
     table = without_nobody(table, tables.warnings)
     people, departures = read_listed_people(table, tables.warnings)
     points = _place(table, people.ids, roads, max_snap, tables.warnings)
-    return people, departures, DemandPoints._make(it[people.ids.rows] for it in points)
+    return people, departures, DemandPoints._make(it.take(people.ids.rows, 0) for it in points)
 
 
 def without_nobody(table: Table, warnings: list[str]) -> Table:
@@ -81,30 +82,54 @@ def windows(table: Table, rows: Counts, usual: float = 0) -> Floats:
 def _place(
     table: Table, ids: IdIndex, roads: RoadMap, max_snap: float, warnings: list[str]
 ) -> DemandPoints:
-    """By row. A point goes to its nearest node, as the end of a trip does."""
+    """By row. A point with no stretch goes to its nearest node, as the end of a trip does."""
     node, snap = np.full(table.rows, OFF_ROAD, np.int32), np.full(table.rows, np.nan)
     xy = np.full((table.rows, 2), np.nan)
     named = table.filled("node")
     node[named] = roads.look_up(table.select(named), "node")
     xy[named] = roads.xy[node[named]]
     placed, likely = filled_positions(table), ""
+    places = RoadPlaces(node.copy(), node.copy(), np.zeros(table.rows))
+    stretch, counts = np.zeros(table.rows), roads.has_stretch(table)
     if placed.any():
         part, frame = table.select(placed), roads.frame
         given = read_points(part, frame.crs)
         frame.refuse_degrees(part, given)
-        xy[placed] = frame.metres(part, given)
-        if (free := placed & ~named).any():
-            node[free], snap[free] = roads.nearest_nodes(xy[free])
-        if (far := snap[placed] > max_snap).any():
-            likely = frame.why_far(part, given._replace(values=given.values[far]), max_snap)
-    node[snap > max_snap] = OFF_ROAD
+        xy[placed] = metres = frame.metres(part, given)
+        order = where(placed)[curve_order(metres)]  # in which searches are several times quicker
+        if len(free := order[~named[order]]):
+            node[free], snap[free] = roads.nearest_nodes(xy.take(free, 0))
+            places.low[free] = places.high[free] = node[free]
+        beside = order[counts[order]]
+        joined, stretch[beside] = _join(roads, xy.take(beside, 0), node[beside], named[beside])
+        stretch[stretch < AT_NODE] = 0
+        places.low[beside], places.high[beside], places.fraction[beside] = joined
+        if (far := (np.where(counts, stretch, snap) > max_snap) & ~named).any():
+            likely = frame.why_far(part, given._replace(values=given.values[far[placed]]), max_snap)
+            node[far] = places.low[far] = places.high[far] = OFF_ROAD
+            places.fraction[far] = stretch[far] = 0
     if (lost := node == OFF_ROAD).any():
         first = np.flatnonzero(lost[ids.rows])[:5]
         found = (
             f"{counted(int(lost.sum()), 'point')} with no position within {max_snap:g} m of a "
-            f"node cannot be served: {first_few([ids.name(it) for it in first], int(lost.sum()))}."
+            f"road cannot be served: {first_few([ids.name(it) for it in first], int(lost.sum()))}."
         )
         if lost.mean() > MOST_LEFT_OUT and lost.sum() > 1:
             raise InputError(f"{table.label}: {found} That is more than a tenth. {likely}".strip())
         warnings.append(f"{table.label}: {found}")
-    return DemandPoints(node, np.where(lost, node, roads.arrival(node)), xy, snap)
+    arrival = np.where(lost, node, roads.arrival(node))
+    return DemandPoints(node, arrival, xy, snap, *places, stretch)
+
+
+def _join(roads: RoadMap, xy: Floats, node: Indices, named: Mask) -> tuple[RoadPlaces, Floats]:
+    """Where points join the roads, and how far off that is. `node` is the nearest, or `named`."""
+    to_node = np.hypot(*(xy - roads.xy.take(node, 0)).T)
+    if not len(xy) or not len(roads.roadside.arcs.head):
+        return RoadPlaces(node, node, np.zeros(len(xy))), to_node
+    (low, high, fraction), to_road = roads.roadside.nearest(xy)
+    # A zone's centre has no road that can be joined, and is used by those who are nearest to it.
+    stays = ~roads.through[node] & (to_node <= to_road)
+    if roads.no_stopping is None:  # any road but the named node's own may then be a tunnel
+        stays |= named & (low != node) & (high != node)
+    low[stays], high[stays], fraction[stays] = node[stays], node[stays], 0
+    return RoadPlaces(low, high, fraction), np.where(stays, to_node, to_road)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mitlp_opt.city.projection import LON_LAT, PLANAR, Plane, convert, is_in_degrees
+from mitlp_opt.city.snapping import NodeFinder
 from mitlp_opt.core.arrays import Floats, box_round
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.tables.numbers import read_numbers
@@ -13,6 +14,7 @@ from mitlp_opt.tables.table import Table
 _CITY_DEGREES = 3  # no city is wider
 _COUNTRY_DEGREES = 30
 _FARTHEST = 1e12
+_ON_A_NODE = 0.01
 
 
 class Points(NamedTuple):
@@ -94,7 +96,13 @@ class Frame:
         if points is self.own:
             # A toy in the unit square lies round the origin; a city does not.
             return bool(np.abs(values).min(0).max() > max(1, 2 * np.ptp(values, axis=0).max()))
-        return bool(np.ptp(self.xy, axis=0).max() > 30 * _CITY_DEGREES)
+        if self.crs == PLANAR and not np.ptp(values, axis=0).any() and _is_fine(self.xy * 100):
+            return False  # the one position is given no more finely than the nodes are
+        return bool(np.ptp(self.xy, axis=0).max() > 30 * _CITY_DEGREES) and not self._has(values)
+
+    def _has(self, values: Floats) -> bool:
+        """Whether each is the position of a node, which degrees would hardly hit."""
+        return bool((NodeFinder(self.own.values).nearest(values)[1] <= _ON_A_NODE).all())
 
     def refuse_degrees(self, table: Table, points: Points) -> None:
         if self.suspects_degrees(points):
@@ -133,5 +141,9 @@ def _look_like_degrees(values: Floats, widest: float) -> bool:
     if np.abs(values).max() > 180 or np.abs(values).max(0).min() > 90 or spread > widest:
         return False
     # One point alone could be anything, unless it is given more finely than metres would be.
-    scaled = values * (1 if spread else 100)
-    return bool((np.abs(scaled - np.rint(scaled)) > 1e-6).any(0).all())
+    return _is_fine(values * (1 if spread else 100))
+
+
+def _is_fine(values: Floats) -> bool:
+    """Whether both axes have fractions."""
+    return bool((np.abs(values - np.rint(values)) > 1e-6).any(0).all())

@@ -7,17 +7,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mitlp_opt.city.city import Arcs, Network
+from mitlp_opt.city.city import Network
 from mitlp_opt.city.network import (
-    arcs_among,
     arrival_nodes,
     build_network,
     curve_order,
+    key_pairs,
+    pair_keys,
     road_minutes,
     split_terminals,
 )
 from mitlp_opt.city.projection import PLANAR
-from mitlp_opt.city.snapping import NodeFinder, RoadFinder, RoadPlaces
+from mitlp_opt.city.snapping import NodeFinder, Roadside
 from mitlp_opt.core.arrays import Floats, Indices, Mask
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.instance.lengths import (
@@ -30,7 +31,7 @@ from mitlp_opt.instance.lengths import (
     shortness_warnings,
 )
 from mitlp_opt.instance.positions import Frame
-from mitlp_opt.instance.schema import Tables
+from mitlp_opt.instance.schema import Tables, filled_positions
 from mitlp_opt.instance.settings import Settings
 from mitlp_opt.instance.street_names import NamedRoads, read_named_roads
 from mitlp_opt.tables.ids import IdIndex
@@ -66,6 +67,8 @@ class RoadMap:
     network: Network
     through: Mask  # by node that has an id
     named: NamedRoads | None = None
+    no_stopping: Indices | None = None  # as in `Intake`; None if the table does not say
+    was_imported: bool = False
 
     def look_up(self, table: Table, column: str) -> Indices:
         return self.node_of[self.ids.look_up(table, column)]
@@ -83,16 +86,13 @@ class RoadMap:
         """The node from which each point's routes leave, and the distance to it."""
         return self._node_finder.nearest(xy)
 
-    def site_roads(self) -> Arcs:
-        """The roads on which a site can lie: all but those that join a terminal."""
-        if self.through.all():
-            return self.network.forward
-        is_open = np.append(self.through, np.zeros(len(self.xy) - len(self.ids), np.bool_))
-        return arcs_among(self.network.forward, is_open)
-
-    def nearest_places(self, xy: Floats, within: float) -> tuple[RoadPlaces, Floats]:
-        """Each point's nearest place on one of `site_roads`, and the distance to it."""
-        return self._road_finder.nearest(xy, within)
+    def has_stretch(self, table: Table) -> Mask:
+        """By row of points, sites or facilities: whether its way to the road counts as travel."""
+        usual = ~table.filled("node")
+        if self.was_imported and table.is_stored:  # an import names the node beside a position
+            usual[:] = True
+        stated = table.filled("off_road")
+        return np.where(stated, read_flags(table, "off_road"), usual) & filled_positions(table)
 
     # These two are kept for the trips and the sites of changed copies.
 
@@ -101,8 +101,10 @@ class RoadMap:
         return NodeFinder(self.xy[: len(self.ids)])
 
     @cached_property
-    def _road_finder(self) -> RoadFinder:
-        return RoadFinder(self.xy, self.site_roads())
+    def roadside(self) -> Roadside:
+        is_open = np.append(self.through, np.zeros(len(self.xy) - len(self.ids), np.bool_))
+        closed = np.empty((2, 0), np.int32) if self.no_stopping is None else self.no_stopping
+        return Roadside(self.xy, self.network.forward, is_open, closed)
 
 
 def read_road_map(tables: Tables, units: Units, settings: Settings) -> RoadMap:
@@ -134,7 +136,17 @@ def read_road_map(tables: Tables, units: Units, settings: Settings) -> RoadMap:
         with suppress(InputError):  # they only rank the streets, and metres need no speeds
             speed = np.nan_to_num(read_speeds(roads), nan=settings.speed)
     named = read_named_roads(roads, tail, head, xy, speed)
-    return RoadMap(ids, node_of, frame, xy, given, network, through, named)
+    closed = _no_stopping(roads, tail, head) if "roadside" in roads else None
+    return RoadMap(
+        ids, node_of, frame, xy, given, network, through, named, closed, units.was_imported
+    )
+
+
+def _no_stopping(roads: Table, tail: Indices, head: Indices) -> Indices:
+    """Two nodes that several roads join are listed only if none of those can be joined."""
+    keys = pair_keys(np.minimum(tail, head), np.maximum(tail, head))
+    is_open = read_flags(roads, "roadside") | ~roads.filled("roadside")
+    return np.array(key_pairs(np.setdiff1d(keys[~is_open], keys[is_open])))
 
 
 def read_through(nodes: Table) -> Mask:

@@ -9,6 +9,7 @@ from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import plain_text
 
 USED_IN_LOADING = ("measure", "min_detour", "speed", "max_snap")
+CARS_OFF_ROAD = 15.0  # km/h
 
 
 def name_key(name: str) -> str:

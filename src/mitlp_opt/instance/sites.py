@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from mitlp_opt.city.snapping import RoadPlaces
+from mitlp_opt.city.city import RoadPlaces
 from mitlp_opt.core.arrays import Counts, Floats
 from mitlp_opt.core.errors import InputError
-from mitlp_opt.instance.data import FROM_CATEGORY, Sites
+from mitlp_opt.instance.data import FROM_CATEGORY, OffRoad, Sites
 from mitlp_opt.instance.limits import read_bay_columns
 from mitlp_opt.instance.positions import has_position, read_points
 from mitlp_opt.instance.roads import RoadMap
@@ -32,7 +32,9 @@ def read_sites(tables: Tables, roads: RoadMap, max_snap: float) -> tuple[Sites, 
         position = roads.frame.position(roads.given[node])
         names, plane = roads.ids.names()[is_candidate], roads.frame.plane
         sites = Sites(names, capacity, np.zeros(size), roads.xy[node], position, plane, None)
-        sites = replace(sites, are_nodes=True)
+        sites = replace(
+            sites, are_nodes=True, off_road=OffRoad(roads.xy[node], np.zeros(size, np.bool_))
+        )
         return sites, RoadPlaces(node, node, np.zeros(size)), np.full(size, np.nan)
 
     ids = IdIndex.listed(table, "site")
@@ -59,6 +61,8 @@ def read_sites(tables: Tables, roads: RoadMap, max_snap: float) -> tuple[Sites, 
         ids.names(), capacity[rows], bonus, xy[rows], position, roads.frame.plane, cost, bays
     )
     sites = replace(sites, others=other_columns(table, rows), are_nodes="bare_node" in table)
+    moved = np.column_stack([read_numbers(table, f"moved_{it}", 0) for it in ("east", "north")])
+    sites = replace(sites, off_road=OffRoad((xy - moved)[rows], roads.has_stretch(table)[rows]))
     return sites, RoadPlaces(low[rows], high[rows], fraction[rows]), snap[rows]
 
 
@@ -81,9 +85,9 @@ def _snap(
     points = read_points(table, frame.crs)
     frame.refuse_degrees(table, points)
     xy = frame.metres(table, points)
-    if not len(roads.site_roads().head):
+    if not len(roads.roadside.arcs.head):
         raise table.error(0, points.columns[0], "there is no road to put the site on.")
-    places, distance = roads.nearest_places(xy, max_snap)
+    places, distance = roads.roadside.for_sites(xy, max_snap)
     if (far := distance > max_snap).any():
         row = int(far.argmax())
         cause = frame.why_far(table, points._replace(values=points.values[far]), max_snap)

@@ -35,16 +35,16 @@ def merge_alike(problem: Problem, control: Control) -> tuple[Problem, Callable[[
     """A problem in which every choice of sites has the same objective, which may be `problem`
     itself, and the way back from its plans."""
     is_large = len(problem.counts) >= _FEWEST_TO_MERGE and problem.bays is None
-    if not is_large or (merged := problem.source.merged(control)) is None:
+    if not is_large or (merged := problem.source.merged(problem.counts, control)) is None:
         return problem, lambda plan: plan
-    source, group, first = merged
+    source, group, first, gain = merged
     counts = np.bincount(group, problem.counts).astype(np.int64)
     ids = problem.customer_ids[first]
     smaller = replace(problem, source=source, counts=counts, customer_ids=ids, customer_rows=None)
-    return smaller, partial(_shared_out, problem.counts, group)
+    return smaller, partial(_shared_out, problem.counts, group, gain)
 
 
-def _shared_out(counts: Counts, group: Counts, plan: Plan) -> Plan:
+def _shared_out(counts: Counts, group: Counts, gain: Floats, plan: Plan) -> Plan:
     """People stand in a line, group by group, and each row takes the next of its group."""
     members = np.argsort(group, kind="stable").astype(np.int32)
     order = np.argsort(plan.assignment.customer, kind="stable")
@@ -58,7 +58,8 @@ def _shared_out(counts: Counts, group: Counts, plan: Plan) -> Plan:
     place, row = runs(first, spanned), np.repeat(np.arange(len(amount)), spanned)
     share = np.minimum(line[place + 1], end[row]) - np.maximum(line[place], begin[row])
     place, row, share = (column[share > 0] for column in (place, row, share))
-    return Plan(plan.sites, Assignment(site[row], members[place], share, value[row]))
+    customer = members[place]
+    return Plan(plan.sites, Assignment(site[row], customer, share, value[row] + gain[customer]))
 
 
 def solve_capped(solve: Solve, problem: Problem, options: Options, control: Control) -> Outcome:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.instance.parameters import recorded_model
 from mitlp_opt.instance.query import Query, recorded_query
 from mitlp_opt.results.result import Result
 from mitlp_opt.results.tabulated import Row
@@ -54,6 +55,7 @@ def read_plan(source: PlanSource, name: str) -> StoredPlan:
     if facts["objective"] is None:
         raise InputError(f"{name} holds no plan.")
     query = source.query if isinstance(source, Result) else recorded_query(facts)
+    facts = {**facts, "model": recorded_model(facts)}
     return StoredPlan(name, facts, query)
 
 

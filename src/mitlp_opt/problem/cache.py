@@ -167,8 +167,8 @@ class CachedSource(WrappedSource):
             self._short = most, self._source.short_outline(most, control)
         return self._short[1]
 
-    def merged(self, control: Control) -> Merged | None:
-        return self._source.merged(control)
+    def merged(self, counts: Counts, control: Control) -> Merged | None:
+        return self._source.merged(counts, control)
 
     def among(self, customers: Indices, least: Floats, control: Control) -> ColumnSource | None:
         return self._source.among(customers, least, control)

@@ -66,11 +66,12 @@ class VisitTimes(NamedTuple):
 
 
 class Merged(NamedTuple):
-    """A source in which each group of customers with the same pairs is one customer."""
+    """A source in which each group of customers with the same sites is one customer."""
 
     source: "ColumnSource"
     group: Counts  # by customer
     first: Counts  # by group: one of its customers
+    gain: Floats  # by customer: how much more each of their pairs is worth than the group's
 
 
 class PairSource(Protocol):
@@ -120,8 +121,11 @@ class ColumnSource(ABC):
         """They let a method with bays rule sites out unseen. A wrapper does not pass them on."""
         return None
 
-    def merged(self, control: Control) -> Merged | None:
-        """None unless the source can tell cheaply that many customers are alike."""
+    def merged(self, counts: Counts, control: Control) -> Merged | None:
+        """None unless the source can tell cheaply that many customers are alike.
+
+        Any plan is worth as much with each group's sum of `counts` as it is with `counts`.
+        """
         return None
 
     def among(self, customers: Indices, least: Floats, control: Control) -> "ColumnSource | None":

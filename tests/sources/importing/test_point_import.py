@@ -105,7 +105,9 @@ def test_clinics_from_an_extract_and_a_table_in_two_commands(tmp_path, capsys):
     capsys.readouterr()
     words = [tmp_path / "c" / "instance.json", "--goal", "median", "-k", 1, "--json"]
     assert main(["solve", *map(str, words)]) == 0
-    assert json.loads(capsys.readouterr().out)["objective"] == pytest.approx(4 * 2, rel=0.01)
+    result = json.loads(capsys.readouterr().out)
+    stretches = 13 * 30 * 0.06 / result["model"]["off_road_speed"]
+    assert result["objective"] == pytest.approx(4 * 2 + stretches, rel=0.01)
 
     city = mo.import_city(extract, points=table, facility_tags="amenity=charging_station")
     (place,) = rows(city, "facilities")

@@ -90,12 +90,14 @@ def _utilities(assignments: Sequence[Row]) -> dict[tuple[str, str], float]:
 
 
 def _read_saved_plan(path: Path) -> _SavedPlan:
+    from mitlp_opt.instance.parameters import recorded_model
+
     try:
         result = json.loads(path.read_bytes())
         saved = _SavedPlan(
             recorded_query(result),
             [row["id"] for row in result["sites"]],
-            dict(result.get("model") or {}),
+            recorded_model(result),
             # Over several days a customer may come to one site by different trips.
             _utilities(result["assignments"] if result.get("days", 1) == 1 else []),
         )

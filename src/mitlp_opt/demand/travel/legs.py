@@ -7,18 +7,29 @@ from numba import uint32
 
 from mitlp_opt.city.city import DAY, OFF_ROAD, City
 from mitlp_opt.city.network import pair_keys
-from mitlp_opt.core.arrays import Counts, Floats, Indices, where
+from mitlp_opt.core.arrays import Counts, Floats, Indices, offsets, runs
 from mitlp_opt.core.jit import kernel
 from mitlp_opt.problem.columns import Stops
 
 NOWHERE = np.empty(0, np.int32)
+NO_SPOT = -1
+
+
+class Homes(NamedTuple):
+    """By customer, how someone who lives at a point gets to the nodes, or is reached from them."""
+
+    node: Indices  # (n, 2): the ends of their road. OFF_ROAD for one that they do not use
+    along: Floats  # (n, 2): the travel along their road to each
+    stretch: Floats  # travel that they have by either end
+    spot: Indices  # a site with the same number is at their own position; or NO_SPOT
+    journey: Counts  # those with the same one differ in nothing but, at most, their `stretch`
 
 
 class Legs(NamedTuple):
     """Sorted by customer. A leg's travel is d(origin, site) + d(site, destination) less its own.
 
-    Someone who lives at a point has one leg with only an origin, or only a destination if the
-    site comes to them. The other array is then empty.
+    Someone who lives at a point has a leg for each end of their road, with only an origin, or only
+    a destination if the site comes to them. The other array is then empty.
     """
 
     customer: Indices
@@ -28,6 +39,7 @@ class Legs(NamedTuple):
     pace: Floats  # the length covered in a minute on the way to a site
     trip: Indices  # -1 for a point
     stay: Floats  # by customer
+    homes: Homes | None = None  # for points
 
     @property
     def are_points(self) -> bool:
@@ -40,28 +52,38 @@ class Legs(NamedTuple):
     def stops(self, leg: Indices, travel: Floats, way_there: Floats) -> Stops:
         """For pairs that use these legs, and cover `way_there` before they arrive."""
         stops = Stops.empty(len(leg))._replace(travel=travel)
-        _fill_stops(self, self.first_node, leg, way_there, stops)
+        _fill_stops(self._replace(homes=None), self.first_node, leg, way_there, stops)
         return stops
 
     def journey_keys(self) -> Counts:
-        """By customer. Those with the same key have the same travel to every site."""
+        """By customer. Those with the same key have the same travel along the roads."""
+        if self.homes is not None:
+            return self.homes.journey
         customers = len(self.stay)
         legs = np.bincount(self.customer, minlength=customers)
         keys = np.where(legs > 0, -2 - np.arange(customers), -1)
         is_only = legs[self.customer] == 1
-        last_node = self.destination if len(self.destination) else self.origin
-        keys[self.customer[is_only]] = pair_keys(self.first_node, last_node)[is_only]
+        keys[self.customer[is_only]] = pair_keys(self.origin, self.destination)[is_only]
         return keys
 
     def of_customers(self, chosen: Indices | Counts) -> "Legs":
         """The legs of distinct customers, who are numbered in the order given."""
-        number = np.full(len(self.stay), -1, np.int32)
-        number[chosen] = np.arange(len(chosen))
-        customer = number[self.customer]
-        kept = np.argsort(customer, kind="stable")[np.count_nonzero(customer < 0) :]
+        start = offsets(np.bincount(self.customer, minlength=len(self.stay)))
+        legs = np.diff(start)[chosen]
+        customer, kept = (
+            np.arange(len(chosen), dtype=np.int32).repeat(legs),
+            runs(start[chosen], legs),
+        )
         others = self.origin, self.destination, self.begin, self.pace, self.trip
-        by_leg = (it[kept] if len(it) else it for it in (customer, *others))
-        return Legs._make((*by_leg, self.stay[chosen]))
+        by_leg = (it[kept] if len(it) else it for it in others)
+        homes = self.homes and Homes._make(it.take(chosen, 0) for it in self.homes)
+        return Legs._make((customer, *by_leg, self.stay[chosen], homes))
+
+    def to_nodes(self) -> Floats:
+        """By leg of a point, the travel between the point and the leg's node."""
+        assert self.homes is not None
+        node, along, stretch, *_ = self.homes
+        return np.asarray(along[node != OFF_ROAD] + stretch[self.customer])
 
 
 @kernel
@@ -84,17 +106,18 @@ def legs_of_trips(city: City, customer: Indices, stay: Floats) -> Legs:
     begin = on_calendar(trips.depart, trips.day)[trip] + since
     order = np.argsort(customer[trip], kind="stable")
     by_leg = customer[trip], trips.node[first], trips.node[last], begin, city.pace(speed), trip
-    return Legs._make((*(array[order] for array in by_leg), stay))
+    return Legs._make((*(array[order] for array in by_leg), stay, None))
 
 
 def legs_of_points(
-    node: Indices, begin: Floats, pace: float, stay: Floats, *, outbound: bool
+    homes: Homes, begin: Floats, pace: float, stay: Floats, *, outbound: bool
 ) -> Legs:
     """The arrays are by customer. A point that is off the roads has no leg."""
-    customer = where(node != OFF_ROAD)
-    origin, destination = (NOWHERE, node[customer]) if outbound else (node[customer], NOWHERE)
+    used = np.flatnonzero(homes.node != OFF_ROAD)
+    customer, node = (used >> 1).astype(np.int32), homes.node.ravel()[used]
+    origin, destination = (NOWHERE, node) if outbound else (node, NOWHERE)
     paces, no_trip = np.full(len(customer), pace), np.full_like(customer, -1)
-    return Legs(customer, origin, destination, begin[customer], paces, no_trip, stay)
+    return Legs(customer, origin, destination, begin[customer], paces, no_trip, stay, homes)
 
 
 def on_calendar(depart: Floats, day: Indices) -> Floats:

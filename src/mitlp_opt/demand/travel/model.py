@@ -52,10 +52,14 @@ class TravelModel(DemandModel):
         if isinstance(content, TravelTable):
             source = self._from_table(content)
         else:
+            from mitlp_opt.demand.travel.off_road import homes_of, shared_spots, site_stretches
             from mitlp_opt.demand.travel.roads import Roads, source_on_roads
 
             city = city_with(data, self._facilities, control)
             stay = self._stays(city.stay)
+            roads = Roads(city.network, city.site_node, city.memo)
+            existing = [data.existing.sites.take(self._facilities)] if data.existing else []
+            site_xy, roads.stretch = site_stretches(city, [data.sites, *existing], data.settings)
             if city.points is None:
                 customer, day = city.trips.customer, city.trips.day
                 if len(day):
@@ -63,9 +67,10 @@ class TravelModel(DemandModel):
                 legs = legs_of_trips(city, customer, stay if rows is None else stay[rows])
             else:
                 outbound = data.settings.outbound
-                node = city.points.arrival if outbound else city.points.node
-                legs = legs_of_points(node, self._departures(), self.pace, stay, outbound=outbound)
-            roads = Roads(city.network, city.site_node, city.memo)
+                spot, roads.spot = shared_spots(city.points.xy, site_xy)
+                adds_up = self._goal.name == "median" and self._goal.within is None
+                homes = homes_of(city, data.settings, spot, adds_up=adds_up)
+                legs = legs_of_points(homes, self._departures(), self.pace, stay, outbound=outbound)
             source = source_on_roads(self._goal, roads, legs, control)
         days = max(1, len(np.unique(day)))
         return Valuation(source, capacity, data.sites.bonus, None, rows, days)

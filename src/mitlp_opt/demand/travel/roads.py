@@ -5,11 +5,11 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import uint32, uint64
+from numba import int64, uint32, uint64
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
-from mitlp_opt.city.city import Arcs, Network
+from mitlp_opt.city.city import OFF_ROAD, Arcs, Network
 from mitlp_opt.city.distances import road_weights
 from mitlp_opt.city.hierarchy import FAR, Climb, Hierarchy, build_hierarchy
 from mitlp_opt.city.sweeps import SweepMemory, prepare_sweep, run_sweep
@@ -18,7 +18,7 @@ from mitlp_opt.core.control import Control, spans
 from mitlp_opt.core.jit import LANES, LOOK_AHEAD, kernel, lanes_within, prefetch
 from mitlp_opt.core.memo import Memo
 from mitlp_opt.demand.geometry import Dijkstra, Workspaces, clear_search, search_roads
-from mitlp_opt.demand.travel.legs import Legs
+from mitlp_opt.demand.travel.legs import NO_SPOT, Legs
 from mitlp_opt.demand.travel.source import TravelSource, members_of
 from mitlp_opt.problem.columns import Merged, Stops
 from mitlp_opt.problem.goal import Goal
@@ -36,6 +36,8 @@ class Roads:
 
     def __init__(self, network: Network, site_node: Indices, memo: Memo) -> None:
         self.network, self.site_node = network, site_node
+        self.stretch = np.zeros(len(site_node))  # the travel between each site and its node
+        self.spot = np.full(len(site_node), NO_SPOT, np.int32)  # as in `Homes`
         self.searches = Workspaces(partial(Dijkstra.empty, network.forward))
         self._memo = memo
 
@@ -75,15 +77,24 @@ class _RoadSource(TravelSource):
         super().__init__(goal, len(roads.site_node), len(legs.stay), longest)
         self._roads, self._legs = roads, legs
         self._merged: Merged | None = None
+        self._merged_counts = np.empty(0, np.int64)
 
-    def merged(self, control: Control) -> Merged | None:
-        if self._merged is None:
+    def merged(self, counts: Counts, control: Control) -> Merged | None:
+        if self._merged is None or not np.array_equal(counts, self._merged_counts):
             _, first, group = np.unique(self._legs.journey_keys(), True, True)
             if len(first) > _MOST_LEFT_BY_MERGING * len(group):
                 return None
             legs = self._legs.of_customers(first)
+            gain = np.zeros(len(group))
+            if self._legs.homes is not None and legs.homes is not None:
+                # Stretches differ within a group only where the goal needs no more than their sum.
+                more = (self._legs.homes.stretch - legs.homes.stretch[group]) * counts
+                legs.homes.stretch[:] += np.bincount(group, more) / np.bincount(group, counts).clip(
+                    1
+                )
+                gain = legs.homes.stretch[group] - self._legs.homes.stretch
             source = source_on_roads(self.goal, self._roads, legs, control)
-            self._merged = Merged(source, group, first)
+            self._merged, self._merged_counts = Merged(source, group, first, gain), counts
         return self._merged
 
     def among(self, customers: Indices, least: Floats, control: Control) -> TravelSource | None:
@@ -105,10 +116,25 @@ class _RoadSource(TravelSource):
                     reached = search_roads(arcs, np.unique(ends[theirs]), radius, search)
                     near &= search.distance[roads.site_node] < np.inf
                     clear_search(search, reached)
+        if legs.homes is not None:
+            near |= (roads.spot != NO_SPOT) & np.isin(roads.spot, legs.homes.spot[customers])
         return where(near)
 
     def _longest_leg(self, chosen: Indices) -> float:
         return 0.0
+
+
+class _Residents(NamedTuple):
+    """The legs that begin at node n are `start[n]:start[n + 1]`."""
+
+    start: Counts
+    customer: Indices
+    way: Floats  # between the point and the node
+    other_node: Indices  # that of the point's other leg, or OFF_ROAD
+    other_way: Floats
+    spot: Indices  # by customer
+    spot_start: Counts
+    at_spot: Indices  # the customers at spot s are `at_spot[spot_start[s]:spot_start[s + 1]]`
 
 
 class SearchedSource(_RoadSource):
@@ -117,23 +143,32 @@ class SearchedSource(_RoadSource):
     def __init__(self, goal: Goal, roads: Roads, legs: Legs) -> None:
         super().__init__(goal, roads, legs, math.inf)
         self._arcs = roads.arcs_from_sites(legs)
+        homes, customer = legs.homes, legs.customer
+        assert homes is not None
         start, leg = members_of(legs.first_node, len(self._arcs.start) - 1)
-        self._residents = start, legs.customer[leg]
+        end = np.append(False, customer[1:] == customer[:-1])
         self._leg_of = np.zeros(len(legs.stay), np.int32)
-        self._leg_of[legs.customer] = np.arange(len(legs.customer))
+        self._leg_of[customer[~end]] = where(~end)
+        customer, other_end = customer[leg], 2 * customer[leg].astype(np.int64) + ~end[leg]
+        other_way = homes.along.ravel()[other_end] + homes.stretch[customer]
+        by_leg = customer, legs.to_nodes()[leg], homes.node.ravel()[other_end], other_way
+        own = where((homes.spot != NO_SPOT) & (homes.node[:, 0] != OFF_ROAD))
+        own_start, member = members_of(homes.spot[own], int(roads.spot.max(initial=0)) + 1)
+        self._residents = _Residents(start, *by_leg, homes.spot, own_start, own[member])
         size = len(legs.stay) + _SPARE_PAIRS
         self._buffers = Workspaces(lambda: (np.empty(size, np.int32), np.empty(size)))
 
     def travel(self, sites: Indices) -> Columns:
-        nodes, parts, radius = self._roads.site_node[sites], [], self.goal.longest_travel
-        with self._roads.searches.borrow() as search, self._buffers.borrow() as (customer, travel):
-            while len(nodes):
-                starts, ends = np.empty((2, len(nodes)), np.int64)
+        roads, parts, radius = self._roads, [], self.goal.longest_travel
+        with roads.searches.borrow() as search, self._buffers.borrow() as (customer, travel):
+            while len(sites):
+                starts, ends = np.empty((2, len(sites)), np.int64)
                 out = Columns(starts, ends, customer, travel)
-                done = _search_sites(self._arcs, *self._residents, nodes, radius, search, out)
+                by_site = roads.site_node[sites], roads.stretch[sites], roads.spot[sites]
+                done = _search_sites(self._arcs, self._residents, *by_site, radius, search, out)
                 end, lengths = ends[done - 1], ends[:done] - starts[:done]
                 parts.append(Columns.packed(lengths, customer[:end].copy(), travel[:end].copy()))
-                nodes = nodes[done:]
+                sites = sites[done:]
         return Columns.joined(parts)
 
     def stops(self, sites: Indices) -> tuple[Columns, Stops]:
@@ -146,26 +181,40 @@ class SearchedSource(_RoadSource):
 @kernel
 def _search_sites(
     arcs: Arcs,
-    start: Counts,
-    resident: Indices,
+    residents: _Residents,
     sites: Indices,
+    stretch: Floats,
+    spot: Indices,
     radius: float,
     search: Dijkstra,
     out: Columns,
 ) -> int:
     """Fill columns while `out` is sure to have room. Returns how many."""
-    size = 0
+    start, customer, way, other_node, other_way, their_spot, spot_start, at_spot = residents
+    size, distance = uint64(0), search.distance
     for i in range(len(sites)):
-        if size + len(resident) > len(out.value):
+        if int64(size) + len(their_spot) > len(out.value):
             return i
-        out.start[i] = size
-        reached = search_roads(arcs, sites[i : i + 1], radius, search)
+        out.start[i], own, last_stretch = size, spot[i], stretch[i]
+        if own != NO_SPOT:
+            for place in range(uint64(spot_start[own]), uint64(spot_start[own + 1])):
+                out.customer[size], out.value[size] = at_spot[place], 0.0
+                size += uint64(1)
+        reached = search_roads(arcs, sites[i : i + 1], radius - last_stretch, search)
         for node in search.nodes[:reached]:
-            # Equal routes then tie, in whatever order their roads were summed.
-            travel = np.rint(search.distance[node] * 1e9) / 1e9
-            for place in range(start[node], start[node + 1]):
-                out.customer[size], out.value[size] = resident[place], travel
-                size += 1
+            for place in range(uint64(start[node]), uint64(start[node + 1])):
+                travel, other = distance[node] + way[place], other_node[place]
+                if other != OFF_ROAD:
+                    by_other = distance[other] + other_way[place]
+                    if by_other < travel or (by_other == travel and other < node):
+                        continue
+                if travel + last_stretch > radius:
+                    continue
+                if own == NO_SPOT or their_spot[customer[place]] != own:
+                    out.customer[size] = customer[place]
+                    # Equal routes then tie, in whatever order their roads were summed.
+                    out.value[size] = np.rint((travel + last_stretch) * 1e9) / 1e9
+                    size += uint64(1)
         clear_search(search, reached)
         out.end[i] = size
     return len(sites)
@@ -177,10 +226,11 @@ class _SweptLegs(NamedTuple):
     customer: Indices
     first_row: Indices
     second_row: Indices
-    direct: Counts
+    direct: Counts  # what a stop saves: the leg itself, or minus the way from a point to its node
     most: Counts  # the longest way by a site that can serve
     begin: Floats
     pace: Floats
+    spot: Indices  # empty if no site is at anyone's own position
     scale: float
     tie: int
 
@@ -215,20 +265,25 @@ class SweptSource(_RoadSource):
     ) -> None:
         """`limits`, by customer, leave out the pairs with a longer travel."""
         hierarchy = roads.hierarchy(control)
-        longest = _longest_road(hierarchy) * (1 if legs.are_points else 2)
         scale = 10.0 ** -round(math.log10(hierarchy.unit))
-        super().__init__(goal, roads, legs, longest / scale)
+        self._stretch = _weights(roads.stretch, scale)
         ends = [it for it in ((legs.origin, False), (legs.destination, True)) if len(it[0])]
         self._sweeps = [prepare_sweep(hierarchy, nodes, outbound=out) for nodes, out in ends]
         rows = [sweep.rows_of(it[0]) for sweep, it in zip(self._sweeps, ends, strict=True)]
-        direct = np.zeros(len(legs.customer), np.int64)
-        if len(rows) == 2:
+        longest = (_longest_road(hierarchy) + int(self._stretch.max(initial=0))) * len(rows)
+        direct, spot = np.zeros(0, np.int64), np.zeros(0, np.int32)
+        if legs.homes is not None:
+            direct = -_weights(legs.to_nodes(), scale)
+            longest -= int(direct.min(initial=0))
+            spot = legs.homes.spot[legs.customer] if (roads.spot != NO_SPOT).any() else spot
+        elif rows:
             direct = road_weights(hierarchy, legs.origin, legs.destination, control)
+        super().__init__(goal, roads, legs, longest / scale)
         first_row, second_row = (rows + [np.zeros(len(direct), np.int32)] * 2)[:2]
         limit = np.minimum(goal.longest_travel, np.inf if limits is None else limits[legs.customer])
         most = direct + np.minimum(limit * scale, FAR // 2).astype(np.int64)
         by_leg = legs.customer, first_row, second_row, direct, most, legs.begin, legs.pace
-        self._swept = _SweptLegs(*by_leg, scale, int(_SAME_TRAVEL * scale))
+        self._swept = _SweptLegs(*by_leg, spot, scale, int(_SAME_TRAVEL * scale))
         self._memory = Workspaces(self._new_memory)
 
     def travel(self, sites: Indices) -> Columns:
@@ -250,8 +305,9 @@ class SweptSource(_RoadSource):
             for span in spans(len(sites), LANES):
                 nodes = self._roads.site_node[sites[span]]
                 for sweep, memory in zip(self._sweeps, memories, strict=True):
+                    memory.start[: len(nodes)] = self._stretch[sites[span]]
                     run_sweep(sweep, nodes, memory)
-                _collect_pairs(swept, first, second, found)
+                _collect_pairs(swept, first, second, self._roads.spot[sites[span]], found)
                 lengths, travel = found.size[: len(nodes)], found.joined(found.travel)
                 parts.append(Columns.packed(lengths, found.joined(found.customer), travel))
                 if keep_stops:
@@ -264,7 +320,9 @@ class SweptSource(_RoadSource):
 
 
 @kernel
-def _collect_pairs(legs: _SweptLegs, first: Counts, second: Counts, found: _Found) -> None:
+def _collect_pairs(
+    legs: _SweptLegs, first: Counts, second: Counts, spot: Indices, found: _Found
+) -> None:
     """Each customer's least travel to each lane's site, by the leg that arrives first on a tie."""
     size, customers, travels, chosen = found
     for lane in range(LANES):
@@ -274,11 +332,23 @@ def _collect_pairs(legs: _SweptLegs, first: Counts, second: Counts, found: _Foun
         prefetch(first, LANES * legs.first_row[min(leg + LOOK_AHEAD, len(legs.customer) - 1)])
         row, other_row = legs.first_row[leg], legs.second_row[leg]
         lanes = lanes_within(first, row, second, other_row, legs.most[leg])
-        if not lanes:
+        own = 0  # the lanes of sites at the customer's own position
+        if len(legs.spot) and legs.spot[leg] != NO_SPOT:
+            for site in range(len(spot)):
+                own |= (spot[site] == legs.spot[leg]) << site
+        if not lanes | own:
             continue
         customer, direct = legs.customer[leg], legs.direct[leg]
         seen = seen if customer == previous else 0  # the lanes in which they have a pair already
-        known, previous, seen = seen, customer, seen | lanes
+        known, previous, seen = seen, customer, seen | lanes | own
+        lanes &= ~own
+        own &= ~known
+        while own:
+            lane = uint64(trailing_zeros(own))
+            own &= own - 1
+            place = uint64(size[lane])
+            customers[lane, place], chosen[lane, place], travels[lane, place] = customer, leg, 0.0
+            size[lane] += 1
         while lanes:
             bit = trailing_zeros(lanes)
             lane = uint64(bit)
@@ -300,6 +370,10 @@ def _collect_pairs(legs: _SweptLegs, first: Counts, second: Counts, found: _Foun
                 size[lane] += 1
             customers[lane, place], chosen[lane, place] = customer, leg
             travels[lane, place] = weight / legs.scale
+
+
+def _weights(travel: Floats, scale: float) -> Counts:
+    return np.rint(np.minimum(travel * scale, FAR // 8)).astype(np.int64)
 
 
 def _longest_road(hierarchy: Hierarchy) -> int:

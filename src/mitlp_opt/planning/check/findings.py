@@ -29,7 +29,7 @@ def intake_of(data: InstanceData) -> Intake:
     city = data.content
     if isinstance(city, City) and city.intake is not None:
         return city.intake
-    return Intake(0, 0, np.empty(0), TripEnds.none(), np.empty((2, 0), np.int32))
+    return Intake(0, 0, np.empty(0), TripEnds.none(), *np.empty((2, 2, 0), np.int32))
 
 
 def sizes(data: InstanceData, record: TripRecord) -> dict[str, float]:
@@ -41,7 +41,7 @@ def sizes(data: InstanceData, record: TripRecord) -> dict[str, float]:
         return found | {"pairs": len(content.columns.value), "facilities": facilities}
     if not isinstance(content, City):
         return found | {"values": len(content.value)}
-    nodes, arcs, *_, terminals = intake_of(data)
+    nodes, arcs, _, _, terminals, _ = intake_of(data)
     # Each site that splits a road adds one node and one road.
     cuts = len(content.xy) - nodes - terminals.shape[1]
     roads = len(road_keys(_rejoined(content, terminals)[0])) - cuts
@@ -112,18 +112,33 @@ def point_snaps(data: InstanceData) -> dict[str, Any] | None:
     if not isinstance(data.content, City) or data.content.points is None:
         return None
     points, ids = data.content.points, data.customers.ids
-    # An import names each point's node, and keeps its position too.
-    apart = np.hypot(*(points.xy - data.content.xy[points.node]).T)
-    distance = np.where(np.isnan(points.snap) & (apart > 0), apart, points.snap)
-    distance[points.node == OFF_ROAD] = np.nan
+    has_position = ~np.isnan(points.snap) | (points.xy != data.content.xy[points.node]).any(1)
+    to_node = np.hypot(*(points.xy - data.content.xy[points.node]).T)
+    counts = ((points.stretch > 0) | (points.fraction > 0)) & data.settings.off_road
+    counts |= points.snap > data.settings.max_snap
+    distance = np.where(counts, points.stretch, to_node)
+    distance[(points.node == OFF_ROAD) | ~has_position] = np.nan
     farthest = [{"customer": ids[i], "metres": float(distance[i])} for i in _farthest(distance)]
-    return _spread(distance, farthest)
+    return _with_stretches(_spread(distance, farthest), points.stretch, data)
 
 
 def site_snaps(data: InstanceData) -> dict[str, Any] | None:
-    distance, ids = intake_of(data).site_snap, data.sites.ids
-    farthest = [{"site": ids[i], "metres": float(distance[i])} for i in _farthest(distance)]
-    return _spread(distance, farthest)
+    distance, (city, sites) = intake_of(data).site_snap, (data.content, data.sites)
+    if not len(distance) or not isinstance(city, City) or sites.off_road is None:
+        return None
+    stretch = sites.off_road.metres_from(city.xy[city.site_node])
+    distance = np.where(stretch > 0, stretch, distance)
+    farthest = [{"site": sites.ids[i], "metres": float(distance[i])} for i in _farthest(distance)]
+    return _with_stretches(_spread(distance, farthest), stretch, data)
+
+
+def _with_stretches(
+    facts: dict[str, Any] | None, stretch: Floats, data: InstanceData
+) -> dict[str, Any] | None:
+    settings = data.settings
+    speed = settings.off_road_speed if settings.measure == "minutes" else None
+    stretches = int(np.count_nonzero(stretch)) * settings.off_road
+    return facts and facts | {"stretches": stretches, "off_road_speed": speed}
 
 
 def trips_left_out(record: TripRecord) -> Sheet:

@@ -79,7 +79,7 @@ def _snaps(audit: Facts, personal: bool) -> Iterator[str]:
     if not (trips or points or sites):
         demand = "point" if "points" in audit["sizes"] else "trip"
         yield f"No distances: in this instance every {demand} and site names its nodes."
-    kinds = (trips, "trip end", "a node"), (points, "point", "a node"), (sites, "site", "a road")
+    kinds = (trips, "trip end", "a node"), (points, "point", "the roads"), (sites, "site", "a road")
     for facts, noun, goal in kinds:
         if facts is None:
             continue
@@ -87,6 +87,10 @@ def _snaps(audit: Facts, personal: bool) -> Iterator[str]:
             f"{counted(facts['count'], noun)} moved to {goal}: median {facts['median']:,.0f} m, "
             f"95% within {facts['p95']:,.0f} m, worst {facts['worst']:,.0f} m."
         )
+        if stretches := facts.get("stretches"):
+            speed = f", at {it:g} km/h" if (it := facts["off_road_speed"]) else ""
+            whose = "each" if stretches == facts["count"] else f"{stretches:,} of them"
+            yield f"Under the goals, that stretch counts as travel for {whose}{speed}."
         named = (f"{_who(row)} {row['metres']:,.0f} m" for row in facts["farthest"][:_MOST_NAMED])
         if personal or facts is sites:
             yield f"Farthest: {', '.join(named)}."
