@@ -100,3 +100,11 @@ def test_highs_is_made_and_run_only_in_its_home():
     use = re.compile(r"\bHighs\(|highs\.(run|solve|minimize|maximize)\(")
     users = [name for name, path in MODULES.items() if use.search(path.read_text(encoding="utf-8"))]
     assert users == ["core/highs.py"]
+
+
+def test_what_shows_a_plan_asks_its_goal_and_never_compares_the_name():
+    goals = "|".join(path.stem for path in (SOURCE / "problem" / "goals").glob("[a-z]*.py"))
+    compared = re.compile(rf"""(goal|name)['"\]]* (==|!=|in|not in) [(\[{{]?['"]({goals})['"]""")
+    assert compared.search('if result.goal in ("median", "center"):')
+    shown = (it for it in MODULES if it.startswith(("results/", "planning/", "cli/")))
+    assert [it for it in shown if compared.search(MODULES[it].read_text(encoding="utf-8"))] == []

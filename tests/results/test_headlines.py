@@ -16,7 +16,8 @@ import mitlp_opt as mo
 from mitlp_opt.cli.main import main
 from mitlp_opt.cli.plan_text import result_text
 from mitlp_opt.cli.what_if_text import what_if_title
-from mitlp_opt.core.figures import as_much, percent
+from mitlp_opt.core.figures import Figure, as_much, percent
+from mitlp_opt.problem.goal import Goal
 from mitlp_opt.results.occupancy import WITHHELD, day_of
 from mitlp_opt.results.privacy import withheld_sites
 from mitlp_opt.results.report.profiles import make_profiles, peak_text
@@ -133,6 +134,25 @@ def test_a_gap_is_rounded_up_everywhere(fig1, capsys):
     main(["score", str(FIG1), "--sites", "l1,l2,l4"])
     for text in (capsys.readouterr().out, repr(result), result._repr_html_()):
         assert "0.55%" in text
+
+
+def test_a_new_goal_is_worded_by_its_class_alone(tmp_path):
+    class Fuel(Goal):
+        name, aim, noun, unit = "fuel", "To burn the least.", "the fuel", "litres"
+
+        def headline(self, plan):
+            return f"burns {self.amount(f'{plan.objective:,.0f}', plan.days)}"
+
+        def figures(self, plan):
+            return [Figure(None, "Fuel burnt", plan.objective, before=plan.before)]
+
+    result = mo.solve(high_street(query={"goal": "median", "k": 1}))
+    result = replace(result, _goal=Fuel(), status="feasible", cut_short="stop", gap=0.5, bound=5250)
+    page, text = page_of(result, tmp_path), result_text(result)
+    for output in (page, text, result._repr_html_()):
+        assert "might cut the fuel by 50%" in output and "This plan burns 10,500 litres." in output
+    assert "Fuel burnt</dt><dd>66,000 \N{RIGHTWARDS ARROW} 10,500" in page and Fuel.aim in page
+    assert re.search("gain +55,500 litres", text)
 
 
 def days_of(result, personal=False):

@@ -31,6 +31,7 @@ class FirstCome(NamedTuple):
     site_turned_away: Counts
     hour_arriving: Counts
     hour_turned_away: Counts
+    site_served_before: Counts | None = None  # by the existing bays alone, if there are any
 
     @property
     def served(self) -> int:
@@ -98,18 +99,26 @@ def first_come(problem: Problem, sites: Indices, bays: Counts, threads: int | No
     sizes, place, first, last, customer, travel, trip, hour = arrays
     rank = np.argsort(np.argsort(problem.site_ids[sites], kind="stable"))
     order = np.lexsort((rank[place], travel, customer))
-    start = offsets(np.bincount(customer, minlength=len(counts)))
-    who = np.flatnonzero(np.diff(start)).astype(np.int32)
-    # Of a customer's several trips, the one that counts is that to the site they would try first.
-    who = who[np.argsort(ticks(departures(who, trip[order[start[who]]])), kind="stable")]
-    nearest, waiting, served = order[start[who]], counts[who], np.zeros(len(sites), np.int64)
-    turns, visits = (start[who], start[who + 1]), (place[order], first[order], last[order])
-    spare, room = np.repeat(bays, sizes), problem.capacity[sites]
-    at_first_choice = seat_in_turn(turns, visits, offsets(sizes), spare, room, waiting, served)
 
-    def tally(kind: NDArray[Any], people: Counts, size: int) -> Counts:
-        return np.bincount(kind[nearest], people, size).astype(np.int64)
+    def replay(order: Counts, bays: Counts) -> FirstCome:
+        start = offsets(np.bincount(customer[order], minlength=len(counts)))
+        who = np.flatnonzero(np.diff(start)).astype(np.int32)
+        # Of a customer's several trips, the one that counts is to the site they would try first.
+        who = who[np.argsort(ticks(departures(who, trip[order[start[who]]])), kind="stable")]
+        nearest, waiting, served = order[start[who]], counts[who], np.zeros(len(sites), np.int64)
+        turns, visits = (start[who], start[who + 1]), (place[order], first[order], last[order])
+        spare, room = np.repeat(bays, sizes), problem.capacity[sites]
+        at_first_choice = seat_in_turn(turns, visits, offsets(sizes), spare, room, waiting, served)
 
-    by_hour = tally(hour, counts[who], HOURS), tally(hour, waiting, HOURS)
-    totals = int(counts.sum()), int(counts[who].sum()) - at_first_choice
-    return FirstCome(*totals, served, tally(place, waiting, len(sites)), *by_hour)
+        def tally(kind: NDArray[Any], people: Counts, size: int) -> Counts:
+            return np.bincount(kind[nearest], people, size).astype(np.int64)
+
+        by_hour = tally(hour, counts[who], HOURS), tally(hour, waiting, HOURS)
+        totals = int(counts.sum()), int(counts[who].sum()) - at_first_choice
+        return FirstCome(*totals, served, tally(place, waiting, len(sites)), *by_hour)
+
+    found, exists = replay(order, bays), problem.existing[sites]
+    if not exists.any():
+        return found
+    today = replay(order[exists[place[order]]], problem.bays.built[sites])
+    return found._replace(site_served_before=today.site_served)

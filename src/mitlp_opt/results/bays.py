@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mitlp_opt.core.arrays import UNLIMITED, Counts, Indices, where
+from mitlp_opt.core.arrays import UNLIMITED, Counts, Indices
 from mitlp_opt.core.figures import Figure, out_of, people_gained, quantity, with_unit
 from mitlp_opt.core.names import counted
 from mitlp_opt.problem.first_come import HOURS, FirstCome, first_come
@@ -39,6 +39,7 @@ class BayFigures(NamedTuple):
 
     by_site: Columns  # in the order of the plan's sites
     by_hour: Columns
+    site_served_before: Counts | None = None  # like `by_site`, and in the problem's units
     first_come: float | None = None
     first_come_customers: float | None = None
     first_choice_full: float | None = None
@@ -76,17 +77,8 @@ def bay_figures(problem: Problem, sites: Indices, score: Score, threads: int | N
         "count": people(found.hour_turned_away),
     }
     totals = people(found.served), people(found.people), people(found.first_choice_full)
-    return BayFigures(
-        dict(zip(_SITE_COLUMNS, by_site, strict=True)), by_hour, *totals, int(added.sum())
-    )
-
-
-def first_come_before(problem: Problem, threads: int | None) -> Counts | None:
-    """By existing facility: those whom it serves with no new site and no added bay."""
-    if problem.bays is None or not problem.existing_count:
-        return None
-    existing = where(problem.existing)
-    return first_come(problem, existing, problem.bays.built[existing], threads).site_served
+    columns = dict(zip(_SITE_COLUMNS, by_site, strict=True))
+    return BayFigures(columns, by_hour, found.site_served_before, *totals, int(added.sum()))
 
 
 def doubt_of_before(problem: Problem) -> list[str]:

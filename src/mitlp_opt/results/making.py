@@ -31,7 +31,7 @@ from mitlp_opt.problem.problem import (
 )
 from mitlp_opt.problem.run import Run
 from mitlp_opt.problem.scorer import Score, ScoredRows, score_plan, site_costs
-from mitlp_opt.results.bays import BayFigures, bay_figures, doubt_of_before, first_come_before
+from mitlp_opt.results.bays import BayFigures, bay_figures, doubt_of_before
 from mitlp_opt.results.facts import Status
 from mitlp_opt.results.formats import crs_of
 from mitlp_opt.results.notices import plan_notices, unchecked_sites
@@ -111,7 +111,7 @@ def make_result(
         gap = None if bound is None else problem.gap(objective, bound)
         gain, unserved = _gain(problem, score), unserved_by(problem, plan, score)
         bays = bay_figures(problem, plan.sites, score, run.threads)
-        today = _served_today(problem, run.threads)
+        today = _served_today(problem, plan.sites, bays)
         warnings += plan_notices(data, query, problem, plan, score) + doubt_of_before(problem)
         warnings += unchecked_sites(data)
         if run.stop.is_set() and status_of(outcome, gap) != "optimal":
@@ -164,7 +164,7 @@ def make_result(
         "turned_away": bays.by_hour,
     }
     for name, column in today.items():
-        tables["existing"][name] = headcount.people(column[standing - len(data.sites.ids)])
+        tables["existing"][name] = headcount.people(column[by_value[~is_new]])
     totals = {name: headcount.people(int(column.sum())) for name, column in today.items()}
     status = status_of(outcome, gap)
     tables["sites"] |= own_columns(data.sites, new)
@@ -223,15 +223,15 @@ def make_result(
     )
 
 
-def _served_today(problem: Problem, threads: int | None) -> dict[str, Counts]:
-    """The columns that `existing` gains, for those figures that are known."""
+def _served_today(problem: Problem, sites: Indices, bays: BayFigures) -> dict[str, Counts]:
+    """The columns that `existing` gains, where they are known. They follow the plan's `sites`."""
     columns = {}
     if problem.existing_count and problem.before_plan is not None:
         site, _, amount, _ = problem.before_plan.assignment
-        served = np.bincount(site, amount, len(problem.site_ids)).astype(np.int64)
-        columns["served_before"] = served[problem.existing]
-    if (served_in_turn := first_come_before(problem, threads)) is not None:
-        columns["first_come_before"] = served_in_turn
+        served = np.bincount(site, amount, len(problem.site_ids))
+        columns["served_before"] = served[sites].astype(np.int64)
+    if bays.site_served_before is not None:
+        columns["first_come_before"] = bays.site_served_before
     return columns
 
 

@@ -277,10 +277,10 @@ def _standing(summary: Summary) -> str:
     text = verdict(summary).headline
     if limits := words.constraints(summary):
         text += f" ({limits})"
-    for figure in plan_figures(summary):
-        if figure.label and figure.text_before:
-            both = f"{figure.text_before} today, {figure.text} with the plan"
-            text += f". {figure.label}{figure.case}: {both}"
+    # There is room for one, and the lead has given those before it.
+    for figure in [it for it in plan_figures(summary) if it.label and it.text_before][-1:]:
+        both = f"{figure.text_before} today, {figure.text} with the plan"
+        text += f". {figure.label}{figure.case}: {both}"
     if summary.objective is not None and summary.is_bare_score:
         text += "".join(f". {it.label} {it.text}" for it in summary.goal.figures(summary.achieved))
     warnings = len(summary.warnings)

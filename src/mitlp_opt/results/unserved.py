@@ -50,6 +50,6 @@ def _reasons(problem: Problem, score: Score) -> Counts:
     reason = np.where(score.rows.in_reach, _SITES_FULL, _OUT_OF_REACH)
     if problem.bays is not None:
         reason[score.rows.near_room] = _NO_FREE_BAY
-    if not problem.goal.is_by_travel or problem.goal.decay == "linear":  # at the edge of `within`
+    if not problem.goal.is_by_travel or problem.goal.is_weighted:  # at the edge of `within`
         reason[score.rows.in_reach & ~score.rows.worthwhile] = _NOT_WORTH_SERVING
     return reason

@@ -37,13 +37,14 @@ class Coverage(Goal):
             people = with_unit(quantity(plan.served), "people", plan.days)
             score = f", for a nearness score of {quantity(plan.objective)}" * self.is_weighted
             return f"covers {people}{self.reach}{score}"
-        gain = quantity(plan.gain)
+        gain = surely = quantity(plan.gain)
         if plan.before_bound is not None:  # what exists may be able to do better than was found
             surely = quantity(max(0.0, plan.objective - plan.before_bound))
-            gain = gain if surely == gain else f"from {surely} to {gain}"
         if not self.is_weighted:
+            gain = gain if surely == gain else f"from {surely} to {gain}"
             return f"gains {self.amount(gain, plan.days)}{self.reach}"
-        score = f"raises the nearness score by {gain.removeprefix('from ')}"
+        gain = gain if surely == gain else f"between {surely} and {gain}"
+        score = f"raises the nearness score by {gain}"
         if plan.served_before is None:
             return score
         people = people_gained(plan.served - plan.served_before, plan.days)
@@ -73,4 +74,6 @@ class Coverage(Goal):
         return f"{what}{self.reach}{a_day(days) and ', a day'}"
 
     def might(self, gap: float | None, margin: str) -> str:
-        return f"gain another {margin}" if gap is None else f"gain {as_much(1 / (1 - gap))}"
+        if gap is None:
+            return f"gain another {margin}"
+        return f"gain {as_much(1 / (1 - gap))}" + " in score" * self.is_weighted
