@@ -1,8 +1,14 @@
+import signal
 from pathlib import Path
 
 import pytest
 
 import mitlp_opt as mo
+
+
+def pytest_configure():
+    """A shell starts a background job with Ctrl-C ignored, and its children would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -11,6 +11,9 @@ from mitlp_opt.core.arrays import Floats, Indices, Mask
 # Costs of 0.1 and 0.2 fit a budget of 0.3, and sites exactly `min_spacing` apart may both open.
 _BUDGET_ROUNDING = 1e-12
 _SPACING_ROUNDING = 1e-9
+# A solver tells sums apart if they differ by this share of a row's limit.
+_SOLVER_SEES = 1e-5
+_DIGITS, _BITS_A_DIGIT = 4, 12
 
 
 def most_affordable(cost: Floats, budget: float) -> int:
@@ -107,12 +110,41 @@ class Rules:
         return np.ldexp(cost, shift), math.ldexp(self.budget, shift)
 
 
+def exact_rows(cost: Floats, budget: float) -> tuple[Floats, Floats]:
+    """Rows and their limits, which hold whole amounts at `cost` to `budget` despite tolerances.
+
+    Beside millions a solver cannot see cents: it overspends, or rules out plans that fit. So the
+    sum is written as in long addition, with a row for each digit. The columns after those of `cost`
+    are the carries, which are whole and at least 0. Round costs need only the plain row.
+    """
+    amounts = np.append(cost, budget)
+    if not budget or _are_round(amounts, _SOLVER_SEES * budget):
+        return cost[None], amounts[-1:]
+    amounts[-1] *= 1 + _BUDGET_ROUNDING
+    base, exponent = 2.0**_BITS_A_DIGIT, _DIGITS * _BITS_A_DIGIT - math.frexp(budget)[1]
+    digits = np.floor(np.ldexp(amounts, exponent) / base ** np.arange(_DIGITS)[:, None])
+    digits[:-1] %= base
+    carries = np.eye(_DIGITS, _DIGITS - 1, -1) - base * np.eye(_DIGITS, _DIGITS - 1)
+    return np.hstack([digits[:, :-1], carries]), digits[:, -1]
+
+
+def _are_round(amounts: Floats, least_unit: float) -> bool:
+    """Whether all are multiples of one power of ten, which is at least `least_unit`."""
+    units = amounts / 10.0 ** math.ceil(math.log10(least_unit))
+    return bool(np.allclose(units, np.rint(units), rtol=1e-14, atol=0))
+
+
 def add_rules(highs: Any, rules: Rules, sites: Indices, first: int = 0) -> None:
-    """The columns from `first` on open `sites`."""
+    """The columns from `first` on open `sites`. Others may be added after the last."""
     if rules.budget < math.inf:
-        cost, budget = rules.budget_row(sites)
-        columns = first + np.arange(len(sites), dtype=np.int32)
-        highs.addRow(-np.inf, budget, len(sites), columns, cost)
+        entries, most = exact_rows(*rules.budget_row(sites))
+        size = len(most) - 1
+        carries = highs.getNumCol() + np.arange(size, dtype=np.int32)
+        highs.addVars(size, np.zeros(size), np.full(size, np.inf))
+        highs.changeColsIntegrality(size, carries, np.ones(size, np.uint8))
+        columns = np.append(first + np.arange(len(sites), dtype=np.int32), carries)
+        for row, limit in zip(entries, most, strict=True):
+            highs.addRow(-np.inf, limit, len(columns), columns, row)
     if rows := len(pairs := first + rules.clashes(sites)):
         starts = np.arange(0, 2 * rows, 2, dtype=np.int32)
         limits = np.full(rows, -np.inf), np.ones(rows)

@@ -341,7 +341,8 @@ def _timetable(problem: Problem, bays: Bays, kept: Columns, control: Control) ->
     cost = np.zeros(len(sites))
     if problem.rules and problem.budget is not None:
         cost = replace(problem.rules, cost=bays.bay_cost).budget_row(sites)[0]
-    return Timetable(bays, found, cost)
+    # It may go to another process, which has no use for the sources that `bays` holds.
+    return Timetable(replace(bays, totals=None, replayed=None), found, cost)
 
 
 def gather_rules(problem: Problem) -> dict[str, Any]:
