@@ -114,3 +114,18 @@ def test_the_command_takes_both(fig1_path, capsys):
     first, second = json.loads(capsys.readouterr().out)["sites"]
     assert np.hypot(first["x"] - second["x"], first["y"] - second["y"]) >= 1001
     assert main(["solve", str(fig1_path), "--budget", "-1"]) == 2
+
+
+@pytest.mark.parametrize("method", ["exact", "mip"])
+@pytest.mark.parametrize("goal", ["center", "median"])
+def test_costs_of_millions_that_differ_by_cents_are_told_apart(goal, method):
+    for seed in range(12):
+        random = np.random.default_rng(seed)
+        travel, cents = random.integers(1, 60, (7, 9)), random.integers(0, 3, 7)
+        spare = np.sort(cents)[:3].sum() + seed % 2
+        fitting = [it for it in map(list, combinations(range(7), 3)) if cents[it].sum() <= spare]
+        of_travel = np.max if goal == "center" else np.sum
+        best = min(of_travel(travel[it].min(axis=0)) for it in fitting)
+        instance = mo.Instance.from_travel(travel, cost=1e7 + cents / 100)
+        result = mo.solve(instance, 3, goal=goal, budget=3e7 + spare / 100, method=method)
+        assert (result.status, result.objective) == ("optimal", best), seed

@@ -1,10 +1,12 @@
 """`solve`."""
 
+import math
 from dataclasses import replace
 from functools import partial
 from typing import Unpack
 
-from mitlp_opt.core.control import Stopped, in_background
+from mitlp_opt.core.arrays import where
+from mitlp_opt.core.control import Control, Stopped, in_background, stopping_on_ctrl_c
 from mitlp_opt.demand.build import build_problem, category_of
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.query import Query, query_from
@@ -15,11 +17,16 @@ from mitlp_opt.planning.keywords import SolveKeywords, run_from, with_keywords
 from mitlp_opt.planning.load import Source, data_of
 from mitlp_opt.planning.score import solve_against_bound
 from mitlp_opt.planning.start import Start, read_start, with_start
-from mitlp_opt.problem.problem import Outcome
+from mitlp_opt.problem.problem import Outcome, Problem
 from mitlp_opt.problem.run import Run
 from mitlp_opt.results.making import make_result
 from mitlp_opt.results.notices import TieWatch, notices
 from mitlp_opt.results.result import Result
+
+_FEWEST_TO_RESERVE = 10_000  # customers; with fewer, the finish takes no time to speak of
+_SITES_TIMED, _USUAL_FEWEST = 8, 100  # the second stands for the sites that `fewest` will open
+# Scoring and the last assignment, in passes over the plan's columns, and as shares of the limit.
+_PASSES_TO_SCORE, _PASSES_TO_ASSIGN, _PASSES_TO_FILL, _MOST_RESERVED = 2, 1, 8, 0.1
 
 
 @with_keywords()
@@ -60,11 +67,16 @@ def solve_query(
     data: InstanceData, query: Query, method: Method, run: Run, start: tuple[str, ...] = ()
 ) -> Result:
     method.refuse_unsupported(query)
-    with run.control(method.is_timed) as control, in_background(control) as beside:
+    with (
+        run.control(method.is_timed) as control,
+        in_background(control) as beside,
+        stopping_on_ctrl_c(control.stop),
+    ):
         try:
             problem = build_problem(data, query, control)
             if problem.bays is None:  # seating is a search, so a plan comes before it
                 problem = with_before(problem, control)
+            _reserve_the_finish(problem, control)
         except (Stopped, KeyboardInterrupt):
             control.note_cut_short()
             return make_result(data, query, None, Outcome(), method, run, control)
@@ -78,3 +90,24 @@ def solve_query(
             remarks = notices(problem, watch.ties(control), category_of(data, query))
             outcome = replace(outcome, warnings=(*outcome.warnings, *remarks))
         return make_result(data, query, problem, outcome, method, run, control)
+
+
+def _reserve_the_finish(problem: Problem, control: Control) -> None:
+    """It is judged by the time that a few columns take."""
+    if control.time_limit == math.inf or len(problem.counts) < _FEWEST_TO_RESERVE:
+        return
+    sites = where(problem.allowed)
+    timed = sites[:: len(sites) // _SITES_TIMED + 1]
+    problem.source.details(timed[:1])  # the first call also sets up working memory
+    began = control.seconds
+    problem.source.details(timed)
+    opened = problem.k
+    if problem.goal.name == "fewest":
+        opened = min(opened, problem.existing_count + _USUAL_FEWEST)
+    a_pass = (control.seconds - began) * opened / max(1, len(timed))
+    passes = {"scoring": _PASSES_TO_SCORE}
+    if problem.goal.is_by_travel and problem.bays is None:
+        is_limited = (problem.capacity < problem.counts.sum()).any()
+        passes["assignment"] = _PASSES_TO_FILL if is_limited else _PASSES_TO_ASSIGN
+    for step, many in passes.items():
+        control.reserve(step, min(many * a_pass, _MOST_RESERVED * control.time_limit))
