@@ -1,6 +1,7 @@
 """`budget` and `min_spacing` as users meet them."""
 
 import json
+from itertools import combinations
 
 import highspy
 import numpy as np

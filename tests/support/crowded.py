@@ -30,7 +30,9 @@ def crowded_town(demand, customers=2400, candidates=40, side=16, facilities=0, s
         standing = places[candidates:]
         tables["facilities"] = {"id": standing, "node": standing, "category": "Shop"}
     return mo.Instance(
-        nodes=pd.DataFrame({"id": nodes, "x": 100.0 * (nodes % side), "y": 100.0 * (nodes // side)}),
+        nodes=pd.DataFrame(
+            {"id": nodes, "x": 100.0 * (nodes % side), "y": 100.0 * (nodes // side)}
+        ),
         roads=roads,
         categories={"Shop": {"stay_mean": 30, "stay_sd": 5} | category},
         query={"category": "Shop"},

@@ -40,13 +40,23 @@ def pursue(method: Method, problem: Problem, options: Options, control: Control)
 
         search = solve_center if problem.goal.name == "center" else solve_fewest
         outcome = search(method.solve, smaller, options, control, method.proves)
+    outcome = with_least_travel(method, smaller, outcome, options, control)
+    return replace(outcome, plan=outcome.plan and shared_out(outcome.plan))
+
+
+def with_least_travel(
+    method: Method, problem: Problem, outcome: Outcome, options: Options, control: Control
+) -> Outcome:
+    """Ties among sites, and then among assignments, are settled as far as the time allows."""
     if (plan := outcome.plan) is None:
         return outcome
-    sites = None
     if prefers_nearer_sites(method, problem):
-        sites = nearer_sites(smaller, plan, options, control, method.proves)
-    plan = last_plan(smaller, plan.sites if sites is None else sites, control) or plan
-    return replace(outcome, plan=shared_out(plan))
+        sites = nearer_sites(problem, plan, options, control, method.proves)
+        nearer = None if sites is None else last_plan(problem, sites, control)
+        # Those sites were chosen without regard to days, so they may do worse.
+        if nearer and objective_of(problem, nearer) >= objective_of(problem, plan):
+            return replace(outcome, plan=nearer)
+    return replace(outcome, plan=last_plan(problem, plan.sites, control) or plan)
 
 
 def _reassigned(method: Method, problem: Problem, outcome: Outcome, control: Control) -> Outcome:

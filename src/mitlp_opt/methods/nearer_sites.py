@@ -26,7 +26,8 @@ _LEAST_SECONDS = 5.0
 def prefers_nearer_sites(method: Method, problem: Problem) -> bool:
     """Other methods are measured as they are, and a start has the first claim on ties."""
     has_ties = problem.goal.counts_all_alike or problem.goal.name == "center"
-    return has_ties and method.takes_start and problem.start is None
+    is_own = method.takes_start or (method.proves and not problem.goal.is_a_sum)
+    return has_ties and is_own and problem.start is None
 
 
 def nearer_sites(
@@ -34,11 +35,13 @@ def nearer_sites(
 ) -> Indices | None:
     """Sites that can serve all the people of `plan`, with its objective and less travel.
 
-    If it `proves`, the least travel is sought. Bays play no part. None if no others are found.
+    If it `proves`, the least travel is sought. Bays and days play no part.
+    None if no others are found.
     """
     brief = TrialControl(control, max(_LEAST_SECONDS, control.seconds))
     with suppress(Stopped, KeyboardInterrupt):
         control.check()
+        control.report("settling ties")
         if (median := _median_of_the_served(problem, plan, brief)) is None:
             return None
         method = method_named("exact" if proves and not problem.goal.is_a_sum else "local-search")
@@ -73,6 +76,7 @@ def _median_of_the_served(problem: Problem, plan: Plan, control: Control) -> Pro
         counts=counts[served],
         serve_all=True,
         bays=None,
+        day=None,
         allowed=allowed,
         k=problem.k if is_center else len(plan.sites),
         start=problem.new_sites(plan.sites),

@@ -77,7 +77,12 @@ class Method:
                 f'The method `{self.name}` cannot honour `peers: "served"`.'
                 + _advice(each for each in METHODS.values() if each.solve_served)
             )
-        return solve(problem, options, control)
+        outcome = solve(problem, options, control)
+        if problem.goal.is_a_sum or not self.proves:
+            return outcome
+        from mitlp_opt.methods.goals import with_least_travel
+
+        return with_least_travel(self, problem, outcome, options, control)
 
     def refuse_unsupported(self, query: Query) -> None:
         if refused := self.unsupported(query):

@@ -38,7 +38,7 @@ def test_with_no_time_for_the_last_assignment_the_searchs_own_stands(goal, deman
 
 
 def test_center_with_capacities_has_a_plan_before_any_trial_by_the_inner_method(monkeypatch):
-    town = crowded_town("points", capacity=450)
+    town = crowded_town("points", customers=160, candidates=16, side=9, capacity=30)
     best = mo.solve(town, 6, goal="center")
 
     def stop(*_, **__):

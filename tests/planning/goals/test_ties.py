@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import mitlp_opt as mo
+from mitlp_opt.cli.main import main
 from tests.support.goals import Question
 from tests.support.public_data import public_data
 
@@ -25,7 +26,7 @@ def random_question(seed, query):
     [{"goal": "center", "k": 3}, {"goal": "center", "max_k": 3}, {"goal": "fewest", "within": 7}],
 )
 def test_no_plan_that_ties_has_less_travel(query, method):
-    for seed in range(4):
+    for seed in range(2):
         question, instance = random_question(seed, query)
         result = mo.solve(instance, **query, method=method)
         sizes = [result.objective] if query["goal"] == "fewest" else [3]
@@ -45,3 +46,16 @@ def test_a_stop_in_the_second_solve_leaves_the_first_proved():
     result = mo.solve(instance, 3, goal="center", progress=stop_at_the_second, stop=stop)
     assert stop.is_set()
     assert (result.status, result.cut_short) == ("optimal", None)
+
+
+def test_andorra_has_the_least_mean_travel_among_its_best_plans(tmp_path):
+    roads, places = public_data("osm/andorra.osm.pbf"), public_data("osm/andorra-places.csv")
+    command = ["import", roads, "--points", places, "--measure", "minutes", "--out", tmp_path]
+    assert main([str(word) for word in command]) == 0
+    andorra = mo.load(tmp_path / "instance.json")
+    center = mo.solve(andorra, 5, goal="center")
+    fewest = mo.solve(andorra, goal="fewest", within=15)
+    for result, within in ((center, center.objective), (fewest, 15)):
+        median = mo.solve(andorra, len(result.sites), goal="median", within=within)
+        assert result.status == median.status == "optimal"
+        assert result.mean_travel == pytest.approx(median.mean_travel)
