@@ -62,6 +62,7 @@ ARCGIS = "OID,OriginOID,DestinationOID,Total_Time,Total_Distance,OriginName,Dest
         ("customer,B,A\np,4,1\nq,3,2.5\nr,6,NA", {}, None),
         ("p,site,q,r\n4,B,3,6\n1,A,2.5,", {}, None),
         ("to_id,p,q,r\nA,1,2.5,inf\nB,4,3,6", {}, None),
+        ("site,p,q,r\nA,1,2.5,1.79769313486232E+308\nB,4,3,6", {}, None),
         ("Drive times, 2024\n\n;A;B\np;1;4\nq;2,5;3\nr;;6", {"sites_in": "columns"}, None),
         (",p,q,r\nA,1,2.5,\nB,4,3,6", {"candidates": "name,cost\nA,1\nB,2"}, None),
         ("site,p,q,r,Total\nA,1,2.5,,3.5\nB,4,3,6,13\nTotal,5,5.5,6,16.5", {}, None),
@@ -197,6 +198,7 @@ def wide(header, keys):
             },
         ),
         (wide("village,population,A,B", "id n A B"), {}),
+        (wide("village,A,B", "id A B"), {"counts": ",population\np,10\nq,20\nr,10"}),
         (wide("Name,A,B,Demand", "id A B n"), {}),
         (wide("village,Longitude,Latitude,people,A,B", "id lon lat n A B"), {}),
         (wide("village,X,Y,A,weight,B", "id lon lat A n B"), {}),
@@ -218,6 +220,9 @@ def test_a_count_is_never_lost_or_taken_for_a_place(load, text, keywords):
     [
         wide("village,lon,lat,A,B", "id lon lat A B"),
         wide(",village,A,B,notes", "oid id A B note"),
+        wide("village,POINT_X,POINT_Y,A,B", "id lon lat A B"),
+        wide("village,Lat (N),Long (E),A,B", "id lat lon A B"),
+        wide("village,A,B,Average", "id A B n"),
         wide("A,B,village", "A B id"),
         long("site,demand,travel", "{s},{c},{t}"),
         long("site,customer,weight", "{s},{c},{t}"),
@@ -244,7 +249,12 @@ def test_a_capacity_in_the_matrix_is_the_sites(load, text):
     "sites",
     [
         *("X,Y,Z", "N,S,E", "N1,N2,S1", "Poplar,Madrid,Costa", "Area 1,School 2,Reno"),
-        *("Existing,New,Town", "Demand 1,Demand 2,Demand 10", "Long,Hill,Court"),
+        *(
+            "Existing,New,Town",
+            "Demand 1,Demand 2,Demand 10",
+            "Long Beach,Site X,Site Y",
+            "Long,Hill,Court",
+        ),
     ],
 )
 def test_places_that_look_like_columns_stay_places(load, sites):
@@ -389,3 +399,25 @@ def test_a_distance_just_below_0_is_the_straight_line(load):
     assert pairs(load(json.dumps(answer), "t.json"))["2", "1"] == 0
     with pytest.raises(InputError, match="row 2, column 1: '-5000' is no travel"):
         load(json.dumps({"distances": [[0, 1], [-5000, 0]]}), "t.json")
+
+
+@pytest.mark.parametrize(
+    "counts",
+    ['id,population\np,"1,421"\nq,95\nr,"12,500"', "id;weight\np;1.421\nq;95\nr;12.500"],
+)
+def test_people_come_in_thousands(load, counts):
+    instance = load(long("customer,site,travel"), counts=counts)
+    assert instance.data.customers.counts.tolist() == [1421, 95, 12500]
+
+
+@pytest.mark.parametrize(
+    ("beside", "message"),
+    [
+        ({"counts": "id;weight\np;1.421\nq;2\nr;1.125"}, "is ambiguous"),
+        ({"counts": 'id,count\np,"1,421"\nq,2000\nr,1'}, "is ambiguous"),
+        ({"candidates": "id,capacity\n"}, "has no rows"),
+    ],
+)
+def test_a_list_in_doubt_is_refused(load, beside, message):
+    with pytest.raises(InputError, match=message):
+        load(long("customer,site,travel"), **beside)

@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Collection, Mapping
+from functools import lru_cache
 
 from mitlp_opt.tables.table import header_key
 
@@ -80,7 +81,7 @@ _IN_DOUBT = {
 }
 _IN_DOUBT_IN_LISTS = _IN_DOUBT | {
     "count": (
-        rf"({_HOW_MUCH})?{_COUNTED}({_HOW_MUCH}|\d\d\d*)?|(customer|client|user|head)count|n"
+        rf"({_HOW_MUCH}|of)?{_COUNTED}({_HOW_MUCH}|\d\d\d*)?|(customer|client|user|head)count|n"
         r"|(tot(al)?)?pop(\d.*|tot.*|est.*|count|size|n)?|(.*_)?pop(_.*)?|.*population.*"
         r"|demand_(?!(point|node|zone|id|oid|name|index)).*"
     ),
@@ -117,7 +118,8 @@ ASKS_IF_IT_EXISTS = (
 TELLS_STATUS = rf"{ASKS_IF_IT_EXISTS}|.*(status|type|kind|role|stage|phase)|state|class"
 
 
-def bare_key(header: object) -> str:
+@lru_cache(1 << 16)  # a matrix has thousands of headers, and each is looked at many times
+def bare_key(header: str) -> str:
     """The key without punctuation: `Length (m)` and `length_m` are alike."""
     return re.sub(r"\W", "", header_key(header))
 

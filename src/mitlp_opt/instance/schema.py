@@ -187,10 +187,15 @@ class Tables(Reader):
         if not self.has_travel:
             return super()._read(source, name, label, keys, by_position)
         try:
-            return read_table(source, label, WithOthers([*keys, *_ID_WORDS]), by_position)
+            table = read_table(source, label, WithOthers([*keys, *_ID_WORDS]), by_position)
+            if table.others or any(it in table for it in ("id", *_ID_WORDS)):
+                return table
+            headers = table.headers[:1]  # pandas and R leave the header of the ids blank
         except NoHeader as error:
-            keys = [*keys, *filter(None, map(header_key, error.headers))]
-            return read_table(source, label, WithOthers(keys), by_position)
+            headers = list(filter(None, error.headers))
+        return read_table(
+            source, label, WithOthers([*keys, *map(header_key, headers)]), by_position
+        )
 
     def _renamed(self, table: Table, name: str, mapping: Mapping[str, str]) -> Table:
         if "lon" in table and "lat" in table:  # so an `easting` may be in any system

@@ -79,10 +79,11 @@ def read_travel_cells(table: Table, column: str) -> Floats:
     """NaN where a cell is blank, or says in words that there is no way."""
     cells = table.column(column)
     if is_text(cells):
+        lower = pc.utf8_lower(cells)
         # The largest number of floating point is how some programs write infinity.
-        is_vast = pc.match_substring_regex(cells, r"^\d[.,\d]*[eE]\+?[1-3]\d\d$")
-        no_way = pc.is_in(pc.utf8_lower(cells), pa.array(NO_WAY, cells.type))
-        cells = pc.if_else(pc.or_(no_way, is_vast), None, cells)
+        is_vast = pc.or_(pc.ends_with(lower, "e+308"), pc.ends_with(lower, "e308"))
+        no_way = pc.or_(is_vast, pc.is_in(lower, pa.array(NO_WAY, cells.type)))
+        cells = pc.if_else(no_way, None, cells)
     elif pa.types.is_floating(cells.type):
         cells = pc.if_else(pc.greater(cells.cast(pa.float64()), LARGEST), None, cells)
     return read_numbers(replace(table, columns={column: cells}), column, np.nan)
@@ -116,11 +117,11 @@ def _likely_mark(travel: Floats) -> float | None:
     top = float(np.fmax.reduce(travel, initial=0))
     below = float(travel.max(where=travel < top, initial=0))
     digits = f"{top:.10g}".partition("e")[0].replace(".", "").rstrip("0")
-    if top < 999 or not below:
+    if top < 999:
         return None
     is_chosen = re.fullmatch(rf"9{{4,}}|{_MACHINE_LIMITS}", digits) or (digits == "1" and top > 1e8)
     least_jump = 1.05 if is_chosen else {"999": 2, "1": 10}.get(digits, 1000)
-    if top >= least_jump * below and (least_jump < 1000 or top >= 1e5):
+    if top >= least_jump * below and (below or is_chosen) and (least_jump < 1000 or top >= 1e4):
         return top
     # In metres or seconds a real travel may be longer than 9999, but few are exactly that.
     for nines in (it for it in (9999.0, 99999.0) if it < top):

@@ -26,7 +26,7 @@ from mitlp_opt.instance.travel_cells import SIDES, UNITS, Layout
 from mitlp_opt.instance.travel_headers import IDS, ROW_NUMBERS, role_of
 from mitlp_opt.instance.travel_layout import read_pairs
 from mitlp_opt.instance.travel_pairs import Asked, Pairs, Side
-from mitlp_opt.tables.ids import MISSING, IdIndex
+from mitlp_opt.tables.ids import MISSING, IdIndex, id_cells
 from mitlp_opt.tables.numbers import read_numbers, read_whole_numbers
 from mitlp_opt.tables.table import Table
 
@@ -39,6 +39,9 @@ def read_travel(
     """`measure` is the model's, if it names one."""
     warnings = tables.warnings
     lists = {name: tables.load(name) for name in _LISTS}
+    for name in ("sites", "customers"):
+        if tables.is_export and name in tables and not lists[name].rows:
+            raise InputError(f"{lists[name].label} has no rows.")
     options = {name: _id_options(tables, it, name) for name, it in lists.items() if it.rows}
     offered = [IdIndex(it, "id") for its in options.values() for it in its.values()]
     asked = Asked(layout, tables.headers.get("travel", {}), offered, warnings)
@@ -315,7 +318,7 @@ def _compare(
     """A list may pick from the travel table's ids, or add to them. Doing both suggests a slip."""
     unlisted, absent = np.ones(len(side.ids), np.bool_), []
     for table in (it for it in tables if it.rows):
-        found = side.ids.find(table.column("id"))
+        found = side.ids.find(id_cells(table, "id"))
         unlisted[found[found != MISSING]] = False
         absent += [(table, row) for row in np.flatnonzero(found == MISSING).tolist()]
     names = [str(table.column("id")[row].as_py()) for table, row in absent[:5]]

@@ -41,12 +41,20 @@ REMARKS = r"notes?|remarks?|comments?|description|address|geometry|wkt"
 STATISTICS = (
     r"year|z|elev(ation)?(_m)?|altitude|(shape|land)?area(_?(ha|m2|km2|sq.*))?|shapeleng(th)?"
     r"|.*density|.*income|.*_(pct|rate|share)|(n|num|pct|avg|mean|median)_[a-z]{3}.*"
+    r"|size|min(imum)?|max(imum)?|average|mean|nearest|closest"
     r"|jobs|schools|age|slope|rainfall|score|rank|priority|rent"
 )
+_OF_AN_AXIS = r"(coord(inate)?|point|pos(ition)?|cent(roid|er|re)|inside|utm|m)"
+_AXES = {
+    "lon": r"(.*_)?(lon|long|lng|longitude)(_.*)?|(intpt|cent)lon\d*",
+    "lat": r"(.*_)?(lat|latitude)(_.*)?|(intpt|cent)lat\d*",
+    "x": rf"{_OF_AN_AXIS}*x{_OF_AN_AXIS}*|.*easting.*",
+    "y": rf"{_OF_AN_AXIS}*y{_OF_AN_AXIS}*|.*northing.*",
+}
 
 
 def role_of(header: object) -> str | None:
-    return _ROLE_OF.get(bare_key(header))
+    return _ROLE_OF.get(bare_key(str(header)))
 
 
 def names_time(header: str) -> bool:
@@ -66,5 +74,6 @@ def described_column(header: str, mapping: Mapping[str, str]) -> str | None:
         found = names.column_of_header(header, table, TRAVEL_COLUMNS[table])
         if found not in (None, "id", "geometry"):
             return found
-    worded = (it for it in ("capacity", "cost") if fits(header, f"(.*_)?{it}(_.*)?"))
-    return next(worded, "existing" if fits(header, names.TELLS_STATUS) else None)
+    worded = {it: f"(.*_)?{it}(_.*)?" for it in ("capacity", "cost")}
+    patterns = {**worded, **_AXES, "existing": names.TELLS_STATUS}
+    return next((it for it, pattern in patterns.items() if fits(header, pattern)), None)

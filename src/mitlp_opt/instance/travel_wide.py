@@ -120,12 +120,12 @@ def wide_pairs(table: Table, asked: Asked) -> Pairs:
         del headers[-1]
     if table.rows > 1 and is_total(str(table.column(corner)[-1].as_py())):
         table = table.select(np.arange(table.rows) < table.rows - 1)
+    row_names: list[str] = as_text(id_cells(table, corner)).to_pylist()
     if repeats(table, corner):
         raise InputError(
             f"{table.label}: its first column has an id twice, so it is no matrix. If it has a row "
             f"for each pair, name its columns with {NAME_THEM}, by number if it has no header."
         )
-    row_names: list[str] = as_text(id_cells(table, corner)).to_pylist()
     across, down = _Axis(headers, row_names, asked), _Axis(row_names, headers, asked)
     of_rows, before = across.described(table.column), written[: written.index(corner)]
     unread = [
@@ -237,15 +237,14 @@ def _refuse_other_tables(
     if not (is_labelled or is_confirmed or re.search(r"[\\/|]", corner)) and _is_a_row(places):
         raise InputError(f"{table.label}: its first row holds travel, but {_NEEDS_IDS}")
     # People give a site a name or a number, and a statistic a word in small letters.
-    are_words = all(re.fullmatch(rf"(?!{SITE_WORDS})[a-z_ ]{{2,}}", it) for it in places)
+    has_words = any(re.fullmatch(rf"(?!{SITE_WORDS})[a-z_ ]{{2,}}", it) for it in places)
     is_mixed = any(fits(it, STATISTICS) for it in unread)
     is_list = {"lon", "x"} & set(described.values()) or (described and not role_of(corner))
-    is_in_doubt = is_list and (len(places) == 1 or are_words or is_mixed)
+    is_in_doubt = is_list and (len(places) == 1 or has_words or is_mixed)
     if is_in_doubt and not is_confirmed and asked.layout.sites_in is None:
         raise InputError(
-            f"{table.label} seems to be a table of places and no matrix. If "
-            f"{first_few([*map(repr, places)])} do hold travel, give --sites-in columns or "
-            "--sites-in rows."
+            f"{table.label} seems to be a table of places and no matrix. If there is travel under "
+            f"{first_few([*map(repr, places)])}, give --sites-in columns or --sites-in rows."
         )
 
 

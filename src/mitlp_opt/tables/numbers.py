@@ -1,6 +1,7 @@
 """Numbers and yes-or-no cells, however they are spelled."""
 
 import math
+import re
 
 import numpy as np
 import pyarrow as pa
@@ -102,6 +103,18 @@ def _fits(texts: pa.ChunkedArray) -> tuple[Mask, Mask]:
     )
 
 
+def _mark_of_people(table: Table, column: str, texts: pa.ChunkedArray, marked: Mask) -> str | None:
+    """A population of `1,420` beside one of `95` has thousands. A weight may have decimals."""
+    thousands, decimal = (".", ",") if table.separator == ";" else (",", ".")
+    is_weight = re.search("weight|flow|demand", table.written.get(column, column), re.IGNORECASE)
+    plain = as_array(pc.utf8_length(texts).fill_null(0), np.int64)[~marked]
+    has_thousands = as_mask(pc.match_substring(texts, thousands))[marked].all()
+    # Decimals to three places would be written so in every row, or else without a last 0.
+    is_padded = plain.any() and pc.any(pc.ends_with(texts.filter(marked), "0")).as_py()
+    is_likely = is_padded or (not is_weight and (plain.any() or table.separator == ","))
+    return decimal if has_thousands and is_likely and (plain <= 3).all() else None
+
+
 def _settle_mark(table: Table, column: str, texts: pa.ChunkedArray) -> str:
     """The decimal mark of a column such as `1,250`, going by the table's other numbers."""
     marked = as_mask(pc.match_substring_regex(texts, "[.,]"))
@@ -115,6 +128,10 @@ def _settle_mark(table: Table, column: str, texts: pa.ChunkedArray) -> str:
                 marks.add("." if point.all() else ",")
     if len(marks) == 1:
         return marks.pop()
+    if column in ("count", "capacity") and (
+        decimal := _mark_of_people(table, column, texts, marked)
+    ):
+        return decimal
     if table.separator == ";" or pc.any(pc.match_substring(texts, ",")).as_py():
         problem = (
             "is ambiguous: the mark may be a decimal mark or may separate thousands. "
