@@ -339,3 +339,8 @@ def test_the_command_takes_a_mode_and_a_speed(tmp_path):
         assert city.instance().data.settings.off_road_speed == speed
     with pytest.raises(mo.InputError, match="speed"):
         mo.import_city(path, points=tmp_path / "p.csv", speed=0)
+
+
+def test_a_column_of_directions_can_be_made_to_bind_walkers(tmp_path):
+    columns = {"roads": {"oneway:foot": "directed", "oneway": ""}}
+    assert ways_across(gmns(tmp_path, {}) | {"columns": columns}, "walk") == ">"
