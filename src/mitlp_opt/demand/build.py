@@ -11,6 +11,7 @@ from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted, first_few, plain_text, suggest
 from mitlp_opt.demand.bays.build import site_bays, unused_bays, with_bays, with_departures
+from mitlp_opt.demand.dates import days_of
 from mitlp_opt.demand.existing import existing_of
 from mitlp_opt.demand.headcount import places_of, whole_units
 from mitlp_opt.demand.model import DemandModel
@@ -202,9 +203,11 @@ def build_problem(data: InstanceData, query: Query, control: Control) -> Problem
     counts, headcount = whole_units(data.customers.counts[each], query.share, days)
     if peers is not None and headcount.divisor > 1:
         raise InputError('`peers: "served"` needs whole people, with no `share`.')
+    places = places_of(np.append(capacity, existing.capacity), headcount)
+    is_daily = days > 1 and (places < UNLIMITED).any()
     problem = Problem(
         site_ids=np.append(sites.ids, existing.ids),
-        capacity=places_of(np.append(capacity, existing.capacity), headcount),
+        capacity=places,
         bonus=np.append(bonus * headcount.divisor, for_free),
         xy=None if sites.xy is None else np.vstack([sites.xy, existing.xy]),
         customer_ids=data.customers.ids[each],
@@ -216,6 +219,7 @@ def build_problem(data: InstanceData, query: Query, control: Control) -> Problem
         headcount=headcount,
         existing_count=len(existing.ids),
         customer_rows=rows,
+        day=days_of(data, rows) if is_daily else None,
         buildable=buildable,
         **asked,
     )

@@ -9,6 +9,7 @@ from mitlp_opt.city.city import City, Friends, Trips
 from mitlp_opt.city.network import index_visits, key_pairs, pair_keys
 from mitlp_opt.core.arrays import Indices, offsets
 from mitlp_opt.core.control import Control
+from mitlp_opt.instance.data import InstanceData
 
 
 class CustomerDates(NamedTuple):
@@ -46,3 +47,19 @@ class CustomerDates(NamedTuple):
         met = keys[place] == wanted
         start = offsets(np.bincount(owner[met], minlength=len(degree)))
         return Friends(start, place[met].astype(np.int32))
+
+
+def days_of(data: InstanceData, customer_rows: Indices | None) -> Indices:
+    """By customer of a problem with several dates, the place of their date among those."""
+    if isinstance(data.content, City) and data.content.points is None:
+        _, rows, day = CustomerDates.of(data.content.trips)
+    else:
+        assert data.customers.departures is not None
+        day = data.customers.departures.day
+        rows = np.arange(len(day), dtype=np.int32)
+    place = np.unique(day, return_inverse=True)[1].astype(np.int32)
+    if customer_rows is not None:
+        return place
+    by_customer = np.zeros(len(data.customers.ids), np.int32)  # some may have no trip
+    by_customer[rows] = place
+    return by_customer

@@ -14,17 +14,20 @@ import numpy as np
 
 from mitlp_opt.core.arrays import UNLIMITED, Indices
 from mitlp_opt.core.control import Control, ConvertedControl, Stopped, TrialControl
+from mitlp_opt.methods.assignment.least_travel import last_plan
+from mitlp_opt.methods.bays.quick_plan import quick_seating
 from mitlp_opt.methods.covering.method import solve_center, solve_fewest
 from mitlp_opt.methods.covering.pairs import can_fill
 from mitlp_opt.methods.folding import measured_from_baseline
 from mitlp_opt.methods.goals import plan_for, pursue, with_before
 from mitlp_opt.methods.heuristic import stranding
+from mitlp_opt.methods.nearer_sites import nearer_sites, prefers_nearer_sites
 from mitlp_opt.methods.registry import Method, Solve
 from mitlp_opt.problem.bays import Bays
 from mitlp_opt.problem.columns import DetailedColumns, Stops, WrappedSource
-from mitlp_opt.problem.feasibility import no_choice
+from mitlp_opt.problem.feasibility import most_places, no_choice
 from mitlp_opt.problem.problem import Options, Outcome, Plan, Problem
-from mitlp_opt.problem.scorer import objective_of
+from mitlp_opt.problem.scorer import objective_of, standing
 
 # The relaxation is first solved only far enough to tell whether the days matter.
 _SHARE_FOR_A_LOOK, _GAP_OF_A_LOOK = 0.2, 0.02
@@ -41,10 +44,17 @@ def under_dates(method: Method, problem: Problem, options: Options, control: Con
         return _maximise(method.solve, problem, options, control)
     by_day = partial(_without_bay_limits, method.solve_bays)
     if problem.goal.is_a_sum:
-        return _by_totals_first(method, by_day, problem, options, control)
-    search = solve_center if problem.goal.is_worst_travel else solve_fewest
-    outcome = search(by_day, problem, options, control, method.proves)
-    return _assigned(problem, outcome, control)
+        outcome = _by_totals_first(method, by_day, problem, options, control)
+    else:
+        search = solve_center if problem.goal.is_worst_travel else solve_fewest
+        outcome = search(partial(_most_served, by_day), problem, options, control, method.proves)
+        outcome = _reassigned(problem, outcome, control)
+    if (plan := outcome.plan) is None or not prefers_nearer_sites(method, problem):
+        return outcome
+    sites = nearer_sites(problem, plan, options, control, method.proves)
+    if sites is not None and (nearer := last_plan(problem, sites, control)) is not None:
+        plan = max(plan, nearer, key=partial(standing, problem, control.threads))
+    return replace(outcome, plan=plan)
 
 
 def _chosen_by_totals(
@@ -52,40 +62,52 @@ def _chosen_by_totals(
 ) -> Outcome:
     """What the method claims holds for totals alone, so only its sites are kept."""
     choice = pursue(method, replace(problem, day=None), options, control)
-    outcome = _assigned(problem, replace(choice, claimed=None), control)
-    if outcome.plan and (warning := stranding(problem, outcome.plan.assignment, method.name)):
-        return Outcome(warnings=(*outcome.warnings, warning))
-    return outcome
+    if choice.plan is None:
+        return choice
+    plan = plan_for(problem, choice.plan.sites, control.threads)
+    if warning := stranding(problem, plan.assignment, method.name):
+        return Outcome(warnings=(*choice.warnings, warning))
+    return Outcome(plan, warnings=choice.warnings)
 
 
 def _by_totals_first(
     method: Method, by_day: Solve, problem: Problem, options: Options, control: Control
 ) -> Outcome:
     best, totals = _Best(problem, options.gap, control), replace(problem, day=None)
-    look = _SHARE_FOR_A_LOOK * control.remaining, max(options.gap, _GAP_OF_A_LOOK)
+    look = control.seconds + _SHARE_FOR_A_LOOK * control.remaining, max(options.gap, _GAP_OF_A_LOOK)
+
+    def is_late(deadline: float, objective: float | None, _: float | None) -> bool:
+        return objective is not None and control.seconds > deadline
+
     with suppress(Stopped, KeyboardInterrupt):
-        for seconds, gap in (look, (math.inf, options.gap)):
-            brief, found = TrialControl(control, seconds), Outcome()
-            with suppress(Stopped):
-                found = pursue(method, totals, replace(options, gap=gap), brief)
+        for deadline, gap in (look, (math.inf, options.gap)):
+            brief = TrialControl(control, math.inf, partial(is_late, deadline))
+            found = pursue(method, totals, replace(options, gap=gap), brief)
             if found.infeasible:
                 return found
-            is_whole_search = brief.remaining > 0 and not method.proves
-            best.hear(_assigned(problem, found, control))
-            if best.is_proved:
-                return best.outcome
+            has_ended = brief.remaining > 0 and not method.proves
+            best.hear(replace(found, plan=found.plan and _seated(problem, found.plan, control)))
             if found.plan is None or problem.gap(best.value, objective_of(totals, found.plan)):
                 break
-            if is_whole_search:
+            if has_ended or best.is_proved:
                 return best.outcome
-        control.check()
-        if best.plan is not None and problem.start is None:
-            problem = replace(problem, start=problem.new_sites(best.plan.sites))
-        found = _maximise(by_day, problem, options, control)
-        if found.infeasible:
-            return found
-        best.hear(found if method.proves else replace(found, bound=None))
+        if not best.is_proved:
+            control.check()
+            found = _maximise(by_day, replace(problem, incumbent=best.plan), options, control)
+            if found.infeasible:
+                return found
+            best.hear(found if method.proves else replace(found, bound=None))
     return best.outcome
+
+
+def _seated(problem: Problem, by_totals: Plan, control: Control) -> Plan:
+    """The same sites, assigned day by day. They may serve too few."""
+    began, sites = control.seconds, by_totals.sites
+    if (problem.room_left(*by_totals) >= 0).all():
+        return by_totals
+    plan = last_plan(problem, sites, control)
+    control.reserve("assignment", control.seconds - began)
+    return plan or Plan(sites, quick_seating(_timeless(problem), sites, Control()))
 
 
 class _Best:
@@ -114,28 +136,40 @@ class _Best:
 
 def _maximise(solve: Solve, problem: Problem, options: Options, control: Control) -> Outcome:
     gain, offset, _ = measured_from_baseline(problem)
-    outcome = solve(gain, options, ConvertedControl(control, lambda it: it + offset))
+    known = math.inf if control.bound is None else control.bound
+    outcome = solve(gain, options, ConvertedControl(control, lambda it: min(known, it + offset)))
     bound = None if outcome.bound is None else outcome.bound + offset
-    return _assigned(problem, replace(outcome, bound=bound), control)
+    return _reassigned(problem, replace(outcome, bound=bound), control)
 
 
-def _assigned(problem: Problem, outcome: Outcome, control: Control) -> Outcome:
-    if outcome.plan is None:
-        return outcome
-    began = control.seconds
-    plan = plan_for(problem, outcome.plan.sites, control.threads)
-    control.reserve("assignment by day", control.seconds - began)
-    return replace(outcome, plan=plan)
+def _reassigned(problem: Problem, outcome: Outcome, control: Control) -> Outcome:
+    """If the time for the least travel runs out, the search's own assignment stands."""
+    plan = outcome.plan and last_plan(problem, outcome.plan.sites, control)
+    return replace(outcome, plan=plan or outcome.plan)
+
+
+def _most_served(by_day: Solve, question: Problem, options: Options, control: Control) -> Outcome:
+    """A count of the places on each day settles many trials sooner than prices would."""
+    places = most_places(question.daily_capacity, question.k, question.required, question.allowed)
+    most = float(np.minimum(np.bincount(question.day_of, question.counts), places).sum())
+    control.bound, outcome = most, Outcome()
+    with suppress(Stopped):
+        control.check()
+        outcome = by_day(question, options, ConvertedControl(control, partial(min, most)))
+    return replace(outcome, bound=most if outcome.bound is None else min(most, outcome.bound))
 
 
 def _without_bay_limits(
     solve_bays: Solve, problem: Problem, options: Options, control: Control
 ) -> Outcome:
+    outcome = solve_bays(_timeless(problem), options, control)
+    return replace(outcome, infeasible=no_choice(problem)) if outcome.infeasible else outcome
+
+
+def _timeless(problem: Problem) -> Problem:
     many = np.full(len(problem.site_ids), UNLIMITED)
     bays = Bays(many, many, many, np.zeros(len(many)), total=None, period=math.inf)
-    timeless = replace(problem, bays=bays, source=_Timeless(problem.source))
-    outcome = solve_bays(timeless, options, control)
-    return replace(outcome, infeasible=no_choice(problem)) if outcome.infeasible else outcome
+    return replace(problem, bays=bays, source=_Timeless(problem.source))
 
 
 class _Timeless(WrappedSource):

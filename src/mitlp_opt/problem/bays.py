@@ -35,6 +35,7 @@ class Visitors(NamedTuple):
     source: ColumnSource
     counts: Counts
     departures: Callable[[Indices, Indices], Floats]  # of customers, each on the trip given
+    day: Indices | None = None  # as `Problem.day`
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mitlp_opt.core.arrays import Columns, Counts, Indices, Mask, Texts, where
+from mitlp_opt.core.arrays import UNLIMITED, Columns, Counts, Indices, Mask, Texts, where
 from mitlp_opt.core.control import Control, spans
 from mitlp_opt.core.jit import kernel
 from mitlp_opt.core.names import counted, first_few
@@ -198,11 +198,15 @@ def too_few_served(problem: Problem, rows: Assignment) -> str | None:
     return f"{_not_everyone(problem)}: these sites {cause} {left}"
 
 
+def most_places(capacity: Counts, k: int, required: Mask, allowed: Mask) -> int:
+    """The greatest capacity of k sites together; UNLIMITED if one of them has no limit."""
+    largest = np.sort(capacity[allowed & ~required])[::-1][: k - int(required.sum())]
+    return int(min(UNLIMITED, largest.sum(dtype=float) + capacity[required].sum(dtype=float)))
+
+
 def _shortfall(problem: Problem) -> str | None:
     people = int(problem.counts.sum())
-    optional = np.sort(problem.capacity[problem.allowed & ~problem.required])[::-1]
-    chosen = optional[: problem.k - int(problem.required.sum())]
-    room = sum(chosen.tolist()) + sum(problem.capacity[problem.required].tolist())
+    room = most_places(problem.capacity, problem.k, problem.required, problem.allowed)
     if room >= people:
         return None
     return (

@@ -40,7 +40,7 @@ class FirstCome(NamedTuple):
 
 @kernel
 def seat_in_turn(
-    turns: tuple[Counts, Counts],
+    turns: tuple[Counts, Counts, Indices],
     visits: tuple[Indices, Indices, Indices],
     clock: Counts,
     spare: Counts,
@@ -50,20 +50,21 @@ def seat_in_turn(
 ) -> int:
     """The people `waiting` at turn t try the visits from `start[t]` up to `end[t]`, in order.
 
-    `room` and `served` are by site, and `spare` holds the free bays at each site's moments.
+    `room` is by day and site, and `spare` holds the free bays at each site's moments.
     Returns how many are seated at the first site that they try.
     """
-    (start, end), (place, first, last) = turns, visits
+    (start, end, day), (place, first, last) = turns, visits
     at_first_choice = 0
     for turn in range(len(waiting)):
+        today = room[day[turn]]
         for visit in range(start[turn], end[turn]):
             site = place[visit]
             here = spare[clock[site] : clock[site + 1]]
-            people = free_bays(here, first[visit], last[visit], min(waiting[turn], room[site]))
+            people = free_bays(here, first[visit], last[visit], min(waiting[turn], today[site]))
             if people:
                 take_bays(here, first[visit], last[visit], people)
                 waiting[turn] -= people
-                room[site] -= people
+                today[site] -= people
                 served[site] += people
                 at_first_choice += people * (visit == start[turn])
     return at_first_choice
@@ -74,7 +75,7 @@ def first_come(problem: Problem, sites: Indices, bays: Counts, threads: int | No
     then id, that has room for their whole stay. `bays` are those of `sites`.
     """
     assert problem.bays is not None and problem.bays.replayed is not None
-    (source, counts, departures), period = problem.bays.replayed, problem.bays.period
+    (source, counts, departures, day), period = problem.bays.replayed, problem.bays.period
 
     def visits_to(span: slice) -> list[NDArray[Any]]:
         columns, _, stops = source.details(sites[span])
@@ -106,8 +107,9 @@ def first_come(problem: Problem, sites: Indices, bays: Counts, threads: int | No
         # Of a customer's several trips, the one that counts is to the site they would try first.
         who = who[np.argsort(ticks(departures(who, trip[order[start[who]]])), kind="stable")]
         nearest, waiting, served = order[start[who]], counts[who], np.zeros(len(sites), np.int64)
-        turns, visits = (start[who], start[who + 1]), (place[order], first[order], last[order])
-        spare, room = np.repeat(bays, sizes), problem.capacity[sites]
+        turns = start[who], start[who + 1], 0 * who if day is None else day[who]
+        visits, spare = (place[order], first[order], last[order]), np.repeat(bays, sizes)
+        room = np.tile(problem.daily_capacity[sites], (problem.day_count, 1))
         at_first_choice = seat_in_turn(turns, visits, offsets(sizes), spare, room, waiting, served)
 
         def tally(kind: NDArray[Any], people: Counts, size: int) -> Counts:

@@ -89,6 +89,13 @@ def objective_of(problem: Problem, plan: Plan) -> float:
     return float((rows.value * rows.amount).sum() + problem.bonus[plan.sites].sum())
 
 
+def standing(problem: Problem, threads: int | None, plan: Plan) -> tuple[float, int, float]:
+    """Plans in travel rank by their objective, then by those served, and then by less travel."""
+    amount, stops = plan.assignment.amount, score_rows(problem, plan, threads).stops
+    assert stops is not None
+    return objective_of(problem, plan), int(amount.sum()), -float(stops.travel @ amount)
+
+
 def score_rows(problem: Problem, plan: Plan, threads: int | None = None) -> ScoredRows:
     """Looks each row up in the source, without checking the plan against the constraints."""
     slot, customer = _slots(problem, plan), plan.assignment.customer

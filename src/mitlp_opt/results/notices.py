@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mitlp_opt.core.arrays import UNLIMITED, Counts, Floats, Indices, Mask, where
+from mitlp_opt.core.arrays import UNLIMITED, Counts, Floats, Indices, where
 from mitlp_opt.core.control import Control, Start, Stopped, spans
 from mitlp_opt.core.figures import quantity
 from mitlp_opt.core.names import counted, first_few
@@ -17,6 +17,7 @@ from mitlp_opt.instance.data import FROM_CATEGORY, InstanceData
 from mitlp_opt.instance.query import Query
 from mitlp_opt.instance.settings import Category
 from mitlp_opt.problem.columns import Outline, PairSource, VisitTimes, WrappedSource
+from mitlp_opt.problem.feasibility import most_places
 from mitlp_opt.problem.problem import Plan, Problem
 from mitlp_opt.problem.scorer import Score
 
@@ -42,12 +43,6 @@ class Ties(NamedTuple):
     @property
     def are_many(self) -> bool:
         return self.tied >= max(FEWEST_TIED, TIED_A_CHOICE * self.choices)
-
-
-def most_places(capacity: Counts, k: int, required: Mask, allowed: Mask) -> int:
-    """The greatest capacity of k sites together; UNLIMITED if one of them has no limit."""
-    largest = np.sort(capacity[allowed & ~required])[::-1][: k - int(required.sum())]
-    return int(min(UNLIMITED, largest.sum(dtype=float) + capacity[required].sum(dtype=float)))
 
 
 def count_ties(problem: Problem, outline: Outline, control: Control) -> Ties | None:

@@ -118,6 +118,7 @@ def with_bays(
         counts=planned.counts,
         customer_ids=problem.customer_ids[people.row],
         customer_rows=crowd.rows[people.row],
+        day=planned.day,
         headcount=now,
         capacity=places_of(daily, now),
         bonus=problem.bonus if was == now else problem.bonus / was.divisor * now.divisor,
@@ -172,8 +173,11 @@ class _Crowd:
         lacks_dates = self.is_dated and not problem.goal.is_by_travel
         is_changed = self.is_drawn or has_window.any() or len(people.row) < len(self.rows)
         is_needed = is_changed or lacks_dates or not np.isnan(self._opening).all()
+        day = None
+        if problem.headcount.days * self.draws > 1 and (problem.capacity < UNLIMITED).any():
+            day = people.draw * np.int32(problem.day_count) + problem.day_of[people.row]
         return people, Visitors(
-            source if is_needed else problem.source, people.count, source.departures
+            source if is_needed else problem.source, people.count, source.departures, day
         )
 
     def _own_stays(self, people: People, stream: int) -> Floats:

@@ -1,12 +1,14 @@
 """The best assignment to given sites under a goal in travel, and among equals the shortest."""
 
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 
 from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, where
 from mitlp_opt.core.control import Control, Stopped, spans
 from mitlp_opt.methods.assignment.bottleneck import solve_bottleneck
+from mitlp_opt.methods.assignment.by_day import assign_by_day
 from mitlp_opt.methods.assignment.flow import assign_by_flow
 from mitlp_opt.methods.assignment.pairs import keep_best_pairs
 from mitlp_opt.methods.assignment.transport import solve_transport
@@ -27,6 +29,9 @@ def assign_least_travel(
     Under `fewest` they always do, since the target is only a least share. Under `center`,
     `only_worst` saves the time that the least total takes.
     """
+    if problem.day is not None:
+        assign = partial(assign_least_travel, only_worst=only_worst)
+        return assign_by_day(assign, problem, sites, control)
     # Between sites that are equally near, people keep to the one that exists.
     sites = sites[np.lexsort((sites, sites < problem.candidate_count))]
     is_decayed = problem.goal.decay == "linear" and not problem.serve_all
@@ -46,7 +51,7 @@ def last_plan(problem: Problem, sites: Indices, control: Control) -> Plan | None
     so nothing ends it.
     """
     with suppress(Stopped, KeyboardInterrupt), Control(threads=control.threads) as untimed:
-        is_limited = (problem.capacity[sites] < problem.counts.sum()).any()
+        is_limited = (problem.daily_capacity[sites] < problem.counts.sum()).any()
         finish = control.finishing("assignment") if is_limited else untimed
         rows = assign_least_travel(problem, sites, finish)
         if rows.amount.sum() >= problem.least_served:

@@ -7,6 +7,7 @@ and their customers are then seated.
 import math
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -30,7 +31,7 @@ from mitlp_opt.problem.problem import (
     Problem,
     Today,
 )
-from mitlp_opt.problem.scorer import objective_of, score_plan, score_rows
+from mitlp_opt.problem.scorer import objective_of, score_plan, score_rows, standing
 
 # The search for `before` may take this share of the time that is left, and no longer than this.
 _SHARE_FOR_BEFORE, _MOST_SECONDS_FOR_BEFORE = 0.25, 60.0
@@ -247,13 +248,7 @@ def _at_nearer_sites(problem: Problem, plan: Plan, options: Options, control: Co
     if other is None:
         return plan
     other = _nearer(problem, _without_idle_sites(problem, other), control)
-
-    def merit(each: Plan) -> tuple[float, int, float]:
-        amount, stops = each.assignment.amount, score_rows(problem, each, control.threads).stops
-        assert stops is not None
-        return objective_of(problem, each), int(amount.sum()), -float(stops.travel @ amount)
-
-    return max(plan, other, key=merit)
+    return max(plan, other, key=partial(standing, problem, control.threads))
 
 
 def _nearer(problem: Problem, plan: Plan, control: Control) -> Plan:

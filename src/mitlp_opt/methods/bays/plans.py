@@ -10,6 +10,7 @@ import numpy as np
 from mitlp_opt.core.arrays import Counts, Floats, Indices
 from mitlp_opt.core.control import Control
 from mitlp_opt.methods.assignment.flow import assign_by_flow
+from mitlp_opt.methods.assignment.least_travel import assign_least_travel
 from mitlp_opt.methods.bays.limits import Limits
 from mitlp_opt.methods.bays.pricing import Pricer
 from mitlp_opt.methods.bays.relaxation import Node, Relaxation
@@ -142,8 +143,8 @@ class Plans:
             whole.bound = min(whole.bound, node.value)
             return
         if (limits.least[sites] >= problem.counts.sum()).all():  # only capacities limit them
-            rows = assign_by_flow(problem, sites, self._control)
-            self.offer(sites, rows, limits.least[sites])
+            assign = assign_least_travel if problem.goal.is_by_travel else assign_by_flow
+            self.offer(sites, assign(problem, sites, self._control), limits.least[sites])
             whole.bound = min(whole.bound, self.value)
             return
         bays = limits.allot(sites, limits.least[sites] + node.more_bays)

@@ -27,11 +27,11 @@ from mitlp_opt.planning.check.wording import summarise
 from mitlp_opt.planning.keywords import ModelKeywords, run_from, with_keywords
 from mitlp_opt.planning.load import Source, data_of
 from mitlp_opt.problem.columns import Outline
-from mitlp_opt.problem.feasibility import why_infeasible
+from mitlp_opt.problem.feasibility import most_places, why_infeasible
 from mitlp_opt.problem.goals import GOALS, Median
 from mitlp_opt.problem.problem import Problem
 from mitlp_opt.problem.store import ColumnStore
-from mitlp_opt.results.notices import capacity_meaning, count_ties, most_places, notices
+from mitlp_opt.results.notices import capacity_meaning, count_ties, notices
 from mitlp_opt.results.tabulated import Sheet, Tabulated
 
 if TYPE_CHECKING:
