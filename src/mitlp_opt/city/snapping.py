@@ -66,6 +66,13 @@ class RoadFinder:
         return RoadPlaces(np.where(at_high & ~at_low, high, low), high, fraction), distance
 
 
+def nearest_points(xy: Floats, points: Floats) -> tuple[Indices, Floats]:
+    """As `NodeFinder`, but the first wins a tie, and it is quicker for points that are in order."""
+    every = np.arange(len(xy), dtype=np.int32)
+    places, distance = RoadFinder(xy, every, every).nearest(points)
+    return places.low, distance
+
+
 class Roadside:
     """The roads that can be joined from beside them: none that leads to a terminal, and none
     whose two ends are a column of `no_stopping`."""

@@ -5,6 +5,7 @@ import pyarrow as pa
 
 from mitlp_opt.city.city import AT_NODE, DAY, OFF_ROAD, DemandPoints, RoadPlaces
 from mitlp_opt.city.network import curve_order
+from mitlp_opt.city.snapping import nearest_points
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, where
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted, first_few
@@ -98,7 +99,7 @@ def _place(
         xy[placed] = metres = frame.metres(part, given)
         order = where(placed)[curve_order(metres)]  # in which searches are several times quicker
         if len(free := order[~named[order]]):
-            node[free], snap[free] = roads.nearest_nodes(xy.take(free, 0))
+            node[free], snap[free] = nearest_points(roads.xy[: len(roads.ids)], xy.take(free, 0))
             places.low[free] = places.high[free] = node[free]
         beside = order[counts[order]]
         joined, stretch[beside] = _join(roads, xy.take(beside, 0), node[beside], named[beside])

@@ -55,16 +55,19 @@ class Legs(NamedTuple):
         _fill_stops(self._replace(homes=None), self.first_node, leg, way_there, stops)
         return stops
 
-    def journey_keys(self) -> Counts:
-        """By customer. Those with the same key have the same travel along the roads."""
-        if self.homes is not None:
-            return self.homes.journey
+    def alike(self) -> tuple[Counts, Counts]:
+        """One customer of each group with the same travel along the roads, and each one's group."""
         customers = len(self.stay)
+        if self.homes is not None:  # their journeys are small numbers, and need no sorting
+            journey = self.homes.journey - OFF_ROAD
+            first = np.full(journey.max(initial=0) + 1, -1)
+            first[journey[::-1]] = np.arange(customers)[::-1]
+            return first[first >= 0], (np.cumsum(first >= 0) - 1)[journey]
         legs = np.bincount(self.customer, minlength=customers)
         keys = np.where(legs > 0, -2 - np.arange(customers), -1)
         is_only = legs[self.customer] == 1
         keys[self.customer[is_only]] = pair_keys(self.origin, self.destination)[is_only]
-        return keys
+        return np.unique(keys, True, True)[1:]
 
     def of_customers(self, chosen: Indices | Counts) -> "Legs":
         """The legs of distinct customers, who are numbered in the order given."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mitlp_opt.city.city import OFF_ROAD, Arcs, City, DemandPoints, RoadPlaces
-from mitlp_opt.city.snapping import NodeFinder
+from mitlp_opt.city.snapping import nearest_points
 from mitlp_opt.core.arrays import Counts, Floats, Indices, where
 from mitlp_opt.core.jit import inner, kernel
 from mitlp_opt.demand.travel.legs import NO_SPOT, Homes
@@ -58,8 +58,8 @@ def shared_spots(point_xy: Floats, site_xy: Floats) -> tuple[Indices, Indices]:
     if len(maybe):
         homes, home = np.unique(point_xy[maybe], axis=0, return_inverse=True)
         # Sites and points that are at one position go by the first of those points.
-        of_home, apart = NodeFinder(site_xy).nearest(homes)
-        spot, to_home = NodeFinder(homes).nearest(site_xy)
+        of_home, apart = nearest_points(site_xy, homes)
+        spot, to_home = nearest_points(homes, site_xy)
         of_site[:] = np.where(to_home <= _SAME_SPOT, spot, NO_SPOT)
         of_point[maybe] = np.where(apart <= _SAME_SPOT, of_site[of_home], NO_SPOT)[home.ravel()]
     return of_point, of_site

@@ -13,12 +13,12 @@ from mitlp_opt.city.city import OFF_ROAD, Arcs, Network
 from mitlp_opt.city.distances import road_weights
 from mitlp_opt.city.hierarchy import FAR, Climb, Hierarchy, build_hierarchy
 from mitlp_opt.city.sweeps import SweepMemory, prepare_sweep, run_sweep
-from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, where
+from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, offsets, where
 from mitlp_opt.core.control import Control, spans
 from mitlp_opt.core.jit import LANES, LOOK_AHEAD, kernel, lanes_within, prefetch
 from mitlp_opt.core.memo import Memo
 from mitlp_opt.demand.geometry import Dijkstra, Workspaces, clear_search, search_roads
-from mitlp_opt.demand.travel.legs import NO_SPOT, Legs
+from mitlp_opt.demand.travel.legs import NO_SPOT, Homes, Legs
 from mitlp_opt.demand.travel.source import TravelSource, members_of
 from mitlp_opt.problem.columns import Merged, Stops
 from mitlp_opt.problem.goal import Goal
@@ -29,6 +29,8 @@ _SAMPLED_SITES = 16
 _SEARCHING_A_NODE, _PREPARING_A_NODE = 30, 3000
 _SPARE_PAIRS = 1 << 18
 _MOST_LEFT_BY_MERGING = 0.8  # of the customers
+# A leg of a point, with its travel to its node, and the node and travel of the point's other leg.
+_RESIDENT = np.dtype([("customer", "i4"), ("other", "i4"), ("way", "f8"), ("other_way", "f8")])
 
 
 class Roads:
@@ -81,7 +83,7 @@ class _RoadSource(TravelSource):
 
     def merged(self, counts: Counts, control: Control) -> Merged | None:
         if self._merged is None or not np.array_equal(counts, self._merged_counts):
-            _, first, group = np.unique(self._legs.journey_keys(), True, True)
+            first, group = self._legs.alike()
             if len(first) > _MOST_LEFT_BY_MERGING * len(group):
                 return None
             legs = self._legs.of_customers(first)
@@ -128,10 +130,7 @@ class _Residents(NamedTuple):
     """The legs that begin at node n are `start[n]:start[n + 1]`."""
 
     start: Counts
-    customer: Indices
-    way: Floats  # between the point and the node
-    other_node: Indices  # that of the point's other leg, or OFF_ROAD
-    other_way: Floats
+    legs: NDArray[np.void]
     spot: Indices  # by customer
     spot_start: Counts
     at_spot: Indices  # the customers at spot s are `at_spot[spot_start[s]:spot_start[s + 1]]`
@@ -143,18 +142,16 @@ class SearchedSource(_RoadSource):
     def __init__(self, goal: Goal, roads: Roads, legs: Legs) -> None:
         super().__init__(goal, roads, legs, math.inf)
         self._arcs = roads.arcs_from_sites(legs)
-        homes, customer = legs.homes, legs.customer
+        homes, customer, node = legs.homes, legs.customer, legs.first_node
         assert homes is not None
-        start, leg = members_of(legs.first_node, len(self._arcs.start) - 1)
-        end = np.append(False, customer[1:] == customer[:-1])
         self._leg_of = np.zeros(len(legs.stay), np.int32)
-        self._leg_of[customer[~end]] = where(~end)
-        customer, other_end = customer[leg], 2 * customer[leg].astype(np.int64) + ~end[leg]
-        other_way = homes.along.ravel()[other_end] + homes.stretch[customer]
-        by_leg = customer, legs.to_nodes()[leg], homes.node.ravel()[other_end], other_way
+        self._leg_of[customer[::-1]] = np.arange(len(customer), dtype=np.int32)[::-1]
+        start = offsets(np.bincount(node, minlength=len(self._arcs.start) - 1))
+        by_leg = np.empty(len(node), _RESIDENT)
+        _list_residents(homes, start[:-1].copy(), by_leg)
         own = where((homes.spot != NO_SPOT) & (homes.node[:, 0] != OFF_ROAD))
         own_start, member = members_of(homes.spot[own], int(roads.spot.max(initial=0)) + 1)
-        self._residents = _Residents(start, *by_leg, homes.spot, own_start, own[member])
+        self._residents = _Residents(start, by_leg, homes.spot, own_start, own[member])
         size = len(legs.stay) + _SPARE_PAIRS
         self._buffers = Workspaces(lambda: (np.empty(size, np.int32), np.empty(size)))
 
@@ -179,6 +176,19 @@ class SearchedSource(_RoadSource):
 
 
 @kernel
+def _list_residents(homes: Homes, cursor: Counts, legs: NDArray[np.void]) -> None:
+    node, along, stretch = homes.node, homes.along, homes.stretch
+    for customer in range(len(node)):
+        for end in range(2):
+            if node[customer, end] != OFF_ROAD:
+                leg = legs[cursor[node[customer, end]]]
+                cursor[node[customer, end]] += 1
+                leg.customer, leg.other = customer, node[customer, 1 - end]
+                leg.way = along[customer, end] + stretch[customer]
+                leg.other_way = along[customer, 1 - end] + stretch[customer]
+
+
+@kernel
 def _search_sites(
     arcs: Arcs,
     residents: _Residents,
@@ -190,7 +200,7 @@ def _search_sites(
     out: Columns,
 ) -> int:
     """Fill columns while `out` is sure to have room. Returns how many."""
-    start, customer, way, other_node, other_way, their_spot, spot_start, at_spot = residents
+    start, legs, their_spot, spot_start, at_spot = residents
     size, distance = uint64(0), search.distance
     for i in range(len(sites)):
         if int64(size) + len(their_spot) > len(out.value):
@@ -203,15 +213,16 @@ def _search_sites(
         reached = search_roads(arcs, sites[i : i + 1], radius - last_stretch, search)
         for node in search.nodes[:reached]:
             for place in range(uint64(start[node]), uint64(start[node + 1])):
-                travel, other = distance[node] + way[place], other_node[place]
+                leg = legs[place]
+                travel, other = distance[node] + leg.way, leg.other
                 if other != OFF_ROAD:
-                    by_other = distance[other] + other_way[place]
+                    by_other = distance[other] + leg.other_way
                     if by_other < travel or (by_other == travel and other < node):
                         continue
                 if travel + last_stretch > radius:
                     continue
-                if own == NO_SPOT or their_spot[customer[place]] != own:
-                    out.customer[size] = customer[place]
+                if own == NO_SPOT or their_spot[leg.customer] != own:
+                    out.customer[size] = leg.customer
                     # Equal routes then tie, in whatever order their roads were summed.
                     out.value[size] = np.rint((travel + last_stretch) * 1e9) / 1e9
                     size += uint64(1)

@@ -21,7 +21,7 @@ from mitlp_opt.methods.covering.sample import pairs_of_rows
 from mitlp_opt.methods.start import fitting_start
 from mitlp_opt.problem.problem import Assignment, Options, Outcome, Plan, Problem
 
-_MOST_PAIRS = 20_000_000
+_MOST_PAIRS = 40_000_000
 _FEW_PAIRS = 3000  # up to here the general search ends sooner than HiGHS
 _ROUNDS_OF_PRICES = 25
 _PRECISE = 0.01  # of the gap

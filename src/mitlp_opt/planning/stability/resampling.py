@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import csc_array, csr_array
 
-from mitlp_opt.city.city import DAY, Checkins, City, DemandPoints, Friends
+from mitlp_opt.city.city import DAY, Checkins, City, DemandPoints, Friends, TripEnds
 from mitlp_opt.city.network import index_visits
 from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, offsets, runs, where
 from mitlp_opt.core.control import Control
@@ -113,7 +113,7 @@ def _city_of(city: City, rows: Indices) -> City:
         friends=Friends(links.indptr.astype(np.int64), links.indices.astype(np.int32)),
         checkins=Checkins(visitor, city.checkins.category[chosen], city.checkins.total[chosen]),
         points=city.points and DemandPoints._make(each[rows] for each in city.points),
-        intake=None,
+        intake=city.intake and city.intake._replace(trip_ends=TripEnds.none()),
     )
 
 
