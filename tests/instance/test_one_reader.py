@@ -182,3 +182,11 @@ def test_san_francisco_gives_the_published_mean(beside):
         2982.127, abs=5e-4
     )
     assert ("lon" in result.sites) == ("candidates" in beside)
+
+
+def test_learning_and_changed_copies_keep_the_instances_headers():
+    trips = [{"customer": "u", "depart": "08:00", "path": "a b"}]
+    facilities, mapped = SITES.assign(Operator="Town"), {"facilities": {"brand": "Operator"}}
+    city = mo.Instance(nodes=NODES, roads=ROADS, trips=trips, facilities=facilities, columns=mapped)
+    assert city.origin.read("facilities").column("brand").to_pylist() == ["Town"] * 2
+    assert city.with_sites(POINTS).data.content.facilities.brand.tolist() == ["town"] * 2

@@ -11,8 +11,8 @@ from mitlp_opt.core.arrays import Counts
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.instance.city_form import CityParts
-from mitlp_opt.instance.schema import Reading, Tables
-from mitlp_opt.tables.read import paths_of, read_table
+from mitlp_opt.instance.schema import CITY_COLUMNS, Reading, Tables
+from mitlp_opt.tables.read import paths_of
 from mitlp_opt.tables.table import Table, header_key
 
 _POSITION = ("x", "y", "lon", "lat")
@@ -57,8 +57,12 @@ class Origin:
         """A table that was not given is empty."""
         if name == "trips" and self.has_other_trips:
             raise InputError("This needs the trips as one table. Load the instance from that.")
-        source = self._source(name)
-        return Table(name, 0, {}) if source is None else read_table(source, name, _COLUMNS[name])
+        if self._source(name) is None:
+            return Table(name, 0, {})
+        own, tables = CITY_COLUMNS[name], self.tables({}, (name,), Control())
+        columns = {it: own.get(it, ()) for it in (*_COLUMNS[name], *own.keys() & {"geometry"})}
+        tables.columns = {**tables.columns, name: columns}
+        return tables.load(name)
 
     def tables(self, given: Mapping[str, object], own: tuple[str, ...], control: Control) -> Tables:
         """The `given` tables, and its `own` where they are not given. The others have no rows."""

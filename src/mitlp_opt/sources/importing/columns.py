@@ -7,8 +7,6 @@ from mitlp_opt.instance.names import PLACE, POSITION, SHAPE, Columns
 from mitlp_opt.instance.reader import has_pair, missing
 from mitlp_opt.tables.table import Table
 
-__all__ = ["COLUMNS", "has_pair", "missing", "need", "need_position"]
-
 _END_WORDS = {
     "from": ("origin", "start", "pickup"),
     "to": ("destination", "dest", "end", "dropoff"),

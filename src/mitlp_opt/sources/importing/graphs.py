@@ -14,8 +14,8 @@ from mitlp_opt.core.arrays import Floats, offsets
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.extras import require
 from mitlp_opt.instance.positions import Frame
+from mitlp_opt.instance.reader import has_pair
 from mitlp_opt.instance.roads import read_through
-from mitlp_opt.sources.importing.columns import has_pair
 from mitlp_opt.sources.importing.inputs import Sources
 from mitlp_opt.sources.importing.options import ImportOptions
 from mitlp_opt.sources.importing.road_attributes import (

@@ -10,7 +10,8 @@ from mitlp_opt.city.city import why_left_out
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask
 from mitlp_opt.core.names import counted
 from mitlp_opt.instance.positions import Points
-from mitlp_opt.sources.importing.columns import has_pair, need, need_position
+from mitlp_opt.instance.reader import has_pair
+from mitlp_opt.sources.importing.columns import need, need_position
 from mitlp_opt.sources.importing.context import Context
 from mitlp_opt.sources.importing.dirty_rows import FOR_LOGS, USUAL, Allowance, UsableRows
 from mitlp_opt.sources.importing.journeys import (

@@ -10,9 +10,10 @@ from mitlp_opt.core.arrays import Floats
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted, first_few, suggest
 from mitlp_opt.instance.limits import read_bay_columns
+from mitlp_opt.instance.reader import has_pair
 from mitlp_opt.instance.schema import stored_header
 from mitlp_opt.instance.settings import name_key
-from mitlp_opt.sources.importing.columns import COLUMNS, has_pair, need_position
+from mitlp_opt.sources.importing.columns import COLUMNS, need_position
 from mitlp_opt.sources.importing.context import Context
 from mitlp_opt.sources.importing.dirty_rows import FOR_SITES, UsableRows
 from mitlp_opt.tables.ids import MISSING, IdIndex, as_text, id_cells

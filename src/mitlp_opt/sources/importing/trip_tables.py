@@ -13,8 +13,9 @@ from mitlp_opt.core.names import counted
 from mitlp_opt.instance.people import read_stays
 from mitlp_opt.instance.points import windows
 from mitlp_opt.instance.positions import Points
+from mitlp_opt.instance.reader import has_pair, missing
 from mitlp_opt.instance.shapes import LINE
-from mitlp_opt.sources.importing.columns import has_pair, missing, need, need_position
+from mitlp_opt.sources.importing.columns import need, need_position
 from mitlp_opt.sources.importing.context import Context
 from mitlp_opt.sources.importing.dirty_rows import UsableRows
 from mitlp_opt.sources.importing.journeys import NO_ROAD, WHY_NO_ROAD, Journeys, trip_facts
