@@ -26,6 +26,17 @@ def taxi(log, data, target, trips, candidates, seed, bays, hours=None, chargers=
     write_instance(folder, target, tables, categories=categories, query={"category": "VCS"})
 
 
+def chargers(log, data, target, sites, seed):
+    """The recipe's question: 40 sites with 300 bays, beside New York's stations."""
+    folder = Path(data) / "new-york"
+    files = {"trips": "taxi_trips.csv.gz", "facilities": "chargers.csv", "sites": sites}
+    tables = {name: str(folder / file) for name, file in files.items() if file}
+    category = {"min_bays": 4, "max_bays": 12, "stay_mean": 60, "stay_sd": 15}
+    query = {"category": "VCS", "goal": "coverage", "within": 500, "k": 40, "total_bays": 300}
+    keys = {"categories": {"VCS": category}, "query": query, "model": {"stay_seed": seed}}
+    write_instance(folder, target, tables, **keys)
+
+
 def export(log, path, target, query):
     mo.export(path, target, **query)
 

@@ -1,5 +1,6 @@
 """Seeded demand on the roads of Chicago, in every shape for which a time limit must hold."""
 
+import heapq
 import math
 from pathlib import Path
 
@@ -7,7 +8,15 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
+import mitlp_opt as mo
 from benchmarks.jobs.new_york import write_instance
+from mitlp_opt.core.arrays import offsets
+from mitlp_opt.core.control import Control
+from mitlp_opt.core.jit import kernel, watch_compiler
+from mitlp_opt.demand.build import build_problem
+from mitlp_opt.problem.bays import free_bays, moments, take_bays
+from mitlp_opt.problem.problem import Assignment, Plan
+from mitlp_opt.problem.scorer import score_plan
 
 DAYS, STAY = 30, 60  # of the dated trips, and in minutes
 WITHIN = {"points": 800, "trips": 300, "dates": 300}  # metres, for `coverage` and `fewest`
@@ -68,3 +77,92 @@ def _connected_nodes(folder):
     piece = connected_components(links, directed=False)[1]
     kept = piece == np.bincount(piece).argmax()
     return ids[kept], np.column_stack([nodes["x"], nodes["y"]])[kept]
+
+
+def solve(log, path, **options):
+    """The whole call is timed, on an instance that is loaded already."""
+    with watch_compiler(lambda: log.note(compiled=True), lambda: None):
+        instance = mo.load(path, threads=log.threads)
+        started = log.seconds
+        result = mo.solve(instance, threads=log.threads, **options)
+    log.note(solve_seconds=log.seconds - started)
+    log.note(**{key: getattr(result, key) for key in ("status", "objective", "bound", "gap")})
+
+
+def greedy(log, path):
+    """Add the site that gains most, and send people in turn to the best open site with room."""
+    data = mo.load(path, threads=log.threads).data
+    with Control(threads=log.threads) as control:
+        problem = build_problem(data, data.query, control)
+    order = _greedy_order(problem)
+    sizes = range(1, len(problem.site_ids) + 1) if problem.goal.finds_k else [problem.k]
+    sites, visits = [], []
+    for size in sizes:
+        while len(sites) < size:
+            sites.append(next(order))
+            visits.append(problem.source.details(np.array(sites[-1:], np.int32)))
+        plan = _in_turn(problem, np.array(sites, np.int32), visits)
+        if plan.assignment.amount.sum() >= problem.least_served:
+            log.note(objective=problem.stated(score_plan(problem, plan).objective))
+            return
+
+
+def _greedy_order(problem):
+    """A site gains by its best customers, as many as its capacity or its bays could serve."""
+    sites, people = np.arange(len(problem.site_ids), dtype=np.int32), len(problem.counts)
+    columns, room = problem.values(sites), np.minimum(problem.by_totals().capacity, people)
+    # Where everyone must be served, any site is far better than none.
+    best = np.full(people, 2 * columns.value.min() if problem.serve_all else 0.0)
+
+    def gains(site):
+        customer, value = columns.column(site)
+        places = np.flatnonzero(value > best[customer])
+        gain = value[places] - best[customer[places]]
+        kept = np.argpartition(-gain, min(room[site], len(gain)) - 1)[: room[site]]
+        return gain[kept].sum() + problem.bonus[site], customer[places[kept]], value[places[kept]]
+
+    queue = [(-math.inf, site) for site in sites.tolist()]
+    while queue:
+        site = heapq.heappop(queue)[1]
+        gain, customers, values = gains(site)
+        if queue and gain < -queue[0][0]:
+            heapq.heappush(queue, (-gain, site))
+        else:
+            best[customers] = values
+            yield site
+
+
+def _in_turn(problem, sites, visits):
+    place = np.repeat(np.arange(len(sites)), [len(it.columns.value) for it in visits])
+    customer, value = (np.concatenate([it.columns[i] for it in visits]) for i in (2, 3))
+    arrival = np.concatenate([it.stops.arrival for it in visits])
+    first = last = np.zeros(len(place), np.int32)
+    clock, spare = np.arange(len(sites) + 1), np.full(len(sites), len(problem.counts))
+    if (bays := problem.bays) is not None:
+        times = [moments(it.stops.arrival, it.stops.stay, bays.period) for it in visits]
+        first, last = (np.concatenate([it[i] for it in times]) for i in (0, 1))
+        clock = offsets(np.array([it.size for it in times]))
+        spare = np.repeat(bays.most[sites], np.diff(clock))
+    turn = np.full(len(problem.counts), np.inf)
+    np.minimum.at(turn, customer, arrival)
+    pairs = np.lexsort((-value, customer, turn[customer]))
+    pairs = pairs[problem.serve_all | (value[pairs] > 0)]
+    room = np.repeat(problem.daily_capacity[sites, None], problem.day_count, axis=1)
+    taken = np.zeros(len(place), np.bool_)
+    by_pair = customer, place, first, last, taken
+    _take_in_turn(pairs, by_pair, problem.day_of, clock, spare, room)
+    ones = np.ones(np.count_nonzero(taken), np.int64)
+    return Plan(sites, Assignment(sites[place[taken]], customer[taken], ones, value[taken]))
+
+
+@kernel
+def _take_in_turn(pairs, by_pair, day, clock, spare, room):
+    customer, place, first, last, taken = by_pair
+    seated = -1
+    for pair in pairs:
+        who, site = customer[pair], place[pair]
+        here = spare[clock[site] : clock[site + 1]]
+        if who != seated and room[site, day[who]] and free_bays(here, first[pair], last[pair], 1):
+            take_bays(here, first[pair], last[pair], 1)
+            room[site, day[who]] -= 1
+            seated, taken[pair] = who, True

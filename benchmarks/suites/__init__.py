@@ -10,6 +10,7 @@ from benchmarks.suites import (
     importing,
     limits,
     new_york,
+    on_time,
     published,
     report,
     served,
@@ -43,6 +44,8 @@ SUITES = {
     "importing": importing.match_traces,
     "served": served.prove_and_bound,
     "time-limit": limits.time_limit,
+    "on-time": on_time.every_shape,
+    "hard-runs": on_time.hard_runs,
     "forest": cities.forest,
     "growth": cities.growth,
 }

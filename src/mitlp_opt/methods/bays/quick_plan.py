@@ -31,7 +31,7 @@ _CROWDING = (0.0, 0.3, 1.5)
 _RADIUS_CROWDING, _RADIUS_PRECISION = (1.0, 4.0), 0.005
 # The steps after the search take about so many times as long as listing the visits of a plan.
 _QUEUES_FOR_LESS_TRAVEL, _QUEUES_FOR_FIRST_COME = 3, 3
-_SAMPLED_SITES = 8
+_SAMPLED_SITES, _FIRST_SITES = 8, 16
 _SHRINKING, _MOST_SHRINKINGS = 0.6, 4  # of the people whom a bay is taken to serve
 
 
@@ -195,7 +195,7 @@ def _tries(problem: Problem, limits: Limits, control: Control) -> Iterator[Plan]
     room = limits.even() * _turnover(problem, control)
     shares = [1.0, math.inf]  # where bays are seldom short, it is best to ignore them
     if problem.goal.finds_k:
-        shares = [_SHRINKING**it for it in range(_MOST_SHRINKINGS)]
+        shares += [_SHRINKING**it for it in range(1, _MOST_SHRINKINGS)]
     tried: list[Indices] = []
     for share in shares:
         most = np.ceil(np.minimum(room * share if share < math.inf else share, UNLIMITED))
@@ -206,17 +206,33 @@ def _tries(problem: Problem, limits: Limits, control: Control) -> Iterator[Plan]
         if sites is None or any(np.array_equal(sites, it) for it in tried):
             continue
         tried.append(sites)
-        queue = Queue(problem, sites, control)
-        control.reserve("seating", _QUEUES_FOR_LESS_TRAVEL * queue.seconds)
-        control.reserve("first come", _QUEUES_FOR_FIRST_COME * queue.seconds)
+        if problem.goal.finds_k:
+            yield from _with_fewest(problem, sites, control)
+        else:
+            yield _reserving_queue(problem, sites, control).seated()
+
+
+def _reserving_queue(problem: Problem, sites: Indices, control: Control) -> Queue:
+    """It also keeps back time for the steps after the search, which list much the same visits."""
+    queue = Queue(problem, sites, control)
+    control.reserve("seating", _QUEUES_FOR_LESS_TRAVEL * queue.seconds)
+    control.reserve("first come", _QUEUES_FOR_FIRST_COME * queue.seconds)
+    return queue
+
+
+def _with_fewest(problem: Problem, sites: Indices, control: Control) -> Iterator[Plan]:
+    """As few of `sites` as will do, from the first on."""
+    forced = int(problem.required.sum())
+    too_few, enough = forced - 1, forced + _FIRST_SITES
+    while True:
+        queue = _reserving_queue(problem, sites[:enough], control)
         yield (plan := queue.seated())
-        if problem.goal.finds_k and plan.assignment.amount.sum() >= problem.least_served:
-            yield from _with_fewer(problem, queue, len(sites), control)
-
-
-def _with_fewer(problem: Problem, queue: Queue, enough: int, control: Control) -> Iterator[Plan]:
-    """The sites that the greedy choice took last are dropped, as far as they can be."""
-    too_few = int(problem.required.sum()) - 1
+        if plan.assignment.amount.sum() >= problem.least_served:
+            break
+        if enough >= len(sites):
+            return
+        too_few, enough = enough, forced + 2 * (enough - forced)
+    enough = len(plan.sites)
     while enough - too_few > 1:
         control.check()
         yield (plan := queue.seated(trial := (enough + too_few) // 2))
