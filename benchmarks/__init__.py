@@ -1,1 +1,1 @@
-"""Runs mitlp-opt and its peers side by side. See docs/benchmarks.md."""
+"""Runs mitlp-opt and its peers side by side. See benchmarks/README.md."""

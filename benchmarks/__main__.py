@@ -1,4 +1,4 @@
-"""Run benchmark suites and rewrite their tables in docs/benchmarks.md."""
+"""Run benchmark suites and rewrite their tables in benchmarks/RESULTS.md."""
 
 import argparse
 import os
@@ -18,7 +18,7 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
     data = os.environ.get("MITLP_DATA", ROOT.parent / "shared" / "data")
     add = parser.add_argument
     add("suites", nargs="*", metavar="SUITE", help=f"default: all of {', '.join(SUITES)}")
-    add("--quick", action="store_true", help="small stand-ins; the page is left alone")
+    add("--quick", action="store_true", help="small stand-ins; RESULTS.md is left alone")
     add("--case", action="append", default=[], metavar="GLOB", help="run only these cases")
     add("--solver", action="append", default=[], metavar="GLOB", help="run only these solvers")
     add("--fresh", action="store_true", help="repeat the selected runs even if they are saved")
@@ -27,7 +27,7 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
     add("--cities", type=Path, default=results / "cities", help="where generated cities are kept")
     add("--results", type=Path, default=results, help="where finished runs are kept")
     add("--data", type=Path, default=data, help="the public data (default: MITLP_DATA)")
-    add("--page", type=Path, default=ROOT / "docs" / "benchmarks.md")
+    add("--page", type=Path, default=ROOT / "benchmarks" / "RESULTS.md")
     options = parser.parse_args(arguments)
     if unknown := set(options.suites) - set(SUITES):
         parser.error(f"unknown suite {min(unknown)!r}; choose from {', '.join(SUITES)}")

@@ -1,4 +1,4 @@
-"""Rewrites a suite's section of the benchmarks page."""
+"""Rewrites a suite's section of RESULTS.md."""
 
 from pathlib import Path
 
@@ -14,8 +14,13 @@ def provenance(records: list[dict]) -> str:
 
 
 def rewrite(page: Path, suite: str, body: str) -> None:
+    """A suite that has no section yet gets one at the end."""
     opening, closing = f"<!-- {suite}:start -->", f"<!-- {suite}:end -->"
-    before, _, rest = page.read_text().partition(opening)
+    text = page.read_text()
+    if opening not in text and closing not in text:
+        title = suite.replace("-", " ").capitalize()
+        text += f"\n## {title}\n\n`python -m benchmarks {suite}`\n\n{opening}{closing}\n"
+    before, _, rest = text.partition(opening)
     _, is_marked, after = rest.partition(closing)
     if not is_marked:
         raise ValueError(f"{page} has no section between {opening} and {closing}")

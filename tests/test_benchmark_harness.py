@@ -59,6 +59,17 @@ def test_only_the_suites_own_section_is_rewritten(tmp_path):
     assert path.read_text() == "a\n<!-- x:start -->\n\nnew\n\n<!-- x:end -->\nb"
 
 
+def test_a_new_suite_gets_one_section_at_the_end(tmp_path):
+    path = tmp_path / "page.md"
+    path.write_text("a\n")
+    for body in "old", "new":
+        page.rewrite(path, "on-time", body)
+    assert path.read_text() == (
+        "a\n\n## On time\n\n`python -m benchmarks on-time`\n\n"
+        "<!-- on-time:start -->\n\nnew\n\n<!-- on-time:end -->\n"
+    )
+
+
 def test_a_long_table_is_folded_behind_its_misses():
     rows = [[number, cells.verdict(number > 0)] for number in range(13)]
     assert cells.table(["Case", "Target"], rows[:12]).startswith("| Case |")
