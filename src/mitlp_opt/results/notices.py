@@ -205,7 +205,7 @@ def capacity_meaning(category: Category | None) -> str:
         return "Capacity counts the customers that a site serves in all, not at one moment."
     meaning = (
         "Capacity counts the customers that a site serves over the whole period that the trips "
-        "cover. `bays` limit how many are there at one moment."
+        "cover, or on each day where dates count. `bays` limit how many are there at one moment."
     )
     if category.bays is None or category.hours is None:
         return meaning

@@ -18,9 +18,9 @@ from mitlp_opt.results.scene import Scene
 from mitlp_opt.tables.write import csv_bytes
 
 _CAPACITY = (
-    "Capacity counts the customers that a site serves over the whole period that the trips cover, "
-    "not at one moment, so it is no limit on these curves. Trips with no date all fall on one day. "
-    "With dates, each period shows its busiest day."
+    "Capacity counts all the customers that a site serves, not those at one moment, so it is no "
+    "limit on these curves. Trips with no date all fall on one day. With dates, each period shows "
+    "its busiest day."
 )
 _BAYS = (
     "They show the best case, in which no site has more customers than bays. If there are several "
