@@ -49,6 +49,48 @@ def test_it_finds_the_offices_that_lack_a_cafe_and_says_why():
     assert forecast.headline in forecast._repr_html_()
 
 
+def scattered_town(seed, cafes, clustered=False, **columns):
+    """Offices stand anywhere. Cafes do too, or else within 100 m of one corner."""
+    random = np.random.default_rng(seed)
+    xy = random.uniform(0, 2900, (2, cafes))
+    xy = xy % 70 + 2000 if clustered else xy
+    tables = [
+        pd.DataFrame({"x": xy[0], "y": xy[1], "category": "Cafe", **columns}),
+        pd.DataFrame(random.uniform(0, 2900, (60, 2)), columns=["x", "y"]).assign(
+            category="Office"
+        ),
+    ]
+    return grid_town(facilities=pd.concat(tables))
+
+
+def test_where_facilities_open_at_random_the_chance_is_that_of_any_sites():
+    """Five sites can cover 7.5% of the town."""
+    found = [mo.predict(scattered_town(seed, 40), 5, category="Cafe") for seed in range(4)]
+    assert np.mean([it.chance for it in found]) == pytest.approx(0.075, abs=0.04)
+    for forecast in found:
+        assert forecast.chance_low <= forecast.chance < forecast.chance_high
+        assert forecast.hidden == 40 and f"{forecast.chance:.1%} of them" in forecast.headline
+        assert forecast.sites["chance"].sum() == pytest.approx(forecast.chance)
+
+
+def test_it_says_when_a_plain_density_does_as_well():
+    forecast = mo.predict(scattered_town(0, 24, clustered=True), 1, category="Cafe")
+    assert forecast.chance == forecast.density_chance == 1 and not forecast.beats_density
+    assert "A plain density did about as well" in forecast.headline
+
+
+def test_with_opening_dates_the_newer_are_forecast_from_the_older():
+    opened = [str(2000 + year) for year in range(25)]
+    forecast = mo.predict(scattered_town(0, 25, opened=opened), 2, category="Cafe")
+    assert forecast.by_date and forecast.hidden == 20 and "newer ones" in forecast.headline
+
+
+def test_few_facilities_give_no_chance():
+    forecast = mo.predict(scattered_town(0, 8), 2, category="Cafe")
+    assert forecast.chance is None and forecast.sites["chance"].isna().all()
+    assert "%" not in forecast.headline
+
+
 def test_no_excluded_site_is_predicted():
     barred = list(mo.predict(grid_town(), 2, category="Cafe").sites["id"])
     forecast = mo.predict(grid_town(query={"exclude": barred}), 2, category="Cafe")
@@ -58,7 +100,7 @@ def test_no_excluded_site_is_predicted():
 def test_points_count_as_demand(tmp_path):
     points = [{"id": f"p{x} {y}", "x": x, "y": y, "count": 50} for x, y in OFFICES]
     forecast = mo.predict(grid_town(points=points), 2, category="Cafe")
-    assert "people within 100 m" in set(forecast.effects["feature"])
+    assert "people within 100 m" in set(forecast.effects["feature"]) and forecast.hidden == 23
     forecast.write(tmp_path / "map.png")
 
 

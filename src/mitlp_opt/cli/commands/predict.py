@@ -51,7 +51,7 @@ def _text(answer: mo.Forecast) -> str:
             str(rank),
             *(str(site[name] or "") for name in labels),
             *(f"{site[axis]:.{digits}f}" for axis, digits in places.items()),
-            f"{site['chance']:.2%}",
+            "-" if site["chance"] is None else f"{site['chance']:.2%}",
         ]
         for rank, site in enumerate(sites, 1)
     ]

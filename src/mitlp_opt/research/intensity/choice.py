@@ -72,8 +72,13 @@ class Chooser:
         if len(chosen) < k:  # it was stopped
             spare = best_apart(self._xy, alone, k, self._radius, Control())
             chosen = np.append(chosen, spare[~np.isin(spare, chosen)])[:k].astype(np.intp)
-        sites, gains = self._by_gain(np.sort(chosen), weight)
+        sites, gains = self._by_gain(np.sort(chosen), weight, k)
         return Choice(self._allowed[sites], gains / _UNITS, max(bound, gains.sum()) / _UNITS)
+
+    def greedy(self, shares: Floats, k: int) -> Indices:
+        """Each site in turn covers the most that is left."""
+        weight = np.rint(shares * _UNITS).astype(np.int64)
+        return self._allowed[self._by_gain(np.arange(len(self._allowed)), weight, k)[0]]
 
     def _problem(self, shortlist: Counts, weight: Counts, stand_ins: Counts, k: int) -> Problem:
         covers = self._covers[shortlist]
@@ -101,10 +106,10 @@ class Chooser:
             before=0.0,
         )
 
-    def _by_gain(self, chosen: Counts, weight: Counts) -> tuple[Counts, Counts]:
+    def _by_gain(self, chosen: Counts, weight: Counts, k: int) -> tuple[Counts, Counts]:
         covers, left = self._covers[chosen], weight.copy()
-        order, gains = np.empty((2, len(chosen)), np.int64)
-        for rank in range(len(chosen)):
+        order, gains = np.empty((2, k), np.int64)
+        for rank in range(k):
             gain = covers @ left
             gain[order[:rank]] = -1
             order[rank] = best = gain.argmax()

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from mitlp_opt.research.intensity.predict import Forecast
 
 _CORNERS = np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])
-_WIDTH, _HEIGHT, _MAP = 9.4, 9.6, 7.6  # inches
+_WIDTH, _HEIGHT, _MAP = 9.4, 9.8, 7.6  # inches
 _MARGIN = 1000.0  # metres
 _RANGE_OF_COLOURS = 300.0
 
@@ -78,7 +78,7 @@ def write_map(
         tiles = PolyCollection(outlines, array=per_km2, cmap="Blues", norm=norm, antialiaseds=False)
         axes.add_collection(tiles)
         bar = figure.colorbar(tiles, axes.inset_axes((1.03, 0.2, 0.025, 0.6)))
-        bar.set_label("Chance of the next facility, for each square kilometre")
+        bar.set_label("Share of the fitted intensity, for each square kilometre")
         bar.ax.yaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:g}%"))
         bar.ax.yaxis.set_minor_formatter(NullFormatter())
     roads = list(1000 * roads_in(survey.city, corner, side) + corner)
@@ -93,9 +93,9 @@ def write_map(
     title = f"{marked(forecast.instance, forecast.synthetic)}: {forecast.category}"
     notes = textwrap.wrap(forecast.description, 150, max_lines=4, placeholder=" ...")
     notes += [f"The intensity is drawn only where {least} or more people pass."] * (least > 1)
-    lines = [(9.25, 15, clipped(title, 70))]
+    lines = [(9.45, 15, clipped(title, 70))]
     headline = textwrap.wrap(forecast.headline, 115)
-    lines += [(8.98 - 0.2 * at, 10, text) for at, text in enumerate(headline)]
+    lines += [(9.18 - 0.2 * at, 10, text) for at, text in enumerate(headline)]
     lines += [(0.82 - 0.15 * at, 8, text) for at, text in enumerate(notes)]
     for y, size, text in lines:
         words = drawable(text, "normal")

@@ -1,6 +1,8 @@
 """`predict`, and what it returns."""
 
+import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Unpack
@@ -21,6 +23,7 @@ from mitlp_opt.problem.run import SearchKeywords
 from mitlp_opt.research.intensity.choice import Choice, Chooser
 from mitlp_opt.research.intensity.features import SQUARE, Features, features_of
 from mitlp_opt.research.intensity.fit import Intensity, fit_intensity
+from mitlp_opt.research.intensity.held_out import FEWEST_FACILITIES, held_out
 from mitlp_opt.research.learning import defaults
 from mitlp_opt.research.learning.folds import members
 from mitlp_opt.research.learning.search import category_named, open_candidates, unused_constraints
@@ -40,12 +43,14 @@ EFFECTS_MEANING = (
     "interval. They describe where facilities stand, not what makes them open."
 )
 _NORMAL_95 = 1.959964
-_FEW_FACILITIES = 20
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Forecast(Tabulated):
-    """The likeliest next sites. `chance` and `bound` are shares of the fitted intensity."""
+    """The likeliest next sites. The chances are those that hidden facilities bore out.
+
+    They are None where the facilities are too few to tell.
+    """
 
     EXTENSIONS: ClassVar[tuple[str, ...]] = (".json", ".csv", ".geojson", ".png")
 
@@ -54,8 +59,14 @@ class Forecast(Tabulated):
     k: int
     radius: float
     facilities: int  # those that it was fitted to
-    chance: float  # that the next facility opens within `radius` of one of the sites
-    bound: float  # no k candidates have a greater chance
+    chance: float | None  # that the next facility opens within `radius` of one of the sites
+    chance_low: float | None  # these two make a 95% interval
+    chance_high: float | None
+    hidden: int  # the facilities that were hidden and forecast
+    by_date: bool  # whether those were the newer ones
+    density_chance: float | None  # of sites that are simply where facilities stand thickest
+    beats_density: bool | None
+    bound: float | None  # by the fit, no k candidates have a greater chance
     gap: float
     _survey: Survey = field(repr=False)
     _squares: Floats = field(repr=False)
@@ -73,10 +84,17 @@ class Forecast(Tabulated):
 
     @property
     def headline(self) -> str:
+        fit = (
+            f"By the fit to {counted(self.facilities, 'facility')}, these are the likeliest sites."
+        )
+        if self.chance is None:
+            return f"{fit} How often such a forecast comes true is not known."
+        hidden = "the newer ones were hidden" if self.by_date else "facilities were hidden in turn"
+        plain = "did worse" if self.beats_density else "did about as well, or better"
         return (
-            f"By the fit to {counted(self.facilities, 'facility')}, the next one has "
-            f"a chance of {self.chance:.1%} to open within {self.radius:g} m of these sites. "
-            f"No choice of {self.k:,} has more than {np.ceil(1000 * self.bound) / 1000:.1%}."
+            f"{fit} When {hidden}, {self.chance:.1%} of them ({self.chance_low:.1%} to "
+            f"{self.chance_high:.1%}) lay within {self.radius:g} m of a forecast site. "
+            f"A plain density {plain}: {self.density_chance:.1%}."
         )
 
     def _draw(self, path: Path, table: str, personal: bool) -> None:
@@ -126,7 +144,7 @@ def predict(
         raise InputError(f"k is {size:,}, but the number of candidates that may open is {most:,}")
     with run.control() as control:
         control.report("computing features")
-        survey = reader.read(with_dates=False)
+        survey = _survey(reader)
         kind = _category(survey, category)
         try:
             features = features_of(survey, kind, control)
@@ -138,6 +156,14 @@ def predict(
         shares, chooser = intensity.shares(features), Chooser(data, features.squares, radius)
     with run.control(timed=True) as search:
         choice = chooser.choose(shares, size, run.options, search)
+    trial = None
+    if features.facilities >= FEWEST_FACILITIES:
+        # A part of the data may have nothing left to learn from.
+        with run.control() as checking, suppress(Stopped, KeyboardInterrupt, InputError):
+            trial = held_out(survey, kind, size, radius, run.options.seed, checking)
+    chance = float(trial.hits.mean()) if trial else None
+    low, high = trial.interval if trial else (None, None)
+    scale = math.nan if chance is None else chance / (float(choice.gains.sum()) or 1.0)
     warnings = [*impersonal_warnings(data.warnings), *unused_constraints(data, ("min_spacing",))]
     if reader.leaks and len(survey.trip_places):
         warnings.append(
@@ -155,14 +181,28 @@ def predict(
         k=size,
         radius=radius,
         facilities=features.facilities,
-        chance=float(choice.gains.sum()),
-        bound=choice.bound,
+        chance=chance,
+        chance_low=low,
+        chance_high=high,
+        hidden=len(trial.hits) if trial else 0,
+        by_date=bool(trial and trial.by_date),
+        density_chance=float(trial.density_hits.mean()) if trial else None,
+        beats_density=trial.is_ahead if trial else None,
+        bound=choice.bound * scale if trial else None,
         gap=choice.gap,
-        _sheets={"sites": _sites(survey, choice), "effects": _effects(features, intensity)},
+        _sheets={"sites": _sites(survey, choice, scale), "effects": _effects(features, intensity)},
         _survey=survey,
         _squares=features.squares,
         _shares=shares,
     )
+
+
+def _survey(reader: SurveyReader) -> Survey:
+    """Opening dates make the check of a forecast stricter, but it can do without them."""
+    if reader.has_dates:
+        with suppress(InputError):
+            return reader.read(with_dates=True)
+    return reader.read(with_dates=False)
 
 
 def _category(survey: Survey, name: str | None) -> Category:
@@ -177,10 +217,11 @@ def _category(survey: Survey, name: str | None) -> Category:
     return category_named(data, name)
 
 
-def _sites(survey: Survey, choice: Choice) -> Sheet:
+def _sites(survey: Survey, choice: Choice, scale: float) -> Sheet:
     sites, own = survey.data.sites.take(choice.sites), own_columns(survey.data.sites, choice.sites)
     labels = {name: own[name] for name in ("name", "street") if name in own}
-    return Sheet.of(id=sites.ids, **labels, **sites.position, chance=choice.gains)
+    chance = [None] * len(sites.ids) if math.isnan(scale) else choice.gains * scale
+    return Sheet.of(id=sites.ids, **labels, **sites.position, chance=chance)
 
 
 def _effects(features: Features, intensity: Intensity) -> Sheet:
@@ -206,7 +247,7 @@ def _doubts(survey: Survey, kind: Category, features: Features, choice: Choice) 
     if far := int(members(survey, kind).sum()) - features.facilities:
         which = counted(far, "facility")
         yield f"The fit leaves out {which} far from any node of the roads."
-    if features.facilities < _FEW_FACILITIES:
+    if features.facilities < FEWEST_FACILITIES:
         which = counted(features.facilities, "facility")
         yield f"The fit rests on only {which}, so it says little."
     if idle := int((choice.gains == 0).sum()):

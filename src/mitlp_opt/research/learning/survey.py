@@ -78,6 +78,11 @@ class Survey:
     def without(self, places: Mask) -> "Survey":
         """As if these facilities, their check-ins and the trips to or from them had never been."""
         gone = self.places.number[places]
+        if self.city.points is not None:  # its people do not depend on the facilities
+            left = rows_of(self.places, ~places)
+            facilities = in_order(Facilities(left.xy, left.category, left.brand))
+            data = replace(self.data, content=replace(self.city, facilities=facilities))
+            return replace(self, data=data, places=left)
         trips = ~(np.isin(self.trip_places[:, 0], gone) | np.isin(self.trip_places[:, 1], gone))
         return self._part(~places, trips, ~np.isin(self.log.place, gone))
 
