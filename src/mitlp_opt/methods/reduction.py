@@ -13,8 +13,9 @@ from functools import partial
 import numpy as np
 
 from mitlp_opt.core.arrays import UNLIMITED, Columns, Counts, Floats, Indices, offsets, runs, where
-from mitlp_opt.core.control import Control, InnerControl, Stopped
+from mitlp_opt.core.control import Control, InnerControl, Stopped, TrialControl
 from mitlp_opt.core.jit import kernel
+from mitlp_opt.methods.assignment.greedy import assign_greedily
 from mitlp_opt.methods.assignment.least_travel import last_plan
 from mitlp_opt.methods.registry import Solve, method_named
 from mitlp_opt.problem.columns import ColumnSource, Outline
@@ -25,6 +26,7 @@ from mitlp_opt.problem.store import stream_columns
 _FEWEST_TO_MERGE = 2000  # customers
 _FEWEST_TO_CAP = 30_000_000  # pairs
 _SAMPLED_PAIRS, _SAMPLED_A_SITE = 4_000_000, 20  # the second is in customers for each open site
+_SHARE_FOR_THE_SAMPLE = 0.2  # of the time
 # A cap is this many times the mean travel to the two nearest sites of a good plan. That mean is
 # about the radius of a site's area, wherever in it the customer lives.
 _CAP_RADII = (1.7, 3.0, 6.0)
@@ -120,8 +122,22 @@ def _plan_from_sample(problem: Problem, options: Options, control: Control) -> P
         return None
     ids = problem.customer_ids[chosen]
     sample = replace(problem, source=source, counts=counts[chosen], customer_ids=ids)
-    plan = method_named("local-search").solve(sample, options, InnerControl(control)).plan
-    return None if plan is None else last_plan(problem, plan.sites, control)
+    enough = control.seconds + _SHARE_FOR_THE_SAMPLE * control.remaining
+    brief = TrialControl(
+        control, math.inf, lambda objective, _: objective is not None and control.seconds > enough
+    )
+    if (plan := method_named("local-search").solve(sample, options, brief).plan) is None:
+        return None
+    return last_plan(problem, plan.sites, control) or _hasty_plan(problem, plan.sites, control)
+
+
+def _hasty_plan(problem: Problem, sites: Indices, control: Control) -> Plan | None:
+    """For a run that would otherwise end with no plan at all."""
+    if control.remaining > 0:
+        return None
+    with Control(threads=control.threads) as untimed:
+        rows = assign_greedily(problem, sites, untimed)
+    return Plan(sites, rows) if rows.amount.sum() >= problem.least_served else None
 
 
 def _two_best(problem: Problem, sites: Indices, control: Control) -> Floats:

@@ -7,6 +7,7 @@ import pytest
 
 import mitlp_opt as mo
 from mitlp_opt.core import control
+from mitlp_opt.methods import reduction
 from mitlp_opt.methods.covering import method as covering
 from tests.support.crowded import crowded_town
 
@@ -59,3 +60,18 @@ def test_ctrl_c_is_recorded_as_a_stop():
 
     result = mo.solve(crowded_town("trips", capacity=450), 6, goal="median", progress=interrupt)
     assert (result.status, result.cut_short) == ("feasible", "stop")
+
+
+def test_sites_from_a_sample_are_kept_though_no_time_is_left_to_assign_everyone(monkeypatch):
+    monkeypatch.setattr(control, "GRACE_SECONDS", 0.0)
+    monkeypatch.setattr(reduction, "_FEWEST_TO_CAP", 0)
+    monkeypatch.setattr(reduction, "_SAMPLED_PAIRS", 8000)
+    stop = threading.Event()
+
+    def stop_at_the_first_swap(progress):
+        if progress.stage == "swapping sites":
+            stop.set()
+
+    town = crowded_town("trips", capacity=450)
+    result = mo.solve(town, 6, goal="median", progress=stop_at_the_first_swap, stop=stop)
+    assert (result.status, result.cut_short, result.served) == ("feasible", "stop", 2400)

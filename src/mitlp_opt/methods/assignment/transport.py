@@ -295,7 +295,8 @@ def balance(
 
 _FIRST_WIDTH = 5
 _BYTES_A_CHOICE = 70
-_PATHS_BETWEEN_CHECKS = 5000
+# A path may read an arc for every two sites, so with many sites the clock is read more often.
+_PATHS_BETWEEN_CHECKS, _FEWEST_PATHS, _ARCS_BETWEEN_CHECKS = 5000, 100, 50_000_000
 # Relative differences below this come from rounding in the prices.
 _TIE = 1e-13
 
@@ -485,6 +486,7 @@ def _settle(
     surplus = load - np.append(filled, load.sum() - filled.sum())
     if not surplus.any():
         return False
+    paths = min(_PATHS_BETWEEN_CHECKS, _FEWEST_PATHS + _ARCS_BETWEEN_CHECKS // len(price) ** 2)
     while surplus.any():
         held = int(np.count_nonzero(choices.amount))
         moves = Moves.empty(choices.width * (2 * held + 2 * len(price)), len(price))
@@ -492,6 +494,6 @@ def _settle(
         while surplus.any() and used + choices.width * len(price) <= len(moves.loss):
             control.check()
             state = capacity, filled, surplus, price
-            used = balance(choices, moves, search, *state, used, _PATHS_BETWEEN_CHECKS)
+            used = balance(choices, moves, search, *state, used, paths)
     np.maximum(price - price[-1], 0.0, out=price)
     return True

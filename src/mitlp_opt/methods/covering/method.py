@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mitlp_opt.core.arrays import Indices, where
+from mitlp_opt.core.arrays import Indices, offsets, where
 from mitlp_opt.core.control import Control, Stopped, TrialControl, stopping_on_ctrl_c
 from mitlp_opt.methods.assignment.least_travel import assign_least_travel
 from mitlp_opt.methods.bays.quick_plan import quick_seating
@@ -47,8 +47,17 @@ def solve_fewest(
     """Unless it `proves`, it gives no bound, and ends when it finds nothing better."""
     top = min(problem.k, int(problem.allowed.sum())) - problem.existing_count
     bracket = Bracket(control, options.gap, proves, is_whole=True, top=top)
-    bracket.rule_out_below(len(problem.new_sites(where(problem.required))))
+    bracket.rule_out_below(_fewest_with_room(problem))
     return _Search(inner, problem, options, bracket).run()
+
+
+def _fewest_with_room(problem: Problem) -> int:
+    """The required new sites, and as many of the largest others as hold those to be served."""
+    capacity = np.minimum(problem.capacity, problem.least_served)
+    lacking = problem.least_served - sum(capacity[problem.required].tolist())
+    room = offsets(np.sort(capacity[problem.allowed & ~problem.required])[::-1])
+    more = int(np.searchsorted(room, lacking)) if room[-1] >= lacking else 0
+    return len(problem.new_sites(where(problem.required))) + more
 
 
 class _Search:
@@ -104,6 +113,9 @@ class _Search:
         brief = TrialControl(self._control, self._control.remaining / 3)
         relaxed = replace(bracket, control=brief, gap=gap)
         trials = RadiusTrials if self._is_center else SizeTrials
+        if self._is_center and problem.rules is None and problem.bays is None:
+            # Fewer sites may reach everyone, and yet have too little room.
+            problem = replace(problem, exactly_k=True, k=min(problem.k, int(problem.allowed.sum())))
         with suppress(Stopped):
             relaxed.narrow(trials(problem, relaxed, self._options.seed, brief), levels)
         bracket.rule_out_below(relaxed.lowest)
