@@ -1,8 +1,13 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
+from mitlp_opt.problem.bays import Bays
+from mitlp_opt.problem.goals import Fewest
 from mitlp_opt.problem.problem import Assignment, Plan
 from mitlp_opt.problem.scorer import BrokenPlan, score_plan
+from tests.support.bays import TimedSource
 from tests.support.problems import problem_from
 
 VALUES = [[1, 2, np.nan], [4, 8, 16], [32, 64, 128]]
@@ -45,3 +50,32 @@ def test_the_objective_comes_from_the_source_and_not_from_the_plan():
 def test_every_rule_is_checked(rule, broken, changes):
     with pytest.raises(BrokenPlan, match=rule):
         score_plan(problem(**changes), broken)
+
+
+def with_bays(total=None, **changes):
+    """All visits overlap. A site has one bay or two, at a cost of 1 each."""
+    plain, ones = problem(**changes), np.ones(3, np.int64)
+    times = np.zeros((3, 3)), np.full(3, 60.0), np.zeros((3, 3))
+    bays = Bays(0 * ones, ones, 2 * ones, np.ones(3), total, 1440.0)
+    return replace(plain, bays=bays, source=TimedSource(plain.source, *times))
+
+
+@pytest.mark.parametrize(
+    ("rule", "visitors", "changes"),
+    [
+        ("at once than it has bays", 3, {}),
+        ("more bays than total_bays", 2, {"total": 2}),
+        ("budget with its bays", 2, {"cost": np.ones(3), "budget": 4.5}),
+    ],
+)
+def test_every_rule_of_bays_is_checked(rule, visitors, changes):
+    assert score_plan(with_bays(**changes), plan([0, 1], (0, 1, visitors - 1))).objective
+    with pytest.raises(BrokenPlan, match=rule):
+        score_plan(with_bays(**changes), plan([0, 1], (0, 1, visitors)))
+
+
+def test_the_target_is_checked():
+    fewest = replace(problem(), goal=Fewest(target=0.6))
+    assert score_plan(fewest, plan([0, 1], (0, 1, 3))).objective == -2
+    with pytest.raises(BrokenPlan, match="misses the target"):
+        score_plan(fewest, plan([0, 1], (0, 1, 2)))

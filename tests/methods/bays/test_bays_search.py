@@ -11,10 +11,12 @@ from mitlp_opt.methods.bays import search
 from mitlp_opt.methods.bays.method import search_bays, seat, solve_bays
 from mitlp_opt.methods.bays.nearest import with_less_travel
 from mitlp_opt.methods.bays.pricing import Pricer
+from mitlp_opt.methods.bays.quick_plan import quick_plans
 from mitlp_opt.methods.bays.schedule import Terms
-from mitlp_opt.problem.bays import peak
+from mitlp_opt.problem.bays import Bays, peak
 from mitlp_opt.problem.problem import Options, Plan
-from tests.support.bays import checked_value, plain_optimum, plain_peak, random_problem
+from tests.support.bays import TimedSource, checked_value, plain_optimum, plain_peak, random_problem
+from tests.support.problems import matrix_of, problem_from
 
 SEEDS = range(int(os.environ.get("MITLP_SEEDS", 40)))
 
@@ -92,3 +94,48 @@ def test_less_travel_costs_no_value(most_pairs, monkeypatch):
         assert after <= before
         saved += before - after
     assert saved > 0
+
+
+def nearly_tied(seed, visits=400):
+    """Gains that differ by about as much as a sum of them is rounded."""
+    random = np.random.default_rng(seed)
+    values = 1 + random.integers(0, 4, (1, visits)) * 10.0 ** random.uniform(-13, -11)
+    plain, bays = problem_from(values, 1), np.full(1, 8)
+    times = random.uniform(0, 1440, values.shape), random.uniform(30, 90, visits), 0 * values
+    timed = {"source": TimedSource(plain.source, *times)}
+    return replace(plain, bays=Bays(0 * bays, bays, bays, np.zeros(1), None, math.inf), **timed)
+
+
+def test_the_flow_ends_however_nearly_the_gains_tie():
+    for seed in range(100):
+        problem, site = nearly_tied(seed), np.zeros(1, np.int32)
+        pricer = Pricer(problem, problem.bays, Control())
+        pricer.load(site)
+        terms = Terms(problem.bays.least, problem.bays.most, pricer.capacity, np.zeros(1))
+        free = np.zeros(len(problem.counts))
+        worth, _ = pricer.worths(terms, site, np.full(1, -np.inf), problem.counts, free)
+        assert worth[0] == pytest.approx(pricer.table.taken[pricer.column(0)].sum(), rel=1e-3)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_quick_plan_keeps_every_rule_and_turns_away_nobody_who_fits(seed):
+    problem = random_problem(seed)
+    for plan in quick_plans(problem, Control()):
+        checked_value(problem, plan)
+        rows, source = plan.assignment, problem.source
+        if problem.bays.total is not None or problem.budget is not None:
+            continue
+        left = problem.counts - np.bincount(rows.customer, rows.amount, len(problem.counts))
+        for site, who in np.argwhere(matrix_of(problem) > 0):
+            here = rows.site == site
+            if (
+                left[who]
+                and site in plan.sites
+                and rows.amount[here].sum() < problem.capacity[site]
+            ):
+                guests, amount = (
+                    np.append(rows.customer[here], who),
+                    np.append(rows.amount[here], 1),
+                )
+                times = source.arrival[site, guests], source.stay[guests]
+                assert plain_peak(*times, amount, problem.bays.period) > problem.bays.most[site]

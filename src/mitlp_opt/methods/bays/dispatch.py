@@ -34,7 +34,8 @@ from mitlp_opt.problem.problem import (
 from mitlp_opt.problem.scorer import objective_of, score_plan, score_rows, standing
 
 # The search for `before` may take this share of the time that is left, and no longer than this.
-_SHARE_FOR_BEFORE, _MOST_SECONDS_FOR_BEFORE = 0.25, 60.0
+_SHARE_FOR_BEFORE, _MOST_SECONDS_FOR_BEFORE = 0.2, 60.0
+_SHARE_FOR_TOTALS = 0.6  # the rest is for seating the sites that were chosen by totals
 _SECONDS_FOR_A_SEATING = 5.0
 _SEATING_UNPROVED = "The seating is the best that was found, so these sites may be worth more."
 
@@ -116,12 +117,7 @@ def with_bays_before(problem: Problem, control: Control) -> Problem:
     as_built = replace(problem, bays=replace(bays, least=bays.built, most=bays.built))
     seconds = min(_SHARE_FOR_BEFORE * control.remaining, _MOST_SECONDS_FOR_BEFORE)
     control.report("seating the existing facilities")
-    found = on_sites(solve_bays, as_built, existing, Options(), TrialControl(control, seconds))
-    if found.plan is None and not found.infeasible:
-        with suppress(Stopped):
-            rows = quick_seating(as_built, existing, control.finishing("seating"))
-            if rows.amount.sum() >= problem.least_served:
-                found = replace(found, plan=Plan(existing, rows))
+    found = _in_time(solve_bays, as_built, existing, Options(), TrialControl(control, seconds))
     before = -math.inf if found.plan is None else objective_of(problem, found.plan)
     bound = -math.inf if found.infeasible else math.inf if found.bound is None else found.bound
     return replace(problem, before=before, before_bound=bound, before_plan=found.plan)
@@ -139,7 +135,7 @@ def seat_choice(problem: Problem, sites: Indices, control: Control) -> Outcome:
 
 def seat_best(problem: Problem, sites: Indices, options: Options, control: Control) -> Outcome:
     """The best seating for `sites`, with a warning if the time ends before that is proved."""
-    found = on_sites(solve_bays, problem, sites, options, control)
+    found = _in_time(solve_bays, problem, sites, options, control)
     if found.infeasible:
         closest = Plan(sites, fullest_seating(problem, sites, control))
         reason = too_few_served(problem, closest.assignment) or found.infeasible
@@ -189,6 +185,19 @@ def on_sites(
     return Outcome(infeasible=outcome.infeasible)
 
 
+def _in_time(
+    solve: Solve, problem: Problem, sites: Indices, options: Options, control: Control
+) -> Outcome:
+    """As `on_sites`, with a quick seating if the time ends before the search has any."""
+    found = on_sites(solve, problem, sites, options, control)
+    if found.plan is None and not found.infeasible:
+        with suppress(Stopped):
+            rows = quick_seating(with_just(problem, sites), sites, control.finishing("seating"))
+            if rows.amount.sum() >= problem.least_served:
+                return replace(found, plan=Plan(sites, rows))
+    return found
+
+
 def _pursue(
     solve: Solve, problem: Problem, options: Options, control: Control, proves: bool
 ) -> Outcome:
@@ -208,18 +217,22 @@ def _chosen_by_totals(
     method: Method, problem: Problem, options: Options, control: Control
 ) -> Outcome:
     """What the method proves or claims holds for totals alone, so only its sites are kept."""
-    choice = method(problem.by_totals(), options, InnerControl(control))
+    brief = TrialControl(control, _SHARE_FOR_TOTALS * control.remaining)
+    choice = method(problem.by_totals(), options, brief)
     if choice.plan is None:
         reasons = [f"By totals, {choice.infeasible}."] if choice.infeasible else []
         return Outcome(warnings=(*choice.warnings, *reasons))
     control.report("seating customers")
-    if (plan := seat_choice(problem, np.sort(choice.plan.sites), control).plan) is None:
+    sites, own = np.sort(choice.plan.sites), InnerControl(control)
+    if (plan := _in_time(search_bays, problem, sites, Options(), own).plan) is None:
         warning = (
             f"`{method.name}` chose sites for which no seating was found that meets the goal and "
             "the limits on bays. `exact` finds a plan if there is one."
         )
         return Outcome(warnings=(*choice.warnings, warning))
-    return Outcome(plan, warnings=choice.warnings)
+    problem = with_bays_before(problem, control)
+    plan = _nearer(problem, _no_worse_than_before(problem, plan), control)
+    return Outcome(plan, warnings=choice.warnings, today=_today(problem, plan, control))
 
 
 def _no_worse_than_before(problem: Problem, plan: Plan) -> Plan:
