@@ -220,7 +220,7 @@ def _category(survey: Survey, name: str | None) -> Category:
 def _sites(survey: Survey, choice: Choice, scale: float) -> Sheet:
     sites, own = survey.data.sites.take(choice.sites), own_columns(survey.data.sites, choice.sites)
     labels = {name: own[name] for name in ("name", "street") if name in own}
-    chance = [None] * len(sites.ids) if math.isnan(scale) else choice.gains * scale
+    chance = np.full(len(sites.ids), None) if math.isnan(scale) else choice.gains * scale
     return Sheet.of(id=sites.ids, **labels, **sites.position, chance=chance)
 
 
