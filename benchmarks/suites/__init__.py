@@ -39,6 +39,7 @@ SUITES = {
     "stability": stability.resamples,
     "new-york": new_york.solve_and_compare,
     "city-goals": city_goals.solve_goals,
+    "off-road": city_goals.off_road,
     "spacing": new_york.spaced,
     "report": report.size_and_draw_time,
     "importing": importing.match_traces,

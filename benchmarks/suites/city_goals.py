@@ -1,5 +1,7 @@
 """The goals in travel at the scale of New York."""
 
+import os
+
 from benchmarks import inputs
 from benchmarks.bench import US, Bench
 from benchmarks.cells import figure, memory, percent, seconds, table, verdict, within
@@ -7,6 +9,7 @@ from benchmarks.cells import figure, memory, percent, seconds, table, verdict, w
 _GAP = 0.005
 _LOADING_AND_SCORING = 10  # seconds that a limit on solving leaves for the rest of the process
 _RADII = (2000, 5000, 10_000)
+_MOST_SLOWER = 1.2  # for counting the stretch off the road
 
 
 def taxi(bench: Bench, candidates: int | None, seed: int = 0):
@@ -64,3 +67,30 @@ def solve_goals(bench: Bench) -> str:
     return table(
         ["Case", "Before", "Objective", "Proved gap", "Time", "Memory", "Target", ""], rows
     )
+
+
+def off_road(bench: Bench) -> str:
+    """The baseline is the source folder `MITLP_BASELINE`, or else this one with no stretches."""
+    points, candidates = (30_000, 200) if bench.quick else (1_000_000, 2000)
+    path, rows = residents(bench, points, candidates, seed=7), []
+    source = os.environ.get("MITLP_BASELINE")
+    name, baseline = ("baseline", {"source": source}) if source else ("off_road false", {})
+    questions = {"median": {"goal": "median"}}
+    for radius in _RADII:
+        questions[f"coverage within {radius:,} m"] = {"goal": "coverage", "within": radius}
+    for label, query in questions.items():
+        case, job = f"{points:,} points off the road, {label}", "off_road.load_and_solve"
+        options = {"path": path, "k": 50, "gap": _GAP, **query}
+        without = bench.run(case, name, job, 300, off_road=bool(source), **baseline, **options)
+        run = bench.run(case, US, job, 300, off_road=True, **options)
+        times = [it.get("cpu_seconds") for it in (without, run)]
+        ratio = times[1] / times[0] if all(times) else None
+        rows.append(
+            [
+                *(label, *(figure(it.get("objective")) for it in (without, run))),
+                *(*(figure(it, "s") for it in times), figure(ratio), f"{_MOST_SLOWER:g}"),
+                verdict(ratio is not None and ratio <= _MOST_SLOWER, without, run),
+            ]
+        )
+    header = ["Case", f"Objective, {name}", "Objective", f"CPU time, {name}", "CPU time"]
+    return table([*header, "Ratio", "Target", ""], rows)

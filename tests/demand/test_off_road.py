@@ -222,10 +222,28 @@ def test_a_site_at_a_points_own_position_is_0_away(model):
     assert found == pytest.approx([0, 0, 300 if model else 400])
 
 
-def test_a_row_with_a_node_has_no_stretch():
-    points, site = [spot("p", 1000, 1200, node="a")], spot("s", 3000, 1040, node="b")
-    assert travel_in(long_street(points=points, sites=[spot("s", 1100, 1040)])) == [140]
-    assert travel_in(long_street(points=points, sites=[site])) == [2000]
+def test_a_row_with_a_node_or_with_off_road_no_has_no_stretch():
+    points = [spot("p", 1000, 1200, node="a"), spot("q", 1000, 1300, off_road="no")]
+    assert travel_in(long_street(points=points, sites=[spot("s", 1100, 1040)])) == [140, 140]
+    for site in (spot("s", 3000, 1040, node="b"), spot("s", 3000, 1040, off_road="no")):
+        assert travel_in(long_street(points=points, sites=[site])) == [2000, 2000]
+        beside = long_street(points=points[:1], sites=[spot("t", 3000, 1400)], facilities=[site])
+        assert travel_in(beside) == [2000]
+
+
+def test_a_road_that_is_no_roadside_is_passed_over():
+    nodes = [spot("a", 1000, 1000), spot("b", 3000, 1000), spot("c", 3000, 1300)]
+    tunnel = {"from": "a", "to": "b", "roadside": "no"}
+    instance = mo.Instance(
+        crs="planar",
+        nodes=[*nodes, spot("d", 1000, 1300)],
+        roads=[tunnel, {"from": "b", "to": "c"}, {"from": "c", "to": "d"}],
+        points=[spot("p", 2000, 1010)],
+        sites=[spot("s", 2100, 1020)],
+    )
+    assert travel_in(instance) == pytest.approx([290 + 100 + 280])
+    beside = instance.with_facilities([spot("f", 1950, 1050)])
+    assert travel_in(beside) == pytest.approx([290 + 50 + 250])
 
 
 def test_a_point_arrives_after_its_stretch_and_so_may_find_the_bay_taken():

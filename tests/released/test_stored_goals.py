@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -59,3 +60,11 @@ def test_a_prepared_folder_answers_as_its_tables_do_and_can_be_prepared_again(to
     assert answer(town, "median").assignments.equals(as_stored)
     prepared.unlink()
     assert answer(town, "median").assignments.equals(as_stored)
+
+
+def test_a_study_runs_again_what_it_measured_without_stretches(tmp_path, monkeypatch):
+    monkeypatch.setattr("mitlp_opt.research.studies.plots.write_plots", lambda *_: [])
+    folder = shutil.copytree(GOALS, tmp_path / "goals")
+    with ThreadPoolExecutor(1) as pool:
+        runs = [mo.study(folder / "study.json", folder / "study", executor=pool) for _ in "ab"]
+    assert [it.reused for it in runs] == [0, 1]

@@ -55,3 +55,8 @@ if __name__ == "__main__":
     assert main(["prepare", str(file)]) == 0
     for name, flags in QUESTIONS.items():
         assert main(f"solve {file} {flags} --gap 0 --out {name}.json".split()) == 0, name
+    study = {"format": 1, "instances": [str(file)], "goal": "median", "k": 2, "methods": ["exact"]}
+    Path("study.json").write_text(json.dumps(study, indent=2) + "\n")
+    assert main(["study", "study.json", "--workers", "1", "--out", "study"]) == 0
+    for plot in Path("study").glob("*.png"):
+        plot.unlink()

@@ -124,9 +124,12 @@ class DemandPoints(NamedTuple):
     fraction: Floats
     stretch: Floats
 
-    @property
-    def places(self) -> RoadPlaces:
-        return RoadPlaces(self.low, self.high, self.fraction)
+    def joins(self, off_road: bool, max_snap: float) -> RoadPlaces:
+        """Without `off_road` a point goes to a node nearby, as the end of a trip does."""
+        if off_road:
+            return RoadPlaces(self.low, self.high, self.fraction)
+        is_far = self.snap > max_snap
+        return RoadPlaces(np.where(is_far, self.low, self.node), self.high, self.fraction * is_far)
 
 
 class Visits(NamedTuple):

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mitlp_opt.city.city import AT_NODE, Arcs
-from mitlp_opt.city.city import RoadPlaces as RoadPlaces
+from mitlp_opt.city.city import AT_NODE, Arcs, RoadPlaces
 from mitlp_opt.city.network import arcs_among, arcs_without, key_pairs, road_keys
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask
 from mitlp_opt.core.jit import inner, kernel
@@ -98,9 +97,7 @@ class Roadside:
         return RoadFinder(self._xy, *key_pairs(road_keys(self.arcs)))
 
 
-def nearest_roads(
-    node_xy: Floats, roads: Arcs, points: Floats, within: float = math.inf
-) -> tuple[RoadPlaces, Floats]:
+def nearest_roads(node_xy: Floats, roads: Arcs, points: Floats) -> tuple[RoadPlaces, Floats]:
     """For a caller that asks once."""
     return RoadFinder(node_xy, *key_pairs(road_keys(roads))).nearest(points)
 

@@ -123,10 +123,8 @@ def _existing(
     sites = Sites(ids[rows], capacity, np.zeros(size), xy[rows], position, frame.plane, None)
     sites = replace(sites, others=other_columns(table, rows))
     try:
-        named, counts = table.filled("node"), roads.has_stretch(table)
-        sites = replace(sites, off_road=OffRoad(xy[rows], counts[rows]))
-        if roads.no_stopping is not None:  # so a usable road can be found without the node
-            named = named & ~counts
+        sites = replace(sites, off_road=OffRoad(xy[rows], roads.has_stretch(table)[rows]))
+        named = table.filled("node")
         node[named] = roads.look_up(table.select(named), "node")
         node[named & ~roads.through[node]] = OFF_ROAD  # so it goes to the nearest real road
         capacity = read_whole_numbers(table, "capacity", FROM_CATEGORY, least=0)[rows]

@@ -26,6 +26,7 @@ from mitlp_opt.instance.parameters import (
     read_categories,
     read_settings,
     read_settings_file,
+    with_imported_speed,
 )
 from mitlp_opt.instance.prepared import Prepared
 from mitlp_opt.instance.query import Query, merge_query
@@ -115,6 +116,8 @@ class Instance:
         asked = _read_query(query)
         system = None if crs is None else check_crs(crs)
         units = Units(system, check_length_unit(length_unit), description.startswith(IMPORTED))
+        if units.was_imported and isinstance(model, Mapping) and "off_road_speed" not in model:
+            settings = with_imported_speed(settings)
         layout = Layout.checked(sites_in, travel_unit, no_route)
         if travel is None and (travel_columns or any(layout)):
             raise InputError(

@@ -24,7 +24,7 @@ POINTS: Columns = {
     **PLACE,
     "count": (*_PEOPLE, "weight", "demand", "flow"),
     "depart": DEPART,
-    **dict.fromkeys(("date", "window", "stay"), ()),
+    **dict.fromkeys(("date", "window", "stay", "off_road"), ()),
 }
 SITES: Columns = {
     "id": ("site", "site_id"),
@@ -33,12 +33,13 @@ SITES: Columns = {
     "cost": (),
     **_LIMITS,
     "existing": (),
+    "off_road": (),
 }
 FACILITIES: Columns = {
     "id": ("facility", "venue", "venue_id"),
     "node": (),
     **PLACE,
-    **dict.fromkeys(("category", "brand"), ()),
+    **dict.fromkeys(("category", "brand", "off_road"), ()),
     **_LIMITS,
     "bays": ("ports", "plugs"),
     "existing": (),

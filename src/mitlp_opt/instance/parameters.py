@@ -42,6 +42,7 @@ _CATEGORY_KEYS = (
     *("capacity", "stay_mean", "stay_sd"),
     *("bays", "min_bays", "max_bays", "bay_cost", "open", "hours"),
 )
+_FASTEST_WALK = 10.0  # km/h
 SETTINGS_FORMAT = 1
 
 
@@ -57,11 +58,10 @@ def read_settings(model: object) -> Settings:
     return settings
 
 
-def with_imported_speed(settings: Settings, model: Mapping[str, Any]) -> Settings:
-    """An import that states neither speed was made for cars, before it wrote `off_road_speed`."""
-    if settings.measure != "minutes" or {"speed", "off_road_speed"} & model.keys():
-        return settings
-    return replace(settings, off_road_speed=CARS_OFF_ROAD)
+def with_imported_speed(settings: Settings) -> Settings:
+    """An import that states no `off_road_speed` is from when there were only cars and walkers."""
+    is_for_cars = settings.measure == "minutes" and settings.speed > _FASTEST_WALK
+    return replace(settings, off_road_speed=CARS_OFF_ROAD) if is_for_cars else settings
 
 
 def recorded_model(result: Mapping[str, Any]) -> dict[str, Any]:

@@ -83,7 +83,7 @@ def windows(table: Table, rows: Counts, usual: float = 0) -> Floats:
 def _place(
     table: Table, ids: IdIndex, roads: RoadMap, max_snap: float, warnings: list[str]
 ) -> DemandPoints:
-    """By row. A point with no stretch goes to its nearest node, as the end of a trip does."""
+    """By row. Each point gets a node as well as a place, for when stretches are left out."""
     node, snap = np.full(table.rows, OFF_ROAD, np.int32), np.full(table.rows, np.nan)
     xy = np.full((table.rows, 2), np.nan)
     named = table.filled("node")
@@ -100,12 +100,14 @@ def _place(
         order = where(placed)[curve_order(metres)]  # in which searches are several times quicker
         if len(free := order[~named[order]]):
             node[free], snap[free] = nearest_points(roads.xy[: len(roads.ids)], xy.take(free, 0))
-            places.low[free] = places.high[free] = node[free]
-        beside = order[counts[order]]
+        beside = order[(counts | ~named)[order]]
         joined, stretch[beside] = _join(roads, xy.take(beside, 0), node[beside], named[beside])
         stretch[stretch < AT_NODE] = 0
         places.low[beside], places.high[beside], places.fraction[beside] = joined
-        if (far := (np.where(counts, stretch, snap) > max_snap) & ~named).any():
+        is_area, far = placed & ~(counts | named), (stretch > max_snap) & ~named
+        node[is_area] = np.where(places.fraction > 0.5, places.high, places.low)[is_area]
+        stretch[is_area] = 0
+        if far.any():
             likely = frame.why_far(part, given._replace(values=given.values[far[placed]]), max_snap)
             node[far] = places.low[far] = places.high[far] = OFF_ROAD
             places.fraction[far] = stretch[far] = 0
@@ -128,8 +130,8 @@ def _join(roads: RoadMap, xy: Floats, node: Indices, named: Mask) -> tuple[RoadP
     if not len(xy) or not len(roads.roadside.arcs.head):
         return RoadPlaces(node, node, np.zeros(len(xy))), to_node
     (low, high, fraction), to_road = roads.roadside.nearest(xy)
-    # A zone's centre has no road that can be joined, and is used by those who are nearest to it.
-    stays = ~roads.through[node] & (to_node <= to_road)
+    # A zone's centre or a ferry's pier may have no road that can be joined, and yet be nearest.
+    stays = (named | ~roads.through[node]) & (to_node < to_road)
     if roads.no_stopping is None:  # any road but the named node's own may then be a tunnel
         stays |= named & (low != node) & (high != node)
     low[stays], high[stays], fraction[stays] = node[stays], node[stays], 0

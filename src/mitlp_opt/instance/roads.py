@@ -87,12 +87,8 @@ class RoadMap:
         return self._node_finder.nearest(xy)
 
     def has_stretch(self, table: Table) -> Mask:
-        """By row of points, sites or facilities: whether its way to the road counts as travel."""
-        usual = ~table.filled("node")
-        if self.was_imported and table.is_stored:  # an import names the node beside a position
-            usual[:] = True
-        stated = table.filled("off_road")
-        return np.where(stated, read_flags(table, "off_road"), usual) & filled_positions(table)
+        """Imports once named the node beside a position, and had no column to say so."""
+        return has_stretch(table, despite_node=self.was_imported and table.is_stored)
 
     # These two are kept for the trips and the sites of changed copies.
 
@@ -147,6 +143,13 @@ def _no_stopping(roads: Table, tail: Indices, head: Indices) -> Indices:
     keys = pair_keys(np.minimum(tail, head), np.maximum(tail, head))
     is_open = read_flags(roads, "roadside") | ~roads.filled("roadside")
     return np.array(key_pairs(np.setdiff1d(keys[~is_open], keys[is_open])))
+
+
+def has_stretch(table: Table, despite_node: bool = False) -> Mask:
+    """By row of points, sites or facilities: whether its way to the road counts as travel."""
+    usual = ~table.filled("node") | despite_node
+    stated = np.where(table.filled("off_road"), read_flags(table, "off_road"), usual)
+    return np.asarray(stated & filled_positions(table))
 
 
 def read_through(nodes: Table) -> Mask:

@@ -41,8 +41,9 @@ _FACILITIES = {**names.FACILITIES, **_plain("id", "bays", "ports", "plugs")}
 
 CITY_COLUMNS: Mapping[str, Columns] = {
     "nodes": _plain("id", *names.POSITION, "through"),
-    "roads": _plain("from", "to", "length", "oneway", "directed", "minutes", "speed", "street"),
-    "sites": {**names.SITES, "bare_node": ()},
+    "roads": _plain("from", "to", "length", "oneway", "directed", "minutes", "speed", "street")
+    | _plain("roadside"),
+    "sites": {**names.SITES, **_plain("bare_node", "moved_east", "moved_north")},
     "customers": _plain("id", "stay") | _COUNT,
     "trips": _plain("customer", "depart", "arrive", "path", "times", "from", "to", *_ENDS)
     | _COUNT
@@ -54,17 +55,17 @@ CITY_COLUMNS: Mapping[str, Columns] = {
     "imported_trips": _plain("row", "customer", "reason", "from_metres", "to_metres"),
 }
 VALUE_COLUMNS: Mapping[str, Columns] = {
-    "sites": {**_without(names.SITES, "node", *BAY_COLUMNS), "bonus": ()},
+    "sites": {**_without(names.SITES, "node", "off_road", *BAY_COLUMNS), "bonus": ()},
     "customers": _plain("id") | _COUNT,
     "values": _plain("site", "customer", "value"),
 }
 # Beside a matrix, the ids are whichever column has the matrix's own.
-_SITES = _without(names.SITES, "node") | _plain("id")
-_CUSTOMERS = _without(_POINTS, "node")
+_SITES = _without(names.SITES, "node", "off_road") | _plain("id")
+_CUSTOMERS = _without(_POINTS, "node", "off_road")
 TRAVEL_COLUMNS: Mapping[str, Columns] = {
     "sites": _SITES,
     "customers": _CUSTOMERS,
-    "facilities": _without(_FACILITIES, "node", "brand"),
+    "facilities": _without(_FACILITIES, "node", "brand", "off_road"),
     "travel": _plain("site", "customer", "from", "to", "travel", *_SITES, *_CUSTOMERS),
 }
 TABLE_NAMES = tuple({**CITY_COLUMNS, **VALUE_COLUMNS, **TRAVEL_COLUMNS})

@@ -12,6 +12,7 @@ from mitlp_opt.core.arrays import Floats, Mask, offsets
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.extras import require
 from mitlp_opt.tables.ids import as_text, read_labels
+from mitlp_opt.tables.numbers import read_flags
 from mitlp_opt.tables.table import Table
 
 # The column for a trip's line: the two coordinates of each of its points in turn.
@@ -102,7 +103,13 @@ def with_points(table: Table, shapes: RowShapes, crs: str | None) -> Table:
     blank = shapely.is_missing(shapes.shapes) | shapely.is_empty(shapes.shapes)
     inside = shapely.get_coordinates(shapely.point_on_surface(shapes.shapes[~blank]))
     points, axes = in_known_system(inside, shapes.system, table.label, crs)
-    return _with_columns(table, _position_columns(points, blank, axes), shapes.header)
+    table = _with_columns(table, _position_columns(points, blank, axes), shapes.header)
+    if (is_area := shapely.get_dimensions(shapes.shapes) == 2).any():
+        # The point only stands for its area, so its own way to the road means nothing.
+        is_stated = table.filled("off_road")
+        flags = pa.array(read_flags(table, "off_road"), mask=~(is_stated | is_area))
+        table = replace(table, columns=table.columns | {"off_road": pa.chunked_array([flags])})
+    return table
 
 
 def with_lines(table: Table, shapes: RowShapes, crs: str | None) -> Table:

@@ -37,7 +37,7 @@ class NamedRoads(NamedTuple):
         inside = np.flatnonzero(is_inside.all(1))
         if not len(inside):
             return sites
-        (one, other, _), distance = nearest_roads(self.xy, arcs, sites.xy[inside], _NEAR)
+        (one, other, _), distance = nearest_roads(self.xy, arcs, sites.xy[inside])
         # A place at a node has that node at both ends, and takes the first of its streets.
         lows, highs = (self.low, self.low, self.high), (self.high, self.low, self.high)
         keys, street = (

@@ -25,7 +25,7 @@ def test_villages_keep_their_names_and_counts_and_lose_their_total():
     city = imported(points=pd.concat([VILLAGES, total]), goal="median", k=1)
     kept = [(it["id"], it["node"], it["count"]) for it in rows(city, "points")]
     assert kept == [("Aa", "0_0", 30), ("Bb", "3_0", 2.5)]
-    assert mo.solve(city.instance()).objective == 2.5 * 600
+    assert mo.solve(city.instance()).objective == 30 * 10 + 2.5 * 590
 
 
 def test_a_polygon_is_a_point_inside_it():
@@ -34,7 +34,8 @@ def test_a_polygon_is_a_point_inside_it():
     with pytest.raises(mo.InputError, match='--columns points:count="POP20"'):
         imported(points=areas)
     (point,) = rows(imported(points=areas, columns={"points": {"count": "POP20"}}), "points")
-    assert (point["node"], point["count"]) == ("2_1", 7)
+    assert (point["x"], point["y"]) == (400, 200)
+    assert (point["off_road"], point["count"]) == (False, 7)
 
 
 def test_far_points_are_weighed_by_their_people():
@@ -105,8 +106,7 @@ def test_clinics_from_an_extract_and_a_table_in_two_commands(tmp_path, capsys):
     capsys.readouterr()
     words = [tmp_path / "c" / "instance.json", "--goal", "median", "-k", 1, "--json"]
     assert main(["solve", *map(str, words)]) == 0
-    result = json.loads(capsys.readouterr().out)
-    stretches = 13 * 30 * 0.06 / result["model"]["off_road_speed"]
+    result, stretches = json.loads(capsys.readouterr().out), 13 * 30 * 0.06 / 15
     assert result["objective"] == pytest.approx(4 * 2 + stretches, rel=0.01)
 
     city = mo.import_city(extract, points=table, facility_tags="amenity=charging_station")

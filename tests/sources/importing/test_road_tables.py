@@ -135,7 +135,9 @@ def test_a_site_beside_an_island_joins_the_street():
     )
     town["roads"].loc[len(town["roads"])] = ["p", "q"]
     city = mo.import_city(**town, trips=ACROSS, sites=[{"id": "s", "x": 90, "y": 45}])
-    assert rows(city, "sites") == [{"id": "s", "x": 90, "y": 0}]
+    assert rows(city, "sites") == [
+        {"id": "s", "x": 90, "y": 0, "moved_east": 0, "moved_north": -45}
+    ]
 
 
 def test_sparse_fixes_are_joined_by_the_quickest_road():

@@ -44,7 +44,7 @@ def test_nodes_ways_and_multipolygons_become_named_candidates(extract):
     for words in (
         "1 tagged place closed",
         "roads: Island",
-        "travel: Meadow",
+        "line: Meadow",
         "1 tagged site under",
     ):
         assert words in told

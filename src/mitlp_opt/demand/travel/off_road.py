@@ -96,12 +96,11 @@ def homes_of(city: City, settings: Settings, spot: Indices, *, adds_up: bool) ->
 
 
 def _places(points: DemandPoints, settings: Settings) -> RoadPlaces:
-    low, high, fraction = points.places
-    at_node = (fraction == 0) & (low == points.node)
-    if not settings.off_road:  # as the end of a trip does, a point then goes to a node nearby
-        at_node |= ~(points.snap > settings.max_snap)
-    node = points.arrival if settings.outbound else points.node
-    return RoadPlaces(np.where(at_node, node, low), high, np.where(at_node, 0, fraction))
+    places = points.joins(settings.off_road, settings.max_snap)
+    if not settings.outbound:
+        return places
+    at_node = (places.fraction == 0) & (places.low == points.node)
+    return places._replace(low=np.where(at_node, points.arrival, places.low))
 
 
 @inner

@@ -112,11 +112,10 @@ def point_snaps(data: InstanceData) -> dict[str, Any] | None:
     if not isinstance(data.content, City) or data.content.points is None:
         return None
     points, ids = data.content.points, data.customers.ids
-    has_position = ~np.isnan(points.snap) | (points.xy != data.content.xy[points.node]).any(1)
-    to_node = np.hypot(*(points.xy - data.content.xy[points.node]).T)
-    counts = ((points.stretch > 0) | (points.fraction > 0)) & data.settings.off_road
-    counts |= points.snap > data.settings.max_snap
-    distance = np.where(counts, points.stretch, to_node)
+    xy = data.content.xy
+    has_position = ~np.isnan(points.snap) | (points.xy != xy[points.node]).any(1)
+    low, high, fraction = points.joins(data.settings.off_road, data.settings.max_snap)
+    distance = np.hypot(*(xy[low] + fraction[:, None] * (xy[high] - xy[low]) - points.xy).T)
     distance[(points.node == OFF_ROAD) | ~has_position] = np.nan
     farthest = [{"customer": ids[i], "metres": float(distance[i])} for i in _farthest(distance)]
     return _with_stretches(_spread(distance, farthest), points.stretch, data)

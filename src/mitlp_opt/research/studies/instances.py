@@ -4,6 +4,7 @@ import glob
 from collections.abc import Iterable
 from pathlib import Path
 
+from mitlp_opt.city.city import City
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.demand.build import find_sites
 from mitlp_opt.instance.data import InstanceData
@@ -53,6 +54,19 @@ class StudyInstances:
     def digest(self, case: Case) -> str | None:
         """None for a generated city, which its settings describe."""
         return self._digests[case.source.origin]
+
+    def run_digest(self, case: Case) -> str | None:
+        """Runs that were saved while travel on roads had no stretches must not be reused."""
+        digest, source = self.digest(case), case.source
+        has_roads, goal = True, None
+        if source.data is not None:
+            has_roads, goal = isinstance(source.data.content, City), source.data.query.goal
+        elif source.file is not None:
+            document = read_document(source.file) if source.file.suffix.lower() == ".json" else {}
+            query, has_roads = document.get("query"), "roads" in document
+            goal = query.get("goal") if isinstance(query, dict) else None
+        is_by_travel = (case.query.get("goal") or goal or "paper") != "paper"
+        return f"{digest} off the road" if has_roads and is_by_travel else digest
 
     def load(self, cases: Iterable[Case], progress: OnProgress | None) -> list[str]:
         """Read the files before any run starts, so that a fault costs nothing. Returns warnings."""

@@ -160,7 +160,7 @@ def study(
         raise InputError(f"out must be the path of a folder, not {out!r}")
     cases = read_spec(spec, [methods] if isinstance(methods, str) or callable(methods) else methods)
     instances = StudyInstances(cases)
-    plan = [(case, runs_of(case, instances.digest(case))) for case in cases]
+    plan = [(case, runs_of(case, instances.run_digest(case))) for case in cases]
     keys = {run.key for _, runs in plan for run in runs}
     folder = None if out is None else Path(os.path.expanduser(out))  # noqa: PTH111
     with open_journal(folder, _OUTPUTS) if folder else nullcontext(Journal()) as journal:

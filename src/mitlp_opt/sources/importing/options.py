@@ -105,10 +105,15 @@ class ImportOptions:
         asked = {key: it for key in choices.QUERY_KEYS if (it := getattr(self, key)) is not None}
         query = merge_query(Query(), **asked)
         model = {key: getattr(self, key) for key in ("measure", "max_snap", "outbound")}
-        model |= {"speed": self.profile.speed, "off_road_speed": self.profile.off_road_speed}
+        model["speed"] = self.profile.speed
+        # Without it, loading would take the city for one of an earlier import.
+        stated = (
+            {"off_road_speed": self.profile.off_road_speed} if self.measure == "minutes" else {}
+        )
         parts = {
             "categories": self._categories(),
-            "model": {key: it for key, it in model.items() if it != getattr(Settings, key)},
+            "model": {key: it for key, it in model.items() if it != getattr(Settings, key)}
+            | stated,
             "query": {key: getattr(query, key) for key in asked},
         }
         return {key: part for key, part in parts.items() if part}

@@ -11,6 +11,7 @@ from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted, first_few, suggest
 from mitlp_opt.instance.limits import read_bay_columns
 from mitlp_opt.instance.reader import has_pair
+from mitlp_opt.instance.roads import has_stretch
 from mitlp_opt.instance.schema import stored_header
 from mitlp_opt.instance.settings import name_key
 from mitlp_opt.sources.importing.columns import COLUMNS, need_position
@@ -76,7 +77,7 @@ def tagged_sites(context: Context, found: list[dict[str, Any]], label: str) -> p
     if len(remote := names[is_near & ~streets.is_near(xy, _BESIDE_A_ROAD)]):
         ledger.warnings.append(
             f"{label}: kept {counted(len(remote), 'tagged site')} over {_BESIDE_A_ROAD:g} m from "
-            f"the roads, and that last stretch is not counted as travel: {first_few([*remote])}."
+            f"the roads, which the goals reach in a straight line: {first_few([*remote])}."
         )
     if below := sum(row["underground"] for row, it in zip(found, is_near, strict=True) if it):
         ledger.notes.append(
@@ -151,17 +152,21 @@ def _limits(context: Context, table: Table) -> dict[str, Any]:
     return columns
 
 
-def _site_positions(context: Context, rows: UsableRows, ids: pa.ChunkedArray) -> dict[str, Floats]:
+def _site_positions(context: Context, rows: UsableRows, ids: pa.ChunkedArray) -> dict[str, Any]:
     streets, max_snap = context.streets, context.options.max_snap
     points, xy = streets.place(context.leave_out_unplaced(rows))
-    # Loading joins a site to the nearest road, which may be a tunnel beneath it.
     shift, kerb = streets.nearest_roadside(xy, max_snap)
     near = streets.is_near(xy, max_snap) & ~(shift > max_snap)
-    columns, moved = streets.position(points), shift <= max_snap
+    columns: dict[str, Any] = streets.position(points)
+    moved = shift <= max_snap
     if moved.any():
         for axis, values in streets.frame.position(kerb).items():
             columns[axis][moved] = values[moved]
+        way = streets.frame.metres(rows.table, streets.frame.own._replace(values=kerb)) - xy
+        columns["moved_east"], columns["moved_north"] = np.where(moved, way.T, 0)
         _warn_of_moves(context, rows.table, ids.take(rows.index[moved]).to_pylist(), shift[moved])
+    if not (counts := has_stretch(rows.table)).all():
+        columns["off_road"] = counts
     context.leave_out_far(rows, ~near, points._replace(values=points.values[~near]))
     return {axis: values[near] for axis, values in columns.items()}
 
@@ -193,6 +198,7 @@ def facility_rows(context: Context, table: Table) -> pa.Table:
         node = named_nodes(context, rows)
         position = streets.frame.own.values[streets.look_up(rows.table, "node")]
         place = {"node": as_text(pa.chunked_array([node])), **streets.frame.position(position)}
+        place["off_road"] = np.zeros(len(node), np.bool_)
     else:
         need_position(table, "facilities")
         place = _facility_positions(context, context.leave_out_unplaced(rows))
@@ -217,11 +223,8 @@ def _facility_positions(context: Context, table: Table) -> dict[str, Any]:
             f"{streets.frame.why_far(table, points, max_snap)}"
         )
     columns: dict[str, Any] = streets.position(points)
-    # Loading joins a facility to the nearest road, which may be a tunnel beneath it. It keeps its
-    # position, which is where it competes, and serves from a node that people can reach.
-    if (is_off := streets.nearest_roadside(xy, max_snap)[0] <= max_snap).any():
-        node = pa.array(streets.snap(xy)[0], mask=~is_off)
-        columns["node"] = as_text(pa.chunked_array([streets.ids.take(node)]))
+    if not (counts := has_stretch(table)).all():
+        columns["off_road"] = counts
     return columns
 
 

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from mitlp_opt.instance.people import read_stays
 from mitlp_opt.instance.points import windows
+from mitlp_opt.instance.roads import has_stretch
 from mitlp_opt.sources.importing.columns import need_position
 from mitlp_opt.sources.importing.context import Context
 from mitlp_opt.sources.importing.dirty_rows import UsableRows
@@ -35,19 +36,23 @@ def read_points(context: Context) -> pa.Table:
 
 
 def _snap(context: Context, rows: UsableRows) -> dict[str, Any]:
-    """The node is named, since loading would take the nearest even in a tunnel."""
+    """The node is named for when stretches are left out, as the nearest may be in a tunnel."""
     need_position(rows.table, "points")
     streets = context.streets
     points, xy = streets.place(context.leave_out_unplaced(rows))
-    node, distance = streets.snap(xy)
+    (node, to_node), to_road = streets.snap(xy), streets.to_roadside(xy)
+    distance = np.minimum(to_node, to_road)
     near = distance <= context.options.max_snap
     table = context.leave_out_far(rows, ~near, points._replace(values=points.values[~near]))
     context.ledger.notes.append(
-        f"{table.label}: the points lie {np.median(distance[near]):,.0f} m from their nodes at "
+        f"{table.label}: the points lie {np.median(distance[near]):,.0f} m from the roads at "
         f"the median, and {distance[near].max():,.0f} m at most."
     )
     position = streets.position(points._replace(values=points.values[near]))
-    return {"node": streets.ids.take(node[near]), **position}
+    counts = has_stretch(table)
+    # Loading would keep a row with a node and no stretch at that node.
+    node_cells = pa.array(node[near], mask=~counts & (to_road <= to_node)[near])
+    return {"node": streets.ids.take(node_cells), **position, "off_road": counts}
 
 
 def _times(context: Context, table: Table) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import pyarrow as pa
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
-from mitlp_opt.city.city import Arcs
+from mitlp_opt.city.city import Arcs, RoadPlaces
 from mitlp_opt.city.hierarchy import Hierarchy, build_hierarchy
 from mitlp_opt.city.network import (
     arcs_among,
@@ -20,7 +20,7 @@ from mitlp_opt.city.network import (
     tails,
 )
 from mitlp_opt.city.routing import shortest_paths
-from mitlp_opt.city.snapping import NodeFinder, RoadPlaces, nearest_roads
+from mitlp_opt.city.snapping import NodeFinder, nearest_roads
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, where
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
@@ -218,36 +218,46 @@ class Streets:
         unsure = np.flatnonzero(near)
         unsure = unsure[NodeFinder(self.xy).nearest(xy[unsure])[1] > within]
         if len(unsure):
-            near[unsure] = nearest_roads(self.xy, self.arcs, xy[unsure], within)[1] <= within
+            near[unsure] = nearest_roads(self.xy, self.arcs, xy[unsure])[1] <= within
         return np.asarray(near)
+
+    @cached_property
+    def _street_kinds(self) -> tuple[Mask, Mask, Mask]:
+        """By road: it joins no terminal; one can also stop on it; it is also on the mainland."""
+        tail, head, *_, traits = self.roads
+        is_street = self.through[tail] & self.through[head]
+        stops = is_street & (traits.stopping >= Stopping.WHERE_ASKED)
+        stops = stops if stops.any() else is_street
+        return is_street, stops, stops & self.mainland[tail] & self.mainland[head]
+
+    def to_roadside(self, xy: Floats) -> Floats:
+        """How far each point is from a road that can be joined."""
+        joined = self._street_kinds[2]
+        return self._nearest_of(joined, xy)[1] if joined.any() else np.full(len(xy), np.inf)
 
     def nearest_roadside(self, xy: Floats, within: float) -> tuple[Floats, Floats]:
         """How far each point is from a road on which a site can lie, and that place on it, as the
         nodes are given. The distance is NaN where loading would choose that road anyway.
         """
-        tail, head, *_, traits = self.roads
-        is_street = self.through[tail] & self.through[head]
-        stops = is_street & (traits.stopping >= Stopping.WHERE_ASKED)
-        stops = stops if stops.any() else is_street
-        joined = stops & self.mainland[tail] & self.mainland[head]
+        is_street, stops, joined = self._street_kinds
         if joined.all() or not stops.any():
             return np.full(len(xy), np.nan), xy
-        (low, high, fraction), distance = self._nearest_of(stops, xy, within)
+        (low, high, fraction), distance = self._nearest_of(stops, xy)
         if joined.any() and (joined != stops).any():
             # A car park that the map leaves unjoined must not cut off the site beside it.
-            places, to_mainland = self._nearest_of(joined, xy, within)
+            places, to_mainland = self._nearest_of(joined, xy)
             near = to_mainland <= within
             low[near], high[near], fraction[near] = (column[near] for column in places)
             distance[near] = to_mainland[near]
-        is_nearest = distance <= self._nearest_of(is_street, xy, within)[1] + _TIE
+        is_nearest = distance <= self._nearest_of(is_street, xy)[1] + _TIE
         distance[is_nearest & (distance <= within)] = np.nan
         given = self.frame.own.values
         return distance, given[low] + fraction[:, None] * (given[high] - given[low])
 
-    def _nearest_of(self, chosen: Mask, xy: Floats, within: float) -> tuple[RoadPlaces, Floats]:
+    def _nearest_of(self, chosen: Mask, xy: Floats) -> tuple[RoadPlaces, Floats]:
         tail, head, length, *_ = self.roads.take(chosen)
         arcs = build_network(len(self.xy), tail, head, length).forward
-        return nearest_roads(self.xy, arcs, xy, within)
+        return nearest_roads(self.xy, arcs, xy)
 
     def tables(self) -> dict[str, pa.Table]:
         """A road whose speed or time differs by direction becomes two one-way roads."""
@@ -255,12 +265,13 @@ class Streets:
         timing = {"minutes": traits.minutes, "speed": traits.speed}
         forward, back = np.stack([*timing.values()]).T
         differs = ~np.isclose(forward, back, rtol=1e-9, equal_nan=True)
-        twice = ~oneway & differs.any(1)
+        twice, joined = ~oneway & differs.any(1), self._street_kinds[2]
         roads = {
             "from": self.ids.take(np.append(tail, head[twice])),
             "to": self.ids.take(np.append(head, tail[twice])),
             "length": np.append(length, length[twice]),
             "oneway": np.append(oneway | twice, twice[twice]),
+            "roadside": np.append(joined, joined[twice]),
         }
         for name, values in timing.items():
             if not np.isnan(column := np.append(values[:, 0], values[twice, 1])).all():

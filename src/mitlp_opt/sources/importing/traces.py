@@ -316,7 +316,7 @@ def _lone_marks(context: Context, marks: _Marks, free: Mask) -> tuple[Indices, I
     lone = where(free & (nearest > _SPARSE * error))
     if not len(lone):
         return lone, lone
-    places, distance = nearest_roads(streets.xy, streets.arcs, marks.xy[lone], _BY_ROAD * error)
+    places, distance = nearest_roads(streets.xy, streets.arcs, marks.xy[lone])
     node = np.where(places.fraction > 0.5, places.high, places.low)
     usable = (distance <= _BY_ROAD * error) & streets.mainland[node]
     return lone[usable], node[usable]
