@@ -9,6 +9,7 @@ import griffe
 from mkdocs.structure.files import File, InclusionLevel
 
 import mitlp_opt
+from mitlp_opt.core.docstrings import descriptions
 
 ROOT = Path(__file__).parents[1]
 LINK = re.compile(r"(?<=\]\()(?!\w+:)[^)#\s]+")  # the path of a relative link
@@ -80,9 +81,11 @@ class AsHelpShowsIt(griffe.Extension):
     def _complete(self, parsed, public):
         if parsed.docstring:
             parsed.docstring.value = inspect.getdoc(public)
-        function = parsed.members.get("__init__") if parsed.is_class else parsed
-        if function is None:
+        if parsed.is_class and not descriptions(public):  # an answer, which users do not construct
+            for it in parsed, *parsed.mro():
+                it.members.pop("__init__", None)
             return
+        function = parsed["__init__"] if parsed.is_class else parsed
         function.parameters = griffe.Parameters(
             *(
                 griffe.Parameter(
@@ -92,7 +95,6 @@ class AsHelpShowsIt(griffe.Extension):
                     annotation=None if it.annotation is it.empty else _plain(it.annotation),
                 )
                 for it in inspect.signature(public).parameters.values()
-                if it.name[0] != "_"
             )
         )
 

@@ -5,18 +5,17 @@ They are apart from the clock: a trip may take longer than its roads' minutes.
 """
 
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, Texts, offsets, runs
+from mitlp_opt.core.defaults import Measure
 from mitlp_opt.core.memo import Memo
 
 DAY = 1440.0
 OFF_ROAD = -1  # the node of a point that is too far from any
 AT_NODE = 1e-3  # metres; a place this close to the end of a road is that node
-
-Measure = Literal["metres", "minutes"]
 
 
 class TripEnds(NamedTuple):

@@ -6,14 +6,14 @@ import sys
 from collections.abc import Callable, Iterable
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias, cast
 
 from mitlp_opt.cli.session import Session
 from mitlp_opt.core.defaults import GAP, SOLVER, TIME_LIMIT
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.instance.areas import Area
 from mitlp_opt.instance.query import KEYS, SIZE_KEYS
-from mitlp_opt.methods.registry import METHODS
+from mitlp_opt.methods.registry import METHODS, MethodName
 from mitlp_opt.planning.what_ifs.defaults import MANY_SITES
 from mitlp_opt.problem.switches import CHOICES, MEANINGS
 
@@ -254,11 +254,11 @@ def number_list(text: str) -> list[int]:
         raise argparse.ArgumentTypeError(f"expected numbers such as 1,2,3, not {text!r}") from None
 
 
-def method_argument(text: str) -> "str | Heuristic":
+def method_argument(text: str) -> "MethodName | Heuristic":
     """A method's name, or the function that `module:function` or `file.py:function` names."""
     module, colon, function = text.rpartition(":")
     if not colon:
-        return text
+        return cast(MethodName, text)  # the call checks it
     file = Path(module)
     folder, module = (file.parent, file.stem) if file.suffix == ".py" else (Path(), module)
     sys.path.insert(0, str(folder.absolute()))  # as `python` does, and workers inherit it

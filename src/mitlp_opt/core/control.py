@@ -30,9 +30,15 @@ class Stopped(Exception):
 
 @dataclass(frozen=True)
 class Progress:
-    """What a run is doing. `objective` and `bound` are the best so far, once there are any.
+    """What a run is doing, as its `progress` function is told.
 
-    They are in the goal's unit, like those of a result.
+    Attributes:
+        stage: The work in hand, in a few words.
+        seconds: The time used so far.
+        fraction: How much of the stage is done, from 0 to 1, if that is known.
+        objective: That of the best plan so far, in the goal's unit, once there is one.
+        bound: The best bound so far.
+        gap: The relative gap between the two.
     """
 
     stage: str
@@ -57,12 +63,16 @@ def usable_cores() -> int:
 
 
 class Control:
-    """Passed to all long work. Use it as a context manager, which owns the threads.
+    """The clock, threads and stop signal of long work. As a context manager, it owns the threads.
 
     Outside a `with` block it runs everything on the calling thread.
 
-    `time_limit` holds for the whole run. The search ends sooner by what is reserved for the finish:
-    the last assignment and the scoring.
+    Args:
+        time_limit: The seconds for the whole run. The search ends sooner by what is reserved for
+            the finish: the last assignment and the scoring.
+        threads: How many threads to use. The default is every core.
+        progress: A function that is given each `Progress`.
+        stop: An event that ends the work when it is set.
     """
 
     def __init__(
@@ -113,13 +123,21 @@ class Control:
         return 0.0
 
     def reserve(self, step: str, seconds: float) -> None:
-        """End the search so much sooner, for a step of the finish. The last figure counts."""
+        """End the search so much sooner, for a step of the finish. The last figure counts.
+
+        Args:
+            step: The step's name.
+            seconds: How long it is expected to take.
+        """
         self._reserved = self._reserved | {step: seconds}  # other threads may be reading it
 
     def finishing(self, step: str) -> "Control":
         """For that step of the finish, which must have something to fall back on if it is stopped.
 
         It may use what was reserved for it. It ends soon after a stop, but not at once.
+
+        Args:
+            step: The name under which its time was reserved.
         """
         return _FinishControl(self, step)
 
@@ -134,6 +152,12 @@ class Control:
             raise Stopped
 
     def report(self, stage: str, fraction: float | None = None) -> None:
+        """Tell `progress` what the run is doing.
+
+        Args:
+            stage: The work in hand, in a few words.
+            fraction: How much of it is done, from 0 to 1, if that is known.
+        """
         if not self._progress:
             return
         objective, bound, gap = self.objective, self.bound, None
@@ -150,6 +174,11 @@ class Control:
 
         Only a few chunks are in flight, which bounds both memory and the delay of a stop.
         `work` must not call `map` itself.
+
+        Args:
+            work: A function of one chunk.
+            chunks: The pieces of the work.
+            stage: What to report meanwhile.
         """
         pool = self._pool if len(chunks) > 1 else None
         running: deque[Future[Answer]] = deque()

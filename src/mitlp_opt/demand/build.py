@@ -21,13 +21,13 @@ from mitlp_opt.demand.windows import spread_over_windows
 from mitlp_opt.instance.areas import AREA_KEYS, area_warnings, is_elsewhere, lie_in
 from mitlp_opt.instance.data import InstanceData, Sites, TravelTable
 from mitlp_opt.instance.limits import SiteBays, bays_of
-from mitlp_opt.instance.query import GOALS, KEYS, TRAVEL_GOALS, Query, has_size
+from mitlp_opt.instance.query import KEYS, TRAVEL_GOALS, Query, has_size
 from mitlp_opt.instance.schema import HOW_TO_LEAVE_UTC
 from mitlp_opt.instance.settings import Category, name_key
 from mitlp_opt.instance.value_form import require_something_to_gain
 from mitlp_opt.problem.bays import Bays
 from mitlp_opt.problem.goal import Goal
-from mitlp_opt.problem.goals import GOALS as GOAL_CLASSES
+from mitlp_opt.problem.goals import GOALS
 from mitlp_opt.problem.problem import Problem
 from mitlp_opt.problem.rules import most_affordable
 
@@ -36,7 +36,7 @@ def goal_of(data: InstanceData, query: Query) -> Goal:
     """It refuses a goal that the instance cannot answer, and keys that do not apply to it."""
     name = query.goal
     if name == "paper" and (cause := _why_a_goal_is_needed(data)):
-        listed = "".join(f"\n  {goal}: {GOALS[goal]}" for goal in TRAVEL_GOALS)
+        listed = "".join(f"\n  {goal}: {GOALS[goal].seeks}" for goal in TRAVEL_GOALS)
         raise InputError(f"{cause}, so a `goal` is needed (--goal). The goals are:{listed}")
     if name != "paper" and isinstance(data.content, Columns):
         raise InputError(
@@ -51,10 +51,10 @@ def goal_of(data: InstanceData, query: Query) -> Goal:
                 + (advice or f"Leave it out, or set `goal` to one of: {', '.join(goals)}.")
             )
     if name == "paper":
-        return GOAL_CLASSES[name]()
+        return GOALS[name]()
     table = data.content if isinstance(data.content, TravelTable) else None
     measure = table.measure if table else data.settings.measure
-    goal = GOAL_CLASSES[name](measure, query.within, query.decay, query.target or 1.0)
+    goal = GOALS[name](measure, query.within, query.decay, query.target or 1.0)
     if goal.counts_people and goal.within is None:
         unit = f", in {goal.measure}" if goal.measure else ""
         raise InputError(

@@ -8,9 +8,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from mitlp_opt.city.city import AT_NODE, City, Measure
+from mitlp_opt.city.city import AT_NODE, City
 from mitlp_opt.city.projection import Plane
 from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, Mask, Texts
+from mitlp_opt.core.defaults import Measure
 from mitlp_opt.instance.query import Query
 from mitlp_opt.instance.settings import Category, Settings
 from mitlp_opt.tables.table import Table, row_cells

@@ -11,6 +11,8 @@ from mitlp_opt.city.projection import check_crs
 from mitlp_opt.core.arrays import Columns
 from mitlp_opt.core.checks import check_flag, check_keys, check_text, check_whole_number
 from mitlp_opt.core.control import Control, Progress
+from mitlp_opt.core.defaults import LengthUnit, Measure, Side, TravelUnit
+from mitlp_opt.core.docstrings import described
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted
 from mitlp_opt.instance.changed_trips import with_changed_trips
@@ -60,12 +62,37 @@ KEYS = (
 IMPORTED = "Imported by mitlp-opt"  # how the description of an imported city begins
 
 
+@described()
 class Instance:
     """A validated city, or table of travel or values, ready to be solved any number of times.
 
     Each table is a DataFrame, a list of rows or the path of a file, and is left as it is. A city
-    needs `nodes`, `roads`, and `trips` or `points`; an instance without roads needs `travel` or
-    `values`. Bad input raises `InputError`.
+    needs `nodes`, `roads`, and `trips` or `points`. An instance without roads needs `travel` or
+    `values`.
+
+    Args:
+        nodes: The road network's nodes, with their positions.
+        roads: The roads between them.
+        points: Demand points, with their counts.
+        trips: Demand that travels, and may stop at a site on its way.
+        sites: The candidate sites. In a city, the default is every node.
+        facilities: The facilities that exist already.
+        travel: An origin-destination matrix of times or distances, long or wide.
+        values: What serving each customer at each site is worth.
+        customers: The customers' ids, counts and other columns.
+        categories: The capacity, bays and stays of each kind of facility.
+        model: The settings, such as `measure` and `speed`.
+        friends: Pairs of customers, for the goal `paper`.
+        checkins: The customers' earlier visits, for the goal `paper`.
+        imported_trips: The record that `import_city` keeps of its trips, for `check`.
+        description: A text that results repeat, such as the data's credits.
+        warnings: Texts to add to the instance's own warnings.
+        query: The defaults for `solve`, as a `Query` or a mapping of its keys.
+        name: What results call the instance.
+        synthetic: Whether the data is made up. Every output then says so.
+
+    Raises:
+        InputError: A table or an argument is invalid. The message says where and why.
     """
 
     data: InstanceData
@@ -87,12 +114,12 @@ class Instance:
         travel: "TableSource | None" = None,
         imported_trips: "TableSource | None" = None,
         crs: str | int | None = None,
-        length_unit: str | None = None,
+        length_unit: LengthUnit | None = None,
         columns: Mapping[str, Mapping[str, str]] | None = None,
         layers: Mapping[str, str] | None = None,
         travel_columns: Mapping[str, str] | None = None,
-        travel_unit: str | None = None,
-        sites_in: str | None = None,
+        travel_unit: TravelUnit | None = None,
+        sites_in: Side | None = None,
         no_route: float | str | Sequence[float] | None = None,
         categories: Mapping[str, Mapping[str, float | str]] | None = None,
         model: Mapping[str, Any] | Settings | None = None,
@@ -105,9 +132,9 @@ class Instance:
         progress: Callable[[Progress], None] | None = None,
         _prepared: Prepared | None = None,
         _is_export: bool = False,
-        **unknown: object,
+        **_unknown: object,
     ) -> None:
-        check_keys(unknown, "Instance", (*KEYS, "threads", "progress"))
+        check_keys(_unknown, "Instance", (*KEYS, "threads", "progress"))
         name, synthetic = check_text(name, "name"), check_flag(synthetic, "synthetic")
         description = check_text(description, "description")
         earlier = _read_warnings(warnings)
@@ -179,6 +206,7 @@ class Instance:
         )
 
     @classmethod
+    @described()
     def from_matrix(
         cls,
         values: ArrayLike,
@@ -193,11 +221,22 @@ class Instance:
         name: str = "instance",
         synthetic: bool = False,
     ) -> Self:
-        """A value instance from a site-by-customer array, with NaN where a pair cannot be served.
+        """Make an instance from a site-by-customer array of values, whose sum is maximised.
 
-        The ids are a DataFrame's labels, or else "1", "2" and so on. `capacity`, `bonus`, `cost`
-        and `counts` are each one number, or one for every site or customer. `xy` is in the
-        `crs`, or else in metres.
+        Args:
+            values: What serving one person is worth, with NaN where a pair cannot be served. The
+                ids are a DataFrame's labels, or else "1", "2" and so on.
+            counts: How many people each customer stands for: one number, or one for each.
+            capacity: How many people a site can serve: one number, or one for each.
+            cost: What a site counts against a budget: one number, or one for each.
+            bonus: What opening a site is worth by itself. A fixed charge is negative.
+            xy: The sites' positions, in the `crs` or else in metres.
+            query: The defaults for `solve`, as a `Query` or a mapping of its keys.
+            name: What results call the instance.
+            synthetic: Whether the data is made up. Every output then says so.
+
+        Raises:
+            InputError: An array has the wrong shape or invalid numbers.
         """
         name, synthetic = check_text(name, "name"), check_flag(synthetic, "synthetic")
         asked = _read_query(query)
@@ -211,6 +250,7 @@ class Instance:
         return instance
 
     @classmethod
+    @described()
     def from_travel(
         cls,
         travel: ArrayLike,
@@ -221,17 +261,29 @@ class Instance:
         existing: ArrayLike | None = None,
         xy: ArrayLike | None = None,
         crs: str | int | None = None,
-        measure: str | None = None,
+        measure: Measure | None = None,
         no_route: float | str | Sequence[float] | None = None,
         query: Mapping[str, Any] | Query | None = None,
         name: str = "instance",
         synthetic: bool = False,
     ) -> Self:
-        """An instance from a site-by-customer array of travel, with NaN where there is no way.
+        """Make an instance from a site-by-customer array of travel times or distances.
 
-        The arguments are those of `from_matrix`. `existing` is true for each site that is open
-        already, `measure` says whether the travel is in minutes or metres, and `no_route` is a
-        number that stands for no way.
+        Args:
+            travel: The cost matrix, with a row for each site and NaN where there is no route. The
+                ids are a DataFrame's labels, or else "1", "2" and so on.
+            counts: The customers' demand weights: one number, or one for each.
+            capacity: How many people a site can serve: one number, or one for each.
+            cost: What a site counts against a budget: one number, or one for each.
+            existing: True for each site that is open already.
+            measure: What the travel is counted in.
+            xy: The sites' positions, in the `crs` or else in metres.
+            query: The defaults for `solve`, as a `Query` or a mapping of its keys.
+            name: What results call the instance.
+            synthetic: Whether the data is made up. Every output then says so.
+
+        Raises:
+            InputError: An array has the wrong shape or invalid numbers.
         """
         tables: dict[str, Any]
         tables = travel_tables(travel, counts, xy, capacity=capacity, cost=cost, existing=existing)
@@ -240,7 +292,14 @@ class Instance:
         return cls(**tables, crs=crs, model=model, query=query, name=name, synthetic=synthetic)
 
     def with_model(self, **settings: Any) -> Self:
-        """A copy with some settings changed. It shares the city, so nothing is read again."""
+        """A copy with some settings changed. It shares the city, so nothing is read again.
+
+        Args:
+            settings: Keys of the instance's `model`, such as `reach`.
+
+        Raises:
+            InputError: The instance has no roads, or a setting is invalid or is used in loading.
+        """
         data = self.data
         if not isinstance(data.content, City):
             kind = "travel table" if isinstance(data.content, TravelTable) else "value instance"
@@ -257,9 +316,10 @@ class Instance:
         return instance
 
     def with_settings(self, settings: SettingsSource) -> Self:
-        """A copy with the `model` of a settings file, or of what `learn` returns.
+        """A copy with learned settings. Their category becomes that of the query.
 
-        The category that the settings were made for becomes that of the query.
+        Args:
+            settings: What `learn` returns, or the path of a settings file.
         """
         label, model, category = read_settings_file(settings)
         try:
@@ -276,6 +336,7 @@ class Instance:
         )
         return instance
 
+    @described()
     def with_sites(
         self,
         sites: "TableSource | None",
@@ -283,9 +344,10 @@ class Instance:
         threads: int | None = None,
         progress: Callable[[Progress], None] | None = None,
     ) -> Self:
-        """A copy of a city with these candidates in place of its own. None makes every node one.
+        """A copy of a city with other candidates. No trip is read or routed again.
 
-        It is the same as a city loaded with them, but no trip is read or routed again.
+        Args:
+            sites: The table of candidates. None makes every node one.
         """
         origin, given = self._origin_to_change("sites"), {"sites": sites}
         with _control(threads, progress) as control:
@@ -293,12 +355,17 @@ class Instance:
             return self._with(origin, with_sites(origin.parts, tables, self.data.settings, control))
 
     def with_facilities(self, facilities: "TableSource | None") -> Self:
-        """A copy of a city with these existing facilities in place of its own, or with none."""
+        """A copy of a city with other existing facilities.
+
+        Args:
+            facilities: Their table, or None for none.
+        """
         origin, given = self._origin_to_change("facilities"), {"facilities": facilities}
         tables = origin.tables(given, (), Control())
         parts = with_facilities(origin.parts, tables, self.data.settings)
         return self._with(origin.changed(given), parts)
 
+    @described()
     def with_trips(
         self,
         add: "TableSource | None" = None,
@@ -308,10 +375,13 @@ class Instance:
         threads: int | None = None,
         progress: Callable[[Progress], None] | None = None,
     ) -> Self:
-        """A copy of a city whose `trips` lack the rows `remove`, and end with the rows `add`.
+        """A copy of a city with trips added or removed.
 
-        `remove` is row numbers from 0, or true or false for each row. A city that lists its
-        `customers` needs that table again if the added trips bring new ones.
+        Args:
+            add: Rows for the end of `trips`.
+            remove: Row numbers from 0, or true or false for each row.
+            customers: The table of customers again, if the city lists them and the added trips
+                bring new ones.
         """
         origin = self._origin_to_change("trips")
         listed = {} if customers is None else {"customers": customers}
@@ -352,6 +422,7 @@ class Instance:
 
     @property
     def name(self) -> str:
+        """What results call the instance."""
         return self.data.name
 
     @property

@@ -11,6 +11,7 @@ import numpy as np
 from mitlp_opt.core.arrays import UNLIMITED
 from mitlp_opt.core.checks import check_keys, check_whole_number
 from mitlp_opt.core.control import Progress
+from mitlp_opt.core.defaults import Side, TravelUnit
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.instance.areas import AREA_KEYS, layers_beside
 from mitlp_opt.instance.data import FROM_CATEGORY, Sites
@@ -27,14 +28,14 @@ FORMAT = 1
 class MatrixKeywords(TypedDict, total=False):
     """What can be said of a travel matrix that is loaded without an instance file."""
 
-    travel_columns: dict[str, str]
-    travel_unit: str
-    sites_in: str
-    no_route: float | str | list[float]
-    counts: "TableSource"
-    candidates: "TableSource"
-    facilities: "TableSource"
-    crs: str | int
+    travel_columns: Mapping[str, str] | None
+    travel_unit: TravelUnit | None
+    sites_in: Side | None
+    no_route: float | str | list[float] | None
+    counts: "TableSource | None"
+    candidates: "TableSource | None"
+    facilities: "TableSource | None"
+    crs: str | int | None
 
 
 def load(

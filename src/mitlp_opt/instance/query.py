@@ -3,14 +3,15 @@
 A field of `Query` is the whole declaration of a key. From it come the key of an instance file's
 `query`, the keyword of every call, the flag of every command, the key of a study, and the entry in
 results and reports. Every method refuses the key until its record in `methods/registry.py` lists
-it. The command's help imports this module, so it imports nothing heavy.
+it. The docstring of `Query` describes it for every call. The command's help imports this module, so
+it imports nothing heavy.
 """
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from numbers import Real
-from typing import Any, TypedDict, TypeVar
+from typing import Any, Literal, TypedDict, TypeVar, get_args
 
 from mitlp_opt.core.checks import (
     check_flag,
@@ -26,19 +27,15 @@ from mitlp_opt.core.names import first_few
 from mitlp_opt.instance.areas import AREA_KEYS, Area, check_areas
 
 Value = TypeVar("Value")
+# The keys of `problem.goals.GOALS`, which a type checker cannot derive. A test holds them equal.
+GoalName = Literal["paper", "coverage", "median", "center", "fewest"]
+Decay = Literal["none", "linear"]
 
 SIZE_KEYS = ("k", "max_k")
-GOALS = {
-    "paper": "the highest score in the paper's model, for trips in metres",
-    "coverage": "k sites that serve the most people within `within`",
-    "median": "k sites that serve everyone with the least travel",
-    "center": "k sites that serve everyone with the shortest worst travel",
-    "fewest": "the fewest sites that serve the share `target` within `within`",
-}
-TRAVEL_GOALS = ("coverage", "median", "center", "fewest")
+GOAL_NAMES: tuple[str, ...] = get_args(GoalName)
+TRAVEL_GOALS = tuple(name for name in GOAL_NAMES if name != "paper")
 DRAWN_DAYS = 7
 _MOST_DAYS = 366
-_DECAYS = ("none", "linear")
 
 
 @dataclass(frozen=True)
@@ -52,7 +49,7 @@ class Key:
     label: str | None = None  # in a report's table of constraints
     unit: str = ""
     phrase: str | None = None  # in a one-line summary, with {} for the value or a list's length
-    goals: tuple[str, ...] = tuple(GOALS)  # those that it applies to
+    goals: tuple[str, ...] = GOAL_NAMES  # those that it applies to
 
     def field(self, default: Value) -> Value:
         return field(default=default, metadata={"key": self})
@@ -100,11 +97,12 @@ def _check_lower_limit(value: object, where: str) -> float | None:
 
 def _check_goal(value: object, where: str) -> str:
     """Either spelling of the centre is understood."""
-    return one_of(where, "center" if isinstance(value, str) and value == "centre" else value, GOALS)
+    name = "center" if isinstance(value, str) and value == "centre" else value
+    return one_of(where, name, GOAL_NAMES)
 
 
 def _check_decay(value: object, where: str) -> str:
-    return one_of(where, value, _DECAYS)
+    return one_of(where, value, get_args(Decay))
 
 
 def _check_share(value: object, where: str) -> float:
@@ -117,7 +115,40 @@ def _check_share(value: object, where: str) -> float:
 
 @dataclass(frozen=True)
 class Query:
-    """What is asked of an instance. Each key is checked as it is set."""
+    """What is asked of an instance: the goal, the number of sites and the constraints.
+
+    Every call that takes these keys as keywords also takes a whole `Query` as `query`.
+
+    Args:
+        k: The number of new sites to open, which is the p of p-median.
+        goal: What to optimise. `solve` describes each goal.
+        within: The longest travel at which a site can serve, in the instance's metres or minutes:
+            the service radius, or impedance cutoff.
+        max_k: The most new sites to open, in place of an exact `k`.
+        category: The kind of facility, which selects the existing facilities and gives the sites'
+            capacity and stays.
+        require: The ids of sites that must open.
+        exclude: The ids of sites that must stay closed.
+        budget: A limit on the open sites' total `cost`, with `bay_cost` for each bay added.
+        min_spacing: The least straight distance between new sites, in metres.
+        only_in: Polygons outside which no site may open: a map layer, or a list of them.
+        avoid: Polygons inside which no site may open, given likewise.
+        existing: Whether the existing facilities serve, as they do by default. False plans from
+            nothing.
+        decay: Distance decay under `coverage`. With `linear`, a customer counts 1 - travel /
+            within.
+        target: The share of people whom `fewest` must serve. The default is 1.
+        share: A factor on every count, such as 0.03 if 3 in 100 trips need a charge.
+        serve_all: Whether everyone must be served, even at a loss.
+        total_bays: The most bays to add, at new sites and at facilities that may grow. A bay serves
+            one customer at a time.
+        days: With bays, how many days of demand to draw where counts are fractional. The default is
+            7.
+        demand_seed: The seed of those days.
+
+    Raises:
+        InputError: A value is invalid, or two contradict each other.
+    """
 
     category: str | None = Key(check_text, str, "the kind of facility", "C").field(None)
     k: int | None = Key(
@@ -125,7 +156,7 @@ class Query:
         int,
         "open exactly N sites",
         "N",
-        goals=("paper", "coverage", "median", "center"),
+        goals=tuple(name for name in GOAL_NAMES if name != "fewest"),
     ).field(None)
     max_k: int | None = Key(_check_size, int, "open at most N sites", "N").field(None)
     serve_all: bool = Key(
@@ -184,7 +215,7 @@ class Query:
         unit="m",
         phrase="sites {} m apart",
     ).field(None)
-    goal: str = Key(
+    goal: GoalName = Key(  # noqa: RUF009
         _check_goal, str, f"{', '.join(TRAVEL_GOALS)} or paper (the default)", "GOAL"
     ).field("paper")
     within: float | None = Key(
@@ -194,7 +225,7 @@ class Query:
         "TRAVEL",
         goals=TRAVEL_GOALS,
     ).field(None)
-    decay: str = Key(
+    decay: Decay = Key(  # noqa: RUF009
         _check_decay,
         str,
         "linear: under coverage, a customer counts 1 - travel / within (default: none)",
@@ -272,9 +303,9 @@ class ConstraintKeywords(TypedDict, total=False):
     avoid: object
     budget: float | None
     min_spacing: float | None
-    goal: str | None
+    goal: GoalName | None
     within: float | None
-    decay: str | None
+    decay: Decay | None
     target: float | None
     share: float | None
     existing: bool | None

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from mitlp_opt.core.arrays import UNLIMITED
+from mitlp_opt.core.defaults import Measure
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import plain_text
 
@@ -27,7 +28,7 @@ class Settings:
     brand_weights: Mapping[str, float] = field(default_factory=dict)  # by `name_key`
     smoothing: tuple[float, float, float] = (1.0, 1.0, 1.0)
     service_reward: float = 1.0
-    measure: Literal["metres", "minutes"] = "metres"
+    measure: Measure = "metres"
     speed: float = 25.0
     reach: float = 1000.0
     min_detour: float = 10.0

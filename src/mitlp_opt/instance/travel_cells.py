@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mitlp_opt.city.city import Measure
 from mitlp_opt.core.arrays import Floats
 from mitlp_opt.core.checks import check_number, one_of
+from mitlp_opt.core.defaults import Measure
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.instance.lengths import METRES_IN
 from mitlp_opt.instance.names import fits

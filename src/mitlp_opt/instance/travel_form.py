@@ -7,9 +7,10 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from mitlp_opt.city.city import OFF_ROAD, Measure
+from mitlp_opt.city.city import OFF_ROAD
 from mitlp_opt.city.network import pair_keys
 from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices
+from mitlp_opt.core.defaults import Measure
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted, first_few
 from mitlp_opt.instance.data import FROM_CATEGORY, Customers, Existing, Sites, TravelTable

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mitlp_opt.city.city import Measure
 from mitlp_opt.core.arrays import Floats, Indices
+from mitlp_opt.core.defaults import Measure
 from mitlp_opt.instance.travel_cells import NO_WAY, UNITS, Layout, read_travel_cells, without_marks
 from mitlp_opt.tables.ids import MISSING, IdIndex
 from mitlp_opt.tables.table import Table, as_mask, is_text

@@ -14,7 +14,7 @@ from mitlp_opt.core.control import Control, Stopped, spans
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted
 from mitlp_opt.demand.build import find_sites
-from mitlp_opt.instance.query import GOALS
+from mitlp_opt.instance.query import GOAL_NAMES
 from mitlp_opt.methods.assignment.flow import assign_by_flow
 from mitlp_opt.methods.assignment.least_travel import assign_least_travel
 from mitlp_opt.methods.goals import value_of
@@ -38,6 +38,21 @@ class ProblemView:
     Sites and customers are numbered from 0, in the order of `site_ids` and `customer_ids`. The
     sites are the candidates: existing facilities are always open, and `objective` counts them.
     Under every goal, a higher value is better.
+
+    Attributes:
+        site_ids: The candidates' ids.
+        customer_ids: The customers' ids.
+        k: The number of sites to open.
+        exactly_k: Whether fewer than k will not do.
+        capacity: How many people each site can serve.
+        bonus: What opening each site is worth by itself.
+        counts: How many people each customer stands for.
+        required: Whether each site must open.
+        allowed: Whether each site may open.
+        cost: Each site's cost, or None.
+        xy: Each site's position in metres, or None.
+        goal: As in the query, and so are `target`, `serve_all`, `budget` and `min_spacing`.
+        seed: For any random numbers.
     """
 
     def __init__(self, problem: Problem, seed: int, control: Control) -> None:
@@ -58,7 +73,11 @@ class ProblemView:
         self.seed = seed
 
     def column(self, site: int | str) -> tuple[Indices, Floats]:
-        """The customers whom a site can serve, and the value of serving one person of each."""
+        """The customers whom a site can serve, and the value of serving one person of each.
+
+        Args:
+            site: Its number or its id.
+        """
         self._control.check()
         return self._problem.values(_numbered(self._problem, [site], "column")).column(0)
 
@@ -83,6 +102,9 @@ class ProblemView:
         """What any number of sites are worth with their best assignment, whatever the rules.
 
         Where the goal seeks the least, this is its negative, or -inf if too few are served.
+
+        Args:
+            sites: Their numbers or their ids.
         """
         self._control.check()
         problem, chosen = self._problem, _numbered(self._problem, sites, "objective")
@@ -94,7 +116,11 @@ class ProblemView:
         return float(rows.amount @ rows.value + self.bonus[chosen].sum())
 
     def permits(self, sites: Sites) -> bool:
-        """Whether the sites are at most k, allowed, within the budget and far enough apart."""
+        """Whether the sites are at most k, allowed, within the budget and far enough apart.
+
+        Args:
+            sites: Their numbers or their ids.
+        """
         chosen = _numbered(self._problem, sites, "permits")
         is_allowed = len(chosen) <= self.k and bool(self.allowed[chosen].all())
         return is_allowed and not broken_rule(self._problem, chosen, "sites")
@@ -109,7 +135,7 @@ def method_from(method: str | Heuristic, taken: Iterable[str] = ()) -> Method:
     while name in names:
         name = f"{plain} {(number := number + 1)}"
     solve = partial(_run_heuristic, method, name)
-    return Method(name, solve, CONSTRAINED_KEYS, solve, direct_goals=frozenset(GOALS))
+    return Method(name, solve, CONSTRAINED_KEYS, solve, direct_goals=frozenset(GOAL_NAMES))
 
 
 def check_choice(problem: Problem, sites: Indices, what: str) -> None:

@@ -6,12 +6,12 @@ The command's help imports this module, so a method's own code is imported only 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from mitlp_opt.core.checks import one_of
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.instance.areas import AREA_KEYS
-from mitlp_opt.instance.query import GOALS, Query
+from mitlp_opt.instance.query import GOAL_NAMES, Query
 from mitlp_opt.problem.switches import CHOICES, UNSET, Switches
 
 if TYPE_CHECKING:
@@ -19,6 +19,18 @@ if TYPE_CHECKING:
     from mitlp_opt.problem.problem import Options, Outcome, Problem
 
 Solve = Callable[["Problem", "Options", "Control"], "Outcome"]
+# The keys of `METHODS` and `BAY_METHODS`, for type checkers. A test holds them equal.
+MethodName = Literal[
+    "exact",
+    "mip",
+    "local-search",
+    "kmedoids",
+    "forest",
+    "forest-exact",
+    "netclus",
+    "netclus-clustered",
+    "exact-total",
+]
 
 # These are written out, and not taken from `Query`, so that a new key starts out refused.
 _GOAL_KEYS = frozenset({"goal", "within", "decay", "target", "share", "existing"})
@@ -40,7 +52,7 @@ class Method:
     proves: bool = False  # it gives a bound, and heeds `gap`
     is_timed: bool = False  # it heeds `time_limit`
     uses_solver: bool = False  # it heeds `solver`
-    goals: frozenset[str] = frozenset(GOALS)
+    goals: frozenset[str] = frozenset(GOAL_NAMES)
     # The goals for which `solve` is given the whole problem and returns the final plan. For the
     # others it only maximises a sum, and `methods/goals.py` does the rest.
     direct_goals: frozenset[str] = frozenset({"paper"})
@@ -194,7 +206,7 @@ BAY_METHODS = {
         _Imported("bays.dispatch", "solve_exact_total"),
         CONSTRAINED_KEYS,
         is_timed=True,
-        direct_goals=frozenset(GOALS),
+        direct_goals=frozenset(GOAL_NAMES),
     )
 }
 FOREST_METHODS = ("forest", "forest-exact")

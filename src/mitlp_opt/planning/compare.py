@@ -47,8 +47,14 @@ _ROUNDING = 1e-6
 class Changes(Tabulated):
     """What changes from plan A to plan B. It names no customer, and its map shows none.
 
-    `is_comparable` is false if the plans are for different instances, or are judged in different
-    ways. The figures then stand side by side, with no `change`.
+    Attributes:
+        headline: The main change, in words.
+        a: The label of plan A.
+        b: That of plan B.
+        is_comparable: False if the plans are for different instances, or are judged in different
+            ways. The figures then stand side by side, with no `change`.
+        differences: How the two questions differ.
+        radius: The metres within which a site counts as moved.
     """
 
     EXTENSIONS: ClassVar[tuple[str, ...]] = (*EXTENSIONS, ".png")
@@ -57,7 +63,7 @@ class Changes(Tabulated):
     b: str
     headline: str
     is_comparable: bool
-    differences: tuple[str, ...]  # between the two questions
+    differences: tuple[str, ...]
     radius: float
     _credit: str = field(repr=False)
     _xy: Floats | None = field(repr=False)  # (rows of `sites`, 2, 2): in A and in B, or NaN
@@ -116,10 +122,19 @@ class _Pair(NamedTuple):
 def compare(
     a: PlanSource, b: PlanSource, *, radius: float = RADIUS, instance: Source | None = None
 ) -> Changes:
-    """What changes from plan `a` to plan `b`, each a result or its JSON file. Nothing is solved.
+    """Say what changes from one plan to another. Nothing is solved.
 
-    A site has moved if one closes and another opens within `radius` metres of it. `instance` gives
-    the map its roads where the plans come from files.
+    Args:
+        a: The first plan: a result or its JSON file.
+        b: The second plan.
+        radius: A site has moved if one closes and another opens within so many metres of it.
+        instance: An instance or its path, which gives the map its roads if the plans are files.
+
+    Returns:
+        The changes in sites, figures and people.
+
+    Raises:
+        InputError: A plan cannot be read, or an argument is invalid.
     """
     began, radius = time.perf_counter(), check_number(radius, "radius", least=0)
     first, second = read_plan(a, "A"), read_plan(b, "B")

@@ -20,7 +20,17 @@ def export(
     k: int | None = None,
     **keywords: Unpack[ModelKeywords],
 ) -> Path:
-    """Write the plain MIP as `.lp` or `.mps`, and return the path of the ids written beside it."""
+    """Write the problem as a mixed-integer program, for any solver.
+
+    Args:
+        path: The file to write, ending in `.lp` or `.mps`.
+
+    Returns:
+        The path of the file of ids that is written beside it.
+
+    Raises:
+        InputError: The input is invalid, or the problem is too large to write.
+    """
     path = Path(path)
     checked_extension(path, EXTENSIONS)
     run = run_from(keywords)

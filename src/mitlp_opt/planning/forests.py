@@ -36,7 +36,7 @@ from mitlp_opt.planning.load import Source, data_of
 from mitlp_opt.planning.solve import solve_query
 from mitlp_opt.problem.goals import GOALS
 from mitlp_opt.problem.run import WorkKeywords
-from mitlp_opt.problem.switches import BuildingKeywords, QueryingKeywords
+from mitlp_opt.problem.switches import BuildingKeywords, Pick, QueryingKeywords
 from mitlp_opt.results.result import Result
 
 _ORIGIN = "origin.json"  # one more member of the saved archive
@@ -55,13 +55,19 @@ class Origin:
 
 @dataclass(frozen=True, eq=False)
 class Forest:
-    """A CLSTC-forest, which answers any k."""
+    """A CLSTC-forest, which answers any k.
+
+    Attributes:
+        origin: The instance and the query that it was built from.
+        structure: Its trees, as arrays.
+    """
 
     origin: Origin
     structure: ForestStructure = field(repr=False)
 
     @property
     def method(self) -> str:
+        """`forest` or `forest-exact`."""
         return method_name(self.structure.exact)
 
     @property
@@ -71,10 +77,12 @@ class Forest:
 
     @property
     def statistics(self) -> dict[str, int | list[int]]:
+        """Counts that describe its size and shape."""
         return forest_statistics(self.structure)
 
     @property
     def nodes(self) -> pd.DataFrame:
+        """A row for each node of the trees."""
         return forest_nodes(self.structure)
 
     @property
@@ -82,8 +90,13 @@ class Forest:
         """One string a tree, such as `b(a, b)`."""
         return tree_text(self.structure)
 
-    def pick(self, k: int, *, pick: str | None = None) -> list[str]:
-        """The ids of the k sites, without the instance and so without an assignment."""
+    def pick(self, k: int, *, pick: Pick | None = None) -> list[str]:
+        """The ids of k sites, without the instance and so without an assignment.
+
+        Args:
+            k: The number of sites, at most that of the forest's leaves.
+            pick: `level` takes a level of the forest, and `best` the best of all its labels.
+        """
         rule = checked_switches([method_named(self.method)], pick=pick).pick
         sites, _ = pick_sites(self.structure, check_whole_number(k, "k", 1), pick=rule)
         return list(self.structure.site_ids[sites])
@@ -104,6 +117,11 @@ class Forest:
         }
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Store the forest for `load_forest`.
+
+        Args:
+            path: The file to write.
+        """
         with atomic_path(path) as draft:
             storage.save_forest(self.structure, draft, self.origin.fingerprint)
             with zipfile.ZipFile(draft, "a") as archive:
@@ -111,7 +129,17 @@ class Forest:
 
 
 def load_forest(path: str | os.PathLike[str]) -> Forest:
-    """Read what `Forest.save` wrote."""
+    """Read a saved forest.
+
+    Args:
+        path: The file that `Forest.save` wrote.
+
+    Returns:
+        The forest, for `query_forest`.
+
+    Raises:
+        InputError: The file is missing or damaged.
+    """
     structure = storage.load_forest(path)
     try:
         with zipfile.ZipFile(path) as archive:
@@ -132,7 +160,17 @@ class AnswerKeywords(QueryingKeywords, WorkKeywords, total=False):
 def build_forest(
     instance: Source, *, exact: bool = False, **keywords: Unpack[BuildKeywords]
 ) -> Forest:
-    """Build the forest of the method `forest`, or with `exact` that of `forest-exact`."""
+    """Build the paper's CLSTC-forest, a heuristic index that then answers any k.
+
+    Args:
+        exact: Whether to build the forest of the method `forest-exact`, and not that of `forest`.
+
+    Returns:
+        The forest, for `query_forest`.
+
+    Raises:
+        InputError: The input is invalid, or a forest cannot honour the query.
+    """
     method = method_named(method_name(exact))
     run = run_from(keywords, [method])
     data = data_of(instance, run)
@@ -171,7 +209,17 @@ def query_forest(
     k: int | None = None,
     **keywords: Unpack[AnswerKeywords],
 ) -> Result:
-    """The forest's plan for k. `instance` must be the one that it was built from."""
+    """Take the plan for k sites from a forest.
+
+    Args:
+        forest: A forest, or the path of a saved one.
+
+    Returns:
+        The plan, which has no bound.
+
+    Raises:
+        InputError: The input is invalid, or the forest was built from another instance.
+    """
     run = run_from(keywords, map(method_named, FOREST_METHODS))
     if not isinstance(forest, Forest):
         forest = load_forest(forest)

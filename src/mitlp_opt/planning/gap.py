@@ -26,6 +26,7 @@ from mitlp_opt.methods.registry import (
     FOREST_METHODS,
     METHODS,
     Method,
+    MethodName,
     method_named,
     run_method,
 )
@@ -102,13 +103,18 @@ _LONGEST_NAME = 28  # so that a notebook has room for the mark of synthetic data
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison(Answer):
-    """Every method against the best bound of the run."""
+    """Every method against the best bound of the run.
+
+    Attributes:
+        records: The `rows`, as plain records.
+    """
 
     records: tuple[GapRow, ...]
     warnings: tuple[str, ...]
 
     @cached_property
     def rows(self) -> "pd.DataFrame":
+        """A row for each instance, k and method."""
         import pandas as pd
 
         figures = [each.name for each in fields(GapRow) if each.type == float | None]
@@ -322,14 +328,24 @@ def gap(
     instances: Source | Sequence[Source],
     k: int | Iterable[int] | None = None,
     *,
-    methods: Sequence[str | Heuristic] | None = None,
+    methods: Sequence[MethodName | Heuristic] | None = None,
     **keywords: Unpack[SolveKeywords],
 ) -> Comparison:
-    """Run the methods on each instance at each k, and hold each against the best bound.
+    """Run several methods on each instance at each k, and hold each against the best bound.
 
-    By default every method runs, and one that refuses is skipped with a warning. `exact` joins
-    any `methods` that give no bound. `time_limit` is for each method at each k. A switch applies
-    to the methods that have it. A method may be a function of your own, as for `solve`.
+    `time_limit` is for each method at each k. A switch applies to the methods that have it.
+
+    Args:
+        instances: An instance or its path, or a list of them.
+        k: The number of sites, or a list of numbers.
+        methods: Names or functions, as `solve` takes them. `exact` joins them if none gives a
+            bound. By default every method runs, and one that refuses is skipped with a warning.
+
+    Returns:
+        A row for each instance, k and method.
+
+    Raises:
+        InputError: The input is invalid, or a method that was named cannot honour the query.
     """
     chosen = _checked_methods(methods)
     run = run_from(keywords, chosen)

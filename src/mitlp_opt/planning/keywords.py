@@ -3,21 +3,31 @@
 import functools
 import inspect
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import fields
-from typing import Any, ParamSpec, TypeVar, get_args, get_type_hints
+from typing import Any, ParamSpec, TypeVar, get_args
 
-from mitlp_opt.core.defaults import GAP, SOLVER, TIME_LIMIT
+from mitlp_opt.core.defaults import GAP, SOLVER, TIME_LIMIT, SolverName
+from mitlp_opt.core.docstrings import SHARED, described, descriptions
 from mitlp_opt.core.names import suggest
-from mitlp_opt.instance.query import SIZE_KEYS, ConstraintKeywords, Query, QueryKeywords
+from mitlp_opt.instance.query import ConstraintKeywords, Query, QueryKeywords
 from mitlp_opt.methods.registry import Method, checked_switches
+from mitlp_opt.problem.goals import GOALS
 from mitlp_opt.problem.run import Run, SearchKeywords, WorkKeywords, checked_run
-from mitlp_opt.problem.switches import CHOICES, BuildingKeywords, QueryingKeywords
+from mitlp_opt.problem.switches import CHOICES, MEANINGS, BuildingKeywords, QueryingKeywords
 
 Parameters = ParamSpec("Parameters")
 Answer = TypeVar("Answer")
 
 _DEFAULTS = {"time_limit": TIME_LIMIT, "gap": GAP, "seed": 0, "solver": SOLVER}  # others are None
 _RUN_KEYWORDS = (*SearchKeywords.__annotations__, "solver")
+_COMMON = ("goal", "within", "time_limit", "gap")
+_GOALS = "; ".join(f"`{name}` ({goal.known_as}), {goal.seeks}" for name, goal in GOALS.items())
+_DESCRIPTIONS = {
+    **dict.fromkeys(_COMMON, ""),  # this only puts them first
+    **descriptions(Query),
+    "goal": f"What to optimise: {_GOALS}. The default is `{Query.goal}`.",
+    **SHARED,
+    **{name: f"A switch of the paper's heuristics: {it}." for name, it in MEANINGS.items()},
+}
 
 
 class ModelKeywords(QueryKeywords, WorkKeywords, total=False):
@@ -35,7 +45,7 @@ class ExactKeywords(QueryKeywords, SearchKeywords, total=False):
 class SolveKeywords(ExactKeywords, BuildingKeywords, QueryingKeywords, total=False):
     """Those of a call that runs any method."""
 
-    solver: str
+    solver: SolverName | str
 
 
 def with_keywords(
@@ -43,21 +53,15 @@ def with_keywords(
 ) -> Callable[[Callable[Parameters, Answer]], Callable[Parameters, Answer]]:
     """For a function that ends in `**keywords: Unpack[...]`.
 
-    Its signature then lists each keyword with its default, as `help` and notebooks show it.
+    Its signature and docstring then list each keyword, as `help` and notebooks show them.
     Keywords that are left out get their defaults, and unknown ones are a `TypeError`.
     """
 
     def decorate(function: Callable[Parameters, Answer]) -> Callable[Parameters, Answer]:
-        signature = inspect.signature(function)
-        *parameters, rest = signature.parameters.values()
-        types = _types_of(*get_args(rest.annotation))
-        defaults: dict[str, Any] = {name: (_DEFAULTS | own_defaults).get(name) for name in types}
-        parameters += [
-            inspect.Parameter(name, rest.KEYWORD_ONLY, default=defaults[name], annotation=kind)
-            for name, kind in types.items()
-            if name not in signature.parameters  # the function takes it in a form of its own
-        ]
-        known = {parameter.name for parameter in parameters}
+        *_, rest = inspect.signature(function).parameters.values()
+        names = get_args(rest.annotation)[0].__annotations__
+        defaults: dict[str, Any] = {name: (_DEFAULTS | own_defaults).get(name) for name in names}
+        known = inspect.signature(described(_DESCRIPTIONS, defaults)(function)).parameters.keys()
 
         @functools.wraps(function)
         def call(*arguments: Any, **keywords: Any) -> Answer:
@@ -68,7 +72,6 @@ def with_keywords(
                 )
             return function(*arguments, **defaults | keywords)
 
-        call.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
         return call
 
     return decorate
@@ -79,11 +82,3 @@ def run_from(keywords: Mapping[str, Any], methods: Iterable[Method] = ()) -> Run
     switches = checked_switches(methods, **{name: keywords.get(name) for name in CHOICES})
     options = {name: keywords[name] for name in _RUN_KEYWORDS if name in keywords}
     return checked_run(switches=switches, **options)
-
-
-def _types_of(keywords: type) -> dict[str, Any]:
-    types = get_type_hints(keywords)
-    if "query" not in types:
-        return types
-    keys: dict[str, Any] = {each.name: each.type for each in fields(Query)}
-    return {name: kind | None for name, kind in keys.items() if name not in SIZE_KEYS} | types

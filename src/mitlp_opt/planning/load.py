@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from mitlp_opt.core.checks import check_keys
+from mitlp_opt.core.docstrings import described
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.instance import Instance
@@ -17,10 +18,12 @@ from mitlp_opt.tables.files import TABLE_KINDS, kind_of
 
 if TYPE_CHECKING:
     from mitlp_opt.sources.generator.city import GeneratedCity
+    from mitlp_opt.sources.generator.presets import PresetName
 
 Source = Instance | str | os.PathLike[str]
 
 
+@described()
 def load(
     path: str | os.PathLike[str],
     *,
@@ -35,19 +38,29 @@ def load(
 ) -> Instance:
     """Read an instance file, a travel matrix, or an OR-Library or TSPLIB file.
 
-    `capacity` gives every site of a matrix, or of an OR-Library or TSPLIB file, that capacity. The
-    other keywords are for a matrix: `travel_columns`, `travel_unit`, `sites_in` and `no_route` say
-    how to read it, and `counts`, `candidates` and `facilities` are tables that go with it, in the
-    `crs`. `columns` gives your own headers in any table, as in `{"counts": {"count": "POP20"}}`,
-    and `layers` chooses among a file's layers.
+    What `prepare` has stored is used where it still holds. Nothing is written.
 
-    `sites_file` and `facilities_file` replace those tables of an instance file. What `prepare` has
-    stored is used where it still holds. Nothing is written.
+    Args:
+        path: The file.
+        counts: For a matrix, a table of the customers' `id` and `count`: the demand weights.
+        candidates: For a matrix, a table of the sites' `id`, with any position, capacity or cost.
+        facilities: For a matrix, a table with the `id` of each site that exists already.
+        capacity: The capacity of each site of a matrix that has none of its own, or of every site
+            of an OR-Library or TSPLIB file.
+        sites_file: A table of candidates, in place of that of an instance file.
+        facilities_file: A table of existing facilities, in place of that of an instance file.
+
+    Returns:
+        The instance, which can be solved any number of times.
+
+    Raises:
+        InputError: A file cannot be read or is invalid, or a keyword is not for its kind.
     """
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"expected an Instance or the path of one, not a {type(path).__name__}")
     own = ("capacity", "sites_file", "facilities_file", "columns", "layers", "threads", "progress")
     check_keys(matrix, "load", (*MatrixKeywords.__annotations__, *own))
+    given = {name: it for name, it in matrix.items() if it is not None}
     threads = checked_threads(threads)
     file, others = home_expanded(path), {"sites": sites_file, "facilities": facilities_file}
     tables = {name: home_expanded(it) for name, it in others.items() if it is not None}
@@ -56,13 +69,13 @@ def load(
             f"`{next(iter(tables))}_file` is for an instance file. A travel matrix takes "
             "`candidates` and `facilities`."
         )
-    if _is_matrix(file, bool(matrix or columns)):
+    if _is_matrix(file, bool(given or columns)):
         return load_matrix(
-            file, {**matrix, "columns": columns, "layers": layers}, capacity, progress
+            file, {**given, "columns": columns, "layers": layers}, capacity, progress
         )
-    if matrix:
+    if given:
         raise InputError(
-            f"`{next(iter(matrix))}` is for a travel matrix. An instance file has its own tables."
+            f"`{next(iter(given))}` is for a travel matrix. An instance file has its own tables."
         )
     if _is_published(file):
         from mitlp_opt.instance.published import read_published
@@ -110,10 +123,27 @@ def data_of(source: Source, run: Run) -> InstanceData:
     return load(source, threads=run.threads, progress=run.progress).data
 
 
+@described()
 def generate(
-    preset: str = "small", *, seed: int = 0, progress: OnProgress | None = None, **overrides: Any
+    preset: "PresetName" = "small",
+    *,
+    seed: int = 0,
+    progress: OnProgress | None = None,
+    **overrides: Any,
 ) -> "GeneratedCity":
-    """A synthetic city. Its `.instance()` can be solved, and `.write(directory)` stores it."""
+    """Make a synthetic city, with roads, trips, friendships and existing facilities.
+
+    Args:
+        preset: The city's size and shape.
+        overrides: Values in place of the preset's, such as `nodes`, `customers`, `sites`,
+            `capacity` or `k`.
+
+    Returns:
+        The city. Its `.instance()` can be solved, and `.write(folder)` stores it.
+
+    Raises:
+        InputError: The preset or an override is unknown, or the sizes do not fit together.
+    """
     from mitlp_opt.sources.generator.city import generate_city  # slow to import
 
     return generate_city(preset, seed=seed, progress=progress, **overrides)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from mitlp_opt.city.city import City, Trips
 from mitlp_opt.core.control import Control
+from mitlp_opt.core.docstrings import described
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.demand.build import build_problem, category_of
 from mitlp_opt.demand.existing import existing_of
@@ -25,12 +26,20 @@ from mitlp_opt.problem.store import ColumnStore
 _MOST_CATEGORIES = 4  # each adds about a tenth to the file
 
 
+@described()
 def prepare(
     path: str | os.PathLike[str], *, threads: int | None = None, progress: OnProgress | None = None
 ) -> Path | None:
     """Write one file beside a city's instance file, from which `load` is then many times quicker.
 
-    It returns that file, or None for an instance without roads, which has nothing to prepare.
+    Args:
+        path: The instance file.
+
+    Returns:
+        The file written, or None for an instance without roads, which has nothing to prepare.
+
+    Raises:
+        InputError: The path is not that of a valid instance file.
     """
     run, file = checked_run(threads=threads, progress=progress), home_expanded(path)
     if not is_instance_file(file):

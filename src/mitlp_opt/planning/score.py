@@ -35,10 +35,19 @@ from mitlp_opt.results.result import Result
 
 @with_keywords()
 def score(instance: Source, sites: Sequence[str], **keywords: Unpack[OwnSizeKeywords]) -> Result:
-    """Assign customers optimally to `sites`, and hold that against any choice of as many sites.
+    """Assign customers optimally to given sites, and hold that against any choice of as many.
 
-    `time_limit` and `gap` apply to the search for the bound. With served peers, an assignment
-    that is too large to prove is searched for within half that time, and a warning says so.
+    `time_limit` and `gap` apply to the search for the bound. With served peers, an assignment that
+    is too large to prove is searched for within half that time, and a warning says so.
+
+    Args:
+        sites: The ids of the candidates to open.
+
+    Returns:
+        The plan of these sites. Its `bound` holds for every choice of as many.
+
+    Raises:
+        InputError: The input is invalid, or the sites are unknown or break a constraint.
     """
     run = run_from(keywords)
     data = data_of(instance, run)

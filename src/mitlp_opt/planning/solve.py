@@ -12,7 +12,7 @@ from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.query import Query, query_from
 from mitlp_opt.methods.custom import Heuristic, method_from
 from mitlp_opt.methods.goals import with_before, with_closest
-from mitlp_opt.methods.registry import Method, run_method
+from mitlp_opt.methods.registry import Method, MethodName, run_method
 from mitlp_opt.planning.keywords import SolveKeywords, run_from, with_keywords
 from mitlp_opt.planning.load import Source, data_of
 from mitlp_opt.planning.score import solve_against_bound
@@ -34,22 +34,28 @@ def solve(
     instance: Source,
     k: int | None = None,
     *,
-    method: str | Heuristic = "exact",
+    method: MethodName | Heuristic = "exact",
     start: Start | None = None,
     **keywords: Unpack[SolveKeywords],
 ) -> Result:
     """Choose sites and assign customers to them.
 
-    A constraint left at None comes from `query`, or else the instance's own. `time_limit` is in
-    seconds, and holds for `exact`, `mip` and `local-search`. Setting `stop`, or Ctrl-C, ends any
-    method with its best plan so far. The switches from `leaves` to `assign` each change one step
-    of a forest; `rank_by` also applies to `kmedoids`.
+    A key of the query that is left at None comes from `query`, or else from the instance's own.
+    Ctrl-C ends the search with its best plan so far.
 
-    `method` may be a function of your own, from a `ProblemView` to sites. Its plan is held against
-    a bound from `exact`.
+    Args:
+        method: `exact` is Lagrangian relaxation with branch and bound, and `mip` gives the whole
+            model to a MIP solver. Both prove a bound. `local-search` is a quick heuristic, and the
+            others are baselines. A function of your own, from a `ProblemView` to sites, is held
+            against a bound from `exact`.
+        start: An earlier plan for `exact` or `local-search` to begin from: a result, its JSON file
+            or site ids. Among equally good plans, the answer keeps its sites.
 
-    `start` is an earlier plan for `exact` or `local-search` to begin from: a result, its JSON file
-    or site ids. Among equally good plans, the answer keeps its sites.
+    Returns:
+        The plan with its bound. Having no plan is no error: see `status` and `reason`.
+
+    Raises:
+        InputError: The instance or an argument is invalid, or the method cannot honour the query.
     """
     chosen = method_from(method)
     run = run_from(keywords, [chosen])
@@ -102,7 +108,7 @@ def _reserve_the_finish(problem: Problem, control: Control) -> None:
     began = control.seconds
     problem.source.details(timed)
     opened = problem.k
-    if problem.goal.name == "fewest":
+    if problem.goal.counts_sites:
         opened = min(opened, problem.existing_count + _USUAL_FEWEST)
     a_pass = (control.seconds - began) * opened / max(1, len(timed))
     passes = {"scoring": _PASSES_TO_SCORE}

@@ -44,6 +44,8 @@ class Goal(ABC):
     """
 
     name: ClassVar[str]
+    known_as: ClassVar[str]  # the problem's usual name in the field
+    seeks: ClassVar[str]  # a phrase for a list of the goals
     is_by_travel: ClassVar[bool] = True
     seeks_least: ClassVar[bool] = True
     is_a_sum: ClassVar[bool] = True  # of the values of the pairs that are served

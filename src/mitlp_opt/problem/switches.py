@@ -58,17 +58,17 @@ class Switches:
 class BuildingKeywords(TypedDict, total=False):
     """The switches that decide how a forest is built."""
 
-    leaves: str | None
-    merges: str | None
-    pairing: str | None
-    rank_by: str | None
+    leaves: Effort | None
+    merges: Effort | None
+    pairing: Pairing | None
+    rank_by: RankBy | None
 
 
 class QueryingKeywords(TypedDict, total=False):
     """The switches that decide how a forest answers."""
 
-    pick: str | None
-    assign: str | None
+    pick: Pick | None
+    assign: Effort | None
 
 
 UNSET = Switches()

@@ -13,7 +13,7 @@ Status = Literal["optimal", "feasible", "infeasible", "unknown"]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PlanFacts:
-    """In the order of a result's JSON."""
+    """In the order of a result's JSON. The docstring of `Result` describes them."""
 
     instance: str
     description: str
@@ -22,40 +22,38 @@ class PlanFacts:
     category: str | None
     k: int
     exactly_k: bool
-    query: Query  # its keys, such as `budget`, are also attributes of the result
-    switches: Mapping[str, str]  # as they ran; empty for a method that has none
-    model: dict[str, Any] | None  # the settings of a city, as they ran
+    query: Query
+    switches: Mapping[str, str]
+    model: dict[str, Any] | None
     seed: int
     version: str
     seconds: float
     status: Status
     reason: str | None
-    cut_short: CutShort | None  # what ended the search, if it ended with the plan unproved
-    unit: str | None  # of `objective`, `before`, `gain` and `bound`; the paper's model has none
-    measure: str | None  # the unit of travel
-    days: int  # how many the figures are averaged over
+    cut_short: CutShort | None
+    unit: str | None
+    measure: str | None
+    days: int
     objective: float | None
-    before: float | None  # the objective with no new site, if that is feasible
-    before_bound: float | None  # with bays `before` is the best found, and none beats this
-    gain: float | None  # how much better `objective` is than `before`
+    before: float | None
+    before_bound: float | None
+    gain: float | None
     popularity: float | None
     bound: float | None
     gap: float | None
     claimed: float | None
-    cost: float | None  # of the open sites and their new bays, under a budget
+    cost: float | None
     served: float  # an int, like `customers`, where people are whole
-    served_before: float | None  # by the existing facilities alone, if there are any
+    served_before: float | None
     customers: float
     has_bays: bool
-    # With bays, `objective` and `served` are the best case. The next four are first come, first
-    # served, among `first_come_customers`, who are those of fresh days if the days are `drawn`.
     first_come: float | None
-    first_come_before: float | None  # by the existing facilities alone, on the same days
-    first_choice_full: float | None  # who find no room at their nearest open site
+    first_come_before: float | None
+    first_choice_full: float | None
     first_come_customers: float | None
     drawn: bool
     added_bays: int | None
-    mean_travel: float | None  # of those served
+    mean_travel: float | None
     worst_travel: float | None
     warnings: tuple[str, ...]
 

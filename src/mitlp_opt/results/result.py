@@ -51,8 +51,54 @@ _MAY_BE_UNLIMITED = frozenset({"capacity", "bays", "added_bays"})
 class Result(PlanFacts, Answer):
     """A plan and what is known of it. Without a plan, the tables are empty and `reason` says why.
 
-    `bound` holds for every choice of sites; it and `gap` are None for a heuristic. Where the least
-    is sought it is a lower bound. With dates, figures are per day.
+    With dates, figures are per day. The query's keys, such as `budget`, are also attributes.
+
+    Attributes:
+        status: `optimal` (a proved gap of at most 1e-6), `feasible`, `infeasible` (proved) or
+            `unknown` (no plan and no proof).
+        objective: The plan's value under the goal, computed anew from the instance.
+        bound: No choice of sites does better. It is a lower bound where the least is sought, and
+            None for a heuristic.
+        gap: The relative gap between `objective` and `bound`. Under `coverage` it is a share of the
+            gain.
+        reason: Why there is no plan.
+        cut_short: What ended the search, if it ended with the plan unproved.
+        warnings: What was left out or assumed.
+        unit: That of `objective`, `before`, `gain` and `bound`. The goal `paper` has none.
+        measure: The unit of travel.
+        served: How many people are served.
+        customers: How many there are.
+        mean_travel: The mean travel of those served.
+        worst_travel: The longest.
+        before: The objective with no new site, if that is feasible.
+        gain: How much better `objective` is than `before`.
+        served_before: How many the existing facilities serve alone, if there are any.
+        cost: That of the new sites and the added bays, under a budget.
+        days: How many days the figures are averaged over.
+        has_bays: Whether sites have bays. If so, `objective` and `served` assume that every
+            customer is directed to a free one.
+        added_bays: How many bays the plan adds.
+        first_come: With bays, how many are served first come, first served.
+        first_come_before: The same by the existing facilities alone.
+        first_choice_full: How many then find no room at their nearest open site.
+        first_come_customers: The number of people that those three figures are out of.
+        drawn: Whether the days were drawn at random. First come is then measured on fresh days.
+        before_bound: With bays, `before` is the best found, and none beats this.
+        popularity: Under `paper`, the part of the objective that the sites earn by themselves.
+        claimed: The sum of a forest's own nodes, which counts some customers twice.
+        query: The query that the result answers.
+        k: The number of sites asked for.
+        exactly_k: False if k was only an upper limit.
+        category: The kind of facility.
+        method: The method's name.
+        switches: Its switches, as they ran.
+        model: A city's settings, as they ran.
+        instance: The instance's name.
+        description: The instance's description, with its credits.
+        synthetic: Whether the data is made up.
+        seed: The seed of the search.
+        seconds: The time taken, without loading and compiling.
+        version: That of mitlp-opt.
     """
 
     EXTENSIONS: ClassVar[tuple[str, ...]] = PLAN_EXTENSIONS
@@ -65,6 +111,7 @@ class Result(PlanFacts, Answer):
 
     @property
     def has_plan(self) -> bool:
+        """Whether a feasible plan was found."""
         return self.objective is not None
 
     @cached_property
@@ -101,23 +148,30 @@ class Result(PlanFacts, Answer):
         return headline(self._summary()) if self.has_plan else None
 
     def rows(self, table: str) -> list[Row]:
-        """A table, such as `sites` or `assignments`, as plain values."""
+        """A table as plain values.
+
+        Args:
+            table: Its name, such as `sites` or `assignments`.
+        """
         return self._sheet(self._checked_table(table)).rows
 
     def join(
         self, frame: "pd.DataFrame", on: str | None = None, table: str = "sites"
     ) -> "pd.DataFrame":
-        """A copy of your own `frame` of sites, with `chosen` and the plan's figures for each row.
+        """A copy of your own table of sites, with `chosen` and the plan's figures for each row.
 
-        Its ids, of any type, are in the column `on`, or else in `id`, or else in the index. For
-        a frame of facilities, `table` is "existing".
+        Args:
+            frame: Your table. Its ids may be of any type.
+            on: The column of ids. The default is `id`, or else the index.
+            table: `sites`, or `existing` for a frame of facilities.
         """
         return joined(frame, self._frame(one_of("table", table, ["sites", "existing"])), on)
 
     def to_geodataframe(self, table: str = "sites") -> "geopandas.GeoDataFrame":
-        """`sites`, `existing` or `unserved` as points, or `assignments` as lines.
+        """A table with its geometry, in WGS 84. For a planar instance it is in metres, with no crs.
 
-        They are in WGS 84. For a planar instance they are in metres, with no crs.
+        Args:
+            table: `sites`, `existing` or `unserved` as points, or `assignments` as lines.
         """
         from mitlp_opt.results.shapes import geodataframe
 
@@ -128,7 +182,11 @@ class Result(PlanFacts, Answer):
         return geodataframe(frame, self._shapes(table, action), str(self._crs))
 
     def to_figure(self, *, personal: bool = False) -> "Figure":
-        """The map of a `.png`, as a matplotlib figure that pyplot does not know of."""
+        """The map of a `.png`, as a matplotlib figure that pyplot does not know of.
+
+        Args:
+            personal: Whether the map may show single people.
+        """
         from mitlp_opt.results.picture import make_figure
 
         require_positions("draw a map", self._crs, self._places_customers)

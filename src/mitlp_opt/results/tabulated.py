@@ -48,9 +48,16 @@ class Answer(ABC):
     def write(
         self, path: str | os.PathLike[str], table: str | None = None, *, personal: bool = False
     ) -> None:
-        """Write everything as `.json`, one table as `.csv`, or another of `EXTENSIONS`.
+        """Write the answer to a file, in the format of its extension.
 
-        `table` is by default the first. A report or a map shows single people only if `personal`.
+        Args:
+            path: A `.json` file takes everything, and a `.csv` one table. `EXTENSIONS` lists the
+                others, such as maps and reports.
+            table: The table's name. The default is the main one.
+            personal: Whether a report or a map may show single people.
+
+        Raises:
+            InputError: The extension or the table is unknown.
         """
         path, table = Path(path), self._checked_table(table)
         extension = checked_extension(path, self.EXTENSIONS)
@@ -133,7 +140,11 @@ class Tabulated(Answer):
     _sheets: Mapping[str, Sheet] = field(repr=False)
 
     def rows(self, table: str) -> list[Row]:
-        """A table as plain values."""
+        """A table as plain values.
+
+        Args:
+            table: The table's name.
+        """
         return self._rows(table)
 
     def _table_names(self) -> Sequence[str]:

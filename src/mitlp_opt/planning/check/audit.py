@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from mitlp_opt.core.errors import InputError
 from mitlp_opt.demand.build import build_problem, category_of, goal_of, question_warnings
 from mitlp_opt.demand.paper.people import category_index
 from mitlp_opt.instance.data import FROM_CATEGORY, InstanceData
-from mitlp_opt.instance.query import Query, has_size, query_from
+from mitlp_opt.instance.query import GoalName, Query, has_size, query_from
 from mitlp_opt.instance.settings import BUILT_IN_CATEGORIES, Category
 from mitlp_opt.planning.check import findings as intake
 from mitlp_opt.planning.check.findings import island_sheets
@@ -45,7 +45,20 @@ _PLACES_IN_BAYS = (
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Audit(Tabulated):
-    """The facts of an instance. One that does not apply, or lacks a category or k, is None."""
+    """The facts of an instance. One that does not apply, or lacks a category or k, is None.
+
+    Attributes:
+        sizes: The numbers of sites, customers and the like.
+        coordinates: How the positions were understood.
+        trip_snaps: How far the trips' ends lie from the roads.
+        point_snaps: The same for demand points.
+        site_snaps: The same for sites.
+        goal: What the goal can reach.
+        bays: The bays beside the demand for them.
+        category: The facts of the kind of facility.
+        load: The demand beside the sites' capacity.
+        ties: How many sites are worth the same.
+    """
 
     description: str
     sizes: Mapping[str, float]
@@ -81,10 +94,12 @@ class Audit(Tabulated):
 
     @property
     def island_sites(self) -> "pd.DataFrame":
+        """The sites on those pieces."""
         return self._frame("island_sites")
 
     @property
     def island_trips(self) -> "pd.DataFrame":
+        """The trips on those pieces."""
         return self._frame("island_trips")
 
     def _findings(self, personal: bool) -> dict[str, list[str]]:
@@ -100,9 +115,14 @@ class Audit(Tabulated):
 def check(instance: Source, k: int | None = None, **keywords: Unpack[ModelKeywords]) -> Audit:
     """Audit an instance without solving it.
 
-    The constraints are those of `solve`. What needs a goal, a category or a k is left out
-    without one.
-    A fault in the instance's own query is a warning, and one in these arguments an error.
+    What needs a goal, a category or a k is left out without one.
+
+    Returns:
+        Its sizes, what was left out, who is out of reach, and warnings.
+
+    Raises:
+        InputError: The instance or an argument is invalid. A fault in the instance's own query is
+            only a warning.
     """
     run = run_from(keywords)
     data = data_of(instance, run)
@@ -121,7 +141,7 @@ def check(instance: Source, k: int | None = None, **keywords: Unpack[ModelKeywor
         lacks_goal = problem.goal.is_by_travel and not has_goal
         kind = None
         if query.category is not None:
-            kind = category_of(data, replace(query, goal=problem.goal.name))
+            kind = category_of(data, replace(query, goal=cast(GoalName, problem.goal.name)))
         has_values = not lacks_goal and (has_goal or kind is not None or _is_values(data))
         has_k = has_size(query) and not problem.goal.counts_sites
         totals, ties = problem.by_totals(), None
@@ -165,7 +185,7 @@ def check(instance: Source, k: int | None = None, **keywords: Unpack[ModelKeywor
 def _problem(data: InstanceData, query: Query, control: Control) -> Problem:
     """With stand-ins for a missing goal, category or k. None of them puts anyone out of reach."""
     if not GOALS[query.goal].is_by_travel and not _suits_the_paper(data):
-        query = replace(query, goal=Median.name, existing=False)
+        query = replace(query, goal=cast(GoalName, Median.name), existing=False)
     if (
         not GOALS[query.goal].is_by_travel
         and query.category is None

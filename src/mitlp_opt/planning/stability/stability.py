@@ -42,6 +42,7 @@ from mitlp_opt.planning.what_ifs.defaults import (
     SAMPLE_GAP,
     SAMPLE_SECONDS,
     SAMPLES,
+    Resampled,
 )
 from mitlp_opt.problem.goal import Goal
 from mitlp_opt.problem.problem import OPTIMAL_GAP
@@ -68,22 +69,32 @@ _FEW_PAIRS = 50_000  # such resamples are solved before a worker would have star
 class Stability(Tabulated):
     """How a plan fares on resamples of its demand. It names no customer, and its map shows none.
 
-    A loss is in the goal's `unit`, against the resample's own best plan. `mean_loss_at_most` is
-    against its bound. Shares are measured as `gap` is: under `coverage`, of the gain.
+    Attributes:
+        headline: The finding, in words.
+        objective: That of the plan, on the demand as it was given.
+        solved: How many resamples have a plan of their own.
+        failed: On how many of those the plan does not meet the goal.
+        mean_loss: The plan's mean loss on the others, in `unit`, against each one's own best plan.
+        mean_loss_at_most: The same against each one's bound.
+        mean_share_lost: `mean_loss` as a share, measured as `gap` is.
+        mean_share_lost_at_most: `mean_loss_at_most` as a share.
+        worst_share_lost: The greatest share lost on a resample.
+        resample: What was drawn.
+        radius: The metres within which a site is near, or None if the sites have no positions.
     """
 
     EXTENSIONS: ClassVar[tuple[str, ...]] = (*EXTENSIONS, ".png")
 
     goal: str
     unit: str | None
-    objective: float  # of the plan, on the demand as it was given
+    objective: float
     headline: str
     seed: int
     resample: str
-    radius: float | None  # None if the sites have no positions
-    solved: int  # the resamples that have a plan of their own
-    failed: int  # those of them on which the plan does not meet the goal
-    mean_loss: float | None  # over the others
+    radius: float | None
+    solved: int
+    failed: int
+    mean_loss: float | None
     mean_loss_at_most: float | None
     mean_share_lost: float | None
     mean_share_lost_at_most: float | None
@@ -138,18 +149,29 @@ def stability(
     plan: PlanSource | None = None,
     samples: int = SAMPLES,
     radius: float = NEAR_RADIUS,
-    resample: str = RESAMPLED[0],
+    resample: Resampled = RESAMPLED[0],
     workers: int | None = None,
     executor: Executor | None = None,
     scheduler: str | None = None,
     **keywords: Unpack[ExactKeywords],
 ) -> Stability:
-    """Solve on seeded resamples of the demand, and hold one plan against them.
+    """Solve on bootstrap resamples of the demand, and hold one plan against them.
 
-    `plan` is a result or its JSON file, whose query is then the default. Without it, the instance
-    is solved first. `resample` says what is drawn with replacement: `customers`, the rows of
-    demand, or the `people` that they count. `time_limit` is for each solve. The resamples run in
-    local `workers`, on an `executor` of your own, or on a Dask `scheduler`.
+    `time_limit` is for each solve. `gap` defaults to 1e-6, or 5e-3 among over 1,000 sites.
+
+    Args:
+        plan: A result or its JSON file, whose query is then the default. Without it, the instance
+            is solved first.
+        samples: The number of resamples.
+        radius: A site that opens within so many metres of one of the plan's counts as near it.
+        resample: What is drawn with replacement: `customers`, the rows of demand, or the `people`
+            that they count.
+
+    Returns:
+        How often each site is chosen again, and what the plan loses on each resample.
+
+    Raises:
+        InputError: The input is invalid, or there is no plan to test.
     """
     samples = check_whole_number(samples, "samples", 1, _MOST_SAMPLES)
     radius, unit = check_number(radius, "radius", least=0), one_of("resample", resample, RESAMPLED)

@@ -282,12 +282,20 @@ BOUND_MEANING = (
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Alternatives(WhatIf):
-    """Distinct plans, best first. `results` holds each whole, against the overall bound."""
+    """Distinct plans, best first.
+
+    Attributes:
+        results: Each plan whole, against the overall bound.
+        differ: How many sites of every earlier plan each gives up.
+        radius: The metres around those within which it opens none.
+        rule: `differ` and `radius` in words.
+        is_exhausted: Whether it is proved that fewer distinct plans exist than were asked for.
+    """
 
     differ: int
     radius: float
-    rule: str  # `differ` and `radius` in words
-    is_exhausted: bool  # it is proved that fewer distinct plans follow than were asked for
+    rule: str
+    is_exhausted: bool
     reason: str | None  # why there is no plan at all
     results: tuple[Result, ...] = field(repr=False)
 
@@ -321,12 +329,22 @@ def alternatives(
     radius: float | None = None,
     **keywords: Unpack[ExactKeywords],
 ) -> Alternatives:
-    """The best plan, then the best that differs from it, and so on, up to `plans` in all.
+    """Find the best plan, then the best that differs from it, and so on.
 
-    Each gives up at least `differ` sites of every earlier plan (by default a tenth), and opens none
-    within `radius` metres of those (by default 500, but at most half of `reach` or `within`, and 0
-    without roads). `differ=1, radius=0` ranks all sets of sites. `time_limit` is for the whole
-    call. After the first plan, `gap` defaults to 1e-3 among over 1,000 sites.
+    `differ=1, radius=0` ranks all sets of sites. `time_limit` is for the whole call. After the
+    first plan, `gap` defaults to 1e-3 among over 1,000 sites.
+
+    Args:
+        plans: The most plans to find.
+        differ: How many sites of every earlier plan each must give up. The default is a tenth.
+        radius: No site opens within so many metres of those given up. The default is 500, but at
+            most half of `reach` or `within`, and 0 without roads.
+
+    Returns:
+        The plans, best first.
+
+    Raises:
+        InputError: The input is invalid, or `differ` is more than a plan has sites.
     """
     wanted = check_whole_number(plans, "plans", 1)
     differ = None if differ is None else check_whole_number(differ, "differ", 1)

@@ -40,11 +40,16 @@ _FIGURES = ("status", "objective", "bound", "gap", "gain", "served", "served_sha
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Curve(WhatIf):
-    """The best plan found at each k, or each `total_bays`. `results` holds each whole, by that."""
+    """The best plan found at each k, or at each `total_bays`.
+
+    Attributes:
+        over: `k` or `total_bays`.
+        results: Each plan whole, by that number.
+    """
 
     EXTENSIONS: ClassVar[tuple[str, ...]] = (".json", ".csv", ".png")
 
-    over: str  # `k` or `total_bays`
+    over: str
     exactly_k: bool
     customers: float
     results: Mapping[int, Result] = field(repr=False)
@@ -78,12 +83,23 @@ def curve(  # type: ignore[misc]
     at_most: bool | None = None,
     **keywords: Unpack[OwnSizeKeywords],
 ) -> Curve:
-    """Solve at each k: by default, at about ten up to twice the instance's own.
+    """Solve for several numbers of sites, or of bays, to show what each one more gains.
 
-    Given a list of `total_bays`, solve at each of those instead, with one k or the instance's.
-    With `at_most`, each k is a `max_k`; that is the default with a `max_k` or a budget and no k.
     Under `fewest`, a curve over k is that of `coverage`, and says where it meets the target.
     `time_limit` is for the whole curve. `gap` defaults to 1e-6, or 1e-4 among over 1,000 sites.
+
+    Args:
+        k: The numbers of sites. By default there are about ten, up to twice the instance's own.
+        total_bays: The most bays to add. Given a list, the curve runs over those instead, with one
+            k or the instance's.
+        at_most: Whether each k is a `max_k`. That is the default with a `max_k` or a budget and no
+            k.
+
+    Returns:
+        The best plan found at each point, with its bound.
+
+    Raises:
+        InputError: The input is invalid, or both `k` and `total_bays` are lists.
     """
     sizes = None if k is None else _checked_steps(k, "k", 1)
     totals = _checked_steps(total_bays, "total_bays", 0) if _is_list(total_bays) else None

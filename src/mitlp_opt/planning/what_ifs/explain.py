@@ -306,9 +306,12 @@ def _alone(problem: Problem, site: Indices, control: Control) -> Plan:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Explanation(WhatIf):
-    """Why some sites are in a plan or not. The figures from `status` on are that plan's.
+    """Why some sites are in a plan or not. `status`, `objective` and the like are that plan's.
 
-    `result` is the plan whole, and `forced` each site's best plan with the opposite choice.
+    Attributes:
+        plan: The ids of its sites.
+        result: The plan whole.
+        forced: For each site explained, the best plan with the opposite choice.
     """
 
     status: Status
@@ -365,11 +368,22 @@ def explain(
     plan: Result | Sequence[str] | None = None,
     **keywords: Unpack[ExactKeywords],
 ) -> Explanation:
-    """Say why each of `sites`, and the candidate nearest to each position `at`, won or lost.
+    """Say why some sites won or lost, by solving again with each forced in or out.
 
-    The plan is that of `solve`, or the sites of `plan` with their best assignment. A result given
-    as `plan` also gives the defaults of the constraints. Positions are in the kind of coordinates
-    that results have. `time_limit` is for the whole call.
+    `time_limit` is for the whole call.
+
+    Args:
+        sites: The id of a candidate to explain, or a list of ids.
+        at: Positions, in the kind of coordinates that results have. The candidate nearest to each
+            is explained.
+        plan: A result or site ids, to explain with their best assignment. A result also gives the
+            defaults of the constraints. Without it, the instance is solved first.
+
+    Returns:
+        What forcing each site costs, and whom it moves.
+
+    Raises:
+        InputError: The input is invalid, or no site is given.
     """
     run = run_from(keywords)
     data = data_of(instance, run)

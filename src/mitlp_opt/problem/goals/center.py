@@ -6,6 +6,8 @@ from mitlp_opt.problem.goals.travel import LeastTravel
 
 class Center(LeastTravel):
     name = "center"
+    known_as = "p-center"
+    seeks = "k sites that serve everyone with the shortest worst travel"
     is_a_sum = False
     is_worst_travel = True
 

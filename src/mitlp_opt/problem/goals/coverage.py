@@ -13,6 +13,8 @@ _DECAY_MEANINGS = {
 
 class Coverage(Goal):
     name = "coverage"
+    known_as = "maximal covering"
+    seeks = "k sites that serve the most people within `within`"
     seeks_least = False
     counts_people = gap_is_of_gain = True
 

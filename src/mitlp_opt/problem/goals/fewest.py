@@ -10,6 +10,8 @@ from mitlp_opt.problem.goal import Achieved, Goal
 
 class Fewest(Goal):
     name = "fewest"
+    known_as = "set covering"
+    seeks = "the fewest sites that serve the share `target` within `within`"
     is_a_sum = False
     counts_people = counts_sites = finds_k = True
 

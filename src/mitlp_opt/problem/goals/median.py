@@ -7,6 +7,8 @@ from mitlp_opt.problem.goals.travel import LeastTravel
 
 class Median(LeastTravel):
     name = "median"
+    known_as = "p-median"
+    seeks = "k sites that serve everyone with the least travel"
 
     aim = "To serve everyone, with the least travel on average."
     noun = "the total travel"

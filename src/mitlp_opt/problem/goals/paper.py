@@ -6,6 +6,8 @@ from mitlp_opt.problem.goal import Achieved, Goal
 
 class Paper(Goal):
     name = "paper"
+    known_as = "MITLP"
+    seeks = "the highest score in the paper's model, for trips in metres"
     is_by_travel = seeks_least = False
 
     aim = "To choose the sites and customers with the highest score."

@@ -1,5 +1,24 @@
 """Names and defaults that the command shows in its help, so nothing heavy is imported here."""
 
+from typing import Literal
+
+# Those of `METHODS`, for type checkers. A test holds them equal.
+MethodName = Literal[
+    "exact",
+    "forest",
+    "exact-spaced",
+    "intensity",
+    "kmedoids",
+    "netclus",
+    "netclus-clustered",
+    "api",
+    "serm",
+    "facility-density",
+    "venue-density",
+    "trip-density",
+    "random",
+]
+
 SPACED = "exact-spaced"  # `exact` with the baselines' distance between sites
 LEARNERS = ("exact", "forest", SPACED)
 INTENSITY = "intensity"

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from mitlp_opt.core.checks import check_flag, check_number, check_whole_number, one_of
 from mitlp_opt.core.control import Control
+from mitlp_opt.core.docstrings import described
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.executors import ExecutorChoice, SharedInput, checked_executor
 from mitlp_opt.core.journal import Journal, open_journal
@@ -49,6 +50,10 @@ class Evaluation(Tabulated):
     """`summary` is the table that files call `rows`: the means over the repeats.
 
     It and `ablations` can also be written as `.png`.
+
+    Attributes:
+        repeats: The number of splits.
+        radius: The metres within which a prediction is a hit.
     """
 
     EXTENSIONS: ClassVar[tuple[str, ...]] = (".json", ".csv", ".png")
@@ -60,10 +65,12 @@ class Evaluation(Tabulated):
 
     @cached_property
     def summary(self) -> "pd.DataFrame":
+        """The mean precision and error for each protocol, method, category and k."""
         return self._frame("rows")
 
     @cached_property
     def ablations(self) -> "pd.DataFrame":
+        """The same without each group of features, and the change in precision."""
         return self._frame("ablations")
 
     @cached_property
@@ -73,6 +80,7 @@ class Evaluation(Tabulated):
 
     @cached_property
     def splits(self) -> "pd.DataFrame":
+        """The facilities that each split hides."""
         return self._frame("splits")
 
     @cached_property
@@ -90,7 +98,16 @@ class Evaluation(Tabulated):
         k: int | None = None,
         repeat: int | None = None,
     ) -> None:
-        """The first prediction that fits the keywords, beside the facilities, as `.png`."""
+        """Draw the first prediction that fits the keywords, beside the facilities.
+
+        Args:
+            path: The `.png` file to write.
+            protocol: The prediction's protocol, or None for any.
+            category: Its category.
+            method: Its method.
+            k: Its number of sites.
+            repeat: Its repeat, as in `runs`.
+        """
         from mitlp_opt.research.evaluation.plots import write_map
 
         checked_extension(Path(path), [".png"])
@@ -189,13 +206,14 @@ _MOST_REPEATS = 1000
 _WEIGHTS = (*WEIGHT_NAMES, "brand_weights")
 
 
+@described()
 def evaluate(
     instance: Source,
     k: int | Sequence[int] | None = None,
     *,
     category: str | Sequence[str] | None = None,
-    protocols: str | Sequence[str] | None = None,
-    methods: str | Sequence[str] | None = None,
+    protocols: learning.ProtocolName | Sequence[learning.ProtocolName] | None = None,
+    methods: defaults.MethodName | Sequence[defaults.MethodName] | None = None,
     repeats: int = defaults.REPEATS,
     test_share: float = defaults.TEST_SHARE,
     ablations: bool = True,
@@ -217,8 +235,26 @@ def evaluate(
 ) -> Evaluation:
     """Measure how well each method predicts the facilities, after tuning it on validation folds.
 
-    With the folder `resume`, finished jobs are saved there and never repeated. `stop`, or Ctrl-C,
-    ends the run with the splits on which every method has finished.
+    `stop`, or Ctrl-C, ends the run with the splits on which every method has finished.
+
+    Args:
+        k: The numbers of sites to predict. The default is 20, 50, 80 and 100, as far as there are
+            facilities.
+        category: The kinds of facility. The default is the query's.
+        protocols: Any of `held-out`, `by-date` and `paper`. By default, all that the data allows.
+        methods: The methods, baselines and controls to measure. By default, all.
+        repeats: The number of random splits.
+        test_share: The share of the facilities that is hidden for the test.
+        ablations: Whether to measure the models again without each group of features.
+        share_weights: Whether `exact` and `forest` both use the weights of the one listed first.
+        radius: A prediction within so many metres of its facility is a hit.
+        resume: A folder in which finished jobs are saved, so that they are never repeated.
+
+    Returns:
+        The precision and the error of each method.
+
+    Raises:
+        InputError: The input is invalid, or a category has too few facilities.
     """
     run = checked_run(gap=gap, seed=seed, progress=progress, stop=stop)
     where = checked_executor(executor, scheduler, workers)

@@ -50,6 +50,18 @@ class Forecast(Tabulated):
     """The likeliest next sites. The chances are those that hidden facilities bore out.
 
     They are None where the facilities are too few to tell.
+
+    Attributes:
+        chance: That the next facility opens within `radius` of one of the sites.
+        chance_low: The lower end of its 95% interval.
+        chance_high: The upper end.
+        hidden: How many facilities were hidden and forecast.
+        by_date: Whether those were the newer ones.
+        density_chance: The chance of sites that are simply where facilities stand thickest.
+        beats_density: Whether the forecast beats those.
+        bound: By the fit, no k candidates have a greater chance.
+        radius: The metres within which a site covers.
+        facilities: How many the intensity was fitted to.
     """
 
     EXTENSIONS: ClassVar[tuple[str, ...]] = (".json", ".csv", ".geojson", ".png")
@@ -58,15 +70,15 @@ class Forecast(Tabulated):
     category: str
     k: int
     radius: float
-    facilities: int  # those that it was fitted to
-    chance: float | None  # that the next facility opens within `radius` of one of the sites
-    chance_low: float | None  # these two make a 95% interval
+    facilities: int
+    chance: float | None
+    chance_low: float | None
     chance_high: float | None
-    hidden: int  # the facilities that were hidden and forecast
-    by_date: bool  # whether those were the newer ones
-    density_chance: float | None  # of sites that are simply where facilities stand thickest
+    hidden: int
+    by_date: bool
+    density_chance: float | None
     beats_density: bool | None
-    bound: float | None  # by the fit, no k candidates have a greater chance
+    bound: float | None
     gap: float
     _survey: Survey = field(repr=False)
     _squares: Floats = field(repr=False)
@@ -84,6 +96,7 @@ class Forecast(Tabulated):
 
     @property
     def headline(self) -> str:
+        """The forecast, in words."""
         fit = (
             f"By the fit to {counted(self.facilities, 'facility')}, these are the likeliest sites."
         )
@@ -131,8 +144,18 @@ def predict(
 ) -> Forecast:
     """Fit an intensity to the category's facilities, and choose the k likeliest next sites.
 
-    Together they cover the most intensity within `radius` metres. `gap`, `time_limit` and `stop`
-    end that choice with its best sites so far.
+    Together they cover the most intensity. `gap`, `time_limit` and `stop` end that choice with its
+    best sites so far.
+
+    Args:
+        k: The number of sites. The default is the query's, or 20.
+        radius: A site covers the intensity within so many metres, in a straight line.
+
+    Returns:
+        The sites, and the effect of each feature.
+
+    Raises:
+        InputError: The input is invalid, or has nothing that tells one place from another.
     """
     run = run_from(keywords)
     radius = check_number(radius, "radius", least=SQUARE)

@@ -1,7 +1,12 @@
 """Names and defaults that the command shows in its help, so nothing heavy is imported here."""
 
-PREDICTORS = ("exact", "forest")
-HELD_OUT, PAPER, BY_DATE = PROTOCOLS = ("held-out", "paper", "by-date")
+from typing import Literal, get_args
+
+PredictorName = Literal["exact", "forest"]
+ProtocolName = Literal["held-out", "paper", "by-date"]
+PREDICTORS: tuple[str, ...] = get_args(PredictorName)
+PROTOCOLS: tuple[ProtocolName, ...] = get_args(ProtocolName)
+HELD_OUT, PAPER, BY_DATE = PROTOCOLS
 
 HIT_RADIUS = 200.0
 K = 20

@@ -9,6 +9,7 @@ import numpy as np
 
 from mitlp_opt.core.checks import check_number, check_whole_number, one_of
 from mitlp_opt.core.control import Control
+from mitlp_opt.core.docstrings import described
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.executors import SharedInput, checked_executor
 from mitlp_opt.core.names import counted
@@ -38,13 +39,14 @@ from mitlp_opt.research.learning.survey import SurveyReader
 from mitlp_opt.results.shared_warnings import impersonal_warnings
 
 
+@described()
 def learn(
     instance: Source,
     k: int | None = None,
     *,
     category: str | None = None,
-    method: str = "exact",
-    protocol: str = defaults.HELD_OUT,
+    method: defaults.PredictorName = "exact",
+    protocol: defaults.ProtocolName = defaults.HELD_OUT,
     min_spacing: float | None = None,
     trials: int = defaults.TRIALS,
     folds: int = defaults.FOLDS,
@@ -61,11 +63,26 @@ def learn(
     progress: OnProgress | None = None,
     stop: threading.Event | None = None,
 ) -> Learned:
-    """Find the weights under which `method` best predicts the category's facilities.
+    """Find the weights under which a method best predicts the category's facilities.
 
-    Each trial hides each of `folds` parts of the facilities in turn, and predicts k of that part.
-    Trials run as a study's runs do, and give the same weights wherever that is. The time limit,
-    `stop` and Ctrl-C each end the search with its best trial so far.
+    Each trial hides each fold of the facilities in turn, and predicts k of it. The weights are the
+    same wherever the trials run. The time limit, `stop` and Ctrl-C each end the search with its
+    best trial so far.
+
+    Args:
+        k: The number of sites to predict in a fold. The default is the query's, or 20.
+        method: The method that predicts.
+        protocol: `held-out` hides random folds, `by-date` predicts newer facilities from older
+            ones, and `paper` hides nothing.
+        category: The kind of facility. The default is the query's.
+        min_spacing: The least straight distance between predicted sites, in metres, for `exact`.
+        radius: A prediction within so many metres of its facility is a hit.
+
+    Returns:
+        The weights, for `Instance.with_settings`, and every trial.
+
+    Raises:
+        InputError: The input is invalid, or the category has too few facilities.
     """
     run = checked_run(time_limit=time_limit, gap=gap, seed=seed, progress=progress, stop=stop)
     where, budget = (

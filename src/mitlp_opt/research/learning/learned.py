@@ -91,6 +91,17 @@ class Learned(Tabulated):
 
     `fit` and `start_fit` are measured on the folds that chose the weights, so `fit` flatters them.
     Both are None if no trial finished.
+
+    Attributes:
+        model: The best settings found.
+        start: The settings that the search began from.
+        fit: How well the best predict.
+        start_fit: How well those at the start do.
+        brand_groups: The brands that share each weight.
+        dpln_fit: The distribution fitted to the numbers of friends, if there was one to fit.
+        protocol: How the facilities were hidden.
+        folds: The number of folds.
+        radius: The metres within which a prediction is a hit.
     """
 
     EXTENSIONS: ClassVar[tuple[str, ...]] = (".json", ".csv", ".png")
@@ -98,7 +109,7 @@ class Learned(Tabulated):
     category: str
     model: dict[str, Any]
     start: dict[str, Any]
-    brand_groups: list[list[str]]  # the brands of a group share a weight
+    brand_groups: list[list[str]]
     dpln_fit: dict[str, float] | None
     method: str
     protocol: str
@@ -112,6 +123,7 @@ class Learned(Tabulated):
 
     @cached_property
     def trials(self) -> "pd.DataFrame":
+        """A row for each trial."""
         return self._frame("trials")
 
     def weights(self) -> list[Row]:

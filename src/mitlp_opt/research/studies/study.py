@@ -24,11 +24,13 @@ import pandas as pd
 
 from mitlp_opt.core.checks import one_of
 from mitlp_opt.core.control import Progress
+from mitlp_opt.core.docstrings import described
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.executors import checked_executor
 from mitlp_opt.core.journal import Journal, open_journal
 from mitlp_opt.core.names import counted
 from mitlp_opt.methods.custom import Heuristic
+from mitlp_opt.methods.registry import MethodName
 from mitlp_opt.problem.run import OnProgress, checked_run
 from mitlp_opt.research.studies.design import Case, Record, StudyRun, runs_of
 from mitlp_opt.research.studies.instances import StudyInstances
@@ -102,7 +104,13 @@ _Plan = list[tuple[Case, list[StudyRun]]]
 
 @dataclass(frozen=True, eq=False)
 class Study(Answer):
-    """`rows` has one row for each finished run; `reused` of them were found in the folder."""
+    """The runs of a study.
+
+    Attributes:
+        rows: A row for each finished run.
+        planned: How many runs the spec asks for.
+        reused: How many were found in the folder.
+    """
 
     rows: pd.DataFrame = field(repr=False)
     planned: int
@@ -115,7 +123,11 @@ class Study(Answer):
         return summarise(self.rows, ["grid", "instance", "model", "size", "query", "method"])
 
     def summarise(self, *by: str) -> pd.DataFrame:
-        """The summary by other columns of `rows`; by default, by method."""
+        """The summary by other columns.
+
+        Args:
+            by: Columns of `rows`. The default is the method.
+        """
         return summarise(
             self.rows, [one_of("column", it, list(COLUMNS)) for it in by or ["method"]]
         )
@@ -135,11 +147,12 @@ class Study(Answer):
         yield self._sheet("summary")
 
 
+@described()
 def study(
     spec: Spec,
     out: str | os.PathLike[str] | None = None,
     *,
-    methods: Sequence[str | Heuristic] = (),
+    methods: Sequence[MethodName | Heuristic] = (),
     executor: Executor | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -147,12 +160,20 @@ def study(
     progress: OnProgress | None = None,
     stop: threading.Event | None = None,
 ) -> Study:
-    """Run a spec, or the file of one. With `out`, runs are saved there and never repeated.
+    """Run methods over a grid of instances, queries and seeds, and hold each against a bound.
 
-    `methods` join those of every grid, and may be functions of your own, as may those of a
-    spec in Python. Runs take place on `executor`, on the Dask cluster at `scheduler`, or else in
-    `workers` local processes. With either of the first two, `workers` only says how many to keep
-    busy.
+    Args:
+        spec: The grids, as a mapping or the path of its file.
+        out: A folder in which runs are saved, so that they are never repeated.
+        methods: Methods that join those of every grid. They may be functions of your own, as may
+            those of a spec in Python.
+        retry_failed: Whether to repeat the saved runs that failed.
+
+    Returns:
+        A row for each finished run, and their summary.
+
+    Raises:
+        InputError: The spec or an argument is invalid.
     """
     stop = checked_run(progress=progress, stop=stop).stop
     where = checked_executor(executor, scheduler, workers)

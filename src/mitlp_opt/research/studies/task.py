@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 import psutil
@@ -20,6 +20,7 @@ from mitlp_opt.instance.instance import Instance
 from mitlp_opt.instance.limits import capacity_of
 from mitlp_opt.instance.query import merge_query
 from mitlp_opt.methods.bays.dispatch import seat_choice
+from mitlp_opt.methods.registry import MethodName
 from mitlp_opt.planning.keywords import run_from
 from mitlp_opt.planning.load import generate
 from mitlp_opt.planning.solve import solve, solve_query
@@ -240,7 +241,7 @@ def _warm_up(method: str, peers: str | None) -> None:
     else:
         city = generate("tiny", customers=12, sites=8, capacity=3)
         instance = city.instance().with_model(peers=peers)
-    solve(instance, 3, method=method, threads=1)
+    solve(instance, 3, method=cast(MethodName, method), threads=1)
 
 
 def _figures(result: Result) -> Record:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from types import MappingProxyType
-from typing import Any
+from typing import Any, Literal
 
 from mitlp_opt.core.checks import check_number, check_whole_number
 from mitlp_opt.core.errors import InputError
@@ -41,6 +41,17 @@ _BEIJING = Preset(
 )
 _CROWDED_BEIJING = replace(_BEIJING, sites=5_000, capacity=2_000)
 
+PresetName = Literal[
+    "tiny",
+    "small",
+    "crowded",
+    "beijing-tenth",
+    "beijing",
+    "beijing-crowded",
+    "beijing-round",
+    "beijing-million",
+    "shanghai",
+]
 PRESETS: Mapping[str, Preset] = MappingProxyType(
     {
         "tiny": Preset(60, 80, 30, 45, 150, (1, 1, 1, 1), 2, 1_200, 6, 10, spacing=300),

@@ -1,12 +1,22 @@
-"""The choices and defaults of `import`. The command line reads them, so nothing is imported."""
+"""The choices and defaults of `import`. The help reads them, so nothing heavy is imported."""
 
-TRAVEL = ("drive", "walk", "bike")
-MEASURES = ("metres", "minutes")
-LENGTH_UNITS = ("m", "km", "ft", "mi")
-GAPS = ("shortest", "popular")
-LINES = ("route", "ends")
-PLAIN_TIMES = ("local", "utc")
-DATE_ORDERS = ("dmy", "mdy", "ymd")
+from typing import Literal, get_args
+
+from mitlp_opt.core.defaults import LengthUnit, Measure
+
+Travel = Literal["drive", "walk", "bike"]
+Gaps = Literal["shortest", "popular"]
+Lines = Literal["route", "ends"]
+PlainTimes = Literal["local", "utc"]
+DateOrder = Literal["dmy", "mdy", "ymd"]
+
+TRAVEL: tuple[str, ...] = get_args(Travel)
+MEASURES: tuple[str, ...] = get_args(Measure)
+LENGTH_UNITS: tuple[str, ...] = get_args(LengthUnit)
+GAPS: tuple[str, ...] = get_args(Gaps)
+LINES: tuple[str, ...] = get_args(Lines)
+PLAIN_TIMES: tuple[str, ...] = get_args(PlainTimes)
+DATE_ORDERS: tuple[str, ...] = get_args(DateOrder)
 QUERY_KEYS = (
     *("category", "k", "goal", "within", "decay", "target", "share"),
     *("budget", "total_bays", "days"),

@@ -4,21 +4,24 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import pyarrow as pa
 
 from mitlp_opt.city.projection import PLANAR
 from mitlp_opt.core.checks import check_whole_number
 from mitlp_opt.core.control import Control, Progress
+from mitlp_opt.core.docstrings import SHARED, described, descriptions
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.extras import require
 from mitlp_opt.instance.instance import IMPORTED, KEYS, Instance
+from mitlp_opt.instance.query import Query
 from mitlp_opt.instance.schema import CITY_COLUMNS
 from mitlp_opt.sources.importing import places
 from mitlp_opt.sources.importing.context import Context
 from mitlp_opt.sources.importing.demand import read_demand
 from mitlp_opt.sources.importing.inputs import Sources
+from mitlp_opt.sources.importing.keywords import ImportKeywords
 from mitlp_opt.sources.importing.ledger import Ledger
 from mitlp_opt.sources.importing.logs import CheckinTables, read_checkins
 from mitlp_opt.sources.importing.matching import WHERE_IT_RUNS
@@ -39,29 +42,43 @@ FOLDER = FolderKind("an imported city", IMPORTED, tuple(CITY_COLUMNS))
 
 @dataclass(frozen=True, repr=False, eq=False)
 class ImportedCity:
-    """A city made from the user's files. It has been loaded once, so it is known to be valid."""
+    """A city made from your files. It has been loaded once, so it is known to be valid.
 
-    header: Mapping[str, Any]  # the instance file without its tables
+    Attributes:
+        counts: The numbers of nodes, roads, sites, customers, trips and so on.
+        left_out: How many rows were left out, by what and why.
+        notes: How the input was read.
+        warnings: What was lost or assumed.
+        share_matched: The share of the moving GPS points that were matched to roads.
+        header: The instance file without its tables.
+        tables: Those tables, by name.
+    """
+
+    header: Mapping[str, Any]
     tables: Mapping[str, pa.Table]
     counts: Mapping[str, int]
-    left_out: Mapping[str, int]  # by what and why
-    share_matched: float | None  # of the GPS points that are not at rest
-    notes: tuple[str, ...]  # how the input was read
-    warnings: tuple[str, ...]  # what was lost or assumed
+    left_out: Mapping[str, int]
+    share_matched: float | None
+    notes: tuple[str, ...]
+    warnings: tuple[str, ...]
     _instance: Instance
     _inputs: tuple[Path, ...]
 
     def instance(self) -> Instance:
+        """The city, ready to be solved."""
         return self._instance
 
     def write(self, folder: str | os.PathLike[str]) -> Path:
         """Write Parquet tables and an instance file, and return the path of that file.
 
-        It replaces an earlier import, and never an input or any other file.
+        Args:
+            folder: Where to write. An earlier import is replaced, and never an input or any other
+                file.
         """
         return FOLDER.write(Path(folder).expanduser(), self.header, self.tables, self._inputs)
 
     def to_dict(self) -> dict[str, Any]:
+        """What was read and left out, ready for JSON."""
         return {
             "name": self.header["name"],
             "description": self.header["description"],
@@ -83,6 +100,7 @@ __all__ = ["ImportedCity", "import_city"]
 _DEMAND = ("points", "trips", "flows", "traces", "checkins")
 
 
+@described(descriptions(Query) | SHARED)
 def import_city(
     roads: object,
     *,
@@ -103,15 +121,66 @@ def import_city(
     crs: str | int | None = None,
     threads: int | None = None,
     progress: Callable[[Progress], None] | None = None,
-    **options: Any,
+    **options: Unpack[ImportKeywords],
 ) -> ImportedCity:
-    """A city from the user's own data. Bad input raises `InputError`.
+    """Make a city from your own roads and demand.
 
-    `roads` is an OpenStreetMap extract, a networkx graph, GraphML, a layer of lines, or a table
-    that goes with `nodes`. Every other input is a file, a DataFrame, a GeoDataFrame or a list of
-    rows, and is left as it is.
-    `columns` gives the user's headers, as in `{"trips": {"from_lon": "Start X"}}`.
-    `options` are the other flags of `mitlp-opt import`, such as `travel="walk"` or `k=5`.
+    The demand is `points`, or any mix of `trips`, `flows`, `traces` and `checkins`. Each input is a
+    file, a DataFrame, a GeoDataFrame or a list of rows, and is left as it is. The keys of the
+    query, such as `goal` and `k`, become the instance's defaults for `solve`.
+
+    Args:
+        roads: An OpenStreetMap extract, a networkx graph, GraphML, a layer of lines, or a table
+            that goes with `nodes`.
+        points: Demand points: a position or a polygon for each, with a count.
+        sites: The candidate sites. By default they are the nodes of the roads.
+        facilities: The facilities that exist already.
+        travel: Whose roads and speed to use. The default is `drive`.
+        measure: What travel is counted in. The default is `metres`.
+        trips: A row for each trip, with its ends and when it departs.
+        flows: A row for each origin and destination, with a flow; or a matrix.
+        zones: Where the zones of `flows` or `trips` are.
+        traces: A GPS log, with customer, time and position.
+        checkins: A log of visits, with customer, time, position and category.
+        friends: Pairs of customers.
+        nodes: The nodes, if `roads` is a table.
+        site_tags: OpenStreetMap tags that mark candidates in the extract, such as
+            `amenity=parking`.
+        facility_tags: The same for existing facilities.
+        name: The instance's name. The default is that of the roads' file.
+        capacity: How many customers a site of the `category` serves in all.
+        bays: How many customers can be at such a site at one moment.
+        min_bays: The fewest bays of a new site, where the plan chooses them.
+        max_bays: The most bays of a site.
+        bay_cost: The cost of each bay, against a budget.
+        open: The opening hours, such as `07:00-22:00`.
+        hours: The hours open in all, which turn bays into a capacity.
+        stay: The mean stay at a site, in minutes.
+        stay_sd: Its standard deviation.
+        outbound: Whether the service travels to the points, as an ambulance does.
+        speed: The usual speed, and the highest on any road, in km/h.
+        directed: Whether each row of `roads` runs one way.
+        gaps: The route between the sparse points of a trip. The default is `shortest`.
+        lines: What a line gives of a trip. The default is its `route`, or for flows its `ends`.
+        max_snap: The farthest that a position may lie from the roads, in metres. The default is
+            500.
+        clip: Whether to leave out the rows that cannot be used, however many there are.
+        period: When trips with no time depart. The default is `07:00-19:00`.
+        window: The minutes over which a row's people leave, from its `depart`.
+        timezone: The city's zone, such as `Europe/Helsinki`, for logs in UTC.
+        plain_times: Whether times that name no zone are `local` or `utc`.
+        date_order: How to read dates such as 03/04/2024.
+        gps_error: The standard deviation of a GPS point, in metres. The default is 10.
+        stop_minutes: A stop in a trace lasts at least this long. The default is 5.
+        stop_radius: A stop stays within so many metres. The default is 100.
+        max_silence: A gap of more minutes in a trace ends a trip. The default is 30.
+        checkin_hours: The most hours between the check-ins of one trip. The default is 6.
+
+    Returns:
+        The city. Its `.instance()` can be solved, and `.write(folder)` stores it.
+
+    Raises:
+        InputError: An input cannot be read, or too much of it cannot be used.
     """
     given = {"roads": roads, "nodes": nodes, "trips": trips, "flows": flows, "zones": zones}
     given |= {"traces": traces, "checkins": checkins, "friends": friends}
