@@ -13,14 +13,15 @@ import numpy as np
 
 from mitlp_opt.core.arrays import Indices, where
 from mitlp_opt.core.control import Control, ConvertedControl, InnerControl, Stopped, TrialControl
+from mitlp_opt.methods.bays.limits import Limits
 from mitlp_opt.methods.bays.method import search_bays, seat, solve_bays, with_just
 from mitlp_opt.methods.bays.nearest import with_less_travel
-from mitlp_opt.methods.bays.quick_plan import quick_plans, quick_seating
+from mitlp_opt.methods.bays.quick_plan import is_large, quick_plans, quick_seating, without_bays
 from mitlp_opt.methods.covering.method import solve_center, solve_fewest
 from mitlp_opt.methods.covering.pairs import WithinSource
 from mitlp_opt.methods.goals import serving_the_most
 from mitlp_opt.methods.nearer_sites import nearer_sites, prefers_nearer_sites
-from mitlp_opt.methods.registry import Method, Solve, method_named
+from mitlp_opt.methods.registry import Method, Solve, method_named, run_method
 from mitlp_opt.problem.feasibility import too_few_served
 from mitlp_opt.problem.problem import (
     OPTIMAL_GAP,
@@ -32,10 +33,12 @@ from mitlp_opt.problem.problem import (
     Today,
 )
 from mitlp_opt.problem.scorer import objective_of, score_plan, score_rows, standing
+from mitlp_opt.problem.store import stream_columns
 
 # The search for `before` may take this share of the time that is left, and no longer than this.
 _SHARE_FOR_BEFORE, _MOST_SECONDS_FOR_BEFORE = 0.2, 60.0
 _SHARE_FOR_TOTALS = 0.6  # the rest is for seating the sites that were chosen by totals
+_SMALL_LOSS, _SHARE_IGNORING_BAYS = 0.002, 0.5
 _SECONDS_FOR_A_SEATING = 5.0
 _SEATING_UNPROVED = "The seating is the best that was found, so these sites may be worth more."
 
@@ -46,12 +49,19 @@ def under_bays(method: Method, problem: Problem, options: Options, control: Cont
         return _chosen_by_totals(method, problem, options, control)
     first = _first_plan(problem, control) if method.takes_start else None
     control.scale = problem = with_bays_before(problem, control)
-    outcome, begun = Outcome(), replace(problem, incumbent=first)
+    outcome, ceiling = Outcome(), math.inf
     with suppress(Stopped):
-        if problem.goal.name in method.direct_goals:
+        if first is not None and _hardly_bind(problem, first, control):
+            first, ceiling = _ignoring_bays(method, problem, first, options, control)
+        begun = replace(problem, incumbent=first)
+        if first is not None and _is_within(problem, first, ceiling, options.gap):
+            outcome = Outcome(first)
+        elif problem.goal.name in method.direct_goals:
             outcome = method.solve_bays(begun, options, control)
         else:
             outcome = _pursue(method.solve_bays, begun, options, control, method.proves)
+    if ceiling < (math.inf if outcome.bound is None else outcome.bound):
+        outcome = replace(outcome, bound=ceiling)
     if not method.proves:
         outcome = replace(outcome, bound=None)
     if (plan := outcome.plan or first) is None:
@@ -73,6 +83,36 @@ def _first_plan(problem: Problem, control: Control) -> Plan | None:
             control.objective = objective_of(problem, first)
             control.report("choosing a first plan")
     return first
+
+
+def _is_within(problem: Problem, plan: Plan, bound: float, gap: float) -> bool:
+    return bound < math.inf and problem.gap(objective_of(problem, plan), bound) <= gap
+
+
+def _hardly_bind(problem: Problem, plan: Plan, control: Control) -> bool:
+    """Whether the plan's sites would do little better with a bay for everyone."""
+    if not (problem.goal.is_a_sum and is_large(problem)):
+        return False
+    best = np.full(len(problem.counts), -np.inf if problem.serve_all else 0.0)
+    for _, columns in stream_columns(problem, plan.sites, control):
+        np.maximum.at(best, columns.customer, columns.value)
+    ideal, rows = float(best @ problem.counts), plan.assignment
+    return bool(ideal - rows.value @ rows.amount <= _SMALL_LOSS * abs(ideal))
+
+
+def _ignoring_bays(
+    method: Method, problem: Problem, plan: Plan, options: Options, control: Control
+) -> tuple[Plan, float]:
+    """A plan at least as good, and a bound. The search without bays is far quicker."""
+    assert problem.bays is not None
+    relaxed = without_bays(problem, Limits(problem, problem.bays))
+    brief = TrialControl(control, _SHARE_IGNORING_BAYS * control.remaining)
+    found = run_method(method, replace(relaxed, start=None), options, brief)
+    if found.plan is not None and problem.start is None:
+        other = Plan(found.plan.sites, quick_seating(problem, found.plan.sites, control))
+        if other.assignment.amount.sum() >= max(1, problem.least_served):
+            plan = max(plan, other, key=lambda it: objective_of(problem, it))
+    return plan, math.inf if found.bound is None else found.bound
 
 
 def _fuller(problem: Problem, plan: Plan, control: Control) -> Plan:
@@ -143,8 +183,7 @@ def seat_best(problem: Problem, sites: Indices, options: Options, control: Contr
     if found.plan is None:
         return replace(seat_choice(problem, sites, control), warnings=(_SEATING_UNPROVED,))
     plan = _nearer(problem, _no_worse_than_before(problem, found.plan), control)
-    bound = math.inf if found.bound is None else found.bound
-    is_proved = problem.gap(objective_of(problem, plan), bound) <= OPTIMAL_GAP
+    is_proved = found.bound is not None and _is_within(problem, plan, found.bound, OPTIMAL_GAP)
     return Outcome(plan, warnings=() if is_proved else (_SEATING_UNPROVED,))
 
 

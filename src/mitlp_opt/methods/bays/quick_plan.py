@@ -31,6 +31,7 @@ _CROWDING = (0.0, 0.3, 1.5)
 _RADIUS_CROWDING, _RADIUS_PRECISION = (1.0, 4.0), 0.005
 # The steps after the search take about so many times as long as listing the visits of a plan.
 _QUEUES_FOR_LESS_TRAVEL, _QUEUES_FOR_FIRST_COME = 3, 3
+_MANY_PAIRS = 500_000  # in reach or not
 _SAMPLED_SITES, _FIRST_SITES = 8, 16
 _SHRINKING, _MOST_SHRINKINGS = 0.6, 4  # of the people whom a bay is taken to serve
 
@@ -163,6 +164,11 @@ class Queue:
         return Assignment(site, self._customer[used], amount[used], self._value[used])
 
 
+def is_large(problem: Problem) -> bool:
+    """Whether a greedy plan by flows along the clock would take long."""
+    return int(problem.allowed.sum()) * len(problem.counts) > _MANY_PAIRS
+
+
 def quick_seating(problem: Problem, sites: Indices, control: Control) -> Assignment:
     """It may serve too few where another seating would not, and nobody if a limit is broken."""
     return Queue(problem, sites, control).seated().assignment
@@ -191,7 +197,8 @@ def _tries(problem: Problem, limits: Limits, control: Control) -> Iterator[Plan]
         if (sites := fitting(where(problem.required))) is not None:
             yield Queue(problem, sites, control).seated()
         return
-    plain = _without_bays(problem, limits, control)
+    started = requiring(problem, fitting_start(problem, limits.joinable))
+    plain = without_bays(listing_pairs(started, control), limits)
     room = limits.even() * _turnover(problem, control)
     shares = [1.0, math.inf]  # where bays are seldom short, it is best to ignore them
     if problem.goal.finds_k:
@@ -247,11 +254,10 @@ def listing_pairs(problem: Problem, control: Control) -> Problem:
     return problem if is_listed or problem.bays.totals is None else problem.by_totals()
 
 
-def _without_bays(problem: Problem, limits: Limits, control: Control) -> Problem:
-    """A site costs its fewest bays too."""
-    started = requiring(problem, fitting_start(problem, limits.joinable))
+def without_bays(problem: Problem, limits: Limits) -> Problem:
+    """A relaxation, in which a site costs its fewest bays too."""
     cost = limits.rules[0][0].cost if problem.rules else None
-    return replace(listing_pairs(started, control), bays=None, day=None, cost=cost)
+    return replace(problem.without_before(), bays=None, day=None, cost=cost)
 
 
 def _turnover(problem: Problem, control: Control) -> float:

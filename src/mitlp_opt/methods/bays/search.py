@@ -12,7 +12,7 @@ from mitlp_opt.core.control import Control
 from mitlp_opt.methods.bays.limits import Limits
 from mitlp_opt.methods.bays.plans import Plans
 from mitlp_opt.methods.bays.pricing import Pricer
-from mitlp_opt.methods.bays.quick_plan import listing_pairs, quick_plans
+from mitlp_opt.methods.bays.quick_plan import is_large, listing_pairs, quick_plans
 from mitlp_opt.methods.bays.relaxation import Node, Relaxation
 from mitlp_opt.methods.bays.residual import Model, Residual
 from mitlp_opt.methods.bays.screening import Screen
@@ -31,7 +31,6 @@ _FEW_PAIRS, _MOST_PAIRS, _MOST_MIP_NODES = 700, 3000, 200
 # With a choice of sites and more pairs than this, dives and branching end sooner than the MIP.
 _MIP_AT_ONCE = 200
 _MANY_SITES, _SAMPLE_A_SITE, _LEAST_SAMPLE, _SAMPLE_ROUNDS = 10_000, 3, 200, 3
-_LARGE = 500_000  # pairs, in reach or not: a greedy plan by flows would take long
 _SHARE_FOR_BOUNDING = 0.4  # of the time that is left, after which a dive is due
 _THINNING = 6
 _FIRST_MIP_AFTER, _MIP_PAIRS_A_BRANCH, _MOST_MIP_PAIRS = 16, 200, 20_000
@@ -50,15 +49,16 @@ class Search:
         parts = self._pricer, self.limits, self._relaxation
         self.plans = Plans(problem, *parts, options.seed, control)
         self._open_bound = math.inf  # on the plans still to be searched
+        self._ceiling = math.inf  # on all plans: everyone at their best site
         self._pruned = -math.inf  # on those that will not be
         self._worst = -math.inf  # no plan is worth less
         self._step = 0.0  # of the prices, when the root is first bounded
-        self._is_large = int(problem.allowed.sum()) * len(problem.counts) > _LARGE
+        self._is_large = is_large(problem)
         self._is_whole = False  # whether every plan's value is a whole number
 
     @property
     def bound(self) -> float:
-        bound = max(self._open_bound, self._pruned)
+        bound = min(self._ceiling, max(self._open_bound, self._pruned))
         if bound <= self.plans.value + ROUNDING * self.plans.scale:
             return self.plans.value
         return math.floor(bound + 1e-6) if self._is_whole and math.isfinite(bound) else bound
@@ -109,9 +109,9 @@ class Search:
             self._begin_among_busiest(root, size)
         else:
             self._begin(root, root.sites)
-        if self._open_bound <= self._cutoff:
-            self._pruned = self._open_bound
-            return None
+        root.bound = min(root.bound, self._ceiling)
+        if root.bound <= self._cutoff:
+            return self._narrowed(root)
         try:
             relaxation.price(root, root.price)
         finally:
@@ -164,7 +164,8 @@ class Search:
             best_bonus = np.sort(bonus)[::-1][: problem.k].clip(0).sum()
             forced = problem.bonus[problem.required].clip(max=0).sum()
             best = pricer.best_values(every_site).clip(min=lowest * problem.serve_all)
-            self._note(float(best @ problem.counts + best_bonus + forced), "bounding")
+            self._ceiling = float(best @ problem.counts + best_bonus + forced)
+            self._note(self._ceiling, "bounding")
         self._is_whole = bool(is_known and pricer.is_whole and (bonus == np.rint(bonus)).all())
         spread = (pricer.highest - lowest) or float(np.abs(bonus).max(initial=0)) or 1.0
         if problem.serve_all:
