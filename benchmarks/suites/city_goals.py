@@ -80,16 +80,17 @@ def off_road(bench: Bench) -> str:
         questions[f"coverage within {radius:,} m"] = {"goal": "coverage", "within": radius}
     for label, query in questions.items():
         case, job = f"{points:,} points off the road, {label}", "off_road.load_and_solve"
-        options = {"path": path, "k": 50, "gap": _GAP, **query}
+        options = {"path": path, "k": 50, "gap": _GAP, "time_limit": 240, **query}
         without = bench.run(case, name, job, 300, off_road=bool(source), **baseline, **options)
         run = bench.run(case, US, job, 300, off_road=True, **options)
         times = [it.get("cpu_seconds") for it in (without, run)]
         ratio = times[1] / times[0] if all(times) else None
+        are_proved = all(within(it, gap=_GAP) for it in (without, run))
         rows.append(
             [
                 *(label, *(figure(it.get("objective")) for it in (without, run))),
                 *(*(figure(it, "s") for it in times), figure(ratio), f"{_MOST_SLOWER:g}"),
-                verdict(ratio is not None and ratio <= _MOST_SLOWER, without, run),
+                verdict(are_proved and ratio is not None and ratio <= _MOST_SLOWER, without, run),
             ]
         )
     header = ["Case", f"Objective, {name}", "Objective", f"CPU time, {name}", "CPU time"]

@@ -34,17 +34,18 @@ def travel_in(instance, **query):
 
 
 def random_town(random, points, sites=7):
-    """A ring keeps all its nodes connected. Roads cross, wind, and differ in speed."""
-    xy = random.uniform(1000, 2500, (9, 2))
+    """A ring, with dead ends. Roads cross, wind, and differ in speed."""
+    xy = random.uniform(1000, 2500, (17, 2))
     pairs = {(a, (a + 1) % 9) for a in range(9)}
     pairs |= {(a, b) for a, b in random.integers(0, 9, (6, 2)).tolist() if 1 < b - a < 8}
+    dead_ends = {(int(random.integers(0, a)), a) for a in range(9, len(xy))}
     town = {
         "nodes": [spot(f"n{at}", *it) for at, it in enumerate(xy)],
         "roads": [
-            {"from": f"n{a}", "to": f"n{b}", "oneway": bool(random.random() < 0.3)}
+            {"from": f"n{a}", "to": f"n{b}", "oneway": b < 9 and random.random() < 0.3}
             | {"length": math.dist(xy[a], xy[b]) * random.uniform(1, 1.4)}
             | {"speed": random.uniform(4, 60)}
-            for a, b in sorted(pairs)
+            for a, b in sorted(pairs | dead_ends)
         ],
         "sites": [spot(f"s{at}", *random.uniform(1000, 2500, 2)) for at in range(sites)],
         "facilities": [spot(f"t{at}", *random.uniform(1000, 2500, 2)) for at in range(2)],

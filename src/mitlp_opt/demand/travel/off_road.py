@@ -33,6 +33,27 @@ class _Joins(NamedTuple):
     anchor: Counts  # the same for points with the same `node` and `along`, if they were gathered
 
 
+class _Exits(NamedTuple):
+    """By node of a dead end with no site, from which every way to a site begins alike."""
+
+    next: Indices  # OFF_ROAD for any other node
+    mouth: Indices  # where the dead end is left; the node itself for any other
+    travel: Floats  # to there
+
+    @classmethod
+    def none(cls, nodes: int) -> "_Exits":
+        every = np.arange(nodes, dtype=np.int32)
+        return cls(np.full_like(every, OFF_ROAD), every, np.zeros(nodes))
+
+    @classmethod
+    def of(cls, arcs: Arcs, site_node: Indices) -> "_Exits":
+        ways = np.diff(arcs.start)
+        ways[site_node] += 2  # so that it is never down to one
+        exits = cls.none(len(ways))
+        _find_dead_ends(arcs, ways, np.empty(len(ways), np.int32), exits)
+        return exits
+
+
 def travel_a_metre(settings: Settings) -> float:
     """Off the road, in the measure."""
     if not settings.off_road:
@@ -80,9 +101,11 @@ def homes_of(city: City, settings: Settings, spot: Indices, *, adds_up: bool) ->
     by_end = np.full((size, 2), OFF_ROAD, np.int32), np.zeros((size, 2))
     joins = _Joins(*by_end, points.stretch * a_metre, np.zeros(size), np.empty(size, np.int64))
     arcs = city.network.backward if settings.outbound else city.network.forward
-    _join_roads(arcs, city.xy, places, a_metre if gathers else 0.0, joins)
+    exits = _Exits.of(arcs, city.site_node) if gathers else _Exits.none(len(city.xy))
+    _join_roads(arcs, city.xy, places, exits.next, a_metre if gathers else 0.0, joins)
     node, along, stretch, moved, journey = joins
     if gathers:
+        _leave_dead_ends(exits, joins)
         between = journey >= len(city.xy)
         journey[between] = len(city.xy) + np.unique(journey[between], return_inverse=True)[1]
         if not adds_up:
@@ -116,7 +139,9 @@ def _arc(arcs: Arcs, tail: int, head: int) -> int:
 
 
 @kernel
-def _join_roads(arcs: Arcs, xy: Floats, places: RoadPlaces, a_metre: float, out: _Joins) -> None:
+def _join_roads(
+    arcs: Arcs, xy: Floats, places: RoadPlaces, next_node: Indices, a_metre: float, out: _Joins
+) -> None:
     """Points are gathered along their roads, unless `a_metre` is 0."""
     for point in range(len(places.low)):
         low, high, share = places.low[point], places.high[point], places.fraction[point]
@@ -124,11 +149,11 @@ def _join_roads(arcs: Arcs, xy: Floats, places: RoadPlaces, a_metre: float, out:
         if share == 0:
             continue
         there, back = _arc(arcs, low, high), _arc(arcs, high, low)
-        if back < 0:
+        if back < 0 or next_node[low] == high:
             out.node[point, 0] = out.anchor[point] = high
             out.stretch[point] += (1 - share) * arcs.length[there]
             continue
-        if there < 0:
+        if there < 0 or next_node[high] == low:
             out.stretch[point] += share * arcs.length[back]
             continue
         if a_metre:
@@ -152,6 +177,37 @@ def _join_roads(arcs: Arcs, xy: Floats, places: RoadPlaces, a_metre: float, out:
         out.node[point, 1] = high
         out.along[point, 0] = share * arcs.length[back]
         out.along[point, 1] = (1 - share) * arcs.length[there]
+
+
+@kernel
+def _find_dead_ends(arcs: Arcs, ways: Counts, order: Indices, exits: _Exits) -> None:
+    """`ways` counts each node's arcs, less those into dead ends that lead back to it."""
+    found = 0
+    for tip in range(len(ways)):
+        node = tip
+        while ways[node] == 1 and exits.next[node] == OFF_ROAD:
+            arc = arcs.start[node]
+            while exits.next[arcs.head[arc]] == node:
+                arc += 1
+            head = arcs.head[arc]
+            if exits.next[head] != OFF_ROAD:  # which keeps a ring from being taken for a dead end
+                break
+            exits.next[node], exits.travel[node], order[found] = head, arcs.length[arc], node
+            ways[head] -= _arc(arcs, head, node) >= 0
+            node, found = head, found + 1
+    for node in order[:found][::-1]:
+        exits.mouth[node] = exits.mouth[exits.next[node]]
+        exits.travel[node] += exits.travel[exits.next[node]]
+
+
+@kernel
+def _leave_dead_ends(exits: _Exits, joins: _Joins) -> None:
+    """All who live in one dead end then share an anchor, and no travel changes."""
+    for point in range(len(joins.anchor)):
+        node = joins.node[point, 0]
+        if node != OFF_ROAD and joins.node[point, 1] == OFF_ROAD:
+            joins.node[point, 0] = joins.anchor[point] = exits.mouth[node]
+            joins.stretch[point] += exits.travel[node]
 
 
 def _gather_stretches(anchor: Counts, stretch: Floats, slack: Floats) -> Counts:
