@@ -81,11 +81,12 @@ class AsHelpShowsIt(griffe.Extension):
     def _complete(self, parsed, public):
         if parsed.docstring:
             parsed.docstring.value = inspect.getdoc(public)
-        if parsed.is_class and not descriptions(public):  # an answer, which users do not construct
-            for it in parsed, *parsed.mro():
-                it.members.pop("__init__", None)
-            return
-        function = parsed["__init__"] if parsed.is_class else parsed
+        function = parsed
+        if parsed.is_class:
+            function = griffe.Function("__init__")
+            parsed.set_member("__init__", function)
+            if not descriptions(public):  # an answer, which users do not construct
+                return
         function.parameters = griffe.Parameters(
             *(
                 griffe.Parameter(

@@ -26,7 +26,7 @@ _DESCRIPTIONS = {
     **descriptions(Query),
     "goal": f"What to optimise: {_GOALS}. The default is `{Query.goal}`.",
     **SHARED,
-    **{name: f"A switch of the paper's heuristics: {it}." for name, it in MEANINGS.items()},
+    **{name: f"In the paper's heuristics, {it}." for name, it in MEANINGS.items()},
 }
 
 
