@@ -130,3 +130,7 @@ def check_against_enumeration(instance, question, method):
 @pytest.mark.parametrize("seed", range(5))
 def test_against_enumeration(goal, method, seed):
     check_against_enumeration(*random_case(seed, goal, bays=seed == 4), method)
+
+
+def test_weights_with_nine_decimals_give_no_false_bound():
+    check_against_enumeration(*random_case(111, "median", sites=9, size=84), "exact")

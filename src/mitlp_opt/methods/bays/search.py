@@ -34,6 +34,8 @@ _MANY_SITES, _SAMPLE_A_SITE, _LEAST_SAMPLE, _SAMPLE_ROUNDS = 10_000, 3, 200, 3
 _SHARE_FOR_BOUNDING = 0.4  # of the time that is left, after which a dive is due
 _THINNING = 6
 _FIRST_MIP_AFTER, _MIP_PAIRS_A_BRANCH, _MOST_MIP_PAIRS = 16, 200, 20_000
+# Fractional people come in amounts of billions, of which no solver can tell a unit from rounding.
+_LARGEST_AMOUNT = 100_000
 _UNLIMITED_NODES = 2**31 - 1
 
 
@@ -53,6 +55,7 @@ class Search:
         self._pruned = -math.inf  # on those that will not be
         self._worst = -math.inf  # no plan is worth less
         self._step = 0.0  # of the prices, when the root is first bounded
+        self._sees_units = min(problem.counts.max(), self.limits.most.max()) <= _LARGEST_AMOUNT
         self._is_large = is_large(problem)
         self._is_whole = False  # whether every plan's value is a whole number
 
@@ -167,6 +170,7 @@ class Search:
             self._ceiling = float(best @ problem.counts + best_bonus + forced)
             self._note(self._ceiling, "bounding")
         self._is_whole = bool(is_known and pricer.is_whole and (bonus == np.rint(bonus)).all())
+        self._is_whole &= bool(self._sees_units)
         spread = (pricer.highest - lowest) or float(np.abs(bonus).max(initial=0)) or 1.0
         if problem.serve_all:
             # Any floor gives a true bound. One this low seldom makes it pay to leave someone out.
@@ -287,6 +291,7 @@ class Search:
     def _mip_bound(self, node: Node, most_pairs: int, most_nodes: int) -> float:
         """Search the pairs that could be in a better plan. Infinite if they are too many."""
         pricer, problem = self._pricer, self._problem
+        most_pairs = most_pairs if self._sees_units else -1
         if len(node.sites) > most_pairs or pricer.lengths(node.sites).sum() > 50 * most_pairs:
             return math.inf
         pricer.load(node.sites)
