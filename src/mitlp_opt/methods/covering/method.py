@@ -20,6 +20,7 @@ from mitlp_opt.methods.covering.pairs import (
     usable_sites,
 )
 from mitlp_opt.methods.covering.reach import LEVELS_IGNORING_ROOM, RadiusTrials, SizeTrials
+from mitlp_opt.methods.exact.method import solve_greedily
 from mitlp_opt.methods.registry import Solve
 from mitlp_opt.methods.start import fitting_start
 from mitlp_opt.problem.feasibility import no_choice, none_found
@@ -123,7 +124,7 @@ class _Search:
             self._offer_sites(relaxed.sites)
 
     def _bisect_greedily(self) -> None:
-        """Each trial ends at the inner method's first plan, so a fair answer comes early."""
+        """Each trial takes only a greedy plan, so a fair answer comes early."""
         bracket, low, failures = self._bracket, self._bracket.lowest, 0
         while not bracket.is_closed and low < bracket.best * (1 - _GREEDY_GAP * self._is_center):
             if bracket.sites is not None:
@@ -148,11 +149,15 @@ class _Search:
             k = problem.existing_count + int(trial)
             question = replace(question, source=self._within, k=k, exactly_k=False)
 
+        # Only the inner method knows of days and bays, so there its first plan is the greedy one.
+        takes_first = is_greedy and (problem.day is not None or problem.bays is not None)
+        solve = solve_greedily if is_greedy and not takes_first else self._maximise
+
         def is_too_few(bound: float | None) -> bool:
             return bound is not None and bound < needed - 0.5
 
         def is_decided(objective: float | None, bound: float | None) -> bool:
-            is_enough = objective is not None and (is_greedy or objective > needed - 0.5)
+            is_enough = objective is not None and (takes_first or objective > needed - 0.5)
             return is_enough or is_too_few(bound)
 
         # With no plan yet, there is no easier trial to turn to.
@@ -163,7 +168,7 @@ class _Search:
         with suppress(Stopped):
             if question.k:
                 outcome = Outcome()
-                outcome = self._maximise(question, brief)
+                outcome = solve(question, replace(self._options, gap=0.0), brief)
         if outcome.plan is not None:
             self._offer(outcome.plan)
         if outcome.infeasible or is_too_few(outcome.bound):
@@ -171,8 +176,7 @@ class _Search:
         self._control.check()
         return brief.remaining <= 0
 
-    def _maximise(self, question: Problem, control: Control) -> Outcome:
-        options = replace(self._options, gap=0.0)
+    def _maximise(self, question: Problem, options: Options, control: Control) -> Outcome:
         is_plain = self._max_cover or (not self._is_center and is_max_cover(question, control))
         if not (is_plain and self._bracket.proves):
             return self._inner(question, options, control)

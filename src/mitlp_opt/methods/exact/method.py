@@ -39,6 +39,16 @@ def solve_exact(problem: Problem, options: Options, control: Control) -> Outcome
 
 
 @in_own_unit
+def solve_greedily(problem: Problem, options: Options, control: Control) -> Outcome:
+    """Just the plan that the searches start from."""
+    pricer = Pricer(problem, control)
+    plans = Plans(problem, pricer, control)
+    with suppress(Stopped, KeyboardInterrupt):
+        first_solution(problem, pricer, plans, control)
+    return Outcome(plans.best_plan())
+
+
+@in_own_unit
 def solve_local_search(problem: Problem, options: Options, control: Control) -> Outcome:
     """Greedy, then swaps with the sites that look best at the plan's own prices."""
     plans = None
