@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, Texts
 from mitlp_opt.core.control import Control, Stopped, spans
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.core.names import counted
 from mitlp_opt.demand.build import find_sites
 from mitlp_opt.instance.query import GOAL_NAMES
@@ -158,7 +159,7 @@ def check_choice(problem: Problem, sites: Indices, what: str) -> None:
 
 def assign_choice(
     problem: Problem, sites: Indices, seconds: float, control: Control
-) -> tuple[Assignment, tuple[str, ...]]:
+) -> tuple[Assignment, tuple[Finding, ...]]:
     """The best assignment. Where served peers put it past proof, the best found in `seconds`."""
     if problem.bays is not None:
         from mitlp_opt.methods.bays.dispatch import fullest_seating
@@ -181,9 +182,12 @@ def assign_choice(
     control.time_limit = control.seconds + seconds
     with suppress(Stopped, KeyboardInterrupt):
         search.reassign()
-    warning = (
+    warning = Finding(
+        "assignment_unproved",
         "Customers were assigned by local search, so these sites may be worth more: "
-        f"a proof with served peers takes at most {limit}."
+        "a proof with served peers takes at most {limit}.",
+        "The assignment of customers is the best that was found, so these sites may be worth more.",
+        limit=limit,
     )
     return search.plan.assignment, (warning,)
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from mitlp_opt.core.arrays import Indices
 from mitlp_opt.core.control import Control, Stopped
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.methods.assignment.greedy import assign_greedily
 from mitlp_opt.methods.forest.build import make_leaves
 from mitlp_opt.methods.forest.candidates import CandidateSearch, best_alone
@@ -14,6 +15,11 @@ from mitlp_opt.methods.heuristic import stopped_early, stranding
 from mitlp_opt.problem.problem import Options, Outcome, Plan, Problem
 
 _NAME = "kmedoids"
+_UNSETTLED = Finding(
+    "medoids_unsettled",
+    "`kmedoids` was stopped before its medoids had settled.",
+    "The search was stopped before its end.",
+)
 
 
 def solve_kmedoids(problem: Problem, options: Options, control: Control) -> Outcome:
@@ -21,7 +27,7 @@ def solve_kmedoids(problem: Problem, options: Options, control: Control) -> Outc
     ranking = GroupRanking(problem, options.switches.rank_by)
     best: Plan | None = None
     best_rank = (-np.inf, -np.inf)
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Finding, ...] = ()
     try:
         for plan in _plans(ranking, control):
             served, value, _ = ranking.totals(*plan)
@@ -32,7 +38,7 @@ def solve_kmedoids(problem: Problem, options: Options, control: Control) -> Outc
                 if not stranding(problem, plan.assignment, _NAME):
                     control.objective = float(value.sum())
     except (Stopped, KeyboardInterrupt):
-        warnings = (f"`{_NAME}` was stopped before its medoids had settled.",)
+        warnings = (_UNSETTLED,)
     if best is None:
         return stopped_early(_NAME)
     if warning := stranding(problem, best.assignment, _NAME):

@@ -10,6 +10,7 @@ import numpy as np
 from mitlp_opt.core.arrays import Indices
 from mitlp_opt.core.control import Control, Stopped
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.demand.build import build_problem, find_sites
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.query import Query, query_from
@@ -130,11 +131,23 @@ def _seat(
         return seat_best(problem, sites, options, timed)
 
 
-def _doubts(problem: Problem, best: Outcome, threads: int | None) -> tuple[str, ...]:
+def _doubts(problem: Problem, best: Outcome, threads: int | None) -> tuple[Finding, ...]:
     if best.bound is None:
-        return ("The search ended before it had a bound, so there is no gap.",)
+        return (
+            Finding(
+                "no_bound",
+                "The search ended before it had a bound, so there is no gap.",
+                "The search ended before it could tell how close this plan is to the best.",
+            ),
+        )
     if best.plan is not None:
         objective = score_plan(problem, best.plan, threads).objective
         if problem.gap(objective, best.bound) <= OPTIMAL_GAP:
             return ()
-    return ("The bound is not proved tight, so the true gap may be smaller.",)
+    return (
+        Finding(
+            "bound_not_tight",
+            "The bound is not proved tight, so the true gap may be smaller.",
+            "The plan may be closer to the best possible than was proved.",
+        ),
+    )

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.findings import UNSAID, Finding
 from mitlp_opt.core.names import counted, first_few, plain_text
 from mitlp_opt.problem.problem import Problem
 from mitlp_opt.results.result import Result
@@ -45,7 +46,7 @@ def _has_id(row: object) -> bool:
     return isinstance(row, Mapping) and "id" in row
 
 
-def with_start(problem: Problem, names: tuple[str, ...]) -> tuple[Problem, tuple[str, ...]]:
+def with_start(problem: Problem, names: tuple[str, ...]) -> tuple[Problem, tuple[Finding, ...]]:
     """The problem that begins from those sites, and a warning of any that it does not have."""
     if not names:
         return problem, ()
@@ -60,7 +61,11 @@ def with_start(problem: Problem, names: tuple[str, ...]) -> tuple[Problem, tuple
     problem = replace(problem, start=sites if len(sites) else None)
     if not (gone := [name for name in names if name not in found]):
         return problem, ()
-    listed = first_few(gone[:5], len(gone))
-    return problem, (
-        f"start: left out {counted(len(gone), 'id')} that no candidate has: {listed}.",
+    warning = Finding(
+        "unknown_start",
+        "start: left out {ids} that no candidate has: {names}.",
+        UNSAID,
+        ids=counted(len(gone), "id"),
+        private={"names": first_few(gone[:5], len(gone))},
     )
+    return problem, (warning,)

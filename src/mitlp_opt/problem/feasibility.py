@@ -8,13 +8,20 @@ from numpy.typing import ArrayLike
 
 from mitlp_opt.core.arrays import UNLIMITED, Columns, Counts, Indices, Mask, Texts, where
 from mitlp_opt.core.control import Control, spans
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.core.jit import kernel
 from mitlp_opt.core.names import counted, first_few
 from mitlp_opt.problem.problem import Assignment, Problem
 from mitlp_opt.problem.rules import Rules
 from mitlp_opt.problem.store import stream_columns
 
-NOT_EVERYONE = "not everyone can be served"
+_PLAIN_NAMES = {
+    "serve_all": "serving everyone",
+    "target": "the target",
+    "budget": "the budget",
+    "min_spacing": "the least spacing",
+    "total_bays": "the limit on bays",
+}
 _MOST_FLOW_PAIRS = 5_000_000
 
 
@@ -22,7 +29,19 @@ def amount(number: float) -> str:
     return f"{number:,.12g}"
 
 
-def broken_rule(problem: Problem, sites: Indices, kind: str) -> str | None:
+def _cannot_hold(*names: str) -> Finding:
+    """How a reason begins: with the constraints that are to blame."""
+    return Finding(
+        "cannot_hold",
+        "{names} cannot hold{together}",
+        "{plain} cannot be achieved{together}",
+        names=" and ".join(names),
+        plain=" and ".join(_PLAIN_NAMES[name] for name in names),
+        together=" together" if len(names) > 1 else "",
+    )
+
+
+def broken_rule(problem: Problem, sites: Indices, kind: str) -> Finding | None:
     """What `sites` break by themselves. `kind` is what a message calls them."""
     if reason := _too_many_bays(problem, sites, kind):
         return reason
@@ -33,38 +52,54 @@ def broken_rule(problem: Problem, sites: Indices, kind: str) -> str | None:
         pair = np.sort(sites[nearest[np.argmax(nearest[:, 1] >= 0)]])
         first, second = problem.site_ids[pair]
         apart = math.floor(10 * math.dist(*rules.xy[pair])) / 10  # down, so that it reads as less
-        return (
-            f"min_spacing cannot hold: the {kind} {first!r} and {second!r} are {amount(apart)} m "
-            f"apart, and it is {amount(rules.min_spacing)} m"
+        return Finding(
+            "sites_too_close",
+            "{fails}: the {kind} {first!r} and {second!r} are {apart} m apart, and it is {least} m",
+            fails=_cannot_hold("min_spacing"),
+            kind=kind,
+            first=first,
+            second=second,
+            apart=amount(apart),
+            least=amount(rules.min_spacing),
         )
     if rules.spare(sites) < 0:
-        return (
-            f"budget cannot hold: the {kind} cost {amount(rules.cost[sites].sum())}, "
-            f"and it is {amount(rules.budget)}"
-        )
+        return _too_dear(rules, kind, rules.cost[sites].sum())
     return None
 
 
-def _too_many_bays(problem: Problem, sites: Indices, kind: str) -> str | None:
+def _too_dear(rules: Rules, kind: str, cost: float, built: str = "") -> Finding:
+    return Finding(
+        "sites_too_dear",
+        "{fails}: the {kind} cost {cost}{built}, and it is {budget}",
+        fails=_cannot_hold("budget"),
+        kind=kind,
+        cost=amount(cost),
+        built=built,
+        budget=amount(rules.budget),
+    )
+
+
+def _too_many_bays(problem: Problem, sites: Indices, kind: str) -> Finding | None:
     """What `sites` break even with the fewest bays that they may have."""
     if (bays := problem.bays) is None:
         return None
     added, rules = bays.added(sites, bays.least[sites]), problem.rules
     if bays.total is not None and added.sum() > bays.total:
-        return (
-            f"total_bays cannot hold: the {kind} need at least {counted(int(added.sum()), 'bay')}, "
-            f"and it is {bays.total:,}"
+        return Finding(
+            "too_many_bays",
+            "{fails}: the {kind} need at least {bays}, and it is {total:,}",
+            fails=_cannot_hold("total_bays"),
+            kind=kind,
+            bays=counted(int(added.sum()), "bay"),
+            total=bays.total,
         )
     cost = math.fsum(bays.bay_cost[sites] * added)
     if rules is not None and cost and rules.spare(sites) < cost:
-        return (
-            f"budget cannot hold: the {kind} cost {amount(rules.cost[sites].sum() + cost)} with "
-            f"their fewest bays, and it is {amount(rules.budget)}"
-        )
+        return _too_dear(rules, kind, rules.cost[sites].sum() + cost, " with their fewest bays")
     return None
 
 
-def _why_bays_cannot_hold(problem: Problem, required: Indices, others: Indices) -> str | None:
+def _why_bays_cannot_hold(problem: Problem, required: Indices, others: Indices) -> Finding | None:
     if (bays := problem.bays) is None:
         return None
     fewest, needed = bays.added(others, bays.least[others]), problem.still_needed(len(required))
@@ -81,7 +116,7 @@ def _why_bays_cannot_hold(problem: Problem, required: Indices, others: Indices) 
     return _too_many_bays(unlimited, cheapest, f"cheapest {_sites(problem)}")
 
 
-def why_rules_cannot_hold(problem: Problem) -> str | None:
+def why_rules_cannot_hold(problem: Problem) -> Finding | None:
     """Subtler cases are left to the solvers."""
     required = where(problem.required)
     if reason := broken_rule(problem, required, "required sites"):
@@ -96,16 +131,30 @@ def why_rules_cannot_hold(problem: Problem) -> str | None:
     kept = len(problem.new_sites(required))
     beside = " with the required ones" if kept else ""
     if (room := _most_spaced(rules, clear)) < needed:
-        return (
-            f"min_spacing cannot hold: k is {problem.new_k:,}, and there is room for at most "
-            f"{counted(room + kept, 'site')} {amount(rules.min_spacing)} m apart{beside}"
+        return Finding(
+            "no_room_for_spacing",
+            "{fails}: k is {k:,}, and there is room for at most {sites} {least} m apart{beside}",
+            "{fails}: the number of sites is {k:,}, and there is room for at most {sites} "
+            "{least} m apart{beside}",
+            fails=_cannot_hold("min_spacing"),
+            k=problem.new_k,
+            sites=counted(room + kept, "site"),
+            least=amount(rules.min_spacing),
+            beside=beside,
         )
     cheapest = np.append(required, clear[np.argsort(rules.cost[clear])[:needed]])
     if rules.spare(cheapest) < 0:
-        return (
-            f"budget cannot hold: the cheapest choice of {counted(problem.new_k, 'site')}{beside} "
-            f"costs at least {amount(rules.cost[cheapest].sum())}, and it is "
-            f"{amount(rules.budget)}. With max_k, fewer may open"
+        return Finding(
+            "cheapest_too_dear",
+            "{fails}: the cheapest choice of {sites}{beside} costs at least {cost}, and it is "
+            "{budget}. With max_k, fewer may open",
+            "{fails}: the cheapest choice of {sites}{beside} costs at least {cost}, and it is "
+            "{budget}",
+            fails=_cannot_hold("budget"),
+            sites=counted(problem.new_k, "site"),
+            beside=beside,
+            cost=amount(rules.cost[cheapest].sum()),
+            budget=amount(rules.budget),
         )
     return None
 
@@ -121,7 +170,7 @@ def _most_spaced(rules: Rules, sites: Indices) -> int:
     return len(np.unique(column * 2**31 + row))
 
 
-def why_infeasible(problem: Problem, control: Control) -> str | None:
+def why_infeasible(problem: Problem, control: Control) -> Finding | None:
     reason = why_rules_cannot_hold(problem)
     if reason or not problem.serve_all:
         return reason
@@ -133,24 +182,27 @@ def why_infeasible(problem: Problem, control: Control) -> str | None:
     one_day = replace(problem, day=None, headcount=replace(problem.headcount, days=1))
     one_day = replace(one_day, counts=problem.counts * is_busiest, capacity=problem.daily_capacity)
     reason = _why_some_go_unserved(one_day, control) or _shortfall(one_day)
-    return reason and f"{reason} on the busiest day"
+    return reason and Finding("on_busiest_day", "{reason} on the busiest day", reason=reason)
 
 
-def no_choice(problem: Problem) -> str:
+def no_choice(problem: Problem) -> Finding:
     """The reason to give when a search has proved that there is no plan."""
     names, demands = _demands(problem)
-    if problem.goal.needs_everyone:
-        return f"{NOT_EVERYONE}: no choice of {demands}"
-    together = " together" if " and " in names else ""
-    return f"{names} cannot hold{together}: no choice of {demands}"
+    fails = _not_everyone(problem) if problem.goal.needs_everyone else _cannot_hold(*names)
+    return Finding("no_choice", "{fails}: no choice of {demands}", fails=fails, demands=demands)
 
 
-def none_found(problem: Problem) -> str:
+def none_found(problem: Problem) -> Finding:
     """The warning of a heuristic that ends without a plan."""
-    return f"the search could not tell whether any choice of {_demands(problem)[1]}; `exact` can"
+    return Finding(
+        "none_found",
+        "the search could not tell whether any choice of {demands}; `exact` can",
+        "the search could not tell whether any choice of {demands}",
+        demands=_demands(problem)[1],
+    )
 
 
-def _demands(problem: Problem) -> tuple[str, str]:
+def _demands(problem: Problem) -> tuple[list[str], str]:
     """The names of the constraints that can leave no plan, and what they ask."""
     demands = {}
     within = "" if problem.goal.within is None else f" within {amount(problem.goal.within)}"
@@ -166,16 +218,18 @@ def _demands(problem: Problem) -> tuple[str, str]:
     size = f"{'' if problem.exactly_k else 'at most '}{_sites(problem)}"
     if len(problem.new_sites(where(problem.required))):
         size += " with the required ones"
-    return " and ".join(demands), f"{size} {' and '.join(demands.values())}"
+    return list(demands), f"{size} {' and '.join(demands.values())}"
 
 
 def _sites(problem: Problem) -> str:
     return counted(problem.new_k, "new site" if problem.existing_count else "site")
 
 
-def _not_everyone(problem: Problem) -> str:
+def _not_everyone(problem: Problem) -> Finding:
     """The reason blames `serve_all` only if that is what the user asked for."""
-    return NOT_EVERYONE if problem.goal.needs_everyone else "serve_all cannot hold"
+    if problem.goal.needs_everyone:
+        return Finding("not_everyone", "not everyone can be served")
+    return _cannot_hold("serve_all")
 
 
 def _people(problem: Problem, units: int) -> str:
@@ -183,19 +237,27 @@ def _people(problem: Problem, units: int) -> str:
     return f"{people:,}" if isinstance(people, int) else f"{people:,.8g}"
 
 
-def too_few_served(problem: Problem, rows: Assignment) -> str | None:
+def too_few_served(problem: Problem, rows: Assignment) -> Finding | None:
     """Why an assignment that serves as many as its sites can is not enough."""
     served = np.bincount(rows.customer, rows.amount, len(problem.counts))
     if served.sum() >= problem.least_served:
         return None
     if not problem.serve_all:
-        return (
-            f"target cannot hold: these sites serve {_people(problem, int(served.sum()))} people, "
-            f"and it takes {_people(problem, problem.least_served)}"
+        return Finding(
+            "target_missed",
+            "{fails}: these sites serve {served} people, and it takes {needed}",
+            fails=_cannot_hold("target"),
+            served=_people(problem, int(served.sum())),
+            needed=_people(problem, problem.least_served),
         )
-    left = _listed(problem.customer_ids[served < problem.counts])
-    cause = "cannot serve" if problem.goal.is_by_travel else "have no room for"
-    return f"{_not_everyone(problem)}: these sites {cause} {left}"
+    return Finding(
+        "sites_leave_out",
+        "{fails}: these sites {cause} {names}",
+        "{fails}: these sites {cause} some of the customers",
+        fails=_not_everyone(problem),
+        cause="cannot serve" if problem.goal.is_by_travel else "have no room for",
+        private={"names": _listed(problem.customer_ids[served < problem.counts])},
+    )
 
 
 def most_places(capacity: Counts, k: int, required: Mask, allowed: Mask) -> int:
@@ -204,19 +266,26 @@ def most_places(capacity: Counts, k: int, required: Mask, allowed: Mask) -> int:
     return int(min(UNLIMITED, largest.sum(dtype=float) + capacity[required].sum(dtype=float)))
 
 
-def _shortfall(problem: Problem) -> str | None:
+def _shortfall(problem: Problem) -> Finding | None:
     people = int(problem.counts.sum())
     room = most_places(problem.capacity, problem.k, problem.required, problem.allowed)
     if room >= people:
         return None
-    return (
-        f"{_not_everyone(problem)}: {_people(problem, people)} customers need places, and "
-        f"the capacity with k = {problem.new_k} is at most {_people(problem, room)}, "
-        f"which is {_people(problem, people - room)} short"
+    return Finding(
+        "too_few_places",
+        "{fails}: {people} customers need places, and the capacity with k = {k} is at most {room}, "
+        "which is {short} short",
+        "{fails}: {people} customers need places, and the capacity with {k} open is at most "
+        "{room}, which is {short} short",
+        fails=_not_everyone(problem),
+        people=_people(problem, people),
+        k=problem.new_k,
+        room=_people(problem, room),
+        short=_people(problem, people - room),
     )
 
 
-def _why_some_go_unserved(problem: Problem, control: Control) -> str | None:
+def _why_some_go_unserved(problem: Problem, control: Control) -> Finding | None:
     """Whether everyone could be served if every allowed site were open."""
     usable = problem.allowed & (problem.capacity > 0)
     unreached, waiting, room = problem.counts > 0, problem.counts.copy(), problem.capacity * usable
@@ -239,8 +308,13 @@ def _why_some_go_unserved(problem: Problem, control: Control) -> str | None:
         if place(chunk, columns):
             return None
     if unreached.any():
-        names = _listed(problem.customer_ids[unreached])
-        return f"{_not_everyone(problem)}: no site can serve customer {names}"
+        return Finding(
+            "out_of_reach",
+            "{fails}: no site can serve customer {names}",
+            "{fails}: no site can serve some of the customers",
+            fails=_not_everyone(problem),
+            private={"names": _listed(problem.customer_ids[unreached])},
+        )
     return _bottleneck(problem, sites, control)
 
 
@@ -256,7 +330,7 @@ def _place_first_come(
             unreached[customer] = False
 
 
-def _bottleneck(problem: Problem, sites: Indices, control: Control) -> str | None:
+def _bottleneck(problem: Problem, sites: Indices, control: Control) -> Finding | None:
     """Customers who need more places than all of their sites have, as in Hall's theorem.
 
     They are the source's side of a minimum cut. Past `_MOST_FLOW_PAIRS` the solvers must tell.
@@ -288,11 +362,18 @@ def _bottleneck(problem: Problem, sites: Indices, control: Control) -> str | Non
     they, need = ("customer", "needs") if len(who) == 1 else ("customers", "need")
     only, have = ("site", "has") if len(full) == 1 else ("sites", "have")
     places = f"{_people(problem, needed)} place{'s' * (needed != problem.headcount.divisor)}"
-    return (
-        f"{_not_everyone(problem)}: {they} {_listed(problem.customer_ids[who])} {need} "
-        f"{places}, and the only {only} that can serve them, "
-        f"{_listed(problem.site_ids[full])}, {have} room for {_people(problem, room)}, "
-        f"which is {_people(problem, needed - room)} short"
+    return Finding(
+        "bottleneck",
+        "{fails}: {who} {places}, and the only {sites} room for {room}, which is {short} short",
+        "{fails}: the sites have no room for some of the customers",
+        fails=_not_everyone(problem),
+        places=places,
+        room=_people(problem, room),
+        short=_people(problem, needed - room),
+        private={
+            "who": f"{they} {_listed(problem.customer_ids[who])} {need}",
+            "sites": f"{only} that can serve them, {_listed(problem.site_ids[full])}, {have}",
+        },
     )
 
 

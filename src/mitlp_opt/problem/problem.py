@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from mitlp_opt.core.arrays import UNLIMITED, Columns, Counts, Floats, Indices, Mask, Texts, where
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.problem.bays import Bays
 from mitlp_opt.problem.columns import ColumnSource
 from mitlp_opt.problem.goal import Goal, Headcount
@@ -231,9 +232,9 @@ class Outcome:
 
     plan: Plan | None = None
     bound: float | None = None  # no plan has a higher `Score.objective`, under any goal
-    infeasible: str | None = None  # why no plan can exist
+    infeasible: Finding | None = None  # why no plan can exist
     claimed: float | None = None
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Finding, ...] = ()
     closest: Plan | None = None  # where too few can be served: a plan that serves the most found
     today: Today | None = None  # if the method worked it out, or found a better one
 

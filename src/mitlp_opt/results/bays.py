@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from mitlp_opt.core.arrays import UNLIMITED, Counts, Indices
 from mitlp_opt.core.figures import Figure, out_of, people_gained, quantity, with_unit
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.core.names import counted
 from mitlp_opt.problem.first_come import HOURS, FirstCome, first_come
 from mitlp_opt.problem.problem import OPTIMAL_GAP, Problem, relative_gap
@@ -81,13 +82,19 @@ def bay_figures(problem: Problem, sites: Indices, score: Score, threads: int | N
     return BayFigures(columns, by_hour, found.site_served_before, *totals, int(added.sum()))
 
 
-def doubt_of_before(problem: Problem) -> list[str]:
+def doubt_of_before(problem: Problem) -> list[Finding]:
     """A warning, if the seating of the existing facilities alone is not proved to be the best."""
     before, bound = problem.before, problem.before_bound
     if before is None or bound is None or before == bound:
         return []
     if problem.reported(before) is None:
-        return ["`before` is not known: no seating was found for the existing facilities alone."]
+        return [
+            Finding(
+                "before_unknown",
+                "`before` is not known: no seating was found for the existing facilities alone.",
+                "What the existing facilities can serve alone is not known.",
+            )
+        ]
     if (limit := problem.reported(bound)) is not None and relative_gap(
         before, bound
     ) <= OPTIMAL_GAP:
@@ -95,8 +102,13 @@ def doubt_of_before(problem: Problem) -> list[str]:
     side = "least" if problem.goal.seeks_least else "most"
     proved = "" if limit is None else f" It is proved to be at {side} {quantity(limit)}."
     return [
-        "`before` is the best seating that was found for the existing facilities alone, so the "
-        f"gain may be overstated.{proved} The gap allows for that."
+        Finding(
+            "before_unproved",
+            "`before` is the best seating that was found for the existing facilities alone, so the "
+            "gain may be overstated.{proved} The gap allows for that.",
+            "The existing facilities may be able to serve more, so the gain may be smaller.",
+            proved=proved,
+        )
     ]
 
 

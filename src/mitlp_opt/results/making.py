@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from mitlp_opt.city.city import DAY, City
 from mitlp_opt.core.arrays import UNLIMITED, Counts, Floats, Indices
 from mitlp_opt.core.control import Control
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.demand.bays.build import site_bays
 from mitlp_opt.demand.build import asked_k, category_of, goal_of, model_of, question_warnings
 from mitlp_opt.demand.existing import existing_of
@@ -38,11 +39,14 @@ from mitlp_opt.results.notices import plan_notices, unchecked_sites
 from mitlp_opt.results.own_columns import own_columns
 from mitlp_opt.results.result import Result, Table
 from mitlp_opt.results.scene import Scene
-from mitlp_opt.results.shared_warnings import CLOSEST_PLAN
 from mitlp_opt.results.unserved import Unserved, unserved_by
 from mitlp_opt.version import __version__
 
-STOPPED_EARLY = "Stopped on request: this is the best plan found so far."
+STOPPED_EARLY = Finding(
+    "stopped_early",
+    "Stopped on request: this is the best plan found so far.",
+    "The search was stopped early. This is the best plan that it had found.",
+)
 _SOLVER_ERROR = 1e-9  # of the terms of the objective
 
 
@@ -65,14 +69,26 @@ def status_of(outcome: Outcome, gap: float | None) -> Status:
     return "optimal" if gap is not None and gap <= OPTIMAL_GAP else "feasible"
 
 
-def why_no_plan(outcome: Outcome, control: Control) -> str:
+def why_no_plan(outcome: Outcome, control: Control) -> Finding:
     if outcome.infeasible:
         return outcome.infeasible
     if control.stop.is_set():
-        return "stopped before any plan was found"
+        return Finding("stopped_before_a_plan", "stopped before any plan was found")
     if control.remaining <= 0:
-        return "the time limit came before any plan was found"
-    return outcome.warnings[-1] if outcome.warnings else "the method ended without a plan"
+        return Finding("too_late_for_a_plan", "the time limit came before any plan was found")
+    if outcome.warnings:
+        return outcome.warnings[-1]
+    return Finding("ended_without_plan", "the method ended without a plan")
+
+
+def _with_closest(reason: Finding, names: str) -> Finding:
+    return Finding(
+        "closest_plan",
+        "{reason}. The closest plan found leaves out {names}",
+        "{reason}",
+        reason=reason,
+        private={"names": names},
+    )
 
 
 def make_result(
@@ -102,7 +118,7 @@ def make_result(
         if problem is not None and (closest := outcome.closest) is not None:
             relaxed = problem.without_demands()
             unserved = unserved_by(relaxed, closest, score_plan(relaxed, closest, run.threads))
-            reason += CLOSEST_PLAN + unserved.named(data.customers.ids)
+            reason = _with_closest(reason, unserved.named(data.customers.ids))
         warnings.append(reason)
     else:
         plan, score = outcome.plan, score_plan(problem, outcome.plan, run.threads)

@@ -11,6 +11,7 @@ import numpy as np
 from mitlp_opt.core.arrays import UNLIMITED, Counts, Floats, Indices, where
 from mitlp_opt.core.control import Control, Start, Stopped, spans
 from mitlp_opt.core.figures import quantity
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.core.names import counted, first_few
 from mitlp_opt.demand.values import ValueSource
 from mitlp_opt.instance.data import FROM_CATEGORY, InstanceData
@@ -25,9 +26,10 @@ SLIVER = 0.1  # of the customers
 FEWEST_CUSTOMERS = 100  # a smaller instance is read at a glance
 NEAR_TIE = 0.01  # of a site's value
 FEWEST_TIED, TIED_A_CHOICE = 50, 5
-UNCHECKED_SITES = (
+UNCHECKED_SITES = Finding(
+    "unchecked_sites",
     "No sites were listed, so these are road positions which nobody has checked. One may lie "
-    "where nothing can be built, as in a park."
+    "where nothing can be built, as in a park.",
 )
 _SITES_A_CHUNK = 8192
 _FEW_SITES = 1000
@@ -136,32 +138,46 @@ class TieWatch(WrappedSource):
         return outline
 
 
-def notices(problem: Problem, ties: Ties | None, category: Category | None) -> list[str]:
+def notices(problem: Problem, ties: Ties | None, category: Category | None) -> list[Finding]:
     """The first of them also says what capacity means."""
     places = most_places(problem.capacity, problem.k, problem.required, problem.allowed)
     people, found = int(problem.counts.sum()), []
     in_people = problem.headcount.people
+    meaning = f" {capacity_meaning(category)}" if places < UNLIMITED and not problem.bays else ""
     if in_people(people) >= FEWEST_CUSTOMERS and places < SLIVER * people:
-        beside = " with the existing facilities" if problem.existing_count else ""
         found.append(
-            f"{counted(problem.new_k, 'site')}{beside} can serve at most "
-            f"{quantity(in_people(places))} of the {quantity(in_people(people))} "
-            f"customers ({100 * places / people:.2g}%), so a plan rests on the few who suit its "
-            "sites best."
+            Finding(
+                "few_can_be_served",
+                "{sites}{beside} can serve at most {places} of the {people} customers "
+                "({share:.2g}%), so a plan rests on the few who suit its sites best.{meaning}",
+                "{sites}{beside} can serve at most {places} of the {people} customers "
+                "({share:.2g}%), so a plan rests on the few who suit its sites best.",
+                sites=counted(problem.new_k, "site"),
+                beside=" with the existing facilities" if problem.existing_count else "",
+                places=quantity(in_people(places)),
+                people=quantity(in_people(people)),
+                share=100 * places / people,
+                meaning=meaning,
+            )
         )
     if ties is not None and ties.are_many:
         found.append(
-            f"Many sites nearly tie: {tie_text(ties)}. `alternatives` shows what other plans "
-            "would lose."
+            Finding(
+                "many_ties",
+                "Many sites nearly tie: {ties}. `alternatives` shows what other plans "
+                "would lose.{meaning}",
+                "Many candidates are nearly as good as those chosen, so other plans may "
+                "come close.",
+                ties=tie_text(ties),
+                meaning="" if found else meaning,
+            )
         )
-    if found and places < UNLIMITED and problem.bays is None:
-        found[0] += f" {capacity_meaning(category)}"
     return found
 
 
 def plan_notices(
     data: InstanceData, query: Query, problem: Problem, plan: Plan, score: Score
-) -> list[str]:
+) -> list[Finding]:
     """Under a goal in travel: new sites that serve nobody, and capacities that may surprise."""
     if not problem.goal.is_by_travel:
         return []
@@ -169,22 +185,36 @@ def plan_notices(
     if len(idle := np.sort(problem.new_sites(plan.sites[score.site_served == 0]))):
         names = first_few([repr(name) for name in problem.site_ids[idle[:5]]], len(idle))
         verb = "serves" if len(idle) == 1 else "serve"
-        found.append(f"{counted(len(idle), 'new site')} {verb} nobody: {names}.")
+        found.append(
+            Finding(
+                "idle_sites",
+                "{sites} {verb} nobody: {names}.",
+                "{sites} would serve nobody.",
+                sites=counted(len(idle), "new site"),
+                verb=verb,
+                names=names,
+            )
+        )
     own = [each for each in data.categories.values() if not each.has_built_in_capacity]
     if query.category is None:
         limited = [each.name for each in own if each.capacity < UNLIMITED]
         if with_bays := [each.name for each in own if each.bays or each.max_bays or each.open]:
-            found.append(
-                f"No `category` is named, so the bays of {first_few(with_bays)} do not apply."
-            )
+            found.append(_without_category(f"the bays of {first_few(with_bays)} do"))
         if limited and (data.sites.capacity == FROM_CATEGORY).any():
-            found.append(
-                f"No `category` is named, so the capacity of {first_few(limited)} does not apply."
-            )
+            found.append(_without_category(f"the capacity of {first_few(limited)} does"))
     return found
 
 
-def unchecked_sites(data: InstanceData) -> list[str]:
+def _without_category(limit: str) -> Finding:
+    return Finding(
+        "no_category",
+        "No `category` is named, so {limit} not apply.",
+        "Sites are taken to have no limit but their own.",
+        limit=limit,
+    )
+
+
+def unchecked_sites(data: InstanceData) -> list[Finding]:
     """The warning for whatever shows chosen sites, if every node was a candidate."""
     return [UNCHECKED_SITES] if data.sites.are_nodes and not data.synthetic else []
 

@@ -50,7 +50,7 @@ _ALARM = "#a12416"
 def make_figure(summary: Summary, scene: Scene) -> Figure:
     figure, top = titled_figure(words.title(summary, 50))
     top = _write_findings(figure, summary, top)
-    notes = unchecked_sites(scene.data) if summary.sites else []
+    notes = [it.shared for it in unchecked_sites(scene.data) if summary.sites]
     if places_customers(scene.data) and (least := summary.least_people) > 1:
         notes.append(f"People and trips are drawn only where there are {least} or more people.")
     notes.append(f"Made with mitlp-opt {summary.version}.")

@@ -8,10 +8,9 @@ is not recognised, and might name somebody, is never shown.
 import re
 from collections.abc import Iterable, Sequence
 
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.core.names import counted
-from mitlp_opt.problem.feasibility import NOT_EVERYONE
 
-CLOSEST_PLAN = ". The closest plan found leaves out "  # in a reason, before the names
 _COUNT = r"(\d[\d,]{,24} [a-z-]+(?: point)?s?)"
 _WORDS = r"[\w ,.-]"  # the program's own: a list of names starts with a colon or a bracket
 # Only counts and the program's own words may be captured. An empty wording drops a warning that
@@ -125,7 +124,7 @@ def lay_warnings(warnings: Iterable[str]) -> list[str]:
     """For someone who has never seen the program. They name nobody, and no option."""
     lines, unsaid = [], 0
     for warning in warnings:
-        line = _reworded(warning)
+        line = warning.shared if isinstance(warning, Finding) else _reworded(warning)
         if line is None and not (_NAMING.search(warning) or _CODE.search(warning)):
             line = warning
         if line is None:
@@ -157,7 +156,8 @@ def impersonal_warnings(warnings: Sequence[str]) -> list[str]:
 
 def lay_reason(reason: str) -> str:
     """Why there is no plan. Only the need to serve everyone can give a reason that names people."""
-    reason = reason.partition(CLOSEST_PLAN)[0].replace(NOT_EVERYONE, "serve_all cannot hold")
+    if isinstance(reason, Finding):
+        return reason.shared
     if "serve_all" in reason and re.search("""['"]""", reason):
         if "no site can serve" in reason:
             return "serving everyone is not possible: no site can serve some of the customers"

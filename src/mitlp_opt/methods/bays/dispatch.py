@@ -13,6 +13,7 @@ import numpy as np
 
 from mitlp_opt.core.arrays import Indices, where
 from mitlp_opt.core.control import Control, ConvertedControl, InnerControl, Stopped, TrialControl
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.methods.bays.limits import Limits
 from mitlp_opt.methods.bays.method import search_bays, seat, solve_bays, with_just
 from mitlp_opt.methods.bays.nearest import with_less_travel
@@ -40,7 +41,9 @@ _SHARE_FOR_BEFORE, _MOST_SECONDS_FOR_BEFORE = 0.2, 60.0
 _SHARE_FOR_TOTALS = 0.6  # the rest is for seating the sites that were chosen by totals
 _SMALL_LOSS, _SHARE_IGNORING_BAYS = 0.002, 0.5
 _SECONDS_FOR_A_SEATING = 5.0
-_SEATING_UNPROVED = "The seating is the best that was found, so these sites may be worth more."
+_SEATING_UNPROVED = Finding(
+    "seating_unproved", "The seating is the best that was found, so these sites may be worth more."
+)
 
 
 def under_bays(method: Method, problem: Problem, options: Options, control: Control) -> Outcome:
@@ -220,7 +223,11 @@ def on_sites(
     if outcome.plan is not None and outcome.plan.assignment.amount.sum() >= problem.least_served:
         return Outcome(outcome.plan, objective_of(problem, outcome.plan))
     if outcome.bound is not None and outcome.bound < problem.least_served:
-        return Outcome(infeasible="these sites have too few bays for those who must be served")
+        return Outcome(
+            infeasible=Finding(
+                "too_few_bays", "these sites have too few bays for those who must be served"
+            )
+        )
     return Outcome(infeasible=outcome.infeasible)
 
 
@@ -259,14 +266,19 @@ def _chosen_by_totals(
     brief = TrialControl(control, _SHARE_FOR_TOTALS * control.remaining)
     choice = method(problem.by_totals(), options, brief)
     if choice.plan is None:
-        reasons = [f"By totals, {choice.infeasible}."] if choice.infeasible else []
-        return Outcome(warnings=(*choice.warnings, *reasons))
+        if not choice.infeasible:
+            return Outcome(warnings=choice.warnings)
+        warning = Finding("none_by_totals", "By totals, {reason}.", reason=choice.infeasible)
+        return Outcome(warnings=(*choice.warnings, warning))
     control.report("seating customers")
     sites, own = np.sort(choice.plan.sites), InnerControl(control)
     if (plan := _in_time(search_bays, problem, sites, Options(), own).plan) is None:
-        warning = (
-            f"`{method.name}` chose sites for which no seating was found that meets the goal and "
-            "the limits on bays. `exact` finds a plan if there is one."
+        warning = Finding(
+            "no_seating",
+            "`{method}` chose sites for which no seating was found that meets the goal and "
+            "the limits on bays. `exact` finds a plan if there is one.",
+            "The search chose sites at which it found no way to meet the goal with the bays.",
+            method=method.name,
         )
         return Outcome(warnings=(*choice.warnings, warning))
     problem = with_bays_before(problem, control)

@@ -8,11 +8,14 @@ import numpy as np
 
 from mitlp_opt.core.arrays import Indices
 from mitlp_opt.core.control import Control, Stopped
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.methods.bays.search import Search
 from mitlp_opt.problem.problem import Assignment, Options, Outcome, Problem
 
-NO_ROOM = "no choice of sites that meets the constraints has a free bay for everyone"
-NO_CHOICE = "no choice of sites and bays meets the constraints"
+NO_ROOM = Finding(
+    "no_free_bay", "no choice of sites that meets the constraints has a free bay for everyone"
+)
+NO_CHOICE = Finding("no_choice_of_bays", "no choice of sites and bays meets the constraints")
 
 
 def solve_bays(problem: Problem, options: Options, control: Control) -> Outcome:

@@ -13,7 +13,7 @@ from scipy.sparse import eye_array, hstack
 from mitlp_opt.core.arrays import Floats, Indices
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.highs import new_highs
-from mitlp_opt.methods.mip.backends import Finding, Reporter, follow_highs
+from mitlp_opt.methods.mip.backends import Reporter, SolverNews, follow_highs
 from mitlp_opt.methods.mip.supervise import SolverFailed, supervise
 from mitlp_opt.problem.rules import Rules, add_rules
 
@@ -65,13 +65,13 @@ def solve_program(
     is_small = size + clashes <= _MOST_PAIRS_IN_PROCESS
     search = None if is_small or control.threads == 1 else search
     seconds = min(control.remaining, math.inf if is_small or search else _FIRST_SECONDS * 3**level)
-    findings: deque[Finding] = deque()
+    news: deque[SolverNews] = deque()
     reached, bound, is_enough, has_failed = program.to_beat, math.inf, False, False
 
     def attend() -> bool:
         nonlocal reached, bound, is_enough
-        while findings and not is_enough:  # what comes later would depend on timing
-            found = findings.popleft()
+        while news and not is_enough:  # what comes later would depend on timing
+            found = news.popleft()
             if found.infeasible:
                 bound = program.to_beat
             if found.bound is not None:
@@ -92,7 +92,7 @@ def solve_program(
     options = {"mip_max_nodes": branches, **({} if is_small or rules else _LARGE_OPTIONS)}
     solve = partial(_solve, program, options, deadline)
     try:
-        supervise(solve, is_small, deadline, control, findings.append, meanwhile, bool(search))
+        supervise(solve, is_small, deadline, control, news.append, meanwhile, bool(search))
     except SolverFailed:
         has_failed = True  # what it had found still holds
     finally:
@@ -104,7 +104,7 @@ def _solve(
     program: Program,
     options: dict[str, object],
     deadline: float,
-    tell: Callable[[Finding], None],
+    tell: Callable[[SolverNews], None],
     must_stop: Callable[[], bool],
 ) -> None:
     import highspy

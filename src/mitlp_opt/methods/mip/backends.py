@@ -67,7 +67,7 @@ class SolverJob(NamedTuple):
     deadline: float  # by `time.time`, which processes share
 
 
-class Finding(NamedTuple):
+class SolverNews(NamedTuple):
     """Something that a solver has learnt. `objective` is its own figure for `sites`."""
 
     sites: list[int] | None = None  # with served peers, the numbers of the chosen groups
@@ -83,19 +83,19 @@ class Reporter:
 
     labels: Indices  # what each of the first watched variables opens; the others are amounts
     scale: float
-    tell: Callable[[Finding], None]
+    tell: Callable[[SolverNews], None]
     must_stop: Callable[[], bool]
     lowest: float = -math.inf
 
     def tell_plan(self, watched: ArrayLike, cost: float) -> None:
         openness, amounts = np.split(np.rint(watched).astype(np.int64), [len(self.labels)])
         sites = self.labels[openness > 0].tolist()
-        self.tell(Finding(sites, -cost / self.scale, amounts=amounts.tolist()))
+        self.tell(SolverNews(sites, -cost / self.scale, amounts=amounts.tolist()))
 
     def tell_bound(self, lowest: float) -> None:
         if self.lowest < lowest and abs(lowest) < 1e20:  # solvers' stand-in for infinity
             self.lowest = lowest
-            self.tell(Finding(bound=-lowest / self.scale))
+            self.tell(SolverNews(bound=-lowest / self.scale))
 
 
 @dataclass(kw_only=True)
@@ -124,7 +124,7 @@ def objective_scale(form: AnyFormulation) -> float:
 def run_solver(
     form: AnyFormulation,
     job: SolverJob,
-    tell: Callable[[Finding], None],
+    tell: Callable[[SolverNews], None],
     must_stop: Callable[[], bool],
 ) -> None:
     """Solve, and `tell` each plan and bound as it is found."""
@@ -191,7 +191,7 @@ def follow_highs(highs: Any, places: Indices, run: Reporter) -> None:
     run_highs(highs)
     status, info, ends = highs.getModelStatus(), highs.getInfo(), highspy.HighsModelStatus
     if status in (ends.kInfeasible, ends.kUnboundedOrInfeasible):
-        run.tell(Finding(infeasible=True))
+        run.tell(SolverNews(infeasible=True))
     elif status in (ends.kOptimal, ends.kTimeLimit, ends.kInterrupt, ends.kSolutionLimit):
         if info.primal_solution_status == highspy.kSolutionStatusFeasible:
             watched = np.asarray(highs.getSolution().col_value)[places]
@@ -242,7 +242,7 @@ def _run_scip(run: _Run) -> None:
     # With the GIL held, the worker could not notice that its parent has gone.
     getattr(scip, "optimizeNogil", scip.optimize)()
     if scip.getStatus() in ("infeasible", "inforunbd"):
-        run.tell(Finding(infeasible=True))
+        run.tell(SolverNews(infeasible=True))
         return
     if scip.getNSols():
         tell_best()
@@ -269,7 +269,7 @@ def _run_other(run: _Run) -> None:
     in_time = seconds is None or time.perf_counter() - started < 0.95 * seconds
     trusted = in_time and not run.must_stop()
     if model.status == pulp.LpStatusInfeasible and trusted:
-        run.tell(Finding(infeasible=True))
+        run.tell(SolverNews(infeasible=True))
     if model.sol_status not in (pulp.LpSolutionOptimal, pulp.LpSolutionIntegerFeasible):
         return
     cost = sum(weight * (variable.varValue or 0.0) for variable, weight in model.objective.items())

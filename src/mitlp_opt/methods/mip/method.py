@@ -10,13 +10,14 @@ import numpy as np
 
 from mitlp_opt.core.arrays import Counts, Floats, Indices, offsets
 from mitlp_opt.core.control import Control, Stopped
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.methods.assignment.flow import assign_by_flow
 from mitlp_opt.methods.assignment.least_travel import assign_least_travel
 from mitlp_opt.methods.mip.backends import (
     HIGHS,
     AnyFormulation,
-    Finding,
     SolverJob,
+    SolverNews,
     find_solver,
     objective_scale,
     run_solver,
@@ -75,16 +76,16 @@ class _Best:
     plan: Plan | None = None
     objective: float = -math.inf
     bound: float = math.inf
-    proposal: Finding | None = None
+    proposal: SolverNews | None = None
     infeasible: bool = False
 
-    def hear(self, finding: Finding) -> None:
-        self.infeasible |= finding.infeasible
-        if finding.bound is not None:
-            self.control.bound = self.bound = min(self.bound, finding.bound)
-        if finding.objective is not None:
-            self.proposal = finding
-            self.control.objective = max(self.objective, finding.objective)
+    def hear(self, news: SolverNews) -> None:
+        self.infeasible |= news.infeasible
+        if news.bound is not None:
+            self.control.bound = self.bound = min(self.bound, news.bound)
+        if news.objective is not None:
+            self.proposal = news
+            self.control.objective = max(self.objective, news.objective)
 
     def try_sites(self, sites: Indices, control: Control) -> None:
         problem = self.problem
@@ -136,7 +137,7 @@ def _solve(problem: Problem, options: Options, control: Control) -> Outcome:
         return Outcome()
     try:
         sites, simple_bound = simple_choice(form)
-        best.hear(Finding(bound=simple_bound if problem.goal.is_a_sum else 0.0))
+        best.hear(SolverNews(bound=simple_bound if problem.goal.is_a_sum else 0.0))
         before = control.seconds
         if problem.bays is None and (problem.goal.is_a_sum or not len(form.sites)):
             best.try_sites(sites, control)
@@ -151,7 +152,15 @@ def _solve(problem: Problem, options: Options, control: Control) -> Outcome:
     except (Stopped, KeyboardInterrupt):
         pass
     except SolverFailed as error:
-        warnings.append(f"The solver {options.solver} failed before its end: {error}")
+        warnings.append(
+            Finding(
+                "solver_failed",
+                "The solver {solver} failed before its end: {error}",
+                "The search broke off early. This is the best that it had found.",
+                solver=options.solver,
+                private={"error": str(error)},
+            )
+        )
     if best.proposal is not None and groups:
         best.try_groups(groups, best.proposal.sites or [])
     elif best.proposal is not None and form.bays:

@@ -11,13 +11,13 @@ from pathlib import Path
 
 from mitlp_opt.core.control import POLL_SECONDS, Control
 from mitlp_opt.core.workers import Worker, tell_parent
-from mitlp_opt.methods.mip.backends import Finding
+from mitlp_opt.methods.mip.backends import SolverNews
 
 STAGE = "solving the MIP"
 _GRACE_SECONDS = 0.8
 
 # It is given a function to tell its findings to, and one that says when it must stop.
-Solve = Callable[[Callable[[Finding], None], Callable[[], bool]], None]
+Solve = Callable[[Callable[[SolverNews], None], Callable[[], bool]], None]
 
 
 class SolverFailed(Exception):
@@ -29,7 +29,7 @@ def supervise(
     is_small: bool,
     deadline: float,
     control: Control,
-    tell: Callable[[Finding], None],
+    tell: Callable[[SolverNews], None],
     meanwhile: Callable[[], bool] = lambda: False,
     is_busy: bool = False,
 ) -> None:
@@ -52,7 +52,7 @@ def supervise(
 
 
 def _run_in_thread(
-    solve: Solve, tell: Callable[[Finding], None], attend: Callable[[Future[None]], None]
+    solve: Solve, tell: Callable[[SolverNews], None], attend: Callable[[Future[None]], None]
 ) -> None:
     stop = threading.Event()
     with ThreadPoolExecutor(1) as thread:
@@ -66,7 +66,7 @@ def _run_in_thread(
 
 def _run_in_worker(
     solve: Solve,
-    tell: Callable[[Finding], None],
+    tell: Callable[[SolverNews], None],
     attend: Callable[[Future[None]], None],
     folder: Path,
 ) -> None:

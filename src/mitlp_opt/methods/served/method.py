@@ -9,6 +9,7 @@ import numpy as np
 
 from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, where
 from mitlp_opt.core.control import Answer, Chunk, Control, Stopped
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.core.jit import kernel
 from mitlp_opt.demand.paper.peers import served_peers
 from mitlp_opt.methods.assignment.flow import assign_by_flow
@@ -181,7 +182,7 @@ def solve_exact(problem: Problem, options: Options, control: Control) -> Outcome
     stage = _Stage(control, _SHARE_BEFORE_A_PROOF if small else 1.0, is_true=True)
     search, partition = ServedSearch(problem, first.plan, stage), None
     enough = bound - max(options.gap * (1 - 1e-3) * abs(search.value), 5e-10)
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Finding, ...] = ()
     with suppress(Stopped, KeyboardInterrupt):
         if interrupted:
             raise Stopped
@@ -193,7 +194,13 @@ def solve_exact(problem: Problem, options: Options, control: Control) -> Outcome
                 partition = Partition(problem, search.plan, options.gap, _EFFORT, control)
                 partition.run()
             except TooLarge as refusal:
-                warnings = (f"The gap is left open: a proof takes at most {refusal.limit}.",)
+                warning = Finding(
+                    "gap_left_open",
+                    "The gap is left open: a proof takes at most {limit}.",
+                    "This problem is too large to prove which plan is best.",
+                    limit=refusal.limit,
+                )
+                warnings = (warning,)
                 if stage.remaining <= 0:
                     stage.time_limit = control.time_limit
                     search.run(enough)

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from mitlp_opt.core.arrays import Indices, where
 from mitlp_opt.core.control import Control, Progress
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.methods.goals import plan_for
 from mitlp_opt.methods.registry import method_named, run_method
 from mitlp_opt.problem.feasibility import too_few_served
@@ -80,13 +81,13 @@ class Found(NamedTuple):
     plan: Plan | None = None
     score: Score | None = None
     bound: float = math.inf  # -inf if no plan exists
-    infeasible: str | None = None
+    infeasible: Finding | None = None
     was_cut: bool = True  # by the clock, a stop or a cutoff, so another solve could find more
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Finding, ...] = ()
     ran_out: bool = True  # of time, or was stopped
 
     @classmethod
-    def impossible(cls, reason: str) -> "Found":
+    def impossible(cls, reason: Finding) -> "Found":
         return cls(bound=-math.inf, infeasible=reason, was_cut=False, ran_out=False)
 
     @property

@@ -11,6 +11,7 @@ import numpy as np
 from mitlp_opt.city.network import pair_keys
 from mitlp_opt.core.arrays import Columns, Indices, where
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.core.names import counted, first_few
 from mitlp_opt.demand.build import with_query
 from mitlp_opt.demand.values import ValueSource
@@ -131,12 +132,20 @@ def force(series: SolveSeries, problem: Problem, plan: Found, site: int, seconds
         is_this = np.arange(len(problem.buildable)) == site
         problem = replace(problem, buildable=problem.buildable | is_this)
     if problem.rules is not None and problem.rules.cost[site] == math.inf:
-        reason = "its cost is blank, and every open site must count against the budget"
+        reason = Finding(
+            "blank_cost", "its cost is blank, and every open site must count against the budget"
+        )
         return Forcing(*facts, None, Found.impossible(reason), Found())
     try:
         forced = with_query(problem, query)
     except InputError as refusal:  # too many sites are required, or too few left
-        return Forcing(*facts, None, Found.impossible(str(refusal)), Found())
+        reason = Finding(
+            "cannot_force",
+            "{refusal}",
+            "too many sites would be required, or too few left to choose from",
+            refusal=str(refusal),
+        )
+        return Forcing(*facts, None, Found.impossible(reason), Found())
     if not is_open and (barrier := _barrier(problem, site)):
         return Forcing(*facts, forced, Found.impossible(barrier), Found())
     label = f"{'without' if is_open else 'with'} {name}"
@@ -188,23 +197,27 @@ def obstacles(problem: Problem, plan: Found, site: int) -> list[str]:
     return found
 
 
-def _barrier(problem: Problem, site: int) -> str | None:
+def _barrier(problem: Problem, site: int) -> Finding | None:
     """Why no plan at all can open the site, where that is plain."""
     rules, required = problem.rules, where(problem.required)
     if rules is None:
         return None
     if near := _too_close(problem, required, site):
-        return f"it is too close to the required {near}"
+        return Finding("near_a_required_site", "it is too close to the required {near}", near=near)
     if rules.cost[site] > rules.spare(required):
         spent = math.fsum(rules.cost[required])
         others = f", of which the required sites take {amount(spent)}" if spent else ""
-        return (
-            f"it costs {amount(rules.cost[site])}, and the budget is {amount(rules.budget)}{others}"
+        return Finding(
+            "site_too_dear",
+            "it costs {cost}, and the budget is {budget}{others}",
+            cost=amount(rules.cost[site]),
+            budget=amount(rules.budget),
+            others=others,
         )
     return None
 
 
-def _too_close(problem: Problem, sites: Indices, site: int) -> str | None:
+def _too_close(problem: Problem, sites: Indices, site: int) -> Finding | None:
     rules = problem.rules
     if rules is None or not rules.min_spacing:
         return None
@@ -217,4 +230,11 @@ def _too_close(problem: Problem, sites: Indices, site: int) -> str | None:
     if not names:
         return None
     kind = "site" if len(names) == 1 else "sites"
-    return f"{kind} {first_few(names)}, as min_spacing is {amount(rules.min_spacing)} m"
+    return Finding(
+        "near_sites",
+        "{kind} {names}, as min_spacing is {least} m",
+        "{kind} {names}, as the least spacing is {least} m",
+        kind=kind,
+        names=first_few(names),
+        least=amount(rules.min_spacing),
+    )

@@ -16,6 +16,7 @@ from mitlp_opt.core.control import (
     stopping_on_ctrl_c,
 )
 from mitlp_opt.core.defaults import GAP
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.demand.build import build_problem, category_of, goal_of, question_warnings
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.query import Query
@@ -129,7 +130,9 @@ class SolveSeries:
     ) -> Found:
         """With `insist` it takes longer than `seconds` if it must, to find or rule out a plan."""
         if problem is None:
-            return Found.impossible("too few sites are left, or too many must open")
+            return Found.impossible(
+                Finding("no_sites_left", "too few sites are left, or too many must open")
+            )
         options = replace(self._run.options, gap=self.gap if gap is None else gap)
 
         def relay(progress: Progress) -> None:

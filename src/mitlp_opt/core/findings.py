@@ -1,0 +1,85 @@
+"""Warnings and reasons as records, which know what may be passed round.
+
+A finding is made by the code that finds it, with both of its wordings. Plain text, such as a
+warning that an instance file holds, may name anybody, so it is never passed round.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Self
+
+from mitlp_opt.core.names import counted
+
+UNSAID = ""  # the shared wording of a finding that would tell a reader nothing
+
+
+class Finding(str):
+    """To a program it is text: `wording`, filled in with all of its fields.
+
+    `shared` is the wording for a reader who has never seen the program, if that must differ. Only
+    public fields can fill it. Whatever comes from the user's files is private, but for counts and
+    the names of sites and categories. A field may be another finding.
+    """
+
+    code: str
+    public: Mapping[str, Any]
+    private: Mapping[str, Any]
+    shared: str
+
+    def __new__(
+        cls,
+        code: str,
+        wording: str,
+        shared: str | None = None,
+        /,
+        *,
+        private: Mapping[str, Any] | None = None,
+        **public: Any,
+    ) -> Self:
+        self = super().__new__(cls, wording.format(**public, **(private or {})))
+        self.code, self.public, self.private = code, public, private or {}
+        parts = {name: it.shared for name, it in public.items() if isinstance(it, Finding)}
+        self.shared = (wording if shared is None else shared).format(**public | parts)
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return str.__new__, (Finding, str(self)), vars(self)
+
+    @property
+    def is_public(self) -> bool:
+        """Whether its full text, too, is built from public fields alone."""
+        parts = (it for it in self.public.values() if isinstance(it, Finding))
+        return not self.private and all(part.is_public for part in parts)
+
+
+def shared_warnings(warnings: Iterable[str]) -> list[str]:
+    """For a report: in plain words, with a count of those that cannot be shown."""
+    listed = list(warnings)
+    lines = [it.shared for it in listed if isinstance(it, Finding) and it.shared]
+    if unsaid := sum(not isinstance(it, Finding) for it in listed):
+        lines.append(
+            f"Whoever made this plan was also given {counted(unsaid, 'technical warning')}. "
+            "Ask them whether it matters here."
+        )
+    return list(dict.fromkeys(lines))
+
+
+def shared_reason(reason: str) -> str:
+    return reason.shared if isinstance(reason, Finding) else "a technical one, which is not shown"
+
+
+def impersonal(warning: str) -> Finding | None:
+    """For a programmer: in full if it has no private field. None if nothing may be shown."""
+    if not isinstance(warning, Finding):
+        return None
+    if warning.is_public:
+        return warning
+    return Finding(warning.code, "{said}", said=warning.shared) if warning.shared else None
+
+
+def impersonal_warnings(warnings: Sequence[str]) -> list[str]:
+    """An instance's warnings, for files that hold no customers and so get passed round."""
+    shown: list[str] = [*filter(None, map(impersonal, warnings))]
+    if shown == list(warnings):
+        return shown
+    pointer = "`check` gives the instance's warnings in full, with the rows and names."
+    return [*shown, pointer]
