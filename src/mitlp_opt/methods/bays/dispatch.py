@@ -37,7 +37,7 @@ from mitlp_opt.problem.scorer import objective_of, score_plan, score_rows, stand
 from mitlp_opt.problem.store import stream_columns
 
 # The search for `before` may take this share of the time that is left, and no longer than this.
-_SHARE_FOR_BEFORE, _MOST_SECONDS_FOR_BEFORE = 0.2, 60.0
+_SHARE_FOR_BEFORE, _MOST_SECONDS_FOR_BEFORE = 0.15, 60.0
 _SHARE_FOR_TOTALS = 0.6  # the rest is for seating the sites that were chosen by totals
 _SMALL_LOSS, _SHARE_IGNORING_BAYS = 0.002, 0.5
 _SECONDS_FOR_A_SEATING = 5.0

@@ -30,7 +30,7 @@ from mitlp_opt.problem.scorer import objective_of
 _CROWDING = (0.0, 0.3, 1.5)
 _RADIUS_CROWDING, _RADIUS_PRECISION = (1.0, 4.0), 0.005
 # The steps after the search take about so many times as long as listing the visits of a plan.
-_QUEUES_FOR_LESS_TRAVEL, _QUEUES_FOR_FIRST_COME = 3, 3
+_QUEUES_FOR_LESS_TRAVEL, _QUEUES_FOR_FIRST_COME = 2, 2
 _MANY_PAIRS = 500_000  # in reach or not
 _SAMPLED_SITES, _FIRST_SITES = 8, 16
 _SHRINKING, _MOST_SHRINKINGS = 0.6, 4  # of the people whom a bay is taken to serve

@@ -112,6 +112,8 @@ class Search:
             self._begin_among_busiest(root, size)
         else:
             self._begin(root, root.sites)
+            if self._is_large and self._ceiling > self._cutoff:
+                self._price_by_plan(root)
         root.bound = min(root.bound, self._ceiling)
         if root.bound <= self._cutoff:
             return self._narrowed(root)
@@ -120,6 +122,15 @@ class Search:
         finally:
             self._note(root.bound, "bounding")
         return root
+
+    def _price_by_plan(self, root: Node) -> None:
+        """Take the first steps with just the best plan's sites. Far-off prices make flows slow."""
+        if (best := self.plans.best) is None:
+            return
+        planned = root.free[np.isin(root.sites[root.free], best.sites)]
+        node = root.child(planned, planned[:0])
+        rounds = self._relaxation.descend(node, self._step, _STEPS_A_ROUND, must_move=True)
+        self._step, root.price = next(rounds), node.price
 
     def _begin_among_busiest(self, root: Node, size: int) -> None:
         """A plan and prices from a thin sample of the busiest sites, and then from all of those.
