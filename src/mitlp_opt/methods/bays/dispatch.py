@@ -8,11 +8,20 @@ import math
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from threading import Event
 
 import numpy as np
 
 from mitlp_opt.core.arrays import Indices, where
-from mitlp_opt.core.control import Control, ConvertedControl, InnerControl, Stopped, TrialControl
+from mitlp_opt.core.control import (
+    Control,
+    ConvertedControl,
+    InnerControl,
+    Stopped,
+    TrialControl,
+    in_background,
+    stopping_on_ctrl_c,
+)
 from mitlp_opt.core.findings import Finding
 from mitlp_opt.methods.bays.limits import Limits
 from mitlp_opt.methods.bays.method import search_bays, seat, solve_bays, with_just
@@ -37,7 +46,8 @@ from mitlp_opt.problem.scorer import objective_of, score_plan, score_rows, stand
 from mitlp_opt.problem.store import stream_columns
 
 # The search for `before` may take this share of the time that is left, and no longer than this.
-_SHARE_FOR_BEFORE, _MOST_SECONDS_FOR_BEFORE = 0.15, 60.0
+_SHARE_FOR_BEFORE, _MOST_SECONDS_FOR_BEFORE = 0.25, 60.0
+_SHARE_BESIDE = 0.6  # if it runs beside the search for sites
 _SHARE_FOR_TOTALS = 0.6  # the rest is for seating the sites that were chosen by totals
 _SMALL_LOSS, _SHARE_IGNORING_BAYS = 0.002, 0.5
 _SECONDS_FOR_A_SEATING = 5.0
@@ -51,23 +61,17 @@ def under_bays(method: Method, problem: Problem, options: Options, control: Cont
     if method.solve_bays is None:
         return _chosen_by_totals(method, problem, options, control)
     first = _first_plan(problem, control) if method.takes_start else None
-    control.scale = problem = with_bays_before(problem, control)
-    outcome, ceiling = Outcome(), math.inf
-    with suppress(Stopped):
-        if first is not None and _hardly_bind(problem, first, control):
-            first, ceiling = _ignoring_bays(method, problem, first, options, control)
-        begun = replace(problem, incumbent=first)
-        if first is not None and _is_within(problem, first, ceiling, options.gap):
-            outcome = Outcome(first)
-        elif problem.goal.name in method.direct_goals:
-            outcome = method.solve_bays(begun, options, control)
-        else:
-            outcome = _pursue(method.solve_bays, begun, options, control, method.proves)
-    if ceiling < (math.inf if outcome.bound is None else outcome.bound):
-        outcome = replace(outcome, bound=ceiling)
-    if not method.proves:
-        outcome = replace(outcome, bound=None)
-    if (plan := outcome.plan or first) is None:
+    if _can_seat_today_beside(problem, options, control):
+        seconds = min(_SHARE_BESIDE * control.remaining, _MOST_SECONDS_FOR_BEFORE)
+        with stopping_on_ctrl_c(control.stop), in_background(control) as beside:
+            with_today = beside(partial(_with_before_within, problem, seconds, control.stop))
+            control.scale = problem.with_today(Today(-math.inf, math.inf, None))
+            outcome = _searched(method, problem, first, options, control)
+            control.scale = problem = with_today()
+    else:
+        control.scale = problem = with_bays_before(problem, control)
+        outcome = _searched(method, problem, first, options, control)
+    if (plan := outcome.plan) is None:
         return replace(outcome, today=_today(problem, None, control))
     plan = _no_worse_than_before(problem, plan)
     if problem.goal.counts_sites and not problem.serve_all:  # the search stops at the target
@@ -77,6 +81,37 @@ def under_bays(method: Method, problem: Problem, options: Options, control: Cont
         with suppress(Stopped):
             plan = _at_nearer_sites(problem, plan, options, control)
     return replace(outcome, plan=plan, today=_today(problem, plan, control))
+
+
+def _can_seat_today_beside(problem: Problem, options: Options, control: Control) -> bool:
+    """Much of the search uses one core. It needs `before` only to stop at a gap of the gain."""
+    is_due = problem.before is None and problem.existing.any() and is_large(problem)
+    return bool(is_due and control.threads > 1 and options.gap <= OPTIMAL_GAP)
+
+
+def _with_before_within(problem: Problem, seconds: float, stop: Event) -> Problem:
+    with Control(seconds, threads=1, stop=stop) as own:
+        return with_bays_before(problem, own, share=1.0)
+
+
+def _searched(
+    method: Method, problem: Problem, first: Plan | None, options: Options, control: Control
+) -> Outcome:
+    assert method.solve_bays is not None
+    outcome, ceiling = Outcome(), math.inf
+    with suppress(Stopped):
+        if first is not None and _hardly_bind(problem, first, control):
+            first, ceiling = _ignoring_bays(method, problem, first, options, control)
+        begun = replace(problem, incumbent=first)
+        if problem.goal.name in method.direct_goals:
+            search: Solve = method.solve_bays
+        else:
+            search = partial(_pursue, method.solve_bays, proves=method.proves)
+        if first is None or not _is_within(problem, first, ceiling, options.gap):
+            outcome = search(begun, options, control)
+    bound = min(ceiling, math.inf if outcome.bound is None else outcome.bound)
+    is_told = method.proves and bound < math.inf
+    return replace(outcome, plan=outcome.plan or first, bound=bound if is_told else None)
 
 
 def _first_plan(problem: Problem, control: Control) -> Plan | None:
@@ -148,7 +183,7 @@ def solve_exact_total(problem: Problem, options: Options, control: Control) -> O
     return replace(method_named("exact")(problem, options, control), bound=None)
 
 
-def with_bays_before(problem: Problem, control: Control) -> Problem:
+def with_bays_before(problem: Problem, control: Control, share: float | None = None) -> Problem:
     """The problem with the best seating that is found for the bays that exist, and its bound."""
     if problem.before is not None or not problem.goal.is_by_travel:
         return problem
@@ -158,7 +193,7 @@ def with_bays_before(problem: Problem, control: Control) -> Problem:
         before = -math.inf if problem.least_served else 0.0
         return replace(problem, before=before, before_bound=before)
     as_built = replace(problem, bays=replace(bays, least=bays.built, most=bays.built))
-    seconds = min(_SHARE_FOR_BEFORE * control.remaining, _MOST_SECONDS_FOR_BEFORE)
+    seconds = min((share or _SHARE_FOR_BEFORE) * control.remaining, _MOST_SECONDS_FOR_BEFORE)
     control.report("seating the existing facilities")
     found = _in_time(solve_bays, as_built, existing, Options(), TrialControl(control, seconds))
     before = -math.inf if found.plan is None else objective_of(problem, found.plan)

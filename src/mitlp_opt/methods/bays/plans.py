@@ -18,6 +18,7 @@ from mitlp_opt.methods.bays.seating import Seating
 from mitlp_opt.problem.problem import Assignment, Plan, Problem
 
 _DIVE_STEPS, _SEATING_ROUNDS = 12, 3
+_SPARE_ROUNDS = 2
 _DIVE_STEP = 0.012  # as a share of a typical value
 _SHARE_FOR_A_DIVE = 0.3  # of the time that is left, so that its sites can still be seated
 _SURE_SHARE, _OPENED_AT_ONCE = 0.9, 0.2
@@ -165,6 +166,11 @@ class Plans:
         self.dive(node, sweeps, places[is_kept])
 
     def _improve(self, node: Node, rounds: int) -> None:
+        if (
+            node.is_decided
+            and self._control.remaining < _SPARE_ROUNDS * self._relaxation.round_seconds
+        ):
+            return  # the time is better spent on seating
         step, must_move = _DIVE_STEP * self.scale, not node.is_decided
         descent = self._relaxation.descend(node, step, _DIVE_STEPS, must_move)
         late = self._control.remaining * (1 - _SHARE_FOR_A_DIVE / 2)

@@ -74,6 +74,7 @@ class Node:
 class Relaxation:
     def __init__(self, problem: Problem, pricer: Pricer, limits: Limits, control: Control) -> None:
         self.floor = 0.0  # of a customer's price; below 0 if everyone must be served
+        self.round_seconds = 0.0  # that the last round of the descent took
         self.screen: Screen | None = None  # for the sites that are not loaded
         self._problem, self._pricer, self._limits, self._control = problem, pricer, limits, control
 
@@ -162,6 +163,7 @@ class Relaxation:
             self.price(node, node.price)
         price, pace, direction = node.price, np.full(len(node.price), step), np.zeros(people)
         while True:
+            began = self._control.seconds
             if not node.is_decided:
                 limits.separate(node.sites, node.share)
             price, direction, sizes = self._padded(price), self._padded(direction), self._sizes()
@@ -186,6 +188,7 @@ class Relaxation:
             self.price(node, np.maximum(floor, total / counted))
             pace *= np.where(np.abs(price - start) > _ONE_WAY * travelled, _GROWTH, _SHRINKING)
             step *= _SHRINKING
+            self.round_seconds = self._control.seconds - began
             yield step
 
     def bounds_if(self, node: Node) -> tuple[Floats, Floats]:
