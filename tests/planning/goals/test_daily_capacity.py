@@ -119,6 +119,10 @@ def check_against_enumeration(instance, question, method):
         assert result.status == "infeasible"
         return
     assert result.status == "optimal" and result.objective == pytest.approx(best, rel=2e-6)
+    if not result.has_bays:
+        answer = question.answer([question.site_ids.index(it) for it in result.sites["id"]])
+        total = result.assignments["travel"] @ result.assignments["count"] * result.days
+        assert total == pytest.approx(answer.travel, rel=1e-5, abs=1e-3)
     rows = result.assignments.assign(day=lambda it: question.day[it["customer"].astype(int)])
     load = rows.groupby(["site", "day"])["count"].sum() * (1 if result.has_bays else result.days)
     capacity = pd.Series(question.capacity, [*question.site_ids, "old"])

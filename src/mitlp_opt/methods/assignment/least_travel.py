@@ -1,6 +1,7 @@
 """The best assignment to given sites under a goal in travel, and among equals the shortest."""
 
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -13,6 +14,7 @@ from mitlp_opt.methods.assignment.flow import assign_by_flow
 from mitlp_opt.methods.assignment.pairs import keep_best_pairs
 from mitlp_opt.methods.assignment.transport import solve_transport
 from mitlp_opt.problem.columns import sites_at_once
+from mitlp_opt.problem.goals import Median
 from mitlp_opt.problem.problem import ROUNDING, Assignment, Plan, Problem
 
 _MOST_PAIRS_HELD = 200_000_000
@@ -30,8 +32,11 @@ def assign_least_travel(
     `only_worst` saves the time that the least total takes.
     """
     if problem.day is not None:
-        assign = partial(assign_least_travel, only_worst=only_worst)
-        return assign_by_day(assign, problem, sites, control)
+        rows = assign_by_day(partial(assign_least_travel, only_worst=True), problem, sites, control)
+        if only_worst or not problem.goal.is_worst_travel:
+            return rows
+        median = replace(problem, goal=Median(problem.goal.measure, problem.goal.within))
+        return assign_by_day(assign_least_travel, median, sites, control, rows.value.min(initial=0))
     # Between sites that are equally near, people keep to the one that exists.
     sites = sites[np.lexsort((sites, sites < problem.candidate_count))]
     is_decayed = problem.goal.decay == "linear" and not problem.serve_all
