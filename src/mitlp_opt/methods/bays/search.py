@@ -131,6 +131,8 @@ class Search:
         node = root.child(planned, planned[:0])
         rounds = self._relaxation.descend(node, self._step, _STEPS_A_ROUND, must_move=True)
         self._step, root.price = next(rounds), node.price
+        if root.is_decided:
+            self._note(node.bound, "bounding")
 
     def _begin_among_busiest(self, root: Node, size: int) -> None:
         """A plan and prices from a thin sample of the busiest sites, and then from all of those.
