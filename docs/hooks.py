@@ -14,6 +14,7 @@ from mitlp_opt.core.docstrings import descriptions
 ROOT = Path(__file__).parents[1]
 LINK = re.compile(r"(?<=\]\()(?!\w+:)[^)#\s]+")  # the path of a relative link
 PUBLIC = {name: getattr(mitlp_opt, name) for name in mitlp_opt.__all__ if name != "__version__"}
+MOST_USED = ("solve", "load", "import_city", "Result", "Instance", "Query")
 
 
 def on_files(files, config):
@@ -60,10 +61,10 @@ def _address(path):
 
 
 def _reference():
-    lines = []
+    lines, names = [], dict.fromkeys((*MOST_USED, *PUBLIC))
     for title, is_of_kind in ("Calls", inspect.isfunction), ("Classes", inspect.isclass):
         lines += [f"## {title}"]
-        lines += [f"::: mitlp_opt.{name}" for name, it in PUBLIC.items() if is_of_kind(it)]
+        lines += [f"::: mitlp_opt.{name}" for name in names if is_of_kind(PUBLIC[name])]
     return "\n\n".join(lines)
 
 
