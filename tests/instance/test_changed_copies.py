@@ -1,15 +1,11 @@
 """A changed copy of a city is the one that a fresh load gives."""
 
-import os
-
 import numpy as np
 import pandas as pd
 import pytest
 
 import mitlp_opt as mo
 from tests.support.changing_towns import Town, assert_same
-
-TOWNS = int(os.environ.get("MITLP_TOWNS", 6))
 
 
 def changes(town):
@@ -42,7 +38,7 @@ def changes(town):
     return random.permutation(kinds + [other_trips] * 2 * ("trips" in tables))
 
 
-@pytest.mark.parametrize("seed", range(TOWNS))
+@pytest.mark.seeds(range(6))
 def test_every_array_and_the_answer_equal_those_of_a_fresh_load(seed):
     town = Town(seed)
     first_tables = dict(town.tables)

@@ -49,7 +49,7 @@ def assert_proves(problem, optimum, tolerance):
         assert relative_gap(objective(problem, outcome), outcome.bound) <= max(tolerance, 1e-9)
 
 
-@pytest.mark.parametrize("seed", range(80))
+@pytest.mark.seeds(range(80))
 def test_the_shortcuts_for_many_sites_lead_to_the_same_optimum(seed, monkeypatch):
     monkeypatch.setattr(search, "_MANY_SITES", 0)
     monkeypatch.setattr(first_plan, "_SHORTLIST", 2)
@@ -69,7 +69,7 @@ def test_a_shortlist_leaves_the_greedy_choice_as_it_is(seed, monkeypatch):
     assert greedy().tolist() == among_all.tolist()
 
 
-@pytest.mark.parametrize("seed", range(500))
+@pytest.mark.seeds(range(500))
 def test_exact_agrees_with_enumeration_and_local_search_never_beats_it(seed):
     problem = random_problem(seed)
     optimum = enumerated_optimum(problem)
@@ -80,7 +80,7 @@ def test_exact_agrees_with_enumeration_and_local_search_never_beats_it(seed):
         assert objective(problem, searched) <= optimum + 1e-8
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.seeds(range(30))
 @pytest.mark.parametrize("variant", ["as is", "no heuristics", "mip at once", "little memory"])
 def test_every_route_to_a_proof_agrees_with_the_plain_mip(seed, variant, mip_optimum, monkeypatch):
     if variant != "as is":  # or good plans would hide a reduction that cuts too much

@@ -42,10 +42,9 @@ def check_against_enumeration(problem, solver):
         assert outcome.bound >= optimum - 1e-8
 
 
-@pytest.mark.parametrize("first", range(0, 300, 50))
-def test_it_agrees_with_enumeration(first):
-    for seed in range(first, first + 50):
-        check_against_enumeration(random_problem(seed), "highs")
+@pytest.mark.seeds(range(300))
+def test_it_agrees_with_enumeration(seed):
+    check_against_enumeration(random_problem(seed), "highs")
 
 
 @pytest.mark.parametrize("solver", ["cbc", SCIP])

@@ -59,7 +59,7 @@ def assert_proves(problem, method, optimum):
         assert optimum - 1e-7 <= outcome.bound <= objective + 2e-6 * (1 + abs(objective))
 
 
-@pytest.mark.parametrize("seed", range(240))
+@pytest.mark.seeds(range(240))
 def test_methods_agree_with_enumeration(seed):
     problem = with_rules(random_problem(seed, most_sites=8), seed)
     optimum = enumerated_optimum(problem)
@@ -72,7 +72,7 @@ def test_methods_agree_with_enumeration(seed):
     assert searched is None or searched <= optimum + 1e-7
 
 
-@pytest.mark.parametrize("seed", range(18))
+@pytest.mark.seeds(range(18))
 def test_branching_alone_and_the_closing_mip_each_reach_the_plain_mips_optimum(seed, monkeypatch):
     problem = with_rules(crowded_problem(seed), seed, widths=(1.5, 2, 2.5))
     optimum, _ = solved(problem, "mip")
@@ -84,7 +84,7 @@ def test_branching_alone_and_the_closing_mip_each_reach_the_plain_mips_optimum(s
     assert_proves(problem, "exact", optimum)
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.seeds(range(24))
 def test_served_peers_agree_with_enumeration(seed, monkeypatch):
     plain = PlainServed(seed, sites=5, customers=6)
     problem = with_rules(plain.problem(**{"max_k" if seed % 2 else "k": 2 + seed % 3 // 2}), seed)

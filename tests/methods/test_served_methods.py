@@ -32,7 +32,7 @@ def test_figure_1_has_the_documented_optima(served, method, k):
     assert result.status == ("feasible" if method == "local-search" else "optimal")
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.seeds(range(40))
 def test_methods_agree_with_enumeration_under_every_constraint(seed, monkeypatch):
     plain = PlainServed(seed)
     query = {"max_k" if seed % 2 else "k": 1 + seed // 2 % 3, "serve_all": seed % 7 < 2}

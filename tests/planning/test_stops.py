@@ -1,6 +1,5 @@
 """A run may be stopped at any moment, and then says truly what it has."""
 
-import os
 import threading
 
 import numpy as np
@@ -9,7 +8,6 @@ import pytest
 import mitlp_opt as mo
 from tests.support.bay_towns import SIDE, clock, town
 
-SEEDS = range(int(os.environ.get("MITLP_SEEDS", 40)) // 20)
 QUERIES = {
     "paper": {"k": 3},
     "coverage": {"k": 3, "within": 600},
@@ -52,7 +50,7 @@ def busy_town(seed, limit):
 
 @pytest.mark.parametrize("limit", LIMITS)
 @pytest.mark.parametrize("goal", QUERIES)
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.seeds(range(2))
 def test_a_run_stopped_at_any_moment_has_a_scored_plan_or_says_it_has_none(seed, goal, limit):
     instance, query = busy_town(seed, limit), {"goal": goal, "threads": 1, **QUERIES[goal]}
     best = mo.solve(instance, stop=(whole := Fuse(np.inf)), **query)

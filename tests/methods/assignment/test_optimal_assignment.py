@@ -32,27 +32,25 @@ def most_served_and_their_value(problem, values, sites):
     return sum(flow["source"].values()), -nx.cost_of_flow(graph, flow) / 1e12
 
 
+@pytest.mark.seeds(range(300))
 @pytest.mark.parametrize("tiny_limits", [False, True])
-def test_matches_network_simplex(monkeypatch, tiny_limits):
-    for seed in range(300):
-        if tiny_limits:
-            shrink_limits(monkeypatch, seed)
-        problem, control = heuristic_problem(seed, 10, 24), Control()
-        if seed % 2:  # few places, so that the sites do the choosing
-            problem = replace(problem, capacity=np.minimum(problem.capacity, 2))
-        rng = np.random.default_rng(seed)
-        sites = rng.permutation(where(problem.allowed & (rng.random(len(problem.allowed)) < 0.8)))
-        assignment = assign_optimally(problem, sites, control)
-        if problem.serve_all:
-            served, best = most_served_and_their_value(problem, matrix_of(problem), sites)
-            assert assignment.amount.sum() == served, seed
-        else:
-            best = best_assignment_value(problem, matrix_of(problem), sites)
-        assert assignment.amount @ assignment.value == pytest.approx(best, abs=1e-8), seed
-        score = score_plan(
-            replace(problem, k=len(sites), serve_all=False), Plan(sites, assignment), 1
-        )
-        assert score.objective == pytest.approx(best + problem.bonus[sites].sum(), abs=1e-8)
+def test_matches_network_simplex(monkeypatch, tiny_limits, seed):
+    if tiny_limits:
+        shrink_limits(monkeypatch, seed)
+    problem, control = heuristic_problem(seed, 10, 24), Control()
+    if seed % 2:  # few places, so that the sites do the choosing
+        problem = replace(problem, capacity=np.minimum(problem.capacity, 2))
+    rng = np.random.default_rng(seed)
+    sites = rng.permutation(where(problem.allowed & (rng.random(len(problem.allowed)) < 0.8)))
+    assignment = assign_optimally(problem, sites, control)
+    if problem.serve_all:
+        served, best = most_served_and_their_value(problem, matrix_of(problem), sites)
+        assert assignment.amount.sum() == served, seed
+    else:
+        best = best_assignment_value(problem, matrix_of(problem), sites)
+    assert assignment.amount @ assignment.value == pytest.approx(best, abs=1e-8), seed
+    score = score_plan(replace(problem, k=len(sites), serve_all=False), Plan(sites, assignment), 1)
+    assert score.objective == pytest.approx(best + problem.bonus[sites].sum(), abs=1e-8)
 
 
 def test_gives_up_the_best_pair_for_a_better_whole():

@@ -7,7 +7,7 @@ from mitlp_opt.methods.assignment.transport import solve_transport
 from tests.support.problems import best_assignment_value, matrix_of, random_problem
 
 
-@pytest.mark.parametrize("seed", range(200))
+@pytest.mark.seeds(range(200))
 def test_any_start_gives_the_optimum_and_prices_that_prove_it(seed, monkeypatch):
     monkeypatch.setattr(transport, "_PATHS_BETWEEN_CHECKS", 3)
     problem = random_problem(seed, most_sites=14, most_customers=50)

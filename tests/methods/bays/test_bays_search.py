@@ -1,5 +1,4 @@
 import math
-import os
 from dataclasses import replace
 
 import numpy as np
@@ -18,7 +17,7 @@ from mitlp_opt.problem.problem import Options, Plan
 from tests.support.bays import TimedSource, checked_value, plain_optimum, plain_peak, random_problem
 from tests.support.problems import matrix_of, problem_from
 
-SEEDS = range(int(os.environ.get("MITLP_SEEDS", 40)))
+SEEDS = range(40)
 
 
 @pytest.mark.parametrize("period", [1440.0, 2880.0, math.inf])
@@ -35,7 +34,7 @@ def test_a_bay_is_free_at_the_instant_that_a_typed_stay_ends():
     assert peak(arrival, np.full(2, 10 + 20 / 60), np.ones(2, np.int64), 1440.0) == 1
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.seeds(SEEDS)
 def test_a_site_is_worth_its_best_schedule_on_a_line_and_no_less_on_a_circle(seed):
     problem = random_problem(seed, sites=1, customers=30)
     bays = replace(problem.bays, total=None)
@@ -55,7 +54,7 @@ def test_a_site_is_worth_its_best_schedule_on_a_line_and_no_less_on_a_circle(see
 
 
 @pytest.mark.parametrize("few_pairs", [700, 0], ids=["by the MIP", "by branching"])
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.seeds(SEEDS)
 def test_the_search_proves_the_optimum(seed, few_pairs, monkeypatch):
     monkeypatch.setattr(search, "_FEW_PAIRS", few_pairs)
     problem = random_problem(seed)
@@ -67,7 +66,7 @@ def test_the_search_proves_the_optimum(seed, few_pairs, monkeypatch):
         assert best - 1e-9 <= outcome.bound <= best + 1e-6 * abs(best) + 1e-9
 
 
-@pytest.mark.parametrize("seed", SEEDS[::3])
+@pytest.mark.seeds(SEEDS[::3])
 def test_without_a_mip_plans_are_possible_and_bounds_are_true(seed, monkeypatch):
     monkeypatch.setattr(search, "_FEW_PAIRS", 0)
     monkeypatch.setattr(search, "_MOST_PAIRS", 0)

@@ -58,7 +58,7 @@ def test_no_site_of_a_city_is_worth_more_than_its_ceiling(seed):
     assert below_rest.max() > 0
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.seeds(range(12))
 def test_sites_that_are_screened_can_still_be_chosen(seed, monkeypatch):
     for name, value in {
         "_MANY_SITES": 0,

@@ -30,25 +30,25 @@ def assert_proves(problem, outcome, optimum, seed):
         assert objective == outcome.bound == optimum, seed
 
 
+@pytest.mark.seeds([*range(60), 1033])  # the last has customers who count 0 at full sites
 @both_goals
-def test_the_search_and_the_mip_agree_with_enumeration(goal):
-    for seed in [*range(60), 1033]:  # the last has customers who count 0 at full sites
-        problem = random_problem(seed, goal)
-        optimum = enumerated_optimum(problem)
-        outcome = SEARCHES[goal](solve_exact, problem, Options(), Control())
-        assert_proves(problem, outcome, optimum, seed)
-        if seed < 20:
-            assert_proves(problem, solve_mip(problem, Options(), Control()), optimum, seed)
-
-
-@both_goals
-def test_under_bays_they_agree_with_cp_sat(goal):
-    for seed in range(12):
-        problem = problem_with_bays(seed, goal)
-        optimum = optimum_with_bays(problem)
-        outcome = SEARCHES[goal](solve_bays, problem, Options(), Control())
-        assert_proves(problem, outcome, optimum, seed)
+def test_the_search_and_the_mip_agree_with_enumeration(goal, seed):
+    problem = random_problem(seed, goal)
+    optimum = enumerated_optimum(problem)
+    outcome = SEARCHES[goal](solve_exact, problem, Options(), Control())
+    assert_proves(problem, outcome, optimum, seed)
+    if seed % 60 < 20:
         assert_proves(problem, solve_mip(problem, Options(), Control()), optimum, seed)
+
+
+@pytest.mark.seeds(range(12))
+@both_goals
+def test_under_bays_they_agree_with_cp_sat(goal, seed):
+    problem = problem_with_bays(seed, goal)
+    optimum = optimum_with_bays(problem)
+    outcome = SEARCHES[goal](solve_bays, problem, Options(), Control())
+    assert_proves(problem, outcome, optimum, seed)
+    assert_proves(problem, solve_mip(problem, Options(), Control()), optimum, seed)
 
 
 @both_goals

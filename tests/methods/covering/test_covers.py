@@ -66,18 +66,16 @@ def test_the_searches_keep_true_gains_and_losses():
     assert (opening.loss[chosen] == reach[chosen] @ (opening.weight * (times == 1))).all()
 
 
-def test_plain_coverage_agrees_with_enumeration(monkeypatch):
+@pytest.mark.seeds(range(60))
+def test_plain_coverage_agrees_with_enumeration(monkeypatch, seed):
     monkeypatch.setattr(max_cover, "_FEW_PAIRS", 0)
-    for seed in range(60):
-        problem = random_problem(seed, "coverage")
-        if seed % 4:
-            problem = replace(
-                problem, budget=None, min_spacing=None, capacity=problem.capacity + 99
-            )
-        optimum, outcome = enumerated_optimum(problem), solve_exact(problem, Options(), Control())
-        if optimum is not None:
-            objective = score_plan(problem, outcome.plan, threads=1).objective
-            assert objective == outcome.bound == pytest.approx(optimum), seed
+    problem = random_problem(seed, "coverage")
+    if seed % 4:
+        problem = replace(problem, budget=None, min_spacing=None, capacity=problem.capacity + 99)
+    optimum, outcome = enumerated_optimum(problem), solve_exact(problem, Options(), Control())
+    if optimum is not None:
+        objective = score_plan(problem, outcome.plan, threads=1).objective
+        assert objective == outcome.bound == pytest.approx(optimum), seed
 
 
 @pytest.mark.parametrize("is_large", [False, True])

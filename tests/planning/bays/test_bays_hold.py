@@ -28,7 +28,7 @@ def asked(seed):
     return category, tables, goal | {"days": 2}
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.seeds(range(20))
 def test_exact_keeps_to_bays_and_limits(seed):
     category, tables, query = asked(seed)
     query |= [{"k": 2}, {"total_bays": 4}, {"budget": 6}, {"k": 2, "total_bays": 5}, {"max_k": 4}][
@@ -106,7 +106,7 @@ def plain_first_come(visits, bays):
     return served
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.seeds(range(12))
 def test_first_come_agrees_with_a_plain_replay(seed):
     random, size = np.random.default_rng(seed), 40
     travel = random.integers(0, 7, (4, size))
@@ -131,10 +131,10 @@ def test_first_come_agrees_with_a_plain_replay(seed):
     assert found == plain_first_come(visits, bays)
 
 
-@pytest.mark.parametrize("seed", range(400, 406))
+@pytest.mark.seeds(range(400, 406))
 def test_the_plain_mip_agrees(seed):
     category, tables, query = asked(seed)
-    if seed >= 404:
+    if seed % 6 in (2, 3):
         category = {"stay_mean": 6, "min_bays": 1, "max_bays": 4}
         query = (
             {"goal": "center"} if seed % 2 else {"goal": "fewest", "within": 1500, "target": 0.8}

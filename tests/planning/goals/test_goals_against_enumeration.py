@@ -1,9 +1,4 @@
-"""Each goal on seeded directed towns, against enumeration over distances from networkx.
-
-MITLP_TOWNS=300 tries that many towns for each goal.
-"""
-
-import os
+"""Each goal on seeded directed towns, against enumeration over distances from networkx."""
 
 import networkx as nx
 import numpy as np
@@ -13,7 +8,6 @@ import mitlp_opt as mo
 from mitlp_opt.instance.query import TRAVEL_GOALS
 from tests.support.goals import Question, random_query
 
-TOWNS = int(os.environ.get("MITLP_TOWNS", "8"))
 NODES, CANDIDATES, CUSTOMERS = 14, 6, 9
 
 
@@ -104,7 +98,7 @@ def near(value):
     return None if value is None else pytest.approx(value, rel=1e-6, abs=1e-5)
 
 
-@pytest.mark.parametrize("seed", range(TOWNS))
+@pytest.mark.seeds(range(8))
 @pytest.mark.parametrize("goal", TRAVEL_GOALS)
 def test_a_goal_agrees_with_enumeration(goal, seed):
     instance, question, days = make_town(seed, goal)
@@ -125,7 +119,7 @@ def test_a_goal_agrees_with_enumeration(goal, seed):
     assert result.sites["served"].sum() + result.existing["served"].sum() == near(result.served)
 
 
-@pytest.mark.parametrize("seed", range(TOWNS))
+@pytest.mark.seeds(range(8))
 def test_center_agrees_when_it_may_not_hold_all_pairs(seed, monkeypatch):
     monkeypatch.setattr("mitlp_opt.methods.covering.pairs._VAST", 0)
     instance, question, _ = make_town(seed, "center")
