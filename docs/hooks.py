@@ -4,6 +4,7 @@ import inspect
 import posixpath
 import re
 from pathlib import Path
+from typing import get_args
 
 import griffe
 from mkdocs.structure.files import File, InclusionLevel
@@ -104,4 +105,6 @@ class AsHelpShowsIt(griffe.Extension):
 def _plain(annotation):
     """Without the modules' names."""
     text = annotation if isinstance(annotation, str) else inspect.formatannotation(annotation)
+    text = re.sub(r"Union\[[\w.]*Buffer, .*\]", "ArrayLike", text)
+    text += " | None" * (type(None) in get_args(annotation) and "None" not in text)
     return re.sub(r"\b(?:[a-z_]+\.)+(?=\w)", "", text)

@@ -22,6 +22,9 @@ SHARED = {
     "brands": "So many of the commonest brands get a weight each. The rest share one.",
     "effort": "How many steps `exact` may take after its first plan. Unlike seconds, steps are "
     "the same on every run.",
+    "name": "What results call the instance.",
+    "synthetic": "Whether the data is made up. Every output then says so.",
+    "xy": "The sites' positions, in the `crs` or else in metres.",
     "crs": "The coordinate system of `x` and `y`, such as `EPSG:32616`.",
     "columns": 'Your own headers, by table, as in `{"sites": {"id": "Site no"}}`.',
     "layers": "Which layer of its file each table is, by the table's name.",

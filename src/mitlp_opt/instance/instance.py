@@ -88,8 +88,6 @@ class Instance:
         description: A text that results repeat, such as the data's credits.
         warnings: Texts to add to the instance's own warnings.
         query: The defaults for `solve`, as a `Query` or a mapping of its keys.
-        name: What results call the instance.
-        synthetic: Whether the data is made up. Every output then says so.
 
     Raises:
         InputError: A table or an argument is invalid. The message says where and why.
@@ -230,10 +228,7 @@ class Instance:
             capacity: How many people a site can serve: one number, or one for each.
             cost: What a site counts against a budget: one number, or one for each.
             bonus: What opening a site is worth by itself. A fixed charge is negative.
-            xy: The sites' positions, in the `crs` or else in metres.
             query: The defaults for `solve`, as a `Query` or a mapping of its keys.
-            name: What results call the instance.
-            synthetic: Whether the data is made up. Every output then says so.
 
         Raises:
             InputError: An array has the wrong shape or invalid numbers.
@@ -277,10 +272,7 @@ class Instance:
             cost: What a site counts against a budget: one number, or one for each.
             existing: True for each site that is open already.
             measure: What the travel is counted in.
-            xy: The sites' positions, in the `crs` or else in metres.
             query: The defaults for `solve`, as a `Query` or a mapping of its keys.
-            name: What results call the instance.
-            synthetic: Whether the data is made up. Every output then says so.
 
         Raises:
             InputError: An array has the wrong shape or invalid numbers.

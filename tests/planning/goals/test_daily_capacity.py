@@ -131,9 +131,9 @@ def check_against_enumeration(instance, question, method):
 
 @pytest.mark.parametrize("goal", ["coverage", "median", "center", "fewest"])
 @pytest.mark.parametrize("method", ["exact", "mip"])
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.seeds(range(5))
 def test_against_enumeration(goal, method, seed):
-    check_against_enumeration(*random_case(seed, goal, bays=seed == 4), method)
+    check_against_enumeration(*random_case(seed, goal, bays=seed % 5 == 4), method)
 
 
 def test_weights_with_nine_decimals_give_no_false_bound():
