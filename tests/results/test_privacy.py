@@ -10,9 +10,9 @@ import pytest
 
 import mitlp_opt as mo
 from mitlp_opt.cli.main import main
+from mitlp_opt.core.findings import shared_warnings
 from mitlp_opt.results.occupancy import WITHHELD, day_of
 from mitlp_opt.results.privacy import shown_places
-from mitlp_opt.results.shared_warnings import impersonal_warning, lay_reason, lay_warnings
 from tests.results.towns import FIG1, high_street, with_bays
 
 NODES = [{"id": f"n{x}{y}", "x": 400 * x, "y": 400 * y} for x in range(4) for y in range(3)]
@@ -131,37 +131,18 @@ def test_warnings_and_reasons_name_nobody(tmp_path):
         outputs += [written(result, tmp_path / name).decode() for name in ("a.html", "a.geojson")]
     assert not re.findall(r"zoe|idle-ida|stranger-sam|person-|\bann\b|rows 71", " ".join(outputs))
     page = written(planned, tmp_path / "a.html").decode()
-    assert "The data leaves out 2 trips with no road." in page and "1 technical warning" in page
+    assert "1 customer cannot be served, for lack of a trip." in page
+    assert "2 technical warnings" in page
     assert b"stranger-sam" in written(planned, tmp_path / "a.html", personal=True)
-
-
-@pytest.mark.parametrize(
-    "warning",
-    [
-        "trips: left out 1 trip with no road from start to end: row 3 (zoe).",
-        "trips: left out 1 trip with no road (row 3, zoe).",
-        "customers: 1 customer without a trip cannot be served: left out 1 trip for zoe.",
-        "values has no row for 1 customer: zoe.",
-        "Something new about customer zoe.",
-        "Something new, such as zoe.",
-        "zoe.gpx: something new.",
-    ],
-)
-def test_no_wording_lets_a_name_through(warning):
-    assert "zoe" not in f"{lay_warnings([warning])} {impersonal_warning(warning)}"
 
 
 def test_a_lay_reader_meets_no_commands(fig1):
     crowded = mo.solve(mo.Instance.from_matrix(np.ones((120, 120)), capacity=1), 2)
     costly = town([], sites=[{"id": "shop", "node": "n10", "cost": 9}])
     reasons = [mo.solve(costly, budget=1).reason, mo.solve(fig1, 1, serve_all=True).reason]
-    warnings = [
-        *crowded.warnings,
-        "trips: spread 9 rows with no time of departure evenly over 06:00-22:00. See --period.",
-    ]
-    lines = lay_warnings(warnings)
-    assert len(lines) == len(warnings) == 3 and "technical" not in " ".join(lines)
-    assert not re.findall(r"`|--|_|\bk\b", " ".join([*lines, *map(lay_reason, reasons)]))
+    lines = shared_warnings(crowded.warnings)
+    assert len(lines) == len(crowded.warnings) == 2 and "technical" not in " ".join(lines)
+    assert not re.findall(r"`|--|_|\bk\b", " ".join([*lines, *(it.shared for it in reasons)]))
 
 
 def test_the_command_shows_customers_only_on_request(tmp_path):

@@ -10,6 +10,7 @@ from typing import Any, Self
 from mitlp_opt.core.names import counted
 
 UNSAID = ""  # the shared wording of a finding that would tell a reader nothing
+_TEXT = "text"
 
 
 class Finding(str):
@@ -41,8 +42,15 @@ class Finding(str):
         self.shared = (wording if shared is None else shared).format(**public | parts)
         return self
 
+    @classmethod
+    def restored(cls, text: str, fields: Mapping[str, Any]) -> Self:
+        """From its text and its `vars`, as another process or a prepared file holds them."""
+        self = super().__new__(cls, text)
+        vars(self).update(fields)
+        return self
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return str.__new__, (Finding, str(self)), vars(self)
+        return self.restored, (str(self), vars(self))
 
     @property
     def is_public(self) -> bool:
@@ -51,11 +59,38 @@ class Finding(str):
         return not self.private and all(part.is_public for part in parts)
 
 
+def as_finding(text: str, shared: str | None = None) -> Finding:
+    """Text that a file or a caller gave. Only `shared`, if that came with it, is passed round."""
+    if isinstance(text, Finding):
+        return text
+    code = _TEXT if shared is None else "stored"
+    return Finding(code, "{text}", "{said}", said=shared or UNSAID, private={"text": text})
+
+
+def placed(where: str, finding: Finding) -> Finding:
+    """For an answer about several instances or runs."""
+    if not finding.shared:  # the place alone would say nothing
+        return Finding("placed_unsaid", "{where}: {it}", UNSAID, where=where, it=finding)
+    return Finding("placed", "{where}: {it}", where=where, it=finding)
+
+
+def left_out(label: str, number: int, noun: str, why: str, names: str = "") -> Finding:
+    """`why` follows the noun, in the program's own words, as in "3 trips with no road"."""
+    return Finding(
+        "left_out",
+        "{label}: left out {rows} {why}{names}.",
+        "The data leaves out {rows} {why}.",
+        rows=counted(number, noun),
+        why=why,
+        private={"label": label, "names": names and f": {names}"},
+    )
+
+
 def shared_warnings(warnings: Iterable[str]) -> list[str]:
     """For a report: in plain words, with a count of those that cannot be shown."""
-    listed = list(warnings)
-    lines = [it.shared for it in listed if isinstance(it, Finding) and it.shared]
-    if unsaid := sum(not isinstance(it, Finding) for it in listed):
+    listed = [*map(as_finding, warnings)]
+    lines = [it.shared for it in listed if it.shared]
+    if unsaid := sum(it.code == _TEXT for it in listed):
         lines.append(
             f"Whoever made this plan was also given {counted(unsaid, 'technical warning')}. "
             "Ask them whether it matters here."
@@ -64,22 +99,24 @@ def shared_warnings(warnings: Iterable[str]) -> list[str]:
 
 
 def shared_reason(reason: str) -> str:
-    return reason.shared if isinstance(reason, Finding) else "a technical one, which is not shown"
+    return as_finding(reason).shared or "a technical one, which is not shown"
 
 
 def impersonal(warning: str) -> Finding | None:
     """For a programmer: in full if it has no private field. None if nothing may be shown."""
-    if not isinstance(warning, Finding):
-        return None
-    if warning.is_public:
-        return warning
-    return Finding(warning.code, "{said}", said=warning.shared) if warning.shared else None
+    if (found := as_finding(warning)).is_public:
+        return found
+    return Finding(found.code, "{said}", said=found.shared) if found.shared else None
 
 
-def impersonal_warnings(warnings: Sequence[str]) -> list[str]:
+def impersonal_warnings(warnings: Sequence[str]) -> list[Finding]:
     """An instance's warnings, for files that hold no customers and so get passed round."""
-    shown: list[str] = [*filter(None, map(impersonal, warnings))]
+    shown = [*filter(None, map(impersonal, warnings))]
     if shown == list(warnings):
         return shown
-    pointer = "`check` gives the instance's warnings in full, with the rows and names."
+    pointer = Finding(
+        "more_in_check",
+        "`check` gives the instance's warnings in full, with the rows and names.",
+        UNSAID,
+    )
     return [*shown, pointer]

@@ -9,6 +9,7 @@ from mitlp_opt.city.city import City
 from mitlp_opt.core.arrays import UNLIMITED, Columns, Floats, Indices, Mask, Texts
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.core.names import counted, first_few, plain_text, suggest
 from mitlp_opt.demand.bays.build import site_bays, unused_bays, with_bays, with_departures
 from mitlp_opt.demand.dates import days_of
@@ -112,19 +113,23 @@ def asked_k(data: InstanceData, query: Query) -> int:
     return query.k or query.max_k or len(data.sites.ids)
 
 
-def unused_costs(data: InstanceData, query: Query) -> list[str]:
+def unused_costs(data: InstanceData, query: Query) -> list[Finding]:
     """A warning, where a `cost` may have been meant as a charge."""
     sites = data.sites
     is_bare = isinstance(data.content, Columns) and not sites.bonus.any()
     if not is_bare or sites.cost is None or query.budget is not None:
         return []
     return [
-        "sites: `cost` counts only against a `budget`, and there is none. "
-        "To charge for opening a site, give it a negative `bonus`."
+        Finding(
+            "costs_unused",
+            "sites: `cost` counts only against a `budget`, and there is none. "
+            "To charge for opening a site, give it a negative `bonus`.",
+            "The costs of the sites play no part, as no budget was set.",
+        )
     ]
 
 
-def question_warnings(data: InstanceData, query: Query) -> list[str]:
+def question_warnings(data: InstanceData, query: Query) -> list[Finding]:
     """Those of the instance, and of whatever in it this query leaves unused."""
     category = category_of(data, query)
     existing = existing_of(data, query, category)

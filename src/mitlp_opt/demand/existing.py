@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Texts
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.existing import Serving, serving
 from mitlp_opt.instance.limits import capacity_of
@@ -21,7 +22,7 @@ class Existing(NamedTuple):
     capacity: Counts  # their own, or else the category's
     xy: Floats  # NaN, like `position`, where a table of travel gives none
     position: Mapping[str, Floats]  # with the keys of the candidates' own
-    warnings: tuple[str, ...]
+    warnings: tuple[Finding, ...]
 
 
 def existing_of(data: InstanceData, query: Query, category: Category | None) -> Existing:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.extras import require
+from mitlp_opt.core.findings import Finding
 
 if TYPE_CHECKING:
     from mitlp_opt.core.arrays import Floats, Mask
@@ -87,16 +88,27 @@ def lie_in(sites: "Sites", areas: Sequence[Area], key: str) -> "Mask":
     return is_inside
 
 
-def area_warnings(sites: "Sites", areas: Sequence[Area], key: str) -> Iterator[str]:
+def area_warnings(sites: "Sites", areas: Sequence[Area], key: str) -> Iterator[Finding]:
     """What may make a layer do less than was meant."""
     for area in areas:
         if area.others:
-            yield (
-                f"{key}: {area.others:,} of the shapes in {area} are points or lines, which "
-                "enclose nothing and were passed over."
+            yield Finding(
+                "shapes_passed_over",
+                "{key}: {shapes:,} of the shapes in {area} are points or lines, which "
+                "enclose nothing and were passed over.",
+                "A map of where sites may go holds points or lines, which had no effect.",
+                key=key,
+                shapes=area.others,
+                private={"area": str(area)},
             )
         if is_elsewhere(sites, area, key):
-            yield f"{key}: {area} lies far from every site. Is it in another coordinate system?"
+            yield Finding(
+                "area_elsewhere",
+                "{key}: {area} lies far from every site. Is it in another coordinate system?",
+                "A map of where sites may go lies far from every site, and may be misplaced.",
+                key=key,
+                private={"area": str(area)},
+            )
 
 
 def is_elsewhere(sites: "Sites", area: Area, key: str) -> bool:

@@ -28,6 +28,7 @@ from mitlp_opt.city.placement import Placement, place, with_places
 from mitlp_opt.city.splitting import split_points, split_roads
 from mitlp_opt.core.arrays import Floats, where
 from mitlp_opt.core.control import Control, in_background
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.core.memo import Memo
 from mitlp_opt.instance.data import Customers, Existing, Sites
 from mitlp_opt.instance.facilities import read_checkin_table, read_facilities
@@ -39,7 +40,7 @@ from mitlp_opt.instance.settings import Settings
 from mitlp_opt.instance.sites import read_sites
 from mitlp_opt.instance.trips import TripRows, read_trips, with_dates
 
-Warnings = dict[str, tuple[str, ...]]
+Warnings = dict[str, tuple[Finding, ...]]
 
 # The steps of reading, in the order in which their warnings are given.
 _STEPS = (
@@ -90,7 +91,7 @@ class CityParts:
     warnings: Warnings  # by step
     memo: Memo
 
-    def all_warnings(self) -> list[str]:
+    def all_warnings(self) -> list[Finding]:
         return [warning for step in _STEPS for warning in self.warnings[step]]
 
     def assemble(self, settings: Settings) -> tuple[Sites, Customers, City, Existing | None]:

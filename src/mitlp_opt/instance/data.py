@@ -12,6 +12,7 @@ from mitlp_opt.city.city import AT_NODE, City
 from mitlp_opt.city.projection import Plane
 from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, Mask, Texts
 from mitlp_opt.core.defaults import Measure
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.instance.query import Query
 from mitlp_opt.instance.settings import Category, Settings
 from mitlp_opt.tables.table import Table, row_cells
@@ -142,7 +143,7 @@ class InstanceData:
     settings: Settings
     categories: Mapping[str, Category]  # by `name_key`, the built-in ones included
     query: Query
-    warnings: tuple[str, ...]
+    warnings: tuple[Finding, ...]
     description: str = ""  # it carries the data's credits
     imported_trips: Table | None = None  # what an import snapped or left out, for the audit
     existing: Existing | None = None

@@ -12,6 +12,7 @@ from mitlp_opt.city.splitting import split_points, split_roads, split_trips
 from mitlp_opt.core.arrays import Floats, Indices, where
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.core.names import counted, first_few
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.settings import Category, name_key
@@ -19,7 +20,7 @@ from mitlp_opt.instance.settings import Category, name_key
 
 class Serving(NamedTuple):
     rows: Indices  # of `InstanceData.existing`
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Finding, ...] = ()
 
 
 def serving(data: InstanceData, category: Category | None) -> Serving:
@@ -44,9 +45,14 @@ def serving(data: InstanceData, category: Category | None) -> Serving:
     if not far.any():
         return Serving(rows)
     names = first_few(list(existing.sites.ids[rows[far]][:5]), int(far.sum()))
-    warning = (
-        f"facilities: {counted(int(far.sum()), 'row')} over {max_snap:g} m from any road cannot "
-        f"serve: {names}."
+    warning = Finding(
+        "facilities_off_the_roads",
+        "facilities: {rows} over {metres:g} m from any road cannot serve: {names}.",
+        "Existing facilities that are left out, being far from any road: {number:,}.",
+        rows=counted(int(far.sum()), "row"),
+        number=int(far.sum()),
+        metres=max_snap,
+        private={"names": names},
     )
     return Serving(rows[~far], (warning,))
 

@@ -8,6 +8,7 @@ import numpy as np
 from mitlp_opt.city.city import OFF_ROAD, Checkins, Facilities
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Texts
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.findings import Finding, left_out
 from mitlp_opt.core.names import counted, first_few, suggest
 from mitlp_opt.instance.data import FROM_CATEGORY, Existing, OffRoad, Sites
 from mitlp_opt.instance.limits import read_bay_columns
@@ -65,21 +66,23 @@ def read_kinds(facilities: Table) -> tuple[Indices, list[str]]:
     return read_labels(facilities, "category")
 
 
-def _with_positions(facilities: Table, warnings: list[str]) -> Table:
+def _with_positions(facilities: Table, warnings: list[Finding]) -> Table:
     blank = ~(filled_positions(facilities) | facilities.filled("node"))
     if not blank.any() or not has_position(facilities):
         return facilities
     names = [facilities.row_name(row) for row in np.flatnonzero(blank)[:5].tolist()]
-    found = f"{counted(int(blank.sum()), 'row')} with no position: "
-    found += first_few(names, int(blank.sum()))
+    listed = first_few(names, number := int(blank.sum()))
     if blank.mean() > MOST_LEFT_OUT:
-        raise InputError(f"{facilities.label}: over a tenth cannot be used. Found {found}.")
-    warnings.append(f"{facilities.label}: left out {found}.")
+        raise InputError(
+            f"{facilities.label}: over a tenth cannot be used. Found {counted(number, 'row')} "
+            f"with no position: {listed}."
+        )
+    warnings.append(left_out(facilities.label, number, "row", "with no position", listed))
     return facilities.select(~blank)
 
 
 def _positions(
-    table: Table, roads: RoadMap, settings: Settings, warnings: list[str]
+    table: Table, roads: RoadMap, settings: Settings, warnings: list[Finding]
 ) -> tuple[Floats, Floats]:
     """In metres, and in the nodes' kind of coordinates."""
     frame, (xy, given) = roads.frame, np.empty((2, table.rows, 2))
@@ -95,7 +98,14 @@ def _positions(
             if hint := frame.swap_hint(free, points, margin):
                 raise InputError(f"{table.label}: no facility is near the roads. {hint}")
             cause = frame.why_far(free, points, margin)
-            warnings.append(f"{table.label}: no facility is near the roads. {cause}")
+            warnings.append(
+                Finding(
+                    "no_facility_near",
+                    "{label}: no facility is near the roads. {cause}",
+                    "No existing facility lies near these roads, so rivals may be missing.",
+                    private={"label": table.label, "cause": cause},
+                )
+            )
     return xy, given
 
 
@@ -134,11 +144,16 @@ def _existing(
     return Existing(sites, kinds[rows], node[rows])
 
 
-def unknown_brands(settings: Settings, brand: Texts) -> list[str]:
+def unknown_brands(settings: Settings, brand: Texts) -> list[Finding]:
     """Warnings. The name "" stands for the facilities without a brand."""
     brands = set(brand) - {""}
     return [
-        f"model: no facility has the brand {name!r} of `brand_weights`.{suggest(name, brands)}"
+        Finding(
+            "unknown_brand",
+            "model: no facility has the brand {name!r} of `brand_weights`.{hint}",
+            "A brand that was given a weight has no facility here.",
+            private={"name": name, "hint": suggest(name, brands)},
+        )
         for name in settings.brand_weights
         if name and name not in brands
     ]

@@ -14,6 +14,7 @@ from mitlp_opt.core.control import Control, Progress
 from mitlp_opt.core.defaults import LengthUnit, Measure, Side, TravelUnit
 from mitlp_opt.core.docstrings import described
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.findings import UNSAID, Finding, as_finding
 from mitlp_opt.core.names import counted
 from mitlp_opt.instance.changed_trips import with_changed_trips
 from mitlp_opt.instance.city_form import CityParts, read_city, with_facilities, with_sites
@@ -58,6 +59,7 @@ KEYS = (
     "description",
     "synthetic",
     "warnings",
+    "shared_warnings",
 )
 IMPORTED = "Imported by mitlp-opt"  # how the description of an imported city begins
 
@@ -86,7 +88,9 @@ class Instance:
         checkins: The customers' earlier visits, for the goal `paper`.
         imported_trips: The record that `import_city` keeps of its trips, for `check`.
         description: A text that results repeat, such as the data's credits.
-        warnings: Texts to add to the instance's own warnings.
+        warnings: Texts to add to the instance's own warnings. They may name people, so a report
+            only counts them.
+        shared_warnings: For any of those texts, the words that a report may show in its place.
         query: The defaults for `solve`, as a `Query` or a mapping of its keys.
 
     Raises:
@@ -125,6 +129,7 @@ class Instance:
         name: str = "instance",
         description: str = "",
         warnings: Sequence[str] = (),
+        shared_warnings: Mapping[str, str] | None = None,
         synthetic: bool = False,
         threads: int | None = None,
         progress: Callable[[Progress], None] | None = None,
@@ -135,7 +140,7 @@ class Instance:
         check_keys(_unknown, "Instance", (*KEYS, "threads", "progress"))
         name, synthetic = check_text(name, "name"), check_flag(synthetic, "synthetic")
         description = check_text(description, "description")
-        earlier = _read_warnings(warnings)
+        earlier = _read_warnings(warnings, {} if shared_warnings is None else shared_warnings)
         settings = read_settings({} if model is None else model)
         known = read_categories({} if categories is None else categories)
         asked = _read_query(query)
@@ -183,7 +188,13 @@ class Instance:
         candidates, people, content, existing = parts
         tables.warnings[:0] = earlier
         if tables.has_values and (settings != Settings() or categories):
-            tables.warnings.append("`model` and `categories` have no effect on a value instance.")
+            tables.warnings.append(
+                Finding(
+                    "settings_unused",
+                    "`model` and `categories` have no effect on a value instance.",
+                    UNSAID,
+                )
+            )
         if isinstance(content, City):
             check_single_customers(settings, people)
             tables.warnings += misspelt_categories(content.category_keys, known)
@@ -455,10 +466,12 @@ def _control(threads: int | None, progress: Callable[[Progress], None] | None) -
     return Control(threads=threads, progress=progress)
 
 
-def _read_warnings(warnings: object) -> list[str]:
+def _read_warnings(warnings: object, shared: object) -> list[Finding]:
     if not isinstance(warnings, list | tuple):
         raise InputError(f"warnings must be a list of texts, not {warnings!r}.")
-    return [check_text(warning, "warnings") for warning in warnings]
+    said = check_keys(shared, "shared_warnings")
+    said = {text: check_text(words, "shared_warnings") for text, words in said.items()}
+    return [as_finding(check_text(it, "warnings"), said.get(it)) for it in warnings]
 
 
 def _read_query(query: object) -> Query:

@@ -5,6 +5,7 @@ import numpy as np
 from mitlp_opt.core.arrays import Floats
 from mitlp_opt.core.checks import check_text
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.core.names import suggest
 
 METRES_IN = {"m": 1.0, "km": 1000.0, "ft": 0.3048, "mi": 1609.344}
@@ -89,11 +90,19 @@ def refuse_winding(label: str, ratios: Floats, setting: str) -> None:
         )
 
 
-def shortness_warnings(label: str, ratios: Floats) -> list[str]:
+def shortness_warnings(label: str, ratios: Floats) -> list[Finding]:
     """For lengths that are taken at the user's word."""
     if (typical := _least_and_typical(ratios)[1]) >= _TOO_SHORT:
         return []
-    return [f"{label}: {_typical(typical)}. Check the unit of the lengths and of the positions."]
+    return [
+        Finding(
+            "lengths_too_short",
+            "{label}: {typical}. Check the unit of the lengths and of the positions.",
+            "Road lengths do not fit the map, so distances may be wrong.",
+            typical=_typical(typical),
+            private={"label": label},
+        )
+    ]
 
 
 def _least_and_typical(ratios: Floats) -> tuple[float, float]:

@@ -11,6 +11,7 @@ import pyarrow as pa
 from mitlp_opt.city.city import DAY
 from mitlp_opt.core.arrays import UNLIMITED, Counts, Floats, Mask
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.instance.data import FROM_CATEGORY, BayColumns, Sites
 from mitlp_opt.instance.settings import Category
 from mitlp_opt.tables.ids import read_labels
@@ -52,7 +53,7 @@ def opening_hours(text: str) -> tuple[float, float] | None:
     return opens, closes if closes > opens else closes + DAY
 
 
-def read_bay_columns(table: Table, rows: Counts, warnings: list[str]) -> BayColumns | None:
+def read_bay_columns(table: Table, rows: Counts, warnings: list[Finding]) -> BayColumns | None:
     """For those rows. `ports` and `plugs` are read as bays."""
     counts = {name: _bay_counts(table, name) for name in ("bays", "min_bays", "max_bays")}
     for other in ("ports", "plugs"):
@@ -74,7 +75,7 @@ def _bay_counts(table: Table, column: str) -> Floats:
     return bays
 
 
-def _read_hours(table: Table, warnings: list[str]) -> Floats:
+def _read_hours(table: Table, warnings: list[Finding]) -> Floats:
     if "hours" in table and not any(_is_number(it) for it in read_labels(table, "hours")[1]):
         _note_other_use(table, "hours", "numbers", warnings)
         return np.full(table.rows, np.nan)
@@ -87,7 +88,7 @@ def _is_number(text: str) -> bool:
     return re.fullmatch(r"-?[\d.,]+", text) is not None
 
 
-def _read_open(table: Table, warnings: list[str]) -> Floats:
+def _read_open(table: Table, warnings: list[Finding]) -> Floats:
     if "open" not in table:
         return np.full((table.rows, 2), np.nan)
     place, labels = read_labels(table, "open")
@@ -99,10 +100,19 @@ def _read_open(table: Table, warnings: list[str]) -> Floats:
     return np.asarray(spans, np.float64)
 
 
-def _note_other_use(table: Table, column: str, expected: str, warnings: list[str]) -> None:
+def _note_other_use(table: Table, column: str, expected: str, warnings: list[Finding]) -> None:
     """Lists of places often have such a column for something else, such as `open` for yes or no."""
     if table.filled(column).any():
-        warnings.append(f"{table.label}: column {column!r} is ignored, as it holds no {expected}.")
+        warnings.append(
+            Finding(
+                "column_of_other_use",
+                "{label}: column {column!r} is ignored, as it holds no {expected}.",
+                "A column of the data was not used, as it holds no {expected}.",
+                column=column,
+                expected=expected,
+                private={"label": table.label},
+            )
+        )
 
 
 def mentions_bays(sites: Sites, category: Category | None) -> bool:

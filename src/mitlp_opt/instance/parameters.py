@@ -19,6 +19,7 @@ from mitlp_opt.core.checks import (
     check_whole_number,
 )
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.core.names import suggest
 from mitlp_opt.instance.data import Customers
 from mitlp_opt.instance.limits import MOST_BAYS, NOT_OPENING_HOURS, opening_hours, stays_in
@@ -177,7 +178,7 @@ def _by_name_key(given: object, where: str) -> dict[str, tuple[str, Any]]:
     return entries
 
 
-def misspelt_categories(named: tuple[str, ...], known: Mapping[str, Category]) -> list[str]:
+def misspelt_categories(named: tuple[str, ...], known: Mapping[str, Category]) -> list[Finding]:
     """Warnings for categories that no row has, though some row has a very similar one."""
     others, warnings = [key for key in named if key not in known], []
     for key, category in known.items():
@@ -185,8 +186,15 @@ def misspelt_categories(named: tuple[str, ...], known: Mapping[str, Category]) -
         close = close or difflib.get_close_matches(key, others, 1, 0.85)
         if close and key not in named:
             warnings.append(
-                f"No facility or check-in has the category {category.name!r}, "
-                f"but some have {close[0]!r}, which is taken to be another."
+                Finding(
+                    "category_misspelt",
+                    "No facility or check-in has the category {name!r}, "
+                    "but some have {close!r}, which is taken to be another.",
+                    "The data may spell the kind {name!r} in another way, so existing "
+                    "facilities may be missing.",
+                    name=category.name,
+                    private={"close": close[0]},
+                )
             )
     return warnings
 

@@ -9,6 +9,7 @@ from mitlp_opt.city.city import DAY, Checkins, Friends
 from mitlp_opt.city.network import index_friends, key_pairs, pair_keys, starts_a_run
 from mitlp_opt.core.arrays import UNLIMITED, Counts, Floats, Indices, Mask
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.core.names import counted, first_few
 from mitlp_opt.instance.data import Amounts
 from mitlp_opt.instance.schema import Tables
@@ -75,8 +76,13 @@ def read_people(tables: Tables, trips: Table) -> tuple[People, Indices]:
     if len(idle := np.flatnonzero(~travels)):
         names = first_few([ids.name(index) for index in idle[:5]], len(idle))
         tables.warnings.append(
-            f"{table.label}: {counted(len(idle), 'customer')} without a trip cannot be served: "
-            f"{names}."
+            Finding(
+                "without_a_trip",
+                "{label}: {people} without a trip cannot be served: {names}.",
+                "{people} cannot be served, for lack of a trip.",
+                people=counted(len(idle), "customer"),
+                private={"label": table.label, "names": names},
+            )
         )
     stay = stay[ids.rows] if table.rows else np.full(len(ids), np.nan)
     return People(ids, counts, stay, travels), customer
@@ -96,14 +102,21 @@ def _counts_of_trips(trips: Table, customer: Indices, listed: Amounts, are_given
     return as_amounts(counts, trips.label)
 
 
-def read_friends(table: Table, people: People, warnings: list[str]) -> Friends:
+def read_friends(table: Table, people: People, warnings: list[Finding]) -> Friends:
     a, b = people.find_travellers(table, "a"), people.find_travellers(table, "b")
     strangers = (a == MISSING) | (b == MISSING)
     warn_of_strangers(table, {"a": a, "b": b}, strangers, "friendship", warnings)
     selves = (a == b) & ~strangers
     if selves.any():
-        rows = counted(int(selves.sum()), "row")
-        warnings.append(f"{table.label}: ignored {rows} with the same customer twice.")
+        warnings.append(
+            Finding(
+                "own_friend",
+                "{label}: ignored {rows} with the same customer twice.",
+                "The data leaves out {rows} in which someone is their own friend.",
+                rows=counted(int(selves.sum()), "row"),
+                private={"label": table.label},
+            )
+        )
     kept = ~(strangers | selves)
     if (groups := people.counts != 1).any():
         for column, found in (("a", a), ("b", b)):
@@ -117,7 +130,7 @@ def read_friends(table: Table, people: People, warnings: list[str]) -> Friends:
 
 
 def warn_of_strangers(
-    table: Table, found: dict[str, Indices], strangers: Mask, noun: str, warnings: list[str]
+    table: Table, found: dict[str, Indices], strangers: Mask, noun: str, warnings: list[Finding]
 ) -> None:
     if not strangers.any():
         return
@@ -128,12 +141,19 @@ def warn_of_strangers(
         if found[column][row] == MISSING
     )
     warnings.append(
-        f"{table.label}: ignored {counted(int(strangers.sum()), noun)} of people with no trip, "
-        f"such as {', '.join(list(names)[:5])}."
+        Finding(
+            "strangers",
+            "{label}: ignored {rows} of people with no trip, such as {names}.",
+            "The data leaves out {rows} of people with no trip.",
+            rows=counted(int(strangers.sum()), noun),
+            private={"label": table.label, "names": ", ".join(list(names)[:5])},
+        )
     )
 
 
-def read_checkins(table: Table, category: Indices, people: People, warnings: list[str]) -> Checkins:
+def read_checkins(
+    table: Table, category: Indices, people: People, warnings: list[Finding]
+) -> Checkins:
     """One row for each customer and category."""
     customer = people.find_travellers(table, "customer")
     known = customer != MISSING

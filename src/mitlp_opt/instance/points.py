@@ -8,6 +8,7 @@ from mitlp_opt.city.network import curve_order
 from mitlp_opt.city.snapping import nearest_points
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, where
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.findings import Finding, left_out
 from mitlp_opt.core.names import counted, first_few
 from mitlp_opt.instance.data import Departures
 from mitlp_opt.instance.people import People, as_amounts, read_counts, read_stays
@@ -36,7 +37,7 @@ def read_demand_points(
     return people, departures, DemandPoints._make(it.take(people.ids.rows, 0) for it in points)
 
 
-def without_nobody(table: Table, warnings: list[str]) -> Table:
+def without_nobody(table: Table, warnings: list[Finding]) -> Table:
     """A census has cells where nobody lives. They need no service, however far off they are."""
     if "count" in table and not table.omitted.get("count", np.zeros(1, np.bool_)).any():
         table.refuse(~table.filled("count"), "count", "is no count. Write 0 for nobody.")
@@ -44,11 +45,11 @@ def without_nobody(table: Table, warnings: list[str]) -> Table:
     if empty.all():
         raise InputError(f"{table.label}: every count is 0.")
     if empty.any():
-        warnings.append(f"{table.label}: left out {counted(int(empty.sum()), 'row')} of count 0.")
+        warnings.append(left_out(table.label, int(empty.sum()), "row", "of count 0"))
     return table.select(~empty)
 
 
-def read_listed_people(table: Table, warnings: list[str]) -> tuple[People, Departures | None]:
+def read_listed_people(table: Table, warnings: list[Finding]) -> tuple[People, Departures | None]:
     """From a table with a row for each customer."""
     ids = IdIndex.listed(table, "customer")
     counts, stay = as_amounts(read_counts(table)[ids.rows], table.label), read_stays(table)
@@ -60,15 +61,20 @@ def read_listed_people(table: Table, warnings: list[str]) -> tuple[People, Depar
     return people, Departures(times.depart[ids.rows] / 60, day, window)
 
 
-def calendar_days(table: Table, date: Floats, rows: Counts, warnings: list[str]) -> Indices:
+def calendar_days(table: Table, date: Floats, rows: Counts, warnings: list[Finding]) -> Indices:
     """For those rows, the days since the first date. Empty unless all of them have a date."""
     undated = np.isnan(date[rows])
     if not undated.any():
         return np.asarray(date[rows] - date[rows].min(initial=np.inf), np.int32)
     if not undated.all() or table.filled("date").any():
         warnings.append(
-            f"{table.label}: {table.row_name(rows[undated].min())} has no date, so no dates are "
-            "used, and all rows count as one day's."
+            Finding(
+                "undated_row",
+                "{label}: {row} has no date, so no dates are used, and all rows count as "
+                "one day's.",
+                "Some rows have no date, so all count as one day's.",
+                private={"label": table.label, "row": table.row_name(rows[undated].min())},
+            )
         )
     return np.empty(0, np.int32)
 
@@ -81,7 +87,7 @@ def windows(table: Table, rows: Counts, usual: float = 0) -> Floats:
 
 
 def _place(
-    table: Table, ids: IdIndex, roads: RoadMap, max_snap: float, warnings: list[str]
+    table: Table, ids: IdIndex, roads: RoadMap, max_snap: float, warnings: list[Finding]
 ) -> DemandPoints:
     """By row. Each point gets a node as well as a place, for when stretches are left out."""
     node, snap = np.full(table.rows, OFF_ROAD, np.int32), np.full(table.rows, np.nan)
@@ -113,13 +119,19 @@ def _place(
             places.fraction[far] = stretch[far] = 0
     if (lost := node == OFF_ROAD).any():
         first = np.flatnonzero(lost[ids.rows])[:5]
-        found = (
-            f"{counted(int(lost.sum()), 'point')} with no position within {max_snap:g} m of a "
-            f"road cannot be served: {first_few([ids.name(it) for it in first], int(lost.sum()))}."
+        names = first_few([ids.name(it) for it in first], int(lost.sum()))
+        found = Finding(
+            "points_off_the_roads",
+            "{label}: {points} with no position within {metres:g} m of a road cannot be served: "
+            "{names}.",
+            "{points} cannot be served, for lack of a road nearby.",
+            points=counted(int(lost.sum()), "point"),
+            metres=max_snap,
+            private={"label": table.label, "names": names},
         )
         if lost.mean() > MOST_LEFT_OUT and lost.sum() > 1:
-            raise InputError(f"{table.label}: {found} That is more than a tenth. {likely}".strip())
-        warnings.append(f"{table.label}: {found}")
+            raise InputError(f"{found} That is more than a tenth. {likely}".strip())
+        warnings.append(found)
     arrival = np.where(lost, node, roads.arrival(node))
     return DemandPoints(node, arrival, xy, snap, *places, stretch)
 

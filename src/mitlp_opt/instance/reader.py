@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from mitlp_opt.core.arrays import Mask
 from mitlp_opt.core.checks import check_keys, check_text
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.findings import UNSAID, Finding
 from mitlp_opt.core.names import first_few, suggest
 from mitlp_opt.instance import names
 from mitlp_opt.instance.names import GIVEN, LISTS, PLACES, POSITION, SAME_TABLE, Columns, fits
@@ -78,8 +79,7 @@ class Reader:
         self.columns, self.headers, self.crs = columns, headers, crs
         asked = check_keys(layers or {}, "layers", [*columns, *SAME_TABLE])
         self.layers = {SAME_TABLE.get(name, name): it for name, it in asked.items()}
-        self.notes: list[str] = []  # how the tables were read
-        self.warnings: list[str] = []  # what was lost or assumed
+        self.warnings: list[Finding] = []  # what was lost or assumed
         for name, layer in self.layers.items():
             check_text(layer, f"layers: {name}")
             if name in self and not self._layer_files(name):
@@ -306,11 +306,21 @@ class Reader:
             it for it in table.headers if keys.isdisjoint((header_key(it), without_seconds(it)))
         ]
 
+    def _note(self, notes: list[Finding]) -> None:
+        """How a table was read. An instance has no notes apart from its warnings."""
+        self.warnings += notes
+
     def account_for(self, table: Table, name: str) -> None:
         """Note which headers were read, and question those that perhaps should have been."""
         mapping, flag = self.headers.get(name, {}), self.flag_name(name)
-        self.notes += [
-            f"{table.label}: read column {header!r} as {column!r}."
+        notes = [
+            Finding(
+                "column_read_as",
+                "{label}: read column {header!r} as {column!r}.",
+                UNSAID,
+                column=column,
+                private={"label": table.label, "header": header},
+            )
             for column, header in table.written.items()
             if column in self.columns[name] and column not in mapping
             if header_key(header) not in (header_key(column), "geometry")
@@ -319,7 +329,8 @@ class Reader:
         unread = [it for it in self._unread(table) if not it.startswith(GIVEN) and table.rows]
         if unread and (self.is_export or name in ("points", "customers")):
             verb = "only passes on to results" if name in PLACES else "did not read"
-            self.notes.append(f"{table.label}: {verb} {first_few([*map(repr, unread)], most=8)}.")
+            notes.append(unread_columns(table.label, unread, verb))
+        self._note(notes)
         absent = self._absent(table, name)
         doubts = [(it, names.doubted(it, name, absent, self.is_export)) for it in unread]
         doubts += [(table.written["min_load"], "min_load")] if "min_load" in table else []
@@ -341,8 +352,15 @@ class Reader:
                 )
             if meant := names.mentioned(header, absent):
                 self.warnings.append(
-                    f"{table.label}: column {header!r} is ignored. To use it, add "
-                    f'--columns {flag}:{meant}="{header}".'
+                    Finding(
+                        "column_ignored",
+                        "{label}: column {header!r} is ignored. To use it, add "
+                        '--columns {flag}:{meant}="{header}".',
+                        "A column of the data was not used.",
+                        flag=flag,
+                        meant=meant,
+                        private={"label": table.label, "header": header},
+                    )
                 )
 
     def existing_rows(self, table: Table, name: str) -> Mask:
@@ -428,3 +446,14 @@ def missing(table: Table, name: str, column: str, what: str | None = None) -> In
 def has_pair(table: Table, prefix: str = "") -> bool:
     pairs = (("lon", "lat"), ("x", "y"))
     return any(all(prefix + axis in table for axis in pair) for pair in pairs)
+
+
+def unread_columns(label: str, headers: Sequence[str], verb: str = "did not read") -> Finding:
+    names = first_few([*map(repr, headers)], most=8)
+    return Finding(
+        "columns_unread",
+        "{label}: {verb} {names}.",
+        UNSAID,
+        verb=verb,
+        private={"label": label, "names": names},
+    )

@@ -21,6 +21,7 @@ from mitlp_opt.city.projection import PLANAR
 from mitlp_opt.city.snapping import NodeFinder, Roadside
 from mitlp_opt.core.arrays import Floats, Indices, Mask
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.instance.lengths import (
     METRES_IN,
     length_ratios,
@@ -109,7 +110,7 @@ def read_road_map(tables: Tables, units: Units, settings: Settings) -> RoadMap:
     frame = Frame(nodes, units.crs)
     frame.refuse_degrees(nodes, frame.own)
     if units.crs is None and frame.own.crs == PLANAR:
-        tables.warnings.append("There is no `crs`, so x and y are taken as metres on a plane.")
+        tables.warnings.append(on_a_plane("`crs`"))
     order = curve_order(frame.xy[ids.rows])
     node_of = np.empty(len(ids), np.int32)
     node_of[order] = np.arange(len(ids))
@@ -173,7 +174,7 @@ def read_minutes(roads: Table, column: str = "minutes") -> Floats:
 
 
 def _lengths(
-    roads: Table, straight: Floats, units: Units, frame: Frame, warnings: list[str]
+    roads: Table, straight: Floats, units: Units, frame: Frame, warnings: list[Finding]
 ) -> Floats:
     """In metres."""
     if "length" not in roads:
@@ -196,3 +197,12 @@ def _lengths(
                 refuse_winding(roads.label, ratios, setting)
     warnings += shortness_warnings(roads.label, ratios)
     return length
+
+
+def on_a_plane(setting: str) -> Finding:
+    return Finding(
+        "on_a_plane",
+        "There is no {setting}, so x and y are taken as metres on a plane.",
+        "Positions are taken as metres on a flat plane.",
+        setting=setting,
+    )

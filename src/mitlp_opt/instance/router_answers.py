@@ -11,6 +11,7 @@ import numpy as np
 from mitlp_opt.core.arrays import Floats
 from mitlp_opt.core.checks import one_of
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.core.names import counted
 from mitlp_opt.instance.travel_cells import UNITS, Layout, without_marks
 from mitlp_opt.tables.document import read_document
@@ -42,7 +43,7 @@ def is_router_answer(file: Path) -> bool:
 
 
 def read_answer(
-    file: Path, label: str, key: str | None, layout: Layout, warnings: list[str]
+    file: Path, label: str, key: str | None, layout: Layout, warnings: list[Finding]
 ) -> Answer:
     """`key` chooses between the durations and the distances."""
     document = read_document(file)
@@ -79,8 +80,14 @@ def read_answer(
             metres = Geod(ellps="WGS84").inv(*sources[row].T, *targets[column].T)[2]
             travel[slips], taken = metres / UNITS[unit][1], "the straight line"
         warnings.append(
-            f"{cell(int(slips.argmax()))}: took {first:g} as {taken} "
-            f"({counted(len(row), 'distance')} below 0 in all)."
+            Finding(
+                "negative_distances",
+                "{cell}: took {first:g} as {taken} ({distances} below 0 in all).",
+                "The data gives {distances} below 0, which had to be replaced.",
+                taken=taken,
+                distances=counted(len(row), "distance"),
+                private={"cell": cell(int(slips.argmax())), "first": first},
+            )
         )
     flat = without_marks(
         travel.ravel(), layout.no_route, lambda at, problem: InputError(f"{cell(at)}: {problem}")

@@ -10,6 +10,7 @@ import pyarrow as pa
 from mitlp_opt.core.arrays import Mask
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.instance import names
 from mitlp_opt.instance.names import BAY_COLUMNS, GIVEN, LISTS, PLACES, SAME_TABLE, Columns
 from mitlp_opt.instance.reader import Reader, checked_headers, missing
@@ -18,7 +19,7 @@ from mitlp_opt.tables.parquet import MADE_BY, parquet_metadata
 from mitlp_opt.tables.read import paths_of, read_table
 from mitlp_opt.tables.table import Table, WithOthers, header_key
 from mitlp_opt.tables.times import is_in_utc
-from mitlp_opt.tables.totals import totals_row
+from mitlp_opt.tables.totals import totals_left_out, totals_row
 
 HOW_TO_LEAVE_UTC = "Write local times, or convert them with `import --timezone`."
 MOST_LEFT_OUT = 0.1  # the share of a table's rows that may be unusable
@@ -127,7 +128,6 @@ class Tables(Reader):
             )
         headers = checked_headers(reading.columns, columns)
         super().__init__(self.given, columns, headers, reading.layers, reading.crs)
-        self.notes = self.warnings
 
     def source(self, name: str) -> object:
         return self.given[name]
@@ -214,13 +214,21 @@ class Tables(Reader):
         }
         if name in LISTS and (totals := totals_row(table)).any():
             row = table.row_name(table.rows - 1)
-            self.warnings.append(f"{table.label}: left out {row}, which holds totals.")
+            self.warnings.append(totals_left_out(table.label, row))
             table = table.select(~totals)
         if table.rows >= 2**31:
             raise InputError(f"{table.label} has {table.rows:,} rows; the limit is 2^31.")
         if name != "imported_trips" and _starts_in_utc(table):
             self.has_utc_times = True
-            self.warnings.append(f"{table.label}: the times are in UTC. {HOW_TO_LEAVE_UTC}")
+            self.warnings.append(
+                Finding(
+                    "times_in_utc",
+                    "{label}: the times are in UTC. {advice}",
+                    "Times of day are in UTC, which may not be the local time.",
+                    advice=HOW_TO_LEAVE_UTC,
+                    private={"label": table.label},
+                )
+            )
         return table
 
     def within_matrix(self, rows: Table, name: str) -> Table:
@@ -232,7 +240,7 @@ class Tables(Reader):
         keys = {"", *map(header_key, rows.columns)}
         asked = {it: header for it, header in asked.items() if header_key(header) in keys}
         reader = _WithinMatrix({name: content}, self.columns, {name: asked}, None, self.crs)
-        reader.notes = reader.warnings = self.warnings
+        reader.warnings = self.warnings
         table = reader.table(content, name, rows.label)
         reader.account_for(table, name)
         return replace(

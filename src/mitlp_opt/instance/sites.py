@@ -8,6 +8,7 @@ import pyarrow as pa
 from mitlp_opt.city.city import RoadPlaces
 from mitlp_opt.core.arrays import Counts, Floats
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.instance.data import FROM_CATEGORY, OffRoad, Sites
 from mitlp_opt.instance.limits import read_bay_columns
 from mitlp_opt.instance.positions import has_position, read_points
@@ -23,7 +24,14 @@ def read_sites(tables: Tables, roads: RoadMap, max_snap: float) -> tuple[Sites, 
     table = tables.read("sites")
     if not table.rows:
         if "sites" in tables:
-            tables.warnings.append(f"{table.label} has no rows, so every node is a candidate.")
+            tables.warnings.append(
+                Finding(
+                    "no_sites_listed",
+                    "{label} has no rows, so every node is a candidate.",
+                    "No sites were listed, so every junction is a candidate.",
+                    private={"label": table.label},
+                )
+            )
         is_candidate = roads.through[roads.node_of]
         node = roads.node_of[is_candidate]
         if not (size := len(node)):

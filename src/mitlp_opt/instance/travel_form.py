@@ -12,6 +12,7 @@ from mitlp_opt.city.network import pair_keys
 from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices
 from mitlp_opt.core.defaults import Measure
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.findings import Finding, left_out
 from mitlp_opt.core.names import counted, first_few
 from mitlp_opt.instance.data import FROM_CATEGORY, Customers, Existing, Sites, TravelTable
 from mitlp_opt.instance.facilities import read_kinds
@@ -19,7 +20,7 @@ from mitlp_opt.instance.limits import read_bay_columns
 from mitlp_opt.instance.names import POSITION, bare_key, fits
 from mitlp_opt.instance.points import read_listed_people, without_nobody
 from mitlp_opt.instance.positions import Frame, has_position, read_points
-from mitlp_opt.instance.reader import missing
+from mitlp_opt.instance.reader import missing, unread_columns
 from mitlp_opt.instance.schema import TRAVEL_COLUMNS, Tables
 from mitlp_opt.instance.settings import name_key
 from mitlp_opt.instance.sites import other_columns, read_costs
@@ -27,6 +28,7 @@ from mitlp_opt.instance.travel_cells import SIDES, UNITS, Layout
 from mitlp_opt.instance.travel_headers import IDS, ROW_NUMBERS, role_of
 from mitlp_opt.instance.travel_layout import read_pairs
 from mitlp_opt.instance.travel_pairs import Asked, Pairs, Side
+from mitlp_opt.instance.value_form import without_values
 from mitlp_opt.tables.ids import MISSING, IdIndex, id_cells
 from mitlp_opt.tables.numbers import read_numbers, read_whole_numbers
 from mitlp_opt.tables.table import Table
@@ -70,8 +72,8 @@ def read_travel(
 
     table, facilities = _merged(lists["sites"], own["sites"], warnings), lists["facilities"]
     if not (exists := tables.existing_rows(facilities, "facilities")).all():
-        absent = counted(int((~exists).sum()), "facility")
-        warnings.append(f"{facilities.label}: left out {absent} that do not exist.")
+        absent = int((~exists).sum())
+        warnings.append(left_out(facilities.label, absent, "facility", "that do not exist"))
         facilities = facilities.select(exists)
     if facilities.rows:
         facilities = _merged(facilities, own["sites"], warnings)
@@ -97,7 +99,15 @@ def read_travel(
     columns = _pack(pairs, site, customer, len(sites.ids) + facilities.rows)
     if len(idle := np.flatnonzero(columns.lengths[: len(sites.ids)] == 0)):
         names = first_few(list(sites.ids[idle[:5]]), len(idle))
-        warnings.append(f"{pairs.label} has no travel for {counted(len(idle), 'site')}: {names}.")
+        warnings.append(
+            Finding(
+                "no_travel",
+                "{label} has no travel for {sites}: {names}.",
+                "The data gives no travel for {sites}.",
+                sites=counted(len(idle), "site"),
+                private={"label": pairs.label, "names": names},
+            )
+        )
     xy = _positions(customers, frame, people.ids.rows)[0]
     needs_unit = tables.is_export or pairs.is_time
     content = TravelTable(columns, measure or pairs.measure, people.stay, xy, needs_unit)
@@ -191,8 +201,7 @@ def _own_tables(tables: Tables, pairs: Pairs, sides: Mapping[str, Side]) -> dict
                 )
             )
     if unread := [*pairs.unread, *(it for it in pairs.described if it not in taken)]:
-        listed = first_few([*map(repr, unread)], most=8)
-        tables.warnings.append(f"{pairs.label}: did not read {listed}.")
+        tables.warnings.append(unread_columns(pairs.label, unread))
     return found
 
 
@@ -230,12 +239,19 @@ def _with_same_count(table: Table, own: Table) -> Table:
     return table
 
 
-def _merged(table: Table, own: Table, warnings: list[str]) -> Table:
+def _merged(table: Table, own: Table, warnings: list[Finding]) -> Table:
     """A list with the columns that only the matrix has. Without a list, the matrix is one."""
     if not table.rows:
         return own
     if "count" in table and "count" in own and not _is_same_count(table, own):
-        warnings.append(f"{table.label}: its counts replace others in {own.label}.")
+        warnings.append(
+            Finding(
+                "counts_replaced",
+                "{label}: its counts replace others in {other}.",
+                "The data counts people twice, differently. The separate list of counts was used.",
+                private={"label": table.label, "other": own.label},
+            )
+        )
     beside = _beside(table, own)
     added = [it for it in own.columns if it not in table]
     added = [
@@ -260,7 +276,11 @@ def _find(ids: IdIndex, side: Side) -> Indices:
 
 
 def _site_side(
-    pairs: Pairs, layout: Layout, listed: dict[str, IdIndex], outbound: bool, warnings: list[str]
+    pairs: Pairs,
+    layout: Layout,
+    listed: dict[str, IdIndex],
+    outbound: bool,
+    warnings: list[Finding],
 ) -> int:
     """Which side of the pairs the sites are on."""
     if pairs.site_side is not None and pairs.rows is not None:
@@ -294,8 +314,17 @@ def _site_side(
     words = ("origins", "destinations") if pairs.is_directed else ("rows", "columns")
     if pairs.is_directed and sites <= people:
         warnings.append(
-            f"{pairs.label}: the {sites:,} {words[side]} are taken as the sites. If the "
-            f"{people:,} {words[1 - side]} are, give --sites-in {words[1 - side]}."
+            Finding(
+                "side_assumed",
+                "{label}: the {sites:,} {side} are taken as the sites. If the {people:,} {other} "
+                "are, give --sites-in {other}.",
+                "The {sites:,} {side} in the table of travel are taken to be the sites.",
+                sites=sites,
+                side=words[side],
+                people=people,
+                other=words[1 - side],
+                private={"label": pairs.label},
+            )
         )
         return side
     shown = [first_few(list(it.ids.names()[:3]), len(it.ids)) for it in pairs.sides]
@@ -314,7 +343,7 @@ def _is_symmetric(pairs: Pairs) -> bool:
 
 
 def _compare(
-    tables: Sequence[Table], side: Side, label: str, noun: str, warnings: list[str]
+    tables: Sequence[Table], side: Side, label: str, noun: str, warnings: list[Finding]
 ) -> None:
     """A list may pick from the travel table's ids, or add to them. Doing both suggests a slip."""
     unlisted, absent = np.ones(len(side.ids), np.bool_), []
@@ -332,13 +361,20 @@ def _compare(
         raise table.error(row, "id", problem)
     if absent and noun == "customer":  # sites with no travel are named once it is packed
         listed = first_few(names, len(absent))
-        warnings.append(f"{label} has no row for {counted(len(absent), noun)}: {listed}.")
+        warnings.append(without_values(label, len(absent), noun, listed))
     elif unlisted.any():
-        left_out = counted(int(unlisted.sum()), noun)
-        warnings.append(f"{label}: left out {left_out} that {tables[0].label} lacks: {spare}.")
+        warnings.append(
+            Finding(
+                "unlisted",
+                "{label}: left out {rows} that {listing} lacks: {names}.",
+                "The data leaves out {rows} found only in the table of travel.",
+                rows=counted(int(unlisted.sum()), noun),
+                private={"label": label, "listing": tables[0].label, "names": spare},
+            )
+        )
 
 
-def _sites(table: Table, frame: Frame | None, warnings: list[str]) -> tuple[Sites, IdIndex]:
+def _sites(table: Table, frame: Frame | None, warnings: list[Finding]) -> tuple[Sites, IdIndex]:
     ids = IdIndex.listed(table, "site")
     rows = ids.rows
     capacity = read_whole_numbers(table, "capacity", FROM_CATEGORY, least=0)[rows]

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.core.names import first_few, suggest
 from mitlp_opt.instance.names import BAY_COLUMNS, bare_key, fits
 from mitlp_opt.instance.router_answers import Answer, read_answer
@@ -42,7 +43,7 @@ from mitlp_opt.instance.travel_wide import wide_pairs
 from mitlp_opt.tables.ids import IdIndex, encoded
 from mitlp_opt.tables.read import paths_of, read_table
 from mitlp_opt.tables.table import EveryColumn, Table
-from mitlp_opt.tables.totals import says_total
+from mitlp_opt.tables.totals import says_total, totals_left_out
 
 _OF_LONG_TABLES = ("count", "capacity", "cost", "existing", "min_load", *BAY_COLUMNS[:4])
 
@@ -71,7 +72,16 @@ def read_pairs(source: object, asked: Asked) -> Pairs:
         return pairs
     measure, factor = UNITS[unit]
     if factor != 1 and asked.layout.unit is None:
-        asked.warnings.append(f"{pairs.label}: its {unit} are turned into {measure}.")
+        asked.warnings.append(
+            Finding(
+                "unit_converted",
+                "{label}: its {unit} are turned into {measure}.",
+                "Travel was given in {unit}, and is shown in {measure}.",
+                unit=unit,
+                measure=measure,
+                private={"label": pairs.label},
+            )
+        )
     return pairs._replace(travel=pairs.travel * factor, unit=unit)
 
 
@@ -161,7 +171,9 @@ def _is_matrix(table: Table, ends: Sequence[Sequence[str]]) -> bool:
     return bool(role_of(corner)) or fits(second, f"{SITE_WORDS}|demand")
 
 
-def _travel_column(table: Table, described: Mapping[str, str | None], warnings: list[str]) -> str:
+def _travel_column(
+    table: Table, described: Mapping[str, str | None], warnings: list[Finding]
+) -> str:
     others = list(described)
     kinds = [[it for it in others if re.fullmatch(pattern, bare_key(it))] for pattern in TRAVEL]
     # An edge list calls its travel `weight`.
@@ -174,20 +186,27 @@ def _travel_column(table: Table, described: Mapping[str, str | None], warnings: 
         )
     if unused := [it for kind in kinds[2:] for it in kind if it != likely[0] and not kinds[0]]:
         warnings.append(
-            f"{table.label}: travel is column {likely[0]!r}. For {unused[0]!r}, give "
-            f"--travel-columns travel={unused[0]}."
+            Finding(
+                "travel_column_chosen",
+                "{label}: travel is column {taken!r}. For {other!r}, give "
+                "--travel-columns travel={other}.",
+                "The data gives more than one measure of travel, of which one was used.",
+                private={"label": table.label, "taken": likely[0], "other": unused[0]},
+            )
         )
     return likely[0]
 
 
-def _without_total(table: Table, ends: Sequence[str], column: str, warnings: list[str]) -> Table:
+def _without_total(
+    table: Table, ends: Sequence[str], column: str, warnings: list[Finding]
+) -> Table:
     body = table.select(np.arange(table.rows) < table.rows - 1)
     is_blank = not all(table.filled(it)[-1] for it in ends)
     if not is_blank:
         travel = np.nan_to_num(read_travel_cells(table, column))
         if table.rows < 3 or not np.isclose(travel[-1], travel[:-1].sum(), rtol=1e-4):
             return table
-    warnings.append(f"{table.label}: left out {table.row_name(body.rows)}, which holds totals.")
+    warnings.append(totals_left_out(table.label, table.row_name(body.rows)))
     return body
 
 

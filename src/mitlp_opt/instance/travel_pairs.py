@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from mitlp_opt.core.arrays import Floats, Indices
 from mitlp_opt.core.defaults import Measure
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.instance.travel_cells import NO_WAY, UNITS, Layout, read_travel_cells, without_marks
 from mitlp_opt.tables.ids import MISSING, IdIndex
 from mitlp_opt.tables.table import Table, as_mask, is_text
@@ -51,7 +52,7 @@ class Asked:
     layout: Layout
     mapping: Mapping[str, str]  # the user's headers
     listed: Sequence[IdIndex]  # each column of the other tables that may hold their ids
-    warnings: list[str]
+    warnings: list[Finding]
 
     def known(self, cells: pa.ChunkedArray) -> int:
         """How many of the cells are ids in one of the other tables."""

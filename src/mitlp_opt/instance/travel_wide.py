@@ -38,7 +38,7 @@ from mitlp_opt.instance.travel_pairs import (
 )
 from mitlp_opt.tables.ids import as_text, id_cells
 from mitlp_opt.tables.table import Table, as_mask, column_of, is_text, tidy
-from mitlp_opt.tables.totals import says_total
+from mitlp_opt.tables.totals import says_total, totals_left_out
 
 _NEEDS_IDS = (
     "a matrix needs ids along its first row and down its first column. A table with a row for each "
@@ -113,7 +113,7 @@ def wide_pairs(table: Table, asked: Asked) -> Pairs:
 
     def is_total(name: str) -> bool:
         if found := says_total(name) and not asked.lists(name):
-            asked.warnings.append(f"{table.label}: left out {name!r}, which holds totals.")
+            asked.warnings.append(totals_left_out(table.label, repr(name)))
         return found
 
     if len(headers) > 1 and is_total(headers[-1]):

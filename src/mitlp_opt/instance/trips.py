@@ -17,6 +17,7 @@ from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, offsets, where
 from mitlp_opt.core.control import Control, spans
 from mitlp_opt.core.counting import translate
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.findings import Finding, left_out
 from mitlp_opt.core.names import counted, first_few
 from mitlp_opt.instance.people import read_counts
 from mitlp_opt.instance.points import calendar_days, windows
@@ -110,19 +111,20 @@ def _record_ends(
     return TripEnds(table.numbers()[rows], customer[rows], snap.T[rows], kept[rows], fault), rows
 
 
-def _report_left_out(table: Table, causes: dict[str, Mask], likely: str = "") -> list[str]:
+def _report_left_out(table: Table, causes: dict[str, Mask], likely: str = "") -> list[Finding]:
     """Warnings that name the trips left out, or an error if they are too many."""
     found = [
-        f"{counted(int(rows.sum()), 'trip')} with {cause}: {_name_rows(table, rows)}"
+        (int(rows.sum()), f"with {cause}", _name_rows(table, rows))
         for cause, rows in causes.items()
         if rows.any()
     ]
-    left_out = sum(int(rows.sum()) for rows in causes.values())
-    if left_out <= MOST_LEFT_OUT * table.rows:
-        return [f"{table.label}: left out {each}." for each in found]
+    lost = sum(number for number, _, _ in found)
+    if lost <= MOST_LEFT_OUT * table.rows:
+        return [left_out(table.label, number, "trip", why, names) for number, why, names in found]
+    listed = "; ".join(f"{counted(number, 'trip')} {why}: {names}" for number, why, names in found)
     raise InputError(
-        f"{table.label}: {left_out:,} of {counted(table.rows, 'trip')} cannot be used, which is "
-        f"more than a tenth. {likely}{' ' * bool(likely)}Found {'; '.join(found)}."
+        f"{table.label}: {lost:,} of {counted(table.rows, 'trip')} cannot be used, which is "
+        f"more than a tenth. {likely}{' ' * bool(likely)}Found {listed}."
     )
 
 
@@ -147,7 +149,7 @@ def read_trips(
     roads: RoadMap,
     routing: Callable[[], tuple[Hierarchy, Labels]],
     settings: Settings,
-    warnings: list[str],
+    warnings: list[Finding],
     control: Control,
 ) -> tuple[Trips, TripRows]:
     """The trips lack their days and windows, which `with_dates` adds."""
@@ -216,7 +218,7 @@ def given_counts(table: Table) -> Floats:
     return np.where(table.filled("count"), read_counts(table), np.nan)
 
 
-def with_dates(trips: Trips, rows: TripRows, table: Table, warnings: list[str]) -> Trips:
+def with_dates(trips: Trips, rows: TripRows, table: Table, warnings: list[Finding]) -> Trips:
     window = rows.window[rows.order] if rows.window.any() else np.empty(0)
     return trips._replace(day=calendar_days(table, rows.date, rows.order, warnings), window=window)
 

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from mitlp_opt.city.network import pair_keys
 from mitlp_opt.core.arrays import UNLIMITED, Columns, Counts, Floats, Texts
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.core.memory import require_memory
 from mitlp_opt.core.names import counted, first_few
 from mitlp_opt.instance.data import Customers, Sites
@@ -54,9 +55,7 @@ def read_values(tables: Tables, crs: str | None) -> tuple[Sites, Customers, Colu
     for index, used, noun in ((ids, site, "site"), (customer_ids, customer, "customer")):
         if len(unused := np.flatnonzero(np.bincount(used, minlength=len(index)) == 0)):
             names = first_few([index.name(place) for place in unused[:5]], len(unused))
-            tables.warnings.append(
-                f"{values.label} has no row for {counted(len(unused), noun)}: {names}."
-            )
+            tables.warnings.append(without_values(values.label, len(unused), noun, names))
     columns = Columns.packed(np.bincount(site, minlength=len(ids)), customer[order], value[order])
     return sites, Customers(customer_ids.names(), counts), columns
 
@@ -223,3 +222,13 @@ def _pack(matrix: Floats, site_rows: Counts, customer_rows: Counts) -> Columns:
         customer, value = columns.column(site)
         customer[:], value[:] = everyone[known], cells[known]
     return columns
+
+
+def without_values(label: str, number: int, noun: str, names: str) -> Finding:
+    return Finding(
+        "no_values",
+        "{label} has no row for {ids}: {names}.",
+        "The data gives no values for {ids}.",
+        ids=counted(number, noun),
+        private={"label": label, "names": names},
+    )

@@ -15,6 +15,7 @@ from mitlp_opt.core.arrays import Floats
 from mitlp_opt.core.checks import check_number
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.figures import a_day, plain_number, quantity, with_unit
+from mitlp_opt.core.findings import Finding, shared_warnings
 from mitlp_opt.core.names import counted, first_few, marked
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.query import KEYS
@@ -97,7 +98,8 @@ class Changes(Tabulated):
             for row, (a, b) in zip(self.rows("sites"), self._xy, strict=True)
         ]
         title = f"{marked(self.instance, self.synthetic)}: from {self.a} to {self.b}"
-        return draw_sites(title, [self.headline, *self.warnings], marks, self._data, self._credit)
+        lines = [self.headline, *shared_warnings(self.warnings)]
+        return draw_sites(title, lines, marks, self._data, self._credit)
 
     def _draw(self, path: Path, table: str, personal: bool) -> None:
         write_png(path, self.to_figure(), 150)
@@ -144,19 +146,39 @@ def compare(
     data = scenes[0].data if scenes else None
     if instance is not None:
         data = data_of(instance, checked_run())
-    warnings: list[str] = []
+    warnings: list[Finding] = []
     old, new, data = _placed(first, second, data, warnings)
     measuring, constraints = _differences_of_question(first, second)
     if other_data := _differences_of_instance(first, second, old, new, bool(measuring)):
-        warnings.append(f"The plans are for different instances: {'; '.join(other_data)}.")
+        warnings.append(
+            Finding(
+                "other_data",
+                "The plans are for different instances: {how}.",
+                "The plans were made from different data: {how}.",
+                how="; ".join(other_data),
+            )
+        )
     if measuring:
-        warnings.append(f"The plans answer different questions: {'; '.join(measuring)}.")
+        warnings.append(
+            Finding(
+                "other_question",
+                "The plans answer different questions: {how}.",
+                "The plans answer different questions, so their figures cannot be compared.",
+                how="; ".join(measuring),
+            )
+        )
     if any(UNCHECKED_SITES in it.facts.get("warnings", ()) for it in (first, second)):
         warnings.append(UNCHECKED_SITES)
     for plan in (first, second):
         if cause := plan.facts.get("cut_short"):
             warnings.append(
-                f"{ending(cause)} for {plan.label}, so part of a change may be its gap."
+                Finding(
+                    "compared_cut_short",
+                    "{ending} for {plan}, so part of a change may be its gap.",
+                    "{ending} for {plan}, so a longer search might alter part of the change.",
+                    ending=ending(cause),
+                    plan=plan.label,
+                )
             )
     is_comparable = not (measuring or other_data)
     pairs = _paired(old, new, radius)
@@ -190,7 +212,7 @@ def _axes(row: Row) -> tuple[str, ...]:
 
 
 def _placed(
-    first: StoredPlan, second: StoredPlan, data: InstanceData | None, warnings: list[str]
+    first: StoredPlan, second: StoredPlan, data: InstanceData | None, warnings: list[Finding]
 ) -> tuple[dict[str, _Site], dict[str, _Site], InstanceData | None]:
     """Each plan's sites by id, in metres on one plane, and `data` if that plane is its own."""
     plans = first, second
@@ -206,7 +228,10 @@ def _placed(
     has_positions = [bool(np.isfinite(points).any()) for points in given]
     if any(has_positions) and not plane and not any(systems):
         warnings.append(
-            "These results do not say what x and y are in, so they are taken as metres."
+            Finding(
+                "unit_unknown",
+                "These results do not say what x and y are in, so they are taken as metres.",
+            )
         )
     systems = [system or known[0] for system in systems]
     if len({system == PLANAR for system in systems}) > 1:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Unpack, cast
 from mitlp_opt.core.arrays import Indices
 from mitlp_opt.core.control import COMPILING, Control, Progress, Stopped
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.findings import Finding, placed
 from mitlp_opt.core.names import counted, marked
 from mitlp_opt.demand.build import asked_k, build_problem, with_query
 from mitlp_opt.instance.data import InstanceData
@@ -110,7 +111,7 @@ class Comparison(Answer):
     """
 
     records: tuple[GapRow, ...]
-    warnings: tuple[str, ...]
+    warnings: tuple[Finding, ...]
 
     @cached_property
     def rows(self) -> "pd.DataFrame":
@@ -178,7 +179,7 @@ class _MethodRuns:
         self, data: InstanceData, methods: Sequence[Method], strict: bool, run: Run
     ) -> None:
         self.rows: list[GapRow] = []
-        self.warnings = [f"{data.name}: {warning}" for warning in data.warnings]
+        self.warnings = [placed(data.name, warning) for warning in data.warnings]
         self._data, self._methods, self._strict, self._run = data, methods, strict, run
         self._forests: dict[str, _BuiltForest] = {}
         self._best_assigned: dict[frozenset[int], Score | None] = {}
@@ -207,7 +208,14 @@ class _MethodRuns:
                 except InputError as refusal:
                     if self._strict:
                         raise
-                    warning = f"{self._data.name}: {method.name} is skipped. {refusal}"
+                    warning = Finding(
+                        "method_skipped",
+                        "{instance}: {method} is skipped. {refusal}",
+                        "{instance}: {method} is skipped.",
+                        instance=self._data.name,
+                        method=method.name,
+                        private={"refusal": str(refusal)},
+                    )
                     if warning not in self.warnings:
                         self.warnings.append(warning)
             self._judge(problem, asked_k(self._data, query), entries)
@@ -273,16 +281,27 @@ class _MethodRuns:
             best = max(scores, key=lambda score: score.objective)
             bound = checked_bound(bound, best)
             if bound is None:
-                self.warnings.append(f"{where}: no method gave a bound, so there are no gaps.")
+                self.warnings.append(
+                    Finding(
+                        "no_gaps",
+                        "{where}: no method gave a bound, so there are no gaps.",
+                        where=where,
+                    )
+                )
             elif not (tight := (spare := problem.gap(best.objective, bound)) <= OPTIMAL_GAP):
                 self.warnings.append(
-                    f"{where}: the bound is not proved tight, so each gap may be up to "
-                    f"{100 * spare:.3g} percentage points too large."
+                    Finding(
+                        "gaps_too_large",
+                        "{where}: the bound is not proved tight, so each gap may be up to "
+                        "{points:.3g} percentage points too large.",
+                        where=where,
+                        points=100 * spare,
+                    )
                 )
-        self.warnings += [f"{where}: {proof}" for proof in proofs[:1]]
+        self.warnings += [placed(where, proof) for proof in proofs[:1]]
         for entry in entries:
             name = entry.method.name
-            self.warnings += [f"{where}, {name}: {each}" for each in entry.outcome.warnings]
+            self.warnings += [placed(f"{where}, {name}", each) for each in entry.outcome.warnings]
             self.rows.append(self._row(problem, k, entry, bound, tight))
 
     def _row(
@@ -368,7 +387,12 @@ def gap(
         rows += runs.rows
         warnings += runs.warnings
     if run.stop.is_set():
-        warnings.append("Stopped on request: the last row may be cut short, and others missing.")
+        warnings.append(
+            Finding(
+                "rows_stopped",
+                "Stopped on request: the last row may be cut short, and others missing.",
+            )
+        )
     return Comparison(tuple(rows), tuple(warnings))
 
 

@@ -5,8 +5,8 @@ from typing import Any
 from xml.etree.ElementTree import Element
 
 from mitlp_opt.core.figures import percent
+from mitlp_opt.core.findings import impersonal, shared_reason
 from mitlp_opt.results.markup import bullets, html_text, tag
-from mitlp_opt.results.shared_warnings import impersonal_warning, lay_reason
 from mitlp_opt.results.tabulated import Sheet
 from mitlp_opt.results.words import clipped
 
@@ -24,7 +24,7 @@ def notebook_html(
         content += (
             [tag("p", clipped(part, _MOST_LETTERS))] if isinstance(part, str) else _table(part)
         )
-    shown = [*filter(None, map(impersonal_warning, warnings))][:_MOST_WARNINGS]
+    shown = [*filter(None, map(impersonal, warnings))][:_MOST_WARNINGS]
     if shown:
         content.append(bullets(f"Warning: {clipped(each, _MOST_LETTERS)}" for each in shown))
     if more := len(warnings) - len(shown):
@@ -56,7 +56,7 @@ def _cell(name: str, value: Any) -> str:
     if name == "gap":
         return percent(value)
     if name == "reason":
-        value = lay_reason(value)
+        value = shared_reason(value)
     if isinstance(value, float):
         return f"{value:.6f}" if name in ("lon", "lat") else f"{value:,.7g}"
     return clipped(str(value), _MOST_LETTERS if name in _SENTENCES else _MOST_IN_A_NAME)

@@ -14,6 +14,7 @@ from mitlp_opt.core.checks import one_of
 from mitlp_opt.core.defaults import RESULT_FORMAT
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.figures import percent
+from mitlp_opt.core.findings import shared_reason, shared_warnings
 from mitlp_opt.core.names import counted, marked
 from mitlp_opt.instance.query import KEYS
 from mitlp_opt.problem.goal import Goal
@@ -28,7 +29,6 @@ from mitlp_opt.results.formats import (
 from mitlp_opt.results.own_columns import joined
 from mitlp_opt.results.privacy import are_enough, least_people, withheld_sites
 from mitlp_opt.results.scene import Scene
-from mitlp_opt.results.shared_warnings import lay_reason, lay_warnings
 from mitlp_opt.results.tabulated import Answer, Row, Sheet
 from mitlp_opt.results.verdict import caution, claim, headline, left_out, verdict
 from mitlp_opt.tables.write import PLAN_EXTENSIONS, write_png
@@ -293,8 +293,8 @@ class Result(PlanFacts, Answer):
         if goal.is_by_travel and not goal.counts_all_alike:  # a site's value is made of travel
             sites = [it | {"value": None} if withheld[at] else it for at, it in enumerate(sites)]
         facts = {each.name: getattr(self, each.name) for each in fields(PlanFacts)}
-        facts["reason"] = self.reason and lay_reason(self.reason)
-        facts["warnings"] = tuple(lay_warnings(self._shown_warnings()))
+        facts["reason"] = self.reason and shared_reason(self.reason)
+        facts["warnings"] = tuple(shared_warnings(self._shown_warnings()))
         if not are_enough(self.served, least):
             facts["mean_travel"] = None
         if self.worst_travel is not None and any(withheld) and not goal.is_worst_travel:

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from mitlp_opt.core.checks import one_of
 from mitlp_opt.core.defaults import RESULT_FORMAT
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.core.names import marked
 from mitlp_opt.tables.write import EXTENSIONS, checked_extension, write_csv, write_json
 from mitlp_opt.version import __version__
@@ -43,7 +44,8 @@ class Answer(ABC):
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, ready for strict JSON."""
-        return self._facts() | {table: self._rows(table) for table in self._table_names()}
+        facts = {name: _as_text(it) for name, it in self._facts().items()}
+        return facts | {table: self._rows(table) for table in self._table_names()}
 
     def write(
         self, path: str | os.PathLike[str], table: str | None = None, *, personal: bool = False
@@ -136,7 +138,7 @@ class Tabulated(Answer):
     instance: str
     synthetic: bool
     seconds: float
-    warnings: tuple[str, ...]
+    warnings: tuple[Finding, ...]
     _sheets: Mapping[str, Sheet] = field(repr=False)
 
     def rows(self, table: str) -> list[Row]:
@@ -146,6 +148,10 @@ class Tabulated(Answer):
             table: The table's name.
         """
         return self._rows(table)
+
+    def _rows(self, table: str) -> list[Row]:
+        rows = self._sheet(self._checked_table(table)).rows
+        return [{name: _as_text(cell) for name, cell in row.items()} for row in rows]
 
     def _table_names(self) -> Sequence[str]:
         return list(self._sheets)
@@ -165,6 +171,13 @@ def stamped(**facts: object) -> dict[str, Any]:
     """The facts for a JSON document, after its format and the program's version."""
     listed = {name: list(it) if isinstance(it, tuple) else it for name, it in facts.items()}
     return {"format": RESULT_FORMAT, "version": __version__, **listed}
+
+
+def _as_text(value: Any) -> Any:
+    """Some libraries, such as PyYAML, refuse a subclass of `str`."""
+    if isinstance(value, list):
+        return [*map(_as_text, value)]
+    return str(value) if isinstance(value, Finding) else value
 
 
 def _plain(column: ArrayLike) -> list[Any]:

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from mitlp_opt.core.arrays import Counts, Indices, Texts, offsets
 from mitlp_opt.core.counting import translate
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.core.names import INVISIBLE, plain_text, suggest
 from mitlp_opt.tables.table import Table, as_array, as_mask, cell_text, is_list, is_text, tidy
 
@@ -125,7 +126,7 @@ class IdIndex:
     def names(self) -> Texts:
         return np.array(self._texts.to_pylist(), object)
 
-    def case_warnings(self, label: str) -> list[str]:
+    def case_warnings(self, label: str) -> list[Finding]:
         """Case and a final stop count in an id, but where no table lists the ids may be a slip."""
         lower = pc.utf8_rtrim(pc.utf8_lower(self._texts), ".,;")
         if lower.equals(self._texts):
@@ -136,8 +137,14 @@ class IdIndex:
             return []
         one, two = self._texts.filter(pc.equal(lower, repeated[0])).to_pylist()[:2]
         return [
-            f"{label}: {one!r} and {two!r} are two {self._noun}s, since case and punctuation count "
-            "in ids. If they are one, spell them alike."
+            Finding(
+                "ids_alike",
+                "{label}: {one!r} and {two!r} are two {noun}s, since case and punctuation "
+                "count in ids. If they are one, spell them alike.",
+                "Two {noun}s have nearly the same name. They are counted apart, but may be one.",
+                noun=self._noun,
+                private={"label": label, "one": one, "two": two},
+            )
         ]
 
     def find(self, cells: pa.ChunkedArray) -> Indices:

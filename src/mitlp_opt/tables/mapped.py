@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from mitlp_opt.core.control import Control
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.tables.sealed import SealedFile, aligned, write_sealed
 
 _OWN_MODULES = "mitlp_opt."
@@ -53,6 +54,8 @@ class MappedFile:
         values = [self._unpack(each) for each in body]
         if kind in ("tuple", "list"):
             return tuple(values) if kind == "tuple" else values
+        if kind == "finding":
+            return Finding.restored(*values)
         if kind == "dict":
             return dict(zip(facts[0], values, strict=True))
         module, name, fields = facts
@@ -78,7 +81,7 @@ class _Packer:
     def pack(self, value: Any) -> Any:
         if isinstance(value, np.generic):
             return value.item()
-        if value is None or isinstance(value, str | int | float):
+        if value is None or (isinstance(value, str | int | float) and type(value) is not Finding):
             return value
         if id(value) not in self._numbers:
             self.items.append(self._item(value))
@@ -95,6 +98,8 @@ class _Packer:
             return "arrow" if isinstance(value, pa.Array) else "chunked", self._add_cells(value)
         if type(value) in (tuple, list):
             return type(value).__name__, [*map(self.pack, value)]
+        if isinstance(value, Finding):
+            return "finding", [str(value), self.pack(vars(value))]
         if type(value) is dict:
             return "dict", [*map(self.pack, value.values())], list(value)
         fields = value._asdict() if hasattr(value, "_asdict") else vars(value)

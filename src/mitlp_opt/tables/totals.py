@@ -6,6 +6,7 @@ import numpy as np
 
 from mitlp_opt.core.arrays import Mask
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.tables.numbers import read_numbers
 from mitlp_opt.tables.table import Table, cell_text, header_key
 
@@ -48,3 +49,13 @@ def _adds_up(table: Table, column: str) -> bool:
         is_sum = np.isclose(numbers[-1], numbers[:-1].sum(), rtol=1e-4)
         return bool(is_sum and np.count_nonzero(numbers[:-1]) > 1)
     return False
+
+
+def totals_left_out(label: str, place: str) -> Finding:
+    """`place` names a row or a column."""
+    return Finding(
+        "totals_left_out",
+        "{label}: left out {place}, which holds totals.",
+        "A line of totals in the data was left out.",
+        private={"label": label, "place": place},
+    )

@@ -9,7 +9,6 @@ import mitlp_opt as mo
 from mitlp_opt.demand.headcount import whole_units
 from mitlp_opt.instance.query import recorded_query
 from mitlp_opt.methods.registry import METHODS
-from mitlp_opt.results.shared_warnings import lay_reason
 
 NO_WAY = np.nan
 
@@ -155,7 +154,7 @@ def test_infeasible_names_who_is_left(instance, keywords, reason, goal):
     result = mo.solve(table(rows, capacity=capacity, counts=[2, 1]), goal=goal, **keywords)
     assert result.status == "infeasible" and result.objective is None
     assert result.rows("unserved") == [{"customer": "2", "count": 1, "reason": reason}]
-    assert f"'2' ({reason})" in result.reason and "'2'" not in lay_reason(result.reason)
+    assert f"'2' ({reason})" in result.reason and "'2'" not in result.reason.shared
 
 
 def test_a_share_multiplies_people_and_not_capacities():

@@ -8,6 +8,7 @@ import numpy as np
 from mitlp_opt.city.city import DAY, City
 from mitlp_opt.core.arrays import UNLIMITED, Columns, Counts, Floats, Indices, Mask
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.findings import UNSAID, Finding
 from mitlp_opt.demand.bays.people import People, drawn_people, whole_people
 from mitlp_opt.demand.bays.source import Journeys, VisitSource
 from mitlp_opt.demand.dates import CustomerDates
@@ -48,18 +49,29 @@ def site_bays(data: InstanceData, category: Category | None, existing: Existing)
 
 def unused_bays(
     data: InstanceData, query: Query, category: Category | None, existing: Existing
-) -> list[str]:
+) -> list[Finding]:
     """Warnings of bays that the instance gives and the question leaves out."""
     if site_bays(data, category, existing) is not None:
         return []
     warnings = []
     if (theirs := _bays_of_existing(data, category, existing)) and theirs.has_limits:
         warnings.append(
-            "The facilities' bays and opening hours do not apply, as no length of stay is known. "
-            + _HOW_TO_GIVE_STAYS
+            Finding(
+                "bays_without_stays",
+                "The facilities' bays and opening hours do not apply, as no length of stay is "
+                "known. {advice}",
+                "The existing facilities are taken to have room at all times.",
+                advice=_HOW_TO_GIVE_STAYS,
+            )
         )
     if query.days is not None or query.demand_seed:
-        warnings.append("`days` and `demand_seed` change nothing, as there are no bays.")
+        warnings.append(
+            Finding(
+                "days_unused",
+                "`days` and `demand_seed` change nothing, as there are no bays.",
+                UNSAID,
+            )
+        )
     return warnings
 
 

@@ -10,6 +10,7 @@ from mitlp_opt.city.city import City
 from mitlp_opt.core.arrays import UNLIMITED, Columns
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.demand.build import build_problem, category_of, goal_of, question_warnings
 from mitlp_opt.demand.paper.people import category_index
 from mitlp_opt.instance.data import FROM_CATEGORY, InstanceData
@@ -134,7 +135,14 @@ def check(instance: Source, k: int | None = None, **keywords: Unpack[ModelKeywor
         except InputError as fault:
             if query != data.query:
                 raise
-            warnings.append(f"The query cannot be solved as it is, and is left aside: {fault}")
+            warnings.append(
+                Finding(
+                    "query_left_aside",
+                    "The query cannot be solved as it is, and is left aside: {fault}",
+                    "The question stored with the data cannot be solved, and is left aside.",
+                    private={"fault": str(fault)},
+                )
+            )
             query = Query()
             problem = _problem(data, query, control)
         has_goal = GOALS[query.goal].is_by_travel
@@ -153,7 +161,7 @@ def check(instance: Source, k: int | None = None, **keywords: Unpack[ModelKeywor
                 ties = count_ties(problem, Outline(store.columns, store.rest), control)
             warnings += notices(problem, ties, kind)
             if reason := why_infeasible(problem, control):
-                warnings.append(f"There is no plan: {reason}.")
+                warnings.append(Finding("no_plan", "There is no plan: {reason}.", reason=reason))
         has_capacity = has_values or (data.sites.capacity != FROM_CATEGORY).all()
         control.report("auditing")
         record, unreached = intake.trip_record(data), out_of_reach(data, totals, control)

@@ -16,6 +16,7 @@ from mitlp_opt.core.control import Control, stopping_on_ctrl_c
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.executors import ExecutorChoice, SharedInput, checked_executor
 from mitlp_opt.core.figures import percent, plain_number, quantity, with_unit
+from mitlp_opt.core.findings import Finding, impersonal_warnings
 from mitlp_opt.core.names import counted, marked
 from mitlp_opt.demand.build import (
     build_problem,
@@ -50,7 +51,6 @@ from mitlp_opt.problem.rules import point_tree
 from mitlp_opt.problem.run import Run
 from mitlp_opt.results.notices import unchecked_sites
 from mitlp_opt.results.own_columns import own_columns
-from mitlp_opt.results.shared_warnings import impersonal_warnings
 from mitlp_opt.results.tabulated import Row, Sheet, Tabulated
 from mitlp_opt.results.words import site_name
 from mitlp_opt.tables.write import EXTENSIONS, write_png
@@ -243,31 +243,59 @@ def _run_all(
 
 def _doubts(
     question: Question, plan: StoredPlan, trials: Sequence[Trial], samples: int
-) -> Iterator[str]:
+) -> Iterator[Finding]:
     data, rows = question.data, [trial.figures for trial in trials]
     asked = question.options.gap + OPTIMAL_GAP
     if len(trials) < samples:
-        yield f"Stopped on request, after {len(trials):,} of {counted(samples, 'resample')}."
+        yield Finding(
+            "resampling_stopped",
+            "Stopped on request, after {done:,} of {asked}.",
+            done=len(trials),
+            asked=counted(samples, "resample"),
+        )
     if unsolved := [trial.figures["reason"] for trial in trials if trial.chosen is None]:
-        yield f"Left out {counted(len(unsolved), 'resample')} with no plan: {unsolved[0]}."
+        yield Finding(
+            "resamples_unsolved",
+            "Left out {resamples} with no plan: {reason}.",
+            resamples=counted(len(unsolved), "resample"),
+            reason=unsolved[0],
+        )
     gaps = [1 if row["gap"] is None else row["gap"] for row in rows if row["best"] is not None]
     if loose := [gap for gap in gaps if gap > asked]:
-        yield (
-            f"{counted(len(loose), 'resample')} ended with a gap of up to {percent(max(loose))}, "
-            "so the search's own slack is part of what moves the sites. Raise `time_limit`."
+        yield Finding(
+            "resamples_unproved",
+            "{resamples} ended with a gap of up to {gap}, so the search's own slack is part of "
+            "what moves the sites. Raise `time_limit`.",
+            "The search for {resamples} ended early, which is part of what moves the sites.",
+            resamples=counted(len(loose), "resample"),
+            gap=percent(max(loose)),
         )
     if (own_gap := plan.facts.get("gap") or 0) > asked:
-        yield f"The plan's own gap is {percent(own_gap)}, which may be part of what it loses."
+        yield Finding(
+            "own_gap",
+            "The plan's own gap is {gap}, which may be part of what it loses.",
+            "The plan may be up to {gap} from the best, which may be part of what it loses.",
+            gap=percent(own_gap),
+        )
     if question.unit == "customers" and (size := len(data.customers.ids)) < _FEW_CUSTOMERS:
-        yield f"The demand has only {counted(size, 'row')}, so resamples of it are a rough guide."
+        yield Finding(
+            "few_to_resample",
+            "The demand has only {rows}, so resamples of it are a rough guide.",
+            rows=counted(size, "row"),
+        )
     if goal_of(data, question.query).is_worst_travel:
-        yield (
+        yield Finding(
+            "nobody_further",
             "A resample holds nobody who is not in the data, so it cannot show a new customer "
-            "who is further away than all of these."
+            "who is further away than all of these.",
         )
     model = plan.facts.get("model")
     if model and isinstance(data.content, City) and model != plain_settings(data.settings):
-        yield f"{plan.label} was made with other settings than those it is tested with here."
+        yield Finding(
+            "other_settings",
+            "{plan} was made with other settings than those it is tested with here.",
+            plan=plan.label,
+        )
 
 
 def _answer(
@@ -275,7 +303,7 @@ def _answer(
     plan: StoredPlan,
     trials: Sequence[Trial],
     radius: float,
-    warnings: Sequence[str],
+    warnings: Sequence[Finding],
     seconds: float,
 ) -> Stability:
     data, goal = question.data, goal_of(question.data, question.query)

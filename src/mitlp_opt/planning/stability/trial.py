@@ -11,6 +11,7 @@ import numpy as np
 from mitlp_opt.core.arrays import Indices
 from mitlp_opt.core.control import Control, Stopped
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.demand.bays.build import site_bays
 from mitlp_opt.demand.build import build_problem, category_of, find_sites
 from mitlp_opt.demand.existing import existing_of
@@ -27,8 +28,11 @@ from mitlp_opt.results.bays import bay_figures
 from mitlp_opt.results.tabulated import Row
 
 _SHARE_FOR_THE_START = 0.1  # of the time limit
-_IMPOSSIBLE = "no choice of sites meets the goal there, this plan included"
-_TOO_LATE = "the time ended before any plan was found"
+_IMPOSSIBLE = Finding(
+    "resample_impossible", "no choice of sites meets the goal there, this plan included"
+)
+_TOO_LATE = Finding("resample_too_late", "the time ended before any plan was found")
+_TOO_FEW = Finding("resample_too_few", "the plan cannot serve as many as the goal needs")
 FIGURES = (
     *("objective", "best", "bound", "loss", "loss_at_most", "share_lost", "share_lost_at_most"),
     *("served", "customers", "first_come", "gap", "seconds", "reason"),
@@ -68,7 +72,13 @@ def run_trial(
         except Stopped:
             trial = Trial({"reason": _TOO_LATE})
         except InputError as refusal:  # such as a resample in which nobody is left to gain
-            trial = Trial({"reason": str(refusal)})
+            reason = Finding(
+                "resample_refused",
+                "{refusal}",
+                "the question cannot be asked of this resample",
+                private={"refusal": str(refusal)},
+            )
+            trial = Trial({"reason": reason})
         figures = dict.fromkeys(FIGURES) | trial.figures | {"seconds": control.seconds}
     return trial._replace(figures={"sample": number + 1} | figures)
 
@@ -102,7 +112,7 @@ def _try(question: Question, problem: Problem, order: Indices, control: Control)
         held = Plan(opened, assign_choice(built, opened, brief, untimed)[0])
     figures = _service(built, held, control.threads)
     if held.assignment.amount.sum() < problem.least_served:
-        value, figures["reason"] = -math.inf, "the plan cannot serve as many as the goal needs"
+        value, figures["reason"] = -math.inf, _TOO_FEW
     else:
         value = objective_of(built, held)
     figures["objective"] = problem.reported(value)

@@ -19,6 +19,7 @@ from mitlp_opt.city.city import City
 from mitlp_opt.core.arrays import Floats, Indices, Mask, where
 from mitlp_opt.core.checks import check_number, check_whole_number
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.findings import Finding, shared_reason
 from mitlp_opt.core.names import counted
 from mitlp_opt.demand.build import goal_of
 from mitlp_opt.instance.data import InstanceData
@@ -40,7 +41,6 @@ from mitlp_opt.planning.what_ifs.series import (
 from mitlp_opt.problem.goal import Goal
 from mitlp_opt.problem.problem import Problem
 from mitlp_opt.results.result import Result
-from mitlp_opt.results.shared_warnings import lay_reason
 from mitlp_opt.results.tabulated import Row, Sheet
 
 if TYPE_CHECKING:
@@ -311,7 +311,7 @@ class Alternatives(WhatIf):
 
     def _shown(self) -> Iterator[str | Sheet]:
         yield (
-            f"No plan: {lay_reason(self.reason)}."
+            f"No plan: {shared_reason(self.reason)}."
             if self.reason
             else f"{self.rule} {BOUND_MEANING}"
         )
@@ -374,7 +374,9 @@ def alternatives(
                     break
             found, is_exhausted = ranking.best_first(), ranking.is_exhausted
         if found and is_exhausted:
-            series.warnings.append("No other plan differs enough from these.")
+            series.warnings.append(
+                Finding("no_other_plan", "No other plan differs enough from these.")
+            )
         results = [series.result(query, problem, it._replace(bound=first.bound)) for it in found]
         return Alternatives(
             differ=rule.differ,

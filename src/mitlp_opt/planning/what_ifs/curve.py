@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 from mitlp_opt.core.checks import check_flag, check_whole_number
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.figures import share
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.core.names import counted, first_few
 from mitlp_opt.demand.build import goal_of, with_query
 from mitlp_opt.instance.query import Query, has_size, merge_query, query_from
@@ -165,13 +166,18 @@ def _fewest_found(series: SolveSeries, coverage: Problem, query: Query) -> int:
     return 1 if found.plan is None else max(1, len(problem.new_sites(found.plan.sites)))
 
 
-def _where_the_target_is_met(query: Query, results: Mapping[int, Result]) -> str:
+def _where_the_target_is_met(query: Query, results: Mapping[int, Result]) -> Finding:
     target = query.target or 1.0
     enough = [k for k, it in results.items() if it.served >= target * it.customers * (1 - 1e-12)]
     first = f"first at {counted(enough[0], 'site')}" if enough else "at none of them"
-    return (
+    return Finding(
+        "curve_of_coverage",
         "`fewest` has no k, so this curve shows `coverage`: the most people that each number of "
-        f"sites can serve. Its plans meet the target of {share(target, 1)} {first}."
+        "sites can serve. Its plans meet the target of {target} {first}.",
+        "This curve shows the most people that each number of sites can serve. Its plans meet "
+        "the target of {target} {first}.",
+        target=share(target, 1),
+        first=first,
     )
 
 
@@ -192,7 +198,15 @@ def _possible_sizes(
     if not possible:
         raise InputError(f"no k is possible: {limits}")
     if others := [str(size) for size in sizes if not least <= size <= most]:
-        series.warnings.append(f"Left out k = {first_few(others)}: {limits}.")
+        series.warnings.append(
+            Finding(
+                "sizes_left_out",
+                "Left out k = {sizes}: {limits}.",
+                "Plans of {sizes} sites are left out: {limits}.",
+                sizes=first_few(others),
+                limits=limits,
+            )
+        )
     return possible
 
 

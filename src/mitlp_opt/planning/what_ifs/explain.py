@@ -13,6 +13,7 @@ from mitlp_opt.core.control import Control
 from mitlp_opt.core.defaults import GAP
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.figures import quantity
+from mitlp_opt.core.findings import Finding, shared_reason
 from mitlp_opt.demand.build import find_sites, model_of
 from mitlp_opt.demand.model import DemandModel
 from mitlp_opt.instance.data import InstanceData, Sites
@@ -45,7 +46,6 @@ from mitlp_opt.problem.problem import Assignment, Plan, Problem
 from mitlp_opt.results.facts import Status
 from mitlp_opt.results.privacy import are_enough, least_people
 from mitlp_opt.results.result import Result
-from mitlp_opt.results.shared_warnings import lay_reason
 from mitlp_opt.results.tabulated import Row, Sheet
 
 if TYPE_CHECKING:
@@ -192,7 +192,7 @@ class _SiteTables:
             for feature, value in totals.items()
         ]
         self.sheets["features"].rows.extend(features)
-        shared = row | {"impossible": row["impossible"] and lay_reason(row["impossible"])}
+        shared = row | {"impossible": row["impossible"] and shared_reason(row["impossible"])}
         least = least_people(False, self._data.synthetic)
         if problem.goal.is_by_travel and not are_enough(row["served"], least):
             shared, features = shared | {"mean_travel": None}, []
@@ -352,7 +352,7 @@ class Explanation(WhatIf):
 
     def _shown(self) -> Iterator[str | Sheet]:
         if self.reason:
-            yield f"No plan: {lay_reason(self.reason)}."
+            yield f"No plan: {shared_reason(self.reason)}."
         elif not self.result._summary().is_bare_score:
             yield f"The plan {self.result.headline}."
         yield from self._shared
@@ -448,12 +448,14 @@ def _plan_to_explain(
     return own._replace(bound=found.bound, ran_out=found.ran_out), found.objective
 
 
-def _not_the_best(problem: Problem, shortfall: float) -> str:
+def _not_the_best(problem: Problem, shortfall: float) -> Finding:
     goal, amount = problem.goal, in_unit(problem, shortfall)
     lead = f"is worth {amount:.6g} more"
     if goal.is_by_travel:
         lead = f"is better by {goal.amount(quantity(amount), problem.headcount.days)}"
-    return (
-        f"The plan is not the best: another {lead}. Each cost of forcing is against the best plan, "
-        "and each change against this one."
+    return Finding(
+        "not_the_best",
+        "The plan is not the best: another {lead}. Each cost of forcing is against the best plan, "
+        "and each change against this one.",
+        lead=lead,
     )

@@ -185,9 +185,11 @@ class SolveSeries:
         """The fields of a `WhatIf`. Ask for them last."""
         last = []
         if self.control.stop.is_set():
-            last = ["Stopped on request: this is what was found so far."]
+            last = [Finding("series_stopped", "Stopped on request: this is what was found so far.")]
         elif self.control.remaining <= 0:
-            last = ["The time limit came: this is what was found so far."]
+            last = [
+                Finding("series_too_late", "The time limit came: this is what was found so far.")
+            ]
         category, goal = category_of(self.data, self.query), goal_of(self.data, self.query)
         problem = self._problem
         return {

@@ -15,6 +15,7 @@ from mitlp_opt.core.control import Control
 from mitlp_opt.core.docstrings import described
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.executors import ExecutorChoice, SharedInput, checked_executor
+from mitlp_opt.core.findings import UNSAID, Finding, impersonal_warnings
 from mitlp_opt.core.journal import Journal, open_journal
 from mitlp_opt.core.names import counted
 from mitlp_opt.instance.instance import Instance
@@ -37,7 +38,6 @@ from mitlp_opt.research.learning.search import (
     unused_constraints,
 )
 from mitlp_opt.research.learning.survey import Survey, SurveyReader
-from mitlp_opt.results.shared_warnings import impersonal_warnings
 from mitlp_opt.results.tabulated import Tabulated
 from mitlp_opt.tables.write import checked_extension
 
@@ -148,7 +148,7 @@ class Design:
     ablations: bool
     share_weights: bool
 
-    def jobs(self, survey: Survey, warnings: list[str]) -> list[Job]:
+    def jobs(self, survey: Survey, warnings: list[Finding]) -> list[Job]:
         """Repeat by repeat, so that a run that is stopped has whole repeats."""
         splits = [
             make_split(survey, protocol, category, self.test_share, self.seed, repeat)
@@ -178,15 +178,24 @@ class Design:
             raise InputError(f"No k is small enough. {warnings[-1]}")
         return jobs
 
-    def _sizes(self, survey: Survey, split: Split, warnings: list[str]) -> tuple[int, ...]:
+    def _sizes(self, survey: Survey, split: Split, warnings: list[Finding]) -> tuple[int, ...]:
         targets, candidates = int(split.targets.sum()), open_candidates(survey.data)
         most = min(targets, candidates)
         if self.sizes is None:
             return tuple(k for k in SIZES if k <= most) or (min(most, survey.data.query.k or most),)
         if too_large := [str(k) for k in self.sizes if k > most]:
             warnings.append(
-                f"{split.protocol}, {split.category.name}: k = {', '.join(too_large)} is left out, "
-                f"with {targets:,} facilities to predict and {candidates:,} candidates."
+                Finding(
+                    "sizes_too_large",
+                    "{protocol}, {category}: k = {sizes} is left out, with {targets:,} facilities "
+                    "to predict and {candidates:,} candidates.",
+                    UNSAID,
+                    protocol=split.protocol,
+                    category=split.category.name,
+                    sizes=", ".join(too_large),
+                    targets=targets,
+                    candidates=candidates,
+                )
             )
         return tuple(sorted(k for k in self.sizes if k <= most))
 
@@ -295,8 +304,12 @@ def evaluate(
         warnings += reader.leaks
     if any(getattr(data.settings, name) != getattr(Settings(), name) for name in _WEIGHTS):
         warnings.append(
-            "The instance has weights of its own, which `kmedoids` and each first trial use. If "
-            "they were learned from these facilities, the test is not blind."
+            Finding(
+                "own_weights",
+                "The instance has weights of its own, which `kmedoids` and each first trial use. "
+                "If they were learned from these facilities, the test is not blind.",
+                UNSAID,
+            )
         )
     jobs = design.jobs(survey, warnings)
     records = _run(survey, jobs, where, resume, control)
@@ -349,16 +362,39 @@ def _whole_splits(
 
 def _doubts(
     finished: Sequence[tuple[Job, Record]], jobs: Sequence[Job], design: Design
-) -> Iterator[str]:
+) -> Iterator[Finding]:
     for job, record in finished:
+        category = job.split.category.name
         if reason := record.get("skipped"):
-            yield f"`{job.method}` is left out for {job.split.category.name}: {reason.rstrip('.')}."
+            yield _left_out(job.method, category, reason)
         for method, k, reason in record.get("impossible", ()):
-            where = f"{job.split.category.name} at k = {k:,}"
-            yield f"`{method}` is left out for {where}: {reason.rstrip('.')}."
+            yield _left_out(method, f"{category} at k = {k:,}", reason)
     if left := len({job.split.name for job in jobs} - {job.split.name for job, _ in finished}):
-        yield f"Stopped on request, with {counted(left, 'split')} unfinished and left out."
+        yield Finding(
+            "splits_stopped",
+            "Stopped on request, with {splits} unfinished and left out.",
+            splits=counted(left, "split"),
+        )
     if learning.PAPER in design.protocols:
-        yield "Under `paper` the methods see the facilities that they are to predict."
+        yield Finding(
+            "methods_not_blind",
+            "Under `paper` the methods see the facilities that they are to predict.",
+            UNSAID,
+        )
     if learning.BY_DATE in design.protocols and design.repeats > 1:
-        yield "`by-date` has one split: its intervals cover only the seeds of the methods."
+        yield Finding(
+            "one_split",
+            "`by-date` has one split: its intervals cover only the seeds of the methods.",
+            UNSAID,
+        )
+
+
+def _left_out(method: str, where: str, reason: str) -> Finding:
+    return Finding(
+        "method_left_out",
+        "`{method}` is left out for {where}: {reason}.",
+        "The method {method} is left out for {where}.",
+        method=method,
+        where=where,
+        private={"reason": reason.rstrip(".")},
+    )

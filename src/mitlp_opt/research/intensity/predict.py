@@ -13,6 +13,7 @@ from mitlp_opt.core.arrays import Floats
 from mitlp_opt.core.checks import check_number
 from mitlp_opt.core.control import Stopped
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.findings import Finding, impersonal_warnings, shared_warnings
 from mitlp_opt.core.names import counted
 from mitlp_opt.instance.instance import Instance
 from mitlp_opt.instance.query import merge_query
@@ -32,7 +33,6 @@ from mitlp_opt.results.formats import crs_of, require_format
 from mitlp_opt.results.own_columns import own_columns
 from mitlp_opt.results.privacy import least_people
 from mitlp_opt.results.shapes import site_shapes, write_geojson
-from mitlp_opt.results.shared_warnings import impersonal_warnings, lay_warnings
 from mitlp_opt.results.tabulated import Row, Sheet, Tabulated
 
 if TYPE_CHECKING:
@@ -123,7 +123,7 @@ class Forecast(Tabulated):
             return
         rows = self._labelled(table).rows
         position = {axis: np.array([row[axis] for row in rows]) for axis in data.sites.position}
-        facts = self._facts() | ({} if personal else {"warnings": lay_warnings(self.warnings)})
+        facts = self._facts() | ({} if personal else {"warnings": shared_warnings(self.warnings)})
         write_geojson(path, facts, rows, site_shapes(position, str(crs_of(data)), True))
 
     def _shown(self) -> Iterator[str | Sheet]:
@@ -190,9 +190,14 @@ def predict(
     warnings = [*impersonal_warnings(data.warnings), *unused_constraints(data, ("min_spacing",))]
     if reader.leaks and len(survey.trip_places):
         warnings.append(
-            "Some trips or check-ins are tied to no facility. Any that a facility drew itself "
-            "make their effects look stronger. The columns from_facility, to_facility and "
-            "facility tie them."
+            Finding(
+                "untied_trips",
+                "Some trips or check-ins are tied to no facility. Any that a facility drew "
+                "itself make their effects look stronger. The columns from_facility, to_facility "
+                "and facility tie them.",
+                "Some trips may have been drawn by the facilities themselves, which makes their "
+                "effects look stronger.",
+            )
         )
     return Forecast(
         instance=data.name,
@@ -266,12 +271,24 @@ def _effects(features: Features, intensity: Intensity) -> Sheet:
     return Sheet(list(rows[0]), sorted(rows, key=sureness))
 
 
-def _doubts(survey: Survey, kind: Category, features: Features, choice: Choice) -> Iterator[str]:
+def _doubts(
+    survey: Survey, kind: Category, features: Features, choice: Choice
+) -> Iterator[Finding]:
     if far := int(members(survey, kind).sum()) - features.facilities:
         which = counted(far, "facility")
-        yield f"The fit leaves out {which} far from any node of the roads."
+        yield Finding(
+            "fit_leaves_out",
+            "The fit leaves out {which} far from any node of the roads.",
+            which=which,
+        )
     if features.facilities < FEWEST_FACILITIES:
         which = counted(features.facilities, "facility")
-        yield f"The fit rests on only {which}, so it says little."
+        yield Finding(
+            "fit_on_few", "The fit rests on only {which}, so it says little.", which=which
+        )
     if idle := int((choice.gains == 0).sum()):
-        yield f"Nothing is left to cover for {counted(idle, 'site')}, whose place is arbitrary."
+        yield Finding(
+            "nothing_to_cover",
+            "Nothing is left to cover for {sites}, whose place is arbitrary.",
+            sites=counted(idle, "site"),
+        )

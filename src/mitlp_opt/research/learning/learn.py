@@ -12,6 +12,7 @@ from mitlp_opt.core.control import Control
 from mitlp_opt.core.docstrings import described
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.executors import SharedInput, checked_executor
+from mitlp_opt.core.findings import UNSAID, Finding, impersonal_warnings
 from mitlp_opt.core.names import counted
 from mitlp_opt.instance.instance import Instance, plain_settings
 from mitlp_opt.instance.query import merge_query
@@ -36,7 +37,6 @@ from mitlp_opt.research.learning.search import (
     unused_constraints,
 )
 from mitlp_opt.research.learning.survey import SurveyReader
-from mitlp_opt.results.shared_warnings import impersonal_warnings
 
 
 @described()
@@ -136,18 +136,42 @@ def learn(
         *_about_dpln(dpln, survey.city.friends.friend.size),
     ]
     if protocol == defaults.PAPER:
-        warnings.append("Under `paper` a trial sees the facilities that it is to predict.")
+        warnings.append(
+            Finding(
+                "trial_not_blind",
+                "Under `paper` a trial sees the facilities that it is to predict.",
+                UNSAID,
+            )
+        )
     else:
         warnings += reader.leaks
     if size < asked:
         warnings.append(
-            f"k is {size:,}, not {asked:,}: each prediction needs a facility of its own."
+            Finding(
+                "fewer_predictions",
+                "k is {size:,}, not {asked:,}: each prediction needs a facility of its own.",
+                UNSAID,
+                size=size,
+                asked=asked,
+            )
         )
     if len(done) < budget.trials:
         cause = "at the time limit" if control.seconds >= control.time_limit else "on request"
-        warnings.append(f"Stopped {cause}, after {counted(len(done), 'trial')}.")
+        warnings.append(
+            Finding(
+                "trials_stopped",
+                "Stopped {cause}, after {trials}.",
+                cause=cause,
+                trials=counted(len(done), "trial"),
+            )
+        )
     if len(done) > 1 and best is done[0]:
-        warnings.append("No trial did better than the weights that the instance already has.")
+        warnings.append(
+            Finding(
+                "no_better_trial",
+                "No trial did better than the weights that the instance already has.",
+            )
+        )
     return Learned(
         instance=data.name,
         synthetic=data.synthetic,
@@ -171,11 +195,18 @@ def learn(
     )
 
 
-def _about_dpln(dpln: Dpln | None, friendships: int) -> Iterator[str]:
+def _about_dpln(dpln: Dpln | None, friendships: int) -> Iterator[Finding]:
     if dpln is None and friendships:
-        yield f"`dpln` is left as it was: a fit needs {LEAST_DISTINCT} different counts of friends."
+        yield Finding(
+            "dpln_unfitted",
+            "`dpln` is left as it was: a fit needs {least} different counts of friends.",
+            UNSAID,
+            least=LEAST_DISTINCT,
+        )
     if dpln and dpln.is_at_limit:
-        yield (
+        yield Finding(
+            "dpln_at_limit",
             "An exponent of `dpln` is at the limit of its range: the counts of friends show no "
-            "power law on that side."
+            "power law on that side.",
+            UNSAID,
         )

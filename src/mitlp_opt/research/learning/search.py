@@ -13,6 +13,7 @@ from scipy.special import softmax
 
 from mitlp_opt.core.arrays import Floats
 from mitlp_opt.core.checks import check_whole_number
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.demand.build import allowed_sites, category_of
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.query import merge_query
@@ -198,8 +199,13 @@ def open_candidates(data: InstanceData) -> int:
     return int(allowed_sites(data.sites, data.query).sum())
 
 
-def unused_constraints(data: InstanceData, names: tuple[str, ...] = ()) -> Iterator[str]:
+def unused_constraints(data: InstanceData, names: tuple[str, ...] = ()) -> Iterator[Finding]:
     """A warning about these parts of the query, and those that no prediction honours."""
     names = ("serve_all", "require", "budget", *names)
     if given := [name for name in names if getattr(data.query, name) not in (None, False, ())]:
-        yield f"query: {', '.join(given)} plays no part in a prediction."
+        yield Finding(
+            "constraints_unused",
+            "query: {names} plays no part in a prediction.",
+            "The limits that were set for plans play no part in a prediction.",
+            names=", ".join(given),
+        )

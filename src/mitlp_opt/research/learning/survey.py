@@ -14,6 +14,7 @@ from mitlp_opt.city.projection import PLANAR
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, Texts
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.core.names import counted
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.facilities import in_order
@@ -135,7 +136,7 @@ class SurveyReader:
         has_ids = "id" in self._facilities
         self._ids = IdIndex.listed(self._facilities, "facility") if has_ids else None
         self.has_dates = bool(self._facilities.filled("opened").any())
-        self.leaks: list[str] = []
+        self.leaks: list[Finding] = []
 
     def read(self, with_dates: bool) -> Survey:
         if with_dates and not self.has_dates:
@@ -144,7 +145,12 @@ class SurveyReader:
         ends = {f"{end}facility": self._links(trips, end) for end in ("from_", "to_")}
         if loose := " or ".join(repr(end) for end in ends if (ends[end] == MISSING).all()):
             self.leaks.append(
-                f"trips: without a column {loose}, trips to or from a hidden facility stay."
+                Finding(
+                    "trips_stay",
+                    "trips: without a column {columns}, trips to or from a hidden facility stay.",
+                    "Trips to or from a hidden facility could not be hidden with it.",
+                    columns=loose,
+                )
             )
         trip_places = np.column_stack([*ends.values()])[self._origin.trip_rows]
         return Survey(self._data, self._places(with_dates), self._log(checkins), trip_places)
@@ -171,7 +177,11 @@ class SurveyReader:
         facility, xy = self._links(table), np.full((table.rows, 2), np.nan)
         if table.rows and (facility == MISSING).all():
             self.leaks.append(
-                "checkins: without a column 'facility', those at a hidden facility stay."
+                Finding(
+                    "checkins_stay",
+                    "checkins: without a column 'facility', those at a hidden facility stay.",
+                    "Check-ins at a hidden facility could not be hidden with it.",
+                )
             )
         placed = np.any([table.filled(axis) for axis in ("x", "y", "lon", "lat")], axis=0)
         if placed.any():
@@ -217,8 +227,15 @@ class SurveyReader:
         if (unknown := filled & (numbers == MISSING)).any():
             example = table.column(column)[int(unknown.argmax())].as_py()
             self.leaks.append(
-                f"{table.label}: in {counted(int(unknown.sum()), 'row')}, {column!r} is the id of "
-                f"no facility, such as {example!r}. No hidden facility takes these with it."
+                Finding(
+                    "unknown_facility",
+                    "{label}: in {rows}, {column!r} is the id of no facility, such as "
+                    "{example!r}. No hidden facility takes these with it.",
+                    "The facility of {rows} is unknown, so they are never hidden.",
+                    rows=counted(int(unknown.sum()), "row"),
+                    column=column,
+                    private={"label": table.label, "example": example},
+                )
             )
         return numbers
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from mitlp_opt.city.city import City
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.findings import Finding, impersonal_warnings, placed
 from mitlp_opt.demand.build import find_sites
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.digest import file_digest, instance_digest, table_paths
@@ -16,7 +17,6 @@ from mitlp_opt.planning.load import load
 from mitlp_opt.problem.run import OnProgress
 from mitlp_opt.research.studies.design import Case, Source
 from mitlp_opt.research.studies.sampling import draw_sample
-from mitlp_opt.results.shared_warnings import impersonal_warnings
 from mitlp_opt.tables.document import read_document
 from mitlp_opt.tables.layers import layer_files
 from mitlp_opt.tables.read import read_table
@@ -68,7 +68,7 @@ class StudyInstances:
         is_by_travel = (case.query.get("goal") or goal or "paper") != "paper"
         return f"{digest} off the road" if has_roads and is_by_travel else digest
 
-    def load(self, cases: Iterable[Case], progress: OnProgress | None) -> list[str]:
+    def load(self, cases: Iterable[Case], progress: OnProgress | None) -> list[Finding]:
         """Read the files before any run starts, so that a fault costs nothing. Returns warnings."""
         warnings = []
         for case in cases:
@@ -81,7 +81,7 @@ class StudyInstances:
                     raise InputError(f"{source.file} changed while it was being read.")
             if data is not None:
                 self._loaded[source.origin] = data
-                warnings += [f"{data.name}: {it}" for it in impersonal_warnings(data.warnings)]
+                warnings += [placed(data.name, it) for it in impersonal_warnings(data.warnings)]
         return warnings
 
     def data_for(self, case: Case) -> InstanceData | None:

@@ -27,6 +27,7 @@ from mitlp_opt.core.control import Progress
 from mitlp_opt.core.docstrings import described
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.executors import checked_executor
+from mitlp_opt.core.findings import UNSAID, Finding
 from mitlp_opt.core.journal import Journal, open_journal
 from mitlp_opt.core.names import counted
 from mitlp_opt.methods.custom import Heuristic
@@ -115,7 +116,7 @@ class Study(Answer):
     rows: pd.DataFrame = field(repr=False)
     planned: int
     reused: int
-    warnings: tuple[str, ...]
+    warnings: tuple[Finding, ...]
 
     @cached_property
     def summary(self) -> pd.DataFrame:
@@ -188,7 +189,11 @@ def study(
         warnings = []
         if stale := len(journal.records.keys() - keys):
             warnings.append(
-                f"Left out {counted(stale, 'saved run')} of another spec, instance or version."
+                Finding(
+                    "stale_runs",
+                    "Left out {runs} of another spec, instance or version.",
+                    runs=counted(stale, "saved run"),
+                )
             )
         done = {
             run.key
@@ -257,18 +262,35 @@ def _tasks(due: _Plan, instances: StudyInstances, recorder: _Recorder) -> Iterat
             yield Task(replace(case, source=replace(case.source, data=None)), runs, data)
 
 
-def _doubts(rows: pd.DataFrame, planned: int) -> Iterator[str]:
+def _doubts(rows: pd.DataFrame, planned: int) -> Iterator[Finding]:
     if len(rows) < planned:
-        yield f"Stopped on request, with {counted(planned - len(rows), 'run')} left."
+        yield Finding(
+            "study_stopped",
+            "Stopped on request, with {runs} left.",
+            runs=counted(planned - len(rows), "run"),
+        )
     if len(errors := rows["error"].dropna()):
-        yield f"{counted(len(errors), 'run')} failed. The first: {errors.iloc[0]}"
+        yield Finding(
+            "runs_failed",
+            "{runs} failed. The first: {error}",
+            "{runs} failed.",
+            runs=counted(len(errors), "run"),
+            private={"error": errors.iloc[0]},
+        )
     if missed := rows.loc[(rows["load"] / rows["target_load"] - 1).abs() > 0.1, "case"].nunique():
-        yield (
-            f"With k and capacity rounded, the load is over a tenth off its target in "
-            f"{counted(missed, 'case')}. The column `load` has the real one."
+        yield Finding(
+            "load_missed",
+            "With k and capacity rounded, the load is over a tenth off its target in {cases}. "
+            "The column `load` has the real one.",
+            UNSAID,
+            cases=counted(missed, "case"),
         )
     if unproved := rows.loc[rows["objective"].notna() & ~rows["proved"], "case"].nunique():
-        yield f"The optimum is not proved in {counted(unproved, 'case')}, whose gaps are ranges."
+        yield Finding(
+            "cases_unproved",
+            "The optimum is not proved in {cases}, whose gaps are ranges.",
+            cases=counted(unproved, "case"),
+        )
 
 
 def _write(finished: Study, folder: Path) -> None:

@@ -6,6 +6,7 @@ import pyarrow.compute as pc
 
 from mitlp_opt.core.arrays import offsets
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.instance.people import as_amounts
 from mitlp_opt.sources.importing.columns import need
 from mitlp_opt.sources.importing.context import Context
@@ -73,8 +74,11 @@ def _trip_table(context: Context, journeys: Journeys) -> pa.Table:
         columns["times"] = pa.LargeListArray.from_arrays(time_start, times)
     if "date" in facts.column_names and facts["date"].null_count:
         context.ledger.warnings.append(
-            f"No dates are kept, as {facts['date'].null_count:,} of the trips have none. All count "
-            "as one day's."
+            Finding(
+                "undated_trips",
+                "No dates are kept, as {trips:,} of the trips have none. All count as one day's.",
+                trips=facts["date"].null_count,
+            )
         )
         facts = facts.drop_columns("date")
     passed_on = [name for name in facts.column_names if name not in (*columns, *_OF_CUSTOMERS)]

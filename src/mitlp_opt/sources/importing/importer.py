@@ -16,6 +16,7 @@ from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.extras import require
 from mitlp_opt.instance.instance import IMPORTED, KEYS, Instance
 from mitlp_opt.instance.query import Query
+from mitlp_opt.instance.roads import on_a_plane
 from mitlp_opt.instance.schema import CITY_COLUMNS
 from mitlp_opt.sources.importing import places
 from mitlp_opt.sources.importing.context import Context
@@ -85,8 +86,8 @@ class ImportedCity:
             "counts": dict(self.counts),
             "left_out": dict(self.left_out),
             "share_matched": self.share_matched,
-            "notes": list(self.notes),
-            "warnings": list(self.warnings),
+            "notes": [*map(str, self.notes)],
+            "warnings": [*map(str, self.warnings)],
         }
 
     def __repr__(self) -> str:
@@ -211,7 +212,7 @@ def import_city(
         ledger.left_out,
         ledger.share_matched,
         tuple(ledger.notes),
-        (*ledger.warnings, *instance.warnings[len(ledger.warnings) :]),
+        (*ledger.warnings, *instance.warnings[len(header.get("warnings", ())) :]),
         instance,
         tuple(path.absolute() for path in sources.paths),
     )
@@ -311,13 +312,14 @@ def _header(context: Context, is_from_osm: bool) -> dict[str, Any]:
     if is_from_osm:
         sentences.append(f"Map data {CREDIT}.")
     if own.crs == PLANAR and context.sources.crs is None and context.streets.scale == 1:
-        ledger.warnings.append("There is no --crs, so x and y are taken as metres on a plane.")
+        ledger.warnings.append(on_a_plane("--crs"))
+    shared = {f"On import: {it}": it.shared for it in ledger.warnings}
     stem = files["roads"].name.split(".")[0] if "roads" in files else ""
     return {
         "format": 1,
         "name": context.options.name or (stem if stem not in ("", "roads") else "city"),
         "description": " ".join(sentences),
-        **({"warnings": [f"On import: {it}" for it in ledger.warnings]} if ledger.warnings else {}),
+        **({"warnings": list(shared), "shared_warnings": shared} if shared else {}),
         **({"crs": own.crs} if own.columns[0] == "x" else {}),
         # The lengths are metres by now, and the user's word for them must hold on loading too.
         **({"length_unit": "m"} if context.options.length_unit else {}),

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from mitlp_opt.city.projection import check_crs
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.instance.names import LISTS
 from mitlp_opt.instance.reader import Reader, checked_headers, has_pair
 from mitlp_opt.instance.shapes import (
@@ -62,12 +63,15 @@ class Sources(Reader):
         self.files = {name: paths[0] for name, paths in named.items()}
         self.paths = [path for paths in named.values() for path in paths]
         self.ledger, self._control = ledger, control
-        self.notes, self.warnings = ledger.notes, ledger.warnings
+        self.warnings = ledger.warnings
         self._existing_sites: Table | None = None
         for name in self.headers.keys() - self.given.keys() - {"nodes"}:  # a graph has nodes
             raise InputError(f"columns are given for {name}, but there is no such input.")
         for name in self.layers.keys() - self.given.keys():
             raise InputError(f"A layer is given for {name}, which is not a file of map layers.")
+
+    def _note(self, notes: list[Finding]) -> None:
+        self.ledger.notes += notes
 
     def read_if_any(self, name: str) -> Table | None:
         """An input that need not be given, and may have no rows.
@@ -77,7 +81,14 @@ class Sources(Reader):
         if name not in self:
             return self._existing_sites if name == "facilities" else None
         if not (table := self.read(name)).rows:
-            self.warnings.append(f"{table.label} has no rows.")
+            self.warnings.append(
+                Finding(
+                    "empty_table",
+                    "{label} has no rows.",
+                    "A table of the data is empty.",
+                    private={"label": table.label},
+                )
+            )
             return None
         return table
 
@@ -95,7 +106,7 @@ class Sources(Reader):
             table, existing = self.split_existing(table, "facilities" in self)
             if existing.rows:
                 self._existing_sites = existing
-                self.notes.append(
+                self.ledger.notes.append(
                     f"{table.label}: the {existing.rows:,} that exist are facilities."
                 )
         return table
@@ -164,7 +175,14 @@ class Sources(Reader):
     ) -> Table:
         table = super()._read(source, name, label, keys, by_position)
         if not table.rows and name not in _MAY_BE_EMPTY:
-            raise InputError(f"{table.label} has no rows.")
+            raise InputError(
+                Finding(
+                    "empty_table",
+                    "{label} has no rows.",
+                    "A table of the data is empty.",
+                    private={"label": table.label},
+                )
+            )
         return table
 
     def _renamed(self, table: Table, name: str, mapping: Mapping[str, str]) -> Table:

@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from mitlp_opt.core.arrays import Counts, Floats, Mask, Texts
-from mitlp_opt.core.names import counted, first_few, plural
+from mitlp_opt.core.findings import Finding, left_out
+from mitlp_opt.core.names import first_few, plural
 from mitlp_opt.tables.table import Table
 
 
@@ -16,7 +17,7 @@ class Ledger:
     counts: dict[str, int] = field(default_factory=dict)
     left_out: dict[str, int] = field(default_factory=dict)  # by what and why
     notes: list[str] = field(default_factory=list)  # how the input was read
-    warnings: list[str] = field(default_factory=list)  # what was lost or assumed
+    warnings: list[Finding] = field(default_factory=list)  # what was lost or assumed
     caveats: list[str] = field(default_factory=list)  # what the reader of a plan must know too
     share_matched: float | None = None
     trips: list[pa.Table] = field(default_factory=list)  # parts of the table `imported_trips`
@@ -49,8 +50,7 @@ class Ledger:
         if number:
             key = f"{plural(noun)} {why}"
             self.left_out[key] = self.left_out.get(key, 0) + number
-            named = f": {names}" if names else ""
-            self.warnings.append(f"{label}: left out {counted(number, noun)} {why}{named}.")
+            self.warnings.append(left_out(label, number, noun, why, names))
 
     def leave_out_rows(self, table: Table, rows: Mask, noun: str, why: str) -> None:
         self.leave_out(table.label, int(rows.sum()), noun, why, row_names(table, rows))

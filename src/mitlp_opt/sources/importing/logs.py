@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from mitlp_opt.city.city import why_left_out
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.core.names import counted
 from mitlp_opt.instance.positions import Points
 from mitlp_opt.instance.reader import has_pair
@@ -114,13 +115,24 @@ def read_checkins(context: Context, facilities: Table | None) -> CheckinTables:
     journeys = _trips_between(context, log)
     if "category" not in table:
         context.ledger.warnings.append(
-            f"{table.label}: has no column category, so it gives only trips."
+            Finding(
+                "no_categories",
+                "{label}: has no column category, so it gives only trips.",
+                "The check-ins name no kind of place, so show no tastes.",
+                private={"label": table.label},
+            )
         )
         return CheckinTables(journeys, None, None)
     if blank := log.table.column("category").null_count:
         context.ledger.warnings.append(
-            f"{table.label}: gave the category {_NO_CATEGORY!r} to {counted(blank, 'check-in')} "
-            "with none."
+            Finding(
+                "blank_categories",
+                "{label}: gave the category {category!r} to {checkins} with none.",
+                "No kind of place is given for {checkins}.",
+                category=_NO_CATEGORY,
+                checkins=counted(blank, "check-in"),
+                private={"label": table.label},
+            )
         )
     local = log.seconds + log.shift
     weekday = ((local // DAY_SECONDS + _THURSDAY) % 7).astype(np.int8)

@@ -12,6 +12,7 @@ import pyarrow as pa
 from mitlp_opt.core.arrays import Counts, Floats, Mask, offsets
 from mitlp_opt.core.checks import check_text
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.core.names import counted, suggest
 from mitlp_opt.instance.positions import Frame
 from mitlp_opt.sources.importing.columns import ROAD_TAGS
@@ -240,8 +241,17 @@ def read_osm_places(
     for key, value, _ in tags:
         if value not in finder.seen[key] and (value != _ANY or not finder.seen[key]):
             ledger.warnings.append(
-                f"{extract.label}: nothing is tagged {key}={value}."
-                f"{suggest(value, finder.seen[key])}"
+                Finding(
+                    "nothing_tagged",
+                    "{label}: nothing is tagged {tag}.{hint}",
+                    "The map has no place of a kind that was sought, so sites or rivals may "
+                    "be missing.",
+                    private={
+                        "label": extract.label,
+                        "tag": f"{key}={value}",
+                        "hint": suggest(value, finder.seen[key]),
+                    },
+                )
             )
     rows = []
     for name, row in finder.rows.items():

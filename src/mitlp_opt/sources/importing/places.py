@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from mitlp_opt.core.arrays import Floats
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.core.names import counted, first_few, suggest
 from mitlp_opt.instance.limits import read_bay_columns
 from mitlp_opt.instance.reader import has_pair
@@ -76,8 +77,15 @@ def tagged_sites(context: Context, found: list[dict[str, Any]], label: str) -> p
     )
     if len(remote := names[is_near & ~streets.is_near(xy, _BESIDE_A_ROAD)]):
         ledger.warnings.append(
-            f"{label}: kept {counted(len(remote), 'tagged site')} over {_BESIDE_A_ROAD:g} m from "
-            f"the roads, which the goals reach in a straight line: {first_few([*remote])}."
+            Finding(
+                "remote_sites",
+                "{label}: kept {sites} over {metres:g} m from the roads, which the goals reach "
+                "in a straight line: {names}.",
+                "For {sites} over {metres:g} m from a road, the last stretch is taken as straight.",
+                sites=counted(len(remote), "tagged site"),
+                metres=_BESIDE_A_ROAD,
+                private={"label": label, "names": first_few([*remote])},
+            )
         )
     if below := sum(row["underground"] for row, it in zip(found, is_near, strict=True) if it):
         ledger.notes.append(
@@ -174,8 +182,14 @@ def _site_positions(context: Context, rows: UsableRows, ids: pa.ChunkedArray) ->
 def _warn_of_moves(context: Context, table: Table, ids: list[str], metres: Floats) -> None:
     named = first_few([f"{ids[it]} ({metres[it]:,.0f} m)" for it in np.argsort(-metres)])
     context.ledger.warnings.append(
-        f"{table.label}: moved {counted(len(ids), 'site')} to a street, as the nearest road is a "
-        f"motorway, a bridge, a tunnel or an island: {named}."
+        Finding(
+            "sites_moved",
+            "{label}: moved {sites} to a street, as the nearest road is a motorway, a bridge, "
+            "a tunnel or an island: {names}.",
+            "{sites} had to be moved to a street, off a motorway, a bridge or a tunnel.",
+            sites=counted(len(ids), "site"),
+            private={"label": table.label, "names": named},
+        )
     )
 
 
@@ -250,6 +264,11 @@ def check_categories(context: Context, facilities: pa.Table) -> None:
             "the two alike, or count all as competitors with --columns facilities:category=."
         )
     context.ledger.warnings.append(
-        f"No facility has the category {category!r}, so there are no competitors."
-        f"{suggest(category, named)}"
+        Finding(
+            "no_competitors",
+            "No facility has the category {category!r}, so there are no competitors.{hint}",
+            "No existing facility of this kind was found here, so rivals may be missing.",
+            category=category,
+            private={"hint": suggest(category, named)},
+        )
     )

@@ -9,6 +9,7 @@ from mitlp_opt.city.snapping import nearest_roads
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, offsets, where
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.extras import require
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.core.jit import kernel
 from mitlp_opt.sources.importing.context import Context
 from mitlp_opt.sources.importing.dirty_rows import FOR_LOGS, UsableRows
@@ -252,7 +253,14 @@ def _account_for_unmatched(context: Context, log: Log, fix: Counts, on_roads: Ma
     points.leave_out(unmatched[inside], "that fit no road", _POOR_MATCH)
     if (share := on_roads[~beyond].mean()) < _WELL_MATCHED:
         context.ledger.warnings.append(
-            f"{label}: only {share:.0%} of the moving points were matched. {_POOR_MATCH}"
+            Finding(
+                "poorly_matched",
+                "{label}: only {share:.0%} of the moving points were matched. {advice}",
+                "Only {share:.0%} of the GPS points fit the roads, so trips may be missing.",
+                share=share,
+                advice=_POOR_MATCH,
+                private={"label": label},
+            )
         )
 
 

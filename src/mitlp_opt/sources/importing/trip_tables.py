@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from mitlp_opt.city.city import why_left_out
 from mitlp_opt.core.arrays import UNLIMITED, Counts, Floats, Indices, Mask, offsets, runs
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.core.names import counted
 from mitlp_opt.instance.people import read_stays
 from mitlp_opt.instance.points import windows
@@ -299,9 +300,16 @@ def _departures(context: Context, table: Table, name: str, depart: Floats) -> tu
             f"{counted(guessed, name[:-1])}."
         )
         context.ledger.warnings.append(
-            f"{table.label}: spread {counted(guessed, 'row')} with no time of departure "
-            f"evenly over {context.options.period}. Change that with --period, or name the column "
-            f'with --columns {name}:depart="HEADER".'
+            Finding(
+                "departures_assumed",
+                "{label}: spread {rows} with no time of departure evenly over {period}. Change "
+                'that with --period, or name the column with --columns {table}:depart="HEADER".',
+                "Times of day are assumed for {rows}, spread evenly over {period}.",
+                rows=counted(guessed, "row"),
+                period=context.options.period,
+                table=name,
+                private={"label": table.label},
+            )
         )
     return depart, window
 
