@@ -16,6 +16,7 @@ from matplotlib.image import imread
 
 import mitlp_opt as mo
 from mitlp_opt.cli.main import main
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.results.layers import COLOURS
 from tests.results.towns import FIG1, HOSTILE, fig1_with, hostile_result, values
 
@@ -120,7 +121,8 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch, name):
 
 def test_a_notebook_shows_a_bounded_part(fig1):
     result = mo.solve(mo.Instance.from_matrix(np.eye(60), name="x" * 10**5), 60)
-    text = replace(result, warnings=tuple(f"{i}" * 10**4 for i in range(99)))._repr_html_()
+    warnings = tuple(Finding("long", "{text}", text=f"{i}" * 10**4) for i in range(99))
+    text = replace(result, warnings=warnings)._repr_html_()
     assert len(text) < 7000 and "50 more are in" in text and "94 more are in" in text
     assert repr(mo.solve(fig1)).startswith("<Result of exact on 'fig1': optimal, 2 sites, ")
     comparison = mo.gap(fig1_with(name="<b>", synthetic=True), 3, methods=["forest"])

@@ -81,7 +81,8 @@ def test_no_private_field_reaches_a_shared_page(tmp_path, monkeypatch):
     listed = json.loads(pages[1])["result"]["warnings"]
     assert all(it.shared in listed for it in KINDS if it.shared)
     pages += [it._repr_html_() for it in (result, changes, replace(mo.check(city), warnings=kinds))]
-    pages += [text.get_text() for it in (result, changes) for text in it.to_figure().texts]
+    few = replace(changes, warnings=(*[it for it in kinds[:-1] if it.private][:4], kinds[-1]))
+    pages += [text.get_text() for it in (result, few) for text in it.to_figure().texts]
     pages += impersonal_warnings(kinds)
     assert "SECRET" not in " ".join(pages)
     assert b"SECRET" in written(result, tmp_path / "a.html", personal=True)
@@ -130,7 +131,7 @@ def test_findings_keep_their_fields_wherever_an_instance_goes(tmp_path):
     mo.prepare(file)
     copies = [
         mo.load(file),
-        first.with_model(speed=20),
+        first.with_model(competition_radius=900),
         first.with_sites([{"id": "a", "node": "n10"}]),
     ]
     sent = pickle.loads(pickle.dumps(first.warnings))  # as to a worker process

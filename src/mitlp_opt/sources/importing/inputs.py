@@ -175,14 +175,7 @@ class Sources(Reader):
     ) -> Table:
         table = super()._read(source, name, label, keys, by_position)
         if not table.rows and name not in _MAY_BE_EMPTY:
-            raise InputError(
-                Finding(
-                    "empty_table",
-                    "{label} has no rows.",
-                    "A table of the data is empty.",
-                    private={"label": table.label},
-                )
-            )
+            raise InputError(f"{table.label} has no rows.")
         return table
 
     def _renamed(self, table: Table, name: str, mapping: Mapping[str, str]) -> Table:
