@@ -13,10 +13,10 @@ SOURCE = Path(__file__).parents[1] / "src" / "mitlp_opt"
 PACKAGES = [
     "core",
     "tables",
+    "problem",
     "city",
     "instance",
     "sources",
-    "problem",
     "demand",
     "methods",
     "results",

@@ -11,11 +11,10 @@ import mitlp_opt as mo
 from mitlp_opt.core import defaults
 from mitlp_opt.core.docstrings import SHARED, described, descriptions
 from mitlp_opt.instance.lengths import METRES_IN
-from mitlp_opt.instance.query import GoalName
 from mitlp_opt.instance.travel_cells import SIDES, UNITS
 from mitlp_opt.methods.mip.backends import _SHORT_NAMES
 from mitlp_opt.methods.registry import BAY_METHODS, METHODS, MethodName
-from mitlp_opt.problem.goals import GOALS
+from mitlp_opt.problem.goals import GOALS, GoalName
 from mitlp_opt.problem.run import WorkKeywords
 from mitlp_opt.research.evaluation import defaults as evaluation
 from mitlp_opt.sources.generator.presets import PRESETS, PresetName

@@ -1,6 +1,6 @@
 """From an instance and a query to a problem."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -22,47 +22,40 @@ from mitlp_opt.demand.windows import spread_over_windows
 from mitlp_opt.instance.areas import AREA_KEYS, area_warnings, is_elsewhere, lie_in
 from mitlp_opt.instance.data import InstanceData, Sites, TravelTable
 from mitlp_opt.instance.limits import SiteBays, bays_of
-from mitlp_opt.instance.query import KEYS, TRAVEL_GOALS, Query, has_size
+from mitlp_opt.instance.query import Query, has_size
 from mitlp_opt.instance.schema import HOW_TO_LEAVE_UTC
 from mitlp_opt.instance.settings import Category, name_key
 from mitlp_opt.instance.value_form import require_something_to_gain
 from mitlp_opt.problem.bays import Bays
 from mitlp_opt.problem.goal import Goal
-from mitlp_opt.problem.goals import GOALS
+from mitlp_opt.problem.goals import GOALS, TRAVEL_GOALS, goals_taking
 from mitlp_opt.problem.problem import Problem
 from mitlp_opt.problem.rules import most_affordable
 
 
 def goal_of(data: InstanceData, query: Query) -> Goal:
     """It refuses a goal that the instance cannot answer, and keys that do not apply to it."""
-    name = query.goal
-    if name == "paper" and (cause := _why_a_goal_is_needed(data)):
+    name, kind = query.goal, GOALS[query.goal]
+    if not kind.is_by_travel and (cause := _why_a_goal_is_needed(data)):
         listed = "".join(f"\n  {goal}: {GOALS[goal].seeks}" for goal in TRAVEL_GOALS)
         raise InputError(f"{cause}, so a `goal` is needed (--goal). The goals are:{listed}")
-    if name != "paper" and isinstance(data.content, Columns):
+    if kind.is_by_travel and isinstance(data.content, Columns):
         raise InputError(
             f"The goal `{name}` needs travel, and this instance has `values`. If they are travel "
             "times or distances, give them as a `travel` table."
         )
-    for key in query.given():
-        if name not in (goals := KEYS[key].goals):
+    for key in (given := query.given()):
+        if name not in (goals := goals_taking(key)):
             advice = "It finds the number of sites, which `max_k` may limit." if key == "k" else ""
             raise InputError(
                 f"`{key}` does not apply to the goal `{name}`. "
                 + (advice or f"Leave it out, or set `goal` to one of: {', '.join(goals)}.")
             )
-    if name == "paper":
-        return GOALS[name]()
     table = data.content if isinstance(data.content, TravelTable) else None
     measure = table.measure if table else data.settings.measure
-    goal = GOALS[name](measure, query.within, query.decay, query.target or 1.0)
-    if goal.counts_people and goal.within is None:
-        unit = f", in {goal.measure}" if goal.measure else ""
-        raise InputError(
-            f"The goal `{name}` needs `within`: the longest travel at which a site serves{unit}."
-        )
-    if goal.decay == "linear" and not goal.within:
-        raise InputError("`decay: linear` needs a `within` above 0.")
+    own = {it.name: given[it.name] for it in fields(kind) if it.name in given}
+    goal = kind(measure if kind.is_by_travel else None, **own)
+    goal.check()
     return goal
 
 
@@ -109,7 +102,7 @@ def category_of(data: InstanceData, query: Query) -> Category | None:
 
 
 def asked_k(data: InstanceData, query: Query) -> int:
-    """With a budget or `total_bays` alone, or under `fewest`, any number of sites may open."""
+    """With a budget or `total_bays` alone, or if the goal finds k, any number of sites may open."""
     return query.k or query.max_k or len(data.sites.ids)
 
 

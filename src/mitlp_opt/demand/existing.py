@@ -12,6 +12,7 @@ from mitlp_opt.instance.existing import Serving, serving
 from mitlp_opt.instance.limits import capacity_of
 from mitlp_opt.instance.query import Query
 from mitlp_opt.instance.settings import Category
+from mitlp_opt.problem.goals import GOALS
 
 
 class Existing(NamedTuple):
@@ -27,7 +28,7 @@ class Existing(NamedTuple):
 
 def existing_of(data: InstanceData, query: Query, category: Category | None) -> Existing:
     """None serve in the paper's model, or with `existing: false`."""
-    do_serve = query.goal != "paper" and query.existing
+    do_serve = GOALS[query.goal].is_by_travel and query.existing
     rows, warnings = serving(data, category) if do_serve else Serving(np.empty(0, np.int32))
     sites = (data.existing.sites if data.existing else data.sites).take(rows)
     xy = np.full((len(rows), 2), np.nan) if sites.xy is None else sites.xy

@@ -30,6 +30,7 @@ from mitlp_opt.instance.settings import (
     Settings,
     name_key,
 )
+from mitlp_opt.problem.goals import TRAVEL_GOALS
 from mitlp_opt.tables.document import read_document
 
 _WEIGHTS = {"utility_weights": 3, "social_weights": 3, "popularity_weights": 2}
@@ -70,7 +71,7 @@ def recorded_model(result: Mapping[str, Any]) -> dict[str, Any]:
     model = dict(it) if isinstance(it := result.get("model"), Mapping) else {}
     if not model or "off_road" in model:
         return model
-    if result.get("goal", "paper") == "paper":
+    if result.get("goal") not in TRAVEL_GOALS:
         return model | {"off_road": Settings.off_road, "off_road_speed": Settings.off_road_speed}
     return model | {"off_road": False}
 

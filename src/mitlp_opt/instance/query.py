@@ -2,16 +2,16 @@
 
 A field of `Query` is the whole declaration of a key. From it come the key of an instance file's
 `query`, the keyword of every call, the flag of every command, the key of a study, and the entry in
-results and reports. Every method refuses the key until its record in `methods/registry.py` lists
-it. The docstring of `Query` describes it for every call. The command's help imports this module, so
-it imports nothing heavy.
+results and reports. Every method refuses the key until a goal, or the method's record in
+`methods/registry.py`, lists it. The docstring of `Query` describes it for every call. The command's
+help imports this module, so it imports nothing heavy.
 """
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from numbers import Real
-from typing import Any, Literal, TypedDict, TypeVar, get_args
+from typing import Any, TypedDict, TypeVar, get_args
 
 from mitlp_opt.core.checks import (
     check_flag,
@@ -25,15 +25,12 @@ from mitlp_opt.core.checks import (
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import first_few
 from mitlp_opt.instance.areas import AREA_KEYS, Area, check_areas
+from mitlp_opt.problem.goals import DEFAULT_GOAL, GOALS, TRAVEL_GOALS, GoalName, goals_taking
+from mitlp_opt.problem.goals.coverage import Decay
 
 Value = TypeVar("Value")
-# The keys of `problem.goals.GOALS`, which a type checker cannot derive. A test holds them equal.
-GoalName = Literal["paper", "coverage", "median", "center", "fewest"]
-Decay = Literal["none", "linear"]
 
 SIZE_KEYS = ("k", "max_k")
-GOAL_NAMES: tuple[str, ...] = get_args(GoalName)
-TRAVEL_GOALS = tuple(name for name in GOAL_NAMES if name != "paper")
 DRAWN_DAYS = 7
 _MOST_DAYS = 366
 
@@ -49,7 +46,6 @@ class Key:
     label: str | None = None  # in a report's table of constraints
     unit: str = ""
     phrase: str | None = None  # in a one-line summary, with {} for the value or a list's length
-    goals: tuple[str, ...] = GOAL_NAMES  # those that it applies to
 
     def field(self, default: Value) -> Value:
         return field(default=default, metadata={"key": self})
@@ -96,9 +92,10 @@ def _check_lower_limit(value: object, where: str) -> float | None:
 
 
 def _check_goal(value: object, where: str) -> str:
-    """Either spelling of the centre is understood."""
-    name = "center" if isinstance(value, str) and value == "centre" else value
-    return one_of(where, name, GOAL_NAMES)
+    spelt = (
+        name for name, it in GOALS.items() if isinstance(value, str) and value == it.other_spelling
+    )
+    return one_of(where, next(spelt, value), GOALS)
 
 
 def _check_decay(value: object, where: str) -> str:
@@ -151,13 +148,7 @@ class Query:
     """
 
     category: str | None = Key(check_text, str, "the kind of facility", "C").field(None)
-    k: int | None = Key(
-        _check_size,
-        int,
-        "open exactly N sites",
-        "N",
-        goals=tuple(name for name in GOAL_NAMES if name != "fewest"),
-    ).field(None)
+    k: int | None = Key(_check_size, int, "open exactly N sites", "N").field(None)
     max_k: int | None = Key(_check_size, int, "open at most N sites", "N").field(None)
     serve_all: bool = Key(
         check_flag,
@@ -216,28 +207,25 @@ class Query:
         phrase="sites {} m apart",
     ).field(None)
     goal: GoalName = Key(  # noqa: RUF009
-        _check_goal, str, f"{', '.join(TRAVEL_GOALS)} or paper (the default)", "GOAL"
-    ).field("paper")
+        _check_goal, str, f"{', '.join(TRAVEL_GOALS)} or {DEFAULT_GOAL} (the default)", "GOAL"
+    ).field(DEFAULT_GOAL)
     within: float | None = Key(
         _check_upper_limit,
         float,
         "the longest travel at which a site can serve, in the instance's metres or minutes",
         "TRAVEL",
-        goals=TRAVEL_GOALS,
     ).field(None)
     decay: Decay = Key(  # noqa: RUF009
         _check_decay,
         str,
         "linear: under coverage, a customer counts 1 - travel / within (default: none)",
         "KIND",
-        goals=("coverage",),
     ).field("none")
     target: float | None = Key(
         _check_share,
         float,
         "the share of people that fewest must serve (default: 1)",
         "SHARE",
-        goals=("fewest",),
     ).field(None)
     share: float | None = Key(
         _check_share,
@@ -251,7 +239,6 @@ class Query:
         bool,
         "let the existing facilities serve (the default), or plan from nothing",
         phrase="without the existing facilities",
-        goals=TRAVEL_GOALS,
     ).field(True)
     total_bays: int | None = Key(
         _check_total_bays,
@@ -333,7 +320,7 @@ def merge_query(base: Query, /, **overrides: object) -> Query:
     if changes.keys() & SIZE_KEYS:
         changes = dict.fromkeys(SIZE_KEYS) | changes
     if (goal := _check_goal(changes.get("goal", base.goal), "goal")) != base.goal:
-        changes = {name: None for name, key in KEYS.items() if goal not in key.goals} | changes
+        changes = {name: None for name in KEYS if goal not in goals_taking(name)} | changes
     return replace(base, **changes)
 
 
@@ -355,9 +342,9 @@ def query_from(usual: Query, keywords: Mapping[str, Any], k: object = None) -> Q
 
 
 def has_size(query: Query) -> bool:
-    """Whether anything limits the number of sites."""
+    """Whether anything limits the number of sites, or the goal finds it."""
     limits = query.k, query.max_k, query.budget, query.total_bays
-    return query.goal == "fewest" or any(limit is not None for limit in limits)
+    return GOALS[query.goal].finds_k or any(limit is not None for limit in limits)
 
 
 def recorded_query(result: Mapping[str, Any]) -> Query:

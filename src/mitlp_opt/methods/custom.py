@@ -15,7 +15,6 @@ from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.findings import Finding
 from mitlp_opt.core.names import counted
 from mitlp_opt.demand.build import find_sites
-from mitlp_opt.instance.query import GOAL_NAMES
 from mitlp_opt.methods.assignment.flow import assign_by_flow
 from mitlp_opt.methods.assignment.least_travel import assign_least_travel
 from mitlp_opt.methods.goals import value_of
@@ -136,7 +135,7 @@ def method_from(method: str | Heuristic, taken: Iterable[str] = ()) -> Method:
     while name in names:
         name = f"{plain} {(number := number + 1)}"
     solve = partial(_run_heuristic, method, name)
-    return Method(name, solve, CONSTRAINED_KEYS, solve, direct_goals=frozenset(GOAL_NAMES))
+    return Method(name, solve, CONSTRAINED_KEYS, solve, gives_final_plan=True)
 
 
 def check_choice(problem: Problem, sites: Indices, what: str) -> None:

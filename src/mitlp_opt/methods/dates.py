@@ -16,7 +16,7 @@ from mitlp_opt.core.arrays import UNLIMITED, Indices
 from mitlp_opt.core.control import Control, ConvertedControl, Stopped, TrialControl
 from mitlp_opt.methods.assignment.least_travel import last_plan
 from mitlp_opt.methods.bays.quick_plan import quick_seating
-from mitlp_opt.methods.covering.method import solve_center, solve_fewest
+from mitlp_opt.methods.covering.method import solve_covering
 from mitlp_opt.methods.covering.pairs import can_fill
 from mitlp_opt.methods.folding import measured_from_baseline
 from mitlp_opt.methods.goals import plan_for, pursue, with_before
@@ -34,7 +34,7 @@ _SHARE_FOR_A_LOOK, _GAP_OF_A_LOOK = 0.2, 0.02
 
 
 def under_dates(method: Method, problem: Problem, options: Options, control: Control) -> Outcome:
-    """For a goal that is not among the method's `direct_goals`."""
+    """For a goal that the method does not seek directly."""
     control.scale = problem = with_before(problem, control)
     if not can_fill(problem, control):
         return pursue(method, replace(problem, day=None), options, control)
@@ -46,8 +46,9 @@ def under_dates(method: Method, problem: Problem, options: Options, control: Con
     if problem.goal.is_a_sum:
         outcome = _by_totals_first(method, by_day, problem, options, control)
     else:
-        search = solve_center if problem.goal.is_worst_travel else solve_fewest
-        outcome = search(partial(_most_served, by_day), problem, options, control, method.proves)
+        outcome = solve_covering(
+            partial(_most_served, by_day), problem, options, control, method.proves
+        )
         outcome = _reassigned(problem, outcome, control)
     if (plan := outcome.plan) is None or not prefers_nearer_sites(method, problem):
         return outcome

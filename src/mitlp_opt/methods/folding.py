@@ -28,7 +28,7 @@ class Folded(NamedTuple):
 
 
 def fold_existing(problem: Problem, control: Control, keep_gap: bool) -> Folded:
-    """For `coverage` or `median`. Facilities that can fill up stay as sites.
+    """For a goal that is a sum. Facilities that can fill up stay as sites.
 
     With `keep_gap`, the plain relative gap of the folded problem is `problem.gap`. That may take a
     constant in the objective, which is the bonus of a facility that stays.
@@ -40,7 +40,7 @@ def fold_existing(problem: Problem, control: Control, keep_gap: bool) -> Folded:
     fallback[fallback == -np.inf] = 0.0
     offset = float(fallback @ problem.counts)
     constant = offset - problem.baseline if keep_gap else 0.0
-    if not len(stays) and problem.goal.name == "median" and constant:
+    if not len(stays) and problem.goal.sums_travel and constant:
         stays = where(problem.existing)[:1]  # it gains nobody anything
     sites = np.append(np.arange(problem.candidate_count), stays).astype(np.int32)
     can_gain = (fallback < problem.goal.pair_values(np.zeros(1))) & (problem.counts > 0)

@@ -36,10 +36,9 @@ def pursue(method: Method, problem: Problem, options: Options, control: Control)
     if problem.goal.is_a_sum:
         outcome = solve_capped(partial(_maximise, method), smaller, options, control)
     else:
-        from mitlp_opt.methods.covering.method import solve_center, solve_fewest
+        from mitlp_opt.methods.covering.method import solve_covering
 
-        search = solve_center if problem.goal.name == "center" else solve_fewest
-        outcome = search(method.solve, smaller, options, control, method.proves)
+        outcome = solve_covering(method.solve, smaller, options, control, method.proves)
     outcome = with_least_travel(method, smaller, outcome, options, control)
     return replace(outcome, plan=outcome.plan and shared_out(outcome.plan))
 

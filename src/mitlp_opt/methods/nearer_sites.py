@@ -25,7 +25,7 @@ _LEAST_SECONDS = 5.0
 
 def prefers_nearer_sites(method: Method, problem: Problem) -> bool:
     """Other methods are measured as they are, and a start has the first claim on ties."""
-    has_ties = problem.goal.counts_all_alike or problem.goal.name == "center"
+    has_ties = problem.goal.counts_all_alike or problem.goal.is_worst_travel
     is_own = method.takes_start or (method.proves and not problem.goal.is_a_sum)
     return has_ties and is_own and problem.start is None
 
@@ -56,7 +56,7 @@ def _median_of_the_served(problem: Problem, plan: Plan, control: Control) -> Pro
     if not len(rows.site) or allowed is None or problem.bonus.any():
         return None
     counts = np.bincount(rows.customer, rows.amount, len(problem.counts)).astype(np.int64)
-    is_center = problem.goal.name == "center"
+    is_center = problem.goal.is_worst_travel
     worst = rows.value.min() if is_center else -np.inf
 
     def kept_pairs(sites: Indices) -> Columns:
@@ -87,7 +87,7 @@ def _worth_trying(problem: Problem, sites: Indices) -> Mask | None:
     """`sites`, and the other candidates or an even sample of them. None if that is too few."""
     others = np.setdiff1d(where(problem.allowed), sites)
     movable = int(np.count_nonzero(~problem.required[sites]))
-    if problem.goal.name == "center":
+    if problem.goal.is_worst_travel:
         movable += problem.k - len(sites)
     most = _MOST_PAIRS_FOR_COVERAGE if problem.goal.is_a_sum else _MOST_PAIRS
     room = min(len(others), most // len(problem.counts) - len(sites))

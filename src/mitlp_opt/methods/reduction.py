@@ -107,7 +107,7 @@ class _BoundsOnly(InnerControl):
 def _plan_from_sample(problem: Problem, options: Options, control: Control) -> Plan | None:
     """A good plan from a sample of the customers, if caps would pay and one is found."""
     sites, people = len(problem.site_ids), int(problem.counts.sum())
-    if problem.goal.name != "median" or sites * len(problem.counts) < _FEWEST_TO_CAP:
+    if not problem.goal.sums_travel or sites * len(problem.counts) < _FEWEST_TO_CAP:
         return None
     size = max(_SAMPLED_PAIRS // sites, _SAMPLED_A_SITE * problem.new_k)
     if problem.k < 2 or 2 * size > len(problem.counts):

@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING, Any, Literal
 from mitlp_opt.core.checks import one_of
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.instance.areas import AREA_KEYS
-from mitlp_opt.instance.query import GOAL_NAMES, Query
+from mitlp_opt.instance.query import Query
+from mitlp_opt.problem.goal import Goal
+from mitlp_opt.problem.goals import GOAL_KEYS, GOALS, goals_that
 from mitlp_opt.problem.switches import CHOICES, UNSET, Switches
 
 if TYPE_CHECKING:
@@ -33,11 +35,11 @@ MethodName = Literal[
 ]
 
 # These are written out, and not taken from `Query`, so that a new key starts out refused.
-_GOAL_KEYS = frozenset({"goal", "within", "decay", "target", "share", "existing"})
+_GOAL_KEYS = GOAL_KEYS | {"goal", "share"}  # a method that takes a goal takes its keys
 _BAY_KEYS = frozenset({"total_bays", "days", "demand_seed"})
 _BASIC_KEYS = _GOAL_KEYS | _BAY_KEYS | {"category", "k", "serve_all", "exclude", *AREA_KEYS}
 CONSTRAINED_KEYS = _BASIC_KEYS | {"max_k", "require", "budget", "min_spacing"}
-_SUMS = frozenset({"paper", "coverage", "median"})
+_SUMS = goals_that(lambda goal: goal.is_a_sum and not goal.finds_k)
 
 
 @dataclass(frozen=True)
@@ -52,10 +54,9 @@ class Method:
     proves: bool = False  # it gives a bound, and heeds `gap`
     is_timed: bool = False  # it heeds `time_limit`
     uses_solver: bool = False  # it heeds `solver`
-    goals: frozenset[str] = frozenset(GOAL_NAMES)
-    # The goals for which `solve` is given the whole problem and returns the final plan. For the
-    # others it only maximises a sum, and `methods/goals.py` does the rest.
-    direct_goals: frozenset[str] = frozenset({"paper"})
+    goals: tuple[str, ...] = tuple(GOALS)
+    models_covering: bool = False  # it needs no bisection for the goals that are not sums
+    gives_final_plan: bool = False  # under every goal
     assigns_itself: bool = False  # its assignment is part of the method, and stands even if worse
     takes_reduced: bool = False  # it may be given a large problem with fewer customers and pairs
     takes_start: bool = False  # it can begin from an earlier plan
@@ -75,11 +76,11 @@ class Method:
             from mitlp_opt.methods.bays.dispatch import under_bays
 
             return under_bays(self, problem, options, control)
-        if problem.day is not None and problem.goal.name not in self.direct_goals:
+        if problem.day is not None and not self.is_direct(problem.goal):
             from mitlp_opt.methods.dates import under_dates
 
             return under_dates(self, problem, options, control)
-        if problem.goal.name not in self.direct_goals:
+        if not self.is_direct(problem.goal):
             from mitlp_opt.methods.goals import pursue
 
             return pursue(self, problem, options, control)
@@ -95,6 +96,12 @@ class Method:
         from mitlp_opt.methods.goals import with_least_travel
 
         return with_least_travel(self, problem, outcome, options, control)
+
+    def is_direct(self, goal: Goal) -> bool:
+        """Whether it is given the whole problem. Otherwise it only maximises a sum of values, and
+        `methods/goals.py` does the rest."""
+        is_modelled = self.models_covering and not goal.is_a_sum
+        return is_modelled or self.gives_final_plan or not goal.is_by_travel
 
     def refuse_unsupported(self, query: Query) -> None:
         if refused := self.unsupported(query):
@@ -135,7 +142,11 @@ class _Imported:
 
 
 def _published(
-    name: str, module: str, function: str, switches: Switches = UNSET, goals: frozenset[str] = _SUMS
+    name: str,
+    module: str,
+    function: str,
+    switches: Switches = UNSET,
+    goals: tuple[str, ...] = _SUMS,
 ) -> Method:
     """A heuristic from the literature. Each runs to its end, with either kind of peers."""
     solve = _Imported(module, function)
@@ -164,7 +175,7 @@ METHODS = {
             proves=True,
             is_timed=True,
             uses_solver=True,
-            direct_goals=frozenset({"paper", "center", "fewest"}),
+            models_covering=True,
             solve_bays=_Imported("mip.method", "solve_mip"),
         ),
         Method(
@@ -190,12 +201,17 @@ METHODS = {
             "solve_forest_exact",
             Switches("exact", "exact", "falling", "value", "level", "exact"),
         ),
-        _published("netclus", "netclus.method", "solve_netclus", goals=_SUMS - {"median"}),
+        _published(
+            "netclus",
+            "netclus.method",
+            "solve_netclus",
+            goals=goals_that(lambda goal: not goal.seeks_least),
+        ),
         _published(
             "netclus-clustered",
             "netclus.method",
             "solve_netclus_clustered",
-            goals=frozenset({"paper"}),
+            goals=goals_that(lambda goal: not goal.is_by_travel),
         ),
     )
 }
@@ -206,7 +222,7 @@ BAY_METHODS = {
         _Imported("bays.dispatch", "solve_exact_total"),
         CONSTRAINED_KEYS,
         is_timed=True,
-        direct_goals=frozenset(GOAL_NAMES),
+        gives_final_plan=True,
     )
 }
 FOREST_METHODS = ("forest", "forest-exact")

@@ -1,11 +1,14 @@
-"""What every goal has, and the units in which people are counted. Nothing here knows of roads."""
+"""What every goal has, and the units in which people are counted. Nothing here knows of roads.
+
+The command's help reads the goals, so they import NumPy only on use.
+"""
 
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple, overload
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, overload
 
-from mitlp_opt.core.arrays import Counts, Floats
+from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.figures import (
     Figure,
     a_day,
@@ -15,6 +18,9 @@ from mitlp_opt.core.figures import (
     quantity,
     with_unit,
 )
+
+if TYPE_CHECKING:
+    from mitlp_opt.core.arrays import Counts, Floats
 
 _TRAVEL_TOLERANCE = 1e-6
 
@@ -46,14 +52,19 @@ class Goal(ABC):
     name: ClassVar[str]
     known_as: ClassVar[str]  # the problem's usual name in the field
     seeks: ClassVar[str]  # a phrase for a list of the goals
+    other_spelling: ClassVar[str | None] = None
+    # Of the query's keys that only some goals take, its own. Those that are fields are passed in.
+    keys: ClassVar[frozenset[str]] = frozenset({"k", "within", "existing"})
     is_by_travel: ClassVar[bool] = True
     seeks_least: ClassVar[bool] = True
+    # Just one of these three holds, and says how the goal is sought: by maximising a sum, or by
+    # bisection on a radius or on the number of sites.
     is_a_sum: ClassVar[bool] = True  # of the values of the pairs that are served
-    counts_people: ClassVar[bool] = False  # a pair's value is a share of a person
+    is_worst_travel: ClassVar[bool] = False  # the objective is the longest travel of anyone
     counts_sites: ClassVar[bool] = False  # the objective is the number of new sites
+    counts_people: ClassVar[bool] = False  # a pair's value is a share of a person
     finds_k: ClassVar[bool] = False  # the number of sites is part of the answer
     gap_is_of_gain: ClassVar[bool] = False
-    is_worst_travel: ClassVar[bool] = False  # the objective is the longest travel of anyone
 
     aim: ClassVar[str]  # a sentence for a lay reader
     noun: ClassVar[str]  # the objective within a sentence, such as "the total travel"
@@ -64,6 +75,19 @@ class Goal(ABC):
     decay: str = "none"
     target: float = 1.0  # the share of people whom `fewest` must serve
 
+    def check(self) -> None:
+        """Raise an `InputError` if its keys, as a user gave them, do not make a question."""
+        if self.counts_people and self.within is None:
+            unit = f", in {self.measure}" if self.measure else ""
+            raise InputError(
+                f"The goal `{self.name}` needs `within`: the longest travel at which a site "
+                f"serves{unit}."
+            )
+
+    def objective_of(self, value: "Floats", amount: "Counts", bonus: "Floats", new: int) -> float:
+        """From a plan's rows, the bonuses of its open sites, and the number that are new."""
+        return float((value * amount).sum() + bonus.sum())
+
     @property
     def needs_everyone(self) -> bool:
         return True
@@ -72,6 +96,11 @@ class Goal(ABC):
     def counts_travel(self) -> bool:
         """Whether a pair's value is minus its travel."""
         return self.is_by_travel and not self.counts_people
+
+    @property
+    def sums_travel(self) -> bool:
+        """Whether the objective adds up everyone's travel."""
+        return self.counts_travel and self.is_a_sum
 
     @property
     def is_weighted(self) -> bool:
@@ -92,7 +121,7 @@ class Goal(ABC):
         """What a gap is measured from, given the objective with no new site."""
         return max(0.0, before or 0.0) if self.gap_is_of_gain else 0.0
 
-    def pair_values(self, travel: Floats) -> Floats:
+    def pair_values(self, travel: "Floats") -> "Floats":
         """For pairs within `longest_travel`. A longer travel never has a higher value."""
         return 0.0 - travel
 
@@ -163,11 +192,11 @@ class Headcount:
         return self.units_a_person * self.days
 
     @overload
-    def people(self, units: Counts) -> Counts | Floats: ...
+    def people(self, units: "Counts") -> "Counts | Floats": ...
 
     @overload
     def people(self, units: float) -> float: ...
 
-    def people(self, units: Counts | float) -> Counts | Floats | float:
+    def people(self, units: "Counts | float") -> "Counts | Floats | float":
         """Per day. Whole people stay whole numbers."""
         return units if self.divisor == 1 else units / self.divisor

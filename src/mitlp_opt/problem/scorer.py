@@ -81,12 +81,8 @@ def site_costs(problem: Problem, sites: Indices, bays: Counts | None) -> Floats 
 
 def objective_of(problem: Problem, plan: Plan) -> float:
     """From the values that the plan's own rows give, and with no check."""
-    rows = plan.assignment
-    if problem.goal.name == "center":
-        return float(rows.value.min(initial=0.0))
-    if problem.goal.name == "fewest":
-        return 0.0 - len(problem.new_sites(plan.sites))
-    return float((rows.value * rows.amount).sum() + problem.bonus[plan.sites].sum())
+    rows, new = plan.assignment, len(problem.new_sites(plan.sites))
+    return problem.goal.objective_of(rows.value, rows.amount, problem.bonus[plan.sites], new)
 
 
 def standing(problem: Problem, threads: int | None, plan: Plan) -> tuple[float, int, float]:

@@ -85,7 +85,7 @@ def _unserved(summary: Summary) -> Figure:
 def _travel(summary: Summary) -> Iterator[Figure]:
     """A lay reader is given the one of the two that the goal's own figure is not."""
     goal, noun = summary.goal, "detour" if summary.has_trips else "travel"
-    told = "worst" if goal.counts_travel and goal.is_a_sum else "mean"
+    told = "worst" if goal.sums_travel else "mean"
     for kind, value in (("mean", summary.mean_travel), ("worst", summary.worst_travel)):
         if value is not None:
             is_told = kind == told and not bays.at_best(summary)

@@ -8,7 +8,7 @@ from mitlp_opt.core.control import Control
 from mitlp_opt.methods.covering import max_cover, program, set_cover
 from mitlp_opt.methods.covering.cover import Cover, reduced
 from mitlp_opt.methods.covering.local_search import Limits, Opening, anneal, cover_every_row
-from mitlp_opt.methods.covering.method import solve_fewest
+from mitlp_opt.methods.covering.method import solve_covering
 from mitlp_opt.methods.covering.relaxation import Relaxation
 from mitlp_opt.methods.exact.method import solve_exact
 from mitlp_opt.methods.mip.method import solve_mip
@@ -91,7 +91,7 @@ def test_the_mip_finishes_what_a_weak_search_leaves(monkeypatch, is_large):
     fewest = travel_problem(plane(3, 200), 200, "fewest", 150)
     outcomes = [(covering, solve_exact(covering, Options(), Control(threads=2)))]
     if not is_large:
-        outcomes += [(fewest, solve_fewest(solve_exact, fewest, Options(), Control()))]
+        outcomes += [(fewest, solve_covering(solve_exact, fewest, Options(), Control()))]
     for problem, outcome in outcomes:
         optimum = solve_mip(problem, Options(), Control()).bound
         assert score_plan(problem, outcome.plan).objective == outcome.bound == optimum
@@ -106,7 +106,7 @@ def test_a_share_is_reached_with_the_fewest_sites(monkeypatch):
         )
         changes = {"counts": counts, "required": required}
         problem = travel_problem(plane(seed, 60), 60, "fewest", 200, 0.7 + seed / 20, **changes)
-        outcome = solve_fewest(solve_exact, problem, Options(), Control())
+        outcome = solve_covering(solve_exact, problem, Options(), Control())
         optimum = solve_mip(problem, Options(), Control()).bound
         assert score_plan(problem, outcome.plan).objective == outcome.bound == optimum
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import mitlp_opt as mo
-from mitlp_opt.instance.query import TRAVEL_GOALS
+from mitlp_opt.problem.goals import TRAVEL_GOALS
 from tests.support.goals import Question, random_query
 
 NODES, CANDIDATES, CUSTOMERS = 14, 6, 9

@@ -68,7 +68,7 @@ class TravelModel(DemandModel):
             else:
                 outbound = data.settings.outbound
                 spot, roads.spot = shared_spots(city.points.xy, site_xy)
-                adds_up = self._goal.name == "median" and self._goal.within is None
+                adds_up = self._goal.sums_travel and self._goal.within is None
                 homes = homes_of(city, data.settings, spot, adds_up=adds_up)
                 legs = legs_of_points(homes, self._departures(), self.pace, stay, outbound=outbound)
             source = source_on_roads(self._goal, roads, legs, control)
@@ -82,7 +82,7 @@ class TravelModel(DemandModel):
         totals = {}
         if self._goal.counts_people:
             totals["served"] = float(amount.sum())
-        if not self._goal.counts_people or self._goal.decay == "linear":
+        if not self._goal.counts_people or self._goal.is_weighted:
             totals["travel"] = math.fsum(rows.value * amount) - totals.get("served", 0.0)
         return Breakdown({"utility": rows.value, "travel": rows.stops.travel}, totals)
 

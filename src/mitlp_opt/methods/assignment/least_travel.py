@@ -39,7 +39,7 @@ def assign_least_travel(
         return assign_by_day(assign_least_travel, median, sites, control, rows.value.min(initial=0))
     # Between sites that are equally near, people keep to the one that exists.
     sites = sites[np.lexsort((sites, sites < problem.candidate_count))]
-    is_decayed = problem.goal.decay == "linear" and not problem.serve_all
+    is_decayed = problem.goal.is_weighted and not problem.serve_all
     rows = _nearest(problem, sites, 0.0 if is_decayed else -np.inf, control)
     load = np.bincount(rows.site, rows.amount, len(problem.capacity))
     if (load > problem.capacity).any():
@@ -91,12 +91,12 @@ def _nearest(problem: Problem, sites: Indices, above: float, control: Control) -
 def _within_capacities(
     problem: Problem, sites: Indices, is_decayed: bool, only_worst: bool, control: Control
 ) -> Assignment:
-    if problem.goal.name == "median" and len(sites) * len(problem.counts) > _MOST_PAIRS_HELD:
+    if problem.goal.sums_travel and len(sites) * len(problem.counts) > _MOST_PAIRS_HELD:
         return assign_by_flow(problem, sites, control)
     made = control.map(lambda chunk: nearness(problem, chunk), site_chunks(problem, sites))
     columns, capacity, counts = Columns.joined(list(made)), problem.capacity[sites], problem.counts
     rows = None
-    if problem.goal.name == "center":
+    if problem.goal.is_worst_travel:
         rows = solve_bottleneck(columns, capacity, counts, control)
     if rows is not None and not only_worst:
         columns, rows = columns.only(columns.value >= rows.value.min()), None

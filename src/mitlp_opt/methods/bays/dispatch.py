@@ -27,7 +27,7 @@ from mitlp_opt.methods.bays.limits import Limits
 from mitlp_opt.methods.bays.method import search_bays, seat, solve_bays, with_just
 from mitlp_opt.methods.bays.nearest import with_less_travel
 from mitlp_opt.methods.bays.quick_plan import is_large, quick_plans, quick_seating, without_bays
-from mitlp_opt.methods.covering.method import solve_center, solve_fewest
+from mitlp_opt.methods.covering.method import solve_covering
 from mitlp_opt.methods.covering.pairs import WithinSource
 from mitlp_opt.methods.goals import serving_the_most
 from mitlp_opt.methods.nearer_sites import nearer_sites, prefers_nearer_sites
@@ -103,7 +103,7 @@ def _searched(
         if first is not None and _hardly_bind(problem, first, control):
             first, ceiling = _ignoring_bays(method, problem, first, options, control)
         begun = replace(problem, incumbent=first)
-        if problem.goal.name in method.direct_goals:
+        if method.is_direct(problem.goal):
             search: Solve = method.solve_bays
         else:
             search = partial(_pursue, method.solve_bays, proves=method.proves)
@@ -252,7 +252,7 @@ def on_sites(
     """The goal with just `sites` open. Its bound holds only for them."""
     fixed, outcome = with_just(problem, sites), Outcome()
     with suppress(Stopped):
-        if problem.goal.name != "fewest":
+        if not problem.goal.counts_sites:
             return _pursue(solve, fixed, options, control, proves=solve is solve_bays)
         outcome = solve(fixed.without_demands(), options, control)
     if outcome.plan is not None and outcome.plan.assignment.amount.sum() >= problem.least_served:
@@ -283,8 +283,7 @@ def _pursue(
     solve: Solve, problem: Problem, options: Options, control: Control, proves: bool
 ) -> Outcome:
     if not problem.goal.is_a_sum:
-        search = solve_center if problem.goal.name == "center" else solve_fewest
-        return search(solve, problem, options, control, proves)
+        return solve_covering(solve, problem, options, control, proves)
     # With what is served already charged to a facility, the solver's gap is a share of the gain.
     offset = problem.baseline if math.isfinite(problem.baseline) else 0.0
     bonus = problem.bonus.copy()

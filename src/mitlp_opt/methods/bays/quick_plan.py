@@ -201,7 +201,7 @@ def _tries(problem: Problem, limits: Limits, control: Control) -> Iterator[Plan]
     plain = without_bays(listing_pairs(started, control), limits)
     room = limits.even() * _turnover(problem, control)
     shares = [1.0, math.inf]  # where bays are seldom short, it is best to ignore them
-    if problem.goal.finds_k:
+    if problem.goal.counts_sites:
         shares += [_SHRINKING**it for it in range(1, _MOST_SHRINKINGS)]
     tried: list[Indices] = []
     for share in shares:
@@ -213,7 +213,7 @@ def _tries(problem: Problem, limits: Limits, control: Control) -> Iterator[Plan]
         if sites is None or any(np.array_equal(sites, it) for it in tried):
             continue
         tried.append(sites)
-        if problem.goal.finds_k:
+        if problem.goal.counts_sites:
             yield from _with_fewest(problem, sites, control)
         else:
             yield _reserving_queue(problem, sites, control).seated()

@@ -37,7 +37,7 @@ _EFFORT_A_CALL = 10_000_000
 
 def is_max_cover(problem: Problem, control: Control) -> bool:
     """Whether `MaxCover` takes the problem."""
-    is_plain = problem.goal.name == "coverage" and problem.goal.decay == "none"
+    is_plain = problem.goal.is_a_sum and problem.goal.counts_all_alike
     if not is_plain or problem.serve_all or problem.rules or problem.bonus[~problem.required].any():
         return False
     columns, rest = problem.source.outline(control)

@@ -34,21 +34,19 @@ _NEARLY_ALL = 0.99  # sites that serve so many within a radius may serve all wit
 _MOST_DOUBLINGS = 4  # of the radius, before it is left unlimited
 
 
-def solve_center(
+def solve_covering(
     inner: Solve, problem: Problem, options: Options, control: Control, proves: bool = True
 ) -> Outcome:
-    """Unless it `proves`, it gives no bound, and ends when it finds nothing better."""
-    bracket = Bracket(control, options.gap, proves, is_whole=False, top=math.inf)
-    return _Search(inner, problem, options, bracket).run()
+    """For a goal that is no sum: bisection on the radius, or on the number of sites.
 
-
-def solve_fewest(
-    inner: Solve, problem: Problem, options: Options, control: Control, proves: bool = True
-) -> Outcome:
-    """Unless it `proves`, it gives no bound, and ends when it finds nothing better."""
-    top = min(problem.k, int(problem.allowed.sum())) - problem.existing_count
-    bracket = Bracket(control, options.gap, proves, is_whole=True, top=top)
-    bracket.rule_out_below(_fewest_with_room(problem))
+    Unless it `proves`, it gives no bound, and ends when it finds nothing better.
+    """
+    if problem.goal.is_worst_travel:
+        bracket = Bracket(control, options.gap, proves, is_whole=False, top=math.inf)
+    else:
+        top = min(problem.k, int(problem.allowed.sum())) - problem.existing_count
+        bracket = Bracket(control, options.gap, proves, is_whole=True, top=top)
+        bracket.rule_out_below(_fewest_with_room(problem))
     return _Search(inner, problem, options, bracket).run()
 
 

@@ -23,7 +23,7 @@ def solve_exact(problem: Problem, options: Options, control: Control) -> Outcome
     search = None
     with suppress(Stopped, KeyboardInterrupt):
         control.check()
-        if problem.goal.name == "coverage":
+        if problem.goal.counts_all_alike:
             from mitlp_opt.methods.covering import max_cover  # it imports scipy
 
             if max_cover.is_max_cover(problem, control):

@@ -114,7 +114,7 @@ def objective_scale(form: AnyFormulation) -> float:
     """A power of two that lifts small values clear of the solvers' absolute tolerances."""
     costs = form.value
     if isinstance(form, Formulation):
-        if form.goal in ("center", "fewest"):
+        if not form.goal.is_a_sum:
             return 1.0
         costs = np.append(form.value * amount_unit(form.most), form.bonus)
     exponent = math.frexp(np.abs(costs).max(initial=0.0))[1]

@@ -13,6 +13,8 @@ from mitlp_opt.core.memory import require_memory
 from mitlp_opt.methods.covering.pairs import can_fill, usable_sites
 from mitlp_opt.problem.bays import Bays, Moments, moments
 from mitlp_opt.problem.columns import find_pairs, sites_at_once
+from mitlp_opt.problem.goal import Goal
+from mitlp_opt.problem.goals import Paper
 from mitlp_opt.problem.problem import Problem
 from mitlp_opt.problem.store import stream_columns
 
@@ -83,7 +85,7 @@ class Formulation(NamedTuple):
     cost: Floats = NO_COST  # by allowed site; empty without a budget
     budget: float = 0.0
     clashes: Indices = NO_CLASHES  # pairs of sites that are too close
-    goal: str = "paper"
+    goal: Goal = Paper()
     candidates: int = 0  # the sites from this number on exist already
     least_served: int = 0
     can_fill: bool = True  # a capacity or bays may turn someone away
@@ -114,8 +116,8 @@ def meaning_of(form: Formulation) -> str:
         "open_I opens sites[I]": True,
         "covered_J is 1 if customers[J] is served": form.is_cover and not form.serve_all,
         "serve_I_J is how many of customers[J] it serves": not form.is_cover,
-        "uses_I_J is 1 if it serves any of them": form.goal == "center" and form.can_fill,
-        "worst is the longest travel": form.goal == "center",
+        "uses_I_J is 1 if it serves any of them": form.goal.is_worst_travel and form.can_fill,
+        "worst is the longest travel": form.goal.is_worst_travel,
         "added_I is how many bays sites[I] gains": form.bays is not None,
     }
     return "; ".join(meaning for meaning, applies in meanings.items() if applies)
@@ -144,9 +146,9 @@ class _Builder:
         by_site = dict(zip(form.sites.tolist(), self.opens, strict=True))
         add_rule_rows(self.model, by_site, form.cost, form.budget, form.clashes, bay_costs)
         bonus = form.bonus
-        if form.goal == "center":
+        if form.goal.is_worst_travel:
             objective, bonus = [(self._add_worst(), -1)], np.zeros(len(bonus))
-        elif form.goal == "fewest":
+        elif form.goal.counts_sites:
             objective, bonus = [], np.where(form.sites < form.candidates, -1.0, 0.0)
         objective += zip(self.opens, bonus.tolist(), strict=True)
         self.model.setObjective(pulp.LpAffineExpression(objective))
@@ -261,8 +263,8 @@ class _Builder:
 def gather(problem: Problem, control: Control) -> Formulation:
     rules, goal = gather_rules(problem), problem.goal
     fills = can_fill(problem, control) if goal.is_by_travel else True
-    is_cover = not fills and goal.counts_people and goal.decay == "none"
-    is_cover &= not problem.serve_all or goal.name == "fewest"
+    is_cover = not fills and goal.counts_all_alike
+    is_cover &= not problem.serve_all or goal.counts_sites
     columns = _useful_pairs(problem, MOST_PAIRS * (_ENTRIES_A_PAIR if is_cover else 1), control)
     sites = where(problem.allowed)
     size = len(columns.value) // (_ENTRIES_A_PAIR if is_cover else 1)
@@ -280,7 +282,7 @@ def gather(problem: Problem, control: Control) -> Formulation:
         k=problem.k,
         exactly_k=problem.exactly_k,
         serve_all=problem.serve_all,
-        goal=goal.name,
+        goal=goal,
         candidates=problem.candidate_count,
         least_served=problem.least_served,
         can_fill=fills,

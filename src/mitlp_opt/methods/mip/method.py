@@ -199,7 +199,7 @@ def _attainable_bound(form: Formulation, best: _Best) -> float | None:
     """The optimum is a whole number of sites, or the travel of some pair."""
     if best.bound == math.inf:
         return None
-    attainable = form.value if form.goal == "center" else -np.arange(form.k + 1.0)
+    attainable = form.value if form.goal.is_worst_travel else -np.arange(form.k + 1.0)
     noise = OPTIMAL_GAP * max(1.0, abs(best.bound))
     below = attainable[attainable <= best.bound + noise]
     return 0.0 + max(best.objective, float(below.max()) if len(below) else best.bound)

@@ -14,7 +14,7 @@ from mitlp_opt.core.findings import Finding
 from mitlp_opt.demand.build import build_problem, category_of, goal_of, question_warnings
 from mitlp_opt.demand.paper.people import category_index
 from mitlp_opt.instance.data import FROM_CATEGORY, InstanceData
-from mitlp_opt.instance.query import GoalName, Query, has_size, query_from
+from mitlp_opt.instance.query import Query, has_size, query_from
 from mitlp_opt.instance.settings import BUILT_IN_CATEGORIES, Category
 from mitlp_opt.planning.check import findings as intake
 from mitlp_opt.planning.check.findings import island_sheets
@@ -29,7 +29,7 @@ from mitlp_opt.planning.keywords import ModelKeywords, run_from, with_keywords
 from mitlp_opt.planning.load import Source, data_of
 from mitlp_opt.problem.columns import Outline
 from mitlp_opt.problem.feasibility import most_places, why_infeasible
-from mitlp_opt.problem.goals import GOALS, Median
+from mitlp_opt.problem.goals import GOALS, GoalName, Median
 from mitlp_opt.problem.problem import Problem
 from mitlp_opt.problem.store import ColumnStore
 from mitlp_opt.results.notices import capacity_meaning, count_ties, notices

@@ -7,8 +7,7 @@ from typing import Any
 from mitlp_opt.core.arrays import UNLIMITED
 from mitlp_opt.core.figures import quantity, share, with_unit
 from mitlp_opt.core.names import counted, first_few, plural
-from mitlp_opt.instance.query import TRAVEL_GOALS
-from mitlp_opt.problem.goals import GOALS
+from mitlp_opt.problem.goals import GOALS, TRAVEL_GOALS
 from mitlp_opt.results.notices import Ties, tie_text
 
 Facts = Mapping[str, Any]

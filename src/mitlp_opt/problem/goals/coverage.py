@@ -1,11 +1,15 @@
 """`coverage`: maximal covering. With a `decay` the objective is a score, and is never people."""
 
-import numpy as np
+from typing import TYPE_CHECKING, Literal
 
-from mitlp_opt.core.arrays import Floats
+from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.figures import Figure, a_day, as_much, people_gained, quantity, with_unit
 from mitlp_opt.problem.goal import Achieved, Goal
 
+if TYPE_CHECKING:
+    from mitlp_opt.core.arrays import Floats
+
+Decay = Literal["none", "linear"]
 _DECAY_MEANINGS = {
     "linear": "Someone with no travel counts as 1, one at the limit as 0, and others in between."
 }
@@ -15,17 +19,25 @@ class Coverage(Goal):
     name = "coverage"
     known_as = "maximal covering"
     seeks = "k sites that serve the most people within `within`"
+    keys = Goal.keys | {"decay"}
     seeks_least = False
     counts_people = gap_is_of_gain = True
 
     aim = "To serve as many people as possible within the limit on travel."
     noun = "the coverage"
 
+    def check(self) -> None:
+        super().check()
+        if self.decay == "linear" and not self.within:
+            raise InputError("`decay: linear` needs a `within` above 0.")
+
     @property
     def needs_everyone(self) -> bool:
         return False
 
-    def pair_values(self, travel: Floats) -> Floats:
+    def pair_values(self, travel: "Floats") -> "Floats":
+        import numpy as np
+
         if self.decay == "linear" and self.within:
             return np.maximum(0.0, 1 - travel / self.within)
         return np.ones(len(travel))

@@ -1,17 +1,20 @@
 """`fewest`: set covering, of everyone or of a share of them."""
 
-import numpy as np
+from typing import TYPE_CHECKING
 
-from mitlp_opt.core.arrays import Floats
 from mitlp_opt.core.figures import Figure, share
 from mitlp_opt.core.names import counted
 from mitlp_opt.problem.goal import Achieved, Goal
+
+if TYPE_CHECKING:
+    from mitlp_opt.core.arrays import Counts, Floats
 
 
 class Fewest(Goal):
     name = "fewest"
     known_as = "set covering"
     seeks = "the fewest sites that serve the share `target` within `within`"
+    keys = Goal.keys - {"k"} | {"target"}
     is_a_sum = False
     counts_people = counts_sites = finds_k = True
 
@@ -23,8 +26,13 @@ class Fewest(Goal):
     def needs_everyone(self) -> bool:
         return self.target == 1
 
-    def pair_values(self, travel: Floats) -> Floats:
+    def pair_values(self, travel: "Floats") -> "Floats":
+        import numpy as np
+
         return np.ones(len(travel))
+
+    def objective_of(self, value: "Floats", amount: "Counts", bonus: "Floats", new: int) -> float:
+        return 0.0 - new
 
     @property
     def unit(self) -> str:

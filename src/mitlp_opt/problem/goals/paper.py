@@ -8,6 +8,7 @@ class Paper(Goal):
     name = "paper"
     known_as = "MITLP"
     seeks = "the highest score in the paper's model, for trips in metres"
+    keys = frozenset({"k"})
     is_by_travel = seeks_least = False
 
     aim = "To choose the sites and customers with the highest score."

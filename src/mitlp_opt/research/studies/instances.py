@@ -14,6 +14,7 @@ from mitlp_opt.instance.names import BAY_COLUMNS
 from mitlp_opt.instance.published import is_published
 from mitlp_opt.instance.schema import CITY_COLUMNS, TABLE_NAMES
 from mitlp_opt.planning.load import load
+from mitlp_opt.problem.goals import DEFAULT_GOAL
 from mitlp_opt.problem.run import OnProgress
 from mitlp_opt.research.studies.design import Case, Source
 from mitlp_opt.research.studies.sampling import draw_sample
@@ -65,7 +66,7 @@ class StudyInstances:
             document = read_document(source.file) if source.file.suffix.lower() == ".json" else {}
             query, has_roads = document.get("query"), "roads" in document
             goal = query.get("goal") if isinstance(query, dict) else None
-        is_by_travel = (case.query.get("goal") or goal or "paper") != "paper"
+        is_by_travel = (case.query.get("goal") or goal or DEFAULT_GOAL) != DEFAULT_GOAL
         return f"{digest} off the road" if has_roads and is_by_travel else digest
 
     def load(self, cases: Iterable[Case], progress: OnProgress | None) -> list[Finding]:

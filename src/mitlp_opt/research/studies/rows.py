@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from mitlp_opt.problem.goals import GOALS
+from mitlp_opt.problem.goals import DEFAULT_GOAL, GOALS
 from mitlp_opt.problem.problem import OPTIMAL_GAP, relative_gap
 from mitlp_opt.research.studies.design import Case, Record, StudyRun, Variant, settings_text
 from mitlp_opt.results.making import FalseBound
@@ -73,7 +73,7 @@ def _case_rows(case: Case, finished: Sequence[tuple[StudyRun, Record]]) -> Itera
     records = [record for _, record in finished]
     plans = [record for record in records if record.get("objective") is not None]
     # Runs that were saved before there were goals name none.
-    goal = GOALS[next((it["goal"] for it in records if "goal" in it), "paper")]()
+    goal = GOALS[next((it["goal"] for it in records if "goal" in it), DEFAULT_GOAL)]()
     best, tightest, sign = (min, max, -1) if goal.seeks_least else (max, min, 1)
     # With bays each run has its own bound on `before`, and every one of them holds.
     befores = (plan.get("before_bound") or plan.get("before") or 0.0 for plan in plans)

@@ -181,7 +181,7 @@ def build_case(case: Case, sent: InstanceData | None) -> tuple[Instance, dict[st
             raise InputError("`loads` needs sites with capacities. Give `capacity`, or `k` too.")
         query = merge_query(query, k=max(1, round(case.load * customers / typical)))
     k = query.k or query.max_k
-    is_paper = category is not None and query.goal == "paper"
+    is_paper = category is not None and not GOALS[query.goal].is_by_travel
     facts = {
         "synthetic": data.synthetic,
         "category": category.name if category else None,
@@ -200,7 +200,7 @@ def build_case(case: Case, sent: InstanceData | None) -> tuple[Instance, dict[st
 def _outcome(instance: Instance, case: Case, variant: Variant) -> Record:
     options: dict[str, Any] = {"time_limit": variant.time_limit, "gap": variant.gap}
     options |= {"seed": case.seed, "threads": 1}
-    if variant.has_own_model and instance.data.query.goal != "paper":
+    if variant.has_own_model and GOALS[instance.data.query.goal].is_by_travel:
         raise InputError("`assume` and `without` apply only to the goal `paper`.")
     data, method = as_assumed(instance, variant).data, variant.base
     run = run_from({**options, "solver": variant.solver, **variant.switches}, [method])
@@ -216,7 +216,7 @@ def _outcome(instance: Instance, case: Case, variant: Variant) -> Record:
         record |= {"status": "feasible", "bound": None, "claimed": result.objective}
         record |= rescored(instance, result)
     # Under a goal in travel, the other methods end with the best assignment anyway.
-    may_improve = result.goal == "paper" or method.assigns_itself
+    may_improve = not GOALS[result.goal].is_by_travel or method.assigns_itself
     # With bays every plan is seated afresh.
     if variant.reassign and record["sites"] and may_improve and not result.has_bays:
         others = sorted(set(instance.data.sites.ids) - set(record["sites"]))

@@ -3,7 +3,8 @@
 from typing import TypedDict
 
 from mitlp_opt.core.defaults import LengthUnit, Measure
-from mitlp_opt.instance.query import Decay, GoalName
+from mitlp_opt.problem.goals import GoalName
+from mitlp_opt.problem.goals.coverage import Decay
 from mitlp_opt.sources.importing import choices
 
 
