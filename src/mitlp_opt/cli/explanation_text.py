@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from mitlp_opt.cli.plan_parts import hours_text, people, with_count
-from mitlp_opt.cli.text import fixed, paragraph, printable, table
-from mitlp_opt.cli.what_if_text import what_if_title
+from mitlp_opt.cli.text import and_more, fixed, paragraph, printable, table
+from mitlp_opt.cli.what_if_text import no_plan_text, what_if_title
 from mitlp_opt.core.figures import percent, six_places
 from mitlp_opt.core.names import first_few
 from mitlp_opt.planning.what_ifs.explain import Explanation
@@ -16,7 +16,7 @@ _MOST_CUSTOMERS = 8
 
 def explanation_text(answer: Explanation) -> str:
     if answer.reason:
-        return f"{what_if_title(answer)}\n\n{paragraph(f'No plan: {answer.reason}.')}"
+        return no_plan_text(answer, answer.reason)
     standing = "proved optimal" if answer.status == "optimal" else f"gap {percent(answer.gap)}"
     sites = first_few(answer.plan, most=50) or "no site"
     plan = f"The plan opens {sites}. Objective {six_places(answer.objective)}, {standing}."
@@ -48,8 +48,7 @@ def _travel_text(customers: Sequence[Row]) -> str:
         for name, count in counts.most_common(_MOST_CUSTOMERS)
     ]
     text = table(["customer", "people", "travel"], rows, {"customer"}) if rows else ""
-    hidden = len(counts) - len(rows)
-    return text + (f"\nand {hidden:,} more; --json gives them all" if hidden else "")
+    return text + and_more(len(counts) - len(rows))
 
 
 def _features_text(site: Row, features: Sequence[Row]) -> str:

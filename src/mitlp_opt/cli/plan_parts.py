@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from mitlp_opt.cli.text import printable, table
+from mitlp_opt.cli.text import and_more, column_table, printable, table
 from mitlp_opt.core.figures import MISSING, plain_number, quantity, six_places
-from mitlp_opt.core.names import counted, first_few
+from mitlp_opt.core.names import first_few
 from mitlp_opt.results.figures import plan_figures
 from mitlp_opt.results.words import clipped
 
@@ -65,9 +65,7 @@ def sites_text(result: Result) -> str:
         )
         return nothing if result.has_plan else ""
     text = _sites_table(result, "site", sites[:_MOST_SITES])
-    if len(sites) > _MOST_SITES:
-        text += f"\nand {len(sites) - _MOST_SITES:,} more sites; --json and --out give them all"
-    return text
+    return text + and_more(len(sites) - _MOST_SITES, "site")
 
 
 def existing_text(result: Result) -> str:
@@ -78,9 +76,7 @@ def existing_text(result: Result) -> str:
     if not (shown := grown + others[: max(0, _MOST_FACILITIES - len(grown))]):
         return ""
     text = _sites_table(result, "existing", shown)
-    if rest := len(facilities) - len(shown):
-        text += f"\nand {counted(rest, 'more facility')}; --json gives them all"
-    return text
+    return text + and_more(len(facilities) - len(shown), "facility")
 
 
 def _sites_table(result: Result, heading: str, sites: Sequence[Row]) -> str:
@@ -117,20 +113,14 @@ def _sites_table(result: Result, heading: str, sites: Sequence[Row]) -> str:
     return column_table(columns, {heading, "name", "street", "customers"})
 
 
-def column_table(columns: Mapping[str, Sequence[str]], left: Collection[str]) -> str:
-    return table(list(columns), list(zip(*columns.values(), strict=True)), left)
-
-
 def _visitors(result: Result, site: str) -> tuple[str, str]:
     """A few of those whom the site serves, and the mean travel of them all."""
     rows = result._tables["assignments"]  # as arrays, since there may be millions
     here = (rows["site"] == site).nonzero()[0]
     if not len(here):
         return "nobody" if result.unit else "", MISSING
-    counts, a_day = (
-        rows["count"][here],
-        result.days if "arrival" in rows else 1,
-    )  # then a row is a visit
+    counts = rows["count"][here]
+    a_day = result.days if "arrival" in rows else 1  # then a row is a visit
     by_customer: dict[str, float] = {}
     for customer, count in zip(rows["customer"][here], counts.tolist(), strict=True):
         by_customer[customer] = by_customer.get(customer, 0) + count / a_day
@@ -170,5 +160,4 @@ def hours_text(plans: Mapping[str, Sequence[Row]], with_arrivals: bool = False) 
             columns["arriving"] = [quantity(rows[hour]["arriving"]) for hour in hours]
         columns[name] = [quantity(rows[hour]["count"]) for hour in hours]
     text = f"Turned away by hour, first come, first served:\n{column_table(columns, {'hour'})}"
-    rest = len(by_plan) - _MOST_PLANS_BY_HOUR
-    return text + (f"\nand {counted(rest, 'more plan')}; --json gives them all" if rest > 0 else "")
+    return text + and_more(len(by_plan) - _MOST_PLANS_BY_HOUR, "plan")

@@ -2,10 +2,10 @@
 
 import textwrap
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from mitlp_opt.core.figures import MISSING
-from mitlp_opt.core.names import marked
+from mitlp_opt.core.names import counted, marked
 
 _WIDTH = 100
 
@@ -27,6 +27,16 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]], left: Collection
         return cell + spaces if name in left else spaces + cell
 
     return "\n".join("  ".join(map(padded, header, line, widths)).rstrip() for line in lines)
+
+
+def and_more(rest: int, noun: str = "") -> str:
+    """The line under a table that is cut short."""
+    what = counted(rest, f"more {noun}") if noun else f"{rest:,} more"
+    return f"\nand {what}; --json gives them all" if rest > 0 else ""
+
+
+def column_table(columns: Mapping[str, Sequence[str]], left: Collection[str]) -> str:
+    return table(list(columns), list(zip(*columns.values(), strict=True)), left)
 
 
 def paragraph(text: str, label: str = "", indent: int = 0) -> str:

@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from mitlp_opt.cli.plan_parts import MOST_IDS, column_table
-from mitlp_opt.cli.text import fixed, labelled, printable
+from mitlp_opt.cli.plan_parts import MOST_IDS
+from mitlp_opt.cli.text import column_table, fixed, labelled, paragraph, printable
 from mitlp_opt.core.figures import MISSING, percent, plain_number, quantity, share
 from mitlp_opt.core.names import first_few
 from mitlp_opt.results.figures import objective_text
@@ -23,6 +23,10 @@ def what_if_title(answer: WhatIf) -> str:
     parts += [f"goal {answer.goal}{answer._goal.reach}"] if answer.unit else []
     title = ", ".join([*parts, f"{answer.seconds:.2f} seconds"])
     return "\n\n".join(filter(None, [answer._caution(), title]))
+
+
+def no_plan_text(answer: WhatIf, reason: str) -> str:
+    return f"{what_if_title(answer)}\n\n{paragraph(f'No plan: {reason}.')}"
 
 
 def plans_text(

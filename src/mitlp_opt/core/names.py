@@ -51,6 +51,11 @@ def first_few(names: Sequence[str], total: int | None = None, most: int = 5) -> 
     return ", ".join(shown) + (f" and {rest:,} more" if rest > 0 else "")
 
 
+def in_words(items: Sequence[str], conjunction: str = "and") -> str:
+    """`a, b and c`."""
+    return f" {conjunction} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
 def counted(number: int, noun: str) -> str:
     """`1 trip`, `2,000 trips`."""
     return f"{number:,} {noun if number == 1 else plural(noun)}"

@@ -3,10 +3,10 @@
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -40,6 +40,7 @@ CHANGES = ("opened", "closed", "moved", "resized", "kept")
 _GOAL_KEYS = [it.name for goal in GOALS.values() for it in fields(goal) if it.name in KEYS]
 _MEASURING_KEYS = tuple(dict.fromkeys(("goal", "category", *_GOAL_KEYS, "share", "existing")))
 _SITE_FIGURES = ("bays", "capacity", "served", "first_come")
+_BUILT = ("sites", "added_bays", "cost")  # comparable whatever was asked
 _SAME_PLACE = 1.0  # metres
 _ROUNDING = 1e-6
 
@@ -141,7 +142,7 @@ def compare(
     began, radius = time.perf_counter(), check_number(radius, "radius", least=0)
     first, second = read_plan(a, "A"), read_plan(b, "B")
     if first.label == second.label:
-        first, second = first._replace(label=str(a)), second._replace(label=str(b))
+        first, second = replace(first, label=str(a)), replace(second, label=str(b))
     scenes = [it._scene for it in (b, a) if isinstance(it, Result) and it._scene]
     data = scenes[0].data if scenes else None
     if instance is not None:
@@ -167,10 +168,10 @@ def compare(
                 how="; ".join(measuring),
             )
         )
-    if any(UNCHECKED_SITES in it.facts.get("warnings", ()) for it in (first, second)):
+    if any(UNCHECKED_SITES in it.warnings for it in (first, second)):
         warnings.append(UNCHECKED_SITES)
     for plan in (first, second):
-        if cause := plan.facts.get("cut_short"):
+        if cause := plan.cut_short:
             warnings.append(
                 Finding(
                     "compared_cut_short",
@@ -182,15 +183,15 @@ def compare(
             )
     is_comparable = not (measuring or other_data)
     pairs = _paired(old, new, radius)
-    figures = _figures(first.facts, second.facts, is_comparable)
+    figures = _figures(first, second, is_comparable)
     nowhere = np.full(2, np.nan)
     xy = np.array([[it.xy if it else nowhere for it in pair[1:]] for pair in pairs])
     return Changes(
-        instance=" and ".join(dict.fromkeys(it.facts["instance"] for it in (first, second))),
-        synthetic=first.facts["synthetic"] or second.facts["synthetic"],
+        instance=" and ".join(dict.fromkeys(it.instance for it in (first, second))),
+        synthetic=first.synthetic or second.synthetic,
         a=first.label,
         b=second.label,
-        headline=_headline(pairs, figures, second.facts),
+        headline=_headline(pairs, figures, second),
         is_comparable=is_comparable,
         differences=(*other_data, *measuring, *constraints),
         radius=radius,
@@ -198,9 +199,9 @@ def compare(
         _sheets={
             "sites": _site_sheet(pairs),
             "figures": figures,
-            "people": _people(first.facts, second.facts, is_comparable),
+            "people": _people(first, second, is_comparable),
         },
-        _credit=" ".join(dict.fromkeys(it.facts.get("description", "") for it in (first, second))),
+        _credit=" ".join(dict.fromkeys(it.description for it in (first, second))),
         _xy=xy if np.isfinite(xy).any() else None,
         _data=data,
         seconds=time.perf_counter() - began,
@@ -216,14 +217,14 @@ def _placed(
 ) -> tuple[dict[str, _Site], dict[str, _Site], InstanceData | None]:
     """Each plan's sites by id, in metres on one plane, and `data` if that plane is its own."""
     plans = first, second
-    rows = [[*plan.sites, *plan.facts["existing"]] for plan in plans]
+    rows = [[*plan.sites, *plan.existing] for plan in plans]
     given, systems = [], []
     plane = data.sites.plane if data else None
     for plan, own in zip(plans, rows, strict=True):
         axes = _axes(own[0]) if own else ()
         cells = [[row.get(axis) for axis in axes or ("x", "y")] for row in own]
         given.append(np.array(cells, np.float64).reshape(-1, 2))
-        systems.append(LON_LAT if "lon" in axes else plan.facts.get("sites_crs") or "")
+        systems.append(LON_LAT if "lon" in axes else plan.sites_crs or "")
     known = [system for system in systems if system] or [plane.given_crs if plane else PLANAR]
     has_positions = [bool(np.isfinite(points).any()) for points in given]
     if any(has_positions) and not plane and not any(systems):
@@ -243,10 +244,7 @@ def _placed(
             plane, data = Plane(points, systems[side]), None
         given = [plane.metres(*it) for it in zip(given, systems, strict=True)]
     old, new = (
-        {
-            row["id"]: _Site(row, xy[at], exists=at >= len(plan.facts["sites"]))
-            for at, row in enumerate(own)
-        }
+        {row["id"]: _Site(row, xy[at], exists=at >= len(plan.sites)) for at, row in enumerate(own)}
         for plan, own, xy in zip(plans, rows, given, strict=True)
     )
     return old, new, data
@@ -256,20 +254,17 @@ def _distance(a: _Site, b: _Site) -> float:
     return float(np.hypot(*(a.xy - b.xy)))
 
 
-def _differences_of_question(first: StoredPlan, second: StoredPlan) -> tuple[list[str], list[str]]:
+def _differences_of_question(a: StoredPlan, b: StoredPlan) -> tuple[list[str], list[str]]:
     """Those that change what the figures mean, and those that only constrain the plans."""
-    asked = [
-        vars(plan.query) | {"category": plan.facts.get("category")} for plan in (first, second)
-    ]
+    asked = [vars(plan.query) | {"category": plan.category} for plan in (a, b)]
     found = {key: _contrast(key, asked[0][key], asked[1][key]) for key in asked[0]}
     measuring = [found.pop(key) for key in _MEASURING_KEYS]
-    a, b = first.facts, second.facts
-    if a.get("drawn") and b.get("drawn"):
+    if a.drawn and b.drawn:
         measuring += [found.pop("days"), found.pop("demand_seed")]
-    if a["has_bays"] != b["has_bays"]:
-        measuring.append(f"bays hold at every moment only in {'A' if a['has_bays'] else 'B'}")
-    if a.get("model") and b.get("model"):
-        measuring += [_contrast(key, it, b["model"].get(key, it)) for key, it in a["model"].items()]
+    if a.has_bays != b.has_bays:
+        measuring.append(f"bays hold at every moment only in {'A' if a.has_bays else 'B'}")
+    if a.model and b.model:
+        measuring += [_contrast(key, it, b.model.get(key, it)) for key, it in a.model.items()]
     return list(filter(None, measuring)), list(filter(None, found.values()))
 
 
@@ -289,21 +284,20 @@ def _contrast(key: str, a: object, b: object) -> str:
 
 
 def _differences_of_instance(
-    first: StoredPlan,
-    second: StoredPlan,
+    a: StoredPlan,
+    b: StoredPlan,
     old: Mapping[str, _Site],
     new: Mapping[str, _Site],
     is_measured_otherwise: bool,
 ) -> list[str]:
     """A result has no digest of its instance, so this goes by all that the two have in common."""
-    a, b = first.facts, second.facts
-    found = [_contrast("the name", a["instance"], b["instance"])]
+    found = [_contrast("the name", a.instance, b.instance)]
     if any(_distance(old[name], new[name]) > _SAME_PLACE for name in old.keys() & new.keys()):
         found.append("the same id is at two places")
     if not is_measured_otherwise:
-        if not np.isclose(a["customers"], b["customers"], _ROUNDING):
-            found.append(_contrast("the number of people", a["customers"], b["customers"]))
-        if {row["id"] for row in a["existing"]} != {row["id"] for row in b["existing"]}:
+        if not np.isclose(a.customers, b.customers, _ROUNDING):
+            found.append(_contrast("the number of people", a.customers, b.customers))
+        if {row["id"] for row in a.existing} != {row["id"] for row in b.existing}:
             found.append("the existing facilities differ")
         was, now = _worths(a), _worths(b)
         if any(abs(was[pair] - now[pair]) > _ROUNDING for pair in was.keys() & now.keys()):
@@ -311,11 +305,11 @@ def _differences_of_instance(
     return list(filter(None, found))
 
 
-def _worths(facts: Mapping[str, Any]) -> dict[tuple[str, str], float]:
+def _worths(plan: StoredPlan) -> dict[tuple[str, str], float]:
     """Those that no choice of sites can change."""
-    if facts["days"] > 1 or (facts.get("model") or {}).get("peers") == "served":
+    if plan.days > 1 or plan.model.get("peers") == "served":
         return {}
-    rows = facts["assignments"]
+    rows = plan.assignments
     return {(it["customer"], it["site"]): it.get("travel", it.get("utility")) or 0 for it in rows}
 
 
@@ -374,23 +368,28 @@ def _site_sheet(pairs: Sequence[_Pair]) -> Sheet:
     return Sheet(columns, [{name: row.get(name) for name in columns} for row in rows])
 
 
-def _figures(a: Mapping[str, Any], b: Mapping[str, Any], is_comparable: bool) -> Sheet:
-    def of(facts: Mapping[str, Any]) -> dict[str, Any]:
-        at_existing = sum(row["served"] for row in facts["existing"]) if facts["existing"] else None
+def _figures(a: StoredPlan, b: StoredPlan, is_comparable: bool) -> Sheet:
+    def of(plan: StoredPlan) -> dict[str, float | None]:
+        at_existing = sum(row["served"] for row in plan.existing) if plan.existing else None
         return {
-            "sites": len(facts["sites"]),
-            **{name: facts.get(name) for name in ("added_bays", "cost", "objective", "served")},
+            "sites": len(plan.sites),
+            "added_bays": plan.added_bays,
+            "cost": plan.cost,
+            "objective": plan.objective,
+            "served": plan.served,
             "served_at_existing": at_existing,
-            "unserved": facts["customers"] - facts["served"],
-            **{name: facts.get(name) for name in ("first_come", "mean_travel", "worst_travel")},
+            "unserved": plan.customers - plan.served,
+            "first_come": plan.first_come,
+            "mean_travel": plan.mean_travel,
+            "worst_travel": plan.worst_travel,
         }
 
     rows = []
     for (name, was), now in zip(of(a).items(), of(b).values(), strict=True):
-        is_built = name in ("sites", "added_bays", "cost")
-        can_subtract = was is not None and now is not None and (is_comparable or is_built)
+        change = None
+        if was is not None and now is not None and (is_comparable or name in _BUILT):
+            change = round(now - was, 9) + 0
         if was is not None or now is not None:
-            change = round(now - was, 9) + 0 if can_subtract else None
             rows.append({"figure": name, "a": was, "b": now, "change": change})
     return Sheet(("figure", "a", "b", "change"), rows)
 
@@ -402,10 +401,10 @@ class _Service(NamedTuple):
     travel: dict[str, float]
 
 
-def _services(facts: Mapping[str, Any]) -> dict[str, _Service]:
-    days = facts["days"] if facts["has_bays"] else 1  # with bays a row is a visit on one day
+def _services(plan: StoredPlan) -> dict[str, _Service]:
+    days = plan.days if plan.has_bays else 1  # with bays a row is a visit on one day
     found: dict[str, _Service] = defaultdict(lambda: _Service(defaultdict(int), defaultdict(int)))
-    for row in facts["assignments"]:
+    for row in plan.assignments:
         people, travel = found[row["customer"]]
         count = row["count"] / days if days > 1 else row["count"]
         people[row["site"]] += count
@@ -413,12 +412,12 @@ def _services(facts: Mapping[str, Any]) -> dict[str, _Service]:
     return found
 
 
-def _people(a: Mapping[str, Any], b: Mapping[str, Any], is_comparable: bool) -> Sheet:
+def _people(a: StoredPlan, b: StoredPlan, is_comparable: bool) -> Sheet:
     """A customer's people are alike, so as few as possible are taken to be affected."""
     if not is_comparable:
         return Sheet(("change", "people"), [])
     totals: dict[str, float] = dict.fromkeys(("newly served", "no longer served", "change site"), 0)
-    has_travel = a.get("mean_travel") is not None and b.get("mean_travel") is not None
+    has_travel = a.mean_travel is not None and b.mean_travel is not None
     totals |= dict.fromkeys(("travel less", "travel more") if has_travel else (), 0)
     old, new = _services(a), _services(b)
     for customer in sorted(old.keys() | new.keys()):
@@ -441,7 +440,7 @@ def _mean_travel_of_movers(own: _Service, other: _Service) -> float:
     return total / (sum(movers.values()) or 1)
 
 
-def _headline(pairs: Sequence[_Pair], figures: Sheet, facts: Mapping[str, Any]) -> str:
+def _headline(pairs: Sequence[_Pair], figures: Sheet, plan: StoredPlan) -> str:
     times = Counter(pair.change for pair in pairs)
     counts = [(times[change], change) for change in CHANGES if times[change]]
     parts = [
@@ -456,7 +455,7 @@ def _headline(pairs: Sequence[_Pair], figures: Sheet, facts: Mapping[str, Any]) 
         )
 
     if change["served"] is not None:
-        daily, best = a_day(facts["days"]), more(change["served"])
+        daily, best = a_day(plan.days), more(change["served"])
         text = f"{best}{daily}"
         if change.get("first_come") is not None:
             text = (
@@ -464,7 +463,7 @@ def _headline(pairs: Sequence[_Pair], figures: Sheet, facts: Mapping[str, Any]) 
             )
         sentences.append(f"The second plan serves {text}.")
     if further := change.get("mean_travel"):
-        amount = with_unit(quantity(abs(further)), facts.get("measure"))
+        amount = with_unit(quantity(abs(further)), plan.measure)
         way = "longer" if further > 0 else "shorter"
         sentences.append(f"The mean travel of those served is {amount} {way}.")
     return " ".join(sentences)

@@ -1,11 +1,13 @@
 """A plan that was made earlier, in each form that a user may have it."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
 from numbers import Real
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
+from mitlp_opt.core.control import CutShort
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.instance.parameters import recorded_model
 from mitlp_opt.instance.query import Query, recorded_query
@@ -25,14 +27,36 @@ _NEEDED_IN_ROWS: dict[str, dict[str, type]] = {
 }
 
 
-class StoredPlan(NamedTuple):
-    label: str  # the name of its file, or that of the argument
-    facts: Mapping[str, Any]  # as in a result's JSON
-    query: Query
+@dataclass(frozen=True)
+class StoredPlan:
+    """Named as in a result's JSON. One of an earlier release may lack those with a default."""
 
-    @property
-    def sites(self) -> list[Row]:
-        return list(self.facts["sites"])
+    label: str  # the name of its file, or that of the argument
+    query: Query
+    model: Mapping[str, Any]
+    instance: str
+    synthetic: bool
+    objective: float
+    served: float
+    customers: float
+    days: int
+    has_bays: bool
+    sites: list[Row]
+    existing: list[Row]
+    assignments: list[Row]
+    description: str = ""
+    category: str | None = None
+    measure: str | None = None
+    sites_crs: str | None = None
+    cut_short: CutShort | None = None
+    drawn: bool = False
+    gap: float | None = None
+    cost: float | None = None
+    added_bays: int | None = None
+    first_come: float | None = None
+    mean_travel: float | None = None
+    worst_travel: float | None = None
+    warnings: Sequence[str] = ()
 
 
 def read_plan(source: PlanSource, name: str) -> StoredPlan:
@@ -55,8 +79,9 @@ def read_plan(source: PlanSource, name: str) -> StoredPlan:
     if facts["objective"] is None:
         raise InputError(f"{name} holds no plan.")
     query = source.query if isinstance(source, Result) else recorded_query(facts)
-    facts = {**facts, "model": recorded_model(facts)}
-    return StoredPlan(name, facts, query)
+    known = {it.name: facts[it.name] for it in fields(StoredPlan) if it.name in facts}
+    known |= {"label": name, "query": query, "model": recorded_model(facts)}
+    return StoredPlan(**known)
 
 
 def _is_result(facts: Mapping[str, Any]) -> bool:

@@ -195,7 +195,6 @@ def clock_cells(seconds: Floats) -> pa.Array:
 class Stamps(NamedTuple):
     seconds: Floats  # since 1970, on a clock that is never put back
     shift: Floats  # what to add for the local clock
-    assumed_utc: bool  # some had no zone, and were converted from UTC
 
 
 def is_in_utc(table: Table, column: str) -> bool:
@@ -221,7 +220,7 @@ def read_timestamps(
     bare = np.isnan(offset)
     seconds = written - np.nan_to_num(offset)
     if zone is not None:
-        return Stamps(seconds, _offsets(seconds, zone), bool(bare.any()))
+        return Stamps(seconds, _offsets(seconds, zone))
     if not bare.all():
         table.refuse(bare, column, "has no time zone, though other rows have.")
     if not bare.any() and not offset.any():
@@ -230,7 +229,7 @@ def read_timestamps(
             "--timezone Europe/Helsinki, or give --timezone UTC to keep the times as they are."
         )
         table.refuse(~bare, column, problem)
-    return Stamps(seconds, np.nan_to_num(offset), False)
+    return Stamps(seconds, np.nan_to_num(offset))
 
 
 def _from_typed(cells: pa.ChunkedArray) -> tuple[Floats, Floats]:

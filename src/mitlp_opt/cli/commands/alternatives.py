@@ -48,11 +48,11 @@ def run(session: Session) -> int:
 
 def _text(answer: mo.Alternatives) -> str:
     from mitlp_opt.cli.plan_parts import hours_text
-    from mitlp_opt.cli.what_if_text import plans_text, what_if_title
+    from mitlp_opt.cli.what_if_text import no_plan_text, plans_text, what_if_title
     from mitlp_opt.planning.what_ifs.alternatives import BOUND_MEANING
 
     if answer.reason:
-        return f"{what_if_title(answer)}\n\n{paragraph(f'No plan: {answer.reason}.')}"
+        return no_plan_text(answer, answer.reason)
     plans = {plan["rank"]: plan for plan in answer.rows("plans")}
     first = f"Plan 1 opens {first_few(plans[1]['sites'], most=50) or 'no site'}."
     if not answer.results[0]._summary().is_bare_score:

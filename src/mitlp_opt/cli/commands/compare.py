@@ -9,8 +9,8 @@ import mitlp_opt as mo
 from mitlp_opt.cli import flags
 from mitlp_opt.cli.flags import Commands
 from mitlp_opt.cli.session import Session
-from mitlp_opt.cli.text import labelled, paragraph, printable, table
-from mitlp_opt.core.figures import MISSING
+from mitlp_opt.cli.text import and_more, column_table, labelled, paragraph, printable, table
+from mitlp_opt.core.figures import MISSING, number
 from mitlp_opt.planning.what_ifs.defaults import RADIUS
 
 if TYPE_CHECKING:
@@ -78,16 +78,11 @@ def _site_table(sites: list[Row]) -> str:
         columns[figure.replace("_", " ")] = [both(row, figure) for row in shown]
     columns["note"] = [origin(row) for row in shown]
     columns = {name: cells for name, cells in columns.items() if set(cells) - {"", MISSING}}
-    text = table(
-        [*columns], [*zip(*columns.values(), strict=True)], ("change", "site", "name", "note")
-    )
-    more = len(sites) - len(shown)
-    return text + f"\nand {more:,} more, which --json and --out give" * bool(more)
+    text = column_table(columns, ("change", "site", "name", "note"))
+    return text + and_more(len(sites) - len(shown))
 
 
 def _number(value: float | None) -> str:
-    from mitlp_opt.core.figures import number
-
     return MISSING if value is None else f"{value:,.0f}" if value % 1 == 0 else number(value)
 
 

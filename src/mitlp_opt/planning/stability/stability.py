@@ -198,7 +198,7 @@ def stability(
             problem = build_problem(data, query, Control(threads=run.threads))
             check_choice(problem, problem.with_existing(question.sites), stored.label)
         is_small = len(data.sites.ids) * len(data.customers.ids) <= _FEW_PAIRS
-        is_small &= not (workers or stored.facts["has_bays"])
+        is_small &= not (workers or stored.has_bays)
         trials = _run_all(question, samples, choice, is_small, control)
         warnings = impersonal_warnings(question_warnings(data, query))
         warnings += [*_doubts(question, stored, trials, samples), *unchecked_sites(data)]
@@ -210,7 +210,7 @@ def _question(data: InstanceData, query: Query, plan: StoredPlan, unit: str, run
     facilities = existing_of(data, query, category_of(data, query)).ids
     number = {name: len(data.sites.ids) + at for at, name in enumerate(facilities)}
     number |= {row["id"]: site for row, site in zip(plan.sites, sites.tolist(), strict=True)}
-    rows = [row for row in (*plan.sites, *plan.facts["existing"]) if row["id"] in number]
+    rows = [row for row in (*plan.sites, *plan.existing) if row["id"] in number]
     bays = {number[row["id"]]: row["bays"] for row in rows if row.get("bays") is not None}
     return Question(data, query, sites, bays, unit, run.options, run.time_limit)
 
@@ -270,7 +270,7 @@ def _doubts(
             resamples=counted(len(loose), "resample"),
             gap=percent(max(loose)),
         )
-    if (own_gap := plan.facts.get("gap") or 0) > asked:
+    if (own_gap := plan.gap or 0) > asked:
         yield Finding(
             "own_gap",
             "The plan's own gap is {gap}, which may be part of what it loses.",
@@ -289,7 +289,7 @@ def _doubts(
             "A resample holds nobody who is not in the data, so it cannot show a new customer "
             "who is further away than all of these.",
         )
-    model = plan.facts.get("model")
+    model = plan.model
     if model and isinstance(data.content, City) and model != plain_settings(data.settings):
         yield Finding(
             "other_settings",
@@ -321,7 +321,7 @@ def _answer(
         synthetic=data.synthetic,
         goal=goal.name,
         unit=goal.unit,
-        objective=plan.facts["objective"],
+        objective=plan.objective,
         headline="",
         seed=question.options.seed,
         resample=question.unit,

@@ -68,7 +68,7 @@ class Curve(WhatIf):
     def _draw(self, path: Path, table: str, personal: bool) -> None:
         from mitlp_opt.planning.what_ifs.plot import write_plot
 
-        write_plot(self.to_dict(), self._goal, path)
+        write_plot(self, self.over, self.exactly_k, self.customers, path)
 
     def _shown(self) -> Iterator[str | Sheet]:
         columns, rows = self._sheets["points"]

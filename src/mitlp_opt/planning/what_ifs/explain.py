@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
@@ -40,13 +40,13 @@ from mitlp_opt.planning.what_ifs.forcing import (
     obstacles,
 )
 from mitlp_opt.planning.what_ifs.series import SolveSeries, WhatIf, solve_series
-from mitlp_opt.planning.what_ifs.wording import sentences
+from mitlp_opt.planning.what_ifs.wording import SiteRow, sentences
 from mitlp_opt.problem.goals import GOALS
 from mitlp_opt.problem.problem import Assignment, Plan, Problem
 from mitlp_opt.results.facts import Status
 from mitlp_opt.results.privacy import are_enough, least_people
 from mitlp_opt.results.result import Result
-from mitlp_opt.results.tabulated import Row, Sheet
+from mitlp_opt.results.tabulated import Sheet
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -107,23 +107,17 @@ def _nearest(sites: Sites, point: Floats) -> tuple[int, float]:
     return int(distance.argmin()), float(distance.min())
 
 
-_SITE_COLUMNS = (
-    *("id", "is_open", "constraint", "metres_away"),
-    *("basis", "value", "served", "capacity", "in_reach", "on_route", "served_elsewhere"),
-    *("forcing_cost", "forcing_cost_low", "forcing_cost_high", "is_proved", "impossible"),
-    *("change", "opened", "closed", "moved", "newly_served", "no_longer_served"),
-    *("least_change", "least_change_opened", "least_change_closed"),
-)
-
-
 _BAY_COLUMNS = ("bays", "first_come", "turned_away", "forced_first_come")
 
 
 def empty_sheets(data: InstanceData, model: DemandModel, shown: Result) -> dict[str, Sheet]:
-    own = ["mean_travel"] * shown._goal.is_by_travel + [*_BAY_COLUMNS] * shown.has_bays
+    absent = ["mean_travel"] * (not shown._goal.is_by_travel) + [*_BAY_COLUMNS] * (
+        not shown.has_bays
+    )
+    columns = [it.name for it in fields(SiteRow) if it.name not in absent]
     hours = shown.rows("turned_away")
     return {
-        "sites": Sheet((*_SITE_COLUMNS, *own, *data.sites.position, "summary"), []),
+        "sites": Sheet((*columns, *data.sites.position, "summary"), []),
         "features": Sheet(("site", "feature", "value", "change"), []),
         "customers": Sheet(("site", "customer", "count", "utility", *model.row_columns), []),
         "moves": Sheet(("site", "customer", "count", "before", "after"), []),
@@ -155,47 +149,55 @@ class _SiteTables:
         change = {} if forced is None else self._stated(self._change_by_feature(forced, moves))
         constraint = "required" if forcing.is_open else "excluded"
         capacity = int(problem.capacity[site])
-        row: Row = dict.fromkeys(self.sheets["sites"].columns) | {
-            "id": name,
-            "is_open": forcing.is_open,
-            "constraint": constraint if forcing.is_lifted else None,
-            "metres_away": metres_away,
-            "basis": basis,
-            "value": math.fsum(totals.values()),
-            "served": self._people(int(own.assignment.amount.sum())),
-            "capacity": capacity // problem.headcount.divisor if capacity < UNLIMITED else None,
-            **self._catchment(site),
-            "forcing_cost": cost.found,
-            "forcing_cost_low": cost.low,
-            "forcing_cost_high": cost.high,
-            "is_proved": cost.is_proved,
-            "impossible": forcing.found.infeasible,
-            **self._difference(forcing.found, "change", ""),
-            **({} if forced is None else self._count_moves(moves)),
-            **self._difference(forcing.least_change, "least_change", "least_change_"),
-            **{axis: float(values[site]) for axis, values in self._data.sites.position.items()},
-        }
-        if problem.goal.is_by_travel and row["served"]:
-            row["mean_travel"] = float(np.average(by_row["travel"], weights=own.assignment.amount))
+        in_reach, on_route, elsewhere = self._catchment(site)
+        row = SiteRow(
+            id=name,
+            is_open=forcing.is_open,
+            constraint=constraint if forcing.is_lifted else None,
+            metres_away=metres_away,
+            basis=basis,
+            value=math.fsum(totals.values()),
+            served=self._people(int(own.assignment.amount.sum())),
+            capacity=capacity // problem.headcount.divisor if capacity < UNLIMITED else None,
+            in_reach=in_reach,
+            on_route=on_route,
+            served_elsewhere=elsewhere,
+            forcing_cost=cost.found,
+            forcing_cost_low=cost.low,
+            forcing_cost_high=cost.high,
+            is_proved=cost.is_proved,
+            impossible=forcing.found.infeasible,
+        )
+        if forced is not None:
+            row.change, row.opened, row.closed = self._difference(forcing.found)
+            row.moved, row.newly_served, row.no_longer_served = self._count_moves(moves)
+        if forcing.least_change.plan is not None:
+            step = self._difference(forcing.least_change)
+            row.least_change, row.least_change_opened, row.least_change_closed = step
+        if problem.goal.is_by_travel and row.served:
+            row.mean_travel = float(np.average(by_row["travel"], weights=own.assignment.amount))
         if problem.bays is not None:
-            row["forced_first_come"] = result.first_come
+            row.forced_first_come = result.first_come
             for each in (self._shown if forcing.is_open else result).rows("sites"):
                 if each["id"] == name:
-                    row |= {column: each[column] for column in _BAY_COLUMNS if column in each}
+                    row = replace(row, **{it: each[it] for it in _BAY_COLUMNS if it in each})
         hindrances = [] if forcing.is_open else obstacles(problem, self._found, site)
         words = self._model.feature_words
         value, changed = ({words[it]: n for it, n in parts.items()} for parts in (totals, change))
-        row["summary"] = " ".join(sentences(row, value, changed, hindrances, self._shown))
-        self.sheets["sites"].rows.append(row)
+        cells = vars(row) | {
+            axis: float(it[site]) for axis, it in self._data.sites.position.items()
+        }
+        cells["summary"] = " ".join(sentences(row, value, changed, hindrances, self._shown))
+        self.sheets["sites"].rows.append({it: cells[it] for it in self.sheets["sites"].columns})
         features = [
             {"site": name, "feature": feature, "value": value, "change": change.get(feature)}
             for feature, value in totals.items()
         ]
         self.sheets["features"].rows.extend(features)
-        shared = row | {"impossible": row["impossible"] and shared_reason(row["impossible"])}
+        shared = replace(row, impossible=row.impossible and shared_reason(row.impossible))
         least = least_people(False, self._data.synthetic)
-        if problem.goal.is_by_travel and not are_enough(row["served"], least):
-            shared, features = shared | {"mean_travel": None}, []
+        if problem.goal.is_by_travel and not are_enough(row.served, least):
+            shared, features = replace(shared, mean_travel=None), []
         self.shared += [
             " ".join(sentences(shared, value, changed, hindrances, self._shown)),
             Sheet(("feature", "value", "change"), features),
@@ -217,36 +219,32 @@ class _SiteTables:
         sign = -1 if self._problem.goal.counts_travel else 1
         return {name: self._people(sign * part) + 0.0 for name, part in by_feature.items()}
 
-    def _count_moves(self, moves: Sequence[Move]) -> Row:
-        counts = dict.fromkeys(("moved", "newly_served", "no_longer_served"), 0)
-        for _, before, after, people in moves:
-            kind = "moved" if after is not None else "no_longer_served"
-            counts["newly_served" if before is None else kind] += people
-        return {kind: self._people(people) for kind, people in counts.items()}
+    def _count_moves(self, moves: Sequence[Move]) -> tuple[float, float, float]:
+        """Those who change site, those newly served, and those no longer served."""
+        new = sum(people for _, before, _, people in moves if before is None)
+        lost = sum(people for _, _, after, people in moves if after is None)
+        moved = sum(people for *_, people in moves) - new - lost
+        return self._people(moved), self._people(new), self._people(lost)
 
-    def _catchment(self, site: int) -> Row:
-        problem, rows = self._problem, self._plan.assignment
-        (_, _, customers, _), _, stops = problem.source.details(np.array([site], np.int32))
-        elsewhere = np.isin(rows.customer, customers) & (rows.site != site)
-        found = {
-            "in_reach": self._people(int(problem.counts[customers].sum())),
-            "served_elsewhere": self._people(int(rows.amount[elsewhere].sum())),
-        }
-        city = self._data.content
+    def _catchment(self, site: int) -> tuple[float, float | None, float]:
+        """Those in reach, those of them on route, and those served at other sites."""
+        counts, rows, city = self._problem.counts, self._plan.assignment, self._data.content
+        (_, _, customers, _), _, stops = self._problem.source.details(np.array([site], np.int32))
+        elsewhere = rows.amount[np.isin(rows.customer, customers) & (rows.site != site)]
+        on_route = None
         if stops is not None and isinstance(city, City) and city.points is None:
-            found["on_route"] = self._people(
-                int(problem.counts[customers[stops.travel == 0]].sum())
-            )
-        return found
+            on_route = self._people(int(counts[customers[stops.travel == 0]].sum()))
+        in_reach = self._people(int(counts[customers].sum()))
+        return in_reach, on_route, self._people(int(elsewhere.sum()))
 
-    def _difference(self, found: Found, name: str, prefix: str) -> Row:
-        if found.plan is None:
-            return {}
-        return {
-            name: self._problem.stated(found.objective - self._found.objective),
-            f"{prefix}opened": only_in(self._problem, found.plan, self._plan),
-            f"{prefix}closed": only_in(self._problem, self._plan, found.plan),
-        }
+    def _difference(self, found: Found) -> tuple[float, list[str], list[str]]:
+        """The change in the objective, the sites that open, and those that close."""
+        assert found.plan is not None
+        return (
+            self._problem.stated(found.objective - self._found.objective),
+            only_in(self._problem, found.plan, self._plan),
+            only_in(self._problem, self._plan, found.plan),
+        )
 
     def _change_by_feature(self, forced: Plan, moves: Sequence[Move]) -> dict[str, float]:
         """Only the sites that open, close or change customers can add to it."""

@@ -11,6 +11,7 @@ import numpy as np
 from mitlp_opt.city.network import pair_keys
 from mitlp_opt.core.arrays import Columns, Indices, where
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.figures import plain_number
 from mitlp_opt.core.findings import Finding
 from mitlp_opt.core.names import counted, first_few
 from mitlp_opt.demand.build import with_query
@@ -18,7 +19,6 @@ from mitlp_opt.demand.values import ValueSource
 from mitlp_opt.instance.query import Query
 from mitlp_opt.planning.what_ifs.attempt import Found, among, exactly, in_unit, keeping
 from mitlp_opt.planning.what_ifs.series import SolveSeries
-from mitlp_opt.problem.feasibility import amount
 from mitlp_opt.problem.problem import OPTIMAL_GAP, Plan, Problem
 from mitlp_opt.problem.scorer import score_plan, site_costs
 
@@ -191,8 +191,8 @@ def obstacles(problem: Problem, plan: Found, site: int) -> list[str]:
         if math.inf > cost > rules.limit - math.fsum(costs):
             spare = max(0.0, rules.budget - math.fsum(costs))
             found.append(
-                f"It costs {amount(cost)}, and the plan leaves {amount(spare)} of the "
-                f"budget of {amount(rules.budget)}."
+                f"It costs {plain_number(cost)}, and the plan leaves {plain_number(spare)} of the "
+                f"budget of {plain_number(rules.budget)}."
             )
     return found
 
@@ -206,12 +206,12 @@ def _barrier(problem: Problem, site: int) -> Finding | None:
         return Finding("near_a_required_site", "it is too close to the required {near}", near=near)
     if rules.cost[site] > rules.spare(required):
         spent = math.fsum(rules.cost[required])
-        others = f", of which the required sites take {amount(spent)}" if spent else ""
+        others = f", of which the required sites take {plain_number(spent)}" if spent else ""
         return Finding(
             "site_too_dear",
             "it costs {cost}, and the budget is {budget}{others}",
-            cost=amount(rules.cost[site]),
-            budget=amount(rules.budget),
+            cost=plain_number(rules.cost[site]),
+            budget=plain_number(rules.budget),
             others=others,
         )
     return None
@@ -236,5 +236,5 @@ def _too_close(problem: Problem, sites: Indices, site: int) -> Finding | None:
         "{kind} {names}, as the least spacing is {least} m",
         kind=kind,
         names=first_few(names),
-        least=amount(rules.min_spacing),
+        least=plain_number(rules.min_spacing),
     )

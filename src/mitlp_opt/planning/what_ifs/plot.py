@@ -1,6 +1,5 @@
 """A curve as a picture."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 from mitlp_opt.core.arrays import Floats
 from mitlp_opt.core.figures import a_day, quantity
 from mitlp_opt.core.names import marked
-from mitlp_opt.problem.goal import Goal
+from mitlp_opt.planning.what_ifs.series import WhatIf
 from mitlp_opt.results.verdict import ending
 from mitlp_opt.tables.write import write_png
 
@@ -20,16 +19,17 @@ _LINE: dict[str, Any] = {"color": "#1f5f8b", "marker": "o", "markersize": 4}
 _SECOND_LINE: dict[str, Any] = {"color": "#8b3a62", "marker": "s", "markersize": 4}
 
 
-def write_plot(curve: Mapping[str, Any], goal: Goal, path: Path) -> None:
-    """`curve` is as `Curve.to_dict` gives it."""
-    steps, objective = _column(curve, curve["over"]), _column(curve, "objective")
+def write_plot(curve: WhatIf, over: str, exactly_k: bool, customers: float, path: Path) -> None:
+    steps, objective = _column(curve, over), _column(curve, "objective")
     figure = Figure((7.5, 8), layout="constrained")
     total, people, marginal = panels = figure.subplots(3, sharex=True)
-    is_by_travel = goal.counts_travel and not curve["has_bays"]
+    is_by_travel = curve._goal.counts_travel and not curve.has_bays
     titles = (
-        _draw_objective(total, steps, curve, goal),
-        (_draw_travel if is_by_travel else _draw_served)(people, steps, curve),
-        _draw_gain(marginal, steps, curve),
+        _draw_objective(total, steps, curve),
+        _draw_travel(people, steps, curve)
+        if is_by_travel
+        else _draw_served(people, steps, curve, customers),
+        _draw_gain(marginal, steps, curve, over, exactly_k),
     )
     for axes, title in zip(panels, titles, strict=True):
         axes.set_title(title, loc="left", fontsize=11)
@@ -38,54 +38,54 @@ def write_plot(curve: Mapping[str, Any], goal: Goal, path: Path) -> None:
         axes.axhline(0, color="grey", linewidth=0.6)  # keeps small differences looking small
         for missing in steps[np.isnan(objective)]:
             axes.axvline(missing, color="grey", linestyle=":")
-    name = marked(curve["instance"], curve["synthetic"])
+    name = marked(curve.instance, curve.synthetic)
     note = "dotted: no plan" if np.isnan(objective).any() else None
-    lines = [f"{ending(curve['cut_short'])}; better plans may exist."] if curve["cut_short"] else []
-    lines.append(", ".join(filter(None, [name, curve["category"], note])))
+    lines = [f"{ending(curve.cut_short)}; better plans may exist."] if curve.cut_short else []
+    lines.append(", ".join(filter(None, [name, curve.category, note])))
     figure.suptitle("\n".join(lines), parse_math=False)
     write_png(path, figure, dpi=110)
 
 
-def _column(curve: Mapping[str, Any], name: str) -> Floats:
-    return np.array([point[name] for point in curve["points"]], float)
+def _column(curve: WhatIf, name: str) -> Floats:
+    return np.array([point[name] for point in curve.rows("points")], float)
 
 
-def _draw_objective(axes: Axes, steps: Floats, curve: Mapping[str, Any], goal: Goal) -> str:
-    side = "below" if goal.seeks_least else "above"
+def _draw_objective(axes: Axes, steps: Floats, curve: WhatIf) -> str:
+    side = "below" if curve._goal.seeks_least else "above"
     axes.plot(steps, _column(curve, "objective"), label="best plan found", **_LINE)
     label = f"no plan is {side} this"
     axes.plot(steps, _column(curve, "bound"), "_--", color="#d1802a", linewidth=1, label=label)
-    if curve["before"]:
-        axes.axhline(curve["before"], color="#555", linestyle="-.", linewidth=1, label="today")
+    if curve.before:
+        axes.axhline(curve.before, color="#555", linestyle="-.", linewidth=1, label="today")
     axes.legend(frameon=False)
     axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
-    return goal.title(curve["days"])
+    return curve._goal.title(curve.days)
 
 
-def _draw_served(axes: Axes, steps: Floats, curve: Mapping[str, Any]) -> str:
+def _draw_served(axes: Axes, steps: Floats, curve: WhatIf, customers: float) -> str:
     axes.plot(steps, _column(curve, "served_share"), label="at best", **_LINE)
-    if curve["has_bays"]:
+    if curve.has_bays:
         share = _column(curve, "first_come") / _column(curve, "first_come_customers")
         axes.plot(steps, share, label="first come, first served", **_SECOND_LINE)
         axes.legend(frameon=False)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
-    return f"Customers served, of {quantity(curve['customers'])}{a_day(curve['days'])}"
+    return f"Customers served, of {quantity(customers)}{a_day(curve.days)}"
 
 
-def _draw_travel(axes: Axes, steps: Floats, curve: Mapping[str, Any]) -> str:
+def _draw_travel(axes: Axes, steps: Floats, curve: WhatIf) -> str:
     axes.plot(steps, _column(curve, "mean_travel"), label="mean", **_LINE)
     axes.plot(steps, _column(curve, "worst_travel"), label="worst", **_SECOND_LINE)
     axes.legend(frameon=False)
-    return "Travel" + (f", in {curve['measure']}" if curve["measure"] else "")
+    return "Travel" + (f", in {curve.measure}" if curve.measure else "")
 
 
-def _draw_gain(axes: Axes, steps: Floats, curve: Mapping[str, Any]) -> str:
+def _draw_gain(axes: Axes, steps: Floats, curve: WhatIf, over: str, exactly_k: bool) -> str:
     axes.plot(steps, _column(curve, "gain"), **_LINE)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
-    unit = f", in {curve['unit']}" if curve["unit"] else ""
-    if curve["over"] == "total_bays":
+    unit = f", in {curve.unit}" if curve.unit else ""
+    if over == "total_bays":
         axes.set_xlabel("Most bays added (total_bays)")
         return f"Gain for each added bay{unit}"
-    axes.set_xlabel(f"{'Sites' if curve['exactly_k'] else 'Most sites'} open (k)")
+    axes.set_xlabel(f"{'Sites' if exactly_k else 'Most sites'} open (k)")
     return f"Gain for each added site{unit}"

@@ -11,7 +11,7 @@ from mitlp_opt.core.atomic import atomic_path
 from mitlp_opt.results.facts import Summary
 from mitlp_opt.results.layers import make_layers
 from mitlp_opt.results.markup import html_text, tag
-from mitlp_opt.results.report import findings, sections
+from mitlp_opt.results.report import opening, sections
 from mitlp_opt.results.report.payload import make_payload
 from mitlp_opt.results.report.profiles import make_profiles
 from mitlp_opt.results.scene import Scene
@@ -68,7 +68,7 @@ def _page(summary: Summary, scene: Scene) -> Element:
     )
     body = tag(
         "body",
-        findings.header(summary, scene),
+        opening.header(summary, scene),
         content,
         sections.footer(summary),
         # Without a "<", no id can close the element or open a comment in it.

@@ -70,7 +70,7 @@ def read_log_times(context: Context, table: Table, who: Indices) -> tuple[Floats
             return _times_of_one_day(context, table, who), np.zeros(table.rows), False
         table = _with_dates(table, options) if "date" in table else table
     zone = options.zone if _is_to_convert(table, column, options) else None
-    seconds, shift = read_timestamps(table, column, zone, options.date_order)[:2]
+    seconds, shift = read_timestamps(table, column, zone, options.date_order)
     if zone is None and options.zone is not None:
         shift = _log_offsets(seconds, who, options.zone)
         seconds = seconds - shift
