@@ -48,35 +48,36 @@ plugins:
 nav:
   - Home: index.md
   - Start:
+      - problems.md
       - tutorial.md
       - recipes.md
-  - Your data:
-      - importing.md
-      - matrices.md
-      - instances.md
-      - checking.md
-      - generator.md
+      - glossary.md
   - Planning:
       - goals.md
       - bays.md
-      - buildable.md
       - what-ifs.md
-      - comparing.md
-      - second-questions.md
       - outputs.md
+      - second-questions.md
+  - Your data:
+      - importing.md
+      - roads.md
+      - matrices.md
+      - tables.md
+      - instances.md
+      - checking.md
   - Reference:
       - commands.md
       - library.md
       - reference.md
-  - Methods and research:
-      - model.md
       - exact.md
-      - heuristics.md
-      - baselines.md
-      - studies.md
-      - findings.md
-      - learning.md
-      - predictions.md
-  - The project:
       - benchmarks.md
+  - Research:
+      - model.md
+      - heuristics.md
+      - studies.md
+      - generator.md
+      - learning.md
+      - baselines.md
+      - findings.md
+  - The project:
       - architecture.md

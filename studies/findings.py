@@ -1,8 +1,8 @@
-"""Rewrites the tables and plots of docs/findings.md from a run of studies/full.json.
+"""Rewrites the tables and plots of studies/RESULTS.md from a run of studies/full.json.
 
     python studies/findings.py FOLDER
 
-The prose around the tables is not rewritten: check it against them.
+docs/findings.md sums them up, and is not rewritten: check it against them.
 """
 
 import json
@@ -20,7 +20,7 @@ from mitlp_opt.research.studies.plots import write_plots
 from mitlp_opt.research.studies.rows import mean_interval
 
 ROOT = Path(__file__).parents[1]
-PAGE, IMAGES = ROOT / "docs" / "findings.md", ROOT / "docs" / "img"
+PAGE, IMAGES = ROOT / "studies" / "RESULTS.md", ROOT / "docs" / "img"
 HEURISTICS = ["local-search", "kmedoids", "forest", "forest-exact"]
 LOAD_BANDS = ["1-25", "50", "80-87.5", "120-125"]
 REAL_LOSS = 1e-5  # ten times the tolerance of a proof
@@ -33,7 +33,7 @@ def table(header: list[str], lines) -> str:
 
 
 def folded(section: str) -> str:
-    """A long table is hidden until it is asked for. The page sums it up just before."""
+    """A long table is hidden until it is asked for."""
     rows = sum(line.startswith("|") for line in section.splitlines()) - 2
     if rows <= MOST_OPEN_ROWS:
         return section

@@ -1,9 +1,9 @@
-"""Runs the New York experiment, and rewrites the tables and the plot of docs/predictions.md.
+"""Runs the New York experiment, and rewrites its tables and its plot in studies/RESULTS.md.
 
     python studies/predictions.py FOLDER
 
 FOLDER keeps the finished jobs, so a second call resumes. The data is found through MITLP_DATA.
-The prose and the table of the slower methods are not rewritten: check them against the rest.
+docs/findings.md and the table of the slower methods are not rewritten: check them against the rest.
 """
 
 import os
@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pandas as pd
-from findings import IMAGES, ROOT, table
+from findings import IMAGES, PAGE, table
 from PIL import Image
 
 import mitlp_opt as mo
@@ -23,7 +23,6 @@ from mitlp_opt.research.evaluation.defaults import CONTROLS, INTENSITY
 from mitlp_opt.research.evaluation.plots import write_curves
 from mitlp_opt.research.evaluation.sheets import mean_interval
 
-PAGE = ROOT / "docs" / "predictions.md"
 METHODS = [INTENSITY, "api", "serm", "netclus", "netclus-clustered", *CONTROLS]
 VENUES = ["Coffee Shop", "Bar", "Gym", "American Restaurant"]
 # Each column of the tables: its instance, categories, protocol and repeats.

@@ -1,0 +1,41 @@
+"""The commands of docs/problems.md, run from its own text."""
+
+import json
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+from mitlp_opt.cli.main import main
+
+ROOT = Path(__file__).parents[2]
+PAGE = (ROOT / "docs" / "problems.md").read_text(encoding="utf-8")
+COMMANDS = re.findall(r"^\| (.*) \| `(\S+\.(?:csv|json) .*)` \|$", PAGE, re.MULTILINE)
+# The optimum of each problem by the start of its name. Those of the matrix can be checked by eye.
+OPTIMA = {
+    "p-median": 420 * 4 + 95 * 9 + 310 * 5,
+    "p-center": 9,
+    "Maximal covering": 420 + 310,
+    "Gradual covering": 420 * 0.6 + 310 * 0.1,
+    "Set covering": 3,
+    "Partial set covering": 2,
+    "Capacitated p-median": 415 * 4 + 5 * 11 + 95 * 9 + 310 * 5,
+    "Capacitated maximal": 600,
+    "Budgeted covering": 420 + 95,
+    "Flow capturing": 4,  # three pass l2, and one is on a parallel street
+    "The information-based": 10.146021,
+}
+
+
+@pytest.mark.parametrize(("name", "command"), COMMANDS, ids=list(OPTIMA))
+def test_each_command_solves_its_problem(name, command, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(ROOT / "instances", "instances")
+    for file, rows in re.findall(r"`(\w+\.csv)`:\n\n```csv\n(.*?)```", PAGE, re.DOTALL):
+        Path(file).write_text(rows)
+    assert main(["solve", *shlex.split(command), "--json", "-q"]) == 0
+    plan = json.loads(capsys.readouterr().out)
+    [optimum] = (value for start, value in OPTIMA.items() if name.startswith(start))
+    assert (plan["status"], plan["objective"]) == ("optimal", pytest.approx(optimum))
