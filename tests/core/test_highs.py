@@ -9,10 +9,11 @@ import pytest
 FORKING = """
 import multiprocessing, highspy, numpy as np, mitlp_opt as mo
 from mitlp_opt.core import highs
-from mitlp_opt.methods.exact import search
+from mitlp_opt.methods.exact import branching, method, search
 
-search._FIRST_SPLIT_AFTER = search._FIRST_MIP_AFTER = 1  # or it would finish without HiGHS
-search._MIP_SIZE_A_BRANCH = search._SPARSE_MIP_SIZE_A_BRANCH = 10**6
+sizes = {"mip_size_a_branch": 10**6, "sparse_mip_size_a_branch": 10**6}
+at_once = branching.Tuning(first_residual_after=1, first_mip_after=1, **sizes)
+method.Search = lambda *given: search.Search(*given[:3], at_once)  # or it would need no HiGHS
 
 def own_highspy(threads):
     own = highspy.Highs()

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from mitlp_opt.core.control import Control
-from mitlp_opt.methods.exact import first_plan, plans, search, tree
+from mitlp_opt.methods.exact import first_plan, plans, search
+from mitlp_opt.methods.exact.branching import TUNING, Tuning
 from mitlp_opt.methods.exact.method import solve_exact, solve_local_search
 from mitlp_opt.methods.exact.pricing import Pricer
 from mitlp_opt.methods.exact.rounding import Rounder
@@ -19,6 +20,13 @@ from tests.support.problems import (
     problem_from,
     random_problem,
 )
+
+ROUTES = {
+    "as is": TUNING,
+    "no heuristics": TUNING,
+    "mip at once": Tuning(first_residual_after=1, first_mip_after=1, mip_size_a_branch=10**6),
+    "little memory": Tuning(most_queued_bytes=0),
+}
 
 
 def objective(problem, outcome):
@@ -39,8 +47,8 @@ def mip_optimum():
     return optimum
 
 
-def assert_proves(problem, optimum, tolerance):
-    outcome = solve_exact(problem, Options(), Control())
+def assert_proves(problem, optimum, tolerance, tuning=TUNING):
+    outcome = solve_exact(problem, Options(), Control(), tuning)
     if optimum is None:
         assert outcome.infeasible and outcome.plan is None
     else:
@@ -81,19 +89,14 @@ def test_exact_agrees_with_enumeration_and_local_search_never_beats_it(seed):
 
 
 @pytest.mark.seeds(range(30))
-@pytest.mark.parametrize("variant", ["as is", "no heuristics", "mip at once", "little memory"])
+@pytest.mark.parametrize("variant", ROUTES)
 def test_every_route_to_a_proof_agrees_with_the_plain_mip(seed, variant, mip_optimum, monkeypatch):
     if variant != "as is":  # or good plans would hide a reduction that cuts too much
         for heuristic in ("polish", "round", "dive"):
             monkeypatch.setattr(Rounder, heuristic, lambda *_: None)
-    if variant == "mip at once":
-        monkeypatch.setattr(search, "_FIRST_MIP_AFTER", 1)
-        monkeypatch.setattr(search, "_FIRST_SPLIT_AFTER", 1)
-        monkeypatch.setattr(search, "_MIP_SIZE_A_BRANCH", 10**6)
     if variant == "little memory":
-        monkeypatch.setattr(tree, "_MOST_QUEUED_BYTES", 0)
         monkeypatch.setattr(cache, "MOST_BYTES", 0)
-    assert_proves(crowded_problem(seed), mip_optimum(seed), 1e-6)
+    assert_proves(crowded_problem(seed), mip_optimum(seed), 1e-6, ROUTES[variant])
 
 
 @pytest.mark.parametrize("seed", range(1, 5))
@@ -141,13 +144,10 @@ def test_the_mip_on_the_rest_proves_the_same_optimum_at_any_scale(
 ):
     for heuristic in ("polish", "round", "dive"):
         monkeypatch.setattr(Rounder, heuristic, lambda *_: None)
-    monkeypatch.setattr(search, "_FIRST_MIP_AFTER", 1)
-    monkeypatch.setattr(search, "_FIRST_SPLIT_AFTER", 1)
-    monkeypatch.setattr(search, "_MIP_SIZE_A_BRANCH", 10**6)
     given = crowded_problem(seed)
     rules = given.capacity, given.bonus * scale, given.counts
     problem = problem_from(matrix_of(given) * scale, given.k, *rules, exactly_k=given.exactly_k)
-    outcome = solve_exact(problem, Options(), Control())
+    outcome = solve_exact(problem, Options(), Control(), ROUTES["mip at once"])
     assert outcome.bound / scale >= mip_optimum(seed) - 1e-8
     assert objective(problem, outcome) / scale == pytest.approx(mip_optimum(seed), rel=1e-5)
 

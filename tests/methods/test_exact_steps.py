@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 
 from mitlp_opt.core.control import Control
-from mitlp_opt.methods.exact import components, search
+from mitlp_opt.methods.exact import branching, components, search
+from mitlp_opt.methods.exact.branching import Branching, Tuning
 from mitlp_opt.methods.exact.node import Node
-from mitlp_opt.methods.exact.plans import Plans, Pruner, _objective_step
+from mitlp_opt.methods.exact.plans import Plans, _objective_step, pruner_for
 from mitlp_opt.methods.exact.pricing import Pricer
 from mitlp_opt.methods.exact.relaxation import Relaxation
 from mitlp_opt.methods.exact.rounding import Rounder
-from mitlp_opt.methods.exact.tree import Tree
 from mitlp_opt.problem.problem import Options
 from mitlp_opt.problem.scorer import score_plan
 from tests.support.problems import (
@@ -68,10 +68,10 @@ def cases():
 
 
 STEPS = {
-    "number": (Tree, "_splits_on_number"),
+    "number": (Branching, "_splits_on_number"),
     "enumerated components": (components.Component, "_enumerated"),
     "searched components": (components.Component, "advance"),
-    "mip": (search, "solve_residual"),
+    "mip": (branching, "solve_residual"),
 }
 
 
@@ -79,20 +79,19 @@ STEPS = {
 def test_each_step_proves_the_optimum_and_never_reports_a_false_bound(step, cases, monkeypatch):
     for heuristic in ("polish", "round", "dive"):  # or good plans would hide a wrong reduction
         monkeypatch.setattr(Rounder, heuristic, lambda *_: None)
-    monkeypatch.setattr(search, "_FIRST_SPLIT_AFTER", 10**9 if step == "number" else 1)
+    tuning = Tuning(first_residual_after=10**9 if step == "number" else 1)
     if step == "searched components":
         monkeypatch.setattr(components, "_MOST_ENUMERATED", 0)
         monkeypatch.setattr(components, "_FIRST_STEPS", 1)
     if step == "mip":
-        monkeypatch.setattr(search, "components_of", lambda *_: None)
-        monkeypatch.setattr(search, "_FIRST_MIP_AFTER", 1)
-        monkeypatch.setattr(search, "_MIP_SIZE_A_BRANCH", 10**6)
+        monkeypatch.setattr(branching, "components_of", lambda *_: None)
+        tuning = replace(tuning, first_mip_after=1, mip_size_a_branch=10**6)
     uses, original = [], getattr(*STEPS[step])
     monkeypatch.setattr(*STEPS[step], lambda *args: uses.append(it := original(*args)) or it)
 
     for problem, optimum in cases:
         heard = []
-        found = search.Search(problem, Options(), Control(progress=heard.append))
+        found = search.Search(problem, Options(), Control(progress=heard.append), tuning)
         found.run()
         assert found.finished
         if optimum is None:
@@ -112,7 +111,7 @@ def test_the_bound_and_penalties_hold_for_any_range_of_the_number_of_sites(seed)
     problem, rng = random_problem(seed), np.random.default_rng(seed)
     problem = replace(problem, serve_all=False, bonus=rng.normal(-1, 1, len(problem.bonus)))
     pricer = Pricer(problem, Control())
-    pruner = Pruner(problem, pricer, Plans(problem, pricer, Control()), 0.0)
+    pruner = pruner_for(problem, pricer, Plans(problem, pricer, Control()), 0.0, Control())
     relaxation = Relaxation(problem, pricer, pruner, Control())
     node = Node.root(problem, rng.random(len(problem.counts)))
     node = node.counting(*np.sort(rng.integers(node.forced, problem.k + 1, 2)).tolist())

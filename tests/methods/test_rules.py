@@ -3,6 +3,7 @@
 import itertools
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ import pytest
 from mitlp_opt.core.control import Control
 from mitlp_opt.methods.cliques import greedy_clique
 from mitlp_opt.methods.exact import search
+from mitlp_opt.methods.exact.branching import Tuning
 from mitlp_opt.methods.exact.method import solve_exact
 from mitlp_opt.methods.exact.rounding import Rounder
 from mitlp_opt.methods.registry import method_named, run_method
@@ -41,17 +43,18 @@ def with_rules(problem, seed, widths=(1, 1.5, 2, 3)):
     return problem
 
 
-def solved(problem, method):
+def solved(problem, method, **changes):
     """The objective, checked by the scorer and by the plain rules, and the outcome."""
-    outcome = run_method(method_named(method), problem, Options(), Control(threads=1))
+    method = replace(method_named(method), **changes)
+    outcome = run_method(method, problem, Options(), Control(threads=1))
     if outcome.plan is None:
         return None, outcome
     assert keeps_the_rules(problem, outcome.plan.sites)
     return score_plan(problem, outcome.plan, threads=1).objective, outcome
 
 
-def assert_proves(problem, method, optimum):
-    objective, outcome = solved(problem, method)
+def assert_proves(problem, method, optimum, **changes):
+    objective, outcome = solved(problem, method, **changes)
     if optimum is None:
         assert objective is None and "cannot hold" in outcome.infeasible
     else:
@@ -79,9 +82,8 @@ def test_branching_alone_and_the_closing_mip_each_reach_the_plain_mips_optimum(s
     assert_proves(problem, "exact", optimum)
     for heuristic in ("polish", "round", "dive"):
         monkeypatch.setattr(Rounder, heuristic, lambda *_: None)
-    monkeypatch.setattr(search, "_FIRST_MIP_AFTER", 1 if seed % 2 else math.inf)
-    monkeypatch.setattr(search, "_MIP_SIZE_A_BRANCH", 10_000)
-    assert_proves(problem, "exact", optimum)
+    tuning = Tuning(first_mip_after=1 if seed % 2 else math.inf, mip_size_a_branch=10_000)
+    assert_proves(problem, "exact", optimum, solve=partial(solve_exact, tuning=tuning))
 
 
 @pytest.mark.seeds(range(24))

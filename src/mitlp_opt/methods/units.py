@@ -9,6 +9,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import wraps
+from typing import Concatenate, ParamSpec
 
 import numpy as np
 
@@ -22,7 +23,8 @@ _NOISE_ULPS = 16  # what reading a number and multiplying it a few times can add
 _DROPPED_BITS = 2**15 - 1
 _VALUES_A_CHUNK = 65_536
 
-Method = Callable[[Problem, Options, Control], Outcome]
+Extra = ParamSpec("Extra")
+Method = Callable[Concatenate[Problem, Options, Control, Extra], Outcome]
 
 
 def are_whole(*arrays: Floats, unit: float = 1.0, ulps: int = 0) -> bool:
@@ -64,18 +66,26 @@ def has_given_values(problem: Problem) -> bool:
     return type(problem.source.origin) is ValueSource
 
 
-def in_own_unit(method: Method) -> Method:
+def in_own_unit(method: Method[Extra]) -> Method[Extra]:
     """Run `method` on normalised values, and give its figures in the caller's unit."""
 
     @wraps(method)
-    def run(problem: Problem, options: Options, control: Control) -> Outcome:
+    def run(
+        problem: Problem,
+        options: Options,
+        control: Control,
+        /,
+        *args: Extra.args,
+        **named: Extra.kwargs,
+    ) -> Outcome:
         if not has_given_values(problem):
-            return method(problem, options, control)
+            return method(problem, options, control, *args, **named)
         columns = problem.source.outline(control).columns
         unit, (value, bonus) = normalised(columns.value, problem.bonus)
         source = ValueSource(columns._replace(value=value), len(problem.counts))
         scaled = replace(problem, source=source, bonus=bonus)
-        outcome = method(scaled, options, ConvertedControl(control, lambda it: it * unit))
+        converted = ConvertedControl(control, lambda it: it * unit)
+        outcome = method(scaled, options, converted, *args, **named)
         if (plan := outcome.plan) is not None:
             rows = plan.assignment
             plan = plan._replace(assignment=rows._replace(value=rows.value * unit))

@@ -6,7 +6,7 @@ import pytest
 
 from mitlp_opt.core.arrays import UNLIMITED
 from mitlp_opt.core.control import Control
-from mitlp_opt.methods.bays import search
+from mitlp_opt.methods.bays.branching import Tuning
 from mitlp_opt.methods.bays.method import search_bays, seat, solve_bays
 from mitlp_opt.methods.bays.nearest import with_less_travel
 from mitlp_opt.methods.bays.pricing import Pricer
@@ -55,10 +55,9 @@ def test_a_site_is_worth_its_best_schedule_on_a_line_and_no_less_on_a_circle(see
 
 @pytest.mark.parametrize("few_pairs", [700, 0], ids=["by the MIP", "by branching"])
 @pytest.mark.seeds(SEEDS)
-def test_the_search_proves_the_optimum(seed, few_pairs, monkeypatch):
-    monkeypatch.setattr(search, "_FEW_PAIRS", few_pairs)
-    problem = random_problem(seed)
-    outcome, best = solve_bays(problem, Options(), Control()), plain_optimum(problem)
+def test_the_search_proves_the_optimum(seed, few_pairs):
+    problem, tuning = random_problem(seed), Tuning(few_pairs=few_pairs)
+    outcome, best = solve_bays(problem, Options(), Control(), tuning), plain_optimum(problem)
     if best is None:
         assert outcome.infeasible and outcome.plan is None
     else:
@@ -67,14 +66,13 @@ def test_the_search_proves_the_optimum(seed, few_pairs, monkeypatch):
 
 
 @pytest.mark.seeds(SEEDS[::3])
-def test_without_a_mip_plans_are_possible_and_bounds_are_true(seed, monkeypatch):
-    monkeypatch.setattr(search, "_FEW_PAIRS", 0)
-    monkeypatch.setattr(search, "_MOST_PAIRS", 0)
+def test_without_a_mip_plans_are_possible_and_bounds_are_true(seed):
+    tuning = Tuning(few_pairs=0, most_pairs=0)
     problem = random_problem(1000 + seed, sites=7, customers=30)
-    outcome, best = solve_bays(problem, Options(), Control()), plain_optimum(problem)
+    outcome, best = solve_bays(problem, Options(), Control(), tuning), plain_optimum(problem)
     if best is not None:
         assert outcome.bound >= best - 1e-9 and not outcome.infeasible
-    for plan in (outcome.plan, search_bays(problem, Options(), Control()).plan):
+    for plan in (outcome.plan, search_bays(problem, Options(), Control(), tuning).plan):
         assert plan is None or checked_value(problem, plan) <= best + 1e-9
 
 

@@ -8,6 +8,7 @@ from mitlp_opt.core.arrays import UNLIMITED
 from mitlp_opt.core.control import Control
 from mitlp_opt.demand.build import build_problem
 from mitlp_opt.methods.bays import search
+from mitlp_opt.methods.bays.branching import Tuning
 from mitlp_opt.methods.bays.method import solve_bays
 from mitlp_opt.methods.bays.pricing import Pricer
 from mitlp_opt.methods.bays.schedule import Terms
@@ -64,13 +65,12 @@ def test_sites_that_are_screened_can_still_be_chosen(seed, monkeypatch):
         "_MANY_SITES": 0,
         "_LEAST_SAMPLE": 0,
         "_SAMPLE_A_SITE": 1,
-        "_FEW_PAIRS": 0,
         "_MIP_AT_ONCE": 0,
     }.items():
         monkeypatch.setattr(search, name, value)
     problem = replace(random_problem(seed, sites=20, customers=8), serve_all=False)
-    outcome, best = solve_bays(problem, Options(), Control()), plain_optimum(problem)
-    if best is None:
+    outcome = solve_bays(problem, Options(), Control(), Tuning(few_pairs=0))
+    if (best := plain_optimum(problem)) is None:
         assert outcome.infeasible
     else:
         assert checked_value(problem, outcome.plan) == pytest.approx(best)

@@ -9,6 +9,7 @@ import numpy as np
 from mitlp_opt.core.arrays import Indices
 from mitlp_opt.core.control import Control, Stopped
 from mitlp_opt.core.findings import Finding
+from mitlp_opt.methods.bays.branching import TUNING, Tuning
 from mitlp_opt.methods.bays.search import Search
 from mitlp_opt.problem.problem import Assignment, Options, Outcome, Problem
 
@@ -18,13 +19,17 @@ NO_ROOM = Finding(
 NO_CHOICE = Finding("no_choice_of_bays", "no choice of sites and bays meets the constraints")
 
 
-def solve_bays(problem: Problem, options: Options, control: Control) -> Outcome:
-    return _searched(problem, options, control, branches=True)
+def solve_bays(
+    problem: Problem, options: Options, control: Control, tuning: Tuning = TUNING
+) -> Outcome:
+    return _searched(problem, options, control, tuning, branches=True)
 
 
-def search_bays(problem: Problem, options: Options, control: Control) -> Outcome:
+def search_bays(
+    problem: Problem, options: Options, control: Control, tuning: Tuning = TUNING
+) -> Outcome:
     """Without branching, so the effort is bounded. Its bound holds, but may be loose."""
-    return _searched(problem, options, control, branches=False)
+    return _searched(problem, options, control, tuning, branches=False)
 
 
 def seat(problem: Problem, sites: Indices, options: Options, control: Control) -> Assignment | None:
@@ -45,9 +50,11 @@ def with_just(problem: Problem, sites: Indices) -> Problem:
     return replace(problem, required=chosen, allowed=chosen, k=len(sites), exactly_k=True)
 
 
-def _searched(problem: Problem, options: Options, control: Control, branches: bool) -> Outcome:
+def _searched(
+    problem: Problem, options: Options, control: Control, tuning: Tuning, branches: bool
+) -> Outcome:
     assert problem.bays is not None
-    search = Search(problem, problem.bays, options, control)
+    search = Search(problem, problem.bays, options, control, tuning)
     with suppress(Stopped, KeyboardInterrupt):
         control.check()
         search.run(branches)

@@ -15,7 +15,7 @@ from mitlp_opt.methods.bays.limits import Limits
 from mitlp_opt.methods.bays.pricing import Pricer
 from mitlp_opt.methods.bays.relaxation import Node, Relaxation
 from mitlp_opt.methods.bays.seating import Seating
-from mitlp_opt.problem.problem import Assignment, Plan, Problem
+from mitlp_opt.problem.problem import ROUNDING, Assignment, Plan, Problem
 
 _DIVE_STEPS, _SEATING_ROUNDS = 12, 3
 _SPARE_ROUNDS = 2
@@ -36,10 +36,15 @@ class Plans:
     ) -> None:
         self.best: Plan | None = None
         self.value = -math.inf
+        self.worst = -math.inf  # no plan is worth less
         self.scale = 1.0  # a typical difference between values
         self.random = np.random.default_rng(seed)
         self._problem, self._pricer, self._limits = problem, pricer, limits
         self._relaxation, self._control = relaxation, control
+
+    @property
+    def noise(self) -> float:
+        return ROUNDING * self.scale
 
     def offer(self, sites: Indices, assignment: Assignment, bays: Counts) -> None:
         """Keep a plan if it breaks no rule and is the best so far."""

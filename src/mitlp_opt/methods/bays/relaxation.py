@@ -64,6 +64,10 @@ class Node:
         """The places of the undecided sites."""
         return np.arange(self.forced, len(self.sites), dtype=np.int32)
 
+    @property
+    def nbytes(self) -> int:
+        return self.price.nbytes + sum(int(getattr(self, name).nbytes) for name in _BY_SITE)
+
     def child(self, forced: Indices, free: Indices) -> "Node":
         """By places in `sites`. It keeps the prices, and must be priced anew."""
         places = np.concatenate([np.arange(self.forced), forced, free])

@@ -6,6 +6,7 @@ import numpy as np
 
 from mitlp_opt.core.arrays import where
 from mitlp_opt.core.control import Control, Stopped
+from mitlp_opt.methods.exact.branching import TUNING, Tuning
 from mitlp_opt.methods.exact.first_plan import first_solution
 from mitlp_opt.methods.exact.plans import Plans
 from mitlp_opt.methods.exact.pricing import Pricer, greatest
@@ -19,7 +20,9 @@ _FAILED_SWAPS_IN_A_ROW = 200
 
 
 @in_own_unit
-def solve_exact(problem: Problem, options: Options, control: Control) -> Outcome:
+def solve_exact(
+    problem: Problem, options: Options, control: Control, tuning: Tuning = TUNING
+) -> Outcome:
     search = None
     with suppress(Stopped, KeyboardInterrupt):
         control.check()
@@ -28,7 +31,7 @@ def solve_exact(problem: Problem, options: Options, control: Control) -> Outcome
 
             if max_cover.is_max_cover(problem, control):
                 return max_cover.MaxCover(problem, control).solve(problem.k, options, control)
-        search = Search(problem, options, control)
+        search = Search(problem, options, control, tuning)
         search.run()
     if search is None:
         return Outcome()

@@ -48,6 +48,10 @@ class Node:
     def is_empty(self) -> bool:
         return self.bound == -math.inf
 
+    @property
+    def nbytes(self) -> int:
+        return 16 * (len(self.descent.price) + len(self.multiplier)) + 24 * len(self.sites)
+
     def restart(self) -> None:
         """Take long steps again, since a decision has moved the optimum."""
         self.descent.step_size[0] = max(self.descent.step_size[0], _FIRST_STEP_SIZE)

@@ -8,6 +8,7 @@ import numpy as np
 from mitlp_opt.core.arrays import Floats, Indices
 from mitlp_opt.core.control import Control
 from mitlp_opt.methods.assignment.transport import Transport, solve_transport
+from mitlp_opt.methods.branching.pruner import Pruner
 from mitlp_opt.methods.exact.pricing import Pricer
 from mitlp_opt.methods.units import are_whole
 from mitlp_opt.problem.problem import OPTIMAL_GAP, Plan, Problem
@@ -41,15 +42,23 @@ class Plans:
         places = min(int(problem.counts.sum()), problem.k * int(pricer.capacity.max()))
         # A crude bound, for a run that is stopped before it has a better one.
         self.crude_bound = float(highest * places + bonuses[::-1][: problem.k].clip(0).sum())
-        # No plan is worth less, so a bound below it proves that there is none.
         self.worst = float(lowest * problem.counts.sum() + bonus[bonus < 0].sum())
         # A chain of moves that makes room for one more customer passes each site at most once.
         # The penalty exceeds any such chain's loss, so an assignment serves everyone that it can.
         # Its second term makes serving a customer of typical count outweigh any bonus.
         spread, bonus_a_head = highest - lowest, np.abs(problem.bonus).max() / _mean_count(problem)
         self.typical_value = float(spread or bonus_a_head or 1.0)
+        self.scale = self.typical_value * _mean_count(problem)
         penalty = (problem.k + 1) * spread + bonus_a_head + self.typical_value
         self.unserved_value = -float(penalty) if problem.serve_all else 0.0
+
+    @property
+    def value(self) -> float:
+        return self.best.value if self.best else -math.inf
+
+    @property
+    def noise(self) -> float:
+        return self.best.noise if self.best else 0.0
 
     def feasible(self, solution: Solution) -> bool:
         problem = self._problem
@@ -115,58 +124,18 @@ def _mean_count(problem: Problem) -> float:
     return max(1.0, float(problem.counts.sum()) / max(1, len(problem.counts)))
 
 
-class Pruner:
-    """Decides which bounds are low enough to prune, and remembers the highest that was."""
-
-    def __init__(self, problem: Problem, pricer: Pricer, plans: Plans, gap: float) -> None:
-        self._plans = plans
-        self._pruned, self._asked_gap = -math.inf, gap
-        values, rest = pricer.store.columns.value, pricer.store.rest
-        self._step = _objective_step(problem, values) if (rest == -np.inf).all() else 0.0
-        # A plan of value 0 has no size of its own to measure a bound against.
-        sizes = np.abs(np.append(problem.bonus, values[:: 1 + len(values) // 4096]))
-        self._least_noise = 1e-12 * float(sizes[sizes > 0].min(initial=plans.typical_value))
-        self._typical_total = plans.typical_value * _mean_count(problem)
-        pairs = len(values) + np.count_nonzero(rest > -np.inf) * len(problem.counts)
-        if gap <= OPTIMAL_GAP and pairs <= _CLOSED_FULLY_UP_TO:
-            gap = 0.0
-        self.gap = max(gap * (1 - 1e-3), _ROUNDING)
-
-    @property
-    def cutoff(self) -> float:
-        """Plans under a bound no higher than this need no search."""
-        best = self._plans.best
-        if best is None:
-            return self._plans.worst - 1e-6 * (self._typical_total + abs(self._plans.worst))
-        slack = max(self.gap * abs(best.value), best.noise, self._least_noise)
-        if step := self._step:  # the next better plan is a whole step away
-            steps = math.floor(slack / step) + 1 - 2 * _rounding(best.value / step)
-            slack = max(slack, steps * step)
-        return best.value + slack
-
-    @property
-    def target(self) -> float:
-        """What the price steps aim for."""
-        best = self._plans.best
-        return best.value if best else self.cutoff - self._typical_total - abs(self.cutoff)
-
-    def is_within_asked_gap(self, bound: float) -> bool:
-        best = self._plans.best
-        return best is not None and bound - best.value <= self._asked_gap / 2 * abs(best.value)
-
-    def prune(self, bound: float) -> None:
-        """Record that plans worth up to `bound` will not be searched."""
-        self._pruned = max(self._pruned, bound)
-
-    def proved(self, open_bound: float) -> float:
-        """The bound on the whole problem, given one on all that is still to be searched."""
-        best = self._plans.best
-        bound = max(open_bound, self._pruned, best.value if best else -math.inf)
-        if best and bound <= best.value + max(best.noise, self._least_noise):
-            return max(best.value, 0.0) if best.value >= -best.noise else best.value
-        if (step := self._step) and math.isfinite(bound) and _rounding(bound / step) < 0.5:
-            return step * math.floor(bound / step + _rounding(bound / step))
-        return bound
+def pruner_for(
+    problem: Problem, pricer: Pricer, plans: Plans, gap: float, control: Control
+) -> Pruner:
+    values, rest = pricer.store.columns.value, pricer.store.rest
+    pairs = len(values) + np.count_nonzero(rest > -np.inf) * len(problem.counts)
+    if gap <= OPTIMAL_GAP and pairs <= _CLOSED_FULLY_UP_TO:
+        gap = 0.0
+    pruner = Pruner(plans, gap, control, plans.crude_bound)
+    pruner.step = _objective_step(problem, values) if (rest == -np.inf).all() else 0.0
+    sizes = np.abs(np.append(problem.bonus, values[:: 1 + len(values) // 4096]))
+    pruner.least_noise = 1e-12 * float(sizes[sizes > 0].min(initial=plans.typical_value))
+    return pruner
 
 
 def _objective_step(problem: Problem, values: Floats) -> float:
@@ -191,8 +160,3 @@ def _common_divisor(numbers: Floats) -> float | None:
     if not numbers.any() if guess == 0 else are_whole(numbers, unit=guess):
         return guess
     return 1.0 if are_whole(numbers) else None
-
-
-def _rounding(size: float) -> float:
-    """The error allowed for in a bound on whole numbers, whose unit is 1."""
-    return 1e-6 + 1e-11 * abs(size)

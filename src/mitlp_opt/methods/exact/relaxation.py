@@ -11,9 +11,9 @@ import numpy as np
 
 from mitlp_opt.core.arrays import Floats, Indices
 from mitlp_opt.core.control import Control
+from mitlp_opt.methods.branching.pruner import Pruner
 from mitlp_opt.methods.exact.core import Core, Cores
 from mitlp_opt.methods.exact.node import Node
-from mitlp_opt.methods.exact.plans import Pruner
 from mitlp_opt.methods.exact.pricing import Pricer, greatest
 from mitlp_opt.methods.exact.rule_multipliers import RuleMultipliers
 from mitlp_opt.methods.exact.volume import NO_RULE_ROWS, Descent, Quota, RuleRows, Scratch, descend

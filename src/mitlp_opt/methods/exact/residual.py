@@ -8,8 +8,8 @@ import numpy as np
 from mitlp_opt.core.arrays import Columns, Counts, Indices, Mask, offsets
 from mitlp_opt.core.control import Control, spans
 from mitlp_opt.core.highs import new_highs, run_highs
+from mitlp_opt.methods.branching.pruner import Pruner
 from mitlp_opt.methods.exact.node import Node
-from mitlp_opt.methods.exact.plans import Pruner
 from mitlp_opt.methods.exact.pricing import Pricer
 from mitlp_opt.methods.exact.relaxation import Relaxation
 from mitlp_opt.problem.problem import Problem

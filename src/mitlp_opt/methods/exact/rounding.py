@@ -7,9 +7,10 @@ import numpy as np
 
 from mitlp_opt.core.arrays import Indices, Mask
 from mitlp_opt.core.control import Control
+from mitlp_opt.methods.branching.pruner import Pruner
 from mitlp_opt.methods.exact.first_plan import greedy_sites
 from mitlp_opt.methods.exact.node import Node
-from mitlp_opt.methods.exact.plans import Plans, Pruner, Solution
+from mitlp_opt.methods.exact.plans import Plans, Solution
 from mitlp_opt.methods.exact.pricing import Pricer, greatest
 from mitlp_opt.methods.exact.relaxation import NEGLIGIBLE_SHARE, Relaxation
 from mitlp_opt.methods.exact.swaps import Swapper
