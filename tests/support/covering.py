@@ -64,7 +64,7 @@ def random_problem(seed, name, most_sites=8, most_customers=14):
         exactly_k=name != "fewest" and sometimes(0.7),
         required=required,
         allowed=allowed,
-        existing_count=existing,
+        existing=np.arange(sites) >= candidates,
         xy=xy,
         cost=random.integers(0, 5, sites) * (np.arange(sites) < candidates) * 1.0,
         budget=float(random.integers(2, 9)) if sometimes() else None,
@@ -78,7 +78,7 @@ def random_problem(seed, name, most_sites=8, most_customers=14):
 def enumerated_optimum(problem):
     """As methods maximise it, or None if there is no plan."""
     values, objectives = matrix_of(problem), []
-    optional = np.flatnonzero(problem.allowed[: problem.candidate_count])
+    optional = np.flatnonzero(problem.allowed & ~problem.existing)
     required = set(problem.new_sites(np.flatnonzero(problem.required)))
     for size in [problem.new_k] if problem.exactly_k else range(problem.new_k + 1):
         for new in itertools.combinations(optional, size):

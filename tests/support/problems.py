@@ -32,6 +32,7 @@ def problem_from(values, k, capacity=None, bonus=None, counts=None, **changes):
         serve_all=False,
         required=np.zeros(sites, bool),
         allowed=np.ones(sites, bool),
+        existing=np.zeros(sites, bool),
     )
     return replace(problem, **changes)
 

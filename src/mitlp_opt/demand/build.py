@@ -215,7 +215,7 @@ def build_problem(data: InstanceData, query: Query, control: Control) -> Problem
         cost=None if cost is None else np.append(cost, for_free),
         goal=goal,
         headcount=headcount,
-        existing_count=len(existing.ids),
+        existing=np.arange(len(places)) >= len(sites.ids),
         customer_rows=rows,
         day=days_of(data, rows) if is_daily else None,
         buildable=buildable,
@@ -236,7 +236,7 @@ def _require_local_times(data: InstanceData, query: Query) -> None:
 
 def with_query(problem: Problem, query: Query) -> Problem:
     """The same sites and values under other constraints. The goal, category and areas stay."""
-    new = slice(problem.candidate_count)
+    new = problem.candidates
     cost = None if problem.cost is None else problem.cost[new]
     bays = problem.bays and replace(problem.bays, total=query.total_bays)
     sites = problem.site_ids[new], problem.xy, cost, problem.buildable

@@ -17,6 +17,7 @@ def overused_cliques(rules: Rules, sites: Indices, share: Floats) -> Iterator[In
     Each site seeds one greedy clique, unless an earlier one has it.
     """
     order = np.argsort(-share, kind="stable").astype(np.int32)
+    order = order[rules.is_spaced[sites[order]]]
     xy, share = rules.xy[sites[order]], share[order]
     tree, covered = point_tree(xy), np.zeros(len(xy), np.bool_)
     for seed in range(len(xy)):

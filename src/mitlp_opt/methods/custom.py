@@ -57,7 +57,7 @@ class ProblemView:
 
     def __init__(self, problem: Problem, seed: int, control: Control) -> None:
         self._problem, self._control = problem, control
-        new = slice(problem.candidate_count)
+        new = problem.candidates
         self.site_ids: Texts = _read_only(problem.site_ids[new])
         self.customer_ids: Texts = _read_only(problem.customer_ids)
         self.capacity: Counts = _read_only(problem.capacity[new])
@@ -89,11 +89,11 @@ class ProblemView:
                 f"A matrix takes at most {_MOST_CELLS:,} pairs, and there are {shape[0]:,} sites "
                 f"and {shape[1]:,} customers. Use `column(site)` instead."
             )
-        matrix, every = np.full(shape, np.nan), np.arange(shape[0], dtype=np.int32)
+        matrix, rows = np.full(shape, np.nan), np.arange(shape[0])
 
         def fill(span: slice) -> None:
-            columns = self._problem.values(every[span])
-            matrix[np.repeat(every[span], columns.lengths), columns.customer] = columns.value
+            columns = self._problem.values(self._problem.candidates[span])
+            matrix[np.repeat(rows[span], columns.lengths), columns.customer] = columns.value
 
         list(self._control.map(fill, spans(shape[0], _SITES_A_CHUNK)))
         return matrix
@@ -113,7 +113,7 @@ class ProblemView:
         if not len(chosen):
             return 0.0
         rows = assign_by_flow(self._problem, chosen, self._control)
-        return float(rows.amount @ rows.value + self.bonus[chosen].sum())
+        return float(rows.amount @ rows.value + problem.bonus[chosen].sum())
 
     def permits(self, sites: Sites) -> bool:
         """Whether the sites are at most k, allowed, within the budget and far enough apart.
@@ -122,7 +122,7 @@ class ProblemView:
             sites: Their numbers or their ids.
         """
         chosen = _numbered(self._problem, sites, "permits")
-        is_allowed = len(chosen) <= self.k and bool(self.allowed[chosen].all())
+        is_allowed = len(chosen) <= self.k and bool(self._problem.allowed[chosen].all())
         return is_allowed and not broken_rule(self._problem, chosen, "sites")
 
 
@@ -206,8 +206,8 @@ def _run_heuristic(
 
 
 def _numbered(problem: Problem, sites: Any, what: str) -> Indices:
-    """Sites given by number or by id, as sorted numbers."""
-    ids = problem.site_ids[: problem.candidate_count]
+    """Candidates, given by their number among the candidates or by id, as sorted sites."""
+    ids = problem.site_ids[problem.candidates]
     expected = "site numbers (integers) or site ids (text)"
     if isinstance(sites, str | bytes) or not isinstance(sites, Iterable):
         raise InputError(f"{what}: expected a list of {expected}, not {sites!r}")
@@ -223,7 +223,7 @@ def _numbered(problem: Problem, sites: Any, what: str) -> Indices:
     distinct, times = np.unique(np.array(numbers, np.int32), return_counts=True)
     if (times > 1).any():
         raise InputError(f"{what}: {ids[distinct[times.argmax()]]!r} is given more than once")
-    return distinct
+    return problem.candidates[distinct]
 
 
 def _read_only(array: Array) -> Array:

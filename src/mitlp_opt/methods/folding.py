@@ -20,7 +20,7 @@ from mitlp_opt.problem.store import stream_columns
 
 
 class Folded(NamedTuple):
-    """The candidates keep their numbers. An objective of `problem` plus `offset` is the whole's."""
+    """An objective of `problem` plus `offset` is the whole's."""
 
     problem: Problem
     offset: float
@@ -42,27 +42,15 @@ def fold_existing(problem: Problem, control: Control, keep_gap: bool) -> Folded:
     constant = offset - problem.baseline if keep_gap else 0.0
     if not len(stays) and problem.goal.sums_travel and constant:
         stays = where(problem.existing)[:1]  # it gains nobody anything
-    sites = np.append(np.arange(problem.candidate_count), stays).astype(np.int32)
+    sites = np.union1d(problem.candidates, stays)
     can_gain = (fallback < problem.goal.pair_values(np.zeros(1))) & (problem.counts > 0)
     customers = where(can_gain) if can_gain.any() else np.zeros(1, np.int32)
-    bonus = problem.bonus[sites]
-    if len(stays):
-        bonus[-1] += constant
-        offset -= constant
+    constant = constant if len(stays) else 0.0
+    gains = problem.among_sites(sites, GainSource(problem.source, sites, customers, fallback))
     folded = replace(
-        problem,
-        site_ids=problem.site_ids[sites],
-        capacity=problem.capacity[sites],
-        bonus=bonus,
-        xy=None if problem.xy is None else problem.xy[sites],
-        cost=None if problem.cost is None else problem.cost[sites],
-        required=problem.required[sites],
-        allowed=problem.allowed[sites],
-        k=problem.new_k + len(stays),
-        existing_count=len(stays),
+        gains.plus(constant),
         customer_ids=problem.customer_ids[customers],
         counts=problem.counts[customers],
-        source=GainSource(problem.source, sites, customers, fallback),
         serve_all=False,
         before=0.0,
     )
@@ -78,18 +66,16 @@ def fold_existing(problem: Problem, control: Control, keep_gap: bool) -> Folded:
             np.append(amount, left[others]),
             np.append(gain + fallback[customer], fallback[others]),
         )
-        return Plan(problem.with_existing(problem.new_sites(plan.sites)), rows)
+        return Plan(problem.with_existing(problem.new_sites(sites[plan.sites])), rows)
 
-    return Folded(folded, offset, unfolded)
+    return Folded(folded, offset - constant, unfolded)
 
 
 def measured_from_baseline(problem: Problem) -> Folded:
     """The whole problem, with a bonus that makes its plain relative gap `problem.gap`."""
     if not problem.baseline:
         return Folded(problem, 0.0)
-    bonus = problem.bonus.copy()
-    bonus[-1] -= problem.baseline
-    return Folded(replace(problem, bonus=bonus, before=0.0), problem.baseline)
+    return Folded(replace(problem.plus(-problem.baseline), before=0.0), problem.baseline)
 
 
 def _fallbacks(problem: Problem, control: Control) -> tuple[Indices, Floats, Indices]:

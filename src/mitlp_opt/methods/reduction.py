@@ -83,7 +83,7 @@ def solve_capped(solve: Solve, problem: Problem, options: Options, control: Cont
             bound = bound if outcome.bound is None else min(bound, outcome.bound)
             if outcome.plan is None:
                 break
-            sites = problem.with_existing(problem.new_sites(outcome.plan.sites))
+            sites = problem.with_existing(asked.new_sites(outcome.plan.sites))
             found = last_plan(problem, sites, control)
             if found is not None and (value := objective_of(problem, found)) > objective:
                 best, objective, control.objective = found, value, value
@@ -171,7 +171,8 @@ def _with_caps(problem: Problem, least: Floats, control: Control) -> Problem:
         required=np.append(problem.required, True),
         allowed=np.append(problem.allowed, True),
         k=problem.k + 1,
-        existing_count=problem.existing_count + 1,
+        existing=np.append(problem.existing, True),
+        buildable=None,
         source=_CappedSource(near, len(problem.site_ids), least),
     )
 

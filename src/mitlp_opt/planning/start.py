@@ -50,14 +50,14 @@ def with_start(problem: Problem, names: tuple[str, ...]) -> tuple[Problem, tuple
     """The problem that begins from those sites, and a warning of any that it does not have."""
     if not names:
         return problem, ()
-    ids, names = problem.site_ids[: problem.candidate_count], tuple(dict.fromkeys(names))
+    ids, names = problem.site_ids[problem.candidates], tuple(dict.fromkeys(names))
     places = np.searchsorted(ids, np.array(names, object)).clip(max=len(ids) - 1)
     found = {name: at for name, at in zip(names, places, strict=True) if ids[at] == name}
     if spaced := [name for name in names if name not in found and not name.isalnum()]:
         # Nobody can see, or type, the no-break space that an id may have.
         odd = {plain_text(it): at for at, it in enumerate(ids) if not it.isascii()}
         found |= {name: odd[plain_text(name)] for name in spaced if plain_text(name) in odd}
-    sites = np.array([*dict.fromkeys(found[name] for name in names if name in found)], np.int32)
+    sites = problem.candidates[[*dict.fromkeys(found[name] for name in names if name in found)]]
     problem = replace(problem, start=sites if len(sites) else None)
     if not (gone := [name for name in names if name not in found]):
         return problem, ()

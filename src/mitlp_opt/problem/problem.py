@@ -19,6 +19,10 @@ from mitlp_opt.problem.switches import UNSET, Switches
 OPTIMAL_GAP = 1e-6
 ROUNDING = 2e-11  # sums that differ by this share of their terms are equal
 _SHARE_ROUNDING = 1e-15  # 0.07 of 100 people are 7, though the product is a little more
+_BY_SITE = (
+    *("site_ids", "capacity", "bonus", "xy", "cost"),
+    *("required", "allowed", "existing", "buildable"),
+)
 
 
 class GroupValues(Protocol):
@@ -36,8 +40,8 @@ class GroupValues(Protocol):
 class Problem:
     """Candidates and customers are in the order of their ids as text.
 
-    Existing facilities follow the candidates as sites that are required, free and outside the
-    spacing. `k` counts them too.
+    Existing facilities may stand anywhere among the sites. They are required, free and outside
+    the spacing, and `k` counts them too.
     """
 
     site_ids: Texts
@@ -52,6 +56,7 @@ class Problem:
     serve_all: bool
     required: Mask
     allowed: Mask
+    existing: Mask
     # With served peers, these give the true values, and `source` each pair's best case.
     peers: GroupValues | None = None
     cost: Floats | None = None  # NaN where it is not known
@@ -59,7 +64,6 @@ class Problem:
     min_spacing: float | None = None
     goal: Goal = field(default_factory=Paper)
     headcount: Headcount = field(default_factory=Headcount)  # of `counts` and `capacity`
-    existing_count: int = 0
     # Where a customer is demand once on each date, their row among the instance's customers.
     customer_rows: Indices | None = None
     # By customer, their day, from 0. With it an even share of `capacity` holds on each day.
@@ -77,13 +81,14 @@ class Problem:
     # By site, what `only_in` and `avoid` leave, which `allowed` takes in. None without them.
     buildable: Mask | None = None
 
-    @property
-    def candidate_count(self) -> int:
-        return len(self.site_ids) - self.existing_count
+    @cached_property
+    def candidates(self) -> Indices:
+        """The sites that do not exist yet."""
+        return where(~self.existing)
 
     @property
-    def existing(self) -> Mask:
-        return np.arange(len(self.site_ids)) >= self.candidate_count
+    def existing_count(self) -> int:
+        return int(np.count_nonzero(self.existing))
 
     @property
     def new_k(self) -> int:
@@ -141,7 +146,32 @@ class Problem:
         return replace(self.without_before(), bays=None, day=None, cost=cost, **totals)
 
     def new_sites(self, sites: Indices) -> Indices:
-        return sites[sites < self.candidate_count]
+        return sites[~self.existing[sites]]
+
+    def among_sites(self, sites: Indices, source: ColumnSource) -> "Problem":
+        """Just `sites`, numbered in that order, as `source` has them. It takes no bays or plans.
+
+        A required site that is left out still counts as open.
+        """
+        place = np.full(len(self.site_ids), -1, np.int32)
+        place[sites] = np.arange(len(sites))
+        start = None if self.start is None else place[self.start]
+        whole = {name: getattr(self, name) for name in _BY_SITE}
+        arrays = {name: it[sites] for name, it in whole.items() if it is not None}
+        return replace(
+            self,
+            **arrays,
+            source=source,
+            k=self.k - int(np.count_nonzero(self.required & (place < 0))),
+            start=None if start is None else start[start >= 0],
+        )
+
+    def plus(self, constant: float) -> "Problem":
+        """Every plan is worth `constant` more. An existing facility carries it as a bonus."""
+        bonus = self.bonus.copy()
+        if constant:
+            bonus[where(self.existing)[-1]] += constant
+        return replace(self, bonus=bonus)
 
     def with_existing(self, new_sites: Indices) -> Indices:
         return np.append(new_sites, where(self.existing)).astype(np.int32)
@@ -173,12 +203,7 @@ class Problem:
         if self.cost is not None and self.budget is not None:
             cost, budget = np.nan_to_num(self.cost, nan=math.inf), self.budget
         xy = np.empty((0, 2)) if self.xy is None else self.xy
-        if self.existing_count and self.min_spacing:
-            # Set in a row beyond the last candidate, they clash with no site.
-            steps = 2 * self.min_spacing * np.arange(1, self.existing_count + 1)
-            xy = xy[: self.candidate_count]
-            xy = np.vstack([xy, xy.max(axis=0) + np.outer(steps, [1.0, 0.0])])
-        return Rules(cost, budget, xy, self.min_spacing or 0.0)
+        return Rules(cost, budget, xy, self.min_spacing or 0.0, ~self.existing)
 
     def still_needed(self, opened: int) -> int:
         """How many more sites must open."""

@@ -35,6 +35,7 @@ class Rules:
     budget: float
     xy: Floats
     min_spacing: float
+    is_spaced: Mask  # by site: whether the spacing applies to it
 
     @property
     def limit(self) -> float:
@@ -53,30 +54,31 @@ class Rules:
         return self.spare(sites) >= 0 and not self.count_clashes(sites)
 
     def count_clashes(self, sites: Indices) -> int:
-        if not self.min_spacing or len(sites) < 2:
+        if not self.min_spacing or len(sites := sites[self.is_spaced[sites]]) < 2:
             return 0
         tree = point_tree(self.xy[sites])
         return int(tree.count_neighbors(tree, self.too_close) - len(sites)) // 2
 
     def clashes(self, sites: Indices) -> Indices:
         """Each pair that is too close, as a row of two places in `sites`, in rising order."""
-        if not self.min_spacing or len(sites) < 2:
+        if not self.min_spacing or len(spaced := np.flatnonzero(self.is_spaced[sites])) < 2:
             return np.empty((0, 2), np.int32)
-        pairs = point_tree(self.xy[sites]).query_pairs(self.too_close, output_type="ndarray")
+        tree = point_tree(self.xy[sites[spaced]])
+        pairs = spaced[tree.query_pairs(self.too_close, output_type="ndarray")]
         return np.asarray(pairs[np.lexsort(pairs.T[::-1])], np.int32)
 
     def in_the_way(self, opened: Indices, sites: Indices, most: int = 1) -> Indices:
         """For each of `sites`, the places in `opened` of the `most` nearest that clash, or -1."""
         places = np.full((len(sites), most), -1, np.int32)
-        if not self.min_spacing or not len(opened):
+        if not self.min_spacing or not len(spaced := np.flatnonzero(self.is_spaced[opened])):
             return places
-        x, reach = self.xy[:, 0], self.min_spacing
-        east = x[sites]
-        near = np.flatnonzero((east >= x[opened].min() - reach) & (east <= x[opened].max() + reach))
-        distance, place = point_tree(self.xy[opened]).query(
+        xy, reach, east = self.xy[opened[spaced]], self.min_spacing, self.xy[:, 0][sites]
+        is_near = (east >= xy[:, 0].min() - reach) & (east <= xy[:, 0].max() + reach)
+        near = np.flatnonzero(is_near & self.is_spaced[sites])
+        distance, place = point_tree(xy).query(
             self.xy[sites[near]], list(range(1, most + 1)), distance_upper_bound=reach
         )
-        places[near] = np.where(distance <= self.too_close, place, -1)
+        places[near] = np.where(distance <= self.too_close, np.append(spaced, -1)[place], -1)
         return places
 
     def joinable(

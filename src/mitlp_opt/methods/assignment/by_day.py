@@ -42,7 +42,7 @@ def assign_by_day(
     among = replace(
         problem,
         site_ids=problem.site_ids[sites],
-        existing_count=int(problem.existing[sites].sum()),
+        existing=problem.existing[sites],
         capacity=problem.daily_capacity[sites],
         day=None,
     )

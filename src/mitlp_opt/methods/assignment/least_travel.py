@@ -38,7 +38,7 @@ def assign_least_travel(
         median = replace(problem, goal=Median(problem.goal.measure, problem.goal.within))
         return assign_by_day(assign_least_travel, median, sites, control, rows.value.min(initial=0))
     # Between sites that are equally near, people keep to the one that exists.
-    sites = sites[np.lexsort((sites, sites < problem.candidate_count))]
+    sites = sites[np.lexsort((sites, ~problem.existing[sites]))]
     is_decayed = problem.goal.is_weighted and not problem.serve_all
     rows = _nearest(problem, sites, 0.0 if is_decayed else -np.inf, control)
     load = np.bincount(rows.site, rows.amount, len(problem.capacity))

@@ -167,7 +167,7 @@ def _today(problem: Problem, plan: Plan | None, control: Control) -> Today | Non
     if plan is None or today.before == today.before_bound:
         return today
     assert problem.bays is not None
-    as_built, rows = problem.existing, plan.assignment
+    as_built, rows = problem.existing.copy(), plan.assignment
     if (problem.bays.most > problem.bays.built)[as_built].any():
         bays = score_plan(problem, plan, control.threads).site_bays
         as_built[plan.sites[bays != problem.bays.built[plan.sites]]] = False
@@ -286,9 +286,7 @@ def _pursue(
         return solve_covering(solve, problem, options, control, proves)
     # With what is served already charged to a facility, the solver's gap is a share of the gain.
     offset = problem.baseline if math.isfinite(problem.baseline) else 0.0
-    bonus = problem.bonus.copy()
-    bonus[-1] -= offset
-    gain = replace(problem.without_before(), bonus=bonus)
+    gain = problem.without_before().plus(-offset)
     outcome = solve(gain, options, ConvertedControl(control, lambda it: it + offset))
     return replace(outcome, bound=None if outcome.bound is None else outcome.bound + offset)
 

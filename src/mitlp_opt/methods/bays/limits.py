@@ -5,6 +5,7 @@ if it were a customer of `weight` people, whom a site claims as far as it uses t
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
@@ -32,9 +33,10 @@ class Limits:
         if (rules := problem.rules) is not None:
             rate = bays.bay_cost * math.isfinite(rules.budget)
             cost = rules.cost + rate * first_bays
-            self.rules.append((Rules(cost, rules.budget, rules.xy, rules.min_spacing), rate))
+            self.rules.append((replace(rules, cost=cost), rate))
         if bays.total is not None:
-            self.rules.append((Rules(first_bays, bays.total, np.empty((0, 2)), 0), np.ones(size)))
+            total = Rules(first_bays, bays.total, np.empty((0, 2)), 0, ~problem.existing)
+            self.rules.append((total, np.ones(size)))
         for rule, rate in self.rules:
             if math.isfinite(rule.budget):
                 spare = np.maximum(0, rule.limit - rule.cost)
@@ -115,7 +117,7 @@ class Limits:
             if (self._opening[len(self._growing) :][:, first].sum(axis=1) == len(first)).any():
                 continue
             distance = np.hypot(*(rules.xy[sites] - rules.xy[first].mean(axis=0)).T)
-            near = where(distance <= rules.too_close)
+            near = where((distance <= rules.too_close) & rules.is_spaced[sites])
             near = sites[near[np.argsort(distance[near], kind="stable")]]
             queue = np.append(first, near[~np.isin(near, first)])
             row = np.zeros((1, len(self.least)))

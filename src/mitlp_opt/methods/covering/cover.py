@@ -87,7 +87,9 @@ class Cover:
             return None
         budget = max(0.0, rules.budget - rules.cost[problem.required].sum())
         xy = rules.xy[self.sites] if rules.min_spacing else rules.xy
-        return Rules(rules.cost[self.sites], budget, xy, rules.min_spacing)
+        return Rules(
+            rules.cost[self.sites], budget, xy, rules.min_spacing, rules.is_spaced[self.sites]
+        )
 
 
 def _lists(matrix: Any) -> Lists:

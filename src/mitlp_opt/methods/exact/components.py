@@ -241,6 +241,7 @@ def _problem_of(
         serve_all=problem.serve_all,
         required=np.append(True, places < residual.forced),
         allowed=np.ones(1 + len(sites), np.bool_),
+        existing=np.zeros(1 + len(sites), np.bool_),
     )
 
 

@@ -149,10 +149,10 @@ def _rate_that_fits(problem: Problem, rules: Rules, worth: Floats, cost: Floats)
 
 def _packed(problem: Problem, rules: Rules, control: Control) -> Mask:
     """Sites that may all open, taken from west to east, which wastes less room than by worth."""
-    sites = where(problem.allowed)
+    sites = where(problem.allowed & rules.is_spaced)
     xy = rules.xy[sites]
     tree, is_free = point_tree(xy), np.ones(len(sites), np.bool_)
-    packed = np.zeros_like(problem.allowed)
+    packed = problem.allowed & ~rules.is_spaced
     for place in np.lexsort((xy[:, 1], xy[:, 0], ~problem.required[sites])).tolist():
         if is_free[place]:
             control.check()

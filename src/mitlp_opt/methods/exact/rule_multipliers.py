@@ -100,7 +100,7 @@ class RuleMultipliers:
             # The clique is grown over all candidates, or a neighbour would just replace a member.
             first = sites[members]
             near = self._allowed[self._tree.query_ball_point(rules.xy[first[0]], rules.too_close)]
-            near = np.setdiff1d(near, first)
+            near = np.setdiff1d(near[rules.is_spaced[near]], first)
             queue = np.append(first, near[np.argsort(-worth[near], kind="stable")])
             found.append(queue[greedy_clique(rules.xy[queue], rules.too_close)])
         if found:

@@ -75,6 +75,7 @@ class Formulation(NamedTuple):
     capacity: Counts
     bonus: Floats
     required: Mask
+    existing: Mask
     lengths: Counts  # by site: how many pairs it has
     customer: Indices
     value: Floats
@@ -86,7 +87,6 @@ class Formulation(NamedTuple):
     budget: float = 0.0
     clashes: Indices = NO_CLASHES  # pairs of sites that are too close
     goal: Goal = Paper()
-    candidates: int = 0  # the sites from this number on exist already
     least_served: int = 0
     can_fill: bool = True  # a capacity or bays may turn someone away
     is_cover: bool = False  # it matters only whether someone is in reach, so pairs need no amounts
@@ -149,7 +149,7 @@ class _Builder:
         if form.goal.is_worst_travel:
             objective, bonus = [(self._add_worst(), -1)], np.zeros(len(bonus))
         elif form.goal.counts_sites:
-            objective, bonus = [], np.where(form.sites < form.candidates, -1.0, 0.0)
+            objective, bonus = [], np.where(form.existing, 0.0, -1.0)
         objective += zip(self.opens, bonus.tolist(), strict=True)
         self.model.setObjective(pulp.LpAffineExpression(objective))
 
@@ -283,7 +283,7 @@ def gather(problem: Problem, control: Control) -> Formulation:
         exactly_k=problem.exactly_k,
         serve_all=problem.serve_all,
         goal=goal,
-        candidates=problem.candidate_count,
+        existing=problem.existing[sites],
         least_served=problem.least_served,
         can_fill=fills,
         is_cover=is_cover,

@@ -132,7 +132,7 @@ class Attempt(Control):
     def solve(self, problem: Problem) -> Found:
         self._baseline = problem.baseline
         # With bays, the existing facilities have still to be sized and seated.
-        is_open_ended = problem.allowed[: problem.candidate_count].any() or (
+        is_open_ended = problem.allowed[problem.candidates].any() or (
             problem.bays is not None and problem.existing_count
         )
         with self:

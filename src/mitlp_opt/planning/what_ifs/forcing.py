@@ -225,7 +225,7 @@ def _too_close(problem: Problem, sites: Indices, site: int) -> Finding | None:
     names = [
         f"{problem.site_ids[sites[i]]} ({math.floor(apart[i]):,} m)"  # down, to read as less
         for i in np.argsort(apart)
-        if apart[i] <= rules.too_close
+        if apart[i] <= rules.too_close and rules.is_spaced[sites[i]]
     ]
     if not names:
         return None

@@ -102,6 +102,7 @@ class Chooser:
             serve_all=False,
             required=np.zeros(sites, np.bool_),
             allowed=np.ones(sites, np.bool_),
+            existing=np.zeros(sites, np.bool_),
             goal=goal,
             before=0.0,
         )
