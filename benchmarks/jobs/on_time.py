@@ -14,7 +14,7 @@ from mitlp_opt.core.arrays import offsets
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.jit import kernel, watch_compiler
 from mitlp_opt.demand.build import build_problem
-from mitlp_opt.problem.bays import free_bays, moments, take_bays
+from mitlp_opt.problem.bays import Bays, free_bays, moments, take_bays
 from mitlp_opt.problem.problem import Assignment, Plan
 from mitlp_opt.problem.scorer import score_plan
 
@@ -138,7 +138,7 @@ def _in_turn(problem, sites, visits):
     arrival = np.concatenate([it.stops.arrival for it in visits])
     first = last = np.zeros(len(place), np.int32)
     clock, spare = np.arange(len(sites) + 1), np.full(len(sites), len(problem.counts))
-    if (bays := problem.bays) is not None:
+    if isinstance(bays := problem.allocation, Bays):
         times = [moments(it.stops.arrival, it.stops.stay, bays.period) for it in visits]
         first, last = (np.concatenate([it[i] for it in times]) for i in (0, 1))
         clock = offsets(np.array([it.size for it in times]))

@@ -89,7 +89,7 @@ def test_a_goal_is_pursued_or_refused(journeys, method, case):
 
 
 def test_what_it_does_not_declare_is_refused(fig1, method, monkeypatch):
-    bare = replace(method, keys=method.keys - {"exclude"}, solve_served=None)
+    bare = replace(method, keys=method.keys - {"exclude"}, solvers={"split": method.solve})
     monkeypatch.setitem(registry.METHODS, method.name, bare)
     with pytest.raises(mo.InputError, match="cannot honour `exclude`"):
         mo.solve(fig1, method=method.name, exclude=["l1"])

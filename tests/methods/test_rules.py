@@ -14,7 +14,8 @@ from mitlp_opt.methods.exact import search
 from mitlp_opt.methods.exact.branching import Tuning
 from mitlp_opt.methods.exact.method import solve_exact
 from mitlp_opt.methods.exact.rounding import Rounder
-from mitlp_opt.methods.registry import method_named, run_method
+from mitlp_opt.methods.registry import method_named
+from mitlp_opt.methods.running import run_method
 from mitlp_opt.methods.served import partition
 from mitlp_opt.methods.served.method import ServedSearch
 from mitlp_opt.problem.problem import Options, Plan

@@ -1,6 +1,5 @@
 import json
 import threading
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,6 +7,7 @@ import pytest
 import mitlp_opt as mo
 from mitlp_opt.methods.mip import formulation as gather
 from mitlp_opt.methods.registry import METHODS
+from mitlp_opt.methods.running import solve_by
 from mitlp_opt.planning import gap as comparing
 
 NAN = np.nan
@@ -118,9 +118,9 @@ def test_a_method_that_refuses_one_k_still_runs_at_the_others(fig1, monkeypatch)
     def only_two(problem, options, control):
         if problem.k != 2:
             raise mo.InputError("It takes only two sites.")
-        return METHODS["netclus"](problem, options, control)
+        return solve_by(METHODS["netclus"], problem, options, control)
 
-    monkeypatch.setitem(METHODS, "kmedoids", replace(METHODS["kmedoids"], solve=only_two))
+    monkeypatch.setitem(METHODS, "kmedoids", METHODS["kmedoids"].solving_by(only_two))
     comparison = mo.gap(fig1, [1, 2, 3])
     assert comparison.rows.query("method == 'kmedoids'")["k"].tolist() == [2]
     assert len(comparison.warnings) == 1

@@ -5,13 +5,13 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import mitlp_opt as mo
 from mitlp_opt.methods.registry import METHODS, method_named
+from mitlp_opt.methods.running import solve_by
 from mitlp_opt.planning import solve as solving
 from mitlp_opt.problem.problem import Outcome
 from mitlp_opt.results.making import FalseBound
@@ -109,9 +109,11 @@ def test_ctrl_c_while_the_model_is_built_gives_no_plan(fig1):
 
 def test_a_false_bound_is_raised(fig1, monkeypatch):
     def boastful(problem, options, control):
-        return Outcome(method_named("exact")(problem, options, control).plan, bound=10.146)
+        return Outcome(
+            solve_by(method_named("exact"), problem, options, control).plan, bound=10.146
+        )
 
-    monkeypatch.setattr(solving, "method_from", lambda name: replace(METHODS[name], solve=boastful))
+    monkeypatch.setattr(solving, "method_from", lambda name: METHODS[name].solving_by(boastful))
     with pytest.raises(FalseBound):
         mo.solve(fig1)
 

@@ -57,7 +57,7 @@ def with_bays(total=None, **changes):
     plain, ones = problem(**changes), np.ones(3, np.int64)
     times = np.zeros((3, 3)), np.full(3, 60.0), np.zeros((3, 3))
     bays = Bays(0 * ones, ones, 2 * ones, np.ones(3), total, 1440.0)
-    return replace(plain, bays=bays, source=TimedSource(plain.source, *times))
+    return replace(plain, allocation=bays, source=TimedSource(plain.source, *times))
 
 
 @pytest.mark.parametrize(

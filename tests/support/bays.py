@@ -8,7 +8,7 @@ import numpy as np
 from ortools.sat.python import cp_model
 
 from mitlp_opt.core.arrays import UNLIMITED
-from mitlp_opt.problem.bays import Bays
+from mitlp_opt.problem.bays import Bays, bays_in
 from mitlp_opt.problem.columns import DetailedColumns, Stops, WrappedSource
 from tests.support.problems import matrix_of, problem_from
 
@@ -70,7 +70,9 @@ def random_problem(seed, sites=5, customers=14):
     )
     bays = Bays(built, least, most, random.integers(0, 3, sites) / 2, total, period)
     travel = random.integers(0, 20, values.shape).astype(float)
-    return replace(problem, bays=bays, source=TimedSource(problem.source, arrival, stay, travel))
+    return replace(
+        problem, allocation=bays, source=TimedSource(problem.source, arrival, stay, travel)
+    )
 
 
 def present_at(instant, arrival, stay, period):
@@ -84,7 +86,7 @@ def plain_peak(arrival, stay, amount, period):
 
 def checked_value(problem, plan):
     """The value of a plan that breaks no rule, by plain counting."""
-    bays, source, (site, customer, amount, _) = problem.bays, problem.source, plan.assignment
+    bays, source, (site, customer, amount, _) = bays_in(problem), problem.source, plan.assignment
     assert np.isin(site, plan.sites).all() and (amount > 0).all()
     assert problem.permits(plan.sites) and len(set(plan.sites)) == len(plan.sites) <= problem.k
     assert np.isin(np.flatnonzero(problem.required), plan.sites).all()
@@ -108,7 +110,7 @@ def checked_value(problem, plan):
 def plain_optimum(problem):
     """By CP-SAT, with a row for each arrival. Values are eighths. None if there is no plan."""
     bays, source, values, model = (
-        problem.bays,
+        bays_in(problem),
         problem.source,
         matrix_of(problem),
         cp_model.CpModel(),

@@ -29,7 +29,7 @@ from mitlp_opt.instance.value_form import require_something_to_gain
 from mitlp_opt.problem.bays import Bays
 from mitlp_opt.problem.goal import Goal
 from mitlp_opt.problem.goals import GOALS, TRAVEL_GOALS, goals_taking
-from mitlp_opt.problem.problem import Problem
+from mitlp_opt.problem.problem import SPLIT, Problem, Served
 from mitlp_opt.problem.rules import most_affordable
 
 
@@ -211,7 +211,7 @@ def build_problem(data: InstanceData, query: Query, control: Control) -> Problem
         customer_ids=data.customers.ids[each],
         counts=counts,
         source=source,
-        peers=peers,
+        allocation=SPLIT if peers is None else Served(peers),
         cost=None if cost is None else np.append(cost, for_free),
         goal=goal,
         headcount=headcount,
@@ -221,7 +221,19 @@ def build_problem(data: InstanceData, query: Query, control: Control) -> Problem
         buildable=buildable,
         **asked,
     )
-    return problem if bays is None else with_bays(problem, data, query, category, bays)
+    if bays is not None:
+        problem = with_bays(problem, data, query, category, bays)
+    if not problem.allocation.takes(goal):
+        raise InputError(
+            f"The goal `{goal.name}` cannot be combined with {problem.allocation.words}."
+        )
+    return problem
+
+
+def is_timed(data: InstanceData, query: Query) -> bool:
+    """As the allocation of its problem would say, without building that."""
+    category = category_of(data, query)
+    return site_bays(data, category, existing_of(data, query, category)) is not None
 
 
 def _require_local_times(data: InstanceData, query: Query) -> None:
@@ -238,12 +250,14 @@ def with_query(problem: Problem, query: Query) -> Problem:
     """The same sites and values under other constraints. The goal, category and areas stay."""
     new = problem.candidates
     cost = None if problem.cost is None else problem.cost[new]
-    bays = problem.bays and replace(problem.bays, total=query.total_bays)
+    allocation, bays = problem.allocation, None
+    if isinstance(allocation, Bays):
+        allocation = bays = replace(allocation, total=query.total_bays)
     sites = problem.site_ids[new], problem.xy, cost, problem.buildable
     asked = _constraints(*sites, problem.existing_count, problem.goal, query, bays)
     if asked["serve_all"] != problem.serve_all:
-        problem = problem.without_before()
-    return replace(problem, bays=bays, **asked)
+        problem = replace(problem, today=None)
+    return replace(problem, allocation=allocation, **asked)
 
 
 def find_sites(site_ids: Texts, names: tuple[str, ...], what: str) -> Indices:

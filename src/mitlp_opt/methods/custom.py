@@ -1,7 +1,6 @@
 """A user's own choice of sites, given as a list or made by a function of theirs."""
 
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from functools import partial
 from numbers import Integral
 from typing import Any, TypeVar
@@ -10,18 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, Texts
-from mitlp_opt.core.control import Control, Stopped, spans
+from mitlp_opt.core.control import Control, spans
 from mitlp_opt.core.errors import InputError
-from mitlp_opt.core.findings import Finding
 from mitlp_opt.core.names import counted
 from mitlp_opt.demand.build import find_sites
+from mitlp_opt.methods.allocator import allocator_of
 from mitlp_opt.methods.assignment.flow import assign_by_flow
-from mitlp_opt.methods.assignment.least_travel import assign_least_travel
-from mitlp_opt.methods.goals import value_of
 from mitlp_opt.methods.heuristic import stranding
 from mitlp_opt.methods.registry import BAY_METHODS, CONSTRAINED_KEYS, METHODS, Method, method_named
 from mitlp_opt.problem.feasibility import broken_rule
-from mitlp_opt.problem.problem import Assignment, Options, Outcome, Plan, Problem
+from mitlp_opt.problem.problem import Options, Outcome, Plan, Problem
 
 Array = TypeVar("Array", bound=NDArray[Any])
 Sites = Iterable[int] | Iterable[str]
@@ -109,7 +106,9 @@ class ProblemView:
         self._control.check()
         problem, chosen = self._problem, _numbered(self._problem, sites, "objective")
         if problem.goal.is_by_travel:
-            return value_of(problem, problem.with_existing(chosen), self._control)
+            return allocator_of(problem).value_of(
+                problem, problem.with_existing(chosen), self._control
+            )
         if not len(chosen):
             return 0.0
         rows = assign_by_flow(self._problem, chosen, self._control)
@@ -134,8 +133,8 @@ def method_from(method: str | Heuristic, taken: Iterable[str] = ()) -> Method:
     names, number = {*METHODS, *BAY_METHODS, "score", *taken}, 1
     while name in names:
         name = f"{plain} {(number := number + 1)}"
-    solve = partial(_run_heuristic, method, name)
-    return Method(name, solve, CONSTRAINED_KEYS, solve, gives_final_plan=True)
+    solvers = dict.fromkeys(("split", "served"), partial(_run_heuristic, method, name))
+    return Method(name, solvers, CONSTRAINED_KEYS, gives_final_plan=True)
 
 
 def check_choice(problem: Problem, sites: Indices, what: str) -> None:
@@ -156,41 +155,6 @@ def check_choice(problem: Problem, sites: Indices, what: str) -> None:
         raise InputError(f"{what}: {broken}")
 
 
-def assign_choice(
-    problem: Problem, sites: Indices, seconds: float, control: Control
-) -> tuple[Assignment, tuple[Finding, ...]]:
-    """The best assignment. Where served peers put it past proof, the best found in `seconds`."""
-    if problem.bays is not None:
-        from mitlp_opt.methods.bays.dispatch import fullest_seating
-
-        return fullest_seating(problem, sites, control), ()
-    if problem.goal.is_by_travel:
-        return assign_least_travel(problem, sites, control), ()
-    best_case = assign_by_flow(problem, sites, control)
-    if problem.peers is None:
-        return best_case, ()
-    from mitlp_opt.methods.served.groups import TooLarge
-    from mitlp_opt.methods.served.method import ServedSearch
-    from mitlp_opt.methods.served.partition import prove_assignment
-
-    try:
-        return prove_assignment(problem, sites, best_case, control), ()
-    except TooLarge as refusal:
-        limit = refusal.limit
-    search = ServedSearch(problem, Plan(sites, best_case), control)
-    control.time_limit = control.seconds + seconds
-    with suppress(Stopped, KeyboardInterrupt):
-        search.reassign()
-    warning = Finding(
-        "assignment_unproved",
-        "Customers were assigned by local search, so these sites may be worth more: "
-        "a proof with served peers takes at most {limit}.",
-        "The assignment of customers is the best that was found, so these sites may be worth more.",
-        limit=limit,
-    )
-    return search.plan.assignment, (warning,)
-
-
 def _run_heuristic(
     heuristic: Heuristic, name: str, problem: Problem, options: Options, control: Control
 ) -> Outcome:
@@ -199,7 +163,9 @@ def _run_heuristic(
     chosen = _numbered(problem, heuristic(ProblemView(problem, options.seed, control)), what)
     sites = problem.with_existing(chosen)
     check_choice(problem, sites, what)
-    assignment, warnings = assign_choice(problem, sites, _REASSIGNING_SECONDS, control)
+    assignment, warnings = allocator_of(problem).assign(
+        problem, sites, _REASSIGNING_SECONDS, control
+    )
     if warning := stranding(problem, assignment, name):
         return Outcome(warnings=(warning,))
     return Outcome(Plan(sites, assignment), warnings=warnings)

@@ -14,20 +14,19 @@ import numpy as np
 
 from mitlp_opt.core.arrays import UNLIMITED, Indices
 from mitlp_opt.core.control import Control, ConvertedControl, Stopped, TrialControl
+from mitlp_opt.methods.allocator import value_if_enough, with_before
 from mitlp_opt.methods.assignment.least_travel import last_plan
 from mitlp_opt.methods.bays.quick_plan import quick_seating
-from mitlp_opt.methods.covering.method import solve_covering
 from mitlp_opt.methods.covering.pairs import can_fill
-from mitlp_opt.methods.folding import measured_from_baseline
-from mitlp_opt.methods.goals import plan_for, pursue, with_before
+from mitlp_opt.methods.goals import maximise_gain, plan_for, pursue, seek
 from mitlp_opt.methods.heuristic import stranding
-from mitlp_opt.methods.nearer_sites import nearer_sites, prefers_nearer_sites
+from mitlp_opt.methods.nearer_sites import or_nearer, prefers_nearer_sites
 from mitlp_opt.methods.registry import Method, Solve
 from mitlp_opt.problem.bays import Bays
 from mitlp_opt.problem.columns import DetailedColumns, Stops, WrappedSource
 from mitlp_opt.problem.feasibility import most_places, no_choice
 from mitlp_opt.problem.problem import Options, Outcome, Plan, Problem
-from mitlp_opt.problem.scorer import objective_of, standing
+from mitlp_opt.problem.scorer import objective_of
 
 # The relaxation is first solved only far enough to tell whether the days matter.
 _SHARE_FOR_A_LOOK, _GAP_OF_A_LOOK = 0.2, 0.02
@@ -38,24 +37,19 @@ def under_dates(method: Method, problem: Problem, options: Options, control: Con
     control.scale = problem = with_before(problem, control)
     if not can_fill(problem, control):
         return pursue(method, replace(problem, day=None), options, control)
-    if method.solve_bays is None:
+    if Bays.name not in method.solvers:
         return _chosen_by_totals(method, problem, options, control)
     if not method.takes_reduced:  # its own model has a row for each day
         return _maximise(method.solve, problem, options, control)
-    by_day = partial(_without_bay_limits, method.solve_bays)
-    if problem.goal.is_a_sum:
-        outcome = _by_totals_first(method, by_day, problem, options, control)
-    else:
-        outcome = solve_covering(
-            partial(_most_served, by_day), problem, options, control, method.proves
-        )
+    by_day = partial(_without_bay_limits, method.solvers[Bays.name])
+    maximise, serve_most = partial(_by_totals_first, method, by_day), partial(_most_served, by_day)
+    outcome = seek(maximise, serve_most, problem, options, control, method.proves)
+    if not problem.goal.is_a_sum:
         outcome = _reassigned(problem, outcome, control)
     if (plan := outcome.plan) is None or not prefers_nearer_sites(method, problem):
         return outcome
-    sites = nearer_sites(problem, plan, options, control, method.proves)
-    if sites is not None and (nearer := last_plan(problem, sites, control)) is not None:
-        plan = max(plan, nearer, key=partial(standing, problem, control.threads))
-    return replace(outcome, plan=plan)
+    assign = partial(last_plan, problem, control=control)
+    return replace(outcome, plan=or_nearer(assign, problem, plan, options, control, method.proves))
 
 
 def _chosen_by_totals(
@@ -121,8 +115,7 @@ class _Best:
         problem, plan = self._problem, found.plan
         if found.bound is not None:
             self._control.bound = self._bound = min(self._bound, found.bound)
-        is_enough = plan is not None and plan.assignment.amount.sum() >= problem.least_served
-        if plan is not None and is_enough and (value := objective_of(problem, plan)) > self.value:
+        if (value := value_if_enough(problem, plan)) > self.value:
             self.plan, self.value, self._control.objective = plan, value, value
 
     @property
@@ -136,11 +129,9 @@ class _Best:
 
 
 def _maximise(solve: Solve, problem: Problem, options: Options, control: Control) -> Outcome:
-    gain, offset, _ = measured_from_baseline(problem)
     known = math.inf if control.bound is None else control.bound
-    outcome = solve(gain, options, ConvertedControl(control, lambda it: min(known, it + offset)))
-    bound = None if outcome.bound is None else outcome.bound + offset
-    return _reassigned(problem, replace(outcome, bound=bound), control)
+    outcome = maximise_gain(solve, problem, options, ConvertedControl(control, partial(min, known)))
+    return _reassigned(problem, outcome, control)
 
 
 def _reassigned(problem: Problem, outcome: Outcome, control: Control) -> Outcome:
@@ -170,7 +161,7 @@ def _without_bay_limits(
 def _timeless(problem: Problem) -> Problem:
     many = np.full(len(problem.site_ids), UNLIMITED)
     bays = Bays(many, many, many, np.zeros(len(many)), total=None, period=math.inf)
-    return replace(problem, bays=bays, source=_Timeless(problem.source))
+    return replace(problem, allocation=bays, source=_Timeless(problem.source))
 
 
 class _Timeless(WrappedSource):

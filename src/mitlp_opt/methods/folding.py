@@ -33,6 +33,8 @@ def fold_existing(problem: Problem, control: Control, keep_gap: bool) -> Folded:
     With `keep_gap`, the plain relative gap of the folded problem is `problem.gap`. That may take a
     constant in the objective, which is the bonus of a facility that stays.
     """
+    if "fold" not in problem.allocation.reductions:
+        return measured_from_baseline(problem)
     fallback_site, fallback, stays = _fallbacks(problem, control)
     is_stranded = problem.serve_all and (fallback[problem.counts > 0] == -np.inf).any()
     if is_stranded or len(stays) == problem.existing_count:
@@ -52,7 +54,7 @@ def fold_existing(problem: Problem, control: Control, keep_gap: bool) -> Folded:
         customer_ids=problem.customer_ids[customers],
         counts=problem.counts[customers],
         serve_all=False,
-        before=0.0,
+        today=None,
     )
 
     def unfolded(plan: Plan) -> Plan:
@@ -73,9 +75,9 @@ def fold_existing(problem: Problem, control: Control, keep_gap: bool) -> Folded:
 
 def measured_from_baseline(problem: Problem) -> Folded:
     """The whole problem, with a bonus that makes its plain relative gap `problem.gap`."""
-    if not problem.baseline:
-        return Folded(problem, 0.0)
-    return Folded(replace(problem.plus(-problem.baseline), before=0.0), problem.baseline)
+    if not problem.baseline or problem.baseline == np.inf:
+        return Folded(replace(problem, today=None), 0.0)
+    return Folded(replace(problem.plus(-problem.baseline), today=None), problem.baseline)
 
 
 def _fallbacks(problem: Problem, control: Control) -> tuple[Indices, Floats, Indices]:

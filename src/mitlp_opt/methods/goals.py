@@ -1,25 +1,23 @@
 """How a method that maximises a sum of values serves each goal in travel."""
 
-import math
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from mitlp_opt.core.arrays import Columns, Indices, where
+from mitlp_opt.core.arrays import Columns, Indices
 from mitlp_opt.core.control import Control, ConvertedControl
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted
+from mitlp_opt.methods.allocator import with_before
 from mitlp_opt.methods.assignment.least_travel import assign_least_travel, last_plan
-from mitlp_opt.methods.folding import fold_existing
+from mitlp_opt.methods.folding import fold_existing, measured_from_baseline
 from mitlp_opt.methods.nearer_sites import nearer_sites, prefers_nearer_sites
 from mitlp_opt.methods.reduction import merge_alike, solve_capped
-from mitlp_opt.methods.registry import Method, method_named, run_method
+from mitlp_opt.methods.registry import Method, Solve
 from mitlp_opt.problem.columns import ColumnSource, DetailedColumns, Outline
 from mitlp_opt.problem.problem import ROUNDING, Options, Outcome, Plan, Problem
 from mitlp_opt.problem.scorer import objective_of
-
-_SECONDS_FOR_THE_CLOSEST = 5.0
 
 
 def pursue(method: Method, problem: Problem, options: Options, control: Control) -> Outcome:
@@ -33,14 +31,33 @@ def pursue(method: Method, problem: Problem, options: Options, control: Control)
             outcome = _maximise(method, problem, options, control)
             return _reassigned(method, problem, outcome, control)
     smaller, shared_out = merge_alike(problem, control)
-    if problem.goal.is_a_sum:
-        outcome = solve_capped(partial(_maximise, method), smaller, options, control)
-    else:
-        from mitlp_opt.methods.covering.method import solve_covering
-
-        outcome = solve_covering(method.solve, smaller, options, control, method.proves)
+    capped = partial(solve_capped, partial(_maximise, method))
+    outcome = seek(capped, method.solve, smaller, options, control, method.proves)
     outcome = with_least_travel(method, smaller, outcome, options, control)
     return replace(outcome, plan=outcome.plan and shared_out(outcome.plan))
+
+
+def seek(
+    maximise: Solve,
+    serve_most: Solve,
+    problem: Problem,
+    options: Options,
+    control: Control,
+    proves: bool,
+) -> Outcome:
+    """A sum goes to `maximise`. Any other goal is bisected, and `serve_most` decides each trial."""
+    if problem.goal.is_a_sum:
+        return maximise(problem, options, control)
+    from mitlp_opt.methods.covering.method import solve_covering  # slow to import
+
+    return solve_covering(serve_most, problem, options, control, proves)
+
+
+def maximise_gain(solve: Solve, problem: Problem, options: Options, control: Control) -> Outcome:
+    """`solve` stops at a plain relative gap, which is thus made the problem's own."""
+    gain, offset, _ = measured_from_baseline(problem)
+    outcome = solve(gain, options, ConvertedControl(control, lambda it: it + offset))
+    return replace(outcome, bound=None if outcome.bound is None else outcome.bound + offset)
 
 
 def with_least_travel(
@@ -71,44 +88,6 @@ def plan_for(problem: Problem, sites: Indices, threads: int | None) -> Plan:
     """No time limit or stop applies, so that sites which were found are never lost."""
     with Control(threads=threads) as control:
         return Plan(sites, assign_least_travel(problem, sites, control))
-
-
-def with_before(problem: Problem, control: Control) -> Problem:
-    """The problem with its `before` worked out. The paper's model has none."""
-    if problem.before is not None or not problem.goal.is_by_travel:
-        return problem
-    if problem.bays is not None:
-        from mitlp_opt.methods.bays.dispatch import with_bays_before
-
-        return with_bays_before(problem, control)
-    existing = where(problem.existing)
-    today = Plan(existing, assign_least_travel(problem, existing, control))
-    return replace(problem, before=_value_if_enough(problem, today), before_plan=today)
-
-
-def value_of(problem: Problem, sites: Indices, control: Control) -> float:
-    """The objective of any open sites, whatever the rules; -inf if they serve too few."""
-    if problem.bays is not None:
-        from mitlp_opt.methods.bays.dispatch import seated_value
-
-        return seated_value(problem, sites, control)
-    return _value_if_enough(problem, Plan(sites, assign_least_travel(problem, sites, control)))
-
-
-def _value_if_enough(problem: Problem, plan: Plan) -> float:
-    is_enough = plan.assignment.amount.sum() >= problem.least_served
-    return objective_of(problem, plan) if is_enough else -math.inf
-
-
-def with_closest(problem: Problem, outcome: Outcome, options: Options, control: Control) -> Outcome:
-    """Where too few can be served, a short search for the plan that shows who would be left."""
-    if not (outcome.infeasible and problem.goal.is_by_travel and problem.least_served):
-        return outcome
-    relaxed = serving_the_most(problem)
-    seconds = min(control.remaining, _SECONDS_FOR_THE_CLOSEST)
-    with Control(seconds, control.threads, stop=control.stop) as brief:
-        found = run_method(method_named("exact"), relaxed, options, brief)
-    return replace(outcome, closest=found.plan)
 
 
 def serving_the_most(problem: Problem) -> Problem:

@@ -4,8 +4,10 @@
 how far within reach a site is. So many plans tie, and a second solve, for the median, chooses.
 """
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -15,7 +17,8 @@ from mitlp_opt.demand.values import ValueSource
 from mitlp_opt.methods.assignment.least_travel import nearness, site_chunks
 from mitlp_opt.methods.registry import Method, method_named
 from mitlp_opt.problem.goals import Median
-from mitlp_opt.problem.problem import Options, Plan, Problem
+from mitlp_opt.problem.problem import SPLIT, Options, Plan, Problem
+from mitlp_opt.problem.scorer import standing
 
 # Of site and customer, within reach or not. `coverage` has few ties unless it is small.
 _MOST_PAIRS, _MOST_PAIRS_FOR_COVERAGE = 20_000_000, 200_000
@@ -51,6 +54,21 @@ def nearer_sites(
     return None
 
 
+def or_nearer(
+    assign: Callable[[Indices], Plan | None],
+    problem: Problem,
+    plan: Plan,
+    options: Options,
+    control: Control,
+    proves: bool = False,
+) -> Plan:
+    """`plan`, or that of `nearer_sites` if it is better once `assign` has made it."""
+    sites = nearer_sites(problem, plan, options, control, proves)
+    if sites is None or (other := assign(sites)) is None:
+        return plan
+    return max(plan, other, key=partial(standing, problem, control.threads))
+
+
 def _median_of_the_served(problem: Problem, plan: Plan, control: Control) -> Problem | None:
     rows, allowed = plan.assignment, _worth_trying(problem, plan.sites)
     if not len(rows.site) or allowed is None or problem.bonus.any():
@@ -68,14 +86,15 @@ def _median_of_the_served(problem: Problem, plan: Plan, control: Control) -> Pro
     lengths[allowed] = pairs.lengths
     customer = (np.cumsum(counts > 0, dtype=np.int32) - 1)[pairs.customer]
     return replace(
-        problem.without_before(),
+        problem,
+        today=None,
         goal=Median(problem.goal.measure, problem.goal.within),
         source=ValueSource(Columns.packed(lengths, customer, pairs.value), len(served)),
         customer_ids=problem.customer_ids[served],
         customer_rows=None,
         counts=counts[served],
         serve_all=True,
-        bays=None,
+        allocation=SPLIT,
         day=None,
         allowed=allowed,
         k=problem.k if is_center else len(plan.sites),

@@ -36,7 +36,7 @@ _GAP_LEFT_FOR_CAPS = 0.1  # a share of the gap
 def merge_alike(problem: Problem, control: Control) -> tuple[Problem, Callable[[Plan], Plan]]:
     """A problem in which every choice of sites has the same objective, which may be `problem`
     itself, and the way back from its plans."""
-    is_large = len(problem.counts) >= _FEWEST_TO_MERGE and problem.bays is None
+    is_large = len(problem.counts) >= _FEWEST_TO_MERGE and "merge" in problem.allocation.reductions
     if not is_large or (merged := problem.source.merged(problem.counts, control)) is None:
         return problem, lambda plan: plan
     source, group, first, gain = merged
@@ -107,7 +107,8 @@ class _BoundsOnly(InnerControl):
 def _plan_from_sample(problem: Problem, options: Options, control: Control) -> Plan | None:
     """A good plan from a sample of the customers, if caps would pay and one is found."""
     sites, people = len(problem.site_ids), int(problem.counts.sum())
-    if not problem.goal.sums_travel or sites * len(problem.counts) < _FEWEST_TO_CAP:
+    can_cap = problem.goal.sums_travel and "cap" in problem.allocation.reductions
+    if not can_cap or sites * len(problem.counts) < _FEWEST_TO_CAP:
         return None
     size = max(_SAMPLED_PAIRS // sites, _SAMPLED_A_SITE * problem.new_k)
     if problem.k < 2 or 2 * size > len(problem.counts):

@@ -3,8 +3,8 @@
 The command's help imports this module, so a method's own code is imported only when it runs.
 """
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -18,7 +18,7 @@ from mitlp_opt.problem.switches import CHOICES, UNSET, Switches
 
 if TYPE_CHECKING:
     from mitlp_opt.core.control import Control
-    from mitlp_opt.problem.problem import Options, Outcome, Problem
+    from mitlp_opt.problem.problem import Allocation, Options, Outcome, Problem
 
 Solve = Callable[["Problem", "Options", "Control"], "Outcome"]
 # The keys of `METHODS` and `BAY_METHODS`, for type checkers. A test holds them equal.
@@ -44,12 +44,12 @@ _SUMS = goals_that(lambda goal: goal.is_a_sum and not goal.finds_k)
 
 @dataclass(frozen=True)
 class Method:
-    """A way to choose sites. Call it with a problem, options and a control."""
+    """A way to choose sites. `methods/running.py` runs it."""
 
     name: str
-    solve: Solve
+    # By the name of an allocation. With none for bays, it chooses its sites by totals.
+    solvers: Mapping[str, Solve] = field(hash=False)
     keys: frozenset[str]  # those of the query that it honours
-    solve_served: Solve | None = None  # under served peers; None refuses them
     switches: Switches = UNSET  # its default for each switch that it has
     proves: bool = False  # it gives a bound, and heeds `gap`
     is_timed: bool = False  # it heeds `time_limit`
@@ -60,42 +60,23 @@ class Method:
     assigns_itself: bool = False  # its assignment is part of the method, and stands even if worse
     takes_reduced: bool = False  # it may be given a large problem with fewer customers and pairs
     takes_start: bool = False  # it can begin from an earlier plan
-    # It maximises a problem that has bays. Without it, the method chooses by totals.
-    solve_bays: Solve | None = None
 
-    def __call__(self, problem: "Problem", options: "Options", control: "Control") -> "Outcome":
-        if problem.start is None:
-            return self._run(problem, options, control)
-        from mitlp_opt.methods.start import solve_keeping_start
+    @property
+    def solve(self) -> Solve:
+        """For split demand."""
+        return self.solvers["split"]
 
-        self.refuse_start()
-        return solve_keeping_start(self._run, problem, options, control)
-
-    def _run(self, problem: "Problem", options: "Options", control: "Control") -> "Outcome":
-        if problem.bays is not None:
-            from mitlp_opt.methods.bays.dispatch import under_bays
-
-            return under_bays(self, problem, options, control)
-        if problem.day is not None and not self.is_direct(problem.goal):
-            from mitlp_opt.methods.dates import under_dates
-
-            return under_dates(self, problem, options, control)
-        if not self.is_direct(problem.goal):
-            from mitlp_opt.methods.goals import pursue
-
-            return pursue(self, problem, options, control)
-        solve = self.solve if problem.peers is None else self.solve_served
-        if solve is None:
+    def solver_for(self, allocation: "Allocation") -> Solve:
+        if allocation.name not in self.solvers:
             raise InputError(
-                f'The method `{self.name}` cannot honour `peers: "served"`.'
-                + _advice(each for each in METHODS.values() if each.solve_served)
+                f"The method `{self.name}` cannot honour {allocation.words}."
+                + _advice(each for each in METHODS.values() if allocation.name in each.solvers)
             )
-        outcome = solve(problem, options, control)
-        if problem.goal.is_a_sum or not self.proves:
-            return outcome
-        from mitlp_opt.methods.goals import with_least_travel
+        return self.solvers[allocation.name]
 
-        return with_least_travel(self, problem, outcome, options, control)
+    def solving_by(self, solve: Solve) -> "Method":
+        """The same record, with `solve` in place of each of its solvers."""
+        return replace(self, solvers=dict.fromkeys(self.solvers, solve))
 
     def is_direct(self, goal: Goal) -> bool:
         """Whether it is given the whole problem. Otherwise it only maximises a sum of values, and
@@ -149,8 +130,8 @@ def _published(
     goals: tuple[str, ...] = _SUMS,
 ) -> Method:
     """A heuristic from the literature. Each runs to its end, with either kind of peers."""
-    solve = _Imported(module, function)
-    return Method(name, solve, _BASIC_KEYS, solve, switches, goals=goals, assigns_itself=True)
+    solvers = dict.fromkeys(("split", "served"), _Imported(module, function))
+    return Method(name, solvers, _BASIC_KEYS, switches, goals=goals, assigns_itself=True)
 
 
 METHODS = {
@@ -158,35 +139,41 @@ METHODS = {
     for method in (
         Method(
             "exact",
-            _Imported("exact.method", "solve_exact"),
+            {
+                "split": _Imported("exact.method", "solve_exact"),
+                "served": _Imported("served.method", "solve_exact"),
+                "bays": _Imported("bays.method", "solve_bays"),
+            },
             CONSTRAINED_KEYS,
-            _Imported("served.method", "solve_exact"),
             proves=True,
             is_timed=True,
             takes_reduced=True,
             takes_start=True,
-            solve_bays=_Imported("bays.method", "solve_bays"),
         ),
         Method(
             "mip",
-            _Imported("mip.method", "solve_mip"),
+            {
+                "split": _Imported("mip.method", "solve_mip"),
+                "served": _Imported("mip.method", "solve_mip"),
+                "bays": _Imported("mip.method", "solve_mip"),
+            },
             CONSTRAINED_KEYS,
-            _Imported("mip.method", "solve_mip"),
             proves=True,
             is_timed=True,
             uses_solver=True,
             models_covering=True,
-            solve_bays=_Imported("mip.method", "solve_mip"),
         ),
         Method(
             "local-search",
-            _Imported("exact.method", "solve_local_search"),
+            {
+                "split": _Imported("exact.method", "solve_local_search"),
+                "served": _Imported("served.method", "solve_local_search"),
+                "bays": _Imported("bays.method", "search_bays"),
+            },
             CONSTRAINED_KEYS,
-            _Imported("served.method", "solve_local_search"),
             is_timed=True,
             takes_reduced=True,
             takes_start=True,
-            solve_bays=_Imported("bays.method", "search_bays"),
         ),
         _published("kmedoids", "kmedoids", "solve_kmedoids", Switches(rank_by="value")),
         _published(
@@ -219,12 +206,13 @@ METHODS = {
 BAY_METHODS = {
     "exact-total": Method(
         "exact-total",
-        _Imported("bays.dispatch", "solve_exact_total"),
+        {"split": _Imported("bays.dispatch", "solve_exact_total")},
         CONSTRAINED_KEYS,
         is_timed=True,
         gives_final_plan=True,
     )
 }
+EXTRA_METHODS = {"bays": BAY_METHODS}  # by allocation: those that `gap` adds to its usual ones
 FOREST_METHODS = ("forest", "forest-exact")
 
 
@@ -251,40 +239,6 @@ def checked_switches(methods: Iterable[Method], **choices: Any) -> Switches:
                 f"Leave it out, or use one of these methods: {', '.join(owners)}."
             )
     return Switches(**choices)
-
-
-def run_method(
-    solve: Solve, problem: "Problem", options: "Options", control: "Control"
-) -> "Outcome":
-    """A plain impossibility is answered at once, and a stop gives an empty outcome.
-
-    `control.cut_short` then tells whether the limit or a stop ended the search.
-    """
-    from mitlp_opt.core.control import Stopped
-    from mitlp_opt.problem.feasibility import why_infeasible
-    from mitlp_opt.problem.problem import Outcome
-
-    control.scale = problem
-    try:
-        if reason := why_infeasible(problem, control):
-            return Outcome(infeasible=reason)
-        outcome = solve(problem, options, control)
-    except (Stopped, KeyboardInterrupt):
-        outcome = Outcome()
-    if not _is_settled(problem, outcome, options):
-        control.note_cut_short()
-    return outcome
-
-
-def _is_settled(problem: "Problem", outcome: "Outcome", options: "Options") -> bool:
-    """Whether it proves all that was asked, so that more time would have been of no use."""
-    from mitlp_opt.problem.problem import OPTIMAL_GAP
-    from mitlp_opt.problem.scorer import objective_of
-
-    if outcome.plan is None or outcome.bound is None:
-        return outcome.infeasible is not None
-    gap = problem.gap(objective_of(problem, outcome.plan), outcome.bound)
-    return gap <= max(options.gap, OPTIMAL_GAP)
 
 
 def _advice(able: Iterable[Method]) -> str:

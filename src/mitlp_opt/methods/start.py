@@ -9,7 +9,8 @@ import numpy as np
 
 from mitlp_opt.core.arrays import Indices, Mask, where
 from mitlp_opt.core.control import Control, Stopped, TrialControl, stopping_on_ctrl_c
-from mitlp_opt.methods.registry import Solve, run_method
+from mitlp_opt.methods.registry import Solve
+from mitlp_opt.methods.searching import run_search
 from mitlp_opt.problem.problem import ROUNDING, Options, Outcome, Plan, Problem
 from mitlp_opt.problem.scorer import objective_of
 
@@ -111,6 +112,6 @@ class _Keeper:
             self._control, math.inf, lambda _, bound: bound is not None and bound < least
         )
         question = replace(requiring(problem, sites), start=problem.new_sites(self.plan.sites))
-        found = run_method(self._solve, question, self._options, trial).plan
+        found = run_search(self._solve, question, self._options, trial).plan
         if found is not None and (objective := objective_of(problem, found)) >= least:
             self.plan, self._objective = found, max(objective, self._objective)

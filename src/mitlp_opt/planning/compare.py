@@ -24,6 +24,7 @@ from mitlp_opt.planning.stored import PlanSource, StoredPlan, read_plan
 from mitlp_opt.planning.what_ifs.defaults import RADIUS
 from mitlp_opt.problem.goals import GOALS
 from mitlp_opt.problem.run import checked_run
+from mitlp_opt.results.bays import days_in_assignments, difference_in_bays
 from mitlp_opt.results.notices import UNCHECKED_SITES
 from mitlp_opt.results.result import Result
 from mitlp_opt.results.tabulated import Row, Sheet, Tabulated
@@ -261,8 +262,7 @@ def _differences_of_question(a: StoredPlan, b: StoredPlan) -> tuple[list[str], l
     measuring = [found.pop(key) for key in _MEASURING_KEYS]
     if a.drawn and b.drawn:
         measuring += [found.pop("days"), found.pop("demand_seed")]
-    if a.has_bays != b.has_bays:
-        measuring.append(f"bays hold at every moment only in {'A' if a.has_bays else 'B'}")
+    measuring.append(difference_in_bays(a, b))
     if a.model and b.model:
         measuring += [_contrast(key, it, b.model.get(key, it)) for key, it in a.model.items()]
     return list(filter(None, measuring)), list(filter(None, found.values()))
@@ -402,7 +402,7 @@ class _Service(NamedTuple):
 
 
 def _services(plan: StoredPlan) -> dict[str, _Service]:
-    days = plan.days if plan.has_bays else 1  # with bays a row is a visit on one day
+    days = days_in_assignments(plan)
     found: dict[str, _Service] = defaultdict(lambda: _Service(defaultdict(int), defaultdict(int)))
     for row in plan.assignments:
         people, travel = found[row["customer"]]

@@ -237,7 +237,7 @@ def query_forest(
         )
     solve = solve_forest_exact if forest.structure.exact else solve_forest
     answer = partial(solve, forest=forest.structure)
-    method = replace(method_named(forest.method), solve=answer, solve_served=answer)
+    method = method_named(forest.method).solving_by(answer)
     return solve_query(data, query, method, run)
 
 

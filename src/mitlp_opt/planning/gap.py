@@ -14,23 +14,23 @@ from mitlp_opt.core.names import counted, marked
 from mitlp_opt.demand.build import asked_k, build_problem, with_query
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.query import Query, query_from
+from mitlp_opt.methods.allocator import with_before
 from mitlp_opt.methods.assignment.flow import assign_optimally
 from mitlp_opt.methods.assignment.least_travel import assign_least_travel
 from mitlp_opt.methods.custom import Heuristic, method_from
 from mitlp_opt.methods.forest.build import build_forest
 from mitlp_opt.methods.forest.forest import ForestStructure
 from mitlp_opt.methods.forest.method import solve_forest, solve_forest_exact
-from mitlp_opt.methods.goals import with_before
 from mitlp_opt.methods.mip.backends import find_solver
 from mitlp_opt.methods.registry import (
-    BAY_METHODS,
+    EXTRA_METHODS,
     FOREST_METHODS,
     METHODS,
     Method,
     MethodName,
     method_named,
-    run_method,
 )
+from mitlp_opt.methods.running import run_method
 from mitlp_opt.planning.keywords import SolveKeywords, run_from, with_keywords
 from mitlp_opt.planning.load import Source, data_of
 from mitlp_opt.problem.problem import (
@@ -143,8 +143,8 @@ class Comparison(Answer):
             row | {"instance": marked(clipped(row["instance"], _LONGEST_NAME), row["synthetic"])}
             for row in self._rows("rows")
         ]
-        has_bays = any(row.first_come is not None for row in self.records)
-        yield Sheet([name for name in _SHOWN_COLUMNS if has_bays or name != "first_come"], rows)
+        is_replayed = any(row.first_come is not None for row in self.records)
+        yield Sheet([name for name in _SHOWN_COLUMNS if is_replayed or name != "first_come"], rows)
 
 
 class _Entry(NamedTuple):
@@ -195,8 +195,8 @@ class _MethodRuns:
             first.by_totals().source.outline(control)
             self._preparing = control.seconds
         methods = list(self._methods)
-        if not self._strict and first.bays is not None:
-            methods += map(method_named, BAY_METHODS)
+        if not self._strict:
+            methods += map(method_named, EXTRA_METHODS.get(first.allocation.name, ()))
         for query, problem in zip(queries, problems, strict=True):
             entries = []
             for method in methods:
@@ -224,7 +224,7 @@ class _MethodRuns:
         name = method.name
         run = self._labelled(f"{name}, k = {problem.new_k}")
         ask = partial(self._ask_forest, name)
-        solve = replace(method, solve=ask, solve_served=ask) if name in FOREST_METHODS else method
+        solve = method.solving_by(ask) if name in FOREST_METHODS else method
         built = self._forests.get(name)
         with run.control(method.is_timed, self._preparing) as control:
             outcome = run_method(solve, problem, run.options, control)

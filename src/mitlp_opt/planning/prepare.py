@@ -87,5 +87,5 @@ def _likely_categories(data: InstanceData) -> list[str]:
 def _prepare_pairs(data: InstanceData, category: str, control: Control) -> None:
     """What the paper's model is searched from: the stays, the rivals and the on-route pairs."""
     problem = build_problem(data, merge_query(data.query, k=1, category=category), control)
-    if problem.bays is None:
+    if not problem.allocation.is_timed:
         ColumnStore(problem, control)

@@ -2,30 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Unpack
 
 import numpy as np
 
-from mitlp_opt.core.arrays import Indices
 from mitlp_opt.core.control import Control, Stopped
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.findings import Finding
 from mitlp_opt.demand.build import build_problem, find_sites
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.query import Query, query_from
-from mitlp_opt.methods.custom import assign_choice, check_choice
-from mitlp_opt.methods.goals import with_before
-from mitlp_opt.methods.registry import Method, Solve, method_named, run_method
+from mitlp_opt.methods.allocator import allocator_of, with_before
+from mitlp_opt.methods.custom import check_choice
+from mitlp_opt.methods.registry import Method, Solve, method_named
+from mitlp_opt.methods.running import run_method
 from mitlp_opt.planning.keywords import OwnSizeKeywords, run_from, with_keywords
 from mitlp_opt.planning.load import Source, data_of
-from mitlp_opt.problem.feasibility import too_few_served
 from mitlp_opt.problem.goals import GOALS
 from mitlp_opt.problem.problem import (
     OPTIMAL_GAP,
     Options,
     Outcome,
-    Plan,
     Problem,
 )
 from mitlp_opt.problem.run import Run
@@ -60,17 +57,9 @@ def score(instance: Source, sites: Sequence[str], **keywords: Unpack[OwnSizeKeyw
     method = replace(method_named("exact"), name="score")
 
     def choose(problem: Problem, options: Options, control: Control) -> Outcome:
-        check_choice(problem, problem.with_existing(chosen), "sites")
-        if problem.bays is not None:
-            return _seat(
-                problem.with_existing(chosen), run.time_limit / 2, problem, options, control
-            )
-        if problem.goal.is_by_travel:
-            return _assign(problem.with_existing(chosen), run.time_limit, problem, options, control)
-        only_chosen = replace(problem, allowed=np.isin(np.arange(len(problem.allowed)), chosen))
-        return run_method(
-            partial(_assign, chosen, run.time_limit / 2), only_chosen, options, control
-        )
+        opened = problem.with_existing(chosen)
+        check_choice(problem, opened, "sites")
+        return allocator_of(problem).allocate(problem, opened, run.time_limit / 2, options, control)
 
     return solve_against_bound(data, query, method, run, choose)
 
@@ -110,25 +99,6 @@ def _checked_names(sites: Sequence[str]) -> tuple[str, ...]:
         repeated = next(name for name in names if names.count(name) > 1)
         raise InputError(f"sites: {repeated!r} is given more than once")
     return names
-
-
-def _assign(
-    sites: Indices, seconds: float, problem: Problem, _: Options, control: Control
-) -> Outcome:
-    assignment, warnings = assign_choice(problem, sites, seconds, control)
-    if reason := too_few_served(problem, assignment):
-        closest = Plan(sites, assignment) if problem.goal.is_by_travel else None
-        return Outcome(infeasible=reason, closest=closest)
-    return Outcome(Plan(sites, assignment), warnings=warnings)
-
-
-def _seat(
-    sites: Indices, seconds: float, problem: Problem, options: Options, control: Control
-) -> Outcome:
-    from mitlp_opt.methods.bays.dispatch import seat_best
-
-    with Control(seconds, control.threads, stop=control.stop) as timed:
-        return seat_best(problem, sites, options, timed)
 
 
 def _doubts(problem: Problem, best: Outcome, threads: int | None) -> tuple[Finding, ...]:

@@ -10,9 +10,10 @@ from mitlp_opt.core.control import Control, Stopped, in_background, stopping_on_
 from mitlp_opt.demand.build import build_problem, category_of
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.query import Query, query_from
+from mitlp_opt.methods.allocator import with_before
 from mitlp_opt.methods.custom import Heuristic, method_from
-from mitlp_opt.methods.goals import with_before, with_closest
-from mitlp_opt.methods.registry import Method, MethodName, run_method
+from mitlp_opt.methods.registry import Method, MethodName
+from mitlp_opt.methods.running import run_method, with_closest
 from mitlp_opt.planning.keywords import SolveKeywords, run_from, with_keywords
 from mitlp_opt.planning.load import Source, data_of
 from mitlp_opt.planning.score import solve_against_bound
@@ -80,7 +81,7 @@ def solve_query(
     ):
         try:
             problem = build_problem(data, query, control)
-            if problem.bays is None:  # seating is a search, so a plan comes before it
+            if not problem.allocation.is_search:  # or else a plan comes before it
                 problem = with_before(problem, control)
             _reserve_the_finish(problem, control)
         except (Stopped, KeyboardInterrupt):
@@ -89,7 +90,7 @@ def solve_query(
         problem, unknown = with_start(problem, start)
         watch = TieWatch(problem, beside)
         outcome = run_method(method, watch.problem(), run.options, control)
-        problem = problem.with_today(outcome.today)
+        problem = replace(problem, today=outcome.today or problem.today)
         outcome = with_closest(problem, outcome, run.options, control)
         outcome = replace(outcome, warnings=(*unknown, *outcome.warnings))
         if outcome.plan is not None:
@@ -112,7 +113,7 @@ def _reserve_the_finish(problem: Problem, control: Control) -> None:
         opened = min(opened, problem.existing_count + _USUAL_FEWEST)
     a_pass = (control.seconds - began) * opened / max(1, len(timed))
     passes = {"scoring": _PASSES_TO_SCORE}
-    if problem.goal.is_by_travel and problem.bays is None:
+    if problem.goal.is_by_travel and not problem.allocation.is_search:
         is_limited = (problem.capacity < problem.counts.sum()).any()
         passes["assignment"] = _PASSES_TO_FILL if is_limited else _PASSES_TO_ASSIGN
     for step, many in passes.items():

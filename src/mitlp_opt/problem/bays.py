@@ -1,16 +1,21 @@
 """Bays: how many customers a site can hold at one moment, and the visits that fill them."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Texts
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.core.jit import inner
-from mitlp_opt.problem.columns import ColumnSource
+from mitlp_opt.core.names import counted
+from mitlp_opt.problem.columns import ColumnSource, Stops
+from mitlp_opt.problem.feasibility import cannot_hold, sites_in_words, too_dear
 from mitlp_opt.problem.goal import Headcount
+from mitlp_opt.problem.problem import SPLIT, Allocation, Plan, Problem
+from mitlp_opt.problem.scorer import BrokenPlan, slots_of
 
 # Times are compared in whole milliseconds, so that a stay from 08:00:20 of 10:20 minutes ends at
 # the very instant at which one from 08:10:40 begins.
@@ -39,7 +44,7 @@ class Visitors(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Bays:
+class Bays(Allocation):
     """The arrays are by site. An open site has from `least` to `most` bays.
 
     A site whose bays are not limited has UNLIMITED as its `built`, `least` and `most`.
@@ -55,12 +60,108 @@ class Bays:
     replayed: Visitors | None = None  # by first come, first served: on fresh days, if `are_drawn`
     are_drawn: bool = False  # whether the problem's days are drawn from fractional counts
 
+    name, words = "bays", "bays or opening hours"
+    reductions = frozenset()
+    is_search = is_timed = limits_sites = can_always_fill = True
+    why_turned_away = "no free bay"
+
     def needed(self, sites: Indices, peak: Counts) -> Counts:
         """The bays that open `sites` get: none stands idle, unless `least` asks for it."""
         return np.maximum(self.least[sites], peak)
 
     def added(self, sites: Indices, bays: Counts) -> Counts:
         return bays - self.built[sites]
+
+    def verify(self, problem: Problem, plan: Plan, stops: Stops | None) -> tuple[Counts, Counts]:
+        """Each site's peak and bays, from the times that the source gives."""
+        assert stops is not None
+        sites, slot, amount = plan.sites, slots_of(problem, plan), plan.assignment.amount
+        ends = np.bincount(slot, minlength=len(sites)).cumsum()
+        by_site = np.split(np.argsort(slot), ends)[:-1]
+        peaks = np.array(
+            [peak(stops.arrival[it], stops.stay[it], amount[it], self.period) for it in by_site],
+            np.int64,
+        )
+        sizes = self.needed(sites, peaks)
+        added, rules = self.added(sites, sizes), problem.rules
+        if (sizes > self.most[sites]).any():
+            raise BrokenPlan("the plan has more customers at a site at once than it has bays")
+        if self.total is not None and added.sum() > self.total:
+            raise BrokenPlan("the plan adds more bays than total_bays")
+        if rules is not None and rules.spare(sites) < math.fsum(self.bay_cost[sites] * added):
+            raise BrokenPlan("the plan breaks the budget with its bays")
+        return peaks, sizes
+
+    def broken_rule(self, problem: Problem, sites: Indices, kind: str) -> Finding | None:
+        """What `sites` break even with the fewest bays that they may have."""
+        added, rules = self.added(sites, self.least[sites]), problem.rules
+        if self.total is not None and added.sum() > self.total:
+            return Finding(
+                "too_many_bays",
+                "{fails}: the {kind} need at least {bays}, and it is {total:,}",
+                fails=cannot_hold("total_bays"),
+                kind=kind,
+                bays=counted(int(added.sum()), "bay"),
+                total=self.total,
+            )
+        cost = math.fsum(self.bay_cost[sites] * added)
+        if rules is not None and cost and rules.spare(sites) < cost:
+            return too_dear(rules, kind, rules.cost[sites].sum() + cost, " with their fewest bays")
+        return None
+
+    def why_no_sites(self, problem: Problem, required: Indices, others: Indices) -> Finding | None:
+        fewest, needed = self.added(others, self.least[others]), problem.still_needed(len(required))
+        if self.total is not None:
+            smallest = np.append(required, others[np.argsort(fewest)[:needed]])
+            unpriced = replace(problem, budget=None)
+            if reason := self.broken_rule(
+                unpriced, smallest, f"smallest {sites_in_words(problem)}"
+            ):
+                return reason
+        if problem.cost is None:
+            return None
+        cost = problem.cost[others] + self.bay_cost[others] * fewest
+        cheapest = np.append(required, others[np.argsort(cost)[:needed]])
+        unlimited = replace(self, total=None)
+        return unlimited.broken_rule(problem, cheapest, f"cheapest {sites_in_words(problem)}")
+
+    def obstacles(self, sites: Indices, sizes: Counts | None, site: int) -> list[str]:
+        if self.total is None or sizes is None:
+            return []
+        fewest = int(self.least[site] - self.built[site])
+        if fewest <= (left := self.total - int(self.added(sites, sizes).sum())):
+            return []
+        return [
+            f"It needs {counted(fewest, 'bay')}, and the plan leaves {left:,} of the "
+            f"{self.total:,} that may be added."
+        ]
+
+    def site_costs(self, problem: Problem, sites: Indices, sizes: Counts | None) -> Floats | None:
+        if problem.cost is None:
+            return None
+        added = self.added(sites, self.least[sites] if sizes is None else sizes)
+        return problem.cost[sites] + self.bay_cost[sites] * added
+
+    def as_built(self, problem: Problem, sizes: Mapping[int, int]) -> Problem:
+        least, most = self.least.copy(), self.most.copy()
+        least[list(sizes)] = most[list(sizes)] = list(sizes.values())
+        fixed = replace(self, least=least, most=most, total=None)
+        return replace(problem, allocation=fixed, budget=None)
+
+    def by_totals(self, problem: Problem) -> Problem:
+        assert self.totals is not None
+        return replace(self.lifted(problem), **self.totals._asdict())
+
+    def lifted(self, problem: Problem) -> Problem:
+        """A relaxation with a bay for everyone, in which a site costs its fewest bays too."""
+        cost = self.site_costs(problem, np.arange(len(self.least), dtype=np.int32), None)
+        return replace(problem, allocation=SPLIT, today=None, day=None, cost=cost)
+
+
+def bays_in(problem: Problem) -> Bays:
+    """For a problem that is known to have them."""
+    assert isinstance(problem.allocation, Bays)
+    return problem.allocation
 
 
 class Moments(NamedTuple):

@@ -29,7 +29,7 @@ def amount(number: float) -> str:
     return f"{number:,.12g}"
 
 
-def _cannot_hold(*names: str) -> Finding:
+def cannot_hold(*names: str) -> Finding:
     """How a reason begins: with the constraints that are to blame."""
     return Finding(
         "cannot_hold",
@@ -43,7 +43,7 @@ def _cannot_hold(*names: str) -> Finding:
 
 def broken_rule(problem: Problem, sites: Indices, kind: str) -> Finding | None:
     """What `sites` break by themselves. `kind` is what a message calls them."""
-    if reason := _too_many_bays(problem, sites, kind):
+    if reason := problem.allocation.broken_rule(problem, sites, kind):
         return reason
     if (rules := problem.rules) is None:
         return None
@@ -55,7 +55,7 @@ def broken_rule(problem: Problem, sites: Indices, kind: str) -> Finding | None:
         return Finding(
             "sites_too_close",
             "{fails}: the {kind} {first!r} and {second!r} are {apart} m apart, and it is {least} m",
-            fails=_cannot_hold("min_spacing"),
+            fails=cannot_hold("min_spacing"),
             kind=kind,
             first=first,
             second=second,
@@ -63,57 +63,20 @@ def broken_rule(problem: Problem, sites: Indices, kind: str) -> Finding | None:
             least=amount(rules.min_spacing),
         )
     if rules.spare(sites) < 0:
-        return _too_dear(rules, kind, rules.cost[sites].sum())
+        return too_dear(rules, kind, rules.cost[sites].sum())
     return None
 
 
-def _too_dear(rules: Rules, kind: str, cost: float, built: str = "") -> Finding:
+def too_dear(rules: Rules, kind: str, cost: float, built: str = "") -> Finding:
     return Finding(
         "sites_too_dear",
         "{fails}: the {kind} cost {cost}{built}, and it is {budget}",
-        fails=_cannot_hold("budget"),
+        fails=cannot_hold("budget"),
         kind=kind,
         cost=amount(cost),
         built=built,
         budget=amount(rules.budget),
     )
-
-
-def _too_many_bays(problem: Problem, sites: Indices, kind: str) -> Finding | None:
-    """What `sites` break even with the fewest bays that they may have."""
-    if (bays := problem.bays) is None:
-        return None
-    added, rules = bays.added(sites, bays.least[sites]), problem.rules
-    if bays.total is not None and added.sum() > bays.total:
-        return Finding(
-            "too_many_bays",
-            "{fails}: the {kind} need at least {bays}, and it is {total:,}",
-            fails=_cannot_hold("total_bays"),
-            kind=kind,
-            bays=counted(int(added.sum()), "bay"),
-            total=bays.total,
-        )
-    cost = math.fsum(bays.bay_cost[sites] * added)
-    if rules is not None and cost and rules.spare(sites) < cost:
-        return _too_dear(rules, kind, rules.cost[sites].sum() + cost, " with their fewest bays")
-    return None
-
-
-def _why_bays_cannot_hold(problem: Problem, required: Indices, others: Indices) -> Finding | None:
-    if (bays := problem.bays) is None:
-        return None
-    fewest, needed = bays.added(others, bays.least[others]), problem.still_needed(len(required))
-    if bays.total is not None:
-        smallest = np.append(required, others[np.argsort(fewest)[:needed]])
-        unpriced = replace(problem, budget=None)
-        if reason := _too_many_bays(unpriced, smallest, f"smallest {_sites(problem)}"):
-            return reason
-    if problem.cost is None:
-        return None
-    cost = problem.cost[others] + bays.bay_cost[others] * fewest
-    cheapest = np.append(required, others[np.argsort(cost)[:needed]])
-    unlimited = replace(problem, bays=replace(bays, total=None))
-    return _too_many_bays(unlimited, cheapest, f"cheapest {_sites(problem)}")
 
 
 def why_rules_cannot_hold(problem: Problem) -> Finding | None:
@@ -125,7 +88,9 @@ def why_rules_cannot_hold(problem: Problem) -> Finding | None:
     if needed <= 0:
         return None
     others = where(problem.allowed & ~problem.required)
-    if (reason := _why_bays_cannot_hold(problem, required, others)) or not (rules := problem.rules):
+    if (reason := problem.allocation.why_no_sites(problem, required, others)) or not (
+        rules := problem.rules
+    ):
         return reason
     clear = others[rules.in_the_way(required, others)[:, 0] < 0]
     kept = len(problem.new_sites(required))
@@ -136,7 +101,7 @@ def why_rules_cannot_hold(problem: Problem) -> Finding | None:
             "{fails}: k is {k:,}, and there is room for at most {sites} {least} m apart{beside}",
             "{fails}: the number of sites is {k:,}, and there is room for at most {sites} "
             "{least} m apart{beside}",
-            fails=_cannot_hold("min_spacing"),
+            fails=cannot_hold("min_spacing"),
             k=problem.new_k,
             sites=counted(room + kept, "site"),
             least=amount(rules.min_spacing),
@@ -150,7 +115,7 @@ def why_rules_cannot_hold(problem: Problem) -> Finding | None:
             "{budget}. With max_k, fewer may open",
             "{fails}: the cheapest choice of {sites}{beside} costs at least {cost}, and it is "
             "{budget}",
-            fails=_cannot_hold("budget"),
+            fails=cannot_hold("budget"),
             sites=counted(problem.new_k, "site"),
             beside=beside,
             cost=amount(rules.cost[cheapest].sum()),
@@ -188,7 +153,7 @@ def why_infeasible(problem: Problem, control: Control) -> Finding | None:
 def no_choice(problem: Problem) -> Finding:
     """The reason to give when a search has proved that there is no plan."""
     names, demands = _demands(problem)
-    fails = _not_everyone(problem) if problem.goal.needs_everyone else _cannot_hold(*names)
+    fails = _not_everyone(problem) if problem.goal.needs_everyone else cannot_hold(*names)
     return Finding("no_choice", "{fails}: no choice of {demands}", fails=fails, demands=demands)
 
 
@@ -215,13 +180,13 @@ def _demands(problem: Problem) -> tuple[list[str], str]:
         demands["budget"] = f"costs at most {amount(problem.budget)}"
     if problem.min_spacing is not None:
         demands["min_spacing"] = f"keeps them {amount(problem.min_spacing)} m apart"
-    size = f"{'' if problem.exactly_k else 'at most '}{_sites(problem)}"
+    size = f"{'' if problem.exactly_k else 'at most '}{sites_in_words(problem)}"
     if len(problem.new_sites(where(problem.required))):
         size += " with the required ones"
     return list(demands), f"{size} {' and '.join(demands.values())}"
 
 
-def _sites(problem: Problem) -> str:
+def sites_in_words(problem: Problem) -> str:
     return counted(problem.new_k, "new site" if problem.existing_count else "site")
 
 
@@ -229,7 +194,7 @@ def _not_everyone(problem: Problem) -> Finding:
     """The reason blames `serve_all` only if that is what the user asked for."""
     if problem.goal.needs_everyone:
         return Finding("not_everyone", "not everyone can be served")
-    return _cannot_hold("serve_all")
+    return cannot_hold("serve_all")
 
 
 def _people(problem: Problem, units: int) -> str:
@@ -246,7 +211,7 @@ def too_few_served(problem: Problem, rows: Assignment) -> Finding | None:
         return Finding(
             "target_missed",
             "{fails}: these sites serve {served} people, and it takes {needed}",
-            fails=_cannot_hold("target"),
+            fails=cannot_hold("target"),
             served=_people(problem, int(served.sum())),
             needed=_people(problem, problem.least_served),
         )

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from mitlp_opt.core.arrays import Counts, Indices, offsets
 from mitlp_opt.core.control import Control, spans
 from mitlp_opt.core.jit import kernel
-from mitlp_opt.problem.bays import free_bays, moments, take_bays, ticks
+from mitlp_opt.problem.bays import bays_in, free_bays, moments, take_bays, ticks
 from mitlp_opt.problem.columns import sites_at_once
 from mitlp_opt.problem.problem import Problem
 
@@ -74,8 +74,9 @@ def first_come(problem: Problem, sites: Indices, bays: Counts, threads: int | No
     """People decide in order of departure and then id. Each takes the site of least travel, and
     then id, that has room for their whole stay. `bays` are those of `sites`.
     """
-    assert problem.bays is not None and problem.bays.replayed is not None
-    (source, counts, departures, day), period = problem.bays.replayed, problem.bays.period
+    replayed = bays_in(problem).replayed
+    assert replayed is not None
+    (source, counts, departures, day), period = replayed, bays_in(problem).period
 
     def visits_to(span: slice) -> list[NDArray[Any]]:
         columns, _, stops = source.details(sites[span])
@@ -122,5 +123,5 @@ def first_come(problem: Problem, sites: Indices, bays: Counts, threads: int | No
     found, exists = replay(order, bays), problem.existing[sites]
     if not exists.any():
         return found
-    today = replay(order[exists[place[order]]], problem.bays.built[sites])
+    today = replay(order[exists[place[order]]], bays_in(problem).built[sites])
     return found._replace(site_served_before=today.site_served)

@@ -1,16 +1,16 @@
 """What every method is given and what it returns. Nothing here works on roads or files."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
 from mitlp_opt.core.arrays import UNLIMITED, Columns, Counts, Floats, Indices, Mask, Texts, where
 from mitlp_opt.core.findings import Finding
-from mitlp_opt.problem.bays import Bays
-from mitlp_opt.problem.columns import ColumnSource
+from mitlp_opt.problem.columns import ColumnSource, Stops
 from mitlp_opt.problem.goal import Goal, Headcount
 from mitlp_opt.problem.goals import Coverage, Paper
 from mitlp_opt.problem.rules import Rules
@@ -36,6 +36,72 @@ class GroupValues(Protocol):
     def utilities(self, site: int, customers: Indices) -> Floats: ...
 
 
+class Allocation:
+    """How people reach the open sites. Here a customer may be split among sites with capacities.
+
+    A subclass holds another way's data and rules. What methods do under it is its `Allocator`.
+    """
+
+    name: ClassVar[str] = "split"  # its key among the allocators, and among a method's solvers
+    words: ClassVar[str] = "split demand"  # in a refusal
+    # Those that leave the optimum as it is. Any other would give a false bound.
+    reductions: ClassVar[frozenset[str]] = frozenset({"merge", "cap", "fold", "narrow"})
+    is_search: ClassVar[bool] = False  # assigning given sites is slow, and may end unproved
+    is_timed: ClassVar[bool] = False  # it matters when people come
+    limits_sites: ClassVar[bool] = False  # not every choice of sites may open
+    can_always_fill: ClassVar[bool] = False  # a site below its capacity may turn people away
+    why_turned_away: ClassVar[str] = "sites full"  # from such a site
+
+    def takes(self, goal: Goal) -> bool:
+        return True
+
+    def verify(
+        self, problem: "Problem", plan: "Plan", stops: Stops | None
+    ) -> tuple[Counts, Counts] | tuple[None, None]:
+        """Raise `BrokenPlan` if it breaks a rule. Returns the sites' peaks and sizes, if any."""
+        return None, None
+
+    def broken_rule(self, problem: "Problem", sites: Indices, kind: str) -> Finding | None:
+        """What `sites` break however people are assigned. `kind` is what a message calls them."""
+        return None
+
+    def why_no_sites(
+        self, problem: "Problem", required: Indices, others: Indices
+    ) -> Finding | None:
+        """A quick proof that `required` break a rule with any choice of `others`."""
+        return None
+
+    def obstacles(self, sites: Indices, sizes: Counts | None, site: int) -> list[str]:
+        """Sentences on what keeps `site` from joining the open `sites`."""
+        return []
+
+    def site_costs(self, problem: "Problem", sites: Indices, sizes: Counts | None) -> Floats | None:
+        """At `sizes`, or else at their smallest. None if the problem has no costs."""
+        return None if problem.cost is None else problem.cost[sites]
+
+    def as_built(self, problem: "Problem", sizes: Mapping[int, int]) -> "Problem":
+        """The problem in which these sites keep the sizes that a plan gave them."""
+        return problem
+
+    def by_totals(self, problem: "Problem") -> "Problem":
+        """The problem for a method that has no solver for this allocation."""
+        return problem
+
+
+SPLIT = Allocation()
+
+
+@dataclass(frozen=True)
+class Served(Allocation):
+    """Served peers. These give the true values, and a problem's source each pair's best case."""
+
+    peers: GroupValues
+
+    name, words = "served", '`peers: "served"`'
+    reductions = frozenset()
+    is_search = True
+
+
 @dataclass(frozen=True)
 class Problem:
     """Candidates and customers are in the order of their ids as text.
@@ -57,8 +123,7 @@ class Problem:
     required: Mask
     allowed: Mask
     existing: Mask
-    # With served peers, these give the true values, and `source` each pair's best case.
-    peers: GroupValues | None = None
+    allocation: Allocation = SPLIT
     cost: Floats | None = None  # NaN where it is not known
     budget: float | None = None
     min_spacing: float | None = None
@@ -68,12 +133,7 @@ class Problem:
     customer_rows: Indices | None = None
     # By customer, their day, from 0. With it an even share of `capacity` holds on each day.
     day: Indices | None = None
-    # The objective with no new site: -inf if that is infeasible, and None until it is worked out.
-    before: float | None = None
-    bays: Bays | None = None
-    # The plan behind `before`. With bays it is the best found, and none beats `before_bound`.
-    before_plan: "Plan | None" = None
-    before_bound: float | None = None
+    today: "Today | None" = None  # until it is worked out
     # The candidates of an earlier plan, the most wanted first. They need not fit the constraints.
     start: Indices | None = None
     # A plan that is known already, for the one search that is given this very problem.
@@ -89,6 +149,14 @@ class Problem:
     @property
     def existing_count(self) -> int:
         return int(np.count_nonzero(self.existing))
+
+    @property
+    def peers(self) -> GroupValues | None:
+        return self.allocation.peers if isinstance(self.allocation, Served) else None
+
+    @property
+    def before(self) -> float | None:
+        return None if self.today is None else self.today.objective
 
     @property
     def new_k(self) -> int:
@@ -128,22 +196,10 @@ class Problem:
     def without_demands(self) -> "Problem":
         """The same pairs, with no number of people that must be served."""
         goal = Coverage(self.goal.measure, self.goal.within)
-        return replace(self, goal=goal, serve_all=False).without_before()
-
-    def without_before(self) -> "Problem":
-        return replace(self, before=None, before_plan=None, before_bound=None)
-
-    def with_today(self, today: "Today | None") -> "Problem":
-        return self if today is None else replace(self, **today._asdict())
+        return replace(self, goal=goal, serve_all=False, today=None)
 
     def by_totals(self) -> "Problem":
-        """The problem for a method that knows nothing of bays. A site costs its fewest bays too."""
-        if (bays := self.bays) is None:
-            return self
-        assert bays.totals is not None
-        totals = bays.totals._asdict()
-        cost = None if self.cost is None else self.cost + bays.bay_cost * (bays.least - bays.built)
-        return replace(self.without_before(), bays=None, day=None, cost=cost, **totals)
+        return self.allocation.by_totals(self)
 
     def new_sites(self, sites: Indices) -> Indices:
         return sites[~self.existing[sites]]
@@ -192,7 +248,7 @@ class Problem:
     @property
     def baseline(self) -> float:
         """What `gap` measures from. The higher it is, the wider the gap."""
-        return self.goal.baseline(self.before if self.before_bound is None else self.before_bound)
+        return self.goal.baseline(self.today and self.today.at_most)
 
     @cached_property
     def rules(self) -> Rules | None:
@@ -234,11 +290,15 @@ class Plan(NamedTuple):
 
 
 class Today(NamedTuple):
-    """`Problem`'s fields of the same names."""
+    """What the existing facilities do with no new site."""
 
-    before: float
-    before_bound: float | None
-    before_plan: Plan | None
+    objective: float  # -inf if that is infeasible
+    plan: Plan | None = None
+    bound: float | None = None  # where assigning is a search: no assignment beats it
+
+    @property
+    def at_most(self) -> float:
+        return self.objective if self.bound is None else self.bound
 
 
 @dataclass(frozen=True)

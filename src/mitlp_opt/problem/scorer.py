@@ -1,15 +1,13 @@
 """The one scorer: it checks a plan and works out its objective from the source alone."""
 
-import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, where
+from mitlp_opt.core.arrays import Counts, Floats, Mask, where
 from mitlp_opt.core.control import Control, spans
-from mitlp_opt.problem.bays import peak
 from mitlp_opt.problem.columns import Stops, find_pairs, sites_at_once
 from mitlp_opt.problem.problem import Plan, Problem
 
@@ -54,7 +52,7 @@ class Score(NamedTuple):
 def score_plan(problem: Problem, plan: Plan, threads: int | None = None) -> Score:
     """No time limit or stop applies: a plan that was found is always scored."""
     _check_rules(problem, plan)
-    rows, slot = score_rows(problem, plan, threads), _slots(problem, plan)
+    rows, slot = score_rows(problem, plan, threads), slots_of(problem, plan)
     amount, bonus = plan.assignment.amount, problem.bonus[plan.sites]
 
     def by_site(each: Floats | float) -> Floats:
@@ -65,18 +63,11 @@ def score_plan(problem: Problem, plan: Plan, threads: int | None = None) -> Scor
     base = problem.source.base_value
     magnitude = float((by_site(np.abs(rows.value - base) + abs(base)) + np.abs(bonus)).sum())
     served = by_site(1.0).astype(np.int64)
-    sizes = _checked_bays(problem, plan, rows.stops)
+    sizes = problem.allocation.verify(problem, plan, rows.stops)
     if problem.goal.is_a_sum:
         return Score(_sum(value, magnitude), rows, value, served, figures, magnitude, *sizes)
     objective = objective_of(problem, Plan(plan.sites, plan.assignment._replace(value=rows.value)))
     return Score(objective, rows, value, served, figures, abs(objective), *sizes)
-
-
-def site_costs(problem: Problem, sites: Indices, bays: Counts | None) -> Floats | None:
-    """With the bays that are added at each. None if the problem has no costs."""
-    if problem.cost is None or problem.bays is None or bays is None:
-        return None if problem.cost is None else problem.cost[sites]
-    return problem.cost[sites] + problem.bays.bay_cost[sites] * problem.bays.added(sites, bays)
 
 
 def objective_of(problem: Problem, plan: Plan) -> float:
@@ -94,7 +85,7 @@ def standing(problem: Problem, threads: int | None, plan: Plan) -> tuple[float, 
 
 def score_rows(problem: Problem, plan: Plan, threads: int | None = None) -> ScoredRows:
     """Looks each row up in the source, without checking the plan against the constraints."""
-    slot, customer = _slots(problem, plan), plan.assignment.customer
+    slot, customer = slots_of(problem, plan), plan.assignment.customer
     order = np.argsort(slot, kind="stable")
     first = np.searchsorted(slot[order], np.arange(len(plan.sites) + 1))
     in_reach, worthwhile, near_room = np.zeros((3, len(problem.counts)), np.bool_)
@@ -128,38 +119,13 @@ def score_rows(problem: Problem, plan: Plan, threads: int | None = None) -> Scor
     )
 
 
-def _checked_bays(
-    problem: Problem, plan: Plan, stops: Stops | None
-) -> tuple[Counts, Counts] | tuple[None, None]:
-    """Each site's peak and bays, from the times that the source gives."""
-    if (bays := problem.bays) is None:
-        return None, None
-    assert stops is not None
-    sites, slot, amount = plan.sites, _slots(problem, plan), plan.assignment.amount
-    ends = np.bincount(slot, minlength=len(sites)).cumsum()
-    by_site = np.split(np.argsort(slot), ends)[:-1]
-    peaks = np.array(
-        [peak(stops.arrival[it], stops.stay[it], amount[it], bays.period) for it in by_site],
-        np.int64,
-    )
-    sizes = bays.needed(sites, peaks)
-    added, rules = bays.added(sites, sizes), problem.rules
-    if (sizes > bays.most[sites]).any():
-        raise BrokenPlan("the plan has more customers at a site at once than it has bays")
-    if bays.total is not None and added.sum() > bays.total:
-        raise BrokenPlan("the plan adds more bays than total_bays")
-    if rules is not None and rules.spare(sites) < math.fsum(bays.bay_cost[sites] * added):
-        raise BrokenPlan("the plan breaks the budget with its bays")
-    return peaks, sizes
-
-
 def _sum(terms: Floats, magnitude: float) -> float:
     """Terms that cancel leave a trace of rounding, which a relative gap would take for a value."""
     total = float(terms.sum())
     return 0.0 if abs(total) <= _CANCELLED * magnitude else total
 
 
-def _slots(problem: Problem, plan: Plan) -> Counts:
+def slots_of(problem: Problem, plan: Plan) -> Counts:
     """For each row of the assignment, its site's place in the plan."""
     place = np.full(len(problem.site_ids), -1, np.int64)
     place[plan.sites] = np.arange(len(plan.sites))

@@ -3,16 +3,19 @@
 Where there are no bays, each function here adds nothing, so its callers need not ask.
 """
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mitlp_opt.city.city import DAY
 from mitlp_opt.core.arrays import UNLIMITED, Counts, Indices
 from mitlp_opt.core.figures import Figure, out_of, people_gained, quantity, with_unit
 from mitlp_opt.core.findings import Finding
 from mitlp_opt.core.names import counted
+from mitlp_opt.instance.settings import Category
+from mitlp_opt.problem.bays import Bays, bays_in
 from mitlp_opt.problem.first_come import HOURS, FirstCome, first_come
 from mitlp_opt.problem.problem import OPTIMAL_GAP, Problem, relative_gap
 from mitlp_opt.problem.scorer import Score
@@ -20,7 +23,7 @@ from mitlp_opt.results.facts import Summary
 
 Columns = dict[str, NDArray[Any]]
 _SITE_COLUMNS = ("bays", "added_bays", "peak", "first_come", "turned_away")
-PLAN_COLUMNS = ("first_come", "first_come_customers", "turned_away", "added_bays")
+EXPLAINED_COLUMNS = ("bays", "first_come", "turned_away", "forced_first_come")
 _FIRST_COME = "First come, first served"
 _TERMS = {
     "Bays": "How many people can be at a site at one moment. Nobody waits for one.",
@@ -45,12 +48,67 @@ class BayFigures(NamedTuple):
     first_come_customers: float | None = None
     first_choice_full: float | None = None
     added: int | None = None
+    exist: bool = False
+    period: float = DAY
+    are_drawn: bool = False
 
     @classmethod
-    def empty(cls, has_bays: bool) -> "BayFigures":
+    def empty(cls, exist: bool, problem: Problem | None = None) -> "BayFigures":
+        """With no plan."""
         none = np.empty(0, np.int64)
-        by_site = dict.fromkeys(_SITE_COLUMNS if has_bays else (), none)
-        return cls(by_site, dict.fromkeys(("hour", "arriving", "count"), none))
+        by_site = dict.fromkeys(_SITE_COLUMNS if exist else (), none)
+        figures = cls(by_site, dict.fromkeys(("hour", "arriving", "count"), none), exist=exist)
+        if problem is None or not isinstance(bays := problem.allocation, Bays):
+            return figures
+        return figures._replace(period=bays.period, are_drawn=bays.are_drawn)
+
+    def visitors(self, amount: Counts) -> Counts | None:
+        """The whole people of each row of an assignment, where a row is a visit on one day."""
+        return amount if self.exist else None
+
+
+class _Answer(Protocol):
+    @property
+    def has_bays(self) -> bool: ...
+
+    @property
+    def days(self) -> int: ...
+
+
+def has_bays(problem: Problem | None) -> bool:
+    return problem is not None and isinstance(problem.allocation, Bays)
+
+
+def plan_columns(results: Iterable[_Answer]) -> tuple[str, ...]:
+    """Those that a table of plans gains."""
+    columns = "first_come", "first_come_customers", "turned_away", "added_bays"
+    return columns * any(result.has_bays for result in results)
+
+
+def unexplained_columns(result: _Answer) -> list[str]:
+    """Those that an explanation leaves out."""
+    return [] if result.has_bays else [*EXPLAINED_COLUMNS]
+
+
+def study_columns(result: _Answer) -> tuple[str, ...]:
+    return ("before_bound", "first_come") * result.has_bays
+
+
+def days_in_assignments(result: _Answer) -> int:
+    """How many days the counts of its assignments add up."""
+    return result.days if result.has_bays else 1
+
+
+def difference_in_bays(a: _Answer, b: _Answer) -> str:
+    """Empty if there is none."""
+    if a.has_bays == b.has_bays:
+        return ""
+    return f"bays hold at every moment only in {'A' if a.has_bays else 'B'}"
+
+
+def lifts_capacity(summary: Summary, category: Category) -> bool:
+    """A built-in capacity does not apply beside bays."""
+    return category.has_built_in_capacity and summary.has_bays
 
 
 def replay(problem: Problem, sites: Indices, score: Score, threads: int | None) -> FirstCome | None:
@@ -62,9 +120,10 @@ def replay(problem: Problem, sites: Indices, score: Score, threads: int | None) 
 
 def bay_figures(problem: Problem, sites: Indices, score: Score, threads: int | None) -> BayFigures:
     if (found := replay(problem, sites, score, threads)) is None:
-        return BayFigures.empty(has_bays=False)
-    assert problem.bays and score.site_bays is not None and score.site_peak is not None
-    people, added = problem.headcount.people, problem.bays.added(sites, score.site_bays)
+        return BayFigures.empty(exist=False)
+    assert score.site_bays is not None and score.site_peak is not None
+    people, bays = problem.headcount.people, bays_in(problem)
+    added = bays.added(sites, score.site_bays)
     by_site = (
         score.site_bays,
         np.where(score.site_bays < UNLIMITED, added, UNLIMITED),
@@ -79,12 +138,21 @@ def bay_figures(problem: Problem, sites: Indices, score: Score, threads: int | N
     }
     totals = people(found.served), people(found.people), people(found.first_choice_full)
     columns = dict(zip(_SITE_COLUMNS, by_site, strict=True))
-    return BayFigures(columns, by_hour, found.site_served_before, *totals, int(added.sum()))
+    return BayFigures(
+        columns,
+        by_hour,
+        found.site_served_before,
+        *totals,
+        int(added.sum()),
+        True,
+        bays.period,
+        bays.are_drawn,
+    )
 
 
 def doubt_of_before(problem: Problem) -> list[Finding]:
     """A warning, if the seating of the existing facilities alone is not proved to be the best."""
-    before, bound = problem.before, problem.before_bound
+    before, _, bound = problem.today or (None, None, None)
     if before is None or bound is None or before == bound:
         return []
     if problem.reported(before) is None:

@@ -102,7 +102,7 @@ class Summary(PlanFacts):
     @property
     def is_bare_score(self) -> bool:
         """Whether all that the plan achieves is a score with no unit."""
-        return self.unit is None and not self.has_bays
+        return self.unit is None and self.first_come is None
 
     @property
     def gap_is_of_gain(self) -> bool:

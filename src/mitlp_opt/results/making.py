@@ -6,18 +6,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mitlp_opt.city.city import DAY, City
+from mitlp_opt.city.city import City
 from mitlp_opt.core.arrays import UNLIMITED, Counts, Floats, Indices
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.findings import Finding
-from mitlp_opt.demand.bays.build import site_bays
-from mitlp_opt.demand.build import asked_k, category_of, goal_of, model_of, question_warnings
+from mitlp_opt.demand.build import (
+    asked_k,
+    category_of,
+    goal_of,
+    is_timed,
+    model_of,
+    question_warnings,
+)
 from mitlp_opt.demand.existing import existing_of
 from mitlp_opt.demand.model import DemandModel
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.instance import plain_settings
 from mitlp_opt.instance.query import Query
-from mitlp_opt.methods.goals import with_before
+from mitlp_opt.methods.allocator import with_before
 from mitlp_opt.methods.registry import Method
 from mitlp_opt.problem.columns import Stops
 from mitlp_opt.problem.goal import Goal, Headcount
@@ -31,7 +37,7 @@ from mitlp_opt.problem.problem import (
     Problem,
 )
 from mitlp_opt.problem.run import Run
-from mitlp_opt.problem.scorer import Score, ScoredRows, score_plan, site_costs
+from mitlp_opt.problem.scorer import Score, ScoredRows, score_plan
 from mitlp_opt.results.bays import BayFigures, bay_figures, doubt_of_before
 from mitlp_opt.results.facts import Status
 from mitlp_opt.results.formats import crs_of
@@ -104,8 +110,7 @@ def make_result(
     goal, category, model = goal_of(data, query), category_of(data, query), model_of(data, query)
     existing = existing_of(data, query, category)
     warnings = [*question_warnings(data, query), *outcome.warnings]
-    has_bays = site_bays(data, category, existing) is not None
-    bays = BayFigures.empty(has_bays)
+    bays = BayFigures.empty(is_timed(data, query), problem)
     headcount = problem.headcount if problem else Headcount()
     bound = outcome.bound if outcome.bound is not None and math.isfinite(outcome.bound) else None
     objective = popularity = gap = gain = reason = None
@@ -138,7 +143,11 @@ def make_result(
 
     cost = None
     if query.budget is not None:
-        cost = site_costs(problem, plan.sites, score.site_bays) if problem else np.empty(0)
+        cost = (
+            problem.allocation.site_costs(problem, plan.sites, score.site_bays)
+            if problem
+            else np.empty(0)
+        )
     by_value = np.lexsort(
         (plan.sites, -(score.site_served if goal.seeks_least else score.site_value))
     )
@@ -164,8 +173,8 @@ def make_result(
         existing=existing,
         unserved=unserved,
         buildable=problem.buildable if problem else None,
-        visitors=count[rows] if has_bays else None,
-        period=problem.bays.period if problem and problem.bays else DAY,
+        visitors=bays.visitors(count[rows]),
+        period=bays.period,
     )
     open_sites = _open_sites(scene, problem, plan.sites, score, bays.by_site, cost)
     tables: dict[str, dict[str, NDArray[Any]]] = {
@@ -211,7 +220,7 @@ def make_result(
         days=headcount.days,
         objective=stated(objective),
         before=stated(problem.before if problem else None),
-        before_bound=stated(problem.before_bound if problem else None),
+        before_bound=stated(problem.today.bound if problem and problem.today else None),
         gain=gain,
         popularity=stated(popularity),
         bound=stated(bound),
@@ -221,12 +230,12 @@ def make_result(
         served=headcount.people(int(score.site_served.sum())),
         served_before=totals.get("served_before"),
         customers=headcount.people(int(problem.counts.sum())) if problem else everyone,
-        has_bays=has_bays,
+        has_bays=bays.exist,
         first_come=bays.first_come,
         first_come_before=totals.get("first_come_before"),
         first_choice_full=bays.first_choice_full,
         first_come_customers=bays.first_come_customers,
-        drawn=bool(problem and problem.bays and problem.bays.are_drawn),
+        drawn=bays.are_drawn,
         added_bays=bays.added,
         mean_travel=float(np.average(travel, weights=scene.count)) if len(travel) else None,
         worst_travel=float(travel.max()) if len(travel) else None,
@@ -242,8 +251,8 @@ def make_result(
 def _served_today(problem: Problem, sites: Indices, bays: BayFigures) -> dict[str, Counts]:
     """The columns that `existing` gains, where they are known. They follow the plan's `sites`."""
     columns = {}
-    if problem.existing_count and problem.before_plan is not None:
-        site, _, amount, _ = problem.before_plan.assignment
+    if problem.existing_count and problem.today and problem.today.plan:
+        site, _, amount, _ = problem.today.plan.assignment
         served = np.bincount(site, amount, len(problem.site_ids))
         columns["served_before"] = served[sites].astype(np.int64)
     if bays.site_served_before is not None:

@@ -101,7 +101,7 @@ class TieWatch(WrappedSource):
         self._count: Callable[[], Ties | None] = lambda: None
         free = int(np.count_nonzero(problem.allowed & ~problem.required))
         is_a_score = not problem.goal.is_by_travel  # ties in people are plain to see
-        is_a_score &= problem.bays is None  # and with bays a site's worth depends on times
+        is_a_score &= not problem.allocation.is_timed  # or a site's worth depends on times too
         self._is_due = is_a_score and Ties(free, free, _choices(problem)).are_many
 
     def problem(self) -> Problem:
@@ -143,7 +143,11 @@ def notices(problem: Problem, ties: Ties | None, category: Category | None) -> l
     places = most_places(problem.capacity, problem.k, problem.required, problem.allowed)
     people, found = int(problem.counts.sum()), []
     in_people = problem.headcount.people
-    meaning = f" {capacity_meaning(category)}" if places < UNLIMITED and not problem.bays else ""
+    meaning = (
+        f" {capacity_meaning(category)}"
+        if places < UNLIMITED and not problem.allocation.is_timed
+        else ""
+    )
     if in_people(people) >= FEWEST_CUSTOMERS and places < SLIVER * people:
         found.append(
             Finding(

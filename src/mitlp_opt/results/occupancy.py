@@ -53,7 +53,7 @@ def turned_away(summary: Summary) -> TurnedAway | None:
 
 def has_days(summary: Summary, scene: Scene) -> bool:
     """Whether times matter to the plan: the goals in travel know them only under bays."""
-    return scene.stops is not None and (summary.has_bays or not summary.goal.is_by_travel)
+    return scene.stops is not None and (scene.visitors is not None or not summary.goal.is_by_travel)
 
 
 def day_of(scene: Scene, rows: Counts, least: int = 1, bays: int | None = None) -> Day:

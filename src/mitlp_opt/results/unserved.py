@@ -10,7 +10,7 @@ from mitlp_opt.problem.problem import Plan, Problem
 from mitlp_opt.problem.scorer import Score
 
 REASONS = np.array(["out of reach", "sites full", "not worth serving", "no free bay"], object)
-_OUT_OF_REACH, _SITES_FULL, _NOT_WORTH_SERVING, _NO_FREE_BAY = range(len(REASONS))
+_OUT_OF_REACH, _SITES_FULL, _NOT_WORTH_SERVING = range(3)
 _MOST_NAMED = 5
 
 
@@ -48,8 +48,7 @@ def unserved_by(problem: Problem, plan: Plan, score: Score) -> Unserved:
 def _reasons(problem: Problem, score: Score) -> Counts:
     """For each customer, why any of them would be left out."""
     reason = np.where(score.rows.in_reach, _SITES_FULL, _OUT_OF_REACH)
-    if problem.bays is not None:
-        reason[score.rows.near_room] = _NO_FREE_BAY
+    reason[score.rows.near_room] = REASONS.tolist().index(problem.allocation.why_turned_away)
     if not problem.goal.is_by_travel or problem.goal.is_weighted:  # at the edge of `within`
         reason[score.rows.in_reach & ~score.rows.worthwhile] = _NOT_WORTH_SERVING
     return reason

@@ -12,7 +12,7 @@ from mitlp_opt.methods.bays.nearest import with_less_travel
 from mitlp_opt.methods.bays.pricing import Pricer
 from mitlp_opt.methods.bays.quick_plan import quick_plans
 from mitlp_opt.methods.bays.schedule import Terms
-from mitlp_opt.problem.bays import Bays, peak
+from mitlp_opt.problem.bays import Bays, bays_in, peak
 from mitlp_opt.problem.problem import Options, Plan
 from tests.support.bays import TimedSource, checked_value, plain_optimum, plain_peak, random_problem
 from tests.support.problems import matrix_of, problem_from
@@ -37,11 +37,11 @@ def test_a_bay_is_free_at_the_instant_that_a_typed_stay_ends():
 @pytest.mark.seeds(SEEDS)
 def test_a_site_is_worth_its_best_schedule_on_a_line_and_no_less_on_a_circle(seed):
     problem = random_problem(seed, sites=1, customers=30)
-    bays = replace(problem.bays, total=None)
+    bays = replace(bays_in(problem), total=None)
     if bays.most[0] == UNLIMITED:
         bays = replace(bays, built=np.zeros(1, int), least=np.ones(1, int), most=np.ones(1, int))
     plain = {"k": 1, "exactly_k": True, "serve_all": False, "budget": None, "bonus": np.zeros(1)}
-    problem, site = replace(problem, bays=bays, **plain), np.zeros(1, np.int32)
+    problem, site = replace(problem, allocation=bays, **plain), np.zeros(1, np.int32)
     pricer = Pricer(problem, bays, Control())
     pricer.load(site)
     terms = Terms(bays.least, bays.most, pricer.capacity, np.zeros(1))
@@ -100,15 +100,17 @@ def nearly_tied(seed, visits=400):
     plain, bays = problem_from(values, 1), np.full(1, 8)
     times = random.uniform(0, 1440, values.shape), random.uniform(30, 90, visits), 0 * values
     timed = {"source": TimedSource(plain.source, *times)}
-    return replace(plain, bays=Bays(0 * bays, bays, bays, np.zeros(1), None, math.inf), **timed)
+    return replace(
+        plain, allocation=Bays(0 * bays, bays, bays, np.zeros(1), None, math.inf), **timed
+    )
 
 
 def test_the_flow_ends_however_nearly_the_gains_tie():
     for seed in range(100):
         problem, site = nearly_tied(seed), np.zeros(1, np.int32)
-        pricer = Pricer(problem, problem.bays, Control())
+        pricer = Pricer(problem, bays_in(problem), Control())
         pricer.load(site)
-        terms = Terms(problem.bays.least, problem.bays.most, pricer.capacity, np.zeros(1))
+        terms = Terms(bays_in(problem).least, bays_in(problem).most, pricer.capacity, np.zeros(1))
         free = np.zeros(len(problem.counts))
         worth, _ = pricer.worths(terms, site, np.full(1, -np.inf), problem.counts, free)
         assert worth[0] == pytest.approx(pricer.table.taken[pricer.column(0)].sum(), rel=1e-3)
@@ -120,7 +122,7 @@ def test_a_quick_plan_keeps_every_rule_and_turns_away_nobody_who_fits(seed):
     for plan in quick_plans(problem, Control()):
         checked_value(problem, plan)
         rows, source = plan.assignment, problem.source
-        if problem.bays.total is not None or problem.budget is not None:
+        if bays_in(problem).total is not None or problem.budget is not None:
             continue
         left = problem.counts - np.bincount(rows.customer, rows.amount, len(problem.counts))
         for site, who in np.argwhere(matrix_of(problem) > 0):
@@ -135,4 +137,7 @@ def test_a_quick_plan_keeps_every_rule_and_turns_away_nobody_who_fits(seed):
                     np.append(rows.amount[here], 1),
                 )
                 times = source.arrival[site, guests], source.stay[guests]
-                assert plain_peak(*times, amount, problem.bays.period) > problem.bays.most[site]
+                assert (
+                    plain_peak(*times, amount, bays_in(problem).period)
+                    > bays_in(problem).most[site]
+                )

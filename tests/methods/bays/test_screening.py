@@ -37,7 +37,7 @@ def test_no_site_of_a_city_is_worth_more_than_its_ceiling(seed):
     size, counts = len(problem.site_ids), problem.counts
     most, sites = np.full(size, 2), np.arange(size, dtype=np.int32)
     bays = Bays(0 * most, most, most, np.zeros(size), None, 1440.0)
-    problem = replace(problem, bays=bays, capacity=np.full(size, UNLIMITED))
+    problem = replace(problem, allocation=bays, capacity=np.full(size, UNLIMITED))
     price = np.random.default_rng(seed).uniform(0, 0.3, len(counts)) * seed
     screen, pricer = (
         Screen(problem, bays, most, sites, price, Control()),

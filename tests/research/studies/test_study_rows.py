@@ -1,6 +1,5 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +8,7 @@ from scipy import stats
 
 import mitlp_opt as mo
 from mitlp_opt.methods.registry import METHODS
+from mitlp_opt.methods.running import solve_by
 from mitlp_opt.research.studies.design import Sample, runs_of
 from mitlp_opt.research.studies.rows import make_rows, mean_interval
 from mitlp_opt.research.studies.sampling import draw_sample
@@ -228,9 +228,9 @@ def test_gap_and_solver_reach_the_methods_that_heed_them(fig1_path, monkeypatch)
 
     def watched(problem, options, control):
         seen.append((options.gap, options.solver))
-        return METHODS["exact"](problem, options, control)
+        return solve_by(METHODS["exact"], problem, options, control)
 
-    monkeypatch.setitem(METHODS, "mip", replace(METHODS["mip"], solve=watched))
+    monkeypatch.setitem(METHODS, "mip", METHODS["mip"].solving_by(watched))
     spec = {"instances": fig1_path, "methods": ["mip", "forest"], "gap": 0.1}
     rows = run(spec | {"solver": ["highs", "scip"]}).rows
     assert rows["method"].tolist() == ["mip solver=highs", "mip solver=scip", "forest"]

@@ -57,8 +57,8 @@ def _text(comparison: mo.Comparison) -> str:
     from mitlp_opt.cli.plan_text import switched
 
     header = ["instance", "k", "method", "status", "objective", "popularity", "served"]
-    has_bays = any(row.first_come is not None for row in comparison.records)
-    header += ["first come"] * has_bays
+    is_replayed = any(row.first_come is not None for row in comparison.records)
+    header += ["first come"] * is_replayed
     header += ["bound", "gap", "by sites", "by assignment", "claimed", "seconds"]
     rows = [
         [
@@ -69,7 +69,7 @@ def _text(comparison: mo.Comparison) -> str:
             six_places(row.objective),
             six_places(row.popularity),
             people(row.served),
-            *[people(row.first_come)] * has_bays,
+            *[people(row.first_come)] * is_replayed,
             six_places(row.bound) + ("" if row.bound_is_tight or row.bound is None else "*"),
             percent(row.gap),
             percent(row.gap_sites),

@@ -134,7 +134,7 @@ def with_bays(
         headcount=now,
         capacity=places_of(daily, now),
         bonus=problem.bonus if was == now else problem.bonus / was.divisor * now.divisor,
-        bays=Bays(*limits, period, totals, replayed, crowd.is_drawn),
+        allocation=Bays(*limits, period, totals, replayed, crowd.is_drawn),
     )
 
 

@@ -15,7 +15,6 @@ import numpy as np
 from mitlp_opt.core.arrays import Indices, where
 from mitlp_opt.core.control import (
     Control,
-    ConvertedControl,
     InnerControl,
     Stopped,
     TrialControl,
@@ -23,15 +22,16 @@ from mitlp_opt.core.control import (
     stopping_on_ctrl_c,
 )
 from mitlp_opt.core.findings import Finding
-from mitlp_opt.methods.bays.limits import Limits
+from mitlp_opt.methods.allocator import value_if_enough, with_before
 from mitlp_opt.methods.bays.method import search_bays, seat, solve_bays, with_just
 from mitlp_opt.methods.bays.nearest import with_less_travel
-from mitlp_opt.methods.bays.quick_plan import is_large, quick_plans, quick_seating, without_bays
-from mitlp_opt.methods.covering.method import solve_covering
+from mitlp_opt.methods.bays.quick_plan import is_large, quick_plans, quick_seating
 from mitlp_opt.methods.covering.pairs import WithinSource
-from mitlp_opt.methods.goals import serving_the_most
-from mitlp_opt.methods.nearer_sites import nearer_sites, prefers_nearer_sites
-from mitlp_opt.methods.registry import Method, Solve, method_named, run_method
+from mitlp_opt.methods.goals import maximise_gain, seek, serving_the_most
+from mitlp_opt.methods.nearer_sites import or_nearer, prefers_nearer_sites
+from mitlp_opt.methods.registry import Method, Solve, method_named
+from mitlp_opt.methods.running import run_method, solve_by
+from mitlp_opt.problem.bays import Bays, bays_in
 from mitlp_opt.problem.feasibility import too_few_served
 from mitlp_opt.problem.problem import (
     OPTIMAL_GAP,
@@ -42,7 +42,7 @@ from mitlp_opt.problem.problem import (
     Problem,
     Today,
 )
-from mitlp_opt.problem.scorer import objective_of, score_plan, score_rows, standing
+from mitlp_opt.problem.scorer import objective_of, score_plan, score_rows
 from mitlp_opt.problem.store import stream_columns
 
 # The search for `before` may take this share of the time that is left, and no longer than this.
@@ -58,18 +58,18 @@ _SEATING_UNPROVED = Finding(
 
 def under_bays(method: Method, problem: Problem, options: Options, control: Control) -> Outcome:
     """A quick plan comes first, so every later step may be cut short."""
-    if method.solve_bays is None:
+    if Bays.name not in method.solvers:
         return _chosen_by_totals(method, problem, options, control)
     first = _first_plan(problem, control) if method.takes_start else None
     if _can_seat_today_beside(problem, options, control):
         seconds = min(_SHARE_BESIDE * control.remaining, _MOST_SECONDS_FOR_BEFORE)
         with stopping_on_ctrl_c(control.stop), in_background(control) as beside:
-            with_today = beside(partial(_with_before_within, problem, seconds, control.stop))
-            control.scale = problem.with_today(Today(-math.inf, math.inf, None))
+            today = beside(partial(_today_within, problem, seconds, control.stop))
+            control.scale = replace(problem, today=Today(-math.inf, bound=math.inf))
             outcome = _searched(method, problem, first, options, control)
-            control.scale = problem = with_today()
+            control.scale = problem = replace(problem, today=today())
     else:
-        control.scale = problem = with_bays_before(problem, control)
+        control.scale = problem = with_before(problem, control)
         outcome = _searched(method, problem, first, options, control)
     if (plan := outcome.plan) is None:
         return replace(outcome, today=_today(problem, None, control))
@@ -89,24 +89,24 @@ def _can_seat_today_beside(problem: Problem, options: Options, control: Control)
     return bool(is_due and control.threads > 1 and options.gap <= OPTIMAL_GAP)
 
 
-def _with_before_within(problem: Problem, seconds: float, stop: Event) -> Problem:
+def _today_within(problem: Problem, seconds: float, stop: Event) -> Today:
     with Control(seconds, threads=1, stop=stop) as own:
-        return with_bays_before(problem, own, share=1.0)
+        return seat_today(problem, own, share=1.0)
 
 
 def _searched(
     method: Method, problem: Problem, first: Plan | None, options: Options, control: Control
 ) -> Outcome:
-    assert method.solve_bays is not None
+    solve = method.solvers[Bays.name]
     outcome, ceiling = Outcome(), math.inf
     with suppress(Stopped):
         if first is not None and _hardly_bind(problem, first, control):
             first, ceiling = _ignoring_bays(method, problem, first, options, control)
         begun = replace(problem, incumbent=first)
         if method.is_direct(problem.goal):
-            search: Solve = method.solve_bays
+            search: Solve = solve
         else:
-            search = partial(_pursue, method.solve_bays, proves=method.proves)
+            search = partial(_pursue, solve, proves=method.proves)
         if first is None or not _is_within(problem, first, ceiling, options.gap):
             outcome = search(begun, options, control)
     bound = min(ceiling, math.inf if outcome.bound is None else outcome.bound)
@@ -142,8 +142,7 @@ def _ignoring_bays(
     method: Method, problem: Problem, plan: Plan, options: Options, control: Control
 ) -> tuple[Plan, float]:
     """A plan at least as good, and a bound. The search without bays is far quicker."""
-    assert problem.bays is not None
-    relaxed = without_bays(problem, Limits(problem, problem.bays))
+    relaxed = bays_in(problem).lifted(problem)
     brief = TrialControl(control, _SHARE_IGNORING_BAYS * control.remaining)
     found = run_method(method, replace(relaxed, start=None), options, brief)
     if found.plan is not None and problem.start is None:
@@ -161,44 +160,35 @@ def _fuller(problem: Problem, plan: Plan, control: Control) -> Plan:
 
 def _today(problem: Problem, plan: Plan | None, control: Control) -> Today | None:
     """What the existing bays do in `plan`, they could also do today."""
-    if problem.before is None:
-        return None
-    today = Today(problem.before, problem.before_bound, problem.before_plan)
-    if plan is None or today.before == today.before_bound:
+    if (today := problem.today) is None or plan is None or today.objective == today.bound:
         return today
-    assert problem.bays is not None
     as_built, rows = problem.existing.copy(), plan.assignment
-    if (problem.bays.most > problem.bays.built)[as_built].any():
+    if (bays_in(problem).most > bays_in(problem).built)[as_built].any():
         bays = score_plan(problem, plan, control.threads).site_bays
-        as_built[plan.sites[bays != problem.bays.built[plan.sites]]] = False
+        as_built[plan.sites[bays != bays_in(problem).built[plan.sites]]] = False
     shown = Plan(where(problem.existing), Assignment._make(it[as_built[rows.site]] for it in rows))
-    is_enough = shown.assignment.amount.sum() >= problem.least_served
-    if is_enough and (value := objective_of(problem, shown)) > today.before:
-        return Today(value, today.before_bound, shown)
+    if (value := value_if_enough(problem, shown)) > today.objective:
+        return Today(value, shown, today.bound)
     return today
 
 
 def solve_exact_total(problem: Problem, options: Options, control: Control) -> Outcome:
     """`exact` as a method that knows nothing of bays."""
-    return replace(method_named("exact")(problem, options, control), bound=None)
+    return replace(solve_by(method_named("exact"), problem, options, control), bound=None)
 
 
-def with_bays_before(problem: Problem, control: Control, share: float | None = None) -> Problem:
-    """The problem with the best seating that is found for the bays that exist, and its bound."""
-    if problem.before is not None or not problem.goal.is_by_travel:
-        return problem
-    assert problem.bays is not None
-    bays, existing = problem.bays, where(problem.existing)
+def seat_today(problem: Problem, control: Control, share: float = _SHARE_FOR_BEFORE) -> Today:
+    """The best seating that is found for the bays that exist, and its bound."""
+    bays, existing = bays_in(problem), where(problem.existing)
     if not len(existing):
         before = -math.inf if problem.least_served else 0.0
-        return replace(problem, before=before, before_bound=before)
-    as_built = replace(problem, bays=replace(bays, least=bays.built, most=bays.built))
-    seconds = min((share or _SHARE_FOR_BEFORE) * control.remaining, _MOST_SECONDS_FOR_BEFORE)
+        return Today(before, bound=before)
+    as_built = replace(problem, allocation=replace(bays, least=bays.built, most=bays.built))
+    seconds = min(share * control.remaining, _MOST_SECONDS_FOR_BEFORE)
     control.report("seating the existing facilities")
     found = _in_time(solve_bays, as_built, existing, Options(), TrialControl(control, seconds))
-    before = -math.inf if found.plan is None else objective_of(problem, found.plan)
     bound = -math.inf if found.infeasible else math.inf if found.bound is None else found.bound
-    return replace(problem, before=before, before_bound=bound, before_plan=found.plan)
+    return Today(value_if_enough(problem, found.plan), found.plan, bound)
 
 
 def seat_choice(problem: Problem, sites: Indices, control: Control) -> Outcome:
@@ -230,20 +220,15 @@ def fullest_seating(problem: Problem, sites: Indices, control: Control) -> Assig
     if (plan := seat_choice(problem, sites, control).plan) is not None:
         return plan.assignment
     with Control(threads=control.threads) as untimed:
-        rows = seat(serving_the_most(_without_rules(problem)), sites, Options(), untimed)
+        rows = seat(serving_the_most(without_rules(problem)), sites, Options(), untimed)
     assert rows is not None
     return rows
 
 
-def seated_value(problem: Problem, sites: Indices, control: Control) -> float:
-    """The objective of any open sites, whatever the rules; -inf if no seating serves enough."""
-    plan = seat_choice(_without_rules(problem), sites, control).plan
-    return -math.inf if plan is None else objective_of(problem, plan)
-
-
-def _without_rules(problem: Problem) -> Problem:
-    assert problem.bays is not None
-    return replace(problem, budget=None, min_spacing=None, bays=replace(problem.bays, total=None))
+def without_rules(problem: Problem) -> Problem:
+    return replace(
+        problem, budget=None, min_spacing=None, allocation=replace(bays_in(problem), total=None)
+    )
 
 
 def on_sites(
@@ -282,13 +267,7 @@ def _in_time(
 def _pursue(
     solve: Solve, problem: Problem, options: Options, control: Control, proves: bool
 ) -> Outcome:
-    if not problem.goal.is_a_sum:
-        return solve_covering(solve, problem, options, control, proves)
-    # With what is served already charged to a facility, the solver's gap is a share of the gain.
-    offset = problem.baseline if math.isfinite(problem.baseline) else 0.0
-    gain = problem.without_before().plus(-offset)
-    outcome = solve(gain, options, ConvertedControl(control, lambda it: it + offset))
-    return replace(outcome, bound=None if outcome.bound is None else outcome.bound + offset)
+    return seek(partial(maximise_gain, solve), solve, problem, options, control, proves)
 
 
 def _chosen_by_totals(
@@ -296,7 +275,7 @@ def _chosen_by_totals(
 ) -> Outcome:
     """What the method proves or claims holds for totals alone, so only its sites are kept."""
     brief = TrialControl(control, _SHARE_FOR_TOTALS * control.remaining)
-    choice = method(problem.by_totals(), options, brief)
+    choice = solve_by(method, problem.by_totals(), options, brief)
     if choice.plan is None:
         if not choice.infeasible:
             return Outcome(warnings=choice.warnings)
@@ -313,16 +292,16 @@ def _chosen_by_totals(
             method=method.name,
         )
         return Outcome(warnings=(*choice.warnings, warning))
-    problem = with_bays_before(problem, control)
+    problem = with_before(problem, control)
     plan = _nearer(problem, _no_worse_than_before(problem, plan), control)
     return Outcome(plan, warnings=choice.warnings, today=_today(problem, plan, control))
 
 
 def _no_worse_than_before(problem: Problem, plan: Plan) -> Plan:
     """A search that is cut short may not yet have matched the seating of the existing bays."""
-    if problem.before_plan is None:
+    if problem.today is None or problem.today.plan is None:
         return plan
-    other = Plan(plan.sites, problem.before_plan.assignment)
+    other = Plan(plan.sites, problem.today.plan.assignment)
     return other if objective_of(problem, other) > objective_of(problem, plan) else plan
 
 
@@ -338,13 +317,12 @@ def _at_nearer_sites(problem: Problem, plan: Plan, options: Options, control: Co
     served, rows = plan.assignment.amount, score_rows(problem, plan, control.threads)
     if served.sum() < problem.counts[rows.in_reach].sum():
         return plan
-    if (sites := nearer_sites(problem, plan, options, control)) is None:
-        return plan
-    other = on_sites(search_bays, problem, np.sort(sites), options, InnerControl(control)).plan
-    if other is None:
-        return plan
-    other = _nearer(problem, _without_idle_sites(problem, other), control)
-    return max(plan, other, key=partial(standing, problem, control.threads))
+
+    def seated(sites: Indices) -> Plan | None:
+        other = on_sites(search_bays, problem, np.sort(sites), options, InnerControl(control)).plan
+        return other and _nearer(problem, _without_idle_sites(problem, other), control)
+
+    return or_nearer(seated, problem, plan, options, control)
 
 
 def _nearer(problem: Problem, plan: Plan, control: Control) -> Plan:

@@ -11,6 +11,7 @@ from mitlp_opt.core.control import Control, Stopped
 from mitlp_opt.core.findings import Finding
 from mitlp_opt.methods.bays.branching import TUNING, Tuning
 from mitlp_opt.methods.bays.search import Search
+from mitlp_opt.problem.bays import bays_in
 from mitlp_opt.problem.problem import Assignment, Options, Outcome, Problem
 
 NO_ROOM = Finding(
@@ -53,8 +54,7 @@ def with_just(problem: Problem, sites: Indices) -> Problem:
 def _searched(
     problem: Problem, options: Options, control: Control, tuning: Tuning, branches: bool
 ) -> Outcome:
-    assert problem.bays is not None
-    search = Search(problem, problem.bays, options, control, tuning)
+    search = Search(problem, bays_in(problem), options, control, tuning)
     with suppress(Stopped, KeyboardInterrupt):
         control.check()
         search.run(branches)

@@ -10,7 +10,7 @@ from mitlp_opt.core.control import Control, Stopped
 from mitlp_opt.core.jit import kernel
 from mitlp_opt.methods.bays.limits import Limits
 from mitlp_opt.methods.bays.residual import Model, Residual
-from mitlp_opt.problem.bays import free_bays, moments, take_bays
+from mitlp_opt.problem.bays import bays_in, free_bays, moments, take_bays
 from mitlp_opt.problem.columns import find_pairs
 from mitlp_opt.problem.problem import ROUNDING, Assignment, Plan, Problem
 
@@ -55,10 +55,10 @@ def move_nearer(
 
 def with_less_travel(problem: Problem, plan: Plan, control: Control) -> Plan:
     """Moves shorten the travel of any plan, and a MIP then finds the least for a small one."""
-    bays, sites, rows = problem.bays, np.sort(plan.sites), plan.assignment
+    bays, sites, rows = bays_in(problem), np.sort(plan.sites), plan.assignment
     control.check()
     columns, _, stops = problem.source.details(sites)
-    assert bays is not None and stops is not None
+    assert stops is not None
     if not len(rows.site):
         return plan
     place = np.repeat(np.arange(len(sites)), columns.lengths)

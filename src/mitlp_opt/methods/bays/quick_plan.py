@@ -20,7 +20,7 @@ from mitlp_opt.methods.exact.first_plan import greedy_sites
 from mitlp_opt.methods.exact.plans import Plans
 from mitlp_opt.methods.exact.pricing import Pricer
 from mitlp_opt.methods.start import fitting_start, requiring
-from mitlp_opt.problem.bays import free_bays, moments, peak, take_bays
+from mitlp_opt.problem.bays import bays_in, free_bays, moments, peak, take_bays
 from mitlp_opt.problem.columns import sites_at_once
 from mitlp_opt.problem.problem import Assignment, Plan, Problem
 from mitlp_opt.problem.scorer import objective_of
@@ -79,10 +79,9 @@ class Queue:
     """The visits to some sites, by customer, ready to be seated in several ways."""
 
     def __init__(self, problem: Problem, sites: Indices, control: Control) -> None:
-        assert problem.bays is not None
         self._problem, self._sites, self._control = problem, sites, control
         began = control.seconds
-        self._limits, period = Limits(problem, problem.bays), problem.bays.period
+        self._limits, period = Limits(problem, bays_in(problem)), bays_in(problem).period
 
         def visits_to(span: slice) -> list[NDArray[Any]]:
             columns, _, stops = problem.source.details(sites[span])
@@ -176,8 +175,7 @@ def quick_seating(problem: Problem, sites: Indices, control: Control) -> Assignm
 
 def quick_plans(problem: Problem, control: Control) -> Iterator[Plan]:
     """Plans that meet the goal and every limit, each better than the last. There may be none."""
-    assert problem.bays is not None
-    limits, best = Limits(problem, problem.bays), -math.inf
+    limits, best = Limits(problem, bays_in(problem)), -math.inf
     for plan in _tries(problem, limits, control):
         is_enough = plan.assignment.amount.sum() >= problem.least_served
         if is_enough and (value := objective_of(problem, plan)) > best:
@@ -198,7 +196,8 @@ def _tries(problem: Problem, limits: Limits, control: Control) -> Iterator[Plan]
             yield Queue(problem, sites, control).seated()
         return
     started = requiring(problem, fitting_start(problem, limits.joinable))
-    plain = without_bays(listing_pairs(started, control), limits)
+    plain = listing_pairs(started, control)
+    plain = bays_in(problem).lifted(plain) if plain is started else plain
     room = limits.even() * _turnover(problem, control)
     shares = [1.0, math.inf]  # where bays are seldom short, it is best to ignore them
     if problem.goal.counts_sites:
@@ -249,25 +248,17 @@ def _with_fewest(problem: Problem, sites: Indices, control: Control) -> Iterator
 
 def listing_pairs(problem: Problem, control: Control) -> Problem:
     """The problem, or its totals if its outline lists no pair, as with opening hours."""
-    assert problem.bays is not None
     is_listed = len(problem.source.outline(control).columns.value) > 0
-    return problem if is_listed or problem.bays.totals is None else problem.by_totals()
-
-
-def without_bays(problem: Problem, limits: Limits) -> Problem:
-    """A relaxation, in which a site costs its fewest bays too."""
-    cost = limits.rules[0][0].cost if problem.rules else None
-    return replace(problem.without_before(), bays=None, day=None, cost=cost)
+    return problem if is_listed or bays_in(problem).totals is None else problem.by_totals()
 
 
 def _turnover(problem: Problem, control: Control) -> float:
     """How many people a bay serves if it is needed only at the busiest moment, by a sample."""
-    assert problem.bays is not None
     lengths = listing_pairs(problem, control).source.outline(control).columns.lengths
     sites = np.sort(np.argsort(-lengths, kind="stable")[:_SAMPLED_SITES]).astype(np.int32)
     columns, _, stops = problem.source.details(sites)
     assert stops is not None
     _, once = np.unique(columns.customer, return_index=True)
     people = problem.counts[columns.customer[once]]
-    at_once = peak(stops.arrival[once], stops.stay[once], people, problem.bays.period)
+    at_once = peak(stops.arrival[once], stops.stay[once], people, bays_in(problem).period)
     return max(1.0, float(people.sum()) / max(1, at_once))

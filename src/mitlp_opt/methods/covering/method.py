@@ -8,8 +8,8 @@ import numpy as np
 
 from mitlp_opt.core.arrays import Indices, offsets, where
 from mitlp_opt.core.control import Control, Stopped, TrialControl, stopping_on_ctrl_c
+from mitlp_opt.methods.allocator import allocator_of
 from mitlp_opt.methods.assignment.least_travel import assign_least_travel
-from mitlp_opt.methods.bays.quick_plan import quick_seating
 from mitlp_opt.methods.covering.bracket import Bracket
 from mitlp_opt.methods.covering.max_cover import MaxCover, is_max_cover
 from mitlp_opt.methods.covering.pairs import (
@@ -112,7 +112,7 @@ class _Search:
         brief = TrialControl(self._control, self._control.remaining / 3)
         relaxed = replace(bracket, control=brief, gap=gap)
         trials = RadiusTrials if self._is_center else SizeTrials
-        if self._is_center and problem.rules is None and problem.bays is None:
+        if self._is_center and problem.rules is None and not problem.allocation.limits_sites:
             # Fewer sites may reach everyone, and yet have too little room.
             problem = replace(problem, exactly_k=True, k=min(problem.k, int(problem.allowed.sum())))
         with suppress(Stopped):
@@ -148,7 +148,7 @@ class _Search:
             question = replace(question, source=self._within, k=k, exactly_k=False)
 
         # Only the inner method knows of days and bays, so there its first plan is the greedy one.
-        takes_first = is_greedy and (problem.day is not None or problem.bays is not None)
+        takes_first = is_greedy and (problem.day is not None or problem.allocation.is_search)
         solve = solve_greedily if is_greedy and not takes_first else self._maximise
 
         def is_too_few(bound: float | None) -> bool:
@@ -184,7 +184,7 @@ class _Search:
     def _near(self, radius: float) -> Problem:
         """The problem, perhaps without its pairs beyond `radius`."""
         problem, everyone = self._problem, np.arange(len(self._problem.counts), dtype=np.int32)
-        if problem.bays is not None or radius == math.inf:
+        if "narrow" not in problem.allocation.reductions or radius == math.inf:
             return problem
         return narrowed(problem, everyone, -radius, self._control) or problem
 
@@ -197,11 +197,8 @@ class _Search:
             self._offer_sites(sites)
 
     def _offer_sites(self, sites: Indices) -> None:
-        problem, finish = self._problem, self._control.finishing("assignment")
-        if problem.bays is None:
-            rows = assign_least_travel(problem, sites, finish, only_worst=True)
-        else:
-            rows = quick_seating(problem, sites, self._control)
+        problem = self._problem
+        rows = allocator_of(problem).assign_quickly(problem, sites, self._control)
         if rows.amount.sum() >= problem.least_served:
             self._keep(sites, rows)
 

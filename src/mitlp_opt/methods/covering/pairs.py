@@ -105,7 +105,7 @@ def usable_sites(problem: Problem) -> Indices:
 
 def can_fill(problem: Problem, control: Control) -> bool:
     """Whether a capacity or bays might turn away someone who is within reach."""
-    if problem.bays is not None:
+    if problem.allocation.can_always_fill:
         return True
     sites = usable_sites(problem)
     capacity, day = problem.daily_capacity, problem.day_of

@@ -287,7 +287,9 @@ def gather(problem: Problem, control: Control) -> Formulation:
         least_served=problem.least_served,
         can_fill=fills,
         is_cover=is_cover,
-        bays=_timetable(problem, problem.bays, columns, control) if problem.bays else None,
+        bays=_timetable(problem, bays, columns, control)
+        if isinstance(bays := problem.allocation, Bays)
+        else None,
         **rules,
     )
 

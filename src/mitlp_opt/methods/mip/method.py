@@ -123,7 +123,7 @@ class _Best:
 
 
 def solve_mip(problem: Problem, options: Options, control: Control) -> Outcome:
-    is_plain_sum = problem.goal.is_a_sum and problem.bays is None
+    is_plain_sum = problem.goal.is_a_sum and not problem.allocation.is_timed
     return (in_own_unit(_solve) if is_plain_sum else _solve)(problem, options, control)
 
 
@@ -139,7 +139,7 @@ def _solve(problem: Problem, options: Options, control: Control) -> Outcome:
         sites, simple_bound = simple_choice(form)
         best.hear(SolverNews(bound=simple_bound if problem.goal.is_a_sum else 0.0))
         before = control.seconds
-        if problem.bays is None and (problem.goal.is_a_sum or not len(form.sites)):
+        if form.bays is None and (problem.goal.is_a_sum or not len(form.sites)):
             best.try_sites(sites, control)
         seconds = control.remaining - (control.seconds - before)  # the last assignment's share
         # A relative gap, however small, would hide values of 0.1 beside one of 1e9.

@@ -18,7 +18,7 @@ from mitlp_opt.methods.served.greedy import fill, polish, seating_of
 from mitlp_opt.methods.served.groups import TooLarge
 from mitlp_opt.methods.served.partition import MOST_PEOPLE, MOST_SITES, Effort, Partition
 from mitlp_opt.methods.served.seating import revalued, rows_of, worth
-from mitlp_opt.problem.problem import Options, Outcome, Plan, Problem, relative_gap
+from mitlp_opt.problem.problem import SPLIT, Options, Outcome, Plan, Problem, relative_gap
 from mitlp_opt.problem.store import stream_columns
 
 _PROOF_TOLERANCE = 1e-9  # of one customer's utility, which is about 1 in every city
@@ -237,7 +237,7 @@ def _best_case(
     control: Control,
 ) -> tuple[Outcome, bool]:
     """The linear method's answer, and whether it was interrupted."""
-    linear_problem = replace(problem, peers=None)
+    linear_problem = replace(problem, allocation=SPLIT)
     stage = _Stage(control, share, is_true=False)
     outcome = method(linear_problem, options, stage)
     if outcome.plan is None and not outcome.infeasible and stage.remaining <= 0:

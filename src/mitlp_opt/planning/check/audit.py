@@ -17,13 +17,9 @@ from mitlp_opt.instance.data import FROM_CATEGORY, InstanceData
 from mitlp_opt.instance.query import Query, has_size, query_from
 from mitlp_opt.instance.settings import BUILT_IN_CATEGORIES, Category
 from mitlp_opt.planning.check import findings as intake
+from mitlp_opt.planning.check.bays import bay_facts, meaning_of_places
 from mitlp_opt.planning.check.findings import island_sheets
-from mitlp_opt.planning.check.reach import (
-    bay_facts,
-    goal_facts,
-    out_of_reach,
-    unreachable_customers,
-)
+from mitlp_opt.planning.check.reach import goal_facts, out_of_reach, unreachable_customers
 from mitlp_opt.planning.check.wording import summarise
 from mitlp_opt.planning.keywords import ModelKeywords, run_from, with_keywords
 from mitlp_opt.planning.load import Source, data_of
@@ -32,16 +28,11 @@ from mitlp_opt.problem.feasibility import most_places, why_infeasible
 from mitlp_opt.problem.goals import GOALS, GoalName, Median
 from mitlp_opt.problem.problem import Problem
 from mitlp_opt.problem.store import ColumnStore
-from mitlp_opt.results.notices import capacity_meaning, count_ties, notices
+from mitlp_opt.results.notices import count_ties, notices
 from mitlp_opt.results.tabulated import Sheet, Tabulated
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_PLACES_IN_BAYS = (
-    "These places are the mean stays that fit into the bays if none is ever idle. People come in "
-    "peaks, so expect fewer to be served."
-)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -156,7 +147,7 @@ def check(instance: Source, k: int | None = None, **keywords: Unpack[ModelKeywor
         if has_values:
             warnings += question_warnings(data, query)
         if has_values and has_size(query):
-            if not has_goal and problem.bays is None:
+            if not has_goal and not problem.allocation.is_timed:
                 store = ColumnStore(problem, control)
                 ties = count_ties(problem, Outline(store.columns, store.rest), control)
             warnings += notices(problem, ties, kind)
@@ -239,9 +230,7 @@ def _category_facts(
 
 def _load(problem: Problem, has_k: bool, category: Category | None) -> dict[str, Any]:
     """The existing facilities add to the places, and are not counted among the sites."""
-    meaning = capacity_meaning(category)
-    if problem.bays is not None:
-        meaning = f"{meaning} {_PLACES_IN_BAYS}" if category and category.hours else _PLACES_IN_BAYS
+    meaning = meaning_of_places(problem, category)
     problem = problem.by_totals()
     people, in_people = int(problem.counts.sum()), problem.headcount.people
     places = most_places(problem.capacity, problem.k, problem.required, problem.allowed)

@@ -5,26 +5,21 @@ from typing import Any
 import numpy as np
 
 from mitlp_opt.city.city import OFF_ROAD, City
-from mitlp_opt.core.arrays import UNLIMITED, Columns, Mask, Texts, where
+from mitlp_opt.core.arrays import Columns, Mask, Texts, where
 from mitlp_opt.core.control import Control
-from mitlp_opt.demand.bays.build import site_bays
-from mitlp_opt.demand.build import category_of
-from mitlp_opt.demand.existing import existing_of
 from mitlp_opt.instance.data import InstanceData
-from mitlp_opt.instance.query import Query
-from mitlp_opt.methods.goals import with_before
+from mitlp_opt.methods.allocator import with_before
 from mitlp_opt.planning.check.findings import intake_of
 from mitlp_opt.problem.problem import Problem
 from mitlp_opt.problem.store import stream_columns
 from mitlp_opt.results.tabulated import Sheet
 
 _FIRST_BATCH = 64
-_MOST_SITES_TIMED = 500
 
 
 def out_of_reach(data: InstanceData, problem: Problem, control: Control) -> Mask:
     """By customer of a problem without bays. Sites that are excluded or hold nobody reach none."""
-    usable, content = _usable(problem), data.content
+    usable, content = usable_mask(problem), data.content
     unreached = np.ones(len(problem.counts), np.bool_)
     if isinstance(content, Columns):
         unreached[content.customer[np.repeat(usable, content.lengths)]] = False
@@ -32,7 +27,7 @@ def out_of_reach(data: InstanceData, problem: Problem, control: Control) -> Mask
     is_paper_undated = not problem.goal.is_by_travel and problem.customer_rows is None
     if isinstance(content, City) and is_paper_undated:
         unreached = ~_on_route(content, usable)
-    return _beyond(problem, usable, unreached, control)
+    return beyond(problem, usable, unreached, control)
 
 
 def unreachable_customers(data: InstanceData, problem: Problem, unreached: Mask) -> Sheet:
@@ -58,8 +53,8 @@ def goal_facts(
         return {"name": None}
     goal, totals = problem.goal, problem.by_totals()
     people, everyone = totals.headcount.people, np.ones(len(unreached), np.bool_)
-    far = _beyond(totals, _usable(totals) & totals.existing, everyone, control)
-    before = None if problem.bays else with_before(problem, control).before  # seating is a search
+    far = beyond(totals, usable_mask(totals) & totals.existing, everyone, control)
+    before = None if problem.allocation.is_search else with_before(problem, control).before
     return {
         "name": goal.name,
         "unit": goal.unit,
@@ -74,61 +69,14 @@ def goal_facts(
     }
 
 
-def bay_facts(
-    data: InstanceData, query: Query, problem: Problem, unreached: Mask, control: Control
-) -> dict[str, Any] | None:
-    """`unreached` is by customer of `problem.by_totals()`."""
-    if (bays := problem.bays) is None:
-        return None
-    category = category_of(data, query)
-    given = site_bays(data, category, existing_of(data, query, category))
-    assert given is not None
-    is_limited = problem.allowed & (bays.most < UNLIMITED)
-    new, old = is_limited & ~problem.existing, is_limited & problem.existing
-    facts = {
-        "people": problem.headcount.people(int(problem.counts.sum())),
-        "days": problem.headcount.days,
-        "drawn": bays.are_drawn,
-        "min_bays": int(bays.least[new].min()) if new.any() else None,
-        "max_bays": int(bays.most[new].max()) if new.any() else None,
-        "existing_bays": int(bays.built[old].sum()),
-        "may_grow": int(np.count_nonzero(old & (bays.most > bays.built))),
-        "unlimited_sites": int(np.count_nonzero(problem.allowed & ~is_limited)),
-        "total_bays": bays.total,
-    }
-    if np.isnan(given.open[problem.allowed]).all():
-        return facts | dict.fromkeys(("sites_timed", "visits", "visits_lost", "shut_out"))
-    return facts | _lost_to_opening_hours(problem, unreached, control)
-
-
-def _lost_to_opening_hours(problem: Problem, unreached: Mask, control: Control) -> dict[str, float]:
-    """Visits are counted at sites spread evenly over the list. Those shut out are exact."""
-    totals, usable, people = problem.by_totals(), _usable(problem), problem.headcount.people
-    origin = problem.source.in_origin(np.arange(len(problem.counts), dtype=np.int32))
-    row_origin = totals.source.in_origin(np.arange(len(totals.counts), dtype=np.int32))
-    of_row = np.bincount(origin, problem.counts, row_origin.max() + 1)[row_origin]
-    sites = where(usable)[:: max(1, -(-int(usable.sum()) // _MOST_SITES_TIMED))]
-    visits, kept = (
-        sum(int(counts[it.customer].sum()) for _, it in stream_columns(each, sites, control))
-        for each, counts in ((totals, of_row), (problem, problem.counts))
-    )
-    shut_out = _beyond(problem, usable, np.isin(origin, row_origin[~unreached]), control)
-    return {
-        "sites_timed": len(sites),
-        "visits": people(visits),
-        "visits_lost": people(visits - kept),
-        "shut_out": people(int(problem.counts[shut_out].sum())),
-    }
-
-
-def _usable(problem: Problem) -> Mask:
+def usable_mask(problem: Problem) -> Mask:
     return problem.allowed & (problem.capacity > 0)
 
 
 def _reasons(data: InstanceData, problem: Problem) -> Texts:
     """For each of the instance's customers, why they would be out of reach."""
     content, goal, size = data.content, problem.goal, len(data.customers.ids)
-    which = "site" if _usable(problem).all() else "site that may open and has room"
+    which = "site" if usable_mask(problem).all() else "site that may open and has room"
     if isinstance(content, Columns):
         return np.full(size, f"has no value at any {which}", object)
     if not goal.is_by_travel:
@@ -157,7 +105,7 @@ def _on_route(city: City, usable: Mask) -> Mask:
     return found
 
 
-def _beyond(problem: Problem, usable: Mask, unreached: Mask, control: Control) -> Mask:
+def beyond(problem: Problem, usable: Mask, unreached: Mask, control: Control) -> Mask:
     """Those of `unreached` who are in no usable site's column.
 
     A few scattered sites reach most of them, and then few sites are still near the rest.

@@ -24,7 +24,7 @@ def summarise(audit: Facts, personal: bool) -> dict[str, list[str]]:
     if "roads" in sizes and "points" not in sizes:
         topics["left out"] = _left_out(audit["left_out"], sizes["trips"], personal)
     if audit["category"] or ("roads" in sizes and not goal):
-        topics["category"] = _category(audit["category"], has_bays=bool(audit["bays"]))
+        topics["category"] = _category(audit["category"], is_timed=bool(audit["bays"]))
     if goal:
         topics["goal"] = _goal(goal)
     everyone = load["customers"] if load else sizes["customers"]
@@ -135,11 +135,11 @@ def _unreachable(rows: Sequence[Facts], customers: float, personal: bool) -> Ite
     yield from _by_reason(rows, personal)
 
 
-def _category(facts: Facts | None, has_bays: bool) -> Iterator[str]:
+def _category(facts: Facts | None, is_timed: bool) -> Iterator[str]:
     if facts is None:
         yield "None is given."
         return
-    is_limited = facts["capacity"] < UNLIMITED and not (has_bays and facts["has_built_in_capacity"])
+    is_limited = facts["capacity"] < UNLIMITED and not (is_timed and facts["has_built_in_capacity"])
     parts = [f"capacity {facts['capacity']:,}" if is_limited else "no limit on the total served"]
     if facts["stay_mean"] is not None:
         parts.append(f"mean stay {facts['stay_mean']:g} minutes")

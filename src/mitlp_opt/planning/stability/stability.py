@@ -23,6 +23,7 @@ from mitlp_opt.demand.build import (
     category_of,
     find_sites,
     goal_of,
+    is_timed,
     question_warnings,
 )
 from mitlp_opt.demand.existing import existing_of
@@ -198,7 +199,7 @@ def stability(
             problem = build_problem(data, query, Control(threads=run.threads))
             check_choice(problem, problem.with_existing(question.sites), stored.label)
         is_small = len(data.sites.ids) * len(data.customers.ids) <= _FEW_PAIRS
-        is_small &= not (workers or stored.has_bays)
+        is_small &= not (workers or is_timed(data, query))
         trials = _run_all(question, samples, choice, is_small, control)
         warnings = impersonal_warnings(question_warnings(data, query))
         warnings += [*_doubts(question, stored, trials, samples), *unchecked_sites(data)]

@@ -12,14 +12,12 @@ from mitlp_opt.core.arrays import Indices
 from mitlp_opt.core.control import Control, Stopped
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.findings import Finding
-from mitlp_opt.demand.bays.build import site_bays
-from mitlp_opt.demand.build import build_problem, category_of, find_sites
-from mitlp_opt.demand.existing import existing_of
+from mitlp_opt.demand.build import build_problem, category_of, find_sites, is_timed
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.query import Query
-from mitlp_opt.methods.custom import assign_choice
-from mitlp_opt.methods.goals import with_before
-from mitlp_opt.methods.registry import method_named, run_method
+from mitlp_opt.methods.allocator import allocator_of, with_before
+from mitlp_opt.methods.registry import method_named
+from mitlp_opt.methods.running import run_method
 from mitlp_opt.planning.stability.resampling import resampled, with_site_order
 from mitlp_opt.problem.goals import GOALS
 from mitlp_opt.problem.problem import Options, Plan, Problem
@@ -88,8 +86,9 @@ def _problem_of(
 ) -> Problem:
     data, query = question.data, question.query
     category = category_of(data, query)
-    has_bays = site_bays(data, category, existing_of(data, query, category)) is not None
-    times_matter = has_bays or (not GOALS[query.goal].is_by_travel and category is not None)
+    times_matter = is_timed(data, query) or (
+        not GOALS[query.goal].is_by_travel and category is not None
+    )
     sample = with_site_order(resampled(data, question.unit, times_matter, random), order)
     new_ids = sample.sites.ids[np.argsort(order)]
     query = replace(
@@ -107,9 +106,11 @@ def _try(question: Question, problem: Problem, order: Indices, control: Control)
     sites, brief = place[question.sites], _SHARE_FOR_THE_START * question.time_limit
     fresh = run_method(exact, problem, options, control)
     with Control(threads=control.threads, stop=control.stop) as untimed:
-        built = _as_built(problem, {place[site]: it for site, it in question.bays.items()})
+        built = problem.allocation.as_built(
+            problem, {place[site]: it for site, it in question.bays.items()}
+        )
         opened = np.sort(problem.with_existing(sites))
-        held = Plan(opened, assign_choice(built, opened, brief, untimed)[0])
+        held = Plan(opened, allocator_of(built).assign(built, opened, brief, untimed)[0])
     figures = _service(built, held, control.threads)
     if held.assignment.amount.sum() < problem.least_served:
         value, figures["reason"] = -math.inf, _TOO_FEW
@@ -138,21 +139,11 @@ def _try(question: Question, problem: Problem, order: Indices, control: Control)
     return Trial(figures, *(order[problem.new_sites(it.sites)] for it in (fresh.plan, kept)))
 
 
-def _as_built(problem: Problem, sizes: Mapping[int, int]) -> Problem:
-    """The plan's bays are concrete by now, and cannot be sized again for each resample."""
-    if (bays := problem.bays) is None:
-        return problem
-    least, most = bays.least.copy(), bays.most.copy()
-    least[list(sizes)] = most[list(sizes)] = list(sizes.values())
-    fixed = replace(bays, least=least, most=most, total=None)
-    return replace(problem, bays=fixed, budget=None)
-
-
 def _service(problem: Problem, plan: Plan, threads: int | None) -> Row:
     people = problem.headcount.people
     figures: Row = {"served": people(int(plan.assignment.amount.sum()))}
     figures["customers"] = people(int(problem.counts.sum()))
-    if problem.bays is not None:
+    if problem.allocation.is_timed:
         relaxed = problem.without_demands() if problem.least_served else problem
         score = score_plan(relaxed, plan, threads)
         figures["first_come"] = bay_figures(problem, plan.sites, score, threads).first_come

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,9 @@ from mitlp_opt.core.arrays import Indices, where
 from mitlp_opt.core.control import Control, Progress
 from mitlp_opt.core.findings import Finding
 from mitlp_opt.methods.goals import plan_for
-from mitlp_opt.methods.registry import method_named, run_method
+from mitlp_opt.methods.registry import Solve, method_named
+from mitlp_opt.methods.running import solve_by
+from mitlp_opt.methods.searching import run_search
 from mitlp_opt.problem.feasibility import too_few_served
 from mitlp_opt.problem.problem import (
     Assignment,
@@ -131,13 +134,15 @@ class Attempt(Control):
 
     def solve(self, problem: Problem) -> Found:
         self._baseline = problem.baseline
-        # With bays, the existing facilities have still to be sized and seated.
+        # Even with no site to choose, assigning the existing facilities may be a search.
         is_open_ended = problem.allowed[problem.candidates].any() or (
-            problem.bays is not None and problem.existing_count
+            problem.allocation.is_search and problem.existing_count
         )
         with self:
-            method = method_named("exact") if is_open_ended else _open_nothing
-            outcome = run_method(method, problem, self._options, self)
+            exact: Solve = partial(solve_by, method_named("exact"))
+            outcome = run_search(
+                exact if is_open_ended else _open_nothing, problem, self._options, self
+            )
         if outcome.infeasible:
             return Found.impossible(outcome.infeasible)
         bound = min(it for it in (outcome.bound, self.bound, self._aim.ceiling) if it is not None)

@@ -161,7 +161,7 @@ def _sized(query: Query, size: int, exactly: bool) -> Query:
 
 def _fewest_found(series: SolveSeries, coverage: Problem, query: Query) -> int:
     """The two goals have the same pairs, so one problem serves both."""
-    problem = replace(coverage.without_before(), goal=goal_of(series.data, query))
+    problem = replace(coverage, today=None, goal=goal_of(series.data, query))
     found = series.solve(with_query(problem, query), "the fewest", series.share(4), insist=False)
     return 1 if found.plan is None else max(1, len(problem.new_sites(found.plan.sites)))
 

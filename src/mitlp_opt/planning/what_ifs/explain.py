@@ -9,7 +9,6 @@ import numpy as np
 
 from mitlp_opt.city.city import City
 from mitlp_opt.core.arrays import UNLIMITED, Floats, Indices
-from mitlp_opt.core.control import Control
 from mitlp_opt.core.defaults import GAP
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.figures import quantity
@@ -18,12 +17,11 @@ from mitlp_opt.demand.build import find_sites, model_of
 from mitlp_opt.demand.model import DemandModel
 from mitlp_opt.instance.data import InstanceData, Sites
 from mitlp_opt.instance.query import check_site_ids, merge_query, query_from
+from mitlp_opt.methods.allocator import allocator_of
 from mitlp_opt.methods.custom import check_choice
-from mitlp_opt.methods.goals import plan_for, serving_the_most
 from mitlp_opt.planning.keywords import ExactKeywords, run_from, with_keywords
 from mitlp_opt.planning.load import Source, data_of
 from mitlp_opt.planning.what_ifs.attempt import (
-    EMPTY_PLAN,
     Found,
     exactly,
     in_unit,
@@ -42,7 +40,8 @@ from mitlp_opt.planning.what_ifs.forcing import (
 from mitlp_opt.planning.what_ifs.series import SolveSeries, WhatIf, solve_series
 from mitlp_opt.planning.what_ifs.wording import SiteRow, sentences
 from mitlp_opt.problem.goals import GOALS
-from mitlp_opt.problem.problem import Assignment, Plan, Problem
+from mitlp_opt.problem.problem import Plan, Problem
+from mitlp_opt.results.bays import EXPLAINED_COLUMNS, unexplained_columns
 from mitlp_opt.results.facts import Status
 from mitlp_opt.results.privacy import are_enough, least_people
 from mitlp_opt.results.result import Result
@@ -107,13 +106,8 @@ def _nearest(sites: Sites, point: Floats) -> tuple[int, float]:
     return int(distance.argmin()), float(distance.min())
 
 
-_BAY_COLUMNS = ("bays", "first_come", "turned_away", "forced_first_come")
-
-
 def empty_sheets(data: InstanceData, model: DemandModel, shown: Result) -> dict[str, Sheet]:
-    absent = ["mean_travel"] * (not shown._goal.is_by_travel) + [*_BAY_COLUMNS] * (
-        not shown.has_bays
-    )
+    absent = ["mean_travel"] * (not shown._goal.is_by_travel) + unexplained_columns(shown)
     columns = [it.name for it in fields(SiteRow) if it.name not in absent]
     hours = shown.rows("turned_away")
     return {
@@ -176,11 +170,11 @@ class _SiteTables:
             row.least_change, row.least_change_opened, row.least_change_closed = step
         if problem.goal.is_by_travel and row.served:
             row.mean_travel = float(np.average(by_row["travel"], weights=own.assignment.amount))
-        if problem.bays is not None:
+        if "forced_first_come" in self.sheets["sites"].columns:
             row.forced_first_come = result.first_come
             for each in (self._shown if forcing.is_open else result).rows("sites"):
                 if each["id"] == name:
-                    row = replace(row, **{it: each[it] for it in _BAY_COLUMNS if it in each})
+                    row = replace(row, **{it: each[it] for it in EXPLAINED_COLUMNS if it in each})
         hindrances = [] if forcing.is_open else obstacles(problem, self._found, site)
         words = self._model.feature_words
         value, changed = ({words[it]: n for it, n in parts.items()} for parts in (totals, change))
@@ -212,7 +206,7 @@ class _SiteTables:
             return "plan", part_of(self._plan, site)
         if forcing.found.plan is not None:
             return "forced", part_of(forcing.found.plan, site)
-        return "alone", _alone(self._problem, site, self._control)
+        return "alone", allocator_of(self._problem).alone(self._problem, site, self._control)
 
     def _stated(self, by_feature: Mapping[str, float]) -> dict[str, float]:
         """As a result gives the `value` of a site: travel counts up where no people are counted."""
@@ -279,27 +273,6 @@ class _SiteTables:
             }
             for customer, before, after, people in moves
         )
-
-
-def _alone(problem: Problem, site: Indices, control: Control) -> Plan:
-    """The site with those whom it would serve if no other were open, whatever the constraints."""
-    if problem.bays is not None:
-        from mitlp_opt.methods.bays.dispatch import seat_choice
-
-        free = replace(
-            problem, serve_all=False, budget=None, bays=replace(problem.bays, total=None)
-        )
-        free = serving_the_most(free) if problem.goal.seeks_least else free.without_before()
-        return seat_choice(free, site, control).plan or Plan(site, EMPTY_PLAN.assignment)
-    if problem.goal.is_by_travel:
-        return plan_for(problem, site, control.threads)
-    customer, value = problem.values(site).column(0)
-    order = np.lexsort((customer, -value))[: np.count_nonzero(value > 0)]
-    counts = problem.counts[customer[order]]
-    amount = np.clip(problem.capacity[site] - np.cumsum(counts) + counts, 0, counts)
-    order, amount = order[amount > 0], amount[amount > 0]
-    served = Assignment(np.repeat(site, len(order)), customer[order], amount, value[order])
-    return Plan(site, served)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

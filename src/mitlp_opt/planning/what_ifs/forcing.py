@@ -13,14 +13,14 @@ from mitlp_opt.core.arrays import Columns, Indices, where
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.figures import plain_number
 from mitlp_opt.core.findings import Finding
-from mitlp_opt.core.names import counted, first_few
+from mitlp_opt.core.names import first_few
 from mitlp_opt.demand.build import with_query
 from mitlp_opt.demand.values import ValueSource
 from mitlp_opt.instance.query import Query
 from mitlp_opt.planning.what_ifs.attempt import Found, among, exactly, in_unit, keeping
 from mitlp_opt.planning.what_ifs.series import SolveSeries
 from mitlp_opt.problem.problem import OPTIMAL_GAP, Plan, Problem
-from mitlp_opt.problem.scorer import score_plan, site_costs
+from mitlp_opt.problem.scorer import score_plan
 
 _NUDGE = 1e-10  # of the greatest value: enough to break a tie, and no more
 _ROUNDING = 1e-12
@@ -43,7 +43,7 @@ def with_fewest_moves(
     Customers who pass several sites tie by the hundred, and would seem to move for no reason.
     Under a goal in travel, the least travel has broken those ties. With bays, times decide them.
     """
-    is_plain = problem.peers is None and problem.bays is None and not problem.goal.is_by_travel
+    is_plain = not problem.allocation.is_search and not problem.goal.is_by_travel
     if found.plan is None or not is_plain:
         return found
     sites, old = np.sort(found.plan.sites), before.assignment
@@ -175,19 +175,14 @@ def obstacles(problem: Problem, plan: Found, site: int) -> list[str]:
     """Sentences on what keeps a closed site from simply joining the plan's sites."""
     assert plan.plan is not None and plan.score is not None
     sites, sizes, found = plan.plan.sites, plan.score.site_bays, []
-    rules, bays = problem.rules, problem.bays
+    rules, allocation = problem.rules, problem.allocation
     if near := _too_close(problem, sites, site):
         found.append(f"It is too close to the plan's {near}.")
-    fewest = 0 if bays is None else int(bays.least[site] - bays.built[site])
-    if bays is not None and bays.total is not None and sizes is not None:
-        left = bays.total - int(bays.added(sites, sizes).sum())
-        if fewest > left:
-            found.append(
-                f"It needs {counted(fewest, 'bay')}, and the plan leaves {left:,} of the "
-                f"{bays.total:,} that may be added."
-            )
-    if rules is not None and (costs := site_costs(problem, sites, sizes)) is not None:
-        cost = rules.cost[site] + (fewest * bays.bay_cost[site] if bays else 0)
+    found += allocation.obstacles(sites, sizes, site)
+    own = allocation.site_costs(problem, np.array([site], np.int32), None)
+    costs = allocation.site_costs(problem, sites, sizes)
+    if rules is not None and own is not None and costs is not None:
+        cost = own[0]
         if math.inf > cost > rules.limit - math.fsum(costs):
             spare = max(0.0, rules.budget - math.fsum(costs))
             found.append(

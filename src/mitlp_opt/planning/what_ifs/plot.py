@@ -23,7 +23,7 @@ def write_plot(curve: WhatIf, over: str, exactly_k: bool, customers: float, path
     steps, objective = _column(curve, over), _column(curve, "objective")
     figure = Figure((7.5, 8), layout="constrained")
     total, people, marginal = panels = figure.subplots(3, sharex=True)
-    is_by_travel = curve._goal.counts_travel and not curve.has_bays
+    is_by_travel = curve._goal.counts_travel and not _has(curve, "first_come")
     titles = (
         _draw_objective(total, steps, curve),
         _draw_travel(people, steps, curve)
@@ -46,6 +46,10 @@ def write_plot(curve: WhatIf, over: str, exactly_k: bool, customers: float, path
     write_png(path, figure, dpi=110)
 
 
+def _has(curve: WhatIf, name: str) -> bool:
+    return any(name in point for point in curve.rows("points"))
+
+
 def _column(curve: WhatIf, name: str) -> Floats:
     return np.array([point[name] for point in curve.rows("points")], float)
 
@@ -64,7 +68,7 @@ def _draw_objective(axes: Axes, steps: Floats, curve: WhatIf) -> str:
 
 def _draw_served(axes: Axes, steps: Floats, curve: WhatIf, customers: float) -> str:
     axes.plot(steps, _column(curve, "served_share"), label="at best", **_LINE)
-    if curve.has_bays:
+    if _has(curve, "first_come"):
         share = _column(curve, "first_come") / _column(curve, "first_come_customers")
         axes.plot(steps, share, label="first come, first served", **_SECOND_LINE)
         axes.legend(frameon=False)

@@ -20,7 +20,7 @@ from mitlp_opt.core.findings import Finding
 from mitlp_opt.demand.build import build_problem, category_of, goal_of, question_warnings
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.query import Query
-from mitlp_opt.methods.goals import with_before
+from mitlp_opt.methods.allocator import with_before
 from mitlp_opt.methods.registry import method_named
 from mitlp_opt.planning.what_ifs.attempt import Aim, Attempt, Found, is_within
 from mitlp_opt.planning.what_ifs.defaults import MANY_SITES
@@ -29,7 +29,7 @@ from mitlp_opt.problem.goal import Goal
 from mitlp_opt.problem.problem import OPTIMAL_GAP, Outcome, Problem
 from mitlp_opt.problem.run import Run
 from mitlp_opt.problem.store import ColumnStore
-from mitlp_opt.results.bays import PLAN_COLUMNS, doubt_of_before
+from mitlp_opt.results.bays import doubt_of_before, has_bays, plan_columns
 from mitlp_opt.results.making import make_result
 from mitlp_opt.results.notices import UNCHECKED_SITES
 from mitlp_opt.results.result import Result
@@ -100,7 +100,7 @@ class SolveSeries:
             problem = build_problem(self.data, query, self.control)
             if isinstance(self.data.content, City) and not problem.goal.is_by_travel:
                 problem = replace(problem, source=CachedSource(problem.source))
-                if problem.bays is None:
+                if not problem.allocation.is_timed:
                     ColumnStore(problem, self.control)  # or the first solve would pay for all
             self._problem = with_before(problem, self.control)
         except Stopped:
@@ -203,7 +203,7 @@ class SolveSeries:
             "decay": goal.decay,
             "days": problem.headcount.days if problem else 1,
             "before": problem.reported(problem.before) if problem else None,
-            "has_bays": bool(problem and problem.bays),
+            "has_bays": has_bays(problem),
             "cut_short": self._cause if last or self._has_unproved else None,
             "_goal": goal,
             "seconds": self.control.seconds,
@@ -225,8 +225,7 @@ def changes(result: Result, before: Result | None) -> dict[str, list[str]]:
 def own_figures(series: SolveSeries, results: Iterable[Result]) -> tuple[str, ...]:
     """The columns that a table of plans gains under a goal in travel, and with bays."""
     is_by_travel = goal_of(series.data, series.query).is_by_travel
-    has_bays = any(result.has_bays for result in results)
-    return PLAN_COLUMNS * has_bays + ("mean_travel", "worst_travel", "idle") * is_by_travel
+    return plan_columns(results) + ("mean_travel", "worst_travel", "idle") * is_by_travel
 
 
 def figures_of(result: Result, names: Iterable[str]) -> Row:

@@ -11,9 +11,10 @@ from mitlp_opt.core.memory import require_memory
 from mitlp_opt.demand.build import allowed_sites
 from mitlp_opt.demand.travel.table import TableSource
 from mitlp_opt.instance.data import InstanceData
-from mitlp_opt.methods.registry import method_named, run_method
+from mitlp_opt.methods.registry import method_named
+from mitlp_opt.methods.running import run_method
 from mitlp_opt.problem.goals import Coverage
-from mitlp_opt.problem.problem import Options, Problem, relative_gap
+from mitlp_opt.problem.problem import Options, Problem, Today, relative_gap
 from mitlp_opt.problem.scorer import score_plan
 from mitlp_opt.research.baselines.evidence import best_apart, tree_of
 
@@ -104,7 +105,7 @@ class Chooser:
             allowed=np.ones(sites, np.bool_),
             existing=np.zeros(sites, np.bool_),
             goal=goal,
-            before=0.0,
+            today=Today(0.0),
         )
 
     def _by_gain(self, chosen: Counts, weight: Counts, k: int) -> tuple[Counts, Counts]:

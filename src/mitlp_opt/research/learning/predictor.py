@@ -21,6 +21,7 @@ from mitlp_opt.instance.settings import Category, Settings
 from mitlp_opt.methods.forest.build import build_forest
 from mitlp_opt.methods.forest.query import pick_sites
 from mitlp_opt.methods.registry import method_named
+from mitlp_opt.methods.running import solve_by
 from mitlp_opt.problem.problem import Options, Problem, relative_gap
 
 
@@ -106,7 +107,9 @@ class StepLimit(Control):
 def _solve(problem: Problem, k: int, solver: Solver) -> Prediction:
     problem = replace(problem, k=k, min_spacing=solver.min_spacing)
     control = StepLimit(solver.effort if solver.method == "exact" else np.inf)
-    outcome = method_named(solver.method)(problem, Options(solver.gap, solver.seed), control)
+    outcome = solve_by(
+        method_named(solver.method), problem, Options(solver.gap, solver.seed), control
+    )
     if outcome.plan is None:
         raise InputError(outcome.infeasible or f"`{solver.method}` found no plan of {k:,} sites.")
     if outcome.bound is None or control.objective is None:

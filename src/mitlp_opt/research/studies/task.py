@@ -1,5 +1,6 @@
 """What a worker does: it builds one case and runs methods on it. It touches no shared file."""
 
+import math
 import threading
 import time
 from collections.abc import Sequence
@@ -19,16 +20,17 @@ from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.instance import Instance
 from mitlp_opt.instance.limits import capacity_of
 from mitlp_opt.instance.query import merge_query
-from mitlp_opt.methods.bays.dispatch import seat_choice
+from mitlp_opt.methods.allocator import allocator_of
 from mitlp_opt.methods.registry import MethodName
 from mitlp_opt.planning.keywords import run_from
 from mitlp_opt.planning.load import generate
 from mitlp_opt.planning.solve import solve, solve_query
+from mitlp_opt.problem.feasibility import broken_rule
 from mitlp_opt.problem.goals import GOALS
 from mitlp_opt.problem.problem import Assignment, Plan, Problem
 from mitlp_opt.problem.scorer import score_plan
 from mitlp_opt.research.studies.design import Case, Record, StudyRun, Variant
-from mitlp_opt.results.bays import bay_figures
+from mitlp_opt.results.bays import bay_figures, study_columns
 from mitlp_opt.results.result import Result
 from mitlp_opt.version import __version__
 
@@ -99,7 +101,7 @@ def rescored(instance: Instance, result: Result) -> Record:
     data, rows = instance.data, result.rows("assignments")
     problem = build_problem(data, data.query, Control(threads=1))
     sites = find_sites(data.sites.ids, tuple(row["id"] for row in result.rows("sites")), "plan")
-    if problem.bays is not None:
+    if problem.allocation.is_timed:
         return _seated_afresh(problem, np.sort(sites))
     assignment = Assignment(
         site=find_sites(data.sites.ids, tuple(row["site"] for row in rows), "plan"),
@@ -113,7 +115,10 @@ def rescored(instance: Instance, result: Result) -> Record:
 
 def _seated_afresh(problem: Problem, sites: Indices) -> Record:
     """Under another model people may arrive at other times, so only the sites carry over."""
-    if (plan := seat_choice(problem, sites, Control(threads=1)).plan) is None:
+    plan = Plan(
+        sites, allocator_of(problem).assign(problem, sites, math.inf, Control(threads=1))[0]
+    )
+    if plan.assignment.amount.sum() < problem.least_served or broken_rule(problem, sites, "sites"):
         return {"status": "unknown", "objective": None, "served": None, "first_come": None}
     score = score_plan(problem, plan, threads=1)
     return {
@@ -218,7 +223,7 @@ def _outcome(instance: Instance, case: Case, variant: Variant) -> Record:
     # Under a goal in travel, the other methods end with the best assignment anyway.
     may_improve = not GOALS[result.goal].is_by_travel or method.assigns_itself
     # With bays every plan is seated afresh.
-    if variant.reassign and record["sites"] and may_improve and not result.has_bays:
+    if variant.reassign and record["sites"] and may_improve and result.first_come is None:
         others = sorted(set(instance.data.sites.ids) - set(record["sites"]))
         best = solve(instance, k=len(record["sites"]), exclude=others, **options)
         record["seconds"] += best.seconds
@@ -255,7 +260,7 @@ def _figures(result: Result) -> Record:
         "unit",
         "before",
     )
-    names += ("before_bound", "first_come") * result.has_bays
+    names += study_columns(result)
     return {name: getattr(result, name) for name in names} | {
         "served": result.served if result.has_plan else None,
         "sites": sorted(site["id"] for site in result.rows("sites")),

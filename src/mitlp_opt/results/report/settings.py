@@ -8,6 +8,7 @@ from mitlp_opt.core.arrays import UNLIMITED
 from mitlp_opt.core.figures import a_day, number, plain_number, quantity
 from mitlp_opt.instance.query import KEYS
 from mitlp_opt.instance.settings import Settings
+from mitlp_opt.results.bays import lifts_capacity
 from mitlp_opt.results.facts import Summary
 from mitlp_opt.results.scene import Scene
 from mitlp_opt.results.words import constraint_facts
@@ -59,7 +60,7 @@ def _data(summary: Summary, scene: Scene) -> Facts:
         facts["Road nodes"] = f"{city.intake.nodes if city.intake else len(city.xy):,}"
     if category:
         facts["Category"] = category.name
-        is_assumed = category.has_built_in_capacity and summary.has_bays  # and does not apply
+        is_assumed = lifts_capacity(summary, category)
         if category.capacity < UNLIMITED and not is_assumed:
             facts["Default capacity"] = f"{category.capacity:,}"
         facts |= {"Default bays": f"{category.bays:,}"} if category.bays else {}
