@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mitlp_opt.core.arrays import Counts, Indices, offsets
-from mitlp_opt.core.control import Control, spans
+from mitlp_opt.core.arrays import Columns, Counts, Indices, offsets
+from mitlp_opt.core.control import Control
 from mitlp_opt.core.jit import kernel
-from mitlp_opt.problem.bays import bays_in, free_bays, moments, take_bays, ticks
-from mitlp_opt.problem.columns import sites_at_once
+from mitlp_opt.problem.bays import bays_in, free_bays, take_bays, ticks
+from mitlp_opt.problem.columns import Stops, sites_at_once
 from mitlp_opt.problem.problem import Problem
+from mitlp_opt.problem.visits import list_visits
 
 HOURS = 24
 _TRAVEL_DECIMALS = 6  # travels that agree so far are a tie
@@ -78,26 +79,12 @@ def first_come(problem: Problem, sites: Indices, bays: Counts, threads: int | No
     assert replayed is not None
     (source, counts, departures, day), period = replayed, bays_in(problem).period
 
-    def visits_to(span: slice) -> list[NDArray[Any]]:
-        columns, _, stops = source.details(sites[span])
-        assert stops is not None
-        ends = zip(columns.start, columns.end, strict=True)
-        times = [moments(stops.arrival[a:b], stops.stay[a:b], period) for a, b in ends]
-        none = np.empty(0, np.int32)
-        return [
-            np.array([each.size for each in times], np.int64),
-            np.repeat(np.arange(span.start, span.stop, dtype=np.int32), columns.lengths),
-            np.concatenate([none, *(each.first for each in times)]),
-            np.concatenate([none, *(each.last for each in times)]),
-            columns.customer,
-            stops.travel.round(_TRAVEL_DECIMALS),
-            stops.trip,
-            (ticks(stops.arrival) // ticks(60.0) % HOURS).astype(np.int8),
-        ]
+    def wanted(_: Columns, stops: Stops) -> list[NDArray[Any]]:
+        hour = (ticks(stops.arrival) // ticks(60.0) % HOURS).astype(np.int8)
+        return [stops.travel.round(_TRAVEL_DECIMALS), stops.trip, hour]
 
     with Control(threads=threads) as control:
-        chunks = list(control.map(visits_to, spans(len(sites), sites_at_once(len(counts)))))
-    arrays = map(np.concatenate, zip(*(chunks or [visits_to(slice(0, 0))]), strict=True))
+        arrays = list_visits(source, sites, period, wanted, sites_at_once(len(counts)), control)
     sizes, place, first, last, customer, travel, trip, hour = arrays
     rank = np.argsort(np.argsort(problem.site_ids[sites], kind="stable"))
     order = np.lexsort((rank[place], travel, customer))

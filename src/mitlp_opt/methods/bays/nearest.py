@@ -10,16 +10,17 @@ from mitlp_opt.core.control import Control, Stopped
 from mitlp_opt.core.jit import kernel
 from mitlp_opt.methods.bays.limits import Limits
 from mitlp_opt.methods.bays.residual import Model, Residual
-from mitlp_opt.problem.bays import bays_in, free_bays, moments, take_bays
+from mitlp_opt.problem.bays import bays_in, free_bays, take_bays
 from mitlp_opt.problem.columns import find_pairs
 from mitlp_opt.problem.problem import ROUNDING, Assignment, Plan, Problem
+from mitlp_opt.problem.visits import visits_to
 
 _MOST_MIP_PAIRS, _MOST_MIP_NODES = 700, 200
 
 
 @kernel
 def move_nearer(
-    pairs: tuple[Indices, Indices, Floats, Counts, Indices, Indices],
+    pairs: tuple[Indices, Indices, Floats, Indices, Indices, Indices],
     clock: Counts,
     spare: Counts,
     room: Counts,
@@ -57,13 +58,10 @@ def with_less_travel(problem: Problem, plan: Plan, control: Control) -> Plan:
     """Moves shorten the travel of any plan, and a MIP then finds the least for a small one."""
     bays, sites, rows = bays_in(problem), np.sort(plan.sites), plan.assignment
     control.check()
-    columns, _, stops = problem.source.details(sites)
-    assert stops is not None
     if not len(rows.site):
         return plan
-    place = np.repeat(np.arange(len(sites)), columns.lengths)
+    columns, stops, times, sizes, place, first, last = visits_to(problem.source, sites, bays.period)
     parts = [slice(*ends) for ends in zip(columns.start, columns.end, strict=True)]
-    times = [moments(stops.arrival[part], stops.stay[part], bays.period) for part in parts]
     amount = np.zeros(len(place), np.int64)
     amount[find_pairs(columns, np.searchsorted(sites, rows.site), rows.customer)] = rows.amount
     present = [each.present(amount[part]) for each, part in zip(times, parts, strict=True)]
@@ -73,10 +71,9 @@ def with_less_travel(problem: Problem, plan: Plan, control: Control) -> Plan:
 
     control.check()
     order = np.lexsort((stops.travel, columns.customer))
-    first, last = (np.concatenate(ends) for ends in zip(*(each[:2] for each in times), strict=True))
     customer, value, place = columns.customer[order], columns.value[order], place[order]
     pairs = customer, problem.day_of[customer], value, place, first[order], last[order]
-    amount, clock = amount[order], offsets(np.array([each.size for each in times]))
+    amount, clock = amount[order], offsets(sizes)
     while move_nearer(pairs, clock, spare, room, amount) and control.remaining:
         pass
     used = amount > 0

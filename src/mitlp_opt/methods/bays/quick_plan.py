@@ -12,18 +12,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mitlp_opt.core.arrays import UNLIMITED, Counts, Floats, Indices, offsets, where
-from mitlp_opt.core.control import Control, spans
+from mitlp_opt.core.arrays import UNLIMITED, Columns, Counts, Floats, Indices, offsets, where
+from mitlp_opt.core.control import Control
 from mitlp_opt.core.jit import kernel
 from mitlp_opt.methods.bays.limits import Limits
 from mitlp_opt.methods.exact.first_plan import greedy_sites
 from mitlp_opt.methods.exact.plans import Plans
 from mitlp_opt.methods.exact.pricing import Pricer
 from mitlp_opt.methods.start import fitting_start, requiring
-from mitlp_opt.problem.bays import bays_in, free_bays, moments, peak, take_bays
-from mitlp_opt.problem.columns import sites_at_once
+from mitlp_opt.problem.bays import bays_in, free_bays, peak, take_bays
+from mitlp_opt.problem.columns import Stops, sites_at_once
 from mitlp_opt.problem.problem import Assignment, Plan, Problem
 from mitlp_opt.problem.scorer import objective_of
+from mitlp_opt.problem.visits import list_visits
 
 # What a full site costs someone who has another, as shares of a typical value. Those who step
 # aside leave room for those who cannot.
@@ -83,31 +84,17 @@ class Queue:
         began = control.seconds
         self._limits, period = Limits(problem, bays_in(problem)), bays_in(problem).period
 
-        def visits_to(span: slice) -> list[NDArray[Any]]:
-            columns, _, stops = problem.source.details(sites[span])
-            assert stops is not None
-            ends = zip(columns.start, columns.end, strict=True)
-            times = [moments(stops.arrival[a:b], stops.stay[a:b], period) for a, b in ends]
-            none = np.empty(0, np.int32)
+        def wanted(columns: Columns, stops: Stops) -> list[NDArray[Any]]:
             # Where some must be turned away, those who leave first keep out the fewest.
             turn = stops.arrival if problem.serve_all else stops.arrival + stops.stay
-            return [
-                np.array([each.size for each in times], np.int64),
-                columns.customer,
-                columns.value,
-                turn,
-                np.repeat(np.arange(span.start, span.stop, dtype=np.int32), columns.lengths),
-                np.concatenate([none, *(each.first for each in times)]),
-                np.concatenate([none, *(each.last for each in times)]),
-            ]
+            return [columns.value, turn]
 
         size = min(sites_at_once(len(problem.counts)), len(sites) // control.threads + 1)
-        chunks = list(control.map(visits_to, spans(len(sites), size)))
-        arrays = map(np.concatenate, zip(*(chunks or [visits_to(slice(0, 0))]), strict=True))
-        self._sizes, customer, *by_pair = arrays
+        self._sizes, *by_pair = list_visits(problem.source, sites, period, wanted, size, control)
+        customer = by_pair.pop(3)
         order = np.argsort(customer, kind="stable")
         self._customer = customer[order]
-        self._value, turn, self._place, *self._times = (each[order] for each in by_pair)
+        self._place, *self._times, self._value, turn = (each[order] for each in by_pair)
         self._start = offsets(np.bincount(customer, minlength=len(problem.counts)))
         who = where(np.diff(self._start) > 0)
         self._best = np.maximum.reduceat(self._value, self._start[who])
