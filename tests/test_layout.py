@@ -6,7 +6,10 @@ from functools import cache
 from importlib.util import resolve_name
 from pathlib import Path
 
+import networkx as nx
 import pytest
+
+from mitlp_opt.problem.goals import GOALS
 
 SOURCE = Path(__file__).parents[1] / "src" / "mitlp_opt"
 # Each may import only those before it.
@@ -102,9 +105,47 @@ def test_highs_is_made_and_run_only_in_its_home():
     assert users == ["core/highs.py"]
 
 
-def test_what_shows_a_plan_asks_its_goal_and_never_compares_the_name():
-    goals = "|".join(path.stem for path in (SOURCE / "problem" / "goals").glob("[a-z]*.py"))
-    compared = re.compile(rf"""(goal|name)['"\]]* (==|!=|in|not in) [(\[{{]?['"]({goals})['"]""")
-    assert compared.search('if result.goal in ("median", "center"):')
-    shown = (it for it in MODULES if it.startswith(("results/", "planning/", "cli/")))
-    assert [it for it in shown if compared.search(MODULES[it].read_text(encoding="utf-8"))] == []
+def test_no_modules_import_each_other_in_a_ring():
+    def module_of(name):
+        path = name.removeprefix("mitlp_opt.").replace(".", "/")
+        stems = path, path.rpartition("/")[0]  # a module itself, or a name in one
+        files = (stem + end for stem in stems for end in (".py", "/__init__.py"))
+        return next((file for file in files if file in MODULES), None)
+
+    assert module_of("mitlp_opt.problem.goals.GOALS") == "problem/goals/__init__.py"
+    graph = nx.DiGraph(
+        (module, other)
+        for module in MODULES
+        for name in imports_of(module)
+        if name.startswith("mitlp_opt.") and (other := module_of(name))
+    )
+    assert graph.has_edge("methods/split.py", "methods/dates.py")  # within a function
+    assert [sorted(it) for it in nx.strongly_connected_components(graph) if len(it) > 1] == []
+
+
+def matches_outside(pattern, homes):
+    return [
+        f"{module}: {found[0]}"
+        for module, path in MODULES.items()
+        if not module.startswith(homes)
+        for found in pattern.finditer(path.read_text(encoding="utf-8"))
+    ]
+
+
+def test_nothing_outside_the_goals_compares_or_lists_their_names():
+    name = rf"""['"]({"|".join(GOALS)})['"]"""
+    compared = rf"(goal|name)\b.* (==|!=|in|not in) [(\[{{]?{name}|goal\.name (==|!=|in|not in) "
+    pattern = re.compile(rf"{compared}|{name}, {name}|goal(: str)? ?= ?{name}(?!`)|decay (==|!=)")
+    assert pattern.search('if result.goal in ("median", "center"):')
+    assert pattern.search('_SUMS = {"paper", "coverage"}')
+    assert matches_outside(pattern, ("problem/goals/", "problem/goal.py")) == []
+
+
+def test_nothing_outside_their_own_modules_asks_whether_there_are_bays():
+    asks = r"\.has_bays\b|\[.has_bays.\]|\b(bays_in|site_bays)\(|isinstance\(.*Bays\)"
+    pattern = re.compile(rf"{asks}|\b(problem|form)\.bays\b(?! import)|allocation\.name (==|!=)")
+    assert pattern.search("if problem.bays is None:") and pattern.search("if result.has_bays:")
+    reading = "instance/", "demand/bays/", "demand/build.py"  # the last picks the allocation
+    own = "problem/bays.py", "problem/first_come.py", "methods/bays/", "methods/mip/"
+    shown = "results/bays.py", "planning/check/bays.py"
+    assert matches_outside(pattern, (*reading, *own, *shown)) == []

@@ -9,19 +9,32 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.extras import require
 from mitlp_opt.core.findings import Finding
 
 if TYPE_CHECKING:
-    from mitlp_opt.core.arrays import Floats, Mask
-    from mitlp_opt.instance.data import Sites
+    from mitlp_opt.city.projection import Plane
+    from mitlp_opt.core.arrays import Floats, Mask, Texts
 
 AREA_KEYS = ("only_in", "avoid")
 _MOST_DEGREES = 360
 _POLYGON, _FIRST_COLLECTION = 3, 4  # among shapely's numbers for the types of geometry
+
+
+class Placed(Protocol):
+    """What is needed of an instance's `Sites`."""
+
+    @property
+    def ids(self) -> "Texts": ...
+
+    @property
+    def position(self) -> "Mapping[str, Floats]": ...
+
+    @property
+    def plane(self) -> "Plane | None": ...
 
 
 @dataclass(frozen=True)
@@ -76,7 +89,7 @@ def named_files(query: Any, folder: Path = Path()) -> Iterator[Path]:
                 yield _file_and_layer(each)[0]
 
 
-def lie_in(sites: "Sites", areas: Sequence[Area], key: str) -> "Mask":
+def lie_in(sites: Placed, areas: Sequence[Area], key: str) -> "Mask":
     """By site, whether it is inside any of the polygons, or on an edge."""
     import numpy as np
 
@@ -88,7 +101,7 @@ def lie_in(sites: "Sites", areas: Sequence[Area], key: str) -> "Mask":
     return is_inside
 
 
-def area_warnings(sites: "Sites", areas: Sequence[Area], key: str) -> Iterator[Finding]:
+def area_warnings(sites: Placed, areas: Sequence[Area], key: str) -> Iterator[Finding]:
     """What may make a layer do less than was meant."""
     for area in areas:
         if area.others:
@@ -111,7 +124,7 @@ def area_warnings(sites: "Sites", areas: Sequence[Area], key: str) -> Iterator[F
             )
 
 
-def is_elsewhere(sites: "Sites", area: Area, key: str) -> bool:
+def is_elsewhere(sites: Placed, area: Area, key: str) -> bool:
     """Whether the polygons are further from the sites than the two are wide."""
     import numpy as np
 
@@ -230,7 +243,7 @@ def _polygons(area: Area, key: str) -> Any:
     return shapely.get_parts(shapely.from_wkb(area.wkb))
 
 
-def _positions(sites: "Sites", area: Area, key: str) -> "Floats":
+def _positions(sites: Placed, area: Area, key: str) -> "Floats":
     """In the layer's own system, where its edges are straight."""
     import numpy as np
 

@@ -7,8 +7,9 @@ from xml.etree.ElementTree import Element
 from mitlp_opt.core.figures import percent
 from mitlp_opt.core.findings import impersonal, shared_reason
 from mitlp_opt.results.markup import bullets, html_text, tag
-from mitlp_opt.results.tabulated import Sheet
 from mitlp_opt.results.words import clipped
+
+_Table = tuple[Sequence[str], list[dict[str, Any]]]  # its columns and its rows
 
 _MOST_ROWS, _MOST_ITEMS, _MOST_WARNINGS = 40, 8, 5
 _MOST_LETTERS, _MOST_IN_A_NAME = 600, 40
@@ -16,7 +17,7 @@ _SENTENCES = ("finding", "reason")
 
 
 def notebook_html(
-    caution: str | None, heading: str, parts: Iterable[str | Sheet], warnings: Sequence[str]
+    caution: str | None, heading: str, parts: Iterable[str | _Table], warnings: Sequence[str]
 ) -> str:
     """Notebooks are saved and sent with their output, so no warning or reason names anybody."""
     content = [tag("p", tag("strong", line)) for line in (caution, heading) if line]
@@ -33,7 +34,7 @@ def notebook_html(
     return html_text(tag("div", *content, class_="tex2jax_ignore mathjax_ignore"))
 
 
-def _table(sheet: Sheet) -> Iterator[Element]:
+def _table(sheet: _Table) -> Iterator[Element]:
     columns, rows = sheet
     if not rows:
         return

@@ -2,7 +2,7 @@
 
 import textwrap
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.collections import LineCollection, PolyCollection
@@ -12,7 +12,6 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from mitlp_opt.city.city import OFF_ROAD
 from mitlp_opt.core.arrays import Floats
-from mitlp_opt.core.names import marked
 from mitlp_opt.demand.build import find_sites
 from mitlp_opt.instance.settings import Category
 from mitlp_opt.research.evaluation.plots import roads_in
@@ -24,9 +23,6 @@ from mitlp_opt.results.picture import draw_scale_bar, drawable, number_sites
 from mitlp_opt.results.privacy import CELL_METRES, cell_middles, shown_places
 from mitlp_opt.results.words import clipped
 from mitlp_opt.tables.write import write_png
-
-if TYPE_CHECKING:
-    from mitlp_opt.research.intensity.predict import Forecast
 
 _CORNERS = np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])
 _WIDTH, _HEIGHT, _MAP = 9.4, 9.8, 7.6  # inches
@@ -56,13 +52,22 @@ def shown_intensity(
     return np.column_stack([cells.real, cells.imag]), means, CELL_METRES
 
 
+class Drawn(NamedTuple):
+    """What the map shows of a forecast."""
+
+    site_ids: tuple[str, ...]
+    category: str
+    instance: str  # marked, if it is synthetic
+    headline: str
+    description: str
+
+
 def write_map(
-    forecast: "Forecast", survey: Survey, squares: Floats, shares: Floats, least: int, path: Path
+    forecast: Drawn, survey: Survey, squares: Floats, shares: Floats, least: int, path: Path
 ) -> None:
     candidates = survey.data.sites
     assert candidates.xy is not None
-    ids = tuple(row["id"] for row in forecast.rows("sites"))
-    sites = candidates.xy[find_sites(candidates.ids, ids, "sites")]
+    sites = candidates.xy[find_sites(candidates.ids, forecast.site_ids, "sites")]
     side = 1.05 * np.ptp(sites, axis=0).max() + 2 * _MARGIN
     corner = (sites.min(axis=0) + sites.max(axis=0) - side) / 2
     view, scale = np.array([corner, corner + side]), 72 * _MAP / side
@@ -90,7 +95,7 @@ def write_map(
     draw_scale_bar(axes, view, scale)
     axes.legend(loc="upper left", fontsize=9)
 
-    title = f"{marked(forecast.instance, forecast.synthetic)}: {forecast.category}"
+    title = f"{forecast.instance}: {forecast.category}"
     notes = textwrap.wrap(forecast.description, 150, max_lines=4, placeholder=" ...")
     notes += [f"The intensity is drawn only where {least} or more people pass."] * (least > 1)
     lines = [(9.45, 15, clipped(title, 70))]

@@ -14,7 +14,7 @@ from mitlp_opt.core.checks import check_number
 from mitlp_opt.core.control import Stopped
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.findings import Finding, impersonal_warnings, shared_warnings
-from mitlp_opt.core.names import counted
+from mitlp_opt.core.names import counted, marked
 from mitlp_opt.instance.instance import Instance
 from mitlp_opt.instance.query import merge_query
 from mitlp_opt.instance.settings import Category, name_key
@@ -116,10 +116,15 @@ class Forecast(Tabulated):
         if table != "sites":
             raise InputError(f"Cannot write {path}: {table} have no place on a map. Use .csv.")
         if path.suffix.lower() == ".png":
-            from mitlp_opt.research.intensity.picture import write_map  # matplotlib is slow
+            from mitlp_opt.research.intensity.picture import Drawn, write_map  # slow to import
 
             least = least_people(personal, self.synthetic)
-            write_map(self, self._survey, self._squares, self._shares, least, path)
+            ids, name = (
+                tuple(it["id"] for it in self.rows("sites")),
+                marked(self.instance, self.synthetic),
+            )
+            drawn = Drawn(ids, self.category, name, self.headline, self.description)
+            write_map(drawn, self._survey, self._squares, self._shares, least, path)
             return
         rows = self._labelled(table).rows
         position = {axis: np.array([row[axis] for row in rows]) for axis in data.sites.position}
