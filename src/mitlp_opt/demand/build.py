@@ -197,6 +197,8 @@ def build_problem(data: InstanceData, query: Query, control: Control) -> Problem
     if isinstance(data.content, Columns) and not query.serve_all:
         require_something_to_gain(sites, data.content)
     source, capacity, bonus, peers, rows, days = model_of(data, query).valuation(control)
+    if goal.charges_sites and cost is not None:
+        bonus = bonus - np.nan_to_num(cost)  # only a site that may not open has none
     each = slice(None) if rows is None else rows
     counts, headcount = whole_units(data.customers.counts[each], query.share, days)
     if peers is not None and headcount.divisor > 1:
@@ -312,6 +314,8 @@ def _constraints(
         causes = [f"`{key}`" for key in ("exclude", *AREA_KEYS) if getattr(query, key)]
         left = "" if allowed.all() else f" left after {' and '.join(causes)}"
         raise InputError(f"k is {k}, but the number of candidate sites{left} is {candidates}")
+    if goal.charges_sites:
+        _known_costs(site_ids, cost, allowed, f"The goal `{goal.name}`")
     if query.min_spacing is not None and xy is None:
         raise InputError(
             "min_spacing needs the sites' positions. Give them `lon` and `lat`, or `x` and `y`."
@@ -338,12 +342,14 @@ def _constraints(
     }
 
 
-def _known_costs(site_ids: Texts, cost: Floats | None, allowed: Mask) -> Floats:
+def _known_costs(
+    site_ids: Texts, cost: Floats | None, allowed: Mask, asker: str = "budget"
+) -> Floats:
     if cost is None:
-        raise InputError("budget needs a `sites` table with a column `cost`.")
+        raise InputError(f"{asker} needs a `sites` table with a column `cost`.")
     if (blank := site_ids[np.isnan(cost) & allowed]).size:
         raise InputError(
-            f"budget: sites, column 'cost' is blank for {counted(len(blank), 'site')}: "
+            f"{asker}: sites, column 'cost' is blank for {counted(len(blank), 'site')}: "
             f"{first_few(list(blank[:5]), len(blank))}. Give each a cost, or exclude it."
         )
     return cost[~np.isnan(cost)]

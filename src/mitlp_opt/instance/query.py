@@ -278,7 +278,16 @@ class Query:
         return plain | {key: [area.summary() for area in plain[key]] for key in AREA_KEYS}
 
 
-class ConstraintKeywords(TypedDict, total=False):
+class GoalKeywords(TypedDict, total=False):
+    """The goal and its own keys, which an import takes too."""
+
+    goal: GoalName | None
+    within: float | None
+    decay: Decay | None
+    target: float | None
+
+
+class ConstraintKeywords(GoalKeywords, total=False):
     """The keys of `Query` but k and max_k, for type checkers, which cannot derive them."""
 
     query: Query | None
@@ -290,10 +299,6 @@ class ConstraintKeywords(TypedDict, total=False):
     avoid: object
     budget: float | None
     min_spacing: float | None
-    goal: GoalName | None
-    within: float | None
-    decay: Decay | None
-    target: float | None
     share: float | None
     existing: bool | None
     total_bays: int | None

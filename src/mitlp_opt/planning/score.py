@@ -52,7 +52,7 @@ def score(instance: Source, sites: Sequence[str], **keywords: Unpack[OwnSizeKeyw
     names = _checked_names(sites)
     chosen = np.sort(find_sites(data.sites.ids, names, "sites"))
     query = query_from(data.query, keywords)
-    if not GOALS[query.goal].finds_k:
+    if query.k is not None or not GOALS[query.goal].finds_k:
         query = query_from(data.query, keywords, k=len(names))
     method = replace(method_named("exact"), name="score")
 

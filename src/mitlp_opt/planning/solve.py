@@ -25,7 +25,7 @@ from mitlp_opt.results.notices import TieWatch, notices
 from mitlp_opt.results.result import Result
 
 _FEWEST_TO_RESERVE = 10_000  # customers; with fewer, the finish takes no time to speak of
-_SITES_TIMED, _USUAL_FEWEST = 8, 100  # the second stands for the sites that `fewest` will open
+_SITES_TIMED, _USUAL_FEWEST = 8, 100  # the second stands for a k that the goal finds
 # Scoring and the last assignment, in passes over the plan's columns, and as shares of the limit.
 _PASSES_TO_SCORE, _PASSES_TO_ASSIGN, _PASSES_TO_FILL, _MOST_RESERVED = 2, 1, 8, 0.1
 
@@ -109,7 +109,7 @@ def _reserve_the_finish(problem: Problem, control: Control) -> None:
     began = control.seconds
     problem.source.details(timed)
     opened = problem.k
-    if problem.goal.counts_sites:
+    if problem.goal.finds_k and not problem.exactly_k:
         opened = min(opened, problem.existing_count + _USUAL_FEWEST)
     a_pass = (control.seconds - began) * opened / max(1, len(timed))
     passes = {"scoring": _PASSES_TO_SCORE}

@@ -13,7 +13,7 @@ from mitlp_opt.core.jit import inner
 from mitlp_opt.core.names import counted
 from mitlp_opt.problem.columns import ColumnSource, Stops
 from mitlp_opt.problem.feasibility import cannot_hold, sites_in_words, too_dear
-from mitlp_opt.problem.goal import Headcount
+from mitlp_opt.problem.goal import Goal, Headcount
 from mitlp_opt.problem.problem import SPLIT, Allocation, Plan, Problem
 from mitlp_opt.problem.scorer import BrokenPlan, slots_of
 
@@ -64,6 +64,10 @@ class Bays(Allocation):
     reductions = frozenset()
     is_search = is_timed = limits_sites = can_always_fill = True
     why_turned_away = "no free bay"
+
+    def takes(self, goal: Goal) -> bool:
+        """The searches weigh a bay's cost against a budget, and never against the objective."""
+        return not goal.charges_sites
 
     def needed(self, sites: Indices, peak: Counts) -> Counts:
         """The bays that open `sites` get: none stands idle, unless `least` asks for it."""

@@ -38,6 +38,8 @@ class Achieved(NamedTuple):
     mean_travel: float | None
     days: int
     has_existing: bool
+    new_sites: int
+    cost: float | None  # of those
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,7 @@ class Goal(ABC):
     counts_sites: ClassVar[bool] = False  # the objective is the number of new sites
     counts_people: ClassVar[bool] = False  # a pair's value is a share of a person
     finds_k: ClassVar[bool] = False  # the number of sites is part of the answer
+    charges_sites: ClassVar[bool] = False  # the new sites' `cost` is part of the objective
     gap_is_of_gain: ClassVar[bool] = False
 
     aim: ClassVar[str]  # a sentence for a lay reader
@@ -94,8 +97,17 @@ class Goal(ABC):
 
     @property
     def counts_travel(self) -> bool:
-        """Whether a pair's value is minus its travel."""
+        """Whether a pair's value is minus its travel, times `travel_weight`."""
         return self.is_by_travel and not self.counts_people
+
+    @property
+    def travel_weight(self) -> float:
+        return 1.0
+
+    @property
+    def ignores_travel(self) -> bool:
+        """Whether all pairs within reach have the same value."""
+        return self.counts_all_alike or not self.travel_weight
 
     @property
     def sums_travel(self) -> bool:
@@ -123,7 +135,7 @@ class Goal(ABC):
 
     def pair_values(self, travel: "Floats") -> "Floats":
         """For pairs within `longest_travel`. A longer travel never has a higher value."""
-        return 0.0 - travel
+        return 0.0 - self.travel_weight * travel
 
     @property
     @abstractmethod

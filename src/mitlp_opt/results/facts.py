@@ -93,6 +93,8 @@ class Summary(PlanFacts):
             mean_travel=self.mean_travel,
             days=self.days,
             has_existing=bool(self.existing),
+            new_sites=len(self.sites),
+            cost=self.cost,
         )
 
     @property

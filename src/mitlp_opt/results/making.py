@@ -142,7 +142,7 @@ def make_result(
         return problem.reported(figure) if problem else None
 
     cost = None
-    if query.budget is not None:
+    if query.budget is not None or goal.charges_sites:
         cost = (
             problem.allocation.site_costs(problem, plan.sites, score.site_bays)
             if problem

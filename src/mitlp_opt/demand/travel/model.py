@@ -28,7 +28,11 @@ class TravelModel(DemandModel):
 
     meaning = "Each customer is judged only by their travel to the site that serves them."
     utility_label = "Value"
-    feature_words: ClassVar[Mapping[str, str]] = {"served": "people served", "travel": "travel"}
+    feature_words: ClassVar[Mapping[str, str]] = {
+        "served": "people served",
+        "travel": "travel",
+        "cost": "the cost of opening",
+    }
     row_columns = ("travel",)
 
     def __init__(
@@ -84,6 +88,8 @@ class TravelModel(DemandModel):
             totals["served"] = float(amount.sum())
         if not self._goal.counts_people or self._goal.is_weighted:
             totals["travel"] = math.fsum(rows.value * amount) - totals.get("served", 0.0)
+        if self._goal.charges_sites:
+            totals["cost"] = float(problem.bonus[plan.sites].sum())
         return Breakdown({"utility": rows.value, "travel": rows.stops.travel}, totals)
 
     def _from_table(self, table: TravelTable) -> TableSource:

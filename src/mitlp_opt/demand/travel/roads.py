@@ -95,16 +95,16 @@ class _RoadSource(TravelSource):
                     1
                 )
                 gain = legs.homes.stretch[group] - self._legs.homes.stretch
+                gain *= self.goal.travel_weight
             source = source_on_roads(self.goal, self._roads, legs, control)
             self._merged, self._merged_counts = Merged(source, group, first, gain), counts
         return self._merged
 
     def among(self, customers: Indices, least: Floats, control: Control) -> TravelSource | None:
-        if self.goal.counts_people:
+        if self.goal.counts_people or self.goal.ignores_travel:
             return None
-        return SweptSource(
-            self.goal, self._roads, self._legs.of_customers(customers), control, -least
-        )
+        legs, limits = self._legs.of_customers(customers), -least / self.goal.travel_weight
+        return SweptSource(self.goal, self._roads, legs, control, limits)
 
     def sites_near(self, customers: Indices) -> Indices:
         legs, roads, near = self._legs, self._roads, np.ones(self._sites, np.bool_)

@@ -24,7 +24,9 @@ class TravelSource(ColumnSource):
     def __init__(self, goal: Goal, sites: int, customers: int, longest: float) -> None:
         """No travel along the roads is longer than `longest`."""
         self.goal = goal
-        self.floor = 0.0 if goal.counts_people else 0.0 - min(longest, goal.longest_travel)
+        self.floor = 0.0
+        if goal.counts_travel and goal.travel_weight:
+            self.floor -= goal.travel_weight * min(longest, goal.longest_travel)
         self._sites, self._customers = sites, customers
         self._outline: Outline | None = None
 

@@ -44,8 +44,8 @@ def assign_least_travel(
     load = np.bincount(rows.site, rows.amount, len(problem.capacity))
     if (load > problem.capacity).any():
         rows = _within_capacities(problem, sites, is_decayed, only_worst, control)
-    if problem.goal.counts_all_alike:
-        rows = rows._replace(value=np.ones(len(rows.value)))
+    if problem.goal.ignores_travel:
+        rows = rows._replace(value=problem.goal.pair_values(-rows.value))
     return rows
 
 
@@ -65,8 +65,8 @@ def last_plan(problem: Problem, sites: Indices, control: Control) -> Plan | None
 
 
 def nearness(problem: Problem, sites: Indices) -> Columns:
-    """Columns whose values fall in step with travel. Only without decay are they not the goal's."""
-    if not problem.goal.counts_all_alike:
+    """Columns whose values fall as travel grows. They are the goal's, unless it ignores travel."""
+    if not problem.goal.ignores_travel:
         return problem.values(sites)
     columns, _, stops = problem.source.details(sites)
     assert stops is not None
@@ -91,7 +91,8 @@ def _nearest(problem: Problem, sites: Indices, above: float, control: Control) -
 def _within_capacities(
     problem: Problem, sites: Indices, is_decayed: bool, only_worst: bool, control: Control
 ) -> Assignment:
-    if problem.goal.sums_travel and len(sites) * len(problem.counts) > _MOST_PAIRS_HELD:
+    is_by_value = problem.goal.sums_travel and not problem.goal.ignores_travel
+    if is_by_value and len(sites) * len(problem.counts) > _MOST_PAIRS_HELD:
         return assign_by_flow(problem, sites, control)
     made = control.map(lambda chunk: nearness(problem, chunk), site_chunks(problem, sites))
     columns, capacity, counts = Columns.joined(list(made)), problem.capacity[sites], problem.counts

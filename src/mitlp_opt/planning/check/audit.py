@@ -142,7 +142,7 @@ def check(instance: Source, k: int | None = None, **keywords: Unpack[ModelKeywor
         if query.category is not None:
             kind = category_of(data, replace(query, goal=cast(GoalName, problem.goal.name)))
         has_values = not lacks_goal and (has_goal or kind is not None or _is_values(data))
-        has_k = has_size(query) and not problem.goal.counts_sites
+        has_k = has_size(query) and (query.k is not None or not problem.goal.finds_k)
         totals, ties = problem.by_totals(), None
         if has_values:
             warnings += question_warnings(data, query)

@@ -194,6 +194,8 @@ def obstacles(problem: Problem, plan: Found, site: int) -> list[str]:
 
 def _barrier(problem: Problem, site: int) -> Finding | None:
     """Why no plan at all can open the site, where that is plain."""
+    if problem.goal.charges_sites and problem.cost is not None and math.isnan(problem.cost[site]):
+        return Finding("cost_unknown", "its `cost` is blank, and the goal needs one")
     rules, required = problem.rules, where(problem.required)
     if rules is None:
         return None

@@ -3,6 +3,7 @@
 from typing import Literal, get_args
 
 from mitlp_opt.core.defaults import LengthUnit, Measure
+from mitlp_opt.instance.query import GoalKeywords
 
 Travel = Literal["drive", "walk", "bike"]
 Gaps = Literal["shortest", "popular"]
@@ -18,8 +19,13 @@ LINES: tuple[str, ...] = get_args(Lines)
 PLAIN_TIMES: tuple[str, ...] = get_args(PlainTimes)
 DATE_ORDERS: tuple[str, ...] = get_args(DateOrder)
 QUERY_KEYS = (
-    *("category", "k", "goal", "within", "decay", "target", "share"),
-    *("budget", "total_bays", "days"),
+    "category",
+    "k",
+    *GoalKeywords.__annotations__,
+    "share",
+    "budget",
+    "total_bays",
+    "days",
 )
 
 PERIOD = "07:00-19:00"

@@ -1,14 +1,11 @@
 """The fields of `ImportOptions` as keywords, for type checkers, which cannot derive them."""
 
-from typing import TypedDict
-
 from mitlp_opt.core.defaults import LengthUnit, Measure
-from mitlp_opt.problem.goals import GoalName
-from mitlp_opt.problem.goals.coverage import Decay
+from mitlp_opt.instance.query import GoalKeywords
 from mitlp_opt.sources.importing import choices
 
 
-class ImportKeywords(TypedDict, total=False):
+class ImportKeywords(GoalKeywords, total=False):
     """None stands for the default."""
 
     travel: choices.Travel | None
@@ -32,10 +29,6 @@ class ImportKeywords(TypedDict, total=False):
     name: str | None
     category: str | None
     k: int | None
-    goal: GoalName | None
-    within: float | None
-    decay: Decay | None
-    target: float | None
     share: float | None
     budget: float | None
     total_bays: int | None

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
@@ -33,7 +33,7 @@ _CATEGORY_KEYS = {
 
 @dataclass(frozen=True)
 class ImportOptions:
-    """Each is the flag of the same name."""
+    """Each but `query` is the flag of the same name."""
 
     travel: str = choices.TRAVEL[0]
     speed: float | None = None
@@ -55,15 +55,7 @@ class ImportOptions:
     checkin_hours: float = choices.CHECKIN_HOURS
     name: str | None = None
     category: str | None = None
-    k: int | None = None
-    goal: str | None = None
-    within: float | None = None
-    decay: str | None = None
-    target: float | None = None
-    share: float | None = None
-    budget: float | None = None
-    total_bays: int | None = None
-    days: int | None = None
+    query: Mapping[str, Any] = field(default_factory=dict)  # those of `QUERY_KEYS` that are given
     outbound: bool = False
     window: float | None = None
     capacity: int | None = None
@@ -102,8 +94,7 @@ class ImportOptions:
     @cached_property
     def settings(self) -> dict[str, Any]:
         """The `categories`, `model` and `query` of the instance, where there are any."""
-        asked = {key: it for key in choices.QUERY_KEYS if (it := getattr(self, key)) is not None}
-        query = merge_query(Query(), **asked)
+        query = merge_query(Query(), **self.query)
         model = {key: getattr(self, key) for key in ("measure", "max_snap", "outbound")}
         model["speed"] = self.profile.speed
         # Without it, loading would take the city for one of an earlier import.
@@ -114,7 +105,7 @@ class ImportOptions:
             "categories": self._categories(),
             "model": {key: it for key, it in model.items() if it != getattr(Settings, key)}
             | stated,
-            "query": {key: getattr(query, key) for key in asked},
+            "query": {key: getattr(query, key) for key in self.query},
         }
         return {key: part for key, part in parts.items() if part}
 
@@ -134,7 +125,8 @@ class ImportOptions:
         return categories
 
 
-OPTION_NAMES = tuple(field.name for field in fields(ImportOptions))
+_OWN_NAMES = tuple(it.name for it in fields(ImportOptions) if it.name != "query")
+OPTION_NAMES = tuple(dict.fromkeys((*_OWN_NAMES, *choices.QUERY_KEYS)))
 
 
 def checked_options(given: Mapping[str, Any]) -> ImportOptions:
@@ -151,7 +143,8 @@ def checked_options(given: Mapping[str, Any]) -> ImportOptions:
             raise InputError(f"{key} is empty.")
         elif key in ("clip", "directed", "outbound"):
             check_flag(value, key)
-    options = ImportOptions(**values)
+    query = {key: values[key] for key in choices.QUERY_KEYS if key in values}
+    options = ImportOptions(query=query, **{key: values[key] for key in values.keys() & _OWN_NAMES})
     if options.window is not None and check_number(options.window, "window", least=0) > DAY:
         raise InputError(f"window is in minutes, and at most {DAY:g}.")
     if options.checkin_hours >= 24:
