@@ -99,13 +99,7 @@ def test_served_peers_agree_with_enumeration(seed, monkeypatch):
     assert searched is None or searched <= optimum + 1e-7
     # Without the search or any branching, the MIP on listed groups must keep the rules itself.
     monkeypatch.setattr(ServedSearch, "run", lambda *_: None)
-    generate = partition.Partition._generate
-
-    def unbranched(*given):
-        priced, openness = generate(*given)
-        return priced, 0 * openness
-
-    monkeypatch.setattr(partition.Partition, "_generate", unbranched)
+    monkeypatch.setattr(partition.Partition, "undecided", lambda *_: ((), ()))
     assert_proves(problem, "exact", optimum)
 
 

@@ -5,17 +5,19 @@ settles which sites are open. A plan within some slack of a bound uses only grou
 slack of their site's best, so those are listed and handed to a MIP.
 """
 
-import heapq
 import math
-from dataclasses import replace
-from itertools import count
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from mitlp_opt.core.arrays import Floats, Indices, where
-from mitlp_opt.core.control import Control
+from mitlp_opt.core.control import Control, InnerControl, Stopped
 from mitlp_opt.demand.paper.peers import served_peers
+from mitlp_opt.methods.branching.pruner import Pruner
+from mitlp_opt.methods.branching.relaxation import Relaxation
+from mitlp_opt.methods.branching.tree import Pacing, Tree
 from mitlp_opt.methods.served.greedy import polish, seating_of
 from mitlp_opt.methods.served.groups import TooLarge, check_customers
 from mitlp_opt.methods.served.master import Group, GroupBranch, GroupPricer, Master, Priced, Prices
@@ -42,18 +44,38 @@ def check_size(problem: Problem) -> None:
         raise TooLarge(f"{MOST_PEOPLE:,} customers")
 
 
-class Partition:
+@dataclass
+class Node:
+    branch: GroupBranch
+    priced: Priced  # at the best prices so far
+    openness: Floats  # by slot, in the master's LP
+    bound: float
+
+    @property
+    def value(self) -> float:
+        return self.priced.bound
+
+    @property
+    def nbytes(self) -> int:
+        return self.priced.prices.customer.nbytes + 18 * len(self.openness)
+
+
+class Partition(Relaxation[Node]):
     """`plan` and `bound` are true at every moment. Past a limit, `TooLarge` is raised.
 
-    Under `serve_all`, a plan must serve as many as `start` does.
+    Under `serve_all`, a plan must serve as many as `start` does. The tree's sites are slots.
     """
+
+    noise = _ROUNDING
+    worst, scale = -math.inf, 1.0  # there is a plan from the start
 
     def __init__(
         self, problem: Problem, start: Plan, gap: float, effort: Effort, control: Control
     ) -> None:
         check_size(problem)
         self._problem, self._effort, self._control = problem, effort, control
-        self._gap = 1e-9 if gap <= OPTIMAL_GAP else gap * (1 - 1e-3)
+        # The caller may have a better bound to report, or be solving a larger problem.
+        self._pruner = Pruner(self, 1e-9 if gap <= OPTIMAL_GAP else gap, InnerControl(control))
         self._sites = where(problem.allowed)
         rows = start.assignment
         self._least_served = len(rows.customer) * problem.serve_all
@@ -66,11 +88,7 @@ class Partition:
             value = served_peers(problem).value(site, customers) + problem.bonus[site]
             groups.append(Group(int(np.searchsorted(self._sites, site)), customers, value))
         self._offer(groups)
-
-        # Bounds on the branch in hand, on those that are done with, and (negated) on the rest.
-        self._current, self._left = math.inf, -math.inf
-        self._waiting: list[tuple[float, int, GroupBranch, Prices]] = []
-        self._serial = count()
+        self._lp = self._master()
 
     @property
     def plan(self) -> Plan:
@@ -79,15 +97,10 @@ class Partition:
 
     @property
     def bound(self) -> float:
-        waiting = -self._waiting[0][0] if self._waiting else -math.inf
-        return max(self.value, self._current, self._left, waiting)
-
-    @property
-    def _cutoff(self) -> float:
-        return self.value + max(self._gap * abs(self.value), _ROUNDING)
+        return self._pruner.bound
 
     def run(self) -> None:
-        problem, master, nobody = self._problem, self._master(), np.empty(0, np.int32)
+        problem, master, nobody = self._problem, self._lp, np.empty(0, np.int32)
         master.add([Group(slot, nobody, it) for slot, it in enumerate(problem.bonus[self._sites])])
         rows, price = self.plan.assignment, np.zeros(len(problem.counts))
         price[rows.customer] = rows.value.clip(0) / 2
@@ -95,31 +108,41 @@ class Partition:
             GroupBranch(problem.required[self._sites], problem.allowed[self._sites])
         )
         assert whole is not None  # it holds the first plan
-        self._explore(whole, Prices(price, 0.0), master)
-        while self._waiting and -self._waiting[0][0] > self._cutoff:
-            self._current = -self._waiting[0][0]
-            _, _, branch, prices = heapq.heappop(self._waiting)
-            self._explore(branch, prices, master)
-        if self.bound > self._cutoff:
+        root = self._generate(whole, Prices(price, 0.0), None)
+        Tree(root, len(self._sites), self, self._pruner, Pacing(), self._control).run()
+        if self.bound > self._pruner.cutoff:
+            self._control.check()
             effort = self._effort
             raise TooLarge(f"{effort.groups[-1]:,} hopeful groups and {effort.nodes:,} branches")
 
-    def _explore(self, branch: GroupBranch, prices: Prices, master: Master) -> None:
-        priced, openness = self._generate(branch, prices, master)
-        undecided = where((openness > 1e-6) & ~branch.required)
-        if self._current > self._cutoff and len(undecided):
-            slot = undecided[np.argmin(np.abs(openness[undecided] - 0.5))]
-            chosen = np.arange(len(openness)) == slot
-            children = [GroupBranch(branch.required | chosen, branch.allowed)]
-            if branch.allowed.sum() > self._problem.k or not self._problem.exactly_k:
-                children.append(GroupBranch(branch.required, branch.allowed & ~chosen))
-            for child in filter(None, map(self._under_rules, children)):
-                entry = -self._current, next(self._serial), child, priced.prices
-                heapq.heappush(self._waiting, entry)
-        else:
-            self._close(branch, priced)
-            self._left = max(self._left, self._current)
-        self._current = -math.inf
+    def undecided(self, node: Node) -> tuple[Indices, Floats]:
+        slots = where((node.openness > 1e-6) & ~node.branch.required)
+        return slots, node.openness[slots].clip(0, 1)
+
+    def child(self, parent: Node, site: int, is_open: bool) -> Node | None:
+        required, allowed = (mask.copy() for mask in parent.branch)
+        required[site] = allowed[site] = is_open
+        if self._problem.exactly_k and allowed.sum() < self._problem.k:
+            return None
+        branch = self._under_rules(GroupBranch(required, allowed))
+        return branch and self._generate(branch, parent.priced.prices, parent)
+
+    def settle(self, leaf: Node) -> float:
+        """A short list may not prove the optimum, but a better plan from it shortens the next."""
+        bound, gap = leaf.bound, self._pruner.gap / 2
+        with suppress(Stopped):  # the bound so far counts, even if the time is up
+            for room in self._effort.groups:
+                if bound <= self._pruner.cutoff:
+                    break
+                slack, groups = self._near_best(leaf.branch, leaf.priced, room)
+                master = self._master()
+                master.add(groups)
+                solved = master.solve(self._best, gap, self._effort.nodes, self._control)
+                self._offer(solved.groups)
+                # The solver's own figure for its plan is exact only to its tolerances.
+                listed = self.value if solved.bound < self.value + 1e-8 else solved.bound
+                bound = min(bound, max(listed, leaf.value - slack))
+        return bound
 
     def _under_rules(self, branch: GroupBranch) -> GroupBranch | None:
         """Without the sites that the budget or the spacing rules out; None if no plan is left."""
@@ -133,15 +156,20 @@ class Partition:
         allowed[others[joinable]] = True
         return GroupBranch(branch.required, allowed)
 
-    def _generate(
-        self, branch: GroupBranch, prices: Prices, master: Master
-    ) -> tuple[Priced, Floats]:
-        """Add groups until the LP is solved. Returns the best prices, and the sites' shares."""
+    def _generate(self, branch: GroupBranch, prices: Prices, parent: Node | None) -> Node:
+        """Add groups until the LP is solved."""
+        master, pruner, ceiling = self._lp, self._pruner, parent.bound if parent else math.inf
+
+        def price(prices: Prices) -> tuple[Priced, list[Group]]:
+            priced, groups = self._pricer.price(branch, prices)
+            pruner.note(math.inf if parent else priced.bound, "pricing groups")
+            return priced, groups
+
         master.restrict(*branch)
-        best, groups = self._price(branch, prices)
+        best, groups = price(prices)
         master.add(groups)
         rounds, openness = 0, np.zeros(len(self._sites))
-        while self._current > self._cutoff and (relaxed := master.relax()):
+        while min(ceiling, best.bound) > pruner.cutoff and (relaxed := master.relax()):
             self._offer(relaxed.whole)
             openness = relaxed.openness
             if best.bound - relaxed.value < _ROUNDING / 2:
@@ -154,7 +182,7 @@ class Partition:
                     share * best.prices.customer + (1 - share) * new,
                     share * best.prices.service + (1 - share) * service,
                 )
-                priced, groups = self._price(branch, mixed)
+                priced, groups = price(mixed)
                 best = min(best, priced, key=lambda each: each.bound)
                 net, floor = new - service, relaxed.floor + 1e-11
                 if master.add(
@@ -163,28 +191,7 @@ class Partition:
                     break
             else:
                 break
-        return best, openness
-
-    def _price(self, branch: GroupBranch, prices: Prices) -> tuple[Priced, list[Group]]:
-        priced, groups = self._pricer.price(branch, prices)
-        self._current = min(self._current, priced.bound)
-        self._control.report("pricing groups")
-        return priced, groups
-
-    def _close(self, branch: GroupBranch, priced: Priced) -> None:
-        """A short list may not prove the optimum, but a better plan from it shortens the next."""
-        for room in self._effort.groups:
-            if self._current <= self._cutoff:
-                return
-            slack, groups = self._near_best(branch, priced, room)
-            master = self._master()
-            master.add(groups)
-            solved = master.solve(self._best, self._gap / 2, self._effort.nodes, self._control)
-            self._offer(solved.groups)
-            # The solver's own figure for its plan is exact only to its tolerances.
-            listed = self.value if solved.bound < self.value + 1e-8 else solved.bound
-            self._current = min(self._current, max(listed, priced.bound - slack))
-            self._control.check()
+        return Node(branch, best, openness, min(ceiling, best.bound))
 
     def _near_best(
         self, branch: GroupBranch, priced: Priced, room: int
