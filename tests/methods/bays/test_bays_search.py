@@ -12,7 +12,9 @@ from mitlp_opt.methods.bays.nearest import with_less_travel
 from mitlp_opt.methods.bays.pricing import Pricer
 from mitlp_opt.methods.bays.quick_plan import quick_plans
 from mitlp_opt.methods.bays.schedule import Terms
+from mitlp_opt.methods.bays.seating import Seating
 from mitlp_opt.problem.bays import Bays, bays_in, peak
+from mitlp_opt.problem.goals.median import Median
 from mitlp_opt.problem.problem import Options, Plan
 from tests.support.bays import TimedSource, checked_value, plain_optimum, plain_peak, random_problem
 from tests.support.problems import matrix_of, problem_from
@@ -141,3 +143,17 @@ def test_a_quick_plan_keeps_every_rule_and_turns_away_nobody_who_fits(seed):
                     plain_peak(*times, amount, bays_in(problem).period)
                     > bays_in(problem).most[site]
                 )
+
+
+def test_where_value_falls_with_travel_the_search_itself_moves_people_nearer(monkeypatch):
+    """Or it would search on for a gap that its last step would have closed."""
+    monkeypatch.setattr(Seating, "negotiate", lambda it, *_: it.fill(it.sites))  # a poor seating
+    random = np.random.default_rng(0)
+    travel, arrival = random.random((2, 3, 40))
+    problem = problem_from(-travel, 3, serve_all=True, required=np.ones(3, bool), cost=np.zeros(3))
+    source = TimedSource(problem.source, arrival, np.full(40, 60.0), travel)
+    room = np.full(3, 39)
+    bays = Bays(room, room, room, np.zeros(3), None, math.inf)
+    problem = replace(problem, goal=Median(), allocation=bays, source=source)
+    plan = search_bays(problem, Options(), Control(), Tuning(few_pairs=0)).plan
+    assert checked_value(problem, plan) == pytest.approx(-travel.min(axis=0).sum())

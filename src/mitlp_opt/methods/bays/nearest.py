@@ -54,7 +54,7 @@ def move_nearer(
     return moved
 
 
-def with_less_travel(problem: Problem, plan: Plan, control: Control) -> Plan:
+def with_less_travel(problem: Problem, plan: Plan, control: Control, by_mip: bool = True) -> Plan:
     """Moves shorten the travel of any plan, and a MIP then finds the least for a small one."""
     bays, sites, rows = bays_in(problem), np.sort(plan.sites), plan.assignment
     control.check()
@@ -78,7 +78,7 @@ def with_less_travel(problem: Problem, plan: Plan, control: Control) -> Plan:
         pass
     used = amount > 0
     plan = Plan(sites, Assignment(sites[place[used]], customer[used], amount[used], value[used]))
-    if len(order) > _MOST_MIP_PAIRS:
+    if not by_mip or len(order) > _MOST_MIP_PAIRS:
         return plan
 
     most = bays.most.copy()

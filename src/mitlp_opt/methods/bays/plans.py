@@ -12,6 +12,7 @@ from mitlp_opt.core.control import Control
 from mitlp_opt.methods.assignment.flow import assign_by_flow
 from mitlp_opt.methods.assignment.least_travel import assign_least_travel
 from mitlp_opt.methods.bays.limits import Limits
+from mitlp_opt.methods.bays.nearest import with_less_travel
 from mitlp_opt.methods.bays.pricing import Pricer
 from mitlp_opt.methods.bays.relaxation import Node, Relaxation
 from mitlp_opt.methods.bays.seating import Seating
@@ -162,7 +163,11 @@ class Plans:
         seating = Seating(self._pricer, terms, problem.counts, relaxation.floor, self._control)
         seating.open(sites)
         seating.negotiate(node.price[:people], self.scale, sweeps, self.random)
-        self.offer(sites, seating.assignment(), bays)
+        self.offer(sites, rows := seating.assignment(), bays)
+        if problem.goal.counts_travel or problem.goal.is_weighted:
+            # A site only picks among the unseated, so some are left far from a free bay.
+            nearer = with_less_travel(problem, Plan(sites, rows), self._control, by_mip=False)
+            self.offer(sites, nearer.assignment, bays)
 
     def dive_near_best(self, node: Node, sweeps: int) -> None:
         """Keep some of the best plan's sites, above all those that the relaxation agrees with."""
