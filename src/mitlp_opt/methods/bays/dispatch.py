@@ -51,6 +51,7 @@ _SHARE_BESIDE = 0.6  # if it runs beside the search for sites
 _SHARE_FOR_TOTALS = 0.6  # the rest is for seating the sites that were chosen by totals
 _SMALL_LOSS, _SHARE_IGNORING_BAYS = 0.002, 0.5
 _SECONDS_FOR_A_SEATING = 5.0
+_FEW_PAIRS = 10_000  # in reach or not
 _SEATING_UNPROVED = Finding(
     "seating_unproved", "The seating is the best that was found, so these sites may be worth more."
 )
@@ -60,7 +61,7 @@ def under_bays(method: Method, problem: Problem, options: Options, control: Cont
     """A quick plan comes first, so every later step may be cut short."""
     if Bays.name not in method.solvers:
         return _chosen_by_totals(method, problem, options, control)
-    first = _first_plan(problem, control) if method.takes_start else None
+    first = _first_plan(problem, control) if method.takes_start and not _is_easy(problem) else None
     if _can_seat_today_beside(problem, options, control):
         seconds = min(_SHARE_BESIDE * control.remaining, _MOST_SECONDS_FOR_BEFORE)
         with stopping_on_ctrl_c(control.stop), in_background(control) as beside:
@@ -112,6 +113,12 @@ def _searched(
     bound = min(ceiling, math.inf if outcome.bound is None else outcome.bound)
     is_told = method.proves and bound < math.inf
     return replace(outcome, plan=outcome.plan or first, bound=bound if is_told else None)
+
+
+def _is_easy(problem: Problem) -> bool:
+    """Whether the search's own greedy plan is sure to meet the goal, and comes at once."""
+    is_tiny = int(problem.allowed.sum()) * len(problem.counts) <= _FEW_PAIRS
+    return is_tiny and not (problem.least_served or problem.existing.any())
 
 
 def _first_plan(problem: Problem, control: Control) -> Plan | None:
