@@ -7,7 +7,7 @@ import pytest
 
 from mitlp_opt.core.control import Control
 from mitlp_opt.methods.custom import method_from
-from mitlp_opt.methods.registry import run_method
+from mitlp_opt.methods.running import run_method
 from mitlp_opt.problem.problem import Options, Plan
 from mitlp_opt.problem.scorer import score_plan
 from tests.support import bays, covering

@@ -64,8 +64,8 @@ def with_bays(total=None, **changes):
     ("rule", "visitors", "changes"),
     [
         ("at once than it has bays", 3, {}),
-        ("more bays than total_bays", 2, {"total": 2}),
-        ("budget with its bays", 2, {"cost": np.ones(3), "budget": 4.5}),
+        ("breaks the limit on bays", 2, {"total": 2}),
+        ("breaks the budget", 2, {"cost": np.ones(3), "budget": 4.5}),
     ],
 )
 def test_every_rule_of_bays_is_checked(rule, visitors, changes):

@@ -144,6 +144,9 @@ def plain_optimum(problem):
             for s in sites
         ]
         model.add(sum(twice) <= int(2 * problem.budget))
+    for row in problem.rows:
+        quarters = sum(int(4 * use) * opens[s] for s, use in zip(row.sites, row.use, strict=True))
+        model.add_linear_constraint(quarters, int(4 * row.low), int(4 * min(row.high, 1000)))
     for a, b in itertools.combinations(sites, 2):
         if math.dist(problem.xy[a], problem.xy[b]) < (problem.min_spacing or 0):
             model.add(opens[a] + opens[b] <= 1)

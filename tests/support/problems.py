@@ -11,6 +11,7 @@ from mitlp_opt.core.arrays import UNLIMITED, Columns
 from mitlp_opt.demand.values import ValueSource
 from mitlp_opt.problem.columns import Outline
 from mitlp_opt.problem.problem import Problem
+from mitlp_opt.problem.rows import Row
 
 
 def problem_from(values, k, capacity=None, bonus=None, counts=None, **changes):
@@ -129,7 +130,30 @@ def best_assignment_value(problem, values, sites):
         return None
 
 
+def with_random_rows(problem, seed):
+    """Quotas, equalities and weighted rows, which may overlap and may leave no plan."""
+    rng, size, rows = np.random.default_rng([seed, 1]), len(problem.site_ids), []
+    # Limits near what some choice uses bind often, and are seldom plainly impossible.
+    is_open = problem.required.copy()
+    free = rng.permutation(np.flatnonzero(problem.allowed & ~problem.required))
+    slots = problem.k - is_open.sum()
+    is_open[free[: slots if problem.exactly_k else rng.integers(slots + 1)]] = True
+    for _ in range(rng.integers(1, 4)):
+        sites = np.flatnonzero(rng.random(size) < 0.55).astype(np.int32)
+        use = rng.integers(0, 9, len(sites)) / 4 if rng.random() < 0.4 else np.ones(len(sites))
+        used = float(use @ is_open[sites] + (rng.random() < 0.1))
+        low, high = [(used, math.inf), (0, used), (used, used), (used - 1, used + 0.5)][
+            rng.integers(4)
+        ]
+        rows.append(Row("quota", sites, use, max(0.0, low), high))
+    return replace(problem, rows=tuple(rows))
+
+
 def keeps_the_rules(problem, sites):
+    for row in problem.rows:
+        is_open = np.isin(row.sites, sites) | problem.existing[row.sites]
+        if not row.low - 1e-6 <= math.fsum(row.use[is_open]) <= row.high + 1e-6:
+            return False
     if problem.budget is not None and sum(problem.cost[i] for i in sites) > problem.budget + 1e-9:
         return False
     return problem.min_spacing is None or all(

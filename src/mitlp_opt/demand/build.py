@@ -30,7 +30,7 @@ from mitlp_opt.problem.bays import Bays
 from mitlp_opt.problem.goal import Goal
 from mitlp_opt.problem.goals import GOALS, TRAVEL_GOALS, goals_taking
 from mitlp_opt.problem.problem import SPLIT, Problem, Served
-from mitlp_opt.problem.rules import most_affordable
+from mitlp_opt.problem.rows import most_affordable
 
 
 def goal_of(data: InstanceData, query: Query) -> Goal:

@@ -6,27 +6,26 @@ import numpy as np
 
 from mitlp_opt.core.arrays import Floats, Indices, Mask
 from mitlp_opt.core.jit import kernel
-from mitlp_opt.problem.rules import Rules, point_tree
+from mitlp_opt.problem.spacing import Spacing, point_tree
 
 _LEAST_EXCESS = 0.02
 
 
-def overused_cliques(rules: Rules, sites: Indices, share: Floats) -> Iterator[Indices]:
+def overused_cliques(spacing: Spacing, sites: Indices, share: Floats) -> Iterator[Indices]:
     """Places in `sites` that all clash, and whose shares sum to more than one.
 
     Each site seeds one greedy clique, unless an earlier one has it.
     """
     order = np.argsort(-share, kind="stable").astype(np.int32)
-    order = order[rules.is_spaced[sites[order]]]
-    xy, share = rules.xy[sites[order]], share[order]
+    xy, share = spacing.xy[sites[order]], share[order]
     tree, covered = point_tree(xy), np.zeros(len(xy), np.bool_)
     for seed in range(len(xy)):
         if covered[seed]:
             continue
-        near = np.array(tree.query_ball_point(xy[seed], rules.too_close, return_sorted=True))
+        near = np.array(tree.query_ball_point(xy[seed], spacing.too_close, return_sorted=True))
         if share[near].sum() > 1 + _LEAST_EXCESS:
             near = np.append(seed, near[near != seed])
-            members = near[greedy_clique(xy[near], rules.too_close)]
+            members = near[greedy_clique(xy[near], spacing.too_close)]
             if share[members].sum() > 1 + _LEAST_EXCESS:
                 covered[members] = True
                 yield order[members]

@@ -122,7 +122,7 @@ class ProblemView:
         """
         chosen = _numbered(self._problem, sites, "permits")
         is_allowed = len(chosen) <= self.k and bool(self._problem.allowed[chosen].all())
-        return is_allowed and not broken_rule(self._problem, chosen, "sites")
+        return is_allowed and not broken_rule(self._problem, chosen, "sites", may_grow=True)
 
 
 def method_from(method: str | Heuristic, taken: Iterable[str] = ()) -> Method:

@@ -31,7 +31,7 @@ def fitting_start(problem: Problem, joinable: Joinable | None = None) -> Indices
     forced = len(opened)
     for site in problem.start[(problem.allowed & ~problem.required)[problem.start]]:
         more = np.append(opened, site)
-        if len(more) <= problem.k and (rules is None or rules.permits(more)):
+        if len(more) <= problem.k and (rules is None or rules.permits(more, may_grow=True)):
             opened = more
 
     def leaves_room(sites: Indices) -> bool:
@@ -104,7 +104,8 @@ class _Keeper:
     def _try(self, sites: Indices) -> None:
         """Take a plan with those sites if it is as good."""
         problem, least = self._problem, self._objective - ROUNDING * abs(self._objective)
-        if len(sites) > problem.k or (problem.rules and not problem.rules.permits(sites)):
+        rules = problem.rules
+        if len(sites) > problem.k or (rules and not rules.permits(sites, may_grow=True)):
             return
         self._control.check()
         self._control.report("keeping the start's sites")

@@ -8,13 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Texts
-from mitlp_opt.core.findings import Finding
 from mitlp_opt.core.jit import inner
 from mitlp_opt.core.names import counted
 from mitlp_opt.problem.columns import ColumnSource, Stops
-from mitlp_opt.problem.feasibility import cannot_hold, sites_in_words, too_dear
 from mitlp_opt.problem.goal import Goal, Headcount
 from mitlp_opt.problem.problem import SPLIT, Allocation, Plan, Problem
+from mitlp_opt.problem.rows import Row, total_bays_row
 from mitlp_opt.problem.scorer import BrokenPlan, slots_of
 
 # Times are compared in whole milliseconds, so that a stay from 08:00:20 of 10:20 minutes ends at
@@ -87,47 +86,25 @@ class Bays(Allocation):
             np.int64,
         )
         sizes = self.needed(sites, peaks)
-        added, rules = self.added(sites, sizes), problem.rules
         if (sizes > self.most[sites]).any():
             raise BrokenPlan("the plan has more customers at a site at once than it has bays")
-        if self.total is not None and added.sum() > self.total:
-            raise BrokenPlan("the plan adds more bays than total_bays")
-        if rules is not None and rules.spare(sites) < math.fsum(self.bay_cost[sites] * added):
-            raise BrokenPlan("the plan breaks the budget with its bays")
         return peaks, sizes
 
-    def broken_rule(self, problem: Problem, sites: Indices, kind: str) -> Finding | None:
-        """What `sites` break even with the fewest bays that they may have."""
-        added, rules = self.added(sites, self.least[sites]), problem.rules
-        if self.total is not None and added.sum() > self.total:
-            return Finding(
-                "too_many_bays",
-                "{fails}: the {kind} need at least {bays}, and it is {total:,}",
-                fails=cannot_hold("total_bays"),
-                kind=kind,
-                bays=counted(int(added.sum()), "bay"),
-                total=self.total,
-            )
-        cost = math.fsum(self.bay_cost[sites] * added)
-        if rules is not None and cost and rules.spare(sites) < cost:
-            return too_dear(rules, kind, rules.cost[sites].sum() + cost, " with their fewest bays")
-        return None
+    def rows(self, problem: Problem) -> list[Row]:
+        rows = [
+            row._replace(per_bay=self.bay_cost) if row.name == "budget" else row
+            for row in super().rows(problem)
+        ]
+        return rows if self.total is None else [total_bays_row(len(self.least), self.total), *rows]
 
-    def why_no_sites(self, problem: Problem, required: Indices, others: Indices) -> Finding | None:
-        fewest, needed = self.added(others, self.least[others]), problem.still_needed(len(required))
-        if self.total is not None:
-            smallest = np.append(required, others[np.argsort(fewest)[:needed]])
-            unpriced = replace(problem, budget=None)
-            if reason := self.broken_rule(
-                unpriced, smallest, f"smallest {sites_in_words(problem)}"
-            ):
-                return reason
-        if problem.cost is None:
-            return None
-        cost = problem.cost[others] + self.bay_cost[others] * fewest
-        cheapest = np.append(required, others[np.argsort(cost)[:needed]])
-        unlimited = replace(self, total=None)
-        return unlimited.broken_rule(problem, cheapest, f"cheapest {sites_in_words(problem)}")
+    def at_smallest(self, row: Row) -> Row:
+        if row.per_bay is None:
+            return row
+        fewest = self.added(row.sites, self.least[row.sites])
+        return row._replace(use=row.use + row.per_bay * fewest)
+
+    def growth(self, sites: Indices, sizes: Counts | None) -> Counts | None:
+        return None if sizes is None else sizes - self.least[sites]
 
     def obstacles(self, sites: Indices, sizes: Counts | None, site: int) -> list[str]:
         if self.total is None or sizes is None:

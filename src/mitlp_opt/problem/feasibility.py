@@ -12,15 +12,13 @@ from mitlp_opt.core.findings import Finding
 from mitlp_opt.core.jit import kernel
 from mitlp_opt.core.names import counted, first_few
 from mitlp_opt.problem.problem import Assignment, Problem
-from mitlp_opt.problem.rules import Rules
+from mitlp_opt.problem.rows import Row
 from mitlp_opt.problem.store import stream_columns
 
 _PLAIN_NAMES = {
     "serve_all": "serving everyone",
     "target": "the target",
-    "budget": "the budget",
     "min_spacing": "the least spacing",
-    "total_bays": "the limit on bays",
 }
 _MOST_FLOW_PAIRS = 5_000_000
 
@@ -29,110 +27,108 @@ def amount(number: float) -> str:
     return f"{number:,.12g}"
 
 
-def cannot_hold(*names: str) -> Finding:
+def _cannot_hold(*blamed: str | Row) -> Finding:
     """How a reason begins: with the constraints that are to blame."""
+    plain = dict(
+        (it, _PLAIN_NAMES[it]) if isinstance(it, str) else (it.name, it.wording.plain)
+        for it in blamed
+    )
     return Finding(
         "cannot_hold",
         "{names} cannot hold{together}",
         "{plain} cannot be achieved{together}",
-        names=" and ".join(names),
-        plain=" and ".join(_PLAIN_NAMES[name] for name in names),
-        together=" together" if len(names) > 1 else "",
+        names=" and ".join(plain),
+        plain=" and ".join(plain.values()),
+        together=" together" if len(plain) > 1 else "",
     )
 
 
-def broken_rule(problem: Problem, sites: Indices, kind: str) -> Finding | None:
-    """What `sites` break by themselves. `kind` is what a message calls them."""
-    if reason := problem.allocation.broken_rule(problem, sites, kind):
-        return reason
+def broken_rule(
+    problem: Problem, sites: Indices, kind: str, *, may_grow: bool = False
+) -> Finding | None:
+    """What `sites` break by themselves. `kind` is what a message calls them.
+
+    If they `may_grow`, others can still make up a row's low.
+    """
     if (rules := problem.rules) is None:
         return None
-    if rules.count_clashes(sites):
-        nearest = rules.in_the_way(sites, sites, most=2)
+    if (spacing := rules.spacing).count_clashes(sites):
+        nearest = spacing.in_the_way(sites, sites, most=2)
         pair = np.sort(sites[nearest[np.argmax(nearest[:, 1] >= 0)]])
         first, second = problem.site_ids[pair]
-        apart = math.floor(10 * math.dist(*rules.xy[pair])) / 10  # down, so that it reads as less
+        apart = math.floor(10 * math.dist(*spacing.xy[pair])) / 10  # down, so that it reads as less
         return Finding(
             "sites_too_close",
             "{fails}: the {kind} {first!r} and {second!r} are {apart} m apart, and it is {least} m",
-            fails=cannot_hold("min_spacing"),
+            fails=_cannot_hold("min_spacing"),
             kind=kind,
             first=first,
             second=second,
             apart=amount(apart),
-            least=amount(rules.min_spacing),
+            least=amount(spacing.least),
         )
-    if rules.spare(sites) < 0:
-        return too_dear(rules, kind, rules.cost[sites].sum())
-    return None
-
-
-def too_dear(rules: Rules, kind: str, cost: float, built: str = "") -> Finding:
+    if not (broken := rules.broken(sites, may_grow=may_grow)):
+        return None
+    row, used = broken
     return Finding(
-        "sites_too_dear",
-        "{fails}: the {kind} cost {cost}{built}, and it is {budget}",
-        fails=cannot_hold("budget"),
+        "broken_row",
+        "{fails}: the {kind} {verb} {used}, and it is {limit}",
+        fails=_cannot_hold(row),
         kind=kind,
-        cost=amount(cost),
-        built=built,
-        budget=amount(rules.budget),
+        verb=row.wording.verb + " at least" * bool(row.wording.unit),
+        used=_use_in_words(row, used),
+        limit=amount(row.high) if used > row.high else f"at least {amount(row.low)}",
     )
+
+
+def _use_in_words(row: Row, used: float) -> str:
+    if row.wording.unit:
+        return counted(round(used), row.wording.unit)
+    return amount(used) + " with their fewest bays" * (row.per_bay is not None and any(row.per_bay))
 
 
 def why_rules_cannot_hold(problem: Problem) -> Finding | None:
     """Subtler cases are left to the solvers."""
-    required = where(problem.required)
-    if reason := broken_rule(problem, required, "required sites"):
-        return reason
-    needed = problem.still_needed(len(required))
-    if needed <= 0:
+    if (rules := problem.rules) is None:
         return None
-    others = where(problem.allowed & ~problem.required)
-    if (reason := problem.allocation.why_no_sites(problem, required, others)) or not (
-        rules := problem.rules
-    ):
+    required, others = where(problem.required), where(problem.allowed & ~problem.required)
+    if reason := broken_rule(problem, required, "required sites", may_grow=True):
         return reason
-    clear = others[rules.in_the_way(required, others)[:, 0] < 0]
-    kept = len(problem.new_sites(required))
+    needed, kept = problem.still_needed(len(required)), len(problem.new_sites(required))
+    clear = others[rules.spacing.in_the_way(required, others)[:, 0] < 0]
     beside = " with the required ones" if kept else ""
-    if (room := _most_spaced(rules, clear)) < needed:
+    if (room := rules.spacing.most_that_fit(clear)) < needed:
         return Finding(
             "no_room_for_spacing",
             "{fails}: k is {k:,}, and there is room for at most {sites} {least} m apart{beside}",
             "{fails}: the number of sites is {k:,}, and there is room for at most {sites} "
             "{least} m apart{beside}",
-            fails=cannot_hold("min_spacing"),
+            fails=_cannot_hold("min_spacing"),
             k=problem.new_k,
             sites=counted(room + kept, "site"),
-            least=amount(rules.min_spacing),
+            least=amount(rules.spacing.least),
             beside=beside,
         )
-    cheapest = np.append(required, clear[np.argsort(rules.cost[clear])[:needed]])
-    if rules.spare(cheapest) < 0:
-        return Finding(
-            "cheapest_too_dear",
-            "{fails}: the cheapest choice of {sites}{beside} costs at least {cost}, and it is "
-            "{budget}. With max_k, fewer may open",
-            "{fails}: the cheapest choice of {sites}{beside} costs at least {cost}, and it is "
-            "{budget}",
-            fails=cannot_hold("budget"),
-            sites=counted(problem.new_k, "site"),
-            beside=beside,
-            cost=amount(rules.cost[cheapest].sum()),
-            budget=amount(rules.budget),
-        )
-    return None
-
-
-def _most_spaced(rules: Rules, sites: Indices) -> int:
-    """An upper bound: a square whose diagonal is under the spacing holds one site at most."""
-    if not rules.min_spacing or not len(sites):
-        return len(sites)
-    xy, side = rules.xy[sites], rules.too_close * 0.7071
-    if np.ptp(xy, axis=0).max() > 1e9 * side:  # too fine a grid to number
-        return len(sites)
-    column, row = np.floor((xy - xy.min(axis=0)) / side).astype(np.int64).T
-    return len(np.unique(column * 2**31 + row))
+    used = rules.used(required)
+    for number, uses in rules.least_uses(clear, needed):
+        if (least := used[number] + uses.sum()) > rules.high[number]:
+            row = rules.rows[number]
+            return Finding(
+                "least_choice_too_much",
+                "{fails}: the {least} choice of {sites}{beside} {verb}s at least {used}, and it is "
+                "{high}. With max_k, fewer may open",
+                "{fails}: the {least} choice of {sites}{beside} {verb}s at least {used}, and it is "
+                "{high}",
+                fails=_cannot_hold(row),
+                least=row.wording.least,
+                sites=counted(problem.new_k, "site"),
+                beside=beside,
+                verb=row.wording.verb,
+                used=_use_in_words(row, least),
+                high=amount(row.high),
+            )
+    is_short = rules.lacks(required) and rules.joinable(required, clear, needed) is None
+    return no_choice(problem) if is_short else None
 
 
 def why_infeasible(problem: Problem, control: Control) -> Finding | None:
@@ -153,7 +149,7 @@ def why_infeasible(problem: Problem, control: Control) -> Finding | None:
 def no_choice(problem: Problem) -> Finding:
     """The reason to give when a search has proved that there is no plan."""
     names, demands = _demands(problem)
-    fails = _not_everyone(problem) if problem.goal.needs_everyone else cannot_hold(*names)
+    fails = _not_everyone(problem) if problem.goal.needs_everyone else _cannot_hold(*names)
     return Finding("no_choice", "{fails}: no choice of {demands}", fails=fails, demands=demands)
 
 
@@ -167,8 +163,8 @@ def none_found(problem: Problem) -> Finding:
     )
 
 
-def _demands(problem: Problem) -> tuple[list[str], str]:
-    """The names of the constraints that can leave no plan, and what they ask."""
+def _demands(problem: Problem) -> tuple[list[str | Row], str]:
+    """The constraints that can leave no plan, and what they ask."""
     demands = {}
     within = "" if problem.goal.within is None else f" within {amount(problem.goal.within)}"
     within += f" {problem.goal.measure}" if within and problem.goal.measure else ""
@@ -176,17 +172,18 @@ def _demands(problem: Problem) -> tuple[list[str], str]:
         demands["serve_all"] = f"serves everyone{within}"
     elif problem.least_served:
         demands["target"] = f"serves {amount(100 * problem.goal.target)}% of people{within}"
-    if problem.budget is not None:
-        demands["budget"] = f"costs at most {amount(problem.budget)}"
+    rows = {row.name: row for row in (problem.rules.rows if problem.rules else ())}
+    for name, row in rows.items():
+        demands[name] = row.wording.demand.format(name=name, high=amount(row.high))
     if problem.min_spacing is not None:
         demands["min_spacing"] = f"keeps them {amount(problem.min_spacing)} m apart"
-    size = f"{'' if problem.exactly_k else 'at most '}{sites_in_words(problem)}"
+    size = f"{'' if problem.exactly_k else 'at most '}{_sites_in_words(problem)}"
     if len(problem.new_sites(where(problem.required))):
         size += " with the required ones"
-    return list(demands), f"{size} {' and '.join(demands.values())}"
+    return [rows.get(name, name) for name in demands], f"{size} {' and '.join(demands.values())}"
 
 
-def sites_in_words(problem: Problem) -> str:
+def _sites_in_words(problem: Problem) -> str:
     return counted(problem.new_k, "new site" if problem.existing_count else "site")
 
 
@@ -194,7 +191,7 @@ def _not_everyone(problem: Problem) -> Finding:
     """The reason blames `serve_all` only if that is what the user asked for."""
     if problem.goal.needs_everyone:
         return Finding("not_everyone", "not everyone can be served")
-    return cannot_hold("serve_all")
+    return _cannot_hold("serve_all")
 
 
 def _people(problem: Problem, units: int) -> str:
@@ -211,7 +208,7 @@ def too_few_served(problem: Problem, rows: Assignment) -> Finding | None:
         return Finding(
             "target_missed",
             "{fails}: these sites serve {served} people, and it takes {needed}",
-            fails=cannot_hold("target"),
+            fails=_cannot_hold("target"),
             served=_people(problem, int(served.sum())),
             needed=_people(problem, problem.least_served),
         )

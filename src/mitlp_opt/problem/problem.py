@@ -13,7 +13,9 @@ from mitlp_opt.core.findings import Finding
 from mitlp_opt.problem.columns import ColumnSource, Stops
 from mitlp_opt.problem.goal import Goal, Headcount
 from mitlp_opt.problem.goals import Coverage, Paper
+from mitlp_opt.problem.rows import Row, budget_row, rows_among
 from mitlp_opt.problem.rules import Rules
+from mitlp_opt.problem.spacing import Spacing
 from mitlp_opt.problem.switches import UNSET, Switches
 
 OPTIMAL_GAP = 1e-6
@@ -61,14 +63,18 @@ class Allocation:
         """Raise `BrokenPlan` if it breaks a rule. Returns the sites' peaks and sizes, if any."""
         return None, None
 
-    def broken_rule(self, problem: "Problem", sites: Indices, kind: str) -> Finding | None:
-        """What `sites` break however people are assigned. `kind` is what a message calls them."""
-        return None
+    def rows(self, problem: "Problem") -> list[Row]:
+        """All the problem's rows, with what this allocation adds to them."""
+        if problem.cost is None or problem.budget is None:
+            return [*problem.rows]
+        return [budget_row(problem.cost, problem.budget), *problem.rows]
 
-    def why_no_sites(
-        self, problem: "Problem", required: Indices, others: Indices
-    ) -> Finding | None:
-        """A quick proof that `required` break a rule with any choice of `others`."""
+    def at_smallest(self, row: Row) -> Row:
+        """With the use of each site at its smallest size, beyond which `per_bay` then counts."""
+        return row
+
+    def growth(self, sites: Indices, sizes: Counts | None) -> Counts | None:
+        """How far `sizes` are beyond the smallest."""
         return None
 
     def obstacles(self, sites: Indices, sizes: Counts | None, site: int) -> list[str]:
@@ -127,6 +133,7 @@ class Problem:
     cost: Floats | None = None  # NaN where it is not known
     budget: float | None = None
     min_spacing: float | None = None
+    rows: tuple[Row, ...] = ()  # limits on the open sites, beside the budget and the bays
     goal: Goal = field(default_factory=Paper)
     headcount: Headcount = field(default_factory=Headcount)  # of `counts` and `capacity`
     # Where a customer is demand once on each date, their row among the instance's customers.
@@ -213,11 +220,13 @@ class Problem:
         place[sites] = np.arange(len(sites))
         start = None if self.start is None else place[self.start]
         whole = {name: getattr(self, name) for name in _BY_SITE}
+        rows = rows_among(self.rows, sites, self.required)
         arrays = {name: it[sites] for name, it in whole.items() if it is not None}
         return replace(
             self,
             **arrays,
             source=source,
+            rows=rows,
             k=self.k - int(np.count_nonzero(self.required & (place < 0))),
             start=None if start is None else start[start >= 0],
         )
@@ -252,21 +261,19 @@ class Problem:
 
     @cached_property
     def rules(self) -> Rules | None:
-        """None if there is neither a budget nor a spacing."""
-        if self.budget is None and self.min_spacing is None:
-            return None
-        cost, budget = np.zeros(len(self.site_ids)), math.inf
-        if self.cost is not None and self.budget is not None:
-            cost, budget = np.nan_to_num(self.cost, nan=math.inf), self.budget
-        xy = np.empty((0, 2)) if self.xy is None else self.xy
-        return Rules(cost, budget, xy, self.min_spacing or 0.0, ~self.existing)
+        """None if there is neither a row nor a spacing."""
+        rows = [self.allocation.at_smallest(row) for row in self.allocation.rows(self)]
+        spacing = Spacing(~self.existing)
+        if self.min_spacing and self.xy is not None:
+            spacing = spacing._replace(least=self.min_spacing, xy=self.xy)
+        return Rules(rows, spacing, self.k) if rows or spacing.least else None
 
     def still_needed(self, opened: int) -> int:
         """How many more sites must open."""
         return self.k - opened if self.exactly_k else 0
 
     def permits(self, sites: Indices) -> bool:
-        """Whether `sites` are enough, within the budget, and far enough apart."""
+        """Whether `sites` are enough, within the limits of the rows, and far enough apart."""
         is_whole = self.still_needed(len(sites)) <= 0
         return is_whole and (self.rules is None or self.rules.permits(sites))
 

@@ -1,85 +1,81 @@
-"""The rules that tie sites to one another: a budget, and a least distance between any two."""
+"""Which sites may open together, under a problem's rows and its spacing."""
 
-import math
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from mitlp_opt.core.arrays import Floats, Indices, Mask
-
-# Costs of 0.1 and 0.2 fit a budget of 0.3, and sites exactly `min_spacing` apart may both open.
-_BUDGET_ROUNDING = 1e-12
-_SPACING_ROUNDING = 1e-9
-# A solver tells sums apart if they differ by this share of a row's limit.
-_SOLVER_SEES = 1e-5
-_DIGITS, _BITS_A_DIGIT = 4, 12
+from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, where
+from mitlp_opt.core.jit import inner
+from mitlp_opt.problem.rows import ROW_ROUNDING, Row, rows_among
+from mitlp_opt.problem.spacing import Spacing
 
 
-def most_affordable(cost: Floats, budget: float) -> int:
-    """No more sites than this fit the budget."""
-    return int(np.searchsorted(np.cumsum(np.sort(cost)), budget * (1 + 1e-9), side="right"))
-
-
-def point_tree(xy: Floats) -> Any:
-    from scipy.spatial import cKDTree  # slow to import, and most runs have no spacing
-
-    return cKDTree(xy)
-
-
-@dataclass(frozen=True)
 class Rules:
-    """Without a budget every cost is zero. Without a spacing, `xy` is never read."""
+    """Site s uses `use[s, i]` of the row `row[s, i]`, and `per_bay[s, i]` for each further bay.
 
-    cost: Floats
-    budget: float
-    xy: Floats
-    min_spacing: float
-    is_spaced: Mask  # by site: whether the spacing applies to it
+    A site is in few rows, however many there are. Its other entries name a last row with no limits.
+    At most `k` sites open.
+    """
 
-    @property
-    def limit(self) -> float:
-        """The most that the open sites may cost."""
-        return self.budget * (1 + _BUDGET_ROUNDING)
+    def __init__(self, rows: Sequence[Row], spacing: Spacing, k: int) -> None:
+        self.rows, self.spacing, self._k = rows, spacing, k
+        self.high = np.array([*(it.high for it in rows), np.inf]) * (1 + ROW_ROUNDING)
+        self.low = np.array([*(it.low or -np.inf for it in rows), -np.inf]) * (1 - ROW_ROUNDING)
+        self.has_lows = any(it.low for it in rows)
+        size = len(spacing.applies)
+        depth = np.bincount(np.concatenate([[0], *(1 + it.sites for it in rows)]))[1:]
+        self.row = np.full((size, depth.max(initial=0)), len(rows), np.int32)
+        self.use, self.per_bay = np.zeros((2, *self.row.shape))
+        filled = np.zeros(size, np.int64)
+        for number, row in enumerate(rows):
+            entry = row.sites, filled[row.sites]
+            self.row[entry], self.use[entry] = number, row.use
+            self.per_bay[entry] = 0.0 if row.per_bay is None else row.per_bay
+            filled[row.sites] += 1
 
-    @property
-    def too_close(self) -> float:
-        """Two sites clash if they are no farther apart than this."""
-        return self.min_spacing * (1 - _SPACING_ROUNDING)
+    def among(self, sites: Indices, is_open: Mask) -> "Rules":
+        """Over the places in `sites`, beside the open ones, with which they must not clash."""
+        k = self._k - int(np.count_nonzero(is_open))
+        return Rules(rows_among(self.rows, sites, is_open), self.spacing.among(sites), k)
 
-    def spare(self, sites: Indices) -> float:
-        return self.limit - math.fsum(self.cost[sites])
+    def used(self, sites: Indices, more_bays: Counts | None = None) -> Floats:
+        """By row. `more_bays` are those beyond each site's fewest."""
+        use = self.use[sites]
+        if more_bays is not None:
+            use = use + self.per_bay[sites] * more_bays[:, None]
+        return np.asarray(np.bincount(self.row[sites].ravel(), use.ravel(), len(self.high)), float)
 
-    def permits(self, sites: Indices) -> bool:
-        return self.spare(sites) >= 0 and not self.count_clashes(sites)
+    def broken(
+        self, sites: Indices, more_bays: Counts | None = None, *, may_grow: bool = False
+    ) -> tuple[Row, float] | None:
+        """The first row that `sites` break, and their use of it. If they `may_grow`, no low is."""
+        used = self.used(sites, more_bays)
+        is_broken = (used > self.high) | ((used < self.low) & (not may_grow))
+        number = int(is_broken.argmax())
+        return (self.rows[number], float(used[number])) if is_broken[number] else None
 
-    def count_clashes(self, sites: Indices) -> int:
-        if not self.min_spacing or len(sites := sites[self.is_spaced[sites]]) < 2:
-            return 0
-        tree = point_tree(self.xy[sites])
-        return int(tree.count_neighbors(tree, self.too_close) - len(sites)) // 2
+    def permits(self, sites: Indices, *, may_grow: bool = False) -> bool:
+        return not self.broken(sites, may_grow=may_grow) and not self.spacing.count_clashes(sites)
 
-    def clashes(self, sites: Indices) -> Indices:
-        """Each pair that is too close, as a row of two places in `sites`, in rising order."""
-        if not self.min_spacing or len(spaced := np.flatnonzero(self.is_spaced[sites])) < 2:
-            return np.empty((0, 2), np.int32)
-        tree = point_tree(self.xy[sites[spaced]])
-        pairs = spaced[tree.query_pairs(self.too_close, output_type="ndarray")]
-        return np.asarray(pairs[np.lexsort(pairs.T[::-1])], np.int32)
+    def lacks(self, opened: Indices) -> bool:
+        """Whether some row is still below its low."""
+        return self.has_lows and bool((self.used(opened) < self.low).any())
 
-    def in_the_way(self, opened: Indices, sites: Indices, most: int = 1) -> Indices:
-        """For each of `sites`, the places in `opened` of the `most` nearest that clash, or -1."""
-        places = np.full((len(sites), most), -1, np.int32)
-        if not self.min_spacing or not len(spaced := np.flatnonzero(self.is_spaced[opened])):
-            return places
-        xy, reach, east = self.xy[opened[spaced]], self.min_spacing, self.xy[:, 0][sites]
-        is_near = (east >= xy[:, 0].min() - reach) & (east <= xy[:, 0].max() + reach)
-        near = np.flatnonzero(is_near & self.is_spaced[sites])
-        distance, place = point_tree(xy).query(
-            self.xy[sites[near]], list(range(1, most + 1)), distance_upper_bound=reach
-        )
-        places[near] = np.where(distance <= self.too_close, np.append(spaced, -1)[place], -1)
-        return places
+    def helps(self, opened: Indices, others: Indices) -> Mask:
+        """Which of `others` add to a row that `opened` leave below its low."""
+        is_short = self.used(opened) < self.low
+        return np.asarray((is_short[self.row[others]] & (self.use[others] > 0)).any(axis=1))
+
+    @cached_property
+    def burden(self) -> Floats:
+        """By site, the sum of the shares that it takes of the rows' highs."""
+        return np.asarray((self.use / np.where(self.high > 0, self.high, 1)[self.row]).sum(axis=1))
+
+    def room(self, opened: Indices) -> "Room":
+        used = self.used(opened)
+        return Room(self.row, self.use, self.high - used, used - self.low)
 
     def joinable(
         self, opened: Indices, others: Indices, needed: int, vetted: int = 0
@@ -89,65 +85,93 @@ class Rules:
         None if that is plainly impossible. Clashes among `others` are not looked at, nor
         theirs with the first `vetted` of `opened`.
         """
-        if not self.permits(opened):
+        used = self.used(opened)
+        if (spare := self.high - used).min() < 0 or self.spacing.count_clashes(opened):
             return None
-        clear = self.in_the_way(opened[vetted:], others)[:, 0] < 0
-        cost, spare = self.cost[others], self.spare(opened)
-        if needed > 0:
-            if np.count_nonzero(clear) < needed:
+        fits = self.spacing.in_the_way(opened[vetted:], others)[:, 0] < 0
+        if np.count_nonzero(fits) < needed:
+            return None
+        if not self.rows:
+            return fits
+        for number, least in self.least_uses(others[fits], needed):
+            if least.sum() > spare[number]:
                 return None
-            cheapest = np.partition(cost[clear], needed - 1)[:needed]
-            if cheapest.sum() > spare:
-                return None
-            spare = max(spare - cheapest[:-1].sum(), cheapest[-1])
-        return np.asarray(clear & (cost <= spare))
+            spare[number] = max(spare[number] - least[:-1].sum(), least[-1])
+        fits &= (self.use[others] <= spare[self.row[others]]).all(axis=1)
+        if not self.has_lows or (lacking := self.low - used).max() <= 0:
+            return fits
+        kept = self._leaving_room(others[fits], lacking, self._k - len(opened))
+        fits[fits] = kept
+        return fits if kept.any() else None
 
-    def budget_row(self, sites: Indices) -> tuple[Floats, float]:
-        """The costs of `sites` and their limit, in a range that suits a solver's tolerances."""
-        if not self.budget:
-            return (self.cost[sites] > 0).astype(np.float64), 0.0
-        exponent = math.frexp(self.budget)[1]
-        shift = min(max(exponent, 1), 30) - exponent
-        cost = np.minimum(self.cost[sites], 2 * self.budget)
-        return np.ldexp(cost, shift), math.ldexp(self.budget, shift)
+    def least_uses(self, others: Indices, needed: int) -> Iterator[tuple[int, Floats]]:
+        """The rows with a high that any `needed` of `others` must use, with the least that they do.
+
+        The last of those uses is the greatest. There must be that many `others`.
+        """
+        if needed <= 0:
+            return
+        row, use = self.row[others].ravel(), self.use[others].ravel()
+        inside = needed - len(others) + np.bincount(row, minlength=len(self.high))
+        for number in where((inside > 0) & (self.high < np.inf)).tolist():
+            yield number, np.partition(use[row == number], inside[number] - 1)[: inside[number]]
+
+    def _leaving_room(self, others: Indices, lacking: Floats, slots: int) -> Mask:
+        """Those of `others` after which the rows can still be filled, as far as counting tells."""
+        row, is_short = self.row[others], lacking > 0
+        kept = np.full(len(others), (self.used(others) >= lacking).all())
+        if not kept.any():
+            return kept
+        largest, fewest = np.zeros((2, len(lacking)))
+        np.maximum.at(largest, row.ravel(), self.use[others].ravel())
+        fewest[is_short] = np.ceil(lacking[is_short] / largest[is_short])
+        for family in self._families:
+            if (needed := fewest[family].sum()) >= slots:
+                kept &= (family & is_short)[row].any(axis=1) & (needed == slots)
+        return kept
+
+    @cached_property
+    def _families(self) -> list[Mask]:
+        """Sets of rows with a low that share no site, so that their needs add up."""
+        families: list[tuple[Mask, Mask]] = []
+        for number in where(self.low > 0).tolist():
+            sites = self.rows[number].sites
+            if not (apart := [it for it in families if not it[1][sites].any()]):
+                apart = [(np.zeros(len(self.low), np.bool_), np.zeros(len(self.row), np.bool_))]
+                families += apart
+            apart[0][0][number] = apart[0][1][sites] = True
+        return [rows for rows, _ in families]
 
 
-def exact_rows(cost: Floats, budget: float) -> tuple[Floats, Floats]:
-    """Rows and their limits, which hold whole amounts at `cost` to `budget` despite tolerances.
+class Room(NamedTuple):
+    """For kernels: the entries of `Rules`, and how far each row's use may rise and fall."""
 
-    Beside millions a solver cannot see cents: it overspends, or rules out plans that fit. So the
-    sum is written as in long addition, with a row for each digit. The columns after those of `cost`
-    are the carries, which are whole and at least 0. Round costs need only the plain row.
-    """
-    amounts = np.append(cost, budget)
-    if not budget or _are_round(amounts, _SOLVER_SEES * budget):
-        return cost[None], amounts[-1:]
-    amounts[-1] *= 1 + _BUDGET_ROUNDING
-    base, exponent = 2.0**_BITS_A_DIGIT, _DIGITS * _BITS_A_DIGIT - math.frexp(budget)[1]
-    digits = np.floor(np.ldexp(amounts, exponent) / base ** np.arange(_DIGITS)[:, None])
-    digits[:-1] %= base
-    carries = np.eye(_DIGITS, _DIGITS - 1, -1) - base * np.eye(_DIGITS, _DIGITS - 1)
-    return np.hstack([digits[:, :-1], carries]), digits[:, -1]
+    row: Indices
+    use: Floats
+    spare: Floats
+    surplus: Floats
 
 
-def _are_round(amounts: Floats, least_unit: float) -> bool:
-    """Whether all are multiples of one power of ten, which is at least `least_unit`."""
-    units = amounts / 10.0 ** math.ceil(math.log10(least_unit))
-    return bool(np.allclose(units, np.rint(units), rtol=1e-14, atol=0))
+NO_ROWS = Room(np.empty((0, 0), np.int32), np.empty((0, 0)), np.empty(0), np.empty(0))
 
 
-def add_rules(highs: Any, rules: Rules, sites: Indices, first: int = 0) -> None:
-    """The columns from `first` on open `sites`. Others may be added after the last."""
-    if rules.budget < math.inf:
-        entries, most = exact_rows(*rules.budget_row(sites))
-        size = len(most) - 1
-        carries = highs.getNumCol() + np.arange(size, dtype=np.int32)
-        highs.addVars(size, np.zeros(size), np.full(size, np.inf))
-        highs.changeColsIntegrality(size, carries, np.ones(size, np.uint8))
-        columns = np.append(first + np.arange(len(sites), dtype=np.int32), carries)
-        for row, limit in zip(entries, most, strict=True):
-            highs.addRow(-np.inf, limit, len(columns), columns, row)
-    if rows := len(pairs := first + rules.clashes(sites)):
-        starts = np.arange(0, 2 * rows, 2, dtype=np.int32)
-        limits = np.full(rows, -np.inf), np.ones(rows)
-        highs.addRows(rows, *limits, 2 * rows, starts, pairs.ravel(), np.ones(2 * rows))
+@inner
+def may_swap(room: Room, joining: int, leaving: int) -> bool:
+    """Whether the rows let one site open and another close. Either may be -1, for none."""
+    return not (
+        _exceeds(room, joining, leaving, room.spare)
+        or _exceeds(room, leaving, joining, room.surplus)
+    )
+
+
+@inner
+def _exceeds(room: Room, site: int, other: int, limit: Floats) -> bool:
+    depth = room.row.shape[1]
+    for i in range(depth if site >= 0 else 0):
+        row, change = room.row[site, i], room.use[site, i]
+        for j in range(depth if other >= 0 else 0):
+            if room.row[other, j] == row:
+                change -= room.use[other, j]
+        if change > limit[row]:
+            return True
+    return False

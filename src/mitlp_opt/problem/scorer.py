@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mitlp_opt.core.arrays import Counts, Floats, Mask, where
+from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, where
 from mitlp_opt.core.control import Control, spans
 from mitlp_opt.problem.columns import Stops, find_pairs, sites_at_once
 from mitlp_opt.problem.problem import Plan, Problem
@@ -64,6 +64,7 @@ def score_plan(problem: Problem, plan: Plan, threads: int | None = None) -> Scor
     magnitude = float((by_site(np.abs(rows.value - base) + abs(base)) + np.abs(bonus)).sum())
     served = by_site(1.0).astype(np.int64)
     sizes = problem.allocation.verify(problem, plan, rows.stops)
+    _check_limits(problem, plan.sites, sizes[1])
     if problem.goal.is_a_sum:
         return Score(_sum(value, magnitude), rows, value, served, figures, magnitude, *sizes)
     objective = objective_of(problem, Plan(plan.sites, plan.assignment._replace(value=rows.value)))
@@ -132,10 +133,18 @@ def slots_of(problem: Problem, plan: Plan) -> Counts:
     return place[plan.assignment.site]
 
 
+def _check_limits(problem: Problem, sites: Indices, sizes: Counts | None) -> None:
+    if (rules := problem.rules) is None:
+        return
+    if broken := rules.broken(sites, problem.allocation.growth(sites, sizes)):
+        raise BrokenPlan(f"the plan breaks {broken[0].wording.plain} (`{broken[0].name}`)")
+    if rules.spacing.count_clashes(sites):
+        raise BrokenPlan("the plan opens sites too close together")
+
+
 def _check_rules(problem: Problem, plan: Plan) -> None:
     sites, rows = plan
     site, customer, amount, _ = rows
-    rules = problem.rules
     is_open = np.zeros(len(problem.site_ids), np.bool_)
     is_open[sites] = True
     served = np.bincount(customer, amount, len(problem.counts))
@@ -145,8 +154,6 @@ def _check_rules(problem: Problem, plan: Plan) -> None:
         "opens too few sites": problem.exactly_k and len(sites) < problem.k,
         "opens an excluded site": not problem.allowed[sites].all(),
         "leaves a required site closed": not is_open[problem.required].all(),
-        "breaks the budget": rules is not None and rules.spare(sites) < 0,
-        "opens sites too close together": rules is not None and rules.count_clashes(sites),
         "serves at a closed site": not is_open[site].all(),
         "serves an amount below one": (amount < 1).any(),
         "overfills a site": (problem.room_left(where(np.bincount(site) > 0), rows) < 0).any(),

@@ -60,7 +60,7 @@ def test_the_searches_keep_true_gains_and_losses():
     best, first = opening.chosen, cover.weight @ reach[:3].any(axis=0)
     gained = anneal(opening, np.full(200, 2.0), best, 0.0)
     assert cover.weight @ reach[best].any(axis=0) == first + gained > first
-    assert not cover_every_row(opening, Limits.of(None, len(reach)), 2, opening.effort + 50_000)
+    assert not cover_every_row(opening, Limits.of(None), 2, opening.effort + 50_000)
     times, chosen = reach[opening.chosen].sum(axis=0), opening.chosen
     assert (opening.gain == reach @ (opening.weight * (times == 0))).all()
     assert (opening.loss[chosen] == reach[chosen] @ (opening.weight * (times == 1))).all()

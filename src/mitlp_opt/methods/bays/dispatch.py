@@ -190,7 +190,9 @@ def seat_today(problem: Problem, control: Control, share: float = _SHARE_FOR_BEF
     if not len(existing):
         before = -math.inf if problem.least_served else 0.0
         return Today(before, bound=before)
-    as_built = replace(problem, allocation=replace(bays, least=bays.built, most=bays.built))
+    as_built = replace(
+        problem, rows=(), allocation=replace(bays, least=bays.built, most=bays.built)
+    )
     seconds = min(share * control.remaining, _MOST_SECONDS_FOR_BEFORE)
     control.report("seating the existing facilities")
     found = _in_time(solve_bays, as_built, existing, Options(), TrialControl(control, seconds))
@@ -233,9 +235,8 @@ def fullest_seating(problem: Problem, sites: Indices, control: Control) -> Assig
 
 
 def without_rules(problem: Problem) -> Problem:
-    return replace(
-        problem, budget=None, min_spacing=None, allocation=replace(bays_in(problem), total=None)
-    )
+    bays = replace(bays_in(problem), total=None)
+    return replace(problem, budget=None, min_spacing=None, rows=(), allocation=bays)
 
 
 def on_sites(
@@ -316,7 +317,7 @@ def _without_idle_sites(problem: Problem, plan: Plan) -> Plan:
     sites = plan.sites
     is_wanted = np.isin(sites, plan.assignment.site) | problem.required[sites]
     is_wanted |= problem.exactly_k | (problem.bonus[sites] > 0)
-    return Plan(sites[is_wanted], plan.assignment)
+    return Plan(sites[is_wanted], plan.assignment) if problem.permits(sites[is_wanted]) else plan
 
 
 def _at_nearer_sites(problem: Problem, plan: Plan, options: Options, control: Control) -> Plan:

@@ -87,7 +87,7 @@ class Plans:
                     tried.append((-gain, site))
                     if gain > best_gain:
                         best, best_gain = site, gain
-            if best < 0 or (best_gain <= 0 and not problem.exactly_k):
+            if best < 0 or (best_gain <= 0 and problem.permits(seating.sites)):
                 break
             for entry in tried:
                 if entry[1] != best:

@@ -108,6 +108,7 @@ class Relaxation:
         price = self._padded(price)
         people, sites, slots = len(problem.counts), node.sites, problem.k - node.forced
         terms, fixed = self._terms(node, price)
+        sides = np.append(problem.counts, self._limits.weight * self._limits.priced.limit)
         worth = np.full(len(sites), np.inf) if self.screen is None else self.screen.ceiling[sites]
         worth, is_exact = worth + fixed, np.zeros(len(sites), np.bool_)
 
@@ -126,7 +127,7 @@ class Relaxation:
         def total() -> float:
             best = -np.sort(-worth[node.forced :])[:slots]
             chosen = (best if problem.exactly_k else best.clip(0)).sum()
-            return float(price @ self._sizes() + worth[: node.forced].sum() + chosen)
+            return float(price @ sides + worth[: node.forced].sum() + chosen)
 
         # The sites that led last time set a mark, which most others miss without a flow.
         is_loaded = pricer.is_loaded[sites]
@@ -169,7 +170,7 @@ class Relaxation:
         while True:
             began = self._control.seconds
             if not node.is_decided:
-                limits.separate(node.sites, node.share)
+                limits.priced.separate(node.sites, node.share, node.worth, self._control)
             price, direction, sizes = self._padded(price), self._padded(direction), self._sizes()
             pace = np.append(pace, np.full(len(price) - len(pace), 4 * step))
             floor = self._padded(np.full(people, self.floor))

@@ -10,9 +10,9 @@ from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.highs import new_highs, run_highs
 from mitlp_opt.methods.bays.limits import Limits
+from mitlp_opt.methods.rules_in_mip import add_rules
 from mitlp_opt.problem.bays import Moments
 from mitlp_opt.problem.problem import Assignment, Plan, Problem
-from mitlp_opt.problem.rules import Rules
 
 _TOLERANCE = 1e-7  # of HiGHS, on a reduced cost
 # On a small model the dives have mostly found the optimum, and these take half of HiGHS's time.
@@ -78,8 +78,7 @@ class Model:
                 (every, opens[place], -least[place]),
                 (every, grows[place], -1),
             )
-        for rule, rate in limits.rules:
-            self._add_rule(rule, rate[sites])
+        add_rules(self._highs, limits.rules, sites, first_bays=size)
 
     def best(self, start: Plan | None, gap: float, most_nodes: int, control: Control) -> Answer:
         """With no nodes it solves the linear relaxation, which gives a plan only if it is whole."""
@@ -121,7 +120,8 @@ class Model:
             least = info.objective_function_value if status == kinds.kOptimal else least
         elif status in (kinds.kOptimal, kinds.kTimeLimit, kinds.kInterrupt, kinds.kSolutionLimit):
             least = info.mip_dual_bound
-        bound, solution = (_TOLERANCE * len(gain) - least) / scale, highs.getSolution().col_value
+        bound = (_TOLERANCE * len(gain) - least) / scale
+        solution = highs.getSolution().col_value[: len(gain)]
         is_feasible = info.primal_solution_status == highspy.kSolutionStatusFeasible
         if not (is_feasible and np.allclose(solution, np.rint(solution), rtol=0, atol=1e-6)):
             return Answer(None, no_bays, bound)
@@ -143,15 +143,6 @@ class Model:
             peak = moments[place].present(amounts[-1]).max(initial=0)
             grows[place] = max(0, peak - self._limits.least[site])
         return np.concatenate([np.isin(sites, plan.sites), grows, *amounts])
-
-    def _add_rule(self, rule: Rules, rate: Floats) -> None:
-        sites = self._residual.sites
-        if math.isfinite(rule.budget):
-            use = np.minimum(np.append(rule.cost[sites], rate), 2 * rule.budget + 1)
-            scale = _scale(np.append(use, rule.budget), 20)
-            self._at_most([rule.limit * scale], (0, self._variables[: len(use)], use * scale))
-        clashes = rule.clashes(sites)
-        self._at_most(np.ones(len(clashes)), (np.arange(len(clashes))[:, None], clashes, 1))
 
     def _at_most(self, upper: Any, *blocks: tuple[Any, Any, Any]) -> None:
         self._add(-np.inf, upper, *blocks)

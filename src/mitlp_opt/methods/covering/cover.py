@@ -82,14 +82,8 @@ class Cover:
         return is_covered
 
     def rules(self, problem: Problem) -> Rules | None:
-        """By column, with the budget that the required sites leave."""
-        if (rules := problem.rules) is None:
-            return None
-        budget = max(0.0, rules.budget - rules.cost[problem.required].sum())
-        xy = rules.xy[self.sites] if rules.min_spacing else rules.xy
-        return Rules(
-            rules.cost[self.sites], budget, xy, rules.min_spacing, rules.is_spaced[self.sites]
-        )
+        """By column, with what the required sites leave of the rows."""
+        return problem.rules and problem.rules.among(self.sites, problem.required)
 
 
 def _lists(matrix: Any) -> Lists:
@@ -120,13 +114,14 @@ def completed(problem: Problem, chosen: Indices, preferred: Indices) -> Indices 
     others = np.append(preferred, where(problem.allowed))
     others = others[np.sort(np.unique(others, return_index=True)[1])]
     others = others[~np.isin(others, sites)]
-    if problem.rules is None:
+    if (rules := problem.rules) is None:
         sites = np.append(sites, others[: max(0, problem.still_needed(len(sites)))])
-    while problem.rules and (needed := problem.still_needed(len(sites))) > 0:
-        joinable = problem.rules.joinable(sites, others, needed)
-        if joinable is None or not joinable.any():
+    while rules and ((needed := problem.still_needed(len(sites))) > 0 or rules.lacks(sites)):
+        joinable = rules.joinable(sites, others, needed)
+        if joinable is None or not len(others := others[joinable]):
             return None
-        sites, others = np.append(sites, others[joinable][0]), others[joinable][1:]
+        place = rules.helps(sites, others).argmax() if rules.has_lows else 0
+        sites, others = np.append(sites, others[place]), np.delete(others, place)
     return np.sort(sites) if problem.permits(sites) else None
 
 

@@ -4,11 +4,12 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numba import int64
 
 from mitlp_opt.core.arrays import Counts, Floats, Indices
 from mitlp_opt.core.jit import inner, kernel
 from mitlp_opt.methods.covering.cover import Cover, Lists
-from mitlp_opt.problem.rules import Rules
+from mitlp_opt.problem.rules import NO_ROWS, Room, Rules, may_swap
 
 # The places of `Opening.tally`.
 _OPEN, _UNCOVERED, _STEP, _EFFORT, _RANDOM = range(5)
@@ -56,17 +57,18 @@ class Opening(NamedTuple):
 class Limits(NamedTuple):
     """`Rules`, as kernels read them."""
 
-    cost: Floats
-    budget: float
+    room: Room  # its `spare` is worked out at each step, and it knows no lows
+    high: Floats
     xy: Floats
     too_close: float
 
     @classmethod
-    def of(cls, rules: Rules | None, columns: int) -> "Limits":
+    def of(cls, rules: Rules | None) -> "Limits":
         if rules is None:
-            return cls(np.zeros(columns), math.inf, np.empty((0, 2)), 0.0)
-        xy = np.ascontiguousarray(rules.xy, np.float64)
-        return cls(rules.cost, float(rules.limit), xy, float(rules.too_close))
+            return cls(NO_ROWS, np.empty(0), np.empty((0, 2)), 0.0)
+        room = Room(rules.row, rules.use, rules.high.copy(), np.full(len(rules.high), np.inf))
+        xy = np.ascontiguousarray(rules.spacing.xy, np.float64)
+        return cls(room, rules.high, xy, float(rules.spacing.too_close))
 
 
 @inner
@@ -143,7 +145,7 @@ def cover_every_row(it: Opening, limits: Limits, most: int, effort: int) -> bool
     gains weight, which in time forces the search out of any local optimum. No row may be empty.
     """
     while it.tally[_OPEN] > most:
-        _close(it, _least_loss(it, 0, it.tally[_OPEN], limits.cost, np.float64(0.0)))
+        _close(it, _least_loss(it, 0, it.tally[_OPEN], limits.room, int64(-1)))
     while it.tally[_UNCOVERED] and it.tally[_EFFORT] < effort:
         it.tally[_STEP] += 1
         it.tally[_EFFORT] += _EFFORT_A_STEP
@@ -169,18 +171,21 @@ def _any_uncovered(it: Opening) -> int:
 @inner
 def _best_move(it: Opening, limits: Limits, most: int, row: int) -> tuple[int, int]:
     """A column of `row` to open, and the slot of one to close. Either may be -1."""
-    size, spare = it.tally[_OPEN], limits.budget
+    size, room = it.tally[_OPEN], limits.room
+    for number, high in enumerate(limits.high):
+        room.spare[number] = high
     for column in it.opened[:size]:
-        spare -= limits.cost[column]
+        for i in range(room.row.shape[1]):
+            room.spare[room.row[column, i]] -= room.use[column, i]
     best, best_column, best_slot = -np.inf, -1, -1
     for column in it.rows.item[it.rows.start[row] : it.rows.start[row + 1]]:
         if it.tally[_STEP] - it.moved[column] <= 1 + it.tally[_STEP] % 2:
             continue
         first, last = _slots_to_free(it, limits, column)
-        change, slot, lacking = it.gain[column], -1, limits.cost[column] - spare
-        if size == most or lacking > 0 or last >= 0:
+        change, slot = it.gain[column], -1
+        if size == most or last >= 0 or not may_swap(room, int64(column), int64(-1)):
             _discount_shared_rows(it, column, -1.0)
-            slot = _least_loss(it, first, size if last < 0 else last, limits.cost, lacking)
+            slot = _least_loss(it, first, size if last < 0 else last, room, int64(column))
             change -= it.loss[it.opened[slot]] if slot >= 0 else np.inf
             _discount_shared_rows(it, column, 1.0)
         is_older = best_column >= 0 and it.moved[column] < it.moved[best_column]
@@ -214,16 +219,16 @@ def _discount_shared_rows(it: Opening, column: int, sign: float) -> None:
 
 
 @inner
-def _least_loss(it: Opening, first: int, last: int, cost: Floats, lacking: float) -> int:
-    """Among the slots that free `lacking` of the budget. One just filled is the last resort."""
+def _least_loss(it: Opening, first: int, last: int, room: Room, joining: int) -> int:
+    """Among the slots that make room for `joining`. One just filled is the last resort."""
     best, least, oldest = -1, np.inf, 0
     for slot in range(first, last):
         column = it.opened[slot]
         loss = it.loss[column] + 1e15 * (it.moved[column] == it.tally[_STEP] - 1)
         if (
             loss <= least
-            and cost[column] >= lacking
             and (loss < least or it.moved[column] < oldest)
+            and may_swap(room, joining, int64(column))
         ):
             best, least, oldest = slot, loss, it.moved[column]
     return best

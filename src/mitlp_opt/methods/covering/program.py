@@ -15,7 +15,8 @@ from mitlp_opt.core.control import Control
 from mitlp_opt.core.highs import new_highs
 from mitlp_opt.methods.mip.backends import Reporter, SolverNews, follow_highs
 from mitlp_opt.methods.mip.supervise import SolverFailed, supervise
-from mitlp_opt.problem.rules import Rules, add_rules
+from mitlp_opt.methods.rules_in_mip import add_rules
+from mitlp_opt.problem.rules import Rules
 
 # HiGHS cannot be stopped in its first LP, so a larger MIP gets a process that can be ended.
 _MOST_PAIRS_IN_PROCESS = 40_000
@@ -59,7 +60,8 @@ def solve_program(
     the MIP has all the time. Either ends the run by returning True.
     """
     rules, size = program.rules, int(program.matrix.nnz)
-    clashes = rules.count_clashes(np.arange(len(program.sites), dtype=np.int32)) if rules else 0
+    places = np.arange(len(program.sites), dtype=np.int32)
+    clashes = rules.spacing.count_clashes(places) if rules else 0
     if size > _MOST_PAIRS or clashes > _MOST_CLASHES:
         return True
     is_small = size + clashes <= _MOST_PAIRS_IN_PROCESS

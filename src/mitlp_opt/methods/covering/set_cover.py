@@ -41,7 +41,7 @@ class SetCover:
             cover = reduced(cover, control, needs_every_row=True, has_rules=bool(problem.rules))
         self._cover = cover
         self._rules = cover.rules(problem)
-        self._limits = Limits.of(self._rules, len(cover.sites))
+        self._limits = Limits.of(self._rules)
         self._opening: Opening | None = None
         self._relaxation: Relaxation | None = None
 
@@ -71,11 +71,16 @@ class SetCover:
     def _keep(self, chosen: Indices) -> bool:
         if len(chosen) > self._wanted:
             return False
-        sites = completed(self._problem, chosen, self.preferred)
-        if sites is not None:
-            self.sites, self.size, self.hint = sites, len(chosen), chosen
-            self.on_progress()
-        return sites is not None
+        problem = self._problem
+        if (sites := completed(problem, chosen, self.preferred)) is None:
+            return False
+        # The sites that a row's low asks for count too, unless the number is fixed anyway.
+        size = len(chosen) if problem.exactly_k else len(sites) - int(problem.required.sum())
+        if size > self._wanted:
+            return False
+        self.sites, self.size, self.hint = sites, size, chosen
+        self.on_progress()
+        return True
 
     def _raise_least(self, bound: float) -> None:
         if -bound > self.least:

@@ -138,7 +138,7 @@ class Branching(tree.Relaxation[Node]):
         size = max(sites, len(amounts.first_pair), pairs // _PAIRS_AN_AMOUNT)
         if size > min(largest, _LARGEST_MIP):
             return
-        if problem.rules and problem.rules.count_clashes(root.sites) > _MOST_MIP_CLASHES:
+        if problem.rules and problem.rules.spacing.count_clashes(root.sites) > _MOST_MIP_CLASHES:
             return
         nodes = _MIP_NODES_A_BRANCH * branches
         answer = solve_residual(problem, root, residual, amounts, pruner, nodes, self._control)

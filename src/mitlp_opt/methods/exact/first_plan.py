@@ -8,9 +8,11 @@ from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, where
 from mitlp_opt.core.control import Control
 from mitlp_opt.methods.exact.plans import Plans, Solution
 from mitlp_opt.methods.exact.pricing import Pricer, greatest
+from mitlp_opt.methods.rules_in_mip import any_choice
 from mitlp_opt.methods.start import fitting_start, requiring
 from mitlp_opt.problem.problem import Problem
-from mitlp_opt.problem.rules import Rules, point_tree
+from mitlp_opt.problem.rules import Rules
+from mitlp_opt.problem.spacing import Spacing, point_tree
 
 # Sites share customers, so their worths alone overstate what money can buy. Lower rates are tried.
 _RATE_SHARES = (1.0, 0.5, 0.2, 0.0)
@@ -22,7 +24,8 @@ def greedy_sites(
 ) -> tuple[Indices, Floats]:
     """The sites, and a first guess at their prices. It looks only at the pairs seen so far.
 
-    A site's gain is less `rate` times its cost. A spacing may leave the sites fewer than k.
+    A site's gain is less `rate` times its burden on the rows. The rules may leave the sites
+    fewer than k, or a row below its low.
     """
     # A customer's price is what they earn now; `waiting` is how many of them that applies to.
     price, waiting = np.full(len(problem.counts), unserved_value), problem.counts.copy()
@@ -30,7 +33,7 @@ def greedy_sites(
     levels = [_open(problem, pricer, site, price, waiting) for site in chosen]
     sites = where(problem.allowed & ~problem.required & (len(chosen) < problem.k))
     rules = problem.rules
-    charge = rate * rules.cost[sites] if rules else np.zeros(len(sites))
+    charge = rate * rules.burden[sites] if rules else np.zeros(len(sites))
     gain = pricer.known_worths(sites, price, waiting) - charge
     fresh = np.ones(len(sites), np.bool_)
     shortlist, level = _shortlist(gain)
@@ -53,11 +56,16 @@ def greedy_sites(
             fresh[stale] = True
             batch *= 4
         if gain[leader] <= 0 and not problem.exactly_k:
-            if not charge.any():
+            if charge.any():
+                gain, charge = gain + charge, np.zeros(len(sites))  # spend what is left
+                shortlist, level = _shortlist(gain)
+                continue
+            if not (rules and rules.lacks(opened := np.array(chosen, np.int32))):
                 break
-            gain, charge = gain + charge, np.zeros(len(sites))  # spend what is left
-            shortlist, level = _shortlist(gain)
-            continue
+            if not (helps := rules.helps(opened, sites))[leader]:
+                gain[~helps] = -np.inf
+                shortlist, level = _shortlist(gain)
+                continue
         chosen.append(sites[leader])
         levels.append(_open(problem, pricer, sites[leader], price, waiting))
         gain[leader], fresh[:] = -np.inf, False
@@ -99,7 +107,7 @@ def _open(problem: Problem, pricer: Pricer, site: int, price: Floats, waiting: C
 def first_solution(
     problem: Problem, pricer: Pricer, plans: Plans, control: Control
 ) -> tuple[Solution, float]:
-    """A greedy solution, perhaps infeasible, and the rate that it charged on costs.
+    """A greedy solution, perhaps infeasible, and the rate that it charged on burdens.
 
     It holds what fits of the problem's start, unless that leads to no plan.
     """
@@ -121,22 +129,28 @@ def _greedy_solution(
         return greedy(problem, 0.0)
     sites = where(problem.allowed & ~problem.required)
     alone = pricer.known_worths(sites, np.zeros(len(problem.counts)), problem.counts)
-    rate = _rate_that_fits(problem, rules, alone, rules.cost[sites])
+    rate = _rate_that_fits(problem, rules, alone, sites)
     tried = [greedy(problem, each) for each in dict.fromkeys(rate * it for it in _RATE_SHARES)]
-    if plans.best is None and rules.min_spacing:
-        tried.append(greedy(replace(problem, allowed=_packed(problem, rules, control)), rate))
+    if plans.best is None and rules.spacing.least:
+        packed = _packed(problem, rules.spacing, control)
+        tried.append(greedy(replace(problem, allowed=packed), rate))
+    if rules.has_lows and not any(problem.permits(it.sites) for it, _ in tried):
+        worth = np.zeros(len(problem.allowed))
+        worth[sites] = alone
+        if (chosen := any_choice(problem, rules, worth, control)) is not None:
+            return plans.evaluate(chosen), rate
     return max(tried, key=lambda each: (plans.feasible(each[0]), each[0].value))
 
 
-def _rate_that_fits(problem: Problem, rules: Rules, worth: Floats, cost: Floats) -> float:
-    """The least rate at which the best sites, by worth less rate times cost, are affordable."""
-    required = where(problem.required)
+def _rate_that_fits(problem: Problem, rules: Rules, worth: Floats, sites: Indices) -> float:
+    """The least rate at which the best `sites`, by worth less rate times burden, fit the rows."""
+    required, cost = where(problem.required), rules.burden[sites]
 
     def fits(rate: float) -> bool:
         net = worth - rate * cost
         chosen = greatest(net, problem.k - len(required))
         chosen = chosen[(net[chosen] > 0) | problem.exactly_k]
-        return bool(cost[chosen].sum() <= rules.spare(required))
+        return not rules.broken(np.append(required, sites[chosen]), may_grow=True)
 
     if not cost.any() or fits(0.0):
         return 0.0
@@ -147,15 +161,15 @@ def _rate_that_fits(problem: Problem, rules: Rules, worth: Floats, cost: Floats)
     return high
 
 
-def _packed(problem: Problem, rules: Rules, control: Control) -> Mask:
+def _packed(problem: Problem, spacing: Spacing, control: Control) -> Mask:
     """Sites that may all open, taken from west to east, which wastes less room than by worth."""
-    sites = where(problem.allowed & rules.is_spaced)
-    xy = rules.xy[sites]
+    sites = where(problem.allowed & spacing.applies)
+    xy = spacing.xy[sites]
     tree, is_free = point_tree(xy), np.ones(len(sites), np.bool_)
-    packed = problem.allowed & ~rules.is_spaced
+    packed = problem.allowed & ~spacing.applies
     for place in np.lexsort((xy[:, 1], xy[:, 0], ~problem.required[sites])).tolist():
         if is_free[place]:
             control.check()
             packed[sites[place]] = True
-            is_free[tree.query_ball_point(xy[place], rules.too_close)] = False
+            is_free[tree.query_ball_point(xy[place], spacing.too_close)] = False
     return packed

@@ -11,7 +11,7 @@ from mitlp_opt.methods.exact.first_plan import first_solution
 from mitlp_opt.methods.exact.plans import Plans
 from mitlp_opt.methods.exact.pricing import Pricer, greatest
 from mitlp_opt.methods.exact.search import Search
-from mitlp_opt.methods.exact.swaps import NO_SLOT, Swapper
+from mitlp_opt.methods.exact.swaps import Swapper
 from mitlp_opt.methods.units import in_own_unit
 from mitlp_opt.problem.feasibility import no_choice, none_found
 from mitlp_opt.problem.problem import Options, Outcome, Problem
@@ -61,11 +61,10 @@ def solve_local_search(problem: Problem, options: Options, control: Control) -> 
         plans = Plans(problem, pricer, control)
         swapper = Swapper(problem, pricer, plans, control)
         solution, rate = first_solution(problem, pricer, plans, control)
-        charges = rate * problem.rules.cost if rate and problem.rules else None
+        charges = rate * problem.rules.burden if rate and problem.rules else None
         allowed, many = where(problem.allowed), 5 * problem.k + 1000
         while True:
-            only, lacking, freed = swapper.limits(solution, allowed)
-            sites = allowed[(only != NO_SLOT) & (lacking <= freed.max())]
+            sites = swapper.newcomers(solution, allowed)
             best, second, _ = solution.transport.preferences
             worth = pricer.worths(sites, (best + second) / 2, min(many, len(sites)), 0, charges)
             candidates = sites[np.sort(greatest(worth, many))]

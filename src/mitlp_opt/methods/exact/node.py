@@ -84,7 +84,7 @@ class Node:
         return replace(self, fewest=needed).under_rules(problem)
 
     def under_rules(self, problem: Problem) -> "Node":
-        """Without the sites that the budget or the spacing now rules out."""
+        """Without the sites that the rows or the spacing now rule out."""
         if problem.rules is None:
             return self
         opened, others = self.sites[: self.forced], self.sites[self.forced :]

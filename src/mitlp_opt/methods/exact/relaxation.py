@@ -64,7 +64,12 @@ class Relaxation:
         forced, slots, least = self.quota(node)
         price = node.descent.price
         exact = min(len(node.sites) - forced, slots + _SPARE_BASE if exact is None else exact)
-        charges = self._multipliers.charges(node.multiplier) if self._multipliers else None
+        charges, limits = None, 0.0
+        if self._multipliers:
+            charges = self._multipliers.charges(node.multiplier)
+            limits = float(
+                (node.multiplier * self._multipliers.limit[: len(node.multiplier)]).sum()
+            )
         node.worth = self._pricer.worths(
             node.sites, price, exact, forced, charges, tight=self._core_sites(node)
         )
@@ -72,10 +77,7 @@ class Relaxation:
         if least < slots:
             chosen = chosen[greatest(chosen, max(least, int(np.count_nonzero(chosen > 0))))]
         node.value = float(
-            (price * self._problem.counts).sum()
-            + node.multiplier.sum()
-            + node.worth[:forced].sum()
-            + chosen.sum()
+            (price * self._problem.counts).sum() + limits + node.worth[:forced].sum() + chosen.sum()
         )
         node.bound = min(node.bound, node.value)
         return node.worth
@@ -138,7 +140,7 @@ class Relaxation:
     def _descend_with_rules(
         self, node: Node, sites: Indices, core: Core, descent: Descent, steps: int, aim: Aim
     ) -> float:
-        """The rules' rows join the descent as customers whom no site serves."""
+        """The rows' multipliers are updated with the customers', and follow them in its arrays."""
         assert self._multipliers is not None
         subproblem, people = core.subproblem, len(descent.price)
         rows, rule_rows = self._multipliers.rows_for(sites, node.multiplier, subproblem.bonus)

@@ -12,8 +12,8 @@ from mitlp_opt.methods.branching.pruner import Pruner
 from mitlp_opt.methods.exact.node import Node
 from mitlp_opt.methods.exact.pricing import Pricer
 from mitlp_opt.methods.exact.relaxation import Relaxation
+from mitlp_opt.methods.rules_in_mip import add_rules
 from mitlp_opt.problem.problem import Problem
-from mitlp_opt.problem.rules import add_rules
 
 _TOLERANCE = 1e-7  # of HiGHS, on a reduced cost
 _SITES_A_CHUNK = 64

@@ -18,17 +18,19 @@ from mitlp_opt.methods.assignment.transport import Preferences
 from mitlp_opt.methods.exact.plans import Plans, Solution
 from mitlp_opt.methods.exact.pricing import GainBuffer, Pricer, Subproblem, gather_gains, select
 from mitlp_opt.problem.problem import Problem
+from mitlp_opt.problem.rules import NO_ROWS, Room, may_swap
 
 _SLOTS_CHECKED = 3
 ANY_SLOT, NO_SLOT = -1, -2
+_NO_SITE = -1
 
 
 class SwapLimits(NamedTuple):
-    """Which open sites each newcomer may replace, under a budget and a spacing."""
+    """Which open sites each newcomer may replace, under the spacing and the rows."""
 
     only: Indices  # by newcomer: the one slot, ANY_SLOT or NO_SLOT
-    lacking: Floats  # by newcomer: what it costs beyond the budget that is left
-    freed: Floats  # by slot: its cost
+    opened: Indices  # by slot: its site, and last none
+    room: Room
 
 
 @kernel
@@ -49,14 +51,16 @@ def estimate_swaps(
     """
     columns, capacity, bonus, _, counts = subproblem
     best, second, holder = preferences
+    only, opened, room = limits
     for i, site in enumerate(sites):
         customers = columns.customer[columns.start[site] : columns.end[site]]
         values = columns.value[columns.start[site] : columns.end[site]]
         size = gather_gains(columns, site, counts, best, 0.0, buffer)
         worth, level = select(buffer, size, capacity[site], 0.0)
         for slot in range(len(loss)):
-            is_clear = limits.only[i] == ANY_SLOT or limits.only[i] == slot
-            fits = is_clear and limits.freed[slot] >= limits.lacking[i]
+            fits = only[i] == ANY_SLOT or only[i] == slot
+            if fits and room.row.shape[1]:
+                fits = may_swap(room, site, opened[slot])
             estimate[slot] = worth - loss[slot] if fits else -np.inf
         for pair in range(len(values)):
             j = uint32(customers[pair])
@@ -87,9 +91,6 @@ def estimate_swaps(
                 gain[i], replaced[i] = net, leaving
             estimate[leaving] = -np.inf
         gain[i] += bonus[site]
-
-
-_NO_SITE = -1
 
 
 class Swapper:
@@ -135,14 +136,24 @@ class Swapper:
             if solution is before or misses >= patience:
                 return solution
 
-    def limits(self, solution: Solution, sites: Indices) -> SwapLimits:
+    def newcomers(self, solution: Solution, sites: Indices) -> Indices:
+        """`sites`, without those for which plainly no swap makes room."""
+        only, _, room = self._limits(solution, sites)
+        if not len(room.row):
+            return sites
+        freed = np.zeros(len(room.spare))
+        np.maximum.at(freed, room.row[solution.sites], room.use[solution.sites])
+        fits = (room.use[sites] <= (room.spare + freed)[room.row[sites]]).all(axis=1)
+        return np.asarray(sites[fits & (only != NO_SLOT)])
+
+    def _limits(self, solution: Solution, sites: Indices) -> SwapLimits:
         only, rules = np.full(len(sites), ANY_SLOT, np.int32), self._problem.rules
+        opened = np.append(solution.sites, _NO_SITE).astype(np.int32)
         if rules is None:
-            return SwapLimits(only, np.zeros(len(sites)), np.zeros(len(solution.sites) + 1))
-        first, second = rules.in_the_way(solution.sites, sites, most=2).T
+            return SwapLimits(only, opened, NO_ROWS)
+        first, second = rules.spacing.in_the_way(solution.sites, sites, most=2).T
         only[first >= 0], only[second >= 0] = first[first >= 0], NO_SLOT
-        lacking = rules.cost[sites] - rules.spare(solution.sites)
-        return SwapLimits(only, lacking, np.append(rules.cost[solution.sites], 0.0))
+        return SwapLimits(only, opened, rules.room(solution.sites))
 
     def _promising_moves(
         self, solution: Solution, loss: Floats, candidates: Indices
@@ -152,8 +163,10 @@ class Swapper:
         gain, slot = self._estimate(solution, loss, sites)
         if not self._problem.exactly_k:
             drops = np.arange(len(solution.sites), dtype=np.int32)
+            if (rules := self._problem.rules) and rules.has_lows:
+                drops = drops[[not rules.lacks(np.delete(solution.sites, it)) for it in drops]]
             sites = np.append(sites, np.full_like(drops, _NO_SITE))
-            gain, slot = np.append(gain, -loss[:-1]), np.append(slot, drops)
+            gain, slot = np.append(gain, -loss[drops]), np.append(slot, drops)
         order = np.argsort(-gain, kind="stable")[: np.count_nonzero(gain > solution.noise)]
         return list(zip(sites[order].tolist(), gain[order], slot[order].tolist(), strict=True))
 
@@ -176,7 +189,7 @@ class Swapper:
         def estimate(chunk: Indices) -> tuple[Floats, Indices]:
             out = np.empty(len(chunk)), np.empty(len(chunk), np.int32)
             scratch = pricer.buffer(), np.empty(len(loss))
-            limits = self.limits(solution, chunk)
+            limits = self._limits(solution, chunk)
             estimate_swaps(pricer.subproblem, preferences, loss, chunk, limits, *scratch, *out)
             return out
 

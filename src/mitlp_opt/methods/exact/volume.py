@@ -36,10 +36,11 @@ class RuleRows(NamedTuple):
     place: Indices
     row: Indices
     use: Floats
+    limit: Floats  # of each such row
     bonus: Floats
 
 
-NO_RULE_ROWS = RuleRows(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0), np.empty(0))
+NO_RULE_ROWS = RuleRows(np.empty(0, np.int32), np.empty(0, np.int32), *np.empty((3, 0)))
 
 
 class Descent(NamedTuple):
@@ -189,6 +190,16 @@ def _subtract_multipliers(subproblem: Subproblem, rule_rows: RuleRows, price: Fl
 
 
 @inner
+def _set_limits(rule_rows: RuleRows, counts: Counts, scratch: Scratch) -> float:
+    """The rows were priced as customers, whose limit is 1. Returns the correction to the bound."""
+    correction, first = 0.0, len(counts) - len(rule_rows.limit)
+    for i, limit in enumerate(rule_rows.limit):
+        scratch.shortfall[first + i] = limit
+        correction += (limit - 1) * counts[first + i] * scratch.trial[first + i]
+    return correction
+
+
+@inner
 def _use_rows(rule_rows: RuleRows, scratch: Scratch, taken: int) -> None:
     is_chosen = scratch.selected
     for place in rule_rows.place:
@@ -217,6 +228,7 @@ def descend(
     best, stride = np.inf, 0.0
     for step in range(steps + 1):
         priced = _try_prices(descent, lowest_price, counts, stride, trial, shortfall)
+        priced += _set_limits(rule_rows, counts, scratch)
         _subtract_multipliers(subproblem, rule_rows, trial)
         bound, taken = _relax(subproblem, quota, scratch)
         _use_rows(rule_rows, scratch, taken)

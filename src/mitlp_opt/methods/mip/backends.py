@@ -19,9 +19,8 @@ from numpy.typing import ArrayLike
 from mitlp_opt.core.arrays import Indices
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.highs import run_highs
-from mitlp_opt.methods.mip.formulation import Formulation, add_row, amount_unit, build_model
+from mitlp_opt.methods.mip.formulation import Formulation, amount_unit, build_model
 from mitlp_opt.methods.mip.groups import GroupFormulation, build_group_model
-from mitlp_opt.problem.rules import exact_rows
 
 HIGHS = "HiGHS"
 _SHORT_NAMES = {
@@ -132,30 +131,17 @@ def run_solver(
 
     scale = objective_scale(form)
     if isinstance(form, Formulation):
-        (model, watched), labels = build_model(form, scaled=form.bays is None), form.sites
+        (model, watched), labels = (
+            build_model(form, scaled=form.bays is None, is_exact=True),
+            form.sites,
+        )
     else:
-        model, watched = build_group_model(form)
+        model, watched = build_group_model(form, is_exact=True)
         labels = np.arange(len(watched), dtype=np.int32)
-    _make_budget_exact(model)
     # Every solver then has the same sign for its bound.
     model.sense, model.objective = pulp.LpMinimize, -scale * model.objective
     run = _Run(labels, scale, tell, must_stop, job=job, model=model, watched=watched)
     {HIGHS: _run_highs, "SCIP_PY": _run_scip}.get(job.solver, _run_other)(run)
-
-
-def _make_budget_exact(model: Any) -> None:
-    """An exported model keeps the one row, which is easier to read."""
-    if (budget := model.get_constraint_by_name("budget")) is None:
-        return
-    variables, cost = zip(*budget.items(), strict=True)
-    entries, limits = exact_rows(np.array(cost, np.float64), -budget.constant)
-    carries = [model.add_variable(f"carry_{i}", 0, None, "Integer") for i in range(len(limits) - 1)]
-    rows = [list(zip([*variables, *carries], row.tolist(), strict=True)) for row in entries]
-    budget.expr.clear()
-    budget.expr.update(rows[-1])
-    budget.changeRHS(float(limits[-1]))
-    for digit, terms in enumerate(rows[:-1]):
-        add_row(model, f"budget_{digit}", terms, "<=", float(limits[digit]))
 
 
 def _run_highs(run: _Run) -> None:

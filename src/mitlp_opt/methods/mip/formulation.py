@@ -11,15 +11,15 @@ from mitlp_opt.core.control import Control, spans
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.memory import require_memory
 from mitlp_opt.methods.covering.pairs import can_fill, usable_sites
+from mitlp_opt.methods.rules_in_mip import inequalities
 from mitlp_opt.problem.bays import Bays, Moments, moments
 from mitlp_opt.problem.columns import find_pairs, sites_at_once
 from mitlp_opt.problem.goal import Goal
 from mitlp_opt.problem.goals import Paper
 from mitlp_opt.problem.problem import Problem
+from mitlp_opt.problem.rows import Row, rows_among
 from mitlp_opt.problem.store import stream_columns
 
-NO_COST: Floats = np.empty(0)
-NO_CLASHES: Indices = np.empty((0, 2), np.int32)
 MOST_PAIRS = 1_000_000
 _BYTES_A_PAIR = 4000  # PuLP's objects and a solver's copies of the model
 _ENTRIES_A_PAIR = 10  # a pair with no variable, or a visit at a moment, takes this much less
@@ -42,19 +42,31 @@ def add_row(model: Any, name: str, terms: Terms, sense: str, limit: float) -> No
     model.addConstraint(pulp.LpConstraint(pulp.LpAffineExpression(terms), kind, name, limit))
 
 
+class SiteRules(NamedTuple):
+    rows: tuple[Row, ...]  # over the places of the allowed sites
+    clashes: Indices  # pairs of sites that are too close
+
+
+NO_RULES = SiteRules((), np.empty((0, 2), np.int32))
+
+
 def add_rule_rows(
-    model: Any,
-    opens: Mapping[int, Any],
-    cost: Floats,
-    budget: float,
-    clashes: Indices,
-    other_costs: Terms | None = None,
+    model: Any, rules: SiteRules, opens: Mapping[int, Any], added: Mapping[int, Any], is_exact: bool
 ) -> None:
-    """`opens` gives each site's variable, and `cost` follows its order or is empty."""
-    if cost.any() or other_costs:
-        terms = [*zip(opens.values(), cost.tolist(), strict=True), *(other_costs or ())]
-        add_row(model, "budget", terms, "<=", budget)
-    for first, second in clashes.tolist():
+    """`opens` gives each allowed site's variable, and `added` that of its bays, by its place."""
+    opening = list(opens.values())
+    nothing = [(opening[0], 0.0)]
+    for it in inequalities(rules.rows, is_exact=is_exact):
+        carries = [
+            model.add_variable(f"{it.name}_carry_{digit}", it.least_carry, None, "Integer")
+            for digit in range(len(it.limits) - 1)
+        ]
+        variables = [*(opening[i] for i in it.sites), *map(added.get, it.growing), *carries]
+        for digit, (line, limit) in enumerate(zip(it.entries, it.limits.tolist(), strict=True)):
+            terms = [at for at in zip(variables, line.tolist(), strict=True) if at[0] is not None]
+            name = it.name if digit == len(carries) else f"{it.name}_digit_{digit}"
+            add_row(model, name, terms or nothing, ">=" if it.is_low else "<=", limit)
+    for first, second in rules.clashes.tolist():
         add_row(
             model, f"spacing_{first}_{second}", [(opens[first], 1), (opens[second], 1)], "<=", 1
         )
@@ -65,7 +77,6 @@ class Timetable(NamedTuple):
 
     bays: Bays  # by site of the whole problem
     moments: list[Moments | None]  # of each allowed site's pairs; None if its bays have no limit
-    cost: Floats  # of a bay, by allowed site, on the scale of the formulation's budget
 
 
 class Formulation(NamedTuple):
@@ -83,9 +94,7 @@ class Formulation(NamedTuple):
     k: int
     exactly_k: bool
     serve_all: bool
-    cost: Floats = NO_COST  # by allowed site; empty without a budget
-    budget: float = 0.0
-    clashes: Indices = NO_CLASHES  # pairs of sites that are too close
+    rules: SiteRules = NO_RULES
     goal: Goal = Paper()
     least_served: int = 0
     can_fill: bool = True  # a capacity or bays may turn someone away
@@ -99,14 +108,17 @@ class Formulation(NamedTuple):
         return np.minimum(self.counts[self.customer], np.repeat(self.capacity, self.lengths))
 
 
-def build_model(form: Formulation, *, scaled: bool = False) -> tuple[Any, list[Any]]:
+def build_model(
+    form: Formulation, *, scaled: bool = False, is_exact: bool = False
+) -> tuple[Any, list[Any]]:
     """Returns the PuLP problem, which maximises, and the variables that make a plan.
 
     Those open the sites, and under bays are followed by the pairs' amounts. Other amounts are
     continuous: for fixed sites they form a flow, which has an integral optimum.
-    If `scaled`, each amount and each row is counted in its `amount_unit`.
+    If `scaled`, each amount and each row is counted in its `amount_unit`. If it `is_exact`,
+    no tolerance of a solver lets a plan past a limit on the sites.
     """
-    builder = _Builder(form, scaled)
+    builder = _Builder(form, scaled, is_exact)
     return builder.model, builder.opens + (builder.amounts if form.bays else [])
 
 
@@ -124,7 +136,7 @@ def meaning_of(form: Formulation) -> str:
 
 
 class _Builder:
-    def __init__(self, form: Formulation, scaled: bool) -> None:
+    def __init__(self, form: Formulation, scaled: bool, is_exact: bool) -> None:
         import pulp
 
         self._form, self._scaled = form, scaled
@@ -142,9 +154,9 @@ class _Builder:
             terms = [(variable, people / unit) for variable, people in served]
             self._row("target", terms, ">=", form.least_served / unit)
         self._row("sites", [(it, 1) for it in self.opens], "==" if form.exactly_k else "<=", form.k)
-        bay_costs = self._add_bays(form.bays) if form.bays else []
+        added = self._add_bays(form.bays) if form.bays else {}
         by_site = dict(zip(form.sites.tolist(), self.opens, strict=True))
-        add_rule_rows(self.model, by_site, form.cost, form.budget, form.clashes, bay_costs)
+        add_rule_rows(self.model, form.rules, by_site, added, is_exact)
         bonus = form.bonus
         if form.goal.is_worst_travel:
             objective, bonus = [(self._add_worst(), -1)], np.zeros(len(bonus))
@@ -233,11 +245,10 @@ class _Builder:
             self._row(f"mean_travel_{customer}", [*terms, (worst, -1)], "<=", 0)
         return worst
 
-    def _add_bays(self, timetable: Timetable) -> Terms:
-        """A row for each moment at which a site can be at its fullest. Returns the bays' costs."""
+    def _add_bays(self, timetable: Timetable) -> dict[int, Any]:
+        """A row for each moment at which a site can be at its fullest. Returns the added bays."""
         bays, most = timetable.bays, self._form.most
-        added: Terms = []
-        costs: Terms = []
+        added = {}
         for slot, site, is_open, pairs in self._each_site():
             if (times := timetable.moments[slot]) is None:
                 continue
@@ -252,12 +263,8 @@ class _Builder:
                 present[moment].append((self.amounts[pairs[visit]], 1))
             for moment in np.flatnonzero(crowd > least):
                 self._row(f"bays_{site}_{moment}", present[moment], "<=", 0)
-            added.append((gained, 1))
-            if timetable.cost[slot]:
-                costs.append((gained, float(timetable.cost[slot])))
-        if bays.total is not None:
-            self._row("total_bays", added, "<=", bays.total)
-        return costs
+            added[slot] = gained
+        return added
 
 
 def gather(problem: Problem, control: Control) -> Formulation:
@@ -268,7 +275,7 @@ def gather(problem: Problem, control: Control) -> Formulation:
     columns = _useful_pairs(problem, MOST_PAIRS * (_ENTRIES_A_PAIR if is_cover else 1), control)
     sites = where(problem.allowed)
     size = len(columns.value) // (_ENTRIES_A_PAIR if is_cover else 1)
-    _require_room(size + len(sites) + len(rules.get("clashes", ())), len(columns.value))
+    _require_room(size + len(sites) + len(rules.clashes), len(columns.value))
     return Formulation(
         sites=sites,
         capacity=problem.daily_capacity[sites],
@@ -290,7 +297,7 @@ def gather(problem: Problem, control: Control) -> Formulation:
         bays=_timetable(problem, bays, columns, control)
         if isinstance(bays := problem.allocation, Bays)
         else None,
-        **rules,
+        rules=rules,
     )
 
 
@@ -342,24 +349,18 @@ def _timetable(problem: Problem, bays: Bays, kept: Columns, control: Control) ->
                 f"that count who is in the bays, and this instance has more. {_WAY_ROUND}"
             )
     _require_room(len(kept.value) + entries // _ENTRIES_A_PAIR, len(kept.value))
-    cost = np.zeros(len(sites))
-    if problem.rules and problem.budget is not None:
-        cost = replace(problem.rules, cost=bays.bay_cost).budget_row(sites)[0]
     # It may go to another process, which has no use for the sources that `bays` holds.
-    return Timetable(replace(bays, totals=None, replayed=None), found, cost)
+    return Timetable(replace(bays, totals=None, replayed=None), found)
 
 
-def gather_rules(problem: Problem) -> dict[str, Any]:
-    """The fields of a formulation that hold the budget and the spacing."""
+def gather_rules(problem: Problem) -> SiteRules:
     if (rules := problem.rules) is None:
-        return {}
+        return NO_RULES
     sites = where(problem.allowed)
-    if (clashes := rules.count_clashes(sites)) > MOST_PAIRS:
+    if (clashes := rules.spacing.count_clashes(sites)) > MOST_PAIRS:
         raise InputError(
             f"The plain MIP takes at most {MOST_PAIRS:,} pairs of sites within `min_spacing`, and "
             f"this instance has {clashes:,}. {_WAY_ROUND}"
         )
-    fields: dict[str, Any] = {"clashes": sites[rules.clashes(sites)]}
-    if problem.budget is not None:
-        fields["cost"], fields["budget"] = rules.budget_row(sites)
-    return fields
+    rows = rows_among(problem.allocation.rows(problem), sites, problem.required)
+    return SiteRules(rows, sites[rules.spacing.clashes(sites)])

@@ -10,8 +10,8 @@ from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.demand.paper.peers import served_peers
 from mitlp_opt.methods.mip.formulation import (
-    NO_CLASHES,
-    NO_COST,
+    NO_RULES,
+    SiteRules,
     Terms,
     add_row,
     add_rule_rows,
@@ -35,23 +35,21 @@ class GroupFormulation(NamedTuple):
     k: int
     exactly_k: bool
     serve_all: bool
-    cost: Floats = NO_COST  # by allowed site; empty without a budget
-    budget: float = 0.0
-    clashes: Indices = NO_CLASHES  # pairs of sites that are too close
+    rules: SiteRules = NO_RULES
 
     def groups(self) -> list[Indices]:
         return np.split(self.customer, offsets(self.lengths)[1:-1])
 
 
-def build_group_model(form: GroupFormulation) -> tuple[Any, list[Any]]:
+def build_group_model(form: GroupFormulation, *, is_exact: bool = False) -> tuple[Any, list[Any]]:
     """Returns the PuLP problem, which maximises, and the groups' variables."""
     import pulp
 
     model = pulp.LpProblem("mitlp", pulp.LpMaximize)
 
-    def limit_to(name: str, variables: list[Any], is_exact: bool, limit: int) -> None:
+    def limit_to(name: str, variables: list[Any], is_equal: bool, limit: int) -> None:
         terms: Terms = [(variable, 1) for variable in variables] or [(chosen[0], 0)]
-        add_row(model, name, terms, "==" if is_exact else "<=", limit)
+        add_row(model, name, terms, "==" if is_equal else "<=", limit)
 
     chosen: list[Any] = []
     at_site: dict[int, list[Any]] = {}
@@ -67,11 +65,11 @@ def build_group_model(form: GroupFormulation) -> tuple[Any, list[Any]]:
         if variables or form.serve_all:
             limit_to(f"demand_{customer}", variables, form.serve_all, 1)
     limit_to("sites", chosen, form.exactly_k, form.k)
-    if len(form.cost) or len(form.clashes):
+    if form.rules.rows or len(form.rules.clashes):
         opens = {site: model.add_variable(f"open_{site}", 0, 1, pulp.LpInteger) for site in at_site}
         for site, variables in at_site.items():
             model.addConstraint(pulp.lpSum(variables) == opens[site], f"opening_{site}")
-        add_rule_rows(model, opens, form.cost, form.budget, form.clashes)
+        add_rule_rows(model, form.rules, opens, {}, is_exact)
     model.setObjective(pulp.LpAffineExpression(list(zip(chosen, form.value.tolist(), strict=True))))
     return model, chosen
 
@@ -114,5 +112,5 @@ def gather_groups(problem: Problem, control: Control) -> GroupFormulation:
         k=problem.k,
         exactly_k=problem.exactly_k,
         serve_all=problem.serve_all,
-        **gather_rules(problem),
+        rules=gather_rules(problem),
     )

@@ -97,14 +97,14 @@ class _Best:
         """Under bays, the solver's own amounts are the plan."""
         problem, timetable, used = self.problem, form.bays, np.flatnonzero(amounts)
         assert timetable is not None
-        bays, starts, cost = timetable.bays, offsets(form.lengths), 0.0
-        for site, slot in zip(sites, np.searchsorted(form.sites, sites), strict=True):
+        bays, starts, more = timetable.bays, offsets(form.lengths), np.zeros(len(sites), np.int64)
+        for place, slot in enumerate(np.searchsorted(form.sites, sites)):
             if times := timetable.moments[slot]:
                 peak = times.present(amounts[starts[slot] : starts[slot + 1]]).max(initial=0)
-                if peak > bays.most[site]:
+                if peak > bays.most[sites[place]]:
                     return
-                cost += bays.bay_cost[site] * bays.added(site, bays.needed(site, peak))
-        if problem.rules is None or cost <= problem.rules.spare(sites):
+                more[place] = max(0, peak - bays.least[sites[place]])
+        if problem.rules is None or not problem.rules.broken(sites, more):
             site = np.repeat(form.sites, form.lengths)
             rows = Assignment(site[used], form.customer[used], amounts[used], form.value[used])
             self._keep(Plan(sites, rows))
@@ -188,7 +188,7 @@ def _solve(problem: Problem, options: Options, control: Control) -> Outcome:
 
 
 def _run(form: AnyFormulation, job: SolverJob, control: Control, best: _Best) -> None:
-    size = len(form.value) + len(form.clashes)
+    size = len(form.value) + len(form.rules.clashes)
     size += len(form.sites) if isinstance(form, Formulation) else 0
     is_small = job.solver == HIGHS and size <= _MOST_PAIRS_IN_PROCESS
     solve = partial(run_solver, form, job._replace(threads=1) if is_small else job)

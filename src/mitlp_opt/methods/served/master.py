@@ -10,9 +10,10 @@ from mitlp_opt.core.arrays import Floats, Indices, Mask, offsets, where
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.highs import new_highs, run_highs
 from mitlp_opt.demand.paper.peers import served_peers
+from mitlp_opt.methods.rules_in_mip import add_rules
 from mitlp_opt.methods.served.groups import GroupSearch, TooLarge, check_customers
 from mitlp_opt.problem.problem import Problem
-from mitlp_opt.problem.rules import Rules, add_rules
+from mitlp_opt.problem.rules import Rules
 
 _COST_SCALE = 1024.0  # lifts the values clear of the solver's absolute tolerances
 _PENALTY = 1000.0

@@ -42,7 +42,7 @@ class ServedSearch:
         failures, improved = 0, True
         while improved and self.value < enough:
             improved = False
-            for sites in self._neighbours():
+            for sites in filter(self._problem.permits, self._neighbours()):
                 self._control.report("changing sites")
                 failures = 0 if self._try(sites) else failures + 1
                 improved |= failures == 0

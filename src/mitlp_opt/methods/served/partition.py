@@ -145,7 +145,7 @@ class Partition(Relaxation[Node]):
         return bound
 
     def _under_rules(self, branch: GroupBranch) -> GroupBranch | None:
-        """Without the sites that the budget or the spacing rules out; None if no plan is left."""
+        """Without the sites that the rows or the spacing rule out; None if no plan is left."""
         if (rules := self._problem.rules) is None:
             return branch
         opened, others = self._sites[branch.required], where(branch.allowed & ~branch.required)

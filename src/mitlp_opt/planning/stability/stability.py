@@ -48,8 +48,8 @@ from mitlp_opt.planning.what_ifs.defaults import (
 )
 from mitlp_opt.problem.goal import Goal
 from mitlp_opt.problem.problem import OPTIMAL_GAP
-from mitlp_opt.problem.rules import point_tree
 from mitlp_opt.problem.run import Run
+from mitlp_opt.problem.spacing import point_tree
 from mitlp_opt.results.notices import unchecked_sites
 from mitlp_opt.results.own_columns import own_columns
 from mitlp_opt.results.tabulated import Row, Sheet, Tabulated

@@ -20,6 +20,7 @@ from mitlp_opt.instance.query import Query
 from mitlp_opt.planning.what_ifs.attempt import Found, among, exactly, in_unit, keeping
 from mitlp_opt.planning.what_ifs.series import SolveSeries
 from mitlp_opt.problem.problem import OPTIMAL_GAP, Plan, Problem
+from mitlp_opt.problem.rows import ROW_ROUNDING
 from mitlp_opt.problem.scorer import score_plan
 
 _NUDGE = 1e-10  # of the greatest value: enough to break a tie, and no more
@@ -131,7 +132,7 @@ def force(series: SolveSeries, problem: Problem, plan: Found, site: int, seconds
     if problem.buildable is not None:
         is_this = np.arange(len(problem.buildable)) == site
         problem = replace(problem, buildable=problem.buildable | is_this)
-    if problem.rules is not None and problem.rules.cost[site] == math.inf:
+    if problem.budget is not None and problem.cost is not None and np.isnan(problem.cost[site]):
         reason = Finding(
             "blank_cost", "its cost is blank, and every open site must count against the budget"
         )
@@ -175,19 +176,19 @@ def obstacles(problem: Problem, plan: Found, site: int) -> list[str]:
     """Sentences on what keeps a closed site from simply joining the plan's sites."""
     assert plan.plan is not None and plan.score is not None
     sites, sizes, found = plan.plan.sites, plan.score.site_bays, []
-    rules, allocation = problem.rules, problem.allocation
+    budget, allocation = problem.budget, problem.allocation
     if near := _too_close(problem, sites, site):
         found.append(f"It is too close to the plan's {near}.")
     found += allocation.obstacles(sites, sizes, site)
     own = allocation.site_costs(problem, np.array([site], np.int32), None)
     costs = allocation.site_costs(problem, sites, sizes)
-    if rules is not None and own is not None and costs is not None:
+    if budget is not None and own is not None and costs is not None:
         cost = own[0]
-        if math.inf > cost > rules.limit - math.fsum(costs):
-            spare = max(0.0, rules.budget - math.fsum(costs))
+        if math.inf > cost > budget * (1 + ROW_ROUNDING) - math.fsum(costs):
+            spare = max(0.0, budget - math.fsum(costs))
             found.append(
                 f"It costs {plain_number(cost)}, and the plan leaves {plain_number(spare)} of the "
-                f"budget of {plain_number(rules.budget)}."
+                f"budget of {plain_number(budget)}."
             )
     return found
 
@@ -196,33 +197,31 @@ def _barrier(problem: Problem, site: int) -> Finding | None:
     """Why no plan at all can open the site, where that is plain."""
     if problem.goal.charges_sites and problem.cost is not None and math.isnan(problem.cost[site]):
         return Finding("cost_unknown", "its `cost` is blank, and the goal needs one")
-    rules, required = problem.rules, where(problem.required)
-    if rules is None:
-        return None
+    budget, cost, required = problem.budget, problem.cost, where(problem.required)
     if near := _too_close(problem, required, site):
         return Finding("near_a_required_site", "it is too close to the required {near}", near=near)
-    if rules.cost[site] > rules.spare(required):
-        spent = math.fsum(rules.cost[required])
+    if budget is None or cost is None:
+        return None
+    if cost[site] + (spent := math.fsum(cost[required])) > budget * (1 + ROW_ROUNDING):
         others = f", of which the required sites take {plain_number(spent)}" if spent else ""
         return Finding(
             "site_too_dear",
             "it costs {cost}, and the budget is {budget}{others}",
-            cost=plain_number(rules.cost[site]),
-            budget=plain_number(rules.budget),
+            cost=plain_number(cost[site]),
+            budget=plain_number(budget),
             others=others,
         )
     return None
 
 
 def _too_close(problem: Problem, sites: Indices, site: int) -> Finding | None:
-    rules = problem.rules
-    if rules is None or not rules.min_spacing:
+    if problem.rules is None or not (spacing := problem.rules.spacing).least:
         return None
-    apart = np.hypot(*(rules.xy[sites] - rules.xy[site]).T)
+    apart = np.hypot(*(spacing.xy[sites] - spacing.xy[site]).T)
     names = [
         f"{problem.site_ids[sites[i]]} ({math.floor(apart[i]):,} m)"  # down, to read as less
         for i in np.argsort(apart)
-        if apart[i] <= rules.too_close and rules.is_spaced[sites[i]]
+        if apart[i] <= spacing.too_close and spacing.applies[sites[i]]
     ]
     if not names:
         return None
@@ -233,5 +232,5 @@ def _too_close(problem: Problem, sites: Indices, site: int) -> Finding | None:
         "{kind} {names}, as the least spacing is {least} m",
         kind=kind,
         names=first_few(names),
-        least=plain_number(rules.min_spacing),
+        least=plain_number(spacing.least),
     )
