@@ -238,6 +238,13 @@ def test_rivers_in_a_layer_are_no_roads_but_a_users_own_classes_are(tmp_path):
     assert ways_across(as_columns(SQUARE, own, tmp_path), "drive") == "<>"
 
 
+@pytest.mark.parametrize("header", ["type", "class", "road_type"])
+def test_classes_are_found_under_other_headers(tmp_path, header):
+    ways = [*((it, {header: "residential"}) for it, _ in RING), ([1, 3], {header: "steps"})]
+    given = as_columns(SQUARE, ways, tmp_path)
+    assert [ways_across(given, travel) for travel in ("drive", "walk")] == ["", "<>"]
+
+
 def gmns(folder, diagonal, **ring):
     """The square as link.csv and node.csv, with each side listed both ways."""
     sides = [ends for (a, b), _ in RING for ends in ((a, b), (b, a))]

@@ -45,6 +45,8 @@ ROAD_TAGS = (
     ),
     *(key + side for key in ("access", "maxspeed") for side in ("", ":forward", ":backward")),
 )
+# BBBike's shapefiles and Overture have OpenStreetMap's classes under such headers.
+OTHER_CLASSES = ("type", "class", "road_type", "road_class", "subclass", "tag_highway")
 
 COLUMNS: Mapping[str, Columns] = {
     "nodes": {
@@ -67,6 +69,7 @@ COLUMNS: Mapping[str, Columns] = {
         "highway": ("fclass",),
         "motor_vehicle": ("motor_vehi",),  # as a shapefile cuts it
         "facility_type": ("link_type_name",),
+        **dict.fromkeys(OTHER_CLASSES, ()),
         "other_tags": ("all_tags", "tags"),
         "osmid": ("@id",),
         "street": ("name",),

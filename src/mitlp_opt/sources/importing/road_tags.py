@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from mitlp_opt.core.arrays import Counts, Indices, Mask
-from mitlp_opt.sources.importing.columns import ROAD_TAGS
+from mitlp_opt.sources.importing.columns import OTHER_CLASSES, ROAD_TAGS
 from mitlp_opt.sources.importing.profiles import NEVER_ROADS, ROADS, Profile
 from mitlp_opt.tables.ids import read_labels
 from mitlp_opt.tables.table import Table
@@ -48,6 +48,9 @@ def with_plain_columns(table: Table) -> Table:
         for key in (_KEYS & set().union(*tags, ["oneway"])) - columns.keys():
             cells = pa.array([it.get(key) for it in tags], pa.large_string())
             columns[key] = pa.chunked_array([cells.take(place)])
+    others = OTHER_CLASSES if columns.keys().isdisjoint(("highway", "facility_type")) else ()
+    if other := next((it for it in others if _has_osm_classes(table, it)), None):
+        columns["highway"] = columns[other]
     return replace(table, columns=columns)
 
 
@@ -80,12 +83,15 @@ def kinds_of_road(
 
 def _is_from_osm(table: Table) -> Mask:
     """The rows that are OpenStreetMap's ways, unless their classes were put in other words."""
-    if not (filled := table.filled("highway")).any():
-        return filled
-    place, labels = read_labels(table, "highway")
+    return (table.filled("osmid") | ("other_tags" in table)) & _has_osm_classes(table, "highway")
+
+
+def _has_osm_classes(table: Table, column: str) -> bool:
+    if not (filled := table.filled(column)).any():
+        return False
+    place, labels = read_labels(table, column)
     is_known = np.array([bool({*cell_values(it)} & (ROADS | NEVER_ROADS)) for it in labels])
-    is_way = table.filled("osmid") | ("other_tags" in table)
-    return is_way & bool(is_known[place[filled]].mean() >= _MOST)
+    return bool(is_known[place[filled]].mean() >= _MOST)
 
 
 def _parts(cells: dict[str, str]) -> list[dict[str, str]]:
