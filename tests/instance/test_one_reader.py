@@ -85,6 +85,7 @@ def test_a_least_load_is_refused_until_it_is_turned_off(way_in, header):
         ("FacilityType", ["Required", "Candidate"]),
         ("is_existing", [True, False]),
         ("is_new", ["no", "yes"]),
+        ("mandatory", [1, 0]),
     ],
 )
 def test_a_site_that_exists_is_never_built(way_in, header, cells):
@@ -100,6 +101,18 @@ def test_a_site_that_exists_is_never_built(way_in, header, cells):
     else:
         data = way_in(sites=sites, places=mapped)
         assert (data.sites.ids.tolist(), data.existing.sites.ids.tolist()) == (["B"], ["A"])
+
+
+def test_a_status_is_known_by_its_first_word():
+    city = {
+        "nodes": NODES,
+        "points": POINTS,
+        "sites": SITES.assign(Kind=["Existing clinic", "New site"]),
+    }
+    with pytest.raises(InputError, match='existing="Kind"'):
+        mo.import_city(ROADS, **city)
+    imported = mo.import_city(ROADS, **city, columns={"sites": {"existing": "Kind"}})
+    assert imported.instance().data.existing.sites.ids.tolist() == ["A"]
 
 
 def test_a_competitor_is_neither_a_candidate_nor_ours(way_in):
@@ -138,13 +151,19 @@ def test_a_planned_facility_does_not_serve():
 
 def test_what_an_earlier_import_only_carried_is_not_questioned(tmp_path):
     carried = SITES.assign(existing="yes", status="existing", min_load=3, max_capacity=1, long=0)
+    carried = carried.assign(off_road="no", moved_east="in 2019")
     signed = pa.table(carried).replace_schema_metadata({"made_by": "Imported by mitlp-opt"})
     pq.write_table(signed, tmp_path / "sites.parquet")
     data = mo.Instance(
         nodes=NODES, roads=ROADS, points=POINTS, sites=tmp_path / "sites.parquet"
     ).data
     assert (data.sites.ids.tolist(), data.existing, data.warnings) == (["A", "B"], None, ())
-    assert list(data.sites.others) == ["existing", "status", "min_load", "max_capacity", "long"]
+    assert list(data.sites.others) == list(carried)[3:]
+
+
+def test_a_column_off_road_that_is_no_yes_or_no_is_the_users_own(way_in):
+    sites = SITES.assign(off_road=["gravel", "no"])
+    assert way_in(sites=sites).sites.others["off_road"].to_pylist() == ["gravel", "no"]
 
 
 def test_an_instance_gains_no_ids_dates_or_positions_from_other_headers():

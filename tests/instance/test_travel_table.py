@@ -421,3 +421,69 @@ def test_people_come_in_thousands(load, counts):
 def test_a_list_in_doubt_is_refused(load, beside, message):
     with pytest.raises(InputError, match=message):
         load(long("customer,site,travel"), **beside)
+
+
+def wide(header, *rows):
+    return "\n".join([header, *(",".join(map(str, (f"v{at}", *it))) for at, it in enumerate(rows))])
+
+
+@pytest.mark.parametrize(
+    ("header", "scale"),
+    [
+        *((it, 1) for it in ("Patients per week", "Annual demand (t)", "Families", "Bevölkerung")),
+        ("under5", 100),
+        ("Goats", 0.01),
+    ],
+)
+def test_a_count_of_any_name_is_no_site(load, header, scale):
+    rows = [(500 * scale, 500, 900), (200 * scale, 700, 100), (700 * scale, 100, 800)]
+    text = wide(f"village,{header},Ordino,Encamp", *rows)
+    with pytest.raises(InputError, match=re.escape(f'travel:count="{header}"')):
+        load(text)
+    data = load(text, columns={"travel": {"count": header}}).data
+    assert data.sites.ids.tolist() == ["Encamp", "Ordino"]
+    assert data.customers.counts.tolist() == [it[0] for it in rows]
+
+
+def test_statistics_beside_positions_are_told_from_travel(load):
+    random = np.random.default_rng(0)
+    xy, statistics = random.random((30, 2)), random.integers(90, size=(30, 2))
+    travel = np.column_stack([60 * np.hypot(*(xy - it).T) for it in ((0.2, 0.3), (1.5, 0))])
+    for header, cells, rows in (("Wells,Goats", statistics, 3), ("Altura,Ganado", statistics, 30)):
+        text = wide(f"Village,Lon,Lat,{header}", *np.hstack([xy, cells])[:rows])
+        with pytest.raises(InputError, match="table of places and no matrix"):
+            load(text)
+        assert len(load(text, sites_in="columns").data.sites.ids) == 2
+    real = load(wide("Village,Lon,Lat,Encamp,Ordino", *np.hstack([xy, travel.round()])))
+    assert real.data.sites.ids.tolist() == ["Encamp", "Ordino"]
+
+
+@pytest.mark.parametrize(
+    ("text", "costs"),
+    [
+        ("id,cost\nA,$1250.5\nB,$900", [1250.5, 900]),
+        ('id,cost\nA,"$1,250"\nB,900', [1250, 900]),
+        ("id;cost\nA;1.250,50 €\nB;900,00 €", [1250.5, 900]),
+        ("id,cost\nA,CHF 1'250\nB,CHF 900", [1250, 900]),
+    ],
+)
+def test_a_cost_may_name_its_one_currency(load, text, costs):
+    assert load(long("customer,site,travel"), candidates=text).data.sites.cost.tolist() == costs
+    with pytest.raises(InputError, match="one currency"):
+        load(long("customer,site,travel"), candidates="id,cost\nA,$5\nB,€6")
+
+
+@pytest.mark.parametrize(
+    ("text", "travel", "warning"),
+    [
+        ("site,customer,km\nA,p,1\nB,p,2", [1, 2], '"travel_unit": "km"'),
+        ("site,customer,travel\nA,p,9999\nB,p,2000", [9999, 2000], "--no-route none"),
+        ("site,customer,minutes,households\nA,p,1,7\nB,p,2,7", [1, 2], "households"),
+    ],
+)
+def test_an_instance_file_keeps_the_meaning_of_its_numbers(load, tmp_path, text, travel, warning):
+    (tmp_path / "t.csv").write_text(text)
+    document = {"format": 1, "travel": "t.csv", "customers": [{"id": "p", "count": 4}]}
+    instance = load(json.dumps(document), "instance.json")
+    assert list(pairs(instance).values()) == travel and instance.data.customers.counts == [4]
+    assert any(warning in it for it in instance.warnings)

@@ -153,6 +153,7 @@ class Instance:
             raise InputError(
                 "travel_columns, travel_unit, sites_in and no_route need a table `travel`."
             )
+        layout = layout._replace(is_saved=_prepared is not None)
         headers = joined_headers(columns, {"travel": travel_columns} if travel_columns else {})
         reading = Reading(headers, layers, system, _is_export)
         sources = {

@@ -71,7 +71,16 @@ _COUNTED = (
     r"|hh|dwellings?|homes|customers|clients|users|voters|visits|visitors|calls|cases|incidents"
     r"|orders|trips|demand|weights?|einwohner(zahl)?|habitant[es]+|poblaci[oó]n)"
 )
+# These are as often only a statistic, or said of a pair, so an instance's are not in doubt.
+_AMOUNT = (
+    r"(families|beneficiaries|employees|workers|births|kids|elderly|quantity|qty|volume|sales"
+    r"|ton(ne)?s|pallets|deliveries|bev(ö|oe?)lkerung|popula[cç][aã]o|popolazione|abitanti|inwoners)"
+)
 _HOW_MUCH = r"(n|no|nr|nb|num|number|count|tot|total|sum|est|daily|weekly|monthly|annual)(of)?"
+AMOUNTS = (
+    rf"({_HOW_MUCH}|avg|average|yearly)?({_COUNTED}|{_AMOUNT})"
+    r"(in)?(t|kg|m3|units|ton(ne)?s|pallets)?((per|a)?(hour|day|week|month|year))?"
+)
 _LOAD = r"(load|cap|capacity|demand|served|workload|volume|throughput|enroll?ment|size)"
 # Such a header may well hold the column, and without it the plan would be for other people or
 # other sites. So it is refused until it is mapped or the column is turned off.
@@ -90,12 +99,13 @@ _IN_DOUBT_IN_LISTS = _IN_DOUBT | {
     r"|supply|cap|cap(acity)?(max(imum)?|limit)",
     "min_load": rf"min(imum)?({_LOAD}|{_COUNTED})|{_LOAD}min(imum)?",
 }
+_ANY_CAPACITY = r".*capacity.*|kapazit(ä|ae?)t|capaci(t[eéà]|dade?|teit)"
 # An export was not written for us, so more of its headers are in doubt than of an instance's.
 _IN_DOUBT_IN_EXPORTS = {
     "count": r"(trip|person|total)s?count|weight|demand|volume|(n|num)?(trips|people|persons)",
     "customer": r"customer(name|no|nr|number|code|key)",
     "depart": r"(start|date)?time|timestamp|startedat|.*depart(?!ment).*|.*pickup(date)?time",
-    "capacity": r".*capacity.*",
+    "capacity": _ANY_CAPACITY,
     "cost": r".*costs?",
     "length": r"(link|road|edge|seg(ment)?|shape)?(len(g|gth)?|dist(ance)?)(k?m|ft|mi.*)?",
     "oneway": r".*(oneway|twoway).*|(traf(fic)?|travel)?dir(ection|flag)?|isdirected|bidirectional",
@@ -106,7 +116,7 @@ UNITS = {"length": "in metres", "stay": "in minutes"}
 # required, 2 for a competitor and 3 for a candidate that it chose.
 EXISTS = (
     *("existing", "exists", "exist", "built", "open", "opened", "current", "required", "fixed"),
-    *("operational", "operating", "active", "in operation", "in service"),
+    *("operational", "operating", "active", "in operation", "in service", "in use", "mandatory"),
 )
 DOES_NOT_EXIST = (
     *("candidate", "new", "proposed", "planned", "potential", "possible", "optional", "future"),
@@ -114,7 +124,7 @@ DOES_NOT_EXIST = (
 )
 ASKS_IF_IT_EXISTS = (
     r".*exist.*|(is|already|must)?(built|open|opened|required|fixed|current|operational|forced?)"
-    r"|(is)?(new|candidate)|facilityty(pe)?|(site|facility)?status"
+    r"|mandatory|predefined|(is)?(new|candidate)|facilityty(pe)?|(site|facility)?status"
 )
 TELLS_STATUS = rf"{ASKS_IF_IT_EXISTS}|.*(status|type|kind|role|stage|phase)|state|class"
 
@@ -123,6 +133,12 @@ TELLS_STATUS = rf"{ASKS_IF_IT_EXISTS}|.*(status|type|kind|role|stage|phase)|stat
 def bare_key(header: str) -> str:
     """The key without punctuation: `Length (m)` and `length_m` are alike."""
     return re.sub(r"\W", "", header_key(header))
+
+
+def status_word(cell: str) -> str:
+    """`Existing clinic` and `New site` say what their first words do."""
+    first = re.match(r"(existing|new|proposed|planned|candidate|potential)\b", cell.casefold())
+    return first[0] if first else cell.casefold()
 
 
 def fits(header: str, pattern: str) -> bool:
@@ -156,11 +172,11 @@ def doubted(header: str, table: str, absent: Collection[str], is_export: bool) -
     """The absent column that the header may well hold."""
     rules = [*(_IN_DOUBT_IN_LISTS if table in LISTS else _IN_DOUBT).items()]
     if is_export and not re.fullmatch(_UNRELATED, bare_key(header)):
-        rules += [("count", "(tot(al)?)?pop.*")] if table in LISTS else []
+        rules += [("count", f"(tot(al)?)?pop.*|{AMOUNTS}")] if table in LISTS else []
         rules += [(it, re.escape(bare_key(header))) for it in _nearly(header, absent)]
         rules += _IN_DOUBT_IN_EXPORTS.items()
         # Open data on what exists has capacities in kilowatts, beds and much else.
-        rules = [it for it in rules if table != "facilities" or it[1] != ".*capacity.*"]
+        rules = [it for it in rules if table != "facilities" or it[1] != _ANY_CAPACITY]
     found = next(
         (it for it, pattern in rules if _is_asked(it, absent) and fits(header, pattern)), None
     )

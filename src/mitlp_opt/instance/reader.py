@@ -40,6 +40,7 @@ Headers = Mapping[str, Mapping[str, str]]
 _BLANK_WORDS = ("NA", "N/A", "n/a", "NaN", "nan", "NaT", "NULL", "null", "None", "\\N")
 _MEASURED = (*POSITION, "time", "date", "depart", "arrive", "hour", "flow", "geometry")
 _MEASURED += ("window", "stay")
+_YES_OR_NO = {"off_road", "roadside"}  # with other words in it, such a column is the user's own
 
 
 def joined_headers(*given: object) -> dict[str, dict[str, Any]]:
@@ -220,6 +221,11 @@ class Reader:
                 f"position, as in --columns {flag}:{column}=1."
             ) from error
         table = self._renamed(table, name, mapping)
+        for column in _YES_OR_NO & table.columns.keys() - mapping.keys():
+            if not {it.casefold() for it in read_labels(table, column)[1]} <= YES | NO:
+                header, cells = table.written[column], table.columns.pop(column)
+                table.others = {**table.others, header: plain_cells(cells)}
+                table.written = {it: table.written[it] for it in table.columns}
         for column, header in self._misspelt(table, name):
             other = read_table(source, label, [*keys, header], by_position)
             table = _with_column(table, column, other, header)
@@ -310,8 +316,11 @@ class Reader:
         """How a table was read. An instance has no notes apart from its warnings."""
         self.warnings += notes
 
-    def account_for(self, table: Table, name: str) -> None:
-        """Note which headers were read, and question those that perhaps should have been."""
+    def account_for(self, table: Table, name: str, elsewhere: Collection[str] = ()) -> None:
+        """Note which headers were read, and question those that perhaps should have been.
+
+        Another table gives the columns `elsewhere`.
+        """
         mapping, flag = self.headers.get(name, {}), self.flag_name(name)
         notes = [
             Finding(
@@ -331,7 +340,7 @@ class Reader:
             verb = "only passes on to results" if name in PLACES else "did not read"
             notes.append(unread_columns(table.label, unread, verb))
         self._note(notes)
-        absent = self._absent(table, name)
+        absent = [it for it in self._absent(table, name) if it not in elsewhere]
         doubts = [(it, names.doubted(it, name, absent, self.is_export)) for it in unread]
         doubts += [(table.written["min_load"], "min_load")] if "min_load" in table else []
         if "existing" in absent:
@@ -369,7 +378,7 @@ class Reader:
             return np.full(table.rows, name == "facilities")
         place, labels = read_labels(table, "existing")
         header = table.written.get("existing", "existing")
-        words = np.array([it.casefold() for it in labels])[place]
+        words = np.array([*map(names.status_word, labels)])[place]
         is_flag = np.isin(words, [*YES, *NO]) & (words != "")
         yes, no = (
             np.isin(words, [*YES, *names.EXISTS]),
@@ -411,6 +420,7 @@ def _statuses(table: Table, name: str, unread: Sequence[str], is_export: bool) -
             words = set(pc.utf8_lower(as_text(cells).unique()).drop_null().to_pylist())
             signs = {"existing"} if name == "sites" else {"candidate"}
             if fits(header, names.TELLS_STATUS):
+                words = set(map(names.status_word, words)) if is_export else words
                 signs = (
                     {*names.EXISTS, "competitor"} if name == "sites" else {*names.DOES_NOT_EXIST}
                 )

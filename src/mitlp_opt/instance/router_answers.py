@@ -90,7 +90,7 @@ def read_answer(
             )
         )
     flat = without_marks(
-        travel.ravel(), layout.no_route, lambda at, problem: InputError(f"{cell(at)}: {problem}")
+        travel.ravel(), layout, lambda at, problem: InputError(f"{cell(at)}: {problem}"), warnings
     )
     return Answer(flat.reshape(height, width), unit, (sources, targets))
 

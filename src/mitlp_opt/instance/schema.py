@@ -1,6 +1,6 @@
 """The tables of an instance and their columns."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -23,6 +23,8 @@ from mitlp_opt.tables.totals import totals_left_out, totals_row
 
 HOW_TO_LEAVE_UTC = "Write local times, or convert them with `import --timezone`."
 MOST_LEFT_OUT = 0.1  # the share of a table's rows that may be unusable
+# In the metadata of an import's places. Without it, columns of these names are the user's own.
+KNOWS_STRETCHES, _OF_STRETCHES = b"stretches", ("off_road", "moved_east", "moved_north")
 
 
 def _plain(*columns: str) -> dict[str, tuple[str, ...]]:
@@ -164,8 +166,9 @@ class Tables(Reader):
         if name not in self:
             return Table(name, 0, {})
         self._control.report(f"reading {name}")
-        if self._is_ours(name):
-            known = [*_without(self.columns[name], "geometry", "existing", "min_load")]
+        if MADE_BY in (marks := self._marks(name)):
+            own = _OF_STRETCHES if name in PLACES and KNOWS_STRETCHES not in marks else ()
+            known = [*_without(self.columns[name], "geometry", "existing", "min_load", *own)]
             table = read_table(
                 self.given[name], name, WithOthers(known) if name in PLACES else known
             )
@@ -175,12 +178,12 @@ class Tables(Reader):
         table.is_stored = len(paths) == 1 and paths[0].suffix == ".parquet"
         return table
 
-    def _is_ours(self, name: str) -> bool:
+    def _marks(self, name: str) -> Collection[bytes]:
         """An import has settled what each header means, whatever later releases make of it."""
         source = None if name in self.headers else self.given.get(name)
         if isinstance(source, pa.Table):
-            return MADE_BY in (source.schema.metadata or {})
-        return len(paths := paths_of(source)) == 1 and MADE_BY in parquet_metadata(paths[0])
+            return source.schema.metadata or {}
+        return parquet_metadata(paths[0]) if len(paths := paths_of(source)) == 1 else {}
 
     def _read(
         self, source: object, name: str, label: str, keys: list[str], by_position: bool
@@ -205,7 +208,7 @@ class Tables(Reader):
 
     def settled(self, table: Table, name: str) -> Table:
         """A table as `load` gave it, once its headers are accounted for and its totals are off."""
-        if not self._is_ours(name):
+        if MADE_BY not in self._marks(name):
             self.account_for(table, name)
         table.others = {
             _own_header(header, name): cells
@@ -231,8 +234,8 @@ class Tables(Reader):
             )
         return table
 
-    def within_matrix(self, rows: Table, name: str) -> Table:
-        """What the matrix itself says of its sites or customers, read as their own table is."""
+    def within_matrix(self, rows: Table, name: str, listed: Table) -> Table:
+        """What the matrix says of its sites or customers, read as their own table, `listed`, is."""
         content = pa.table(rows.columns)
         given = self.headers.get("travel", {})
         asked = {it: header for it, header in given.items() if it in self.columns[name]}
@@ -242,7 +245,7 @@ class Tables(Reader):
         reader = _WithinMatrix({name: content}, self.columns, {name: asked}, None, self.crs)
         reader.warnings = self.warnings
         table = reader.table(content, name, rows.label)
-        reader.account_for(table, name)
+        reader.account_for(table, name, listed.columns)
         return replace(
             rows, columns=table.columns, written={**table.written, **rows.written}, others={}
         )

@@ -1,7 +1,7 @@
 """The numbers of a travel table: their unit, and those that stand for no route."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,12 +13,13 @@ from mitlp_opt.core.arrays import Floats
 from mitlp_opt.core.checks import check_number, one_of
 from mitlp_opt.core.defaults import Measure
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.findings import Finding
 from mitlp_opt.instance.lengths import METRES_IN
 from mitlp_opt.instance.names import fits
 from mitlp_opt.tables.numbers import LARGEST, read_numbers
 from mitlp_opt.tables.table import Table, is_text
 
-_LONGEST_TRAVEL = 1e12
+_LONGEST_TRAVEL, _LONGEST_BY_CHANCE = 1e12, 1e5
 # For each unit, the measure that it becomes, and by what factor.
 UNITS: dict[str, tuple[Measure, float]] = {
     "seconds": ("minutes", 1 / 60),
@@ -54,6 +55,7 @@ class Layout(NamedTuple):
     sites_in: str | None
     unit: str | None
     no_route: tuple[float, ...] | None  # with an empty one, every number is a travel
+    is_saved: bool = False  # in an instance file, which must keep the meaning that it had
 
     @classmethod
     def checked(cls, sites_in: object, unit: object, no_route: object) -> "Layout":
@@ -90,24 +92,31 @@ def read_travel_cells(table: Table, column: str) -> Floats:
 
 
 def without_marks(
-    travel: Floats, marks: Sequence[float] | None, error: Callable[[int, str], InputError]
+    travel: Floats, layout: Layout, error: Callable[[int, str], InputError], warnings: list[Finding]
 ) -> Floats:
     """With NaN for the numbers that stand for no route. One that only seems to is refused.
 
     `error` names the cell at a place in `travel`.
     """
-    for mark in marks or ():
+    for mark in layout.no_route or ():
         travel[np.isclose(travel, mark, rtol=1e-7, atol=0)] = np.nan  # as 32 bits round it
     if (bad := (travel < 0) | (travel > _LONGEST_TRAVEL)).any():
         shown = f"{travel[bad.argmax()]:.15g}"
         problem = f"'{shown}' is no travel. If it stands for no route, give --no-route={shown}."
         raise error(int(bad.argmax()), problem)
-    if marks != () and (mark_found := _likely_mark(travel)) is not None:
-        shown = f"{mark_found:.15g}"
-        raise error(
-            int((travel == mark_found).argmax()),
+    if layout.no_route != () and (likely := _likely_mark(travel)) is not None:
+        shown, cells = f"{likely:.15g}", np.flatnonzero(travel == likely)
+        doubt = error(
+            int(cells[0]),
             f"{shown} seems to stand for no route. If it does, give --no-route {shown} "
             "(`no_route`); if it is a real travel, --no-route none.",
+        )
+        # One journey may well be that long, by chance.
+        if not (layout.is_saved and len(cells) == 1 and likely <= _LONGEST_BY_CHANCE):
+            raise doubt
+        shared = "One travel in the data may stand for no route."
+        warnings.append(
+            Finding("travel_in_doubt", "{doubt}", shared, private={"doubt": str(doubt)})
         )
     return travel
 

@@ -17,7 +17,7 @@ from mitlp_opt.core.names import counted, first_few
 from mitlp_opt.instance.data import FROM_CATEGORY, Customers, Existing, Sites, TravelTable
 from mitlp_opt.instance.facilities import read_kinds
 from mitlp_opt.instance.limits import read_bay_columns
-from mitlp_opt.instance.names import POSITION, bare_key, fits
+from mitlp_opt.instance.names import AMOUNTS, POINTS, POSITION, bare_key, column_of_header, fits
 from mitlp_opt.instance.points import read_listed_people, without_nobody
 from mitlp_opt.instance.positions import Frame, has_position, read_points
 from mitlp_opt.instance.reader import missing, unread_columns
@@ -47,7 +47,8 @@ def read_travel(
             raise InputError(f"{lists[name].label} has no rows.")
     options = {name: _id_options(tables, it, name) for name, it in lists.items() if it.rows}
     offered = [IdIndex(it, "id") for its in options.values() for it in its.values()]
-    asked = Asked(layout, tables.headers.get("travel", {}), offered, warnings)
+    keeps_unit = layout.is_saved and measure is None
+    asked = Asked(layout, tables.headers.get("travel", {}), offered, warnings, keeps_unit)
     pairs = read_pairs(tables.source("travel"), asked)
     is_converted = layout.unit or (pairs.unit and UNITS[pairs.unit][1] != 1)
     if is_converted and measure not in (None, pairs.measure):
@@ -58,7 +59,7 @@ def read_travel(
     named = {name: IdIndex(_distinct(lists[name].column("id")), "id") for name in options}
     side = _site_side(pairs, layout, named, outbound, warnings)
     of_sites, of_people = pairs.sides[side], pairs.sides[1 - side]
-    own = _own_tables(tables, pairs, {"sites": of_sites, "customers": of_people})
+    own = _own_tables(tables, pairs, {"sites": of_sites, "customers": of_people}, lists)
     lists["customers"] = _with_same_count(lists["customers"], own["customers"])
     lists = {name: tables.settled(it, name) for name, it in lists.items()}
 
@@ -109,7 +110,7 @@ def read_travel(
             )
         )
     xy = _positions(customers, frame, people.ids.rows)[0]
-    needs_unit = tables.is_export or pairs.is_time
+    needs_unit = tables.is_export or pairs.needs_unit
     content = TravelTable(columns, measure or pairs.measure, people.stay, xy, needs_unit)
     return sites, Customers(people.ids.names(), people.counts, departures), content, existing
 
@@ -173,7 +174,9 @@ def _with_ids(
     return table.with_column("id", header, cells)
 
 
-def _own_tables(tables: Tables, pairs: Pairs, sides: Mapping[str, Side]) -> dict[str, Table]:
+def _own_tables(
+    tables: Tables, pairs: Pairs, sides: Mapping[str, Side], lists: Mapping[str, Table]
+) -> dict[str, Table]:
     """The sites and the customers, with what the matrix itself says of them."""
     mapping, found = tables.headers.get("travel", {}), {}
     left = {header: it for header, it in pairs.described.items() if mapping.get(it) != ""}
@@ -182,13 +185,14 @@ def _own_tables(tables: Tables, pairs: Pairs, sides: Mapping[str, Side]) -> dict
         rows = side.details or Table(pairs.label, len(side.ids), {"id": _names(side.ids)})
         own = [it for it, column in left.items() if it in rows and column in TRAVEL_COLUMNS[name]]
         rows = replace(rows, columns={it: rows.column(it) for it in ("id", *own)}, is_stored=True)
-        found[name] = tables.within_matrix(rows, name) if own else rows
+        found[name] = tables.within_matrix(rows, name, lists[name]) if own else rows
         taken |= set(own)
     for header, column in left.items():
-        # In a long table, a cost or a status may well be that of the pair.
-        may_vary = (
-            pairs.rows is not None and column in ("cost", "existing") and column not in mapping
-        )
+        # In a long table, a cost, a status or a volume may well be that of the pair.
+        is_amount = fits(header, AMOUNTS) and not column_of_header(header, "points", POINTS)
+        is_listed = any(column in it for it in lists.values())
+        may_vary = pairs.rows is not None and column not in mapping
+        may_vary &= column in ("cost", "existing") or is_amount or is_listed
         if header not in taken and not may_vary:
             noun = "customer" if column in TRAVEL_COLUMNS["customers"] else "site"
             raise InputError(

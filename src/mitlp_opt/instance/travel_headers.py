@@ -7,7 +7,17 @@ from mitlp_opt.instance import names
 from mitlp_opt.instance.names import bare_key, fits
 from mitlp_opt.instance.schema import TRAVEL_COLUMNS
 
-_SITES = ("site", "facility", "candidate", "depot", "clinic", "store", "station", "warehouse")
+_SITES = (
+    "site",
+    "facility",
+    "candidate",
+    "depot",
+    "clinic",
+    "store",
+    "station",
+    "warehouse",
+    "hospital",
+)
 _CUSTOMERS = ("customer", "demand", "demandpoint", "point", "client", "incident", "village")
 _ORIGINS = ("from", "origin", "source", "src", "input", "start")
 _DESTINATIONS = ("to", "destination", "dest", "dst", "target", "end")
@@ -22,7 +32,7 @@ ROLES = {
     )
 }
 _ROLE_OF = {key: role for role, keys in ROLES.items() for key in keys}
-SITE_WORDS = "|".join((*_SITES, "hospital", "school", "hub", "plant", "option"))
+SITE_WORDS = "|".join((*_SITES, "school", "hub", "plant", "option"))
 
 _MODE = r"(travel|drive|driving|walk|walking|truck|car|bike|transit|road|network)?"
 _TIME = rf"(total)?{_MODE}(times?|durations?|min(ute)?s?|sec(ond)?s|hours)"
@@ -46,8 +56,8 @@ STATISTICS = (
 )
 _OF_AN_AXIS = r"(coord(inate)?|point|pos(ition)?|cent(roid|er|re)|inside|utm|m)"
 _AXES = {
-    "lon": r"(.*_)?(lon|long|lng|longitude)(_.*)?|(intpt|cent)lon\d*",
-    "lat": r"(.*_)?(lat|latitude)(_.*)?|(intpt|cent)lat\d*",
+    "lon": r"(.*_)?(lon|long|lng|longitud[eo]?)(_.*)?|(intpt|cent)lon\d*|gps[ex]|längen?(grad)?",
+    "lat": r"(.*_)?(lat|latitude?)(_.*)?|(intpt|cent)lat\d*|gps[ny]|breiten?(grad)?",
     "x": rf"{_OF_AN_AXIS}*x{_OF_AN_AXIS}*|.*easting.*",
     "y": rf"{_OF_AN_AXIS}*y{_OF_AN_AXIS}*|.*northing.*",
 }
@@ -75,5 +85,5 @@ def described_column(header: str, mapping: Mapping[str, str]) -> str | None:
         if found not in (None, "id", "geometry"):
             return found
     worded = {it: f"(.*_)?{it}(_.*)?" for it in ("capacity", "cost")}
-    patterns = {**worded, **_AXES, "existing": names.TELLS_STATUS}
+    patterns = {**worded, **_AXES, "count": names.AMOUNTS, "existing": names.TELLS_STATUS}
     return next((it for it, pattern in patterns.items() if fits(header, pattern)), None)

@@ -67,6 +67,19 @@ def read_pairs(source: object, asked: Asked) -> Pairs:
                 hint = suggest(header, list(table.columns))
                 raise InputError(f"{table.label}: there is no column {header!r}.{hint}")
         pairs = _long_pairs(table, asked) or wide_pairs(table, asked)
+        if asked.keeps_unit and not asked.layout.unit and pairs.unit and UNITS[pairs.unit][1] != 1:
+            asked.warnings.append(
+                Finding(
+                    "unit_kept",
+                    "{label}: travel and `within` are in {unit}. To have {measure}, add "
+                    '"travel_unit": "{unit}".',
+                    "Travel is in {unit}.",
+                    unit=pairs.unit,
+                    measure=UNITS[pairs.unit][0],
+                    private={"label": pairs.label},
+                )
+            )
+            return pairs._replace(unit=None, needs_unit=True)
     named = next((it.stem for it in paths[:1] if it.stem in ("minutes", "metres")), None)
     if (unit := asked.layout.unit or pairs.unit or named) is None:
         return pairs
@@ -125,7 +138,7 @@ def _long_pairs(table: Table, asked: Asked) -> Pairs | None:
     column = column or _travel_column(table, described, asked.warnings)
     if any(says_total(cells[-1].as_py()) for cells in table.columns.values()):
         table = _without_total(table, [it[0] for it in ends], column, asked.warnings)
-    travel = travel_in(table, column, asked.layout)
+    travel = travel_in(table, column, asked)
     wanted = {
         header: it
         for header, it in described.items()
@@ -140,7 +153,7 @@ def _long_pairs(table: Table, asked: Asked) -> Pairs | None:
     site_side = {"site": 0, "customer": 1}.get(roles[0])
     pairs = Pairs(table.label, (first, second), travel, unit, site_side, True, table)
     unread = [it for it in others if it != column and it not in wanted]
-    return pairs._replace(described=wanted, unread=unread, is_time=names_time(column))
+    return pairs._replace(described=wanted, unread=unread, needs_unit=names_time(column))
 
 
 def _with_other_end(

@@ -38,7 +38,7 @@ class Pairs(NamedTuple):
     is_turned: bool = False  # the first side is the matrix's columns
     described: Mapping[str, str] = {}  # by header, the column of customers or sites that it may be
     unread: Sequence[str] = ()
-    is_time: bool = False  # so says the header, even if it names no unit
+    needs_unit: bool = False  # the header shows that the numbers are no metres
 
     @property
     def measure(self) -> Measure | None:
@@ -53,6 +53,7 @@ class Asked:
     mapping: Mapping[str, str]  # the user's headers
     listed: Sequence[IdIndex]  # each column of the other tables that may hold their ids
     warnings: list[Finding]
+    keeps_unit: bool  # the numbers stay in the header's unit, since an instance's `within` is in it
 
     def known(self, cells: pa.ChunkedArray) -> int:
         """How many of the cells are ids in one of the other tables."""
@@ -81,9 +82,11 @@ def repeats(table: Table, *headers: str) -> bool:
     return len(rows.group_by(rows.column_names, use_threads=False).aggregate([])) < table.rows
 
 
-def travel_in(table: Table, column: str, layout: Layout) -> Floats:
+def travel_in(table: Table, column: str, asked: Asked) -> Floats:
     travel = read_travel_cells(table, column)
-    return without_marks(travel, layout.no_route, lambda row, text: table.error(row, column, text))
+    return without_marks(
+        travel, asked.layout, lambda row, text: table.error(row, column, text), asked.warnings
+    )
 
 
 def grid_sides(down: Table, across: Table) -> tuple[Side, Side]:

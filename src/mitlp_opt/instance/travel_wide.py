@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 from mitlp_opt.core.arrays import Floats
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import first_few
-from mitlp_opt.instance.names import bare_key, fits
-from mitlp_opt.instance.travel_cells import NO_WAY, Layout, unit_of
+from mitlp_opt.instance.names import POSITION, bare_key, fits
+from mitlp_opt.instance.travel_cells import NO_WAY, unit_of
 from mitlp_opt.instance.travel_headers import (
     CODES,
     IDS,
@@ -37,6 +37,7 @@ from mitlp_opt.instance.travel_pairs import (
     travel_in,
 )
 from mitlp_opt.tables.ids import as_text, id_cells
+from mitlp_opt.tables.numbers import read_numbers
 from mitlp_opt.tables.table import Table, as_mask, column_of, is_text, tidy
 from mitlp_opt.tables.totals import says_total, totals_left_out
 
@@ -45,6 +46,11 @@ _NEEDS_IDS = (
     f"pair needs site, customer and travel, or {NAME_THEM}."
 )
 _AT_THE_EDGE = 50  # how far from the first or last id anything but travel is looked for
+_NAMES_A_SITE = (
+    rf"(.*_)?({SITE_WORDS})(_.*)?|[a-z]|[a-z]{{0,2}}\d+|(north|south)?(east|west)?|cent(re|er|ral)"
+)
+_FEWEST_ON_A_MAP = 6  # rows; fewer fit any numbers
+_OUT_OF_SCALE = 6.0  # on one map it is at most 2
 # A letter among its neighbours names a place, and no axis or count.
 _NEIGHBOURS = {"x": "wz", "y": "wz", "z": "wxy", "n": "mos"}
 
@@ -150,29 +156,36 @@ def wide_pairs(table: Table, asked: Asked) -> Pairs:
     body = table.select(np.array([it not in of_columns for it in row_names]))
     beside = {it: body.column(it) for it in of_rows} | {"id": body.column(corner)}
     sides = grid_sides(replace(body, columns=beside, written={"id": corner}), top)
+    travel = _travel(body, places, asked)
+    if not _is_confirmed(places, asked):
+        cells = travel.reshape(len(places), body.rows)
+        if asked.layout.no_route != ():
+            _refuse_odd_column(table.label, places, cells, across)
+        if asked.layout.sites_in is None and _are_statistics(places, cells, body, of_rows):
+            raise _no_matrix(table.label, places)
     role = next((it for it in ROLES if asked.mapping.get(it)), None)
     role = role or role_of(re.split(r"[\\/|]", corner)[0])
     return Pairs(
         table.label,
         sides[::-1] if role == "to" else sides,
-        _travel(body, places, asked.layout),
+        travel,
         unit_of(corner) if names_travel(corner) else None,
         site_side={"site": 0, "customer": 1}.get(role or ""),
         is_directed=role in ("from", "to"),
         is_turned=role == "to",
         described=of_rows | of_columns,
         unread=unread,
-        is_time=names_time(corner),
+        needs_unit=names_time(corner),
     )
 
 
-def _travel(table: Table, headers: Sequence[str], layout: Layout) -> Floats:
+def _travel(table: Table, headers: Sequence[str], asked: Asked) -> Floats:
     columns = [table.column(it) for it in headers]
     is_typed = all(not is_text(it) or it.null_count == len(it) for it in columns)
     columns = [it.cast(pa.float64(), safe=False) if is_typed else as_text(it) for it in columns]
     cells = {"travel": pa.chunked_array([pa.concat_arrays([p for c in columns for p in c.chunks])])}
     flat = _Cells(table.label, len(headers) * table.rows, cells, headers, matrix=table)
-    return travel_in(replace(flat, separator=table.separator), "travel", layout)
+    return travel_in(replace(flat, separator=table.separator), "travel", asked)
 
 
 def _id_column(table: Table, headers: Sequence[str], asked: Asked) -> str:
@@ -233,7 +246,7 @@ def _refuse_other_tables(
     has_no_ids = bare_key(corner).isdigit() or (as_mask(fractions).any() and not is_labelled)
     if not places or not all(map(str.strip, places)) or has_no_ids:
         raise InputError(f"{table.label}: {_NEEDS_IDS}")
-    is_confirmed = asked.known(pa.chunked_array([places])) * 2 > len(places)
+    is_confirmed = _is_confirmed(places, asked)
     if not (is_labelled or is_confirmed or re.search(r"[\\/|]", corner)) and _is_a_row(places):
         raise InputError(f"{table.label}: its first row holds travel, but {_NEEDS_IDS}")
     # People give a site a name or a number, and a statistic a word in small letters.
@@ -242,10 +255,57 @@ def _refuse_other_tables(
     is_list = {"lon", "x"} & set(described.values()) or (described and not role_of(corner))
     is_in_doubt = is_list and (len(places) == 1 or has_words or is_mixed)
     if is_in_doubt and not is_confirmed and asked.layout.sites_in is None:
-        raise InputError(
-            f"{table.label} seems to be a table of places and no matrix. If there is travel under "
-            f"{first_few([*map(repr, places)])}, give --sites-in columns or --sites-in rows."
-        )
+        raise _no_matrix(table.label, places)
+
+
+def _is_confirmed(places: Sequence[str], asked: Asked) -> bool:
+    return asked.known(pa.chunked_array([places])) * 2 > len(places)
+
+
+def _no_matrix(label: str, places: Sequence[str]) -> InputError:
+    return InputError(
+        f"{label} seems to be a table of places and no matrix. If there is travel under "
+        f"{first_few([*map(repr, places)])}, give --sites-in columns or --sites-in rows."
+    )
+
+
+def _are_statistics(
+    places: Sequence[str], cells: Floats, rows: Table, described: Mapping[str, str]
+) -> bool:
+    """Whether the columns beside a count or a position count things, or ignore the map."""
+    if not described or any(fits(it, _NAMES_A_SITE) for it in places):
+        return False
+    if all(re.fullmatch(r".*[^su]s", it) for it in places) and not (cells % 1 > 0).any():
+        return True
+    axes = [it for it, column in described.items() if column in POSITION]
+    if len(axes) != 2 or rows.rows < _FEWEST_ON_A_MAP or np.isnan(cells).any():
+        return False
+    xy = np.column_stack([read_numbers(rows, it, np.nan) for it in axes])
+    # Travel grows with the distance from the row that has the least of it.
+    with np.errstate(all="ignore"):
+        fit = [np.corrcoef(it, np.hypot(*(xy - xy[it.argmin()]).T))[0, 1] for it in cells[:20]]
+    return bool(np.mean(fit) < 0.5)
+
+
+def _refuse_odd_column(label: str, places: Sequence[str], cells: Floats, across: _Axis) -> None:
+    """Two rows' travels to one place differ by no more than their way through any other place.
+
+    A column that is far out of that scale, either way, holds something else.
+    """
+    whole = np.flatnonzero(~np.isnan(cells).any(axis=1))
+    if len(whole) < 3 or cells.shape[1] < 3:
+        return
+    top = cells.max(axis=1)  # one long journey does not make a column odd
+    spread = np.partition(cells, -2, axis=1)[:, -2] - cells.min(axis=1)
+    usual_top, usual_spread = np.median(top[whole]), np.median(spread[whole])
+    is_odd = (spread > _OUT_OF_SCALE * usual_top) | (usual_spread > _OUT_OF_SCALE * top)
+    for name in (places[it] for it in np.flatnonzero(is_odd & (usual_top > 0)).tolist()):
+        if not across.is_place(name) and not fits(name, _NAMES_A_SITE):
+            raise InputError(
+                f"{label}: the numbers under {name!r} are out of scale with the travel in the "
+                f'others. If they count people, add --columns travel:count="{name}". Otherwise '
+                "list the places that are meant in --candidates or --counts."
+            )
 
 
 def _is_a_row(headers: Sequence[str]) -> bool:

@@ -66,7 +66,9 @@ class FolderKind:
                 directory.mkdir(parents=True, exist_ok=True)
                 with staging_folder(directory) as staging:
                     for key, table in tables.items():
-                        signed = table.replace_schema_metadata(metadata)
+                        signed = table.replace_schema_metadata(
+                            (table.schema.metadata or {}) | metadata
+                        )
                         with naming_failures(directory / _file(key)):
                             pq.write_table(signed, staging / _file(key), _ROWS_A_GROUP.get(key))
                     with naming_failures(instance):

@@ -23,6 +23,7 @@ def _number_pattern(decimal: str, thousands: str) -> str:
 
 
 _WITH_POINT, _WITH_COMMA = _number_pattern(".", ","), _number_pattern(",", ".")
+_CURRENCY = r"(?P<sign>[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|CAD|AUD|INR|JPY|CNY|kr\.?|zł)"
 _NUMBER_COLUMNS = ("x", "y", "lon", "lat", "length", "stay", "value", "bonus", "cost")
 
 
@@ -74,6 +75,7 @@ def _parse(table: Table, column: str, texts: pa.ChunkedArray) -> pa.ChunkedArray
         except pa.ArrowInvalid:
             pass  # another spelling, or a bad cell to be named
     texts = pc.replace_substring(texts, "\u2212", "-")
+    texts = _without_currency(table, column, texts) if column.endswith("cost") else texts
     point, comma = _fits(texts)
     if not (point | comma).all():
         # Accountants write a negative number as (7.25) or 7.25-.
@@ -93,6 +95,15 @@ def _parse(table: Table, column: str, texts: pa.ChunkedArray) -> pa.ChunkedArray
     thousands = "," if decimal == "." else "."
     texts = pc.replace_substring_regex(texts, f"[{thousands}{_SPACERS}]", "")
     return pc.replace_substring(texts, decimal, ".").cast(pa.float64())
+
+
+def _without_currency(table: Table, column: str, texts: pa.ChunkedArray) -> pa.ChunkedArray:
+    found = pc.extract_regex(texts, _CURRENCY).combine_chunks().flatten()[0]
+    signs = found.drop_null().unique().to_pylist()
+    if len(signs) > 1:
+        problem = f"is not in {signs[0]}, as an earlier row is. Give all in one currency."
+        table.refuse(as_mask(pa.chunked_array([pc.not_equal(found, signs[0])])), column, problem)
+    return pc.utf8_trim_whitespace(pc.replace_substring(texts, signs[0], "")) if signs else texts
 
 
 def _fits(texts: pa.ChunkedArray) -> tuple[Mask, Mask]:
@@ -128,7 +139,7 @@ def _settle_mark(table: Table, column: str, texts: pa.ChunkedArray) -> str:
                 marks.add("." if point.all() else ",")
     if len(marks) == 1:
         return marks.pop()
-    if column in ("count", "capacity") and (
+    if column in ("count", "capacity", "cost") and (
         decimal := _mark_of_people(table, column, texts, marked)
     ):
         return decimal

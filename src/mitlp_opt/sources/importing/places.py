@@ -13,7 +13,7 @@ from mitlp_opt.core.names import counted, first_few, suggest
 from mitlp_opt.instance.limits import read_bay_columns
 from mitlp_opt.instance.reader import has_pair
 from mitlp_opt.instance.roads import has_stretch
-from mitlp_opt.instance.schema import stored_header
+from mitlp_opt.instance.schema import KNOWS_STRETCHES, stored_header
 from mitlp_opt.instance.settings import name_key
 from mitlp_opt.sources.importing.columns import COLUMNS, need_position
 from mitlp_opt.sources.importing.context import Context
@@ -112,7 +112,7 @@ def _site_rows(context: Context, table: Table) -> pa.Table:
 
 def _settled(columns: dict[str, Any]) -> pa.Table:
     """Marked as ours, so that loading does not question its headers again."""
-    return pa.table(columns, metadata={MADE_BY: b""})
+    return pa.table(columns, metadata={MADE_BY: b"", KNOWS_STRETCHES: b""})
 
 
 def _others(table: Table, name: str) -> dict[str, pa.ChunkedArray]:
