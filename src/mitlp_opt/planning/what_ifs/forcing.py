@@ -195,8 +195,6 @@ def obstacles(problem: Problem, plan: Found, site: int) -> list[str]:
 
 def _barrier(problem: Problem, site: int) -> Finding | None:
     """Why no plan at all can open the site, where that is plain."""
-    if problem.goal.charges_sites and problem.cost is not None and math.isnan(problem.cost[site]):
-        return Finding("cost_unknown", "its `cost` is blank, and the goal needs one")
     budget, cost, required = problem.budget, problem.cost, where(problem.required)
     if near := _too_close(problem, required, site):
         return Finding("near_a_required_site", "it is too close to the required {near}", near=near)
