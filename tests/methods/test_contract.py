@@ -37,6 +37,7 @@ GOAL_CASES = {
     "share": (_COVERAGE | {"share": 0.25}, 2),
     "existing": (_COVERAGE | {"existing": False}, 6),
     "target": ({"goal": "fewest", "within": 4, "target": 0.7}, 1),
+    "travel_cost": ({"goal": "cost", "travel_cost": 2}, 47),
 }
 GOAL_KEYS = {case.split()[0] for case in GOAL_CASES}
 BAY_KEYS = {"total_bays", "days", "demand_seed"}
@@ -54,7 +55,8 @@ def line():
 def journeys():
     """Site 1 is the best under every goal. The last site exists, and serves the last customer."""
     travel = [[1, 2, 6, 9], [7, 8, 3, 9], [9, 9, 9, 9], [9, 9, 9, 0]]
-    return mo.Instance.from_travel(travel, counts=[3, 3, 3, 2], existing=np.arange(4) == 3)
+    existing, cost = np.arange(4) == 3, [1, 10, 10, 0]
+    return mo.Instance.from_travel(travel, counts=[3, 3, 3, 2], existing=existing, cost=cost)
 
 
 def test_its_keys_are_keys_of_the_query_and_each_has_a_case(method):

@@ -69,7 +69,7 @@ class Question:
         within = self.query.get("within", 1e18)
         usable = travel <= within + 1e-6
         is_linear = self.query.get("decay") == "linear"
-        must_serve_all = self.goal in ("median", "center") or self.query.get("serve_all")
+        must_serve_all = self.goal in ("median", "center", "cost") or self.query.get("serve_all")
 
         def most(usable, value, shortest=False):
             return _transport(travel, usable, value, self.people, capacity, shortest)
@@ -87,6 +87,9 @@ class Question:
             return Answer(served - total / within, served, total)
         if is_linear:
             return Answer(*most(usable, np.maximum(0, 1 - travel / within), shortest))
+        if self.goal == "cost":
+            price = self.query.get("travel_cost", 1)
+            return Answer(self.cost[list(sites)].sum() + price * total, served, total)
         objective = {"coverage": served, "median": total, "fewest": len(sites)}[self.goal]
         return Answer(objective, served, total)
 
@@ -129,7 +132,9 @@ def random_query(random, goal, question):
         query["serve_all"] = True
     if goal == "fewest" and sometimes(0.6):
         query["target"] = float(random.choice([0.5, 0.7, 0.9]))
-    if goal != "fewest":
+    if goal == "cost" and sometimes(0.9):  # at such a price, some sites pay and others do not
+        query["travel_cost"] = float(random.choice([0, 0.1, 0.4, 1.5]) / lengths.mean())
+    if goal != "fewest" and (goal != "cost" or sometimes(0.4)):
         query["k" if sometimes(0.7) else "max_k"] = int(random.integers(1, 4))
     required, excluded = random.choice(ids, 2, replace=False).tolist()
     extras = {

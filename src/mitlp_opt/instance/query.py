@@ -91,6 +91,10 @@ def _check_lower_limit(value: object, where: str) -> float | None:
     return check_number(value, where, least=0) or None
 
 
+def _check_price(value: object, where: str) -> float:
+    return check_number(value, where, least=0)
+
+
 def _check_goal(value: object, where: str) -> str:
     spelt = (
         name for name, it in GOALS.items() if isinstance(value, str) and value == it.other_spelling
@@ -135,6 +139,8 @@ class Query:
         decay: Distance decay under `coverage`. With `linear`, a customer counts 1 - travel /
             within.
         target: The share of people whom `fewest` must serve. The default is 1.
+        travel_cost: Under `cost`, what one person's travel costs for each metre or minute. The
+            default is 1.
         share: A factor on every count, such as 0.03 if 3 in 100 trips need a charge.
         serve_all: Whether everyone must be served, even at a loss.
         total_bays: The most bays to add, at new sites and at facilities that may grow. A bay serves
@@ -227,6 +233,12 @@ class Query:
         "the share of people that fewest must serve (default: 1)",
         "SHARE",
     ).field(None)
+    travel_cost: float | None = Key(
+        _check_price,
+        float,
+        "under cost, what one person's travel costs for each metre or minute (default: 1)",
+        "PRICE",
+    ).field(None)
     share: float | None = Key(
         _check_share,
         float,
@@ -285,6 +297,7 @@ class GoalKeywords(TypedDict, total=False):
     within: float | None
     decay: Decay | None
     target: float | None
+    travel_cost: float | None
 
 
 class ConstraintKeywords(GoalKeywords, total=False):

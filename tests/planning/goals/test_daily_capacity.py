@@ -87,6 +87,7 @@ class DatedQuestion(Question):
         objective, *rest = split.answer((), shortest) if rows else super().answer(sites, shortest)
         if objective is not None and self.goal != "center":
             objective = len(sites) if self.goal == "fewest" else objective / len(days)
+            objective += self.cost[list(sites)].sum() * (self.goal == "cost")
         return Answer(objective, *rest)
 
 
@@ -129,11 +130,12 @@ def check_against_enumeration(instance, question, method):
     assert (load <= capacity[load.index.get_level_values("site")].to_numpy() + 1e-9).all()
 
 
-@pytest.mark.parametrize("goal", ["coverage", "median", "center", "fewest"])
+@pytest.mark.parametrize("goal", ["coverage", "median", "center", "fewest", "cost"])
 @pytest.mark.parametrize("method", ["exact", "mip"])
 @pytest.mark.seeds(range(5))
 def test_against_enumeration(goal, method, seed):
-    check_against_enumeration(*random_case(seed, goal, bays=seed % 5 == 4), method)
+    bays = seed % 5 == 4 and goal != "cost"
+    check_against_enumeration(*random_case(seed, goal, bays), method)
 
 
 def test_weights_with_nine_decimals_give_no_false_bound():
