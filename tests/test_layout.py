@@ -135,7 +135,8 @@ def matches_outside(pattern, homes):
 def test_nothing_outside_the_goals_compares_or_lists_their_names():
     name = rf"""['"]({"|".join(GOALS)})['"]"""
     compared = rf"(goal|name)\b.* (==|!=|in|not in) [(\[{{]?{name}|goal\.name (==|!=|in|not in) "
-    pattern = re.compile(rf"{compared}|{name}, {name}|goal(: str)? ?= ?{name}(?!`)|decay (==|!=)")
+    decay = r"""decay (==|!=) ['"]"""
+    pattern = re.compile(rf"{compared}|{name}, {name}|goal(: str)? ?= ?{name}(?!`)|{decay}")
     assert pattern.search('if result.goal in ("median", "center"):')
     assert pattern.search('_SUMS = {"paper", "coverage"}')
     assert matches_outside(pattern, ("problem/goals/", "problem/goal.py")) == []

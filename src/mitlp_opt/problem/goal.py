@@ -69,7 +69,6 @@ class Goal(ABC):
     charges_sites: ClassVar[bool] = False  # the new sites' `cost` is part of the objective
     gap_is_of_gain: ClassVar[bool] = False
 
-    aim: ClassVar[str]  # a sentence for a lay reader
     noun: ClassVar[str]  # the objective within a sentence, such as "the total travel"
     does_better: ClassVar[str] = "does better, to within one part in a million"
 
@@ -136,6 +135,11 @@ class Goal(ABC):
     def pair_values(self, travel: "Floats") -> "Floats":
         """For pairs within `longest_travel`. A longer travel never has a higher value."""
         return 0.0 - self.travel_weight * travel
+
+    @property
+    @abstractmethod
+    def aim(self) -> str:
+        """A sentence for a lay reader."""
 
     @property
     @abstractmethod
