@@ -34,6 +34,7 @@ GOAL_CASES = {
     "goal center": ({"goal": "center", "k": 1}, 6),
     "within": (_COVERAGE, 8),
     "decay": (_COVERAGE | {"decay": "linear"}, 5.75),
+    "beta": (_COVERAGE | {"decay": "exponential", "beta": np.log(2)}, 4.25),
     "share": (_COVERAGE | {"share": 0.25}, 2),
     "existing": (_COVERAGE | {"existing": False}, 6),
     "target": ({"goal": "fewest", "within": 4, "target": 0.7}, 1),

@@ -83,6 +83,11 @@ class Question:
             for worst in np.unique(travel[usable & (travel >= travel.min(axis=0).max())]):
                 if most(travel <= worst, ones)[0] >= everyone - TOLERANCE:
                     return Answer(worst, served, most(travel <= worst, ones, shortest)[2])
+        if "beta" in self.query:
+            # Each person is worth so much more that as many are served as can be.
+            lift = (len(rows) + 1) * bool(must_serve_all)
+            worth, served, total = most(usable, np.exp(-self.query["beta"] * travel) + lift)
+            return Answer(worth - lift * served, served, total)
         if is_linear and must_serve_all:
             return Answer(served - total / within, served, total)
         if is_linear:
@@ -128,6 +133,10 @@ def random_query(random, goal, question):
         query["within"] = float(np.quantile(lengths, share, method="lower"))
     if goal == "coverage" and sometimes(0.5):
         query["decay"] = "linear"
+    elif goal == "coverage" and sometimes(0.4):
+        query |= {"decay": "exponential", "beta": float(random.uniform(0.3, 3) / lengths.max())}
+        if sometimes(0.5):
+            del query["within"]
     if goal == "coverage" and sometimes(0.1):
         query["serve_all"] = True
     if goal == "fewest" and sometimes(0.6):

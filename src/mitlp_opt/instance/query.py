@@ -95,6 +95,10 @@ def _check_price(value: object, where: str) -> float:
     return check_number(value, where, least=0)
 
 
+def _check_rate(value: object, where: str) -> float:
+    return check_number(value, where, above=0)
+
+
 def _check_goal(value: object, where: str) -> str:
     spelt = (
         name for name, it in GOALS.items() if isinstance(value, str) and value == it.other_spelling
@@ -137,7 +141,8 @@ class Query:
         existing: Whether the existing facilities serve, as they do by default. False plans from
             nothing.
         decay: Distance decay under `coverage`. With `linear`, a customer counts 1 - travel /
-            within.
+            within, and with `exponential`, exp(-beta x travel).
+        beta: The rate of exponential decay, for each metre or minute of travel.
         target: The share of people whom `fewest` must serve. The default is 1.
         travel_cost: Under `cost`, what one person's travel costs for each metre or minute. The
             default is 1.
@@ -224,9 +229,13 @@ class Query:
     decay: Decay = Key(  # noqa: RUF009
         _check_decay,
         str,
-        "linear: under coverage, a customer counts 1 - travel / within (default: none)",
+        "under coverage, a customer counts 1 - travel / within (linear), "
+        "or exp(-beta x travel) (exponential); default: none",
         "KIND",
     ).field("none")
+    beta: float | None = Key(
+        _check_rate, float, "the rate of exponential decay, for each metre or minute", "RATE"
+    ).field(None)
     target: float | None = Key(
         _check_share,
         float,
@@ -296,6 +305,7 @@ class GoalKeywords(TypedDict, total=False):
     goal: GoalName | None
     within: float | None
     decay: Decay | None
+    beta: float | None
     target: float | None
     travel_cost: float | None
 
@@ -331,7 +341,8 @@ KEYS: dict[str, Key] = {each.name: each.metadata["key"] for each in fields(Query
 def merge_query(base: Query, /, **overrides: object) -> Query:
     """`base` with the overrides that are not None.
 
-    Either of k and max_k replaces both. Another goal drops the keys that do not apply to it.
+    Either of k and max_k replaces both. Another goal drops the keys that do not apply to it,
+    and another decay drops `beta`.
     """
     given = check_keys(overrides, "query", KEYS)
     changes = {name: value for name, value in given.items() if value is not None}
@@ -339,6 +350,8 @@ def merge_query(base: Query, /, **overrides: object) -> Query:
         changes = dict.fromkeys(SIZE_KEYS) | changes
     if (goal := _check_goal(changes.get("goal", base.goal), "goal")) != base.goal:
         changes = {name: None for name in KEYS if goal not in goals_taking(name)} | changes
+    if changes.get("decay", base.decay) != base.decay:
+        changes = {"beta": None} | changes
     return replace(base, **changes)
 
 
