@@ -1,6 +1,7 @@
 """The commands of docs/problems.md, run from its own text."""
 
 import json
+import math
 import re
 import shlex
 import shutil
@@ -19,11 +20,13 @@ OPTIMA = {
     "p-center": 9,
     "Maximal covering": 420 + 310,
     "Gradual covering": 420 * 0.6 + 310 * 0.1,
+    "The same with exponential": 420 * math.exp(-0.4) + 95 * math.exp(-1.2) + 310 * math.exp(-0.9),
     "Set covering": 3,
     "Partial set covering": 2,
     "Capacitated p-median": 415 * 4 + 5 * 11 + 95 * 9 + 310 * 5,
     "Capacitated maximal": 600,
     "Budgeted covering": 420 + 95,
+    "Fixed-charge": 900 + 200 + 420 * 4 + 95 * 3 + 80 * 9 + 230 * 14,
     "Flow capturing": 4,  # three pass l2, and one is on a parallel street
     "The information-based": 10.146021,
 }
