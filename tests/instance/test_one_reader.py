@@ -166,6 +166,29 @@ def test_a_column_off_road_that_is_no_yes_or_no_is_the_users_own(way_in):
     assert way_in(sites=sites).sites.others["off_road"].to_pylist() == ["gravel", "no"]
 
 
+@pytest.mark.parametrize(
+    ("own", "is_refused"),
+    [
+        ({"status": [1, 2]}, False),
+        ({"existing_parking": ["yes", "no"]}, False),
+        ({"grid": ["existing", "new"]}, False),
+        ({"supply": ["11 kV", "mains"]}, False),
+        ({"status": ["existing", "planned"]}, True),
+        ({"FacilityType": [1, 0]}, True),
+        ({"max_capacity": [5, 6]}, True),
+    ],
+)
+def test_an_instance_file_is_refused_only_for_a_clear_case(tmp_path, own, is_refused):
+    tables = {"points": POINTS.to_dict("records"), "sites": SITES.assign(**own).to_dict("records")}
+    document = {"format": 1, "nodes": NODES, "roads": ROADS, **tables}
+    (file := tmp_path / "city.json").write_text(json.dumps(document))
+    if is_refused:
+        with pytest.raises(InputError, match="--columns sites:"):
+            mo.load(file)
+    else:
+        assert list(mo.load(file).data.sites.others) == list(own)
+
+
 def test_an_instance_gains_no_ids_dates_or_positions_from_other_headers():
     others = {"point_id": ["u", "v"], "start_time": "2024-05-06 08:00", "easting": 1, "northing": 2}
     points = pd.DataFrame(PLACED | others)

@@ -155,7 +155,7 @@ class Instance:
             )
         layout = layout._replace(is_saved=_prepared is not None)
         headers = joined_headers(columns, {"travel": travel_columns} if travel_columns else {})
-        reading = Reading(headers, layers, system, _is_export)
+        reading = Reading(headers, layers, system, _is_export, layout.is_saved)
         sources = {
             "nodes": nodes,
             "roads": roads,

@@ -126,6 +126,10 @@ ASKS_IF_IT_EXISTS = (
     r".*exist.*|(is|already|must)?(built|open|opened|required|fixed|current|operational|forced?)"
     r"|mandatory|predefined|(is)?(new|candidate)|facilityty(pe)?|(site|facility)?status"
 )
+OWN_STATUS = (
+    r"(site|facility|is|already|must)?"
+    r"(status|ty(pe)?|exist(s|ing)?|built|open(ed)?|required|operational|new|candidate)"
+)
 TELLS_STATUS = rf"{ASKS_IF_IT_EXISTS}|.*(status|type|kind|role|stage|phase)|state|class"
 
 

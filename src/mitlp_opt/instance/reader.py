@@ -67,6 +67,7 @@ class Reader:
     """Reads tables under the names of their columns, and accounts for every other header."""
 
     is_export = True  # the tables were written for something else, so more headers are in doubt
+    is_saved = False  # an instance file must go on opening, so only a clear case is in doubt
 
     def __init__(
         self,
@@ -346,6 +347,8 @@ class Reader:
         if "existing" in absent:
             doubts += [(it, "existing") for it in _statuses(table, name, unread, self.is_export)]
         for header, column in doubts:
+            if column and self.is_saved and not _is_clearly(column, header, table):
+                continue
             if column == "min_load":
                 raise InputError(
                     f"{table.label}: column {header!r} seems to be the least that a site must "
@@ -430,6 +433,17 @@ def _statuses(table: Table, name: str, unread: Sequence[str], is_export: bool) -
                 signs |= NO if is_turned else {*YES, "2"}
             found += [header] if words & signs else []
     return found
+
+
+def _is_clearly(column: str, header: str, table: Table) -> bool:
+    """A `supply` of `11 kV` is no capacity, and `existing_parking` is not said of the site."""
+    if header not in table.others:
+        return True
+    cells = as_text(table.others[header]).drop_null()
+    has_words = bool(pc.any(pc.match_substring_regex(cells, r"\pL\pL")).as_py())
+    if column != "existing":
+        return not has_words
+    return fits(header, names.OWN_STATUS) and (has_words or not fits(header, ".*status"))
 
 
 def _with_column(table: Table, column: str, other: Table, header: str) -> Table:

@@ -83,6 +83,7 @@ class Reading(NamedTuple):
     layers: object = None
     crs: str | None = None
     is_export: bool = False  # they come with a bare matrix, and were written for something else
+    is_saved: bool = False  # an instance file names them
 
 
 def filled_positions(table: Table, prefix: str = "") -> Mask:
@@ -106,6 +107,7 @@ class Tables(Reader):
     def __init__(self, sources: Mapping[str, object], control: Control, reading: Reading) -> None:
         self.given = {name: source for name, source in sources.items() if source is not None}
         self._control, self.reading, self.is_export = control, reading, reading.is_export
+        self.is_saved = reading.is_saved
         self.has_values, self.has_travel = "values" in self, "travel" in self
         columns = VALUE_COLUMNS if self.has_values else CITY_COLUMNS
         columns = TRAVEL_COLUMNS if self.has_travel else columns
