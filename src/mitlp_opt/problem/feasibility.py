@@ -110,8 +110,8 @@ def why_rules_cannot_hold(problem: Problem) -> Finding | None:
             beside=beside,
         )
     used = rules.used(required)
-    for number, uses in rules.least_uses(clear, needed):
-        if (least := used[number] + uses.sum()) > rules.high[number]:
+    for number, more, _ in rules.least_uses(clear, needed):
+        if (least := used[number] + more) > rules.high[number]:
             row = rules.rows[number]
             return Finding(
                 "least_choice_too_much",

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, where
-from mitlp_opt.core.jit import inner
+from mitlp_opt.core.jit import inner, kernel
 from mitlp_opt.problem.rows import ROW_ROUNDING, Row, rows_among
 from mitlp_opt.problem.spacing import Spacing
 
@@ -40,12 +40,15 @@ class Rules:
         k = self._k - int(np.count_nonzero(is_open))
         return Rules(rows_among(self.rows, sites, is_open), self.spacing.among(sites), k)
 
+    def _entries(self, sites: Indices) -> tuple[Indices, Floats]:
+        return self.row.take(sites, 0), self.use.take(sites, 0)  # quicker than indexing
+
     def used(self, sites: Indices, more_bays: Counts | None = None) -> Floats:
         """By row. `more_bays` are those beyond each site's fewest."""
-        use = self.use[sites]
+        row, use = self._entries(sites)
         if more_bays is not None:
             use = use + self.per_bay[sites] * more_bays[:, None]
-        return np.asarray(np.bincount(self.row[sites].ravel(), use.ravel(), len(self.high)), float)
+        return np.asarray(np.bincount(row.ravel(), use.ravel(), len(self.high)), float)
 
     def broken(
         self, sites: Indices, more_bays: Counts | None = None, *, may_grow: bool = False
@@ -86,35 +89,38 @@ class Rules:
         theirs with the first `vetted` of `opened`.
         """
         used = self.used(opened)
-        if (spare := self.high - used).min() < 0 or self.spacing.count_clashes(opened):
+        if np.count_nonzero((spare := self.high - used) < 0) or self.spacing.count_clashes(opened):
             return None
         fits = self.spacing.in_the_way(opened[vetted:], others)[:, 0] < 0
         if np.count_nonzero(fits) < needed:
             return None
         if not self.rows:
             return fits
-        for number, least in self.least_uses(others[fits], needed):
-            if least.sum() > spare[number]:
+        for number, total, greatest in self.least_uses(others[fits], needed):
+            if total > spare[number]:
                 return None
-            spare[number] = max(spare[number] - least[:-1].sum(), least[-1])
-        fits &= (self.use[others] <= spare[self.row[others]]).all(axis=1)
+            spare[number] = max(spare[number] - (total - greatest), greatest)
+        _keep_fitting(Room(self.row, self.use, spare, spare), others, fits)
         if not self.has_lows or (lacking := self.low - used).max() <= 0:
             return fits
         kept = self._leaving_room(others[fits], lacking, self._k - len(opened))
         fits[fits] = kept
         return fits if kept.any() else None
 
-    def least_uses(self, others: Indices, needed: int) -> Iterator[tuple[int, Floats]]:
-        """The rows with a high that any `needed` of `others` must use, with the least that they do.
+    def least_uses(self, others: Indices, needed: int) -> Iterator[tuple[int, float, float]]:
+        """Each row with a high that any `needed` of `others` must use. There must be that many.
 
-        The last of those uses is the greatest. There must be that many `others`.
+        With its number come the least that they use, and the greatest single use within that.
         """
         if needed <= 0:
             return
-        row, use = self.row[others].ravel(), self.use[others].ravel()
-        inside = needed - len(others) + np.bincount(row, minlength=len(self.high))
-        for number in where((inside > 0) & (self.high < np.inf)).tolist():
-            yield number, np.partition(use[row == number], inside[number] - 1)[: inside[number]]
+        row, use = self._entries(others)
+        inside = np.bincount(row.ravel()) - (len(others) - needed)
+        for number in (inside > 0).nonzero()[0].tolist():
+            if self.high[number] < np.inf:
+                least, size = use[row == number], inside[number]
+                least.partition(size - 1)
+                yield number, least[:size].sum(), least[size - 1]
 
     def _leaving_room(self, others: Indices, lacking: Floats, slots: int) -> Mask:
         """Those of `others` after which the rows can still be filled, as far as counting tells."""
@@ -153,6 +159,13 @@ class Room(NamedTuple):
 
 
 NO_ROWS = Room(np.empty((0, 0), np.int32), np.empty((0, 0)), np.empty(0), np.empty(0))
+
+
+@kernel
+def _keep_fitting(room: Room, sites: Indices, fits: Mask) -> None:
+    for place, site in enumerate(sites):
+        for i in range(room.row.shape[1]):
+            fits[place] &= room.use[site, i] <= room.spare[room.row[site, i]]
 
 
 @inner

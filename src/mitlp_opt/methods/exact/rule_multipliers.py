@@ -38,9 +38,10 @@ class RuleMultipliers(PricedRows):
     ) -> tuple[Indices, RuleRows]:
         """The rows that matter to a descent on `sites`, numbered on from the customers."""
         place = self.places(sites)
-        can_bind = (self.limit < 0) | (self.slack(sites, np.ones(len(sites))) < 0)
-        is_live = (multiplier > 0) | can_bind
-        kept = (place >= 0) & is_live[self.row]
+        among = place >= 0
+        most = np.bincount(self.row[among], self.use[among], len(multiplier))
+        is_live = (multiplier > 0) | (most > 1) | (self.limit < 0)
+        kept = among & is_live[self.row]
         number = (self._customers + np.cumsum(is_live) - 1).astype(np.int32)
         return where(is_live), RuleRows(
             place[kept], number[self.row[kept]], self.use[kept], self.limit[is_live], bonus
