@@ -147,6 +147,6 @@ def test_nothing_outside_their_own_modules_asks_whether_there_are_bays():
     pattern = re.compile(rf"{asks}|\b(problem|form)\.bays\b(?! import)|allocation\.name (==|!=)")
     assert pattern.search("if problem.bays is None:") and pattern.search("if result.has_bays:")
     reading = "instance/", "demand/bays/", "demand/build.py"  # the last picks the allocation
-    own = "problem/bays.py", "problem/first_come.py", "methods/bays/", "methods/mip/"
+    own = "problem/bays.py", "problem/first_come.py", "methods/bays/"
     shown = "results/bays.py", "planning/check/bays.py"
     assert matches_outside(pattern, (*reading, *own, *shown)) == []

@@ -8,6 +8,7 @@ from importlib import import_module
 from mitlp_opt.core.arrays import Indices
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.findings import Finding
+from mitlp_opt.methods.mip.formulation import Formulation, gather
 from mitlp_opt.methods.registry import Method
 from mitlp_opt.problem.problem import Assignment, Options, Outcome, Plan, Problem, Today
 from mitlp_opt.problem.scorer import objective_of
@@ -56,6 +57,10 @@ class Allocator(ABC):
     @abstractmethod
     def alone(self, problem: Problem, site: Indices, control: Control) -> Plan:
         """One site with those whom it would serve if no other were open, whatever the rules."""
+
+    def formulate(self, problem: Problem, control: Control) -> Formulation:
+        """For `mip` and `export`."""
+        return gather(problem, control)
 
 
 def allocator_of(problem: Problem) -> Allocator:

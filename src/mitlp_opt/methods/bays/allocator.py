@@ -9,8 +9,10 @@ from mitlp_opt.core.control import Control
 from mitlp_opt.core.findings import Finding
 from mitlp_opt.methods.allocator import Allocator, value_if_enough
 from mitlp_opt.methods.bays import dispatch
+from mitlp_opt.methods.bays.mip_rows import bay_rows
 from mitlp_opt.methods.bays.quick_plan import quick_seating
 from mitlp_opt.methods.goals import serving_the_most
+from mitlp_opt.methods.mip.formulation import Formulation
 from mitlp_opt.methods.registry import Method
 from mitlp_opt.problem.problem import Assignment, Options, Outcome, Plan, Problem, Today
 
@@ -47,3 +49,7 @@ class BayAllocator(Allocator):
         free = serving_the_most(free) if problem.goal.seeks_least else free
         nobody = Assignment(site[:0], site[:0], np.empty(0, np.int64), np.empty(0))
         return dispatch.seat_choice(free, site, control).plan or Plan(site, nobody)
+
+    def formulate(self, problem: Problem, control: Control) -> Formulation:
+        form = super().formulate(problem, control)
+        return form._replace(own_rows=bay_rows(problem, form, control))

@@ -132,7 +132,7 @@ def run_solver(
     scale = objective_scale(form)
     if isinstance(form, Formulation):
         (model, watched), labels = (
-            build_model(form, scaled=form.bays is None, is_exact=True),
+            build_model(form, scaled=form.own_rows is None, is_exact=True),
             form.sites,
         )
     else:

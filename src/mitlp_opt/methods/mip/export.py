@@ -7,7 +7,8 @@ from typing import Any
 from mitlp_opt.core.atomic import atomic_path
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
-from mitlp_opt.methods.mip.formulation import build_model, gather, meaning_of
+from mitlp_opt.methods.allocator import allocator_of
+from mitlp_opt.methods.mip.formulation import build_model, meaning_of
 from mitlp_opt.methods.mip.groups import build_group_model, gather_groups
 from mitlp_opt.problem.problem import Problem
 
@@ -54,7 +55,7 @@ def export_mip(problem: Problem, path: Path, control: Control, *, synthetic: boo
 def _model(problem: Problem, control: Control) -> tuple[Any, dict[str, object]]:
     """The PuLP model, and what its variables mean."""
     if problem.peers is None:
-        form = gather(problem, control)
+        form = allocator_of(problem).formulate(problem, control)
         control.report("writing the model")
         meaning: dict[str, object] = {"variables": meaning_of(form)}
         if problem.goal.is_by_travel:

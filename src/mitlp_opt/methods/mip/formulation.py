@@ -1,19 +1,16 @@
 """The textbook models over every pair, as arrays and in PuLP."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from mitlp_opt.core.arrays import UNLIMITED, Columns, Counts, Floats, Indices, Mask, offsets, where
-from mitlp_opt.core.control import Control, spans
+from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, Mask, offsets, where
+from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.memory import require_memory
 from mitlp_opt.methods.covering.pairs import can_fill, usable_sites
 from mitlp_opt.methods.rules_in_mip import inequalities
-from mitlp_opt.problem.bays import Bays, Moments, moments
-from mitlp_opt.problem.columns import find_pairs, sites_at_once
 from mitlp_opt.problem.goal import Goal
 from mitlp_opt.problem.goals import Paper
 from mitlp_opt.problem.problem import Problem
@@ -22,8 +19,8 @@ from mitlp_opt.problem.store import stream_columns
 
 MOST_PAIRS = 1_000_000
 _BYTES_A_PAIR = 4000  # PuLP's objects and a solver's copies of the model
-_ENTRIES_A_PAIR = 10  # a pair with no variable, or a visit at a moment, takes this much less
-_WAY_ROUND = "Use the method `exact`, which has no such limit, or list fewer sites."
+ENTRIES_A_PAIR = 10  # a pair with no variable, or a visit at a moment, takes this much less
+WAY_ROUND = "Use the method `exact`, which has no such limit, or list fewer sites."
 _AMOUNT_BITS = 14
 
 Terms = list[tuple[Any, float]]  # variables, each with its coefficient
@@ -72,11 +69,20 @@ def add_rule_rows(
         )
 
 
-class Timetable(NamedTuple):
-    """The bays of the allowed sites, and when each pair's visit takes one."""
+class OwnRows(Protocol):
+    """What an allocation adds to the model. Amounts are then whole, and are the plan."""
 
-    bays: Bays  # by site of the whole problem
-    moments: list[Moments | None]  # of each allowed site's pairs; None if its bays have no limit
+    @property
+    def meaning(self) -> str:
+        """Of its variables."""
+
+    def add_to(self, builder: "Builder") -> Mapping[int, Any]:
+        """Returns the variables by which the sites grow, each by its place."""
+
+    def permit(
+        self, problem: Problem, form: "Formulation", sites: Indices, amounts: Counts
+    ) -> bool:
+        """Whether a solver's answer keeps them, without its tolerances."""
 
 
 class Formulation(NamedTuple):
@@ -99,7 +105,7 @@ class Formulation(NamedTuple):
     least_served: int = 0
     can_fill: bool = True  # a capacity or bays may turn someone away
     is_cover: bool = False  # it matters only whether someone is in reach, so pairs need no amounts
-    bays: Timetable | None = None
+    own_rows: OwnRows | None = None
     day: Indices | None = None  # by customer, where `capacity` holds on each day
 
     @property
@@ -113,13 +119,13 @@ def build_model(
 ) -> tuple[Any, list[Any]]:
     """Returns the PuLP problem, which maximises, and the variables that make a plan.
 
-    Those open the sites, and under bays are followed by the pairs' amounts. Other amounts are
+    Those open the sites, and with `own_rows` are followed by the pairs' amounts. Other amounts are
     continuous: for fixed sites they form a flow, which has an integral optimum.
     If `scaled`, each amount and each row is counted in its `amount_unit`. If it `is_exact`,
     no tolerance of a solver lets a plan past a limit on the sites.
     """
-    builder = _Builder(form, scaled, is_exact)
-    return builder.model, builder.opens + (builder.amounts if form.bays else [])
+    builder = Builder(form, scaled, is_exact)
+    return builder.model, builder.opens + (builder.amounts if form.own_rows else [])
 
 
 def meaning_of(form: Formulation) -> str:
@@ -130,16 +136,17 @@ def meaning_of(form: Formulation) -> str:
         "serve_I_J is how many of customers[J] it serves": not form.is_cover,
         "uses_I_J is 1 if it serves any of them": form.goal.is_worst_travel and form.can_fill,
         "worst is the longest travel": form.goal.is_worst_travel,
-        "added_I is how many bays sites[I] gains": form.bays is not None,
     }
+    if form.own_rows:
+        meanings[form.own_rows.meaning] = True
     return "; ".join(meaning for meaning, applies in meanings.items() if applies)
 
 
-class _Builder:
+class Builder:
     def __init__(self, form: Formulation, scaled: bool, is_exact: bool) -> None:
         import pulp
 
-        self._form, self._scaled = form, scaled
+        self.form, self._scaled = form, scaled
         self.model = pulp.LpProblem("mitlp", pulp.LpMaximize)
         self.opens = [
             self.model.add_variable(f"open_{site}", int(required), 1, pulp.LpInteger)
@@ -152,9 +159,9 @@ class _Builder:
         if form.least_served and not form.serve_all:
             unit = self._unit_of(form.least_served)
             terms = [(variable, people / unit) for variable, people in served]
-            self._row("target", terms, ">=", form.least_served / unit)
-        self._row("sites", [(it, 1) for it in self.opens], "==" if form.exactly_k else "<=", form.k)
-        added = self._add_bays(form.bays) if form.bays else {}
+            self.row("target", terms, ">=", form.least_served / unit)
+        self.row("sites", [(it, 1) for it in self.opens], "==" if form.exactly_k else "<=", form.k)
+        added = form.own_rows.add_to(self) if form.own_rows else {}
         by_site = dict(zip(form.sites.tolist(), self.opens, strict=True))
         add_rule_rows(self.model, form.rules, by_site, added, is_exact)
         bonus = form.bonus
@@ -165,46 +172,48 @@ class _Builder:
         objective += zip(self.opens, bonus.tolist(), strict=True)
         self.model.setObjective(pulp.LpAffineExpression(objective))
 
-    def _row(self, name: str, terms: Terms, sense: str, limit: float) -> None:
+    def row(self, name: str, terms: Terms, sense: str, limit: float) -> None:
         add_row(self.model, name, terms or self._nothing, sense, limit)
 
     def _unit_of(self, amounts: Any) -> Any:
         return (amount_unit(amounts) if self._scaled else np.ones(np.shape(amounts))).tolist()
 
-    def _each_site(self) -> Iterator[tuple[int, int, Any, range]]:
+    def each_site(self) -> Iterator[tuple[int, int, Any, range]]:
         """Its slot, its number, the variable that opens it, and its pairs."""
-        for slot, site in enumerate(self._form.sites.tolist()):
+        for slot, site in enumerate(self.form.sites.tolist()):
             yield slot, site, self.opens[slot], range(self._starts[slot], self._starts[slot + 1])
 
     def _add_reach(self) -> tuple[Terms, Terms]:
         """The covering models. Returns the number served, and their value."""
-        form = self._form
+        form = self.form
         reaching: list[Terms] = [[] for _ in form.counts]
-        for _, _, is_open, pairs in self._each_site():
+        for _, _, is_open, pairs in self.each_site():
             for customer in form.customer[pairs.start : pairs.stop].tolist():
                 reaching[customer].append((is_open, 1))
         served: Terms = []
         for customer, (terms, count) in enumerate(zip(reaching, form.counts.tolist(), strict=True)):
             if count and form.serve_all:
-                self._row(f"reach_{customer}", terms, ">=", 1)
+                self.row(f"reach_{customer}", terms, ">=", 1)
             elif count and terms:
                 covered = self.model.add_variable(f"covered_{customer}", 0, 1)
-                self._row(f"reach_{customer}", [*terms, (covered, -1)], ">=", 0)
+                self.row(f"reach_{customer}", [*terms, (covered, -1)], ">=", 0)
                 served.append((covered, count))
         return served, served.copy()
 
     def _add_amounts(self) -> tuple[Terms, Terms]:
         """The strong formulation. Returns the number served, and their value."""
-        form, unit = self._form, self._unit
+        form, unit = self.form, self._unit
         most, demand_unit = form.most.tolist(), self._unit_of(form.counts)
         serving: list[Terms] = [[] for _ in form.counts]
-        for slot, site, is_open, pairs in self._each_site():
+        for slot, site, is_open, pairs in self.each_site():
             capacity, customers = int(form.capacity[slot]), form.customer[pairs.start : pairs.stop]
             load, load_unit = [], self._unit_of(capacity)
             for pair, customer in zip(pairs, customers.tolist(), strict=True):
-                name, kind = f"{site}_{customer}", "Integer" if form.bays else "Continuous"
-                amount = self.model.add_variable(f"serve_{name}", 0, form.bays and most[pair], kind)
-                self._row(
+                name, kind = f"{site}_{customer}", "Integer" if form.own_rows else "Continuous"
+                amount = self.model.add_variable(
+                    f"serve_{name}", 0, form.own_rows and most[pair], kind
+                )
+                self.row(
                     f"link_{name}", [(amount, 1), (is_open, -most[pair] / unit[pair])], "<=", 0
                 )
                 serving[customer].append((amount, unit[pair] / demand_unit[customer]))
@@ -214,21 +223,21 @@ class _Builder:
             for busy in where(np.bincount(day, form.counts[customers]) > capacity).tolist():
                 name = f"capacity_{site}" + f"_{busy}" * (form.day is not None)
                 terms = [load[place] for place in np.flatnonzero(day == busy)]
-                self._row(name, [*terms, (is_open, -capacity / load_unit)], "<=", 0)
+                self.row(name, [*terms, (is_open, -capacity / load_unit)], "<=", 0)
         for customer, terms in enumerate(serving):
             if terms or form.serve_all:
                 demand = int(form.counts[customer]) / demand_unit[customer]
-                self._row(f"demand_{customer}", terms, "==" if form.serve_all else "<=", demand)
+                self.row(f"demand_{customer}", terms, "==" if form.serve_all else "<=", demand)
         values = (form.value * unit).tolist()
         served = list(zip(self.amounts, unit, strict=True))
         return served, list(zip(self.amounts, values, strict=True))
 
     def _add_worst(self) -> Any:
         """A customer's mean travel is their worst, unless full sites can split them."""
-        form, worst = self._form, self.model.add_variable("worst", 0)
+        form, worst = self.form, self.model.add_variable("worst", 0)
         most, travel = form.most.tolist(), (0.0 - form.value).tolist()
         mean: list[Terms] = [[] for _ in form.counts]
-        for _, site, _, pairs in self._each_site():
+        for _, site, _, pairs in self.each_site():
             for pair in (pair for pair in pairs if most[pair] and travel[pair]):
                 customer, amount, unit = (
                     int(form.customer[pair]),
@@ -239,32 +248,11 @@ class _Builder:
                 if form.can_fill:
                     name = f"{site}_{customer}"
                     uses = self.model.add_variable(f"uses_{name}", 0, 1, "Integer")
-                    self._row(f"using_{name}", [(amount, 1), (uses, -most[pair] / unit)], "<=", 0)
-                    self._row(f"travel_{name}", [(uses, travel[pair]), (worst, -1)], "<=", 0)
+                    self.row(f"using_{name}", [(amount, 1), (uses, -most[pair] / unit)], "<=", 0)
+                    self.row(f"travel_{name}", [(uses, travel[pair]), (worst, -1)], "<=", 0)
         for customer, terms in enumerate(mean):
-            self._row(f"mean_travel_{customer}", [*terms, (worst, -1)], "<=", 0)
+            self.row(f"mean_travel_{customer}", [*terms, (worst, -1)], "<=", 0)
         return worst
-
-    def _add_bays(self, timetable: Timetable) -> dict[int, Any]:
-        """A row for each moment at which a site can be at its fullest. Returns the added bays."""
-        bays, most = timetable.bays, self._form.most
-        added = {}
-        for slot, site, is_open, pairs in self._each_site():
-            if (times := timetable.moments[slot]) is None:
-                continue
-            crowd = times.present(most[pairs.start : pairs.stop])
-            built, least = int(bays.built[site]), int(bays.least[site])
-            largest = max(least, min(int(bays.most[site]), int(crowd.max(initial=0))))
-            gained = self.model.add_variable(f"added_{site}", 0, largest - built, "Integer")
-            self._row(f"least_bays_{site}", [(gained, 1), (is_open, built - least)], ">=", 0)
-            self._row(f"most_bays_{site}", [(gained, 1), (is_open, built - largest)], "<=", 0)
-            present: list[Terms] = [[(gained, -1), (is_open, -built)] for _ in crowd]
-            for moment, visit in zip(*(it.tolist() for it in times.pairs()), strict=True):
-                present[moment].append((self.amounts[pairs[visit]], 1))
-            for moment in np.flatnonzero(crowd > least):
-                self._row(f"bays_{site}_{moment}", present[moment], "<=", 0)
-            added[slot] = gained
-        return added
 
 
 def gather(problem: Problem, control: Control) -> Formulation:
@@ -272,10 +260,10 @@ def gather(problem: Problem, control: Control) -> Formulation:
     fills = can_fill(problem, control) if goal.is_by_travel else True
     is_cover = not fills and goal.counts_all_alike
     is_cover &= not problem.serve_all or goal.counts_sites
-    columns = _useful_pairs(problem, MOST_PAIRS * (_ENTRIES_A_PAIR if is_cover else 1), control)
+    columns = _useful_pairs(problem, MOST_PAIRS * (ENTRIES_A_PAIR if is_cover else 1), control)
     sites = where(problem.allowed)
-    size = len(columns.value) // (_ENTRIES_A_PAIR if is_cover else 1)
-    _require_room(size + len(sites) + len(rules.clashes), len(columns.value))
+    size = len(columns.value) // (ENTRIES_A_PAIR if is_cover else 1)
+    require_room(size + len(sites) + len(rules.clashes), len(columns.value))
     return Formulation(
         sites=sites,
         capacity=problem.daily_capacity[sites],
@@ -294,16 +282,13 @@ def gather(problem: Problem, control: Control) -> Formulation:
         least_served=problem.least_served,
         can_fill=fills,
         is_cover=is_cover,
-        bays=_timetable(problem, bays, columns, control)
-        if isinstance(bays := problem.allocation, Bays)
-        else None,
         rules=rules,
     )
 
 
-def _require_room(size: int, pairs: int) -> None:
+def require_room(size: int, pairs: int) -> None:
     require_memory(
-        _BYTES_A_PAIR * size, f"The plain MIP of {pairs:,} site-customer pairs", _WAY_ROUND
+        _BYTES_A_PAIR * size, f"The plain MIP of {pairs:,} site-customer pairs", WAY_ROUND
     )
 
 
@@ -321,36 +306,12 @@ def _useful_pairs(problem: Problem, most: int, control: Control) -> Columns:
         if pairs > most:
             raise InputError(
                 f"The plain MIP takes at most {most:,} site-customer pairs, and this "
-                f"instance has more. {_WAY_ROUND}"
+                f"instance has more. {WAY_ROUND}"
             )
     whole = Columns.joined(parts).take(np.argsort(usable).astype(np.int32))
     lengths = np.zeros(len(problem.site_ids), np.int64)
     lengths[np.sort(usable)] = whole.lengths
     return Columns.packed(lengths[problem.allowed], whole.customer, whole.value)
-
-
-def _timetable(problem: Problem, bays: Bays, kept: Columns, control: Control) -> Timetable:
-    sites, found, entries = where(problem.allowed), [], 0
-    chunks = spans(len(sites), sites_at_once(len(problem.counts)))
-    made = control.map(lambda span: problem.source.details(sites[span]), chunks, "listing visits")
-    for span, (columns, _, stops) in zip(chunks, made, strict=True):
-        assert stops is not None
-        for slot in range(span.start, span.stop):
-            customers = kept.column(slot)[0]
-            pairs = find_pairs(columns, np.full(len(customers), slot - span.start), customers)
-            times = None
-            if bays.built[sites[slot]] < UNLIMITED:
-                times = moments(stops.arrival[pairs], stops.stay[pairs], bays.period)
-                entries += int(times.present(np.ones(len(pairs), np.int64)).sum())
-            found.append(times)
-        if entries > _ENTRIES_A_PAIR * MOST_PAIRS:
-            raise InputError(
-                f"The plain MIP takes at most {_ENTRIES_A_PAIR * MOST_PAIRS:,} entries in the rows "
-                f"that count who is in the bays, and this instance has more. {_WAY_ROUND}"
-            )
-    _require_room(len(kept.value) + entries // _ENTRIES_A_PAIR, len(kept.value))
-    # It may go to another process, which has no use for the sources that `bays` holds.
-    return Timetable(replace(bays, totals=None, replayed=None), found)
 
 
 def gather_rules(problem: Problem) -> SiteRules:
@@ -360,7 +321,7 @@ def gather_rules(problem: Problem) -> SiteRules:
     if (clashes := rules.spacing.count_clashes(sites)) > MOST_PAIRS:
         raise InputError(
             f"The plain MIP takes at most {MOST_PAIRS:,} pairs of sites within `min_spacing`, and "
-            f"this instance has {clashes:,}. {_WAY_ROUND}"
+            f"this instance has {clashes:,}. {WAY_ROUND}"
         )
     rows = rows_among(problem.allocation.rows(problem), sites, problem.required)
     return SiteRules(rows, sites[rules.spacing.clashes(sites)])

@@ -11,6 +11,7 @@ import numpy as np
 from mitlp_opt.core.arrays import Counts, Floats, Indices, offsets
 from mitlp_opt.core.control import Control, Stopped
 from mitlp_opt.core.findings import Finding
+from mitlp_opt.methods.allocator import allocator_of
 from mitlp_opt.methods.assignment.flow import assign_by_flow
 from mitlp_opt.methods.assignment.least_travel import assign_least_travel
 from mitlp_opt.methods.mip.backends import (
@@ -22,7 +23,7 @@ from mitlp_opt.methods.mip.backends import (
     objective_scale,
     run_solver,
 )
-from mitlp_opt.methods.mip.formulation import Formulation, gather
+from mitlp_opt.methods.mip.formulation import Formulation
 from mitlp_opt.methods.mip.groups import GroupFormulation, gather_groups
 from mitlp_opt.methods.mip.supervise import SolverFailed, supervise
 from mitlp_opt.methods.served.seating import plan_of, revalued
@@ -94,17 +95,9 @@ class _Best:
         self._keep(plan if problem.peers is None else revalued(problem, plan))
 
     def try_amounts(self, form: Formulation, sites: Indices, amounts: Counts) -> None:
-        """Under bays, the solver's own amounts are the plan."""
-        problem, timetable, used = self.problem, form.bays, np.flatnonzero(amounts)
-        assert timetable is not None
-        bays, starts, more = timetable.bays, offsets(form.lengths), np.zeros(len(sites), np.int64)
-        for place, slot in enumerate(np.searchsorted(form.sites, sites)):
-            if times := timetable.moments[slot]:
-                peak = times.present(amounts[starts[slot] : starts[slot + 1]]).max(initial=0)
-                if peak > bays.most[sites[place]]:
-                    return
-                more[place] = max(0, peak - bays.least[sites[place]])
-        if problem.rules is None or not problem.rules.broken(sites, more):
+        """With an allocation's own rows, the solver's amounts are the plan."""
+        used = np.flatnonzero(amounts)
+        if form.own_rows and form.own_rows.permit(self.problem, form, sites, amounts):
             site = np.repeat(form.sites, form.lengths)
             rows = Assignment(site[used], form.customer[used], amounts[used], form.value[used])
             self._keep(Plan(sites, rows))
@@ -132,14 +125,14 @@ def _solve(problem: Problem, options: Options, control: Control) -> Outcome:
     best, warnings = _Best(problem, control), []
     try:
         groups = gather_groups(problem, control) if problem.peers else None
-        form = gather(problem, control)
+        form = allocator_of(problem).formulate(problem, control)
     except (Stopped, KeyboardInterrupt):
         return Outcome()
     try:
         sites, simple_bound = simple_choice(form)
         best.hear(SolverNews(bound=simple_bound if problem.goal.is_a_sum else 0.0))
         before = control.seconds
-        if form.bays is None and (problem.goal.is_a_sum or not len(form.sites)):
+        if form.own_rows is None and (problem.goal.is_a_sum or not len(form.sites)):
             best.try_sites(sites, control)
         seconds = control.remaining - (control.seconds - before)  # the last assignment's share
         # A relative gap, however small, would hide values of 0.1 beside one of 1e9.
@@ -163,7 +156,7 @@ def _solve(problem: Problem, options: Options, control: Control) -> Outcome:
         )
     if best.proposal is not None and groups:
         best.try_groups(groups, best.proposal.sites or [])
-    elif best.proposal is not None and form.bays:
+    elif best.proposal is not None and form.own_rows:
         amounts = np.array(best.proposal.amounts, np.int64)
         best.try_amounts(form, np.array(best.proposal.sites, np.int32), amounts)
     elif best.proposal is not None:
@@ -173,7 +166,7 @@ def _solve(problem: Problem, options: Options, control: Control) -> Outcome:
     if (
         best.plan is None
         and best.infeasible
-        and (problem.least_served or problem.rules or form.bays)
+        and (problem.least_served or problem.rules or form.own_rows)
     ):
         return Outcome(infeasible=no_choice(problem))
     if not problem.goal.is_a_sum:
