@@ -34,13 +34,21 @@ class Bench:
     _prepared: dict[str, dict] = field(default_factory=dict)
 
     def run(
-        self, case: str, solver: str, job: str, cap: float, beside=None, borrow=False, **arguments
+        self,
+        case: str,
+        solver: str,
+        job: str,
+        cap: float,
+        beside=None,
+        borrow=False,
+        checkout=None,
+        **arguments,
     ) -> dict:
         """The record of a run, made now if it is selected and not saved.
 
         An argument that is costly to prepare is given as a function. `beside` is a function too:
         it gives figures that are saved with the run. `borrow` marks another suite's run, which
-        `fresh` does not repeat.
+        `fresh` does not repeat. `checkout` is as in `run_job`.
         """
         path = self.results / (re.sub(r"[^\w.=-]+", "_", f"{case}--{solver}") + ".json")
         record = json.loads(path.read_text()) if path.exists() else NOT_RUN
@@ -51,9 +59,9 @@ class Bench:
             arguments = {key: it() if callable(it) else it for key, it in arguments.items()}
             record = {"case": case, "solver": solver, **(beside() if beside else {})}
             print(f"{case}, {solver} ... ", end="", file=sys.stderr, flush=True)
-            measured = run_job(job, arguments, cap, self.threads)
+            measured = run_job(job, arguments, cap, self.threads, checkout)
             if measured.get("compiled"):  # a kernel that the warm-up did not reach
-                measured = run_job(job, arguments, cap, self.threads)
+                measured = run_job(job, arguments, cap, self.threads, checkout)
             record |= measured | {"provenance": self._provenance()}
             print(f"{record['ended']}, {record['seconds']:.1f} s", file=sys.stderr)
             self._save(path, record)

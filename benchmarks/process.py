@@ -18,8 +18,17 @@ FINISHED, CUT_OFF, FAILED = "finished", "cut off", "failed"
 _RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 
 
-def run_job(job: str, arguments: dict, cap: float, threads: int) -> dict:
-    """How the process ended, its wall time and peak memory, and whatever the job noted."""
+def baseline() -> Path | None:
+    """The checkout of an earlier release that `MITLP_BASELINE` names."""
+    return Path(os.environ["MITLP_BASELINE"]).resolve() if "MITLP_BASELINE" in os.environ else None
+
+
+def run_job(job: str, arguments: dict, cap: float, threads: int, checkout=None) -> dict:
+    """How the process ended, its wall time and peak memory, and whatever the job noted.
+
+    With another `checkout`, the job and the source are its own.
+    """
+    source = {"PYTHONPATH": str(checkout / "src")} if checkout else {}
     with tempfile.TemporaryDirectory(prefix="mitlp-benchmark-") as folder:
         notes, output = Path(folder, "notes"), Path(folder, "output")
         notes.touch()
@@ -28,8 +37,12 @@ def run_job(job: str, arguments: dict, cap: float, threads: int) -> dict:
             started = time.monotonic()
             child = subprocess.Popen(
                 [sys.executable, "-m", "benchmarks.worker", json.dumps(order), str(started)],
-                cwd=ROOT,
-                env={**os.environ, "TMPDIR": folder},  # a killed job leaves nothing behind
+                cwd=checkout or ROOT,
+                env={
+                    **os.environ,
+                    **source,
+                    "TMPDIR": folder,
+                },  # a killed job leaves nothing behind
                 stdin=subprocess.DEVNULL,
                 stdout=sink,
                 stderr=sink,

@@ -12,6 +12,7 @@ from benchmarks.suites import (
     new_york,
     on_time,
     published,
+    release,
     report,
     served,
     shapes,
@@ -47,6 +48,7 @@ SUITES = {
     "time-limit": limits.time_limit,
     "on-time": on_time.every_shape,
     "hard-runs": on_time.hard_runs,
+    "release": release.side_by_side,
     "forest": cities.forest,
     "growth": cities.growth,
 }

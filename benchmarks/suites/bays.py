@@ -17,7 +17,7 @@ from benchmarks.cells import (
     within,
 )
 
-_NEAR = {"goal": "coverage", "decay": "linear", "within": 2000}
+NEAR = {"goal": "coverage", "decay": "linear", "within": 2000}
 _PEERS = ("HiGHS", "SCIP", "CP-SAT")
 _SOONER, _MOST_PEER_SECONDS = 20, 120
 _EVENING = (17, 20)  # so that a few trips still compete for the bays
@@ -47,7 +47,7 @@ def small(bench: Bench) -> str:
                 f"{label}, seed {seed}",
                 taxi_sample(bench, 60, 10, seed, bays, hours=_EVENING),
             )
-            query = {"k": 4, **_NEAR, **limit}
+            query = {"k": 4, **NEAR, **limit}
             run = bench.run(case, US, "bays.solve", 120, path=path, against_mip=True, **query)
             ours, plain = run.get("objective"), run.get("mip_objective")
             is_proved = run.get("status") == run.get("mip_status") == "optimal"
@@ -60,7 +60,7 @@ def small(bench: Bench) -> str:
 
 def against_peers(bench: Bench) -> str:
     trips, candidates = (100, 12) if bench.quick else (600, 60)
-    case, query = f"{trips} trips, {candidates} sites, k = 8, 2 bays", {"k": 8, **_NEAR}
+    case, query = f"{trips} trips, {candidates} sites, k = 8, 2 bays", {"k": 8, **NEAR}
     path = taxi_sample(bench, trips, candidates, 11, {"bays": 2})
 
     def model() -> str:
@@ -117,11 +117,11 @@ def at_scale(bench: Bench) -> str:
     trips, candidates = (1000, 200) if bench.quick else (8000, 2000)
     path = taxi_sample(bench, trips, candidates, 11, {"bays": 8})
     case = f"{trips:,} trips, {candidates:,} candidates, k = 40, 8 bays"
-    add(case, path, 60, 2, 0.02, k=40, gap=0.02, time_limit=50, **_NEAR)
+    add(case, path, 60, 2, 0.02, k=40, gap=0.02, time_limit=50, **NEAR)
     if not bench.quick:
-        add(f"{case}, aim", path, 60, 2, 0.005, k=40, gap=0.005, time_limit=50, **_NEAR)
+        add(f"{case}, aim", path, 60, 2, 0.005, k=40, gap=0.005, time_limit=50, **NEAR)
         path = taxi_sample(bench, 43_552, 5000, 11, {"min_bays": 4, "max_bays": 12}, chargers=True)
-        query = {**_NEAR, "within": 500, "k": 40, "total_bays": 300}
+        query = {**NEAR, "within": 500, "k": 40, "total_bays": 300}
         case = "All trips within 500 m, 869 stations, 40 new sites with 300 bays"
         add(case, path, 300, 4, 0.02, time_limit=150, **query)
         case = "Synthetic Beijing, `paper`, k = 100, 8 bays"
@@ -137,7 +137,7 @@ def losses(bench: Bench) -> str:
     trips, candidates, seeds = (300, 40, (11,)) if bench.quick else (2000, 200, (11, 12, 13))
     goals = {
         "`coverage` within 500 m": {"goal": "coverage", "within": 500},
-        "`coverage`, linear to 2,000 m": _NEAR,
+        "`coverage`, linear to 2,000 m": NEAR,
         "`paper`": {},
     }
     rows = []

@@ -1,10 +1,9 @@
 """The goals in travel at the scale of New York."""
 
-import os
-
 from benchmarks import inputs
 from benchmarks.bench import US, Bench
 from benchmarks.cells import figure, memory, percent, seconds, table, verdict, within
+from benchmarks.process import baseline
 
 _GAP = 0.005
 _LOADING_AND_SCORING = 10  # seconds that a limit on solving leaves for the rest of the process
@@ -70,18 +69,18 @@ def solve_goals(bench: Bench) -> str:
 
 
 def off_road(bench: Bench) -> str:
-    """The baseline is the source folder `MITLP_BASELINE`, or else this one with no stretches."""
+    """The baseline is the checkout `MITLP_BASELINE`, or else this one with no stretches."""
     points, candidates = (30_000, 200) if bench.quick else (1_000_000, 2000)
     path, rows = residents(bench, points, candidates, seed=7), []
-    source = os.environ.get("MITLP_BASELINE")
-    name, baseline = ("baseline", {"source": source}) if source else ("off_road false", {})
+    source = (checkout := baseline()) and str(checkout / "src")
+    name, earlier = ("baseline", {"source": source}) if source else ("off_road false", {})
     questions = {"median": {"goal": "median"}}
     for radius in _RADII:
         questions[f"coverage within {radius:,} m"] = {"goal": "coverage", "within": radius}
     for label, query in questions.items():
         case, job = f"{points:,} points off the road, {label}", "off_road.load_and_solve"
         options = {"path": path, "k": 50, "gap": _GAP, "time_limit": 240, **query}
-        without = bench.run(case, name, job, 300, off_road=bool(source), **baseline, **options)
+        without = bench.run(case, name, job, 300, off_road=bool(source), **earlier, **options)
         run = bench.run(case, US, job, 300, off_road=True, **options)
         times = [it.get("cpu_seconds") for it in (without, run)]
         ratio = times[1] / times[0] if all(times) else None
