@@ -19,6 +19,7 @@ from mitlp_opt.problem.rules import may_swap
 from mitlp_opt.problem.scorer import BrokenPlan, score_plan
 from tests.support import bays, covering, problems
 from tests.support.problems import keeps_the_rules, problem_from, with_random_rows
+from tests.support.served import PlainServed
 
 
 @kernel
@@ -69,6 +70,14 @@ def test_bays_under_goals_in_travel(goal, seed):
     problem = with_random_rows(problem.without_demands() if goal == "coverage" else problem, seed)
     plain = bays.plain_optimum if problem.goal.is_a_sum else covering.optimum_with_bays
     assert_agree(problem, plain(problem))
+
+
+@pytest.mark.seeds(range(8))
+def test_served_peers(seed):
+    plain = PlainServed(seed, sites=5, customers=6)
+    problem = with_random_rows(plain.problem(**{"max_k" if seed % 2 else "k": 3}), seed)
+    optimum = plain.optimum(problem)
+    assert_agree(problem, None if optimum == -math.inf else optimum)
 
 
 @pytest.mark.seeds(range(4))

@@ -84,7 +84,7 @@ def test_branching_alone_and_the_closing_mip_each_reach_the_plain_mips_optimum(s
     for heuristic in ("polish", "round", "dive"):
         monkeypatch.setattr(Rounder, heuristic, lambda *_: None)
     tuning = Tuning(first_mip_after=1 if seed % 2 else math.inf, mip_size_a_branch=10_000)
-    assert_proves(problem, "exact", optimum, solve=partial(solve_exact, tuning=tuning))
+    assert_proves(problem, "exact", optimum, solvers={"split": partial(solve_exact, tuning=tuning)})
 
 
 @pytest.mark.seeds(range(24))
