@@ -114,9 +114,13 @@ def without_marks(
         # One journey may well be that long, by chance.
         if not (layout.is_saved and len(cells) == 1 and likely <= _LONGEST_BY_CHANCE):
             raise doubt
-        shared = "One travel in the data may stand for no route."
         warnings.append(
-            Finding("travel_in_doubt", "{doubt}", shared, private={"doubt": str(doubt)})
+            Finding(
+                "travel_in_doubt",
+                "{doubt}",
+                "One travel in the data may stand for no route.",
+                private={"doubt": str(doubt)},
+            )
         )
     return travel
 
