@@ -40,12 +40,9 @@ class Rules:
         k = self._k - int(np.count_nonzero(is_open))
         return Rules(rows_among(self.rows, sites, is_open), self.spacing.among(sites), k)
 
-    def _entries(self, sites: Indices) -> tuple[Indices, Floats]:
-        return self.row.take(sites, 0), self.use.take(sites, 0)  # quicker than indexing
-
     def used(self, sites: Indices, more_bays: Counts | None = None) -> Floats:
         """By row. `more_bays` are those beyond each site's fewest."""
-        row, use = self._entries(sites)
+        row, use = self.row.take(sites, 0), self.use.take(sites, 0)  # quicker than indexing
         if more_bays is not None:
             use = use + self.per_bay[sites] * more_bays[:, None]
         return np.asarray(np.bincount(row.ravel(), use.ravel(), len(self.high)), float)
@@ -114,11 +111,13 @@ class Rules:
         """
         if needed <= 0:
             return
-        row, use = self._entries(others)
-        inside = np.bincount(row.ravel()) - (len(others) - needed)
-        for number in (inside > 0).nonzero()[0].tolist():
+        inside = np.full(len(self.high), needed - len(others))
+        _count_entries(self.row, others, inside)
+        for number in (inside[:-1] > 0).nonzero()[0].tolist():
             if self.high[number] < np.inf:
-                least, size = use[row == number], inside[number]
+                size = inside[number]
+                least = np.empty(size + len(others) - needed)
+                _gather_uses(self.row, self.use, others, number, least)
                 least.partition(size - 1)
                 yield number, least[:size].sum(), least[size - 1]
 
@@ -159,6 +158,23 @@ class Room(NamedTuple):
 
 
 NO_ROWS = Room(np.empty((0, 0), np.int32), np.empty((0, 0)), np.empty(0), np.empty(0))
+
+
+@kernel
+def _count_entries(row: Indices, sites: Indices, counts: Counts) -> None:
+    for site in sites:
+        for i in range(row.shape[1]):
+            counts[row[site, i]] += 1
+
+
+@kernel
+def _gather_uses(row: Indices, use: Floats, sites: Indices, number: int, uses: Floats) -> None:
+    size = 0
+    for site in sites:
+        for i in range(row.shape[1]):
+            if row[site, i] == number:
+                uses[size] = use[site, i]
+                size += 1
 
 
 @kernel

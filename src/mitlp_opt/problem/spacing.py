@@ -51,7 +51,8 @@ class Spacing(NamedTuple):
             return places
         xy, reach, east = self.xy[opened[spaced]], self.least, self.xy[:, 0][sites]
         is_near = (east >= xy[:, 0].min() - reach) & (east <= xy[:, 0].max() + reach)
-        near = np.flatnonzero(is_near & self.applies[sites])
+        near = np.flatnonzero(is_near)
+        near = near[self.applies[sites[near]]]
         distance, place = point_tree(xy).query(
             self.xy[sites[near]], list(range(1, most + 1)), distance_upper_bound=reach
         )
