@@ -15,10 +15,10 @@ import numpy as np
 from mitlp_opt.core.arrays import UNLIMITED, Indices
 from mitlp_opt.core.control import Control, ConvertedControl, Stopped, TrialControl
 from mitlp_opt.methods.allocator import value_if_enough, with_before
-from mitlp_opt.methods.assignment.least_travel import last_plan
+from mitlp_opt.methods.assignment.least_travel import assign_least_travel, last_plan
 from mitlp_opt.methods.bays.quick_plan import quick_seating
 from mitlp_opt.methods.covering.pairs import can_fill
-from mitlp_opt.methods.goals import maximise_gain, plan_for, pursue, seek
+from mitlp_opt.methods.goals import maximise_gain, pursue, seek
 from mitlp_opt.methods.heuristic import stranding
 from mitlp_opt.methods.nearer_sites import or_nearer, prefers_nearer_sites
 from mitlp_opt.methods.registry import Method, Solve
@@ -59,7 +59,11 @@ def _chosen_by_totals(
     choice = pursue(method, replace(problem, day=None), options, control)
     if choice.plan is None:
         return choice
-    plan = plan_for(problem, choice.plan.sites, control.threads)
+    sites = choice.plan.sites
+    try:
+        plan = Plan(sites, assign_least_travel(problem, sites, control.finishing("assignment")))
+    except Stopped:
+        plan = _hastily_seated(problem, sites)
     if warning := stranding(problem, plan.assignment, method.name):
         return Outcome(warnings=(*choice.warnings, warning))
     return Outcome(plan, warnings=choice.warnings)
@@ -102,7 +106,12 @@ def _seated(problem: Problem, by_totals: Plan, control: Control) -> Plan:
         return by_totals
     plan = last_plan(problem, sites, control)
     control.reserve("assignment", control.seconds - began)
-    return plan or Plan(sites, quick_seating(_timeless(problem), sites, Control()))
+    return plan or _hastily_seated(problem, sites)
+
+
+def _hastily_seated(problem: Problem, sites: Indices) -> Plan:
+    """It takes one pass, so nothing ends it."""
+    return Plan(sites, quick_seating(_timeless(problem), sites, Control()))
 
 
 class _Best:

@@ -1,5 +1,7 @@
 """How any search begins and ends."""
 
+from dataclasses import replace
+
 from mitlp_opt.core.control import Control, Stopped
 from mitlp_opt.methods.registry import Solve
 from mitlp_opt.problem.feasibility import why_infeasible
@@ -30,5 +32,6 @@ def _is_settled(problem: Problem, outcome: Outcome, options: Options) -> bool:
 
     if outcome.plan is None or outcome.bound is None:
         return outcome.infeasible is not None
+    problem = replace(problem, today=outcome.today or problem.today)
     gap = problem.gap(objective_of(problem, outcome.plan), outcome.bound)
     return gap <= max(options.gap, OPTIMAL_GAP)

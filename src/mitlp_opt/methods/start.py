@@ -65,6 +65,7 @@ def solve_keeping_start(
         outcome = solve(problem, options, control)
         if outcome.plan is None:
             return outcome
+        problem = replace(problem, today=outcome.today or problem.today)
         keeper = _Keeper(solve, problem, options, outcome.plan, control, control.seconds - began)
         with suppress(Stopped, KeyboardInterrupt):
             keeper.run()

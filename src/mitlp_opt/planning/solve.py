@@ -10,8 +10,8 @@ from mitlp_opt.core.control import Control, Stopped, in_background, stopping_on_
 from mitlp_opt.demand.build import build_problem, category_of
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.query import Query, query_from
-from mitlp_opt.methods.allocator import with_before
 from mitlp_opt.methods.custom import Heuristic, method_from
+from mitlp_opt.methods.plan_first import run_plan_first
 from mitlp_opt.methods.registry import Method, MethodName
 from mitlp_opt.methods.running import run_method, with_closest
 from mitlp_opt.planning.keywords import SolveKeywords, run_from, with_keywords
@@ -81,15 +81,13 @@ def solve_query(
     ):
         try:
             problem = build_problem(data, query, control)
-            if not problem.allocation.is_search:  # or else a plan comes before it
-                problem = with_before(problem, control)
             _reserve_the_finish(problem, control)
         except (Stopped, KeyboardInterrupt):
             control.note_cut_short()
             return make_result(data, query, None, Outcome(), method, run, control)
         problem, unknown = with_start(problem, start)
         watch = TieWatch(problem, beside)
-        outcome = run_method(method, watch.problem(), run.options, control)
+        outcome = run_plan_first(method, watch.problem(), run.options, control)
         problem = replace(problem, today=outcome.today or problem.today)
         outcome = with_closest(problem, outcome, run.options, control)
         outcome = replace(outcome, warnings=(*unknown, *outcome.warnings))

@@ -159,7 +159,7 @@ def doubt_of_before(problem: Problem) -> list[Finding]:
         return [
             Finding(
                 "before_unknown",
-                "`before` is not known: no seating was found for the existing facilities alone.",
+                "`before` is not known: the existing facilities alone were not assigned in time.",
                 "What the existing facilities can serve alone is not known.",
             )
         ]

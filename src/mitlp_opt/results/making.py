@@ -1,6 +1,7 @@
 """From what a method found to what the caller is told. Every figure comes from the scorer."""
 
 import math
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 
 from mitlp_opt.city.city import City
 from mitlp_opt.core.arrays import UNLIMITED, Counts, Floats, Indices
-from mitlp_opt.core.control import Control
+from mitlp_opt.core.control import Control, Stopped
 from mitlp_opt.core.findings import Finding
 from mitlp_opt.demand.build import (
     asked_k,
@@ -117,7 +118,8 @@ def make_result(
     (plan, score), unserved = _no_plan(model), Unserved.nobody()
     today: dict[str, Counts] = {}
     if problem is not None and (outcome.plan is not None or outcome.infeasible):
-        problem = with_before(problem, Control())
+        with suppress(Stopped):
+            problem = with_before(problem, control)
     if problem is None or outcome.plan is None:
         reason = why_no_plan(outcome, control)
         if problem is not None and (closest := outcome.closest) is not None:

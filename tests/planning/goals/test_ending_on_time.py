@@ -7,8 +7,10 @@ import pytest
 
 import mitlp_opt as mo
 from mitlp_opt.core import control
-from mitlp_opt.methods import reduction
+from mitlp_opt.methods import dates, plan_first, reduction
+from mitlp_opt.methods.bays import dispatch, quick_plan
 from mitlp_opt.methods.covering import method as covering
+from mitlp_opt.methods.mip import method as mip
 from tests.support.crowded import crowded_town
 
 QUERIES = {
@@ -75,3 +77,71 @@ def test_sites_from_a_sample_are_kept_though_no_time_is_left_to_assign_everyone(
     town = crowded_town("trips", capacity=450)
     result = mo.solve(town, 6, goal="median", progress=stop_at_the_first_swap, stop=stop)
     assert (result.status, result.cut_short, result.served) == ("feasible", "stop", 2400)
+
+
+def stopping_at_a_plan():
+    stop = threading.Event()
+    return {"stop": stop, "progress": lambda it: it.objective is not None and stop.set()}
+
+
+def small_town(demand, facilities=6):
+    capacity = 28 if demand == "dates" else 50
+    return crowded_town(demand, 280, side=9, facilities=facilities, capacity=capacity)
+
+
+@pytest.mark.parametrize("demand", ["trips", "dates"])
+@pytest.mark.parametrize("goal", QUERIES)
+def test_a_plan_comes_before_a_slow_before_which_may_stay_unknown(goal, demand, monkeypatch):
+    town, keywords = small_town(demand), QUERIES[goal] | {"goal": goal, "gap": 0.2}
+    whole = mo.solve(town, **keywords)
+    monkeypatch.setattr(plan_first, "_MOST_SECONDS_AHEAD", 0.0)
+    late = mo.solve(town, **keywords)
+    assert (late.before, late.before_bound) == (whole.before, None)
+
+    hasty = mo.solve(town, **keywords, **stopping_at_a_plan())
+    assert (hasty.status, hasty.cut_short) == ("feasible", "stop")
+    assert hasty.before is hasty.gain is hasty.served_before is None
+    assert any("`before` is not known" in str(it) for it in hasty.warnings)
+    if goal == "coverage":
+        assert hasty.before_bound >= whole.before
+
+
+@pytest.mark.parametrize("goal", QUERIES)
+def test_mip_has_a_plan_before_its_model_is_built(goal, monkeypatch):
+    monkeypatch.setattr(mip, "simple_choice", None)
+    keywords = QUERIES[goal] | {"goal": goal, "method": "mip"}
+    result = mo.solve(small_town("trips", facilities=0), **keywords, **stopping_at_a_plan())
+    assert (result.status, result.cut_short) == ("feasible", "stop")
+
+
+def test_mip_keeps_its_solvers_sites_with_no_time_to_assign_them(monkeypatch):
+    def stop(problem, sites, finish):
+        assert finish.time_limit <= 60
+        raise control.Stopped
+
+    monkeypatch.setattr(mip, "assign_least_travel", stop)
+    town = crowded_town("points", customers=40, candidates=8, side=6, capacity=15)
+    best = mo.solve(town, 3, goal="center")
+    assert mo.solve(town, 3, goal="center", method="mip", time_limit=60).objective == best.objective
+
+
+def test_a_baseline_that_is_stopped_on_dates_is_seated_in_one_pass(monkeypatch):
+    def stop(problem, sites, finish):
+        raise control.Stopped
+
+    monkeypatch.setattr(dates, "assign_least_travel", stop)
+    result = mo.solve(small_town("dates", 0), 3, goal="coverage", within=300, method="kmedoids")
+    assert 0 < result.objective <= 3 * 28
+
+
+@pytest.mark.parametrize("goal", ["median", "fewest"])
+def test_with_bays_the_problem_without_them_gives_an_early_bound(goal, monkeypatch):
+    def stop(*_, **__):
+        raise control.Stopped
+
+    monkeypatch.setattr(quick_plan, "_MANY_PAIRS", 0)
+    monkeypatch.setattr(dispatch, "_pursue", stop)
+    keywords = {"median": {"k": 6}, "fewest": {"within": 200, "target": 0.8}}[goal] | {"goal": goal}
+    free = mo.solve(crowded_town("points", 280, side=9), **keywords)
+    result = mo.solve(crowded_town("points", 280, side=9, bays=5), **keywords)
+    assert 1 < 0.9 * free.objective <= result.bound <= free.objective < result.objective

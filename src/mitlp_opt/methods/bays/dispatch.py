@@ -31,6 +31,7 @@ from mitlp_opt.methods.goals import maximise_gain, seek, serving_the_most
 from mitlp_opt.methods.nearer_sites import or_nearer, prefers_nearer_sites
 from mitlp_opt.methods.registry import Method, Solve, method_named
 from mitlp_opt.methods.running import run_method, solve_by
+from mitlp_opt.methods.searching import run_search
 from mitlp_opt.problem.bays import Bays, bays_in
 from mitlp_opt.problem.feasibility import too_few_served
 from mitlp_opt.problem.problem import (
@@ -50,6 +51,7 @@ _SHARE_FOR_BEFORE, _MOST_SECONDS_FOR_BEFORE = 0.25, 60.0
 _SHARE_BESIDE = 0.6  # if it runs beside the search for sites
 _SHARE_FOR_TOTALS = 0.6  # the rest is for seating the sites that were chosen by totals
 _SMALL_LOSS, _SHARE_IGNORING_BAYS = 0.002, 0.5
+_SHARE_FOR_A_BOUND, _MOST_SECONDS_FOR_A_BOUND, _GAP_OF_A_BOUND = 0.4, 5.0, 0.05
 _SECONDS_FOR_A_SEATING = 5.0
 _FEW_PAIRS = 10_000  # in reach or not
 _SEATING_UNPROVED = Finding(
@@ -103,6 +105,8 @@ def _searched(
     with suppress(Stopped):
         if first is not None and _hardly_bind(problem, first, control):
             first, ceiling = _ignoring_bays(method, problem, first, options, control)
+        elif first is not None and method.proves and _bound_comes_late(problem):
+            ceiling = _early_bound(method, problem, options, control)
         begun = replace(problem, incumbent=first)
         if method.is_direct(problem.goal):
             search: Solve = solve
@@ -157,6 +161,24 @@ def _ignoring_bays(
         if other.assignment.amount.sum() >= max(1, problem.least_served):
             plan = max(plan, other, key=lambda it: objective_of(problem, it))
     return plan, math.inf if found.bound is None else found.bound
+
+
+def _bound_comes_late(problem: Problem) -> bool:
+    """The search for the least worst travel begins without bays of its own accord."""
+    return bool(problem.least_served and not problem.goal.is_worst_travel and is_large(problem))
+
+
+def _early_bound(method: Method, problem: Problem, options: Options, control: Control) -> float:
+    """That of a short search with a bay for everyone."""
+    relaxed = replace(bays_in(problem).lifted(problem), start=None, today=Today(-math.inf))
+    seconds = min(_SHARE_FOR_A_BOUND * control.remaining, _MOST_SECONDS_FOR_A_BOUND)
+    rough = replace(options, gap=max(options.gap, _GAP_OF_A_BOUND))
+    found = run_search(partial(_bound_only, method), relaxed, rough, TrialControl(control, seconds))
+    return math.inf if found.bound is None else found.bound
+
+
+def _bound_only(method: Method, problem: Problem, options: Options, control: Control) -> Outcome:
+    return seek(method.solve, method.solve, problem, options, control, proves=True)
 
 
 def _fuller(problem: Problem, plan: Plan, control: Control) -> Plan:

@@ -6,11 +6,13 @@ import numpy as np
 
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, where
 from mitlp_opt.core.control import Control
+from mitlp_opt.methods.assignment.by_day import assign_by_day
+from mitlp_opt.methods.assignment.greedy import assign_greedily
 from mitlp_opt.methods.exact.plans import Plans, Solution
 from mitlp_opt.methods.exact.pricing import Pricer, greatest
 from mitlp_opt.methods.rules_in_mip import any_choice
 from mitlp_opt.methods.start import fitting_start, requiring
-from mitlp_opt.problem.problem import Problem
+from mitlp_opt.problem.problem import Plan, Problem
 from mitlp_opt.problem.rules import Rules
 from mitlp_opt.problem.spacing import Spacing, point_tree
 
@@ -70,6 +72,20 @@ def greedy_sites(
         levels.append(_open(problem, pricer, sites[leader], price, waiting))
         gain[leader], fresh[:] = -np.inf, False
     return np.array(chosen, np.int32), np.array(levels) * (not problem.serve_all)
+
+
+def greedy_plan(problem: Problem, control: Control) -> Plan | None:
+    """Greedy in its assignment too, so it may serve too few. None if it breaks a rule."""
+    started = requiring(problem, fitting_start(problem))
+    pricer = Pricer(started, control)
+    sites, _ = greedy_sites(
+        started, pricer, Plans(started, pricer, control).unserved_value, control
+    )
+    if not problem.permits(sites):
+        return None
+    if problem.day is None:
+        return Plan(sites, assign_greedily(problem, sites, control))
+    return Plan(sites, assign_by_day(assign_greedily, problem, sites, control))
 
 
 def _shortlist(gain: Floats) -> tuple[Indices, float]:

@@ -2,7 +2,6 @@
 
 import math
 import time
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -13,6 +12,7 @@ from mitlp_opt.core.control import Control, Stopped
 from mitlp_opt.core.findings import Finding
 from mitlp_opt.methods.allocator import allocator_of
 from mitlp_opt.methods.assignment.flow import assign_by_flow
+from mitlp_opt.methods.assignment.greedy import assign_greedily
 from mitlp_opt.methods.assignment.least_travel import assign_least_travel
 from mitlp_opt.methods.mip.backends import (
     HIGHS,
@@ -94,6 +94,15 @@ class _Best:
         plan = Plan(sites, assign(problem, sites, control))
         self._keep(plan if problem.peers is None else revalued(problem, plan))
 
+    def finish(self, sites: Indices) -> None:
+        """If the time for the best assignment ends, a greedy one may still save the sites."""
+        problem = self.problem
+        try:
+            self.try_sites(sites, self.control.finishing("assignment"))
+        except (Stopped, KeyboardInterrupt):
+            if problem.day is None:
+                self._keep(Plan(sites, assign_greedily(problem, sites, Control())))
+
     def try_amounts(self, form: Formulation, sites: Indices, amounts: Counts) -> None:
         """With an allocation's own rows, the solver's amounts are the plan."""
         used = np.flatnonzero(amounts)
@@ -161,8 +170,7 @@ def _solve(problem: Problem, options: Options, control: Control) -> Outcome:
         best.try_amounts(form, np.array(best.proposal.sites, np.int32), amounts)
     elif best.proposal is not None:
         # Solvers' amounts are only nearly whole, and an early plan's are seldom the best.
-        with suppress(KeyboardInterrupt):
-            best.try_sites(np.array(best.proposal.sites, np.int32), Control())
+        best.finish(np.array(best.proposal.sites, np.int32))
     if (
         best.plan is None
         and best.infeasible
