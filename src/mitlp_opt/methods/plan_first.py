@@ -76,7 +76,7 @@ def _first_plan(problem: Problem, options: Options, control: Control) -> Plan | 
     with suppress(Stopped):
         if is_slow and not problem.goal.counts_sites:
             best = better(_greedy_plan(problem, control))
-    if best is not None and not problem.serve_all:  # or the last in turn may be sent very far
+    if best is not None and not problem.serve_all:  # nobody is sent far for want of room
         return best
     hasty = _UntilAPlan(control)
     return better(run_method(method_named("local-search"), problem, options, hasty).plan)

@@ -77,6 +77,7 @@ def solve_against_bound(
             problem = with_before(build_problem(data, query, control), control)
             outcome = choose(problem, run.options, control)
         except (Stopped, KeyboardInterrupt):
+            control.note_cut_short()
             return make_result(data, query, None, Outcome(), method, run, control)
         if outcome.plan is not None:
             control.time_limit = control.seconds + run.time_limit

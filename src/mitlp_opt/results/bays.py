@@ -24,6 +24,11 @@ from mitlp_opt.results.facts import Summary
 Columns = dict[str, NDArray[Any]]
 _SITE_COLUMNS = ("bays", "added_bays", "peak", "first_come", "turned_away")
 EXPLAINED_COLUMNS = ("bays", "first_come", "turned_away", "forced_first_come")
+BEFORE_UNKNOWN = Finding(
+    "before_unknown",
+    "`before` is not known: the existing facilities alone were not assigned in time.",
+    "What the existing facilities can serve alone is not known.",
+)
 _FIRST_COME = "First come, first served"
 _TERMS = {
     "Bays": "How many people can be at a site at one moment. Nobody waits for one.",
@@ -156,13 +161,7 @@ def doubt_of_before(problem: Problem) -> list[Finding]:
     if before is None or bound is None or before == bound:
         return []
     if problem.reported(before) is None:
-        return [
-            Finding(
-                "before_unknown",
-                "`before` is not known: the existing facilities alone were not assigned in time.",
-                "What the existing facilities can serve alone is not known.",
-            )
-        ]
+        return [BEFORE_UNKNOWN]
     if (limit := problem.reported(bound)) is not None and relative_gap(
         before, bound
     ) <= OPTIMAL_GAP:

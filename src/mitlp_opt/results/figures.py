@@ -56,7 +56,8 @@ def _objectives(summary: Summary) -> Iterator[Figure]:
         values = {"before": summary.before, "after": summary.objective, "gain": summary.gain}
         if summary.before is None:
             alone = "the existing facilities alone were not found to serve everyone"
-            yield Figure("before", None, alone)
+            is_unknown = bays.BEFORE_UNKNOWN.shared in summary.warnings
+            yield Figure("before", None, "not known" if is_unknown else alone)
     for key, value in (values | {"bound": summary.bound}).items():
         if value is not None:
             yield Figure(key, None, value, rounding=in_unit)

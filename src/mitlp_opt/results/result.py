@@ -83,7 +83,7 @@ class Result(PlanFacts, Answer):
         first_choice_full: How many then find no room at their nearest open site.
         first_come_customers: The number of people that those three figures are out of.
         drawn: Whether the days were drawn at random. First come is then measured on fresh days.
-        before_bound: With bays, `before` is the best found, and none beats this.
+        before_bound: With bays, or if time ended before `before` was known, a bound on it.
         popularity: Under `paper`, the part of the objective that the sites earn by themselves.
         claimed: The sum of a forest's own nodes, which counts some customers twice.
         query: The query that the result answers.

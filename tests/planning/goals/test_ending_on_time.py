@@ -6,6 +6,7 @@ import threading
 import pytest
 
 import mitlp_opt as mo
+from mitlp_opt.cli.plan_text import result_text
 from mitlp_opt.core import control
 from mitlp_opt.methods import dates, plan_first, reduction
 from mitlp_opt.methods.bays import dispatch, quick_plan
@@ -102,8 +103,25 @@ def test_a_plan_comes_before_a_slow_before_which_may_stay_unknown(goal, demand, 
     assert (hasty.status, hasty.cut_short) == ("feasible", "stop")
     assert hasty.before is hasty.gain is hasty.served_before is None
     assert any("`before` is not known" in str(it) for it in hasty.warnings)
+    assert "not found to serve" not in result_text(hasty)
     if goal == "coverage":
         assert hasty.before_bound >= whole.before
+
+
+def test_where_room_is_short_the_first_plan_is_near_the_best_for_its_sites(monkeypatch):
+    monkeypatch.setattr(plan_first, "_MOST_SECONDS_AHEAD", 0.0)
+    town = crowded_town("trips", 1000, facilities=40, capacity=25)
+    hasty = mo.solve(town, 2, goal="median", **stopping_at_a_plan())
+    best = mo.score(town, list(hasty.sites["id"]), goal="median", gap=0.5)
+    assert best.objective <= hasty.objective < 2 * best.objective
+
+
+def test_a_score_that_is_stopped_with_no_plan_says_so_first():
+    town, stop = small_town("trips"), threading.Event()
+    sites = list(mo.solve(town, 2, goal="median").sites["id"])
+    stop.set()
+    result = mo.score(town, sites, goal="median", stop=stop)
+    assert (result.status, result.cut_short) == ("unknown", "stop")
 
 
 @pytest.mark.parametrize("goal", QUERIES)
@@ -122,7 +140,9 @@ def test_mip_keeps_its_solvers_sites_with_no_time_to_assign_them(monkeypatch):
     monkeypatch.setattr(mip, "assign_least_travel", stop)
     town = crowded_town("points", customers=40, candidates=8, side=6, capacity=15)
     best = mo.solve(town, 3, goal="center")
-    assert mo.solve(town, 3, goal="center", method="mip", time_limit=60).objective == best.objective
+    found = mo.solve(town, 3, goal="center", method="mip", time_limit=60)
+    assert found.bound == best.objective <= found.objective
+    assert mo.score(town, list(found.sites["id"]), goal="center").objective == best.objective
 
 
 def test_a_baseline_that_is_stopped_on_dates_is_seated_in_one_pass(monkeypatch):

@@ -4,21 +4,25 @@ from dataclasses import replace
 
 import numpy as np
 
-from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, where
+from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, Mask, where
 from mitlp_opt.core.control import Control
+from mitlp_opt.demand.values import ValueSource
 from mitlp_opt.methods.assignment.by_day import assign_by_day
 from mitlp_opt.methods.assignment.greedy import assign_greedily
 from mitlp_opt.methods.exact.plans import Plans, Solution
 from mitlp_opt.methods.exact.pricing import Pricer, greatest
 from mitlp_opt.methods.rules_in_mip import any_choice
 from mitlp_opt.methods.start import fitting_start, requiring
-from mitlp_opt.problem.problem import Plan, Problem
+from mitlp_opt.problem.problem import Assignment, Plan, Problem
 from mitlp_opt.problem.rules import Rules
+from mitlp_opt.problem.scorer import score_rows
 from mitlp_opt.problem.spacing import Spacing, point_tree
+from mitlp_opt.problem.store import stream_columns
 
 # Sites share customers, so their worths alone overstate what money can buy. Lower rates are tried.
 _RATE_SHARES = (1.0, 0.5, 0.2, 0.0)
 _SHORTLIST = 8192
+_MOST_PAIRS_BY_REGRET = 50_000_000
 
 
 def greedy_sites(
@@ -83,9 +87,31 @@ def greedy_plan(problem: Problem, control: Control) -> Plan | None:
     )
     if not problem.permits(sites):
         return None
+    assign = _assign_by_regret if problem.serve_all else assign_greedily
+    finish = control.finishing("assignment")
     if problem.day is None:
-        return Plan(sites, assign_greedily(problem, sites, control))
-    return Plan(sites, assign_by_day(assign_greedily, problem, sites, control))
+        rows = assign(problem, sites, finish)
+    else:
+        rows = assign_by_day(assign, problem, sites, finish)
+    values = score_rows(problem, Plan(sites, rows), control.threads).value
+    return Plan(sites, rows._replace(value=values))
+
+
+def _assign_by_regret(problem: Problem, sites: Indices, control: Control) -> Assignment:
+    """Values are measured from each customer's mean, so those with most to lose choose first.
+
+    By plain value, people who have many good sites fill the only ones that others have.
+    """
+    people = len(problem.counts)
+    if len(sites) * people > _MOST_PAIRS_BY_REGRET:
+        return assign_greedily(problem, sites, control)
+    columns = Columns.joined([it for _, it in stream_columns(problem, sites, control)])
+    above = columns.value - 2 * columns.value.min(initial=0.0)  # what a site out of reach is worth
+    regret = above - np.bincount(columns.customer, above, people)[columns.customer] / len(sites)
+    source = ValueSource(columns._replace(value=regret), people)
+    among = replace(problem, capacity=problem.capacity[sites], source=source)
+    rows = assign_greedily(among, np.arange(len(sites), dtype=np.int32), control)
+    return rows._replace(site=sites[rows.site])
 
 
 def _shortlist(gain: Floats) -> tuple[Indices, float]:
