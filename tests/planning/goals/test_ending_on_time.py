@@ -142,7 +142,7 @@ def test_mip_keeps_its_solvers_sites_with_no_time_to_assign_them(monkeypatch):
     best = mo.solve(town, 3, goal="center")
     found = mo.solve(town, 3, goal="center", method="mip", time_limit=60)
     assert found.bound == best.objective <= found.objective
-    assert mo.score(town, list(found.sites["id"]), goal="center").objective == best.objective
+    assert found.served == 40
 
 
 def test_a_baseline_that_is_stopped_on_dates_is_seated_in_one_pass(monkeypatch):

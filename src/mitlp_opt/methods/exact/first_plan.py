@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, Mask, where
-from mitlp_opt.core.control import Control
+from mitlp_opt.core.control import Control, Stopped
 from mitlp_opt.demand.values import ValueSource
-from mitlp_opt.methods.assignment.by_day import assign_by_day
+from mitlp_opt.methods.assignment.by_day import Assign, assign_by_day
 from mitlp_opt.methods.assignment.greedy import assign_greedily
 from mitlp_opt.methods.exact.plans import Plans, Solution
 from mitlp_opt.methods.exact.pricing import Pricer, greatest
@@ -87,12 +87,17 @@ def greedy_plan(problem: Problem, control: Control) -> Plan | None:
     )
     if not problem.permits(sites):
         return None
-    assign = _assign_by_regret if problem.serve_all else assign_greedily
-    finish = control.finishing("assignment")
-    if problem.day is None:
-        rows = assign(problem, sites, finish)
-    else:
-        rows = assign_by_day(assign, problem, sites, finish)
+
+    def assigned(assign: Assign, control: Control) -> Assignment:
+        if problem.day is None:
+            return assign(problem, sites, control)
+        return assign_by_day(assign, problem, sites, control)
+
+    try:
+        assign = _assign_by_regret if problem.serve_all else assign_greedily
+        rows = assigned(assign, control)
+    except Stopped:  # the plainest assignment is about as quick as scoring
+        rows = assigned(assign_greedily, Control())
     values = score_rows(problem, Plan(sites, rows), control.threads).value
     return Plan(sites, rows._replace(value=values))
 
