@@ -18,7 +18,7 @@ def stamps(*cells, zone=None, order=None):
 
 
 def local(*cells, **options):
-    seconds, shift, _ = stamps(*cells, **options)
+    seconds, shift = stamps(*cells, **options)
     return [EPOCH + dt.timedelta(seconds=each) for each in (seconds + shift).tolist()]
 
 

@@ -111,7 +111,7 @@ class ColumnStore:
         )
         # Pages that are never written cost no memory, so growing generously is cheap.
         size = max(needed + needed // 4, min(4 * needed, self._most_pairs() * 9 // 8))
-        customer, value = np.empty(size, np.int32), np.empty(size)
+        customer, value = np.empty(size, np.int32), np.zeros(size)
 
         def copy(span: slice) -> None:
             customer[span], value[span] = self.columns.customer[span], self.columns.value[span]
