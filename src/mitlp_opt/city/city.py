@@ -191,6 +191,8 @@ class City:
     points: DemandPoints | None = None  # if there are any, there are no trips
     street_labels: StreetLabels | None = field(default=None, compare=False)
     memo: Memo = field(default_factory=Memo, compare=False, repr=False)
+    # By node: a route has such nodes only at its start and at its end. None if there are none.
+    access_only: Mask | None = None
 
     def pace(self, speed: Floats) -> Floats:
         """The length that is covered in a minute off the route, by trips of those speeds."""

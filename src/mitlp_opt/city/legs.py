@@ -15,6 +15,7 @@ _ROUNDING = 1e-6  # metres or minutes
 def mark_legs(
     hierarchy: Hierarchy,
     labels: Labels,
+    starts: Indices,
     trips: Trips,
     chosen: Indices,
     slack: float,
@@ -23,13 +24,14 @@ def mark_legs(
     """Set `leg_start` inside the chosen trips.
 
     A leg runs as far as it stays within `slack` of the shortest road from its start, and over
-    one road at least.
+    one road at least. `starts` is `Access.start`.
     """
     first, last = trips.start[chosen], trips.start[chosen + 1] - 1
     chosen = chosen[order_by_ends(trips.node[first], trips.node[last])]
 
     def mark(span: slice) -> None:
-        _mark(hierarchy, labels, trips, chosen[span], slack + _ROUNDING, scratch_for(labels))
+        scratch = scratch_for(labels)
+        _mark(hierarchy, labels, starts, trips, chosen[span], slack + _ROUNDING, scratch)
 
     list(control.map(mark, spans(len(chosen), _TRIPS_A_CHUNK), "finding legs"))
 
@@ -38,6 +40,7 @@ def mark_legs(
 def _mark(
     hierarchy: Hierarchy,
     labels: Labels,
+    starts: Indices,
     trips: Trips,
     chosen: Indices,
     slack: float,
@@ -61,7 +64,7 @@ def _mark(
             # The excess over the shortest road never falls along a path, so bisection works.
             bad, probe = last + 1, last
             while good + 1 < bad:
-                weight = road_weight(hierarchy, labels, node[first], node[probe], scratch)
+                weight = road_weight(hierarchy, labels, starts[node[first]], node[probe], scratch)
                 if along[probe] - along[first] - weight * hierarchy.unit > slack:
                     bad = probe
                 else:

@@ -35,6 +35,15 @@ class SplitRoads(NamedTuple):
     whole_network: Network
     whole_xy: Floats
 
+    def access_only(self, whole: Mask | None) -> Mask | None:
+        """From that of the whole roads. A new node is so if either end of its road is."""
+        if whole is None:
+            return None
+        marked, (low, high, fraction) = np.zeros(len(self.xy), np.bool_), self.places
+        marked[self.place_node] = whole[low] | (whole[high] & (fraction > 0))
+        marked[self.number] = whole
+        return marked
+
 
 def split_roads(network: Network, xy: Floats, places: RoadPlaces) -> SplitRoads:
     inside, number = places.fraction > 0, np.arange(len(xy), dtype=np.int32)

@@ -14,6 +14,7 @@ from numba import int64, uint32, uint64
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
+from mitlp_opt.city.access import Access
 from mitlp_opt.city.city import DAY, Arcs, City, Network, Trips, Visits
 from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, Mask, runs, where
 from mitlp_opt.core.heap import heap_pop, heap_push
@@ -180,7 +181,7 @@ def _mark_trips(visits: Visits, nodes: Indices, seen: Floats, detours: Detours) 
     """Mark the trips through those of `nodes` that have no finite distance in `seen`."""
     met, window = detours.met, detours.window
     for node in nodes:
-        if len(seen) and seen[node] < np.inf:
+        if node >= len(visits.start) - 1 or (len(seen) and seen[node] < np.inf):
             continue
         trips = visits.trip[visits.start[node] : visits.start[node + 1]]
         steps = visits.step[visits.start[node] : visits.start[node + 1]]
@@ -273,12 +274,31 @@ class StopSearch(NamedTuple):
     passers: Passers
     detours: Detours
     is_near: Mask  # by node: either search reached it
+    start: Indices  # of `stop_roads`
 
     @classmethod
     def empty(cls, city: City) -> "StopSearch":
-        searches = Dijkstra.empty(city.network.backward), Dijkstra.empty(city.network.forward)
-        is_near = np.zeros(len(city.xy), np.bool_)
-        return cls(*searches, Passers.empty(len(city.stay)), Detours.empty(city.trips), is_near)
+        network, start, _ = stop_roads(city)
+        searches = Dijkstra.empty(network.backward), Dijkstra.empty(network.forward)
+        found = Passers.empty(len(city.stay)), Detours.empty(city.trips)
+        return cls(*searches, *found, np.zeros(len(start), np.bool_), start)
+
+
+def stop_roads(city: City) -> Access:
+    """Its network is the one in which to search for detours."""
+    return Access.around_a_stop(city.network, city.access_only)
+
+
+@inner
+def _search_both_ways(
+    network: Network, nodes: Indices, reach: float, work: StopSearch
+) -> tuple[int, int]:
+    """Returns how many nodes each search reached."""
+    starts = work.outward.nodes[: len(nodes)]  # a search reads its sources before it writes here
+    for i in range(len(nodes)):
+        starts[i] = work.start[nodes[i]]
+    before = search_roads(network.backward, starts, reach, work.inward)
+    return before, search_roads(network.forward, starts, reach, work.outward)
 
 
 @inner
@@ -287,8 +307,7 @@ def _search_detours(
 ) -> tuple[int, int, int]:
     """Returns the rows of `work.detours`, and the nodes reached by the searches left to clear."""
     inward, outward, detours = work.inward, work.outward, work.detours
-    before = search_roads(network.backward, nodes, reach, inward)
-    after = search_roads(network.forward, nodes, reach, outward)
+    before, after = _search_both_ways(network, nodes, reach, work)
     _mark_trips(visits, inward.nodes[:before], inward.distance[:0], detours)
     _mark_trips(visits, outward.nodes[:after], inward.distance, detours)
     return _scan_trips(trips, inward.distance, outward.distance, detours), before, after
@@ -299,9 +318,8 @@ def _search_chosen_detours(
     network: Network, trips: Trips, chosen: Indices, nodes: Indices, reach: float, work: StopSearch
 ) -> tuple[int, int, int]:
     """As `_search_detours`, but it reads the `chosen` trips in place of the visits around."""
-    inward, outward, _, detours, is_near = work
-    before = search_roads(network.backward, nodes, reach, inward)
-    after = search_roads(network.forward, nodes, reach, outward)
+    inward, outward, _, detours, is_near, _ = work
+    before, after = _search_both_ways(network, nodes, reach, work)
     for reached in inward.nodes[:before], outward.nodes[:after]:
         for node in reached:
             is_near[node] = True
@@ -453,7 +471,7 @@ class TripGeometry(NamedTuple):
     reach: float
 
     def sites_within_reach(self, visited: Mask, search: Dijkstra) -> Mask:
-        """By site: whether one can come from the `visited` nodes and return to them."""
+        """By site: whether roads, open to all or not, lead from the `visited` nodes and back."""
         nodes, near = where(visited), np.ones_like(visited)
         for arcs in self.city.network:
             # Most nodes may be visited, and only those with a road to another need searching.
@@ -461,7 +479,7 @@ class TripGeometry(NamedTuple):
             sources = sources[: _list_leaving(arcs, visited, nodes, sources)]
             search.distance[nodes] = 0.0
             reached = search_roads(arcs, sources, self.reach + SAME_LENGTH, search)
-            near &= search.distance < np.inf
+            near &= search.distance[: len(near)] < np.inf
             clear_search(search, reached)
             search.distance[nodes] = np.inf
         return near[self.city.site_node]

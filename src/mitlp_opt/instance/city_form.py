@@ -124,6 +124,7 @@ class CityParts:
             demand.points and split_points(demand.points, split),
             self.street_labels,
             self.memo,
+            split.access_only(roads.access_only),
         )
         existing = existing and replace(existing, node=number[existing.node])
         return self.sites, demand.customers, city, existing
@@ -200,10 +201,10 @@ def with_placement(parts: CityParts, placement: Placement) -> CityParts:
 
 def routing_hierarchy(roads: RoadMap, memo: Memo) -> tuple[Hierarchy, Labels]:
     def build() -> tuple[Hierarchy, Labels]:
-        hierarchy = build_hierarchy(roads.network.forward)
+        hierarchy = build_hierarchy(roads.access.arcs)
         return hierarchy, build_labels(hierarchy)
 
-    return memo.get("hierarchy for routes", roads.network.forward, build)
+    return memo.get("hierarchy for routes", roads.access.arcs, build)
 
 
 def read_social(tables: Tables, people: People, warnings: Warnings) -> Social:

@@ -77,6 +77,7 @@ def city_with(data: InstanceData, rows: Indices, control: Control) -> City:
         visits=city.visits if trips is city.trips else index_visits(trips, len(xy), control),
         site_node=np.append(number[city.site_node], split.place_node),
         points=city.points and split_points(city.points, split),
+        access_only=split.access_only(city.access_only),
         intake=intake
         and intake._replace(
             terminals=number[intake.terminals], no_stopping=number[intake.no_stopping]

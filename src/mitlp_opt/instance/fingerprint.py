@@ -136,6 +136,8 @@ def _agree(saved: str, current: str) -> bool:
 
 def _city_parts(city: City, centre: Floats) -> dict[str, str]:
     node_key = _node_keys(city)
+    if city.access_only is not None:
+        node_key = node_key + city.access_only
     start, head, length = city.network.forward
     road_key = _scramble(np.repeat(_scramble(node_key), np.diff(start)) + node_key[head])
     customer_key = _serial(len(city.stay))

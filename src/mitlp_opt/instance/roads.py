@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mitlp_opt.city.access import Access
 from mitlp_opt.city.city import Network
 from mitlp_opt.city.network import (
     arrival_nodes,
@@ -70,6 +71,7 @@ class RoadMap:
     named: NamedRoads | None = None
     no_stopping: Indices | None = None  # as in `Intake`; None if the table does not say
     was_imported: bool = False
+    access_only: Mask | None = None  # as in `City`
 
     def look_up(self, table: Table, column: str) -> Indices:
         return self.node_of[self.ids.look_up(table, column)]
@@ -91,7 +93,11 @@ class RoadMap:
         """Imports once named the node beside a position, and had no column to say so."""
         return has_stretch(table, despite_node=self.was_imported and table.is_stored)
 
-    # These two are kept for the trips and the sites of changed copies.
+    # These are kept for the trips and the sites of changed copies.
+
+    @cached_property
+    def access(self) -> Access:
+        return Access.of(self.network, self.access_only)
 
     @cached_property
     def _node_finder(self) -> NodeFinder:
@@ -134,8 +140,10 @@ def read_road_map(tables: Tables, units: Units, settings: Settings) -> RoadMap:
             speed = np.nan_to_num(read_speeds(roads), nan=settings.speed)
     named = read_named_roads(roads, tail, head, xy, speed)
     closed = _no_stopping(roads, tail, head) if "roadside" in roads else None
+    marked = read_flags(nodes, "access_only")[rows]
+    local = marked if marked.any() else None
     return RoadMap(
-        ids, node_of, frame, xy, given, network, through, named, closed, units.was_imported
+        ids, node_of, frame, xy, given, network, through, named, closed, units.was_imported, local
     )
 
 

@@ -43,7 +43,7 @@ _POINTS = {**names.POINTS, **_plain("id", "depart")}
 _FACILITIES = {**names.FACILITIES, **_plain("id", "bays", "ports", "plugs")}
 
 CITY_COLUMNS: Mapping[str, Columns] = {
-    "nodes": _plain("id", *names.POSITION, "through"),
+    "nodes": _plain("id", *names.POSITION, "through", "access_only"),
     "roads": _plain("from", "to", "length", "oneway", "directed", "minutes", "speed", "street")
     | _plain("roadside"),
     "sites": {**names.SITES, **_plain("bare_node", "moved_east", "moved_north")},

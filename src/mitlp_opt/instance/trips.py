@@ -12,7 +12,6 @@ from mitlp_opt.city.distances import Labels
 from mitlp_opt.city.hierarchy import Hierarchy
 from mitlp_opt.city.legs import mark_legs
 from mitlp_opt.city.paths import NoRoad, Paths, measure_trips, require_room_for_steps, trip_order
-from mitlp_opt.city.routing import shortest_paths
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, offsets, where
 from mitlp_opt.core.control import Control, spans
 from mitlp_opt.core.counting import translate
@@ -185,7 +184,7 @@ def read_trips(
         _report_left_out(table, causes, likely)  # before the routing, which takes long
         rows = np.flatnonzero(to_route & ~far)
         source, target = ends.source[ends.snapped], roads.arrival(ends.target[ends.snapped])
-        route_start, route = shortest_paths(prepared()[0], source, target, control)
+        route_start, route = roads.access.routes(prepared()[0], source, target, control)
         first[rows], steps[rows] = route_start[:-1] + len(node), np.diff(route_start)
         causes["no road from start to end"] = cut_off = to_route & ~far & (steps == 0)
         likely = _why_cut_off(roads) if cut_off.sum() > far.sum() else likely
@@ -207,7 +206,7 @@ def read_trips(
         raise table.error(gap.trip, "path", _describe_gap(gap, roads)) from None
     # A routed trip is a shortest road, and so one leg; so is a path of one road.
     if len(unsure := where(has_path[order] & (steps[order] > 2))):
-        mark_legs(*prepared(), trips, unsure, slack, control)
+        mark_legs(*prepared(), roads.access.start, trips, unsure, slack, control)
     given = windows(table, np.arange(table.rows))
     window = given if len(given) else np.zeros(table.rows)
     by_row = customer, given_counts(table), duration, table.filled("times"), date, window

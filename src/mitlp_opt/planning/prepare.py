@@ -70,7 +70,7 @@ def _prepare_roads(data: InstanceData, control: Control) -> None:
     city = city_with(
         replace(data, content=replace(data.content, trips=Trips.none())), rows, control
     )
-    Roads(city.network, city.site_node, city.memo).hierarchy(control)
+    Roads(city).hierarchy(control)
 
 
 def _likely_categories(data: InstanceData) -> list[str]:

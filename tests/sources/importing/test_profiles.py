@@ -3,13 +3,12 @@
 import itertools
 
 import networkx as nx
-import numpy as np
 import pandas as pd
 import pytest
 
 import mitlp_opt as mo
 from mitlp_opt.cli.main import main
-from tests.sources.importing.maps import arcs, degrees, grid, rows, write_osm
+from tests.sources.importing.maps import degrees, rows, write_osm
 
 geopandas, shapely = pytest.importorskip("geopandas"), pytest.importorskip("shapely")
 STREET = {"highway": "residential"}
@@ -296,34 +295,9 @@ def test_a_residents_street_leads_to_its_houses_and_is_no_short_cut(tmp_path, so
     nodes = SQUARE | {5: (20, 40), 6: (70, 60), 7: (20, 70)}
     local = STREET | {"access": "residents", "oneway": oneway}
     given = source(nodes, [*RING, ([1, 5, 6, 3], local), ([5, 7], STREET)], tmp_path)
-    journeys = [(1, 3), (1, 7), (7, 1), (6, 3)]
+    journeys = [(1, 3), (1, 7), (7, 1), (6, 3), (7, 6)]
     found = travels(given, [(nodes[a], nodes[b]) for a, b in journeys])
-    assert found == pytest.approx([180, 74.7, 74.7, 36.1], abs=0.3)
-
-
-@pytest.mark.parametrize("seed", range(10))
-def test_local_roads_shorten_no_public_route_and_strand_nobody(seed):
-    rng, town = np.random.default_rng(seed), grid(7, 6)
-    size = len(town["roads"])
-    town["roads"]["oneway"] = rng.random(size) < 0.2
-    is_local, trips = rng.random(size) < 0.3, [{"from": "0_0", "to": "0_0"}]
-
-    def network(access):
-        roads = town["roads"].assign(access=np.where(is_local, access, "yes"))
-        whole = roads.loc[[0]].assign(to="0_0", access="yes")  # keeps the trip's node
-        city = mo.import_city(**town | {"roads": pd.concat([roads, whole])}, trips=trips)
-        graph = nx.DiGraph([(*ends, {"weight": it}) for ends, it in arcs(city).items()])
-        return graph, max(nx.strongly_connected_components(graph), key=len)
-
-    (_, everyone), (public, main_part), (found, reached) = map(
-        network, ("yes", "no", "destination")
-    )
-    assert everyone <= reached
-    for origin in main_part:
-        least, by_found = (
-            nx.single_source_dijkstra_path_length(it, origin) for it in (public, found)
-        )
-        assert [by_found[it] for it in main_part] == pytest.approx([least[it] for it in main_part])
+    assert found == pytest.approx([180, 74.7, 74.7, 36.1, 83.9], abs=0.3)
 
 
 def test_a_graphs_barrier_stops_cars_and_its_footways_nodes_are_no_candidates(tmp_path):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mitlp_opt.city.city import City
+from mitlp_opt.city.city import City, Network
 from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, Mask, offsets, where
 from mitlp_opt.core.control import Control, spans
 from mitlp_opt.core.memory import require_memory
@@ -19,6 +19,7 @@ from mitlp_opt.demand.geometry import (
     TripSource,
     Workspaces,
     count_passers,
+    stop_roads,
     travellers_of,
 )
 from mitlp_opt.demand.paper.on_route import fill_on_route
@@ -246,8 +247,12 @@ class PaperSource(TripSource):
     def _model(self, terms: Terms) -> Model:
         city, people = self._city, self._people
         return Model(
-            city.network, city.trips, city.visits, city.friends, people, self._travellers, terms
+            self._network, city.trips, city.visits, city.friends, people, self._travellers, terms
         )
+
+    @cached_property
+    def _network(self) -> Network:
+        return stop_roads(self._city).network
 
     @cached_property
     def _travellers(self) -> Travellers:

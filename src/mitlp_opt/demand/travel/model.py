@@ -61,7 +61,7 @@ class TravelModel(DemandModel):
 
             city = city_with(data, self._facilities, control)
             stay = self._stays(city.stay)
-            roads = Roads(city.network, city.site_node, city.memo)
+            roads = Roads(city)
             existing = [data.existing.sites.take(self._facilities)] if data.existing else []
             site_xy, roads.stretch = site_stretches(city, [data.sites, *existing], data.settings)
             if city.points is None:
@@ -75,7 +75,7 @@ class TravelModel(DemandModel):
                 adds_up = self._goal.sums_travel and self._goal.within is None
                 homes = homes_of(city, data.settings, spot, adds_up=adds_up)
                 legs = legs_of_points(homes, self._departures(), self.pace, stay, outbound=outbound)
-            source = source_on_roads(self._goal, roads, legs, control)
+            source = source_on_roads(self._goal, roads, roads.started(legs), control)
         days = max(1, len(np.unique(day)))
         return Valuation(source, capacity, data.sites.bonus, None, rows, days)
 

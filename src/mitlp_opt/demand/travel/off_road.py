@@ -104,6 +104,16 @@ def homes_of(city: City, settings: Settings, spot: Indices, *, adds_up: bool) ->
     exits = _Exits.of(arcs, city.site_node) if gathers else _Exits.none(len(city.xy))
     _join_roads(arcs, city.xy, places, exits.next, a_metre if gathers else 0.0, joins)
     node, along, stretch, moved, journey = joins
+    at_exit = np.zeros(size, np.bool_)
+    if gathers and (marked := city.access_only) is not None:
+        # Someone who was moved out of an area for local traffic would lose its other exits.
+        at_exit = (places.fraction > 0) & (marked[places.low] != marked[places.high])
+        exact = _Joins._make(it[at_exit] for it in joins)
+        exact.stretch[:], exact.moved[:] = points.stretch[at_exit] * a_metre, 0
+        theirs = RoadPlaces._make(it[at_exit] for it in places)
+        _join_roads(arcs, city.xy, theirs, exits.next, 0.0, exact)
+        for whole, part in zip(joins, exact, strict=True):
+            whole[at_exit] = part
     if gathers:
         _leave_dead_ends(exits, joins)
         between = journey >= len(city.xy)
@@ -112,7 +122,7 @@ def homes_of(city: City, settings: Settings, spot: Indices, *, adds_up: bool) ->
             slack = np.where(is_exact, 0, (_MOST_ERROR - moved) * a_metre)
             journey = _gather_stretches(journey, stretch, slack)
     # A site at someone's own position spares them their stretch, so it is no constant of theirs.
-    apart = where((spot != NO_SPOT) | ~(is_exact | gathers))
+    apart = where((spot != NO_SPOT) | at_exit | ~(is_exact | gathers))
     rows = np.column_stack([it[apart] for it in (node, along, stretch, spot)])
     journey[apart] = journey.max() + 1 + np.unique(rows, axis=0, return_inverse=True)[1].ravel()
     return Homes(node, along, stretch, spot, journey)

@@ -9,14 +9,14 @@ from numba import int64, uint32, uint64
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
-from mitlp_opt.city.city import OFF_ROAD, Arcs, Network
+from mitlp_opt.city.access import Access
+from mitlp_opt.city.city import OFF_ROAD, Arcs, City
 from mitlp_opt.city.distances import road_weights
 from mitlp_opt.city.hierarchy import FAR, Climb, Hierarchy, build_hierarchy
 from mitlp_opt.city.sweeps import SweepMemory, prepare_sweep, run_sweep
 from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, offsets, where
 from mitlp_opt.core.control import Control, spans
 from mitlp_opt.core.jit import LANES, LOOK_AHEAD, kernel, lanes_within, prefetch
-from mitlp_opt.core.memo import Memo
 from mitlp_opt.demand.geometry import Dijkstra, Workspaces, clear_search, search_roads
 from mitlp_opt.demand.travel.legs import NO_SPOT, Homes, Legs
 from mitlp_opt.demand.travel.source import TravelSource, members_of
@@ -36,12 +36,14 @@ _RESIDENT = np.dtype([("customer", "i4"), ("other", "i4"), ("way", "f8"), ("othe
 class Roads:
     """A network with its sites. The hierarchy stays in the city's `memo`."""
 
-    def __init__(self, network: Network, site_node: Indices, memo: Memo) -> None:
-        self.network, self.site_node = network, site_node
+    def __init__(self, city: City) -> None:
+        self.network, self._start, self.plain = Access.of(city.network, city.access_only)
+        site_node = city.site_node
+        self.site_node, self.site_start = site_node, self._start[site_node]
         self.stretch = np.zeros(len(site_node))  # the travel between each site and its node
         self.spot = np.full(len(site_node), NO_SPOT, np.int32)  # as in `Homes`
-        self.searches = Workspaces(partial(Dijkstra.empty, network.forward))
-        self._memo = memo
+        self.searches = Workspaces(partial(Dijkstra.empty, self.network.forward))
+        self._memo = city.memo
 
     def hierarchy(self, control: Control) -> Hierarchy:
         def build() -> Hierarchy:
@@ -51,8 +53,19 @@ class Roads:
 
         return self._memo.get("hierarchy for travel", self.network.forward, build)
 
-    def arcs_from_sites(self, points: Legs) -> Arcs:
-        return self.network.backward if len(points.origin) else self.network.forward
+    def started(self, legs: Legs) -> Legs:
+        """The legs with each origin at the node where its routes start."""
+        if np.array_equal(self._start, self.plain) or not len(legs.origin):
+            return legs
+        start = np.append(self._start, np.int32(OFF_ROAD))
+        homes = legs.homes and legs.homes._replace(node=start[legs.homes.node])
+        return legs._replace(origin=start[legs.origin], homes=homes)
+
+    def from_sites(self, points: Legs) -> tuple[Arcs, Indices]:
+        """The arcs that lead from the sites to the points, and each site's node among them."""
+        if len(points.origin):
+            return self.network.backward, self.site_node
+        return self.network.forward, self.site_start
 
 
 def source_on_roads(goal: Goal, roads: Roads, legs: Legs, control: Control) -> TravelSource:
@@ -64,10 +77,10 @@ def source_on_roads(goal: Goal, roads: Roads, legs: Legs, control: Control) -> T
 def _searches_are_quicker(goal: Goal, roads: Roads, points: Legs) -> bool:
     if goal.within is None:
         return False
-    arcs, sites, sizes = roads.arcs_from_sites(points), len(roads.site_node), []
+    (arcs, site_node), sites, sizes = roads.from_sites(points), len(roads.site_node), []
     with roads.searches.borrow() as search:
         for site in range(0, sites, 1 + sites // _SAMPLED_SITES):
-            node = roads.site_node[site : site + 1]
+            node = site_node[site : site + 1]
             sizes.append(search_roads(arcs, node, goal.longest_travel, search))
             clear_search(search, sizes[-1])
     searching = _SEARCHING_A_NODE * sites * sum(sizes) / max(1, len(sizes))
@@ -113,10 +126,11 @@ class _RoadSource(TravelSource):
         theirs = where(is_chosen[legs.customer])
         radius = (self.goal.longest_travel + self._longest_leg(theirs)) * (1 + 1e-9)
         with roads.searches.borrow() as search:
-            for arcs, ends in zip(roads.network, (legs.origin, legs.destination), strict=True):
+            sides = (legs.origin, roads.site_node), (legs.destination, roads.site_start)
+            for arcs, (ends, site_node) in zip(roads.network, sides, strict=True):
                 if len(ends):
                     reached = search_roads(arcs, np.unique(ends[theirs]), radius, search)
-                    near &= search.distance[roads.site_node] < np.inf
+                    near &= search.distance[site_node] < np.inf
                     clear_search(search, reached)
         if legs.homes is not None:
             near |= (roads.spot != NO_SPOT) & np.isin(roads.spot, legs.homes.spot[customers])
@@ -124,6 +138,10 @@ class _RoadSource(TravelSource):
 
     def _longest_leg(self, chosen: Indices) -> float:
         return 0.0
+
+    def _stops(self, leg: Indices, travel: Floats, way_there: Floats) -> Stops:
+        stops = self._legs.stops(leg, travel, way_there)
+        return stops._replace(turn_off=self._roads.plain[stops.turn_off])
 
 
 class _Residents(NamedTuple):
@@ -141,7 +159,7 @@ class SearchedSource(_RoadSource):
 
     def __init__(self, goal: Goal, roads: Roads, legs: Legs) -> None:
         super().__init__(goal, roads, legs, math.inf)
-        self._arcs = roads.arcs_from_sites(legs)
+        self._arcs, self._site_node = roads.from_sites(legs)
         homes, customer, node = legs.homes, legs.customer, legs.first_node
         assert homes is not None
         self._leg_of = np.zeros(len(legs.stay), np.int32)
@@ -161,7 +179,7 @@ class SearchedSource(_RoadSource):
             while len(sites):
                 starts, ends = np.empty((2, len(sites)), np.int64)
                 out = Columns(starts, ends, customer, travel)
-                by_site = roads.site_node[sites], roads.stretch[sites], roads.spot[sites]
+                by_site = self._site_node[sites], roads.stretch[sites], roads.spot[sites]
                 done = _search_sites(self._arcs, self._residents, *by_site, radius, search, out)
                 end, lengths = ends[done - 1], ends[:done] - starts[:done]
                 parts.append(Columns.packed(lengths, customer[:end].copy(), travel[:end].copy()))
@@ -170,9 +188,7 @@ class SearchedSource(_RoadSource):
 
     def stops(self, sites: Indices) -> tuple[Columns, Stops]:
         columns = self.travel(sites)
-        return columns, self._legs.stops(
-            self._leg_of[columns.customer], columns.value, columns.value
-        )
+        return columns, self._stops(self._leg_of[columns.customer], columns.value, columns.value)
 
 
 @kernel
@@ -280,6 +296,7 @@ class SweptSource(_RoadSource):
         self._stretch = _weights(roads.stretch, scale)
         ends = [it for it in ((legs.origin, False), (legs.destination, True)) if len(it[0])]
         self._sweeps = [prepare_sweep(hierarchy, nodes, outbound=out) for nodes, out in ends]
+        self._site_nodes = [roads.site_start if out else roads.site_node for _, out in ends]
         rows = [sweep.rows_of(it[0]) for sweep, it in zip(self._sweeps, ends, strict=True)]
         longest = (_longest_road(hierarchy) + int(self._stretch.max(initial=0))) * len(rows)
         direct, spot = np.zeros(0, np.int64), np.zeros(0, np.int32)
@@ -293,6 +310,7 @@ class SweptSource(_RoadSource):
         first_row, second_row = (rows + [np.zeros(len(direct), np.int32)] * 2)[:2]
         limit = np.minimum(goal.longest_travel, np.inf if limits is None else limits[legs.customer])
         most = direct + np.minimum(limit * scale, FAR // 2).astype(np.int64)
+        most[direct >= FAR // 2] = -1  # a given path may pass where no route can
         by_leg = legs.customer, first_row, second_row, direct, most, legs.begin, legs.pace
         self._swept = _SweptLegs(*by_leg, spot, scale, int(_SAME_TRAVEL * scale))
         self._memory = Workspaces(self._new_memory)
@@ -314,19 +332,19 @@ class SweptSource(_RoadSource):
         with self._memory.borrow() as (memories, found):
             first, second = ([it.table for it in memories] + [np.zeros(LANES, np.int64)] * 2)[:2]
             for span in spans(len(sites), LANES):
-                nodes = self._roads.site_node[sites[span]]
-                for sweep, memory in zip(self._sweeps, memories, strict=True):
-                    memory.start[: len(nodes)] = self._stretch[sites[span]]
-                    run_sweep(sweep, nodes, memory)
-                _collect_pairs(swept, first, second, self._roads.spot[sites[span]], found)
-                lengths, travel = found.size[: len(nodes)], found.joined(found.travel)
+                some = sites[span]
+                for sweep, memory, at in zip(self._sweeps, memories, self._site_nodes, strict=True):
+                    memory.start[: len(some)] = self._stretch[some]
+                    run_sweep(sweep, at[some], memory)
+                _collect_pairs(swept, first, second, self._roads.spot[some], found)
+                lengths, travel = found.size[: len(some)], found.joined(found.travel)
                 parts.append(Columns.packed(lengths, found.joined(found.customer), travel))
                 if keep_stops:
                     leg, way_there = found.joined(found.leg), travel
                     if not self._legs.are_points:
-                        lane = np.repeat(np.arange(len(nodes)), lengths)
+                        lane = np.repeat(np.arange(len(some)), lengths)
                         way_there = first[LANES * swept.first_row[leg] + lane] / swept.scale
-                    stops.append(self._legs.stops(leg, travel, way_there))
+                    stops.append(self._stops(leg, travel, way_there))
         return Columns.joined(parts), Stops.joined(stops)
 
 
@@ -380,7 +398,8 @@ def _collect_pairs(
             else:
                 size[lane] += 1
             customers[lane, place], chosen[lane, place] = customer, leg
-            travels[lane, place] = weight / legs.scale
+            # A stop on a road for local traffic may open a way that is shorter than the leg.
+            travels[lane, place] = max(weight, 0) / legs.scale
 
 
 def _weights(travel: Floats, scale: float) -> Counts:

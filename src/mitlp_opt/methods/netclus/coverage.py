@@ -21,6 +21,7 @@ from mitlp_opt.demand.geometry import (
     StopSearch,
     TripGeometry,
     find_detours,
+    stop_roads,
 )
 from mitlp_opt.methods.assignment.pairs import worth_serving_above
 from mitlp_opt.problem.problem import Problem
@@ -116,7 +117,7 @@ class DetourCoverage:
         self._reach = geometry.reach + SAME_LENGTH
         self._threshold = threshold + SAME_DETOUR
         self._visits = city.visits
-        self._work = StopSearch.empty(city)
+        self._network, self._work = stop_roads(city).network, StopSearch.empty(city)
 
     def focus(self, wanted: Mask) -> None:
         self._visits = visits_of(self._city.visits, wanted)
@@ -124,7 +125,7 @@ class DetourCoverage:
     def trips(self, sites: Indices) -> Indices:
         city, found = self._city, self._work.detours
         nodes = distinct(city.site_node[sites].astype(np.int64)).astype(np.int32)
-        rows = find_detours(city.network, city.trips, self._visits, nodes, self._reach, self._work)
+        rows = find_detours(self._network, city.trips, self._visits, nodes, self._reach, self._work)
         return found.trip[:rows][found.length[:rows] <= self._threshold]
 
 

@@ -74,6 +74,7 @@ def draw_sample(data: InstanceData, sample: Sample, seed: int, reach: float) -> 
         friends=Friends(*links_among(*city.friends, people)[:2]),
         checkins=Checkins(renumbering(people)[who[theirs]], category[theirs], total[theirs]),
         intake=None,
+        access_only=None if city.access_only is None else city.access_only[used],
     )
     kept = data.sites.take(sites)
     exclude = tuple(sorted(set(data.query.exclude).intersection(kept.ids)))

@@ -93,11 +93,10 @@ def read_roads(sources: Sources, options: ImportOptions) -> RoadSource:
             "stretch distances, as Web Mercator does. Name it, as in --crs EPSG:3857, or add "
             "--crs planar if they are true metres."
         )
-    streets, cuts = without_through_traffic(streets)
-    if cuts:
-        sources.ledger.notes.append(
-            f"{label}: cut {counted(cuts, 'road')} where only local traffic may pass."
-        )
+    streets = without_through_traffic(streets)
+    if streets.access_only is not None:
+        local = counted(int(streets.access_only.sum()), "node")
+        sources.ledger.notes.append(f"{label}: only local traffic may pass {local}.")
     if options.speed is not None:
         streets = replace(streets, roads=streets.roads.no_faster_than(options.speed))
     if options.measure == "minutes":

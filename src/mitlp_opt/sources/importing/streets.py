@@ -8,6 +8,7 @@ import pyarrow as pa
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
+from mitlp_opt.city.access import Access
 from mitlp_opt.city.city import Arcs, RoadPlaces
 from mitlp_opt.city.hierarchy import Hierarchy, build_hierarchy
 from mitlp_opt.city.network import (
@@ -19,7 +20,6 @@ from mitlp_opt.city.network import (
     split_terminals,
     tails,
 )
-from mitlp_opt.city.routing import shortest_paths
 from mitlp_opt.city.snapping import NodeFinder, nearest_roads
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, where
 from mitlp_opt.core.control import Control
@@ -49,6 +49,7 @@ class Streets:
     is_open_end: Mask  # by node: one can stop there, whatever its roads are
     usual_speed: float | None = None  # km/h, for roads with no speed; None to count in metres
     scale: float = 1.0  # by which the given x and y were multiplied
+    access_only: Mask | None = None  # by node, as in `City`
 
     @classmethod
     def along_ways(
@@ -86,6 +87,7 @@ class Streets:
             roads=roads._replace(tail=number[roads.tail], head=number[roads.head]),
             through=self.through[kept],
             is_open_end=self.is_open_end[kept],
+            access_only=None if self.access_only is None else self.access_only[kept],
         )
 
     @property
@@ -168,24 +170,22 @@ class Streets:
         self, source: Indices, target: Indices, control: Control, cost: Floats | None = None
     ) -> tuple[Counts, Indices]:
         """The least routes as `shortest_paths` gives them, by the arcs' own cost or another."""
-        hierarchy = self._hierarchy if cost is None else self._prepare(cost)
-        start, node = shortest_paths(
-            hierarchy, source, arrival_nodes(self.through)[target], control
-        )
+        access, hierarchy = self._routing if cost is None else self._prepare(cost)
+        start, node = access.routes(hierarchy, source, arrival_nodes(self.through)[target], control)
         if self.through.all():
             return start, node
         return start, np.append(np.arange(len(self.xy), dtype=np.int32), where(~self.through))[node]
 
     @cached_property
-    def _hierarchy(self) -> Hierarchy:
+    def _routing(self) -> tuple[Access, Hierarchy]:
         return self._prepare(self.arcs.length)
 
-    def _prepare(self, cost: Floats) -> Hierarchy:
-        if self.through.all():
-            return build_hierarchy(self.arcs._replace(length=cost))
+    def _prepare(self, cost: Floats) -> tuple[Access, Hierarchy]:
         arcs = split_terminals(self.through, tails(self.arcs), self.arcs.head, cost)
-        size = len(self.xy) + np.count_nonzero(~self.through)
-        return build_hierarchy(build_network(int(size), *arcs).forward)
+        rows = np.append(np.arange(len(self.xy)), where(~self.through))
+        marked = None if self.access_only is None else self.access_only[rows]
+        access = Access.of(build_network(len(rows), *arcs), marked)
+        return access, build_hierarchy(access.arcs)
 
     def connects(self, source: Indices, target: Indices, control: Control) -> Mask:
         """Whether a road leads from each source to its target."""
@@ -283,6 +283,8 @@ class Streets:
         nodes = {"id": self.ids, **self.frame.position(self.frame.own.values)}
         if not self.through.all():
             nodes["through"] = self.through
+        if self.access_only is not None:
+            nodes["access_only"] = self.access_only
         return {"nodes": pa.table(nodes), "roads": pa.table(roads)}
 
 
