@@ -173,6 +173,8 @@ def test_a_column_off_road_that_is_no_yes_or_no_is_the_users_own(way_in):
         ({"existing_parking": ["yes", "no"]}, False),
         ({"grid": ["existing", "new"]}, False),
         ({"supply": ["11 kV", "mains"]}, False),
+        ({"cap": [20121, 20122]}, False),
+        ({"moved_east": ["in 2019", "never"]}, False),
         ({"status": ["existing", "planned"]}, True),
         ({"FacilityType": [1, 0]}, True),
         ({"max_capacity": [5, 6]}, True),

@@ -222,7 +222,7 @@ def test_a_count_is_never_lost_or_taken_for_a_place(load, text, keywords):
         wide(",village,A,B,notes", "oid id A B note"),
         wide("village,POINT_X,POINT_Y,A,B", "id lon lat A B"),
         wide("village,Lat (N),Long (E),A,B", "id lat lon A B"),
-        wide("village,A,B,Average", "id A B n"),
+        "village,A,B,Average\np,1,4,2.5\nq,2.5,3,2.75\nr,,6,6",
         wide("A,B,village", "A B id"),
         long("site,demand,travel", "{s},{c},{t}"),
         long("site,customer,weight", "{s},{c},{t}"),
@@ -243,6 +243,26 @@ def test_other_columns_leave_the_pairs_as_they_are(load, text):
 def test_a_capacity_in_the_matrix_is_the_sites(load, text):
     instance = load(text)
     assert pairs(instance) == TRAVEL and instance.data.sites.capacity.tolist() == [65, 66]
+
+
+@pytest.mark.parametrize("name", ["Area", "Max", "Rent", "Notes", "Zip"])
+def test_a_site_named_like_a_statistic_is_never_dropped(load, tmp_path, name):
+    cells = "\np,4,9,3\nq,7,2,8.5\nr,5,6,1"
+    every = sorted(["Hill", "Port", name])
+    assert load(f"village,Hill,{name},Port{cells}").data.sites.ids.tolist() == every
+    last = f"village,Hill,Port,{name}{cells}"
+    with pytest.raises(InputError, match=f"'{name}' look like travel.*--candidates"):
+        load(last)
+    for listed in (every, ["Hill", "Port"]):
+        assert load(last, candidates="\n".join(["id", *listed])).data.sites.ids.tolist() == listed
+    (tmp_path / "saved.json").write_text(json.dumps({"format": 1, "travel": "matrix.csv"}))
+    assert mo.load(tmp_path / "saved.json").data.sites.ids.tolist() == every
+
+
+def test_a_true_summary_or_a_statistic_out_of_scale_is_no_site(load):
+    data = load("village,Hill,Port,Max,Area\np,4,9,9,310\nq,7,2,7,95\nr,5,6,6,120").data
+    assert data.sites.ids.tolist() == ["Hill", "Port"]
+    assert any("'Max'" in str(it) and "'Area'" in str(it) for it in data.warnings)
 
 
 @pytest.mark.parametrize(

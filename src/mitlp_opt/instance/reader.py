@@ -22,7 +22,7 @@ from mitlp_opt.instance.shapes import RowShapes, parse_shapes, with_points
 from mitlp_opt.tables import layers as geo
 from mitlp_opt.tables.grid import NoHeader
 from mitlp_opt.tables.ids import as_text, read_labels
-from mitlp_opt.tables.numbers import NO, YES
+from mitlp_opt.tables.numbers import NO, YES, read_numbers
 from mitlp_opt.tables.read import paths_of, read_table
 from mitlp_opt.tables.table import (
     Table,
@@ -40,7 +40,8 @@ Headers = Mapping[str, Mapping[str, str]]
 _BLANK_WORDS = ("NA", "N/A", "n/a", "NaN", "nan", "NaT", "NULL", "null", "None", "\\N")
 _MEASURED = (*POSITION, "time", "date", "depart", "arrive", "hour", "flow", "geometry")
 _MEASURED += ("window", "stay")
-_YES_OR_NO = {"off_road", "roadside"}  # with other words in it, such a column is the user's own
+# With other cells than yes and no, or than numbers, such a column is the user's own.
+_YES_OR_NO, _METRES = {"off_road", "roadside", "access_only"}, {"moved_east", "moved_north"}
 
 
 def joined_headers(*given: object) -> dict[str, dict[str, Any]]:
@@ -222,8 +223,8 @@ class Reader:
                 f"position, as in --columns {flag}:{column}=1."
             ) from error
         table = self._renamed(table, name, mapping)
-        for column in _YES_OR_NO & table.columns.keys() - mapping.keys():
-            if not {it.casefold() for it in read_labels(table, column)[1]} <= YES | NO:
+        for column in (_YES_OR_NO | _METRES) & table.columns.keys() - mapping.keys():
+            if _is_own(table, column):
                 header, cells = table.written[column], table.columns.pop(column)
                 table.others = {**table.others, header: plain_cells(cells)}
                 table.written = {it: table.written[it] for it in table.columns}
@@ -347,8 +348,9 @@ class Reader:
         if "existing" in absent:
             doubts += [(it, "existing") for it in _statuses(table, name, unread, self.is_export)]
         for header, column in doubts:
+            meant = names.mentioned(header, absent)
             if column and self.is_saved and not _is_clearly(column, header, table):
-                continue
+                column, meant = None, column if column == "capacity" else None
             if column == "min_load":
                 raise InputError(
                     f"{table.label}: column {header!r} seems to be the least that a site must "
@@ -362,7 +364,7 @@ class Reader:
                     f"{table.label}: column {header!r} may {what}. To use it{unit}, add "
                     f'--columns {flag}:{column}="{header}"; to do without, {flag}:{column}=.'
                 )
-            if meant := names.mentioned(header, absent):
+            if meant:
                 self.warnings.append(
                     Finding(
                         "column_ignored",
@@ -435,6 +437,16 @@ def _statuses(table: Table, name: str, unread: Sequence[str], is_export: bool) -
     return found
 
 
+def _is_own(table: Table, column: str) -> bool:
+    if column in _YES_OR_NO:
+        return not {it.casefold() for it in read_labels(table, column)[1]} <= YES | NO
+    try:
+        read_numbers(table, column, 0)
+    except InputError:
+        return True
+    return False
+
+
 def _is_clearly(column: str, header: str, table: Table) -> bool:
     """A `supply` of `11 kV` is no capacity, and `existing_parking` is not said of the site."""
     if header not in table.others:
@@ -442,7 +454,7 @@ def _is_clearly(column: str, header: str, table: Table) -> bool:
     cells = as_text(table.others[header]).drop_null()
     has_words = bool(pc.any(pc.match_substring_regex(cells, r"\pL\pL")).as_py())
     if column != "existing":
-        return not has_words
+        return not has_words and not fits(header, "cap|supply")
     return fits(header, names.OWN_STATUS) and (has_words or not fits(header, ".*status"))
 
 

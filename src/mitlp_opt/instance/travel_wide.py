@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from mitlp_opt.core.arrays import Floats
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.findings import UNSAID, Finding
 from mitlp_opt.core.names import first_few
 from mitlp_opt.instance.names import POSITION, bare_key, fits
 from mitlp_opt.instance.travel_cells import NO_WAY, unit_of
@@ -50,6 +51,7 @@ _NAMES_A_SITE = (
     rf"(.*_)?({SITE_WORDS})(_.*)?|[a-z]|[a-z]{{0,2}}\d+|(north|south)?(east|west)?|cent(re|er|ral)"
 )
 _FEWEST_ON_A_MAP = 6  # rows; fewer fit any numbers
+_COMPARED_ROWS = 200
 _OUT_OF_SCALE = 6.0  # on one map it is at most 2
 # A letter among its neighbours names a place, and no axis or count.
 _NEIGHBOURS = {"x": "wz", "y": "wz", "z": "wxy", "n": "mos"}
@@ -142,7 +144,15 @@ def wide_pairs(table: Table, asked: Asked) -> Pairs:
         if it not in of_rows and not across.is_place(it)
     ]
     places = [it for it in headers if it not in of_rows and it not in unread]
+    if asked.layout.is_saved and not places and not of_rows:
+        places, unread = [it for it in unread if not holds_words(table, it)], []
     _refuse_other_tables(table, corner, places, of_rows, unread, asked)
+    if not _is_confirmed(places, asked):
+        doubted = [it for it in unread if it not in before]
+        more = _places_despite_names(table, headers, places, doubted, of_rows, asked)
+        places = [it for it in headers if it in more or it in places] if more else places
+        unread = [it for it in unread if it not in more]
+        of_rows = {it: column for it, column in of_rows.items() if it not in more}
     if written[1:2] == [corner] and written[0] == places[0] and not across.is_place(places[0]):
         _refuse_codes(table, places[0], corner, asked)
 
@@ -177,6 +187,72 @@ def wide_pairs(table: Table, asked: Asked) -> Pairs:
         unread=unread,
         needs_unit=names_time(corner),
     )
+
+
+def _places_despite_names(
+    table: Table,
+    headers: Sequence[str],
+    places: Sequence[str],
+    unread: Sequence[str],
+    described: Mapping[str, str],
+    asked: Asked,
+) -> list[str]:
+    """The columns that hold travel, though a site such as `Area` or `Max` has another meaning."""
+    amid = headers[headers.index(places[0]) : headers.index(places[-1])]
+    taken = {*map(bare_key, asked.mapping.values()), "count", "population", "pop", "capacity"}
+    others = [it for it in described if it in amid and bare_key(it) not in taken]
+    kept = {*POSITION, *(() if asked.layout.is_saved else ("count",))}
+    names = [*unread, *(it for it in others if described[it] not in kept)]
+    # A header such as `area_km2` among `North` and `South` is not written as a place is.
+    styles = {*map(_style, places), _style("Area")}
+    names = [it for it in names if _style(it) in styles or (it in amid and it in unread)]
+    if not names:
+        return []
+    travel = np.array([_plain_numbers(table, it) for it in places])
+    found = [it for it in names if _is_like(it, _plain_numbers(table, it), travel)]
+    for name in found:
+        if name not in amid and not asked.layout.is_saved:
+            raise InputError(
+                f"{table.label}: the numbers under {name!r} look like travel, but the header may "
+                "be that of a statistic. List the places that are meant, with or without it, in "
+                "--candidates or --counts."
+            )
+        asked.warnings.append(
+            Finding(
+                "column_read_as_place",
+                "{label}: read column {header!r} as travel to a place of that name. If it is "
+                "none, list the places that are meant.",
+                UNSAID,
+                private={"label": table.label, "header": name},
+            )
+        )
+    return found
+
+
+def _style(name: str) -> tuple[bool, bool]:
+    return "_" in name, "_" not in name and name.islower()
+
+
+def _plain_numbers(table: Table, header: str) -> Floats:
+    """Of the first rows, and NaN for any other cell."""
+    cells = pc.replace_substring(as_text(table.column(header)[:_COMPARED_ROWS]), ",", ".")
+    cells = pc.if_else(pc.match_substring_regex(cells, r"^[0-9]+(\.[0-9]+)?$"), cells, None)
+    return np.asarray(cells.cast(pa.float64()).to_numpy(), np.float64)
+
+
+def _is_like(name: str, own: Floats, travel: Floats) -> bool:
+    """Whether a column is in scale with the travel, and is no constant, numbering or summary."""
+    if not (own > 0).any() or not (travel > 0).any() or (len(own) > 2 and (own == own[0]).all()):
+        return False
+    if fits(name, CODES) and (own % 1 == 0).all() and (np.diff(own) > 0).all():
+        return False
+    known = np.ma.masked_invalid(travel)
+    summaries = {"max.*": known.max(0), "min.*|nearest|closest": known.min(0)}
+    for words, summary in (summaries | {"average|mean": known.mean(0)}).items():
+        if fits(name, words) and np.ma.allclose(own, summary, rtol=0.02, atol=0.05):
+            return False
+    ratio = np.median(own[own > 0]) / np.median(travel[travel > 0])
+    return bool(1 / _OUT_OF_SCALE <= ratio <= _OUT_OF_SCALE)
 
 
 def _travel(table: Table, headers: Sequence[str], asked: Asked) -> Floats:
