@@ -165,6 +165,14 @@ def test_a_point_is_beside_its_site_on_a_local_road(local_row):
     assert travel_by_site(instance, goal="median") == pytest.approx(30)
 
 
+def test_a_given_path_may_pass_through_and_a_route_goes_round(local_row):
+    routes = [{"path": it} for it in ("0_1 1_1 2_1 3_1", "2_1 1_1", "0_0 1_0")]
+    routes.append({"from": "1_1", "to": "2_1"})
+    trips = [{"customer": f"c{at}", "depart": "8:00"} | it for at, it in enumerate(routes)]
+    routed = mo.import_city(**local_row, trips=trips).instance().data.content.trips
+    assert routed.along[routed.start[1:] - 1] == pytest.approx([600, 200, 200, 600])
+
+
 def test_a_trip_that_was_seen_to_pass_through_keeps_its_way(local_row):
     pytest.importorskip("fastmm")
     city = mo.import_city(**local_row, traces=trace([(5, 200), (795, 200)]))

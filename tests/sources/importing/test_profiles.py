@@ -297,7 +297,8 @@ def test_a_residents_street_leads_to_its_houses_and_is_no_short_cut(tmp_path, so
     given = source(nodes, [*RING, ([1, 5, 6, 3], local), ([5, 7], STREET)], tmp_path)
     journeys = [(1, 3), (1, 7), (7, 1), (6, 3), (7, 6)]
     found = travels(given, [(nodes[a], nodes[b]) for a, b in journeys])
-    assert found == pytest.approx([180, 74.7, 74.7, 36.1, 83.9], abs=0.3)
+    back = 74.7 if oneway == "no" else 83.9 + 36.1 + 180
+    assert found == pytest.approx([180, 74.7, back, 36.1, 83.9], abs=0.3)
 
 
 def test_a_graphs_barrier_stops_cars_and_its_footways_nodes_are_no_candidates(tmp_path):

@@ -112,8 +112,7 @@ def homes_of(city: City, settings: Settings, spot: Indices, *, adds_up: bool) ->
         exact.stretch[:], exact.moved[:] = points.stretch[at_exit] * a_metre, 0
         theirs = RoadPlaces._make(it[at_exit] for it in places)
         _join_roads(arcs, city.xy, theirs, exits.next, 0.0, exact)
-        for whole, part in zip(joins, exact, strict=True):
-            whole[at_exit] = part
+        node[at_exit], along[at_exit], stretch[at_exit], moved[at_exit], journey[at_exit] = exact
     if gathers:
         _leave_dead_ends(exits, joins)
         between = journey >= len(city.xy)

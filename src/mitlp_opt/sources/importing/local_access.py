@@ -42,7 +42,23 @@ def without_through_traffic(streets: Streets) -> Streets:
     # An area with one exit is no short cut, and the only link between two pieces must stay open.
     marked = (how_many(exits) > 1) & (how_many(piece[exits]) == 1)
     marked &= np.isin(area, area[ends[:, roads.traits.is_local]])
-    return replace(streets, access_only=marked) if marked.any() else given
+    if not marked.any():
+        return given
+    return replace(streets, access_only=marked, added=_added(given, roads, is_bare))
+
+
+def _added(given: Streets, now: Roads, is_halved: Mask) -> dict[tuple[int, int], list[int]]:
+    """As in `Streets`. Each road has kept its row, and the second halves follow."""
+    was, size, added = given.roads, len(given.xy), {}
+    rows = len(was.tail)
+    passed = np.column_stack([now.tail[:rows], now.head[:rows], np.full(rows, -1)])
+    passed[is_halved, 2] = now.head[rows : rows + is_halved.sum()]
+    for row in np.flatnonzero((passed >= size).any(1)):
+        ends, nodes = (int(was.tail[row]), int(was.head[row])), passed[row][passed[row] >= size]
+        added[ends] = nodes.tolist()
+        if not was.oneway[row]:
+            added[ends[1], ends[0]] = nodes[::-1].tolist()
+    return added
 
 
 def _areas(streets: Streets, is_main: Mask) -> tuple[Indices, Mask]:
@@ -95,7 +111,7 @@ def _extended(
     frame = Frame(nodes, streets.frame.own.crs if "x" in nodes else None)
     frame.crs = streets.frame.crs
     *_, length, oneway, traits = streets.roads
-    rows = np.append(np.arange(len(length)), like)
+    rows = np.append(np.arange(len(length)), like).astype(np.int64)
     traits = traits.take(rows)
     traits = traits._replace(minutes=traits.minutes * share[:, None])
     return replace(

@@ -1,6 +1,6 @@
 """The imported road network, and how other inputs find their place on it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -50,6 +50,8 @@ class Streets:
     usual_speed: float | None = None  # km/h, for roads with no speed; None to count in metres
     scale: float = 1.0  # by which the given x and y were multiplied
     access_only: Mask | None = None  # by node, as in `City`
+    # By the two ends of a local road as it was given, the nodes that now stand between them.
+    added: dict[tuple[int, int], list[int]] = field(default_factory=dict)
 
     @classmethod
     def along_ways(
@@ -142,6 +144,19 @@ class Streets:
         found = np.searchsorted(self._arc_keys, keys)
         return np.where(self._arc_keys[found] == keys, found, -1)
 
+    def with_added(self, start: Counts, node: Indices, is_path: Mask) -> tuple[Counts, Indices]:
+        """Runs of nodes, with the `added` ones in each that `is_path`."""
+        if not self.added:
+            return start, node
+        is_step = np.repeat(is_path, np.diff(start))
+        is_step[start[1:] - 1] = False
+        steps = where(is_step[:-1] & (self.find_arcs(node[:-1], node[1:]) < 0))
+        pairs = zip(node[steps].tolist(), node[steps + 1].tolist(), strict=True)
+        more = [self.added.get(it, []) for it in pairs]
+        at = np.repeat(steps + 1, np.array([*map(len, more)], np.int64))
+        nodes = np.array([it for some in more for it in some], np.int32)
+        return start + np.searchsorted(at, start), np.insert(node, at, nodes)
+
     def along(self, node: Indices) -> Floats:
         """The travel so far at each of a run of nodes. Where no road leads on, it stays."""
         steps = np.append(self.arcs.length, 0.0)[self.find_arcs(node[:-1], node[1:])]
@@ -182,7 +197,7 @@ class Streets:
 
     def _prepare(self, cost: Floats) -> tuple[Access, Hierarchy]:
         arcs = split_terminals(self.through, tails(self.arcs), self.arcs.head, cost)
-        rows = np.append(np.arange(len(self.xy)), where(~self.through))
+        rows = np.append(np.arange(len(self.xy)), where(~self.through)).astype(np.int64)
         marked = None if self.access_only is None else self.access_only[rows]
         access = Access.of(build_network(len(rows), *arcs), marked)
         return access, build_hierarchy(access.arcs)

@@ -235,6 +235,8 @@ def _connected_steps(
     """The `start`, `node` and `gap` of the rows that remain once those with no road are out."""
     streets, lengths = context.streets, routes.steps[rows.index]
     start, node = offsets(lengths), routes.node[runs(routes.first[rows.index], lengths)]
+    start, node = streets.with_added(start, node, rows.table.filled("path"))
+    lengths = np.diff(start)
     gap = np.append((node[:-1] != node[1:]) & (streets.find_arcs(node[:-1], node[1:]) < 0), False)
     gap[start[:-1][~rows.table.filled("path") & (lengths == 2)]] = True
     gap[start[1:] - 1] = False
