@@ -12,7 +12,9 @@ from benchmarks.suites.bays import NEAR, taxi_sample
 from benchmarks.suites.city_goals import taxi
 
 RELEASE = "release"
-_SEEDS = [101, 102, 103, 104]  # never used for tuning
+_SEEDS = list(
+    range(201, 213)
+)  # never used for tuning; branching is too much a matter of luck for fewer
 _NOISE, _LEAST_SECONDS = 1.1, 0.05  # two runs of the same code differ by about so much
 
 
@@ -48,7 +50,7 @@ def _shapes(bench: Bench, both) -> str:
         ratios.append(new / old)
         times = figure(old, "s"), figure(new, "s"), figure(new / old)
         rows.append([family, *times, verdict(are_same and _is_no_slower(old, new), *runs)])
-    header = ["Family, four seeds", "Release", "Today", "Ratio", "Same optima, no slower"]
+    header = ["Family, twelve seeds", "Release", "Today", "Ratio", "Same optima, no slower"]
     mean = figure(geometric_mean(ratios) if ratios else None)
     return f"{table(header, rows)}\n\nThe geometric mean of the ratios is {mean}."
 

@@ -1,6 +1,7 @@
 """A run may be stopped at any moment, and then says truly what it has."""
 
 import threading
+from itertools import product
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ QUERIES = {
     "coverage": {"k": 3, "within": 600},
     "median": {"k": 3},
     "center": {"k": 3},
+    "cost": {},
     "fewest": {"within": 1100, "target": 0.8},
 }
 LIMITS = {
@@ -43,13 +45,14 @@ def busy_town(seed, limit):
         trips["date"] = random.choice(["2024-03-01", "2024-03-02"], size)
     places = random.permutation(SIDE**2)
     facilities = {"id": ["old"], "node": places[:1], "category": "Charging"}
-    sites = {"id": list("abcdefgh"), "node": places[1:9]}
+    sites = {"id": list("abcdefgh"), "node": places[1:9], "cost": random.integers(500, 4000, 8)}
     category = {"stay_mean": 40, "stay_sd": 10, **LIMITS[limit]}
     return town(category, trips=trips, sites=sites, facilities=facilities)
 
 
-@pytest.mark.parametrize("limit", LIMITS)
-@pytest.mark.parametrize("goal", QUERIES)
+@pytest.mark.parametrize(
+    ("goal", "limit"), [it for it in product(QUERIES, LIMITS) if it != ("cost", "bays")]
+)
 @pytest.mark.seeds(range(2))
 def test_a_run_stopped_at_any_moment_has_a_scored_plan_or_says_it_has_none(seed, goal, limit):
     instance, query = busy_town(seed, limit), {"goal": goal, "threads": 1, **QUERIES[goal]}

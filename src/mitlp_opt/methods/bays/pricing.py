@@ -213,6 +213,8 @@ class Pricer:
 
     def runs_of(self, sites: Indices) -> list[Indices]:
         """`sites` in order, in runs that are each scheduled in a moment."""
+        if self._pairs * _FLOW_COST <= _PAIRS_A_CHUNK:
+            return [sites]
         run = np.cumsum(self.lengths(sites)) * _FLOW_COST // _PAIRS_A_CHUNK
         return np.split(sites, 1 + np.flatnonzero(np.diff(run)))
 

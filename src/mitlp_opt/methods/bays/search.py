@@ -173,11 +173,11 @@ class Search:
         if problem.serve_all:
             # Any floor gives a true bound. One this low seldom makes it pay to leave someone out.
             relaxation.floor = -(problem.k + 10) * spread - float(np.abs(bonus).max(initial=0))
-        if self.plans.best is None or not self._is_large:
+        if self.plans.best is not None and self._is_large:
+            sites, rows = self.plans.best
+        else:
             seating = self.plans.greedy(self._with_start(root))
             sites, rows = seating.sites, seating.assignment()
-        if self.plans.best is not None and (self._is_large or problem.serve_all):
-            sites, rows = self.plans.best
         served = int(rows.amount.sum())
         self.plans.scale = float(np.abs(rows.value) @ rows.amount) / max(1, served) or spread
         self.limits.expect(served, len(sites))
