@@ -30,6 +30,7 @@ class Question:
     xy: np.ndarray
     cost: np.ndarray
     query: dict = field(default_factory=dict)
+    day: np.ndarray | None = None  # by column. A capacity then holds on each day
 
     @property
     def goal(self):
@@ -72,7 +73,7 @@ class Question:
         must_serve_all = self.goal in ("median", "center", "cost") or self.query.get("serve_all")
 
         def most(usable, value, shortest=False):
-            return _transport(travel, usable, value, self.people, capacity, shortest)
+            return _transport(travel, usable, value, self.people, capacity, self.day, shortest)
 
         ones = np.ones_like(travel)
         served, _, total = most(usable, ones, shortest or must_serve_all)
@@ -99,12 +100,15 @@ class Question:
         return Answer(objective, served, total)
 
 
-def _transport(travel, usable, value, people, capacity, shortest):
+def _transport(travel, usable, value, people, capacity, day, shortest):
     """The greatest value, with the number served and the travel, which may be made the least."""
     site, customer = np.nonzero(usable & (value > 1e-9))
     if not len(site):
         return 0.0, 0.0, 0.0
     length, worth = travel[site, customer], value[site, customer]
+    if day is not None:  # people are counted per day, so each day has its share of the places
+        days = day.max() + 1
+        site, capacity = site * days + day[customer], np.repeat(capacity / days, days)
     if (capacity >= people.sum()).all():
         nearest = np.lexsort((length, customer))
         nearest = nearest[np.unique(customer[nearest], return_index=True)[1]]

@@ -31,7 +31,7 @@ def make_roads(random, measure):
 def make_points(random, distance, counts, outbound):
     nodes = random.integers(0, NODES - (random.random() < 0.7), CUSTOMERS)
     points = [{"id": f"c{i}", "node": nodes[i], "count": counts[i]} for i in range(CUSTOMERS)]
-    return {"points": points}, distance[:, nodes] if outbound else distance[nodes].T, counts, 1
+    return {"points": points}, distance[:, nodes] if outbound else distance[nodes].T, counts, None
 
 
 def make_trips(random, distance, counts):
@@ -45,14 +45,9 @@ def make_trips(random, distance, counts):
         detour = np.maximum(0, distance[a] + distance[:, b] - distance[a, b])
         travel[customer, date] = np.minimum(travel.get((customer, date), np.inf), detour)
     customers = [{"id": f"c{i}", "count": count} for i, count in enumerate(counts)]
-    days = len({date for _, date in travel})
-    daily = counts[[customer for customer, _ in travel]] / days
-    return (
-        {"trips": trips, "customers": customers},
-        np.column_stack([*travel.values()]),
-        daily,
-        days,
-    )
+    _, day = np.unique([date for _, date in travel], return_inverse=True)
+    daily = counts[[customer for customer, _ in travel]] / (day.max() + 1)
+    return {"trips": trips, "customers": customers}, np.column_stack([*travel.values()]), daily, day
 
 
 def make_town(seed, goal):
@@ -62,9 +57,9 @@ def make_town(seed, goal):
     counts = random.integers(1, 5, CUSTOMERS) / random.choice([1, 1, 4])
     if random.random() < 0.6:
         model["outbound"] = bool(random.random() < 0.4)
-        demand, travel, people, days = make_points(random, distance, counts, model["outbound"])
+        demand, travel, people, day = make_points(random, distance, counts, model["outbound"])
     else:
-        demand, travel, people, days = make_trips(random, distance, counts)
+        demand, travel, people, day = make_trips(random, distance, counts)
 
     size = CANDIDATES + random.integers(0, 4)
     nodes, cost = random.choice(NODES, size, replace=False), random.integers(1, 6, size)
@@ -90,8 +85,8 @@ def make_town(seed, goal):
     )
     ids = [place["id"] for place in places[:CANDIDATES]]
     question = Question(travel[nodes], people, np.where(has_own, own, usual), ids, xy[nodes], cost)
-    question.query = random_query(random, goal, question)
-    return instance, question, days
+    question.query, question.day = random_query(random, goal, question), day
+    return instance, question, 1 if day is None else day.max() + 1
 
 
 def near(value):
