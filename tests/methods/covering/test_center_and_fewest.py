@@ -7,7 +7,8 @@ from mitlp_opt.methods.covering import sample
 from mitlp_opt.methods.covering.method import solve_covering
 from mitlp_opt.methods.exact.method import solve_exact, solve_local_search
 from mitlp_opt.methods.mip.method import solve_mip
-from mitlp_opt.problem.problem import Options
+from mitlp_opt.problem.feasibility import why_rules_cannot_hold
+from mitlp_opt.problem.problem import Options, Outcome
 from mitlp_opt.problem.scorer import score_plan
 from tests.support.covering import (
     enumerated_optimum,
@@ -34,7 +35,10 @@ def assert_proves(problem, outcome, optimum, seed):
 def test_the_search_and_the_mip_agree_with_enumeration(goal, seed):
     problem = random_problem(seed, goal)
     optimum = enumerated_optimum(problem)
-    outcome = solve_covering(solve_exact, problem, Options(), Control())
+    if reason := why_rules_cannot_hold(problem):  # every run asks this before it searches
+        outcome = Outcome(infeasible=reason)
+    else:
+        outcome = solve_covering(solve_exact, problem, Options(), Control())
     assert_proves(problem, outcome, optimum, seed)
     if seed % 60 < 20:
         assert_proves(problem, solve_mip(problem, Options(), Control()), optimum, seed)
