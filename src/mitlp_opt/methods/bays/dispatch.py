@@ -53,7 +53,7 @@ _SHARE_FOR_TOTALS = 0.6  # the rest is for seating the sites that were chosen by
 _SMALL_LOSS, _SHARE_IGNORING_BAYS = 0.002, 0.5
 _SHARE_FOR_A_BOUND, _MOST_SECONDS_FOR_A_BOUND, _GAP_OF_A_BOUND = 0.4, 5.0, 0.05
 _SECONDS_FOR_A_SEATING = 5.0
-_FEW_PAIRS = 10_000  # in reach or not
+_FEW_PAIRS = 100_000  # in reach or not
 _SEATING_UNPROVED = Finding(
     "seating_unproved", "The seating is the best that was found, so these sites may be worth more."
 )
