@@ -59,6 +59,7 @@ nav:
       - outputs.md
       - second-questions.md
   - Your data:
+      - straight-lines.md
       - importing.md
       - roads.md
       - matrices.md

@@ -17,6 +17,7 @@ COMMANDS = re.findall(r"^\| (.*) \| `(\S+\.(?:csv|json) .*)` \|$", PAGE, re.MULT
 # The optimum of each problem by the start of its name. Those of the matrix can be checked by eye.
 OPTIMA = {
     "p-median": 420 * 4 + 95 * 9 + 310 * 5,
+    "Euclidean": 225_906_690,
     "p-center": 9,
     "Maximal covering": 420 + 310,
     "Gradual covering": 420 * 0.6 + 310 * 0.1,

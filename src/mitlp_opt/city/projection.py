@@ -6,6 +6,7 @@ import numpy as np
 
 from mitlp_opt.core.arrays import Floats
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.sphere import EARTH_RADIUS
 
 PLANAR = "planar"
 LON_LAT = "EPSG:4326"
@@ -51,7 +52,10 @@ def convert(points: Floats, source: str, target: str) -> Floats:
 class Plane:
     """The plane on which a city is measured, chosen to fit its points."""
 
-    def __init__(self, points: Floats, crs: str) -> None:
+    radius = 0.0  # of the sphere on which distances are measured, if they are not on the plane
+
+    def __init__(self, points: Floats, crs: str, any_size: bool = False) -> None:
+        """With `any_size`, a plane that is not the given system's own is only for maps."""
         self.given_crs = crs
         self._crs, self._unit = crs, 1.0
         if crs == PLANAR:
@@ -70,7 +74,10 @@ class Plane:
             lon = lon % 360
         # Medians, so that a stray node at (0, 0) cannot pull the plane away from the city.
         centre = f"+lon_0={np.median(lon):.6f} +lat_0={np.median(lat):.6f}"
-        self._crs, self._unit = f"+proj=sterea {centre} +datum=WGS84 +units=m", 1.0
+        kind = "aeqd" if any_size else "sterea"  # the first has room for the whole Earth
+        self._crs, self._unit = f"+proj={kind} {centre} +datum=WGS84 +units=m", 1.0
+        if any_size:
+            self.radius = EARTH_RADIUS
 
     @property
     def on_earth(self) -> bool:
@@ -91,6 +98,14 @@ class Plane:
         """The way back, for a plane that is on Earth."""
         return convert(xy / self._unit, self._crs, LON_LAT)
 
+    def in_space(self, xy: Floats) -> Floats:
+        """With a third coordinate. The nearer two points are on the surface, the nearer in this."""
+        if not self.radius:
+            return np.column_stack([xy, np.zeros(len(xy))])
+        lon, lat = np.radians(self.lon_lat(xy)).T
+        axes = np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)
+        return self.radius * np.column_stack(axes)
+
     def as_given(self, xy: Floats) -> Floats:
         """The way back to the kind of coordinates that the plane was made from."""
         return convert(xy / self._unit, self._crs, self.given_crs)
@@ -107,6 +122,7 @@ class Plane:
             way = "in that system" + ("" if self._unit == 1 else f", converted from {unit}")
         else:
             way = "on a stereographic projection centred on the city"
+            way = "on a sphere" if self.radius else way
             if system.is_projected:
                 way += f", as the given system is over {_MOST_SCALE_ERROR:.1%} out of scale there"
         return f"{self.given_crs} ({system.name})", way

@@ -35,7 +35,9 @@ def add_command(
 
 
 def add_instance(
-    parser: Parser, what: str = "an instance file, a travel matrix, or an OR-Library or TSPLIB file"
+    parser: Parser,
+    what: str = "an instance file, a table of points, a travel matrix, or an OR-Library or "
+    "TSPLIB file",
 ) -> None:
     parser.add_argument("instance", type=Path, metavar="INSTANCE", help=what)
     add_loading(parser)
@@ -54,10 +56,12 @@ def add_loading(parser: Parser) -> None:
         "--capacity",
         type=int,
         metavar="N",
-        help="of every site in a matrix, or in an OR-Library or TSPLIB file",
+        help="of every site beside a matrix or points, or in an OR-Library or TSPLIB file",
     )
     add_headers(parser, 'counts:count=POP2000 candidates:id="Site code"')
-    add = parser.add_argument_group("a travel matrix in place of an instance file").add_argument
+    add = parser.add_argument_group(
+        "a travel matrix or points in place of an instance file"
+    ).add_argument
     add(
         "--sites-in",
         choices=("rows", "columns", "origins", "destinations"),
@@ -79,10 +83,12 @@ def add_loading(parser: Parser) -> None:
     for flag, meaning in (
         ("--counts", "the customers' id and count"),
         ("--candidates", "the sites' id, and any of lon, lat, capacity, cost, bays, existing"),
-        ("--facilities", "the id of each site that exists already"),
+        ("--facilities", "the id, or beside points the position, of each site that exists"),
     ):
         add(flag, type=Path, metavar="FILE", help=f"a table or layer with {meaning}")
     add("--crs", help="the system of x and y in those tables, such as EPSG:32616")
+    add("--circuity", type=float, metavar="F", help="journeys are F times their straight lines")
+    add("--speed", type=float, metavar="KM/H", help="along straight lines, for travel in minutes")
 
 
 def add_headers(parser: "argparse._ActionsContainer", example: str) -> None:

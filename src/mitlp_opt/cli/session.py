@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from mitlp_opt.results.tabulated import Answer
 
 _RUN = ("time_limit", "gap", "seed", "threads", "solver")
-_MATRIX = ("sites_in", "travel_columns", "travel_unit", "no_route", "crs")
+_MATRIX = ("sites_in", "travel_columns", "travel_unit", "no_route", "crs", "circuity", "speed")
 _MATRIX_TABLES = ("counts", "candidates", "facilities")
 _OTHER_TABLES = ("sites_file", "facilities_file")
 _PLAN_TABLES = ("sites", "assignments", "existing", "unserved", "turned_away")

@@ -33,6 +33,8 @@ SHARED = {
     "travel_columns": "Your own headers for a long matrix's `site`, `customer` and `travel`.",
     "sites_in": "Which side of a matrix the sites are on.",
     "no_route": "A number, or several, that a matrix has where there is no route.",
+    "circuity": "How many times longer a journey is than its straight line. The default is 1.",
+    "speed": "In km/h along straight lines. Travel is then in minutes, and otherwise in metres.",
     "seed": "The seed of the random numbers.",
     "threads": "How many threads to use. The default is every core.",
     "solver": "The MIP solver of the method `mip`. Any other that PuLP finds may be named too.",

@@ -10,6 +10,7 @@ from typing import Any, Self
 from mitlp_opt.core.names import counted
 
 UNSAID = ""  # the shared wording of a finding that would tell a reader nothing
+STRAIGHT_LINES = "straight_lines"  # the code by which any answer knows how travel was measured
 _TEXT = "text"
 
 

@@ -20,7 +20,7 @@ from mitlp_opt.demand.paper.model import PaperModel
 from mitlp_opt.demand.values import ValueModel
 from mitlp_opt.demand.windows import spread_over_windows
 from mitlp_opt.instance.areas import AREA_KEYS, area_warnings, is_elsewhere, lie_in
-from mitlp_opt.instance.data import InstanceData, Sites, TravelTable
+from mitlp_opt.instance.data import InstanceData, Sites, StraightLines, TravelTable
 from mitlp_opt.instance.limits import SiteBays, bays_of
 from mitlp_opt.instance.query import Query, has_size
 from mitlp_opt.instance.schema import HOW_TO_LEAVE_UTC
@@ -54,7 +54,8 @@ def goal_of(data: InstanceData, query: Query) -> Goal:
     table = data.content if isinstance(data.content, TravelTable) else None
     measure = table.measure if table else data.settings.measure
     own = {it.name: given[it.name] for it in fields(kind) if it.name in given}
-    goal = kind(measure if kind.is_by_travel else None, **own)
+    is_straight = isinstance(data.content, StraightLines)
+    goal = kind(measure if kind.is_by_travel else None, **own, is_straight=is_straight)
     goal.check()
     return goal
 
@@ -63,7 +64,7 @@ def _why_a_goal_is_needed(data: InstanceData) -> str | None:
     content = data.content
     if isinstance(content, TravelTable):
         return "This instance is a table of travel"
-    if isinstance(content, City) and content.points is not None:
+    if isinstance(content, StraightLines) or (isinstance(content, City) and content.points):
         return "This instance has points and no trips"
     if isinstance(content, City) and data.settings.measure == "minutes":
         return "This instance measures travel in minutes"
@@ -205,11 +206,14 @@ def build_problem(data: InstanceData, query: Query, control: Control) -> Problem
         raise InputError('`peers: "served"` needs whole people, with no `share`.')
     places = places_of(np.append(capacity, existing.capacity), headcount)
     is_daily = days > 1 and (places < UNLIMITED).any()
+    xy = None if sites.xy is None else np.vstack([sites.xy, existing.xy])
+    plane = sites.plane
     problem = Problem(
         site_ids=np.append(sites.ids, existing.ids),
         capacity=places,
         bonus=np.append(bonus * headcount.divisor, for_free),
-        xy=None if sites.xy is None else np.vstack([sites.xy, existing.xy]),
+        xy=xy,
+        on_globe=plane.in_space(xy) if plane and plane.radius and xy is not None else None,
         customer_ids=data.customers.ids[each],
         counts=counts,
         source=source,

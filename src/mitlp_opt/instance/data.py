@@ -132,6 +132,25 @@ class TravelTable:
 
 
 @dataclass(frozen=True)
+class StraightLines:
+    """Travel that follows from the positions, over the surface of the sites' plane."""
+
+    xy: Floats  # by customer
+    stay: Floats  # by customer, as `City.stay`
+    circuity: float  # how much longer a journey is than its straight line
+
+    def per_metre(self, settings: Settings) -> float:
+        """The travel for each metre of a straight line."""
+        return self.circuity * (0.06 / settings.speed if settings.measure == "minutes" else 1.0)
+
+    def words(self, settings: Settings) -> str:
+        """To follow "Travel is measured"."""
+        longer = f", times {self.circuity:g}" * (self.circuity != 1)
+        speed = f", at {settings.speed:g} km/h" * (settings.measure == "minutes")
+        return f"in straight lines{longer}{speed}, and not along roads"
+
+
+@dataclass(frozen=True)
 class InstanceData:
     """Never changed once made. Bare `Columns` as `content` are a value instance's, packed."""
 
@@ -139,7 +158,7 @@ class InstanceData:
     synthetic: bool
     sites: Sites
     customers: Customers
-    content: City | TravelTable | Columns
+    content: City | TravelTable | StraightLines | Columns
     settings: Settings
     categories: Mapping[str, Category]  # by `name_key`, the built-in ones included
     query: Query

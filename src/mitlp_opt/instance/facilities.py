@@ -35,7 +35,7 @@ def read_facilities(
     tables: Tables, roads: RoadMap, site_ids: Texts, settings: Settings
 ) -> tuple[Facilities, tuple[str, ...], Existing | None]:
     """The rivals, the keys of their categories, and the facilities as they serve."""
-    table = _with_positions(tables.read("facilities"), tables.warnings)
+    table = with_positions(tables.read("facilities"), tables.warnings)
     offered, keys = _by_key(*read_kinds(table))
     xy, given = _positions(table, roads, settings, tables.warnings)
     brand = np.full(table.rows, "", object)
@@ -46,7 +46,7 @@ def read_facilities(
     existing = None
     if table.rows:
         kinds = np.array(keys, object)[offered]
-        ids = _ids(table, np.lexsort((brand.astype(str), *xy.T, offered)), site_ids)
+        ids = facility_ids(table, np.lexsort((brand.astype(str), *xy.T, offered)), site_ids)
         existing = _existing(table, ids, kinds, xy, given, roads)
     return in_order(Facilities(xy, offered, brand)), keys, existing
 
@@ -66,7 +66,7 @@ def read_kinds(facilities: Table) -> tuple[Indices, list[str]]:
     return read_labels(facilities, "category")
 
 
-def _with_positions(facilities: Table, warnings: list[Finding]) -> Table:
+def with_positions(facilities: Table, warnings: list[Finding]) -> Table:
     blank = ~(filled_positions(facilities) | facilities.filled("node"))
     if not blank.any() or not has_position(facilities):
         return facilities
@@ -109,7 +109,7 @@ def _positions(
     return xy, given
 
 
-def _ids(table: Table, order: Counts, site_ids: Texts) -> Texts:
+def facility_ids(table: Table, order: Counts, site_ids: Texts) -> Texts:
     """By row. A plan names facilities beside sites, so ids are made up or marked where needed."""
     given = as_text(table.column("id")).to_pylist() if "id" in table else [None] * table.rows
     taken, copies = set(site_ids), Counter[str]()

@@ -9,7 +9,13 @@ from numpy.typing import ArrayLike
 from mitlp_opt.city.city import City
 from mitlp_opt.city.projection import check_crs
 from mitlp_opt.core.arrays import Columns
-from mitlp_opt.core.checks import check_flag, check_keys, check_text, check_whole_number
+from mitlp_opt.core.checks import (
+    check_flag,
+    check_keys,
+    check_number,
+    check_text,
+    check_whole_number,
+)
 from mitlp_opt.core.control import Control, Progress
 from mitlp_opt.core.defaults import LengthUnit, Measure, Side, TravelUnit
 from mitlp_opt.core.docstrings import described
@@ -18,9 +24,17 @@ from mitlp_opt.core.findings import UNSAID, Finding, as_finding
 from mitlp_opt.core.names import counted
 from mitlp_opt.instance.changed_trips import with_changed_trips
 from mitlp_opt.instance.city_form import CityParts, read_city, with_facilities, with_sites
-from mitlp_opt.instance.data import Customers, Existing, InstanceData, Sites, TravelTable
+from mitlp_opt.instance.data import (
+    Customers,
+    Existing,
+    InstanceData,
+    Sites,
+    StraightLines,
+    TravelTable,
+)
 from mitlp_opt.instance.facilities import unknown_brands
 from mitlp_opt.instance.lengths import check_length_unit
+from mitlp_opt.instance.line_form import read_lines
 from mitlp_opt.instance.origin import Origin, kept_sources, stamps_of
 from mitlp_opt.instance.parameters import (
     SettingsSource,
@@ -52,6 +66,7 @@ KEYS = (
     "travel_unit",
     "sites_in",
     "no_route",
+    "circuity",
     "categories",
     "model",
     "query",
@@ -70,14 +85,14 @@ class Instance:
 
     Each table is a DataFrame, a list of rows or the path of a file, and is left as it is. A city
     needs `nodes`, `roads`, and `trips` or `points`. An instance without roads needs `travel` or
-    `values`.
+    `values`, or else has `points` and measures straight lines.
 
     Args:
         nodes: The road network's nodes, with their positions.
         roads: The roads between them.
         points: Demand points, with their counts.
         trips: Demand that travels, and may stop at a site on its way.
-        sites: The candidate sites. In a city, the default is every node.
+        sites: The candidate sites. The default is every node, or without roads every point.
         facilities: The facilities that exist already.
         travel: An origin-destination matrix of times or distances, long or wide.
         values: What serving each customer at each site is worth.
@@ -123,6 +138,7 @@ class Instance:
         travel_unit: TravelUnit | None = None,
         sites_in: Side | None = None,
         no_route: float | str | Sequence[float] | None = None,
+        circuity: float | None = None,
         categories: Mapping[str, Mapping[str, float | str]] | None = None,
         model: Mapping[str, Any] | Settings | None = None,
         query: Mapping[str, Any] | Query | None = None,
@@ -172,8 +188,15 @@ class Instance:
         }
         with _control(threads, progress) as control:
             tables, stamps = Tables(sources, control, reading), stamps_of(sources)
-            parts: tuple[Sites, Customers, City | TravelTable | Columns, Existing | None]
-            if tables.has_travel:
+            parts: tuple[
+                Sites, Customers, City | TravelTable | StraightLines | Columns, Existing | None
+            ]
+            if circuity is not None and not tables.has_lines:
+                raise InputError("`circuity` is for straight lines, with no roads and no matrix.")
+            if tables.has_lines:
+                longer = 1.0 if circuity is None else check_number(circuity, "circuity", least=1)
+                parts = read_lines(tables, system, settings, longer)
+            elif tables.has_travel:
                 has_measure = isinstance(model, Settings) or "measure" in (model or {})
                 measure = settings.measure if has_measure else None
                 parts = read_travel(tables, layout, system, measure, settings.outbound)
@@ -307,6 +330,7 @@ class Instance:
         data = self.data
         if not isinstance(data.content, City):
             kind = "travel table" if isinstance(data.content, TravelTable) else "value instance"
+            kind = "table of points" if isinstance(data.content, StraightLines) else kind
             raise InputError(f"model: a {kind} has no settings to change.")
         changed = read_settings(vars(data.settings) | settings)
         for name in USED_IN_LOADING:
@@ -443,7 +467,7 @@ class Instance:
             sizes["node"] = len(data.content.network.forward.start) - 1
         elif isinstance(data.content, TravelTable):
             sizes["pair"] = len(data.content.columns.value)
-        else:
+        elif isinstance(data.content, Columns):
             sizes["value"] = len(data.content.value)
         listed = ", ".join(counted(size, noun) for noun, size in sizes.items())
         return f"<Instance {data.name!r}{' (synthetic)' if data.synthetic else ''}: {listed}>"

@@ -1,4 +1,4 @@
-"""An instance from its JSON file, or from a travel matrix alone."""
+"""An instance from its JSON file, or from a travel matrix or a table of points alone."""
 
 import os
 from collections.abc import Callable, Mapping
@@ -7,26 +7,32 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 import numpy as np
+import pyarrow as pa
 
 from mitlp_opt.core.arrays import UNLIMITED
-from mitlp_opt.core.checks import check_keys, check_whole_number
-from mitlp_opt.core.control import Progress
+from mitlp_opt.core.checks import check_keys, check_number, check_whole_number
+from mitlp_opt.core.control import Control, Progress
 from mitlp_opt.core.defaults import Side, TravelUnit
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.instance.areas import AREA_KEYS, layers_beside
 from mitlp_opt.instance.data import FROM_CATEGORY, Sites
 from mitlp_opt.instance.instance import KEYS, Instance
+from mitlp_opt.instance.points_or_matrix import holds_points, is_layer
 from mitlp_opt.instance.prepared import Prepared
 from mitlp_opt.instance.reader import joined_headers
-from mitlp_opt.instance.schema import TABLE_NAMES
+from mitlp_opt.instance.schema import TABLE_NAMES, Reading, Tables
 from mitlp_opt.tables.document import read_document
+from mitlp_opt.tables.ids import as_text
 from mitlp_opt.tables.read import TableSource
+from mitlp_opt.tables.table import Table
 
 FORMAT = 1
+_OF_MATRICES = ("travel_columns", "travel_unit", "sites_in", "no_route", "counts")
+_OF_LINES = ("circuity", "speed")
 
 
 class MatrixKeywords(TypedDict, total=False):
-    """What can be said of a travel matrix that is loaded without an instance file."""
+    """What can be said of a matrix or a table of points that is loaded without an instance file."""
 
     travel_columns: Mapping[str, str] | None
     travel_unit: TravelUnit | None
@@ -36,6 +42,8 @@ class MatrixKeywords(TypedDict, total=False):
     candidates: "TableSource | None"
     facilities: "TableSource | None"
     crs: str | int | None
+    circuity: float | None
+    speed: float | None
 
 
 def load(
@@ -65,17 +73,36 @@ def load(
         raise InputError(f"{file}: {error}") from error.__cause__
 
 
-def load_matrix(
-    file: Path,
+def load_table(
+    source: "TableSource",
     keywords: Mapping[str, object],
     capacity: int | None,
     progress: Callable[[Progress], None] | None,
 ) -> Instance:
     """`capacity` is that of every site that has none of its own."""
     given: dict[str, Any] = dict(keywords)
-    counts, sites = given.pop("counts", None), given.pop("candidates", None)
-    given |= {"customers": counts, "sites": sites}
-    instance = Instance(travel=file, name=file.stem, progress=progress, _is_export=True, **given)
+    if _is_of_points(source, given):
+        if stray := [it for it in _OF_MATRICES if it in given]:
+            raise InputError(f"`{stray[0]}` is for a travel matrix, and this is a table of points.")
+        speed = given.pop("speed", None)
+        given["points"] = source
+        if speed is not None:
+            given["model"] = {"measure": "minutes", "speed": check_number(speed, "speed", above=0)}
+    elif stray := [it for it in _OF_LINES if it in given]:
+        raise InputError(
+            f"`{stray[0]}` is for a table of points, and this seems to be a travel matrix. If it "
+            'is not, name its positions, as in --columns points:lon="HEADER" lat="HEADER".'
+        )
+    elif not isinstance(source, Path):
+        raise InputError(
+            "A table in memory must be one of points, with lon and lat or x and y. For a matrix, "
+            "use `Instance(travel=...)`."
+        )
+    else:
+        given |= {"travel": source, "customers": given.pop("counts", None)}
+    given["sites"] = given.pop("candidates", None)
+    name = source.stem if isinstance(source, Path) else "points"
+    instance = Instance(name=name, progress=progress, _is_export=True, **given)
     if capacity is not None:
         most = check_whole_number(capacity, "capacity", 1, UNLIMITED)
 
@@ -87,6 +114,33 @@ def load_matrix(
         existing = existing and replace(existing, sites=limited(existing.sites))
         instance.data = replace(data, sites=limited(data.sites), existing=existing)
     return instance
+
+
+def _is_of_points(source: "TableSource", given: Mapping[str, Any]) -> bool:
+    """What is said of the table settles it. Failing that, its own columns do."""
+    named = {
+        *joined_headers(given.get("columns")),
+        *check_keys(given.get("layers") or {}, "layers"),
+    }
+    if "points" in named or is_layer(source):
+        return True
+    is_meant = not given.keys().isdisjoint(_OF_LINES)
+    if named & {"travel", "customers"} or not given.keys().isdisjoint(_OF_MATRICES):
+        return False
+
+    def listed() -> set[str]:
+        lists = {"sites": given.get("candidates"), "facilities": given.get("facilities")}
+        reading = Reading(given.get("columns"), given.get("layers"), is_export=True)
+        tables = Tables(lists | {"travel": source}, Control(), reading)
+        columns = [it for name in lists for it in _columns_of(tables.load(name))]
+        return {cell for it in columns for cell in as_text(it).to_pylist()}
+
+    return holds_points(source, listed, is_meant)
+
+
+def _columns_of(table: Table) -> list[pa.ChunkedArray]:
+    """Those that may hold its ids."""
+    return [*table.others.values(), *([table.column("id")] if "id" in table else [])]
 
 
 def _arguments(document: dict[str, Any], file: Path) -> dict[str, Any]:

@@ -58,20 +58,24 @@ def read_points(table: Table, crs: str | None, prefix: str = "") -> Points:
 
 
 class Frame:
-    """The plane of an instance, set by its nodes, or by its sites if it has no roads."""
+    """The plane of an instance, set by its nodes, or without roads by its points or sites."""
 
-    def __init__(self, table: Table, crs: str | None) -> None:
-        self.crs = crs
+    def __init__(self, table: Table, crs: str | None, for_lines: bool = False) -> None:
+        self.crs, self._set_by = crs, "points" if for_lines else "nodes"
         self.own = read_points(table, crs)
-        self.plane = Plane(self.own.values, self.own.crs)
+        self.plane = Plane(self.own.values, self.own.crs, for_lines)
         self.xy = self.metres(table, self.own)
-        table.refuse(self.xy[:, 0] >= _FARTHEST, self.own.columns[0], "lies outside the `crs`.")
+        self.refuse_unplaced(table, self.own, self.xy)
+
+    @staticmethod
+    def refuse_unplaced(table: Table, points: Points, xy: Floats) -> None:
+        table.refuse(xy[:, 0] >= _FARTHEST, points.columns[0], "lies outside the `crs`.")
 
     def metres(self, table: Table, points: Points) -> Floats:
         """A point that cannot be placed comes out very far away."""
         if len(points.values) and (points.crs == PLANAR) != (self.own.crs == PLANAR):
             raise InputError(
-                f"{table.label} gives {' and '.join(points.columns)}, but the nodes give "
+                f"{table.label} gives {' and '.join(points.columns)}, but the {self._set_by} give "
                 f"{' and '.join(self.own.columns)}. Set `crs` to the system of x and y, such as "
                 "'EPSG:32616', or use one kind of position throughout."
             )
@@ -124,7 +128,8 @@ class Frame:
             self.share_inside(self.metres(table, version), margin) for version in (points, swapped)
         )
         if as_swapped > 0.5 > as_given:
-            return f"{' and '.join(points.columns)} seem to be swapped, here or in the nodes."
+            columns = " and ".join(points.columns)
+            return f"{columns} seem to be swapped, here or in the {self._set_by}."
         return None
 
     def why_far(self, table: Table, points: Points, margin: float) -> str:

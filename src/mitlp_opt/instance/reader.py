@@ -399,13 +399,15 @@ class Reader:
         table.refuse(~(yes | no), "existing", problem)
         return np.asarray(yes | ((words == "") & (name == "facilities")))
 
-    def split_existing(self, sites: Table, has_facilities: bool) -> tuple[Table, Table]:
+    def split_existing(
+        self, sites: Table, has_facilities: bool, name: str = "sites"
+    ) -> tuple[Table, Table]:
         """The candidates, and the sites that exist already."""
-        exists = self.existing_rows(sites, "sites")
+        exists = self.existing_rows(sites, name)
         if exists.any() and has_facilities:
             raise InputError(
                 f"{sites.label}: give a column `existing` or `facilities`, not both. To turn the "
-                f"column off, add --columns {self.flag_name('sites')}:existing=."
+                f"column off, add --columns {self.flag_name(name)}:existing=."
             )
         if exists.all():
             raise InputError(
@@ -423,11 +425,13 @@ def _statuses(table: Table, name: str, unread: Sequence[str], is_export: bool) -
     for header, cells in columns.items():
         if is_text(cells) or fits(header, names.TELLS_STATUS):
             words = set(pc.utf8_lower(as_text(cells).unique()).drop_null().to_pylist())
-            signs = {"existing"} if name == "sites" else {"candidate"}
+            signs = {"candidate"} if name == "facilities" else {"existing"}
             if fits(header, names.TELLS_STATUS):
                 words = set(map(names.status_word, words)) if is_export else words
                 signs = (
-                    {*names.EXISTS, "competitor"} if name == "sites" else {*names.DOES_NOT_EXIST}
+                    {*names.DOES_NOT_EXIST}
+                    if name == "facilities"
+                    else {*names.EXISTS, "competitor"}
                 )
                 signs -= {"new", "fixed", *(() if is_export else ("open", "active"))}
             if fits(header, names.ASKS_IF_IT_EXISTS):

@@ -71,6 +71,13 @@ TRAVEL_COLUMNS: Mapping[str, Columns] = {
     "facilities": _without(_FACILITIES, "node", "brand", "off_road"),
     "travel": _plain("site", "customer", "from", "to", "travel", *_SITES, *_CUSTOMERS),
 }
+LINE_COLUMNS: Mapping[str, Columns] = {
+    "points": _CUSTOMERS,
+    "sites": _SITES,
+    "facilities": TRAVEL_COLUMNS["facilities"],
+}
+# Points that are the candidates too may have a site's columns.
+_AS_CANDIDATES: Mapping[str, Columns] = {**LINE_COLUMNS, "points": _SITES | _CUSTOMERS}
 TABLE_NAMES = tuple({**CITY_COLUMNS, **VALUE_COLUMNS, **TRAVEL_COLUMNS})
 # These help to find the header of a table whose ids may be under any.
 _ID_WORDS = ("name", "site", "siteid", "customer", "customerid", "facility", "zone", "zoneid")
@@ -111,6 +118,9 @@ class Tables(Reader):
         self.has_values, self.has_travel = "values" in self, "travel" in self
         columns = VALUE_COLUMNS if self.has_values else CITY_COLUMNS
         columns = TRAVEL_COLUMNS if self.has_travel else columns
+        self.has_lines = "points" in self and self.given.keys() <= LINE_COLUMNS.keys()
+        if self.has_lines:
+            columns = LINE_COLUMNS if "sites" in self else _AS_CANDIDATES
         self.has_utc_times = False
         if stray := [name for name in self.given if name not in columns]:
             own = "travel" if self.has_travel else "values"
@@ -123,7 +133,8 @@ class Tables(Reader):
         if absent and columns is CITY_COLUMNS:
             raise InputError(
                 f"The instance has no {', '.join(absent)}. A city needs nodes, roads, and trips "
-                "or points; an instance without roads needs `travel` or `values`."
+                "or points; an instance without roads needs `travel` or `values`, or else just "
+                "`points` with any `sites` and `facilities`."
             )
         if "points" in self and (others := [it for it in ("trips", "customers") if it in self]):
             raise InputError(
@@ -190,6 +201,8 @@ class Tables(Reader):
     def _read(
         self, source: object, name: str, label: str, keys: list[str], by_position: bool
     ) -> Table:
+        if self.has_lines:  # any column may hold the ids
+            return read_table(source, label, WithOthers(keys), by_position)
         if not self.has_travel:
             return super()._read(source, name, label, keys, by_position)
         try:
@@ -203,6 +216,9 @@ class Tables(Reader):
             source, label, WithOthers([*keys, *map(header_key, headers)]), by_position
         )
 
+    def _needs_shapes(self, table: Table, name: str) -> bool:
+        return self.has_lines or super()._needs_shapes(table, name)
+
     def _renamed(self, table: Table, name: str, mapping: Mapping[str, str]) -> Table:
         if "lon" in table and "lat" in table:  # so an `easting` may be in any system
             mapping = {**{it: "" for it in ("x", "y") if it not in table}, **mapping}
@@ -215,7 +231,8 @@ class Tables(Reader):
         table.others = {
             _own_header(header, name): cells
             for header, cells in table.others.items()
-            if name in PLACES and header not in table.written.values()
+            if name in PLACES or self.has_lines
+            if header not in table.written.values()
         }
         if name in LISTS and (totals := totals_row(table)).any():
             row = table.row_name(table.rows - 1)

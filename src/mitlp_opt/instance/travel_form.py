@@ -85,10 +85,10 @@ def read_travel(
     table, standing_rows = tables.split_existing(table, bool(facilities.rows))
     facilities = standing_rows if standing_rows.rows else facilities
     frame = Frame(table, crs) if has_position(table) else None
-    sites, ids = _sites(table, frame, warnings)
+    sites, ids = listed_sites(table, frame, warnings)
     column, existing = _find(ids, of_sites), None
     if facilities.rows:
-        standing, ids = _sites(facilities, frame, warnings)
+        standing, ids = listed_sites(facilities, frame, warnings)
         place, labels = read_kinds(facilities)
         kinds = np.array([name_key(label) for label in labels], object)[place][ids.rows]
         node = np.full(len(ids), OFF_ROAD, np.int32)
@@ -124,7 +124,7 @@ def _id_options(tables: Tables, table: Table, name: str) -> dict[str, pa.Chunked
     headers = [it for it in table.headers if it in table.others]
     headers = [] if "id" in tables.headers.get(name, {}) else headers
     own = {table.written.get("id", "id"): table.column("id")} if "id" in table else {}
-    columns = own | {it: table.others[it] for it in sorted(headers, key=_unlike_ids)}
+    columns = own | {it: table.others[it] for it in sorted(headers, key=unlike_ids)}
     if not columns:
         raise missing(table, tables.flag_name(name), "id")
     # A column of a few values, or of measurements, may match some ids by chance.
@@ -136,7 +136,7 @@ def _id_options(tables: Tables, table: Table, name: str) -> dict[str, pa.Chunked
     }
 
 
-def _unlike_ids(header: str) -> int:
+def unlike_ids(header: str) -> int:
     """0 for a header such as `site`, 1 for `zone_id`, 2 for `name`, and 3 for any other."""
     if fits(header, ROW_NUMBERS):
         return 3
@@ -158,13 +158,13 @@ def _with_ids(
     rivals = [
         it for it in rivals if found[it] == found[header] and not cells.equals(table.others[it])
     ]
-    if most and rivals and _unlike_ids(header) == 3 and header in table.others:
+    if most and rivals and unlike_ids(header) == 3 and header in table.others:
         raise InputError(
             f"{table.label}: {header!r} and {rivals[0]!r} could both be the column id. Choose one, "
             f'as in --columns {flag}:id="{rivals[0]}".'
         )
     as_id = pa.chunked_array([[header]])
-    if any(side.ids.find(as_id)[0] != MISSING for side in pairs.sides) and _unlike_ids(header) == 3:
+    if any(side.ids.find(as_id)[0] != MISSING for side in pairs.sides) and unlike_ids(header) == 3:
         raise InputError(
             f"{table.label} has no header, since {header!r} is an id. Add one, or give each "
             f"column's position, as in --columns {flag}:id=1."
@@ -378,7 +378,9 @@ def _compare(
         )
 
 
-def _sites(table: Table, frame: Frame | None, warnings: list[Finding]) -> tuple[Sites, IdIndex]:
+def listed_sites(
+    table: Table, frame: Frame | None, warnings: list[Finding]
+) -> tuple[Sites, IdIndex]:
     ids = IdIndex.listed(table, "site")
     rows = ids.rows
     capacity = read_whole_numbers(table, "capacity", FROM_CATEGORY, least=0)[rows]

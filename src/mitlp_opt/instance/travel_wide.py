@@ -47,10 +47,10 @@ _NEEDS_IDS = (
     f"pair needs site, customer and travel, or {NAME_THEM}."
 )
 _AT_THE_EDGE = 50  # how far from the first or last id anything but travel is looked for
-_NAMES_A_SITE = (
+NAMES_A_SITE = (
     rf"(.*_)?({SITE_WORDS})(_.*)?|[a-z]|[a-z]{{0,2}}\d+|(north|south)?(east|west)?|cent(re|er|ral)"
 )
-_FEWEST_ON_A_MAP = 6  # rows; fewer fit any numbers
+FEWEST_ON_A_MAP = 6  # rows; fewer fit any numbers
 _COMPARED_ROWS = 200
 _OUT_OF_SCALE = 6.0  # on one map it is at most 2
 # A letter among its neighbours names a place, and no axis or count.
@@ -315,7 +315,7 @@ def _refuse_other_tables(
         raise InputError(
             f"{table.label} has {first_few([*map(repr, described)])} and no travel, so it is a "
             "table of places and no matrix. Give it as --counts or --candidates beside a matrix, "
-            "or to `mitlp-opt import` with roads."
+            "or to `mitlp-opt import` with roads. For straight lines, it needs lon and lat."
         )
     is_labelled = not corner.strip() or role_of(corner) or fits(corner, IDS) or names_travel(corner)
     fractions = pc.match_substring_regex(as_text(table.column(corner)), r"^\d+[.,]\d*[1-9]$")
@@ -349,12 +349,12 @@ def _are_statistics(
     places: Sequence[str], cells: Floats, rows: Table, described: Mapping[str, str]
 ) -> bool:
     """Whether the columns beside a count or a position count things, or ignore the map."""
-    if not described or any(fits(it, _NAMES_A_SITE) for it in places):
+    if not described or any(fits(it, NAMES_A_SITE) for it in places):
         return False
     if all(re.fullmatch(r".*[^su]s", it) for it in places) and not (cells % 1 > 0).any():
         return True
     axes = [it for it, column in described.items() if column in POSITION]
-    if len(axes) != 2 or rows.rows < _FEWEST_ON_A_MAP or np.isnan(cells).any():
+    if len(axes) != 2 or rows.rows < FEWEST_ON_A_MAP or np.isnan(cells).any():
         return False
     xy = np.column_stack([read_numbers(rows, it, np.nan) for it in axes])
     # Travel grows with the distance from the row that has the least of it.
@@ -376,7 +376,7 @@ def _refuse_odd_column(label: str, places: Sequence[str], cells: Floats, across:
     usual_top, usual_spread = np.median(top[whole]), np.median(spread[whole])
     is_odd = (spread > _OUT_OF_SCALE * usual_top) | (usual_spread > _OUT_OF_SCALE * top)
     for name in (places[it] for it in np.flatnonzero(is_odd & (usual_top > 0)).tolist()):
-        if not across.is_place(name) and not fits(name, _NAMES_A_SITE):
+        if not across.is_place(name) and not fits(name, NAMES_A_SITE):
             raise InputError(
                 f"{label}: the numbers under {name!r} are out of scale with the travel in the "
                 f'others. If they count people, add --columns travel:count="{name}". Otherwise '

@@ -40,18 +40,24 @@ def greedy_clique(xy: Floats, diameter: float) -> Mask:
 
 @kernel
 def _take_points(xy: Floats, diameter: float, outer: Floats, taken: Mask) -> None:
-    """A point with members in all four quadrants is inside their hull, and constrains no other."""
-    size = 0
+    """A point with members in all four quadrants is inside their hull, and constrains no other.
+
+    On a sphere, where points have three coordinates, none is inside the hull of others.
+    """
+    size, is_flat = 0, xy.shape[1] == 2
     for i in range(len(xy)):
         quadrants, taken[i] = 0, True
         for j in range(size):
             dx, dy = outer[j, 0] - xy[i, 0], outer[j, 1] - xy[i, 1]
-            if dx * dx + dy * dy > diameter * diameter:
+            dz = 0.0 if is_flat else outer[j, 2] - xy[i, 2]
+            if dx * dx + dy * dy + dz * dz > diameter * diameter:
                 taken[i] = False
                 break
-            quadrants |= 15 if dx == 0 and dy == 0 else 1 << (2 * (dx > 0) + (dy > 0))
+            if is_flat:
+                quadrants |= 15 if dx == 0 and dy == 0 else 1 << (2 * (dx > 0) + (dy > 0))
             if quadrants == 15:
                 break
         if taken[i] and quadrants != 15:
-            outer[size, 0], outer[size, 1] = xy[i, 0], xy[i, 1]
+            for axis in range(xy.shape[1]):
+                outer[size, axis] = xy[i, axis]
             size += 1

@@ -162,12 +162,14 @@ def _with_caps(problem: Problem, least: Floats, control: Control) -> Problem:
     least = np.maximum(least, problem.source.floor)
     near = problem.source.among(np.arange(len(least), dtype=np.int32), least, control)
     assert near is not None
+    globe = problem.on_globe
     return replace(
         problem,
         site_ids=np.append(problem.site_ids, ""),
         capacity=np.append(problem.capacity, UNLIMITED),
         bonus=np.append(problem.bonus, 0.0),
         xy=None if problem.xy is None else np.vstack([problem.xy, problem.xy[:1]]),
+        on_globe=None if globe is None else np.vstack([globe, globe[:1]]),
         cost=None if problem.cost is None else np.append(problem.cost, 0.0),
         required=np.append(problem.required, True),
         allowed=np.append(problem.allowed, True),

@@ -124,7 +124,7 @@ class _Pair(NamedTuple):
 
 
 def compare(
-    a: PlanSource, b: PlanSource, *, radius: float = RADIUS, instance: Source | None = None
+    a: PlanSource, b: PlanSource, *, radius: float = RADIUS, instance: "Source | None" = None
 ) -> Changes:
     """Say what changes from one plan to another. Nothing is solved.
 

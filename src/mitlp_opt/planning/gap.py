@@ -32,7 +32,7 @@ from mitlp_opt.methods.registry import (
 )
 from mitlp_opt.methods.running import run_method
 from mitlp_opt.planning.keywords import SolveKeywords, run_from, with_keywords
-from mitlp_opt.planning.load import Source, data_of
+from mitlp_opt.planning.load import Source, data_of, is_frame
 from mitlp_opt.problem.problem import (
     OPTIMAL_GAP,
     ROUNDING,
@@ -344,7 +344,7 @@ class _MethodRuns:
 
 @with_keywords()
 def gap(
-    instances: Source | Sequence[Source],
+    instances: "Source | Sequence[Source]",
     k: int | Iterable[int] | None = None,
     *,
     methods: Sequence[MethodName | Heuristic] | None = None,
@@ -371,6 +371,7 @@ def gap(
     if any(method.uses_solver for method in chosen):
         find_solver(run.options.solver)
     is_list = isinstance(instances, Iterable) and not isinstance(instances, str)
+    is_list = is_list and not is_frame(instances)
     sources = list(cast(Iterable[Source], instances)) if is_list else [cast(Source, instances)]
     sizes = list(k) if isinstance(k, Iterable) and not isinstance(k, str) else [k]
     if not sources or not sizes:

@@ -3,29 +3,32 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 
 from mitlp_opt.core.checks import check_keys
 from mitlp_opt.core.docstrings import described
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.instance import Instance
-from mitlp_opt.instance.load import MatrixKeywords, load_matrix
+from mitlp_opt.instance.load import MatrixKeywords, load_table
 from mitlp_opt.instance.load import load as load_instance
+from mitlp_opt.instance.points_or_matrix import is_layer
 from mitlp_opt.instance.router_answers import is_router_answer
 from mitlp_opt.problem.run import OnProgress, Run, checked_threads
 from mitlp_opt.tables.files import TABLE_KINDS, kind_of
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from mitlp_opt.sources.generator.city import GeneratedCity
     from mitlp_opt.sources.generator.presets import PresetName
 
-Source = Instance | str | os.PathLike[str]
+Source: TypeAlias = "Instance | str | os.PathLike[str] | pd.DataFrame"
 
 
 @described()
 def load(
-    path: str | os.PathLike[str],
+    path: "str | os.PathLike[str] | pd.DataFrame",
     *,
     capacity: int | None = None,
     sites_file: str | os.PathLike[str] | None = None,
@@ -36,17 +39,17 @@ def load(
     progress: OnProgress | None = None,
     **matrix: Unpack[MatrixKeywords],
 ) -> Instance:
-    """Read an instance file, a travel matrix, or an OR-Library or TSPLIB file.
+    """Read an instance file, a table of points, a travel matrix, or an OR-Library or TSPLIB file.
 
     What `prepare` has stored is used where it still holds. Nothing is written.
 
     Args:
-        path: The file.
+        path: The file, or a DataFrame of points. Between points, travel is in straight lines.
         counts: For a matrix, a table of the customers' `id` and `count`: the demand weights.
-        candidates: For a matrix, a table of the sites' `id`, with any position, capacity or cost.
-        facilities: For a matrix, a table with the `id` of each site that exists already.
-        capacity: The capacity of each site of a matrix that has none of its own, or of every site
-            of an OR-Library or TSPLIB file.
+        candidates: For a matrix or points, a table of the sites, with any capacity or cost.
+        facilities: For a matrix or points, a table of the sites that exist already.
+        capacity: The capacity of each site, beside a matrix or points, that has none of its own,
+            or of every site of an OR-Library or TSPLIB file.
         sites_file: A table of candidates, in place of that of an instance file.
         facilities_file: A table of existing facilities, in place of that of an instance file.
 
@@ -56,26 +59,26 @@ def load(
     Raises:
         InputError: A file cannot be read or is invalid, or a keyword is not for its kind.
     """
-    if not isinstance(path, str | os.PathLike):
+    if not isinstance(path, str | os.PathLike) and not is_frame(path):
         raise InputError(f"expected an Instance or the path of one, not a {type(path).__name__}")
     own = ("capacity", "sites_file", "facilities_file", "columns", "layers", "threads", "progress")
     check_keys(matrix, "load", (*MatrixKeywords.__annotations__, *own))
     given = {name: it for name, it in matrix.items() if it is not None}
     threads = checked_threads(threads)
-    file, others = home_expanded(path), {"sites": sites_file, "facilities": facilities_file}
+    file = home_expanded(path) if isinstance(path, str | os.PathLike) else path
+    others = {"sites": sites_file, "facilities": facilities_file}
     tables = {name: home_expanded(it) for name, it in others.items() if it is not None}
-    if tables and not is_instance_file(file):
+    if tables and not (isinstance(file, Path) and is_instance_file(file)):
         raise InputError(
-            f"`{next(iter(tables))}_file` is for an instance file. A travel matrix takes "
-            "`candidates` and `facilities`."
+            f"`{next(iter(tables))}_file` is for an instance file. A travel matrix or a table of "
+            "points takes `candidates` and `facilities`."
         )
-    if _is_matrix(file, bool(given or columns)):
-        return load_matrix(
-            file, {**given, "columns": columns, "layers": layers}, capacity, progress
-        )
+    if not isinstance(file, Path) or _is_table(file, bool(given or columns)):
+        return load_table(file, {**given, "columns": columns, "layers": layers}, capacity, progress)
     if given:
         raise InputError(
-            f"`{next(iter(given))}` is for a travel matrix. An instance file has its own tables."
+            f"`{next(iter(given))}` is for a travel matrix or a table of points. An instance file "
+            "has its own tables and settings."
         )
     if _is_published(file):
         from mitlp_opt.instance.published import read_published
@@ -91,6 +94,11 @@ def load(
     )
 
 
+def is_frame(source: object) -> bool:
+    """Without importing pandas, which is slow."""
+    return hasattr(source, "iloc") and hasattr(source, "columns")
+
+
 def home_expanded(path: str | os.PathLike[str]) -> Path:
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"expected the path of a file, not a {type(path).__name__}")
@@ -98,7 +106,7 @@ def home_expanded(path: str | os.PathLike[str]) -> Path:
 
 
 def is_instance_file(file: Path) -> bool:
-    return not _is_matrix(file, False) and not _is_published(file)
+    return not _is_table(file, False) and not _is_published(file)
 
 
 def _is_published(file: Path) -> bool:
@@ -109,8 +117,10 @@ def _is_published(file: Path) -> bool:
     return extension == ".tsp" or is_published(file)
 
 
-def _is_matrix(file: Path, is_described: bool) -> bool:
-    """The published formats come as .txt, so such a file is a matrix only if it is said to be."""
+def _is_table(file: Path, is_described: bool) -> bool:
+    """The published formats come as .txt, so such a file is a table only if it is said to be."""
+    if is_layer(file):
+        return True
     if (kind := kind_of(file.name)) == ".json":
         return is_router_answer(file)
     return is_described or (kind in TABLE_KINDS and kind != ".txt")

@@ -56,7 +56,8 @@ def broken_rule(
         nearest = spacing.in_the_way(sites, sites, most=2)
         pair = np.sort(sites[nearest[np.argmax(nearest[:, 1] >= 0)]])
         first, second = problem.site_ids[pair]
-        apart = math.floor(10 * math.dist(*spacing.xy[pair])) / 10  # down, so that it reads as less
+        metres = spacing.apart(pair[:1], pair[1])[0]
+        apart = math.floor(10 * metres) / 10  # down, so that it reads as less
         return Finding(
             "sites_too_close",
             "{fails}: the {kind} {first!r} and {second!r} are {apart} m apart, and it is {least} m",

@@ -5,7 +5,7 @@ The command's help reads the goals, so they import NumPy only on use.
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, overload
 
 from mitlp_opt.core.errors import InputError
@@ -76,6 +76,7 @@ class Goal(ABC):
     within: float | None = None
     decay: str = "none"
     target: float = 1.0  # the share of people whom `fewest` must serve
+    is_straight: bool = field(default=False, kw_only=True)  # travel is in straight lines
 
     def check(self) -> None:
         """Raise an `InputError` if its keys, as a user gave them, do not make a question."""

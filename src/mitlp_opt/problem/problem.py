@@ -10,6 +10,7 @@ import numpy as np
 
 from mitlp_opt.core.arrays import UNLIMITED, Columns, Counts, Floats, Indices, Mask, Texts, where
 from mitlp_opt.core.findings import Finding
+from mitlp_opt.core.sphere import EARTH_RADIUS
 from mitlp_opt.problem.columns import ColumnSource, Stops
 from mitlp_opt.problem.goal import Goal, Headcount
 from mitlp_opt.problem.goals import Coverage, Paper
@@ -22,7 +23,7 @@ OPTIMAL_GAP = 1e-6
 ROUNDING = 2e-11  # sums that differ by this share of their terms are equal
 _SHARE_ROUNDING = 1e-15  # 0.07 of 100 people are 7, though the product is a little more
 _BY_SITE = (
-    *("site_ids", "capacity", "bonus", "xy", "cost"),
+    *("site_ids", "capacity", "bonus", "xy", "on_globe", "cost"),
     *("required", "allowed", "existing", "buildable"),
 )
 
@@ -133,6 +134,7 @@ class Problem:
     cost: Floats | None = None  # NaN where it is not known
     budget: float | None = None
     min_spacing: float | None = None
+    on_globe: Floats | None = None  # (n, 3): the sites in space, where `xy` is only a map
     rows: tuple[Row, ...] = ()  # limits on the open sites, beside the budget and the bays
     goal: Goal = field(default_factory=Paper)
     headcount: Headcount = field(default_factory=Headcount)  # of `counts` and `capacity`
@@ -264,7 +266,9 @@ class Problem:
         """None if there is neither a row nor a spacing."""
         rows = [self.allocation.at_smallest(row) for row in self.allocation.rows(self)]
         spacing = Spacing(~self.existing)
-        if self.min_spacing and self.xy is not None:
+        if self.min_spacing and self.on_globe is not None:
+            spacing = Spacing(spacing.applies, self.min_spacing, self.on_globe, EARTH_RADIUS)
+        elif self.min_spacing and self.xy is not None:
             spacing = spacing._replace(least=self.min_spacing, xy=self.xy)
         return Rules(rows, spacing, self.k) if rows or spacing.least else None
 

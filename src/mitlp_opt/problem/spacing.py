@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mitlp_opt.core.arrays import Floats, Indices, Mask
+from mitlp_opt.core.sphere import arc, chord
 
 _ROUNDING = 1e-9  # sites exactly `least` apart may both open
 
@@ -20,15 +21,22 @@ class Spacing(NamedTuple):
 
     applies: Mask  # by site
     least: float = 0.0
-    xy: Floats = np.empty((0, 2))
+    xy: Floats = np.empty((0, 2))  # on a sphere it has three columns
+    radius: float = 0.0  # of that sphere
 
     @property
     def too_close(self) -> float:
-        """Two sites clash if they are no farther apart than this."""
-        return self.least * (1 - _ROUNDING)
+        """Two sites clash if they are no farther apart than this in `xy`."""
+        return float(chord(self.least * (1 - _ROUNDING), self.radius))
+
+    def apart(self, sites: Indices, site: int) -> Floats:
+        """In metres over the surface."""
+        return arc(np.linalg.norm(self.xy[sites] - self.xy[site], axis=1), self.radius)
 
     def among(self, sites: Indices) -> "Spacing":
-        return Spacing(self.applies[sites], self.least, self.xy[sites] if self.least else self.xy)
+        return self._replace(
+            applies=self.applies[sites], xy=self.xy[sites] if self.least else self.xy
+        )
 
     def count_clashes(self, sites: Indices) -> int:
         if not self.least or len(sites := sites[self.applies[sites]]) < 2:
@@ -60,11 +68,12 @@ class Spacing(NamedTuple):
         return places
 
     def most_that_fit(self, sites: Indices) -> int:
-        """An upper bound: a square whose diagonal is under the spacing holds one site at most."""
+        """An upper bound: a cell whose diagonal is under the spacing holds one site at most."""
         if not self.least or not len(xy := self.xy[sites[self.applies[sites]]]):
             return len(sites)
-        side = self.too_close * 0.7071
+        side = self.too_close * (0.5773 if self.radius else 0.7071)
         if np.ptp(xy, axis=0).max() > 1e9 * side:  # too fine a grid to number
             return len(sites)
-        column, row = np.floor((xy - xy.min(axis=0)) / side).astype(np.int64).T
-        return len(np.unique(column * 2**31 + row)) + len(sites) - len(xy)
+        cells = np.floor((xy - xy.min(axis=0)) / side)
+        changes = np.diff(cells[np.lexsort(cells.T)], axis=0).any(axis=1)
+        return 1 + int(changes.sum()) + len(sites) - len(xy)

@@ -11,7 +11,7 @@ from mitlp_opt.city.city import DAY, City
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask
 from mitlp_opt.demand.existing import Existing
 from mitlp_opt.demand.model import DemandModel
-from mitlp_opt.instance.data import InstanceData, TravelTable
+from mitlp_opt.instance.data import InstanceData, StraightLines, TravelTable
 from mitlp_opt.instance.settings import Category
 from mitlp_opt.problem.columns import Stops
 from mitlp_opt.results.unserved import Unserved
@@ -51,7 +51,7 @@ class Scene:
         """Each customer's point, or the start of their first trip: NaN if they have none."""
         content = self.data.content
         if not isinstance(content, City):
-            return content.xy if isinstance(content, TravelTable) else None
+            return content.xy if isinstance(content, TravelTable | StraightLines) else None
         if content.points is not None:
             return content.points.xy
         trips, xy = content.trips, np.full((len(self.data.customers.ids), 2), np.nan)

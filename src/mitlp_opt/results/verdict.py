@@ -53,7 +53,8 @@ def lead(summary: Summary) -> str | None:
 
 
 def _achievement(summary: Summary) -> str:
-    return bays.headline(summary, summary.goal.headline(summary.achieved))
+    achieved = bays.headline(summary, summary.goal.headline(summary.achieved))
+    return achieved + ", measured in straight lines" * summary.goal.is_straight
 
 
 def reasons(summary: Summary) -> str:

@@ -14,7 +14,7 @@ from mitlp_opt.demand.paper.people import draw_stays
 from mitlp_opt.demand.travel.legs import legs_of_points, legs_of_trips, on_calendar
 from mitlp_opt.demand.travel.source import TravelSource
 from mitlp_opt.demand.travel.table import TableSource
-from mitlp_opt.instance.data import InstanceData, TravelTable
+from mitlp_opt.instance.data import InstanceData, StraightLines, TravelTable
 from mitlp_opt.instance.existing import city_with
 from mitlp_opt.instance.limits import capacity_of
 from mitlp_opt.instance.settings import Category
@@ -55,6 +55,8 @@ class TravelModel(DemandModel):
         source: TravelSource
         if isinstance(content, TravelTable):
             source = self._from_table(content)
+        elif isinstance(content, StraightLines):
+            source = self._from_lines(content)
         else:
             from mitlp_opt.demand.travel.off_road import homes_of, shared_spots, site_stretches
             from mitlp_opt.demand.travel.roads import Roads, source_on_roads
@@ -99,6 +101,19 @@ class TravelModel(DemandModel):
             columns = columns.take(sites)
         stay = self._stays(table.stay)
         return TableSource(self._goal, columns, self._departures(), self.pace, stay)
+
+    def _from_lines(self, lines: StraightLines) -> TravelSource:
+        from mitlp_opt.demand.travel.lines import Homes, LineSource, Ruler
+
+        data, plane, xy = self._data, self._data.sites.plane, self._data.sites.xy
+        assert plane is not None and xy is not None
+        if data.existing and data.existing.sites.xy is not None:
+            xy = np.vstack([xy, data.existing.sites.xy[self._facilities]])
+        limit = np.full(len(lines.xy), self._goal.longest_travel)
+        times = self._departures(), self._stays(lines.stay)
+        homes = Homes(lines.xy, plane.in_space(lines.xy), *times, limit)
+        ruler = Ruler(plane.radius, lines.per_metre(data.settings), self.pace)
+        return LineSource(self._goal, plane.in_space(xy), homes, ruler)
 
     def _departures(self) -> Floats:
         customers = self._data.customers

@@ -107,6 +107,13 @@ def _best_pairs(columns: Columns, most: int, rest: Floats) -> Columns:
     return columns.only(kept)
 
 
+def stops_at_points(travel: Columns, begin: Floats, pace: float, stay: Floats) -> Stops:
+    """For customers who have no trips and no roads. `begin` and `stay` are by customer."""
+    _, _, customer, way = travel
+    no_trip, no_node = np.full((2, len(way)), -1, np.int32)
+    return Stops(way, begin[customer] + way / pace, stay[customer], no_trip, no_node)
+
+
 def members_of(group: Indices, groups: int) -> tuple[Counts, Indices]:
     """The members of group g are `members[start[g]:start[g + 1]]`, in rising order."""
     order = np.argsort(group, kind="stable").astype(np.int32)

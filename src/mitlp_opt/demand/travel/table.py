@@ -1,9 +1,7 @@
 """Travel as a table gives it."""
 
-import numpy as np
-
 from mitlp_opt.core.arrays import Columns, Floats, Indices
-from mitlp_opt.demand.travel.source import TravelSource
+from mitlp_opt.demand.travel.source import TravelSource, stops_at_points
 from mitlp_opt.demand.values import ValueSource
 from mitlp_opt.problem.columns import Stops
 from mitlp_opt.problem.goal import Goal
@@ -25,10 +23,8 @@ class TableSource(TravelSource):
         return self._table.values(sites)
 
     def stops(self, sites: Indices) -> tuple[Columns, Stops]:
-        _, _, customer, travel = columns = self.travel(sites)
-        arrival = self._begin[customer] + travel / self._pace
-        no_trip, no_node = np.full((2, len(travel)), -1, np.int32)
-        return columns, Stops(travel, arrival, self._stay[customer], no_trip, no_node)
+        columns = self.travel(sites)
+        return columns, stops_at_points(columns, self._begin, self._pace, self._stay)
 
     def sites_near(self, customers: Indices) -> Indices:
         return self._table.sites_near(customers)

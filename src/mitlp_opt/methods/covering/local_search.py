@@ -200,8 +200,10 @@ def _slots_to_free(it: Opening, limits: Limits, column: int) -> tuple[int, int]:
     first, last, xy = 0, -1, limits.xy
     for slot in range(it.tally[_OPEN] if limits.too_close else 0):
         other = it.opened[slot]
-        east, north = xy[other, 0] - xy[column, 0], xy[other, 1] - xy[column, 1]
-        if east * east + north * north <= limits.too_close**2:
+        square = 0.0
+        for axis in range(xy.shape[1]):
+            square += (xy[other, axis] - xy[column, axis]) ** 2
+        if square <= limits.too_close**2:
             if last >= 0:
                 return 0, 0
             first, last = slot, slot + 1

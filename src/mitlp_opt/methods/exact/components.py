@@ -233,6 +233,7 @@ def _problem_of(
         capacity=np.append(counts[has_fallback].sum(), problem.capacity[sites]),
         bonus=np.append(0.0, problem.bonus[sites]),
         xy=None,
+        on_globe=None,
         customer_ids=problem.customer_ids[customers],
         counts=counts,
         source=ValueSource(columns, len(customers)),

@@ -7,7 +7,7 @@ import numpy as np
 from mitlp_opt.city.city import OFF_ROAD, Arcs, City, Intake, TripEnds, why_left_out
 from mitlp_opt.city.network import build_network, road_keys, tails
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, Texts
-from mitlp_opt.instance.data import InstanceData, TravelTable
+from mitlp_opt.instance.data import InstanceData, StraightLines, TravelTable
 from mitlp_opt.results.tabulated import Row, Sheet
 from mitlp_opt.tables.ids import as_text
 from mitlp_opt.tables.numbers import read_numbers, read_whole_numbers
@@ -36,8 +36,10 @@ def sizes(data: InstanceData, record: TripRecord) -> dict[str, float]:
     content, counts = data.content, data.customers.counts
     found: dict[str, float] = {"sites": len(data.sites.ids), "customers": counts.sum().item()}
     found["customer_ids"] = len(counts)
+    facilities = len(data.existing.sites.ids) if data.existing else 0
+    if isinstance(content, StraightLines):
+        return found | {"points": len(counts), "facilities": facilities}
     if isinstance(content, TravelTable):
-        facilities = len(data.existing.sites.ids) if data.existing else 0
         return found | {"pairs": len(content.columns.value), "facilities": facilities}
     if not isinstance(content, City):
         return found | {"values": len(content.value)}
@@ -64,7 +66,10 @@ def coordinates(data: InstanceData) -> dict[str, Any] | None:
     sites = data.sites
     if sites.xy is None:
         return None
-    plane, xy = sites.plane, data.content.xy if isinstance(data.content, City) else sites.xy
+    plane, xy = (
+        sites.plane,
+        data.content.xy if isinstance(data.content, City | StraightLines) else sites.xy,
+    )
     system, measured = plane.describe() if plane else ("planar", "in x and y as given")
     width, height = np.ptp(xy, axis=0).tolist()
     return {

@@ -53,6 +53,9 @@ def _sizes(sizes: Facts) -> Iterator[str]:
     if "pairs" in sizes:
         yield f"{sites}, {facilities}, {people}; travel for {counted(sizes['pairs'], 'pair')}."
         return
+    if "roads" not in sizes:
+        yield f"{sites}, {facilities}, {people}; travel is in straight lines."
+        return
     roads = f"{counted(sizes['roads'], 'road')} ({sizes['one_way_roads']:,} one-way)"
     yield f"{counted(sizes['nodes'], 'node')}, {roads}, {sites}."
     if "points" in sizes:

@@ -9,7 +9,7 @@ from mitlp_opt.city.city import DAY, Checkins, City, DemandPoints, Friends, Trip
 from mitlp_opt.city.network import index_visits
 from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, offsets, runs, where
 from mitlp_opt.core.control import Control
-from mitlp_opt.instance.data import InstanceData, TravelTable
+from mitlp_opt.instance.data import InstanceData, StraightLines, TravelTable
 
 _MOST_SHIFT = 60.0  # minutes, earlier or later
 
@@ -39,6 +39,8 @@ def with_customers(data: InstanceData, rows: Indices) -> InstanceData:
     content, size = data.content, len(data.customers.ids)
     if isinstance(content, City):
         content = _city_of(content, rows)
+    elif isinstance(content, StraightLines):
+        content = replace(content, xy=content.xy[rows], stay=content.stay[rows])
     elif isinstance(content, TravelTable):
         content = replace(
             content,
@@ -59,7 +61,7 @@ def with_site_order(data: InstanceData, order: Indices) -> InstanceData:
     content, customers = data.content, len(data.customers.ids)
     if isinstance(content, City):
         content = replace(content, site_node=content.site_node[order])
-    else:
+    elif not isinstance(content, StraightLines):
         columns = content.columns if isinstance(content, TravelTable) else content
         facilities = np.arange(len(order), len(columns.start))
         sites = np.concatenate([order, facilities]).astype(np.int32)

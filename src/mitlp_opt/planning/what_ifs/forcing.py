@@ -14,6 +14,7 @@ from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.figures import plain_number
 from mitlp_opt.core.findings import Finding
 from mitlp_opt.core.names import first_few
+from mitlp_opt.core.sphere import chord
 from mitlp_opt.demand.build import with_query
 from mitlp_opt.demand.values import ValueSource
 from mitlp_opt.instance.query import Query
@@ -215,11 +216,11 @@ def _barrier(problem: Problem, site: int) -> Finding | None:
 def _too_close(problem: Problem, sites: Indices, site: int) -> Finding | None:
     if problem.rules is None or not (spacing := problem.rules.spacing).least:
         return None
-    apart = np.hypot(*(spacing.xy[sites] - spacing.xy[site]).T)
+    apart = spacing.apart(sites, site)
     names = [
         f"{problem.site_ids[sites[i]]} ({math.floor(apart[i]):,} m)"  # down, to read as less
         for i in np.argsort(apart)
-        if apart[i] <= spacing.too_close and spacing.applies[sites[i]]
+        if chord(apart[i], spacing.radius) <= spacing.too_close and spacing.applies[sites[i]]
     ]
     if not names:
         return None

@@ -6,6 +6,7 @@ from xml.etree.ElementTree import Element
 
 from mitlp_opt.core.figures import a_day
 from mitlp_opt.core.names import counted
+from mitlp_opt.instance.data import StraightLines
 from mitlp_opt.results import bays, words
 from mitlp_opt.results.facts import Summary
 from mitlp_opt.results.formats import places_customers
@@ -234,6 +235,10 @@ def terms(summary: Summary, scene: Scene) -> Element | None:
 
 def _travel_meaning(summary: Summary, scene: Scene) -> str:
     unit = f", in {summary.measure}" if summary.measure else ""
+    if isinstance(lines := scene.data.content, StraightLines):
+        return (
+            f"From a person to their site{unit}. It is measured {lines.words(scene.data.settings)}."
+        )
     if scene.city is None:
         return f"As the data gives it for each site and customer{unit}."
     if scene.has_trips:

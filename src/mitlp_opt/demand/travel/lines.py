@@ -1,0 +1,189 @@
+"""Travel in straight lines, found in a tree of boxes round the customers."""
+
+import math
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from mitlp_opt.city.network import curve_order
+from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, box_round, where
+from mitlp_opt.core.control import Control
+from mitlp_opt.core.jit import inner, kernel
+from mitlp_opt.core.sphere import arc, chord
+from mitlp_opt.demand.travel.source import TravelSource, stops_at_points
+from mitlp_opt.problem.columns import Merged, Stops
+from mitlp_opt.problem.goal import Goal
+from mitlp_opt.problem.spacing import point_tree
+
+_LEAF = 32  # customers
+_SLACK = 1e-6  # metres, so that rounding never hides a pair from the tree
+_SMALL_SINE = 0.02  # below it, four terms of the arcsine's series are exact
+_MOST_LEFT_BY_MERGING = 0.8  # of the customers
+
+
+class Homes(NamedTuple):
+    """By customer."""
+
+    xy: Floats  # on the map
+    place: Floats  # (n, 3), in space
+    begin: Floats
+    stay: Floats
+    limit: Floats  # their pairs with a longer travel are left out
+
+    def take(self, rows: Indices | Counts) -> "Homes":
+        return Homes._make(it.take(rows, 0) for it in self)
+
+
+class Ruler(NamedTuple):
+    """How a distance through space becomes travel."""
+
+    radius: float  # of the sphere; 0 on a plane
+    per_metre: float
+    pace: float  # the travel covered in a minute
+
+    def reach(self, travel: Floats) -> Floats:
+        """No pair with that travel or less is farther apart in space."""
+        return np.asarray(chord(travel / self.per_metre, self.radius) * (1 + 1e-9) + _SLACK)
+
+
+class _Tree(NamedTuple):
+    """Node 1 is the root, node i has 2i and 2i + 1 below it, and the second half are leaves."""
+
+    low: Floats
+    high: Floats
+    reach: Floats  # the greatest of the customers below; negative if there are none
+    # In the order of the leaves.
+    customer: Indices
+    place: Floats
+    limit: Floats
+
+    @classmethod
+    def of(cls, homes: Homes, ruler: Ruler) -> "_Tree":
+        order = curve_order(homes.xy) if len(homes.xy) else np.empty(0, np.int64)
+        place, limit = homes.place.take(order, 0), homes.limit[order]
+        first = np.arange(0, len(order), _LEAF)
+        leaves = 1 << max(0, len(first) - 1).bit_length()
+
+        def gathered(join: np.ufunc, values: Floats, empty: float) -> Floats:
+            nodes = np.full((2 * leaves, *values.shape[1:]), empty)
+            nodes[leaves : leaves + len(first)] = join.reduceat(values, first)
+            for size in (leaves >> level for level in range(leaves.bit_length() - 1)):
+                below = nodes[size : 2 * size]
+                nodes[size // 2 : size] = join(below[::2], below[1::2])
+            return nodes
+
+        box = gathered(np.minimum, place, np.inf), gathered(np.maximum, place, -np.inf)
+        reach = gathered(np.maximum, ruler.reach(limit), -1.0)
+        return cls(*box, reach, order.astype(np.int32), place, limit)
+
+
+class LineSource(TravelSource):
+    def __init__(self, goal: Goal, sites: Floats, homes: Homes, ruler: Ruler) -> None:
+        """`sites` are in space, like `homes.place`."""
+        across = math.dist(*box_round(np.vstack([sites, homes.place]))) * (1 + 1e-9)
+        longest = float(arc(across, ruler.radius)) * ruler.per_metre * (1 + 1e-9)
+        super().__init__(goal, len(sites), len(homes.place), longest)
+        self._places, self._homes, self._ruler = sites, homes, ruler
+        self._tree = _Tree.of(homes, ruler)
+
+    def travel(self, sites: Indices) -> Columns:
+        places, lengths = self._places.take(sites, 0), np.empty(len(sites), np.int64)
+        room = _most_pairs(self._tree, places)
+        customer, travel = np.empty(room, np.int32), np.empty(room)
+        size = _fill_columns(self._tree, places, self._ruler, lengths, customer, travel)
+        return Columns.packed(lengths, customer[:size], travel[:size])
+
+    def stops(self, sites: Indices) -> tuple[Columns, Stops]:
+        columns, homes = self.travel(sites), self._homes
+        return columns, stops_at_points(columns, homes.begin, self._ruler.pace, homes.stay)
+
+    def sites_near(self, customers: Indices) -> Indices:
+        limit = self._homes.limit[customers].max(initial=-np.inf)
+        if math.isinf(limit):
+            return np.arange(self._sites if limit > 0 else 0, dtype=np.int32)
+        tree, reach = point_tree(self._homes.place[customers]), self._ruler.reach(limit)
+        return where(tree.query(self._places, distance_upper_bound=float(reach))[0] < np.inf)
+
+    def among(self, customers: Indices, least: Floats, control: Control) -> TravelSource | None:
+        if self.goal.counts_people or self.goal.ignores_travel:
+            return None
+        homes = self._homes.take(customers)
+        homes = homes._replace(limit=np.minimum(homes.limit, -least / self.goal.travel_weight))
+        return LineSource(self.goal, self._places, homes, self._ruler)
+
+    def merged(self, counts: Counts, control: Control) -> Merged | None:
+        return self._merged
+
+    @cached_property
+    def _merged(self) -> Merged | None:
+        """People who are geocoded to a postcode or a village share a position."""
+        xy = self._homes.xy
+        _, first, group = np.unique(xy[:, 0] + 1j * xy[:, 1], True, True)
+        if len(first) > _MOST_LEFT_BY_MERGING * len(group):
+            return None
+        source = LineSource(self.goal, self._places, self._homes.take(first), self._ruler)
+        return Merged(source, group, first, np.zeros(len(group)))
+
+
+@inner
+def _next_leaf(tree: _Tree, places: Floats, site: int, node: int) -> int:
+    """The first leaf, from `node` on, that may have a customer within reach. 0 after the last."""
+    while node:
+        gap = 0.0
+        for axis in range(3):
+            at = places[site, axis]
+            gap += max(0.0, tree.low[node, axis] - at, at - tree.high[node, axis]) ** 2
+        if tree.reach[node] < 0 or gap > tree.reach[node] ** 2:
+            node = _after(node)
+        elif 2 * node >= len(tree.reach):
+            break
+        else:
+            node *= 2
+    return node
+
+
+@inner
+def _after(node: int) -> int:
+    """The node that follows all those below this one, or 0."""
+    while node & 1:
+        node >>= 1
+    return node + 1 if node else 0
+
+
+@kernel
+def _most_pairs(tree: _Tree, places: Floats) -> int:
+    pairs = 0
+    for site in range(len(places)):
+        leaf = _next_leaf(tree, places, site, np.int64(1))  # type: ignore[arg-type]
+        while leaf:
+            pairs += _LEAF
+            leaf = _next_leaf(tree, places, site, _after(leaf))
+    return pairs
+
+
+@kernel
+def _fill_columns(
+    tree: _Tree, places: Floats, ruler: Ruler, lengths: Counts, customer: Indices, travel: Floats
+) -> int:
+    """Returns the number of pairs."""
+    size, homes, bend = 0, tree.place, 0.5 / ruler.radius if ruler.radius else 0.0
+    for site in range(len(places)):
+        x, y, z, before = places[site, 0], places[site, 1], places[site, 2], size
+        leaf = _next_leaf(tree, places, site, np.int64(1))  # type: ignore[arg-type]
+        while leaf:
+            first = (leaf - len(tree.reach) // 2) * _LEAF
+            for i in range(first, min(first + _LEAF, len(homes))):
+                dx, dy, dz = homes[i, 0] - x, homes[i, 1] - y, homes[i, 2] - z
+                metres = math.sqrt(dx * dx + dy * dy + dz * dz)
+                sine = metres * bend  # of half the angle at the Earth's centre
+                if sine < _SMALL_SINE:
+                    square = sine * sine
+                    metres *= 1 + square * (1 / 6 + square * (3 / 40 + square * (15 / 336)))
+                else:
+                    metres = math.asin(min(sine, 1.0)) / bend
+                customer[size], travel[size] = tree.customer[i], metres * ruler.per_metre
+                size += travel[size] <= tree.limit[i]
+            leaf = _next_leaf(tree, places, site, _after(leaf))
+        lengths[site] = size - before
+    return size

@@ -1,0 +1,162 @@
+"""An instance of points with no roads and no matrix, whose travel is in straight lines."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from mitlp_opt.city.city import OFF_ROAD
+from mitlp_opt.city.projection import LON_LAT, PLANAR
+from mitlp_opt.core.arrays import Floats, box_round
+from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.findings import STRAIGHT_LINES, Finding, left_out
+from mitlp_opt.instance.data import Customers, Existing, Sites, StraightLines
+from mitlp_opt.instance.facilities import facility_ids, read_kinds, with_positions
+from mitlp_opt.instance.names import fits
+from mitlp_opt.instance.points import read_listed_people, without_nobody
+from mitlp_opt.instance.positions import Frame, Points, read_points
+from mitlp_opt.instance.reader import has_pair, missing
+from mitlp_opt.instance.schema import Tables
+from mitlp_opt.instance.settings import Settings, name_key
+from mitlp_opt.instance.travel_form import listed_sites, unlike_ids
+from mitlp_opt.instance.travel_headers import REMARKS
+from mitlp_opt.instance.travel_pairs import holds_words
+from mitlp_opt.tables.table import Table
+
+_PEOPLED = (-56, 72)  # the latitudes between which all but a few thousand people live
+_OFF_AFRICA = 4  # degrees from (0, 0), within which there is no land
+_MARGIN = 20_000.0  # metres round the points, at least, within which a site is among them
+
+
+def read_lines(
+    tables: Tables, crs: str | None, settings: Settings, circuity: float
+) -> tuple[Sites, Customers, StraightLines, Existing | None]:
+    warnings = tables.warnings
+    everyone = _places(tables, "points")
+    frame = Frame(everyone, crs, for_lines=True)
+    frame.refuse_degrees(everyone, frame.own)
+    _refuse_unlikely(everyone, frame.own, crs)
+    customers = without_nobody(everyone, warnings)
+    people, departures = read_listed_people(customers, warnings)
+    xy = frame.metres(customers, read_points(customers, crs))[people.ids.rows]
+
+    table, name = everyone, "points"
+    if "sites" in tables:
+        table, name = _places(tables, "sites"), "sites"
+        _require_among_the_points(table, frame, warnings)
+    facilities = _facilities(tables, frame)
+    table, standing = tables.split_existing(table, bool(facilities.rows), name)
+    sites = listed_sites(table, frame, warnings)[0]
+    existing = _existing(standing if standing.rows else facilities, sites, frame, warnings)
+
+    content = StraightLines(xy, people.stay, circuity)
+    warnings.append(_straight_lines(content.words(settings), frame))
+    return sites, Customers(people.ids.names(), people.counts, departures), content, existing
+
+
+def _places(tables: Tables, name: str) -> Table:
+    """With positions and ids."""
+    table = tables.load(name)
+    if not table.rows and table.columns:
+        raise InputError(f"{table.label} has no rows.")
+    if not has_pair(table):
+        raise missing(table, tables.flag_name(name), "lon", "columns lon and lat, or x and y")
+    table = tables.settled(_with_names(table, tables, name), name)
+    numbers = pa.chunked_array([np.arange(1, table.rows + 1)])
+    return table if "id" in table else replace(table, columns=table.columns | {"id": numbers})
+
+
+def _with_names(table: Table, tables: Tables, name: str) -> Table:
+    """Without an `id`, the likeliest column of codes or names that tells every row apart is it."""
+    if "id" in table or "id" in tables.headers.get(name, {}):
+        return table
+    others = replace(table, columns=dict(table.others))
+    for header in sorted(table.others, key=unlike_ids):
+        cells = table.others[header]
+        is_likely = unlike_ids(header) < 3 or holds_words(others, header)
+        is_distinct = not cells.null_count and len(cells.unique()) == table.rows
+        if is_likely and is_distinct and not fits(header, REMARKS):
+            return table.with_column("id", header, cells)
+    return table
+
+
+def _facilities(tables: Tables, frame: Frame) -> Table:
+    table = tables.load("facilities")
+    if table.rows and not has_pair(table):
+        raise missing(table, "facilities", "lon", "columns lon and lat, or x and y")
+    table = tables.settled(_with_names(table, tables, "facilities"), "facilities")
+    if not (exists := tables.existing_rows(table, "facilities")).all():
+        absent = int((~exists).sum())
+        tables.warnings.append(left_out(table.label, absent, "facility", "that do not exist"))
+    table = with_positions(table.select(exists), tables.warnings)
+    if table.rows:
+        _require_among_the_points(table, frame, tables.warnings)
+    return table
+
+
+def _existing(table: Table, sites: Sites, frame: Frame, warnings: list[Finding]) -> Existing | None:
+    if not table.rows:
+        return None
+    names = facility_ids(table, np.arange(table.rows), sites.ids)
+    table = replace(table, columns=table.columns | {"id": pa.chunked_array([names.tolist()])})
+    standing, ids = listed_sites(table, frame, warnings)
+    place, labels = read_kinds(table)
+    kinds = np.array([name_key(label) for label in labels], object)[place][ids.rows]
+    return Existing(replace(standing, cost=None), kinds, np.full(len(ids), OFF_ROAD, np.int32))
+
+
+def _refuse_unlikely(table: Table, points: Points, crs: str | None) -> None:
+    """With no roads to hold them against, only the globe can show that degrees are wrong."""
+    _refuse_zeros(table, points, points.values)
+    if points.crs != LON_LAT or crs is not None:
+        return
+    lon, lat = points.values.T
+    is_polar = (lat < _PEOPLED[0]) | (lat > _PEOPLED[1])
+    if is_polar.mean() > 0.5 and ((lon > _PEOPLED[0]) & (lon < _PEOPLED[1])).all():
+        raise InputError(
+            f"{table.label}: lon and lat seem to be swapped, since the points lie near a pole, at "
+            f"latitude {np.median(lat):.0f}. If they do lie there, give --crs {LON_LAT}."
+        )
+
+
+def _refuse_zeros(table: Table, points: Points, others: Floats) -> None:
+    """A geocoder that fails often writes 0, 0, and one such row would draw a site out to sea."""
+    is_zero, placed = ~points.values.any(1), others[others.any(1)]
+    if points.crs == LON_LAT and len(placed) and np.abs(placed).max(1).min() > _OFF_AFRICA:
+        problem = "is at sea, since lat is 0 too. Give the position, or remove the row."
+        table.refuse(is_zero, points.columns[0], problem)
+
+
+def _require_among_the_points(table: Table, frame: Frame, warnings: list[Finding]) -> None:
+    points = read_points(table, frame.crs)
+    frame.refuse_degrees(table, points)
+    _refuse_zeros(table, points, frame.own.values)
+    xy = frame.metres(table, points)
+    frame.refuse_unplaced(table, points, xy)
+    margin = max(_MARGIN, float(np.ptp(box_round(frame.xy), axis=0).max()))
+    if hint := frame.swap_hint(table, points, margin):
+        raise InputError(f"{table.label}: {hint}")
+    if not frame.share_inside(xy, margin):
+        warnings.append(
+            Finding(
+                "far_from_the_points",
+                "{label}: every row lies over {km:,.0f} km from the points. Is the `crs` right?",
+                "Some sites lie over {km:,.0f} km from the people, and may be misplaced.",
+                km=margin / 1000,
+                private={"label": table.label},
+            )
+        )
+
+
+def _straight_lines(how: str, frame: Frame) -> Finding:
+    advice = (
+        " x and y have no coordinate system, so they are taken as metres on a plane. If they are "
+        "degrees or feet, or for GeoJSON, name it with --crs, such as EPSG:32616."
+    )
+    return Finding(
+        STRAIGHT_LINES,
+        "Travel is measured {how}.{advice}",
+        "Travel is measured {how}. Real journeys may differ, above all across water or hills.",
+        how=how,
+        advice=advice * (frame.own.crs == PLANAR and frame.crs is None),
+    )
