@@ -18,6 +18,7 @@ from mitlp_opt.core.control import Control
 from mitlp_opt.demand.build import build_problem
 from mitlp_opt.instance.query import Query
 from mitlp_opt.methods import reduction
+from mitlp_opt.results.layers import make_layers
 
 ROOT = Path(__file__).parents[2]
 VILLAGES = ROOT / "instances" / "villages.csv"
@@ -48,11 +49,15 @@ def region(seed, points, sites):
     return random, radius, people, scattered(random, sites, centre, radius, "s")
 
 
-def as_matrix(people, sites, scale=1.0, **more):
+def as_matrix(people, sites, scale, /, **more):
     pairs = itertools.product(sites.id, people.id)
     travel = pd.DataFrame(pairs, columns=["site", "customer"])
     travel["travel"] = scale * metres(sites, people).ravel()
     return mo.Instance(travel=travel, customers=people, no_route="none", **more)
+
+
+def close_to(figure):
+    return None if figure is None else pytest.approx(figure, rel=3e-6)
 
 
 def dense(columns, customers):
@@ -114,8 +119,8 @@ def test_every_goal_and_allocation_has_the_optimum_of_the_matrix(seed):
     bare = {name: tables[name].drop(columns=["lon", "lat"]) for name in ("sites", "facilities")}
     matrix = mo.solve(as_matrix(people, sites, scale, **tables | bare), **query)
     assert lines.status == matrix.status
-    assert lines.objective == pytest.approx(matrix.objective, rel=3e-6)
-    assert lines.before == pytest.approx(matrix.before, rel=3e-6)
+    assert lines.objective == close_to(matrix.objective)
+    assert lines.before == close_to(matrix.before)
 
 
 @pytest.mark.seeds(range(30))
@@ -138,18 +143,23 @@ def test_the_spacing_is_measured_on_the_sphere(seed):
     for goal, optimum in best.items():
         within = radius / 2 if goal == "coverage" else None
         plan = mo.solve(instance, 3, goal=goal, within=within, min_spacing=least)
-        assert plan.objective == pytest.approx(optimum, rel=3e-6)
+        assert plan.objective == close_to(optimum)
 
 
-def test_caps_and_merging_keep_the_optimum(monkeypatch):
-    _, _, people, sites = region(1, 150, 25)
+def test_samples_caps_and_merging_keep_the_optimum(monkeypatch):
+    _, _, people, sites = region(1, 150, 90)
     people = pd.concat([people] * 3).assign(id=range(450))
     instance = mo.Instance(points=people, sites=sites)
     whole = mo.solve(instance, 3, goal="median", min_spacing=9000)
     for name in ("_FEWEST_TO_MERGE", "_FEWEST_TO_CAP", "_SAMPLED_PAIRS"):
         monkeypatch.setattr(reduction, name, 1)
+    monkeypatch.setattr(reduction, "_MOST_SAMPLED", 60 * 60)
     reduced = mo.solve(instance, 3, goal="median", min_spacing=9000)
     assert (reduced.status, reduced.objective) == ("optimal", pytest.approx(whole.objective))
+    monkeypatch.setattr(reduction, "_PAIRS_A_SECOND", 1)
+    hasty = mo.solve(instance, 3, goal="median", min_spacing=9000)
+    assert hasty.bound is None  # one among some of the sites would be false
+    assert whole.objective * (1 - 1e-6) <= hasty.objective < whole.objective * 1.2
 
 
 @pytest.mark.parametrize(("crs", "unit"), [(None, 1), (32616, 1), (2263, 1200 / 3937)])
@@ -227,3 +237,15 @@ def test_other_commands_take_points_and_say_so(command, capsys):
     name, *options = command.split()
     assert main([name, str(VILLAGES), *options, "--json", "-q"]) == 0
     assert "straight lines" in capsys.readouterr().out
+
+
+def test_a_report_of_single_people_shows_only_the_chosen_place(tmp_path):
+    people = region(1, 12, 1)[2][["lon", "lat"]]
+    people = people.assign(name=[f"Secret {it}" for it in range(12)], illness="Secret")
+    plan = mo.solve(people, 1, goal="median")
+    for kind in ("html", "geojson"):
+        plan.write(file := tmp_path / f"plan.{kind}")
+        assert "Secret" not in file.read_text(encoding="utf-8")
+    layers = make_layers(plan._summary(), plan._scene)
+    assert len(layers.candidates) == len(layers.people.xy) == 0
+    assert np.ptp(layers.whole, axis=0).max() < 1000

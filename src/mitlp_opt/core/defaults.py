@@ -11,4 +11,5 @@ SolverName = Literal["highs", "cbc", "scip"]
 TIME_LIMIT = 60.0
 GAP = 1e-6
 SOLVER = "highs"
+LEAST_PEOPLE = 5  # for whom anything that is passed round may stand
 RESULT_FORMAT = 1

@@ -138,6 +138,7 @@ class StraightLines:
     xy: Floats  # by customer
     stay: Floats  # by customer, as `City.stay`
     circuity: float  # how much longer a journey is than its straight line
+    are_candidates: bool = field(compare=False)  # so a map of the sites would be one of homes
 
     def per_metre(self, settings: Settings) -> float:
         """The travel for each metre of a straight line."""

@@ -7,7 +7,8 @@ import pyarrow as pa
 
 from mitlp_opt.city.city import OFF_ROAD
 from mitlp_opt.city.projection import LON_LAT, PLANAR
-from mitlp_opt.core.arrays import Floats, box_round
+from mitlp_opt.core.arrays import Floats, Mask, box_round
+from mitlp_opt.core.defaults import LEAST_PEOPLE
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.findings import STRAIGHT_LINES, Finding, left_out
 from mitlp_opt.instance.data import Customers, Existing, Sites, StraightLines
@@ -21,10 +22,12 @@ from mitlp_opt.instance.settings import Settings, name_key
 from mitlp_opt.instance.travel_form import listed_sites, unlike_ids
 from mitlp_opt.instance.travel_headers import REMARKS
 from mitlp_opt.instance.travel_pairs import holds_words
+from mitlp_opt.tables.numbers import read_numbers
 from mitlp_opt.tables.table import Table
 
 _PEOPLED = (-56, 72)  # the latitudes between which all but a few thousand people live
 _OFF_AFRICA = 4  # degrees from (0, 0), within which there is no land
+_OF_A_PLACE = r"(village|town|city|settlement|place|zone|tract|block|cell|ward)(name|id|code)?"
 _MARGIN = 20_000.0  # metres round the points, at least, within which a site is among them
 
 
@@ -40,16 +43,18 @@ def read_lines(
     people, departures = read_listed_people(customers, warnings)
     xy = frame.metres(customers, read_points(customers, crs))[people.ids.rows]
 
-    table, name = everyone, "points"
-    if "sites" in tables:
-        table, name = _places(tables, "sites"), "sites"
+    name = "sites" if "sites" in tables else "points"
+    if name == "sites":
+        table = _places(tables, "sites")
         _require_among_the_points(table, frame, warnings)
+    else:
+        table = _impersonal(everyone)
     facilities = _facilities(tables, frame)
     table, standing = tables.split_existing(table, bool(facilities.rows), name)
     sites = listed_sites(table, frame, warnings)[0]
     existing = _existing(standing if standing.rows else facilities, sites, frame, warnings)
 
-    content = StraightLines(xy, people.stay, circuity)
+    content = StraightLines(xy, people.stay, circuity, name == "points")
     warnings.append(_straight_lines(content.words(settings), frame))
     return sites, Customers(people.ids.names(), people.counts, departures), content, existing
 
@@ -71,13 +76,27 @@ def _with_names(table: Table, tables: Tables, name: str) -> Table:
     if "id" in table or "id" in tables.headers.get(name, {}):
         return table
     others = replace(table, columns=dict(table.others))
+    may_be_people = name == "points" and _are_few(table).mean() > 0.5
     for header in sorted(table.others, key=unlike_ids):
         cells = table.others[header]
         is_likely = unlike_ids(header) < 3 or holds_words(others, header)
+        is_likely &= not may_be_people or fits(header, _OF_A_PLACE)
         is_distinct = not cells.null_count and len(cells.unique()) == table.rows
         if is_likely and is_distinct and not fits(header, REMARKS):
             return table.with_column("id", header, cells)
     return table
+
+
+def _are_few(points: Table) -> Mask:
+    """The rows that may stand for one person or household."""
+    count = read_numbers(points, "count", 1)
+    return (count > 0) & (count < LEAST_PEOPLE)
+
+
+def _impersonal(points: Table) -> Table:
+    """Reports repeat a site's other columns, which must then say nothing of a single person."""
+    rows = pa.array(np.arange(points.rows), mask=_are_few(points))
+    return replace(points, others={header: it.take(rows) for header, it in points.others.items()})
 
 
 def _facilities(tables: Tables, frame: Frame) -> Table:

@@ -13,7 +13,7 @@ from functools import partial
 import numpy as np
 
 from mitlp_opt.core.arrays import UNLIMITED, Columns, Counts, Floats, Indices, offsets, runs, where
-from mitlp_opt.core.control import Control, InnerControl, Stopped, TrialControl
+from mitlp_opt.core.control import Control, InnerControl, Stopped, TrialControl, spans
 from mitlp_opt.core.jit import kernel
 from mitlp_opt.methods.assignment.greedy import assign_greedily
 from mitlp_opt.methods.assignment.least_travel import last_plan
@@ -26,6 +26,10 @@ from mitlp_opt.problem.store import stream_columns
 _FEWEST_TO_MERGE = 2000  # customers
 _FEWEST_TO_CAP = 30_000_000  # pairs
 _SAMPLED_PAIRS, _SAMPLED_A_SITE = 4_000_000, 20  # the second is in customers for each open site
+_MOST_SAMPLED = 50_000_000  # pairs, beyond which the sites are sampled too
+_SITES_A_CHUNK = 64
+_PAIRS_A_SECOND = 2_000_000  # of the time that is left; a search of more would reach no bound
+_GAP_AMONG_SOME = 0.002
 _SHARE_FOR_THE_SAMPLE = 0.2  # of the time
 # A cap is this many times the mean travel to the two nearest sites of a good plan. That mean is
 # about the radius of a site's area, wherever in it the customer lives.
@@ -79,6 +83,8 @@ def solve_capped(solve: Solve, problem: Problem, options: Options, control: Cont
             if radii is not None:
                 least = np.minimum(least, radii * _two_best(problem, best.sites, control).mean(0))
                 asked, gap = _with_caps(problem, least, control), gap * (1 - _GAP_LEFT_FOR_CAPS)
+                if bound == math.inf and _is_too_large(asked, control):
+                    return Outcome(_among_some_sites(solve, problem, least, best, options, control))
             outcome = solve(asked, replace(options, gap=gap), _BoundsOnly(control))
             bound = bound if outcome.bound is None else min(bound, outcome.bound)
             if outcome.plan is None:
@@ -92,6 +98,30 @@ def solve_capped(solve: Solve, problem: Problem, options: Options, control: Cont
             if bound == math.inf or not is_closed or problem.gap(objective, bound) <= options.gap:
                 break
     return Outcome(best, bound if bound < math.inf else None)
+
+
+def _is_too_large(capped: Problem, control: Control) -> bool:
+    """Whether there are so many sites that their pairs would take much memory and give no bound."""
+    sites, customers = len(capped.site_ids) - 1, len(capped.counts)
+    if sites * min(customers, _SAMPLED_A_SITE * capped.new_k) <= _MOST_SAMPLED:
+        return False
+    sample = np.unique(np.linspace(0, sites - 1, _SITES_A_CHUNK).astype(np.int32))
+    pairs = sum(len(it.value) for _, it in stream_columns(capped, sample, control))
+    return pairs * sites / len(sample) > _PAIRS_A_SECOND * control.remaining
+
+
+def _among_some_sites(
+    solve: Solve, problem: Problem, least: Floats, best: Plan, options: Options, control: Control
+) -> Plan:
+    """`best`, or a better plan among its sites and a sample of the others. It proves nothing."""
+    size = 2 * _SAMPLED_A_SITE * problem.new_k
+    kept = np.union1d(_sampled_sites(problem, size, options.seed + 1), best.sites)
+    asked = _with_caps(problem.among_sites(kept, _SomeSites(problem.source, kept)), least, control)
+    roughly = replace(options, gap=max(options.gap, _GAP_AMONG_SOME))
+    if (plan := solve(asked, roughly, TrialControl(control, math.inf, lambda *_: False)).plan) is None:
+        return best
+    found = last_plan(problem, problem.with_existing(kept[asked.new_sites(plan.sites)]), control)
+    return max(best, found or best, key=partial(objective_of, problem))
 
 
 class _BoundsOnly(InnerControl):
@@ -123,13 +153,51 @@ def _plan_from_sample(problem: Problem, options: Options, control: Control) -> P
         return None
     ids = problem.customer_ids[chosen]
     sample = replace(problem, source=source, counts=counts[chosen], customer_ids=ids)
+    kept, few = np.arange(sites, dtype=np.int32), max(2 * _SAMPLED_PAIRS // size, size)
+    if few * len(chosen) <= _MOST_SAMPLED < sites * len(chosen):
+        kept = _sampled_sites(problem, few, options.seed)
+        sample = sample.among_sites(kept, _SomeSites(source, kept))
     enough = control.seconds + _SHARE_FOR_THE_SAMPLE * control.remaining
     brief = TrialControl(
         control, math.inf, lambda objective, _: objective is not None and control.seconds > enough
     )
     if (plan := method_named("local-search").solve(sample, options, brief).plan) is None:
         return None
-    return last_plan(problem, plan.sites, control) or _hasty_plan(problem, plan.sites, control)
+    opened = kept[plan.sites]
+    return last_plan(problem, opened, control) or _hasty_plan(problem, opened, control)
+
+
+def _sampled_sites(problem: Problem, size: int, seed: int) -> Indices:
+    """Among very many, a sample leaves one near every place. It has those that must stay, too."""
+    is_kept = problem.required.copy()
+    is_kept[np.random.default_rng(seed).permutation(where(problem.allowed))[:size]] = True
+    is_kept[[] if problem.start is None else problem.start] = True
+    return where(is_kept)
+
+
+class _SomeSites(ColumnSource):
+    """The columns of `sites`, which are in rising order. Those of the others are never made."""
+
+    def __init__(self, source: ColumnSource, sites: Indices) -> None:
+        self._source, self._sites, self.floor = source, sites, source.floor
+        self._outline: Outline | None = None
+
+    def outline(self, control: Control) -> Outline:
+        if self._outline is None:
+            chunks = [self._sites[span] for span in spans(len(self._sites), _SITES_A_CHUNK)]
+            columns = Columns.joined([*control.map(self._source.values, chunks)])
+            self._outline = Outline(columns, np.full(len(self._sites), -np.inf))
+        return self._outline
+
+    def values(self, sites: Indices) -> Columns:
+        return self._source.values(self._sites[sites])
+
+    def sites_near(self, customers: Indices) -> Indices:
+        return where(np.isin(self._sites, self._source.sites_near(customers)))
+
+    def among(self, customers: Indices, least: Floats, control: Control) -> ColumnSource | None:
+        source = self._source.among(customers, least, control)
+        return source and _SomeSites(source, self._sites)
 
 
 def _hasty_plan(problem: Problem, sites: Indices, control: Control) -> Plan | None:

@@ -11,7 +11,7 @@ from mitlp_opt.city.network import key_pairs, pair_keys, road_keys, tails
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Texts, where
 from mitlp_opt.core.jit import kernel
 from mitlp_opt.demand.build import find_sites
-from mitlp_opt.instance.data import Amounts
+from mitlp_opt.instance.data import Amounts, StraightLines
 from mitlp_opt.results.facts import Summary
 from mitlp_opt.results.privacy import Crowds, are_enough, shown_crowds, shown_places
 from mitlp_opt.results.scene import Scene
@@ -186,7 +186,8 @@ def make_layers(summary: Summary, scene: Scene) -> Layers:
     assert xy is not None
     excluded = find_sites(data.sites.ids, tuple(summary.query.exclude), "exclude")
     is_listed = len(xy) <= _MOST_CANDIDATES and (city is None or not _is_most_nodes(city))
-    is_candidate = np.full(len(xy), is_listed)
+    are_homes = isinstance(data.content, StraightLines) and data.content.are_candidates
+    is_candidate = np.full(len(xy), is_listed and not are_homes)
     if scene.buildable is not None:
         is_candidate &= scene.buildable[: len(xy)]
     is_candidate[scene.sites] = is_candidate[excluded] = False
@@ -194,7 +195,8 @@ def make_layers(summary: Summary, scene: Scene) -> Layers:
     existing = existing[:0] if np.isnan(existing).any() else existing
     people, unserved = _crowds(summary, scene)
     busy = np.concatenate([people.xy, unserved.xy])
-    whole = _box(np.concatenate([city.xy if city else busy, xy, existing]))
+    framed = np.concatenate([sites, xy[excluded]]) if are_homes and len(busy) + len(sites) else xy
+    whole = _box(np.concatenate([city.xy if city else busy, framed, existing]))
     points = Layers(sites, existing, where(is_candidate), excluded, people, unserved, whole, whole)
     if city is None:
         return points

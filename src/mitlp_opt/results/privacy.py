@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask
+from mitlp_opt.core.defaults import LEAST_PEOPLE
 from mitlp_opt.instance.data import Amounts
 from mitlp_opt.results.facts import Summary
 from mitlp_opt.results.scene import Scene
 
-LEAST_PEOPLE = 5
 CELL_METRES = 250.0
 _ROUNDING = 1e-9  # in a sum of fractional people
 _MOST_CROWDS = 6000
