@@ -118,7 +118,7 @@ def _among_some_sites(
     kept = np.union1d(_sampled_sites(problem, size, options.seed + 1), best.sites)
     asked = _with_caps(problem.among_sites(kept, _SomeSites(problem.source, kept)), least, control)
     roughly = replace(options, gap=max(options.gap, _GAP_AMONG_SOME))
-    if (plan := solve(asked, roughly, TrialControl(control, math.inf, lambda *_: False)).plan) is None:
+    if (plan := solve(asked, roughly, TrialControl(control, math.inf)).plan) is None:
         return best
     found = last_plan(problem, problem.with_existing(kept[asked.new_sites(plan.sites)]), control)
     return max(best, found or best, key=partial(objective_of, problem))
