@@ -68,6 +68,7 @@ def test_a_matrix_has_no_speed(saved):
     [
         VILLAGES[:3].assign(Oakham=[4, 12, 9], Barton=[15, 3, 14]),
         VILLAGES.assign(Oakham=MINUTES[0]),
+        "village,X,Y,Z\na,500100,8500000,910\nb,503000,8502000,940\n",
         "id,x,y,z\na,1000,2000,3\nb,3000,2000,1\n",
     ],
 )

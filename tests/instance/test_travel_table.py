@@ -309,7 +309,7 @@ def test_what_was_not_read_is_listed(load):
         (weighted("site,customer,population", "{s},{c},{n}"), {}, "which column holds the travel"),
         (wide("village,POP2000,A,B", "id n A B"), {}, 'travel:count="POP2000"'),
         (wide("site,population,A,B", "id n A B"), {}, "not give one for each customer"),
-        (wide("village,lon,lat,population", "id lon lat n"), {}, "table of places"),
+        (wide("village,population", "id n"), {}, "table of places"),
         (wide("name,x,y", "id lon lat"), {"sites_in": "columns"}, "table of places"),
         (wide("id,lon,lat,population,wells,goats", "id lon lat n oid B"), {}, "table of places"),
         (
@@ -472,7 +472,7 @@ def test_statistics_beside_positions_are_told_from_travel(load):
     for header, cells, rows in (("Wells,Goats", statistics, 3), ("Altura,Ganado", statistics, 30)):
         text = wide(f"Village,Lon,Lat,{header}", *np.hstack([xy, cells])[:rows])
         with pytest.raises(InputError, match="table of places and no matrix"):
-            load(text)
+            load(text, travel_unit="minutes")
         assert len(load(text, sites_in="columns").data.sites.ids) == 2
     real = load(wide("Village,Lon,Lat,Encamp,Ordino", *np.hstack([xy, travel.round()])))
     assert real.data.sites.ids.tolist() == ["Encamp", "Ordino"]

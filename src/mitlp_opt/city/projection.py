@@ -104,7 +104,7 @@ class Plane:
             return np.column_stack([xy, np.zeros(len(xy))])
         lon, lat = np.radians(self.lon_lat(xy)).T
         axes = np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)
-        return self.radius * np.column_stack(axes)
+        return np.asarray(self.radius * np.column_stack(axes))
 
     def as_given(self, xy: Floats) -> Floats:
         """The way back to the kind of coordinates that the plane was made from."""

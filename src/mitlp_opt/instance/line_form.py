@@ -140,7 +140,7 @@ def _refuse_unlikely(table: Table, points: Points, crs: str | None) -> None:
 
 def _refuse_zeros(table: Table, points: Points, others: Floats) -> None:
     """A geocoder that fails often writes 0, 0, and one such row would draw a site out to sea."""
-    is_zero, placed = ~points.values.any(1), others[others.any(1)]
+    is_zero, placed = np.asarray(~points.values.any(1)), others[others.any(1)]
     if points.crs == LON_LAT and len(placed) and np.abs(placed).max(1).min() > _OFF_AFRICA:
         problem = "is at sea, since lat is 0 too. Give the position, or remove the row."
         table.refuse(is_zero, points.columns[0], problem)

@@ -7,6 +7,7 @@ numbers decide. Where they cannot, the user is asked.
 import re
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 
@@ -23,10 +24,11 @@ from mitlp_opt.instance.travel_headers import (
     role_of,
 )
 from mitlp_opt.instance.travel_pairs import holds_words, repeats
-from mitlp_opt.instance.travel_wide import FEWEST_ON_A_MAP, NAMES_A_SITE
+from mitlp_opt.instance.travel_wide import FEWEST_ON_A_MAP, NAMES_A_SITE, OUT_OF_SCALE, at_the_edges
 from mitlp_opt.tables import layers as geo
+from mitlp_opt.tables.grid import NoHeader
 from mitlp_opt.tables.numbers import read_numbers
-from mitlp_opt.tables.read import paths_of, read_table
+from mitlp_opt.tables.read import read_table
 from mitlp_opt.tables.table import EveryColumn, Table, is_text
 
 _SHAPES = ("geometry", *SHAPE["geometry"])
@@ -37,37 +39,40 @@ _DATED = r".*(19|20)\d\d|.*_(count|visits|dist(ance)?|time|min(utes)?|k?m)"
 
 
 def is_layer(source: object) -> bool:
-    """A `.json` file may be many things, so it is a layer only if it says so at its start."""
-    paths = paths_of(source)
-    if len(paths) == 1 and paths[0].suffix.lower() == ".json":
-        with suppress(OSError):
-            if paths[0].is_file():
-                with paths[0].open("rb") as content:
-                    return _GEOJSON.match(content.read(2000)) is not None
+    """A folder may be a city's, and a `.json` file is a layer only if it says so at its start."""
+    if geo.is_geo_frame(source):
+        return True
+    if not isinstance(source, Path):
         return False
-    return geo.is_geo_frame(source) or bool(geo.layer_files(paths))
+    with suppress(OSError):
+        if source.is_file() and source.suffix.lower() != ".json":
+            return bool(geo.layer_files([source])) or geo.is_geoparquet(source)
+        if source.is_file():
+            with source.open("rb") as content:
+                return _GEOJSON.match(content.read(2000)) is not None
+    return False
 
 
 def holds_points(source: object, listed: Callable[[], Collection[str]], is_meant: bool) -> bool:
     """`listed` gives the other tables' ids. With `is_meant`, a doubt is settled for points."""
     words = [*POSITION, *_SHAPES, *(it for role in ROLES.values() for it in role), "travel"]
     try:
+        if (isinstance(source, Path) and source.is_fifo()) or not _has_positions(source):
+            return False  # a pipe can be read only once
         table = read_table(source, "table", EveryColumn(words))
     except InputError:
         return is_meant  # either reader will say what is wrong
-    described = {it: described_column(it, {}) for it in table.columns}
-    pairs = [it for it in (("lon", "lat"), ("x", "y")) if {*it} <= {*described.values()}]
-    shapes = [it for it in described if bare_key(it) in map(bare_key, _SHAPES)]
-    if not (pairs or shapes) or _is_long(table):
+    if _is_long(table):
         return False
+    described = {it: described_column(it, {}) for it in table.columns}
+    pairs = _pairs_among(described.values())
     headers = list(table.columns)
     spare = [it for it in headers[1:] if not described[it] and _may_be_travel(table, it)]
     letters = [it for it in headers[1:] if bare_key(it) in ("w", "x", "y", "z")]
     if pairs == [("x", "y")] and len(letters) > 2 and not is_meant:
         # These may be sites in the order of the alphabet, or a position with its height.
-        is_cornered = bare_key(headers[0]) in ("", "site", "customer", "from", "to")
-        has_more = any(len(it) == 1 for it in spare)
-        if (has_more and len(letters) > 3) or is_cornered or {*letters} <= {*listed()}:
+        has_ends = not headers[0].strip() or role_of(headers[0]) or len(letters) > 3
+        if (has_ends and _are_in_scale(table, letters)) or {*letters} <= {*listed()}:
             return False
         raise _in_doubt(table, letters)
     if not spare:
@@ -84,12 +89,36 @@ def holds_points(source: object, listed: Callable[[], Collection[str]], is_meant
     raise _in_doubt(table, spare)
 
 
+def _has_positions(source: object) -> bool:
+    """To judge by its headers, which spares a large matrix from being parsed twice."""
+    try:
+        headers = read_table(source, "table", [*POSITION, *_SHAPES]).headers
+    except NoHeader as error:
+        headers = error.headers
+    headers = at_the_edges(headers)
+    has_shapes = not {*map(bare_key, headers)}.isdisjoint(map(bare_key, _SHAPES))
+    return has_shapes or bool(_pairs_among([described_column(it, {}) for it in headers]))
+
+
+def _pairs_among(columns: Collection[str | None]) -> list[tuple[str, str]]:
+    return [it for it in (("lon", "lat"), ("x", "y")) if {*it} <= {*columns}]
+
+
 def _in_doubt(table: Table, headers: Sequence[str]) -> InputError:
     return InputError(
         f"{table.label} may be a table of places or a matrix. If there is travel under "
         f"{first_few([*map(repr, headers)])}, give --sites-in columns or --sites-in rows. If not, "
         "give --circuity 1 to measure straight lines between its places."
     )
+
+
+def _are_in_scale(table: Table, headers: Sequence[str]) -> bool:
+    """As travel to several sites is, and a height beside a position seldom."""
+    try:
+        tops = [read_numbers(table, it, 0).max(initial=0) for it in headers]
+    except InputError:
+        return True  # a position has no words for "no route"
+    return bool(max(tops) <= OUT_OF_SCALE * min(tops))
 
 
 def _is_long(table: Table) -> bool:

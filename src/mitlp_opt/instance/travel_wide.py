@@ -52,7 +52,7 @@ NAMES_A_SITE = (
 )
 FEWEST_ON_A_MAP = 6  # rows; fewer fit any numbers
 _COMPARED_ROWS = 200
-_OUT_OF_SCALE = 6.0  # on one map it is at most 2
+OUT_OF_SCALE = 6.0  # on one map it is at most 2
 # A letter among its neighbours names a place, and no axis or count.
 _NEIGHBOURS = {"x": "wz", "y": "wz", "z": "wxy", "n": "mos"}
 
@@ -87,7 +87,7 @@ class _Axis:
 
     def described(self, cells: Callable[[str], pa.ChunkedArray]) -> dict[str, str]:
         """Those that hold a count, a position or a limit, each with that column."""
-        found = {it: described_column(it, self._asked.mapping) for it in _at_the_edges(self.names)}
+        found = {it: described_column(it, self._asked.mapping) for it in at_the_edges(self.names)}
         columns = set(found.values())
         halves = {it for pair in ({"x", "y"}, {"lon", "lat"}) if not pair <= columns for it in pair}
         return {
@@ -109,7 +109,7 @@ def _are_states(name: str, cells: pa.ChunkedArray) -> bool:
     return bool(as_mask(fit).all())
 
 
-def _at_the_edges(names: Sequence[str]) -> list[str]:
+def at_the_edges(names: Sequence[str]) -> list[str]:
     return list(dict.fromkeys((*names[:_AT_THE_EDGE], *names[-_AT_THE_EDGE:])))
 
 
@@ -138,7 +138,7 @@ def wide_pairs(table: Table, asked: Asked) -> Pairs:
     of_rows, before = across.described(table.column), written[: written.index(corner)]
     unread = [
         it
-        for it in _at_the_edges(headers)
+        for it in at_the_edges(headers)
         if holds_words(table, it)
         or fits(it, f"{IDS if it in before else CODES}|{REMARKS}|{STATISTICS}")
         if it not in of_rows and not across.is_place(it)
@@ -252,7 +252,7 @@ def _is_like(name: str, own: Floats, travel: Floats) -> bool:
         if fits(name, words) and np.ma.allclose(own, summary, rtol=0.02, atol=0.05):
             return False
     ratio = np.median(own[own > 0]) / np.median(travel[travel > 0])
-    return bool(1 / _OUT_OF_SCALE <= ratio <= _OUT_OF_SCALE)
+    return bool(1 / OUT_OF_SCALE <= ratio <= OUT_OF_SCALE)
 
 
 def _travel(table: Table, headers: Sequence[str], asked: Asked) -> Floats:
@@ -287,7 +287,7 @@ def _id_column(table: Table, headers: Sequence[str], asked: Asked) -> str:
         is_own = bare_key(header) in (given or ("site", "customer"))
         return is_own, halves_known, is_named, can_be, is_first
 
-    return max(_at_the_edges(headers), key=claim)
+    return max(at_the_edges(headers), key=claim)
 
 
 def _refuse_codes(table: Table, first: str, corner: str, asked: Asked) -> None:
@@ -374,7 +374,7 @@ def _refuse_odd_column(label: str, places: Sequence[str], cells: Floats, across:
     top = cells.max(axis=1)  # one long journey does not make a column odd
     spread = np.partition(cells, -2, axis=1)[:, -2] - cells.min(axis=1)
     usual_top, usual_spread = np.median(top[whole]), np.median(spread[whole])
-    is_odd = (spread > _OUT_OF_SCALE * usual_top) | (usual_spread > _OUT_OF_SCALE * top)
+    is_odd = (spread > OUT_OF_SCALE * usual_top) | (usual_spread > OUT_OF_SCALE * top)
     for name in (places[it] for it in np.flatnonzero(is_odd & (usual_top > 0)).tolist()):
         if not across.is_place(name) and not fits(name, NAMES_A_SITE):
             raise InputError(
