@@ -249,3 +249,10 @@ def test_a_report_of_single_people_shows_only_the_chosen_place(tmp_path):
     layers = make_layers(plan._summary(), plan._scene)
     assert len(layers.candidates) == len(layers.people.xy) == 0
     assert np.ptp(layers.whole, axis=0).max() < 1000
+
+
+def test_a_comparison_and_an_export_say_so_too(tmp_path):
+    a, b = (mo.solve(VILLAGES, k, goal="median").to_dict() for k in (1, 2))
+    assert any("straight lines in A and B" in it for it in mo.compare(a, b).warnings)
+    ids = mo.export(VILLAGES, tmp_path / "model.lp", 2, goal="median")
+    assert json.loads(ids.read_text())["measured_in"] == "straight lines"

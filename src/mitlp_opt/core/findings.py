@@ -11,6 +11,8 @@ from mitlp_opt.core.names import counted
 
 UNSAID = ""  # the shared wording of a finding that would tell a reader nothing
 STRAIGHT_LINES = "straight_lines"  # the code by which any answer knows how travel was measured
+STRAIGHT_LABEL = {"measured_in": "straight lines"}  # for a table that leaves such an answer
+IN_STRAIGHT_LINES = "Travel is measured in straight lines"  # how that warning begins
 _TEXT = "text"
 
 

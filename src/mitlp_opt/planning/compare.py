@@ -15,7 +15,7 @@ from mitlp_opt.core.arrays import Floats
 from mitlp_opt.core.checks import check_number
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.figures import a_day, plain_number, quantity, with_unit
-from mitlp_opt.core.findings import Finding, shared_warnings
+from mitlp_opt.core.findings import IN_STRAIGHT_LINES, STRAIGHT_LINES, Finding, shared_warnings
 from mitlp_opt.core.names import counted, first_few, marked
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.query import KEYS
@@ -171,6 +171,7 @@ def compare(
         )
     if any(UNCHECKED_SITES in it.warnings for it in (first, second)):
         warnings.append(UNCHECKED_SITES)
+    warnings += _straight_lines(first, second)
     for plan in (first, second):
         if cause := plan.cut_short:
             warnings.append(
@@ -211,6 +212,21 @@ def compare(
 
 def _axes(row: Row) -> tuple[str, ...]:
     return tuple(axis for axis in ("lon", "lat", "x", "y") if axis in row)[:2]
+
+
+def _straight_lines(a: StoredPlan, b: StoredPlan) -> list[Finding]:
+    """A stored plan tells how its travel was measured only in the text of a warning."""
+    named = [
+        name
+        for name, plan in (("A", a), ("B", b))
+        if any(it.startswith(IN_STRAIGHT_LINES) for it in plan.warnings)
+    ]
+    found = Finding(
+        STRAIGHT_LINES,
+        "Travel is measured in straight lines in {plans}, and not along roads.",
+        plans=" and ".join(named),
+    )
+    return [found] if named else []
 
 
 def _placed(

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from mitlp_opt.core.checks import one_of
 from mitlp_opt.core.defaults import RESULT_FORMAT
-from mitlp_opt.core.findings import STRAIGHT_LINES, Finding, as_finding
+from mitlp_opt.core.findings import STRAIGHT_LABEL, STRAIGHT_LINES, Finding, as_finding
 from mitlp_opt.core.names import marked
 from mitlp_opt.tables.write import EXTENSIONS, checked_extension, write_csv, write_json
 from mitlp_opt.version import __version__
@@ -96,7 +96,7 @@ class Answer(ABC):
         """The columns that say, once a table has left the answer, what its figures rest on."""
         label = {"data": "synthetic"} if getattr(self, "synthetic", False) else {}
         codes = (as_finding(it).code for it in getattr(self, "warnings", ()))
-        return label | ({"measured_in": "straight lines"} if STRAIGHT_LINES in codes else {})
+        return label | (STRAIGHT_LABEL if STRAIGHT_LINES in codes else {})
 
     def _caution(self) -> str | None:
         """What a reader must be told before anything else."""

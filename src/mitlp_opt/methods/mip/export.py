@@ -7,6 +7,7 @@ from typing import Any
 from mitlp_opt.core.atomic import atomic_path
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.findings import STRAIGHT_LABEL
 from mitlp_opt.methods.allocator import allocator_of
 from mitlp_opt.methods.mip.formulation import build_model, meaning_of
 from mitlp_opt.methods.mip.groups import build_group_model, gather_groups
@@ -60,6 +61,7 @@ def _model(problem: Problem, control: Control) -> tuple[Any, dict[str, object]]:
         meaning: dict[str, object] = {"variables": meaning_of(form)}
         if problem.goal.is_by_travel:
             meaning |= {"unit": problem.goal.unit, "amounts_a_person": problem.headcount.divisor}
+            meaning |= STRAIGHT_LABEL if problem.goal.is_straight else {}
         return build_model(form)[0], meaning
     groups = gather_groups(problem, control)
     control.report("writing the model")

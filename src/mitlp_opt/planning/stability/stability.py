@@ -16,7 +16,7 @@ from mitlp_opt.core.control import Control, stopping_on_ctrl_c
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.executors import ExecutorChoice, SharedInput, checked_executor
 from mitlp_opt.core.figures import percent, plain_number, quantity, with_unit
-from mitlp_opt.core.findings import Finding, impersonal_warnings
+from mitlp_opt.core.findings import STRAIGHT_LINES, Finding, impersonal_warnings
 from mitlp_opt.core.names import counted, marked
 from mitlp_opt.demand.build import (
     build_problem,
@@ -132,6 +132,7 @@ class Stability(Tabulated):
         title = f"{marked(self.instance, self.synthetic)}: how firm each site is"
         key = f"A site is firm from {FIRM:.0%} of the resamples, and likely from {LIKELY:.0%}."
         lines = [self.headline, key, *unchecked_sites(data)]
+        lines += [it.shared for it in data.warnings if it.code == STRAIGHT_LINES]
         return draw_sites(title, lines, marks, data, data.description)
 
     def _draw(self, path: Path, table: str, personal: bool) -> None:

@@ -39,9 +39,10 @@ def write_plot(curve: WhatIf, over: str, exactly_k: bool, customers: float, path
         for missing in steps[np.isnan(objective)]:
             axes.axvline(missing, color="grey", linestyle=":")
     name = marked(curve.instance, curve.synthetic)
+    how = "travel in straight lines" * curve._goal.is_straight
     note = "dotted: no plan" if np.isnan(objective).any() else None
     lines = [f"{ending(curve.cut_short)}; better plans may exist."] if curve.cut_short else []
-    lines.append(", ".join(filter(None, [name, curve.category, note])))
+    lines.append(", ".join(filter(None, [name, curve.category, how, note])))
     figure.suptitle("\n".join(lines), parse_math=False)
     write_png(path, figure, dpi=110)
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element
 
 from mitlp_opt.core.figures import a_day
+from mitlp_opt.core.findings import STRAIGHT_LABEL
 from mitlp_opt.core.names import counted
 from mitlp_opt.instance.data import StraightLines
 from mitlp_opt.results import bays, words
@@ -153,6 +154,7 @@ def _name_cell(profile: Profile) -> Element:
 def _download(summary: Summary, profiles: Sequence[Profile]) -> Element:
     """The result's `sites` and `existing`, with the rank and the columns that only the page has."""
     label = {"data": "synthetic"} if summary.synthetic else {}
+    label |= STRAIGHT_LABEL if summary.goal.is_straight else {}
     rows = []
     for profile in profiles:
         cells = {name.lower().replace(" ", "_"): it.value for name, it in profile.cells.items()}
