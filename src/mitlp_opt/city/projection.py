@@ -1,7 +1,5 @@
 """Coordinates of any kind as metres on one plane."""
 
-from typing import Any
-
 import numpy as np
 
 from mitlp_opt.core.arrays import Floats
@@ -49,6 +47,20 @@ def convert(points: Floats, source: str, target: str) -> Floats:
     return np.column_stack(transformer.transform(points[:, 0], points[:, 1]))
 
 
+def scale_error(points: Floats, crs: str, unit: float) -> float:
+    """The worst error of a short step, east or north, at the corners of the box round the points.
+
+    `unit` is that of the projected `crs`, in metres.
+    """
+    import pyproj
+
+    (west, south), (east, north) = points.min(0), points.max(0)
+    origins = np.tile([[west, south], [west, north], [east, south], [east, north]], (2, 1))
+    ends = origins + np.repeat(np.eye(2), 4, axis=0) * 100 / unit
+    origins, ends = convert(origins, crs, LON_LAT), convert(ends, crs, LON_LAT)
+    return float(np.abs(pyproj.Geod(ellps="WGS84").inv(*origins.T, *ends.T)[2] / 100 - 1).max())
+
+
 class Plane:
     """The plane on which a city is measured, chosen to fit its points."""
 
@@ -65,7 +77,7 @@ class Plane:
         system = pyproj.CRS(crs)
         if system.is_projected:
             self._unit = system.axis_info[0].unit_conversion_factor
-            if self._scale_error(points, pyproj.Geod(ellps="WGS84")) < _MOST_SCALE_ERROR:
+            if scale_error(points, crs, self._unit) < _MOST_SCALE_ERROR:
                 return
         lon, lat = convert(points, crs, LON_LAT).T
         placed = np.isfinite(lon) & np.isfinite(lat)
@@ -126,11 +138,3 @@ class Plane:
             if system.is_projected:
                 way += f", as the given system is over {_MOST_SCALE_ERROR:.1%} out of scale there"
         return f"{self.given_crs} ({system.name})", way
-
-    def _scale_error(self, points: Floats, earth: Any) -> float:
-        """The worst error of a short step, east or north, at the city's corners."""
-        (west, south), (east, north) = points.min(0), points.max(0)
-        origins = np.tile([[west, south], [west, north], [east, south], [east, north]], (2, 1))
-        ends = origins + np.repeat(np.eye(2), 4, axis=0) * 100 / self._unit
-        origins, ends = convert(origins, self._crs, LON_LAT), convert(ends, self._crs, LON_LAT)
-        return float(np.abs(earth.inv(*origins.T, *ends.T)[2] / 100 - 1).max())

@@ -27,7 +27,10 @@ SHARED = {
     "xy": "The sites' positions, in the `crs` or else in metres.",
     "crs": "The coordinate system of `x` and `y`, such as `EPSG:32616`.",
     "columns": 'Your own headers, by table, as in `{"sites": {"id": "Site no"}}`.',
-    "layers": "Which layer of its file each table is, by the table's name.",
+    "layers": "Which layer of its file each table is, or which band of a raster, by the table's "
+    "name.",
+    "cell": "Gather the points, or a raster's cells, in squares of so many metres, each at its "
+    "centre of population.",
     "length_unit": "The unit of the roads' lengths. The default is metres.",
     "travel_unit": "The unit of a matrix. Times become minutes, and distances metres.",
     "travel_columns": "Your own headers for a long matrix's `site`, `customer` and `travel`.",

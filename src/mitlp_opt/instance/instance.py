@@ -51,6 +51,7 @@ from mitlp_opt.instance.reader import joined_headers
 from mitlp_opt.instance.roads import Units
 from mitlp_opt.instance.schema import TABLE_NAMES, Reading, Tables
 from mitlp_opt.instance.settings import USED_IN_LOADING, Settings
+from mitlp_opt.instance.squares import check_cell
 from mitlp_opt.instance.travel_cells import Layout
 from mitlp_opt.instance.travel_form import read_travel
 from mitlp_opt.instance.value_form import read_matrix, read_values, travel_tables
@@ -62,6 +63,7 @@ KEYS = (
     "length_unit",
     "columns",
     "layers",
+    "cell",
     "travel_columns",
     "travel_unit",
     "sites_in",
@@ -90,7 +92,7 @@ class Instance:
     Args:
         nodes: The road network's nodes, with their positions.
         roads: The roads between them.
-        points: Demand points, with their counts.
+        points: Demand points, with their counts, or a GeoTIFF of people.
         trips: Demand that travels, and may stop at a site on its way.
         sites: The candidate sites. The default is every node, or without roads every point.
         facilities: The facilities that exist already.
@@ -134,6 +136,7 @@ class Instance:
         length_unit: LengthUnit | None = None,
         columns: Mapping[str, Mapping[str, str]] | None = None,
         layers: Mapping[str, str] | None = None,
+        cell: float | None = None,
         travel_columns: Mapping[str, str] | None = None,
         travel_unit: TravelUnit | None = None,
         sites_in: Side | None = None,
@@ -171,7 +174,8 @@ class Instance:
             )
         layout = layout._replace(is_saved=_prepared is not None)
         headers = joined_headers(columns, {"travel": travel_columns} if travel_columns else {})
-        reading = Reading(headers, layers, system, _is_export, layout.is_saved)
+        side = check_cell(cell, points is not None)
+        reading = Reading(headers, layers, system, _is_export, layout.is_saved, side)
         sources = {
             "nodes": nodes,
             "roads": roads,

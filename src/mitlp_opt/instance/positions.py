@@ -95,7 +95,7 @@ class Frame:
         values = points.values
         # Where nothing says that the nodes are on a plane, they may be those of a whole country.
         widest = _COUNTRY_DEGREES if points is self.own and self.crs is None else _CITY_DEGREES
-        if not len(values) or is_in_degrees(points.crs) or not _look_like_degrees(values, widest):
+        if not len(values) or is_in_degrees(points.crs) or not look_like_degrees(values, widest):
             return False
         if points is self.own:
             # A toy in the unit square lies round the origin; a city does not.
@@ -141,7 +141,7 @@ class Frame:
         return "Check for a wrong `crs`, swapped lon and lat, or roads of another city."
 
 
-def _look_like_degrees(values: Floats, widest: float) -> bool:
+def look_like_degrees(values: Floats, widest: float = _COUNTRY_DEGREES) -> bool:
     spread = np.ptp(values, axis=0).max()
     if np.abs(values).max() > 180 or np.abs(values).max(0).min() > 90 or spread > widest:
         return False

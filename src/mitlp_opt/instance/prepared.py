@@ -26,7 +26,7 @@ _MAIN_TABLES = ("nodes", "roads", "trips", "points", "customers", "friends", "ch
 _PACKAGES = ("core", "tables", "city", "instance", "problem", "demand")
 _LIBRARIES = (
     *("numpy", "numba", "scipy", "pyarrow", "pyproj"),
-    *("charset-normalizer", "python-calamine", "xlrd"),
+    *("charset-normalizer", "python-calamine", "xlrd", "rasterio"),
 )
 
 
@@ -83,7 +83,7 @@ def _keys(tables: Tables, units: Units, settings: Settings, control: Control) ->
     *main, sites, facilities = control.map(content, names)
     loading = [getattr(settings, name) for name in USED_IN_LOADING]
     facts = {
-        "city": (_code(), units, loading, main, tables.headers, tables.layers),
+        "city": (_code(), units, loading, main, tables.headers, tables.layers, tables.cell),
         "sites": sites,
         "facilities": (facilities, settings.competition_radius, settings.brand_weights),
     }

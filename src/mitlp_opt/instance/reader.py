@@ -1,4 +1,4 @@
-"""The one reader of the user's tables and map layers, for instances, matrices and `import`."""
+"""The one reader of the user's tables, layers and rasters, for instances and `import`."""
 
 import os
 from collections.abc import Collection, Mapping, Sequence
@@ -13,16 +13,20 @@ import pyarrow.compute as pc
 
 from mitlp_opt.core.arrays import Mask
 from mitlp_opt.core.checks import check_keys, check_text
+from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.findings import UNSAID, Finding
 from mitlp_opt.core.names import first_few, suggest
 from mitlp_opt.instance import names
 from mitlp_opt.instance.names import GIVEN, LISTS, PLACES, POSITION, SAME_TABLE, Columns, fits
+from mitlp_opt.instance.raster_points import RasterPoints
 from mitlp_opt.instance.shapes import RowShapes, parse_shapes, with_points
+from mitlp_opt.instance.squares import gathered_note, gathered_table
 from mitlp_opt.tables import layers as geo
 from mitlp_opt.tables.grid import NoHeader
 from mitlp_opt.tables.ids import as_text, read_labels
 from mitlp_opt.tables.numbers import NO, YES, read_numbers
+from mitlp_opt.tables.rasters import raster_files
 from mitlp_opt.tables.read import paths_of, read_table
 from mitlp_opt.tables.table import (
     Table,
@@ -69,6 +73,8 @@ class Reader:
 
     is_export = True  # the tables were written for something else, so more headers are in doubt
     is_saved = False  # an instance file must go on opening, so only a clear case is in doubt
+    cell: float | None = None  # the side of the squares in which points are gathered, in metres
+    _control: Control
 
     def __init__(
         self,
@@ -85,7 +91,7 @@ class Reader:
         self.warnings: list[Finding] = []  # what was lost or assumed
         for name, layer in self.layers.items():
             check_text(layer, f"layers: {name}")
-            if name in self and not self._layer_files(name):
+            if name in self and not (self._raster_files(name) or self._layer_files(name)):
                 raise InputError(f"A layer is given for {name}, which is not a file of map layers.")
 
     def __contains__(self, name: str) -> bool:
@@ -102,6 +108,12 @@ class Reader:
     def load(self, name: str) -> Table:
         """A table, with any shapes turned into positions."""
         source = self.given[name]
+        if files := self._raster_files(name):
+            points = RasterPoints(self.label(name), self.crs, self.cell, self._control)
+            rows = points.read(files, name, self.layers.get(name))
+            self.warnings += points.warnings
+            self._note(points.notes)
+            return self.table(rows, name, self.label(name))
         if files := self._layer_files(name):
             frame, sizes = self._read_layers(files, name)
             return self._from_frame(frame, name, files, sizes)
@@ -116,6 +128,28 @@ class Reader:
             is_placed = self._is_placed(table, name)
             return table if is_placed else self._from_frame(geo.read_geoparquet(paths[0]), name)
         return self._with_written_shapes(table, source, name)
+
+    def gathered(self, points: Table, crs: str | None, unit: float = 1) -> Table:
+        """In the squares of `cell`. On a plane with no system, `unit` is that of x and y."""
+        if self.cell is None or not points.rows or self._raster_files("points"):
+            return points  # a raster is gathered as it is read
+        table = gathered_table(points, self.cell / unit, crs)
+        self._note([gathered_note(table.label, self.cell, points.rows, "point", table.rows)])
+        return table
+
+    def _raster_files(self, name: str) -> list[Path]:
+        paths = paths_of(self.given.get(name))
+        files = raster_files(paths)
+        if files and name != "points":
+            raise InputError(
+                f"{self.flag_name(name)}: {files[0].name} is a raster, so can only be the points."
+            )
+        if files and (others := [path for path in paths if path not in files]):
+            raise InputError(
+                f"{name}: {files[0].name} is a raster and {others[0].name} is not. "
+                "Give files of one kind."
+            )
+        return files
 
     def _with_written_shapes(self, table: Table, source: object, name: str) -> Table:
         is_mapped = bool(self.headers.get(name, {}).get("geometry"))

@@ -91,6 +91,7 @@ class Reading(NamedTuple):
     crs: str | None = None
     is_export: bool = False  # they come with a bare matrix, and were written for something else
     is_saved: bool = False  # an instance file names them
+    cell: float | None = None
 
 
 def filled_positions(table: Table, prefix: str = "") -> Mask:
@@ -114,7 +115,7 @@ class Tables(Reader):
     def __init__(self, sources: Mapping[str, object], control: Control, reading: Reading) -> None:
         self.given = {name: source for name, source in sources.items() if source is not None}
         self._control, self.reading, self.is_export = control, reading, reading.is_export
-        self.is_saved = reading.is_saved
+        self.is_saved, self.cell = reading.is_saved, reading.cell
         self.has_values, self.has_travel = "values" in self, "travel" in self
         columns = VALUE_COLUMNS if self.has_values else CITY_COLUMNS
         columns = TRAVEL_COLUMNS if self.has_travel else columns
@@ -251,7 +252,7 @@ class Tables(Reader):
                     private={"label": table.label},
                 )
             )
-        return table
+        return self.gathered(table, self.crs) if name == "points" else table
 
     def within_matrix(self, rows: Table, name: str, listed: Table) -> Table:
         """What the matrix says of its sites or customers, read as their own table, `listed`, is."""

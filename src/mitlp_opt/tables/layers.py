@@ -11,6 +11,7 @@ from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.extras import require
 from mitlp_opt.core.names import suggest
 from mitlp_opt.tables.parquet import parquet_metadata
+from mitlp_opt.tables.rasters import sidecars
 from mitlp_opt.tables.table import cell_text, header_key
 
 EXTENSIONS = (".geojson", ".json", ".gpkg", ".shp", ".fgb", ".gpx")
@@ -45,10 +46,10 @@ def layer_files(paths: Sequence[Path]) -> list[Path]:
 
 
 def with_companions(path: Path) -> list[Path]:
-    """A shapefile keeps its columns and its system in other files."""
+    """A shapefile keeps its columns and its system in other files, and a raster may."""
     kinds = (".dbf", ".prj", ".cpg") if path.suffix.lower() == ".shp" else ()
     others = (path.with_suffix(it if path.suffix.islower() else it.upper()) for it in kinds)
-    return [path, *filter(Path.is_file, others)]
+    return [path, *filter(Path.is_file, others), *sidecars(path)]
 
 
 def is_geoparquet(path: Path) -> bool:

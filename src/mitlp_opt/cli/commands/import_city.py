@@ -20,7 +20,7 @@ from mitlp_opt.core.errors import InputError
 from mitlp_opt.sources.importing import choices
 
 INPUTS = {
-    "points": "where people are: a position or a polygon for each, with a count",
+    "points": "where people are: a position or a polygon for each, with a count; or a GeoTIFF",
     "trips": "a row for each trip: its ends, and when it departs",
     "flows": "a row for each origin and destination, with a flow; or a matrix",
     "zones": "where the zones of --flows or --trips are",
@@ -74,6 +74,7 @@ def _add_inputs(parser: Parser) -> None:
     )
     flags.add_headers(group, 'trips:from_lon="Start X" from_lat=2')
     add("--crs", help="the system of x and y columns, such as EPSG:32616")
+    add("--cell", type=float, metavar="METRES", help="gather --points in squares of this side")
 
 
 def _add_plan(parser: Parser) -> None:
@@ -136,7 +137,7 @@ def run(session: Session) -> int:
     city = importer.import_city(
         roads,
         **files,
-        **session.given((*OPTION_NAMES, "site_tags", "facility_tags", "crs", "threads")),
+        **session.given((*OPTION_NAMES, "site_tags", "facility_tags", "crs", "cell", "threads")),
         **session.headers(),
         progress=session.console.on_progress,
     )

@@ -18,6 +18,7 @@ from mitlp_opt.instance.instance import IMPORTED, KEYS, Instance
 from mitlp_opt.instance.query import Query
 from mitlp_opt.instance.roads import on_a_plane
 from mitlp_opt.instance.schema import CITY_COLUMNS
+from mitlp_opt.instance.squares import check_cell
 from mitlp_opt.sources.importing import places
 from mitlp_opt.sources.importing.context import Context
 from mitlp_opt.sources.importing.demand import read_demand
@@ -120,6 +121,7 @@ def import_city(
     columns: Mapping[str, Mapping[str, str]] | None = None,
     layers: Mapping[str, str] | None = None,
     crs: str | int | None = None,
+    cell: float | None = None,
     threads: int | None = None,
     progress: Callable[[Progress], None] | None = None,
     **options: Unpack[ImportKeywords],
@@ -133,7 +135,7 @@ def import_city(
     Args:
         roads: An OpenStreetMap extract, a networkx graph, GraphML, a layer of lines, or a table
             that goes with `nodes`.
-        points: Demand points: a position or a polygon for each, with a count.
+        points: Demand points: a position or a polygon for each, with a count. Or a GeoTIFF.
         sites: The candidate sites. By default they are the nodes of the roads.
         facilities: The facilities that exist already.
         travel: Whose roads and speed to use. The default is `drive`.
@@ -192,6 +194,7 @@ def import_city(
     threads = None if threads is None else check_whole_number(threads, "threads", 1)
     with Control(threads=threads, progress=progress) as control:
         sources = Sources(given, columns, layers, crs, ledger, control)
+        sources.cell = check_cell(cell, "points" in sources)
         _check_inputs(sources, [*tags, *for_sites], checked)
         control.report("reading roads")
         network = read_roads(sources, checked)
@@ -304,6 +307,8 @@ def _header(context: Context, is_from_osm: bool) -> dict[str, Any]:
     files, ledger, own = context.sources.files, context.ledger, context.streets.frame.own
     names = ", ".join(dict.fromkeys(path.name for path in files.values()))
     sentences = [f"{FOLDER.signature}{f' from {names}' if names else ''}.", *ledger.caveats]
+    if cell := context.sources.cell:
+        sentences.append(f"People are gathered in squares of {cell:,g} m.")
     if ledger.share_matched is not None:
         sentences.append(f"{ledger.share_matched:.1%} of the moving GPS points were matched.")
     if ledger.left_out:

@@ -20,7 +20,8 @@ from mitlp_opt.tables.times import clock_cells
 
 def read_points(context: Context) -> pa.Table:
     """The instance's table `points`."""
-    table = context.sources.read("points")
+    sources, streets = context.sources, context.streets
+    table = sources.gathered(sources.read("points"), streets.frame.crs, streets.scale)
     ids = listed_ids(table, "point")
     count = read_numbers(table, "count", np.nan if "count" in table else 1, least=0)
     if (empty := count == 0).any() and not empty.all():
