@@ -11,6 +11,7 @@ import pytest
 
 import mitlp_opt as mo
 from mitlp_opt import InputError, Instance
+from mitlp_opt.cli.main import main
 from mitlp_opt.core.control import Control
 from mitlp_opt.instance import raster_points
 from mitlp_opt.instance.schema import Reading, Tables
@@ -244,6 +245,7 @@ def test_a_square_takes_the_id_of_its_largest_point_and_other_rows_stay():
         {"id": "b", "x": 500, "y": 900, "count": 3},
         {"id": "c", "x": 1500, "y": 100},
         {"id": "d", "node": "n", "count": 7},
+        {"id": "e", "x": 5000, "y": 100, "count": 0},
         {"id": "total", "count": 11},
     ]
     found, warnings = read(rows, crs="planar", cell=1000)
@@ -254,7 +256,7 @@ def test_a_square_takes_the_id_of_its_largest_point_and_other_rows_stay():
         "y": [700, 100, None],
         "count": [4, 1, 7],
     }
-    assert "squares of 1,000 m" in warnings[-1].shared
+    assert "gathered 3 points in 2 squares of 1,000 m" in warnings[-1]
 
 
 ROADS = {
@@ -298,3 +300,31 @@ def test_an_import_and_an_instance_file_take_a_raster_and_cell(tmp_path):
         '<PAMDataset><PAMRasterBand band="1"><Scale>2</Scale></PAMRasterBand></PAMDataset>'
     )
     assert mo.load(file).data.customers.counts.sum() == 360
+
+
+@pytest.mark.parametrize("corner", [(179.98, -16.8), (15.6, 78.2)])
+def test_the_command_solves_a_raster_in_straight_lines(corner, tmp_path, capsys):
+    values = np.random.default_rng(1).integers(0, 9, (20, 40)).astype(np.int32)
+    transform = Affine(0.001, 0, corner[0], 0, -0.001, corner[1])
+    path = write(tmp_path / "people.tif", values, "EPSG:4326", transform)
+    asked = ["solve", str(path), "--cell", "1000", "--goal", "median", "-k", "2", "--json"]
+    assert main(asked) == 0
+    lon, lat, count = np.transpose([*reference(values, "EPSG:4326", transform, 1000, None)])
+    travel = [
+        EARTH.inv(*np.broadcast_arrays(lon, lat, *it))[2] for it in zip(lon, lat, strict=True)
+    ]
+    best = min(count @ np.minimum(one, other) for one in travel for other in travel)
+    assert json.loads(capsys.readouterr().out)["objective"] == pytest.approx(best, rel=0.006)
+
+
+def test_points_that_are_the_candidates_lose_no_limits_to_cell(tmp_path):
+    path = tmp_path / "villages.csv"
+    path.write_text(
+        "name,lon,lat,population,existing\nAsh,33.001,1.001,10,yes\nElm,33.002,1.001,30,no\n"
+        "Oak,33.2,1.1,5,no\n"
+    )
+    with pytest.raises(InputError, match=r"cannot gather column 'existing'.*points:existing="):
+        mo.load(path, cell=5000)
+    data = mo.load(path, cell=5000, columns={"points": {"existing": ""}}).data
+    assert data.sites.ids.tolist() == data.customers.ids.tolist() == ["Elm", "Oak"]
+    assert data.customers.counts.tolist() == [40, 5]

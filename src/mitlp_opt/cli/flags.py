@@ -36,8 +36,8 @@ def add_command(
 
 def add_instance(
     parser: Parser,
-    what: str = "an instance file, a table of points, a travel matrix, or an OR-Library or "
-    "TSPLIB file",
+    what: str = "an instance file, a table or GeoTIFF of points, a travel matrix, or an "
+    "OR-Library or TSPLIB file",
 ) -> None:
     parser.add_argument("instance", type=Path, metavar="INSTANCE", help=what)
     add_loading(parser)
@@ -89,6 +89,7 @@ def add_loading(parser: Parser) -> None:
     add("--crs", help="the system of x and y in those tables, such as EPSG:32616")
     add("--circuity", type=float, metavar="F", help="journeys are F times their straight lines")
     add("--speed", type=float, metavar="KM/H", help="along straight lines, for travel in minutes")
+    add("--cell", type=float, metavar="METRES", help="gather the points in squares of this side")
 
 
 def add_headers(parser: "argparse._ActionsContainer", example: str) -> None:

@@ -26,7 +26,8 @@ if TYPE_CHECKING:
     from mitlp_opt.results.tabulated import Answer
 
 _RUN = ("time_limit", "gap", "seed", "threads", "solver")
-_MATRIX = ("sites_in", "travel_columns", "travel_unit", "no_route", "crs", "circuity", "speed")
+_MATRIX = ("sites_in", "travel_columns", "travel_unit", "no_route", "crs")
+_POINTS = ("circuity", "speed", "cell")
 _MATRIX_TABLES = ("counts", "candidates", "facilities")
 _OTHER_TABLES = ("sites_file", "facilities_file")
 _PLAN_TABLES = ("sites", "assignments", "existing", "unserved", "turned_away")
@@ -69,6 +70,7 @@ class Session:
 
         checked_run(**self.given(_RUN))  # a typing slip should not cost a long load
         options = self.given(("capacity", "threads", *_MATRIX, *_MATRIX_TABLES, *_OTHER_TABLES))
+        options |= self.given(_POINTS)
         if settings := getattr(self.arguments, "settings", None):
             read_settings_file(settings)
             written = getattr(self.arguments, "out", [])

@@ -38,7 +38,8 @@ def read_lines(
     everyone = _places(tables, "points")
     frame = Frame(everyone, crs, for_lines=True)
     frame.refuse_degrees(everyone, frame.own)
-    _refuse_unlikely(everyone, frame.own, crs)
+    if not tables.raster_files("points"):  # whose axes cannot be swapped
+        _refuse_unlikely(everyone, frame.own, crs)
     customers = without_nobody(everyone, warnings)
     people, departures = read_listed_people(customers, warnings)
     xy = frame.metres(customers, read_points(customers, crs))[people.ids.rows]

@@ -28,7 +28,7 @@ from mitlp_opt.tables.table import Table
 
 FORMAT = 1
 _OF_MATRICES = ("travel_columns", "travel_unit", "sites_in", "no_route", "counts")
-_OF_LINES = ("circuity", "speed")
+_OF_LINES = ("circuity", "speed", "cell")
 
 
 class MatrixKeywords(TypedDict, total=False):
@@ -44,6 +44,7 @@ class MatrixKeywords(TypedDict, total=False):
     crs: str | int | None
     circuity: float | None
     speed: float | None
+    cell: float | None
 
 
 def load(

@@ -28,6 +28,7 @@ from mitlp_opt.instance.travel_wide import FEWEST_ON_A_MAP, NAMES_A_SITE, OUT_OF
 from mitlp_opt.tables import layers as geo
 from mitlp_opt.tables.grid import NoHeader
 from mitlp_opt.tables.numbers import read_numbers
+from mitlp_opt.tables.rasters import raster_files
 from mitlp_opt.tables.read import read_table
 from mitlp_opt.tables.table import EveryColumn, Table, is_text
 
@@ -44,6 +45,8 @@ def is_layer(source: object) -> bool:
         return True
     if not isinstance(source, Path):
         return False
+    if raster_files([source]):
+        return True
     with suppress(OSError):
         if source.is_file() and source.suffix.lower() != ".json":
             return bool(geo.layer_files([source])) or geo.is_geoparquet(source)

@@ -21,7 +21,7 @@ from mitlp_opt.instance import names
 from mitlp_opt.instance.names import GIVEN, LISTS, PLACES, POSITION, SAME_TABLE, Columns, fits
 from mitlp_opt.instance.raster_points import RasterPoints
 from mitlp_opt.instance.shapes import RowShapes, parse_shapes, with_points
-from mitlp_opt.instance.squares import gathered_note, gathered_table
+from mitlp_opt.instance.squares import gathered_table
 from mitlp_opt.tables import layers as geo
 from mitlp_opt.tables.grid import NoHeader
 from mitlp_opt.tables.ids import as_text, read_labels
@@ -91,7 +91,7 @@ class Reader:
         self.warnings: list[Finding] = []  # what was lost or assumed
         for name, layer in self.layers.items():
             check_text(layer, f"layers: {name}")
-            if name in self and not (self._raster_files(name) or self._layer_files(name)):
+            if name in self and not (self.raster_files(name) or self._layer_files(name)):
                 raise InputError(f"A layer is given for {name}, which is not a file of map layers.")
 
     def __contains__(self, name: str) -> bool:
@@ -108,7 +108,7 @@ class Reader:
     def load(self, name: str) -> Table:
         """A table, with any shapes turned into positions."""
         source = self.given[name]
-        if files := self._raster_files(name):
+        if files := self.raster_files(name):
             points = RasterPoints(self.label(name), self.crs, self.cell, self._control)
             rows = points.read(files, name, self.layers.get(name))
             self.warnings += points.warnings
@@ -131,13 +131,13 @@ class Reader:
 
     def gathered(self, points: Table, crs: str | None, unit: float = 1) -> Table:
         """In the squares of `cell`. On a plane with no system, `unit` is that of x and y."""
-        if self.cell is None or not points.rows or self._raster_files("points"):
+        if self.cell is None or not points.rows or self.raster_files("points"):
             return points  # a raster is gathered as it is read
-        table = gathered_table(points, self.cell / unit, crs)
-        self._note([gathered_note(table.label, self.cell, points.rows, "point", table.rows)])
+        table, notes = gathered_table(points, self.cell, crs, unit)
+        self._note(notes)
         return table
 
-    def _raster_files(self, name: str) -> list[Path]:
+    def raster_files(self, name: str) -> list[Path]:
         paths = paths_of(self.given.get(name))
         files = raster_files(paths)
         if files and name != "points":

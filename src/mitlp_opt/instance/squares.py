@@ -80,10 +80,12 @@ def gather(keys: Counts, xy: Floats, people: Floats) -> tuple[Counts, Floats, Fl
     return distinct, centre, total
 
 
-def gathered_table(table: Table, metres: float, crs: str | None) -> Table:
+def gathered_table(
+    table: Table, metres: float, crs: str | None, unit: float
+) -> tuple[Table, list[Finding]]:
     """Each square takes the row of its largest point, and so its id.
 
-    Rows with no position, no count or nobody stay as they are, for the usual rules to judge.
+    Rows of nobody go. Others with no position or no count stay as they are, for the usual rules.
     """
     for name in table.columns:
         if name not in _GATHERED and table.filled(name).any():
@@ -97,14 +99,14 @@ def gathered_table(table: Table, metres: float, crs: str | None) -> Table:
     count = read_numbers(table, "count", np.nan if "count" in table else 1, least=0)
     count[table.omitted.get("count", np.zeros(table.rows, np.bool_))] = 1
     if not len(rows := np.flatnonzero(usable := placed & (count > 0))):
-        return table
+        return table, []
     given, system, _ = read_points(table.select(usable), crs)
     if crs is None and system == PLANAR and look_like_degrees(given):
         raise InputError(
             f"{table.label}: columns x and y look like degrees, not metres. Name longitudes and "
             "latitudes `lon` and `lat`."
         )
-    squares = Squares(metres, system, given)
+    squares = Squares(metres / unit, system, given)
     xy = in_system(given, system, squares.crs)
     table.select(usable).refuse(~np.isfinite(xy.sum(1)), axes[0], "lies outside the `crs`.")
     keys = squares.keys(xy)
@@ -118,9 +120,10 @@ def gathered_table(table: Table, metres: float, crs: str | None) -> Table:
         columns["node"] = table.column("node").take(pa.array(np.arange(table.rows), mask=usable))
     for name, values in zip((*axes, "count"), (*position.T, count), strict=True):
         columns[name] = pa.chunked_array([pa.array(values, from_pandas=True)])
-    kept = ~usable
+    kept = ~usable & (count != 0)
     kept[largest] = True
-    return replace(table, columns=columns, others={}, omitted={}).select(kept)
+    note = gathered_note(table.label, metres, len(rows), "point", len(people))
+    return replace(table, columns=columns, others={}, omitted={}).select(kept), [note]
 
 
 def gathered_note(label: str, metres: float, before: int, noun: str, after: int) -> Finding:

@@ -44,7 +44,8 @@ def load(
     What `prepare` has stored is used where it still holds. Nothing is written.
 
     Args:
-        path: The file, or a DataFrame of points. Between points, travel is in straight lines.
+        path: The file, which may be a GeoTIFF of people, or a DataFrame of points. Between points,
+            travel is in straight lines.
         counts: For a matrix, a table of the customers' `id` and `count`: the demand weights.
         candidates: For a matrix or points, a table of the sites, with any capacity or cost.
         facilities: For a matrix or points, a table of the sites that exist already.
