@@ -169,6 +169,9 @@ def test_a_raster_without_a_system_takes_the_given_one(tmp_path):
     assert read(path, crs=UTM)[0]["lon"] == pytest.approx([33, 33], abs=0.01)
     found, _ = read(path, crs="planar", cell=1000)
     assert found == {"x": [500_125], "y": [9_899_950], "count": [4]}
+    for crs in (UTM, "planar"):
+        result = mo.solve(mo.load(path, crs=crs), goal="median", k=1)
+        assert result.objective == pytest.approx(100, rel=0.006)
 
 
 @pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
