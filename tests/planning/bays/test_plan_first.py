@@ -8,7 +8,7 @@ import pytest
 
 import mitlp_opt as mo
 from mitlp_opt.methods.bays import search
-from tests.support.bay_towns import SIDE, clock, town
+from tests.support.bay_towns import SIDE, clock, random_tables, town
 from tests.support.public_data import public_data
 
 STAYS = {"stay_mean": 60, "stay_sd": 15}
@@ -103,3 +103,29 @@ def test_chargers_for_a_small_share_of_new_york_end_with_a_plan_and_a_bound(tmp_
     query = {"category": "VCS", "goal": "coverage", "within": 500, "total_bays": 300}
     found = mo.solve(path, 40, share=0.03, gap=0.2, **query)
     assert len(found.sites) == 40 and found.gain > 0 and found.gap <= 0.2
+
+
+@pytest.mark.seeds(range(10))
+@pytest.mark.parametrize(
+    "query",
+    [
+        {"k": 2},
+        {"goal": "coverage", "k": 2, "within": 1100},
+        {"goal": "coverage", "max_k": 3, "within": 1100, "decay": "linear", "budget": 5},
+        {"goal": "median", "k": 4},
+        {"goal": "fewest", "within": 1600, "target": 0.6},
+    ],
+    ids=["paper", "coverage", "budget", "median", "fewest"],
+)
+def test_the_steps_for_large_problems_keep_the_optimum(seed, query, monkeypatch):
+    category, tables = random_tables(seed)
+    instance = town(category, **tables)
+    best = mo.solve(instance, **query)
+    monkeypatch.setattr("mitlp_opt.methods.bays.quick_plan._MANY_PAIRS", 0)
+    monkeypatch.setattr("mitlp_opt.methods.bays.dispatch._FEW_PAIRS", 0)
+    monkeypatch.setattr("mitlp_opt.methods.bays.dispatch._SMALL_LOSS", seed % 2)
+    found = mo.solve(instance, threads=2, **query)
+    assert found.status == best.status
+    for figure in ("objective", "bound", "before"):
+        expected = getattr(best, figure)
+        assert getattr(found, figure) == (expected and pytest.approx(expected, rel=3e-6))
