@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from mitlp_opt.core.arrays import UNLIMITED, Columns, Counts, Floats, Indices, offsets, where
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.jit import kernel
+from mitlp_opt.methods.allocator import value_if_enough
 from mitlp_opt.methods.bays.limits import Limits
 from mitlp_opt.methods.exact.first_plan import greedy_sites
 from mitlp_opt.methods.exact.plans import Plans
@@ -23,7 +24,6 @@ from mitlp_opt.methods.start import fitting_start, requiring
 from mitlp_opt.problem.bays import bays_in, free_bays, peak, take_bays
 from mitlp_opt.problem.columns import Stops, sites_at_once
 from mitlp_opt.problem.problem import Assignment, Plan, Problem
-from mitlp_opt.problem.scorer import objective_of
 from mitlp_opt.problem.visits import list_visits
 
 # What a full site costs someone who has another, as shares of a typical value. Those who step
@@ -164,8 +164,7 @@ def quick_plans(problem: Problem, control: Control) -> Iterator[Plan]:
     """Plans that meet the goal and every limit, each better than the last. There may be none."""
     limits, best = Limits(problem, bays_in(problem)), -math.inf
     for plan in _tries(problem, limits, control):
-        is_enough = plan.assignment.amount.sum() >= problem.least_served
-        if is_enough and (value := objective_of(problem, plan)) > best:
+        if (value := value_if_enough(problem, plan)) > best:
             best = value
             yield plan
 
@@ -183,7 +182,7 @@ def _tries(problem: Problem, limits: Limits, control: Control) -> Iterator[Plan]
             yield Queue(problem, sites, control).seated()
         return
     started = requiring(problem, fitting_start(problem, limits.joinable))
-    plain = listing_pairs(started, control)
+    plain = _listing_pairs(started, control)
     plain = bays_in(problem).lifted(plain) if plain is started else plain
     room = limits.even() * _turnover(problem, control)
     shares = [1.0, math.inf]  # where bays are seldom short, it is best to ignore them
@@ -233,15 +232,20 @@ def _with_fewest(problem: Problem, sites: Indices, control: Control) -> Iterator
         enough, too_few = (trial, too_few) if is_enough else (enough, trial)
 
 
-def listing_pairs(problem: Problem, control: Control) -> Problem:
+def _listing_pairs(problem: Problem, control: Control) -> Problem:
     """The problem, or its totals if its outline lists no pair, as with opening hours."""
     is_listed = len(problem.source.outline(control).columns.value) > 0
     return problem if is_listed or bays_in(problem).totals is None else problem.by_totals()
 
 
+def busyness(problem: Problem, control: Control) -> Counts:
+    """By site, how many pairs an outline lists."""
+    return _listing_pairs(problem, control).source.outline(control).columns.lengths
+
+
 def _turnover(problem: Problem, control: Control) -> float:
     """How many people a bay serves if it is needed only at the busiest moment, by a sample."""
-    lengths = listing_pairs(problem, control).source.outline(control).columns.lengths
+    lengths = busyness(problem, control)
     sites = np.sort(np.argsort(-lengths, kind="stable")[:_SAMPLED_SITES]).astype(np.int32)
     columns, _, stops = problem.source.details(sites)
     assert stops is not None

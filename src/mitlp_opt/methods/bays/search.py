@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from mitlp_opt.core.arrays import Counts, Indices, where
+from mitlp_opt.core.arrays import Indices, where
 from mitlp_opt.core.control import Control
 from mitlp_opt.methods.bays.branching import STEPS_A_ROUND, Branching, Tuning
 from mitlp_opt.methods.bays.limits import Limits
 from mitlp_opt.methods.bays.plans import Plans
 from mitlp_opt.methods.bays.pricing import Pricer
-from mitlp_opt.methods.bays.quick_plan import is_large, listing_pairs, quick_plans
+from mitlp_opt.methods.bays.quick_plan import busyness, is_large, quick_plans
 from mitlp_opt.methods.bays.relaxation import Node, Relaxation
 from mitlp_opt.methods.bays.screening import Screen
 from mitlp_opt.methods.branching.pruner import Pruner
@@ -126,7 +126,7 @@ class Search:
         The better the prices, the fewer of the other sites pass the screen.
         """
         problem, relaxation, control = self._problem, self._relaxation, self._control
-        pairs = self._busyness()[root.sites[root.free]]
+        pairs = busyness(problem, control)[root.sites[root.free]]
         busiest = root.free[np.argsort(-pairs, kind="stable")[: _THINNING * size]]
         # The busiest may all be alike, while the best plan so far is spread out.
         best = self.plans.best
@@ -147,13 +147,6 @@ class Search:
         screened = self.limits.most, root.sites, wide.price
         relaxation.screen = Screen(problem, self._bays, *screened, control)
         self._step /= 2
-
-    def _busyness(self) -> Counts:
-        return (
-            listing_pairs(self._problem, self._control)
-            .source.outline(self._control)
-            .columns.lengths
-        )
 
     def _begin(self, root: Node, every_site: Indices) -> None:
         """Find a greedy plan among the node's sites, and take scales and prices from it."""
