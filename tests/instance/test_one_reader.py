@@ -197,7 +197,7 @@ def test_an_instance_gains_no_ids_dates_or_positions_from_other_headers():
     data = mo.Instance(nodes=NODES, roads=ROADS, points=points, crs=32632).data
     assert (data.customers.ids.tolist(), data.customers.departures) == (["1", "2"], None)
     assert data.warnings == (
-        "points: did not read 'point_id', 'start_time', 'easting', 'northing'.",
+        "points: only passes on to results 'point_id', 'start_time', 'easting', 'northing'.",
     )
 
 

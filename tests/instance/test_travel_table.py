@@ -294,7 +294,7 @@ def test_what_was_not_read_is_listed(load):
     instance = load(text, counts="id,count,parish\np,1,x\nq,1,x\nr,1,y")
     assert set(instance.warnings) == {
         "travel (matrix.csv): did not read 'mode'.",
-        "customers (counts.csv): did not read 'parish'.",
+        "customers (counts.csv): only passes on to results 'parish'.",
     }
 
 

@@ -38,6 +38,7 @@ GOAL_CASES = {
     "share": (_COVERAGE | {"share": 0.25}, 2),
     "existing": (_COVERAGE | {"existing": False}, 6),
     "target": ({"goal": "fewest", "within": 4, "target": 0.7}, 1),
+    "by": (_COVERAGE | {"by": "id"}, 8),
     "travel_cost": ({"goal": "cost", "travel_cost": 2}, 47),
 }
 GOAL_KEYS = {case.split()[0] for case in GOAL_CASES}

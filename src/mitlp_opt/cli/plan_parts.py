@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from mitlp_opt.cli.text import and_more, column_table, printable, table
-from mitlp_opt.core.figures import MISSING, plain_number, quantity, six_places
+from mitlp_opt.core.figures import MISSING, plain_number, quantity, share, six_places
 from mitlp_opt.core.names import first_few
 from mitlp_opt.results.figures import plan_figures
 from mitlp_opt.results.words import clipped
@@ -20,6 +20,7 @@ _MOST_SITES = 200
 _MOST_CUSTOMERS = 8
 MOST_IDS = 4
 _MOST_FACILITIES = 10
+_MOST_GROUPS = 20
 _MOST_PLANS_BY_HOUR = 12
 _LONGEST_NAME = 30
 _LEAST_KEY_WIDTH = 10
@@ -144,6 +145,24 @@ def unserved_text(result: Result) -> str:
         rows.append([reason, quantity(counts.sum()), first_few(names, len(ids))])
     header = ["unserved", "people a day" if result.days > 1 else "people", "customers"]
     return table(header, rows, {"unserved", "customers"}) if rows else ""
+
+
+def groups_text(summary: Summary) -> str:
+    """The worst served come first."""
+    groups = sorted(summary.groups, key=lambda it: (it["share"] or 0, -(it["mean_travel"] or 0)))
+    if not (shown := groups[:_MOST_GROUPS]):
+        return ""
+    names = [clipped(it["group"] or "(blank)", _LONGEST_NAME) for it in shown]
+    columns = {"group": names} | {it: [people(g[it]) for g in shown] for it in ("people", "served")}
+    for name in ("share", "mean_travel", "worst_travel"):
+        for key, title in ((name, name.replace("_", " ")), (f"{name}_before", f"{name} today")):
+            if any(it[key] is not None for it in shown):
+                served = key.replace("share", "served")
+                columns[title.replace("_travel", "")] = [
+                    share(it[served], it["people"]) if name == "share" else people(it[key])
+                    for it in shown
+                ]
+    return column_table(columns, {"group"}) + and_more(len(groups) - len(shown), "group")
 
 
 def hours_text(plans: Mapping[str, Sequence[Row]], with_arrivals: bool = False) -> str:

@@ -37,7 +37,7 @@ def result_text(result: Result) -> str:
     if result.exactly_k or not summary.goal.finds_k:
         title.append(f"k {'=' if result.exactly_k else '<='} {result.k:,}")
     figures, sites = plan_parts.summary_text(result, summary), plan_parts.sites_text(result)
-    parts = [sites, figures]
+    parts = [sites, figures, plan_parts.groups_text(summary)]
     if not summary.is_bare_score:
         parts = [
             paragraph(claim(summary) or ""),
@@ -45,6 +45,7 @@ def result_text(result: Result) -> str:
             paragraph(assumption(summary)),
             sites,
             plan_parts.existing_text(result),
+            plan_parts.groups_text(summary),
             plan_parts.unserved_text(result),
             plan_parts.hours_text({"turned away": summary.turned_away}, with_arrivals=True),
         ]

@@ -21,6 +21,7 @@ from mitlp_opt.demand.values import ValueModel
 from mitlp_opt.demand.windows import spread_over_windows
 from mitlp_opt.instance.areas import AREA_KEYS, area_warnings, is_elsewhere, lie_in
 from mitlp_opt.instance.data import InstanceData, Sites, StraightLines, TravelTable
+from mitlp_opt.instance.groups import customer_groups
 from mitlp_opt.instance.limits import SiteBays, bays_of
 from mitlp_opt.instance.query import Query, has_size
 from mitlp_opt.instance.schema import HOW_TO_LEAVE_UTC
@@ -173,6 +174,8 @@ def model_of(data: InstanceData, query: Query) -> DemandModel:
 
 def build_problem(data: InstanceData, query: Query, control: Control) -> Problem:
     _require_local_times(data, query)
+    if query.by is not None:
+        customer_groups(data, query.by)
     goal, category, sites = goal_of(data, query), category_of(data, query), data.sites
     existing = existing_of(data, query, category)
     for_free, cost = np.zeros(len(existing.ids)), sites.cost

@@ -23,7 +23,6 @@ from mitlp_opt.instance.city_form import (
     routing_hierarchy,
     with_placement,
 )
-from mitlp_opt.instance.data import Customers
 from mitlp_opt.instance.people import People, read_people
 from mitlp_opt.instance.schema import Tables
 from mitlp_opt.instance.settings import Settings
@@ -71,7 +70,7 @@ def with_changed_trips(
     number = _new_numbers(parts.demand.people, people, old.customer[is_kept], customer[:kept])
     social = _renumbered(parts, people, number, control) or read_social(tables, people, warnings)
     has_utc_times = parts.demand.has_utc_times or tables.has_utc_times
-    demand = Demand(people, Customers(people.ids.names(), people.counts), None, rows, has_utc_times)
+    demand = Demand(people, people.as_customers(), None, rows, has_utc_times)
     return with_placement(
         replace(parts, demand=demand, social=social, warnings=warnings), placement
     )

@@ -166,7 +166,7 @@ def read_city(tables: Tables, units: Units, settings: Settings, control: Control
         friendships = social()
     pa.default_memory_pool().release_unused()
     warnings["table"] = tuple(early.warnings)
-    customers = Customers(people.ids.names(), people.counts, departures)
+    customers = people.as_customers(departures)
     demand = Demand(people, customers, points, rows, tables.has_utc_times or early.has_utc_times)
     labels = roads.named and roads.named.labels()
     return CityParts(

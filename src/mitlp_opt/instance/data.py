@@ -47,6 +47,13 @@ class OffRoad(NamedTuple):
         return np.where(self.counts & (metres > AT_NODE), metres, 0.0)
 
 
+def _taken(
+    others: Mapping[str, pa.ChunkedArray], rows: Indices | Counts | Mask
+) -> dict[str, pa.ChunkedArray]:
+    numbers = np.flatnonzero(rows) if np.asarray(rows).dtype == np.bool_ else rows
+    return {header: cells.take(row_cells(numbers)) for header, cells in others.items()}
+
+
 @dataclass(frozen=True)
 class Sites:
     """The candidates, sorted by id as text, so that a lower index wins a tie."""
@@ -66,7 +73,6 @@ class Sites:
     off_road: OffRoad | None = field(default=None, compare=False)  # None without roads
 
     def take(self, rows: Indices | Counts | Mask) -> "Sites":
-        numbers = np.flatnonzero(rows) if np.asarray(rows).dtype == np.bool_ else rows
         return Sites(
             self.ids[rows],
             self.capacity[rows],
@@ -76,7 +82,7 @@ class Sites:
             self.plane,
             None if self.cost is None else self.cost[rows],
             self.bays and BayColumns(*(column[rows] for column in self.bays)),
-            {header: cells.take(row_cells(numbers)) for header, cells in self.others.items()},
+            _taken(self.others, rows),
             self.are_nodes,
             self.off_road and OffRoad._make(column[rows] for column in self.off_road),
         )
@@ -111,12 +117,13 @@ class Customers:
     ids: Texts
     counts: Amounts
     departures: Departures | None = None  # None if there are trips, or no times
+    others: Mapping[str, pa.ChunkedArray] = field(default_factory=dict, compare=False)  # by header
 
     def take(self, rows: Indices | Counts | Mask) -> "Customers":
         times = self.departures
         if times is not None:
             times = Departures._make(it[rows] if len(it) else it for it in times)
-        return Customers(self.ids[rows], self.counts[rows], times)
+        return Customers(self.ids[rows], self.counts[rows], times, _taken(self.others, rows))
 
 
 @dataclass(frozen=True)

@@ -110,7 +110,7 @@ def fingerprint(data: InstanceData, query: Query, category: Category | None) -> 
         if areas := getattr(query, key):
             parts[f"`{key}`"] = f"the polygons {', '.join(sorted(it.digest for it in areas))}"
     for name, value in query.given().items():
-        if name not in _KEYS_SET_APART:
+        if name not in (*_KEYS_SET_APART, "by"):
             parts[f"`{name}`"] = _setting_text(value)
     return parts
 

@@ -57,7 +57,7 @@ def read_lines(
 
     content = StraightLines(xy, people.stay, circuity, name == "points")
     warnings.append(_straight_lines(content.words(settings), frame))
-    return sites, Customers(people.ids.names(), people.counts, departures), content, existing
+    return sites, people.as_customers(departures), content, existing
 
 
 def _places(tables: Tables, name: str) -> Table:

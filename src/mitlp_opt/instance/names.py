@@ -45,8 +45,9 @@ FACILITIES: Columns = {
     "existing": (),
 }
 
-PLACES = ("sites", "facilities")  # whose other columns come through to results
-LISTS = (*PLACES, "points", "customers", "zones")  # a row for each place, and perhaps for totals
+PLACES = ("sites", "facilities")
+CARRIED = (*PLACES, "points", "customers")  # whose other columns come through to results
+LISTS = (*CARRIED, "zones")  # a row for each place, and perhaps for totals
 GIVEN = "given_"  # goes before another column's header, where that alone means something else
 SAME_TABLE = {"counts": "customers", "candidates": "sites", "matrix": "travel"}
 

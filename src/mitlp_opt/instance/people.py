@@ -1,5 +1,6 @@
 """The `customers`, `friends` and `checkins` tables."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,8 +12,9 @@ from mitlp_opt.core.arrays import UNLIMITED, Counts, Floats, Indices, Mask
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.findings import Finding
 from mitlp_opt.core.names import counted, first_few
-from mitlp_opt.instance.data import Amounts
+from mitlp_opt.instance.data import Amounts, Customers, Departures
 from mitlp_opt.instance.schema import Tables
+from mitlp_opt.instance.sites import other_columns
 from mitlp_opt.tables.ids import MISSING, IdIndex, id_cells
 from mitlp_opt.tables.numbers import read_numbers, read_whole_numbers
 from mitlp_opt.tables.table import Table, cell_text
@@ -26,6 +28,10 @@ class People:
     counts: Amounts
     stay: Floats
     travels: Mask  # has a row in `trips`, even if that trip is left out
+    others: Mapping[str, pa.ChunkedArray]  # the user's own columns
+
+    def as_customers(self, departures: Departures | None = None) -> Customers:
+        return Customers(self.ids.names(), self.counts, departures, self.others)
 
     def find_travellers(self, table: Table, column: str) -> Indices:
         """MISSING for anyone without a trip."""
@@ -85,7 +91,8 @@ def read_people(tables: Tables, trips: Table) -> tuple[People, Indices]:
             )
         )
     stay = stay[ids.rows] if table.rows else np.full(len(ids), np.nan)
-    return People(ids, counts, stay, travels), customer
+    others = other_columns(table, ids.rows) if table.rows else {}
+    return People(ids, counts, stay, travels, others), customer
 
 
 def _counts_of_trips(trips: Table, customer: Indices, listed: Amounts, are_given: bool) -> Amounts:

@@ -15,6 +15,7 @@ from mitlp_opt.instance.people import People, as_amounts, read_counts, read_stay
 from mitlp_opt.instance.positions import has_position, read_points
 from mitlp_opt.instance.roads import RoadMap
 from mitlp_opt.instance.schema import MOST_LEFT_OUT, Tables, filled_positions
+from mitlp_opt.instance.sites import other_columns
 from mitlp_opt.tables.ids import IdIndex
 from mitlp_opt.tables.numbers import read_numbers
 from mitlp_opt.tables.table import Table
@@ -53,7 +54,8 @@ def read_listed_people(table: Table, warnings: list[Finding]) -> tuple[People, D
     """From a table with a row for each customer."""
     ids = IdIndex.listed(table, "customer")
     counts, stay = as_amounts(read_counts(table)[ids.rows], table.label), read_stays(table)
-    people = People(ids, counts, stay[ids.rows], np.ones(len(ids), np.bool_))
+    others = other_columns(table, ids.rows)
+    people = People(ids, counts, stay[ids.rows], np.ones(len(ids), np.bool_), others)
     if not any(table.filled(name).any() for name in ("depart", "date", "window")):
         return people, None
     times = read_trip_times(table)

@@ -146,6 +146,8 @@ class Query:
         target: The share of people whom `fewest` must serve. The default is 1.
         travel_cost: Under `cost`, what one person's travel costs for each metre or minute. The
             default is 1.
+        by: A column of the points or customers, such as `parish`. The result's `groups` then tells
+            how each of its values fares.
         share: A factor on every count, such as 0.03 if 3 in 100 trips need a charge.
         serve_all: Whether everyone must be served, even at a loss.
         total_bays: The most bays to add, at new sites and at facilities that may grow. A bay serves
@@ -248,6 +250,9 @@ class Query:
         "under cost, what one person's travel costs for each metre or minute (default: 1)",
         "PRICE",
     ).field(None)
+    by: str | None = Key(
+        check_text, str, "a column of the customers, for results by group", "COLUMN"
+    ).field(None)
     share: float | None = Key(
         _check_share,
         float,
@@ -308,6 +313,7 @@ class GoalKeywords(TypedDict, total=False):
     beta: float | None
     target: float | None
     travel_cost: float | None
+    by: str | None
 
 
 class ConstraintKeywords(GoalKeywords, total=False):

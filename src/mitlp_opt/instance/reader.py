@@ -18,7 +18,7 @@ from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.findings import UNSAID, Finding
 from mitlp_opt.core.names import first_few, suggest
 from mitlp_opt.instance import names
-from mitlp_opt.instance.names import GIVEN, LISTS, PLACES, POSITION, SAME_TABLE, Columns, fits
+from mitlp_opt.instance.names import CARRIED, GIVEN, LISTS, POSITION, SAME_TABLE, Columns, fits
 from mitlp_opt.instance.raster_points import RasterPoints
 from mitlp_opt.instance.shapes import RowShapes, parse_shapes, with_points
 from mitlp_opt.instance.squares import gathered_table
@@ -274,7 +274,7 @@ class Reader:
     def _read(
         self, source: object, name: str, label: str, keys: list[str], by_position: bool
     ) -> Table:
-        return read_table(source, label, WithOthers(keys) if name in PLACES else keys, by_position)
+        return read_table(source, label, WithOthers(keys) if name in CARRIED else keys, by_position)
 
     def _wanted(self, name: str, mapping: Mapping[str, str]) -> dict[str, list[str]]:
         """For each column, the keys of the headers that may hold it, the best first."""
@@ -373,7 +373,7 @@ class Reader:
         ]
         unread = [it for it in self._unread(table) if not it.startswith(GIVEN) and table.rows]
         if unread and (self.is_export or name in ("points", "customers")):
-            verb = "only passes on to results" if name in PLACES else "did not read"
+            verb = "only passes on to results" if name in CARRIED else "did not read"
             notes.append(unread_columns(table.label, unread, verb))
         self._note(notes)
         absent = [it for it in self._absent(table, name) if it not in elsewhere]

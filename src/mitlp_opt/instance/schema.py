@@ -12,7 +12,7 @@ from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.findings import Finding
 from mitlp_opt.instance import names
-from mitlp_opt.instance.names import BAY_COLUMNS, GIVEN, LISTS, PLACES, SAME_TABLE, Columns
+from mitlp_opt.instance.names import BAY_COLUMNS, CARRIED, GIVEN, LISTS, PLACES, SAME_TABLE, Columns
 from mitlp_opt.instance.reader import Reader, checked_headers, missing
 from mitlp_opt.tables.grid import NoHeader
 from mitlp_opt.tables.parquet import MADE_BY, parquet_metadata
@@ -184,7 +184,7 @@ class Tables(Reader):
             own = _OF_STRETCHES if name in PLACES and KNOWS_STRETCHES not in marks else ()
             known = [*_without(self.columns[name], "geometry", "existing", "min_load", *own)]
             table = read_table(
-                self.given[name], name, WithOthers(known) if name in PLACES else known
+                self.given[name], name, WithOthers(known) if name in CARRIED else known
             )
         else:
             table = super().load(name)
@@ -232,7 +232,7 @@ class Tables(Reader):
         table.others = {
             _own_header(header, name): cells
             for header, cells in table.others.items()
-            if name in PLACES or self.has_lines
+            if name in CARRIED
             if header not in table.written.values()
         }
         if name in LISTS and (totals := totals_row(table)).any():

@@ -16,7 +16,7 @@ from mitlp_opt.instance.roads import RoadMap
 from mitlp_opt.instance.schema import Tables
 from mitlp_opt.tables.ids import IdIndex, as_text
 from mitlp_opt.tables.numbers import read_numbers, read_whole_numbers
-from mitlp_opt.tables.table import Table
+from mitlp_opt.tables.table import Table, row_cells
 
 
 def read_sites(tables: Tables, roads: RoadMap, max_snap: float) -> tuple[Sites, RoadPlaces, Floats]:
@@ -83,7 +83,11 @@ def other_columns(table: Table, rows: Counts) -> dict[str, pa.ChunkedArray]:
     columns = dict(table.others)
     if "brand" in table:
         columns["brand"] = as_text(table.column("brand"))
-    return {header: it.take(rows) for header, it in columns.items() if it.null_count < len(it)}
+    return {
+        header: it.take(row_cells(rows))
+        for header, it in columns.items()
+        if it.null_count < len(it)
+    }
 
 
 def _snap(

@@ -112,7 +112,7 @@ def read_travel(
     xy = _positions(customers, frame, people.ids.rows)[0]
     needs_unit = tables.is_export or pairs.needs_unit
     content = TravelTable(columns, measure or pairs.measure, people.stay, xy, needs_unit)
-    return sites, Customers(people.ids.names(), people.counts, departures), content, existing
+    return sites, people.as_customers(departures), content, existing
 
 
 def _distinct(cells: pa.ChunkedArray) -> pa.ChunkedArray:

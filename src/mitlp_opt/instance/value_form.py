@@ -57,7 +57,8 @@ def read_values(tables: Tables, crs: str | None) -> tuple[Sites, Customers, Colu
             names = first_few([index.name(place) for place in unused[:5]], len(unused))
             tables.warnings.append(without_values(values.label, len(unused), noun, names))
     columns = Columns.packed(np.bincount(site, minlength=len(ids)), customer[order], value[order])
-    return sites, Customers(customer_ids.names(), counts), columns
+    others = other_columns(customers, customer_ids.rows) if customers.rows else {}
+    return sites, Customers(customer_ids.names(), counts, others=others), columns
 
 
 def require_something_to_gain(sites: Sites, values: Columns) -> None:

@@ -35,7 +35,7 @@ MethodName = Literal[
 ]
 
 # These are written out, and not taken from `Query`, so that a new key starts out refused.
-_GOAL_KEYS = GOAL_KEYS | {"goal", "share"}  # a method that takes a goal takes its keys
+_GOAL_KEYS = GOAL_KEYS | {"goal", "share", "by"}  # a method that takes a goal takes its keys
 _BAY_KEYS = frozenset({"total_bays", "days", "demand_seed"})
 _BASIC_KEYS = _GOAL_KEYS | _BAY_KEYS | {"category", "k", "serve_all", "exclude", *AREA_KEYS}
 CONSTRAINED_KEYS = _BASIC_KEYS | {"max_k", "require", "budget", "min_spacing"}

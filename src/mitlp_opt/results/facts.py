@@ -70,6 +70,7 @@ class Summary(PlanFacts):
     sites: list[dict[str, Any]]
     existing: list[dict[str, Any]]
     turned_away: list[dict[str, Any]]
+    groups: list[dict[str, Any]]  # with the tiny ones in one row, unless it is `personal`
     unserved: Mapping[str, float]  # by reason
     withholds_travel: Sequence[bool]  # for each of `sites` and then of `existing`
     has_trips: bool

@@ -20,8 +20,8 @@ def places_customers(data: InstanceData) -> bool:
 
 def require_positions(action: str, crs: str | None, are_placed: bool, table: str = "sites") -> None:
     """`are_placed` is what `places_customers` gives."""
-    if table == "turned_away":
-        raise InputError(f"Cannot {action}: `turned_away` is a table of hours. Write it as .csv.")
+    if what := {"turned_away": "hours", "groups": "totals"}.get(table):
+        raise InputError(f"Cannot {action}: `{table}` is a table of {what}. Write it as .csv.")
     if table in CUSTOMER_TABLES and not are_placed:
         raise InputError(
             f"Cannot {action}: this instance has no trips, and its customers no positions, so "

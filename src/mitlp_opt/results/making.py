@@ -42,6 +42,7 @@ from mitlp_opt.problem.scorer import Score, ScoredRows, score_plan
 from mitlp_opt.results.bays import BayFigures, bay_figures, doubt_of_before
 from mitlp_opt.results.facts import Status
 from mitlp_opt.results.formats import crs_of
+from mitlp_opt.results.groups import group_tables
 from mitlp_opt.results.notices import plan_notices, unchecked_sites
 from mitlp_opt.results.own_columns import own_columns
 from mitlp_opt.results.result import Result, Table
@@ -194,6 +195,7 @@ def make_result(
         tables["existing"][name] = headcount.people(column[by_value[~is_new]])
     totals = {name: headcount.people(int(column.sum())) for name, column in today.items()}
     status = status_of(outcome, gap)
+    tables["groups"], groups = group_tables(data, query, problem, outcome.plan, score, run.threads)
     tables["sites"] |= own_columns(data.sites, new)
     if data.existing and len(existing.rows):
         facilities = existing.rows[standing - len(data.sites.ids)]
@@ -245,6 +247,7 @@ def make_result(
         _goal=goal,
         _is_heuristic=not method.proves,
         _tables=tables,
+        _shared_groups=groups,
         _crs=crs_of(data),
         _scene=scene,
     )

@@ -106,6 +106,7 @@ class Result(PlanFacts, Answer):
     _goal: Goal
     _is_heuristic: bool
     _tables: Mapping[str, Table]
+    _shared_groups: Table  # `groups`, showing no single person
     _crs: str | None  # of the positions in `sites`
     _scene: Scene | None  # None once it has been pickled
 
@@ -138,6 +139,11 @@ class Result(PlanFacts, Answer):
     def turned_away(self) -> "pd.DataFrame":
         """With bays, first come, first served: how many arrive in each hour, and find no room."""
         return self._frame("turned_away")
+
+    @cached_property
+    def groups(self) -> "pd.DataFrame":
+        """With `by`, how many of each group are served and how far they travel, now and before."""
+        return self._frame("groups")
 
     @property
     def headline(self) -> str | None:
@@ -270,6 +276,11 @@ class Result(PlanFacts, Answer):
         yield Sheet(columns, summary.sites[:_SITES_IN_A_NOTEBOOK])
         if len(rows) > _SITES_IN_A_NOTEBOOK:
             yield f"{len(rows) - _SITES_IN_A_NOTEBOOK:,} more are in .sites"
+        if summary.groups:
+            known = [
+                it for it in self._shared_groups if any(g[it] is not None for g in summary.groups)
+            ]
+            yield Sheet(known, summary.groups)
 
     def _shown_warnings(self) -> Sequence[str]:
         return [warning for warning in self.warnings if warning != self.reason]
@@ -309,6 +320,7 @@ class Result(PlanFacts, Answer):
             sites=sites[:new],
             existing=sites[new:],
             turned_away=self.rows("turned_away"),
+            groups=self.rows("groups") if least == 1 else Sheet.of(**self._shared_groups).rows,
             unserved={it: count[reason == it].sum().item() for it in sorted(set(reason))},
             withholds_travel=withheld,
             has_trips=self._scene is not None and self._scene.has_trips,

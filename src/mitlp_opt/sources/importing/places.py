@@ -107,7 +107,7 @@ def _site_rows(context: Context, table: Table) -> pa.Table:
     table, columns = rows.table, {"id": ids.take(rows.index), **columns}
     if "cost" in table:
         columns["cost"] = pa.array(read_numbers(table, "cost", np.nan, least=0), from_pandas=True)
-    return _settled(columns | _limits(context, table) | _others(table, "sites"))
+    return _settled(columns | _limits(context, table) | carried_columns(table, "sites"))
 
 
 def _settled(columns: dict[str, Any]) -> pa.Table:
@@ -115,7 +115,7 @@ def _settled(columns: dict[str, Any]) -> pa.Table:
     return pa.table(columns, metadata={MADE_BY: b"", KNOWS_STRETCHES: b""})
 
 
-def _others(table: Table, name: str) -> dict[str, pa.ChunkedArray]:
+def carried_columns(table: Table, name: str) -> dict[str, pa.ChunkedArray]:
     """The columns that only describe the places. They come through to results."""
     shapes = map(header_key, (FEATURE_ID, *COLUMNS[name]["geometry"]))
     used = {*shapes, *map(header_key, table.written.values())}
@@ -223,7 +223,7 @@ def facility_rows(context: Context, table: Table) -> pa.Table:
         categories = pa.repeat(pa.scalar(category, pa.large_string()), table.rows)
     ids = listed_ids(table, "facility") if is_named else texts(table, "id")
     named = {"id": ids, "category": categories, "brand": texts(table, "brand")}
-    return _settled(named | place | _limits(context, table) | _others(table, "facilities"))
+    return _settled(named | place | _limits(context, table) | carried_columns(table, "facilities"))
 
 
 def _facility_positions(context: Context, table: Table) -> dict[str, Any]:

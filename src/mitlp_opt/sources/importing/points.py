@@ -12,8 +12,9 @@ from mitlp_opt.sources.importing.columns import need_position
 from mitlp_opt.sources.importing.context import Context
 from mitlp_opt.sources.importing.dirty_rows import UsableRows
 from mitlp_opt.sources.importing.local_times import date_cells, read_local_trip_times
-from mitlp_opt.sources.importing.places import listed_ids, named_nodes, names_nodes
+from mitlp_opt.sources.importing.places import carried_columns, listed_ids, named_nodes, names_nodes
 from mitlp_opt.tables.numbers import read_numbers
+from mitlp_opt.tables.parquet import MADE_BY
 from mitlp_opt.tables.table import Table
 from mitlp_opt.tables.times import clock_cells
 
@@ -33,7 +34,8 @@ def read_points(context: Context) -> pa.Table:
     rows.leave_out_blank("with a blank count", "count")
     place = {"node": named_nodes(context, rows)} if names_nodes(table) else _snap(context, rows)
     columns = {"id": ids.take(rows.index), **place, "count": count[rows.index]}
-    return pa.table(columns | _times(context, rows.table))
+    columns |= _times(context, rows.table) | carried_columns(rows.table, "points")
+    return pa.table(columns, metadata={MADE_BY: b""})
 
 
 def _snap(context: Context, rows: UsableRows) -> dict[str, Any]:
