@@ -26,8 +26,9 @@ def groups_in(cells: pa.ChunkedArray) -> Groups:
     """Names that differ only in case or spacing are one, under the commonest spelling."""
     place, labels = read_labels(Table("", len(cells), {"group": cells}), "group")
     keys, spelling = [*map(name_key, labels)], dict[str, str]()
-    for label in np.lexsort((labels, -np.bincount(place, minlength=len(labels)))).tolist():
-        spelling.setdefault(keys[label], labels[label])
+    rarity = (-np.bincount(place, minlength=len(labels))).tolist()
+    for _, label, key in sorted(zip(rarity, labels, keys, strict=True)):
+        spelling.setdefault(key, label)
     order = sorted(spelling, key=lambda key: (not key, key.isdecimal() * len(key), key))
     number = {key: at for at, key in enumerate(order)}
     names = np.array([spelling[key] if key else None for key in order], object)
