@@ -54,6 +54,7 @@ nav:
       - glossary.md
   - Planning:
       - goals.md
+      - today.md
       - bays.md
       - what-ifs.md
       - outputs.md

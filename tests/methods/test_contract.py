@@ -39,6 +39,8 @@ GOAL_CASES = {
     "existing": (_COVERAGE | {"existing": False}, 6),
     "target": ({"goal": "fewest", "within": 4, "target": 0.7}, 1),
     "by": (_COVERAGE | {"by": "id"}, 8),
+    "close": (_COVERAGE | {"close": 1}, 6),
+    "move": (_COVERAGE | {"k": 0, "move": 1}, 6),
     "travel_cost": ({"goal": "cost", "travel_cost": 2}, 47),
 }
 GOAL_KEYS = {case.split()[0] for case in GOAL_CASES}
@@ -84,7 +86,13 @@ def test_a_key_is_honoured_or_refused(line, method, key):
 def test_a_goal_is_pursued_or_refused(journeys, method, case):
     keywords, best = GOAL_CASES[case]
     if keywords["goal"] not in method.goals:
-        with pytest.raises(mo.InputError, match=f"cannot honour `goal: {keywords['goal']}`. Use `"):
+        with pytest.raises(
+            mo.InputError, match=f"cannot honour `goal: {keywords['goal']}`.* Use `"
+        ):
+            mo.solve(journeys, method=method.name, **keywords)
+        return
+    if case.split()[0] not in method.keys:
+        with pytest.raises(mo.InputError, match=f"cannot honour `{case}`. Use `"):
             mo.solve(journeys, method=method.name, **keywords)
         return
     result = mo.solve(journeys, method=method.name, **keywords)

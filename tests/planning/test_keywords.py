@@ -45,8 +45,8 @@ def test_an_unknown_keyword_is_a_type_error(fig1):
 
 def test_a_query_is_checked_as_it_is_made():
     assert mo.Query(k=2.0, exclude=["a", 7], min_spacing=0) == mo.Query(k=2, exclude=("a", "7"))
-    with pytest.raises(mo.InputError, match="k must be at least 1"):
-        mo.Query(k=0)
+    with pytest.raises(mo.InputError, match="k must be at least 0"):
+        mo.Query(k=-1)
 
 
 def test_a_query_takes_the_place_of_the_instances_and_keywords_change_it():

@@ -40,7 +40,7 @@ def people(count: float | None) -> str:
 
 
 def summary_text(result: Result, summary: Summary) -> str:
-    facts = {"status": _status_text(result)}
+    facts = {"status": _status_text(result, summary)}
     for figure in plan_figures(summary):
         if figure.key:
             today = f"; {figure.text_before} today" if figure.text_before else ""
@@ -50,16 +50,18 @@ def summary_text(result: Result, summary: Summary) -> str:
     return "\n".join(f"{name:<{width}}  {fact}" for name, fact in facts.items())
 
 
-def _status_text(result: Result) -> str:
+def _status_text(result: Result, summary: Summary) -> str:
     if result.reason:
         return f"{result.status}: {printable(result.reason)}"
     if result.status == "optimal":
-        return "proved optimal"
+        return "assessed as it stands" if summary.is_assessment else "proved optimal"
     return "feasible, with no bound" if result.bound is None else "feasible"
 
 
 def sites_text(result: Result) -> str:
     sites = result.rows("sites")
+    if not sites and (not result.k or result.rows("closed")):
+        return ""
     if not sites:
         nothing = (
             "No new site is needed." if result._goal.counts_sites else "No site is worth opening."
@@ -78,6 +80,13 @@ def existing_text(result: Result) -> str:
         return ""
     text = _sites_table(result, "existing", shown)
     return text + and_more(len(facilities) - len(shown), "facility")
+
+
+def closed_text(result: Result) -> str:
+    if not (closed := result.rows("closed")):
+        return ""
+    text = _sites_table(result, "closed", closed[:_MOST_SITES])
+    return text + and_more(len(closed) - _MOST_SITES, "facility")
 
 
 def _sites_table(result: Result, heading: str, sites: Sequence[Row]) -> str:
@@ -106,11 +115,17 @@ def _sites_table(result: Result, heading: str, sites: Sequence[Row]) -> str:
         columns["added"] = column("added_bays", quantity)
     if result.unit:
         columns["mean travel"] = list(travel)
+    if is_given("loss") and not result._goal.counts_sites:
+        columns["loss if closed"] = column("loss", quantity)
     if is_given("cost"):
         columns["cost"] = column("cost", plain_number)
     for axis in filter(is_given, _AXES):
         columns[axis] = column(axis, ("{:.1f}" if axis in ("x", "y") else "{:.6f}").format)
     columns["customers"] = list(customers)
+    if heading == "closed" or (not result.k and columns.get("served today") == columns["served"]):
+        unsaid = ("served", "score", "mean travel", "customers")
+        for name in unsaid if heading == "closed" else ("served today",):
+            columns.pop(name, None)
     return column_table(columns, {heading, "name", "street", "customers"})
 
 

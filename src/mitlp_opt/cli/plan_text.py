@@ -10,6 +10,7 @@ from mitlp_opt.cli.text import (
     paragraph,
     printable,
 )
+from mitlp_opt.instance.query import CHANGE_KEYS
 from mitlp_opt.methods.registry import METHODS
 
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ def result_text(result: Result) -> str:
         title.append(f"goal {summary.goal.name}")
     if result.exactly_k or not summary.goal.finds_k:
         title.append(f"k {'=' if result.exactly_k else '<='} {result.k:,}")
+    title += [f"{key} {value:,}" for key in CHANGE_KEYS if (value := getattr(result, key))]
     figures, sites = plan_parts.summary_text(result, summary), plan_parts.sites_text(result)
     parts = [sites, figures, plan_parts.groups_text(summary)]
     if not summary.is_bare_score:
@@ -44,6 +46,7 @@ def result_text(result: Result) -> str:
             figures,
             paragraph(assumption(summary)),
             sites,
+            plan_parts.closed_text(result),
             plan_parts.existing_text(result),
             plan_parts.groups_text(summary),
             plan_parts.unserved_text(result),

@@ -12,6 +12,7 @@ from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.findings import Finding
 from mitlp_opt.core.names import counted, first_few, plain_text, suggest
 from mitlp_opt.demand.bays.build import site_bays, unused_bays, with_bays, with_departures
+from mitlp_opt.demand.closures import Closures
 from mitlp_opt.demand.dates import days_of
 from mitlp_opt.demand.existing import existing_of
 from mitlp_opt.demand.headcount import places_of, whole_units
@@ -105,7 +106,7 @@ def category_of(data: InstanceData, query: Query) -> Category | None:
 
 def asked_k(data: InstanceData, query: Query) -> int:
     """With a budget or `total_bays` alone, or if the goal finds k, any number of sites may open."""
-    return query.k or query.max_k or len(data.sites.ids)
+    return next(it for it in (query.k, query.max_k, len(data.sites.ids)) if it is not None)
 
 
 def unused_costs(data: InstanceData, query: Query) -> list[Finding]:
@@ -142,10 +143,10 @@ def buildable_sites(sites: Sites, query: Query) -> Mask:
             continue
         fits = lie_in(sites, areas, key) == (key == "only_in")
         where = f"{side} `{key}` ({first_few([area.name for area in areas])})"
-        required = find_sites(sites.ids, query.require, "require")
-        if len(barred := sites.ids[required[~fits[required]]]):
-            raise InputError(f"A required site cannot lie {where}: {first_few(list(barred))}.")
-        if not (is_left & fits).any():
+        required = set(map(plain_text, query.require))
+        if required and (barred := [it for it in sites.ids[~fits] if plain_text(it) in required]):
+            raise InputError(f"A required site cannot lie {where}: {first_few(barred)}.")
+        if len(fits) and not (is_left & fits).any():
             which = "Every candidate site" if is_left.all() else "Every candidate in `only_in`"
             hint = " Is the layer in another coordinate system?" * is_elsewhere(
                 sites, areas[0], key
@@ -197,7 +198,7 @@ def build_problem(data: InstanceData, query: Query, control: Control) -> Problem
     buildable = None
     if query.only_in or query.avoid:
         buildable = np.append(buildable_sites(sites, query), np.ones(len(existing.ids), np.bool_))
-    asked = _constraints(sites.ids, sites.xy, cost, buildable, len(existing.ids), goal, query, bays)
+    asked = _constraints(sites.ids, sites.xy, cost, buildable, existing.ids, goal, query, bays)
     if isinstance(data.content, Columns) and not query.serve_all:
         require_something_to_gain(sites, data.content)
     source, capacity, bonus, peers, rows, days = model_of(data, query).valuation(control)
@@ -232,6 +233,10 @@ def build_problem(data: InstanceData, query: Query, control: Control) -> Problem
     )
     if bays is not None:
         problem = with_bays(problem, data, query, category, bays)
+    if (problem.closing or problem.moves) and not problem.allocation.can_close:
+        key = "close" if query.close else "move" if query.move else "exclude"
+        what = "`exclude` of a facility" if key == "exclude" else f"`{key}`"
+        raise InputError(f"{what} cannot be combined with {problem.allocation.words}.")
     if not problem.allocation.takes(goal):
         raise InputError(
             f"The goal `{goal.name}` cannot be combined with {problem.allocation.words}."
@@ -263,7 +268,7 @@ def with_query(problem: Problem, query: Query) -> Problem:
     if isinstance(allocation, Bays):
         allocation = bays = replace(allocation, total=query.total_bays)
     sites = problem.site_ids[new], problem.xy, cost, problem.buildable
-    asked = _constraints(*sites, problem.existing_count, problem.goal, query, bays)
+    asked = _constraints(*sites, problem.site_ids[problem.existing], problem.goal, query, bays)
     if asked["serve_all"] != problem.serve_all:
         problem = replace(problem, today=None)
     return replace(problem, allocation=allocation, **asked)
@@ -284,20 +289,30 @@ def find_sites(site_ids: Texts, names: tuple[str, ...], what: str) -> Indices:
     return places.astype(np.int32)
 
 
+def find_among(site_ids: Texts, names: tuple[str, ...], what: str) -> Indices:
+    """As `find_sites`, for ids in any order."""
+    order = np.argsort(site_ids[: len(site_ids) if names else 0], kind="stable")
+    return order[find_sites(site_ids[order], names, what)].astype(np.int32)
+
+
 def _constraints(
     site_ids: Texts,
     xy: Floats | None,
     cost: Floats | None,
     buildable: Mask | None,
-    existing: int,
+    facilities: Texts,
     goal: Goal,
     query: Query,
     bays: Bays | SiteBays | None,
 ) -> dict[str, Any]:
     """The fields of a problem that a query sets. The arrays given are the candidates'."""
-    required, allowed = np.zeros(len(site_ids), np.bool_), np.ones(len(site_ids), np.bool_)
-    required[find_sites(site_ids, query.require, "require")] = True
-    allowed[find_sites(site_ids, query.exclude, "exclude")] = False
+    every_id = np.append(site_ids, facilities)
+    required, allowed = np.zeros(len(every_id), np.bool_), np.ones(len(every_id), np.bool_)
+    required[find_among(every_id, query.require, "require")] = True
+    allowed[find_among(every_id, query.exclude, "exclude")] = False
+    closures = Closures.of(query, required[len(site_ids) :], allowed[len(site_ids) :])
+    required, allowed = required[: len(site_ids)], allowed[: len(site_ids)]
+    standing, moves = len(facilities) - closures.closing, closures.moves
     if buildable is not None:
         allowed &= buildable[: len(site_ids)]
     if (both := required & ~allowed).any():
@@ -315,13 +330,20 @@ def _constraints(
             "no number of sites is given. Set `k` or `max_k` in the query, or pass -k."
         )
     candidates = int(allowed.sum())
-    if required.sum() > k:
-        raise InputError(f"{required.sum()} sites are required, but {name} is {k}")
+    if required.sum() > k + moves:
+        moving = f" and at most {moves} may move" * bool(moves)
+        raise InputError(f"{required.sum()} sites are required, but {name} is {k}{moving}")
+    if not k + standing:
+        cause = "every existing facility closes" if len(facilities) else "no facility exists"
+        raise InputError(f"{name} must be at least 1, since {cause}.")
+    if standing + (query.k or 0) - closures.allowed.sum() > candidates >= (query.k or 0):
+        raise InputError("too few candidate sites are left to replace the excluded facilities")
     if query.k is not None and k > candidates:
         causes = [f"`{key}`" for key in ("exclude", *AREA_KEYS) if getattr(query, key)]
         left = "" if allowed.all() else f" left after {' and '.join(causes)}"
         raise InputError(f"k is {k}, but the number of candidate sites{left} is {candidates}")
-    if goal.charges_sites:
+    allowed &= k + moves > 0
+    if goal.charges_sites and allowed.any():
         _known_costs(site_ids, cost, allowed, f"The goal `{goal.name}`")
     if query.min_spacing is not None and xy is None:
         raise InputError(
@@ -339,11 +361,14 @@ def _constraints(
         affordable = most_affordable(charges, limit)
         k = k if query.k is not None else min(k, max(1, int(required.sum()), affordable))
     return {
-        "k": min(k, candidates) + existing,
+        "k": (k := min(k, candidates)) + standing,
+        "closing": closures.closing,
+        "moves": moves,
+        "rows": closures.rows(len(site_ids), k, query.k is not None),
         "exactly_k": query.k is not None,
         "serve_all": query.serve_all or goal.needs_everyone,
-        "required": np.append(required, np.ones(existing, np.bool_)),
-        "allowed": np.append(allowed, np.ones(existing, np.bool_)),
+        "required": np.append(required, closures.required),
+        "allowed": np.append(allowed, closures.allowed),
         "budget": query.budget,
         "min_spacing": query.min_spacing,
     }

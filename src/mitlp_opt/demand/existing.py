@@ -7,6 +7,7 @@ import numpy as np
 
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Texts
 from mitlp_opt.core.findings import Finding
+from mitlp_opt.core.names import plain_text
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.existing import Serving, serving
 from mitlp_opt.instance.limits import capacity_of
@@ -24,6 +25,12 @@ class Existing(NamedTuple):
     xy: Floats  # NaN, like `position`, where a table of travel gives none
     position: Mapping[str, Floats]  # with the keys of the candidates' own
     warnings: tuple[Finding, ...]
+
+
+def of_candidates(data: InstanceData, names: tuple[str, ...]) -> tuple[str, ...]:
+    """Those of a query's `require` or `exclude` that are not facilities."""
+    facilities = set(map(plain_text, data.existing.sites.ids)) if names and data.existing else ()
+    return tuple(name for name in names if plain_text(name) not in facilities)
 
 
 def existing_of(data: InstanceData, query: Query, category: Category | None) -> Existing:

@@ -31,6 +31,7 @@ from mitlp_opt.problem.goals.coverage import Decay
 Value = TypeVar("Value")
 
 SIZE_KEYS = ("k", "max_k")
+CHANGE_KEYS = ("close", "move")
 DRAWN_DAYS = 7
 _MOST_DAYS = 366
 
@@ -67,7 +68,7 @@ def check_site_ids(value: object, where: str) -> tuple[str, ...]:
 
 
 def _check_size(value: object, where: str) -> int:
-    return check_whole_number(value, where, 1)
+    return check_whole_number(value, where, 0)
 
 
 def _check_total_bays(value: object, where: str) -> int | None:
@@ -125,15 +126,18 @@ class Query:
     Every call that takes these keys as keywords also takes a whole `Query` as `query`.
 
     Args:
-        k: The number of new sites to open, which is the p of p-median.
+        k: The number of new sites to open, which is the p of p-median. With 0, the answer
+            assesses the existing facilities.
         goal: What to optimise. `solve` describes each goal.
         within: The longest travel at which a site can serve, in the instance's metres or minutes:
             the service radius, or impedance cutoff.
         max_k: The most new sites to open, in place of an exact `k`.
         category: The kind of facility, which selects the existing facilities and gives the sites'
             capacity and stays.
-        require: The ids of sites that must open.
-        exclude: The ids of sites that must stay closed.
+        close: How many existing facilities close. With this or `move`, `k` defaults to 0.
+        move: Up to so many more facilities close, and one more new site opens for each.
+        require: The ids of sites that must open, and of facilities that must stay.
+        exclude: The ids of sites that must stay closed, and of facilities that must close.
         budget: A limit on the open sites' total `cost`, with `bay_cost` for each bay added.
         min_spacing: The least straight distance between new sites, in metres.
         only_in: Polygons outside which no site may open: a map layer, or a list of them.
@@ -161,8 +165,26 @@ class Query:
     """
 
     category: str | None = Key(check_text, str, "the kind of facility", "C").field(None)
-    k: int | None = Key(_check_size, int, "open exactly N sites", "N").field(None)
+    k: int | None = Key(
+        _check_size, int, "open exactly N sites; 0 assesses what exists", "N"
+    ).field(None)
     max_k: int | None = Key(_check_size, int, "open at most N sites", "N").field(None)
+    close: int | None = Key(
+        _check_size,
+        int,
+        "close exactly N existing facilities",
+        "N",
+        label="Facilities to close",
+        phrase="closing {}",
+    ).field(None)
+    move: int | None = Key(
+        _check_size,
+        int,
+        "close up to N more, and open one more new site for each",
+        "N",
+        label="Facilities to move, at most",
+        phrase="moving up to {}",
+    ).field(None)
     serve_all: bool = Key(
         check_flag,
         bool,
@@ -173,7 +195,7 @@ class Query:
     require: tuple[str, ...] = Key(
         check_site_ids,
         list,
-        "sites that must open",
+        "sites that must open, or facilities that must stay",
         "ID,ID",
         label="Required sites",
         phrase="{} required",
@@ -181,7 +203,7 @@ class Query:
     exclude: tuple[str, ...] = Key(
         check_site_ids,
         list,
-        "sites that must stay closed",
+        "sites that must stay closed, or facilities that must close",
         "ID,ID",
         label="Excluded sites",
         phrase="{} excluded",
@@ -290,6 +312,12 @@ class Query:
             if value is not each.default:
                 checked = each.default if value is None else KEYS[each.name].check(value, each.name)
                 object.__setattr__(self, each.name, checked)
+        if GOALS[self.goal].counts_sites and self.k == 0:  # it takes no k, but only a limit
+            object.__setattr__(self, "k", None)
+            object.__setattr__(self, "max_k", 0)
+        is_sized = self.k is not None or self.max_k is not None or GOALS[self.goal].finds_k
+        if not is_sized and (self.close is not None or self.move is not None):
+            object.__setattr__(self, "k", 0)
         if both := sorted(set(self.require) & set(self.exclude)):
             raise InputError(f"A site cannot be both required and excluded: {first_few(both)}.")
 
@@ -321,6 +349,8 @@ class ConstraintKeywords(GoalKeywords, total=False):
 
     query: Query | None
     category: str | None
+    close: int | None
+    move: int | None
     serve_all: bool | None
     require: Sequence[str] | None
     exclude: Sequence[str] | None
@@ -375,6 +405,9 @@ def query_from(usual: Query, keywords: Mapping[str, Any], k: object = None) -> Q
             base = replace(base, **{key: getattr(usual, key)})
     if not has_size(base):
         base = merge_query(base, k=usual.k, max_k=usual.max_k)
+    if whole is None and not usual.given().keys() & CHANGE_KEYS:
+        asked = {key: keywords[key] for key in CHANGE_KEYS if keywords.get(key) is not None}
+        base = replace(base, k=None, max_k=None) if asked else base  # that k was for adding sites
     return merge_query(base, **{name: keywords.get(name) for name in KEYS} | {"k": k})
 
 

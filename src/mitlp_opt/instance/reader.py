@@ -443,10 +443,6 @@ class Reader:
                 f"{sites.label}: give a column `existing` or `facilities`, not both. To turn the "
                 f"column off, add --columns {self.flag_name(name)}:existing=."
             )
-        if exists.all():
-            raise InputError(
-                f"{sites.label}: every site exists already, so there are no candidates."
-            )
         return sites.select(~exists), sites.select(exists)
 
 

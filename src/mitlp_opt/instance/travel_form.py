@@ -80,8 +80,6 @@ def read_travel(
         facilities = _merged(facilities, own["sites"], warnings)
         table = table.select(IdIndex.listed(facilities, "site").find(table.column("id")) == MISSING)
     _compare([table, facilities], of_sites, pairs.label, "site", warnings)
-    if not table.rows:
-        raise InputError(f"{pairs.label}: every site exists already, so there are no candidates.")
     table, standing_rows = tables.split_existing(table, bool(facilities.rows))
     facilities = standing_rows if standing_rows.rows else facilities
     frame = Frame(table, crs) if has_position(table) else None

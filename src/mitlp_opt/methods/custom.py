@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, Texts
+from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, Texts, where
 from mitlp_opt.core.control import Control, spans
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import counted
-from mitlp_opt.demand.build import find_sites
+from mitlp_opt.demand.build import find_among
 from mitlp_opt.methods.allocator import allocator_of
 from mitlp_opt.methods.assignment.flow import assign_by_flow
 from mitlp_opt.methods.heuristic import stranding
@@ -33,19 +33,20 @@ class ProblemView:
     """What a heuristic of your own is given. Its arrays cannot be written to.
 
     Sites and customers are numbered from 0, in the order of `site_ids` and `customer_ids`. The
-    sites are the candidates: existing facilities are always open, and `objective` counts them.
-    Under every goal, a higher value is better.
+    sites are the candidates, and then any facilities that may close. The other facilities are
+    always open, and `objective` counts them. Under every goal, a higher value is better.
 
     Attributes:
-        site_ids: The candidates' ids.
+        site_ids: The sites' ids.
         customer_ids: The customers' ids.
-        k: The number of sites to open.
+        k: The number of sites to choose, with the facilities among them that stay.
         exactly_k: Whether fewer than k will not do.
         capacity: How many people each site can serve.
         bonus: What opening each site is worth by itself.
         counts: How many people each customer stands for.
         required: Whether each site must open.
         allowed: Whether each site may open.
+        existing: Whether each site is a facility, which closes unless it is chosen.
         cost: Each site's cost, or None.
         xy: Each site's position in metres, or None.
         goal: As in the query, and so are `target`, `serve_all`, `budget` and `min_spacing`.
@@ -54,7 +55,7 @@ class ProblemView:
 
     def __init__(self, problem: Problem, seed: int, control: Control) -> None:
         self._problem, self._control = problem, control
-        new = problem.candidates
+        new = self._sites = where(~problem.fixed)
         self.site_ids: Texts = _read_only(problem.site_ids[new])
         self.customer_ids: Texts = _read_only(problem.customer_ids)
         self.capacity: Counts = _read_only(problem.capacity[new])
@@ -62,9 +63,11 @@ class ProblemView:
         self.counts: Counts = _read_only(problem.counts)
         self.required: Mask = _read_only(problem.required[new])
         self.allowed: Mask = _read_only(problem.allowed[new])
+        self.existing: Mask = _read_only(problem.existing[new])
         self.xy: Floats | None = None if problem.xy is None else _read_only(problem.xy[new])
         self.cost: Floats | None = None if problem.cost is None else _read_only(problem.cost[new])
-        self.k, self.exactly_k, self.serve_all = problem.new_k, problem.exactly_k, problem.serve_all
+        self.k = problem.k - int(problem.fixed.sum())
+        self.exactly_k, self.serve_all = problem.exactly_k, problem.serve_all
         self.goal, self.target = problem.goal.name, problem.goal.target
         self.budget, self.min_spacing = problem.budget, problem.min_spacing
         self.seed = seed
@@ -89,7 +92,7 @@ class ProblemView:
         matrix, rows = np.full(shape, np.nan), np.arange(shape[0])
 
         def fill(span: slice) -> None:
-            columns = self._problem.values(self._problem.candidates[span])
+            columns = self._problem.values(self._sites[span])
             matrix[np.repeat(rows[span], columns.lengths), columns.customer] = columns.value
 
         list(self._control.map(fill, spans(shape[0], _SITES_A_CHUNK)))
@@ -115,14 +118,15 @@ class ProblemView:
         return float(rows.amount @ rows.value + problem.bonus[chosen].sum())
 
     def permits(self, sites: Sites) -> bool:
-        """Whether the sites are at most k, allowed, within the budget and far enough apart.
+        """Whether the sites are at most k and allowed, and keep to the budget and other limits.
 
         Args:
             sites: Their numbers or their ids.
         """
         chosen = _numbered(self._problem, sites, "permits")
         is_allowed = len(chosen) <= self.k and bool(self._problem.allowed[chosen].all())
-        return is_allowed and not broken_rule(self._problem, chosen, "sites", may_grow=True)
+        sites = self._problem.with_existing(chosen)
+        return is_allowed and not broken_rule(self._problem, sites, "sites", may_grow=True)
 
 
 def method_from(method: str | Heuristic, taken: Iterable[str] = ()) -> Method:
@@ -142,9 +146,10 @@ def check_choice(problem: Problem, sites: Indices, what: str) -> None:
     is_open, ids = np.zeros_like(problem.required), problem.site_ids
     is_open[sites] = True
     if len(sites) > problem.k or problem.still_needed(len(sites)) > 0:
-        new = counted(len(sites) - problem.existing_count, "site")
+        fixed = int(problem.fixed.sum())
+        new = counted(len(sites) - fixed, "site")
         limit = "k is" if problem.exactly_k else "the most that may open is"
-        raise InputError(f"{what}: it has {new}, but {limit} {problem.new_k:,}")
+        raise InputError(f"{what}: it has {new}, but {limit} {problem.k - fixed:,}")
     if (missing := ids[problem.required & ~is_open]).size:
         raise InputError(f"{what}: {missing[0]!r} is required, but is not among them")
     if (barred := ids[is_open & ~problem.allowed]).size:
@@ -172,15 +177,17 @@ def _run_heuristic(
 
 
 def _numbered(problem: Problem, sites: Any, what: str) -> Indices:
-    """Candidates, given by their number among the candidates or by id, as sorted sites."""
-    ids = problem.site_ids[problem.candidates]
+    """Sites of the view, given by their number in it or by id, as sorted sites."""
+    offered = where(~problem.fixed)
+    ids = problem.site_ids[offered]
     expected = "site numbers (integers) or site ids (text)"
     if isinstance(sites, str | bytes) or not isinstance(sites, Iterable):
         raise InputError(f"{what}: expected a list of {expected}, not {sites!r}")
-    numbers = []
+    numbers, sites = [], list(sites)
+    named = iter(find_among(ids, tuple(str(it) for it in sites if isinstance(it, str)), what))
     for site in sites:
         if isinstance(site, str):
-            site = find_sites(ids, (str(site),), what)[0]
+            site = next(named)
         if isinstance(site, bool) or not isinstance(site, Integral):
             raise InputError(f"{what}: expected {expected}, and {site!r} is neither")
         if not 0 <= int(site) < len(ids):
@@ -189,7 +196,7 @@ def _numbered(problem: Problem, sites: Any, what: str) -> Indices:
     distinct, times = np.unique(np.array(numbers, np.int32), return_counts=True)
     if (times > 1).any():
         raise InputError(f"{what}: {ids[distinct[times.argmax()]]!r} is given more than once")
-    return problem.candidates[distinct]
+    return offered[distinct]
 
 
 def _read_only(array: Array) -> Array:

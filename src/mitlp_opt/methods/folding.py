@@ -1,7 +1,7 @@
 """The problem of what new sites can gain, with the existing facilities taken out of it.
 
-A facility that has room for everyone in its reach serves whoever has nothing better. So each
-customer has a fallback, a pair is worth only what it adds to that, and most pairs drop out.
+A facility that stays, and has room for everyone in its reach, serves whoever has nothing better. So
+each customer has a fallback, a pair is worth only what it adds to that, and most pairs drop out.
 """
 
 from collections.abc import Callable
@@ -14,7 +14,7 @@ from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, where
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.jit import kernel
 from mitlp_opt.methods.assignment.pairs import keep_best_pairs
-from mitlp_opt.problem.columns import ColumnSource, Outline
+from mitlp_opt.problem.columns import ColumnSource, DetailedColumns, Outline
 from mitlp_opt.problem.problem import Assignment, Plan, Problem
 from mitlp_opt.problem.store import stream_columns
 
@@ -28,7 +28,7 @@ class Folded(NamedTuple):
 
 
 def fold_existing(problem: Problem, control: Control, keep_gap: bool) -> Folded:
-    """For a goal that is a sum. Facilities that can fill up stay as sites.
+    """For a goal that is a sum. Facilities that can fill up or close stay as sites.
 
     With `keep_gap`, the plain relative gap of the folded problem is `problem.gap`. That may take a
     constant in the objective, which is the bonus of a facility that stays.
@@ -37,14 +37,18 @@ def fold_existing(problem: Problem, control: Control, keep_gap: bool) -> Folded:
         return measured_from_baseline(problem)
     fallback_site, fallback, stays = _fallbacks(problem, control)
     is_stranded = problem.serve_all and (fallback[problem.counts > 0] == -np.inf).any()
-    if is_stranded or len(stays) == problem.existing_count:
+    if is_stranded or len(stays) == np.count_nonzero(problem.fixed):
         return measured_from_baseline(problem)
     fallback[fallback == -np.inf] = 0.0
     offset = float(fallback @ problem.counts)
     constant = offset - problem.baseline if keep_gap else 0.0
-    if not len(stays) and problem.goal.sums_travel and constant:
-        stays = where(problem.existing)[:1]  # it gains nobody anything
-    sites = np.union1d(problem.candidates, stays)
+    if (
+        not len(stays)
+        and constant
+        and (problem.goal.sums_travel or problem.closing or problem.moves)
+    ):
+        stays = where(problem.fixed)[:1]  # it gains nobody anything
+    sites = np.union1d(where(~problem.fixed), stays)
     can_gain = (fallback < problem.goal.pair_values(np.zeros(1))) & (problem.counts > 0)
     customers = where(can_gain) if can_gain.any() else np.zeros(1, np.int32)
     constant = constant if len(stays) else 0.0
@@ -68,7 +72,7 @@ def fold_existing(problem: Problem, control: Control, keep_gap: bool) -> Folded:
             np.append(amount, left[others]),
             np.append(gain + fallback[customer], fallback[others]),
         )
-        return Plan(problem.with_existing(problem.new_sites(sites[plan.sites])), rows)
+        return Plan(problem.with_existing(problem.chosen(sites[plan.sites])), rows)
 
     return Folded(folded, offset - constant, unfolded)
 
@@ -77,20 +81,67 @@ def measured_from_baseline(problem: Problem) -> Folded:
     """The whole problem, with a bonus that makes its plain relative gap `problem.gap`."""
     if not problem.baseline or problem.baseline == np.inf:
         return Folded(replace(problem, today=None), 0.0)
-    return Folded(replace(problem.plus(-problem.baseline), today=None), problem.baseline)
+    baseline, last = problem.baseline, len(problem.site_ids)
+    if problem.fixed.any():
+        return Folded(replace(problem.plus(-baseline), today=None), baseline)
+    # Any facility may close, so one that serves nobody is added to carry the bonus.
+    longer = problem.with_last_site(WithLastSite(problem.source, last, np.empty(0))).plus(-baseline)
+    known = problem.incumbent
+    known = known and known._replace(sites=np.append(known.sites, np.int32(last)))
+    return Folded(
+        replace(longer, today=None, incumbent=known),
+        baseline,
+        lambda plan: plan._replace(sites=plan.sites[plan.sites < last]),
+    )
 
 
 def _fallbacks(problem: Problem, control: Control) -> tuple[Indices, Floats, Indices]:
-    """Each customer's best facility that cannot fill up, its value, and the other facilities."""
+    """Each customer's best fixed facility that cannot fill up, its value, and those that can."""
     site, value = np.full(len(problem.counts), -1, np.int32), np.full(len(problem.counts), -np.inf)
     stays = [np.empty(0, np.int32)]
-    for chunk, columns in stream_columns(problem, where(problem.existing), control):
+    for chunk, columns in stream_columns(problem, where(problem.fixed), control):
         owner = np.repeat(np.arange(len(chunk)), columns.lengths)
         in_reach = np.bincount(owner, problem.counts[columns.customer], len(chunk))
         has_room = in_reach <= problem.capacity[chunk]
         keep_best_pairs(chunk[has_room], columns.view(where(has_room)), site, value)
         stays.append(chunk[~has_room])
     return site, value, np.concatenate(stays)
+
+
+class WithLastSite(ColumnSource):
+    """The pairs of `source`, and a last site with a value for each customer, or else for none.
+
+    One with values is folded away before any method runs, so the outline does not list its pairs.
+    """
+
+    def __init__(self, source: ColumnSource, last: int, values: Floats) -> None:
+        self._source, self._last, self._values = source, last, values
+        self.floor = float(values.min()) if len(values) else source.floor
+
+    def outline(self, control: Control) -> Outline:
+        columns, rest = self._source.outline(control)
+        start, end = (np.append(it, len(columns.value)) for it in columns[:2])
+        most = self._values.max(initial=-np.inf)
+        return Outline(columns._replace(start=start, end=end), np.append(rest, most))
+
+    def values(self, sites: Indices) -> Columns:
+        return self._with_last(sites, self._source.values(sites[sites != self._last]))
+
+    def details(self, sites: Indices) -> DetailedColumns:
+        assert not len(self._values)
+        details = self._source.details(sites[sites != self._last])
+        return details._replace(columns=self._with_last(sites, details.columns))
+
+    def sites_near(self, customers: Indices) -> Indices:
+        return np.append(self._source.sites_near(customers), np.int32(self._last))
+
+    def _with_last(self, sites: Indices, others: Columns) -> Columns:
+        if not (is_last := sites == self._last).any():
+            return others
+        everyone = np.arange(len(self._values), dtype=np.int32)
+        own = Columns.packed(np.array([len(everyone)]), everyone, self._values)
+        order = np.where(is_last, len(others.start), np.cumsum(~is_last) - 1)
+        return Columns.joined([others, own]).take(order)
 
 
 class GainSource(ColumnSource):

@@ -55,9 +55,10 @@ def seek(
 
 def maximise_gain(solve: Solve, problem: Problem, options: Options, control: Control) -> Outcome:
     """`solve` stops at a plain relative gap, which is thus made the problem's own."""
-    gain, offset, _ = measured_from_baseline(problem)
+    gain, offset, unfolded = measured_from_baseline(problem)
     outcome = solve(gain, options, ConvertedControl(control, lambda it: it + offset))
-    return replace(outcome, bound=None if outcome.bound is None else outcome.bound + offset)
+    bound = None if outcome.bound is None else outcome.bound + offset
+    return replace(outcome, plan=outcome.plan and unfolded(outcome.plan), bound=bound)
 
 
 def with_least_travel(

@@ -98,7 +98,7 @@ def _median_of_the_served(problem: Problem, plan: Plan, control: Control) -> Pro
         day=None,
         allowed=allowed,
         k=problem.k if is_center else len(plan.sites),
-        start=problem.new_sites(plan.sites),
+        start=problem.chosen(plan.sites),
     )
 
 

@@ -12,11 +12,12 @@ from functools import partial
 
 import numpy as np
 
-from mitlp_opt.core.arrays import UNLIMITED, Columns, Counts, Floats, Indices, offsets, runs, where
+from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, offsets, runs, where
 from mitlp_opt.core.control import Control, InnerControl, Stopped, TrialControl, spans
-from mitlp_opt.core.jit import kernel
 from mitlp_opt.methods.assignment.greedy import assign_greedily
 from mitlp_opt.methods.assignment.least_travel import last_plan
+from mitlp_opt.methods.assignment.pairs import two_best
+from mitlp_opt.methods.folding import WithLastSite
 from mitlp_opt.methods.registry import Solve, method_named
 from mitlp_opt.problem.columns import ColumnSource, Outline
 from mitlp_opt.problem.problem import Assignment, Options, Outcome, Plan, Problem
@@ -81,7 +82,8 @@ def solve_capped(solve: Solve, problem: Problem, options: Options, control: Cont
         for radii in (*_CAP_RADII, None):
             asked, gap = problem, options.gap
             if radii is not None:
-                least = np.minimum(least, radii * _two_best(problem, best.sites, control).mean(0))
+                radius = two_best(problem, best.sites, control).value.mean(0)
+                least = np.minimum(least, radii * radius)
                 asked, gap = _with_caps(problem, least, control), gap * (1 - _GAP_LEFT_FOR_CAPS)
                 if bound == math.inf and _is_too_large(asked, control):
                     return Outcome(_among_some_sites(solve, problem, least, best, options, control))
@@ -89,7 +91,7 @@ def solve_capped(solve: Solve, problem: Problem, options: Options, control: Cont
             bound = bound if outcome.bound is None else min(bound, outcome.bound)
             if outcome.plan is None:
                 break
-            sites = problem.with_existing(asked.new_sites(outcome.plan.sites))
+            sites = problem.with_existing(asked.chosen(outcome.plan.sites))
             found = last_plan(problem, sites, control)
             if found is not None and (value := objective_of(problem, found)) > objective:
                 best, objective, control.objective = found, value, value
@@ -100,10 +102,14 @@ def solve_capped(solve: Solve, problem: Problem, options: Options, control: Cont
     return Outcome(best, bound if bound < math.inf else None)
 
 
+def _to_choose(problem: Problem) -> int:
+    return problem.k - int(np.count_nonzero(problem.fixed))
+
+
 def _is_too_large(capped: Problem, control: Control) -> bool:
     """Whether there are so many sites that their pairs would take much memory and give no bound."""
     sites, customers = len(capped.site_ids) - 1, len(capped.counts)
-    if sites * min(customers, _SAMPLED_A_SITE * capped.new_k) <= _MOST_SAMPLED:
+    if sites * min(customers, _SAMPLED_A_SITE * _to_choose(capped)) <= _MOST_SAMPLED:
         return False
     sample = np.unique(np.linspace(0, sites - 1, _SITES_A_CHUNK).astype(np.int32))
     pairs = sum(len(it.value) for _, it in stream_columns(capped, sample, control))
@@ -114,13 +120,13 @@ def _among_some_sites(
     solve: Solve, problem: Problem, least: Floats, best: Plan, options: Options, control: Control
 ) -> Plan:
     """`best`, or a better plan among its sites and a sample of the others. It proves nothing."""
-    size = 2 * _SAMPLED_A_SITE * problem.new_k
+    size = 2 * _SAMPLED_A_SITE * _to_choose(problem)
     kept = np.union1d(_sampled_sites(problem, size, options.seed + 1), best.sites)
     asked = _with_caps(problem.among_sites(kept, _SomeSites(problem.source, kept)), least, control)
     roughly = replace(options, gap=max(options.gap, _GAP_AMONG_SOME))
     if (plan := solve(asked, roughly, TrialControl(control, math.inf)).plan) is None:
         return best
-    found = last_plan(problem, problem.with_existing(kept[asked.new_sites(plan.sites)]), control)
+    found = last_plan(problem, problem.with_existing(kept[asked.chosen(plan.sites)]), control)
     return max(best, found or best, key=partial(objective_of, problem))
 
 
@@ -140,7 +146,7 @@ def _plan_from_sample(problem: Problem, options: Options, control: Control) -> P
     can_cap = problem.goal.sums_travel and "cap" in problem.allocation.reductions
     if not can_cap or sites * len(problem.counts) < _FEWEST_TO_CAP:
         return None
-    size = max(_SAMPLED_PAIRS // sites, _SAMPLED_A_SITE * problem.new_k)
+    size = max(_SAMPLED_PAIRS // sites, _SAMPLED_A_SITE * _to_choose(problem))
     if problem.k < 2 or 2 * size > len(problem.counts):
         return None
     # Each draw stands for an equal share of the people, so capacities mean what they did.
@@ -168,8 +174,8 @@ def _plan_from_sample(problem: Problem, options: Options, control: Control) -> P
 
 
 def _sampled_sites(problem: Problem, size: int, seed: int) -> Indices:
-    """Among very many, a sample leaves one near every place. It has those that must stay, too."""
-    is_kept = problem.required.copy()
+    """Among very many, a sample leaves one near every place. It has the required and existing."""
+    is_kept = problem.required | problem.existing
     is_kept[np.random.default_rng(seed).permutation(where(problem.allowed))[:size]] = True
     is_kept[[] if problem.start is None else problem.start] = True
     return where(is_kept)
@@ -209,69 +215,9 @@ def _hasty_plan(problem: Problem, sites: Indices, control: Control) -> Plan | No
     return Plan(sites, rows) if rows.amount.sum() >= problem.least_served else None
 
 
-def _two_best(problem: Problem, sites: Indices, control: Control) -> Floats:
-    """By customer, their best value at `sites` and their second best; -inf where there is none."""
-    values = np.full((2, len(problem.counts)), -np.inf)
-    for _, columns in stream_columns(problem, sites, control):
-        _keep_two_best(columns.customer, columns.value, values[0], values[1])
-    return values
-
-
-@kernel
-def _keep_two_best(customers: Indices, values: Floats, best: Floats, second: Floats) -> None:
-    for pair in range(len(values)):
-        customer, value = customers[pair], values[pair]
-        second[customer] = max(second[customer], min(value, best[customer]))
-        best[customer] = max(best[customer], value)
-
-
 def _with_caps(problem: Problem, least: Floats, control: Control) -> Problem:
     """The caps are one more existing facility, which serves anyone for their `least` value."""
     least = np.maximum(least, problem.source.floor)
     near = problem.source.among(np.arange(len(least), dtype=np.int32), least, control)
     assert near is not None
-    globe = problem.on_globe
-    return replace(
-        problem,
-        site_ids=np.append(problem.site_ids, ""),
-        capacity=np.append(problem.capacity, UNLIMITED),
-        bonus=np.append(problem.bonus, 0.0),
-        xy=None if problem.xy is None else np.vstack([problem.xy, problem.xy[:1]]),
-        on_globe=None if globe is None else np.vstack([globe, globe[:1]]),
-        cost=None if problem.cost is None else np.append(problem.cost, 0.0),
-        required=np.append(problem.required, True),
-        allowed=np.append(problem.allowed, True),
-        k=problem.k + 1,
-        existing=np.append(problem.existing, True),
-        buildable=None,
-        source=_CappedSource(near, len(problem.site_ids), least),
-    )
-
-
-class _CappedSource(ColumnSource):
-    """The pairs of `near`, and a last site whose column is the caps.
-
-    That site is folded away before any method runs, so the outline need not list its pairs.
-    """
-
-    def __init__(self, near: ColumnSource, last: int, least: Floats) -> None:
-        self._near, self._last = near, last
-        self._caps = np.arange(len(least), dtype=np.int32), least
-        self.floor = float(least.min())
-
-    def outline(self, control: Control) -> Outline:
-        columns, rest = self._near.outline(control)
-        padded = columns._replace(start=np.append(columns.start, 0), end=np.append(columns.end, 0))
-        return Outline(padded, np.append(rest, self._caps[1].max()))
-
-    def values(self, sites: Indices) -> Columns:
-        is_last = sites == self._last
-        columns = self._near.values(sites[~is_last])
-        if not is_last.any():
-            return columns
-        caps = Columns.packed(np.array([len(self._caps[0])]), *self._caps)
-        order = np.where(is_last, len(columns.start), np.cumsum(~is_last) - 1)
-        return Columns.joined([columns, caps]).take(order)
-
-    def sites_near(self, customers: Indices) -> Indices:
-        return np.append(self._near.sites_near(customers), np.int32(self._last))
+    return problem.with_last_site(WithLastSite(near, len(problem.site_ids), least))

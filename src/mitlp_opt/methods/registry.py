@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from mitlp_opt.core.checks import one_of
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.instance.areas import AREA_KEYS
-from mitlp_opt.instance.query import Query
+from mitlp_opt.instance.query import CHANGE_KEYS, Query
 from mitlp_opt.problem.goal import Goal
 from mitlp_opt.problem.goals import GOAL_KEYS, GOALS, goals_that
 from mitlp_opt.problem.switches import CHOICES, UNSET, Switches
@@ -35,10 +35,11 @@ MethodName = Literal[
 ]
 
 # These are written out, and not taken from `Query`, so that a new key starts out refused.
-_GOAL_KEYS = GOAL_KEYS | {"goal", "share", "by"}  # a method that takes a goal takes its keys
+# A method that takes a goal takes its keys, but for those that are rows.
+_GOAL_KEYS = (GOAL_KEYS | {"goal", "share", "by"}).difference(CHANGE_KEYS)
 _BAY_KEYS = frozenset({"total_bays", "days", "demand_seed"})
 _BASIC_KEYS = _GOAL_KEYS | _BAY_KEYS | {"category", "k", "serve_all", "exclude", *AREA_KEYS}
-CONSTRAINED_KEYS = _BASIC_KEYS | {"max_k", "require", "budget", "min_spacing"}
+CONSTRAINED_KEYS = _BASIC_KEYS | {"max_k", "require", "budget", "min_spacing", *CHANGE_KEYS}
 _SUMS = goals_that(lambda goal: goal.is_a_sum and not goal.finds_k)
 
 

@@ -13,14 +13,17 @@ from mitlp_opt.methods.assignment.least_travel import assign_least_travel
 from mitlp_opt.methods.goals import plan_for, pursue, with_least_travel
 from mitlp_opt.methods.registry import Method
 from mitlp_opt.methods.searching import run_search
-from mitlp_opt.problem.feasibility import too_few_served
+from mitlp_opt.problem.feasibility import no_choice, too_few_served
 from mitlp_opt.problem.problem import Assignment, Options, Outcome, Plan, Problem, Today
+from mitlp_opt.problem.scorer import objective_of
 
 
 class SplitAllocator(Allocator):
     def solve(
         self, method: Method, problem: Problem, options: Options, control: Control
     ) -> Outcome:
+        if problem.existing_count and problem.is_decided and not problem.allocation.is_search:
+            return self._only_choice(method, problem, options, control)
         if method.is_direct(problem.goal):
             outcome = method.solver_for(problem.allocation)(problem, options, control)
             if problem.goal.is_a_sum or not method.proves:
@@ -31,6 +34,20 @@ class SplitAllocator(Allocator):
         from mitlp_opt.methods.dates import under_dates  # slow to import
 
         return under_dates(method, problem, options, control)
+
+    def _only_choice(
+        self, method: Method, problem: Problem, options: Options, control: Control
+    ) -> Outcome:
+        sites, plan = where(problem.required), problem.today and problem.today.plan
+        if not problem.permits(sites):
+            return Outcome(infeasible=no_choice(problem))
+        if plan and np.array_equal(plan.sites, sites) and problem.before != -np.inf:
+            outcome = Outcome(plan)
+        else:
+            outcome = self.allocate(problem, sites, control.remaining, options, control)
+        if outcome.plan is None or not method.proves:
+            return outcome
+        return replace(outcome, bound=objective_of(problem, outcome.plan))
 
     def today(self, problem: Problem, control: Control) -> Today:
         existing = where(problem.existing)

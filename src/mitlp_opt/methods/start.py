@@ -113,7 +113,7 @@ class _Keeper:
         trial = TrialControl(
             self._control, math.inf, lambda _, bound: bound is not None and bound < least
         )
-        question = replace(requiring(problem, sites), start=problem.new_sites(self.plan.sites))
+        question = replace(requiring(problem, sites), start=problem.chosen(self.plan.sites))
         found = run_search(self._solve, question, self._options, trial).plan
         if found is not None and (objective := objective_of(problem, found)) >= least:
             self.plan, self._objective = found, max(objective, self._objective)

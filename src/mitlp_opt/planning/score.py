@@ -6,10 +6,13 @@ from typing import Unpack
 
 import numpy as np
 
+from mitlp_opt.core.arrays import where
 from mitlp_opt.core.control import Control, Stopped
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.findings import Finding
-from mitlp_opt.demand.build import build_problem, find_sites
+from mitlp_opt.core.names import counted
+from mitlp_opt.demand.build import build_problem, find_among, find_sites
+from mitlp_opt.demand.existing import of_candidates
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.query import Query, query_from
 from mitlp_opt.methods.allocator import allocator_of, with_before
@@ -32,7 +35,13 @@ from mitlp_opt.results.result import Result
 
 
 @with_keywords()
-def score(instance: Source, sites: Sequence[str], **keywords: Unpack[OwnSizeKeywords]) -> Result:
+def score(
+    instance: Source,
+    sites: Sequence[str] = (),
+    *,
+    closed: Sequence[str] = (),
+    **keywords: Unpack[OwnSizeKeywords],
+) -> Result:
     """Assign customers optimally to given sites, and hold that against any choice of as many.
 
     `time_limit` and `gap` apply to the search for the bound. With served peers, an assignment that
@@ -40,6 +49,8 @@ def score(instance: Source, sites: Sequence[str], **keywords: Unpack[OwnSizeKeyw
 
     Args:
         sites: The ids of the candidates to open.
+        closed: The ids of the facilities that close. With `move`, a site that opens stands in for
+            one of them, as far as that allows.
 
     Returns:
         The plan of these sites. Its `bound` holds for every choice of as many.
@@ -49,15 +60,28 @@ def score(instance: Source, sites: Sequence[str], **keywords: Unpack[OwnSizeKeyw
     """
     run = run_from(keywords)
     data = data_of(instance, run)
-    names = _checked_names(sites)
+    names, shut = _checked_names(sites, "sites"), _checked_names(closed, "closed")
     chosen = np.sort(find_sites(data.sites.ids, names, "sites"))
     query = query_from(data.query, keywords)
+    shut += tuple(sorted(set(query.exclude) - {*of_candidates(data, query.exclude), *shut}))
+    if not names and not shut:
+        raise InputError("sites: give at least one site id")
+    moved = min(query.move or 0, len(names), len(shut))
+    close = len(shut) - moved if query.close is None else query.close
+    if not 0 <= (moved := len(shut) - close) <= min(query.move or 0, len(names)):
+        raise InputError(
+            f"closed: it lists {counted(len(shut), 'facility')}, but close is {close:,}"
+            + f" and at most {min(query.move or 0, len(names)):,} can move" * bool(query.move)
+        )
     if query.k is not None or not GOALS[query.goal].finds_k:
-        query = query_from(data.query, keywords, k=len(names))
+        query = query_from(data.query, keywords, k=len(names) - moved)
+    query = replace(query, close=close) if shut else query
     method = replace(method_named("exact"), name="score")
 
     def choose(problem: Problem, options: Options, control: Control) -> Outcome:
-        opened = problem.with_existing(chosen)
+        facilities = where(problem.existing)
+        stay = np.delete(facilities, find_among(problem.site_ids[facilities], shut, "closed"))
+        opened = np.append(chosen, stay)
         check_choice(problem, opened, "sites")
         return allocator_of(problem).allocate(problem, opened, run.time_limit / 2, options, control)
 
@@ -90,15 +114,13 @@ def solve_against_bound(
     return replace(result, warnings=tuple(w for w in result.warnings if w != STOPPED_EARLY))
 
 
-def _checked_names(sites: Sequence[str]) -> tuple[str, ...]:
+def _checked_names(sites: Sequence[str], what: str) -> tuple[str, ...]:
     if isinstance(sites, str) or not hasattr(sites, "__iter__"):
-        raise InputError(f"sites must be a list of site ids, not {sites!r}")
+        raise InputError(f"{what} must be a list of site ids, not {sites!r}")
     names = tuple(str(site).strip() for site in sites)
-    if not names:
-        raise InputError("sites: give at least one site id")
     if len(set(names)) < len(names):
         repeated = next(name for name in names if names.count(name) > 1)
-        raise InputError(f"sites: {repeated!r} is given more than once")
+        raise InputError(f"{what}: {repeated!r} is given more than once")
     return names
 
 

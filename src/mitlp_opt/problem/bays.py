@@ -61,6 +61,7 @@ class Bays(Allocation):
 
     name, words = "bays", "bays or opening hours"
     reductions = frozenset()
+    can_close = False
     is_search = is_timed = limits_sites = can_always_fill = True
     why_turned_away = "no free bay"
 

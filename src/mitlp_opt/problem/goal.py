@@ -56,7 +56,7 @@ class Goal(ABC):
     seeks: ClassVar[str]  # a phrase for a list of the goals
     other_spelling: ClassVar[str | None] = None
     # Of the query's keys that only some goals take, its own. Those that are fields are passed in.
-    keys: ClassVar[frozenset[str]] = frozenset({"k", "within", "existing"})
+    keys: ClassVar[frozenset[str]] = frozenset({"k", "within", "existing", "close", "move"})
     is_by_travel: ClassVar[bool] = True
     seeks_least: ClassVar[bool] = True
     # Just one of these three holds, and says how the goal is sought: by maximising a sum, or by
@@ -88,7 +88,7 @@ class Goal(ABC):
             )
 
     def objective_of(self, value: "Floats", amount: "Counts", bonus: "Floats", new: int) -> float:
-        """From a plan's rows, the bonuses of its open sites, and the number that are new."""
+        """From a plan's rows, the bonuses of its open sites, and the number that it adds."""
         return float((value * amount).sum() + bonus.sum())
 
     @property

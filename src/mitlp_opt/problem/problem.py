@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
@@ -53,6 +53,7 @@ class Allocation:
     is_timed: ClassVar[bool] = False  # it matters when people come
     limits_sites: ClassVar[bool] = False  # not every choice of sites may open
     can_always_fill: ClassVar[bool] = False  # a site below its capacity may turn people away
+    can_close: ClassVar[bool] = True  # its solvers take facilities that are not required
     why_turned_away: ClassVar[str] = "sites full"  # from such a site
 
     def takes(self, goal: Goal) -> bool:
@@ -90,6 +91,10 @@ class Allocation:
         """The problem in which these sites keep the sizes that a plan gave them."""
         return problem
 
+    def with_last_site(self) -> "Allocation":
+        """With any data by site made one longer, for a site that has no limits."""
+        return self
+
     def by_totals(self, problem: "Problem") -> "Problem":
         """The problem for a method that has no solver for this allocation."""
         return problem
@@ -113,8 +118,8 @@ class Served(Allocation):
 class Problem:
     """Candidates and customers are in the order of their ids as text.
 
-    Existing facilities may stand anywhere among the sites. They are required, free and outside
-    the spacing, and `k` counts them too.
+    Existing facilities may stand anywhere among the sites. They are free and outside the spacing,
+    and `k` counts those that stay. One that may close is simply not required.
     """
 
     site_ids: Texts
@@ -149,6 +154,9 @@ class Problem:
     incumbent: "Plan | None" = None
     # By site, what `only_in` and `avoid` leave, which `allowed` takes in. None without them.
     buildable: Mask | None = None
+    # How many facilities close for good, and how many more may. `k` and `rows` see to both.
+    closing: int = 0
+    moves: int = 0
 
     @cached_property
     def candidates(self) -> Indices:
@@ -158,6 +166,21 @@ class Problem:
     @property
     def existing_count(self) -> int:
         return int(np.count_nonzero(self.existing))
+
+    @property
+    def fixed(self) -> Mask:
+        """The facilities that stay in every plan."""
+        return self.existing & self.required
+
+    @property
+    def standing(self) -> int:
+        """How many sites are open if none is added."""
+        return self.existing_count - self.closing
+
+    @property
+    def is_decided(self) -> bool:
+        """Whether the required sites are the only choice."""
+        return self.k == np.count_nonzero(self.required)
 
     @property
     def peers(self) -> GroupValues | None:
@@ -170,7 +193,7 @@ class Problem:
     @property
     def new_k(self) -> int:
         """`k` as the user knows it."""
-        return self.k - self.existing_count
+        return self.k - self.standing
 
     @property
     def least_served(self) -> int:
@@ -213,6 +236,10 @@ class Problem:
     def new_sites(self, sites: Indices) -> Indices:
         return sites[~self.existing[sites]]
 
+    def chosen(self, sites: Indices) -> Indices:
+        """The new ones, and the facilities that might have closed."""
+        return sites[~self.fixed[sites]]
+
     def among_sites(self, sites: Indices, source: ColumnSource) -> "Problem":
         """Just `sites`, numbered in that order, as `source` has them. It takes no bays or plans.
 
@@ -230,18 +257,33 @@ class Problem:
             source=source,
             rows=rows,
             k=self.k - int(np.count_nonzero(self.required & (place < 0))),
+            closing=self.closing - int(np.sum(self.existing & ~self.required & (place < 0))),
             start=None if start is None else start[start >= 0],
         )
 
+    def with_last_site(self, source: ColumnSource) -> "Problem":
+        """With one more fixed facility, of no limit and no cost, which `source` has too."""
+        ends = {"site_ids": "", "capacity": UNLIMITED, "bonus": 0.0, "cost": 0.0}
+
+        def longer(name: str, array: Any) -> Any:
+            last = array[:1] if array.ndim > 1 else np.array([ends.get(name, True)], array.dtype)
+            return np.concatenate([array, last])
+
+        whole = {name: getattr(self, name) for name in _BY_SITE}
+        arrays = {name: longer(name, it) for name, it in whole.items() if it is not None}
+        allocation = self.allocation.with_last_site()
+        return replace(self, **arrays, source=source, allocation=allocation, k=self.k + 1)
+
     def plus(self, constant: float) -> "Problem":
-        """Every plan is worth `constant` more. An existing facility carries it as a bonus."""
+        """Every plan is worth `constant` more. A fixed facility carries it as a bonus."""
         bonus = self.bonus.copy()
         if constant:
-            bonus[where(self.existing)[-1]] += constant
+            bonus[where(self.fixed)[-1]] += constant
         return replace(self, bonus=bonus)
 
-    def with_existing(self, new_sites: Indices) -> Indices:
-        return np.append(new_sites, where(self.existing)).astype(np.int32)
+    def with_existing(self, chosen: Indices) -> Indices:
+        """`chosen`, and the facilities that stay in every plan."""
+        return np.append(chosen, where(self.fixed)).astype(np.int32)
 
     def stated(self, objective: float) -> float:
         """An objective or a bound as methods maximise it, in the goal's own unit and direction."""
@@ -253,12 +295,12 @@ class Problem:
         return float(self.stated(figure)) if figure is not None and math.isfinite(figure) else None
 
     def gap(self, objective: float, bound: float) -> float:
-        """Under `coverage` it is a share of what could be gained."""
+        """Under `coverage` it is a share of the change from today."""
         return relative_gap(objective, bound, self.baseline)
 
     @property
     def baseline(self) -> float:
-        """What `gap` measures from. The higher it is, the wider the gap."""
+        """What `gap` measures from."""
         return self.goal.baseline(self.today and self.today.at_most)
 
     @cached_property
@@ -280,6 +322,12 @@ class Problem:
         """Whether `sites` are enough, within the limits of the rows, and far enough apart."""
         is_whole = self.still_needed(len(sites)) <= 0
         return is_whole and (self.rules is None or self.rules.permits(sites))
+
+    def admits(self, sites: Indices) -> bool:
+        """Whether a plan may open just these."""
+        has_required = np.count_nonzero(self.required[sites]) == np.count_nonzero(self.required)
+        is_allowed = len(sites) <= self.k and bool(self.allowed[sites].all())
+        return has_required and is_allowed and self.permits(sites)
 
     def values(self, sites: Indices) -> Columns:
         """The whole packed columns of `sites`, holding values."""
@@ -338,9 +386,9 @@ class Outcome:
 def relative_gap(objective: float, bound: float, baseline: float = 0.0) -> float:
     """It does not depend on the unit of the values. A difference as small as rounding is 0.
 
-    With a `baseline`, it is a share of what the bound leaves to be gained over that.
+    With a `baseline`, it is a share of the distance from that to the further of the two.
     """
     size = max(abs(bound), abs(objective))
     if bound - objective <= ROUNDING * size < math.inf:
         return 0.0
-    return (bound - objective) / (bound - min(objective, baseline) if baseline else size)
+    return (bound - objective) / max(abs(bound - baseline), abs(objective - baseline))

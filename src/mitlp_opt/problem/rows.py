@@ -49,6 +49,13 @@ def total_bays_row(size: int, total: int) -> Row:
     return Row("total_bays", sites, np.zeros(size), 0.0, total, np.ones(size), wording)
 
 
+def counting_row(name: str, sites: Indices, low: float = 0.0, high: float = math.inf) -> Row:
+    """For `close` or `move`: how many of `sites` are open."""
+    plain = "the number of closures" if name == "close" else "the number of moves"
+    wording = Wording(plain, f"keeps to {plain}")
+    return Row(name, sites, np.ones(len(sites)), low, high, wording=wording)
+
+
 def rows_among(rows: Iterable[Row], sites: Indices, is_open: Mask) -> tuple[Row, ...]:
     """Over the places in `sites`. Of the other sites, those that are open use up the limits."""
     place = np.full(len(is_open), -1, np.int32)

@@ -73,7 +73,7 @@ def score_plan(problem: Problem, plan: Plan, threads: int | None = None) -> Scor
 
 def objective_of(problem: Problem, plan: Plan) -> float:
     """From the values that the plan's own rows give, and with no check."""
-    rows, new = plan.assignment, len(problem.new_sites(plan.sites))
+    rows, new = plan.assignment, len(plan.sites) - problem.standing
     return problem.goal.objective_of(rows.value, rows.amount, problem.bonus[plan.sites], new)
 
 

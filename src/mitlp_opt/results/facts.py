@@ -55,6 +55,9 @@ class PlanFacts:
     added_bays: int | None
     mean_travel: float | None
     worst_travel: float | None
+    worse_off: float | None
+    no_longer_served: float | None
+    extra_travel: float | None
     warnings: tuple[str, ...]
 
 
@@ -69,6 +72,7 @@ class Summary(PlanFacts):
     goal: Goal
     sites: list[dict[str, Any]]
     existing: list[dict[str, Any]]
+    closed: list[dict[str, Any]]
     turned_away: list[dict[str, Any]]
     groups: list[dict[str, Any]]  # with the tiny ones in one row, unless it is `personal`
     unserved: Mapping[str, float]  # by reason
@@ -83,9 +87,10 @@ class Summary(PlanFacts):
     def achieved(self) -> Achieved:
         """For a result with a plan."""
         assert self.objective is not None
+        is_compared = self.has_existing and not self.is_assessment
         return Achieved(
             objective=self.objective,
-            before=self.before if self.existing else None,
+            before=self.before if is_compared else None,
             before_bound=self.before_bound,
             gain=self.gain,
             served=self.served,
@@ -93,10 +98,20 @@ class Summary(PlanFacts):
             customers=self.customers,
             mean_travel=self.mean_travel,
             days=self.days,
-            has_existing=bool(self.existing),
+            has_existing=self.has_existing,
             new_sites=len(self.sites),
             cost=self.cost,
         )
+
+    @property
+    def has_existing(self) -> bool:
+        return bool(self.existing or self.closed)
+
+    @property
+    def is_assessment(self) -> bool:
+        """Whether nothing was to change, so that the plan is today's network."""
+        may_change = self.k or self.query.move or self.query.total_bays or self.added_bays
+        return bool(self.existing) and not (may_change or self.closed)
 
     @property
     def is_users_own(self) -> bool:

@@ -16,7 +16,7 @@ from mitlp_opt.core.figures import (
 from mitlp_opt.problem.goal import Goal
 from mitlp_opt.results import bays
 from mitlp_opt.results.facts import Summary
-from mitlp_opt.results.verdict import reasons
+from mitlp_opt.results.verdict import reasons, worse_off
 
 UNSERVED = "Not served"
 
@@ -35,6 +35,7 @@ def plan_figures(summary: Summary) -> list[Figure]:
         _unserved(summary),
         *bays.other_figures(summary),
         *_travel(summary),
+        *_worse_off(summary),
         *_resources(summary),
     ]
 
@@ -52,17 +53,20 @@ def _objectives(summary: Summary) -> Iterator[Figure]:
         return goal.amount(objective_text(goal, value), summary.days)
 
     values = {"objective": summary.objective, "popularity": summary.popularity}
-    if summary.existing and not goal.counts_sites:
+    if summary.is_assessment:
+        values["bound"] = None if summary.status == "optimal" else summary.bound
+    elif summary.has_existing and not goal.counts_sites:
         values = {"before": summary.before, "after": summary.objective, "gain": summary.gain}
         if summary.before is None:
             alone = "the existing facilities alone were not found to serve everyone"
             is_unknown = bays.BEFORE_UNKNOWN.shared in summary.warnings
             yield Figure("before", None, "not known" if is_unknown else alone)
-    for key, value in (values | {"bound": summary.bound}).items():
+    for key, value in ({**values, "bound": values.get("bound", summary.bound)}).items():
         if value is not None:
             yield Figure(key, None, value, rounding=in_unit)
-    if summary.gap is not None:
-        whole = "of what could be gained" * summary.gap_is_of_gain
+    if summary.gap is not None and not (summary.is_assessment and summary.status == "optimal"):
+        whole = "of the change" if summary.closed else "of what could be gained"
+        whole *= summary.gap_is_of_gain
         yield Figure("gap", None, summary.gap, whole, percent)
     if summary.claimed is not None:
         yield Figure("claimed", None, summary.claimed, "(the forest's own nodes, summed)", in_unit)
@@ -73,7 +77,8 @@ def _served(summary: Summary) -> Figure:
     is_news = case or (goal.counts_people and not goal.needs_everyone)
     label = "People served" if is_news else None
     whole = out_of(summary.served, summary.customers, summary.days)
-    return Figure("served", label, summary.served, whole, before=summary.served_before, case=case)
+    before = None if summary.is_assessment else summary.served_before
+    return Figure("served", label, summary.served, whole, before=before, case=case)
 
 
 def _unserved(summary: Summary) -> Figure:
@@ -92,6 +97,15 @@ def _travel(summary: Summary) -> Iterator[Figure]:
             is_told = kind == told and not bays.at_best(summary)
             label = f"{kind.capitalize()} {noun}" if is_told else None
             yield Figure(f"{kind} travel", label, value, rounding=goal.travel)
+
+
+def _worse_off(summary: Summary) -> Iterator[Figure]:
+    """Capacities can send someone further even where nothing closes."""
+    if summary.worse_off is not None and (summary.closed or summary.worse_off):
+        whole = out_of(summary.worse_off, summary.customers, summary.days)
+        whole += f": {worse_off(summary)}" * (not summary.closed)  # or the headline says so
+        whole *= bool(summary.worse_off)
+        yield Figure("worse off", "Worse off than today", summary.worse_off or "nobody", whole)
 
 
 def _resources(summary: Summary) -> Iterator[Figure]:

@@ -11,6 +11,7 @@ from mitlp_opt.city.network import key_pairs, pair_keys, road_keys, tails
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Texts, where
 from mitlp_opt.core.jit import kernel
 from mitlp_opt.demand.build import find_sites
+from mitlp_opt.demand.existing import of_candidates
 from mitlp_opt.instance.data import Amounts, StraightLines
 from mitlp_opt.results.facts import Summary
 from mitlp_opt.results.privacy import Crowds, are_enough, shown_crowds, shown_places
@@ -184,7 +185,7 @@ def make_layers(summary: Summary, scene: Scene) -> Layers:
     data, city = scene.data, scene.city
     xy = data.sites.xy
     assert xy is not None
-    excluded = find_sites(data.sites.ids, tuple(summary.query.exclude), "exclude")
+    excluded = find_sites(data.sites.ids, of_candidates(data, summary.query.exclude), "exclude")
     is_listed = len(xy) <= _MOST_CANDIDATES and (city is None or not _is_most_nodes(city))
     are_homes = isinstance(data.content, StraightLines) and data.content.are_candidates
     is_candidate = np.full(len(xy), is_listed and not are_homes)

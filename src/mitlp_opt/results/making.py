@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mitlp_opt.city.city import City
-from mitlp_opt.core.arrays import UNLIMITED, Counts, Floats, Indices
+from mitlp_opt.core.arrays import UNLIMITED, Counts, Floats, Indices, where
 from mitlp_opt.core.control import Control, Stopped
 from mitlp_opt.core.findings import Finding
 from mitlp_opt.demand.build import (
@@ -44,9 +44,10 @@ from mitlp_opt.results.facts import Status
 from mitlp_opt.results.formats import crs_of
 from mitlp_opt.results.groups import group_tables
 from mitlp_opt.results.notices import plan_notices, unchecked_sites
-from mitlp_opt.results.own_columns import own_columns
+from mitlp_opt.results.own_columns import ASSIGNMENT_COLUMNS, own_columns
 from mitlp_opt.results.result import Result, Table
 from mitlp_opt.results.scene import Scene
+from mitlp_opt.results.today import change_from_today
 from mitlp_opt.results.unserved import Unserved, unserved_by
 from mitlp_opt.version import __version__
 
@@ -118,6 +119,7 @@ def make_result(
     objective = popularity = gap = gain = reason = None
     (plan, score), unserved = _no_plan(model), Unserved.nobody()
     today: dict[str, Counts] = {}
+    closed = plan.sites
     if problem is not None and (outcome.plan is not None or outcome.infeasible):
         with suppress(Stopped):
             problem = with_before(problem, control)
@@ -136,6 +138,7 @@ def make_result(
         gain, unserved = _gain(problem, score), unserved_by(problem, plan, score)
         bays = bay_figures(problem, plan.sites, score, run.threads)
         today = _served_today(problem, plan.sites, bays)
+        closed = np.setdiff1d(where(problem.existing), plan.sites)
         warnings += plan_notices(data, query, problem, plan, score) + doubt_of_before(problem)
         warnings += unchecked_sites(data)
         if run.stop.is_set() and status_of(outcome, gap) != "optimal":
@@ -151,6 +154,9 @@ def make_result(
             if problem
             else np.empty(0)
         )
+    change = change_from_today(problem, outcome.plan, score, control)
+    if "served_before" in today:
+        closed = closed[np.argsort(-today["served_before"][closed], kind="stable")]
     by_value = np.lexsort(
         (plan.sites, -(score.site_served if goal.seeks_least else score.site_value))
     )
@@ -167,6 +173,7 @@ def make_result(
         search=_search(method, run),
         sites=new,
         standing=standing,
+        closed=closed,
         bonus=(problem or data.sites).bonus[new] / headcount.divisor,
         site=site[rows],
         customer=customer[rows],
@@ -179,11 +186,12 @@ def make_result(
         visitors=bays.visitors(count[rows]),
         period=bays.period,
     )
-    open_sites = _open_sites(scene, problem, plan.sites, score, bays.by_site, cost)
+    open_sites = _open_sites(scene, problem, plan.sites, score, bays.by_site | change.by_site, cost)
     tables: dict[str, dict[str, NDArray[Any]]] = {
         "sites": {name: column[by_value[is_new]] for name, column in open_sites.items()},
         "assignments": _assignments(scene, goal),
         "existing": {name: column[by_value[~is_new]] for name, column in open_sites.items()},
+        "closed": _closed_sites(scene, open_sites),
         "unserved": {
             "customer": data.customers.ids[unserved.customer],
             "count": unserved.count,
@@ -192,14 +200,18 @@ def make_result(
         "turned_away": bays.by_hour,
     }
     for name, column in today.items():
-        tables["existing"][name] = headcount.people(column[by_value[~is_new]])
+        tables["existing"][name] = headcount.people(column[standing])
+        tables["closed"][name] = headcount.people(column[closed])
+    tables["assignments"] |= {name: column[rows] for name, column in change.by_row.items()}
     totals = {name: headcount.people(int(column.sum())) for name, column in today.items()}
     status = status_of(outcome, gap)
     tables["groups"], groups = group_tables(data, query, problem, outcome.plan, score, run.threads)
     tables["sites"] |= own_columns(data.sites, new)
     if data.existing and len(existing.rows):
-        facilities = existing.rows[standing - len(data.sites.ids)]
-        tables["existing"] |= own_columns(data.existing.sites, facilities)
+        for name, sites in (("existing", standing), ("closed", closed)):
+            facilities = existing.rows[sites - len(data.sites.ids)]
+            tables[name] |= own_columns(data.existing.sites, facilities)
+        tables["assignments"] |= own_columns(data.customers, scene.customer, ASSIGNMENT_COLUMNS)
     travel = tables["assignments"].get("travel", np.empty(0))
     everyone = data.customers.counts.sum().item() * (query.share or 1)
     return Result(
@@ -243,6 +255,9 @@ def make_result(
         added_bays=bays.added,
         mean_travel=float(np.average(travel, weights=scene.count)) if len(travel) else None,
         worst_travel=float(travel.max()) if len(travel) else None,
+        worse_off=change.worse_off,
+        no_longer_served=change.no_longer_served,
+        extra_travel=change.extra_travel,
         warnings=tuple(dict.fromkeys(warnings)),
         _goal=goal,
         _is_heuristic=not method.proves,
@@ -254,14 +269,15 @@ def make_result(
 
 
 def _served_today(problem: Problem, sites: Indices, bays: BayFigures) -> dict[str, Counts]:
-    """The columns that `existing` gains, where they are known. They follow the plan's `sites`."""
+    """The columns that `existing` gains, where they are known. They are by the problem's sites."""
     columns = {}
     if problem.existing_count and problem.today and problem.today.plan:
         site, _, amount, _ = problem.today.plan.assignment
         served = np.bincount(site, amount, len(problem.site_ids))
-        columns["served_before"] = served[sites].astype(np.int64)
+        columns["served_before"] = served.astype(np.int64)
     if bays.site_served_before is not None:
-        columns["first_come_before"] = bays.site_served_before
+        columns["first_come_before"] = np.zeros(len(problem.site_ids), np.int64)
+        columns["first_come_before"][sites] = bays.site_served_before
     return columns
 
 
@@ -324,6 +340,15 @@ def _open_sites(
             name: np.append(it, existing.position[name])[sites] for name, it in own.position.items()
         },
     }
+
+
+def _closed_sites(scene: Scene, open_sites: Table) -> dict[str, NDArray[Any]]:
+    """With the columns of `open_sites`."""
+    existing, rows = scene.existing, scene.closed - len(scene.data.sites.ids)
+    known = {"id": existing.ids, "capacity": existing.capacity, **existing.position}
+    table = {name: np.zeros(len(rows), column.dtype) for name, column in open_sites.items()}
+    table |= {name: np.full(len(rows), np.nan) for name in ("loss", "cost") if name in table}
+    return table | {name: column[rows] for name, column in known.items()}
 
 
 def _assignments(scene: Scene, goal: Goal) -> dict[str, NDArray[Any]]:

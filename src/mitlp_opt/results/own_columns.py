@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from mitlp_opt.core.arrays import Indices
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import first_few, plain_text
-from mitlp_opt.instance.data import Sites
+from mitlp_opt.instance.data import Customers, Sites
 from mitlp_opt.instance.names import GIVEN
 from mitlp_opt.tables.table import cell_text, header_key
 
@@ -21,19 +21,27 @@ RESULT_COLUMNS = frozenset(
     {
         *("id", "value", "popularity", "served", "capacity", "cost", "lon", "lat", "x", "y"),
         *("bays", "added_bays", "peak", "first_come", "turned_away", "mean_travel", "on_route"),
-        *("served_before", "first_come_before"),
+        *("served_before", "first_come_before", "loss"),
         *("rank", "existing", "chosen", "data", "k", "plan", "total_bays", "gap"),
+    }
+)
+ASSIGNMENT_COLUMNS = frozenset(
+    {
+        *("customer", "site", "count", "utility", "travel", "arrival", "stay", "data"),
+        *("site_before", "travel_before"),
     }
 )
 _PLACE = ("id", "lon", "lat", "x", "y")
 
 
-def own_columns(sites: Sites, rows: Indices) -> dict[str, NDArray[Any]]:
+def own_columns(
+    sites: Sites | Customers, rows: Indices, taken: frozenset[str] = RESULT_COLUMNS
+) -> dict[str, NDArray[Any]]:
     """For those rows. A blank is None, or NaN among numbers with a fraction."""
     columns = {}
     for header, cells in sites.others.items():
         name = header_key(header) if header_key(header) in ("name", "street") else header
-        while name in RESULT_COLUMNS or name in columns:
+        while name in taken or name in columns:
             name = GIVEN + name
         kind = np.dtype(cells.type.to_pandas_dtype())
         # The whole column decides, so that its type does not depend on which sites are chosen.

@@ -43,7 +43,7 @@ if TYPE_CHECKING:
 Table = Mapping[str, NDArray[Any]]
 _SITES_IN_A_NOTEBOOK = 10
 _DPI = 150
-_CHANGED_FOR_SHARING = ("reason", "warnings", "mean_travel", "worst_travel")
+_CHANGED_FOR_SHARING = ("reason", "warnings", "mean_travel", "worst_travel", "extra_travel")
 _MAY_BE_UNLIMITED = frozenset({"capacity", "bays", "added_bays"})
 
 
@@ -60,7 +60,7 @@ class Result(PlanFacts, Answer):
         bound: No choice of sites does better. It is a lower bound where the least is sought, and
             None for a heuristic.
         gap: The relative gap between `objective` and `bound`. Under `coverage` it is a share of the
-            gain.
+            change from `before`.
         reason: Why there is no plan.
         cut_short: What ended the search, if it ended with the plan unproved.
         warnings: What was left out or assumed.
@@ -70,8 +70,11 @@ class Result(PlanFacts, Answer):
         customers: How many there are.
         mean_travel: The mean travel of those served.
         worst_travel: The longest.
-        before: The objective with no new site, if that is feasible.
-        gain: How much better `objective` is than `before`.
+        before: The objective of today's network, if that is feasible.
+        gain: How much better `objective` is than `before`. Closures make it negative.
+        worse_off: How many travel further than today, or are no longer served.
+        no_longer_served: How many of them are no longer served.
+        extra_travel: How much further the others travel, on average.
         served_before: How many the existing facilities serve alone, if there are any.
         cost: That of the new sites and the added bays, under a budget.
         days: How many days the figures are averaged over.
@@ -127,8 +130,13 @@ class Result(PlanFacts, Answer):
 
     @cached_property
     def existing(self) -> "pd.DataFrame":
-        """The existing facilities that were open to customers, with the columns of `sites`."""
+        """The existing facilities that stay open, with the columns of `sites`."""
         return self._frame("existing")
+
+    @cached_property
+    def closed(self) -> "pd.DataFrame":
+        """The facilities that close, with the columns of `existing`."""
+        return self._frame("closed")
 
     @cached_property
     def unserved(self) -> "pd.DataFrame":
@@ -248,7 +256,7 @@ class Result(PlanFacts, Answer):
             if not personal and table not in CUSTOMER_TABLES:  # those name everyone anyway
                 summary = self._summary()
                 facts |= {name: getattr(summary, name) for name in _CHANGED_FOR_SHARING}
-                shared = summary.sites if table == "sites" else summary.existing
+                shared = getattr(summary, table)
                 rows = [row | self._label() for row in shared]
             write_geojson(path, facts, rows, self._shapes(table, action))
         elif extension == ".png":
@@ -272,10 +280,14 @@ class Result(PlanFacts, Answer):
         yield " ".join(filter(None, (f"{standing}.", claim(summary), explanation)))
         if unserved := left_out(summary):
             yield unserved
-        columns, rows = self._sheet("sites")
-        yield Sheet(columns, summary.sites[:_SITES_IN_A_NOTEBOOK])
-        if len(rows) > _SITES_IN_A_NOTEBOOK:
-            yield f"{len(rows) - _SITES_IN_A_NOTEBOOK:,} more are in .sites"
+        main = ["sites"] if summary.sites or not summary.has_existing else []
+        for table in main + ["closed"] * bool(summary.closed) or ["existing"]:
+            rows = getattr(summary, table)
+            if table != "sites":
+                yield f"The facilities that {'close' if table == 'closed' else 'exist'}:"
+            yield Sheet(list(self._tables[table]), rows[:_SITES_IN_A_NOTEBOOK])
+            if len(rows) > _SITES_IN_A_NOTEBOOK:
+                yield f"{len(rows) - _SITES_IN_A_NOTEBOOK:,} more are in .{table}"
         if summary.groups:
             known = [
                 it for it in self._shared_groups if any(g[it] is not None for g in summary.groups)
@@ -302,12 +314,15 @@ class Result(PlanFacts, Answer):
         sites, new = self.rows("sites") + self.rows("existing"), len(self._tables["sites"]["id"])
         withheld = withheld_sites([site["served"] for site in sites], new, least)
         if goal.is_by_travel and not goal.counts_all_alike:  # a site's value is made of travel
-            sites = [it | {"value": None} if withheld[at] else it for at, it in enumerate(sites)]
+            hidden = dict.fromkeys({"value", "loss"} & self._tables["sites"].keys())
+            sites = [it | hidden if withheld[at] else it for at, it in enumerate(sites)]
         facts = {each.name: getattr(self, each.name) for each in fields(PlanFacts)}
         facts["reason"] = self.reason and shared_reason(self.reason)
         facts["warnings"] = tuple(shared_warnings(self._shown_warnings()))
         if not are_enough(self.served, least):
             facts["mean_travel"] = None
+        if not are_enough((self.worse_off or 0) - (self.no_longer_served or 0), least):
+            facts["extra_travel"] = None
         if self.worst_travel is not None and any(withheld) and not goal.is_worst_travel:
             rows = self._tables["assignments"]
             farthest = set(rows["site"][rows["travel"] == self.worst_travel])
@@ -319,6 +334,7 @@ class Result(PlanFacts, Answer):
             goal=goal,
             sites=sites[:new],
             existing=sites[new:],
+            closed=self.rows("closed"),
             turned_away=self.rows("turned_away"),
             groups=self.rows("groups") if least == 1 else Sheet.of(**self._shared_groups).rows,
             unserved={it: count[reason == it].sum().item() for it in sorted(set(reason))},

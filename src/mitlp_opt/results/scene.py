@@ -25,6 +25,7 @@ class Scene:
     search: Mapping[str, float | str]  # those of `time_limit`, `gap` and `solver` that applied
     sites: Indices  # the new ones, most valuable first
     standing: Indices  # the existing facilities, in the order of their table, numbered as in `site`
+    closed: Indices  # likewise, those that close
     bonus: Floats  # like `sites`
     # The rows of the result's `assignments`.
     site: Indices  # the numbers after the last candidate's are those of `existing`

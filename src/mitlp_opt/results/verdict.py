@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from mitlp_opt.core.control import CutShort
-from mitlp_opt.core.figures import a_day, percent, quantity, share
+from mitlp_opt.core.figures import a_day, percent, quantity, share, with_unit
 from mitlp_opt.core.names import counted
 from mitlp_opt.results import bays
 from mitlp_opt.results.facts import Summary
@@ -44,6 +44,7 @@ def claim(summary: Summary) -> str | None:
     if summary.objective is None:
         return None
     plan = "Your own choice of sites" if summary.is_users_own else "This plan"
+    plan = "Today's network" if summary.is_assessment else plan
     return f"{plan} {_achievement(summary)}."
 
 
@@ -54,7 +55,30 @@ def lead(summary: Summary) -> str | None:
 
 def _achievement(summary: Summary) -> str:
     achieved = bays.headline(summary, summary.goal.headline(summary.achieved))
-    return achieved + ", measured in straight lines" * summary.goal.is_straight
+    achieved += ", measured in straight lines" * summary.goal.is_straight
+    if not summary.closed:
+        return f"moves no facility, and {achieved}" if summary.query.move else achieved
+    moved = min(summary.query.move or 0, len(summary.closed) - (summary.query.close or 0))
+    counts = {"closes": len(summary.closed) - moved, "moves": moved}
+    changes = [f"{verb} {counted(count, 'facility')}" for verb, count in counts.items() if count]
+    who = "" if summary.worse_off is None else f". Against today, {worse_off(summary)}"
+    return f"{', '.join(changes)}, and {achieved}{who}"
+
+
+def worse_off(summary: Summary) -> str:
+    """Such as "40 people are no longer served and 310 travel further, by 2 minutes on average"."""
+    lost, parts = summary.no_longer_served or 0, []
+    if lost:
+        parts.append((lost, "is no longer served", "are no longer served"))
+    if (further := round((summary.worse_off or 0) - lost, 9)) > 0:
+        extra = summary.extra_travel
+        by = f", by {summary.goal.travel(extra)}{' on average' * (further != 1)}" if extra else ""
+        parts.append((further, f"travels further{by}", f"travel further{by}"))
+    told = [
+        f"{with_unit(quantity(people), 'people', summary.days)} {one if people == 1 else many}"
+        for people, one, many in parts
+    ]
+    return " and ".join(told) or "nobody is worse off"
 
 
 def reasons(summary: Summary) -> str:
@@ -83,10 +107,13 @@ def verdict(summary: Summary) -> Verdict:
         return _no_bound(summary)
     sites = counted(summary.k, "new site" if summary.existing else "site")
     others = f"No choice of {sites if summary.exactly_k else f'up to {sites}'}"
-    is_any_size = goal.finds_k and not summary.exactly_k
+    is_any_size = (goal.finds_k and not summary.exactly_k) or summary.closed or not summary.k
     others = f"{'No plan' if is_any_size else others} that meets the constraints"
     proved = "Your choice is proved" if summary.is_users_own else "Proved"
     scope = bays.scope_of_proof(summary)
+    if summary.status == "optimal" and summary.is_assessment:
+        explanation = "Nothing opens or closes, and people are assigned as well as they can be."
+        return Verdict("proved", "Assessed as it stands", explanation + scope)
     if summary.status == "optimal":
         return Verdict("proved", f"{proved} optimal", f"{others} {goal.does_better}.{scope}")
     margin = goal.margin(abs(bound - objective), summary.achieved)
@@ -97,7 +124,7 @@ def verdict(summary: Summary) -> Verdict:
     if summary.cut_short or round(gap, 9) > _NEAR:
         return Verdict("unproved", f"Not proved: {_doubt(summary)}", explanation)
     within = margin if goal.counts_sites else percent(gap)
-    best = "best possible gain" if summary.gap_is_of_gain else "best possible"
+    best = "best possible" + (" change" if summary.closed else " gain") * summary.gap_is_of_gain
     return Verdict("bounded", f"{proved} within {within} of the {best}", explanation)
 
 
@@ -107,6 +134,7 @@ def _doubt(summary: Summary) -> str:
     if objective is None or bound is None or gap is None:
         return "another plan might be far better"
     is_a_share = min(objective, bound) > 0 and gap < 1
+    is_a_share &= not (summary.gap_is_of_gain and (summary.gain or 0) < 0)
     margin = goal.margin(abs(bound - objective), summary.achieved)
     return f"another plan might {goal.might(gap if is_a_share else None, margin)}"
 

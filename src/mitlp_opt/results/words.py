@@ -53,8 +53,11 @@ def subtitle(summary: Summary) -> str:
         return f"No plan{kind}"
     served, customers = summary.served, summary.customers
     existing = len(summary.existing)
-    sites = counted(len(summary.sites), "new site" if existing else "site") + kind
+    sites = counted(len(summary.sites), "new site" if summary.has_existing else "site") + kind
     sites += f" beside {existing:,} existing" if existing else ""
+    if existing and not summary.sites:
+        sites = counted(existing, "existing facility") + kind
+    sites += f" after {counted(len(summary.closed), 'closure')}" if summary.closed else ""
     return (
         f"{sites}, serving {quantity(served)} of {quantity(customers)} "
         f"customer{'s' * (customers != 1)}{a_day(summary.days)} ({share(served, customers)})"

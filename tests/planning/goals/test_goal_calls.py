@@ -187,7 +187,7 @@ def test_counts_with_no_end_of_decimals_are_rounded_but_never_to_nobody():
         ({"k": 1, "goal": "coverage", "within": 0, "decay": "linear"}, "above 0"),
         ({"goal": "fewest", "within": 5, "target": 90}, "0.9 for 90%"),
         ({"k": 1, "goal": "median", "share": 0}, "above 0"),
-        ({"k": 1, "goal": "median", "require": ["4"]}, "no site '4'"),
+        ({"k": 1, "goal": "median", "require": ["44"]}, "no site '44'"),
         ({"k": 4, "goal": "median"}, "number of candidate sites is 3"),
     ],
 )

@@ -64,7 +64,7 @@ def test_bays_and_hours_give_the_capacity(run):
         ("--goal medain", "Did you mean 'median'?"),
         ("--outbound", "is for --points"),
         ("--stay 5", "needs a --category"),
-        ("-k 0", "k must be at least 1"),
+        ("-k -1", "k must be at least 0"),
         ("--gps-error nan", "must be a finite number"),
         ("--facility-tag amenity=cafe", "need the roads to be an OpenStreetMap extract"),
         ("--traces trips.csv --columns traces:customer=from", "needs a column time"),

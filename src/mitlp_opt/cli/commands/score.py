@@ -14,7 +14,8 @@ def add_command(commands: Commands) -> None:
         commands, "score", run, "hold a choice of your own against the bound"
     )
     flags.add_instance(parser)
-    flags.add_ids(parser, "--sites", "the sites to open", required=True)
+    flags.add_ids(parser, "--sites", "the sites to open")
+    flags.add_ids(parser, "--closed", "the existing facilities that close")
     flags.add_constraints(parser)
     flags.add_limits(parser)
     flags.add_plan_output(parser)
@@ -24,4 +25,6 @@ def run(session: Session) -> int:
     arguments = session.arguments
     instance = session.load_for(PLAN_EXTENSIONS)
     stop = session.interrupts.keep_plan()
-    return session.deliver_plan(mo.score(instance, arguments.sites, stop=stop, **session.options()))
+    sites, closed = arguments.sites or (), arguments.closed or ()
+    result = mo.score(instance, sites, closed=closed, stop=stop, **session.options())
+    return session.deliver_plan(result)

@@ -101,3 +101,34 @@ class OpenSites:
         if len(customers) == 0:
             return self.sites[:0]
         return self.sites[np.isin(self.sites, self._problem.source.sites_near(customers))]
+
+
+class TwoBest(NamedTuple):
+    """Each customer's best site in the first row, and their second best in the second."""
+
+    slot: Indices  # its place among the sites; -1 where there is none
+    value: Floats  # then -inf
+    pairs: int  # how many the sites have
+
+
+def two_best(problem: Problem, sites: Indices, control: Control) -> TwoBest:
+    """Of the sites that have any places."""
+    shape, pairs = (2, len(problem.counts)), 0
+    slot, value = np.full(shape, -1, np.int32), np.full(shape, -np.inf)
+    place = np.zeros(len(problem.capacity), np.int32)
+    place[sites] = np.arange(len(sites))
+    for chunk, columns in stream_columns(problem, sites[problem.capacity[sites] > 0], control):
+        _keep_two_best(place[chunk], columns, slot, value)
+        pairs += len(columns.value)
+    return TwoBest(slot, value, pairs)
+
+
+@kernel
+def _keep_two_best(slots: Indices, columns: Columns, slot: Indices, best: Floats) -> None:
+    for i in range(len(slots)):
+        for pair in range(columns.start[i], columns.end[i]):
+            customer, value = columns.customer[pair], columns.value[pair]
+            if value > best[1, customer]:
+                rank = 0 if value > best[0, customer] else 1
+                slot[1, customer], best[1, customer] = slot[0, customer], best[0, customer]
+                slot[rank, customer], best[rank, customer] = slots[i], value

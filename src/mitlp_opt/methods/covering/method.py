@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mitlp_opt.core.arrays import Indices, offsets, where
+from mitlp_opt.core.arrays import Indices, offsets
 from mitlp_opt.core.control import Control, Stopped, TrialControl, stopping_on_ctrl_c
 from mitlp_opt.methods.allocator import allocator_of
 from mitlp_opt.methods.assignment.least_travel import assign_least_travel
@@ -44,19 +44,19 @@ def solve_covering(
     if problem.goal.is_worst_travel:
         bracket = Bracket(control, options.gap, proves, is_whole=False, top=math.inf)
     else:
-        top = min(problem.k, int(problem.allowed.sum())) - problem.existing_count
+        top = min(problem.k, int(problem.allowed.sum())) - problem.standing
         bracket = Bracket(control, options.gap, proves, is_whole=True, top=top)
         bracket.rule_out_below(_fewest_with_room(problem))
     return _Search(inner, problem, options, bracket).run()
 
 
 def _fewest_with_room(problem: Problem) -> int:
-    """The required new sites, and as many of the largest others as hold those to be served."""
+    """Beyond those that stand: the required, and enough of the largest others to hold everyone."""
     capacity = np.minimum(problem.capacity, problem.least_served)
     lacking = problem.least_served - sum(capacity[problem.required].tolist())
     room = offsets(np.sort(capacity[problem.allowed & ~problem.required])[::-1])
     more = int(np.searchsorted(room, lacking)) if room[-1] >= lacking else 0
-    return len(problem.new_sites(where(problem.required))) + more
+    return max(0, int(problem.required.sum()) + more - problem.standing)
 
 
 class _Search:
@@ -144,7 +144,7 @@ class _Search:
         if self._is_center:
             question = replace(question, source=WithinSource(self._near(trial).source, -trial))
         else:
-            k = problem.existing_count + int(trial)
+            k = problem.standing + int(trial)
             question = replace(question, source=self._within, k=k, exactly_k=False)
 
         # Only the inner method knows of days and bays, so there its first plan is the greedy one.
@@ -203,8 +203,8 @@ class _Search:
             self._keep(sites, rows)
 
     def _keep(self, sites: Indices, rows: Assignment) -> None:
-        new = self._problem.new_sites(sites)
-        size = -rows.value.min(initial=0.0) if self._is_center else len(new)
+        added = len(sites) - self._problem.standing
+        size = -rows.value.min(initial=0.0) if self._is_center else added
         self._bracket.offer(0.0 + float(size), sites, rows)
 
     def _above(self, trial: float) -> float:

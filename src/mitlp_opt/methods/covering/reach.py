@@ -62,7 +62,7 @@ class SizeTrials:
     def __init__(self, problem: Problem, bracket: Bracket, seed: int, control: Control) -> None:
         self._problem, self._bracket, self._control = problem, bracket, control
         self._seed = seed
-        self._required = int(problem.required.sum()) - problem.existing_count
+        self._required = int(problem.required.sum()) - problem.standing
         self._sample = Sample(problem, seed, control)
         self._sample.add_first()
         self._search = self._new_search(np.empty(0, np.int32))

@@ -93,6 +93,7 @@ class Formulation(NamedTuple):
     bonus: Floats
     required: Mask
     existing: Mask
+    standing: int  # if facilities may move, the sites that are open where none is added; else 0
     lengths: Counts  # by site: how many pairs it has
     customer: Indices
     value: Floats
@@ -168,7 +169,9 @@ class Builder:
         if form.goal.is_worst_travel:
             objective, bonus = [(self._add_worst(), -1)], np.zeros(len(bonus))
         elif form.goal.counts_sites:
-            objective, bonus = [], np.where(form.existing, 0.0, -1.0)
+            objective, bonus = [], np.where(form.existing & (not form.standing), 0.0, -1.0)
+            if form.standing:
+                objective = [(self.model.add_variable("standing", form.standing, form.standing), 1)]
         objective += zip(self.opens, bonus.tolist(), strict=True)
         self.model.setObjective(pulp.LpAffineExpression(objective))
 
@@ -279,6 +282,7 @@ def gather(problem: Problem, control: Control) -> Formulation:
         serve_all=problem.serve_all,
         goal=goal,
         existing=problem.existing[sites],
+        standing=problem.standing * bool(problem.moves),
         least_served=problem.least_served,
         can_fill=fills,
         is_cover=is_cover,

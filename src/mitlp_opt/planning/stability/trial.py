@@ -13,6 +13,7 @@ from mitlp_opt.core.control import Control, Stopped
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.findings import Finding
 from mitlp_opt.demand.build import build_problem, category_of, find_sites, is_timed
+from mitlp_opt.demand.existing import of_candidates
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.query import Query
 from mitlp_opt.methods.allocator import allocator_of, with_before
@@ -93,7 +94,9 @@ def _problem_of(
     new_ids = sample.sites.ids[np.argsort(order)]
     query = replace(
         query,
-        require=tuple(new_ids[find_sites(data.sites.ids, query.require, "require")]),
+        require=tuple(
+            new_ids[find_sites(data.sites.ids, of_candidates(data, query.require), "require")]
+        ),
         exclude=tuple(new_ids[find_sites(data.sites.ids, query.exclude, "exclude")]),
         demand_seed=int(random.integers(2**31)),
     )

@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike
 from mitlp_opt.core.arrays import Indices, where
 from mitlp_opt.core.control import Control, Progress
 from mitlp_opt.core.findings import Finding
-from mitlp_opt.methods.goals import plan_for
 from mitlp_opt.methods.registry import Solve, method_named
 from mitlp_opt.methods.running import solve_by
 from mitlp_opt.methods.searching import run_search
@@ -134,10 +133,7 @@ class Attempt(Control):
 
     def solve(self, problem: Problem) -> Found:
         self._baseline = problem.baseline
-        # Even with no site to choose, assigning the existing facilities may be a search.
-        is_open_ended = problem.allowed[problem.candidates].any() or (
-            problem.allocation.is_search and problem.existing_count
-        )
+        is_open_ended = problem.allowed.any()
         with self:
             exact: Solve = partial(solve_by, method_named("exact"))
             outcome = run_search(
@@ -162,9 +158,6 @@ class Attempt(Control):
 
 
 def _open_nothing(problem: Problem, _: Options, control: Control) -> Outcome:
-    plan = EMPTY_PLAN
-    if problem.existing_count:
-        plan = plan_for(problem, where(problem.existing), control.threads)
-    if reason := too_few_served(problem, plan.assignment):
+    if reason := too_few_served(problem, EMPTY_PLAN.assignment):
         return Outcome(infeasible=reason)
-    return Outcome(plan, objective_of(problem, plan))
+    return Outcome(EMPTY_PLAN, objective_of(problem, EMPTY_PLAN))

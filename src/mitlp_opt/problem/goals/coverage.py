@@ -72,14 +72,15 @@ class Coverage(Goal):
             people = with_unit(quantity(plan.served), "people", plan.days)
             score = f", for a nearness score of {quantity(plan.objective)}" * self.is_weighted
             return f"covers {people}{self.reach}{score}"
-        gain = surely = quantity(plan.gain)
-        if plan.before_bound is not None:  # what exists may be able to do better than was found
+        gain = surely = quantity(abs(plan.gain))
+        if plan.before_bound is not None and plan.gain >= 0:  # today may be better than was found
             surely = quantity(max(0.0, plan.objective - plan.before_bound))
         if not self.is_weighted:
             gain = gain if surely == gain else f"from {surely} to {gain}"
-            return f"gains {self.amount(gain, plan.days)}{self.reach}"
+            change = "loses" if plan.gain < 0 else "gains"
+            return f"{change} {self.amount(gain, plan.days)}{self.reach}"
         gain = gain if surely == gain else f"between {surely} and {gain}"
-        score = f"raises the nearness score by {gain}"
+        score = f"{'lowers' if plan.gain < 0 else 'raises'} the nearness score by {gain}"
         if plan.served_before is None or self.within is None:
             return score
         people = people_gained(plan.served - plan.served_before, plan.days)

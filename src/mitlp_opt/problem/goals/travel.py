@@ -20,7 +20,8 @@ class LeastTravel(Goal):
         if not plan.gain:
             return f"leaves the {self.kind} travel at {after}"
         before = quantity(self.per_person(plan.before, plan))
-        return f"cuts the {self.kind} travel from {before} to {after}"
+        change = "cuts" if plan.gain > 0 else "raises"
+        return f"{change} the {self.kind} travel from {before} to {after}"
 
     def figures(self, plan: Achieved) -> list[Figure]:
         label = ", ".join(filter(None, (f"{self.kind.capitalize()} travel", self.measure)))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, ClassVar, Unpack
 import numpy as np
 
 from mitlp_opt.core.arrays import Floats
-from mitlp_opt.core.checks import check_number
+from mitlp_opt.core.checks import check_number, check_whole_number
 from mitlp_opt.core.control import Stopped
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.findings import Finding, impersonal_warnings, shared_warnings
@@ -167,6 +167,7 @@ def predict(
     if not isinstance(instance, Instance):
         instance = load(instance, threads=run.threads, progress=run.progress)
     reader, data = SurveyReader(instance), instance.data
+    k = None if k is None else check_whole_number(k, "k", 1)
     size, most = merge_query(data.query, k=k).k or defaults.K, open_candidates(data)
     if size > most:
         raise InputError(f"k is {size:,}, but the number of candidates that may open is {most:,}")

@@ -101,7 +101,9 @@ def learn(
     reader, data = SurveyReader(instance), instance.data
     kind, query = (
         category_named(data, category),
-        merge_query(data.query, k=k, min_spacing=min_spacing),
+        merge_query(
+            data.query, k=k if k is None else check_whole_number(k, "k", 1), min_spacing=min_spacing
+        ),
     )
     if query.min_spacing and method != "exact":
         raise InputError(f"The method `{method}` cannot honour `min_spacing`. Use `exact`.")
