@@ -14,6 +14,7 @@ import psutil
 import pytest
 
 import mitlp_opt as mo
+from mitlp_opt.cli.console import Console
 from mitlp_opt.cli.main import main
 from tests.support.processes import has_ended, wait_until
 
@@ -68,6 +69,26 @@ def test_ctrl_c_or_sigterm_delivers_the_best_plan_so_far(hard_path, tmp_path, me
     assert (process.returncode, result["status"], len(result["sites"])) == (0, "feasible", 12)
     assert result["bound"] > result["objective"] and "Stopped on request" in result["warnings"][-1]
     assert "Traceback" not in err and all(map(has_ended, helpers))
+
+
+def test_a_stop_file_delivers_the_best_plan_so_far(hard_path, tmp_path, monkeypatch, capsys):
+    def stop_at_first_plan(_, progress):
+        if progress.objective is not None:
+            (tmp_path / "stop").touch()
+
+    monkeypatch.setattr(Console, "on_progress", stop_at_first_plan)
+    options = ["--json", "--time-limit=300", f"--stop-file={tmp_path / 'stop'}"]
+    assert main(["solve", str(hard_path), *options]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert (result["cut_short"], len(result["sites"])) == ("stop", 12)
+
+
+def test_a_stop_file_aborts_where_there_is_no_plan_to_keep(hard_path, tmp_path):
+    (tmp_path / "stop").touch()
+    with started("solve", hard_path, "--stop-file", tmp_path / "stop") as process:
+        out, err = process.communicate(timeout=60)
+    assert (process.returncode, out) == (130, "")
+    assert err.endswith("Aborted.\n") and "Traceback" not in err
 
 
 @needs_signals

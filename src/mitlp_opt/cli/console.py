@@ -1,5 +1,6 @@
 """Standard error and Ctrl-C: progress, warnings, errors, and the request to stop."""
 
+import _thread
 import math
 import os
 import signal
@@ -8,6 +9,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from mitlp_opt.cli.text import printable
@@ -21,6 +23,7 @@ ABORTED = 130
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _LIVE_AFTER, _LIVE_EVERY = 2.0, 0.2
 _PLAIN_AFTER, _PLAIN_EVERY = 5.0, 10.0
+_LOOK_EVERY = 0.1  # for the stop file
 
 
 class Console:
@@ -135,18 +138,33 @@ class Interrupts:
         return self.stop
 
     @contextmanager
-    def handled(self) -> Iterator[None]:
+    def handled(self, stop_file: Path | None = None) -> Iterator[None]:
         if threading.current_thread() is not threading.main_thread():
             yield
             return
         hook = sys.unraisablehook
         before = {number: signal.signal(number, self._on_signal) for number in _STOP_SIGNALS}
+        over = threading.Event()
         try:
+            if stop_file:
+                threading.Thread(target=self._watch, args=(stop_file, over), daemon=True).start()
             yield
         finally:
+            over.set()
             for number, handler in before.items():
                 signal.signal(number, handler)
             sys.unraisablehook = hook
+
+    def _watch(self, stop_file: Path, over: threading.Event) -> None:
+        """On Windows, a program with no console can kill another but cannot signal it."""
+        while not os.access(stop_file, os.F_OK):
+            if over.wait(_LOOK_EVERY):
+                return
+        if self._keeps_plan:
+            self.stop.set()
+            self._console.say("Stopping with the best plan so far.")
+        elif not over.is_set():
+            _thread.interrupt_main(signal.SIGTERM)
 
     def _on_signal(self, number: int, _: object) -> None:
         if self.stop.is_set():

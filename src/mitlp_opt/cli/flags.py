@@ -31,6 +31,9 @@ def add_command(
     parser = commands.add_parser(name, help=purpose, description=description, allow_abbrev=False)
     parser.set_defaults(run=run)
     parser.add_argument("-q", "--quiet", action="store_true", help="show no progress")
+    parser.add_argument(
+        "--stop-file", type=Path, metavar="FILE", help="stop, as at Ctrl-C, once this file exists"
+    )
     return parser
 
 

@@ -68,8 +68,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = make_parser().parse_args(argv)
     console = Console(arguments.quiet)
     interrupts = Interrupts(console)
+    handled = interrupts.handled(arguments.stop_file)
     try:
-        with _within_address_space(), _reading_ahead(arguments), interrupts.handled(), console:
+        with _within_address_space(), _reading_ahead(arguments), handled, console:
             return int(arguments.run(Session(arguments, console, interrupts)))
     except BrokenPipeError:
         return CLOSED_PIPE
