@@ -105,6 +105,36 @@ def beside_existing(rng):
     return Question(_travel(rng, 150, 600), sites, {"count": rng.integers(1, 10, 600)}, query)
 
 
+def _with_districts(rng, sites, customers, side):
+    """As `_travel`, and the district of each site and customer, in a grid of that side."""
+    villages = rng.random((8, 2))
+    homes = (rng.choice(villages, customers) + rng.normal(0, 0.12, (customers, 2))) % 1
+    places = rng.random((sites, 2))
+    travel = np.round(_MINUTES_ACROSS * np.linalg.norm(places[:, None] - homes, axis=2), 2)
+    return travel, *({"district": (side * xy).astype(int) @ [side, 1]} for xy in (places, homes))
+
+
+def quota(rng):
+    """One or two sites in each of nine districts."""
+    travel, sites, customers = _with_districts(rng, 150, 500, 3)
+    query = {"goal": "median", "k": 13, "quota": {"district": [1, 2]}}
+    return Question(travel, sites, customers | {"count": rng.integers(1, 100, 500)}, query)
+
+
+def floor(rng):
+    travel, _, customers = _with_districts(rng, 300, 1500, 3)
+    query = {"goal": "coverage", "within": 7, "k": 15, "by": "district", "floor": 0.6}
+    return Question(travel, {}, customers | {"count": rng.integers(1, 100, 1500)}, query)
+
+
+def floor_with_capacities(rng):
+    travel, _, customers = _with_districts(rng, 150, 600, 3)
+    query = {"goal": "coverage", "within": 10, "decay": "linear", "k": 14}
+    query |= {"by": "district", "floor": 0.6}
+    sites, counts = {"capacity": rng.integers(100, 260, 150)}, rng.integers(1, 10, 600)
+    return Question(travel, sites, customers | {"count": counts}, query)
+
+
 def bays(rng):
     query = {"goal": "coverage", "within": 20, "decay": "linear", "k": 6}
     return Question(_travel(rng, 30, 200), {"bays": 3}, _visits(rng, 200), query)
@@ -122,5 +152,6 @@ def median_with_bays(rng):
 
 FAMILIES = (
     *(center, capacitated_center, fewest_for_most, capacitated_fewest, beside_existing),
+    *(quota, floor, floor_with_capacities),
     *(bays, sized_bays, median_with_bays),
 )

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from shapely import box
 
@@ -39,6 +40,8 @@ GOAL_CASES = {
     "existing": (_COVERAGE | {"existing": False}, 6),
     "target": ({"goal": "fewest", "within": 4, "target": 0.7}, 1),
     "by": (_COVERAGE | {"by": "id"}, 8),
+    "floor": ({"goal": "fewest", "within": 4, "target": 0.7, "by": "id", "floor": 0.5}, 2),
+    "quota": (_COVERAGE | {"quota": {"bank": [None, 1]}}, 5),
     "close": (_COVERAGE | {"close": 1}, 6),
     "move": (_COVERAGE | {"k": 0, "move": 1}, 6),
     "travel_cost": ({"goal": "cost", "travel_cost": 2}, 47),
@@ -59,8 +62,18 @@ def line():
 def journeys():
     """Site 1 is the best under every goal. The last site exists, and serves the last customer."""
     travel = [[1, 2, 6, 9], [7, 8, 3, 9], [9, 9, 9, 9], [9, 9, 9, 0]]
-    existing, cost = np.arange(4) == 3, [1, 10, 10, 0]
-    return mo.Instance.from_travel(travel, counts=[3, 3, 3, 2], existing=existing, cost=cost)
+    sites = {
+        "id": [1, 2, 3, 4],
+        "cost": [1, 10, 10, 0],
+        "bank": [*"LRRL"],
+        "existing": [0, 0, 0, 1],
+    }
+    pairs = [(site + 1, at + 1, it) for (site, at), it in np.ndenumerate(travel)]
+    return mo.Instance(
+        travel=pd.DataFrame(pairs, columns=["site", "customer", "travel"]),
+        sites=pd.DataFrame(sites),
+        customers=pd.DataFrame({"id": [1, 2, 3, 4], "count": [3, 3, 3, 2]}),
+    )
 
 
 def test_its_keys_are_keys_of_the_query_and_each_has_a_case(method):

@@ -144,5 +144,5 @@ def test_a_missed_low_is_caught_and_explained():
     assert reason == "quota cannot hold: the sites count 0, and it is at least 1"
     assert broken_rule(problem, free.sites, "sites", may_grow=True) is None
     assert (
-        "no choice of 9 sites keeps within quota" in solved(replace(problem, k=9), "mip").infeasible
+        "it takes at least 10 sites, and k is 9" in solved(replace(problem, k=9), "mip").infeasible
     )

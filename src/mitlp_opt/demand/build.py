@@ -15,6 +15,7 @@ from mitlp_opt.demand.bays.build import site_bays, unused_bays, with_bays, with_
 from mitlp_opt.demand.closures import Closures
 from mitlp_opt.demand.dates import days_of
 from mitlp_opt.demand.existing import existing_of
+from mitlp_opt.demand.groups import check_groups, quota_rows, uncounted_facilities, with_floors
 from mitlp_opt.demand.headcount import places_of, whole_units
 from mitlp_opt.demand.model import DemandModel
 from mitlp_opt.demand.paper.model import PaperModel
@@ -22,7 +23,6 @@ from mitlp_opt.demand.values import ValueModel
 from mitlp_opt.demand.windows import spread_over_windows
 from mitlp_opt.instance.areas import AREA_KEYS, area_warnings, is_elsewhere, lie_in
 from mitlp_opt.instance.data import InstanceData, Sites, StraightLines, TravelTable
-from mitlp_opt.instance.groups import customer_groups
 from mitlp_opt.instance.limits import SiteBays, bays_of
 from mitlp_opt.instance.query import Query, has_size
 from mitlp_opt.instance.schema import HOW_TO_LEAVE_UTC
@@ -56,6 +56,8 @@ def goal_of(data: InstanceData, query: Query) -> Goal:
     table = data.content if isinstance(data.content, TravelTable) else None
     measure = table.measure if table else data.settings.measure
     own = {it.name: given[it.name] for it in fields(kind) if it.name in given}
+    if kind.counts_sites and query.floor:
+        own.setdefault("target", query.floor)  # serving everyone would leave the floor no part
     is_straight = isinstance(data.content, StraightLines)
     goal = kind(measure if kind.is_by_travel else None, **own, is_straight=is_straight)
     goal.check()
@@ -130,6 +132,7 @@ def question_warnings(data: InstanceData, query: Query) -> list[Finding]:
     category = category_of(data, query)
     existing = existing_of(data, query, category)
     unused = unused_costs(data, query) + unused_bays(data, query, category, existing)
+    unused += uncounted_facilities(data, query, existing.rows)
     for key in AREA_KEYS:
         unused += area_warnings(data.sites, getattr(query, key), key)
     return [*data.warnings, *existing.warnings, *unused]
@@ -175,8 +178,7 @@ def model_of(data: InstanceData, query: Query) -> DemandModel:
 
 def build_problem(data: InstanceData, query: Query, control: Control) -> Problem:
     _require_local_times(data, query)
-    if query.by is not None:
-        customer_groups(data, query.by)
+    check_groups(data, query)
     goal, category, sites = goal_of(data, query), category_of(data, query), data.sites
     existing = existing_of(data, query, category)
     for_free, cost = np.zeros(len(existing.ids)), sites.cost
@@ -199,6 +201,7 @@ def build_problem(data: InstanceData, query: Query, control: Control) -> Problem
     if query.only_in or query.avoid:
         buildable = np.append(buildable_sites(sites, query), np.ones(len(existing.ids), np.bool_))
     asked = _constraints(sites.ids, sites.xy, cost, buildable, existing.ids, goal, query, bays)
+    asked["rows"] = (*asked["rows"], *quota_rows(data, query, existing.rows))
     if isinstance(data.content, Columns) and not query.serve_all:
         require_something_to_gain(sites, data.content)
     source, capacity, bonus, peers, rows, days = model_of(data, query).valuation(control)
@@ -241,7 +244,7 @@ def build_problem(data: InstanceData, query: Query, control: Control) -> Problem
         raise InputError(
             f"The goal `{goal.name}` cannot be combined with {problem.allocation.words}."
         )
-    return problem
+    return with_floors(problem, data, query)
 
 
 def is_timed(data: InstanceData, query: Query) -> bool:
@@ -261,7 +264,7 @@ def _require_local_times(data: InstanceData, query: Query) -> None:
 
 
 def with_query(problem: Problem, query: Query) -> Problem:
-    """The same sites and values under other constraints. The goal, category and areas stay."""
+    """The same sites and values under other constraints. The goal, areas and groups stay."""
     new = problem.candidates
     cost = None if problem.cost is None else problem.cost[new]
     allocation, bays = problem.allocation, None
@@ -269,6 +272,7 @@ def with_query(problem: Problem, query: Query) -> Problem:
         allocation = bays = replace(allocation, total=query.total_bays)
     sites = problem.site_ids[new], problem.xy, cost, problem.buildable
     asked = _constraints(*sites, problem.site_ids[problem.existing], problem.goal, query, bays)
+    asked["rows"] = (*asked["rows"], *(it for it in problem.rows if it.name == "quota"))
     if asked["serve_all"] != problem.serve_all:
         problem = replace(problem, today=None)
     return replace(problem, allocation=allocation, **asked)

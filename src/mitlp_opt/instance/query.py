@@ -8,10 +8,11 @@ help imports this module, so it imports nothing heavy.
 """
 
 import math
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from numbers import Real
-from typing import Any, TypedDict, TypeVar, get_args
+from typing import Any, NamedTuple, TypedDict, TypeVar, get_args
 
 from mitlp_opt.core.checks import (
     check_flag,
@@ -65,6 +66,61 @@ def check_site_ids(value: object, where: str) -> tuple[str, ...]:
             raise InputError(f"{where} must list site ids, and {item!r} is not one.")
         ids.append(text)
     return tuple(dict.fromkeys(ids))
+
+
+class Quota(NamedTuple):
+    """For each value of a column of the sites, the fewest and the most that are open."""
+
+    column: str
+    low: int
+    high: int | None
+
+    def __str__(self) -> str:
+        if self.low and self.high is not None:
+            limits = f"{self.low} to {self.high}" if self.low < self.high else f"{self.low}"
+        else:
+            limits = f"at least {self.low}" if self.high is None else f"at most {self.high}"
+        return f"{limits} open in each {self.column}"
+
+
+def _check_quota(value: object, where: str) -> tuple[Quota, ...]:
+    """A mapping to pairs of limits, or texts as the flag takes them."""
+    items = [*value.items()] if isinstance(value, Mapping) else value
+    quotas = {}
+    column: Any
+    low: Any
+    high: Any
+    for item in items if isinstance(items, list | tuple) else [items]:
+        match item:
+            case str() if parts := re.fullmatch(r"(.+)=\s*(\d{0,9})\s*:\s*(\d{0,9})\s*", item):
+                column, low, high = (
+                    parts[1],
+                    *(int(it) if it else None for it in parts.groups()[1:]),
+                )
+            case Quota(column, low, high) | (column, (low, high)):
+                pass
+            case _:
+                raise InputError(
+                    f'{where} gives a column the fewest and the most sites, as in "parish=1:" or '
+                    f'{{"parish": [1, null]}}, not {item!r}.'
+                )
+        column = check_text(column, f"{where}: a column").strip()
+        low = 0 if low is None else check_whole_number(low, f"{where}: the fewest in {column}", 0)
+        is_lifted = high is None or high == math.inf
+        high = (
+            None if is_lifted else check_whole_number(high, f"{where}: the most in {column}", low)
+        )
+        if column in quotas:
+            raise InputError(
+                f"{where} names {column!r} twice. Give both limits at once, as in 1:3."
+            )
+        quotas[column] = Quota(column, low, high)
+    return tuple(it for it in quotas.values() if it.low or it.high is not None)
+
+
+def _check_floor(value: object, where: str) -> float | None:
+    """Zero lifts the floor."""
+    return None if check_number(value, where) == 0 else _check_share(value, where)
 
 
 def _check_size(value: object, where: str) -> int:
@@ -140,6 +196,8 @@ class Query:
         exclude: The ids of sites that must stay closed, and of facilities that must close.
         budget: A limit on the open sites' total `cost`, with `bay_cost` for each bay added.
         min_spacing: The least straight distance between new sites, in metres.
+        quota: The fewest and the most open sites, existing ones included, for each value of a
+            column of the sites. `{"parish": [1, None]}` is at least one in every parish.
         only_in: Polygons outside which no site may open: a map layer, or a list of them.
         avoid: Polygons inside which no site may open, given likewise.
         existing: Whether the existing facilities serve, as they do by default. False plans from
@@ -147,11 +205,12 @@ class Query:
         decay: Distance decay under `coverage`. With `linear`, a customer counts 1 - travel /
             within, and with `exponential`, exp(-beta x travel).
         beta: The rate of exponential decay, for each metre or minute of travel.
-        target: The share of people whom `fewest` must serve. The default is 1.
+        target: The share of people whom `fewest` must serve. The default is `floor`, or else 1.
         travel_cost: Under `cost`, what one person's travel costs for each metre or minute. The
             default is 1.
         by: A column of the points or customers, such as `parish`. The result's `groups` then tells
             how each of its values fares.
+        floor: Under `coverage` and `fewest`, the share of each of those groups that must be served.
         share: A factor on every count, such as 0.03 if 3 in 100 trips need a charge.
         serve_all: Whether everyone must be served, even at a loss.
         total_bays: The most bays to add, at new sites and at facilities that may grow. A bay serves
@@ -241,6 +300,14 @@ class Query:
         unit="m",
         phrase="sites {} m apart",
     ).field(None)
+    quota: tuple[Quota, ...] = Key(
+        _check_quota,
+        list,
+        "open sites for each value of a column of the sites, such as parish=1: or plot=:1",
+        "COLUMN=LEAST:MOST",
+        label="Quota",
+        phrase="{}",
+    ).field(())
     goal: GoalName = Key(  # noqa: RUF009
         _check_goal, str, f"{', '.join(TRAVEL_GOALS)} or {DEFAULT_GOAL} (the default)", "GOAL"
     ).field(DEFAULT_GOAL)
@@ -263,7 +330,7 @@ class Query:
     target: float | None = Key(
         _check_share,
         float,
-        "the share of people that fewest must serve (default: 1)",
+        "the share of people that fewest must serve (default: the floor, or else 1)",
         "SHARE",
     ).field(None)
     travel_cost: float | None = Key(
@@ -274,6 +341,14 @@ class Query:
     ).field(None)
     by: str | None = Key(
         check_text, str, "a column of the customers, for results by group", "COLUMN"
+    ).field(None)
+    floor: float | None = Key(
+        _check_floor,
+        float,
+        "under coverage and fewest, the share of each group that must be served",
+        "SHARE",
+        label="Least share of each group",
+        phrase="a floor of {} for each group",
     ).field(None)
     share: float | None = Key(
         _check_share,
@@ -329,6 +404,7 @@ class Query:
     def to_dict(self) -> dict[str, Any]:
         """Plain values, ready for JSON."""
         plain = {name: list(it) if isinstance(it, tuple) else it for name, it in vars(self).items()}
+        plain["quota"] = {column: [low, high] for column, low, high in self.quota}
         return plain | {key: [area.summary() for area in plain[key]] for key in AREA_KEYS}
 
 
@@ -342,6 +418,7 @@ class GoalKeywords(TypedDict, total=False):
     target: float | None
     travel_cost: float | None
     by: str | None
+    floor: float | None
 
 
 class ConstraintKeywords(GoalKeywords, total=False):
@@ -358,6 +435,7 @@ class ConstraintKeywords(GoalKeywords, total=False):
     avoid: object
     budget: float | None
     min_spacing: float | None
+    quota: Mapping[str, Sequence[int | None]] | str | None
     share: float | None
     existing: bool | None
     total_bays: int | None

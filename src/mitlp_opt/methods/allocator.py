@@ -16,6 +16,7 @@ from mitlp_opt.problem.scorer import objective_of
 # By the name of an `Allocation`: a module of `methods`, which is imported on use, and its class.
 ALLOCATORS = {
     "split": ("split", "SplitAllocator"),
+    "floor": ("floors", "FloorAllocator"),
     "bays": ("bays.allocator", "BayAllocator"),
     "served": ("served.allocator", "ServedAllocator"),
 }
@@ -77,6 +78,6 @@ def with_before(problem: Problem, control: Control) -> Problem:
 
 
 def value_if_enough(problem: Problem, plan: Plan | None) -> float:
-    if plan is None or plan.assignment.amount.sum() < problem.least_served:
+    if plan is None or not problem.is_enough(plan.assignment):
         return -math.inf
     return objective_of(problem, plan)

@@ -18,6 +18,7 @@ from mitlp_opt.methods.assignment.flow import assign_by_flow
 from mitlp_opt.methods.heuristic import stranding
 from mitlp_opt.methods.registry import BAY_METHODS, CONSTRAINED_KEYS, METHODS, Method, method_named
 from mitlp_opt.problem.feasibility import broken_rule
+from mitlp_opt.problem.floors import Floors
 from mitlp_opt.problem.problem import Options, Outcome, Plan, Problem
 
 Array = TypeVar("Array", bound=NDArray[Any])
@@ -50,6 +51,8 @@ class ProblemView:
         cost: Each site's cost, or None.
         xy: Each site's position in metres, or None.
         goal: As in the query, and so are `target`, `serve_all`, `budget` and `min_spacing`.
+        floor: The share of each group that must be served, or None.
+        group: With a floor, the name of each customer's group, which is None for a blank.
         seed: For any random numbers.
     """
 
@@ -70,6 +73,9 @@ class ProblemView:
         self.exactly_k, self.serve_all = problem.exactly_k, problem.serve_all
         self.goal, self.target = problem.goal.name, problem.goal.target
         self.budget, self.min_spacing = problem.budget, problem.min_spacing
+        floors = problem.allocation if isinstance(problem.allocation, Floors) else None
+        self.floor: float | None = floors.share if floors else None
+        self.group: Texts | None = floors.names[floors.group] if floors else None
         self.seed = seed
 
     def column(self, site: int | str) -> tuple[Indices, Floats]:

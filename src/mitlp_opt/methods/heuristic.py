@@ -10,7 +10,7 @@ def stranding(problem: Problem, assignment: Assignment, method: str) -> Finding 
     """A warning, if the assignment serves fewer than the problem asks."""
     left = problem.counts - np.bincount(assignment.customer, assignment.amount, len(problem.counts))
     if assignment.amount.sum() >= problem.least_served:
-        return None
+        return problem.allocation.unmet(assignment)
     who = "everyone" if problem.serve_all else "the target"
     out, people = (problem.headcount.people(int(it.sum())) for it in (left, problem.counts))
     return Finding(

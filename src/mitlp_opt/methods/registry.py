@@ -35,11 +35,12 @@ MethodName = Literal[
 ]
 
 # These are written out, and not taken from `Query`, so that a new key starts out refused.
-# A method that takes a goal takes its keys, but for those that are rows.
-_GOAL_KEYS = (GOAL_KEYS | {"goal", "share", "by"}).difference(CHANGE_KEYS)
+# A method that takes a goal takes its keys, but for those that limit the plan.
+_LIMIT_KEYS = {*CHANGE_KEYS, "floor", "quota"}
+_GOAL_KEYS = (GOAL_KEYS | {"goal", "share", "by"}) - _LIMIT_KEYS
 _BAY_KEYS = frozenset({"total_bays", "days", "demand_seed"})
 _BASIC_KEYS = _GOAL_KEYS | _BAY_KEYS | {"category", "k", "serve_all", "exclude", *AREA_KEYS}
-CONSTRAINED_KEYS = _BASIC_KEYS | {"max_k", "require", "budget", "min_spacing", *CHANGE_KEYS}
+CONSTRAINED_KEYS = _BASIC_KEYS | {"max_k", "require", "budget", "min_spacing"} | _LIMIT_KEYS
 _SUMS = goals_that(lambda goal: goal.is_a_sum and not goal.finds_k)
 
 

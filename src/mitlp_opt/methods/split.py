@@ -41,7 +41,7 @@ class SplitAllocator(Allocator):
         sites, plan = where(problem.required), problem.today and problem.today.plan
         if not problem.permits(sites):
             return Outcome(infeasible=no_choice(problem))
-        if plan and np.array_equal(plan.sites, sites) and problem.before != -np.inf:
+        if plan and np.array_equal(plan.sites, sites) and problem.is_enough(plan.assignment):
             outcome = Outcome(plan)
         else:
             outcome = self.allocate(problem, sites, control.remaining, options, control)

@@ -128,6 +128,26 @@ def why_rules_cannot_hold(problem: Problem) -> Finding | None:
                 used=_use_in_words(row, least),
                 high=amount(row.high),
             )
+    most = rules.used(np.append(required, clear))
+    for number in where(most < rules.low)[:1].tolist():
+        return Finding(
+            "too_few_for_a_row",
+            "{fails}: the sites that may open {verb} {used}, and it is at least {low}",
+            fails=_cannot_hold(row := rules.rows[number]),
+            verb=row.wording.verb,
+            used=amount(most[number]),
+            low=amount(row.low),
+        )
+    for family, fewest in rules.needs(clear, rules.low - used):
+        if len(required) + fewest > problem.k:
+            return Finding(
+                "rows_need_more_sites",
+                "{fails}: it takes at least {sites}, and k is {k:,}",
+                "{fails}: it takes at least {sites}, and only {k:,} may be added",
+                fails=_cannot_hold(*(rules.rows[it] for it in where(family))),
+                sites=counted(len(required) + fewest - problem.standing, "site"),
+                k=problem.new_k,
+            )
     is_short = rules.lacks(required) and rules.joinable(required, clear, needed) is None
     return no_choice(problem) if is_short else None
 
@@ -204,7 +224,7 @@ def too_few_served(problem: Problem, rows: Assignment) -> Finding | None:
     """Why an assignment that serves as many as its sites can is not enough."""
     served = np.bincount(rows.customer, rows.amount, len(problem.counts))
     if served.sum() >= problem.least_served:
-        return None
+        return problem.allocation.unmet(rows)
     if not problem.serve_all:
         return Finding(
             "target_missed",

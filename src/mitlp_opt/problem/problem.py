@@ -21,7 +21,7 @@ from mitlp_opt.problem.switches import UNSET, Switches
 
 OPTIMAL_GAP = 1e-6
 ROUNDING = 2e-11  # sums that differ by this share of their terms are equal
-_SHARE_ROUNDING = 1e-15  # 0.07 of 100 people are 7, though the product is a little more
+SHARE_ROUNDING = 1e-15  # 0.07 of 100 people are 7, though the product is a little more
 _BY_SITE = (
     *("site_ids", "capacity", "bonus", "xy", "on_globe", "cost"),
     *("required", "allowed", "existing", "buildable"),
@@ -64,6 +64,13 @@ class Allocation:
     ) -> tuple[Counts, Counts] | tuple[None, None]:
         """Raise `BrokenPlan` if it breaks a rule. Returns the sites' peaks and sizes, if any."""
         return None, None
+
+    def unmet(self, rows: "Assignment") -> Finding | None:
+        """Why `rows` serve too few of some customers, however many they serve in all."""
+        return None
+
+    def without_demands(self) -> "Allocation":
+        return self
 
     def rows(self, problem: "Problem") -> list[Row]:
         """All the problem's rows, with what this allocation adds to them."""
@@ -200,7 +207,11 @@ class Problem:
         """How much of `counts` a plan must serve."""
         share = 1 if self.serve_all else self.goal.target if self.goal.counts_sites else 0
         total = int(self.counts.sum())
-        return total if share == 1 else math.ceil(share * total * (1 - _SHARE_ROUNDING))
+        return total if share == 1 else math.ceil(share * total * (1 - SHARE_ROUNDING))
+
+    def is_enough(self, rows: "Assignment") -> bool:
+        """Whether they serve as many as a plan must, in all and in each group."""
+        return rows.amount.sum() >= self.least_served and not self.allocation.unmet(rows)
 
     @property
     def day_count(self) -> int:
@@ -228,7 +239,8 @@ class Problem:
     def without_demands(self) -> "Problem":
         """The same pairs, with no number of people that must be served."""
         goal = Coverage(self.goal.measure, self.goal.within)
-        return replace(self, goal=goal, serve_all=False, today=None)
+        allocation = self.allocation.without_demands()
+        return replace(self, goal=goal, allocation=allocation, serve_all=False, today=None)
 
     def by_totals(self) -> "Problem":
         return self.allocation.by_totals(self)
@@ -261,18 +273,18 @@ class Problem:
             start=None if start is None else start[start >= 0],
         )
 
-    def with_last_site(self, source: ColumnSource) -> "Problem":
-        """With one more fixed facility, of no limit and no cost, which `source` has too."""
+    def with_last_site(self, source: ColumnSource, many: int = 1) -> "Problem":
+        """With `many` more fixed facilities, of no limit and no cost, which `source` has too."""
         ends = {"site_ids": "", "capacity": UNLIMITED, "bonus": 0.0, "cost": 0.0}
 
         def longer(name: str, array: Any) -> Any:
             last = array[:1] if array.ndim > 1 else np.array([ends.get(name, True)], array.dtype)
-            return np.concatenate([array, last])
+            return np.concatenate([array, last.repeat(many, 0)])
 
         whole = {name: getattr(self, name) for name in _BY_SITE}
         arrays = {name: longer(name, it) for name, it in whole.items() if it is not None}
         allocation = self.allocation.with_last_site()
-        return replace(self, **arrays, source=source, allocation=allocation, k=self.k + 1)
+        return replace(self, **arrays, source=source, allocation=allocation, k=self.k + many)
 
     def plus(self, constant: float) -> "Problem":
         """Every plan is worth `constant` more. A fixed facility carries it as a bonus."""

@@ -123,17 +123,21 @@ class Rules:
 
     def _leaving_room(self, others: Indices, lacking: Floats, slots: int) -> Mask:
         """Those of `others` after which the rows can still be filled, as far as counting tells."""
-        row, is_short = self.row[others], lacking > 0
+        row = self.row[others]
         kept = np.full(len(others), (self.used(others) >= lacking).all())
         if not kept.any():
             return kept
-        largest, fewest = np.zeros((2, len(lacking)))
-        np.maximum.at(largest, row.ravel(), self.use[others].ravel())
-        fewest[is_short] = np.ceil(lacking[is_short] / largest[is_short])
-        for family in self._families:
-            if (needed := fewest[family].sum()) >= slots:
-                kept &= (family & is_short)[row].any(axis=1) & (needed == slots)
+        for family, needed in self.needs(others, lacking):
+            if needed >= slots:
+                kept &= family[row].any(axis=1) & (needed == slots)
         return kept
+
+    def needs(self, others: Indices, lacking: Floats) -> list[tuple[Mask, int]]:
+        """Sets of rows that still lack something, each with the fewest of `others` that fill it."""
+        is_short, (largest, fewest) = lacking > 0, np.zeros((2, len(lacking)))
+        np.maximum.at(largest, self.row[others].ravel(), self.use[others].ravel())
+        fewest[is_short] = np.ceil(lacking[is_short] / largest[is_short])
+        return [(family & is_short, int(fewest[family].sum())) for family in self._families]
 
     @cached_property
     def _families(self) -> list[Mask]:

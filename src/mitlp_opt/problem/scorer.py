@@ -160,6 +160,7 @@ def _check_rules(problem: Problem, plan: Plan) -> None:
         "serves a customer twice": (served > problem.counts).any(),
         "leaves a customer out": problem.serve_all and (served < problem.counts).any(),
         "misses the target": served.sum() < problem.least_served,
+        "leaves a group below the floor": problem.allocation.unmet(rows) is not None,
     }
     for rule, is_broken in broken.items():
         if is_broken:

@@ -8,7 +8,6 @@ from typing import Any
 
 from mitlp_opt.core.figures import a_day, plain_number, quantity, share
 from mitlp_opt.core.names import counted, first_few, marked
-from mitlp_opt.instance.areas import AREA_KEYS
 from mitlp_opt.instance.query import KEYS
 from mitlp_opt.results import bays
 from mitlp_opt.results.facts import Summary
@@ -71,7 +70,8 @@ def constraints(summary: Summary) -> str:
     for name, value in summary.query.given().items():
         if phrase := KEYS[name].phrase:
             if isinstance(value, tuple):
-                value = first_few([*map(str, value)], most=2) if name in AREA_KEYS else len(value)
+                are_ids = isinstance(value[0], str)
+                value = len(value) if are_ids else first_few([*map(str, value)], most=2)
             phrases.append(phrase.format(_shown(value)))
     return ", ".join(phrases)
 

@@ -14,8 +14,9 @@ from mitlp_opt.methods.assignment.flow import assign_by_flow
 from mitlp_opt.methods.assignment.pairs import keep_best_pairs
 from mitlp_opt.methods.assignment.transport import solve_transport
 from mitlp_opt.problem.columns import sites_at_once
+from mitlp_opt.problem.floors import Floors
 from mitlp_opt.problem.goals import Median
-from mitlp_opt.problem.problem import ROUNDING, Assignment, Plan, Problem
+from mitlp_opt.problem.problem import ROUNDING, SPLIT, Assignment, Plan, Problem
 
 _MOST_PAIRS_HELD = 200_000_000
 # With more customers than this, prices start from those of every so-manyth.
@@ -31,6 +32,9 @@ def assign_least_travel(
     Under `fewest` they always do, since the target is only a least share. Under `center`,
     `only_worst` saves the time that the least total takes.
     """
+    if isinstance(floors := problem.allocation, Floors):
+        rows = assign_least_travel(replace(problem, allocation=SPLIT), sites, control)
+        return _keeping(floors, problem, sites, control) if floors.unmet(rows) else rows
     if problem.day is not None:
         rows = assign_by_day(partial(assign_least_travel, only_worst=True), problem, sites, control)
         if only_worst or not problem.goal.is_worst_travel:
@@ -59,7 +63,7 @@ def last_plan(problem: Problem, sites: Indices, control: Control) -> Plan | None
         is_limited = (problem.daily_capacity[sites] < problem.counts.sum()).any()
         finish = control.finishing("assignment") if is_limited else untimed
         rows = assign_least_travel(problem, sites, finish)
-        if rows.amount.sum() >= problem.least_served:
+        if problem.is_enough(rows):
             return Plan(sites, rows)
     return None
 
@@ -112,6 +116,29 @@ def _within_capacities(
         transport = solve_transport(columns, capacity, counts, unserved, price, control)
         rows = transport.assignment(np.arange(len(sites), dtype=np.int32))
     return rows._replace(site=sites[rows.site])
+
+
+def _keeping(floors: Floors, problem: Problem, sites: Indices, control: Control) -> Assignment:
+    """As few as possible are short of the floors. Each site has a column for each day."""
+    made = control.map(lambda chunk: nearness(problem, chunk), site_chunks(problem, sites))
+    pairs, days, counts = Columns.joined(list(made)), problem.day_count, problem.counts
+    cell = np.repeat(days * np.arange(len(sites)), pairs.lengths) + problem.day_of[pairs.customer]
+    order, size = np.argsort(cell, kind="stable"), days * len(sites)
+    lengths = np.bincount(cell, minlength=size)
+    # Each is worse than any chain of moves among the sites before it.
+    spread = float(np.abs(pairs.value).max(initial=0.0)) or 1.0
+    left_out = 0.0 if problem.goal.is_weighted else -(size + 2) * spread
+    extra, room = floors.left_out(left_out)
+    unserved = -(size + len(room) + 2) * (spread - left_out)
+    columns = Columns.packed(lengths, pairs.customer[order], pairs.value[order])
+    columns = Columns.joined([columns, extra])
+    capacity = np.append(np.repeat(problem.daily_capacity[sites], days), room)
+    price = _first_prices(columns, capacity, counts, unserved, control)
+    transport = solve_transport(columns, capacity, counts, unserved, price, control)
+    rows = transport.assignment(np.arange(len(capacity), dtype=np.int32))
+    site, customer, amount, value = Assignment._make(it[rows.site < size] for it in rows)
+    value = problem.goal.pair_values(-value) if problem.goal.ignores_travel else value
+    return Assignment(sites[site // days], customer, amount, value)
 
 
 def _first_prices(

@@ -11,6 +11,7 @@ from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.memory import require_memory
 from mitlp_opt.methods.covering.pairs import can_fill, usable_sites
 from mitlp_opt.methods.rules_in_mip import inequalities
+from mitlp_opt.problem.floors import Floors
 from mitlp_opt.problem.goal import Goal
 from mitlp_opt.problem.goals import Paper
 from mitlp_opt.problem.problem import Problem
@@ -104,6 +105,7 @@ class Formulation(NamedTuple):
     rules: SiteRules = NO_RULES
     goal: Goal = Paper()
     least_served: int = 0
+    floors: Floors | None = None
     can_fill: bool = True  # a capacity or bays may turn someone away
     is_cover: bool = False  # it matters only whether someone is in reach, so pairs need no amounts
     own_rows: OwnRows | None = None
@@ -161,6 +163,8 @@ class Builder:
             unit = self._unit_of(form.least_served)
             terms = [(variable, people / unit) for variable, people in served]
             self.row("target", terms, ">=", form.least_served / unit)
+        if form.floors and not form.serve_all:
+            self._add_floors(form.floors, served)
         self.row("sites", [(it, 1) for it in self.opens], "==" if form.exactly_k else "<=", form.k)
         added = form.own_rows.add_to(self) if form.own_rows else {}
         by_site = dict(zip(form.sites.tolist(), self.opens, strict=True))
@@ -235,6 +239,17 @@ class Builder:
         served = list(zip(self.amounts, unit, strict=True))
         return served, list(zip(self.amounts, values, strict=True))
 
+    def _add_floors(self, floors: Floors, served: Terms) -> None:
+        form = self.form
+        covered = np.intersect1d(form.customer, where(form.counts > 0))
+        groups = floors.group[covered if form.is_cover else form.customer].tolist()
+        terms: list[Terms] = [[] for _ in floors.names]
+        unit = self._unit_of(floors.needed)
+        for group, (variable, people) in zip(groups, served, strict=True):
+            terms[group].append((variable, people / unit[group]))
+        for group in where(floors.needed > 0).tolist():
+            self.row(f"floor_{group}", terms[group], ">=", int(floors.needed[group]) / unit[group])
+
     def _add_worst(self) -> Any:
         """A customer's mean travel is their worst, unless full sites can split them."""
         form, worst = self.form, self.model.add_variable("worst", 0)
@@ -284,6 +299,7 @@ def gather(problem: Problem, control: Control) -> Formulation:
         existing=problem.existing[sites],
         standing=problem.standing * bool(problem.moves),
         least_served=problem.least_served,
+        floors=problem.allocation if isinstance(problem.allocation, Floors) else None,
         can_fill=fills,
         is_cover=is_cover,
         rules=rules,
@@ -304,6 +320,7 @@ def _useful_pairs(problem: Problem, most: int, control: Control) -> Columns:
     usable = usable[np.argsort(-known.lengths[usable], kind="stable")]
     usable = usable[(known.lengths[usable] > 0) | (rest[usable] > -np.inf)]
     parts, pairs, is_needed = [], 0, problem.serve_all or problem.least_served > 0
+    is_needed |= isinstance(problem.allocation, Floors)
     for _, columns in stream_columns(problem, usable, control, "listing pairs"):
         parts.append(columns.only(is_needed | (columns.value > 0)))
         pairs += len(parts[-1].value)

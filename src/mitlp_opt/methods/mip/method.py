@@ -29,6 +29,7 @@ from mitlp_opt.methods.mip.supervise import SolverFailed, supervise
 from mitlp_opt.methods.served.seating import plan_of, revalued
 from mitlp_opt.methods.units import are_whole, in_own_unit
 from mitlp_opt.problem.feasibility import no_choice
+from mitlp_opt.problem.floors import Floors
 from mitlp_opt.problem.problem import OPTIMAL_GAP, Assignment, Options, Outcome, Plan, Problem
 from mitlp_opt.problem.scorer import objective_of
 
@@ -90,7 +91,8 @@ class _Best:
 
     def try_sites(self, sites: Indices, control: Control) -> None:
         problem = self.problem
-        assign = assign_by_flow if problem.goal.is_a_sum else assign_least_travel
+        is_plain = problem.goal.is_a_sum and not isinstance(problem.allocation, Floors)
+        assign = assign_by_flow if is_plain else assign_least_travel
         plan = Plan(sites, assign(problem, sites, control))
         self._keep(plan if problem.peers is None else revalued(problem, plan))
 
@@ -118,7 +120,7 @@ class _Best:
     def _keep(self, plan: Plan) -> None:
         problem, objective = self.problem, objective_of(self.problem, plan)
         # A solver's tolerances can let a plan past the budget or short of the target.
-        is_enough = plan.assignment.amount.sum() >= problem.least_served
+        is_enough = problem.is_enough(plan.assignment)
         if objective > self.objective and is_enough and problem.permits(plan.sites):
             self.plan, self.objective = plan, objective
             self.control.objective = objective
@@ -174,7 +176,7 @@ def _solve(problem: Problem, options: Options, control: Control) -> Outcome:
     if (
         best.plan is None
         and best.infeasible
-        and (problem.least_served or problem.rules or form.own_rows)
+        and (problem.least_served or problem.rules or form.own_rows or form.floors)
     ):
         return Outcome(infeasible=no_choice(problem))
     if not problem.goal.is_a_sum:

@@ -115,7 +115,7 @@ def _try(question: Question, problem: Problem, order: Indices, control: Control)
         opened = np.sort(problem.with_existing(sites))
         held = Plan(opened, allocator_of(built).assign(built, opened, brief, untimed)[0])
     figures = _service(built, held, control.threads)
-    if held.assignment.amount.sum() < problem.least_served:
+    if not problem.is_enough(held.assignment):
         value, figures["reason"] = -math.inf, _TOO_FEW
     else:
         value = objective_of(built, held)

@@ -19,7 +19,7 @@ class Coverage(Goal):
     name = "coverage"
     known_as = "maximal covering"
     seeks = "k sites that serve the most people within `within`"
-    keys = Goal.keys | {"decay", "beta"}
+    keys = Goal.keys | {"decay", "beta", "floor"}
     seeks_least = False
     counts_people = gap_is_of_gain = True
 

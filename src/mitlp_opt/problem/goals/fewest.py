@@ -14,7 +14,7 @@ class Fewest(Goal):
     name = "fewest"
     known_as = "set covering"
     seeks = "the fewest sites that serve the share `target` within `within`"
-    keys = Goal.keys - {"k"} | {"target"}
+    keys = Goal.keys - {"k"} | {"target", "floor"}
     is_a_sum = False
     counts_people = counts_sites = finds_k = True
 

@@ -118,7 +118,7 @@ def _seated_afresh(problem: Problem, sites: Indices) -> Record:
     plan = Plan(
         sites, allocator_of(problem).assign(problem, sites, math.inf, Control(threads=1))[0]
     )
-    if plan.assignment.amount.sum() < problem.least_served or broken_rule(problem, sites, "sites"):
+    if not problem.is_enough(plan.assignment) or broken_rule(problem, sites, "sites"):
         return {"status": "unknown", "objective": None, "served": None, "first_come": None}
     score = score_plan(problem, plan, threads=1)
     return {
