@@ -12,7 +12,7 @@ from mitlp_opt.cli.session import Session
 from mitlp_opt.core.defaults import GAP, SOLVER, TIME_LIMIT
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.instance.areas import Area
-from mitlp_opt.instance.query import KEYS, SIZE_KEYS
+from mitlp_opt.instance.query import KEYS, SIZE_KEYS, check_site_ids
 from mitlp_opt.methods.registry import METHODS, MethodName
 from mitlp_opt.planning.what_ifs.defaults import MANY_SITES
 from mitlp_opt.problem.switches import CHOICES, MEANINGS
@@ -141,6 +141,16 @@ def add_key(parser: "argparse._ActionsContainer", name: str, *short: str) -> Non
     else:
         read, action = (name_list, "extend") if key.kind is list else (key.kind, "store")
         parser.add_argument(*flags, type=read, action=action, metavar=key.metavar, help=key.help)
+    if key.check is check_site_ids:
+        parser.add_argument(
+            f"--{name}-at",
+            dest=name,
+            type=float,
+            nargs=2,
+            action="append",
+            metavar=("LON", "LAT"),
+            help=f"{name} the site nearest to here; x and y if the instance has those",
+        )
 
 
 def add_ids(

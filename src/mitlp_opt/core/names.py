@@ -11,6 +11,7 @@ _MOST_COMPARED = 2000
 # Zero-width spaces and joiners, marks of writing direction, the soft hyphen, and NUL padding.
 INVISIBLE = re.compile("[\0\u00ad\u180e\u200b-\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
+POSITION_MARK = "@"  # among the sites of a query, "@1.52 42.51" is the one at that position
 
 
 def plain_text(text: str, invisible: str = "") -> str:

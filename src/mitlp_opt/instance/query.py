@@ -24,7 +24,7 @@ from mitlp_opt.core.checks import (
     one_of,
 )
 from mitlp_opt.core.errors import InputError
-from mitlp_opt.core.names import first_few
+from mitlp_opt.core.names import POSITION_MARK, first_few
 from mitlp_opt.instance.areas import AREA_KEYS, Area, check_areas
 from mitlp_opt.problem.goals import DEFAULT_GOAL, GOALS, TRAVEL_GOALS, GoalName, goals_taking
 from mitlp_opt.problem.goals.coverage import Decay
@@ -54,12 +54,17 @@ class Key:
 
 
 def check_site_ids(value: object, where: str) -> tuple[str, ...]:
-    """One id or several, as text and without repeats."""
+    """One id or several, as text and without repeats. A pair of numbers is a position."""
     from mitlp_opt.tables.table import cell_text
 
     several = isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
     ids = []
     for item in value if several else [value]:  # type: ignore[attr-defined]
+        if isinstance(item, Iterable) and not isinstance(item, str | bytes | Mapping):
+            pair = [it for it in item if isinstance(it, Real) and math.isfinite(it)]
+            if len(pair) == len([*item]) == 2:
+                ids.append(POSITION_MARK + " ".join(repr(float(it)) for it in pair))
+                continue
         is_id = isinstance(item, str | Real) and not isinstance(item, bool)
         text = (cell_text(item) or "").strip() if is_id else ""
         if not text:
@@ -192,8 +197,9 @@ class Query:
             capacity and stays.
         close: How many existing facilities close. With this or `move`, `k` defaults to 0.
         move: Up to so many more facilities close, and one more new site opens for each.
-        require: The ids of sites that must open, and of facilities that must stay.
-        exclude: The ids of sites that must stay closed, and of facilities that must close.
+        require: Sites that must open, and facilities that must stay. Each is an id, a `name`, or a
+            position such as `(lon, lat)`, which stands for the nearest candidate.
+        exclude: Sites that must stay closed, and facilities that must close, given likewise.
         budget: A limit on the open sites' total `cost`, with `bay_cost` for each bay added.
         min_spacing: The least straight distance between new sites, in metres.
         quota: The fewest and the most open sites, existing ones included, for each value of a
@@ -429,8 +435,8 @@ class ConstraintKeywords(GoalKeywords, total=False):
     close: int | None
     move: int | None
     serve_all: bool | None
-    require: Sequence[str] | None
-    exclude: Sequence[str] | None
+    require: Sequence[str | Sequence[float]] | None
+    exclude: Sequence[str | Sequence[float]] | None
     only_in: object
     avoid: object
     budget: float | None

@@ -5,11 +5,10 @@ from pathlib import Path
 from typing import Unpack
 
 from mitlp_opt.demand.build import build_problem
-from mitlp_opt.instance.query import query_from
 from mitlp_opt.methods.mip.export import EXTENSIONS, export_mip, ids_path
 from mitlp_opt.methods.registry import method_named
 from mitlp_opt.planning.keywords import ModelKeywords, run_from, with_keywords
-from mitlp_opt.planning.load import Source, data_of
+from mitlp_opt.planning.load import Source, data_of, query_of
 from mitlp_opt.tables.write import checked_extension
 
 
@@ -35,7 +34,7 @@ def export(
     checked_extension(path, EXTENSIONS)
     run = run_from(keywords)
     data = data_of(instance, run)
-    query = query_from(data.query, keywords, k)
+    query = query_of(data, keywords, k)
     method_named("mip").refuse_unsupported(query)
     with run.control() as control:
         problem = build_problem(data, query, control)

@@ -19,7 +19,7 @@ from mitlp_opt.core.defaults import RESULT_FORMAT
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.demand.build import build_problem, category_of
 from mitlp_opt.instance.fingerprint import differences, fingerprint
-from mitlp_opt.instance.query import ConstraintKeywords, Query, merge_query, query_from
+from mitlp_opt.instance.query import ConstraintKeywords, Query, merge_query
 from mitlp_opt.methods.forest import build, storage
 from mitlp_opt.methods.forest.forest import (
     ForestStructure,
@@ -32,7 +32,7 @@ from mitlp_opt.methods.forest.method import solve_forest, solve_forest_exact
 from mitlp_opt.methods.forest.query import pick_sites
 from mitlp_opt.methods.registry import FOREST_METHODS, checked_switches, method_named
 from mitlp_opt.planning.keywords import run_from, with_keywords
-from mitlp_opt.planning.load import Source, data_of
+from mitlp_opt.planning.load import Source, data_of, query_of
 from mitlp_opt.planning.solve import solve_query
 from mitlp_opt.problem.goals import GOALS
 from mitlp_opt.problem.run import WorkKeywords
@@ -178,7 +178,7 @@ def build_forest(
     usual = merge_query(
         data.query, k=1, require=(), budget=math.inf, min_spacing=0, total_bays=math.inf
     )
-    query = query_from(usual, keywords, k=1)
+    query = query_of(data, keywords, 1, usual)
     _refuse_unstorable(query)
     method.refuse_unsupported(query)
     overrides = {

@@ -13,7 +13,7 @@ from mitlp_opt.core.findings import Finding, placed
 from mitlp_opt.core.names import counted, marked
 from mitlp_opt.demand.build import asked_k, build_problem, with_query
 from mitlp_opt.instance.data import InstanceData
-from mitlp_opt.instance.query import Query, query_from
+from mitlp_opt.instance.query import Query
 from mitlp_opt.methods.allocator import with_before
 from mitlp_opt.methods.assignment.flow import assign_optimally
 from mitlp_opt.methods.assignment.least_travel import assign_least_travel
@@ -32,7 +32,7 @@ from mitlp_opt.methods.registry import (
 )
 from mitlp_opt.methods.running import run_method
 from mitlp_opt.planning.keywords import SolveKeywords, run_from, with_keywords
-from mitlp_opt.planning.load import Source, data_of, is_frame
+from mitlp_opt.planning.load import Source, data_of, is_frame, query_of
 from mitlp_opt.problem.problem import (
     OPTIMAL_GAP,
     ROUNDING,
@@ -381,7 +381,7 @@ def gap(
         if run.stop.is_set():
             break
         data = data_of(source, run)
-        queries = [query_from(data.query, keywords, size) for size in sizes]
+        queries = [query_of(data, keywords, size) for size in sizes]
         runs = _MethodRuns(data, chosen, strict=methods is not None, run=run)
         with suppress(Stopped):
             runs.compare(list(dict.fromkeys(queries)))

@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 from mitlp_opt.core.checks import check_keys
 from mitlp_opt.core.docstrings import described
 from mitlp_opt.core.errors import InputError
+from mitlp_opt.demand.named_sites import with_site_ids
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.instance import Instance
 from mitlp_opt.instance.load import MatrixKeywords, load_table
 from mitlp_opt.instance.load import load as load_instance
 from mitlp_opt.instance.points_or_matrix import is_layer
+from mitlp_opt.instance.query import Query, query_from
 from mitlp_opt.instance.router_answers import is_router_answer
 from mitlp_opt.problem.run import OnProgress, Run, checked_threads
 from mitlp_opt.tables.files import TABLE_KINDS, kind_of
@@ -22,8 +24,11 @@ if TYPE_CHECKING:
 
     from mitlp_opt.sources.generator.city import GeneratedCity
     from mitlp_opt.sources.generator.presets import PresetName
+    from mitlp_opt.sources.importing.importer import ImportedCity
 
-Source: TypeAlias = "Instance | str | os.PathLike[str] | pd.DataFrame"
+Source: TypeAlias = (
+    "Instance | ImportedCity | GeneratedCity | str | os.PathLike[str] | pd.DataFrame"
+)
 
 
 @described()
@@ -127,11 +132,25 @@ def _is_table(file: Path, is_described: bool) -> bool:
     return is_described or (kind in TABLE_KINDS and kind != ".txt")
 
 
+def as_instance(source: Source, run: Run) -> Instance:
+    """It is loaded first if it is a path, and taken from a city that was imported or generated."""
+    given: Any = source
+    if callable(getattr(given, "instance", None)):  # their classes are slow to import
+        given = given.instance()
+    if isinstance(given, Instance):
+        return given
+    return load(given, threads=run.threads, progress=run.progress)
+
+
 def data_of(source: Source, run: Run) -> InstanceData:
-    """The content of an instance, which is loaded first if it is a path."""
-    if isinstance(source, Instance):
-        return source.data
-    return load(source, threads=run.threads, progress=run.progress).data
+    return as_instance(source, run).data
+
+
+def query_of(
+    data: InstanceData, keywords: Mapping[str, Any], k: object = None, usual: Query | None = None
+) -> Query:
+    """That of a call, with its sites as ids. The `usual` one is by default the instance's own."""
+    return with_site_ids(data, query_from(usual or data.query, keywords, k))
 
 
 @described()

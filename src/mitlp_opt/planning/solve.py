@@ -9,13 +9,13 @@ from mitlp_opt.core.arrays import where
 from mitlp_opt.core.control import Control, Stopped, in_background, stopping_on_ctrl_c
 from mitlp_opt.demand.build import build_problem, category_of
 from mitlp_opt.instance.data import InstanceData
-from mitlp_opt.instance.query import Query, query_from
+from mitlp_opt.instance.query import Query
 from mitlp_opt.methods.custom import Heuristic, method_from
 from mitlp_opt.methods.plan_first import run_plan_first
 from mitlp_opt.methods.registry import Method, MethodName
 from mitlp_opt.methods.running import run_method, with_closest
 from mitlp_opt.planning.keywords import SolveKeywords, run_from, with_keywords
-from mitlp_opt.planning.load import Source, data_of
+from mitlp_opt.planning.load import Source, data_of, query_of
 from mitlp_opt.planning.score import solve_against_bound
 from mitlp_opt.planning.start import Start, read_start, with_start
 from mitlp_opt.problem.problem import Outcome, Problem
@@ -64,7 +64,7 @@ def solve(
         chosen.refuse_start()
     earlier = () if start is None else read_start(start)
     data = data_of(instance, run)
-    query = query_from(data.query, keywords, k)
+    query = query_of(data, keywords, k)
     if not callable(method):
         return solve_query(data, query, chosen, run, earlier)
     return solve_against_bound(data, query, chosen, run, partial(run_method, chosen))

@@ -18,9 +18,8 @@ from mitlp_opt.core.executors import ExecutorChoice, SharedInput, checked_execut
 from mitlp_opt.core.findings import UNSAID, Finding, impersonal_warnings
 from mitlp_opt.core.journal import Journal, open_journal
 from mitlp_opt.core.names import counted
-from mitlp_opt.instance.instance import Instance
 from mitlp_opt.instance.settings import Category, Settings, name_key
-from mitlp_opt.planning.load import Source, load
+from mitlp_opt.planning.load import Source, as_instance
 from mitlp_opt.problem.run import OnProgress, checked_run
 from mitlp_opt.research.evaluation import defaults
 from mitlp_opt.research.evaluation.defaults import INTENSITY, LEARNERS, SIZES
@@ -278,7 +277,7 @@ def evaluate(
         raise InputError(f"test_share must be below 1, such as 0.2 for 20%, not {test_share:g}.")
     if resume is not None and not isinstance(resume, str | os.PathLike):
         raise InputError(f"resume must be the path of a folder, not {resume!r}")
-    instance = instance if isinstance(instance, Instance) else load(instance, progress=progress)
+    instance = as_instance(instance, run)
     control = Control(threads=1, progress=progress, stop=run.stop)
     reader, data = SurveyReader(instance), instance.data
     if protocols is None:

@@ -15,11 +15,10 @@ from mitlp_opt.core.control import Stopped
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.findings import Finding, impersonal_warnings, shared_warnings
 from mitlp_opt.core.names import counted, marked
-from mitlp_opt.instance.instance import Instance
 from mitlp_opt.instance.query import merge_query
 from mitlp_opt.instance.settings import Category, name_key
 from mitlp_opt.planning.keywords import run_from, with_keywords
-from mitlp_opt.planning.load import Source, load
+from mitlp_opt.planning.load import Source, as_instance
 from mitlp_opt.problem.run import SearchKeywords
 from mitlp_opt.research.intensity.choice import Choice, Chooser
 from mitlp_opt.research.intensity.features import SQUARE, Features, features_of
@@ -164,8 +163,7 @@ def predict(
     """
     run = run_from(keywords)
     radius = check_number(radius, "radius", least=SQUARE)
-    if not isinstance(instance, Instance):
-        instance = load(instance, threads=run.threads, progress=run.progress)
+    instance = as_instance(instance, run)
     reader, data = SurveyReader(instance), instance.data
     k = None if k is None else check_whole_number(k, "k", 1)
     size, most = merge_query(data.query, k=k).k or defaults.K, open_candidates(data)

@@ -14,9 +14,9 @@ from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.executors import SharedInput, checked_executor
 from mitlp_opt.core.findings import UNSAID, Finding, impersonal_warnings
 from mitlp_opt.core.names import counted
-from mitlp_opt.instance.instance import Instance, plain_settings
+from mitlp_opt.instance.instance import plain_settings
 from mitlp_opt.instance.query import merge_query
-from mitlp_opt.planning.load import Source, load
+from mitlp_opt.planning.load import Source, as_instance
 from mitlp_opt.problem.run import OnProgress, checked_run
 from mitlp_opt.research.learning import defaults
 from mitlp_opt.research.learning.dpln import LEAST_DISTINCT, Dpln
@@ -96,7 +96,7 @@ def learn(
         check_whole_number(effort, "effort", 0, 2**62),
     )
     radius, seed = check_number(radius, "radius", above=0), run.options.seed
-    instance = instance if isinstance(instance, Instance) else load(instance, progress=progress)
+    instance = as_instance(instance, run)
     control = Control(run.time_limit, 1, progress, run.stop)
     reader, data = SurveyReader(instance), instance.data
     kind, query = (

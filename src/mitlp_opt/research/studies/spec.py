@@ -82,6 +82,8 @@ def _plain(value: Any) -> Any:
         return [_plain(each) for each in value]
     if isinstance(value, os.PathLike):
         return os.fspath(value)
+    if callable(getattr(value, "instance", None)):  # a city that was imported or generated
+        return value.instance()
     if value is None or isinstance(value, str | int | float | Instance) or callable(value):
         return value
     raise InputError(

@@ -16,6 +16,7 @@ from mitlp_opt.core.arrays import UNLIMITED, Indices
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.demand.build import build_problem, category_of, find_sites
+from mitlp_opt.demand.named_sites import with_site_ids
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.instance import Instance
 from mitlp_opt.instance.limits import capacity_of
@@ -169,6 +170,7 @@ def build_case(case: Case, sent: InstanceData | None) -> tuple[Instance, dict[st
         instance = instance_of(sent)
     data = (instance.with_model(**case.model) if case.model else instance).data
     query = merge_query(data.query, category=case.category, k=case.k, **case.query)
+    query = query if case.source.sample else with_site_ids(data, query)
     if case.source.sample:
         query = replace(query, exclude=tuple(set(query.exclude).intersection(data.sites.ids)))
     category = category_of(data, query)
