@@ -11,8 +11,9 @@ if TYPE_CHECKING:
     from mitlp_opt.instance.instance import Instance
     from mitlp_opt.instance.query import Query
     from mitlp_opt.methods.custom import ProblemView
+    from mitlp_opt.planning.changes import Changes
     from mitlp_opt.planning.check.audit import Audit, check
-    from mitlp_opt.planning.compare import Changes, compare
+    from mitlp_opt.planning.compare import SideBySide, compare
     from mitlp_opt.planning.export import export
     from mitlp_opt.planning.forests import Forest, build_forest, load_forest, query_forest
     from mitlp_opt.planning.gap import Comparison, gap
@@ -51,6 +52,7 @@ __all__ = [
     "Progress",
     "Query",
     "Result",
+    "SideBySide",
     "Stability",
     "Study",
     "__version__",
@@ -81,7 +83,8 @@ __all__ = [
 _HOMES = {
     "Alternatives": "planning.what_ifs.alternatives",
     "Audit": "planning.check.audit",
-    "Changes": "planning.compare",
+    "Changes": "planning.changes",
+    "SideBySide": "planning.compare",
     "Comparison": "planning.gap",
     "Control": "core.control",
     "Curve": "planning.what_ifs.curve",

@@ -18,11 +18,12 @@ from mitlp_opt.tables.document import read_document
 PlanSource: TypeAlias = Result | Mapping[str, Any] | str | os.PathLike[str]
 
 # What a result of the first release means by the keys that it lacks.
-_EARLIER: dict[str, Any] = {"existing": [], "has_bays": False, "days": 1}
+_EARLIER: dict[str, Any] = {"existing": [], "closed": [], "has_bays": False, "days": 1}
 _NEEDED = {"instance": str, "synthetic": bool, "served": Real, "customers": Real, "days": int}
 _NEEDED_IN_ROWS: dict[str, dict[str, type]] = {
     "sites": {"id": str, "served": Real},
     "existing": {"id": str, "served": Real},
+    "closed": {"id": str},
     "assignments": {"customer": str, "site": str, "count": Real},
 }
 
@@ -43,6 +44,7 @@ class StoredPlan:
     has_bays: bool
     sites: list[Row]
     existing: list[Row]
+    closed: list[Row]
     assignments: list[Row]
     description: str = ""
     category: str | None = None
@@ -56,6 +58,8 @@ class StoredPlan:
     first_come: float | None = None
     mean_travel: float | None = None
     worst_travel: float | None = None
+    market_share: float | None = None
+    cannibalised: float | None = None
     warnings: Sequence[str] = ()
 
 

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import mitlp_opt as mo
 from mitlp_opt.cli import flags
 from mitlp_opt.cli.flags import Commands
 from mitlp_opt.cli.session import Session
 from mitlp_opt.cli.text import and_more, column_table, labelled, paragraph, printable, table
-from mitlp_opt.core.figures import MISSING, number
+from mitlp_opt.core.figures import MISSING, number, percent
 from mitlp_opt.planning.what_ifs.defaults import RADIUS
 
 if TYPE_CHECKING:
@@ -20,10 +21,11 @@ _MOST_ROWS = 60
 
 
 def add_command(commands: Commands) -> None:
-    parser = flags.add_command(commands, "compare", run, "show what changes between two plans")
+    parser = flags.add_command(commands, "compare", run, "show what changes between plans")
     add = parser.add_argument
     add("a", type=Path, metavar="A.json", help="a result, as `solve --out` writes")
     add("b", type=Path, metavar="B.json", help="the result that it changes to")
+    add("others", type=Path, nargs="*", metavar="C.json", help="more, for one table of them all")
     add(
         "--radius",
         type=float,
@@ -31,14 +33,33 @@ def add_command(commands: Commands) -> None:
         help=f"a site that closes this near one that opens has moved (default: {RADIUS:g})",
     )
     add("--instance", type=Path, metavar="FILE", help="the instance, for the roads of the map")
-    flags.add_output(parser, "also write the sites (.csv), a map (.png) or everything (.json)")
+    flags.add_output(
+        parser, "also write the first table (.csv), a map (.png) or everything (.json)"
+    )
 
 
 def run(session: Session) -> int:
-    session.check_output(mo.Changes.EXTENSIONS, [*session.given(("a", "b", "instance")).values()])
-    answer = mo.compare(**session.given(("a", "b", "radius", "instance")))
-    session.deliver(answer, lambda: _text(answer))
+    plans = [session.arguments.a, session.arguments.b, *session.arguments.others]
+    kind = mo.SideBySide if plans[2:] else mo.Changes
+    session.check_output(kind.EXTENSIONS, [*plans, *session.given(["instance"]).values()])
+    answer = mo.compare(*plans, **session.given(("radius", "instance")))
+    text: Callable[[Any], str] = _side_by_side_text if plans[2:] else _text
+    session.deliver(answer, lambda: text(answer))
     return 0
+
+
+def _side_by_side_text(answer: mo.SideBySide) -> str:
+    plans = answer.rows("plans")
+    labels = [printable(row["plan"]) for row in plans]
+    forms = {"gap": percent, "market_share": percent}
+    figures = [
+        [name.replace("_", " ")]
+        + [MISSING if row[name] is None else forms.get(name, _number)(row[name]) for row in plans]
+        for name in plans[0]
+        if name not in ("plan", "is_comparable")
+    ]
+    title = f"{labelled(answer.instance, answer.synthetic)}, with changes against {labels[0]}"
+    return f"{title}\n\n{table(['', *labels], figures, left=[''])}"
 
 
 def _text(answer: mo.Changes) -> str:
