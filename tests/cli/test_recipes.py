@@ -14,6 +14,7 @@ PAGE = Path(__file__).parents[2] / "docs" / "recipes.md"
 EXPECTED = {
     "Five clinics": [r"serves everyone with a mean travel of [\d.]+ minutes", "proved optimal"],
     "The most people": [r"gains [\d,]+ people within 10 minutes", r"before +[\d,]+ people"],
+    "Three years": [r"proved\sto\sbe\sthe\sbest", r"budget .* loss", "3,000,000"],
     "The worst": [r"worst travel of [\d.]+ minutes", r"loss +bound"],
     "The fewest": ["are within reach of the 1 existing facility", r"with \d new sites"],
     "A matrix": [

@@ -30,7 +30,7 @@ def no_plan_text(answer: WhatIf, reason: str) -> str:
 
 
 def plans_text(
-    answer: WhatIf, label: str, plans: Mapping[int, Row], difference: str, everyone: float | None
+    answer: WhatIf, label: str, plans: Mapping[Any, Row], difference: str, everyone: float | None
 ) -> str:
     """Plans side by side, under their numbers. With `everyone`, each says what share it serves."""
 
@@ -51,6 +51,10 @@ def plans_text(
         "bound": [in_unit(plan["bound"]) for plan in rows],
         "gap": column("gap", percent),
     }
+    if any("own_best" in plan for plan in rows):  # nested plans are proved together, not singly
+        for name in ("status", "bound", "gap"):
+            del columns[name]
+        columns["loss"] = column("loss", in_unit if answer.unit else fixed)
     is_seated = any("first_come" in plan for plan in rows)
     if is_seated:
         columns["first come"] = column("first_come", quantity)
@@ -66,7 +70,17 @@ def plans_text(
         columns["worst"] = column("worst_travel", quantity)
     if any(plan["cost"] is not None for plan in rows):
         columns["cost"] = column("cost", plain_number)
+    for name, form in (
+        ("market_share", percent),
+        ("cannibalised", quantity),
+        ("worse_off", quantity),
+    ):
+        if any(name in plan for plan in rows):
+            columns[name.replace("_", " ")] = column(name, form)
     lists = {"opened": "opened", "closed": "closed"}
+    if any("facilities_closed" in plan for plan in rows):
+        lists = {it: it for it in lists if any(plan[it] for plan in rows)}
+        lists["facilities closed"] = "facilities_closed"
     lists |= {"serve nobody": "idle"} if any(plan.get("idle") for plan in rows) else {}
     for title, name in lists.items():
         columns[title] = [first_few(plan[name], most=MOST_IDS) for plan in rows]

@@ -19,21 +19,39 @@ _SHARE_AHEAD, _MOST_SECONDS_AHEAD, _SHARE_AFTER = 0.05, 2.0, 0.5
 
 def run_plan_first(method: Method, problem: Problem, options: Options, control: Control) -> Outcome:
     """As `run_method`, with the outcome's `today`. Where assigning is a search, it finds that."""
-    is_long = method.is_timed and int(problem.allowed.sum()) * len(problem.counts) > _FEW_PAIRS
+    problem, first = _plan_or_before(problem, options, control, method.is_timed, method.uses_solver)
+    outcome = run_or_keep(method, _or_unknown(problem), first, options, control)
+    problem = _with_before_in(problem, math.inf, control)
+    return replace(outcome, today=outcome.today or _or_unknown(problem).today)
+
+
+def before_for_many(
+    problem: Problem, options: Options, control: Control
+) -> tuple[Problem, Plan | None]:
+    """The problem with the `today` that many solves will share, and any plan that came first."""
+    is_search = problem.allocation.is_search and problem.goal.is_by_travel
+    is_slow = is_search and problem.existing_count > 0
+    problem, first = _plan_or_before(problem, options, control, True, is_slow)
+    if is_search:
+        seconds = math.inf if first is None else _SHARE_AFTER * control.remaining
+        with suppress(Stopped):
+            problem = with_before(problem, TrialControl(control, seconds))
+    return _or_unknown(problem), first
+
+
+def _plan_or_before(
+    problem: Problem, options: Options, control: Control, is_timed: bool, needs_plan: bool
+) -> tuple[Problem, Plan | None]:
+    """`before` if it is quick. If not, a plan, and then `before` if the time allows."""
+    is_long = is_timed and int(problem.allowed.sum()) * len(problem.counts) > _FEW_PAIRS
     seconds = math.inf
     if is_long and _existing_may_fill(problem):
         seconds = min(_SHARE_AHEAD * control.remaining, _MOST_SECONDS_AHEAD)
     problem = _with_before_in(problem, seconds, control)
-    first = None
-    if is_long and (method.uses_solver or _lacks_before(problem)):
-        first = _first_plan(problem, options, control)
-        problem = _with_before_in(problem, _SHARE_AFTER * control.remaining, control)
-    if first is None:  # the search needs what time there is
-        outcome = run_method(method, _or_unknown(problem), options, control)
-    else:
-        outcome = _or_first(method, _or_unknown(problem), first, options, control)
-    problem = _with_before_in(problem, math.inf, control)
-    return replace(outcome, today=outcome.today or _or_unknown(problem).today)
+    if not (is_long and (needs_plan or _lacks_before(problem))):
+        return problem, None
+    first = _first_plan(problem, options, control)
+    return _with_before_in(problem, _SHARE_AFTER * control.remaining, control), first
 
 
 def _existing_may_fill(problem: Problem) -> bool:
@@ -88,9 +106,12 @@ def _greedy_plan(problem: Problem, control: Control) -> Plan | None:
     return None if why_infeasible(problem, control) else greedy_plan(problem, control)
 
 
-def _or_first(
-    method: Method, problem: Problem, first: Plan, options: Options, control: Control
+def run_or_keep(
+    method: Method, problem: Problem, first: Plan | None, options: Options, control: Control
 ) -> Outcome:
+    """As `run_method`, with the plan `first` if the method finds none as good."""
+    if first is None:  # the search needs what time there is
+        return run_method(method, problem, options, control)
     outcome = Outcome()
     if control.remaining > 0:
         outcome = run_method(method, problem, options, control)

@@ -29,11 +29,11 @@ from mitlp_opt.demand.build import (
 from mitlp_opt.demand.existing import existing_of
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.instance import plain_settings
-from mitlp_opt.instance.query import Query, query_from
+from mitlp_opt.instance.query import Query
 from mitlp_opt.methods.custom import check_choice
 from mitlp_opt.methods.registry import method_named
 from mitlp_opt.planning.keywords import ExactKeywords, run_from, with_keywords
-from mitlp_opt.planning.load import Source, data_of
+from mitlp_opt.planning.load import Source, data_of, query_of
 from mitlp_opt.planning.solve import solve_query
 from mitlp_opt.planning.stability.trial import FIGURES, Question, Trial, run_trial
 from mitlp_opt.planning.stored import PlanSource, StoredPlan, read_plan
@@ -46,6 +46,7 @@ from mitlp_opt.planning.what_ifs.defaults import (
     SAMPLES,
     Resampled,
 )
+from mitlp_opt.planning.what_ifs.series import refuse_closures
 from mitlp_opt.problem.goal import Goal
 from mitlp_opt.problem.problem import OPTIMAL_GAP
 from mitlp_opt.problem.run import Run
@@ -187,7 +188,8 @@ def stability(
     if keywords.get("gap") is None and len(data.sites.ids) > MANY_SITES:
         run = replace(run, options=replace(run.options, gap=SAMPLE_GAP))
     asked = {**keywords, "query": keywords.get("query") or (stored and stored.query)}
-    query = query_from(data.query, asked, k)
+    query = query_of(data, asked, k)
+    refuse_closures(query, "`stability`")
     with run.control() as control, stopping_on_ctrl_c(run.stop):
         if stored is None:
             result = solve_query(data, query, method_named("exact"), run)

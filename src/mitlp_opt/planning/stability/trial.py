@@ -16,7 +16,8 @@ from mitlp_opt.demand.build import build_problem, category_of, find_sites, is_ti
 from mitlp_opt.demand.existing import of_candidates
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.query import Query
-from mitlp_opt.methods.allocator import allocator_of, with_before
+from mitlp_opt.methods.allocator import allocator_of
+from mitlp_opt.methods.plan_first import before_for_many, run_or_keep
 from mitlp_opt.methods.registry import method_named
 from mitlp_opt.methods.running import run_method
 from mitlp_opt.planning.stability.resampling import resampled, with_site_order
@@ -67,7 +68,7 @@ def run_trial(
             with Control(threads=threads, stop=stop) as untimed:
                 problem = _problem_of(question, order, random, untimed)
             control.time_limit += control.seconds
-            trial = _try(question, with_before(problem, control), order, control)
+            trial = _try(question, problem, order, control)
         except Stopped:
             trial = Trial({"reason": _TOO_LATE})
         except InputError as refusal:  # such as a resample in which nobody is left to gain
@@ -92,12 +93,15 @@ def _problem_of(
     )
     sample = with_site_order(resampled(data, question.unit, times_matter, random), order)
     new_ids = sample.sites.ids[np.argsort(order)]
+
+    def renamed(names: tuple[str, ...], key: str) -> tuple[str, ...]:
+        own = of_candidates(data, names)
+        return (*new_ids[find_sites(data.sites.ids, own, key)], *sorted({*names} - {*own}))
+
     query = replace(
         query,
-        require=tuple(
-            new_ids[find_sites(data.sites.ids, of_candidates(data, query.require), "require")]
-        ),
-        exclude=tuple(new_ids[find_sites(data.sites.ids, query.exclude, "exclude")]),
+        require=renamed(query.require, "require"),
+        exclude=renamed(query.exclude, "exclude"),
         demand_seed=int(random.integers(2**31)),
     )
     return build_problem(sample, query, control)
@@ -107,7 +111,8 @@ def _try(question: Question, problem: Problem, order: Indices, control: Control)
     exact, options = method_named("exact"), question.options
     place = problem.with_existing(np.argsort(order).astype(np.int32))
     sites, brief = place[question.sites], _SHARE_FOR_THE_START * question.time_limit
-    fresh = run_method(exact, problem, options, control)
+    problem, first = before_for_many(problem, options, control)
+    fresh = run_or_keep(exact, problem, first, options, control)
     with Control(threads=control.threads, stop=control.stop) as untimed:
         built = problem.allocation.as_built(
             problem, {place[site]: it for site, it in question.bays.items()}

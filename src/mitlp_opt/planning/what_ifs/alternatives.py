@@ -23,9 +23,9 @@ from mitlp_opt.core.findings import Finding, shared_reason
 from mitlp_opt.core.names import counted
 from mitlp_opt.demand.build import goal_of
 from mitlp_opt.instance.data import InstanceData
-from mitlp_opt.instance.query import Query, query_from
+from mitlp_opt.instance.query import Query
 from mitlp_opt.planning.keywords import ExactKeywords, run_from, with_keywords
-from mitlp_opt.planning.load import Source, data_of
+from mitlp_opt.planning.load import Source, data_of, query_of
 from mitlp_opt.planning.what_ifs.attempt import NO_SITES, Aim, Found, decided, in_unit, keeping
 from mitlp_opt.planning.what_ifs.defaults import ALTERNATIVES_GAP, PLANS, RADIUS
 from mitlp_opt.planning.what_ifs.series import (
@@ -34,6 +34,7 @@ from mitlp_opt.planning.what_ifs.series import (
     changes,
     figures_of,
     own_figures,
+    refuse_closures,
     solve_series,
     stacked_sheets,
     with_usual_gap,
@@ -351,7 +352,8 @@ def alternatives(
     radius = None if radius is None else check_number(radius, "radius", least=0)
     run = run_from(keywords)
     data = data_of(instance, run)
-    query = query_from(data.query, keywords, k)
+    query = query_of(data, keywords, k)
+    refuse_closures(query, "`alternatives`")
     radius = _radius_for(data, query, radius)
     gap = run.options.gap  # the first plan keeps the tighter default
     run = with_usual_gap(run, data, ALTERNATIVES_GAP) if keywords["gap"] is None else run

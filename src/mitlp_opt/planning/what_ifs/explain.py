@@ -15,12 +15,13 @@ from mitlp_opt.core.figures import quantity
 from mitlp_opt.core.findings import Finding, shared_reason
 from mitlp_opt.demand.build import find_sites, model_of
 from mitlp_opt.demand.model import DemandModel
+from mitlp_opt.demand.named_sites import nearest_site, site_ids
 from mitlp_opt.instance.data import InstanceData, Sites
-from mitlp_opt.instance.query import check_site_ids, merge_query, query_from
+from mitlp_opt.instance.query import check_site_ids, merge_query
 from mitlp_opt.methods.allocator import allocator_of
 from mitlp_opt.methods.custom import check_choice
 from mitlp_opt.planning.keywords import ExactKeywords, run_from, with_keywords
-from mitlp_opt.planning.load import Source, data_of
+from mitlp_opt.planning.load import Source, data_of, query_of
 from mitlp_opt.planning.what_ifs.attempt import (
     Found,
     exactly,
@@ -37,7 +38,7 @@ from mitlp_opt.planning.what_ifs.forcing import (
     moves_between,
     obstacles,
 )
-from mitlp_opt.planning.what_ifs.series import SolveSeries, WhatIf, solve_series
+from mitlp_opt.planning.what_ifs.series import SolveSeries, WhatIf, refuse_closures, solve_series
 from mitlp_opt.planning.what_ifs.wording import SiteRow, sentences
 from mitlp_opt.problem.goals import GOALS
 from mitlp_opt.problem.problem import Plan, Problem
@@ -51,18 +52,16 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-_FARTHEST = 20_000.0  # metres; beyond it, a position is more likely a slip than a question
-
-
 def named_sites(data: InstanceData, names: object, what: str) -> Indices:
     try:
         ids = () if names is None else check_site_ids(names, what)
     except InputError:
         raise InputError(f"{what} must list site ids, not {names!r}") from None
+    ids = site_ids([data.sites, *([data.existing.sites] if data.existing else [])], ids, what)
     if data.existing and (built := sorted(set(ids).intersection(data.existing.sites.ids))):
         raise InputError(
-            f"{what}: {built[0]!r} is an existing facility, so no plan opens or closes it. "
-            "`solve` lists what it serves under `existing`."
+            f"{what}: {built[0]!r} is an existing facility, and only candidates are explained. "
+            "`solve` lists what it serves, and its `loss`, under `existing`."
         )
     return find_sites(data.sites.ids, ids, what)
 
@@ -78,17 +77,7 @@ def nearest_sites(sites: Sites, positions: Iterable[Sequence[float]]) -> dict[in
         points = np.empty((0, 0))
     if points.shape[1:] != (2,) or not np.isfinite(points).all():
         raise InputError(f"at must list positions, each a pair of numbers: {axes}")
-    found = {}
-    for point in points:
-        site, metres = _nearest(sites, point)
-        if not metres <= _FARTHEST:
-            is_swapped = _nearest(sites, point[::-1].copy())[1] <= _FARTHEST
-            raise InputError(
-                f"at: no candidate is within {_FARTHEST / 1000:g} km of {point[0]:.10g}, "
-                f"{point[1]:.10g}. Give {axes}{', in that order' if is_swapped else ''}."
-            )
-        found[site] = metres
-    return found
+    return dict(nearest_site(sites, point, "at") for point in points)
 
 
 def plan_sites(data: InstanceData, plan: Result | Sequence[str]) -> Indices:
@@ -97,13 +86,6 @@ def plan_sites(data: InstanceData, plan: Result | Sequence[str]) -> Indices:
     if not plan.has_plan:
         raise InputError(f"plan: the result has no plan ({plan.reason})")
     return named_sites(data, [row["id"] for row in plan.rows("sites")], "plan")
-
-
-def _nearest(sites: Sites, point: Floats) -> tuple[int, float]:
-    assert sites.xy is not None
-    plane, xy = sites.plane, point[None]
-    distance = np.hypot(*(sites.xy - (plane.metres(xy, plane.given_crs) if plane else xy)).T)
-    return int(distance.argmin()), float(distance.min())
 
 
 def empty_sheets(data: InstanceData, model: DemandModel, shown: Result) -> dict[str, Sheet]:
@@ -344,7 +326,7 @@ def explain(
     `time_limit` is for the whole call.
 
     Args:
-        sites: The id of a candidate to explain, or a list of ids.
+        sites: The id or name of a candidate to explain, or a list of them.
         at: Positions, in the kind of coordinates that results have. The candidate nearest to each
             is explained.
         plan: A result or site ids, to explain with their best assignment. A result also gives the
@@ -364,7 +346,9 @@ def explain(
         raise InputError("give at least one site to explain, by its id or by a position")
     given = None if plan is None else plan_sites(data, plan)
     usual = plan.query if isinstance(plan, Result) else data.query
-    query = query_from(usual, keywords, k)
+    query = query_of(data, keywords, k, usual)
+    if given is not None:
+        refuse_closures(query, "`explain` with a `plan`")
     is_limited = query.budget or query.total_bays is not None or GOALS[query.goal].finds_k
     if given is not None and k is None and query.max_k is None and (query.k or not is_limited):
         query = merge_query(query, k=len(given))

@@ -1,5 +1,6 @@
 """A curve as a picture."""
 
+import textwrap
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 from mitlp_opt.core.arrays import Floats
 from mitlp_opt.core.figures import a_day, quantity
 from mitlp_opt.core.names import marked
+from mitlp_opt.planning.what_ifs.defaults import AXES
 from mitlp_opt.planning.what_ifs.series import WhatIf
 from mitlp_opt.results.verdict import ending
 from mitlp_opt.tables.write import write_png
@@ -19,7 +21,9 @@ _LINE: dict[str, Any] = {"color": "#1f5f8b", "marker": "o", "markersize": 4}
 _SECOND_LINE: dict[str, Any] = {"color": "#8b3a62", "marker": "s", "markersize": 4}
 
 
-def write_plot(curve: WhatIf, over: str, exactly_k: bool, customers: float, path: Path) -> None:
+def write_plot(
+    curve: WhatIf, over: str, exactly_k: bool, customers: float, standing: str, path: Path
+) -> None:
     steps, objective = _column(curve, over), _column(curve, "objective")
     figure = Figure((7.5, 8), layout="constrained")
     total, people, marginal = panels = figure.subplots(3, sharex=True)
@@ -43,6 +47,7 @@ def write_plot(curve: WhatIf, over: str, exactly_k: bool, customers: float, path
     note = "dotted: no plan" if np.isnan(objective).any() else None
     lines = [f"{ending(curve.cut_short)}; better plans may exist."] if curve.cut_short else []
     lines.append(", ".join(filter(None, [name, curve.category, how, note])))
+    lines += textwrap.wrap(standing, 75)
     figure.suptitle("\n".join(lines), parse_math=False)
     write_png(path, figure, dpi=110)
 
@@ -57,7 +62,11 @@ def _column(curve: WhatIf, name: str) -> Floats:
 
 def _draw_objective(axes: Axes, steps: Floats, curve: WhatIf) -> str:
     side = "below" if curve._goal.seeks_least else "above"
-    axes.plot(steps, _column(curve, "objective"), label="best plan found", **_LINE)
+    label = "nested plan" if (is_nested := _has(curve, "own_best")) else "best plan found"
+    axes.plot(steps, _column(curve, "objective"), label=label, **_LINE)
+    if is_nested:
+        own = _column(curve, "own_best")
+        axes.plot(steps, own, label="best plan for that stage alone", linestyle="", **_SECOND_LINE)
     label = f"no plan is {side} this"
     axes.plot(steps, _column(curve, "bound"), "_--", color="#d1802a", linewidth=1, label=label)
     if curve.before:
@@ -86,11 +95,10 @@ def _draw_travel(axes: Axes, steps: Floats, curve: WhatIf) -> str:
 
 def _draw_gain(axes: Axes, steps: Floats, curve: WhatIf, over: str, exactly_k: bool) -> str:
     axes.plot(steps, _column(curve, "gain"), **_LINE)
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=not (steps % 1).any(), min_n_ticks=1))
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(StrMethodFormatter("{x:,.12g}"))
     unit = f", in {curve.unit}" if curve.unit else ""
-    if over == "total_bays":
-        axes.set_xlabel("Most bays added (total_bays)")
-        return f"Gain for each added bay{unit}"
-    axes.set_xlabel(f"{'Sites' if exactly_k else 'Most sites'} open (k)")
-    return f"Gain for each added site{unit}"
+    _, label, step = AXES[over]
+    axes.set_xlabel(f"{'Most new sites' if over == 'k' and not exactly_k else label} ({over})")
+    return f"Gain for each {step}{unit}" if step else f"Gain over the plan before{unit}"

@@ -1,7 +1,7 @@
 """One prepared instance and one clock, for many solves and their tables."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
@@ -16,18 +16,21 @@ from mitlp_opt.core.control import (
     stopping_on_ctrl_c,
 )
 from mitlp_opt.core.defaults import GAP
+from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.findings import Finding
 from mitlp_opt.demand.build import build_problem, category_of, goal_of, question_warnings
 from mitlp_opt.instance.data import InstanceData
-from mitlp_opt.instance.query import Query
-from mitlp_opt.methods.allocator import with_before
+from mitlp_opt.instance.names import GIVEN
+from mitlp_opt.instance.query import CHANGE_KEYS, Query
+from mitlp_opt.methods.plan_first import before_for_many
 from mitlp_opt.methods.registry import method_named
 from mitlp_opt.planning.what_ifs.attempt import Aim, Attempt, Found, is_within
 from mitlp_opt.planning.what_ifs.defaults import MANY_SITES
 from mitlp_opt.problem.cache import CachedSource
 from mitlp_opt.problem.goal import Goal
-from mitlp_opt.problem.problem import OPTIMAL_GAP, Outcome, Problem
+from mitlp_opt.problem.problem import OPTIMAL_GAP, ROUNDING, Outcome, Plan, Problem
 from mitlp_opt.problem.run import Run
+from mitlp_opt.problem.scorer import objective_of, score_plan
 from mitlp_opt.problem.store import ColumnStore
 from mitlp_opt.results.bays import doubt_of_before, has_bays, plan_columns
 from mitlp_opt.results.making import make_result
@@ -42,6 +45,7 @@ if TYPE_CHECKING:
 _EXACT = method_named("exact")
 _NO_AIM = Aim()
 _SHORTEST_RETRY = 0.05  # seconds
+_OF_SOME_GOALS = ("market_share", "cannibalised")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -71,6 +75,13 @@ class WhatIf(Tabulated):
         return f"{ending(self.cut_short)}; this answer is unfinished, and better plans may exist."
 
 
+def refuse_closures(query: Query, call: str) -> None:
+    """For a call that knows a plan by its new sites alone."""
+    for key in CHANGE_KEYS:
+        if getattr(query, key):
+            raise InputError(f"{call} cannot be combined with `{key}`.")
+
+
 def with_usual_gap(run: Run, data: InstanceData, among_many: float) -> Run:
     gap = among_many if len(data.sites.ids) > MANY_SITES else GAP
     return replace(run, options=replace(run.options, gap=gap))
@@ -92,20 +103,42 @@ class SolveSeries:
         self.warnings = question_warnings(data, query)
         self._run = run
         self._problem: Problem | None = None
+        self._first: Plan | None = None
         self._has_unproved = False
 
     def prepare(self, query: Query) -> Problem | None:
         """The problem, with all that its solves share worked out. None if the run ends first."""
+        problem = self.build(query)
+        return problem and self.with_today(problem)
+
+    def build(self, query: Query) -> Problem | None:
+        """As `prepare`, but without `today`."""
         try:
             problem = build_problem(self.data, query, self.control)
             if isinstance(self.data.content, City) and not problem.goal.is_by_travel:
                 problem = replace(problem, source=CachedSource(problem.source))
                 if not problem.allocation.is_timed:
                     ColumnStore(problem, self.control)  # or the first solve would pay for all
-            self._problem = with_before(problem, self.control)
         except Stopped:
             return None
+        self._problem = problem
+        return problem
+
+    def with_today(self, problem: Problem) -> Problem:
+        """If that is slow, a plan of `problem` comes first, for later solves to fall back on."""
+        self._problem, self._first = before_for_many(problem, self._run.options, self.control)
         return self._problem
+
+    def at_least(self, found: Found, problem: Problem, plan: Plan | None) -> Found:
+        """With `plan` in place of its own, if the problem admits that and it is better."""
+        if plan is None or found.infeasible or not problem.admits(plan.sites):
+            return found
+        if (objective := objective_of(problem, plan)) - ROUNDING * abs(
+            objective
+        ) <= found.objective:
+            return found
+        score = score_plan(problem, plan, self.control.threads)
+        return found._replace(plan=plan, score=score, bound=max(found.bound, score.objective))
 
     def is_within(self, objective: float, bound: float, gap: float | None = None) -> bool:
         """By the goal's own gap, which by default may be as wide as the run allows."""
@@ -148,7 +181,7 @@ class SolveSeries:
                 break
             seconds = max(4 * seconds, _SHORTEST_RETRY)
         self.warnings += found.warnings
-        return found
+        return self.at_least(found, problem, self._first)
 
     def improve(
         self, problem: Problem, start: Found, label: str, seconds: float, ceiling: float = math.inf
@@ -222,10 +255,15 @@ def changes(result: Result, before: Result | None) -> dict[str, list[str]]:
     }
 
 
-def own_figures(series: SolveSeries, results: Iterable[Result]) -> tuple[str, ...]:
-    """The columns that a table of plans gains under a goal in travel, and with bays."""
+def own_figures(series: SolveSeries, results: Collection[Result]) -> tuple[str, ...]:
+    """The columns that a table of plans gains under a goal in travel, with bays or closures."""
     is_by_travel = goal_of(series.data, series.query).is_by_travel
-    return plan_columns(results) + ("mean_travel", "worst_travel", "idle") * is_by_travel
+    shares = tuple(
+        it for it in _OF_SOME_GOALS if any(getattr(r, it, None) is not None for r in results)
+    )
+    closures = ("worse_off", "facilities_closed") * any(bool(it.rows("closed")) for it in results)
+    travel = ("mean_travel", "worst_travel", "idle") * is_by_travel
+    return plan_columns(results) + travel + shares + closures
 
 
 def figures_of(result: Result, names: Iterable[str]) -> Row:
@@ -235,15 +273,20 @@ def figures_of(result: Result, names: Iterable[str]) -> Row:
         "turned_away": sum(hour["count"] for hour in result.rows("turned_away"))
         if result.has_plan
         else None,
+        "facilities_closed": [site["id"] for site in result.rows("closed")],
     }
     return {it: worked_out[it] if it in worked_out else getattr(result, it) for it in names}
 
 
-def stacked_sheets(key: str, results: Mapping[int, Result]) -> dict[str, Sheet]:
+def stacked_sheets(key: str, results: Mapping[Any, Result]) -> dict[str, Sheet]:
     """Every result's `sites` and `turned_away`, with its number under `key`."""
     sheets = {}
     for table, first in (("sites", "id"), ("turned_away", "hour")):
-        rows = [{key: n} | row for n, result in results.items() for row in result.rows(table)]
+        rows = [
+            {key: n} | {GIVEN * (name == key) + name: cell for name, cell in row.items()}
+            for n, result in results.items()
+            for row in result.rows(table)
+        ]
         sheets[table] = Sheet(list(rows[0]) if rows else [key, first], rows)
     return sheets
 
