@@ -2,9 +2,13 @@ import gzip
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 
 import mitlp_opt as mo
+from mitlp_opt.instance.digest import instance_digest
+from mitlp_opt.instance.fingerprint import fingerprint
 from mitlp_opt.instance.published import is_published, read_published
 
 DATA = Path(os.environ.get("MITLP_DATA", Path(__file__).parents[3] / "shared" / "data"))
@@ -67,6 +71,50 @@ def test_tsplib_distances_are_rounded_down(file_of):
     assert mo.solve(read_published(file_of(TSP)), k=1).objective == -(2 + 5)  # 2.83 and 5
 
 
+def tsplib_text(xy):
+    rows = "".join(f"{number} {x} {y}\n" for number, (x, y) in enumerate(xy.tolist(), 1))
+    return f"NAME : s\nDIMENSION: {len(xy)}\nEDGE_WEIGHT_TYPE : EUC_2D\nNODE_COORD_SECTION\n{rows}"
+
+
+@pytest.mark.seeds(range(6))
+def test_tsplib_answers_as_its_whole_table_does(file_of, seed):
+    xy = np.random.default_rng(seed).integers(0, 60, (14 + seed % 5 * 6, 2)) / 2
+    capacity, k = (len(xy) // 2 if seed % 2 else None), 3
+    ours = read_published(file_of(tsplib_text(xy)), capacity=capacity)
+    values, asked = 0 - np.floor(cdist(xy, xy)), {"serve_all": True}
+    table = mo.Instance.from_matrix(values, xy=xy, capacity=capacity, query=asked, name="case")
+    assert repr(ours) == repr(table)
+    assert instance_digest(ours.data) == instance_digest(table.data)
+    found, expected = (mo.solve(it, k=k) for it in (ours, table))
+    assert (found.objective, found.popularity) == (expected.objective, expected.popularity)
+    assert list(found.sites) == list(expected.sites)
+    assert list(found.assignments) == list(expected.assignments)
+    for ask in (
+        lambda it: mo.score(it, ["1", "5", "9"]).objective,
+        lambda it: mo.solve(it, k=k, method="local-search").objective,
+        lambda it: mo.solve(it, k=k, method="forest").objective,
+        lambda it: mo.check(it, k=k).sizes,
+    ):
+        assert ask(ours) == ask(table)
+    with pytest.raises(mo.InputError, match="Nothing is worth serving"):
+        mo.solve(ours, k=k, serve_all=False)
+
+
+def test_what_a_release_stored_of_a_tsplib_file_still_names_it(file_of):
+    number = np.arange(1, 13)
+    xy = np.column_stack([number * number % 17 * 3.5, number * 7 % 11 * 4])
+    data = read_published(file_of(tsplib_text(xy))).data
+    assert instance_digest(data).startswith("8f2b58fc60f82989e45dc3bd2d799c24")
+    assert fingerprint(data, data.query, None)["values"] == "d47b31dc66f884cd"
+
+
+def test_a_tsplib_file_too_large_for_a_table_is_scored(file_of):
+    """A row of points 1.5 apart, of which every other one is open."""
+    xy = np.column_stack([1.5 * np.arange(100_000), np.zeros(100_000)])
+    result = mo.score(file_of(tsplib_text(xy), "row.tsp"), list(map(str, range(1, 100_001, 2))))
+    assert result.objective == -50_000
+
+
 def test_gzip_and_windows_line_ends_are_read(tmp_path):
     path = tmp_path / "three.tsp.gz"
     path.write_bytes(gzip.compress(TSP.replace("\n", "\r\n").encode()))
@@ -103,7 +151,7 @@ def test_files_are_known_by_their_content(file_of, tmp_path):
         (TSP.replace("3 5 6", "3 5 6 7"), "line 8: unexpected '7' after point 3"),
         ("9000000 1 1\n1 2 3\n", "9,000,000 sites by 9,000,000 customers needs about"),
         ("9000000 9000000\n", "GB of memory"),
-        (TSP.replace(": 3", ": 9000000"), "GB of memory"),
+        (TSP.replace(": 3", ": 9000000000000"), "GB of memory"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_line(file_of, text, message):

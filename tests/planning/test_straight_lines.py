@@ -67,6 +67,21 @@ def dense(columns, customers):
     return table
 
 
+@pytest.mark.seeds(range(30))
+def test_nearest_sites_and_single_pairs_are_those_of_the_columns(seed):
+    random, radius, people, sites = region(seed, 1 + seed * 37 % 300, 1 + seed * 53 % 200)
+    twins = sites.assign(id=sites.id + "b")  # which tie
+    within = radius * random.uniform(0.05, 0.5) if seed % 4 else None
+    data = mo.Instance(points=people, sites=pd.concat([sites, twins]), crs=4326).data
+    source = build_problem(data, Query(goal="median", k=1, within=within), Control()).source
+    chosen = random.permutation(2 * len(sites)).astype(np.int32)[: 1 + 3 * len(sites) // 2]
+    table = dense(source.values(chosen), len(people))
+    best = chosen[np.nan_to_num(table, nan=-np.inf).argmax(0)]
+    assert (source.nearest(chosen) == np.where(np.isnan(table).all(0), -1, best)).all()
+    site, customer = np.indices(table.shape, np.int32).reshape(2, -1)
+    assert np.array_equal(source.pairs(chosen[site], customer)[0], table.ravel(), equal_nan=True)
+
+
 @pytest.mark.seeds(range(210))
 def test_columns_are_those_of_pyproj(seed):
     random, radius, people, sites = region(seed, 1 + seed * 37 % 300, 7)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mitlp_opt.city.city import City
-from mitlp_opt.core.arrays import UNLIMITED, Columns, Floats, Indices, Mask, Texts
+from mitlp_opt.core.arrays import UNLIMITED, Floats, Indices, Mask, Texts
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.findings import Finding
@@ -22,7 +22,7 @@ from mitlp_opt.demand.paper.model import PaperModel
 from mitlp_opt.demand.values import ValueModel
 from mitlp_opt.demand.windows import spread_over_windows
 from mitlp_opt.instance.areas import AREA_KEYS, area_warnings, is_elsewhere, lie_in
-from mitlp_opt.instance.data import InstanceData, Sites, StraightLines, TravelTable
+from mitlp_opt.instance.data import InstanceData, Sites, StraightLines, TravelTable, Values
 from mitlp_opt.instance.limits import SiteBays, bays_of
 from mitlp_opt.instance.query import Query, has_size
 from mitlp_opt.instance.schema import HOW_TO_LEAVE_UTC
@@ -41,7 +41,7 @@ def goal_of(data: InstanceData, query: Query) -> Goal:
     if not kind.is_by_travel and (cause := _why_a_goal_is_needed(data)):
         listed = "".join(f"\n  {goal}: {GOALS[goal].seeks}" for goal in TRAVEL_GOALS)
         raise InputError(f"{cause}, so a `goal` is needed (--goal). The goals are:{listed}")
-    if kind.is_by_travel and isinstance(data.content, Columns):
+    if kind.is_by_travel and isinstance(data.content, Values):
         raise InputError(
             f"The goal `{name}` needs travel, and this instance has `values`. If they are travel "
             "times or distances, give them as a `travel` table."
@@ -78,7 +78,7 @@ def _why_a_goal_is_needed(data: InstanceData) -> str | None:
 def category_of(data: InstanceData, query: Query) -> Category | None:
     """The category that the query names. Only the paper's model, on roads, must have one."""
     goal = goal_of(data, query)
-    if isinstance(data.content, Columns):
+    if isinstance(data.content, Values):
         if query.category is not None:
             raise InputError("category: a value instance has no categories")
         return None
@@ -114,7 +114,7 @@ def asked_k(data: InstanceData, query: Query) -> int:
 def unused_costs(data: InstanceData, query: Query) -> list[Finding]:
     """A warning, where a `cost` may have been meant as a charge."""
     sites = data.sites
-    is_bare = isinstance(data.content, Columns) and not sites.bonus.any()
+    is_bare = isinstance(data.content, Values) and not sites.bonus.any()
     if not is_bare or sites.cost is None or query.budget is not None:
         return []
     return [
@@ -202,7 +202,7 @@ def build_problem(data: InstanceData, query: Query, control: Control) -> Problem
         buildable = np.append(buildable_sites(sites, query), np.ones(len(existing.ids), np.bool_))
     asked = _constraints(sites.ids, sites.xy, cost, buildable, existing.ids, goal, query, bays)
     asked["rows"] = (*asked["rows"], *quota_rows(data, query, existing.rows))
-    if isinstance(data.content, Columns) and not query.serve_all:
+    if isinstance(data.content, Values) and not query.serve_all:
         require_something_to_gain(sites, data.content)
     source, capacity, bonus, peers, rows, days = model_of(data, query).valuation(control)
     if goal.charges_sites and cost is not None:

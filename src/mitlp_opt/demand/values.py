@@ -10,7 +10,7 @@ import numpy as np
 from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, offsets, where
 from mitlp_opt.core.control import Control
 from mitlp_opt.demand.model import Breakdown, DemandModel, Valuation
-from mitlp_opt.instance.data import InstanceData
+from mitlp_opt.instance.data import Distances, InstanceData, Values
 from mitlp_opt.problem.columns import ColumnSource, Outline
 from mitlp_opt.problem.problem import Plan, Problem
 from mitlp_opt.problem.scorer import score_rows
@@ -24,12 +24,20 @@ class ValueModel(DemandModel):
     figures: ClassVar[Mapping[str, str | None]] = {"popularity": None}
 
     def __init__(self, data: InstanceData) -> None:
-        assert isinstance(data.content, Columns)
-        self._data, self._columns = data, data.content
+        assert isinstance(data.content, Values)
+        self._data, self._values = data, data.content
 
     def valuation(self, control: Control) -> Valuation:
-        source = ValueSource(self._columns, len(self._data.customers.ids))
-        return Valuation(source, self._data.sites.capacity, self._data.sites.bonus)
+        sites = self._data.sites
+        source: ColumnSource
+        if isinstance(self._values, Distances):
+            from mitlp_opt.demand.travel.lines import DistanceSource
+
+            assert sites.xy is not None
+            source = DistanceSource.between(sites.xy, self._values.homes)
+        else:
+            source = ValueSource(self._values, len(self._data.customers.ids))
+        return Valuation(source, sites.capacity, sites.bonus)
 
     def breakdown(self, problem: Problem, plan: Plan) -> Breakdown:
         value = score_rows(problem, plan, threads=1).value

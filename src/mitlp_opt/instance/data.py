@@ -1,6 +1,6 @@
 """An instance once it is validated: ids have become indices, and tables arrays."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -159,14 +159,31 @@ class StraightLines:
 
 
 @dataclass(frozen=True)
+class Distances:
+    """The values of a TSPLIB file: minus the distance to each of `Sites.xy`, rounded down."""
+
+    homes: Floats  # by customer
+
+    def columns(self, sites: Sites) -> Iterator[Floats]:
+        """Each site's values in turn. Stored digests rest on them, to the last bit."""
+        from scipy.spatial.distance import cdist  # slow to import
+
+        assert sites.xy is not None
+        return (0 - np.floor(cdist([site], self.homes)[0]) for site in sites.xy)
+
+
+Values = Columns | Distances  # the content of a value instance; columns are packed
+
+
+@dataclass(frozen=True)
 class InstanceData:
-    """Never changed once made. Bare `Columns` as `content` are a value instance's, packed."""
+    """Never changed once made."""
 
     name: str
     synthetic: bool
     sites: Sites
     customers: Customers
-    content: City | TravelTable | StraightLines | Columns
+    content: City | TravelTable | StraightLines | Values
     settings: Settings
     categories: Mapping[str, Category]  # by `name_key`, the built-in ones included
     query: Query
@@ -175,3 +192,10 @@ class InstanceData:
     imported_trips: Table | None = None  # what an import snapped or left out, for the audit
     existing: Existing | None = None
     has_utc_times: bool = False  # so its days and hours may not be the local ones
+
+    @property
+    def value_count(self) -> int:
+        """The pairs of a value instance."""
+        if isinstance(self.content, Columns):
+            return len(self.content.value)
+        return len(self.sites.ids) * len(self.customers.ids)

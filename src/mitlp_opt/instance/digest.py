@@ -15,7 +15,7 @@ import numpy as np
 from mitlp_opt.city.city import City
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.instance.areas import named_files
-from mitlp_opt.instance.data import InstanceData
+from mitlp_opt.instance.data import Distances, InstanceData, Sites
 from mitlp_opt.instance.schema import TABLE_NAMES
 from mitlp_opt.tables.document import read_document
 from mitlp_opt.tables.layers import with_companions
@@ -31,6 +31,10 @@ _FIRST_FIELDS = {
     ),
     "Customers": "ids counts",
     "Facilities": "xy category brand",
+    "Query": (
+        "category k max_k serve_all require exclude only_in avoid budget min_spacing goal within "
+        "decay target share existing total_bays days demand_seed"
+    ),
     "Settings": (
         "utility_weights social_weights popularity_weights brand_weights smoothing service_reward "
         "speed reach min_detour competition_radius dpln peers detour_scale max_snap stay_seed"
@@ -42,7 +46,11 @@ _FIRST_FIELDS = {
 
 def instance_digest(data: InstanceData) -> str:
     """Of all that can change an answer. The name, the notes and the warnings play no part."""
-    content = replace(data.content, intake=None) if isinstance(data.content, City) else data.content
+    content: object = data.content
+    if isinstance(content, City):
+        content = replace(content, intake=None)
+    elif isinstance(content, Distances):
+        content = _as_columns(content, data.sites)
     sites = replace(data.sites, plane=None)
     parts = [sites, data.customers, content, data.settings, data.categories, data.query]
     if data.existing is not None:
@@ -50,6 +58,17 @@ def instance_digest(data: InstanceData) -> str:
     if sites.bays or (data.existing and data.existing.sites.bays):
         parts.append({key: it.has_built_in_capacity for key, it in data.categories.items()})
     return digest(*parts)
+
+
+def _as_columns(distances: Distances, sites: Sites) -> Iterator[bytes]:
+    """The chunks of the whole table as `Columns`, which is what stored digests were made from."""
+    everyone = np.arange(len(distances.homes), dtype=np.int32)
+    edges = len(everyone) * np.arange(len(sites.ids) + 1)
+    shape = f"[({edges[-1]},)".encode()
+    yield from (b"(4", *_chunks(edges[:-1]), *_chunks(edges[1:]), shape)
+    yield from [everyone.tobytes()] * len(sites.ids)
+    yield shape
+    yield from (values.tobytes() for values in distances.columns(sites))
 
 
 def file_digest(file: Path) -> str:
@@ -97,6 +116,8 @@ def _chunks(part: object) -> Iterator[bytes]:
         yield f"({len(part)}".encode()
         for each in part:
             yield from _chunks(each)
+    elif isinstance(part, Iterator):
+        yield from part
     elif isinstance(part, np.ndarray):
         yield f"[{part.shape}".encode()
         yield ascii(part.tolist()).encode() if part.dtype == object else part.tobytes()

@@ -19,7 +19,7 @@ from mitlp_opt.city.city import City, Trips
 from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices
 from mitlp_opt.core.control import spans
 from mitlp_opt.instance.areas import AREA_KEYS
-from mitlp_opt.instance.data import InstanceData
+from mitlp_opt.instance.data import Distances, InstanceData
 from mitlp_opt.instance.limits import bays_of
 from mitlp_opt.instance.query import Query
 from mitlp_opt.instance.settings import Category, Settings, name_key
@@ -76,7 +76,11 @@ def fingerprint(data: InstanceData, query: Query, category: Category | None) -> 
     if isinstance(data.content, Columns):
         values = data.content
         site = np.repeat(_serial(len(values.start)), values.lengths)
-        keys = _scramble(_scramble(site + values.customer.astype(np.uint64)) + _bits(values.value))
+        parts["values"] = _digest(np.array([_pairs_key(site, values.customer, values.value)]))
+    elif isinstance(data.content, Distances):
+        everyone = np.arange(len(customers.ids), dtype=np.int32)
+        columns = zip(_serial(len(sites.ids)), data.content.columns(sites), strict=True)
+        keys = np.array([_pairs_key(site, everyone, values) for site, values in columns])
         parts["values"] = _digest(keys.sum(keepdims=True))
     else:
         assert isinstance(data.content, City)  # forests are for the paper's model
@@ -132,6 +136,10 @@ def _agree(saved: str, current: str) -> bool:
     if was != now or len(old) != len(new):
         return False
     return all(abs(float(a) - float(b)) <= _TOLERANCE for a, b in zip(old, new, strict=True))
+
+
+def _pairs_key(site: Keys, customer: Indices, value: Floats) -> np.uint64:
+    return np.uint64(_scramble(_scramble(site + customer.astype(np.uint64)) + _bits(value)).sum())
 
 
 def _city_parts(city: City, centre: Floats) -> dict[str, str]:

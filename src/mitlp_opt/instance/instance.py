@@ -31,6 +31,7 @@ from mitlp_opt.instance.data import (
     Sites,
     StraightLines,
     TravelTable,
+    Values,
 )
 from mitlp_opt.instance.facilities import unknown_brands
 from mitlp_opt.instance.lengths import check_length_unit
@@ -277,9 +278,15 @@ class Instance:
         parts = read_matrix(
             values, capacity, bonus, counts, xy, cost, None if crs is None else check_crs(crs)
         )
+        return cls._of_values(parts, asked, name, synthetic)
+
+    @classmethod
+    def _of_values(
+        cls, parts: tuple[Sites, Customers, Values], query: Query, name: str, synthetic: bool
+    ) -> Self:
         instance = cls.__new__(cls)
         instance.data = InstanceData(
-            name, synthetic, *parts, Settings(), read_categories({}), asked, ()
+            name, synthetic, *parts, Settings(), read_categories({}), query, ()
         )
         return instance
 
@@ -471,8 +478,8 @@ class Instance:
             sizes["node"] = len(data.content.network.forward.start) - 1
         elif isinstance(data.content, TravelTable):
             sizes["pair"] = len(data.content.columns.value)
-        elif isinstance(data.content, Columns):
-            sizes["value"] = len(data.content.value)
+        elif isinstance(data.content, Values):
+            sizes["value"] = data.value_count
         listed = ", ".join(counted(size, noun) for noun, size in sizes.items())
         return f"<Instance {data.name!r}{' (synthetic)' if data.synthetic else ''}: {listed}>"
 

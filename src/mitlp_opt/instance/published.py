@@ -13,13 +13,14 @@ from typing import NamedTuple, TextIO
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
-from scipy.spatial.distance import cdist
 
 from mitlp_opt.core.arrays import UNLIMITED, Counts, Floats
 from mitlp_opt.core.checks import check_whole_number
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.memory import require_memory
 from mitlp_opt.instance.instance import Instance
+from mitlp_opt.instance.query import Query
+from mitlp_opt.instance.value_form import read_distances
 
 _LARGEST = 1e15  # above this, sums of costs are no longer exact
 
@@ -87,6 +88,7 @@ class Words:
 
 
 _PAIR_BYTES = 24  # the matrix, and the instance's columns while they are made from it
+_POINT_BYTES = 300  # of a TSPLIB file, which needs no matrix
 
 
 class Costs(NamedTuple):
@@ -95,9 +97,8 @@ class Costs(NamedTuple):
     unit_cost: Floats
     query: dict[str, int]
     demand: Counts | None = None
-    capacity: Counts | None = None
+    capacity: Counts | int | None = None
     fixed_cost: Floats | None = None
-    xy: Floats | None = None
 
 
 def read_pmed(words: Words, capacity: int | None) -> Costs:
@@ -116,7 +117,7 @@ def read_pmed(words: Words, capacity: int | None) -> Costs:
     graph = csr_array((np.array(list(cost.values())), (tail, head)), (nodes, nodes))
     distance = dijkstra(graph, directed=False)
     distance[np.isinf(distance)] = np.nan
-    return Costs(distance, {"k": medians}, capacity=_all_alike(capacity, nodes))
+    return Costs(distance, {"k": medians}, capacity=capacity)
 
 
 def read_cap(words: Words, capacity: int | None) -> Costs:
@@ -147,8 +148,8 @@ def read_cap(words: Words, capacity: int | None) -> Costs:
     return Costs(unit_cost, {"max_k": sites}, demand, capacities, fixed_cost)
 
 
-def read_tsplib(words: Words, capacity: int | None) -> Costs:
-    """Distances are rounded down, as in p-median studies. TSPLIB's own rule is to the nearest."""
+def read_tsplib(words: Words, capacity: int | None) -> Floats:
+    """The points. P-median studies round their distances down, and TSPLIB to the nearest."""
     points = _tsplib_header(words)
     xy = np.full((points, 2), np.nan)
     for row in range(1, points + 1):
@@ -161,8 +162,7 @@ def read_tsplib(words: Words, capacity: int | None) -> Costs:
         words.end_line(f"point {point}")
     if words.peek() != "EOF":
         words.end_file(f"point {points}")
-    distance = cdist(xy, xy)
-    return Costs(np.floor(distance, out=distance), {}, None, _all_alike(capacity, points), xy=xy)
+    return xy
 
 
 def _tsplib_header(words: Words) -> int:
@@ -177,16 +177,13 @@ def _tsplib_header(words: Words) -> int:
             raise words.error(f"expected `KEY : value` or NODE_COORD_SECTION, not {key[:40]!r}.")
         if key == "DIMENSION":
             points = words.as_whole(value, key, 1)
-            _require_room(words, points, points)
+            reading = f"{words.path}: reading {points:,} points"
+            require_memory(_POINT_BYTES * points, reading, "Check the header.")
         elif key == "EDGE_WEIGHT_TYPE" and not (is_planar := value == "EUC_2D"):
             raise words.error(f"EDGE_WEIGHT_TYPE is {value[:40]}, and only EUC_2D can be read.")
     if not points or not is_planar:
         raise words.error(f"the header has no {'EDGE_WEIGHT_TYPE' if points else 'DIMENSION'}.")
     return points
-
-
-def _all_alike(capacity: int | None, sites: int) -> Counts | None:
-    return None if capacity is None else np.full(sites, capacity, np.int64)
 
 
 def _require_room(words: Words, sites: int, customers: int) -> None:
@@ -197,7 +194,7 @@ def _require_room(words: Words, sites: int, customers: int) -> None:
     )
 
 
-Reader = Callable[[Words, int | None], Costs]
+Reader = Callable[[Words, int | None], Costs | Floats]
 
 _FIRST_LINES: tuple[tuple[str, Reader], ...] = (
     (r"\d+\s+\d+\s+\d+", read_pmed),
@@ -232,14 +229,17 @@ def read_published(path: str | PathLike[str], *, capacity: int | None = None) ->
     except _UNREADABLE as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"Cannot read {path}: {reason}.") from error
+    name = Path(path.name.removesuffix(".gz")).stem
+    if not isinstance(costs, Costs):
+        parts = read_distances(costs, capacity)
+        return Instance._of_values(parts, Query(serve_all=True), name, False)
     return Instance.from_matrix(
         np.subtract(0, costs.unit_cost, out=costs.unit_cost),  # in place, and with no -0.0
         capacity=costs.capacity,
         bonus=None if costs.fixed_cost is None else 0 - costs.fixed_cost,
         counts=costs.demand,
-        xy=costs.xy,
         query={**costs.query, "serve_all": True},
-        name=Path(path.name.removesuffix(".gz")).stem,
+        name=name,
     )
 
 

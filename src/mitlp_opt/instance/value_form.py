@@ -12,7 +12,7 @@ from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.findings import Finding
 from mitlp_opt.core.memory import require_memory
 from mitlp_opt.core.names import counted, first_few
-from mitlp_opt.instance.data import Customers, Sites
+from mitlp_opt.instance.data import Customers, Distances, Sites, Values
 from mitlp_opt.instance.people import as_amounts, read_counts, read_customers
 from mitlp_opt.instance.positions import Frame, has_position
 from mitlp_opt.instance.schema import Tables
@@ -61,9 +61,12 @@ def read_values(tables: Tables, crs: str | None) -> tuple[Sites, Customers, Colu
     return sites, Customers(customer_ids.names(), counts, others=others), columns
 
 
-def require_something_to_gain(sites: Sites, values: Columns) -> None:
+def require_something_to_gain(sites: Sites, values: Values) -> None:
     """Costs or distances given as negative values would make serving nobody the best plan."""
-    if values.value.min(initial=0) < 0 and values.value.max() <= 0 and sites.bonus.max() <= 0:
+    are_costs = isinstance(values, Distances) or (
+        values.value.min(initial=0) < 0 and values.value.max() <= 0
+    )
+    if are_costs and sites.bonus.max() <= 0:
         raise InputError(
             "Nothing is worth serving: no value or bonus is above 0, so the best plan would serve "
             "nobody. To minimise a distance or a cost, keep the values negative and set "
@@ -91,6 +94,14 @@ def read_matrix(
     customers = Table("customers", width, _columns(width, count=counts))
     amounts = as_amounts(read_counts(customers)[customer_rows], "customers")
     return sites, Customers(customer_ids, amounts), _pack(matrix, site_rows, customer_rows)
+
+
+def read_distances(xy: Floats, capacity: int | None) -> tuple[Sites, Customers, Distances]:
+    """Every point is a site and a customer."""
+    ids, rows = _ids(None, len(xy), "site")
+    table = Table("sites", len(xy), _site_columns(len(xy), None, xy, capacity=capacity))
+    people = Customers(ids, np.ones(len(xy), np.int64))
+    return _sites(table, ids, rows, None), people, Distances(xy[rows])
 
 
 def travel_tables(

@@ -21,6 +21,7 @@ from mitlp_opt.problem.columns import (
     Merged,
     Outline,
     PairSource,
+    Positions,
     Stops,
     VisitTimes,
     WrappedSource,
@@ -175,6 +176,9 @@ class CachedSource(WrappedSource):
 
     def pair_source(self) -> PairSource | None:
         return self._source.pair_source()
+
+    def positions(self) -> Positions | None:
+        return self._source.positions()
 
     def values(self, sites: Indices) -> Columns:
         def make(missing: Indices) -> Iterator[Arrays]:

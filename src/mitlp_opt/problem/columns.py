@@ -87,6 +87,19 @@ class PairSource(Protocol):
         """
 
 
+class Positions(Protocol):
+    """Tells of given sites from where they lie, in a time that does not grow with their pairs."""
+
+    def nearest(self, sites: Indices) -> Indices:
+        """By customer, the nearest of `sites` that can serve them, or -1. None has a higher value.
+
+        Of sites that are equally near, it is the first.
+        """
+
+    def pairs(self, site: Indices, customer: Indices) -> tuple[Floats, Stops | None]:
+        """The values, which are also the utilities, and the stops. NaN where there is no pair."""
+
+
 class ColumnSource(ABC):
     """A pair's value is what serving one unit of the customer at the site adds to the objective.
 
@@ -137,6 +150,10 @@ class ColumnSource(ABC):
 
     def pair_source(self) -> PairSource | None:
         """None unless it is much quicker than whole columns. A wrapper does not pass it on."""
+        return None
+
+    def positions(self) -> Positions | None:
+        """None unless values follow from straight lines. A wrapper does not pass it on."""
         return None
 
     def site_figures(self, utility: Floats, bonus: Floats) -> dict[str, Floats]:

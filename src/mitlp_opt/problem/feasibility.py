@@ -279,7 +279,8 @@ def _why_some_go_unserved(problem: Problem, control: Control) -> Finding | None:
 
     sites, unseen = where(usable), usable
     # With no limit on travel an outline is vast, and the first few columns usually settle it.
-    if problem.goal.within is not None or not problem.goal.is_by_travel:
+    is_unlimited = problem.goal.is_by_travel or problem.source.positions() is not None
+    if problem.goal.within is not None or not is_unlimited:
         known, rest = problem.source.outline(control)
         for span in spans(len(sites), 1024):
             control.check()

@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, where
 from mitlp_opt.core.control import Control, spans
-from mitlp_opt.problem.columns import Stops, find_pairs, sites_at_once
+from mitlp_opt.problem.columns import Positions, Stops, find_pairs, sites_at_once
 from mitlp_opt.problem.problem import Plan, Problem
 
 _CANCELLED = 1e-15
+_OUT_OF_REACH = "the plan serves a customer whom the site cannot reach"
 
 
 class BrokenPlan(AssertionError):
@@ -86,6 +87,8 @@ def standing(problem: Problem, threads: int | None, plan: Plan) -> tuple[float, 
 
 def score_rows(problem: Problem, plan: Plan, threads: int | None = None) -> ScoredRows:
     """Looks each row up in the source, without checking the plan against the constraints."""
+    if (positions := problem.source.positions()) is not None:
+        return _score_by_position(problem, plan, positions)
     slot, customer = slots_of(problem, plan), plan.assignment.customer
     order = np.argsort(slot, kind="stable")
     first = np.searchsorted(slot[order], np.arange(len(plan.sites) + 1))
@@ -101,7 +104,7 @@ def score_rows(problem: Problem, plan: Plan, threads: int | None = None) -> Scor
         rows = order[first[span.start] : first[span.stop]]
         pairs = find_pairs(columns, slot[rows] - span.start, customer[rows])
         if (pairs < 0).any():
-            raise BrokenPlan("the plan serves a customer whom the site cannot reach")
+            raise BrokenPlan(_OUT_OF_REACH)
         return [array[pairs] for array in (columns.value, utility, *(stops or ()))]
 
     with Control(threads=threads) as control:
@@ -118,6 +121,20 @@ def score_rows(problem: Problem, plan: Plan, threads: int | None = None) -> Scor
     return ScoredRows(
         value, utility, Stops(*stops) if stops else None, in_reach, worthwhile, near_room
     )
+
+
+def _score_by_position(problem: Problem, plan: Plan, positions: Positions) -> ScoredRows:
+    value, stops = positions.pairs(plan.assignment.site, plan.assignment.customer)
+    if np.isnan(value).any():
+        raise BrokenPlan(_OUT_OF_REACH)
+    nearest = positions.nearest(plan.sites)
+    in_reach = nearest >= 0
+    worthwhile, near_room, reached = in_reach.copy(), in_reach.copy(), where(in_reach)
+    worthwhile[reached] = positions.pairs(nearest[reached], reached)[0] > 0
+    for day, has_room in enumerate((problem.room_left(*plan) > 0).T):
+        if not has_room.all():
+            near_room &= (problem.day_of != day) | (positions.nearest(plan.sites[has_room]) >= 0)
+    return ScoredRows(value, value, stops, in_reach, worthwhile, near_room)
 
 
 def _sum(terms: Floats, magnitude: float) -> float:

@@ -102,6 +102,7 @@ class TieWatch(WrappedSource):
         free = int(np.count_nonzero(problem.allowed & ~problem.required))
         is_a_score = not problem.goal.is_by_travel  # ties in people are plain to see
         is_a_score &= not problem.allocation.is_timed  # or a site's worth depends on times too
+        is_a_score &= not problem.serve_all  # or no site is worth anything alone
         self._is_due = is_a_score and Ties(free, free, _choices(problem)).are_many
 
     def problem(self) -> Problem:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from mitlp_opt.city.city import DAY, City
-from mitlp_opt.core.arrays import UNLIMITED, Columns, Counts, Floats, Indices, Mask
+from mitlp_opt.core.arrays import UNLIMITED, Counts, Floats, Indices, Mask
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.findings import UNSAID, Finding
 from mitlp_opt.demand.bays.people import People, drawn_people, whole_people
@@ -16,7 +16,7 @@ from mitlp_opt.demand.existing import Existing
 from mitlp_opt.demand.headcount import places_of
 from mitlp_opt.demand.travel.legs import on_calendar
 from mitlp_opt.demand.windows import waits
-from mitlp_opt.instance.data import Departures, InstanceData
+from mitlp_opt.instance.data import Departures, InstanceData, Values
 from mitlp_opt.instance.limits import SiteBays, bays_of, capacity_of, mentions_bays, stays_in
 from mitlp_opt.instance.query import DRAWN_DAYS, Query
 from mitlp_opt.instance.settings import Category, name_key
@@ -31,7 +31,7 @@ _HOW_TO_GIVE_STAYS = "Name a `category` that has `stay_mean`, or give every cust
 
 def site_bays(data: InstanceData, category: Category | None, existing: Existing) -> SiteBays | None:
     """For the candidates and then `existing`. None if it does not matter when customers come."""
-    if isinstance(data.content, Columns):
+    if isinstance(data.content, Values):
         return None
     if not len(existing.rows) and not mentions_bays(data.sites, category):
         return None
@@ -255,6 +255,6 @@ def _has_stays(data: InstanceData, category: Category | None) -> bool:
 
 def _given_stays(data: InstanceData) -> Floats:
     """By customer, and NaN where it is to be drawn."""
-    assert not isinstance(data.content, Columns)
+    assert not isinstance(data.content, Values)
     stays = data.content.stay
     return stays if len(stays) else np.full(len(data.customers.ids), np.nan)

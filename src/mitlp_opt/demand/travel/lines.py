@@ -2,7 +2,7 @@
 
 import math
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -12,8 +12,9 @@ from mitlp_opt.core.control import Control
 from mitlp_opt.core.jit import inner, kernel
 from mitlp_opt.core.sphere import arc, chord
 from mitlp_opt.demand.travel.source import TravelSource, stops_at_points
-from mitlp_opt.problem.columns import Merged, Stops
+from mitlp_opt.problem.columns import DetailedColumns, Merged, Stops
 from mitlp_opt.problem.goal import Goal
+from mitlp_opt.problem.goals import Median
 from mitlp_opt.problem.spacing import point_tree
 
 _LEAF = 32  # customers
@@ -41,10 +42,12 @@ class Ruler(NamedTuple):
     radius: float  # of the sphere; 0 on a plane
     per_metre: float
     pace: float  # the travel covered in a minute
+    rounds_down: bool = False  # travel is a whole number
 
     def reach(self, travel: Floats) -> Floats:
         """No pair with that travel or less is farther apart in space."""
-        return np.asarray(chord(travel / self.per_metre, self.radius) * (1 + 1e-9) + _SLACK)
+        metres = (travel + self.rounds_down) / self.per_metre
+        return np.asarray(chord(metres, self.radius) * (1 + 1e-9) + _SLACK)
 
 
 class _Tree(NamedTuple):
@@ -98,6 +101,25 @@ class LineSource(TravelSource):
         columns, homes = self.travel(sites), self._homes
         return columns, stops_at_points(columns, homes.begin, self._ruler.pace, homes.stay)
 
+    def positions(self) -> Self:
+        return self
+
+    def nearest(self, sites: Indices) -> Indices:
+        place = np.full(self._customers, -1, np.int32)
+        if len(sites):
+            at, unused = self._places.take(sites, 0), np.zeros(len(sites))
+            flat = at[:, np.argsort(np.ptp(at, axis=0))[1:]]  # any map will do to order them
+            tree = _Tree.of(Homes(flat, at, unused, unused, unused), self._ruler)
+            _fill_nearest(tree, self._tree, self._ruler, place)
+        return np.append(sites, -1).astype(np.int32)[place]
+
+    def pairs(self, site: Indices, customer: Indices) -> tuple[Floats, Stops | None]:
+        homes, travel = self._homes, np.empty(len(site))
+        _fill_pairs(self._places, site, homes.place, customer, self._ruler, travel)
+        value = np.where(travel <= homes.limit[customer], self.goal.pair_values(travel), np.nan)
+        columns = Columns.packed(np.array([len(site)]), customer, travel)
+        return value, stops_at_points(columns, homes.begin, self._ruler.pace, homes.stay)
+
     def sites_near(self, customers: Indices) -> Indices:
         limit = self._homes.limit[customers].max(initial=-np.inf)
         if math.isinf(limit):
@@ -126,15 +148,61 @@ class LineSource(TravelSource):
         return Merged(source, group, first, np.zeros(len(group)))
 
 
+class DistanceSource(LineSource):
+    """The values of a TSPLIB file. Like any value instance it has no stops, and a popularity."""
+
+    @classmethod
+    def between(cls, sites: Floats, homes: Floats) -> Self:
+        untimed, limit = np.full(len(homes), np.nan), np.full(len(homes), np.inf)
+        sites, place = (np.column_stack([xy, np.zeros(len(xy))]) for xy in (sites, homes))
+        ruler = Ruler(0.0, 1.0, 1.0, rounds_down=True)
+        return cls(Median(), sites, Homes(homes, place, untimed, untimed, limit), ruler)
+
+    def details(self, sites: Indices) -> DetailedColumns:
+        columns = self.values(sites)
+        return DetailedColumns(columns, columns.value, None)
+
+    def pairs(self, site: Indices, customer: Indices) -> tuple[Floats, None]:
+        return super().pairs(site, customer)[0], None
+
+    def site_figures(self, utility: Floats, bonus: Floats) -> dict[str, Floats]:
+        return {"popularity": utility + bonus}
+
+
+@inner
+def _squared(places: Floats, i: int, x: float, y: float, z: float) -> float:
+    dx, dy, dz = places[i, 0] - x, places[i, 1] - y, places[i, 2] - z
+    return float(dx * dx + dy * dy + dz * dz)
+
+
+@inner
+def _travel(ruler: Ruler, squared: float) -> float:
+    """From the square of a distance through space."""
+    metres, bend = math.sqrt(squared), 0.5 / ruler.radius if ruler.radius else 0.0
+    sine = metres * bend  # of half the angle at the Earth's centre
+    if sine < _SMALL_SINE:
+        square = sine * sine
+        metres *= 1 + square * (1 / 6 + square * (3 / 40 + square * (15 / 336)))
+    else:
+        metres = math.asin(min(sine, 1.0)) / bend
+    travel = metres * ruler.per_metre
+    return float(np.floor(travel)) if ruler.rounds_down else travel
+
+
+@inner
+def _squared_gap(tree: _Tree, node: int, places: Floats, i: int) -> float:
+    gap = 0.0
+    for axis in range(3):
+        at = places[i, axis]
+        gap += max(0.0, tree.low[node, axis] - at, at - tree.high[node, axis]) ** 2
+    return gap
+
+
 @inner
 def _next_leaf(tree: _Tree, places: Floats, site: int, node: int) -> int:
     """The first leaf, from `node` on, that may have a customer within reach. 0 after the last."""
     while node:
-        gap = 0.0
-        for axis in range(3):
-            at = places[site, axis]
-            gap += max(0.0, tree.low[node, axis] - at, at - tree.high[node, axis]) ** 2
-        if tree.reach[node] < 0 or gap > tree.reach[node] ** 2:
+        if tree.reach[node] < 0 or _squared_gap(tree, node, places, site) > tree.reach[node] ** 2:
             node = _after(node)
         elif 2 * node >= len(tree.reach):
             break
@@ -167,23 +235,51 @@ def _fill_columns(
     tree: _Tree, places: Floats, ruler: Ruler, lengths: Counts, customer: Indices, travel: Floats
 ) -> int:
     """Returns the number of pairs."""
-    size, homes, bend = 0, tree.place, 0.5 / ruler.radius if ruler.radius else 0.0
+    size, homes = 0, tree.place
     for site in range(len(places)):
         x, y, z, before = places[site, 0], places[site, 1], places[site, 2], size
         leaf = _next_leaf(tree, places, site, np.int64(1))  # type: ignore[arg-type]
         while leaf:
             first = (leaf - len(tree.reach) // 2) * _LEAF
             for i in range(first, min(first + _LEAF, len(homes))):
-                dx, dy, dz = homes[i, 0] - x, homes[i, 1] - y, homes[i, 2] - z
-                metres = math.sqrt(dx * dx + dy * dy + dz * dz)
-                sine = metres * bend  # of half the angle at the Earth's centre
-                if sine < _SMALL_SINE:
-                    square = sine * sine
-                    metres *= 1 + square * (1 / 6 + square * (3 / 40 + square * (15 / 336)))
-                else:
-                    metres = math.asin(min(sine, 1.0)) / bend
-                customer[size], travel[size] = tree.customer[i], metres * ruler.per_metre
+                customer[size] = tree.customer[i]
+                travel[size] = _travel(ruler, _squared(homes, i, x, y, z))
                 size += travel[size] <= tree.limit[i]
             leaf = _next_leaf(tree, places, site, _after(leaf))
         lengths[site] = size - before
     return size
+
+
+@kernel
+def _fill_pairs(
+    places: Floats, site: Indices, homes: Floats, customer: Indices, ruler: Ruler, travel: Floats
+) -> None:
+    for pair in range(len(site)):
+        x, y, z = places[site[pair], 0], places[site[pair], 1], places[site[pair], 2]
+        travel[pair] = _travel(ruler, _squared(homes, customer[pair], x, y, z))
+
+
+@kernel
+def _fill_nearest(sites: _Tree, homes: _Tree, ruler: Ruler, nearest: Indices) -> None:
+    """Homes come in the order of a curve, so the last one's site rules out most of the tree."""
+    best: int = np.int64(0)  # type: ignore[assignment]
+    leaves = len(sites.reach) // 2
+    tying = _SLACK + (1 / ruler.per_metre if ruler.rounds_down else 0.0)  # so much farther
+    for home in range(len(homes.place)):
+        x, y, z = homes.place[home, 0], homes.place[home, 1], homes.place[home, 2]
+        squared = _squared(sites.place, best, x, y, z)
+        least, reach = _travel(ruler, squared), (math.sqrt(squared) + tying) ** 2
+        node: int = np.int64(1)  # type: ignore[assignment]
+        while node:
+            is_near = _squared_gap(sites, node, homes.place, home) <= reach
+            if is_near and node >= leaves:
+                first = (node - leaves) * _LEAF
+                for i in range(first, min(first + _LEAF, len(sites.place))):
+                    squared = _squared(sites.place, i, x, y, z)
+                    travel = _travel(ruler, squared) if squared <= reach else math.inf
+                    is_first = travel == least and sites.customer[i] < sites.customer[best]
+                    if travel < least or is_first:
+                        best, least, reach = i, travel, (math.sqrt(squared) + tying) ** 2
+            node = 2 * node if is_near and node < leaves else _after(node)
+        if least <= homes.limit[home]:
+            nearest[homes.customer[home]] = sites.customer[best]

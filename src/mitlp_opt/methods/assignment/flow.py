@@ -13,7 +13,7 @@ from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, Mask, offset
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.jit import kernel
 from mitlp_opt.methods.assignment.by_day import assign_by_day
-from mitlp_opt.methods.assignment.pairs import Chunks, OpenSites, worth_serving_above
+from mitlp_opt.methods.assignment.pairs import Chunks, OpenSites, by_position, worth_serving_above
 from mitlp_opt.methods.units import has_given_values, normalised
 from mitlp_opt.problem.problem import Assignment, Problem
 
@@ -153,8 +153,11 @@ def assign_by_flow(problem: Problem, sites: Indices, control: Control) -> Assign
     """The same for the source's values, which with served peers are only best cases."""
     if problem.day is not None:
         return assign_by_day(assign_by_flow, problem, sites, control)
-    lists = _Shortlists(problem, OpenSites(problem, sites, control))
     least = worth_serving_above(problem)
+    rows = None if problem.goal.ignores_travel else by_position(problem, np.sort(sites), least)
+    if rows is not None and (problem.room_left(sites, rows) >= 0).all():
+        return rows
+    lists = _Shortlists(problem, OpenSites(problem, sites, control))
     while True:
         control.check()
         control.report("assigning customers")

@@ -11,7 +11,7 @@ from mitlp_opt.core.control import Control, Stopped, spans
 from mitlp_opt.methods.assignment.bottleneck import solve_bottleneck
 from mitlp_opt.methods.assignment.by_day import assign_by_day
 from mitlp_opt.methods.assignment.flow import assign_by_flow
-from mitlp_opt.methods.assignment.pairs import keep_best_pairs
+from mitlp_opt.methods.assignment.pairs import by_position, keep_best_pairs
 from mitlp_opt.methods.assignment.transport import solve_transport
 from mitlp_opt.problem.columns import sites_at_once
 from mitlp_opt.problem.floors import Floors
@@ -83,6 +83,8 @@ def site_chunks(problem: Problem, sites: Indices) -> list[Indices]:
 
 def _nearest(problem: Problem, sites: Indices, above: float, control: Control) -> Assignment:
     """Everyone at their nearest site, whatever its capacity."""
+    if (rows := by_position(problem, sites, above)) is not None:
+        return rows
     site, value = np.full(len(problem.counts), -1, np.int32), np.full(len(problem.counts), above)
     chunks = site_chunks(problem, sites)
     made = control.map(lambda chunk: nearness(problem, chunk), chunks)

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices
+from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, where
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.jit import kernel
-from mitlp_opt.problem.problem import Problem
+from mitlp_opt.problem.problem import Assignment, Problem
 from mitlp_opt.problem.store import stream_columns
 
 # Up to this many sites, making every column at once costs less than finding which are needed.
@@ -35,6 +35,21 @@ class Pairs(NamedTuple):
 def worth_serving_above(problem: Problem) -> float:
     """A pair is served only if its value is greater than this."""
     return -np.inf if problem.serve_all else 0.0
+
+
+def by_position(problem: Problem, sites: Indices, above: float) -> Assignment | None:
+    """Everyone at the nearest of `sites`, whatever its capacity, if that is worth over `above`.
+
+    None unless the source has positions. As in `nearness`, travel stands in for equal values.
+    """
+    if (positions := problem.source.positions()) is None:
+        return None
+    site = positions.nearest(sites)
+    near = where((site >= 0) & (problem.counts > 0))
+    value, stops = positions.pairs(site[near], near)
+    value = -stops.travel if stops and problem.goal.ignores_travel else value
+    served = near[is_served := value > above]
+    return Assignment(site[served], served, problem.counts[served], value[is_served])
 
 
 def select_pairs(sites: Indices, columns: Columns, wanted: Counts, above: float) -> Pairs:

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any, Unpack, cast
 import numpy as np
 
 from mitlp_opt.city.city import City
-from mitlp_opt.core.arrays import UNLIMITED, Columns
+from mitlp_opt.core.arrays import UNLIMITED
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.findings import Finding
 from mitlp_opt.demand.build import build_problem, category_of, goal_of, question_warnings
 from mitlp_opt.demand.paper.people import category_index
-from mitlp_opt.instance.data import FROM_CATEGORY, InstanceData
+from mitlp_opt.instance.data import FROM_CATEGORY, InstanceData, Values
 from mitlp_opt.instance.query import Query, has_size, query_from
 from mitlp_opt.instance.settings import BUILT_IN_CATEGORIES, Category
 from mitlp_opt.planning.check import findings as intake
@@ -202,7 +202,7 @@ def _problem(data: InstanceData, query: Query, control: Control) -> Problem:
 
 
 def _is_values(data: InstanceData) -> bool:
-    return isinstance(data.content, Columns)
+    return isinstance(data.content, Values)
 
 
 def _suits_the_paper(data: InstanceData) -> bool:

@@ -42,7 +42,7 @@ def sizes(data: InstanceData, record: TripRecord) -> dict[str, float]:
     if isinstance(content, TravelTable):
         return found | {"pairs": len(content.columns.value), "facilities": facilities}
     if not isinstance(content, City):
-        return found | {"values": len(content.value)}
+        return found | {"values": data.value_count}
     nodes, arcs, _, _, terminals, _ = intake_of(data)
     # Each site that splits a road adds one node and one road.
     cuts = len(content.xy) - nodes - terminals.shape[1]

@@ -7,7 +7,7 @@ import numpy as np
 from mitlp_opt.city.city import OFF_ROAD, City
 from mitlp_opt.core.arrays import Columns, Mask, Texts, where
 from mitlp_opt.core.control import Control
-from mitlp_opt.instance.data import InstanceData
+from mitlp_opt.instance.data import InstanceData, Values
 from mitlp_opt.methods.allocator import with_before
 from mitlp_opt.planning.check.findings import intake_of
 from mitlp_opt.problem.problem import Problem
@@ -77,7 +77,7 @@ def _reasons(data: InstanceData, problem: Problem) -> Texts:
     """For each of the instance's customers, why they would be out of reach."""
     content, goal, size = data.content, problem.goal, len(data.customers.ids)
     which = "site" if usable_mask(problem).all() else "site that may open and has room"
-    if isinstance(content, Columns):
+    if isinstance(content, Values):
         return np.full(size, f"has no value at any {which}", object)
     if not goal.is_by_travel:
         far = f"no {which} is within reach ({data.settings.reach:g} m) of their trips"

@@ -9,7 +9,7 @@ from mitlp_opt.city.city import DAY, Checkins, City, DemandPoints, Friends, Trip
 from mitlp_opt.city.network import index_visits
 from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, offsets, runs, where
 from mitlp_opt.core.control import Control
-from mitlp_opt.instance.data import InstanceData, StraightLines, TravelTable
+from mitlp_opt.instance.data import Distances, InstanceData, StraightLines, TravelTable
 
 _MOST_SHIFT = 60.0  # minutes, earlier or later
 
@@ -41,6 +41,8 @@ def with_customers(data: InstanceData, rows: Indices) -> InstanceData:
         content = _city_of(content, rows)
     elif isinstance(content, StraightLines):
         content = replace(content, xy=content.xy[rows], stay=content.stay[rows])
+    elif isinstance(content, Distances):
+        content = Distances(content.homes[rows])
     elif isinstance(content, TravelTable):
         content = replace(
             content,
@@ -61,7 +63,7 @@ def with_site_order(data: InstanceData, order: Indices) -> InstanceData:
     content, customers = data.content, len(data.customers.ids)
     if isinstance(content, City):
         content = replace(content, site_node=content.site_node[order])
-    elif not isinstance(content, StraightLines):
+    elif not isinstance(content, StraightLines | Distances):
         columns = content.columns if isinstance(content, TravelTable) else content
         facilities = np.arange(len(order), len(columns.start))
         sites = np.concatenate([order, facilities]).astype(np.int32)
