@@ -43,21 +43,21 @@ def site_shapes(sites: Table, crs: str, is_ranked: bool) -> Shapes:
 def unserved_shapes(scene: Scene) -> Shapes:
     xy = scene.customer_xy
     assert xy is not None
-    return Shapes(map(_line, _positions(scene, xy[scene.unserved.customer])[:, None]), {})
+    return Shapes(map(_line, written_positions(scene, xy[scene.unserved.customer])[:, None]), {})
 
 
 def assignment_shapes(scene: Scene, is_detour: bool) -> Shapes:
     """The trip that brings each customer, or else a straight line from their point to the site."""
     city, stops = scene.city, scene.stops or Stops.empty(0)
     if city and scene.has_trips:
-        trips, nodes = city.trips, _positions(scene, city.xy)
+        trips, nodes = city.trips, written_positions(scene, city.xy)
         start = trips.start
         paths = (nodes[trips.node[start[it] : start[it + 1]]] for it in stops.trip.tolist())
     else:
         homes = scene.customer_xy
         assert homes is not None
         ends = homes[scene.customer], scene.site_xy[scene.site]
-        paths = (pair for pair in np.stack([_positions(scene, xy) for xy in ends], axis=1))
+        paths = (pair for pair in np.stack([written_positions(scene, xy) for xy in ends], axis=1))
     plane = scene.data.sites.plane
     lines = map(_line, map(_unwrapped, paths) if plane and plane.on_earth else paths)
 
@@ -74,7 +74,7 @@ def assignment_shapes(scene: Scene, is_detour: bool) -> Shapes:
     return Shapes(lines, columns | ({"detour": stops.travel} if is_detour else {}))
 
 
-def _positions(scene: Scene, xy: Floats) -> Floats:
+def written_positions(scene: Scene, xy: Floats) -> Floats:
     plane = scene.data.sites.plane
     assert plane is not None
     return plane.lon_lat(xy) if plane.on_earth else xy
