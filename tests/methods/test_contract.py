@@ -30,6 +30,7 @@ CASES = {
 }
 # For the keys of goals: keywords, and the objective of the best plan of `journeys`.
 _COVERAGE = {"goal": "coverage", "within": 4, "k": 1}
+_MARKET = {"goal": "market", "beta": 1, "min_travel": 1, "k": 1}
 GOAL_CASES = {
     "goal": ({"goal": "median", "k": 1}, 27),
     "goal center": ({"goal": "center", "k": 1}, 6),
@@ -44,6 +45,10 @@ GOAL_CASES = {
     "quota": (_COVERAGE | {"quota": {"bank": [None, 1]}}, 5),
     "close": (_COVERAGE | {"close": 1}, 6),
     "move": (_COVERAGE | {"k": 0, "move": 1}, 6),
+    # The last site is a rival, and a site of ours pulls 1 / travel.
+    "min_travel": (_MARKET, 3 * 9 / 10 + 3 * 9 / 11 + 3 * 9 / 15 + 2 / 10),
+    "outside": (_MARKET | {"outside": 9}, 3 * 9 / 11 + 3 * 9 / 13 + 3 * 9 / 21 + 2 / 11),
+    "own": (_MARKET | {"own": "Ours", "existing": False}, 11),
     "travel_cost": ({"goal": "cost", "travel_cost": 2}, 47),
 }
 GOAL_KEYS = {case.split()[0] for case in GOAL_CASES}

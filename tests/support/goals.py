@@ -8,6 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import linprog
 
+from mitlp_opt.problem.goals import goals_that
+
+# A market has its own enumeration.
+ASSIGNED_GOALS = goals_that(lambda goal: goal.is_by_travel and not goal.has_rivals)
 TOLERANCE = 1e-7
 
 

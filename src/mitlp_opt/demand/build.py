@@ -17,6 +17,7 @@ from mitlp_opt.demand.dates import days_of
 from mitlp_opt.demand.existing import existing_of
 from mitlp_opt.demand.groups import check_groups, quota_rows, uncounted_facilities, with_floors
 from mitlp_opt.demand.headcount import places_of, whole_units
+from mitlp_opt.demand.market import market_warnings, rivals_among, with_market, without_limits
 from mitlp_opt.demand.model import DemandModel
 from mitlp_opt.demand.paper.model import PaperModel
 from mitlp_opt.demand.values import ValueModel
@@ -37,7 +38,7 @@ from mitlp_opt.problem.rows import most_affordable
 
 def goal_of(data: InstanceData, query: Query) -> Goal:
     """It refuses a goal that the instance cannot answer, and keys that do not apply to it."""
-    name, kind = query.goal, GOALS[query.goal]
+    name, kind = query.goal, query.kind
     if not kind.is_by_travel and (cause := _why_a_goal_is_needed(data)):
         listed = "".join(f"\n  {goal}: {GOALS[goal].seeks}" for goal in TRAVEL_GOALS)
         raise InputError(f"{cause}, so a `goal` is needed (--goal). The goals are:{listed}")
@@ -53,6 +54,8 @@ def goal_of(data: InstanceData, query: Query) -> Goal:
                 f"`{key}` does not apply to the goal `{name}`. "
                 + (advice or f"Leave it out, or set `goal` to one of: {', '.join(goals)}.")
             )
+    if query.decay not in kind.decays:
+        raise InputError(f"Under the goal `{name}`, `decay` is one of: {', '.join(kind.decays)}.")
     table = data.content if isinstance(data.content, TravelTable) else None
     measure = table.measure if table else data.settings.measure
     own = {it.name: given[it.name] for it in fields(kind) if it.name in given}
@@ -131,7 +134,8 @@ def question_warnings(data: InstanceData, query: Query) -> list[Finding]:
     """Those of the instance, and of whatever in it this query leaves unused."""
     category = category_of(data, query)
     existing = existing_of(data, query, category)
-    unused = unused_costs(data, query) + unused_bays(data, query, category, existing)
+    unused = unused_costs(data, query) + market_warnings(data, query, existing.rows)
+    unused += unused_bays(without_limits(data, query, category), query, category, existing)
     unused += uncounted_facilities(data, query, existing.rows)
     for key in AREA_KEYS:
         unused += area_warnings(data.sites, getattr(query, key), key)
@@ -180,6 +184,7 @@ def build_problem(data: InstanceData, query: Query, control: Control) -> Problem
     _require_local_times(data, query)
     check_groups(data, query)
     goal, category, sites = goal_of(data, query), category_of(data, query), data.sites
+    data = without_limits(data, query, category)
     existing = existing_of(data, query, category)
     for_free, cost = np.zeros(len(existing.ids)), sites.cost
     if (bays := site_bays(data, category, existing)) is not None:
@@ -200,7 +205,8 @@ def build_problem(data: InstanceData, query: Query, control: Control) -> Problem
     buildable = None
     if query.only_in or query.avoid:
         buildable = np.append(buildable_sites(sites, query), np.ones(len(existing.ids), np.bool_))
-    asked = _constraints(sites.ids, sites.xy, cost, buildable, existing.ids, goal, query, bays)
+    facilities = existing.ids, rivals_among(data, query, existing.rows)
+    asked = _constraints(sites.ids, sites.xy, cost, buildable, *facilities, goal, query, bays)
     asked["rows"] = (*asked["rows"], *quota_rows(data, query, existing.rows))
     if isinstance(data.content, Values) and not query.serve_all:
         require_something_to_gain(sites, data.content)
@@ -244,12 +250,13 @@ def build_problem(data: InstanceData, query: Query, control: Control) -> Problem
         raise InputError(
             f"The goal `{goal.name}` cannot be combined with {problem.allocation.words}."
         )
-    return with_floors(problem, data, query)
+    return with_floors(with_market(problem, data, query, existing.rows, control), data, query)
 
 
 def is_timed(data: InstanceData, query: Query) -> bool:
     """As the allocation of its problem would say, without building that."""
     category = category_of(data, query)
+    data = without_limits(data, query, category)
     return site_bays(data, category, existing_of(data, query, category)) is not None
 
 
@@ -271,7 +278,8 @@ def with_query(problem: Problem, query: Query) -> Problem:
     if isinstance(allocation, Bays):
         allocation = bays = replace(allocation, total=query.total_bays)
     sites = problem.site_ids[new], problem.xy, cost, problem.buildable
-    asked = _constraints(*sites, problem.site_ids[problem.existing], problem.goal, query, bays)
+    facilities = problem.site_ids[problem.existing], allocation.rivals(problem)[problem.existing]
+    asked = _constraints(*sites, *facilities, problem.goal, query, bays)
     asked["rows"] = (*asked["rows"], *(it for it in problem.rows if it.name == "quota"))
     if asked["serve_all"] != problem.serve_all:
         problem = replace(problem, today=None)
@@ -305,6 +313,7 @@ def _constraints(
     cost: Floats | None,
     buildable: Mask | None,
     facilities: Texts,
+    is_rival: Mask,
     goal: Goal,
     query: Query,
     bays: Bays | SiteBays | None,
@@ -314,6 +323,9 @@ def _constraints(
     required, allowed = np.zeros(len(every_id), np.bool_), np.ones(len(every_id), np.bool_)
     required[find_among(every_id, query.require, "require")] = True
     allowed[find_among(every_id, query.exclude, "exclude")] = False
+    if len(theirs := facilities[is_rival & ~allowed[len(site_ids) :]]):
+        raise InputError(f"exclude: {theirs[0]!r} is a rival's, and only our own can close.")
+    required[len(site_ids) :] |= is_rival
     closures = Closures.of(query, required[len(site_ids) :], allowed[len(site_ids) :])
     required, allowed = required[: len(site_ids)], allowed[: len(site_ids)]
     standing, moves = len(facilities) - closures.closing, closures.moves

@@ -17,6 +17,8 @@ BAY_COLUMNS = ("bays", "min_bays", "max_bays", "bay_cost", "open", "hours")
 DEPART = ("departure", "departure_time", "start_time", "started_at", "pickup_datetime")
 _PEOPLE = ("population", "pop", "people", "persons", "residents", "inhabitants")
 _LIMITS: Columns = dict.fromkeys(("capacity", *BAY_COLUMNS, "min_load"), ())
+# They are read only if a market is asked about, and until then are the user's own columns.
+MARKET: Columns = {"attraction": (), "own": ()}
 
 POINTS: Columns = {
     "id": ("point", "point_id"),
@@ -32,6 +34,7 @@ SITES: Columns = {
     **PLACE,
     "cost": (),
     **_LIMITS,
+    **MARKET,
     "existing": (),
     "off_road": (),
 }
@@ -41,6 +44,7 @@ FACILITIES: Columns = {
     **PLACE,
     **dict.fromkeys(("category", "brand", "off_road"), ()),
     **_LIMITS,
+    **MARKET,
     "bays": ("ports", "plugs"),
     "existing": (),
 }

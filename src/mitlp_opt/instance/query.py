@@ -26,6 +26,7 @@ from mitlp_opt.core.checks import (
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import POSITION_MARK, first_few
 from mitlp_opt.instance.areas import AREA_KEYS, Area, check_areas
+from mitlp_opt.problem.goal import Goal
 from mitlp_opt.problem.goals import DEFAULT_GOAL, GOALS, TRAVEL_GOALS, GoalName, goals_taking
 from mitlp_opt.problem.goals.coverage import Decay
 
@@ -209,9 +210,17 @@ class Query:
         existing: Whether the existing facilities serve, as they do by default. False plans from
             nothing.
         decay: Distance decay under `coverage`. With `linear`, a customer counts 1 - travel /
-            within, and with `exponential`, exp(-beta x travel).
-        beta: The rate of exponential decay, for each metre or minute of travel.
-        target: The share of people whom `fewest` must serve. The default is `floor`, or else 1.
+            within, and with `exponential`, exp(-beta x travel). Under `market`, a site's pull
+            falls as travel to the `power` of -beta, which is the default, or is `exponential`.
+        beta: The rate of exponential decay, for each metre or minute of travel, or the power,
+            which is 2 by default.
+        min_travel: Under `market` with `power`, what any shorter travel counts as. The default is
+            100 metres or 1 minute.
+        outside: Under `market`, the travel at which a site of attraction 1 pulls as much as going
+            nowhere. By default, everyone with a site in reach goes.
+        own: Under `market`, the brand of the facilities that are ours.
+        target: The share of people whom `fewest` must serve, by default `floor` or else 1. Under
+            `market` with no `k`, the share to reach with the fewest new sites.
         travel_cost: Under `cost`, what one person's travel costs for each metre or minute. The
             default is 1.
         by: A column of the points or customers, such as `parish`. The result's `groups` then tells
@@ -327,16 +336,36 @@ class Query:
         _check_decay,
         str,
         "under coverage, a customer counts 1 - travel / within (linear), "
-        "or exp(-beta x travel) (exponential); default: none",
+        "or exp(-beta x travel) (exponential); default: none. "
+        "Under market: power (the default) or exponential",
         "KIND",
     ).field("none")
     beta: float | None = Key(
-        _check_rate, float, "the rate of exponential decay, for each metre or minute", "RATE"
+        _check_rate,
+        float,
+        "the rate of exponential decay, for each metre or minute, or the power (default: 2)",
+        "RATE",
+    ).field(None)
+    min_travel: float | None = Key(
+        _check_rate,
+        float,
+        "under market, what a shorter travel counts as (default: 100 m or 1 minute)",
+        "TRAVEL",
+    ).field(None)
+    outside: float | None = Key(
+        _check_price,
+        float,
+        "under market, going nowhere pulls as a site of attraction 1 at this travel",
+        "TRAVEL",
+    ).field(None)
+    own: str | None = Key(
+        check_text, str, "under market, the brand of our own facilities", "BRAND"
     ).field(None)
     target: float | None = Key(
         _check_share,
         float,
-        "the share of people that fewest must serve (default: the floor, or else 1)",
+        "the share of people that fewest must serve (default: the floor, or else 1), "
+        "or the market share to reach",
         "SHARE",
     ).field(None)
     travel_cost: float | None = Key(
@@ -393,14 +422,22 @@ class Query:
             if value is not each.default:
                 checked = each.default if value is None else KEYS[each.name].check(value, each.name)
                 object.__setattr__(self, each.name, checked)
+        if self.decay == Query.decay:
+            object.__setattr__(self, "decay", GOALS[self.goal].decays[0])
         if GOALS[self.goal].counts_sites and self.k == 0:  # it takes no k, but only a limit
             object.__setattr__(self, "k", None)
             object.__setattr__(self, "max_k", 0)
-        is_sized = self.k is not None or self.max_k is not None or GOALS[self.goal].finds_k
+        is_sized = self.k is not None or self.max_k is not None or self.kind.finds_k
         if not is_sized and (self.close is not None or self.move is not None):
             object.__setattr__(self, "k", 0)
         if both := sorted(set(self.require) & set(self.exclude)):
             raise InputError(f"A site cannot be both required and excluded: {first_few(both)}.")
+
+    @property
+    def kind(self) -> type[Goal]:
+        """The goal's class, whose traits may depend on what else is asked."""
+        kind = GOALS[self.goal]
+        return kind.with_target() if self.target is not None and self.k is None else kind
 
     def given(self) -> dict[str, Any]:
         """The keys that are not at their defaults."""
@@ -421,6 +458,9 @@ class GoalKeywords(TypedDict, total=False):
     within: float | None
     decay: Decay | None
     beta: float | None
+    min_travel: float | None
+    outside: float | None
+    own: str | None
     target: float | None
     travel_cost: float | None
     by: str | None
@@ -470,8 +510,10 @@ def merge_query(base: Query, /, **overrides: object) -> Query:
         changes = dict.fromkeys(SIZE_KEYS) | changes
     if (goal := _check_goal(changes.get("goal", base.goal), "goal")) != base.goal:
         changes = {name: None for name in KEYS if goal not in goals_taking(name)} | changes
+        changes = {"target": None} | changes  # each goal means another thing by it
+        changes = changes if base.decay in GOALS[goal].decays else {"decay": None} | changes
     if changes.get("decay", base.decay) != base.decay:
-        changes = {"beta": None} | changes
+        changes = {"beta": None, "min_travel": None} | changes
     return replace(base, **changes)
 
 
@@ -498,7 +540,7 @@ def query_from(usual: Query, keywords: Mapping[str, Any], k: object = None) -> Q
 def has_size(query: Query) -> bool:
     """Whether anything limits the number of sites, or the goal finds it."""
     limits = query.k, query.max_k, query.budget, query.total_bays
-    return GOALS[query.goal].finds_k or any(limit is not None for limit in limits)
+    return query.kind.finds_k or any(limit is not None for limit in limits)
 
 
 def recorded_query(result: Mapping[str, Any]) -> Query:

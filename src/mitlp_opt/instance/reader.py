@@ -262,6 +262,8 @@ class Reader:
                 header, cells = table.written[column], table.columns.pop(column)
                 table.others = {**table.others, header: plain_cells(cells)}
                 table.written = {it: table.written[it] for it in table.columns}
+        for column in names.MARKET.keys() & self.columns[name].keys():
+            _pass_on(table, column, is_off=mapping.get(column) == "")
         for column, header in self._misspelt(table, name):
             other = read_table(source, label, [*keys, header], by_position)
             table = _with_column(table, column, other, header)
@@ -342,7 +344,7 @@ class Reader:
         return [column for column in self.columns[name] if column not in present]
 
     def _unread(self, table: Table) -> list[str]:
-        used = {*table.written.values(), *table.columns, geo.FEATURE_ID, *POSITION}
+        used = {*table.written.values(), *table.columns, geo.FEATURE_ID, *POSITION, *names.MARKET}
         keys = {"", *map(header_key, used)}
         return [
             it for it in table.headers if keys.isdisjoint((header_key(it), without_seconds(it)))
@@ -469,6 +471,17 @@ def _statuses(table: Table, name: str, unread: Sequence[str], is_export: bool) -
                 signs |= NO if is_turned else {*YES, "2"}
             found += [header] if words & signs else []
     return found
+
+
+def _pass_on(table: Table, column: str, *, is_off: bool) -> None:
+    """Make it one of the others, under its own header, and under its name if that is another."""
+    if is_off or column in table:
+        table.others = {it: cells for it, cells in table.others.items() if header_key(it) != column}
+    if column in table:
+        header, cells = table.written[column], plain_cells(table.columns.pop(column))
+        headers = (header,) if header_key(header) == column else (header, column)
+        table.others = {**table.others, **dict.fromkeys(headers, cells)}
+        table.written = {it: table.written[it] for it in table.columns}
 
 
 def _is_own(table: Table, column: str) -> bool:

@@ -69,7 +69,9 @@ TRAVEL_COLUMNS: Mapping[str, Columns] = {
     "sites": _SITES,
     "customers": _CUSTOMERS,
     "facilities": _without(_FACILITIES, "node", "brand", "off_road"),
-    "travel": _plain("site", "customer", "from", "to", "travel", *_SITES, *_CUSTOMERS),
+    "travel": _plain(
+        "site", "customer", "from", "to", "travel", *_without(_SITES, *names.MARKET), *_CUSTOMERS
+    ),
 }
 LINE_COLUMNS: Mapping[str, Columns] = {
     "points": _CUSTOMERS,

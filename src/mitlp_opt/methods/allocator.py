@@ -18,6 +18,7 @@ ALLOCATORS = {
     "split": ("split", "SplitAllocator"),
     "floor": ("floors", "FloorAllocator"),
     "bays": ("bays.allocator", "BayAllocator"),
+    "market": ("market.allocator", "MarketAllocator"),
     "served": ("served.allocator", "ServedAllocator"),
 }
 

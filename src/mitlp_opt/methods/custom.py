@@ -143,7 +143,7 @@ def method_from(method: str | Heuristic, taken: Iterable[str] = ()) -> Method:
     names, number = {*METHODS, *BAY_METHODS, "score", *taken}, 1
     while name in names:
         name = f"{plain} {(number := number + 1)}"
-    solvers = dict.fromkeys(("split", "served"), partial(_run_heuristic, method, name))
+    solvers = dict.fromkeys(("split", "served", "market"), partial(_run_heuristic, method, name))
     return Method(name, solvers, CONSTRAINED_KEYS, gives_final_plan=True)
 
 

@@ -9,7 +9,7 @@ from mitlp_opt.problem.problem import Assignment, Outcome, Problem
 def stranding(problem: Problem, assignment: Assignment, method: str) -> Finding | None:
     """A warning, if the assignment serves fewer than the problem asks."""
     left = problem.counts - np.bincount(assignment.customer, assignment.amount, len(problem.counts))
-    if assignment.amount.sum() >= problem.least_served:
+    if problem.served(assignment).sum() >= problem.needed:
         return problem.allocation.unmet(assignment)
     who = "everyone" if problem.serve_all else "the target"
     out, people = (problem.headcount.people(int(it.sum())) for it in (left, problem.counts))

@@ -41,7 +41,8 @@ _GOAL_KEYS = (GOAL_KEYS | {"goal", "share", "by"}) - _LIMIT_KEYS
 _BAY_KEYS = frozenset({"total_bays", "days", "demand_seed"})
 _BASIC_KEYS = _GOAL_KEYS | _BAY_KEYS | {"category", "k", "serve_all", "exclude", *AREA_KEYS}
 CONSTRAINED_KEYS = _BASIC_KEYS | {"max_k", "require", "budget", "min_spacing"} | _LIMIT_KEYS
-_SUMS = goals_that(lambda goal: goal.is_a_sum and not goal.finds_k)
+_ASSIGNED = goals_that(lambda goal: not goal.has_rivals)
+_SUMS = goals_that(lambda goal: goal.is_a_sum and not goal.finds_k and not goal.has_rivals)
 
 
 @dataclass(frozen=True)
@@ -145,6 +146,7 @@ METHODS = {
                 "split": _Imported("exact.method", "solve_exact"),
                 "served": _Imported("served.method", "solve_exact"),
                 "bays": _Imported("bays.method", "solve_bays"),
+                "market": _Imported("market.method", "solve_exact"),
             },
             CONSTRAINED_KEYS,
             proves=True,
@@ -163,6 +165,7 @@ METHODS = {
             proves=True,
             is_timed=True,
             uses_solver=True,
+            goals=_ASSIGNED,
             models_covering=True,
         ),
         Method(
@@ -171,6 +174,7 @@ METHODS = {
                 "split": _Imported("exact.method", "solve_local_search"),
                 "served": _Imported("served.method", "solve_local_search"),
                 "bays": _Imported("bays.method", "search_bays"),
+                "market": _Imported("market.method", "solve_local_search"),
             },
             CONSTRAINED_KEYS,
             is_timed=True,
@@ -194,7 +198,7 @@ METHODS = {
             "netclus",
             "netclus.method",
             "solve_netclus",
-            goals=goals_that(lambda goal: not goal.seeks_least),
+            goals=goals_that(lambda goal: not goal.seeks_least and not goal.has_rivals),
         ),
         _published(
             "netclus-clustered",
@@ -211,6 +215,7 @@ BAY_METHODS = {
         {"split": _Imported("bays.dispatch", "solve_exact_total")},
         CONSTRAINED_KEYS,
         is_timed=True,
+        goals=_ASSIGNED,
         gives_final_plan=True,
     )
 }

@@ -35,6 +35,8 @@ def with_closest(problem: Problem, outcome: Outcome, options: Options, control: 
     """Where too few can be served, a short search for the plan that shows who would be left."""
     if not (outcome.infeasible and problem.goal.is_by_travel and problem.least_served):
         return outcome
+    if problem.allocation.is_shared:  # nobody in particular is left
+        return outcome
     relaxed = serving_the_most(problem)
     seconds = min(control.remaining, _SECONDS_FOR_THE_CLOSEST)
     with Control(seconds, control.threads, stop=control.stop) as brief:

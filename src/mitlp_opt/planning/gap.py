@@ -324,7 +324,7 @@ class _MethodRuns:
             status=status_of(entry.outcome, gap),
             objective=problem.reported(score.objective if score else None),
             popularity=problem.reported(score.total("popularity") if score else None),
-            served=problem.headcount.people(int(score.site_served.sum()) if score else 0),
+            served=problem.headcount.people(score.site_served.sum().item() if score else 0),
             bound=problem.reported(bound),
             gap=gap,
             gap_sites=lost_by_sites,

@@ -21,7 +21,6 @@ from mitlp_opt.methods.registry import Method, Solve, method_named
 from mitlp_opt.methods.running import run_method
 from mitlp_opt.planning.keywords import OwnSizeKeywords, run_from, with_keywords
 from mitlp_opt.planning.load import Source, data_of
-from mitlp_opt.problem.goals import GOALS
 from mitlp_opt.problem.problem import (
     OPTIMAL_GAP,
     Options,
@@ -73,7 +72,7 @@ def score(
             f"closed: it lists {counted(len(shut), 'facility')}, but close is {close:,}"
             + f" and at most {min(query.move or 0, len(names)):,} can move" * bool(query.move)
         )
-    if query.k is not None or not GOALS[query.goal].finds_k:
+    if query.k is not None or not query.kind.finds_k:
         query = query_from(data.query, keywords, k=len(names) - moved)
     query = replace(query, close=close) if shut else query
     method = replace(method_named("exact"), name="score")

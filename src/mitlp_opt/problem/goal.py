@@ -68,6 +68,8 @@ class Goal(ABC):
     finds_k: ClassVar[bool] = False  # the number of sites is part of the answer
     charges_sites: ClassVar[bool] = False  # the new sites' `cost` is part of the objective
     gap_is_of_gain: ClassVar[bool] = False
+    has_rivals: ClassVar[bool] = False  # people divide among all open sites, ours or not
+    decays: ClassVar[tuple[str, ...]] = ("none",)  # the first is its default
 
     noun: ClassVar[str]  # the objective within a sentence, such as "the total travel"
     does_better: ClassVar[str] = "does better, to within one part in a million"
@@ -77,6 +79,11 @@ class Goal(ABC):
     decay: str = "none"
     target: float = 1.0  # the share of people whom `fewest` must serve
     is_straight: bool = field(default=False, kw_only=True)  # travel is in straight lines
+
+    @classmethod
+    def with_target(cls) -> type["Goal"]:
+        """What it is with a `target` and no `k`."""
+        return cls
 
     def check(self) -> None:
         """Raise an `InputError` if its keys, as a user gave them, do not make a question."""

@@ -54,10 +54,15 @@ class Allocation:
     limits_sites: ClassVar[bool] = False  # not every choice of sites may open
     can_always_fill: ClassVar[bool] = False  # a site below its capacity may turn people away
     can_close: ClassVar[bool] = True  # its solvers take facilities that are not required
+    is_shared: ClassVar[bool] = False  # a row's value is the share of its people who are served
     why_turned_away: ClassVar[str] = "sites full"  # from such a site
 
     def takes(self, goal: Goal) -> bool:
         return True
+
+    def rivals(self, problem: "Problem") -> Mask:
+        """The facilities that are not ours. They are required."""
+        return np.zeros_like(problem.existing)
 
     def verify(
         self, problem: "Problem", plan: "Plan", stops: Stops | None
@@ -211,7 +216,18 @@ class Problem:
 
     def is_enough(self, rows: "Assignment") -> bool:
         """Whether they serve as many as a plan must, in all and in each group."""
-        return rows.amount.sum() >= self.least_served and not self.allocation.unmet(rows)
+        return self.served(rows).sum() >= self.needed and not self.allocation.unmet(rows)
+
+    @property
+    def needed(self) -> float:
+        """`least_served`, where shares of people count."""
+        if self.allocation.is_shared and self.least_served:
+            return self.goal.target * int(self.counts.sum()) * (1 - ROUNDING)
+        return self.least_served
+
+    def served(self, rows: "Assignment") -> Counts | Floats:
+        """How much of `counts` each row serves."""
+        return rows.amount * rows.value if self.allocation.is_shared else rows.amount
 
     @property
     def day_count(self) -> int:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, where
 from mitlp_opt.core.control import Control, spans
 from mitlp_opt.problem.columns import Positions, Stops, find_pairs, sites_at_once
+from mitlp_opt.problem.market import Takings, market_of
 from mitlp_opt.problem.problem import Plan, Problem
 
 _CANCELLED = 1e-15
@@ -37,12 +38,13 @@ class Score(NamedTuple):
     objective: float  # as methods maximise it; `Problem.stated` gives it in the goal's unit
     rows: ScoredRows
     site_value: Floats
-    site_served: Counts
+    site_served: NDArray[Any]  # whole units, except in a market
     site_figures: Mapping[str, Floats]  # the demand model's own
     magnitude: float = 0.0  # the sum of the absolute terms of the objective
     # With bays: the most who are present at once, and the bays that the site then has.
     site_peak: Counts | None = None
     site_bays: Counts | None = None
+    takings: Takings | None = None  # in a market, where the arrays by site have 0 for a rival
 
     def total(self, figure: str) -> float | None:
         """One of the model's figures summed over the sites, or None if it has no such figure."""
@@ -53,6 +55,9 @@ class Score(NamedTuple):
 def score_plan(problem: Problem, plan: Plan, threads: int | None = None) -> Score:
     """No time limit or stop applies: a plan that was found is always scored."""
     _check_rules(problem, plan)
+    if problem.allocation.is_shared:
+        _check_limits(problem, plan.sites, None)
+        return _score_shares(problem, plan, threads)
     rows, slot = score_rows(problem, plan, threads), slots_of(problem, plan)
     amount, bonus = plan.assignment.amount, problem.bonus[plan.sites]
 
@@ -72,6 +77,22 @@ def score_plan(problem: Problem, plan: Plan, threads: int | None = None) -> Scor
     return Score(objective, rows, value, served, figures, abs(objective), *sizes)
 
 
+def _score_shares(problem: Problem, plan: Plan, threads: int | None) -> Score:
+    """It does not check the plan against the constraints."""
+    with Control(threads=threads) as control:
+        takings = Takings.of(problem, plan.sites, control)
+    _, who, amount, claimed = plan.assignment
+    share, won = takings.share[who], takings.won[plan.sites]
+    is_whole = amount.sum() == problem.counts[takings.site >= 0].sum()
+    if not is_whole or not np.allclose(claimed, share, 1e-9, 1e-300):
+        raise BrokenPlan("the plan does not divide people by the sites' pulls")
+    rows = _look_up(problem, Plan(market_of(problem).ours(plan.sites), plan.assignment), threads)
+    stops = rows.stops and rows.stops._replace(travel=takings.travel[who])
+    rows = ScoredRows(share, share, stops, *[takings.site >= 0] * 3)
+    objective = objective_of(problem, Plan(plan.sites, plan.assignment._replace(value=share)))
+    return Score(objective, rows, won, won, {}, abs(objective), takings=takings)
+
+
 def objective_of(problem: Problem, plan: Plan) -> float:
     """From the values that the plan's own rows give, and with no check."""
     rows, new = plan.assignment, len(plan.sites) - problem.standing
@@ -87,6 +108,12 @@ def standing(problem: Problem, threads: int | None, plan: Plan) -> tuple[float, 
 
 def score_rows(problem: Problem, plan: Plan, threads: int | None = None) -> ScoredRows:
     """Looks each row up in the source, without checking the plan against the constraints."""
+    if problem.allocation.is_shared:
+        return _score_shares(problem, plan, threads).rows
+    return _look_up(problem, plan, threads)
+
+
+def _look_up(problem: Problem, plan: Plan, threads: int | None) -> ScoredRows:
     if (positions := problem.source.positions()) is not None:
         return _score_by_position(problem, plan, positions)
     slot, customer = slots_of(problem, plan), plan.assignment.customer
@@ -176,7 +203,7 @@ def _check_rules(problem: Problem, plan: Plan) -> None:
         "overfills a site": (problem.room_left(where(np.bincount(site) > 0), rows) < 0).any(),
         "serves a customer twice": (served > problem.counts).any(),
         "leaves a customer out": problem.serve_all and (served < problem.counts).any(),
-        "misses the target": served.sum() < problem.least_served,
+        "misses the target": problem.served(rows).sum() < problem.needed,
         "leaves a group below the floor": problem.allocation.unmet(rows) is not None,
     }
     for rule, is_broken in broken.items():

@@ -10,10 +10,10 @@ from mitlp_opt.core.sphere import arc, chord
 _ROUNDING = 1e-9  # sites exactly `least` apart may both open
 
 
-def point_tree(xy: Floats) -> Any:
+def point_tree(xy: Floats, leafsize: int = 16) -> Any:
     from scipy.spatial import cKDTree  # slow to import, and most runs have no spacing
 
-    return cKDTree(xy)
+    return cKDTree(xy, leafsize)
 
 
 class Spacing(NamedTuple):

@@ -58,6 +58,9 @@ class PlanFacts:
     worse_off: float | None
     no_longer_served: float | None
     extra_travel: float | None
+    market_share: float | None
+    market_share_before: float | None
+    cannibalised: float | None
     warnings: tuple[str, ...]
 
 
@@ -73,6 +76,7 @@ class Summary(PlanFacts):
     sites: list[dict[str, Any]]
     existing: list[dict[str, Any]]
     closed: list[dict[str, Any]]
+    won: list[dict[str, Any]]
     turned_away: list[dict[str, Any]]
     groups: list[dict[str, Any]]  # with the tiny ones in one row, unless it is `personal`
     unserved: Mapping[str, float]  # by reason

@@ -14,7 +14,7 @@ from mitlp_opt.core.figures import (
     six_places,
 )
 from mitlp_opt.problem.goal import Goal
-from mitlp_opt.results import bays
+from mitlp_opt.results import bays, market
 from mitlp_opt.results.facts import Summary
 from mitlp_opt.results.verdict import reasons, worse_off
 
@@ -32,7 +32,8 @@ def plan_figures(summary: Summary) -> list[Figure]:
         *_objectives(summary),
         *bays.first_come_figures(summary),
         *([served, *own] if goal.counts_people and not goal.seeks_least else [*own, served]),
-        _unserved(summary),
+        *market.figures(summary),
+        *([_unserved(summary)] if summary.unserved or not goal.has_rivals else []),
         *bays.other_figures(summary),
         *_travel(summary),
         *_worse_off(summary),

@@ -20,7 +20,7 @@ def places_customers(data: InstanceData) -> bool:
 
 def require_positions(action: str, crs: str | None, are_placed: bool, table: str = "sites") -> None:
     """`are_placed` is what `places_customers` gives."""
-    if what := {"turned_away": "hours", "groups": "totals"}.get(table):
+    if what := {"turned_away": "hours", "groups": "totals", "won": "totals"}.get(table):
         raise InputError(f"Cannot {action}: `{table}` is a table of {what}. Write it as .csv.")
     if table in CUSTOMER_TABLES and not are_placed:
         raise InputError(

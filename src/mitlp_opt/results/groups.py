@@ -55,7 +55,7 @@ def group_tables(
 
 
 def _served(problem: Problem, plan: Plan, scored: ScoredRows) -> _Served:
-    customer, amount = plan.assignment.customer, plan.assignment.amount
+    customer, amount = plan.assignment.customer, problem.served(plan.assignment)
     stops = scored.stops if problem.goal.is_by_travel else None
     travel = np.full(len(amount), np.nan) if stops is None else stops.travel
     rows = problem.customer_rows
@@ -70,7 +70,7 @@ def _table(groups: Groups, problem: Problem, plans: dict[str, _Served]) -> _Tabl
     for when, (customer, amount, travel) in plans.items():
         group = groups.of[customer]
         served = np.bincount(group, amount, size)
-        table[f"served{when}"] = headcount.people(served.astype(np.int64))
+        table[f"served{when}"] = headcount.people(served.astype(amount.dtype))
         with np.errstate(invalid="ignore"):
             table[f"share{when}"] = served / everyone
             table[f"mean_travel{when}"] = np.bincount(group, amount * travel, size) / served

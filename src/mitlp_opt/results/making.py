@@ -2,6 +2,7 @@
 
 import math
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,7 @@ from mitlp_opt.results.bays import BayFigures, bay_figures, doubt_of_before
 from mitlp_opt.results.facts import Status
 from mitlp_opt.results.formats import crs_of
 from mitlp_opt.results.groups import group_tables
+from mitlp_opt.results.market import market_figures
 from mitlp_opt.results.notices import plan_notices, unchecked_sites
 from mitlp_opt.results.own_columns import ASSIGNMENT_COLUMNS, own_columns
 from mitlp_opt.results.result import Result, Table
@@ -154,14 +156,17 @@ def make_result(
             if problem
             else np.empty(0)
         )
-    change = change_from_today(problem, outcome.plan, score, control)
+    market = market_figures(problem, plan, score, run.threads)
+    change = market.change or change_from_today(problem, outcome.plan, score, control)
+    warnings += market.warnings
     if "served_before" in today:
         closed = closed[np.argsort(-today["served_before"][closed], kind="stable")]
     by_value = np.lexsort(
         (plan.sites, -(score.site_served if goal.seeks_least else score.site_value))
     )
     is_new = plan.sites[by_value] < len(data.sites.ids)
-    site, customer, count, _ = plan.assignment
+    site, customer, amount, _ = plan.assignment
+    count: NDArray[Any] = problem.served(plan.assignment) if problem else amount
     if problem is not None and problem.customer_rows is not None:
         customer = problem.customer_rows[customer]
     rows = np.lexsort((plan.assignment.customer, site, customer))
@@ -212,9 +217,10 @@ def make_result(
             facilities = existing.rows[sites - len(data.sites.ids)]
             tables[name] |= own_columns(data.existing.sites, facilities)
         tables["assignments"] |= own_columns(data.customers, scene.customer, ASSIGNMENT_COLUMNS)
+    market.add_to(tables, {"sites": new, "existing": standing, "closed": closed})
     travel = tables["assignments"].get("travel", np.empty(0))
     everyone = data.customers.counts.sum().item() * (query.share or 1)
-    return Result(
+    result = Result(
         instance=data.name,
         description=data.description,
         synthetic=data.synthetic,
@@ -243,7 +249,7 @@ def make_result(
         gap=gap,
         claimed=stated(outcome.claimed),
         cost=None if objective is None or cost is None else math.fsum(cost),
-        served=headcount.people(int(score.site_served.sum())),
+        served=headcount.people(score.site_served.sum().item()),
         served_before=totals.get("served_before"),
         customers=headcount.people(int(problem.counts.sum())) if problem else everyone,
         has_bays=bays.exist,
@@ -253,11 +259,16 @@ def make_result(
         first_come_customers=bays.first_come_customers,
         drawn=bays.are_drawn,
         added_bays=bays.added,
-        mean_travel=float(np.average(travel, weights=scene.count)) if len(travel) else None,
+        mean_travel=float(np.average(travel, weights=scene.count))
+        if scene.count.any() and len(travel)
+        else None,
         worst_travel=float(travel.max()) if len(travel) else None,
         worse_off=change.worse_off,
         no_longer_served=change.no_longer_served,
         extra_travel=change.extra_travel,
+        market_share=None,
+        market_share_before=None,
+        cannibalised=None,
         warnings=tuple(dict.fromkeys(warnings)),
         _goal=goal,
         _is_heuristic=not method.proves,
@@ -266,6 +277,7 @@ def make_result(
         _crs=crs_of(data),
         _scene=scene,
     )
+    return replace(result, **market.facts) if market.facts else result
 
 
 def _served_today(problem: Problem, sites: Indices, bays: BayFigures) -> dict[str, Counts]:

@@ -75,6 +75,9 @@ class Result(PlanFacts, Answer):
         worse_off: How many travel further than today, or are no longer served.
         no_longer_served: How many of them are no longer served.
         extra_travel: How much further the others travel, on average.
+        market_share: Under `market`, the part of `customers` who choose our sites, from 0 to 1.
+        market_share_before: The same today.
+        cannibalised: How many people our existing sites lose.
         served_before: How many the existing facilities serve alone, if there are any.
         cost: That of the new sites and the added bays, under a budget.
         days: How many days the figures are averaged over.
@@ -137,6 +140,11 @@ class Result(PlanFacts, Answer):
     def closed(self) -> "pd.DataFrame":
         """The facilities that close, with the columns of `existing`."""
         return self._frame("closed")
+
+    @cached_property
+    def won(self) -> "pd.DataFrame":
+        """Under `market`, how many each new site draws from our own sites and from each brand."""
+        return self._frame("won")
 
     @cached_property
     def unserved(self) -> "pd.DataFrame":
@@ -335,6 +343,7 @@ class Result(PlanFacts, Answer):
             sites=sites[:new],
             existing=sites[new:],
             closed=self.rows("closed"),
+            won=self.rows("won"),
             turned_away=self.rows("turned_away"),
             groups=self.rows("groups") if least == 1 else Sheet.of(**self._shared_groups).rows,
             unserved={it: count[reason == it].sum().item() for it in sorted(set(reason))},

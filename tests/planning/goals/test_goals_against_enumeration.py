@@ -5,8 +5,7 @@ import numpy as np
 import pytest
 
 import mitlp_opt as mo
-from mitlp_opt.problem.goals import TRAVEL_GOALS
-from tests.support.goals import Question, random_query
+from tests.support.goals import ASSIGNED_GOALS, Question, random_query
 
 NODES, CANDIDATES, CUSTOMERS = 14, 6, 9
 
@@ -51,7 +50,7 @@ def make_trips(random, distance, counts):
 
 
 def make_town(seed, goal):
-    random = np.random.default_rng([seed, TRAVEL_GOALS.index(goal)])
+    random = np.random.default_rng([seed, ASSIGNED_GOALS.index(goal)])
     model = {"measure": str(random.choice(["metres", "minutes"]))}
     xy, roads, distance = make_roads(random, model["measure"])
     counts = random.integers(1, 5, CUSTOMERS) / random.choice([1, 1, 4])
@@ -94,7 +93,7 @@ def near(value):
 
 
 @pytest.mark.seeds(range(8))
-@pytest.mark.parametrize("goal", TRAVEL_GOALS)
+@pytest.mark.parametrize("goal", ASSIGNED_GOALS)
 def test_a_goal_agrees_with_enumeration(goal, seed):
     instance, question, days = make_town(seed, goal)
     result, best = mo.solve(instance, threads=1, **question.query), question.best()

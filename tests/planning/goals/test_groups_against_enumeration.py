@@ -12,7 +12,6 @@ import pytest
 from scipy.optimize import linprog
 
 import mitlp_opt as mo
-from mitlp_opt.problem.goals import TRAVEL_GOALS
 from tests.planning.goals.test_goals_against_enumeration import (
     CANDIDATES,
     CUSTOMERS,
@@ -20,7 +19,7 @@ from tests.planning.goals.test_goals_against_enumeration import (
     make_roads,
     near,
 )
-from tests.support.goals import Question
+from tests.support.goals import ASSIGNED_GOALS, Question
 
 WARDS = np.array(["north", "south", "east", None])
 
@@ -168,7 +167,7 @@ def make_query(random, keys, travel, facilities):
     def sometimes(chance):
         return random.random() < chance
 
-    goals = ["coverage", "coverage", "fewest"] if "floor" in keys else TRAVEL_GOALS
+    goals = ["coverage", "coverage", "fewest"] if "floor" in keys else ASSIGNED_GOALS
     query = {"goal": (goal := str(random.choice(goals))), "by": "ward"}
     if goal in ("coverage", "fewest"):
         lengths = travel[np.isfinite(travel) & (travel > 0)]

@@ -149,7 +149,7 @@ def _try(question: Question, problem: Problem, order: Indices, control: Control)
 
 def _service(problem: Problem, plan: Plan, threads: int | None) -> Row:
     people = problem.headcount.people
-    figures: Row = {"served": people(int(plan.assignment.amount.sum()))}
+    figures: Row = {"served": people(problem.served(plan.assignment).sum().item())}
     figures["customers"] = people(int(problem.counts.sum()))
     if problem.allocation.is_timed:
         relaxed = problem.without_demands() if problem.least_served else problem

@@ -3,18 +3,19 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
 from mitlp_opt.city.city import City
 from mitlp_opt.core.arrays import UNLIMITED, Floats, Indices
+from mitlp_opt.core.control import Control
 from mitlp_opt.core.defaults import GAP
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.figures import quantity
 from mitlp_opt.core.findings import Finding, shared_reason
 from mitlp_opt.demand.build import find_sites, model_of
-from mitlp_opt.demand.model import DemandModel
+from mitlp_opt.demand.model import Breakdown, DemandModel
 from mitlp_opt.demand.named_sites import nearest_site, site_ids
 from mitlp_opt.instance.data import InstanceData, Sites
 from mitlp_opt.instance.query import check_site_ids, merge_query
@@ -40,8 +41,8 @@ from mitlp_opt.planning.what_ifs.forcing import (
 )
 from mitlp_opt.planning.what_ifs.series import SolveSeries, WhatIf, refuse_closures, solve_series
 from mitlp_opt.planning.what_ifs.wording import SiteRow, sentences
-from mitlp_opt.problem.goals import GOALS
-from mitlp_opt.problem.problem import Plan, Problem
+from mitlp_opt.problem.market import Takings, flows
+from mitlp_opt.problem.problem import Assignment, Plan, Problem
 from mitlp_opt.results.bays import EXPLAINED_COLUMNS, unexplained_columns
 from mitlp_opt.results.facts import Status
 from mitlp_opt.results.privacy import are_enough, least_people
@@ -50,6 +51,9 @@ from mitlp_opt.results.tabulated import Sheet
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_OF_MOVES = ("moved", "newly_served", "no_longer_served")
+_OF_A_MARKET = ("from_own", "from_rivals", "from_nowhere")
 
 
 def named_sites(data: InstanceData, names: object, what: str) -> Indices:
@@ -90,6 +94,7 @@ def plan_sites(data: InstanceData, plan: Result | Sequence[str]) -> Indices:
 
 def empty_sheets(data: InstanceData, model: DemandModel, shown: Result) -> dict[str, Sheet]:
     absent = ["mean_travel"] * (not shown._goal.is_by_travel) + unexplained_columns(shown)
+    absent += _OF_MOVES if shown._goal.has_rivals else _OF_A_MARKET
     columns = [it.name for it in fields(SiteRow) if it.name not in absent]
     hours = shown.rows("turned_away")
     return {
@@ -118,14 +123,13 @@ class _SiteTables:
         """`result` is that of the forced plan."""
         problem, site, forced = self._problem, forcing.site, forcing.found.plan
         name = problem.site_ids[site]
-        basis, own = self._own_part(forcing)
-        by_row, totals = self._model.breakdown(problem, own)
+        basis, own, (by_row, totals) = self._own_part(forcing)
         totals = self._stated(totals)
-        moves = [] if forced is None else list(moves_between(self._plan, forced))
+        moves = [] if forced is None else self._moves(forced)
         change = {} if forced is None else self._stated(self._change_by_feature(forced, moves))
         constraint = "required" if forcing.is_open else "excluded"
         capacity = int(problem.capacity[site])
-        in_reach, on_route, elsewhere = self._catchment(site)
+        in_reach, on_route, elsewhere = self._catchment(site, own)
         row = SiteRow(
             id=name,
             is_open=forcing.is_open,
@@ -133,7 +137,7 @@ class _SiteTables:
             metres_away=metres_away,
             basis=basis,
             value=math.fsum(totals.values()),
-            served=self._people(int(own.assignment.amount.sum())),
+            served=self._people(own.assignment.amount.sum().item()),
             capacity=capacity // problem.headcount.divisor if capacity < UNLIMITED else None,
             in_reach=in_reach,
             on_route=on_route,
@@ -154,9 +158,10 @@ class _SiteTables:
             row.mean_travel = float(np.average(by_row["travel"], weights=own.assignment.amount))
         if "forced_first_come" in self.sheets["sites"].columns:
             row.forced_first_come = result.first_come
-            for each in (self._shown if forcing.is_open else result).rows("sites"):
-                if each["id"] == name:
-                    row = replace(row, **{it: each[it] for it in EXPLAINED_COLUMNS if it in each})
+        for each in (self._shown if forcing.is_open else result).rows("sites"):
+            if each["id"] == name:
+                known = (it for it in (*EXPLAINED_COLUMNS, *_OF_A_MARKET) if it in each)
+                row = replace(row, **{it: each[it] for it in known})
         hindrances = [] if forcing.is_open else obstacles(problem, self._found, site)
         words = self._model.feature_words
         value, changed = ({words[it]: n for it, n in parts.items()} for parts in (totals, change))
@@ -181,14 +186,25 @@ class _SiteTables:
         self._add_customers(name, own, by_row)
         self._add_moves(name, moves)
 
-    def _own_part(self, forcing: Forcing) -> tuple[str, Plan]:
+    def _own_part(self, forcing: Forcing) -> tuple[str, Plan, Breakdown]:
         """The site with the customers whom it serves, or would serve."""
         site = np.array([forcing.site], np.int32)
         if forcing.is_open:
-            return "plan", part_of(self._plan, site)
+            return "plan", *self._part(self._plan, site)
         if forcing.found.plan is not None:
-            return "forced", part_of(forcing.found.plan, site)
-        return "alone", allocator_of(self._problem).alone(self._problem, site, self._control)
+            return "forced", *self._part(forcing.found.plan, site)
+        alone = allocator_of(self._problem).alone(self._problem, site, self._control)
+        return "alone", *self._part(alone, site)
+
+    def _part(self, plan: Plan, site: Indices) -> tuple[Plan, Breakdown]:
+        return (own := part_of(plan, site)), self._model.breakdown(self._problem, own)
+
+    def _moves(self, forced: Plan) -> list[Move]:
+        return list(moves_between(self._plan, forced))
+
+    def _elsewhere(self, customers: Indices, own: Plan) -> float:
+        rows = self._plan.assignment
+        return int(rows.amount[np.isin(rows.customer, customers) & (rows.site != own.sites)].sum())
 
     def _stated(self, by_feature: Mapping[str, float]) -> dict[str, float]:
         """As a result gives the `value` of a site: travel counts up where no people are counted."""
@@ -202,16 +218,15 @@ class _SiteTables:
         moved = sum(people for *_, people in moves) - new - lost
         return self._people(moved), self._people(new), self._people(lost)
 
-    def _catchment(self, site: int) -> tuple[float, float | None, float]:
+    def _catchment(self, site: int, own: Plan) -> tuple[float, float | None, float]:
         """Those in reach, those of them on route, and those served at other sites."""
-        counts, rows, city = self._problem.counts, self._plan.assignment, self._data.content
+        counts, city = self._problem.counts, self._data.content
         (_, _, customers, _), _, stops = self._problem.source.details(np.array([site], np.int32))
-        elsewhere = rows.amount[np.isin(rows.customer, customers) & (rows.site != site)]
         on_route = None
         if stops is not None and isinstance(city, City) and city.points is None:
             on_route = self._people(int(counts[customers[stops.travel == 0]].sum()))
         in_reach = self._people(int(counts[customers].sum()))
-        return in_reach, on_route, self._people(int(elsewhere.sum()))
+        return in_reach, on_route, self._people(self._elsewhere(customers, own))
 
     def _difference(self, found: Found) -> tuple[float, list[str], list[str]]:
         """The change in the objective, the sites that open, and those that close."""
@@ -255,6 +270,30 @@ class _SiteTables:
             }
             for customer, before, after, people in moves
         )
+
+
+class _MarketTables(_SiteTables):
+    """Nobody is assigned, so nobody is said to move. A site has its part of each customer."""
+
+    def _part(self, plan: Plan, site: Indices) -> tuple[Plan, Breakdown]:
+        with Control() as untimed:
+            total = Takings.of(self._problem, plan.sites, untimed).total
+            _, who, chance, travel = next(flows(self._problem, site, total, untimed))
+        people: Any = chance * self._problem.counts[who]
+        own = Plan(site, Assignment(site.repeat(len(who)), who, people, chance))
+        return own, Breakdown({"utility": chance, "travel": travel}, {"served": people.sum()})
+
+    def _moves(self, forced: Plan) -> list[Move]:
+        return []
+
+    def _elsewhere(self, customers: Indices, own: Plan) -> float:
+        rows = self._plan.assignment
+        ours = self._problem.served(rows)[np.isin(rows.customer, customers)].sum()
+        return max(0.0, float(ours - own.assignment.amount.sum() * (own.sites in self._plan.sites)))
+
+    def _change_by_feature(self, forced: Plan, moves: Sequence[Move]) -> dict[str, float]:
+        before, after = (self._problem.served(it.assignment).sum() for it in (self._plan, forced))
+        return {"served": float(after - before)}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -349,7 +388,7 @@ def explain(
     query = query_of(data, keywords, k, usual)
     if given is not None:
         refuse_closures(query, "`explain` with a `plan`")
-    is_limited = query.budget or query.total_bays is not None or GOALS[query.goal].finds_k
+    is_limited = query.budget or query.total_bays is not None or query.kind.finds_k
     if given is not None and k is None and query.max_k is None and (query.k or not is_limited):
         query = merge_query(query, k=len(given))
     model = model_of(data, query)
@@ -360,7 +399,8 @@ def explain(
         result = series.result(query, problem, shown)
         sheets, shared = empty_sheets(data, model, result), []
         if problem is not None and shown.plan is not None:
-            tables = _SiteTables(series, problem, shown, result, model)
+            kind = _MarketTables if problem.allocation.is_shared else _SiteTables
+            tables = kind(series, problem, shown, result, model)
             forcings = [
                 force(series, problem, shown, site, series.share(len(asked) - place))
                 for place, site in enumerate(asked)

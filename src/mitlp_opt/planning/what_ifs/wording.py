@@ -55,6 +55,9 @@ class SiteRow:
     first_come: float | None = None
     turned_away: float | None = None
     forced_first_come: float | None = None
+    from_own: float | None = None
+    from_rivals: float | None = None
+    from_nowhere: float | None = None
 
 
 def sentences(
@@ -83,6 +86,7 @@ def sentences(
     yield _catchment(site, plan)
     yield _worth(site, value, plan)
     yield from _bays(site)
+    yield from _sources(site)
     if site.impossible:
         if site.is_open:
             yield f"No plan can do without it: {site.impossible}."
@@ -119,11 +123,21 @@ def _bays(site: SiteRow) -> Iterator[str]:
     )
 
 
+def _sources(site: SiteRow) -> Iterator[str]:
+    sources = {
+        "from rivals": site.from_rivals,
+        "from our own sites": site.from_own,
+        "who went nowhere": site.from_nowhere,
+    }
+    if parts := [f"{quantity(people)} {source}" for source, people in sources.items() if people]:
+        yield f"That is {in_words(parts)}."
+
+
 def _worth(site: SiteRow, value: Mapping[str, float], plan: Result) -> str:
     opening = {
         "plan": "It serves",
         "forced": "Forced in, it would serve",
-        "alone": "With no other site open, it would serve",
+        "alone": f"With no other site{' of ours' * plan._goal.has_rivals} open, it would serve",
     }[site.basis]
     room = "" if site.capacity is None else f" of a possible {site.capacity:,}"
     if plan.unit and not site.served:
@@ -179,9 +193,8 @@ def _consequences(site: SiteRow, change: Mapping[str, float], plan: Result) -> I
     }
     people = [f"{_people(n, plan)} {fate}" for fate, n in counts.items() if n]
     side, swaps = "without" if site.is_open else "with", _swaps(site.opened, site.closed)
-    yield (
-        f"The best plan found {side} it {swaps}, with {in_words(people) or 'no customer affected'}."
-    )
+    affected = f", with {in_words(people) or 'no customer affected'}" * (not plan._goal.has_rivals)
+    yield f"The best plan found {side} it {swaps}{affected}."
     if site.forced_first_come is not None and plan.first_come is not None:
         yield (
             f"First come, first served, that plan serves {quantity(site.forced_first_come)} "

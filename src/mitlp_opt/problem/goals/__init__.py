@@ -8,16 +8,17 @@ from mitlp_opt.problem.goals.center import Center
 from mitlp_opt.problem.goals.cost import Cost
 from mitlp_opt.problem.goals.coverage import Coverage
 from mitlp_opt.problem.goals.fewest import Fewest
+from mitlp_opt.problem.goals.market import MarketShare
 from mitlp_opt.problem.goals.median import Median
 from mitlp_opt.problem.goals.paper import Paper
 
 __all__ = ["GOALS", "Center", "Cost", "Coverage", "Fewest", "Median", "Paper"]
 
 GOALS: Mapping[str, type[Goal]] = {
-    goal.name: goal for goal in (Paper, Coverage, Median, Center, Fewest, Cost)
+    goal.name: goal for goal in (Paper, Coverage, Median, Center, Fewest, Cost, MarketShare)
 }
 # The keys of `GOALS`, which a type checker cannot derive. A test holds them equal.
-GoalName = Literal["paper", "coverage", "median", "center", "fewest", "cost"]
+GoalName = Literal["paper", "coverage", "median", "center", "fewest", "cost", "market"]
 DEFAULT_GOAL: GoalName = "paper"
 GOAL_KEYS = frozenset(key for goal in GOALS.values() for key in goal.keys)
 

@@ -11,7 +11,7 @@ from mitlp_opt.problem.goal import Achieved, Goal
 if TYPE_CHECKING:
     from mitlp_opt.core.arrays import Floats
 
-Decay = Literal["none", "linear", "exponential"]
+Decay = Literal["none", "linear", "exponential", "power"]
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Coverage(Goal):
     known_as = "maximal covering"
     seeks = "k sites that serve the most people within `within`"
     keys = Goal.keys | {"decay", "beta", "floor"}
+    decays = ("none", "linear", "exponential")
     seeks_least = False
     counts_people = gap_is_of_gain = True
 

@@ -125,7 +125,7 @@ def _seated_afresh(problem: Problem, sites: Indices) -> Record:
     return {
         "objective": problem.reported(score.objective),
         "popularity": problem.reported(score.total("popularity")),
-        "served": problem.headcount.people(int(score.site_served.sum())),
+        "served": problem.headcount.people(score.site_served.sum().item()),
         "first_come": bay_figures(problem, sites, score, threads=1).first_come,
     }
 

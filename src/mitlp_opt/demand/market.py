@@ -1,0 +1,202 @@
+"""A market as a problem holds it: whose the facilities are, and how strongly each site attracts."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mitlp_opt.city.city import City
+from mitlp_opt.core.arrays import UNLIMITED, Floats, Indices, Mask, Texts, where
+from mitlp_opt.core.control import Control
+from mitlp_opt.core.errors import InputError
+from mitlp_opt.core.findings import Finding
+from mitlp_opt.core.names import counted, first_few, suggest
+from mitlp_opt.instance.data import FROM_CATEGORY, InstanceData, Sites, TravelTable
+from mitlp_opt.instance.groups import own_column
+from mitlp_opt.instance.limits import bays_of, capacity_of
+from mitlp_opt.instance.query import Query
+from mitlp_opt.instance.settings import Category, name_key
+from mitlp_opt.problem.goals.market import MarketShare
+from mitlp_opt.problem.market import NO_PULL, Market, Pulls
+from mitlp_opt.problem.problem import SPLIT, Problem
+from mitlp_opt.tables.ids import as_text
+from mitlp_opt.tables.numbers import read_flags, read_numbers
+from mitlp_opt.tables.table import Table
+
+
+class _Listed(Table):
+    """Sites as loading left them. Their rows are sorted, so a message names them by id."""
+
+    ids: Texts
+
+    def row_name(self, row: int) -> str:
+        return repr(self.ids[row])
+
+
+def _read(
+    sites: Sites, label: str, column: str, read: Callable[[Table, str], NDArray[Any]]
+) -> NDArray[Any]:
+    cells = own_column(sites.others, column)
+    table = _Listed(label, len(sites.ids), {} if cells is None else {column: cells})
+    table.ids = sites.ids
+    return read(table, column)
+
+
+def _facilities(data: InstanceData, rows: Indices) -> Sites:
+    return (data.existing.sites if data.existing else data.sites).take(rows)
+
+
+def _attractions(data: InstanceData, rows: Indices) -> Floats:
+    """Of the candidates and then those facilities, with NaN for a blank."""
+    tables = {"sites": data.sites, "facilities": _facilities(data, rows)}
+
+    def read(table: Table, column: str) -> Floats:
+        return read_numbers(table, column, np.nan, least=0)
+
+    return np.concatenate([_read(it, name, "attraction", read) for name, it in tables.items()])
+
+
+def _brands(facilities: Sites) -> Texts:
+    """Each is spelt as it first is."""
+    cells, spelling = own_column(facilities.others, "brand"), {"": ""}
+    names = [""] * len(facilities.ids) if cells is None else as_text(cells).to_pylist()
+    return np.array([spelling.setdefault(name_key(it or ""), it) for it in names], object)
+
+
+def rivals_among(data: InstanceData, query: Query, rows: Indices) -> Mask:
+    """Which of those facilities are not ours. Under other goals, none is."""
+    if not query.kind.has_rivals:
+        return np.zeros(len(rows), np.bool_)
+    facilities = _facilities(data, rows)
+    is_own = _read(facilities, "facilities", "own", read_flags)
+    if query.own is not None and query.existing:
+        brands = _brands(facilities)
+        is_named = np.array([name_key(it) == name_key(query.own) for it in brands], np.bool_)
+        if not is_named.any():
+            known = sorted(set(brands) - {""})
+            hint = f" They have {first_few([*map(repr, known)], most=8)}." if known else ""
+            hint = suggest(query.own, known) or hint or " They have no column `brand`."
+            raise InputError(f"own: no facility has the brand {query.own!r}.{hint}")
+        is_own = is_own | is_named
+    return np.asarray(~is_own)
+
+
+def without_limits(data: InstanceData, query: Query, category: Category | None) -> InstanceData:
+    """Under `market`, what a list of facilities says of their sizes only describes them.
+
+    A limit on the new sites would be part of the question, so that is refused.
+    """
+    if not query.kind.has_rivals:
+        return data
+    limits = {
+        "`serve_all`": query.serve_all,
+        "bays or opening hours": query.total_bays is not None
+        or bays_of(data.sites, category).has_limits,
+    }
+    if not any(limits.values()):
+        limits["capacities"] = bool((capacity_of(data.sites, category) < UNLIMITED).any())
+    if what := next((name for name, is_set in limits.items() if is_set), None):
+        whose = f"the category {category.name!r} or " if category else ""
+        advice = f", so take them off {whose}the candidates" * (not query.serve_all)
+        raise InputError(f"The goal `{query.goal}` cannot be combined with {what}{advice}.")
+    if data.existing is None:
+        return data
+    capacity = np.full(len(data.existing.sites.ids), FROM_CATEGORY)
+    sites = replace(data.existing.sites, capacity=capacity, bays=None)
+    return replace(data, existing=replace(data.existing, sites=sites))
+
+
+def market_warnings(data: InstanceData, query: Query, rows: Indices) -> list[Finding]:
+    if not query.kind.has_rivals:
+        return []
+    found, facilities = [], _facilities(data, rows)
+    is_limited = (facilities.capacity != FROM_CATEGORY) & (facilities.capacity < UNLIMITED)
+    if facilities.bays is not None or is_limited.any():
+        found.append(
+            Finding(
+                "limits_in_a_market",
+                "The facilities' capacities, bays and opening hours play no part in a market."
+                " To let size draw people, give it as the column `attraction`.",
+                "The facilities' capacities, bays and opening hours play no part in a market.",
+            )
+        )
+    is_blank, new = np.isnan(attraction := _attractions(data, rows)), len(data.sites.ids)
+    if is_blank.any() and not is_blank.all():
+        sizes = {"candidate": is_blank[:new].sum(), "facility": is_blank[new:].sum()}
+        found.append(
+            Finding(
+                "blank_attraction",
+                "No attraction is given for {which}. There it is taken as 1, beside a median of "
+                "{median:,.4g} for the others.",
+                which=" and ".join(counted(int(n), noun) for noun, n in sizes.items() if n),
+                median=float(np.nanmedian(attraction)),
+            )
+        )
+    if not rivals_among(data, query, rows).any() and query.outside is None:
+        found.append(
+            Finding(
+                "no_rivals",
+                "There is no rival, so everyone with a site in reach chooses us."
+                " List rivals as facilities, or give `outside`.",
+                "There is no rival, so everyone with a site in reach chooses us.",
+            )
+        )
+    return found
+
+
+def with_market(
+    problem: Problem, data: InstanceData, query: Query, rows: Indices, control: Control
+) -> Problem:
+    if not isinstance(goal := problem.goal, MarketShare):
+        return problem
+    if problem.allocation is not SPLIT:
+        raise InputError(
+            f"The goal `{goal.name}` cannot be combined with {problem.allocation.words}."
+        )
+    table = data.content if isinstance(data.content, TravelTable) else None
+    if table and goal.least_travel == 0 and not table.columns.value.all():
+        raise InputError(
+            "Some travel is 0, which would pull without limit, and nothing says what its unit is. "
+            "Give `min_travel` (--min-travel), the travel that any shorter one counts as."
+        )
+    with np.errstate(divide="ignore"):
+        lift = np.log(np.nan_to_num(_attractions(data, rows), nan=1.0))
+    new = len(data.sites.ids)
+    is_rival = np.append(np.zeros(new, np.bool_), rivals_among(data, query, rows))
+    outside = NO_PULL if goal.outside is None else goal.pair_values(np.array([goal.outside]))[0]
+    control.report("measuring the rivals' pulls")
+    began = control.seconds
+    rivalry = Pulls.of(problem.source, lift, where(is_rival), len(problem.counts), control).total
+    control.reserve("rivals", control.seconds - began)  # the result tells what each loses
+    place = _places(data)
+    market = Market(
+        lift=lift,
+        is_rival=is_rival,
+        brand=np.append(np.full(new, "", object), _brands(_facilities(data, rows))),
+        outside=float(outside),
+        rivalry=np.logaddexp(rivalry, outside),
+        place=place
+        if place is None or problem.customer_rows is None
+        else place[problem.customer_rows],
+    )
+    limits = [it for it in problem.rows if it.name != "quota"]
+    for row in (it for it in problem.rows if it.name == "quota"):  # which is a limit on ours
+        if (is_ours := ~is_rival[row.sites]).any():
+            limits.append(row._replace(sites=row.sites[is_ours], use=row.use[is_ours]))
+    return replace(problem, allocation=market, rows=tuple(limits))
+
+
+def _places(data: InstanceData) -> Floats | None:
+    """Each customer's point, or both ends of one of their trips."""
+    content = data.content
+    if not isinstance(content, City):
+        xy = getattr(content, "xy", None)
+        return None if xy is None else np.nan_to_num(xy)
+    if content.points is not None:
+        return content.points.xy
+    trips, ends = content.trips, np.zeros((len(data.customers.ids), 4))
+    first, last = trips.node[trips.start[:-1]], trips.node[trips.start[1:] - 1]
+    ends[trips.customer] = np.hstack([content.xy[first], content.xy[last]])
+    return ends

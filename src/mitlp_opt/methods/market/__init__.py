@@ -1,0 +1,1 @@
+"""Market share: the perspective relaxation on the shared tree."""
