@@ -135,6 +135,18 @@ def floor_with_capacities(rng):
     return Question(travel, sites, customers | {"count": counts}, query)
 
 
+def close(rng):
+    """Sixty of a hundred facilities close, and some of the others fill up."""
+    sites = {"capacity": rng.integers(60, 200, 100), "existing": True}
+    query = {"goal": "median", "close": 60}
+    return Question(_travel(rng, 100, 500), sites, {"count": rng.integers(1, 10, 500)}, query)
+
+
+def move(rng):
+    sites, query = {"existing": np.arange(150) < 30}, {"goal": "median", "move": 8}
+    return Question(_travel(rng, 150, 500), sites, {"count": rng.integers(1, 10, 500)}, query)
+
+
 def bays(rng):
     query = {"goal": "coverage", "within": 20, "decay": "linear", "k": 6}
     return Question(_travel(rng, 30, 200), {"bays": 3}, _visits(rng, 200), query)
@@ -153,5 +165,6 @@ def median_with_bays(rng):
 FAMILIES = (
     *(center, capacitated_center, fewest_for_most, capacitated_fewest, beside_existing),
     *(quota, floor, floor_with_capacities),
+    *(close, move),
     *(bays, sized_bays, median_with_bays),
 )

@@ -37,20 +37,23 @@ def busy_nodes(folder, many, seed):
 
 
 def residents(log, data, target, points, candidates, seed=0):
-    """Each point lies beside a node drawn evenly from the whole map, and so do the candidates."""
-    folder, random = Path(data) / "new-york", np.random.default_rng(seed)
+    folder = Path(data) / "new-york"
+    homes, sites = homes_and_nodes(folder, points, candidates, seed)
+    write_instance(folder, target, {"points": homes, "sites": sites})
+
+
+def homes_and_nodes(folder, points, sites, seed):
+    """Each point lies beside a node drawn evenly from the whole map, and so do the sites."""
+    random = np.random.default_rng(seed)
     nodes = csv.read_csv(folder / "nodes.csv.gz")
     homes = nodes.take(random.integers(0, len(nodes), points))
     position = {
         axis: homes[axis].to_numpy() + random.uniform(-_JITTER, _JITTER, points)
         for axis in ("lon", "lat")
     }
-    chosen = nodes["id"].take(random.choice(len(nodes), candidates, replace=False))
-    tables = {
-        "points": pa.table({"id": [f"p{i}" for i in range(points)], **position}),
-        "sites": pa.table({"id": chosen, "node": chosen}),
-    }
-    write_instance(folder, target, tables)
+    chosen = nodes["id"].take(random.choice(len(nodes), sites, replace=False))
+    ids = [f"p{i}" for i in range(points)]
+    return pa.table({"id": ids, **position}), pa.table({"id": chosen, "node": chosen})
 
 
 def write_instance(folder, target, tables, **keys):

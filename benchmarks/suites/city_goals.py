@@ -13,19 +13,21 @@ _MOST_SLOWER = 1.2  # for counting the stretch off the road
 
 def taxi(bench: Bench, candidates: int | None, seed: int = 0):
     """The file of the taxi trips and the chargers, as `jobs.new_york.taxi` describes it."""
-    return _drawn(bench, "taxi", candidates=candidates, seed=seed)
+    return drawn(bench, "new_york.taxi", candidates=candidates, seed=seed)
 
 
 def residents(bench: Bench, points: int, candidates: int, seed: int = 0):
-    return _drawn(bench, "residents", points=points, candidates=candidates, seed=seed)
+    return drawn(bench, "new_york.residents", points=points, candidates=candidates, seed=seed)
 
 
-def _drawn(bench: Bench, job: str, **arguments):
+def drawn(bench: Bench, job: str, **arguments):
+    """Makes the instance file that `job` writes from the data of New York."""
+
     def make() -> str:
         inputs.data_file(bench, "new-york")
-        name = "-".join(map(str, (job, *arguments.values())))
+        name = "-".join(map(str, (job.split(".")[1], *arguments.values())))
         path = str(bench.cities / name / "instance.json")
-        bench.prepare(f"new_york.{job}", data=str(bench.data), target=path, **arguments)
+        bench.prepare(job, data=str(bench.data), target=path, **arguments)
         return path
 
     return make

@@ -7,6 +7,7 @@ from mitlp_opt.core.control import Control
 from mitlp_opt.methods.allocator import allocator_of
 from mitlp_opt.methods.goals import serving_the_most
 from mitlp_opt.methods.least_change import solve_changing_least
+from mitlp_opt.methods.moves import solve_opening_first
 from mitlp_opt.methods.registry import Method, method_named
 from mitlp_opt.methods.searching import run_search
 from mitlp_opt.methods.start import solve_keeping_start
@@ -23,6 +24,8 @@ def run_method(method: Method, problem: Problem, options: Options, control: Cont
 def solve_by(method: Method, problem: Problem, options: Options, control: Control) -> Outcome:
     """As a step of another search: a stop may be raised."""
     solve = partial(allocator_of(problem).solve, method)
+    if problem.moves and method.takes_start:
+        solve = partial(solve_opening_first, solve)
     if problem.moves and not method.gives_final_plan:
         solve = partial(solve_changing_least, solve)
     if problem.start is None:

@@ -11,6 +11,7 @@ from mitlp_opt.demand.build import build_problem, category_of
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.query import Query
 from mitlp_opt.methods.custom import Heuristic, method_from
+from mitlp_opt.methods.nearest_two import with_nearest_two
 from mitlp_opt.methods.plan_first import run_plan_first
 from mitlp_opt.methods.registry import Method, MethodName
 from mitlp_opt.methods.running import run_method, with_closest
@@ -80,7 +81,7 @@ def solve_query(
         stopping_on_ctrl_c(control.stop),
     ):
         try:
-            problem = build_problem(data, query, control)
+            problem = with_nearest_two(build_problem(data, query, control), control)
             _reserve_the_finish(problem, control)
         except (Stopped, KeyboardInterrupt):
             control.note_cut_short()
@@ -110,7 +111,8 @@ def _reserve_the_finish(problem: Problem, control: Control) -> None:
     if problem.goal.finds_k and not problem.exactly_k:
         opened = min(opened, problem.existing_count + _USUAL_FEWEST)
     a_pass = (control.seconds - began) * opened / max(1, len(timed))
-    passes = {"scoring": _PASSES_TO_SCORE}
+    # Beside facilities, one more pass gives each site's loss.
+    passes = {"scoring": _PASSES_TO_SCORE + bool(problem.existing_count)}
     if problem.goal.is_by_travel and not problem.allocation.is_search:
         is_limited = (problem.capacity < problem.counts.sum()).any()
         passes["assignment"] = _PASSES_TO_FILL if is_limited else _PASSES_TO_ASSIGN

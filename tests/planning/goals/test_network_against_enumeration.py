@@ -177,3 +177,29 @@ def test_every_way_to_choose_takes_closures_and_moves(goal, seed):
         query = {key: it for key, it in query.items() if key not in ("k", "max_k")}
         scored = mo.score(instance, new, closed=closed, threads=1, **query)
         assert open_sites(scored) == sites and scored.objective == near(plans[sites][0])
+
+
+@pytest.mark.seeds(range(12))
+@pytest.mark.parametrize("goal", ["coverage", "median", "cost"])
+def test_a_large_move_that_opens_first_has_the_same_optimum(goal, seed, monkeypatch):
+    monkeypatch.setattr("mitlp_opt.methods.moves._MANY_PAIRS", 0)
+    towns = (make_town(2000 + 50 * seed + step, goal) for step in itertools.count())
+    instance, question = next(it for it in towns if "move" in it[1].query)
+    plans, best = enumerated(question)
+    result = mo.solve(instance, threads=1, **question.query)
+    assert (result.objective, result.bound) == (near(best), near(best))
+    if best is not None:
+        tied = (it[1:] for it in plans.values() if it[0] == pytest.approx(best, rel=1e-10))
+        assert plans[open_sites(result)][1:] == min(tied)
+
+
+@pytest.mark.seeds(range(6))
+@pytest.mark.parametrize("goal", ["median", "center", "cost"])
+def test_the_two_nearest_sites_give_the_same_assessment(goal, seed, monkeypatch):
+    towns = (make_town(3000 + 50 * seed + step, goal) for step in itertools.count())
+    instance, _ = next(it for it in towns if np.isinf(it[1].capacity).all())
+    query = {"goal": goal, "k": 2, "require": IDS[:2], "exclude": IDS[-1:][: seed % 2]}
+    plain = mo.solve(instance, **query).to_dict()
+    for name, value in {"_FEWEST_PAIRS": 0, "_FIRST_SAMPLE": 2, "_GROWTH": 2}.items():
+        monkeypatch.setattr(f"mitlp_opt.methods.nearest_two.{name}", value)
+    assert mo.solve(instance, **query).to_dict() | {"seconds": 0} == plain | {"seconds": 0}
