@@ -92,6 +92,13 @@ def test_no_more_move_than_gain_anything():
     assert kept.closed.empty and kept.headline.startswith("moves no facility")
 
 
+@pytest.mark.parametrize("name", ["west", "middle"])
+def test_a_start_keeps_its_closure_where_another_is_as_good(name):
+    earlier = mo.solve(street(), close=1, exclude=[name], **NEAR)
+    for start in (earlier, earlier.to_dict()):
+        assert mo.solve(street(), close=1, start=start, **NEAR).closed["id"].tolist() == [name]
+
+
 def test_the_instances_own_k_does_not_come_with_a_closure():
     instance = mo.Instance.from_travel(
         [[1, 5], [4, 2], [0, 0]], existing=[True, True, False], query={"goal": "median", "k": 1}

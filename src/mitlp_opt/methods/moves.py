@@ -58,6 +58,8 @@ def solve_opening_first(
     with suppress(Stopped, KeyboardInterrupt):
         control.check()
         outcome = solve(problem, options, control)
+    if outcome.infeasible:
+        return outcome
     plan = max(outcome.plan, first, key=worth)
     bound = min((it for it in (bound, outcome.bound) if it is not None), default=None)
     return replace(outcome, plan=plan, bound=bound)

@@ -39,7 +39,7 @@ def with_nearest_two(problem: Problem, control: Control) -> Problem:
 
 
 class _Held(WrappedSource):
-    """It keeps the columns of `sites`, since a short one may take as long to make as a whole one."""
+    """It keeps the columns of `sites`, since a short one can be as slow to make as a whole one."""
 
     def __init__(
         self, source: ColumnSource, sites: Indices, control: Control, *, with_stops: bool

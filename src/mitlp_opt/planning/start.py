@@ -19,17 +19,22 @@ Start: TypeAlias = Result | Mapping[str, Any] | str | os.PathLike[str] | Iterabl
 
 
 def read_start(start: Start) -> tuple[str, ...]:
-    """The site ids of a result, its `to_dict()`, its JSON file, or a list of them."""
+    """The site ids of a result, its `to_dict()`, its JSON file, or a list of them.
+
+    Where a result closes facilities, those that stay are part of its plan.
+    """
     label = "start"
     if isinstance(start, Result):
-        return tuple(start.sites["id"])
+        return (*start.sites["id"], *start.existing["id"][: None if len(start.closed) else 0])
     if isinstance(start, str | os.PathLike):
         label, start = f"start: {start}", read_document(Path(start).expanduser())
     if isinstance(start, Mapping):
         rows = start.get("sites")
         if "status" not in start or not isinstance(rows, list) or not all(map(_has_id, rows)):
             raise InputError(f"{label} is not a result, such as `solve --out plan.json` writes.")
-        return tuple(str(row["id"]) for row in rows)
+        stay = start.get("existing") if start.get("closed") else None
+        stay = [*filter(_has_id, stay)] if isinstance(stay, list) else []
+        return tuple(str(row["id"]) for row in rows + stay)
     return _listed_ids(start)
 
 
@@ -50,14 +55,15 @@ def with_start(problem: Problem, names: tuple[str, ...]) -> tuple[Problem, tuple
     """The problem that begins from those sites, and a warning of any that it does not have."""
     if not names:
         return problem, ()
-    ids, names = problem.site_ids[problem.candidates], tuple(dict.fromkeys(names))
+    order = np.argsort(problem.site_ids, kind="stable").astype(np.int32)
+    ids, names = problem.site_ids[order], tuple(dict.fromkeys(names))
     places = np.searchsorted(ids, np.array(names, object)).clip(max=len(ids) - 1)
     found = {name: at for name, at in zip(names, places, strict=True) if ids[at] == name}
     if spaced := [name for name in names if name not in found and not name.isalnum()]:
         # Nobody can see, or type, the no-break space that an id may have.
         odd = {plain_text(it): at for at, it in enumerate(ids) if not it.isascii()}
         found |= {name: odd[plain_text(name)] for name in spaced if plain_text(name) in odd}
-    sites = problem.candidates[[*dict.fromkeys(found[name] for name in names if name in found)]]
+    sites = problem.chosen(order[[*dict.fromkeys(found[it] for it in names if it in found)]])
     problem = replace(problem, start=sites if len(sites) else None)
     if not (gone := [name for name in names if name not in found]):
         return problem, ()
