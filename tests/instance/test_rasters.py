@@ -193,6 +193,12 @@ def test_what_is_not_people_on_earth_is_refused(values, options, message, cell, 
         read(write(tmp_path / "a.tif", values, **options), cell=cell)
 
 
+@pytest.mark.parametrize("name", ["arm_pd_2004_1km", "gpw_v4_population_density_rev11_2020_30_sec"])
+def test_a_published_density_is_not_taken_for_people(name, tmp_path):
+    with pytest.raises(InputError, match="named as a density"):
+        read(write(tmp_path / f"{name}.tif", np.ones((2, 2))))
+
+
 def test_only_a_whole_local_geotiff_is_read(tmp_path):
     real = write(tmp_path / "real.tif", np.ones((200, 200)))
     (cut := tmp_path / "cut.tif").write_bytes(real.read_bytes()[:9000])

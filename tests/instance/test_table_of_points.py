@@ -113,6 +113,34 @@ def test_an_instance_file_takes_the_same_settings(saved):
         assert (plan.measure, plan.objective) == ("minutes", pytest.approx(plain.objective * 0.015))
 
 
+def with_stray(lon, lat):
+    return pd.DataFrame({"lon": [*LON, lon], "lat": [*LAT, lat]})
+
+
+@pytest.mark.parametrize(
+    ("points", "options"),
+    [
+        (with_stray(LON[0], -LAT[0]), {"crs": 4326}),
+        (with_stray(LON[0] + 20, LAT[0]), {}),  # an island
+        (VILLAGES, {"facilities": pd.DataFrame({"lon": 33.5, "lat": np.linspace(-13.5, 13.5, 9)})}),
+        (pd.DataFrame({"lon": [179.91, 179.95, 179.9, 179.97, -179.93], "lat": -16.8}), {}),
+        (VILLAGES.rename(columns={"lon": "x", "lat": "y"}), {"crs": "planar"}),
+        (VILLAGES.rename(columns={"lon": "x", "lat": "y"}), {"crs": 4326}),
+        (pd.DataFrame({"x": [0.25, 0.5], "y": [0.75, 0.125]}), {}),
+    ],
+)
+def test_what_is_no_slip_or_is_confirmed_is_read(points, options):
+    assert len(mo.load(points, **options).data.customers.ids) == len(points)
+
+
+def test_a_report_too_says_that_x_and_y_were_taken_as_metres():
+    points = pd.DataFrame({"x": [570_000, 580_000], "y": [8_510_000, 8_520_000]})
+    (warning,) = mo.load(points).warnings
+    assert "--crs planar" in warning
+    assert "taken as metres" in warning.shared
+    assert "taken as metres" not in mo.load(points, crs="planar").warnings[0]
+
+
 @pytest.mark.parametrize(
     ("points", "options", "message"),
     [
@@ -128,6 +156,14 @@ def test_an_instance_file_takes_the_same_settings(saved):
         (VILLAGES[:2].assign(lon=[33, None]), {}, "column 'lon'"),
         (VILLAGES.rename(columns={"population": "POP2020"}), {}, "points:count="),
         (VILLAGES.rename(columns={"lon": "gps_lon", "lat": "gps_lat"}), {}, "points:lon="),
+        (VILLAGES.assign(lon=LON + 147), {}, "take 360 from"),
+        (pd.DataFrame({"x": [3.41, 13.15, 7.5], "y": [6.45, 11.85, 9.1]}), {}, "--crs EPSG:4326"),
+        (pd.DataFrame({"x": [-17.4, 39.2, 18.4], "y": [14.7, -6.8, -34]}), {}, "--crs planar"),
+        (pd.DataFrame({"x": [851e4, 852e4], "y": [57e4, 58e4]}), {"crs": 32736}, "be swapped"),
+        (with_stray(LAT[0], LON[0]), {}, "if lon and lat were swapped"),
+        (with_stray(LON[0], -LAT[0]), {}, "column 'lat'.*sign"),
+        (with_stray(-LON[0], LAT[0]), {}, "column 'lon'.*sign"),
+        (VILLAGES, {"facilities": with_stray(LON[0], -LAT[0])}, "facilities.*sign"),
         (VILLAGES[:0], {}, "has no rows"),
         (VILLAGES, {"circuity": 0.3}, "circuity"),
         (VILLAGES, {"speed": 0}, "speed"),

@@ -9,6 +9,7 @@ from mitlp_opt.core.sphere import EARTH_RADIUS
 PLANAR = "planar"
 LON_LAT = "EPSG:4326"
 _MOST_SCALE_ERROR = 0.005
+_BEYOND_AREA = 3  # degrees; a country often keeps to one zone
 
 
 def check_crs(crs: object) -> str:
@@ -59,6 +60,19 @@ def scale_error(points: Floats, crs: str, unit: float) -> float:
     ends = origins + np.repeat(np.eye(2), 4, axis=0) * 100 / unit
     origins, ends = convert(origins, crs, LON_LAT), convert(ends, crs, LON_LAT)
     return float(np.abs(pyproj.Geod(ellps="WGS84").inv(*origins.T, *ends.T)[2] / 100 - 1).max())
+
+
+def share_in_area_of_use(points: Floats, crs: str) -> float:
+    """Of a sample of `points`. It is 1 if the system does not say where it is used."""
+    import pyproj
+
+    if (area := pyproj.CRS(crs).area_of_use) is None:
+        return 1.0
+    lon, lat = np.nan_to_num(convert(points[:: 1 + len(points) // 1000], crs, LON_LAT)).T
+    width = (area.east - area.west) % 360 or 360
+    is_inside = (lon - area.west + _BEYOND_AREA) % 360 <= width + 2 * _BEYOND_AREA
+    is_inside &= (lat >= area.south - _BEYOND_AREA) & (lat <= area.north + _BEYOND_AREA)
+    return float(is_inside.mean())
 
 
 class Plane:

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from mitlp_opt.city.city import OFF_ROAD
-from mitlp_opt.city.projection import LON_LAT, PLANAR
+from mitlp_opt.city.projection import LON_LAT, PLANAR, share_in_area_of_use
 from mitlp_opt.core.arrays import Floats, Mask, box_round
 from mitlp_opt.core.defaults import LEAST_PEOPLE
 from mitlp_opt.core.errors import InputError
@@ -15,7 +15,7 @@ from mitlp_opt.instance.data import Customers, Existing, Sites, StraightLines
 from mitlp_opt.instance.facilities import facility_ids, read_kinds, with_positions
 from mitlp_opt.instance.names import fits
 from mitlp_opt.instance.points import read_listed_people, without_nobody
-from mitlp_opt.instance.positions import Frame, Points, read_points
+from mitlp_opt.instance.positions import Frame, Points, look_like_degrees, read_points
 from mitlp_opt.instance.reader import has_pair, missing
 from mitlp_opt.instance.schema import Tables
 from mitlp_opt.instance.settings import Settings, name_key
@@ -29,6 +29,8 @@ _PEOPLED = (-56, 72)  # the latitudes between which all but a few thousand peopl
 _OFF_AFRICA = 4  # degrees from (0, 0), within which there is no land
 _OF_A_PLACE = r"(village|town|city|settlement|place|zone|tract|block|cell|ward)(name|id|code)?"
 _MARGIN = 20_000.0  # metres round the points, at least, within which a site is among them
+_FEWEST_FOR_A_STRAY = 5
+_STRAY, _LEAST_STRAY = 10, 1.0  # times as far out as nine in ten of the points, and in degrees
 
 
 def read_lines(
@@ -37,8 +39,8 @@ def read_lines(
     warnings = tables.warnings
     everyone = _places(tables, "points")
     frame = Frame(everyone, crs, for_lines=True)
-    frame.refuse_degrees(everyone, frame.own)
-    if not tables.raster_files("points"):  # whose axes cannot be swapped
+    if not tables.raster_files("points"):  # whose axes cannot be swapped or misnamed
+        _refuse_degrees(everyone, frame)
         _refuse_unlikely(everyone, frame.own, crs)
     customers = without_nobody(everyone, warnings)
     people, departures = read_listed_people(customers, warnings)
@@ -125,17 +127,64 @@ def _existing(table: Table, sites: Sites, frame: Frame, warnings: list[Finding])
     return Existing(replace(standing, cost=None), kinds, np.full(len(ids), OFF_ROAD, np.int32))
 
 
+def _refuse_degrees(table: Table, frame: Frame) -> None:
+    """As metres they would span a few streets. Only a toy does, and most lie round the origin."""
+    values, system, _ = frame.own
+    if system != PLANAR:
+        frame.refuse_degrees(table, frame.own)
+    elif not frame.crs and look_like_degrees(values, 360) and np.abs(values).max() > _OFF_AFRICA:
+        raise InputError(
+            f"{table.label}: columns x and y look like degrees, not metres. If they are longitudes "
+            f"and latitudes, give --crs {LON_LAT}. If they are on a plane, give --crs {PLANAR}."
+        )
+
+
 def _refuse_unlikely(table: Table, points: Points, crs: str | None) -> None:
-    """With no roads to hold them against, only the globe can show that degrees are wrong."""
+    """With no roads to hold them against, only the globe can show that positions are wrong."""
     _refuse_zeros(table, points, points.values)
+    if points.crs not in (LON_LAT, PLANAR):
+        versions = points.values, points.values[:, ::-1]
+        as_given, as_swapped = (share_in_area_of_use(it, points.crs) for it in versions)
+        if as_swapped > 0.5 > as_given:
+            raise InputError(
+                f"{table.label}: x and y seem to be swapped, since only then do they lie where the "
+                "`crs` is used. x is the easting, or the longitude."
+            )
     if points.crs != LON_LAT or crs is not None:
         return
+    _refuse_strays(table, points)
     lon, lat = points.values.T
     is_polar = (lat < _PEOPLED[0]) | (lat > _PEOPLED[1])
     if is_polar.mean() > 0.5 and ((lon > _PEOPLED[0]) & (lon < _PEOPLED[1])).all():
         raise InputError(
             f"{table.label}: lon and lat seem to be swapped, since the points lie near a pole, at "
             f"latitude {np.median(lat):.0f}. If they do lie there, give --crs {LON_LAT}."
+        )
+
+
+def _refuse_strays(table: Table, points: Points) -> None:
+    """A row far from the others, which one slip would explain, would take a site for itself."""
+    if table.rows < _FEWEST_FOR_A_STRAY:
+        return
+    lon, lat = points.values.T
+    middle = np.quantile(points.values, 0.5, axis=0, method="lower")
+
+    def degrees_out(lon: Floats, lat: Floats) -> Floats:
+        return np.asarray(np.hypot((lon - middle[0] + 180) % 360 - 180, lat - middle[1]))
+
+    usual = np.quantile(degrees_out(lon, lat), 0.9, method="lower")
+    is_far = degrees_out(lon, lat) > max(_STRAY * usual, _LEAST_STRAY)
+    slips = (
+        ("lon and lat were swapped", 0, (lat, lon)),
+        ("its sign were changed", 0, (-lon, lat)),
+        ("its sign were changed", 1, (lon, -lat)),
+    )
+    for slip, axis, mended in slips if is_far.any() else ():
+        table.refuse(
+            is_far & (degrees_out(*mended) <= max(2 * usual, _LEAST_STRAY / 2)),
+            points.columns[axis],
+            f"lies far from the other places, and would be among them if {slip}. Correct it, or "
+            f"if it is right give --crs {LON_LAT}.",
         )
 
 
@@ -156,6 +205,8 @@ def _require_among_the_points(table: Table, frame: Frame, warnings: list[Finding
     margin = max(_MARGIN, float(np.ptp(box_round(frame.xy), axis=0).max()))
     if hint := frame.swap_hint(table, points, margin):
         raise InputError(f"{table.label}: {hint}")
+    if frame.crs is None and points.crs == LON_LAT:
+        _refuse_strays(table, points)
     if not frame.share_inside(xy, margin):
         warnings.append(
             Finding(
@@ -169,14 +220,18 @@ def _require_among_the_points(table: Table, frame: Frame, warnings: list[Finding
 
 
 def _straight_lines(how: str, frame: Frame) -> Finding:
+    is_assumed = frame.own.crs == PLANAR and frame.crs is None
+    assumed = " x and y have no coordinate system, so they are taken as metres on a plane."
     advice = (
-        " x and y have no coordinate system, so they are taken as metres on a plane. If they are "
-        "degrees or feet, or for GeoJSON, name it with --crs, such as EPSG:32616."
+        " That is wrong for feet, kilometres and Web Mercator. Name the system with --crs, such as "
+        f"EPSG:32616, which GeoJSON needs too, or confirm the metres with --crs {PLANAR}."
     )
     return Finding(
         STRAIGHT_LINES,
-        "Travel is measured {how}.{advice}",
-        "Travel is measured {how}. Real journeys may differ, above all across water or hills.",
+        "Travel is measured {how}.{assumed}{advice}",
+        "Travel is measured {how}.{assumed} Real journeys may differ, above all across water or "
+        "hills.",
         how=how,
-        advice=advice * (frame.own.crs == PLANAR and frame.crs is None),
+        assumed=assumed * is_assumed,
+        advice=advice * is_assumed,
     )

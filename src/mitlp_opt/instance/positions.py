@@ -49,6 +49,8 @@ def read_points(table: Table, crs: str | None, prefix: str = "") -> Points:
     if is_in_degrees(system):
         size = np.abs(values)
         hint = "For metres, use columns x and y with their `crs`."
+        if size.max(initial=0) <= 360:
+            hint = "They run from -180 to 180, so take 360 from those that are greater."
         table.refuse(size[:, 0] > 180, columns[0], f"is not a longitude. {hint}")
         hint = f"Are {columns[0]} and {columns[1]} swapped?"
         table.refuse(size[:, 1] > 90, columns[1], f"is not a latitude. {hint}")

@@ -1,5 +1,6 @@
 """Rasters of people as a table of points."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,6 +17,8 @@ from mitlp_opt.tables.rasters import Raster, open_raster
 
 MOST_POINTS = 20_000_000
 _MOST_UNPLACED = 0.01  # of the people. A map of the world has cells that straddle its edge.
+# WorldPop's and GPW's names for people per hectare or km². The files themselves do not say so.
+_OF_DENSITY = re.compile(r"[a-z]{3}_(pd|pph)_.*|gpw.v4.population.density.*", re.IGNORECASE)
 _Part = tuple[Counts, Floats, Floats]
 
 
@@ -34,6 +37,12 @@ class RasterPoints:
     def read(self, files: Sequence[Path], name: str, band: str | None) -> pa.Table:
         systems, corners = [], []
         for path in files:  # so that no file is refused after others have been read
+            if _OF_DENSITY.fullmatch(path.name):
+                raise InputError(
+                    f"{self._label}: {path.name} is named as a density, and each cell must hold a "
+                    "number of people. Use the publisher's population counts, or if these are "
+                    "counts, rename the file."
+                )
             with open_raster(path, name, band) as raster:
                 systems.append(self._system_of(raster))
                 corners.append(raster.corners)
