@@ -12,15 +12,16 @@ from functools import partial
 
 import numpy as np
 
-from mitlp_opt.core.arrays import Columns, where
+from mitlp_opt.core.arrays import Columns, Indices, where
 from mitlp_opt.core.control import Control, ConvertedControl, Stopped, TrialControl
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.findings import Finding
 from mitlp_opt.demand.values import ValueSource
 from mitlp_opt.methods.allocator import value_if_enough, with_before
-from mitlp_opt.methods.assignment.least_travel import last_plan
+from mitlp_opt.methods.assignment.least_travel import last_plan, site_chunks
+from mitlp_opt.methods.covering.max_cover import MaxCover, is_max_cover
 from mitlp_opt.methods.covering.pairs import usable_sites, whole_columns
-from mitlp_opt.methods.goals import maximise_gain
+from mitlp_opt.methods.goals import maximise_gain, seek
 from mitlp_opt.methods.nearer_sites import or_nearer, prefers_nearer_sites
 from mitlp_opt.methods.registry import Method, Solve, method_named
 from mitlp_opt.methods.split import SplitAllocator
@@ -28,10 +29,12 @@ from mitlp_opt.problem.feasibility import no_choice
 from mitlp_opt.problem.floors import Floors
 from mitlp_opt.problem.goals import Paper
 from mitlp_opt.problem.problem import SPLIT, Assignment, Options, Outcome, Plan, Problem, Today
+from mitlp_opt.problem.scorer import objective_of
 
 # While there is no plan, this share of the time is kept for the highest floor that can be met.
 _SHARE_FOR_THE_HIGHEST, _MOST_SECONDS_FOR_IT = 0.2, 10.0
 _CLOSE_ENOUGH = 0.002  # of a floor
+_FEW_PAIRS, _MOST_REWEIGHTINGS, _RISE = 20_000, 40, 0.4
 
 
 class FloorAllocator(SplitAllocator):
@@ -82,61 +85,74 @@ def _floors(problem: Problem) -> Floors:
 
 
 def _search(method: Method, problem: Problem, options: Options, control: Control) -> Outcome:
-    solve = method.solve if method.uses_solver else partial(_with_left_out, method.solve)
-    if problem.goal.is_a_sum:
-        solve = partial(maximise_gain, solve)
-    outcome = solve(problem, options, control)
-    if (own := outcome.plan) is None:
+    most = method.solve if method.uses_solver else partial(_serve_most, method)
+    if method.models_covering and not problem.goal.is_a_sum:
+        return most(problem, options, control)
+    outcome = seek(partial(maximise_gain, most), most, problem, options, control, method.proves)
+    plan = outcome.plan and last_plan(problem, outcome.plan.sites, control)
+    return replace(outcome, plan=plan or outcome.plan)
+
+
+def _serve_most(method: Method, problem: Problem, options: Options, control: Control) -> Outcome:
+    if is_max_cover(problem, control):
+        outcome = MaxCover(problem, control).solve(
+            problem.k, options, control, proves=method.proves
+        )
+        return outcome if method.proves else Outcome(outcome.plan)
+    outcome = _with_left_out(method.solve, problem, options, control)
+    if (own := outcome.plan) is None or (problem.room_left(*own) >= 0).all():
         return outcome
-    plan = last_plan(problem, own.sites, control)
-    if method.uses_solver or (problem.room_left(*own) >= 0).all():
-        return replace(outcome, plan=plan or own)
     # The search saw only the capacities over all the days, and a busy day may have cost something.
-    value, best = value_if_enough(problem, plan), Outcome(plan, outcome.bound)
-    if plan is None or problem.gap(value, value_if_enough(problem, own)) > options.gap:
+    best = Outcome(last_plan(problem, own.sites, control), outcome.bound)
+    if (value := value_if_enough(problem, best.plan)) < objective_of(problem, own):
         with suppress(Stopped, InputError):  # the MIP refuses what is too large
-            daily = _search(method_named("mip"), problem, options, control)
-            plan = daily.plan if value_if_enough(problem, daily.plan) > value else plan
+            daily = method_named("mip").solve(problem, options, control)
+            plan = daily.plan if value_if_enough(problem, daily.plan) > value else best.plan
             bound = min((it.bound for it in (best, daily) if it.bound is not None), default=None)
             best = Outcome(plan, bound if method.proves else None, daily.infeasible)
     return best
 
 
 def _with_left_out(solve: Solve, problem: Problem, options: Options, control: Control) -> Outcome:
-    sites, customers = len(problem.site_ids), len(problem.counts)
-    outcome = solve(_as_values(problem, control), options, control)
+    """As a problem of plain values, in which everyone is served, if only by their group's site."""
+    sites, (extra, room) = len(problem.site_ids), _floors(problem).left_out(0.0)
+    chunks = site_chunks(problem, where(problem.allowed))
+    pairs, lengths = Columns.joined([*control.map(problem.values, chunks)]), np.zeros(sites, int)
+    lengths[problem.allowed] = pairs.lengths
+    pairs = Columns.packed(lengths, pairs.customer, pairs.value)
+    plain = replace(problem, goal=Paper(), allocation=SPLIT, day=None, incumbent=None, today=None)
+    if len(pairs.value) > _FEW_PAIRS:
+        plain = replace(plain, start=_fair_start(plain, _floors(problem), pairs, options, control))
+    source = ValueSource(Columns.joined([pairs, extra]), len(problem.counts))
+    longer = plain.with_last_site(source, len(room))
+    longer.capacity[sites:] = room
+    outcome = solve(replace(longer, serve_all=True), options, control)
     if outcome.plan is None:
         return replace(outcome, warnings=())
     opened, rows = outcome.plan
-    is_real = (rows.site < sites) & (rows.customer < customers)
-    rows = Assignment._make(column[is_real] for column in rows)
+    rows = Assignment._make(column[rows.site < sites] for column in rows)
     return replace(outcome, plan=Plan(opened[opened < sites], rows))
 
 
-def _as_values(problem: Problem, control: Control) -> Problem:
-    """A problem of plain values in which everyone is served, if only by their group's site."""
-    usable, counts = usable_sites(problem), problem.counts
-    chunks = [*whole_columns(problem, usable, control)]
-    order = np.concatenate([usable[:0], *(chunk for chunk, _ in chunks)])
-    pairs = Columns.joined([it.take(np.arange(len(chunk), dtype=np.int32)) for chunk, it in chunks])
-    pairs = pairs.take(np.argsort(order).astype(np.int32))
-    lengths = np.zeros(len(problem.site_ids), np.int64)
-    lengths[usable] = pairs.lengths
-    real = Columns.packed(lengths, pairs.customer, pairs.value * problem.goal.is_a_sum)
-    extra, room = _floors(problem).left_out(0.0)
-    if (barred := int(room.sum()) + problem.least_served - int(counts.sum())) > 0:
-        # The target lets fewer go unserved than the floors do, so others take the spare places.
-        customer = np.insert(extra.customer, extra.end, len(counts))
-        extra = Columns.packed(extra.lengths + 1, customer, np.zeros(len(customer)))
-        counts = np.append(counts, barred)
-    source = ValueSource(Columns.joined([real, extra]), len(counts))
-    longer = problem.with_last_site(source, len(room))
-    longer.capacity[-len(room) :] = room
-    if problem.goal.counts_sites:
-        longer.bonus[: -len(room)], longer.bonus[-1] = -1.0, problem.standing
-    ids = np.resize(problem.customer_ids, len(counts))
-    plain = replace(longer, goal=Paper(), allocation=SPLIT, day=None, incumbent=None, today=None)
-    return replace(plain, counts=counts, customer_ids=ids, customer_rows=None, serve_all=True)
+def _fair_start(
+    plain: Problem, floors: Floors, pairs: Columns, options: Options, control: Control
+) -> Indices | None:
+    """Sites that keep the floors, or nearly: the people of a group that is short count for more.
+
+    Swaps seldom get there alone, as they cannot foresee that a closure takes a group too low.
+    """
+    start, lift = plain.start, np.zeros(len(floors.names))
+    brief = TrialControl(control, control.remaining / 2)
+    for _ in range(_MOST_REWEIGHTINGS):
+        lifted = pairs._replace(value=pairs.value + lift[floors.group][pairs.customer])
+        asked = replace(plain, source=ValueSource(lifted, len(plain.counts)), start=start)
+        if (plan := method_named("local-search").solve(asked, options, brief).plan) is None:
+            break
+        start, served = plain.chosen(plan.sites), floors.served(*plan.assignment[1:3])
+        if not (is_short := served < floors.needed).any():
+            break
+        lift[is_short] += _RISE * (1 + lift[is_short])
+    return start
 
 
 def _out_of_reach(problem: Problem, control: Control) -> Finding | None:

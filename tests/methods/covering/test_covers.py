@@ -85,7 +85,7 @@ def test_the_mip_finishes_what_a_weak_search_leaves(monkeypatch, is_large):
     monkeypatch.setattr(max_cover, "_FIRST_SWEEPS", 0)
     monkeypatch.setattr(set_cover, "_FIRST_EFFORT_A_PAIR", 0)
     monkeypatch.setattr(set_cover, "_EFFORT_A_PAIR", 0)
-    monkeypatch.setattr(program, "_MOST_PAIRS_IN_PROCESS", 0 if is_large else 10**6)
+    monkeypatch.setattr(program, "MOST_PAIRS_IN_PROCESS", 0 if is_large else 10**6)
     counts = np.random.default_rng(0).integers(1, 50, 200)
     covering = travel_problem(plane(3, 200), 14, "coverage", 150, counts=counts)
     fewest = travel_problem(plane(3, 200), 200, "fewest", 150)

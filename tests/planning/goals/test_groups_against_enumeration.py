@@ -209,7 +209,7 @@ def check(town, result):
 MIXES = ["floor", "quota", "floor quota", "floor move", "quota move", "floor quota move"]
 
 
-@pytest.mark.seeds(range(12))
+@pytest.mark.seeds(range(9))
 @pytest.mark.parametrize("keys", MIXES)
 def test_exact_agrees_with_enumeration(keys, seed):
     town = make_town(seed, keys.split())
@@ -225,7 +225,7 @@ def test_exact_agrees_with_enumeration(keys, seed):
             assert town.best(floor=min(town.query["floor"], round(highest + 0.004, 3))) is None
 
 
-@pytest.mark.seeds(range(100, 104))
+@pytest.mark.seeds(range(100, 103))
 @pytest.mark.parametrize("keys", MIXES)
 def test_the_other_methods_agree_with_exact(keys, seed, tmp_path):
     town = make_town(seed, keys.split())

@@ -1,6 +1,6 @@
 """Which sites reach which customers, as a matrix of ones, and the reductions that shrink it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -29,6 +29,17 @@ class Lists(NamedTuple):
         return np.diff(self.start)
 
 
+class RowFloors(NamedTuple):
+    """The least weight to cover in each group. The rows are in the order of their groups."""
+
+    group: Indices  # by row
+    needed: Floats
+
+    def surplus(self, covered: Floats) -> Floats:
+        """By group, given the weight that is covered of each row."""
+        return np.bincount(self.group, covered, len(self.needed)) - self.needed
+
+
 @dataclass(frozen=True)
 class Cover:
     """A row stands for one or more customers, and a column for a site that is free to open."""
@@ -36,14 +47,22 @@ class Cover:
     sites: Indices  # by column: its number in the problem
     weight: Floats  # by row: a whole number
     matrix: Any  # a sparse array of columns by rows
+    floors: RowFloors | None = None
 
     @classmethod
-    def of(cls, sites: Indices, weight: Floats, lengths: Counts, row: Indices) -> "Cover":
+    def of(
+        cls,
+        sites: Indices,
+        weight: Floats,
+        lengths: Counts,
+        row: Indices,
+        floors: RowFloors | None = None,
+    ) -> "Cover":
         """`row` holds each site's rows in turn, in any order."""
         entries = np.ones(len(row), np.bool_), row, offsets(lengths).astype(np.int32)
         matrix = csr_array(entries, shape=(len(sites), len(weight)))
         by_row = matrix.tocsc()
-        cover = cls(sites, weight, by_row.tocsr())  # the quickest way to sort the columns
+        cover = cls(sites, weight, by_row.tocsr(), floors)  # the quickest way to sort the columns
         vars(cover)["rows"] = _lists(by_row)
         return cover
 
@@ -68,10 +87,25 @@ class Cover:
         return sums
 
     def only_columns(self, kept: Mask) -> "Cover":
-        return self if kept.all() else Cover(self.sites[kept], self.weight, self.matrix[kept])
+        return (
+            self if kept.all() else replace(self, sites=self.sites[kept], matrix=self.matrix[kept])
+        )
 
     def only_rows(self, kept: Mask) -> "Cover":
-        return self if kept.all() else Cover(self.sites, self.weight[kept], self.matrix[:, kept])
+        if kept.all():
+            return self
+        floors = self.floors and self.floors._replace(group=self.floors.group[kept])
+        return Cover(self.sites, self.weight[kept], self.matrix[:, kept], floors)
+
+    @cached_property
+    def pieces(self) -> "Cover":
+        """Each column cut into one for each group. Their `sites` are the columns' numbers."""
+        assert self.floors is not None
+        (start, row), matrix = self.columns, self.matrix
+        cuts = np.union1d(start, 1 + np.flatnonzero(np.diff(self.floors.group[row])))
+        column = np.searchsorted(start, cuts[:-1], "right").astype(np.int32) - 1
+        entries = matrix.data, row, cuts.astype(np.int32)
+        return Cover(column, self.weight, csr_array(entries, shape=(len(column), matrix.shape[1])))
 
     def columns_of(self, sites: Indices) -> Indices:
         return where(np.isin(self.sites, sites))
@@ -145,13 +179,15 @@ def reduced(cover: Cover, control: Control, *, needs_every_row: bool, has_rules:
 def _with_equal_rows_merged(cover: Cover) -> Cover:
     keys = np.random.default_rng(0).integers(2**63, size=len(cover.sites))
     sums = np.zeros(len(cover.weight), np.int64)
+    if cover.floors:  # equal rows of different groups then have different sums
+        sums += cover.floors.group
     _sum_keys(cover.rows, keys, sums)
     _, first, group = np.unique(sums, return_index=True, return_inverse=True)
     same = first[group]
     _part_unequal(cover.rows, same)
     weight = np.bincount(same, cover.weight, len(same)).astype(np.float64)
     kept = same == np.arange(len(same))
-    return cover if kept.all() else Cover(cover.sites, weight[kept], cover.matrix[:, kept])
+    return cover if kept.all() else replace(cover, weight=weight).only_rows(kept)
 
 
 @kernel

@@ -15,6 +15,8 @@ from mitlp_opt.problem.rules import NO_ROWS, Room, Rules, may_swap
 _OPEN, _UNCOVERED, _STEP, _EFFORT, _RANDOM = range(5)
 _EFFORT_A_STEP = 200  # beside the pairs that it reads
 _NEGLIGIBLE = 10  # temperatures below the best gain
+# A group's penalty changes by these powers of e in a sweep, while it is short and while it is not.
+_RISE, _FALL, _LEAST_PENALTY, _MOST_PENALTY = 0.3, -0.03, 0.5, 1000.0
 
 
 class Opening(NamedTuple):
@@ -52,6 +54,26 @@ class Opening(NamedTuple):
     def effort(self) -> int:
         """About how many pairs have been read."""
         return int(self.tally[_EFFORT])
+
+
+class Fairness(NamedTuple):
+    """Beside an `Opening` of a cover's pieces: its open columns, and how each group stands."""
+
+    first: Counts  # by column: its first piece
+    group: Indices  # by piece
+    chosen: Indices
+    surplus: Floats  # by group: the weight that is covered beyond its floor
+    penalty: Floats  # by group: for each unit of weight that it is short
+
+    @classmethod
+    def of(cls, cover: Cover, chosen: Indices, seed: int) -> tuple[Opening, "Fairness"]:
+        assert cover.floors is not None
+        pieces, (start, row) = cover.pieces, cover.pieces.columns
+        opening = Opening.of(pieces, cover.weight, pieces.columns_of(chosen), seed)
+        first = np.searchsorted(pieces.sites, np.arange(len(cover.sites) + 1))
+        surplus = cover.floors.surplus(cover.weight * (opening.times > 0))
+        group = cover.floors.group[row[start[:-1]]]
+        return opening, cls(first, group, chosen.copy(), surplus, np.ones(len(surplus)))
 
 
 class Limits(NamedTuple):
@@ -266,4 +288,47 @@ def anneal(it: Opening, temperatures: Floats, best: Indices, to_beat: float) -> 
             to_beat = gained
             for slot in range(size):
                 best[slot] = it.opened[slot]
+    return to_beat
+
+
+@kernel
+def anneal_fairly(
+    it: Opening, fair: Fairness, temperatures: Floats, best: Indices, to_beat: float
+) -> float:
+    """As `anneal`, but a shortfall has a penalty, and only columns that keep the floors count."""
+    gained, (first, group, chosen, surplus, penalty) = 0.0, fair
+    rise, fall = math.exp(_RISE / len(chosen)), math.exp(_FALL / len(chosen))
+    for temperature in temperatures:
+        slot = int(_random(it) * len(chosen))
+        column = current = int(chosen[slot])
+        for place in range(it.tally[_OPEN] - 1, -1, -1):
+            piece = it.opened[place]
+            if first[current] <= piece < first[current + 1]:
+                gained -= it.loss[piece]
+                surplus[group[piece]] -= it.loss[piece]
+                _close(it, place)
+        leading = -np.inf
+        for other in range(len(first) - 1):
+            worth = 0.0
+            for piece in range(first[other], first[other + 1]):
+                its, gain = np.uint32(group[piece]), it.gain[piece]
+                worth += gain + penalty[its] * min(gain, max(0.0, -surplus[its]))
+            if other == current or worth > max(0.0, leading - _NEGLIGIBLE * temperature):
+                draw = worth - temperature * math.log(-math.log(_random(it) + 1e-300))
+                if draw > leading:
+                    column, leading = other, draw
+        chosen[slot], is_fair = column, True
+        for piece in range(first[column], first[column + 1]):
+            gained += it.gain[piece]
+            surplus[group[piece]] += it.gain[piece]
+            _open(it, piece)
+        for i, spare in enumerate(surplus):
+            is_fair &= spare >= 0
+            changed = penalty[i] * (rise if spare < 0 else fall)
+            penalty[i] = min(_MOST_PENALTY, max(_LEAST_PENALTY, changed))
+        it.tally[_EFFORT] += _EFFORT_A_STEP + 2 * len(group)
+        if is_fair and gained > to_beat:
+            to_beat = gained
+            for slot in range(len(chosen)):
+                best[slot] = chosen[slot]
     return to_beat

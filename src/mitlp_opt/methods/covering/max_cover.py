@@ -4,6 +4,7 @@ import math
 from collections.abc import Generator, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import chain, count
 
 import numpy as np
@@ -12,16 +13,24 @@ from mitlp_opt.core.arrays import Indices, Mask, where
 from mitlp_opt.core.control import Control, Stopped
 from mitlp_opt.methods.assignment.pairs import keep_best_pairs
 from mitlp_opt.methods.covering.bracket import MOST_LEVELS
-from mitlp_opt.methods.covering.cover import Cover, completed, free_sites, reduced
-from mitlp_opt.methods.covering.local_search import Opening, anneal, open_greedily
+from mitlp_opt.methods.covering.cover import Cover, RowFloors, completed, free_sites, reduced
+from mitlp_opt.methods.covering.local_search import (
+    Fairness,
+    Opening,
+    anneal,
+    anneal_fairly,
+    open_greedily,
+)
 from mitlp_opt.methods.covering.pairs import can_fill
-from mitlp_opt.methods.covering.program import Program, solve_program
+from mitlp_opt.methods.covering.program import MOST_PAIRS_IN_PROCESS, Program, solve_program
 from mitlp_opt.methods.covering.relaxation import Relaxation
 from mitlp_opt.methods.covering.sample import pairs_of_rows
 from mitlp_opt.methods.start import fitting_start
+from mitlp_opt.problem.feasibility import no_choice
+from mitlp_opt.problem.floors import Floors
 from mitlp_opt.problem.problem import Assignment, Options, Outcome, Plan, Problem
 
-_MOST_PAIRS = 40_000_000
+_MOST_PAIRS, _MOST_PAIRS_WITH_FLOORS = 40_000_000, 150_000_000  # the general search is slower there
 _FEW_PAIRS = 3000  # up to here the general search ends sooner than HiGHS
 _ROUNDS_OF_PRICES = 25
 _PRECISE = 0.01  # of the gap
@@ -41,7 +50,8 @@ def is_max_cover(problem: Problem, control: Control) -> bool:
     if not is_plain or problem.serve_all or problem.rules or problem.bonus[~problem.required].any():
         return False
     columns, rest = problem.source.outline(control)
-    if (rest > -np.inf).any() or not _FEW_PAIRS < len(columns.value) <= _MOST_PAIRS:
+    most = _MOST_PAIRS_WITH_FLOORS if isinstance(problem.allocation, Floors) else _MOST_PAIRS
+    if (rest > -np.inf).any() or not _FEW_PAIRS < len(columns.value) <= most:
         return False
     return bool((columns.value == 1).all()) and not can_fill(problem, control)
 
@@ -59,9 +69,16 @@ class MaxCover:
 
         sites = free_sites(problem)
         sites = sites[problem.capacity[sites] > 0]
-        row_of = np.where(counts > 0, np.cumsum(counts > 0) - 1, -1).astype(np.int32)
+        rows, row_of, row_floors = where(counts > 0), np.full(len(counts), -1, np.int32), None
+        if isinstance(floors := problem.allocation, Floors):
+            rows = rows[np.argsort(floors.group[rows], kind="stable")]
+            lacking = floors.needed - floors.served(served.customer, served.amount)
+            row_floors = RowFloors(floors.group[rows], np.ceil(lacking.clip(0) / self.unit))
+        row_of[rows] = np.arange(len(rows))
         pairs = pairs_of_rows(self._columns.view(sites), row_of, -np.inf)
-        self.whole = Cover.of(sites, counts[counts > 0] / self.unit, pairs.lengths, pairs.customer)
+        self.whole = Cover.of(
+            sites, counts[rows] / self.unit, pairs.lengths, pairs.customer, row_floors
+        )
         self._busiest = sites[np.argsort(-pairs.lengths, kind="stable")]
         self._reduced: Cover | None = None
 
@@ -70,13 +87,21 @@ class MaxCover:
         return self._reduced
 
     def solve(
-        self, k: int, options: Options, control: Control, needed: float = -math.inf
+        self,
+        k: int,
+        options: Options,
+        control: Control,
+        needed: float = -math.inf,
+        proves: bool = True,
     ) -> Outcome:
-        """It also ends once its bound is below `needed`."""
+        """It also ends once its bound is below `needed`, or early if it `proves` nothing."""
         problem = replace(self._problem, k=k)
         search = _Search(self, k - int(problem.required.sum()), needed, options, control)
         with suppress(Stopped, KeyboardInterrupt):
-            search.run(fitting_start(problem))
+            search.run(fitting_start(problem), MOST_LEVELS if proves else 1)
+        if not search.has_plan:
+            is_none = search.bound < self.fixed + self.unit * search.least
+            return Outcome(bound=search.bound, infeasible=no_choice(problem) if is_none else None)
         sites = completed(problem, search.chosen, self._busiest)
         assert sites is not None
         return Outcome(Plan(sites, self._assignment(sites)), search.bound)
@@ -99,25 +124,33 @@ class _Search:
         self._cover = cover = covers.whole
         self._random = np.random.default_rng(options.seed)
         self._too_little = float(np.ceil((needed - covers.fixed) / covers.unit)) - 1
-        self.chosen, self._value, self._bound = cover.sites[:0], 0.0, math.inf
+        self.least = float(cover.floors.needed.sum()) if cover.floors else 0.0  # that a plan covers
+        self.chosen, self._bound = cover.sites[:0], math.inf
+        self._value = self.least - bool(self.least)
         alone = np.sort(cover.worth(cover.weight))[::-1]
-        self._lower_bound(min(cover.weight[cover.rows.lengths > 0].sum(), alone[:slots].sum()))
+        near = cover.weight * (cover.rows.lengths > 0)
+        is_short = cover.floors and (cover.floors.surplus(near) < 0).any()
+        self._lower_bound(-1.0 if is_short else min(near.sum(), alone[:slots].sum()))
 
     @property
     def bound(self) -> float:
         return self._covers.fixed + self._covers.unit * self._bound
 
     @property
+    def has_plan(self) -> bool:
+        return self._value >= self.least
+
+    @property
     def _to_beat(self) -> float:
         """A plan that covers no more than this is of no use, or within the gap of the best one."""
         slack = abs(self._covers.fixed / self._covers.unit + self._value) * self._gap
-        return max(self._too_little, self._value + math.floor(slack))
+        return max(self._too_little, self._value + math.floor(slack) * self.has_plan)
 
     @property
     def _is_closed(self) -> bool:
         return self._bound <= self._to_beat
 
-    def run(self, start: Indices) -> None:
+    def run(self, start: Indices, levels: int) -> None:
         self._keep(self._cover, self._opening(self._cover, start).chosen)
         if self._is_closed:
             return
@@ -125,19 +158,28 @@ class _Search:
         cover = self._covers.reduced(self._control)
         if len(cover.sites) <= self._slots:
             self._keep(cover, np.arange(len(cover.sites), dtype=np.int32))
+            self._lower_bound(self._value)
             return
         relaxation = Relaxation(cover, self._slots)
         _finish(self._anneal(cover, _FIRST_SWEEPS, _WARM))
-        for level in range(MOST_LEVELS):
+        # With floors the bound is seldom tight, and on a small cover the first plans are the best.
+        needs_branches = cover.floors and cover.pairs <= MOST_PAIRS_IN_PROCESS
+        for level in range(levels):
             self._price(cover, relaxation, _ROUNDS_OF_PRICES * 4**level)
             sweeps = min(_MOST_SWEEPS, _FIRST_SWEEPS * 4 ** (level + 1))
             _finish(self._anneal_favoured(cover, relaxation, sweeps))
-            if self._is_closed or (level and not self._solve_program(cover, relaxation, level - 1)):
+            effort = level + 1 if levels > 1 and needs_branches else level - 1
+            if self._is_closed or (
+                effort >= 0 and not self._solve_program(cover, relaxation, effort)
+            ):
                 return
 
     def _keep(self, cover: Cover, columns: Indices) -> None:
         columns = self._cover.columns_of(cover.sites[columns])
-        value = float(self._cover.weight[self._cover.covered(columns)].sum())
+        covered = self._cover.weight * self._cover.covered(columns)
+        if (floors := self._cover.floors) and (floors.surplus(covered) < 0).any():
+            return
+        value = float(covered.sum())
         if value > self._value or not len(self.chosen):
             self.chosen, self._value = self._cover.sites[columns], value
             self._control.objective = self._covers.fixed + self._covers.unit * value
@@ -206,14 +248,18 @@ class _Search:
         if len(best) < self._slots:  # they cover all that can be covered
             return cover.sites[best]
         steps, done, chunk, lead = sweeps * self._slots, 0, self._slots, 0.0
-        hottest *= (scale := self._value / self._slots)
+        hottest *= (scale := max(self._value, cover.weight[opening.times > 0].sum()) / self._slots)
+        run = partial(anneal, opening)
+        if cover.floors:
+            opening, fairness = Fairness.of(cover, best, int(self._random.integers(2**62)))
+            run, lead = partial(anneal_fairly, opening, fairness), -math.inf
         while done < steps and not self._is_closed:
             self._control.check()
             self._control.report("annealing")
             progress = np.arange(done, min(steps, done + chunk)) / steps
             temperatures, effort = hottest * (scale * _COLD / hottest) ** progress, opening.effort
             before = cover.weight[opening.times > 0].sum()
-            if (greatest := anneal(opening, temperatures, best, lead)) > lead:
+            if (greatest := run(temperatures, best, lead)) > lead:
                 self._keep(cover, best)
             lead = greatest - (cover.weight[opening.times > 0].sum() - before)
             done, chunk = done + chunk, max(1, chunk * _EFFORT_A_CALL // (opening.effort - effort))
@@ -245,7 +291,9 @@ class _Search:
                 next(steps)
             return self._is_closed
 
-        program = Program(core.sites, core.matrix, core.weight, 0, self._slots, to_beat)
+        program = Program(
+            core.sites, core.matrix, core.weight, 0, self._slots, to_beat, floors=core.floors
+        )
         return solve_program(program, level, self._control, hear, search)
 
 

@@ -141,6 +141,7 @@ class _Search:
     def _ask_inner(self, trial: float, level: int, is_greedy: bool = False) -> bool:
         problem, bracket, needed = self._problem, self._bracket, self._problem.least_served
         question = replace(problem.without_demands(), bonus=np.zeros(len(problem.bonus)))
+        question = replace(question, allocation=problem.allocation)  # any floors still hold
         if self._is_center:
             question = replace(question, source=WithinSource(self._near(trial).source, -trial))
         else:
@@ -190,16 +191,16 @@ class _Search:
 
     def _offer(self, plan: Plan) -> None:
         problem, (sites, rows) = self._problem, plan
-        if (served := rows.amount.sum()) >= problem.least_served:
+        if problem.is_enough(rows):
             value = score_rows(problem, plan, self._control.threads).value
             self._keep(sites, rows._replace(value=value))
-        if self._is_center and served >= _NEARLY_ALL * problem.least_served:
+        if self._is_center and rows.amount.sum() >= _NEARLY_ALL * problem.least_served:
             self._offer_sites(sites)
 
     def _offer_sites(self, sites: Indices) -> None:
         problem = self._problem
         rows = allocator_of(problem).assign_quickly(problem, sites, self._control)
-        if rows.amount.sum() >= problem.least_served:
+        if problem.is_enough(rows):
             self._keep(sites, rows)
 
     def _keep(self, sites: Indices, rows: Assignment) -> None:

@@ -8,30 +8,33 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import eye_array, hstack
+from scipy.sparse import csr_array, eye_array, hstack
 
 from mitlp_opt.core.arrays import Floats, Indices
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.highs import new_highs
+from mitlp_opt.methods.covering.cover import RowFloors
 from mitlp_opt.methods.mip.backends import Reporter, SolverNews, follow_highs
 from mitlp_opt.methods.mip.supervise import SolverFailed, supervise
 from mitlp_opt.methods.rules_in_mip import add_rules
 from mitlp_opt.problem.rules import Rules
 
 # HiGHS cannot be stopped in its first LP, so a larger MIP gets a process that can be ended.
-_MOST_PAIRS_IN_PROCESS = 40_000
+MOST_PAIRS_IN_PROCESS = 40_000
 _MOST_PAIRS, _MOST_CLASHES = 5_000_000, 200_000
 _FIRST_BRANCHES, _FIRST_SECONDS = 500, 5.0
 _TOLERANCE = 1e-6
 # On a large cover the simplex method takes ten times as long over the first LP, and the local
 # search finds better plans than HiGHS's heuristics do.
-_LARGE_OPTIONS = {
-    "mip_lp_solver": "ipm",
+_NO_HEURISTICS = {
     "mip_heuristic_effort": 0.0,
     **dict.fromkeys(
         (f"mip_heuristic_run_{it}" for it in ("rins", "rens", "root_reduced_cost")), False
     ),
 }
+_LARGE_OPTIONS = {"mip_lp_solver": "ipm", **_NO_HEURISTICS}
+# Floors leave a wide gap at the root, which many cheap branches close soonest.
+_FLOOR_OPTIONS = {"mip_pscost_minreliable": 0, "mip_allow_restart": False, **_NO_HEURISTICS}
 
 
 class Program(NamedTuple):
@@ -44,6 +47,7 @@ class Program(NamedTuple):
     most: int
     to_beat: float  # a whole number
     rules: Rules | None = None
+    floors: RowFloors | None = None
 
 
 def solve_program(
@@ -64,7 +68,7 @@ def solve_program(
     clashes = rules.spacing.count_clashes(places) if rules else 0
     if size > _MOST_PAIRS or clashes > _MOST_CLASHES:
         return True
-    is_small = size + clashes <= _MOST_PAIRS_IN_PROCESS
+    is_small = size + clashes <= MOST_PAIRS_IN_PROCESS
     search = None if is_small or control.threads == 1 else search
     seconds = min(control.remaining, math.inf if is_small or search else _FIRST_SECONDS * 3**level)
     news: deque[SolverNews] = deque()
@@ -92,6 +96,7 @@ def solve_program(
     deadline = time.time() + seconds
     branches = min(2**30, _FIRST_BRANCHES * 6 ** (level + bool(search)))
     options = {"mip_max_nodes": branches, **({} if is_small or rules else _LARGE_OPTIONS)}
+    options |= _FLOOR_OPTIONS if program.floors else {}
     solve = partial(_solve, program, options, deadline)
     try:
         supervise(solve, is_small, deadline, control, news.append, meanwhile, bool(search))
@@ -130,6 +135,15 @@ def _solve(
     limits = np.full(rows, float(weight is None)), np.full(rows, np.inf)
     highs.addRows(rows, *limits, matrix.nnz, matrix.indptr[:-1], matrix.indices, matrix.data)
     highs.addRow(program.fewest, program.most, size, places, np.ones(size))
+    if program.floors:
+        group, needed = program.floors
+        members = csr_array((weight, (group, np.arange(rows))), shape=(len(needed), rows))
+        # Each floor is also a knapsack of the columns alone, from which HiGHS can make cuts.
+        alone = (members @ program.matrix.T).tocsr()
+        alone.data = np.minimum(alone.data, needed.repeat(np.diff(alone.indptr)))
+        limits = needed - 0.5, np.full(len(needed), np.inf)  # whole columns cover whole weights
+        for it, first in ((members, size), (alone, 0)):
+            highs.addRows(len(needed), *limits, it.nnz, it.indptr[:-1], first + it.indices, it.data)
     if program.rules:
         add_rules(highs, program.rules, places)
     follow_highs(highs, places, Reporter(program.sites, 1.0, tell, must_stop))

@@ -1,20 +1,21 @@
 """The linear relaxation of a cover, by a restarted primal-dual method with Halpern's averaging.
 
 Each row has a price, of at most its weight. Any such prices give a true bound, so the method can
-stop at any step.
+stop at any step. A floor's multiplier lifts the weights of its group.
 """
 
 import math
 
 import numpy as np
 
-from mitlp_opt.core.arrays import Floats
+from mitlp_opt.core.arrays import Counts, Floats, offsets
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.jit import kernel
 from mitlp_opt.methods.covering.cover import Cover, spread
 
 _STEPS_A_ROUND = 20
 _ROUNDING = 1e-11  # of a sum of many prices
+_DOUBT = 3.0  # shares that miss a floor are judged as if it took so many times more to meet it
 # It restarts when a step has shrunk by these shares, or the run is this share of all steps.
 _ENOUGH, _ENOUGH_IF_RISING, _LONG_RUN = 0.2, 0.8, 0.36
 
@@ -39,6 +40,10 @@ class Relaxation:
         self._anchor = self._point.copy()
         self._balance = float(self._row_step.mean() if slots is None else self._weight.mean() / 4)
         self._charge = 1.0
+        if floors := cover.floors:
+            self._first = offsets(np.bincount(floors.group, minlength=len(floors.needed)))
+            self._lift, self._spare = np.ones(len(floors.needed)), floors.surplus(cover.weight)
+            self._weight = cover.weight.copy()
         self._steps = self._run = 0
         self._first_move = self._last_move = math.inf
         self.bound = math.inf
@@ -86,6 +91,9 @@ class Relaxation:
         np.clip(wanted - step * self._charge, 0, 1, out=new_share)
         spread(self._cover.columns, new_share, new_coverage)
         rise = self._balance * self._row_step * (1 - 2 * new_coverage + coverage)
+        if self._cover.floors:
+            rows = self._cover.weight, price + rise, self._row_step
+            _lift_weights(self._first, *rows, self._balance * self._spare, self._lift, self._weight)
         np.clip(price + rise, 0, self._weight, out=new_price)
         spread(self._cover.rows, new_price, new_worth)
         return after
@@ -102,10 +110,41 @@ class Relaxation:
         earned = np.maximum(0.0, worth - margin).sum() + margin * (self._slots or 0)
         total = self._weight.sum()
         bound = float(total - price.sum() + earned + _ROUNDING * (total + earned)) + self._offset
+        value = (self._weight * np.minimum(1.0, coverage)).sum() + self._offset
+        if floors := self._cover.floors:
+            bound -= float((self._lift - 1) @ floors.needed)
+            covered = self._cover.weight * np.minimum(1.0, coverage)
+            value = covered.sum() + _DOUBT * self._lift @ floors.surplus(covered).clip(max=0)
         if bound < self.bound:
             self.bound, self._worth = bound, worth
-        value = (self._weight * np.minimum(1.0, coverage)).sum() + self._offset
         self.reached = max(self.reached, value - (self.share.sum() if self._slots is None else 0))
+
+
+@kernel
+def _lift_weights(
+    first: Counts,
+    weight: Floats,
+    wanted: Floats,
+    step: Floats,
+    spare: Floats,
+    lift: Floats,
+    lifted: Floats,
+) -> None:
+    """For each group, by Newton's method, the least `lift` from 1 on at which the `wanted` prices
+    exceed the lifted weights by no more than its floor can `spare`."""
+    for group in range(len(lift)):
+        for _ in range(20):
+            before, excess, slope = lift[group], -spare[group], 0.0
+            for row in range(first[group], first[group + 1]):
+                over = wanted[row] - before * weight[row]
+                if over > 0:
+                    excess += weight[row] * over / step[row]
+                    slope += weight[row] ** 2 / step[row]
+            lift[group] = max(1.0, before + excess / slope if slope else before * (excess >= 0))
+            if abs(lift[group] - before) <= 1e-7:
+                break
+        for row in range(first[group], first[group + 1]):
+            lifted[row] = lift[group] * weight[row]
 
 
 @kernel
