@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from mitlp_opt.core.arrays import Indices
-from mitlp_opt.core.control import Control, Stopped, TrialControl
+from mitlp_opt.core.control import Control, ConvertedControl, Stopped, TrialControl
 from mitlp_opt.core.figures import share
 from mitlp_opt.core.findings import Finding
 from mitlp_opt.methods.branching.pruner import Pruner
@@ -36,7 +36,8 @@ class Search:
         self._table = Table.of(problem, control)
         self.plans = plans = Plans(problem, self._table, control)
         ceiling = plans.offset + plans.scale + problem.bonus.clip(0).sum()
-        self.pruner = _Aimed(plans, options.gap, control, ceiling)
+        told = ConvertedControl(control, lambda bound: bound + plans.baseline)
+        self.pruner = _Aimed(plans, options.gap, told, ceiling)
         self.pruner.aim = needed - plans.baseline
         self._random = np.random.default_rng(options.seed)
 
@@ -100,11 +101,6 @@ class _Aimed(Pruner):
         if self.aim == -math.inf:
             return super().cutoff
         return math.inf if self.best.value >= self.aim else math.nextafter(self.aim, -math.inf)
-
-    def note(self, open_bound: float, stage: str) -> None:
-        super().note(open_bound, stage)
-        if self._control.bound is not None:
-            self._control.bound += self.best.baseline
 
 
 def solve_exact(problem: Problem, options: Options, control: Control) -> Outcome:
