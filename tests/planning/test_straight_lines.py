@@ -18,6 +18,7 @@ from mitlp_opt.core.control import Control
 from mitlp_opt.demand.build import build_problem
 from mitlp_opt.instance.query import Query
 from mitlp_opt.methods import reduction
+from mitlp_opt.methods.assignment.pairs import two_best
 from mitlp_opt.results.layers import make_layers
 
 ROOT = Path(__file__).parents[2]
@@ -80,6 +81,18 @@ def test_nearest_sites_and_single_pairs_are_those_of_the_columns(seed):
     assert (source.nearest(chosen) == np.where(np.isnan(table).all(0), -1, best)).all()
     site, customer = np.indices(table.shape, np.int32).reshape(2, -1)
     assert np.array_equal(source.pairs(chosen[site], customer)[0], table.ravel(), equal_nan=True)
+
+
+@pytest.mark.seeds(range(5))
+def test_the_two_best_of_many_sites_are_those_of_the_columns(seed):
+    random, _, people, sites = region(seed, 200, 400)
+    data = mo.Instance(points=people, sites=sites.assign(cost=1), crs=4326).data
+    problem = build_problem(data, Query(goal="cost", travel_cost=0.37), Control())
+    chosen = random.permutation(400).astype(np.int32)[:300]
+    table, best = dense(problem.values(chosen), 200), two_best(problem, chosen, Control())
+    assert (best.slot == np.argsort(-table, axis=0, kind="stable")[:2]).all()
+    assert (best.value == -np.sort(-table, axis=0)[:2]).all()
+    assert best.pairs == table.size
 
 
 @pytest.mark.seeds(range(210))

@@ -1,6 +1,7 @@
 """Passes over the site-customer pairs of a set of open sites, however many they are."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, where
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.jit import kernel
-from mitlp_opt.problem.problem import Assignment, Problem
+from mitlp_opt.problem.problem import ROUNDING, Assignment, Problem
 from mitlp_opt.problem.store import stream_columns
 
 # Up to this many sites, making every column at once costs less than finding which are needed.
@@ -132,10 +133,25 @@ def two_best(problem: Problem, sites: Indices, control: Control) -> TwoBest:
     slot, value = np.full(shape, -1, np.int32), np.full(shape, -np.inf)
     place = np.zeros(len(problem.capacity), np.int32)
     place[sites] = np.arange(len(sites))
-    for chunk, columns in stream_columns(problem, sites[problem.capacity[sites] > 0], control):
+    sites = sites[problem.capacity[sites] > 0]
+    near = _two_nearest_or_more(problem, sites, control)
+    for chunk, columns in stream_columns(near or problem, sites, control):
         _keep_two_best(place[chunk], columns, slot, value)
         pairs += len(columns.value)
-    return TwoBest(slot, value, pairs)
+    return TwoBest(slot, value, len(sites) * shape[1] if near else pairs)
+
+
+def _two_nearest_or_more(problem: Problem, sites: Indices, control: Control) -> Problem | None:
+    """Where every column has everyone, the problem with few pairs beyond each one's best two.
+
+    Each half of the sites has a nearest, and the second best is no worse than the worse of those.
+    """
+    positions, everyone = problem.source.positions(), np.arange(len(problem.counts), dtype=np.int32)
+    if positions is None or problem.goal.within is not None or len(sites) <= _FEW_SITES:
+        return None
+    halves = (positions.pairs(positions.nearest(sites[half::2]), everyone)[0] for half in (0, 1))
+    source = problem.source.among(everyone, np.minimum(*halves) * (1 + ROUNDING), control)
+    return None if source is None else replace(problem, source=source)
 
 
 @kernel
