@@ -161,6 +161,20 @@ def test_what_cannot_be_asked_is_refused(instance, keywords, message):
         mo.solve(instance(), **NEAR, **keywords)
 
 
+@pytest.mark.parametrize("keywords", [{"k": 0}, {"close": 1}])
+def test_no_site_is_explained_where_none_may_open(keywords):
+    with pytest.raises(mo.InputError, match="`explain` cannot be combined with"):
+        mo.explain(street(), ["new"], **NEAR, **keywords)
+
+
+def test_a_change_too_small_to_show_is_said_to_be_so():
+    points = [{"x": 1000, "y": 0, "count": 9000}, {"x": -10, "y": 0, "count": 5}]
+    old = [{"x": x, "y": 0} for x in (0, -10)]
+    instance = mo.Instance(points=points, facilities=old)
+    assert "travel very slightly, to 999" in mo.solve(instance, goal="median", close=1).headline
+    assert "covers as many people as today" in mo.solve(instance, close=1, **NEAR).headline
+
+
 def test_the_few_who_travel_further_are_not_shown_to_others():
     points = [{"x": x, "y": 0, "count": count} for x, count in ((37, 1), (5000, 900))]
     old = [{"id": str(x), "x": x, "y": 0} for x in (0, 5000)]

@@ -21,7 +21,7 @@ from mitlp_opt.methods.start import requiring
 from mitlp_opt.problem.problem import Options, Outcome, Plan, Problem
 from mitlp_opt.problem.rows import Row
 
-_MANY_PAIRS = 1_000_000  # of a facility and a customer, in reach or not
+_MANY_PAIRS = 1_000_000  # of a site and a customer, in reach or not
 _SHARE_FOR_A_STEP, _SHARE_IF_NONE_IS_MISSED = 0.25, 0.75  # of the time that is left
 _ROUGH_GAP = 0.005  # a closer one is sought only once the closures are seen to cost nothing
 
@@ -30,9 +30,9 @@ def solve_opening_first(
     solve: Solve, problem: Problem, options: Options, control: Control
 ) -> Outcome:
     """The whole search follows, from that plan, unless the gap is closed by then."""
-    is_large = problem.existing_count * len(problem.counts) > _MANY_PAIRS
+    is_large = int(problem.allowed.sum()) * len(problem.counts) > _MANY_PAIRS
     # Otherwise a site that stays open may do harm.
-    is_plain = "fold" in problem.allocation.reductions and problem.goal.is_a_sum
+    is_plain = "fold" in problem.allocation.reductions and not problem.goal.counts_sites
     if not (is_large and is_plain and all(row.name in CHANGE_KEYS for row in problem.rows)):
         return solve(problem, options, control)
     first: Plan | None = None

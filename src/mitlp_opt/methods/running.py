@@ -8,6 +8,7 @@ from mitlp_opt.methods.allocator import allocator_of
 from mitlp_opt.methods.goals import serving_the_most
 from mitlp_opt.methods.least_change import solve_changing_least
 from mitlp_opt.methods.moves import solve_opening_first
+from mitlp_opt.methods.only_existing import only_existing
 from mitlp_opt.methods.registry import Method, method_named
 from mitlp_opt.methods.searching import run_search
 from mitlp_opt.methods.start import solve_keeping_start
@@ -18,7 +19,7 @@ _SECONDS_FOR_THE_CLOSEST = 5.0
 
 def run_method(method: Method, problem: Problem, options: Options, control: Control) -> Outcome:
     """It begins and ends as `run_search` says."""
-    return run_search(partial(solve_by, method), problem, options, control)
+    return run_search(partial(solve_by, method), only_existing(problem), options, control)
 
 
 def solve_by(method: Method, problem: Problem, options: Options, control: Control) -> Outcome:

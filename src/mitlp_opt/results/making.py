@@ -142,7 +142,7 @@ def make_result(
         today = _served_today(problem, plan.sites, bays)
         closed = np.setdiff1d(where(problem.existing), plan.sites)
         warnings += plan_notices(data, query, problem, plan, score) + doubt_of_before(problem)
-        warnings += unchecked_sites(data)
+        warnings += unchecked_sites(data) if len(problem.new_sites(plan.sites)) else []
         if run.stop.is_set() and status_of(outcome, gap) != "optimal":
             warnings.append(STOPPED_EARLY)
 

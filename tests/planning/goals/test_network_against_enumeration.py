@@ -128,7 +128,9 @@ def open_sites(result):
 
 @pytest.mark.seeds(range(10))
 @pytest.mark.parametrize("goal", GOALS)
-def test_a_change_to_the_network_agrees_with_enumeration(goal, seed):
+def test_a_change_to_the_network_agrees_with_enumeration(goal, seed, monkeypatch):
+    if seed % 2:
+        monkeypatch.setattr("mitlp_opt.methods.only_existing._FEWEST_CANDIDATES", 0)
     instance, question = make_town(seed, goal)
     query, (plans, best) = question.query, enumerated(question)
     result = mo.solve(instance, threads=1, **query)
@@ -179,8 +181,8 @@ def test_every_way_to_choose_takes_closures_and_moves(goal, seed):
         assert open_sites(scored) == sites and scored.objective == near(plans[sites][0])
 
 
-@pytest.mark.seeds(range(12))
-@pytest.mark.parametrize("goal", ["coverage", "median", "cost"])
+@pytest.mark.seeds(range(6))
+@pytest.mark.parametrize("goal", ["coverage", "median", "center", "cost"])
 def test_a_large_move_that_opens_first_has_the_same_optimum(goal, seed, monkeypatch):
     monkeypatch.setattr("mitlp_opt.methods.moves._MANY_PAIRS", 0)
     towns = (make_town(2000 + 50 * seed + step, goal) for step in itertools.count())

@@ -386,6 +386,8 @@ def explain(
     given = None if plan is None else plan_sites(data, plan)
     usual = plan.query if isinstance(plan, Result) else data.query
     query = query_of(data, keywords, k, usual)
+    if 0 in (query.k, query.max_k) and not query.move and given is None:
+        raise InputError("`explain` cannot be combined with a k of 0, at which no site may open.")
     if given is not None:
         refuse_closures(query, "`explain` with a `plan`")
     is_limited = query.budget or query.total_bays is not None or query.kind.finds_k

@@ -78,6 +78,8 @@ class Coverage(Goal):
             surely = quantity(max(0.0, plan.objective - plan.before_bound))
         if not self.is_weighted:
             gain = gain if surely == gain else f"from {surely} to {gain}"
+            if not plan.gain:
+                return f"covers as many people as today{self.reach}"
             change = "loses" if plan.gain < 0 else "gains"
             return f"{change} {self.amount(gain, plan.days)}{self.reach}"
         gain = gain if surely == gain else f"between {surely} and {gain}"

@@ -57,7 +57,8 @@ class Fewest(CountingSites):
     def headline(self, plan: Achieved) -> str:
         who = f"{share(plan.served, plan.customers)} of people"
         who = "everyone" if plan.served >= plan.customers else who
-        sites = counted(int(plan.objective), "new site" if plan.has_existing else "site")
+        kind = "further " if plan.new_sites > plan.objective else "new " * plan.has_existing
+        sites = counted(int(plan.objective), f"{kind}site")  # beyond those that move
         return f"serves {who}{self.reach} with {sites}"
 
     def limits(self) -> dict[str, str]:

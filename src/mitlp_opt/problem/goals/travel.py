@@ -21,6 +21,8 @@ class LeastTravel(Goal):
             return f"leaves the {self.kind} travel at {after}"
         before = quantity(self.per_person(plan.before, plan))
         change = "cuts" if plan.gain > 0 else "raises"
+        if before == quantity(self.per_person(plan.objective, plan)):
+            return f"{change} the {self.kind} travel very slightly, to {after}"
         return f"{change} the {self.kind} travel from {before} to {after}"
 
     def figures(self, plan: Achieved) -> list[Figure]:
