@@ -13,14 +13,15 @@ from mitlp_opt.core.findings import Finding
 from mitlp_opt.core.names import counted
 from mitlp_opt.demand.build import build_problem, find_among, find_sites
 from mitlp_opt.demand.existing import of_candidates
+from mitlp_opt.demand.named_sites import site_ids
 from mitlp_opt.instance.data import InstanceData
-from mitlp_opt.instance.query import Query, query_from
+from mitlp_opt.instance.query import Query
 from mitlp_opt.methods.allocator import allocator_of, with_before
 from mitlp_opt.methods.custom import check_choice
 from mitlp_opt.methods.registry import Method, Solve, method_named
 from mitlp_opt.methods.running import run_method
 from mitlp_opt.planning.keywords import OwnSizeKeywords, run_from, with_keywords
-from mitlp_opt.planning.load import Source, data_of
+from mitlp_opt.planning.load import Source, data_of, query_of
 from mitlp_opt.problem.problem import (
     OPTIMAL_GAP,
     Options,
@@ -47,7 +48,7 @@ def score(
     is too large to prove is searched for within half that time, and a warning says so.
 
     Args:
-        sites: The ids of the candidates to open.
+        sites: The ids or names of the candidates to open.
         closed: The ids of the facilities that close. With `move`, a site that opens stands in for
             one of them, as far as that allows.
 
@@ -60,8 +61,10 @@ def score(
     run = run_from(keywords)
     data = data_of(instance, run)
     names, shut = _checked_names(sites, "sites"), _checked_names(closed, "closed")
+    names = site_ids([data.sites], names, "sites")
+    shut = site_ids([data.existing.sites], shut, "closed") if data.existing else shut
     chosen = np.sort(find_sites(data.sites.ids, names, "sites"))
-    query = query_from(data.query, keywords)
+    query = query_of(data, keywords)
     shut += tuple(sorted(set(query.exclude) - {*of_candidates(data, query.exclude), *shut}))
     if not names and not shut:
         raise InputError("sites: give at least one site id")
@@ -73,7 +76,7 @@ def score(
             + f" and at most {min(query.move or 0, len(names)):,} can move" * bool(query.move)
         )
     if query.k is not None or not query.kind.finds_k:
-        query = query_from(data.query, keywords, k=len(names) - moved)
+        query = query_of(data, keywords, k=len(names) - moved)
     query = replace(query, close=close) if shut else query
     method = replace(method_named("exact"), name="score")
 

@@ -6,6 +6,7 @@ import threading
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import mitlp_opt as mo
@@ -177,3 +178,42 @@ def test_a_plan_comes_before_a_slow_before(call, monkeypatch):
     answer = getattr(mo, call)(town, k=3, goal="coverage", within=300, stop=stop, **asked)
     result = answer.result if call == "explain" else answer.results[3 if call == "curve" else 0]
     assert len(result.sites) == 3 and answer.cut_short == "stop" and answer.before is None
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        {"goal": "coverage", "within": 450, "by": "side", "floor": 0.25},
+        {"goal": "median", "quota": {"side": [None, 2]}},
+        {"goal": "market", "outside": 300},
+    ],
+    ids=lambda query: [*query][-1],
+)
+@pytest.mark.seeds(range(2))
+def test_nesting_takes_any_allocation_and_any_limit(query, seed):
+    random = np.random.default_rng(seed)
+
+    def places(size, **more):
+        x, y = random.uniform(0, 1000, (2, size))
+        return pd.DataFrame({"x": x, "y": y, "side": ["a", "b"] * (size // 2), **more})
+
+    ids = [*"uvwxyz"]
+    points = places(12, count=random.integers(1, 9, 12))
+    capacity = {"capacity": 17} if "whole" in query else {}
+    town = mo.Instance(points=points, sites=places(6, id=ids, **capacity))
+    stages = [{}, {}, {}]
+    for size, plans in enumerate(stages, 1):
+        for sites in itertools.combinations(ids, size):
+            if (result := mo.solve(town, size, require=sites, threads=1, **query)).has_plan:
+                plans[frozenset(sites)] = result.objective
+    check(town, query, "k", stages, min if query["goal"] == "median" else max)
+
+
+def test_a_curve_of_market_share_says_where_it_meets_a_target():
+    town = mo.Instance.from_travel([[1, 1], [1, 1], [1, 1]], existing=[True, False, False])
+    curve = mo.curve(town, goal="market", min_travel=1, target=0.6)
+    assert list(curve.points["market_share"]) == pytest.approx([1 / 2, 2 / 3])
+    assert "target of 60% first at 2 sites" in curve.warnings[-1]
+    table = mo.compare(list(curve.results.values())).plans
+    assert list(table["market_share"]) == list(curve.points["market_share"])
+    assert table["is_comparable"][1] and table["newly_served"][1] == pytest.approx(1 / 3)

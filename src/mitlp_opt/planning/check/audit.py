@@ -14,7 +14,7 @@ from mitlp_opt.core.findings import Finding
 from mitlp_opt.demand.build import build_problem, category_of, goal_of, question_warnings
 from mitlp_opt.demand.paper.people import category_index
 from mitlp_opt.instance.data import FROM_CATEGORY, InstanceData, Values
-from mitlp_opt.instance.query import Query, has_size, query_from
+from mitlp_opt.instance.query import Query, has_size
 from mitlp_opt.instance.settings import BUILT_IN_CATEGORIES, Category
 from mitlp_opt.planning.check import findings as intake
 from mitlp_opt.planning.check.bays import bay_facts, meaning_of_places
@@ -22,7 +22,7 @@ from mitlp_opt.planning.check.findings import island_sheets
 from mitlp_opt.planning.check.reach import goal_facts, out_of_reach, unreachable_customers
 from mitlp_opt.planning.check.wording import summarise
 from mitlp_opt.planning.keywords import ModelKeywords, run_from, with_keywords
-from mitlp_opt.planning.load import Source, data_of
+from mitlp_opt.planning.load import Source, data_of, query_of
 from mitlp_opt.problem.columns import Outline
 from mitlp_opt.problem.feasibility import most_places, why_infeasible
 from mitlp_opt.problem.goals import GOALS, GoalName, Median
@@ -118,7 +118,7 @@ def check(instance: Source, k: int | None = None, **keywords: Unpack[ModelKeywor
     """
     run = run_from(keywords)
     data = data_of(instance, run)
-    query = query_from(data.query, keywords, k)
+    query = query_of(data, keywords, k)
     warnings = list(data.warnings)
     with run.control() as control:
         try:

@@ -98,7 +98,8 @@ class Curve(WhatIf):
             return f"{text}."
         if self.gap <= OPTIMAL_GAP:
             return f"{text}, which is proved to be the best."
-        return f"{text}, and no nested plans beat {bound}: a gap of {percent(self.gap)}."
+        gap = percent(self.gap) + " of the change" * bool(self._goal.baseline(self.before))
+        return f"{text}, and no nested plans beat {bound}: a gap of {gap}."
 
 
 @with_keywords(gap=None)
@@ -152,12 +153,13 @@ def curve(  # type: ignore[misc]
     if at_most is None:
         at_most = asked.k is None and has_size(asked) and not (lists and sizes)
     exactly = not check_flag(at_most, "at_most")
-    query, counts_sites = asked, GOALS[asked.goal].counts_sites
+    query, counts_sites = asked, asked.kind.counts_sites
     size = sizes[0] if sizes else asked.max_k if asked.k is None else asked.k
     if lists and size is not None:
         query = _sized(asked, size, exactly and not counts_sites)
     elif not lists and counts_sites:
-        query = merge_query(asked, goal=Coverage.name)
+        is_fewest = GOALS[asked.goal].counts_sites  # any other goal does so only for a target
+        query = merge_query(asked, goal=Coverage.name) if is_fewest else replace(asked, target=None)
     if nested and is_timed(data, query):
         raise InputError("`nested` cannot be combined with bays or opening hours.")
     run = with_usual_gap(run, data, CURVE_GAP) if keywords["gap"] is None else run
@@ -220,10 +222,13 @@ def _where_the_target_is_met(query: Query, results: Mapping[float, Result]) -> F
     first = f"first at {counted(int(enough[0]), 'site')}" if enough else "at none of them"
     return Finding(
         "curve_of_coverage",
-        "`fewest` has no k, so this curve shows `coverage`: the most people that each number of "
-        "sites can serve. Its plans meet the target of {target} {first}.",
+        "{cause} the most people that each number of sites can serve. Its plans meet the target "
+        "of {target} {first}.",
         "This curve shows the most people that each number of sites can serve. Its plans meet "
         "the target of {target} {first}.",
+        cause="`fewest` has no k, so this curve shows `coverage`:"
+        if GOALS[query.goal].counts_sites
+        else "A `target` has no k, so this curve shows",
         target=share(target, 1),
         first=first,
     )
@@ -277,12 +282,17 @@ def _solved(
     stages = (
         (f"{over} = {plain_number(step)}", with_query(widest, it)) for step, it in queries.items()
     )
+
+    def results_of(solved: Iterable[tuple[Problem, Found]]) -> dict[float, Result]:
+        every = enumerate(zip(queries.items(), solved, strict=True))
+        return {
+            step: series.result(query, *it, len(queries) - at) for at, ((step, query), it) in every
+        }
+
     if not nested:
-        each = zip(queries.items(), _solve_each(series, stages, len(queries)), strict=True)
-        return {step: series.result(query, *it) for (step, query), it in each}, {}, {}
+        return results_of(_solve_each(series, stages, len(queries))), {}, {}
     rolled = roll_out(series, problems := dict(stages))
-    every = zip(queries.items(), problems.values(), rolled.plans, strict=True)
-    results = {step: series.result(query, it, found) for (step, query), it, found in every}
+    results = results_of(zip(problems.values(), rolled.plans, strict=True))
     losses = (best - it.objective for best, it in zip(rolled.own_best, rolled.plans, strict=True))
     columns = {
         "own_best": [first.reported(it) for it in rolled.own_best],

@@ -12,7 +12,7 @@ class Axis(NamedTuple):
 
 
 AXES = {
-    "k": Axis("k", "New sites", "added site"),
+    "k": Axis("k", "New sites (k)", "added site"),
     "total_bays": Axis("total bays", "Most bays added", "added bay"),
     "budget": Axis("budget", "Budget", None),
     "close": Axis("close", "Facilities closed", "further closure"),

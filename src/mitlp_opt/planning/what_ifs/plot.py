@@ -17,6 +17,7 @@ from mitlp_opt.planning.what_ifs.series import WhatIf
 from mitlp_opt.results.verdict import ending
 from mitlp_opt.tables.write import write_png
 
+_MOST_TICKS = 6
 _LINE: dict[str, Any] = {"color": "#1f5f8b", "marker": "o", "markersize": 4}
 _SECOND_LINE: dict[str, Any] = {"color": "#8b3a62", "marker": "s", "markersize": 4}
 
@@ -65,8 +66,8 @@ def _draw_objective(axes: Axes, steps: Floats, curve: WhatIf) -> str:
     label = "nested plan" if (is_nested := _has(curve, "own_best")) else "best plan found"
     axes.plot(steps, _column(curve, "objective"), label=label, **_LINE)
     if is_nested:
-        own = _column(curve, "own_best")
-        axes.plot(steps, own, label="best plan for that stage alone", linestyle="", **_SECOND_LINE)
+        own, label = _column(curve, "own_best"), "best plan for that stage alone"
+        axes.plot(steps, own, "s", label=label, color="#8b3a62", markersize=8, fillstyle="none")
     label = f"no plan is {side} this"
     axes.plot(steps, _column(curve, "bound"), "_--", color="#d1802a", linewidth=1, label=label)
     if curve.before:
@@ -95,10 +96,14 @@ def _draw_travel(axes: Axes, steps: Floats, curve: WhatIf) -> str:
 
 def _draw_gain(axes: Axes, steps: Floats, curve: WhatIf, over: str, exactly_k: bool) -> str:
     axes.plot(steps, _column(curve, "gain"), **_LINE)
-    axes.xaxis.set_major_locator(MaxNLocator(6, integer=not (steps % 1).any(), min_n_ticks=1))
+    axes.xaxis.set_major_locator(
+        MaxNLocator(_MOST_TICKS, integer=not (steps % 1).any(), min_n_ticks=1)
+    )
+    if 1 < len(steps) <= _MOST_TICKS and np.diff(steps).min() >= np.ptp(steps) / _MOST_TICKS:
+        axes.set_xticks(steps)
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(StrMethodFormatter("{x:,.12g}"))
     unit = f", in {curve.unit}" if curve.unit else ""
     _, label, step = AXES[over]
-    axes.set_xlabel(f"{'Most new sites' if over == 'k' and not exactly_k else label} ({over})")
+    axes.set_xlabel("Most new sites (k)" if over == "k" and not exactly_k else label)
     return f"Gain for each {step}{unit}" if step else f"Gain over the plan before{unit}"

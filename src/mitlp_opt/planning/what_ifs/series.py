@@ -13,6 +13,7 @@ from mitlp_opt.core.control import (
     CutShort,
     Progress,
     Stopped,
+    TrialControl,
     stopping_on_ctrl_c,
 )
 from mitlp_opt.core.defaults import GAP
@@ -30,7 +31,7 @@ from mitlp_opt.problem.cache import CachedSource
 from mitlp_opt.problem.goal import Goal
 from mitlp_opt.problem.problem import OPTIMAL_GAP, ROUNDING, Outcome, Plan, Problem
 from mitlp_opt.problem.run import Run
-from mitlp_opt.problem.scorer import objective_of, score_plan
+from mitlp_opt.problem.scorer import BrokenPlan, objective_of, score_plan
 from mitlp_opt.problem.store import ColumnStore
 from mitlp_opt.results.bays import doubt_of_before, has_bays, plan_columns
 from mitlp_opt.results.making import make_result
@@ -45,6 +46,7 @@ if TYPE_CHECKING:
 _EXACT = method_named("exact")
 _NO_AIM = Aim()
 _SHORTEST_RETRY = 0.05  # seconds
+_SHARE_FOR_RESULTS = 0.2  # for what a result can do without, such as each site's `loss`
 _OF_SOME_GOALS = ("market_share", "cannibalised")
 
 
@@ -137,7 +139,10 @@ class SolveSeries:
             objective
         ) <= found.objective:
             return found
-        score = score_plan(problem, plan, self.control.threads)
+        try:
+            score = score_plan(problem, plan, self.control.threads)
+        except BrokenPlan:  # it was made for another problem, whose allocation may ask less
+            return found
         return found._replace(plan=plan, score=score, bound=max(found.bound, score.objective))
 
     def is_within(self, objective: float, bound: float, gap: float | None = None) -> bool:
@@ -199,11 +204,14 @@ class SolveSeries:
         bound = max(found.bound, start.objective)
         return found._replace(plan=start.plan, score=start.score, bound=bound)
 
-    def result(self, query: Query, problem: Problem | None, found: Found) -> Result:
+    def result(self, query: Query, problem: Problem | None, found: Found, left: int = 4) -> Result:
+        """`left` results are still to come, this one included. Their solves need the time most."""
         outcome = Outcome(found.plan, found.bound, found.infeasible, warnings=found.warnings)
         if problem is not None and found.plan is not None:
             self.warnings += doubt_of_before(problem)
-        result = make_result(self.data, query, problem, outcome, _EXACT, self._run, self.control)
+        seconds = math.inf if found.plan is None else _SHARE_FOR_RESULTS * self.share(left)
+        brief = TrialControl(self.control, seconds)
+        result = make_result(self.data, query, problem, outcome, _EXACT, self._run, brief)
         self.warnings += {UNCHECKED_SITES}.intersection(result.warnings)
         if found.ran_out and not self.is_within(found.objective, found.bound):
             self._has_unproved = True
