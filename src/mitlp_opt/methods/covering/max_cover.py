@@ -42,6 +42,10 @@ _BREADTHS = (10, 20, 30, 50)
 # Runs differ in which districts they get right, so several short ones are combined.
 _NARROWEST, _RUNS_COMBINED, _LONGER_IF_NARROW = 8, 8, 5
 _EFFORT_A_CALL = 10_000_000
+# Where the relaxation covers most rows many times over, those covered less than this are searched
+# alone, if they have no more than this share of so many pairs. The first is for plans.
+_SCARCE_FOR_PLANS, _SCARCE_FOR_BOUNDS, _SCARCE_SHARE, _MANY_PAIRS = 2.5, 1.25, 0.2, 200_000
+_SWEEPS_IF_SCARCE, _NEAR_THE_BOUND = 3000, 0.2  # the second is a share of the gap
 
 
 def is_max_cover(problem: Problem, control: Control) -> bool:
@@ -166,6 +170,7 @@ class _Search:
         needs_branches = cover.floors and cover.pairs <= MOST_PAIRS_IN_PROCESS
         for level in range(levels):
             self._price(cover, relaxation, _ROUNDS_OF_PRICES * 4**level)
+            self._search_scarce_rows(cover, relaxation, level)
             sweeps = min(_MOST_SWEEPS, _FIRST_SWEEPS * 4 ** (level + 1))
             _finish(self._anneal_favoured(cover, relaxation, sweeps))
             effort = level + 1 if levels > 1 and needs_branches else level - 1
@@ -206,6 +211,22 @@ class _Search:
         leading = np.argsort(-relaxation.share, kind="stable")[: self._slots]
         rounded = cover.sites[leading[relaxation.share[leading] > 0.5]]
         self._keep(cover, self._opening(cover, rounded).chosen)
+
+    def _search_scarce_rows(self, cover: Cover, relaxation: Relaxation, level: int) -> None:
+        """To count the other rows as covered is a relaxation, and a far smaller problem."""
+        pairs = cover.rows.lengths[relaxation.coverage < _SCARCE_FOR_PLANS].sum()
+        is_worth_it = cover.pairs >= _MANY_PAIRS and pairs <= _SCARCE_SHARE * cover.pairs
+        if self._is_closed or cover.floors or not is_worth_it:
+            return
+        self._price(cover, relaxation, _ROUNDS_OF_PRICES * 4 ** (level + 1))
+        scarce = cover.only_rows(relaxation.coverage < _SCARCE_FOR_PLANS)
+        least = relaxation.bound - _NEAR_THE_BOUND * (relaxation.bound - self._value)
+        favoured = _reduced(scarce.only_columns(relaxation.bounds_if_open() > least), self._control)
+        for _ in range(_RUNS_COMBINED // 2 if favoured.pairs else 0):
+            _finish(self._anneal(favoured, _SWEEPS_IF_SCARCE, _HOT))
+        rows = relaxation.coverage < _SCARCE_FOR_BOUNDS * 1.5**level
+        if not self._is_closed and rows.any():
+            self._solve_program(cover, relaxation, level + 1, rows)
 
     def _narrowed(self, cover: Cover, kept: Mask) -> Cover:
         if kept.all():
@@ -248,7 +269,8 @@ class _Search:
         if len(best) < self._slots:  # they cover all that can be covered
             return cover.sites[best]
         steps, done, chunk, lead = sweeps * self._slots, 0, self._slots, 0.0
-        hottest *= (scale := max(self._value, cover.weight[opening.times > 0].sum()) / self._slots)
+        covered = max(self._value, cover.weight[opening.times > 0].sum())
+        hottest *= (scale := min(covered, cover.weight.sum()) / self._slots)
         run = partial(anneal, opening)
         if cover.floors:
             opening, fairness = Fairness.of(cover, best, int(self._random.integers(2**62)))
@@ -266,19 +288,28 @@ class _Search:
             yield
         return cover.sites[best]
 
-    def _solve_program(self, cover: Cover, relaxation: Relaxation, level: int) -> bool:
-        """On the columns that a plan must keep to if it is to beat the best."""
-        to_beat = self._to_beat
-        core = self._narrowed(cover, relaxation.bounds_if_open() >= to_beat + 1)
+    def _solve_program(
+        self, cover: Cover, relaxation: Relaxation, level: int, rows: Mask | None = None
+    ) -> bool:
+        """On the columns that a plan must keep to if it is to beat the best.
+
+        Rows other than `rows` count as covered.
+        """
+        to_beat, granted, start = self._to_beat, 0.0, None
+        core = self._narrowed(cover, kept := relaxation.bounds_if_open() >= to_beat + 1)
         if len(core.sites) <= self._slots:
             self._keep(core, np.arange(len(core.sites), dtype=np.int32))
             self._lower_bound(to_beat)
             return False
+        if rows is not None:
+            core, granted = cover.only_rows(rows).only_columns(kept), cover.weight[~rows].sum()
+            best = core.columns_of(self.chosen)
+            start = np.append(np.isin(core.sites, self.chosen), core.covered(best)).astype(float)
 
         def hear(chosen: Indices | None, bound: float) -> bool:
             if chosen is not None:
                 self._keep(core, core.columns_of(chosen))
-            self._lower_bound(bound)
+            self._lower_bound(bound + granted)
             return self._is_closed
 
         steps = chain.from_iterable(
@@ -291,8 +322,9 @@ class _Search:
                 next(steps)
             return self._is_closed
 
+        limits = 0, self._slots, to_beat - granted
         program = Program(
-            core.sites, core.matrix, core.weight, 0, self._slots, to_beat, floors=core.floors
+            core.sites, core.matrix, core.weight, *limits, floors=core.floors, start=start
         )
         return solve_program(program, level, self._control, hear, search)
 

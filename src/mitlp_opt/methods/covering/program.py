@@ -33,8 +33,8 @@ _NO_HEURISTICS = {
     ),
 }
 _LARGE_OPTIONS = {"mip_lp_solver": "ipm", **_NO_HEURISTICS}
-# Floors leave a wide gap at the root, which many cheap branches close soonest.
-_FLOOR_OPTIONS = {"mip_pscost_minreliable": 0, "mip_allow_restart": False, **_NO_HEURISTICS}
+# Floors and scarce rows leave a wide gap at the root, which many cheap branches close soonest.
+_BRANCHING_OPTIONS = {"mip_pscost_minreliable": 0, "mip_allow_restart": False, **_NO_HEURISTICS}
 
 
 class Program(NamedTuple):
@@ -48,6 +48,7 @@ class Program(NamedTuple):
     to_beat: float  # a whole number
     rules: Rules | None = None
     floors: RowFloors | None = None
+    start: Floats | None = None  # a good plan's columns and rows; then only a bound is sought
 
 
 def solve_program(
@@ -96,7 +97,8 @@ def solve_program(
     deadline = time.time() + seconds
     branches = min(2**30, _FIRST_BRANCHES * 6 ** (level + bool(search)))
     options = {"mip_max_nodes": branches, **({} if is_small or rules else _LARGE_OPTIONS)}
-    options |= _FLOOR_OPTIONS if program.floors else {}
+    options |= _BRANCHING_OPTIONS if program.floors else {}
+    options |= {} if program.start is None else _LARGE_OPTIONS | _BRANCHING_OPTIONS
     solve = partial(_solve, program, options, deadline)
     try:
         supervise(solve, is_small, deadline, control, news.append, meanwhile, bool(search))
@@ -146,4 +148,6 @@ def _solve(
             highs.addRows(len(needed), *limits, it.nnz, it.indptr[:-1], first + it.indices, it.data)
     if program.rules:
         add_rules(highs, program.rules, places)
+    if program.start is not None:
+        highs.setSolution(len(cost), np.arange(len(cost), dtype=np.int32), program.start)
     follow_highs(highs, places, Reporter(program.sites, 1.0, tell, must_stop))

@@ -49,6 +49,7 @@ class Relaxation:
         self.bound = math.inf
         self.reached = -math.inf  # the relaxation's optimum lies between this and `bound`
         self.share = np.zeros(columns)
+        self.coverage = np.zeros(rows)  # by row, the sum of its columns' shares
         self._worth = np.zeros(columns)  # at the prices that gave `bound`
 
     def improve(self, control: Control) -> None:
@@ -106,6 +107,7 @@ class Relaxation:
 
     def _read(self, point: Floats) -> None:
         self.share, worth, price, coverage = np.split(point, self._cuts)
+        self.coverage = coverage
         margin = self._margin(worth)
         earned = np.maximum(0.0, worth - margin).sum() + margin * (self._slots or 0)
         total = self._weight.sum()
