@@ -7,12 +7,13 @@ import numpy as np
 from mitlp_opt.core.arrays import Indices, where
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.findings import Finding
-from mitlp_opt.methods.allocator import Allocator, value_if_enough
+from mitlp_opt.methods.allocator import Allocator, value_if_enough, with_before
 from mitlp_opt.methods.assignment.flow import assign_by_flow
 from mitlp_opt.methods.assignment.least_travel import assign_least_travel
 from mitlp_opt.methods.goals import plan_for, pursue, with_least_travel
 from mitlp_opt.methods.registry import Method
 from mitlp_opt.methods.searching import run_search
+from mitlp_opt.methods.spatial.method import solve_by_position, suits_positions
 from mitlp_opt.problem.feasibility import no_choice, too_few_served
 from mitlp_opt.problem.problem import Assignment, Options, Outcome, Plan, Problem, Today
 from mitlp_opt.problem.scorer import objective_of
@@ -24,6 +25,8 @@ class SplitAllocator(Allocator):
     ) -> Outcome:
         if problem.existing_count and problem.is_decided and not problem.allocation.is_search:
             return self._only_choice(method, problem, options, control)
+        if method.takes_reduced and suits_positions(problem):
+            return solve_by_position(method, with_before(problem, control), options, control)
         if method.is_direct(problem.goal):
             outcome = method.solver_for(problem.allocation)(problem, options, control)
             if problem.goal.is_a_sum or not method.proves:

@@ -11,6 +11,7 @@ import numpy as np
 
 from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices
 from mitlp_opt.core.control import Control
+from mitlp_opt.problem.goal import Goal
 
 _MOST_SITES_AT_ONCE, _PAIRS_AT_ONCE = 16, 2_000_000
 
@@ -87,8 +88,23 @@ class PairSource(Protocol):
         """
 
 
+class Layout(NamedTuple):
+    """Sites and customers as points in space, (n, 3), and how a value follows from them."""
+
+    sites: Floats
+    homes: Floats
+    goal: Goal  # it values the travel
+    radius: float  # of the sphere; 0 on a plane
+    per_metre: float  # of travel
+    longest: float  # no site serves anyone who is farther away through space
+    rounds_down: bool  # travel is a whole number
+
+
 class Positions(Protocol):
     """Tells of given sites from where they lie, in a time that does not grow with their pairs."""
+
+    @property
+    def layout(self) -> Layout: ...
 
     def nearest(self, sites: Indices) -> Indices:
         """By customer, the nearest of `sites` that can serve them, or -1. None has a higher value.

@@ -5,19 +5,30 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
+from numba import int64
 
 from mitlp_opt.city.network import curve_order
 from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, box_round, where
+from mitlp_opt.core.boxes import (
+    LEAF,
+    Points,
+    after,
+    apart,
+    box_at,
+    box_of,
+    by_node,
+    held,
+    next_leaf,
+)
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.jit import inner, kernel
 from mitlp_opt.core.sphere import arc, chord
 from mitlp_opt.demand.travel.source import TravelSource, stops_at_points
-from mitlp_opt.problem.columns import DetailedColumns, Merged, Stops
+from mitlp_opt.problem.columns import DetailedColumns, Layout, Merged, Stops
 from mitlp_opt.problem.goal import Goal
 from mitlp_opt.problem.goals import Median
 from mitlp_opt.problem.spacing import point_tree
 
-_LEAF = 32  # customers
 _SLACK = 1e-6  # metres, so that rounding never hides a pair from the tree
 _SMALL_SINE = 0.02  # below it, four terms of the arcsine's series are exact
 _MOST_LEFT_BY_MERGING = 0.8  # of the customers
@@ -51,34 +62,18 @@ class Ruler(NamedTuple):
 
 
 class _Tree(NamedTuple):
-    """Node 1 is the root, node i has 2i and 2i + 1 below it, and the second half are leaves."""
-
-    low: Floats
-    high: Floats
-    reach: Floats  # the greatest of the customers below; negative if there are none
+    points: Points
+    reach: Floats  # by node: the greatest of the points below
     # In the order of the leaves.
-    customer: Indices
-    place: Floats
+    number: Indices
     limit: Floats
 
     @classmethod
-    def of(cls, homes: Homes, ruler: Ruler) -> "_Tree":
-        order = curve_order(homes.xy) if len(homes.xy) else np.empty(0, np.int64)
-        place, limit = homes.place.take(order, 0), homes.limit[order]
-        first = np.arange(0, len(order), _LEAF)
-        leaves = 1 << max(0, len(first) - 1).bit_length()
-
-        def gathered(join: np.ufunc, values: Floats, empty: float) -> Floats:
-            nodes = np.full((2 * leaves, *values.shape[1:]), empty)
-            nodes[leaves : leaves + len(first)] = join.reduceat(values, first)
-            for size in (leaves >> level for level in range(leaves.bit_length() - 1)):
-                below = nodes[size : 2 * size]
-                nodes[size // 2 : size] = join(below[::2], below[1::2])
-            return nodes
-
-        box = gathered(np.minimum, place, np.inf), gathered(np.maximum, place, -np.inf)
-        reach = gathered(np.maximum, ruler.reach(limit), -1.0)
-        return cls(*box, reach, order.astype(np.int32), place, limit)
+    def of(cls, xy: Floats, place: Floats, limit: Floats, ruler: Ruler) -> "_Tree":
+        """A curve gives looser boxes than `tree_order` does, but in a fifth of the time."""
+        order = curve_order(xy) if len(xy) else np.empty(0, np.int64)
+        reach = by_node(np.maximum, ruler.reach(limit[order]), -1.0)
+        return cls(Points.of(place.take(order, 0)), reach, order.astype(np.int32), limit[order])
 
 
 class LineSource(TravelSource):
@@ -88,7 +83,7 @@ class LineSource(TravelSource):
         longest = float(arc(across, ruler.radius)) * ruler.per_metre * (1 + 1e-9)
         super().__init__(goal, len(sites), len(homes.place), longest)
         self._places, self._homes, self._ruler = sites, homes, ruler
-        self._tree = _Tree.of(homes, ruler)
+        self._tree = _Tree.of(homes.xy, homes.place, homes.limit, ruler)
 
     def travel(self, sites: Indices) -> Columns:
         places, lengths = self._places.take(sites, 0), np.empty(len(sites), np.int64)
@@ -104,12 +99,27 @@ class LineSource(TravelSource):
     def positions(self) -> Self:
         return self
 
+    @property
+    def layout(self) -> Layout:
+        ruler, homes = self._ruler, self._homes
+        longest = float(ruler.reach(np.array(self.goal.longest_travel)))
+        longest = math.inf if self.goal.within is None else longest
+        return Layout(
+            self._places,
+            homes.place,
+            self.goal,
+            ruler.radius,
+            ruler.per_metre,
+            longest,
+            ruler.rounds_down,
+        )
+
     def nearest(self, sites: Indices) -> Indices:
         place = np.full(self._customers, -1, np.int32)
         if len(sites):
             at, unused = self._places.take(sites, 0), np.zeros(len(sites))
             flat = at[:, np.argsort(np.ptp(at, axis=0))[1:]]  # any map will do to order them
-            tree = _Tree.of(Homes(flat, at, unused, unused, unused), self._ruler)
+            tree = _Tree.of(flat, at, unused, self._ruler)
             _fill_nearest(tree, self._tree, self._ruler, place)
         return np.append(sites, -1).astype(np.int32)[place]
 
@@ -189,44 +199,15 @@ def _travel(ruler: Ruler, squared: float) -> float:
     return float(np.floor(travel)) if ruler.rounds_down else travel
 
 
-@inner
-def _squared_gap(tree: _Tree, node: int, places: Floats, i: int) -> float:
-    gap = 0.0
-    for axis in range(3):
-        at = places[i, axis]
-        gap += max(0.0, tree.low[node, axis] - at, at - tree.high[node, axis]) ** 2
-    return gap
-
-
-@inner
-def _next_leaf(tree: _Tree, places: Floats, site: int, node: int) -> int:
-    """The first leaf, from `node` on, that may have a customer within reach. 0 after the last."""
-    while node:
-        if tree.reach[node] < 0 or _squared_gap(tree, node, places, site) > tree.reach[node] ** 2:
-            node = _after(node)
-        elif 2 * node >= len(tree.reach):
-            break
-        else:
-            node *= 2
-    return node
-
-
-@inner
-def _after(node: int) -> int:
-    """The node that follows all those below this one, or 0."""
-    while node & 1:
-        node >>= 1
-    return node + 1 if node else 0
-
-
 @kernel
 def _most_pairs(tree: _Tree, places: Floats) -> int:
     pairs = 0
     for site in range(len(places)):
-        leaf = _next_leaf(tree, places, site, np.int64(1))  # type: ignore[arg-type]
+        box = box_at(places, site)
+        leaf = next_leaf(tree.points, tree.reach, box, 0.0, int64(0))
         while leaf:
-            pairs += _LEAF
-            leaf = _next_leaf(tree, places, site, _after(leaf))
+            pairs += LEAF
+            leaf = next_leaf(tree.points, tree.reach, box, 0.0, leaf)
     return pairs
 
 
@@ -235,17 +216,16 @@ def _fill_columns(
     tree: _Tree, places: Floats, ruler: Ruler, lengths: Counts, customer: Indices, travel: Floats
 ) -> int:
     """Returns the number of pairs."""
-    size, homes = 0, tree.place
+    size, homes = 0, tree.points.place
     for site in range(len(places)):
-        x, y, z, before = places[site, 0], places[site, 1], places[site, 2], size
-        leaf = _next_leaf(tree, places, site, np.int64(1))  # type: ignore[arg-type]
+        box, before = box_at(places, site), size
+        leaf = next_leaf(tree.points, tree.reach, box, 0.0, int64(0))
         while leaf:
-            first = (leaf - len(tree.reach) // 2) * _LEAF
-            for i in range(first, min(first + _LEAF, len(homes))):
-                customer[size] = tree.customer[i]
-                travel[size] = _travel(ruler, _squared(homes, i, x, y, z))
+            for i in held(tree.points, leaf):
+                customer[size] = tree.number[i]
+                travel[size] = _travel(ruler, _squared(homes, i, box[0], box[1], box[2]))
                 size += travel[size] <= tree.limit[i]
-            leaf = _next_leaf(tree, places, site, _after(leaf))
+            leaf = next_leaf(tree.points, tree.reach, box, 0.0, leaf)
         lengths[site] = size - before
     return size
 
@@ -262,24 +242,21 @@ def _fill_pairs(
 @kernel
 def _fill_nearest(sites: _Tree, homes: _Tree, ruler: Ruler, nearest: Indices) -> None:
     """Homes come in the order of a curve, so the last one's site rules out most of the tree."""
-    best: int = np.int64(0)  # type: ignore[assignment]
-    leaves = len(sites.reach) // 2
+    best, leaves, places = int64(0), len(sites.reach) // 2, sites.points.place
     tying = _SLACK + (1 / ruler.per_metre if ruler.rounds_down else 0.0)  # so much farther
-    for home in range(len(homes.place)):
-        x, y, z = homes.place[home, 0], homes.place[home, 1], homes.place[home, 2]
-        squared = _squared(sites.place, best, x, y, z)
+    for home in range(len(homes.number)):
+        box, node = box_at(homes.points.place, home), int64(1)
+        squared = _squared(places, best, box[0], box[1], box[2])
         least, reach = _travel(ruler, squared), (math.sqrt(squared) + tying) ** 2
-        node: int = np.int64(1)  # type: ignore[assignment]
         while node:
-            is_near = _squared_gap(sites, node, homes.place, home) <= reach
+            is_near = apart(box_of(sites.points, node), box) <= reach
             if is_near and node >= leaves:
-                first = (node - leaves) * _LEAF
-                for i in range(first, min(first + _LEAF, len(sites.place))):
-                    squared = _squared(sites.place, i, x, y, z)
+                for i in held(sites.points, node):
+                    squared = _squared(places, i, box[0], box[1], box[2])
                     travel = _travel(ruler, squared) if squared <= reach else math.inf
-                    is_first = travel == least and sites.customer[i] < sites.customer[best]
+                    is_first = travel == least and sites.number[i] < sites.number[best]
                     if travel < least or is_first:
                         best, least, reach = i, travel, (math.sqrt(squared) + tying) ** 2
-            node = 2 * node if is_near and node < leaves else _after(node)
+            node = 2 * node if is_near and node < leaves else after(node)
         if least <= homes.limit[home]:
-            nearest[homes.customer[home]] = sites.customer[best]
+            nearest[homes.number[home]] = sites.number[best]

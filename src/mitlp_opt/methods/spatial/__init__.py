@@ -1,0 +1,1 @@
+"""The search by position, for straight lines with very many candidates."""

@@ -1,0 +1,79 @@
+"""When `exact` and `local-search` work on positions, and the way there and back.
+
+With tens of thousands of candidates the pairs are too many to list. In straight lines and without
+capacities they need not be: a tree finds the few that matter at each moment.
+"""
+
+from contextlib import suppress
+
+import numpy as np
+
+from mitlp_opt.core.arrays import Indices, where
+from mitlp_opt.core.control import Control, ConvertedControl, Stopped
+from mitlp_opt.methods.assignment.flow import assign_by_flow
+from mitlp_opt.methods.goals import plan_for
+from mitlp_opt.methods.registry import Method
+from mitlp_opt.problem.problem import SPLIT, Options, Outcome, Plan, Problem
+from mitlp_opt.problem.scorer import objective_of
+
+_FEWEST_PAIRS, _FEWEST_SITES = 10_000_000, 2000
+_FIRST_PASSES, _MOST_PASSES = 3, 30  # of swaps: before a proof, and where they are all
+
+
+def suits_positions(problem: Problem) -> bool:
+    sites, positions = len(problem.site_ids), problem.source.positions()
+    if positions is None or sites < _FEWEST_SITES or sites * len(problem.counts) < _FEWEST_PAIRS:
+        return False
+    goal = positions.layout.goal
+    has_linear_values = goal.within is None if goal.sums_travel else goal.decay != "exponential"
+    is_plain = problem.allocation is SPLIT and problem.day is None and problem.rules is None
+    return bool(
+        is_plain
+        and goal.is_a_sum
+        and has_linear_values
+        and problem.serve_all == goal.sums_travel
+        and not problem.bonus.any()
+        and np.array_equal(problem.fixed, problem.existing)
+        and problem.capacity[problem.allowed].min() >= problem.counts.sum()
+    )
+
+
+def solve_by_position(
+    method: Method, problem: Problem, options: Options, control: Control
+) -> Outcome:
+    from mitlp_opt.methods.spatial.plans import Plans  # these import scipy
+    from mitlp_opt.methods.spatial.search import Search
+    from mitlp_opt.methods.spatial.space import space_of
+
+    control.scale, began, baseline = problem, control.seconds, problem.baseline
+    space, sites, ceiling = space_of(problem)
+    if not 0 < space.k < len(sites) or not len(space.weight):
+        plan = _plan(problem, sites[: space.k], control)
+        return Outcome(plan, objective_of(problem, plan) if method.proves else None)
+    from_baseline = ConvertedControl(control, lambda it: it + baseline)
+    place = np.full(len(problem.site_ids), -1, np.int32)
+    place[sites] = np.arange(len(sites))
+    start = place[[] if problem.start is None else problem.start]
+    plans = Plans(space, ceiling - baseline, start[start >= 0][: space.k], from_baseline)
+    control.reserve("assignment", (control.seconds - began) / 2)
+    search = Search(space, plans, options.gap, options.seed, from_baseline)
+    with suppress(Stopped, KeyboardInterrupt):
+        random = np.random.default_rng(options.seed)
+        plans.swap(_FIRST_PASSES if method.proves else _MOST_PASSES, random)
+        if method.proves:
+            search.run()
+    bound = search.pruner.bound + baseline
+    plan = _plan(problem, sites[plans.best.sites], control)
+    return Outcome(plan, bound if bound < np.inf else None)
+
+
+def _plan(problem: Problem, chosen: Indices, control: Control) -> Plan:
+    sites = np.union1d(where(problem.required), chosen)
+    if problem.goal.is_by_travel:
+        plan = plan_for(problem, sites, control.threads)
+    else:
+        with Control(threads=control.threads) as untimed:
+            plan = Plan(sites, assign_by_flow(problem, sites, untimed))
+    if problem.exactly_k:
+        return plan
+    return plan._replace(sites=np.union1d(where(problem.required), plan.assignment.site))

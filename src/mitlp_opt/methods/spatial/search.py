@@ -1,0 +1,131 @@
+"""The steps of the search by position: swaps, the relaxation, dives, and then regions."""
+
+import itertools
+import math
+
+import numpy as np
+
+from mitlp_opt.core.arrays import Floats, Indices, where
+from mitlp_opt.core.control import Control
+from mitlp_opt.methods.branching.pruner import Pruner
+from mitlp_opt.methods.spatial.plans import Plans, dive
+from mitlp_opt.methods.spatial.pricing import Worths, price_sites
+from mitlp_opt.methods.spatial.regions import Regions
+from mitlp_opt.methods.spatial.relaxation import Descent, best_of_runs
+from mitlp_opt.methods.spatial.residual import solve_residual
+from mitlp_opt.methods.spatial.space import Space, least_cost
+
+_STEPS_A_ROUND = 60
+_FIRST_ROUNDS, _MOST_ROUNDS = 5, 30
+# The relaxation has settled once what it may still gain is less than this share of the gap.
+_FIRST_STALL, _LAST_STALL = 0.2, 0.03
+_ERROR, _MOST_ERROR = 0.3, 0.02  # of a worth: as a share of the gap, and at all
+_DIVES_A_CYCLE = 3
+_FIRST_REGION = 20  # open sites
+_CANDIDATES_A_SITE = 10
+_MOST_PAIRS = 25_000_000  # that regions or the residual may list
+
+
+class Search:
+    """`plans.best` and `pruner.bound` are true at every moment, so it can always be stopped."""
+
+    def __init__(self, space: Space, plans: Plans, gap: float, seed: int, control: Control) -> None:
+        self._space, self.plans, self._control = space, plans, control
+        self._random, self._seed = np.random.default_rng(seed), seed
+        self.pruner = Pruner(plans, gap, control)
+        self._descent: Descent
+        self._worths: Worths  # at its mean prices
+        self.pruner.step = float(space.tariff.rounding or not space.tariff.slope)
+
+    def run(self) -> None:
+        space, plans = self._space, self.plans
+        self._note(least_cost(space))
+        if self.pruner.finished:
+            return
+        self._descent = Descent(space, plans.best, self._control)
+        self._worths = self._descent.price(_MOST_ERROR)
+        self._descend(_FIRST_ROUNDS, _FIRST_STALL)
+        self._offer(self._descent.likeliest())
+        for cycle in itertools.count():
+            if self.pruner.finished:
+                return
+            self._descend(_MOST_ROUNDS, _LAST_STALL if cycle else _FIRST_STALL)
+            began = self._descent.effort
+            for _ in range(_DIVES_A_CYCLE + cycle):
+                if not self.pruner.finished:
+                    self._offer(dive(space, self._descent, self._random, self._error))
+            if not self.pruner.finished:
+                self._descend(_MOST_ROUNDS, _LAST_STALL)
+            if not self.pruner.finished and self._go_beyond(cycle, self._descent.effort - began):
+                return
+
+    @property
+    def _gap(self) -> float:
+        """In cost."""
+        return self.pruner.bound - self.plans.value
+
+    @property
+    def _error(self) -> float:
+        rents = self._space.k * self._descent.mean.rent
+        return min(_MOST_ERROR, _ERROR * self._gap / rents)
+
+    def _note(self, least_cost: float, stage: str = "bounding") -> None:
+        self.pruner.note(self.plans.ceiling - least_cost, stage)
+
+    def _descend(self, rounds: int, stall: float) -> None:
+        space, descent, estimates = self._space, self._descent, []
+        before = self.pruner.open_bound
+        for _ in range(rounds):
+            if self.pruner.finished:
+                return
+            descent.step(_STEPS_A_ROUND)
+            self._worths = descent.price(self._error)
+            share, price, rent = descent.mean
+            self._note(bound := self._worths.bound(space, price))
+            rents = share @ (self._worths.worth - rent) + space.k * rent
+            estimates.append(space.weight @ price - rents)
+            doubt = estimates[-1] - bound + np.ptp(estimates[-3:])
+            if len(estimates) >= 3 and doubt < stall * self._gap:
+                return
+        if self.pruner.open_bound >= before:
+            descent.slow_down()
+
+    @property
+    def _candidates(self) -> Indices:
+        worth = self._worths.worth
+        is_good = best_of_runs(worth, self._worths.room(_CANDIDATES_A_SITE * self._space.k))
+        is_good &= worth > 0.9 * self._descent.mean.rent
+        return where(is_good | self._descent.core)
+
+    def _offer(self, sites: Indices) -> None:
+        self.plans.offer(sites, self._candidates, self._descent.mean.rent)
+        self.pruner.note(math.inf, "improving the plan")
+
+    def _go_beyond(self, cycle: int, effort: int) -> bool:
+        """Raise the bound above the relaxation's. Returns whether nothing is left to try."""
+        space, control, (_, price, rent) = self._space, self._control, self._descent.mean
+        slack = rent - self._worths.worth
+        least = float(space.weight @ price - space.k * rent + slack.clip(None, 0).sum())
+        # A plan that opens any other site, or has anyone pay more, is no better than the best.
+        room = self.plans.best.cost - least
+        sites = where((slack < room) | self.plans.best.state.is_open)
+        size = _FIRST_REGION * 2 ** (cycle / 2)
+        limit = np.minimum(space.cap, price + room / space.weight)
+        if cycle >= 4 and size > space.k and self._can_list(sites, limit):
+            solve_residual(space, sites, limit, self.plans, self.pruner, self._seed, control)
+            return True
+        limit = np.minimum(limit, price + self._descent.scale)
+        if self._can_list(sites, limit):
+            regions = Regions(
+                space, self._descent, sites, limit, self.plans.best, size, self._random, control
+            )
+            for bound in regions.search(effort * 2 ** (cycle / 2), room):
+                self._note(min(bound, self.plans.best.cost), "branching in regions")
+                if self.pruner.finished:
+                    return True
+            self._offer(regions.sites())
+        return False
+
+    def _can_list(self, sites: Indices, limit: Floats) -> bool:
+        crowd = price_sites(self._space, limit, _MOST_ERROR, self._control).crowd
+        return bool(crowd[sites].sum() <= _MOST_PAIRS)
