@@ -127,6 +127,11 @@ class Goal(ABC):
         return self.decay != "none"
 
     @property
+    def is_linear(self) -> bool:
+        """Whether a pair's value falls evenly with its travel, or not at all."""
+        return self.decay != "exponential"
+
+    @property
     def counts_all_alike(self) -> bool:
         """Whether everyone who is served counts in full, however far within reach they are."""
         return self.counts_people and not self.is_weighted

@@ -25,12 +25,12 @@ def suits_positions(problem: Problem) -> bool:
     if positions is None or sites < _FEWEST_SITES or sites * len(problem.counts) < _FEWEST_PAIRS:
         return False
     goal = positions.layout.goal
-    has_linear_values = goal.within is None if goal.sums_travel else goal.decay != "exponential"
     is_plain = problem.allocation is SPLIT and problem.day is None and problem.rules is None
     return bool(
         is_plain
         and goal.is_a_sum
-        and has_linear_values
+        and goal.is_linear
+        and not (goal.sums_travel and goal.within is not None)
         and problem.serve_all == goal.sums_travel
         and not problem.bonus.any()
         and np.array_equal(problem.fixed, problem.existing)

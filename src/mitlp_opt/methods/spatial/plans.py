@@ -55,7 +55,7 @@ def recombined(space: Space, best: Siting, other: Siting) -> Indices | None:
     moved = where(differs[one] | differs[two])
     saving = space.weight[moved] * (ours.cost[moved, 0] - theirs.cost[moved, 0])
     owner = patch[number[np.where(differs[one[moved]], one[moved], two[moved])]]
-    saving = np.bincount(owner, saving, patches)
+    saving = np.bincount(owner, saving, patches).astype(np.float64)
     surplus = np.bincount(patch, np.where(theirs.is_open[sites], 1, -1), patches).astype(np.int64)
     taken = _balanced(saving, surplus)
     if saving[taken].sum() <= 1e-12 * best.cost:
@@ -81,7 +81,7 @@ def _balanced(saving: Floats, surplus: Counts) -> Mask:
     for patch, choice in zip(uneven[::-1], is_taken[::-1], strict=True):
         taken[patch] = choice[total]
         total -= surplus[patch] * choice[total]
-    return taken
+    return np.asarray(taken)
 
 
 class Plans:

@@ -75,7 +75,7 @@ def _boxes(space: Space, price: Floats, reach: Floats, error: float) -> _Boxes:
     total = by_node(np.add, weight, 0.0).clip(1e-300)
 
     def mean(values: Floats) -> Floats:
-        return by_node(np.add, weight * values, 0.0) / total
+        return np.asarray(by_node(np.add, weight * values, 0.0) / total)
 
     def deviation(squares: Floats, of_the_mean: Floats) -> Floats:
         return np.asarray(np.sqrt((squares * (1 + _CANCELLATION) - of_the_mean).clip(0)))

@@ -101,4 +101,5 @@ def _labels(space: Space, share: Floats, size: float, random: np.random.Generato
         if first != second and (both := held[first] + held[second]) <= size:
             groups.merge(first, second)
             held[first] = held[second] = both
-    return np.array([groups[it] for it in range(len(support) + 1)])[number[near[:, 0]]]
+    label = np.array([groups[it] for it in range(len(support) + 1)])
+    return label.take(number[near[:, 0]])

@@ -47,7 +47,7 @@ class Descent:
         )
         nearest, spare = state.cost[:, 0], state.cost[:, 1] - state.cost[:, 0]
         price = nearest + spare * np.minimum(1, rent / state.loss[state.near[:, 0]].clip(1e-300))
-        self.mean = self._last = Point(state.is_open * 1.0, price, rent)
+        self.mean = self._last = Point(state.is_open.astype(np.float64), price, rent)
         self.scale = 0.2 * state.cost[:, 1]  # by customer: about how far their price may move
         self.core = state.is_open.copy()
         self.effort = 0  # in pairs

@@ -44,7 +44,9 @@ class Rows(NamedTuple):
     def of_sites(self, is_kept: Mask) -> "Rows":
         """The kept sites are numbered afresh."""
         number = np.where(is_kept, np.cumsum(is_kept, dtype=np.int32) - np.int32(1), np.int32(-1))
-        kept = Rows(0, np.zeros_like(self.start), *map(np.empty_like, (self.site, self.cost)))
+        kept = Rows(
+            0, np.zeros_like(self.start), np.empty_like(self.site), np.empty_like(self.cost)
+        )
         _copy_kept(self, number, kept)
         return kept
 
@@ -64,7 +66,7 @@ def near_rows(space: Space, sites: Indices, limit: Floats, control: Control) -> 
     is_wanted = np.zeros(len(space.sites.place), np.bool_)
     is_wanted[sites] = True
     place = np.cumsum(is_wanted, dtype=np.int32) - np.int32(1)
-    wanted = is_wanted, by_node(np.maximum, is_wanted - 1.0, -1.0), place
+    wanted = is_wanted, by_node(np.maximum, np.where(is_wanted, 0.0, -1.0), -1.0), place
 
     def rows_of(span: slice) -> Rows:
         count, done, listed = span.stop - span.start, 0, np.empty(len(sites), np.int32)

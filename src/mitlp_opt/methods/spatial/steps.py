@@ -103,7 +103,8 @@ def take_steps(
         _step_shares(sites, worths.sum(axis=0))
         for _ in control.map(step_prices, range(len(chunks))):
             pass
-    last, mean = (np.bincount(core, it, len(point.share)) for it in (share, sites.total / steps))
+    last, mean = np.zeros((2, len(point.share)))
+    last[core], mean[core] = share, sites.total / steps
     now, total = rents[:2].tolist()
     return Point(last, price, now), Point(mean, customers.total / steps, total / steps)
 
@@ -111,7 +112,7 @@ def take_steps(
 @inner
 def _end_of_cheap(rows: Rows, row: int, price: float) -> int:
     """Where the sites end that cost no more than the price. The nearest always counts."""
-    end = min(rows.start[row] + 1, rows.start[row + 1])
+    end: int = min(rows.start[row] + 1, rows.start[row + 1])
     while end < rows.start[row + 1] and rows.cost[end] <= price * _TIE:
         end += 1
     return end

@@ -7,7 +7,7 @@ pass over the customers. Here that pass is only over those who are near the newc
 from typing import NamedTuple
 
 import numpy as np
-from numba import int64
+from numba import boolean, int64
 
 from mitlp_opt.core.arrays import Floats, Indices, Mask, where
 from mitlp_opt.core.boxes import (
@@ -55,7 +55,7 @@ class Siting:
         self.state = State(
             is_open,
             np.zeros(len(space.sites.corners)),
-            by_node(np.maximum, is_open - 1.0, -1.0),
+            by_node(np.maximum, np.where(is_open, 0.0, -1.0), -1.0),
             np.full((len(space.cap), 2), _NONE, np.int32),
             np.column_stack([space.cap, space.cap]),
             np.full(len(space.homes.corners), -1.0),
@@ -211,7 +211,7 @@ def _mark_near(space: Space, state: State, leaf: int) -> None:
 
 @inner
 def _open(space: Space, state: State, site: int) -> None:
-    _set_open(space, state, site, np.bool_(True))
+    _set_open(space, state, site, boolean(True))
     box, radius = box_at(space.sites.place, site), 0.0
     leaf = next_leaf(space.homes, state.reach, box, 0.0, int64(0))
     while leaf:
@@ -234,7 +234,7 @@ def _open(space: Space, state: State, site: int) -> None:
 
 @inner
 def _close(space: Space, state: State, site: int) -> None:
-    _set_open(space, state, site, np.bool_(False))
+    _set_open(space, state, site, boolean(False))
     box, tariff, radius = box_at(space.sites.place, site), space.tariff, 0.0
     leaf = next_leaf(space.homes, state.reach, box, 0.0, int64(0))
     while leaf:
