@@ -28,12 +28,13 @@ _STEPS_A_ROUND, _MOST_ROUNDS = 100, 12
 _STALL = 0.03  # a node's bound has settled once it may gain less than this share of its gap
 _MOST_IN_A_DISC = 0.75  # of a share
 _DISCS_OFFERED = 3
+_LEAF_DESCENTS = 3
 _DISC_SCALE = 0.3  # of the rent: about how far the price of a disc may have to move
 _EFFORT_OF_A_ROUND = 100_000  # in pairs, for the work outside the kernels
 
 
 class Region(NamedTuple):
-    """Any number of its sites may open, each for its `part` of the rent."""
+    """Its sites open for their `part` of the rent. Only the whole problem has a `k`."""
 
     sites: Indices
     place: Floats
@@ -43,6 +44,7 @@ class Region(NamedTuple):
     limit: Floats
     scale: Floats
     point: Point
+    k: int | None
 
 
 @dataclass
@@ -76,6 +78,7 @@ class RegionSearch(Relaxation[Node]):
     worst = -math.inf
 
     def __init__(self, region: Region, is_open: Mask, control: Control) -> None:
+        """`is_open` is the first plan."""
         self._region, self._control, self._effort = region, _Silent(control), 0
         self.scale, self.value, self.is_open = region.point.rent, -math.inf, is_open
         self._offer(is_open)
@@ -87,9 +90,13 @@ class RegionSearch(Relaxation[Node]):
         self._steps: Iterator[None] | None = None
 
     @property
+    def bound(self) -> float:
+        return self.pruner.bound
+
+    @property
     def room(self) -> float:
         """How far the bound could still move."""
-        return self.pruner.bound - self.value
+        return self.bound - self.value
 
     @property
     def own_sites(self) -> Indices:
@@ -172,7 +179,9 @@ class RegionSearch(Relaxation[Node]):
             core = next_core(core, node.point.share, profit, last.rent * region.part, room)
             sites, chunk = where(core), rows.of_sites(core)
             fixed = np.zeros(len(sites), np.bool_)
-            program = Program(sites, [chunk], weight, limit, scale, fixed, None, region.part[sites])
+            program = Program(
+                sites, [chunk], weight, limit, scale, fixed, region.k, region.part[sites]
+            )
             last, node.point = take_steps(program, last, _STEPS_A_ROUND, self._control)
             self._effort += _STEPS_A_ROUND * chunk.pairs + 3 * rows.pairs + _EFFORT_OF_A_ROUND
             self._price(node, rows, weight)
@@ -182,18 +191,22 @@ class RegionSearch(Relaxation[Node]):
                 return
 
     def settle(self, leaf: Node) -> float:
-        self._offer(leaf.point.share > 0.5)
+        for _ in range(_LEAF_DESCENTS):
+            self._offer(leaf.point.share > 0.5)
+            if leaf.bound > self.pruner.cutoff:
+                self._descend(leaf)
         return leaf.bound
 
     def _price(self, node: Node, rows: Rows, weight: Floats) -> None:
         _, price, rent = node.point
         node.slack = rent * self._region.part - rows.worths(weight, price, len(node.allowed))
         node.value = -float(weight @ price + node.slack[node.allowed].clip(None, 0).sum())
+        node.value += (self._region.k or 0) * rent
         node.bound = min(node.bound, node.value)
 
     def _offer(self, is_open: Mask) -> None:
         region = self._region
         cost = region.weight @ region.rows.least_costs(is_open, region.limit)
-        value = -float(cost + region.point.rent * region.part[is_open].sum())
-        if value > self.value:
+        rents = 0.0 if region.k else region.point.rent * region.part[is_open].sum()
+        if (value := -float(cost + rents)) > self.value and is_open.sum() <= (region.k or np.inf):
             self.value, self.is_open = value, is_open

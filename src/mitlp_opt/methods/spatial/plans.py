@@ -16,23 +16,24 @@ from mitlp_opt.problem.spacing import point_tree
 
 _DOUBT = 0.1  # a share this far from 0 and from 1 is undecided
 _WIDEST_SURPLUS = 40  # of sites, on the way to a balanced choice of differences
-_NEIGHBOURHOOD = 16  # undecided sites
+_NEIGHBOURHOODS = (16, 32, 64)  # undecided sites
 _STEPS_TO_SETTLE = 50
-_NOISE = 0.4  # on a share, so that dives differ
+_MOST_NOISE = 1.0  # on a share, so that dives differ
 
 
 def dive(space: Space, descent: Descent, random: np.random.Generator, error: float) -> Indices:
     """Open the likeliest site of every neighbourhood, let the others settle, and repeat."""
     whole, descent, fixed = descent, copy(descent), np.zeros(len(descent.core), np.bool_)
+    noise, near_by = _MOST_NOISE * random.uniform(0.2, 1), random.choice(_NEIGHBOURHOODS)
     while True:
         share = descent.mean.share
         undecided = where((share > _DOUBT) & (share < 1 - _DOUBT) & ~fixed)
         if not len(undecided) or np.count_nonzero(fixed) >= space.k:
             whole.effort = descent.effort
             return where(share > 0.5)
-        score = share[undecided] + _NOISE * random.random(len(undecided))
+        score = share[undecided] + noise * random.random(len(undecided))
         place = space.sites.place[undecided]
-        near = point_tree(place).query(place, range(1, 1 + min(_NEIGHBOURHOOD, len(place))))[1]
+        near = point_tree(place).query(place, range(1, 1 + min(near_by, len(place))))[1]
         fixed[undecided[score >= score[near].max(axis=1)]] = True
         descent.step(_STEPS_TO_SETTLE, fixed)
         descent.price(error)

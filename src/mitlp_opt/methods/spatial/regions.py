@@ -44,9 +44,11 @@ class Regions:
         slack = rent - rows.worths(weight, price, len(sites))
         # Sharing the slack out by what a site could save leaves no site free in any region.
         slack /= rows.worths(weight, limit, len(sites)).clip(1e-300)
-        label = _labels(space, share, size, random)
+        k = space.k if size >= space.k else None
+        label = np.zeros(len(weight), np.int64) if k else _labels(space, share, size, random)
         order = np.argsort(label, kind="stable").astype(np.int32)
-        self._searches, self._rents, self._control = [], space.k * rent, control
+        self.is_settled = False  # no region has more to give
+        self._searches, self._rents, self._control = [], 0.0 if k else space.k * rent, control
         for people in np.split(order, np.flatnonzero(np.diff(label[order])) + 1):
             control.check()
             own = rows.of_customers(people)
@@ -56,7 +58,7 @@ class Regions:
             own_rent += slack[here] * own.worths(weight[people], limit[people], len(here))
             customers = weight[people], limit[people], descent.scale[people]
             point, place = Point(share[ours], price[people], rent), space.sites.place[ours]
-            region = Region(ours, place, own_rent / rent, own, *customers, point)
+            region = Region(ours, place, own_rent / rent, own, *customers, point, k)
             self._searches.append(RegionSearch(region, best.state.is_open[ours], control))
 
     def search(self, effort: float, gap: float) -> Iterator[float]:
@@ -65,15 +67,18 @@ class Regions:
         It ends after about so much `effort`, or with a small part of the `gap` left to gain.
         """
         searches = [it for it in self._searches if it.room > 0]
-        settled = -self._rents - sum(it.pruner.bound for it in self._searches if it.room <= 0)
+        settled = -self._rents - sum(it.bound for it in self._searches if it.room <= 0)
         live, least = searches, _SETTLED * gap / math.sqrt(1 + len(searches))
+        for search in searches:
+            search.pruner.least_noise = least
         while live := [it for it in live if it.room > least and not it.pruner.finished]:
             if sum(it.effort for it in searches) > effort:
                 return
             live.sort(key=lambda it: it.room / (it.effort + effort / len(searches) / 10))
             for _ in self._control.map(RegionSearch.advance, live[-2 - len(live) // 4 :]):
                 pass
-            yield settled - sum(it.pruner.bound for it in searches)
+            yield settled - sum(it.bound for it in searches)
+        self.is_settled = True
 
     def sites(self) -> Indices:
         """Those of the regions' best plans that lie mostly in the region."""

@@ -21,7 +21,9 @@ _FIRST_ROUNDS, _MOST_ROUNDS = 5, 30
 _FIRST_STALL, _LAST_STALL = 0.2, 0.03
 _ERROR, _MOST_ERROR = 0.3, 0.02  # of a worth: as a share of the gap, and at all
 _DIVES_A_CYCLE = 3
-_FIRST_REGION = 20  # open sites
+_FIRST_REGION = 24  # open sites
+_LAST_REGION = 4  # times k: the whole problem has been settled twice
+_EFFORT_FOR_REGIONS = 0.7  # in a cycle, as a share of all the relaxation's so far
 _CANDIDATES_A_SITE = 10
 _MOST_PAIRS = 25_000_000  # that regions or the residual may list
 
@@ -33,6 +35,7 @@ class Search:
         self._space, self.plans, self._control = space, plans, control
         self._random, self._seed = np.random.default_rng(seed), seed
         self.pruner = Pruner(plans, gap, control)
+        self._region_size = min(_FIRST_REGION, space.k)
         self._descent: Descent
         self._worths: Worths  # at its mean prices
         self.pruner.step = float(space.tariff.rounding or not space.tariff.slope)
@@ -46,17 +49,20 @@ class Search:
         self._worths = self._descent.price(_MOST_ERROR)
         self._descend(_FIRST_ROUNDS, _FIRST_STALL)
         self._offer(self._descent.likeliest())
+        share = _EFFORT_FOR_REGIONS
         for cycle in itertools.count():
             if self.pruner.finished:
                 return
             self._descend(_MOST_ROUNDS, _LAST_STALL if cycle else _FIRST_STALL)
-            began = self._descent.effort
+            before = plans.value
             for _ in range(_DIVES_A_CYCLE + cycle):
                 if not self.pruner.finished:
                     self._offer(dive(space, self._descent, self._random, self._error))
             if not self.pruner.finished:
                 self._descend(_MOST_ROUNDS, _LAST_STALL)
-            if not self.pruner.finished and self._go_beyond(cycle, self._descent.effort - began):
+            share *= 1 if plans.value > before else 2  # dives have stopped paying
+            effort = share * self._descent.effort
+            if not self.pruner.finished and self._go_beyond(effort):
                 return
 
     @property
@@ -101,29 +107,30 @@ class Search:
         self.plans.offer(sites, self._candidates, self._descent.mean.rent)
         self.pruner.note(math.inf, "improving the plan")
 
-    def _go_beyond(self, cycle: int, effort: int) -> bool:
+    def _go_beyond(self, effort: float) -> bool:
         """Raise the bound above the relaxation's. Returns whether nothing is left to try."""
-        space, control, (_, price, rent) = self._space, self._control, self._descent.mean
+        space, control, descent, best = self._space, self._control, self._descent, self.plans.best
+        _, price, rent = descent.mean
         slack = rent - self._worths.worth
         least = float(space.weight @ price - space.k * rent + slack.clip(None, 0).sum())
         # A plan that opens any other site, or has anyone pay more, is no better than the best.
-        room = self.plans.best.cost - least
-        sites = where((slack < room) | self.plans.best.state.is_open)
-        size = _FIRST_REGION * 2 ** (cycle / 2)
-        limit = np.minimum(space.cap, price + room / space.weight)
-        if cycle >= 4 and size > space.k and self._can_list(sites, limit):
-            solve_residual(space, sites, limit, self.plans, self.pruner, self._seed, control)
+        room, gap, size = best.cost - least, self._gap, self._region_size
+        sites = where((slack < room) | best.state.is_open)
+        highest = np.minimum(space.cap, price + room / space.weight)
+        if size >= _LAST_REGION * space.k and self._can_list(sites, highest):
+            solve_residual(space, sites, highest, self.plans, self.pruner, self._seed, control)
             return True
-        limit = np.minimum(limit, price + self._descent.scale)
-        if self._can_list(sites, limit):
-            regions = Regions(
-                space, self._descent, sites, limit, self.plans.best, size, self._random, control
-            )
-            for bound in regions.search(effort * 2 ** (cycle / 2), room):
-                self._note(min(bound, self.plans.best.cost), "branching in regions")
-                if self.pruner.finished:
-                    return True
-            self._offer(regions.sites())
+        limit = np.minimum(highest, price + descent.scale * (1 + size / space.k))
+        if not self._can_list(sites, limit):
+            return False
+        regions = Regions(space, descent, sites, limit, best, size, self._random, control)
+        for bound in regions.search(effort, gap):
+            self._note(min(bound, best.cost), "branching in regions")
+            if self.pruner.finished:
+                return True
+        self._offer(regions.sites())
+        if regions.is_settled:
+            self._region_size *= 2
         return False
 
     def _can_list(self, sites: Indices, limit: Floats) -> bool:
