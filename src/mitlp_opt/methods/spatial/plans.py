@@ -16,15 +16,20 @@ from mitlp_opt.problem.spacing import point_tree
 
 _DOUBT = 0.1  # a share this far from 0 and from 1 is undecided
 _WIDEST_SURPLUS = 40  # of sites, on the way to a balanced choice of differences
-_NEIGHBOURHOODS = (16, 32, 64)  # undecided sites
 _STEPS_TO_SETTLE = 50
-_MOST_NOISE = 1.0  # on a share, so that dives differ
+_MOST_NOISE = 0.6  # on a share, so that dives differ
 
 
-def dive(space: Space, descent: Descent, random: np.random.Generator, error: float) -> Indices:
-    """Open the likeliest site of every neighbourhood, let the others settle, and repeat."""
+def dive(
+    space: Space, descent: Descent, near_by: int, random: np.random.Generator, error: float
+) -> Indices:
+    """Open the likeliest site of every neighbourhood, let the others settle, and repeat.
+
+    A neighbourhood is the `near_by` nearest undecided sites. With more the dive is slower, but
+    fewer of its choices conflict.
+    """
     whole, descent, fixed = descent, copy(descent), np.zeros(len(descent.core), np.bool_)
-    noise, near_by = _MOST_NOISE * random.uniform(0.2, 1), random.choice(_NEIGHBOURHOODS)
+    noise = _MOST_NOISE * random.uniform(0.2, 1)
     while True:
         share = descent.mean.share
         undecided = where((share > _DOUBT) & (share < 1 - _DOUBT) & ~fixed)

@@ -20,7 +20,7 @@ _FIRST_ROUNDS, _MOST_ROUNDS = 5, 30
 # The relaxation has settled once what it may still gain is less than this share of the gap.
 _FIRST_STALL, _LAST_STALL = 0.2, 0.03
 _ERROR, _MOST_ERROR = 0.3, 0.02  # of a worth: as a share of the gap, and at all
-_DIVES_A_CYCLE = 3
+_NEIGHBOURHOODS = (8, 16, 32, 64), (32, 64, 64, 128)  # of the dives: at first, and in later cycles
 _FIRST_REGION = 24  # open sites
 _LAST_REGION = 4  # times k: the whole problem has been settled twice
 _EFFORT_FOR_REGIONS = 0.7  # in a cycle, as a share of all the relaxation's so far
@@ -55,9 +55,9 @@ class Search:
                 return
             self._descend(_MOST_ROUNDS, _LAST_STALL if cycle else _FIRST_STALL)
             before = plans.value
-            for _ in range(_DIVES_A_CYCLE + cycle):
+            for near_by in _NEIGHBOURHOODS[min(cycle, 1)]:
                 if not self.pruner.finished:
-                    self._offer(dive(space, self._descent, self._random, self._error))
+                    self._offer(dive(space, self._descent, near_by, self._random, self._error))
             if not self.pruner.finished:
                 self._descend(_MOST_ROUNDS, _LAST_STALL)
             share *= 1 if plans.value > before else 2  # dives have stopped paying
