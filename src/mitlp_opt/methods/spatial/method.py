@@ -17,12 +17,14 @@ from mitlp_opt.problem.problem import SPLIT, Options, Outcome, Plan, Problem
 from mitlp_opt.problem.scorer import objective_of
 
 _FEWEST_PAIRS, _FEWEST_SITES = 10_000_000, 2000
+_MORE_TO_COVER = 20  # times as many, since up to there the covering search proves more
 _FIRST_PASSES, _MOST_PASSES = 3, 30  # of swaps: before a proof, and where they are all
 
 
 def suits_positions(problem: Problem) -> bool:
     sites, positions = len(problem.site_ids), problem.source.positions()
-    if positions is None or sites < _FEWEST_SITES or sites * len(problem.counts) < _FEWEST_PAIRS:
+    fewest_pairs = _FEWEST_PAIRS * (_MORE_TO_COVER if problem.goal.counts_all_alike else 1)
+    if positions is None or sites < _FEWEST_SITES or sites * len(problem.counts) < fewest_pairs:
         return False
     goal = positions.layout.goal
     is_plain = problem.allocation is SPLIT and problem.day is None and problem.rules is None

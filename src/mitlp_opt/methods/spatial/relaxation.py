@@ -10,7 +10,7 @@ from mitlp_opt.methods.spatial.space import Space
 from mitlp_opt.methods.spatial.steps import Point, Program, price_scales, take_steps
 from mitlp_opt.methods.spatial.swaps import Siting
 
-ENTRANTS_A_SITE = 4
+ENTRANTS_A_SITE = 10
 NEAR_THE_RENT = 0.003  # a site of the core stays while its worth is within this share of the rent
 
 
@@ -74,7 +74,7 @@ class Descent:
     def step(self, steps: int, fixed: Mask | None = None) -> None:
         """The `fixed` sites stay open."""
         space, sites = self._space, where(self.core)
-        limit = np.minimum(space.cap, np.maximum(self._last.price, self.mean.price) + self.scale)
+        limit = space.limits(np.maximum(self._last.price, self.mean.price) + self.scale)
         chunks = near_rows(space, sites, limit, self._control)
         self.effort += steps * (len(limit) + sum(it.pairs for it in chunks))
         self.scale = price_scales(chunks, len(sites), space.weight, self._last)

@@ -116,11 +116,11 @@ class Search:
         # A plan that opens any other site, or has anyone pay more, is no better than the best.
         room, gap, size = best.cost - least, self._gap, self._region_size
         sites = where((slack < room) | best.state.is_open)
-        highest = np.minimum(space.cap, price + room / space.weight)
+        highest = space.limits(price + room / space.weight)
         if size >= _LAST_REGION * space.k and self._can_list(sites, highest):
             solve_residual(space, sites, highest, self.plans, self.pruner, self._seed, control)
             return True
-        limit = np.minimum(highest, price + descent.scale * (1 + size / space.k))
+        limit = space.limits(np.minimum(highest, price + descent.scale * (1 + size / space.k)))
         if not self._can_list(sites, limit):
             return False
         regions = Regions(space, descent, sites, limit, best, size, self._random, control)

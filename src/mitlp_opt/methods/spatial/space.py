@@ -34,6 +34,10 @@ class Space(NamedTuple):
     tariff: Tariff
     k: int
 
+    def limits(self, wanted: Floats) -> Floats:
+        """On the prices. Where all sites in reach cost the same, a low one would save no pairs."""
+        return np.minimum(self.cap, wanted) if self.tariff.slope else self.cap
+
 
 def space_of(problem: Problem) -> tuple[Space, Indices, float]:
     """Also the problem's number for each site, and the objective of a plan that costs nothing.

@@ -69,7 +69,8 @@ def price_scales(chunks: list[Rows], sites: int, weight: Floats, point: Point) -
         _spread(rows, point.price, weight, people)
     for rows in chunks:
         _gather(rows, point.price, people / point.rent, scale, True)
-    return np.divide(1, scale, out=point.price.copy(), where=scale > 0)
+    with_no_site = point.price + point.rent / max(1.0, people.mean())
+    return np.divide(1, scale, out=with_no_site, where=scale > 0)
 
 
 def take_steps(
