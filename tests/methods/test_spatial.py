@@ -64,9 +64,9 @@ def test_worths_are_exact_or_a_little_high(seed):
     price[space.homes.place[:, 0] < 100] = 0
     plain = (price - cost).clip(0) @ space.weight
     assert price_sites(space, price, 0.0, CONTROL).worth == pytest.approx(plain, rel=1e-10)
-    rough = price_sites(space, price, 0.01, CONTROL).worth
+    rough = price_sites(space, price, 0.06, CONTROL).worth
     assert (rough >= plain * (1 - 1e-12)).all()
-    assert (rough <= plain + 0.01 * plain.max()).all()
+    assert (rough <= plain + 0.06 * plain.max()).all()
     if space.tariff.slope and not space.tariff.rounding:
         assert (rough > plain * (1 + 1e-6)).any()
 

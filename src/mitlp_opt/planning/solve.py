@@ -26,6 +26,7 @@ from mitlp_opt.results.notices import TieWatch, notices
 from mitlp_opt.results.result import Result
 
 _FEWEST_TO_RESERVE = 10_000  # customers; with fewer, the finish takes no time to speak of
+_COLUMNS_FOR_THE_NEAREST = 100  # finding the nearest sites by position takes about as long
 _SITES_TIMED, _USUAL_FEWEST = 8, 100  # the second stands for a k that the goal finds
 # Scoring and the last assignment, in passes over the plan's columns, and as shares of the limit.
 _PASSES_TO_SCORE, _PASSES_TO_ASSIGN, _PASSES_TO_FILL, _MOST_RESERVED = 2, 1, 8, 0.1
@@ -110,6 +111,8 @@ def _reserve_the_finish(problem: Problem, control: Control) -> None:
     opened = problem.k
     if problem.goal.finds_k and not problem.exactly_k:
         opened = min(opened, problem.existing_count + _USUAL_FEWEST)
+    if problem.source.positions() and not (problem.capacity < problem.counts.sum()).any():
+        opened = min(opened, _COLUMNS_FOR_THE_NEAREST)
     a_pass = (control.seconds - began) * opened / max(1, len(timed))
     # Beside facilities, one more pass gives each site's loss.
     passes = {"scoring": _PASSES_TO_SCORE + bool(problem.existing_count)}

@@ -107,4 +107,4 @@ def _labels(space: Space, share: Floats, size: float, random: np.random.Generato
             groups.merge(first, second)
             held[first] = held[second] = both
     label = np.array([groups[it] for it in range(len(support) + 1)])
-    return label.take(number[near[:, 0]])
+    return np.asarray(label[number[near[:, 0]]])
