@@ -55,6 +55,7 @@ nav:
   - Planning:
       - goals.md
       - today.md
+      - groups.md
       - bays.md
       - what-ifs.md
       - outputs.md

@@ -1,7 +1,5 @@
 """A synthetic region of towns and countryside, with a floor for each of its districts."""
 
-import time
-
 import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
@@ -32,15 +30,9 @@ def region(points, candidates, seed):
     )
 
 
-def with_floor(log, points, candidates, seed, floor, gap, time_limit):
-    """The floor binds if the plan that is found without it leaves a district below it."""
+def solve(log, points, candidates, seed, floor, gap, time_limit):
     options = {"gap": gap, "time_limit": time_limit, "threads": log.threads, **QUERY}
-    mo.solve(region(5000, 200, seed), **options | {"floor": floor / 2})  # it loads the kernels
-    started = time.perf_counter()
-    result = mo.solve(region(points, candidates, seed), floor=floor or None, **options)
-    log.note(
-        solving_seconds=time.perf_counter() - started,
-        gap=result.gap,
-        covered=result.served / result.customers,
-        lowest=result.groups["share"].min() if result.has_plan else None,
-    )
+    result = mo.solve(region(points, candidates, seed), floor=floor, **options)
+    if result.has_plan:
+        lowest = float(result.groups["share"].min())
+        log.note(gap=result.gap, covered=result.served / result.customers, lowest=lowest)

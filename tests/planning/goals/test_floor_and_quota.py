@@ -1,7 +1,10 @@
 """`floor` and `quota` in each call, with their reasons and refusals."""
 
 import json
+import re
+import shlex
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,6 +18,7 @@ from mitlp_opt.instance.query import recorded_query
 from mitlp_opt.problem.problem import Assignment, Plan
 from mitlp_opt.problem.scorer import BrokenPlan, score_plan
 
+PAGE = Path(__file__).parents[3] / "docs" / "groups.md"
 # Each site reaches only the village beside it.
 VILLAGES = pd.DataFrame(
     {
@@ -177,3 +181,13 @@ def test_the_command_takes_them_and_a_result_records_them(tmp_path, capsys):
     assert (stored["floor"], stored["quota"]) == (0.5, {"parish": [0, 2]})
     assert recorded_query(stored) == mo.Query(k=3, floor=0.5, quota="parish=:2", **COVERAGE)
     assert "at most 2 open in each parish" in page.read_text(encoding="utf-8")
+
+
+def test_the_recipe_prints_what_its_page_shows(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (_, people), *steps = re.findall(r"```(\w+)\n(.*?)```", PAGE.read_text("utf-8"), re.DOTALL)
+    Path("villages.csv").write_text(people)
+    assert [kind for kind, _ in steps] == ["sh", "text"] * 5
+    for (_, command), (_, shown) in zip(steps[::2], steps[1::2], strict=True):
+        assert main([*shlex.split(command)[1:], "-q"]) == ("infeasible" in shown)
+        assert " ".join(shown.split()) in " ".join(capsys.readouterr().out.split())
