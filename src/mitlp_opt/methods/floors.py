@@ -41,6 +41,10 @@ class FloorAllocator(SplitAllocator):
     def solve(
         self, method: Method, problem: Problem, options: Options, control: Control
     ) -> Outcome:
+        if problem.serve_all:  # which keeps any floor
+            return SplitAllocator().solve(
+                method, replace(problem, allocation=SPLIT), options, control
+            )
         if method.gives_final_plan:
             return method.solve(problem, options, control)
         if problem.is_decided:

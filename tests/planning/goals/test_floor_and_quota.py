@@ -48,6 +48,11 @@ def test_a_floor_moves_a_site_to_the_hills(method):
     assert chosen(result) == "AD" and result.groups["share"].tolist() == [0.6, 0.5]
 
 
+def test_a_floor_does_not_excuse_a_plan_from_serving_everyone():
+    assert mo.solve(valley(), 4, floor=0.5, serve_all=True, **COVERAGE).status == "infeasible"
+    assert mo.solve(valley(), 5, floor=0.5, serve_all=True, **COVERAGE).served == 250
+
+
 def test_with_a_floor_fewest_needs_no_target():
     asked = COVERAGE | {"goal": "fewest", "floor": 0.5}
     assert chosen(mo.solve(valley(), **asked)) == "AD"

@@ -70,7 +70,7 @@ class Town:
         cost, everyone = self.sites["cost"].to_numpy(), self.sites["id"].tolist()
         question = Question(self.travel, self.counts, capacity, everyone, None, cost, query)
         if not len(opened):
-            return None if goal != "coverage" else (0, 0)
+            return None if goal != "coverage" or "serve_all" in query else (0, 0)
         objective, _, travel = question.answer(opened)
         return None if objective is None else (added if goal == "fewest" else objective, travel)
 
@@ -82,6 +82,7 @@ class Town:
         if query.get("decay") == "linear":
             worth = np.maximum(0, 1 - length / query["within"])
         shares = {"all": query.get("target", floor) * (query["goal"] == "fewest")}
+        shares["all"] = 1 if query.get("serve_all") else shares["all"]
         shares |= dict.fromkeys(WARDS[:-1], floor)
         members = np.array([(self.ward == it) | (it == "all") for it in shares])
         needed = [
@@ -189,6 +190,8 @@ def make_query(random, keys, travel, facilities):
     if "move" in keys and facilities:
         query |= {"close": int(sometimes(0.5)), "move": int(random.integers(0, 3))}
     extras = {"require": ["s1"], "exclude": ["s2"], "budget": int(random.integers(5, 12))}
+    if goal == "coverage" and sometimes(0.1):
+        query |= {"serve_all": True, "within": 2.5 * query["within"]}
     return query | {key: value for key, value in extras.items() if sometimes(0.15)}
 
 
