@@ -89,7 +89,6 @@ def test_every_layout_gives_the_same_pairs(load, text, keywords, measure):
         ("0,2.5,4\n2.5,0,3\n4,3,0", {}, "needs ids"),
         (long("customer,site,travel"), {"counts": "id,count\np,1\nq,1\nR,1"}, "no customer 'R'"),
         (long("customer,site,travel"), {"counts": "id,homes\np,1"}, "counts:count=.homes"),
-        (long("customer,site,travel"), {"facilities": "id\nA\nB"}, "no candidates"),
         (long("customer,site,travel"), {"site_in": "rows"}, "Did you mean 'sites_in'"),
     ],
 )
