@@ -20,7 +20,7 @@ _FIRST_ROUNDS, _MOST_ROUNDS = 5, 30
 # The relaxation has settled once what it may still gain is less than this share of the gap.
 _FIRST_STALL, _LAST_STALL = 0.2, 0.03
 _ERROR, _MOST_ERROR = 0.3, 0.02  # of a worth: as a share of the gap, and at all
-_NEIGHBOURHOODS = (8, 16, 32, 64), (32, 64, 64, 128)  # of the dives: at first, and in later cycles
+_NEIGHBOURHOODS = (16, 32, 64), (32, 64, 64, 128)  # of the dives: at first, and in later cycles
 _FIRST_REGION = 24  # open sites
 _LAST_REGION = 4  # times k: the whole problem has been settled twice
 _EFFORT_FOR_REGIONS = 0.7  # in a cycle, as a share of all the relaxation's so far
@@ -53,7 +53,7 @@ class Search:
         for cycle in itertools.count():
             if self.pruner.finished:
                 return
-            self._descend(_MOST_ROUNDS, _LAST_STALL if cycle else _FIRST_STALL)
+            self._descend(_MOST_ROUNDS, _LAST_STALL)
             before = plans.value
             for near_by in _NEIGHBOURHOODS[min(cycle, 1)]:
                 if not self.pruner.finished:
