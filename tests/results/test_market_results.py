@@ -1,5 +1,6 @@
 """What is told of a market, by every call, and what is refused."""
 
+import itertools
 import json
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 
 import mitlp_opt as mo
 from mitlp_opt.cli.plan_text import result_text
+from tests.sources.importing.maps import grid
 from tests.support.markets import random_town
 
 
@@ -102,6 +104,9 @@ def test_a_curve_has_the_best_plan_and_the_share_of_each_size(town):
         assert row.objective == pytest.approx(town.best())
         assert row.market_share == pytest.approx(row.objective / town.counts.sum())
     target = points["market_share"][1:3].mean()
+    aimed = mo.curve(town.instance(), target=target, **query)
+    assert list(aimed.points["objective"][:3]) == pytest.approx(list(points["objective"][1:]))
+    assert any("first at 2 sites" in it for it in aimed.warnings)
     assert "below_target" in [
         it.code for it in mo.solve(town.instance(), 1, target=target, **query).warnings
     ]
@@ -129,6 +134,7 @@ def test_stored_plans_are_compared_and_resampled(town, tmp_path):
     changes = mo.compare(small, tmp_path / "large.json")
     row = changes.figures.set_index("figure").loc["market_share"]
     assert row["change"] == pytest.approx(large.market_share - small.market_share)
+    assert "The market share goes from" in changes.headline and changes.people.empty
     assert not mo.compare(large, mo.solve(instance, **town.query, beta=1)).is_comparable
     steady = mo.stability(instance, plan=large, samples=3, workers=1).samples
     assert list(steady["served"]) == pytest.approx(list(steady["objective"]))
@@ -150,7 +156,7 @@ def test_any_column_can_be_the_attraction_or_say_whose_a_store_is():
     instance = mo.Instance(points=points, sites=sites, facilities=stores, columns=columns)
     result = mo.solve(instance, 1, goal="market")
     assert (result.before, result.served) == pytest.approx((100 * 2 / 7, 50))
-    assert list(result.sites["Area"]) == [300]
+    assert list(result.sites["attraction"]) == [300]
     del columns["sites"]
     instance = mo.Instance(points=points, sites=sites, facilities=stores, columns=columns)
     assert any("for 1 candidate" in it for it in mo.solve(instance, 1, goal="market").warnings)
@@ -195,3 +201,32 @@ def test_a_travel_of_zero_in_an_unknown_unit_needs_min_travel(tmp_path):
         mo.export(instance, tmp_path / "model.lp", 1, goal="market")
     with pytest.raises(mo.InputError, match="`decay` is one of: none, linear, exponential"):
         mo.solve(instance, 1, goal="coverage", within=1, decay="power")
+
+
+@pytest.mark.parametrize("demand", ["points", "trips"])
+def test_an_imported_city_keeps_its_stores_and_measures_along_the_roads(demand, tmp_path):
+    """On a grid of streets, travel is the sum of the distances east and north."""
+    tables, random = grid(7, 7), np.random.default_rng(0)
+    xy = tables["nodes"][["x", "y"]].to_numpy(float)
+    at, (start, end) = random.permutation(49)[:12], random.integers(0, 49, (2, 30))
+    start, end = start[start != end], end[start != end]
+    ids = tables["nodes"]["id"].to_numpy()
+    places = pd.DataFrame({"id": [f"s{it:02}" for it in range(12)], "node": ids[at]})
+    places = places.assign(area=random.uniform(1, 9, 12), Own=["yes", "no"] * 6)
+
+    def apart(a, b):
+        return np.abs(xy[a] - xy[b]).sum(axis=-1)
+
+    travel = apart(at[:, None], start)
+    people = pd.DataFrame({"node": ids[start]})
+    if demand == "trips":
+        travel = travel + apart(at[:, None], end) - apart(start, end)
+        people = pd.DataFrame({"from": ids[start], "to": ids[end], "depart": "08:00"})
+    columns = {name: {"attraction": "area"} for name in ("sites", "facilities")}
+    given = {demand: people, "sites": places[:8], "facilities": places[8:], "columns": columns}
+    path = mo.import_city(**tables, **given).write(tmp_path)
+    result = mo.solve(path, 2, goal="market")
+    pull = places["area"].to_numpy()[:, None] / np.maximum(travel, 100) ** 2
+    ours = (pull[[*it, 8, 10]].sum(axis=0) for it in itertools.combinations(range(8), 2))
+    best = max((it / (it + pull[9] + pull[11])).sum() for it in ours)
+    assert result.objective == pytest.approx(best)

@@ -71,7 +71,7 @@ def plans_text(
     if any(plan["cost"] is not None for plan in rows):
         columns["cost"] = column("cost", plain_number)
     for name, form in (
-        ("market_share", percent),
+        ("market_share", lambda part: share(part, 1)),
         ("cannibalised", quantity),
         ("worse_off", quantity),
     ):

@@ -344,7 +344,8 @@ class Reader:
         return [column for column in self.columns[name] if column not in present]
 
     def _unread(self, table: Table) -> list[str]:
-        used = {*table.written.values(), *table.columns, geo.FEATURE_ID, *POSITION, *names.MARKET}
+        used = {*table.written.values(), *table.columns, geo.FEATURE_ID, *POSITION}
+        used |= {*names.MARKET, "brand"}
         keys = {"", *map(header_key, used)}
         return [
             it for it in table.headers if keys.isdisjoint((header_key(it), without_seconds(it)))
@@ -474,14 +475,14 @@ def _statuses(table: Table, name: str, unread: Sequence[str], is_export: bool) -
 
 
 def _pass_on(table: Table, column: str, *, is_off: bool) -> None:
-    """Make it one of the others, under its own header, and under its name if that is another."""
+    """Make it one of the others, under its name if its header is another."""
     if is_off or column in table:
         table.others = {it: cells for it, cells in table.others.items() if header_key(it) != column}
     if column in table:
         header, cells = table.written[column], plain_cells(table.columns.pop(column))
-        headers = (header,) if header_key(header) == column else (header, column)
-        table.others = {**table.others, **dict.fromkeys(headers, cells)}
-        table.written = {it: table.written[it] for it in table.columns}
+        if header_key(header) == column:
+            table.written = {it: name for it, name in table.written.items() if it != column}
+        table.others = {**table.others, header if header_key(header) == column else column: cells}
 
 
 def _is_own(table: Table, column: str) -> bool:

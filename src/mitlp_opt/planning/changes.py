@@ -13,7 +13,7 @@ import numpy as np
 from mitlp_opt.city.projection import LON_LAT, PLANAR, Plane
 from mitlp_opt.core.arrays import Floats
 from mitlp_opt.core.errors import InputError
-from mitlp_opt.core.figures import a_day, plain_number, quantity, with_unit
+from mitlp_opt.core.figures import a_day, plain_number, quantity, share, with_unit
 from mitlp_opt.core.findings import IN_STRAIGHT_LINES, STRAIGHT_LINES, Finding, shared_warnings
 from mitlp_opt.core.names import counted, first_few, marked
 from mitlp_opt.instance.data import InstanceData
@@ -367,7 +367,8 @@ def _site_sheet(pairs: Sequence[_Pair]) -> Sheet:
 
 
 def stored_figures(plan: StoredPlan, has_closures: bool) -> dict[str, float | None]:
-    at_existing = sum(row["served"] for row in plan.existing) if plan.existing else None
+    ours = [it for it in plan.existing if plan.market_share is None or it["own"]]
+    at_existing = sum(it["served"] for it in ours) if ours else None
     return {
         "sites": len(plan.sites),
         "facilities_closed": len(plan.closed) if has_closures else None,
@@ -416,7 +417,7 @@ def _services(plan: StoredPlan) -> dict[str, _Service]:
 
 def _people(a: StoredPlan, b: StoredPlan, is_comparable: bool) -> Sheet:
     """A customer's people are alike, so as few as possible are taken to be affected."""
-    if not is_comparable:
+    if not is_comparable or a.query.kind.has_rivals:  # in a market nobody is assigned
         return Sheet(("change", "people"), [])
     totals: dict[str, float] = dict.fromkeys(("newly served", "no longer served", "change site"), 0)
     has_travel = a.mean_travel is not None and b.mean_travel is not None
@@ -464,6 +465,11 @@ def _headline(pairs: Sequence[_Pair], figures: Sheet, plan: StoredPlan) -> str:
                 f"{more(change['first_come'])}{daily} first come, first served, and {best} at best"
             )
         sentences.append(f"The second plan serves {text}.")
+    if change.get("market_share"):
+        row = next(it for it in figures.rows if it["figure"] == "market_share")
+        sentences.append(
+            f"The market share goes from {share(row['a'], 1)} to {share(row['b'], 1)}."
+        )
     if further := change.get("mean_travel"):
         amount = with_unit(quantity(abs(further)), plan.measure)
         way = "longer" if further > 0 else "shorter"

@@ -17,6 +17,7 @@ from mitlp_opt.problem.columns import ColumnSource, sites_at_once
 from mitlp_opt.problem.problem import Allocation, Assignment, Problem
 
 NO_PULL = -math.inf
+_SURE = 40.0  # a pull that is greater by this logarithm wins everyone, to the last digit
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,23 +116,37 @@ def share_out(problem: Problem, sites: Indices, control: Control) -> Assignment:
 
 
 def flows(
-    problem: Problem, sites: Indices, whole: Floats, control: Control
+    problem: Problem, sites: Indices, whole: Floats, control: Control, *, with_travel: bool = False
 ) -> Iterator[tuple[int, Indices, Floats, Floats]]:
     """Each site in turn, with its customers, its parts of their `whole` pulls, and their travel."""
     lift, whole = market_of(problem).lift, np.where(whole > NO_PULL, whole, np.inf)
 
-    def divide(chunk: Indices) -> list[tuple[int, Indices, Floats, Floats]]:
-        (starts, ends, customer, value), _, stops = problem.source.details(chunk)
+    def divide(chunk: Indices) -> tuple[Columns, Floats]:
+        if not with_travel:
+            return ratios(problem.source.values(chunk), lift[chunk], whole), np.empty(0)
+        columns, _, stops = problem.source.details(chunk)
         assert stops is not None
-        found = []
-        for site, start, end in zip(chunk.tolist(), starts, ends, strict=True):
-            who = customer[start:end]
-            parts = np.exp(value[start:end] + lift[site] - whole[who])
-            found.append((site, who, parts, stops.travel[start:end]))
-        return found
+        return ratios(columns, lift[chunk], whole), stops.travel
 
-    for found in control.map(divide, site_chunks(sites, len(whole))):
-        yield from found
+    chunks = site_chunks(sites, len(whole))
+    for chunk, (columns, travel) in zip(chunks, control.map(divide, chunks), strict=True):
+        for i, site in enumerate(chunk.tolist()):
+            yield site, *columns.column(i), travel[columns.start[i] : columns.end[i]]
+
+
+def ratios(columns: Columns, lift: Floats, whole: Floats) -> Columns:
+    """Fresh columns of values, turned in place into each pull as a multiple of `whole`."""
+    _subtract(columns, lift, whole)
+    np.exp(columns.value, out=columns.value)
+    return columns
+
+
+@kernel
+def _subtract(columns: Columns, lift: Floats, whole: Floats) -> None:
+    for i in range(len(lift)):
+        for pair in range(columns.start[i], columns.end[i]):
+            ratio = columns.value[pair] + lift[i] - whole[np.uint32(columns.customer[pair])]
+            columns.value[pair] = min(ratio, _SURE)
 
 
 class Takings(NamedTuple):
@@ -156,7 +171,7 @@ class Takings(NamedTuple):
         without_first = np.logaddexp(pulls.rest, market.rivalry)
         kept_from_us = np.where(without_first > NO_PULL, part(market.rivalry, without_first), 1)
         travel, (won, site_travel, loss) = np.zeros(len(counts)), np.zeros((3, len(market.lift)))
-        for site, who, of_ours, way in flows(problem, sites, ours, control):
+        for site, who, of_ours, way in flows(problem, sites, ours, control, with_travel=True):
             travel[who] += of_ours * way
             chance = of_ours * share[who]
             people = chance * counts[who]

@@ -109,9 +109,9 @@ def _rivals(
     theirs = [counts * part(market.rivalry, it.total) for it, _ in (after, before)]
     each = flows(problem, rivals, market.rivalry, control)
     for brand, (site, who, parts, _) in zip(number, each, strict=True):
-        by_brand[brand][who] += parts
+        np.add.at(by_brand[brand], who, parts)
         for people, (_, served) in zip(theirs, (after, before), strict=True):
-            served[site] = people[who] @ parts
+            served[site] = people.take(who) @ parts
     return brands, by_brand
 
 

@@ -11,7 +11,7 @@ from mitlp_opt.cli import flags
 from mitlp_opt.cli.flags import Commands
 from mitlp_opt.cli.session import Session
 from mitlp_opt.cli.text import and_more, column_table, labelled, paragraph, printable, table
-from mitlp_opt.core.figures import MISSING, number, percent
+from mitlp_opt.core.figures import MISSING, number, percent, share
 from mitlp_opt.planning.what_ifs.defaults import RADIUS
 
 if TYPE_CHECKING:
@@ -51,7 +51,10 @@ def run(session: Session) -> int:
 def _side_by_side_text(answer: mo.SideBySide) -> str:
     plans = answer.rows("plans")
     labels = [printable(row["plan"]) for row in plans]
-    forms = {"gap": percent, "market_share": percent}
+    forms: dict[str, Callable[[float], str]] = {
+        "gap": percent,
+        "market_share": lambda part: share(part, 1),
+    }
     figures = [
         [name.replace("_", " ")]
         + [MISSING if row[name] is None else forms.get(name, _number)(row[name]) for row in plans]

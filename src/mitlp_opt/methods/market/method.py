@@ -35,7 +35,7 @@ class Search:
         self._problem, self._options, self._control = problem, options, control
         self._table = Table.of(problem, control)
         self.plans = plans = Plans(problem, self._table, control)
-        ceiling = plans.offset + plans.scale + problem.bonus.clip(0).sum()
+        ceiling = plans.offset + plans.scale
         told = ConvertedControl(control, lambda bound: bound + plans.baseline)
         self.pruner = _Aimed(plans, options.gap, told, ceiling)
         self.pruner.aim = needed - plans.baseline

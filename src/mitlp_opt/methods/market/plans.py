@@ -25,11 +25,11 @@ class Plans:
         self.baseline = problem.baseline
         # Where our network stands as it is, the two differ only by rounding, which a tiny gain
         # must not be lost in.
-        self.offset = table.base + float(problem.bonus[self._fixed].sum()) - self.baseline
+        self.offset = table.base - self.baseline
         self.offset *= abs(self.offset) > ROUNDING * self.baseline
         self.best: Indices | None = None
         self.value = self._on_table = -math.inf
-        self.worst = self.offset + float(problem.bonus[~table.fixed].clip(max=0).sum())
+        self.worst = self.offset
         self.scale = float(table.weight.sum()) or 1.0
         self._none = np.zeros(len(table.weight))
 
@@ -66,8 +66,7 @@ class Plans:
             return
         if not self._table.is_exact:
             rows = share_out(problem, self.with_fixed(sites), self._control.finishing("plan"))
-            value = rows.value @ rows.amount + problem.bonus[self.with_fixed(sites)].sum()
-            value -= self.baseline
+            value = float(rows.value @ rows.amount) - self.baseline
         self._on_table = max(self._on_table, held)
         if value > self.value:
             self.best, self.value = sites, float(value)
@@ -85,13 +84,12 @@ class Plans:
         A gain only falls as sites open, so few are worked out again.
         """
         problem, table = self._problem, self._table
-        stale = np.full(len(table.rest), np.inf)
+        stale, rest = np.full(len(table.rest), np.inf), table.beside(opened)
         others = others[~np.isin(others, opened)]
         while (fitting := self.joinable(opened, others)) is not None:
             if not len(others := fitting):
                 return opened
-            whole, rest = self.with_fixed(opened), table.beside(opened)
-            may_end = problem.permits(whole)
+            may_end = problem.permits(whole := self.with_fixed(opened))
             if may_end and self.offset + rest.value >= enough:
                 return opened
             if problem.rules and problem.rules.lacks(whole):
@@ -110,6 +108,7 @@ class Plans:
             if may_end and stale[site] <= 0:
                 return opened
             opened, others = np.append(opened, site), others[others != site]
+            rest = table.beside(opened[-1:], rest)
         return None
 
     def following(self, opened: Indices, wanted: Indices) -> Indices:

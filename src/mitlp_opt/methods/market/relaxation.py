@@ -90,10 +90,9 @@ class Relaxation(tree.Relaxation[Node]):
 
     def root(self) -> Node | None:
         """Not yet bounded. It starts from the tangents at the best plan."""
-        plans, rows = self._plans, len(self._table.weight)
+        plans = self._plans
         best = plans.free[:0] if plans.best is None else plans.best[len(plans.forced) :]
-        level = self._table.sums(best, np.ones(len(best)), np.full(rows, np.inf))
-        share = np.isin(plans.free, best).astype(np.float64)
+        level, share = self._table.beside(best).held, np.isin(plans.free, best).astype(np.float64)
         whole = Node(plans.forced, plans.free, share, level, np.empty(0), share)
         return self._restricted(whole, plans.free[:0], plans.free)
 
@@ -118,7 +117,7 @@ class Relaxation(tree.Relaxation[Node]):
 
     def _rounds(self, node: Node, rest: Rest, slots: int) -> Iterator[float]:
         """It pauses after the first step of each round, which prices every site."""
-        table, whole = self._table, 1 / rest.factor
+        table, whole = self._table, 1 + rest.held
         lowest = _LOWEST * whole * table.strongest / (whole + table.strongest)
         level, highest = np.minimum(node.level, _HIGHEST_AT_FIRST * whole), _HIGHEST * whole
         share, multiplier = node.share.copy(), np.append(0.0, node.multiplier)

@@ -14,10 +14,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, Mask, offsets, where
+from mitlp_opt.core.arrays import Columns, Counts, Floats, Indices, offsets, where
 from mitlp_opt.core.control import Control, spans
 from mitlp_opt.core.jit import inner, kernel, summing
-from mitlp_opt.problem.market import NO_PULL, market_of, part, pulls_of, site_chunks
+from mitlp_opt.problem.market import NO_PULL, market_of, part, pulls_of, ratios, site_chunks
 from mitlp_opt.problem.problem import Problem
 from mitlp_opt.problem.spacing import point_tree
 
@@ -27,7 +27,6 @@ _FEW_CELLS = 200_000  # so few are not worth ordering
 _CELLS_A_TASK = 1_000_000
 _SAMPLED_SITES = 16
 _NEGLIGIBLE = 1e-15  # of what a site wins alone
-_SURE = 40.0  # the logarithm of a multiple at which f is 1, to the last digit
 
 
 class Blocks(NamedTuple):
@@ -44,14 +43,20 @@ class Rest(NamedTuple):
 
     weight: Floats
     factor: Floats
-    value: float  # what those sites win
+    held: Floats  # the sum of their multiples
+    bonus: float  # and of their rests
+
+    @property
+    def value(self) -> float:
+        return float(self.weight @ self.held) + self.bonus
 
 
 class Table:
     """Our `fixed` facilities are divided out, so a plan's value is what it adds to theirs."""
 
-    def __init__(self, problem: Problem, fixed: Mask, control: Control) -> None:
-        self.fixed, self._problem, self._market = fixed, problem, market_of(problem)
+    def __init__(self, problem: Problem, control: Control) -> None:
+        fixed, self._problem, self._market = problem.fixed, problem, market_of(problem)
+        self.fixed = fixed
         rivalry, size = self._market.rivalry, len(fixed)
         ours = pulls_of(problem, self._market.ours(where(fixed)), control).total
         self._against = np.logaddexp(ours, rivalry)
@@ -60,7 +65,7 @@ class Table:
             ours > NO_PULL, part(rivalry, self._against), 1
         )
         self._against[self._against == NO_PULL] = -1e300  # any pull wins them, and none does not
-        cells = self._arrange(where(~fixed), control)
+        cells = self._arrange(where(problem.allowed & ~fixed), control)
         self.is_exact = self._row.max(initial=0) + 1 >= len(self._row)
         self.is_held, self.rest = np.zeros(size, np.bool_), np.zeros(size)
         self.strongest = np.zeros(len(self.weight))  # by row, the greatest multiple
@@ -73,11 +78,11 @@ class Table:
     @classmethod
     def of(cls, problem: Problem, control: Control) -> "Table":
         """The solves of a what-if share one."""
-        kept, fixed = market_of(problem).kept, problem.fixed
+        kept = market_of(problem).kept
         table: Table | None = kept.get("table")
-        if table is None or (table.fixed & ~fixed).any():
+        if table is None or not table._covers(problem):
             kept.clear()
-            table = kept["table"] = cls(problem, fixed, control)
+            table = kept["table"] = cls(problem, control)
         return table
 
     def load(self, sites: Indices, control: Control) -> None:
@@ -103,12 +108,12 @@ class Table:
     def cells(self, sites: Indices) -> int:
         return _BLOCK * int((self._blocks.last[sites] - self._blocks.first[sites]).sum())
 
-    def beside(self, opened: Indices) -> Rest:
+    def beside(self, opened: Indices, earlier: Rest | None = None) -> Rest:
         held = self.sums(opened, np.ones(len(opened)), np.full(len(self.weight), np.inf))
-        factor = 1 / (1 + held)
-        weight = self.weight * factor
-        own = self.rest[opened] + self._problem.bonus[opened]
-        return Rest(weight, factor, float(weight @ held + own.sum()))
+        bonus = float(self.rest[opened].sum())
+        if earlier is not None:
+            held, bonus = held + earlier.held, bonus + earlier.bonus
+        return Rest(self.weight / (1 + held), 1 / (1 + held), held, bonus)
 
     def sums(self, sites: Indices, share: Floats, level: Floats) -> Floats:
         """By row, of the sites' multiples, each cut off at the row's `level`, times their share."""
@@ -121,7 +126,7 @@ class Table:
     ) -> tuple[Floats, Floats]:
         """What each site gains over the multipliers `root` squared, and how quickly that falls
         as it opens. With multipliers of 0, the first is just what it would add."""
-        worth, bend = self.rest[sites] + self._problem.bonus[sites], np.zeros(len(sites))
+        worth, bend = self.rest[sites], np.zeros(len(sites))
 
         def fill(at: slice) -> int:
             return _gains(self._blocks, sites[at], *rest[:2], root, worth[at], bend[at])
@@ -133,6 +138,9 @@ class Table:
             size = 1 + len(sites) * _CELLS_A_TASK // max(1, self.cells(sites))
             self.effort += sum(control.map(fill, spans(len(sites), size)))
         return worth, bend
+
+    def _covers(self, other: Problem) -> bool:
+        return not ((self.fixed & ~other.fixed) | (other.allowed & ~self._problem.allowed)).any()
 
     def _arrange(self, sites: Indices, control: Control) -> int:
         """Give the customers their rows. Returns about how many cells the sites will fill."""
@@ -160,10 +168,7 @@ class Table:
         self._part = self._open_to_us / np.where(self.weight > 0, self.weight, 1)[row]
 
     def _multiples(self, sites: Indices) -> Columns:
-        columns = self._problem.source.values(sites)
-        _subtract(columns, self._market.lift[sites], self._against)
-        np.exp(columns.value, out=columns.value)
-        return columns
+        return ratios(self._problem.source.values(sites), self._market.lift[sites], self._against)
 
     def _packed(self, columns: Columns) -> tuple[Blocks, Floats]:
         sites, blocks = len(columns.start), len(self.weight) // _BLOCK
@@ -187,14 +192,6 @@ def _near_together(place: Floats, most: int) -> Indices:
     first = offsets(np.array(sizes)) if sizes else np.arange(len(place) + 1)
     row[tree.indices] = np.repeat(np.arange(len(first) - 1), np.diff(first))
     return row.astype(np.int32)
-
-
-@kernel
-def _subtract(columns: Columns, lift: Floats, against: Floats) -> None:
-    for i in range(len(lift)):
-        for pair in range(columns.start[i], columns.end[i]):
-            ratio = columns.value[pair] + lift[i] - against[np.uint32(columns.customer[pair])]
-            columns.value[pair] = min(ratio, _SURE)
 
 
 @kernel

@@ -157,7 +157,7 @@ def curve(  # type: ignore[misc]
     size = sizes[0] if sizes else asked.max_k if asked.k is None else asked.k
     if lists and size is not None:
         query = _sized(asked, size, exactly and not counts_sites)
-    elif not lists and counts_sites:
+    elif not lists and (counts_sites or asked.target):
         is_fewest = GOALS[asked.goal].counts_sites  # any other goal does so only for a target
         query = merge_query(asked, goal=Coverage.name) if is_fewest else replace(asked, target=None)
     if nested and is_timed(data, query):

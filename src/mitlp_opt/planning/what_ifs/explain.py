@@ -278,7 +278,9 @@ class _MarketTables(_SiteTables):
     def _part(self, plan: Plan, site: Indices) -> tuple[Plan, Breakdown]:
         with Control() as untimed:
             total = Takings.of(self._problem, plan.sites, untimed).total
-            _, who, chance, travel = next(flows(self._problem, site, total, untimed))
+            _, who, chance, travel = next(
+                flows(self._problem, site, total, untimed, with_travel=True)
+            )
         people: Any = chance * self._problem.counts[who]
         own = Plan(site, Assignment(site.repeat(len(who)), who, people, chance))
         return own, Breakdown({"utility": chance, "travel": travel}, {"served": people.sum()})

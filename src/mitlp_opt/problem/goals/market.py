@@ -97,6 +97,8 @@ class MarketShare(Goal):
 
     def headline(self, plan: Achieved) -> str:
         after, before = (share(it or 0, plan.customers) for it in (plan.served, plan.served_before))
+        if plan.before is None and plan.has_existing and not plan.new_sites:
+            return f"has a market share of {after}"
         if not plan.served_before:
             won = people_gained(plan.served, plan.days).replace("gains", "wins")
             return f"{won}, for a market share of {after}"
@@ -110,8 +112,8 @@ class MarketShare(Goal):
         def of_all(people: float) -> str:
             return share(people, plan.customers)
 
-        label = "Market share"
-        return [Figure(label.lower(), label, plan.served, "", of_all, plan.served_before)]
+        before = plan.served_before if plan.new_sites or plan.before is not None else None
+        return [Figure("market share", "Market share", plan.served, "", of_all, before)]
 
     def terms(self, has_existing: bool) -> dict[str, str]:
         terms = {
