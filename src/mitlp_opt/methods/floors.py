@@ -20,7 +20,7 @@ from mitlp_opt.demand.values import ValueSource
 from mitlp_opt.methods.allocator import value_if_enough, with_before
 from mitlp_opt.methods.assignment.least_travel import last_plan, site_chunks
 from mitlp_opt.methods.covering.max_cover import MaxCover, is_max_cover
-from mitlp_opt.methods.covering.pairs import usable_sites, whole_columns
+from mitlp_opt.methods.covering.pairs import can_fill, usable_sites, whole_columns
 from mitlp_opt.methods.goals import maximise_gain, seek
 from mitlp_opt.methods.nearer_sites import or_nearer, prefers_nearer_sites
 from mitlp_opt.methods.registry import Method, Solve, method_named
@@ -33,6 +33,7 @@ from mitlp_opt.problem.scorer import objective_of
 
 # While there is no plan, this share of the time is kept for the highest floor that can be met.
 _SHARE_FOR_THE_HIGHEST, _MOST_SECONDS_FOR_IT = 0.2, 10.0
+_SHARE_BY_TOTALS = 0.7  # of the time, where capacities hold on each day
 _CLOSE_ENOUGH = 0.002  # of a floor
 _FEW_PAIRS, _MOST_REWEIGHTINGS, _RISE = 20_000, 40, 0.4
 
@@ -103,10 +104,13 @@ def _serve_most(method: Method, problem: Problem, options: Options, control: Con
             problem.k, options, control, proves=method.proves
         )
         return outcome if method.proves else Outcome(outcome.plan)
-    outcome = _with_left_out(method.solve, problem, options, control)
-    if (own := outcome.plan) is None or (problem.room_left(*own) >= 0).all():
+    if problem.day is None or not can_fill(problem, control):
+        return _with_left_out(method.solve, problem, options, control)
+    # That search sees only the capacities over all the days, so its figures must decide nothing.
+    by_totals = TrialControl(control, _SHARE_BY_TOTALS * control.remaining)
+    outcome = _with_left_out(method.solve, problem, options, by_totals)
+    if (own := outcome.plan) is None:
         return outcome
-    # The search saw only the capacities over all the days, and a busy day may have cost something.
     best = Outcome(last_plan(problem, own.sites, control), outcome.bound)
     if (value := value_if_enough(problem, best.plan)) < objective_of(problem, own):
         with suppress(Stopped, InputError):  # the MIP refuses what is too large

@@ -228,6 +228,12 @@ def test_exact_agrees_with_enumeration(keys, seed):
             assert town.best(floor=min(town.query["floor"], round(highest + 0.004, 3))) is None
 
 
+def test_a_plan_that_fits_only_the_totals_over_the_days_decides_no_trial():
+    town = make_town(20036, ["floor", "quota", "move"])
+    assert town.day.any() and town.best() is None
+    assert mo.solve(town.instance, threads=1, **town.query).status == "infeasible"
+
+
 @pytest.mark.seeds(range(100, 103))
 @pytest.mark.parametrize("keys", MIXES)
 def test_the_other_methods_agree_with_exact(keys, seed, tmp_path):
