@@ -49,6 +49,7 @@ GOAL_CASES = {
     "min_travel": (_MARKET, 3 * 9 / 10 + 3 * 9 / 11 + 3 * 9 / 15 + 2 / 10),
     "outside": (_MARKET | {"outside": 9}, 3 * 9 / 11 + 3 * 9 / 13 + 3 * 9 / 21 + 2 / 11),
     "own": (_MARKET | {"own": "Ours", "existing": False}, 11),
+    "whole": (_COVERAGE | {"whole": True}, 8),
     "travel_cost": ({"goal": "cost", "travel_cost": 2}, 47),
 }
 GOAL_KEYS = {case.split()[0] for case in GOAL_CASES}

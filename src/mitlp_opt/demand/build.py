@@ -17,6 +17,7 @@ from mitlp_opt.demand.dates import days_of
 from mitlp_opt.demand.existing import existing_of
 from mitlp_opt.demand.groups import check_groups, quota_rows, uncounted_facilities, with_floors
 from mitlp_opt.demand.headcount import places_of, whole_units
+from mitlp_opt.demand.loads import min_loads, with_loads
 from mitlp_opt.demand.market import market_warnings, rivals_among, with_market, without_limits
 from mitlp_opt.demand.model import DemandModel
 from mitlp_opt.demand.paper.model import PaperModel
@@ -32,6 +33,7 @@ from mitlp_opt.instance.value_form import require_something_to_gain
 from mitlp_opt.problem.bays import Bays
 from mitlp_opt.problem.goal import Goal
 from mitlp_opt.problem.goals import GOALS, TRAVEL_GOALS, goals_taking
+from mitlp_opt.problem.loads import Loads
 from mitlp_opt.problem.problem import SPLIT, Problem, Served
 from mitlp_opt.problem.rows import most_affordable
 
@@ -242,6 +244,7 @@ def build_problem(data: InstanceData, query: Query, control: Control) -> Problem
     )
     if bays is not None:
         problem = with_bays(problem, data, query, category, bays)
+    problem = with_loads(problem, query.whole, min_loads(data, category, existing))
     if (problem.closing or problem.moves) and not problem.allocation.can_close:
         key = "close" if query.close else "move" if query.move else "exclude"
         what = "`exclude` of a facility" if key == "exclude" else f"`{key}`"
@@ -281,6 +284,8 @@ def with_query(problem: Problem, query: Query) -> Problem:
     facilities = problem.site_ids[problem.existing], allocation.rivals(problem)[problem.existing]
     asked = _constraints(*sites, *facilities, problem.goal, query, bays)
     asked["rows"] = (*asked["rows"], *(it for it in problem.rows if it.name == "quota"))
+    if isinstance(allocation, Loads):
+        allocation = allocation.beside(problem.existing & asked["required"])
     if asked["serve_all"] != problem.serve_all:
         problem = replace(problem, today=None)
     return replace(problem, allocation=allocation, **asked)

@@ -53,6 +53,10 @@ def opening_hours(text: str) -> tuple[float, float] | None:
     return opens, closes if closes > opens else closes + DAY
 
 
+def min_load_of(sites: Sites, category: Category | None) -> Counts:
+    return np.full(len(sites.ids), (category or _NO_CATEGORY).min_load or 0)
+
+
 def read_bay_columns(table: Table, rows: Counts, warnings: list[Finding]) -> BayColumns | None:
     """For those rows. `ports` and `plugs` are read as bays."""
     counts = {name: _bay_counts(table, name) for name in ("bays", "min_bays", "max_bays")}

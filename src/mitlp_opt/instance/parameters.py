@@ -41,7 +41,7 @@ _CHOICES = {
 }
 _POSITIVE = ("speed", "off_road_speed", "reach", "min_detour", "competition_radius")
 _CATEGORY_KEYS = (
-    *("capacity", "stay_mean", "stay_sd"),
+    *("capacity", "min_load", "stay_mean", "stay_sd"),
     *("bays", "min_bays", "max_bays", "bay_cost", "open", "hours"),
 )
 _FASTEST_WALK = 10.0  # km/h
@@ -101,7 +101,7 @@ def read_categories(categories: object) -> dict[str, Category]:
 
 
 def _category_value(key: str, value: object, where: str) -> Any:
-    if key == "capacity":
+    if key in ("capacity", "min_load"):
         return min(UNLIMITED, check_whole_number(value, where, 0))
     if key.endswith("bays"):
         return check_whole_number(value, where, int(key != "min_bays"), MOST_BAYS)
@@ -121,6 +121,8 @@ def _with_capacity(category: Category, is_given: bool, where: str) -> Category:
     bays, hours, most = category.bays, category.hours, category.max_bays or category.bays
     if most and (category.min_bays or 0) > most:
         raise InputError(f"{where}: min_bays ({category.min_bays:,}) needs max_bays of as many.")
+    if is_given and (category.min_load or 0) > category.capacity:
+        raise InputError(f"{where}: min_load ({category.min_load:,}) is above the capacity.")
     if is_given and hours:
         raise InputError(f"{where}: give either capacity, or the hours that make it, not both.")
     if not (is_given or most or hours):

@@ -228,6 +228,8 @@ class Query:
         floor: Under `coverage` and `fewest`, the share of each of those groups that must be served.
         share: A factor on every count, such as 0.03 if 3 in 100 trips need a charge.
         serve_all: Whether everyone must be served, even at a loss.
+        whole: Whether all of a customer's count goes to one site, or else is not served: single
+            sourcing. By default a customer may be split.
         total_bays: The most bays to add, at new sites and at facilities that may grow. A bay serves
             one customer at a time.
         days: With bays, how many days of demand to draw where counts are fractional. The default is
@@ -265,6 +267,13 @@ class Query:
         "serve everyone, even at a loss",
         label="Serve everyone",
         phrase="serving everyone",
+    ).field(False)
+    whole: bool = Key(
+        check_flag,
+        bool,
+        "send all of each customer to one site",
+        label="Each customer at one site",
+        phrase="whole customers",
     ).field(False)
     require: tuple[str, ...] = Key(
         check_site_ids,
@@ -475,6 +484,7 @@ class ConstraintKeywords(GoalKeywords, total=False):
     close: int | None
     move: int | None
     serve_all: bool | None
+    whole: bool | None
     require: Sequence[str | Sequence[float]] | None
     exclude: Sequence[str | Sequence[float]] | None
     only_in: object

@@ -58,6 +58,7 @@ class Category:
     max_bays: int | None = None
     bay_cost: float | None = None
     open: tuple[float, float] | None = None  # as `BayColumns.open`
+    min_load: int | None = None
     has_built_in_capacity: bool = field(default=False, compare=False)
 
     def stays(self) -> tuple[float, float]:

@@ -17,6 +17,7 @@ from mitlp_opt.problem.scorer import objective_of
 ALLOCATORS = {
     "split": ("split", "SplitAllocator"),
     "floor": ("floors", "FloorAllocator"),
+    "whole": ("whole.allocator", "WholeAllocator"),
     "bays": ("bays.allocator", "BayAllocator"),
     "market": ("market.allocator", "MarketAllocator"),
     "served": ("served.allocator", "ServedAllocator"),
@@ -81,4 +82,4 @@ def with_before(problem: Problem, control: Control) -> Problem:
 def value_if_enough(problem: Problem, plan: Plan | None) -> float:
     if plan is None or not problem.is_enough(plan.assignment):
         return -math.inf
-    return objective_of(problem, plan)
+    return -math.inf if problem.allocation.underused(problem, plan) else objective_of(problem, plan)

@@ -19,6 +19,7 @@ from mitlp_opt.methods.heuristic import stranding
 from mitlp_opt.methods.registry import BAY_METHODS, CONSTRAINED_KEYS, METHODS, Method, method_named
 from mitlp_opt.problem.feasibility import broken_rule
 from mitlp_opt.problem.floors import Floors
+from mitlp_opt.problem.loads import Loads
 from mitlp_opt.problem.problem import Options, Outcome, Plan, Problem
 
 Array = TypeVar("Array", bound=NDArray[Any])
@@ -43,6 +44,8 @@ class ProblemView:
         k: The number of sites to choose, with the facilities among them that stay.
         exactly_k: Whether fewer than k will not do.
         capacity: How many people each site can serve.
+        min_load: The least that each site serves if it is open.
+        whole: Whether each customer must go to one site.
         bonus: What opening each site is worth by itself.
         counts: How many people each customer stands for.
         required: Whether each site must open.
@@ -62,6 +65,9 @@ class ProblemView:
         self.site_ids: Texts = _read_only(problem.site_ids[new])
         self.customer_ids: Texts = _read_only(problem.customer_ids)
         self.capacity: Counts = _read_only(problem.capacity[new])
+        loads = problem.allocation if isinstance(problem.allocation, Loads) else None
+        self.min_load: Counts = _read_only(loads.least[new] if loads else 0 * self.capacity)
+        self.whole = bool(loads and loads.is_whole)
         self.bonus: Floats = _read_only(problem.bonus[new])
         self.counts: Counts = _read_only(problem.counts)
         self.required: Mask = _read_only(problem.required[new])
@@ -114,7 +120,7 @@ class ProblemView:
         """
         self._control.check()
         problem, chosen = self._problem, _numbered(self._problem, sites, "objective")
-        if problem.goal.is_by_travel:
+        if problem.goal.is_by_travel or isinstance(problem.allocation, Loads):
             return allocator_of(problem).value_of(
                 problem, problem.with_existing(chosen), self._control
             )
@@ -143,7 +149,9 @@ def method_from(method: str | Heuristic, taken: Iterable[str] = ()) -> Method:
     names, number = {*METHODS, *BAY_METHODS, "score", *taken}, 1
     while name in names:
         name = f"{plain} {(number := number + 1)}"
-    solvers = dict.fromkeys(("split", "served", "market"), partial(_run_heuristic, method, name))
+    solvers = dict.fromkeys(
+        ("split", "served", "whole", "market"), partial(_run_heuristic, method, name)
+    )
     return Method(name, solvers, CONSTRAINED_KEYS, gives_final_plan=True)
 
 
@@ -177,9 +185,12 @@ def _run_heuristic(
     assignment, warnings = allocator_of(problem).assign(
         problem, sites, _REASSIGNING_SECONDS, control
     )
-    if warning := stranding(problem, assignment, name):
+    plan = Plan(sites, assignment)
+    if warning := problem.allocation.underused(problem, plan) or stranding(
+        problem, assignment, name
+    ):
         return Outcome(warnings=(warning,))
-    return Outcome(Plan(sites, assignment), warnings=warnings)
+    return Outcome(plan, warnings=warnings)
 
 
 def _numbered(problem: Problem, sites: Any, what: str) -> Indices:

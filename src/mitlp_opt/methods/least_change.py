@@ -9,6 +9,7 @@ import numpy as np
 
 from mitlp_opt.core.arrays import Indices, where
 from mitlp_opt.core.control import Control, Stopped, TrialControl, stopping_on_ctrl_c
+from mitlp_opt.methods.allocator import value_if_enough
 from mitlp_opt.methods.registry import Solve
 from mitlp_opt.methods.searching import run_search
 from mitlp_opt.problem.problem import ROUNDING, Options, Outcome, Plan, Problem
@@ -46,7 +47,8 @@ class _Trials:
     def run(self) -> None:
         problem = self._problem
         today = problem.today and problem.today.plan
-        if today and self._is_as_good(problem.before) and problem.admits(today.sites):
+        may_stay = today and problem.admits(today.sites)
+        if today and may_stay and self._is_as_good(value_if_enough(problem, today)):
             self.plan = today  # even if no time is left
             return
 

@@ -36,7 +36,7 @@ MethodName = Literal[
 
 # These are written out, and not taken from `Query`, so that a new key starts out refused.
 # A method that takes a goal takes its keys, but for those that limit the plan.
-_LIMIT_KEYS = {*CHANGE_KEYS, "floor", "quota"}
+_LIMIT_KEYS = {*CHANGE_KEYS, "floor", "quota", "whole"}
 _GOAL_KEYS = (GOAL_KEYS | {"goal", "share", "by"}) - _LIMIT_KEYS
 _BAY_KEYS = frozenset({"total_bays", "days", "demand_seed"})
 _BASIC_KEYS = _GOAL_KEYS | _BAY_KEYS | {"category", "k", "serve_all", "exclude", *AREA_KEYS}
@@ -146,6 +146,7 @@ METHODS = {
                 "split": _Imported("exact.method", "solve_exact"),
                 "served": _Imported("served.method", "solve_exact"),
                 "bays": _Imported("bays.method", "solve_bays"),
+                "whole": _Imported("whole.method", "solve_whole"),
                 "market": _Imported("market.method", "solve_exact"),
             },
             CONSTRAINED_KEYS,
@@ -160,6 +161,7 @@ METHODS = {
                 "split": _Imported("mip.method", "solve_mip"),
                 "served": _Imported("mip.method", "solve_mip"),
                 "bays": _Imported("mip.method", "solve_mip"),
+                "whole": _Imported("mip.method", "solve_mip"),
             },
             CONSTRAINED_KEYS,
             proves=True,
@@ -174,6 +176,7 @@ METHODS = {
                 "split": _Imported("exact.method", "solve_local_search"),
                 "served": _Imported("served.method", "solve_local_search"),
                 "bays": _Imported("bays.method", "search_bays"),
+                "whole": _Imported("whole.method", "search_whole"),
                 "market": _Imported("market.method", "solve_local_search"),
             },
             CONSTRAINED_KEYS,

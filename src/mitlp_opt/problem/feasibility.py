@@ -19,6 +19,8 @@ _PLAIN_NAMES = {
     "serve_all": "serving everyone",
     "target": "the target",
     "min_spacing": "the least spacing",
+    "min_load": "the least load",
+    "whole": "keeping customers whole",
 }
 _MOST_FLOW_PAIRS = 5_000_000
 
@@ -27,7 +29,7 @@ def amount(number: float) -> str:
     return f"{number:,.12g}"
 
 
-def _cannot_hold(*blamed: str | Row) -> Finding:
+def cannot_hold(*blamed: str | Row) -> Finding:
     """How a reason begins: with the constraints that are to blame."""
     plain = dict(
         (it, _PLAIN_NAMES[it]) if isinstance(it, str) else (it.name, it.wording.plain)
@@ -61,7 +63,7 @@ def broken_rule(
         return Finding(
             "sites_too_close",
             "{fails}: the {kind} {first!r} and {second!r} are {apart} m apart, and it is {least} m",
-            fails=_cannot_hold("min_spacing"),
+            fails=cannot_hold("min_spacing"),
             kind=kind,
             first=first,
             second=second,
@@ -74,7 +76,7 @@ def broken_rule(
     return Finding(
         "broken_row",
         "{fails}: the {kind} {verb} {used}, and it is {limit}",
-        fails=_cannot_hold(row),
+        fails=cannot_hold(row),
         kind=kind,
         verb=row.wording.verb + " at least" * bool(row.wording.unit),
         used=_use_in_words(row, used),
@@ -104,7 +106,7 @@ def why_rules_cannot_hold(problem: Problem) -> Finding | None:
             "{fails}: k is {k:,}, and there is room for at most {sites} {least} m apart{beside}",
             "{fails}: the number of sites is {k:,}, and there is room for at most {sites} "
             "{least} m apart{beside}",
-            fails=_cannot_hold("min_spacing"),
+            fails=cannot_hold("min_spacing"),
             k=problem.new_k,
             sites=counted(room + kept, "site"),
             least=amount(rules.spacing.least),
@@ -120,7 +122,7 @@ def why_rules_cannot_hold(problem: Problem) -> Finding | None:
                 "{high}. With max_k, fewer may open",
                 "{fails}: the {least} choice of {sites}{beside} {verb}s at least {used}, and it is "
                 "{high}",
-                fails=_cannot_hold(row),
+                fails=cannot_hold(row),
                 least=row.wording.least,
                 sites=counted(problem.new_k, "site"),
                 beside=beside,
@@ -133,7 +135,7 @@ def why_rules_cannot_hold(problem: Problem) -> Finding | None:
         return Finding(
             "too_few_for_a_row",
             "{fails}: the sites that may open {verb} {used}, and it is at least {low}",
-            fails=_cannot_hold(row := rules.rows[number]),
+            fails=cannot_hold(row := rules.rows[number]),
             verb=row.wording.verb,
             used=amount(most[number]),
             low=amount(row.low),
@@ -144,7 +146,7 @@ def why_rules_cannot_hold(problem: Problem) -> Finding | None:
                 "rows_need_more_sites",
                 "{fails}: it takes at least {sites}, and k is {k:,}",
                 "{fails}: it takes at least {sites}, and only {k:,} may be added",
-                fails=_cannot_hold(*(rules.rows[it] for it in where(family))),
+                fails=cannot_hold(*(rules.rows[it] for it in where(family))),
                 sites=counted(len(required) + fewest - problem.standing, "site"),
                 k=problem.new_k,
             )
@@ -170,7 +172,7 @@ def why_infeasible(problem: Problem, control: Control) -> Finding | None:
 def no_choice(problem: Problem) -> Finding:
     """The reason to give when a search has proved that there is no plan."""
     names, demands = _demands(problem)
-    fails = _not_everyone(problem) if problem.goal.needs_everyone else _cannot_hold(*names)
+    fails = not_everyone(problem) if problem.goal.needs_everyone else cannot_hold(*names)
     return Finding("no_choice", "{fails}: no choice of {demands}", fails=fails, demands=demands)
 
 
@@ -198,6 +200,7 @@ def _demands(problem: Problem) -> tuple[list[str | Row], str]:
         demands[name] = row.wording.demand.format(name=name, high=amount(row.high))
     if problem.min_spacing is not None:
         demands["min_spacing"] = f"keeps them {amount(problem.min_spacing)} m apart"
+    demands |= problem.allocation.demands()
     size = f"{'' if problem.exactly_k else 'at most '}{_sites_in_words(problem)}"
     if len(problem.new_sites(where(problem.required))):
         size += " with the required ones"
@@ -208,14 +211,14 @@ def _sites_in_words(problem: Problem) -> str:
     return counted(problem.new_k, "new site" if problem.existing_count else "site")
 
 
-def _not_everyone(problem: Problem) -> Finding:
+def not_everyone(problem: Problem) -> Finding:
     """The reason blames `serve_all` only if that is what the user asked for."""
     if problem.goal.needs_everyone:
         return Finding("not_everyone", "not everyone can be served")
-    return _cannot_hold("serve_all")
+    return cannot_hold("serve_all")
 
 
-def _people(problem: Problem, units: int) -> str:
+def in_people(problem: Problem, units: int) -> str:
     people = problem.headcount.people(units)
     return f"{people:,}" if isinstance(people, int) else f"{people:,.8g}"
 
@@ -229,15 +232,15 @@ def too_few_served(problem: Problem, rows: Assignment) -> Finding | None:
         return Finding(
             "target_missed",
             "{fails}: these sites serve {served} people, and it takes {needed}",
-            fails=_cannot_hold("target"),
-            served=_people(problem, int(served.sum())),
-            needed=_people(problem, problem.least_served),
+            fails=cannot_hold("target"),
+            served=in_people(problem, int(served.sum())),
+            needed=in_people(problem, problem.least_served),
         )
     return Finding(
         "sites_leave_out",
         "{fails}: these sites {cause} {names}",
         "{fails}: these sites {cause} some of the customers",
-        fails=_not_everyone(problem),
+        fails=not_everyone(problem),
         cause="cannot serve" if problem.goal.is_by_travel else "have no room for",
         private={"names": _listed(problem.customer_ids[served < problem.counts])},
     )
@@ -260,11 +263,11 @@ def _shortfall(problem: Problem) -> Finding | None:
         "which is {short} short",
         "{fails}: {people} customers need places, and the capacity with {k} open is at most "
         "{room}, which is {short} short",
-        fails=_not_everyone(problem),
-        people=_people(problem, people),
+        fails=not_everyone(problem),
+        people=in_people(problem, people),
         k=problem.new_k,
-        room=_people(problem, room),
-        short=_people(problem, people - room),
+        room=in_people(problem, room),
+        short=in_people(problem, people - room),
     )
 
 
@@ -296,7 +299,7 @@ def _why_some_go_unserved(problem: Problem, control: Control) -> Finding | None:
             "out_of_reach",
             "{fails}: no site can serve customer {names}",
             "{fails}: no site can serve some of the customers",
-            fails=_not_everyone(problem),
+            fails=not_everyone(problem),
             private={"names": _listed(problem.customer_ids[unreached])},
         )
     return _bottleneck(problem, sites, control)
@@ -345,15 +348,15 @@ def _bottleneck(problem: Problem, sites: Indices, control: Control) -> Finding |
     needed, room = int(problem.counts[who].sum()), int(problem.capacity[full].sum())
     they, need = ("customer", "needs") if len(who) == 1 else ("customers", "need")
     only, have = ("site", "has") if len(full) == 1 else ("sites", "have")
-    places = f"{_people(problem, needed)} place{'s' * (needed != problem.headcount.divisor)}"
+    places = f"{in_people(problem, needed)} place{'s' * (needed != problem.headcount.divisor)}"
     return Finding(
         "bottleneck",
         "{fails}: {who} {places}, and the only {sites} room for {room}, which is {short} short",
         "{fails}: the sites have no room for some of the customers",
-        fails=_not_everyone(problem),
+        fails=not_everyone(problem),
         places=places,
-        room=_people(problem, room),
-        short=_people(problem, needed - room),
+        room=in_people(problem, room),
+        short=in_people(problem, needed - room),
         private={
             "who": f"{they} {_listed(problem.customer_ids[who])} {need}",
             "sites": f"{only} that can serve them, {_listed(problem.site_ids[full])}, {have}",

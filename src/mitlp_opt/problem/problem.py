@@ -74,6 +74,14 @@ class Allocation:
         """Why `rows` serve too few of some customers, however many they serve in all."""
         return None
 
+    def underused(self, problem: "Problem", plan: "Plan") -> Finding | None:
+        """Why some open site has too few people."""
+        return None
+
+    def demands(self) -> dict[str, str]:
+        """What it asks of a choice of sites, by the key or column that asks it."""
+        return {}
+
     def without_demands(self) -> "Allocation":
         return self
 

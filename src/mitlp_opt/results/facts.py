@@ -55,6 +55,8 @@ class PlanFacts:
     added_bays: int | None
     mean_travel: float | None
     worst_travel: float | None
+    split: int | None
+    past_nearest: float | None
     worse_off: float | None
     no_longer_served: float | None
     extra_travel: float | None

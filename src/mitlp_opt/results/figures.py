@@ -16,6 +16,7 @@ from mitlp_opt.core.figures import (
 from mitlp_opt.problem.goal import Goal
 from mitlp_opt.results import bays, market
 from mitlp_opt.results.facts import Summary
+from mitlp_opt.results.loads import load_lines
 from mitlp_opt.results.verdict import reasons, worse_off
 
 UNSERVED = "Not served"
@@ -36,6 +37,7 @@ def plan_figures(summary: Summary) -> list[Figure]:
         *([_unserved(summary)] if summary.unserved or not goal.has_rivals else []),
         *bays.other_figures(summary),
         *_travel(summary),
+        *load_lines(summary),
         *_worse_off(summary),
         *_resources(summary),
     ]

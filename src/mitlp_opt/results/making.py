@@ -21,6 +21,7 @@ from mitlp_opt.demand.build import (
     question_warnings,
 )
 from mitlp_opt.demand.existing import existing_of
+from mitlp_opt.demand.loads import min_loads
 from mitlp_opt.demand.model import DemandModel
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.instance import plain_settings
@@ -44,6 +45,7 @@ from mitlp_opt.results.bays import BayFigures, bay_figures, doubt_of_before
 from mitlp_opt.results.facts import Status
 from mitlp_opt.results.formats import crs_of
 from mitlp_opt.results.groups import group_tables
+from mitlp_opt.results.loads import load_figures
 from mitlp_opt.results.market import market_figures
 from mitlp_opt.results.notices import plan_notices, unchecked_sites
 from mitlp_opt.results.own_columns import ASSIGNMENT_COLUMNS, own_columns
@@ -157,6 +159,9 @@ def make_result(
             else np.empty(0)
         )
     market = market_figures(problem, plan, score, run.threads)
+    least = min_loads(data, category, existing) * (not goal.has_rivals)
+    loads = load_figures(problem, outcome.plan, score, least, run.threads)
+    warnings += loads.warnings
     change = market.change or change_from_today(problem, outcome.plan, score, control)
     warnings += market.warnings
     if "served_before" in today:
@@ -192,6 +197,7 @@ def make_result(
         period=bays.period,
     )
     open_sites = _open_sites(scene, problem, plan.sites, score, bays.by_site | change.by_site, cost)
+    open_sites = {**open_sites, "min_load": least[plan.sites]} if least.any() else open_sites
     tables: dict[str, dict[str, NDArray[Any]]] = {
         "sites": {name: column[by_value[is_new]] for name, column in open_sites.items()},
         "assignments": _assignments(scene, goal),
@@ -204,6 +210,7 @@ def make_result(
         },
         "turned_away": bays.by_hour,
     }
+    tables["closed"] |= {"min_load": least[closed]} if least.any() else {}
     for name, column in today.items():
         tables["existing"][name] = headcount.people(column[standing])
         tables["closed"][name] = headcount.people(column[closed])
@@ -216,6 +223,7 @@ def make_result(
         for name, sites in (("existing", standing), ("closed", closed)):
             facilities = existing.rows[sites - len(data.sites.ids)]
             tables[name] |= own_columns(data.existing.sites, facilities)
+    if query.whole or len(existing.rows):
         tables["assignments"] |= own_columns(data.customers, scene.customer, ASSIGNMENT_COLUMNS)
     market.add_to(tables, {"sites": new, "existing": standing, "closed": closed})
     travel = tables["assignments"].get("travel", np.empty(0))
@@ -263,6 +271,8 @@ def make_result(
         if scene.count.any() and len(travel)
         else None,
         worst_travel=float(travel.max()) if len(travel) else None,
+        split=loads.split,
+        past_nearest=loads.past_nearest,
         worse_off=change.worse_off,
         no_longer_served=change.no_longer_served,
         extra_travel=change.extra_travel,

@@ -70,6 +70,8 @@ class Result(PlanFacts, Answer):
         customers: How many there are.
         mean_travel: The mean travel of those served.
         worst_travel: The longest.
+        split: With capacities, how many customers go to several sites or are served in part.
+        past_nearest: And how many people go to another site than their nearest open one.
         before: The objective of today's network, if that is feasible.
         gain: How much better `objective` is than `before`. Closures make it negative.
         worse_off: How many travel further than today, or are no longer served.

@@ -114,7 +114,7 @@ def _within_capacities(
         # unserved is worse than any chain of moves that makes room, which passes each site once.
         spread = -float(columns.value.min(initial=0.0)) or 1.0
         unserved = ROUNDING if is_decayed else -(len(sites) + 2) * spread
-        price = _first_prices(columns, capacity, counts, unserved, control)
+        price = first_prices(columns, capacity, counts, unserved, control)
         transport = solve_transport(columns, capacity, counts, unserved, price, control)
         rows = transport.assignment(np.arange(len(sites), dtype=np.int32))
     return rows._replace(site=sites[rows.site])
@@ -135,7 +135,7 @@ def _keeping(floors: Floors, problem: Problem, sites: Indices, control: Control)
     columns = Columns.packed(lengths, pairs.customer[order], pairs.value[order])
     columns = Columns.joined([columns, extra])
     capacity = np.append(np.repeat(problem.daily_capacity[sites], days), room)
-    price = _first_prices(columns, capacity, counts, unserved, control)
+    price = first_prices(columns, capacity, counts, unserved, control)
     transport = solve_transport(columns, capacity, counts, unserved, price, control)
     rows = transport.assignment(np.arange(len(capacity), dtype=np.int32))
     site, customer, amount, value = Assignment._make(it[rows.site < size] for it in rows)
@@ -143,7 +143,7 @@ def _keeping(floors: Floors, problem: Problem, sites: Indices, control: Control)
     return Assignment(sites[site // days], customer, amount, value)
 
 
-def _first_prices(
+def first_prices(
     columns: Columns, capacity: Counts, counts: Counts, unserved: float, control: Control
 ) -> Floats:
     """Those of a sample. From no prices at all, a crowded city takes many times as long."""
@@ -153,5 +153,5 @@ def _first_prices(
     columns = columns.only(columns.customer % _SAMPLING_STEP == 0)
     columns = columns._replace(customer=columns.customer // _SAMPLING_STEP)
     capacity = np.ceil(np.minimum(capacity, people) * (few.sum() / max(1, people))).astype(np.int64)
-    price = _first_prices(columns, capacity, few, unserved, control)
+    price = first_prices(columns, capacity, few, unserved, control)
     return solve_transport(columns, capacity, few, unserved, price, control).site_price

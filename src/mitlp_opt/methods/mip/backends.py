@@ -115,7 +115,8 @@ def objective_scale(form: AnyFormulation) -> float:
     if isinstance(form, Formulation):
         if not form.goal.is_a_sum:
             return 1.0
-        costs = np.append(form.value * amount_unit(form.most), form.bonus)
+        unit = form.counts[form.customer] if form.is_whole else amount_unit(form.most)
+        costs = np.append(form.value * unit, form.bonus)
     exponent = math.frexp(np.abs(costs).max(initial=0.0))[1]
     return math.ldexp(1.0, min(min(max(exponent, 10), 32) - exponent, 200))
 

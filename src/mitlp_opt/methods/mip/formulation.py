@@ -14,6 +14,7 @@ from mitlp_opt.methods.rules_in_mip import inequalities
 from mitlp_opt.problem.floors import Floors
 from mitlp_opt.problem.goal import Goal
 from mitlp_opt.problem.goals import Paper
+from mitlp_opt.problem.loads import Loads
 from mitlp_opt.problem.problem import Problem
 from mitlp_opt.problem.rows import Row, rows_among
 from mitlp_opt.problem.store import stream_columns
@@ -106,6 +107,8 @@ class Formulation(NamedTuple):
     goal: Goal = Paper()
     least_served: int = 0
     floors: Floors | None = None
+    is_whole: bool = False  # a pair's variable is then 0 or 1, and is the plan
+    min_load: Counts | None = None
     can_fill: bool = True  # a capacity or bays may turn someone away
     is_cover: bool = False  # it matters only whether someone is in reach, so pairs need no amounts
     own_rows: OwnRows | None = None
@@ -122,13 +125,15 @@ def build_model(
 ) -> tuple[Any, list[Any]]:
     """Returns the PuLP problem, which maximises, and the variables that make a plan.
 
-    Those open the sites, and with `own_rows` are followed by the pairs' amounts. Other amounts are
-    continuous: for fixed sites they form a flow, which has an integral optimum.
+    Those open the sites, and with `own_rows` or whole customers are followed by the pairs'.
+    Other amounts are continuous: for fixed sites they form a flow, which has an integral optimum.
     If `scaled`, each amount and each row is counted in its `amount_unit`. If it `is_exact`,
     no tolerance of a solver lets a plan past a limit on the sites.
     """
     builder = Builder(form, scaled, is_exact)
-    return builder.model, builder.opens + (builder.amounts if form.own_rows else [])
+    return builder.model, builder.opens + (
+        builder.amounts if form.own_rows or form.is_whole else []
+    )
 
 
 def meaning_of(form: Formulation) -> str:
@@ -136,7 +141,8 @@ def meaning_of(form: Formulation) -> str:
     meanings = {
         "open_I opens sites[I]": True,
         "covered_J is 1 if customers[J] is served": form.is_cover and not form.serve_all,
-        "serve_I_J is how many of customers[J] it serves": not form.is_cover,
+        "serve_I_J is how many of customers[J] it serves": not (form.is_cover or form.is_whole),
+        "serve_I_J is 1 if it serves all of customers[J]": form.is_whole,
         "uses_I_J is 1 if it serves any of them": form.goal.is_worst_travel and form.can_fill,
         "worst is the longest travel": form.goal.is_worst_travel,
     }
@@ -157,6 +163,8 @@ class Builder:
         ]
         self.amounts: list[Any] = []
         self._starts, self._unit = offsets(form.lengths).tolist(), self._unit_of(form.most)
+        if form.is_whole:
+            self._unit = form.counts[form.customer].clip(1).astype(float).tolist()
         self._nothing: Terms = [(self.opens[0], 0)]
         served, objective = self._add_reach() if form.is_cover else self._add_amounts()
         if form.least_served and not form.serve_all:
@@ -216,16 +224,21 @@ class Builder:
             capacity, customers = int(form.capacity[slot]), form.customer[pairs.start : pairs.stop]
             load, load_unit = [], self._unit_of(capacity)
             for pair, customer in zip(pairs, customers.tolist(), strict=True):
-                name, kind = f"{site}_{customer}", "Integer" if form.own_rows else "Continuous"
-                amount = self.model.add_variable(
-                    f"serve_{name}", 0, form.own_rows and most[pair], kind
-                )
+                name = f"{site}_{customer}"
+                top = most[pair] // int(unit[pair]) if form.own_rows or form.is_whole else None
+                kind = "Continuous" if top is None else "Integer"
+                amount = self.model.add_variable(f"serve_{name}", 0, top, kind)
                 self.row(
                     f"link_{name}", [(amount, 1), (is_open, -most[pair] / unit[pair])], "<=", 0
                 )
                 serving[customer].append((amount, unit[pair] / demand_unit[customer]))
                 load.append((amount, unit[pair] / load_unit))
                 self.amounts.append(amount)
+            if least := form.min_load is not None and int(form.min_load[slot]):
+                terms = [(it, size * load_unit / self._unit_of(least)) for it, size in load]
+                self.row(
+                    f"min_load_{site}", [*terms, (is_open, -least / self._unit_of(least))], ">=", 0
+                )
             day = 0 * customers if form.day is None else form.day[customers]
             for busy in where(np.bincount(day, form.counts[customers]) > capacity).tolist():
                 name = f"capacity_{site}" + f"_{busy}" * (form.day is not None)
@@ -280,6 +293,7 @@ def gather(problem: Problem, control: Control) -> Formulation:
     is_cover &= not problem.serve_all or goal.counts_sites
     columns = _useful_pairs(problem, MOST_PAIRS * (ENTRIES_A_PAIR if is_cover else 1), control)
     sites = where(problem.allowed)
+    loads = problem.allocation if isinstance(problem.allocation, Loads) else None
     size = len(columns.value) // (ENTRIES_A_PAIR if is_cover else 1)
     require_room(size + len(sites) + len(rules.clashes), len(columns.value))
     return Formulation(
@@ -300,6 +314,8 @@ def gather(problem: Problem, control: Control) -> Formulation:
         standing=problem.standing * bool(problem.moves),
         least_served=problem.least_served,
         floors=problem.allocation if isinstance(problem.allocation, Floors) else None,
+        is_whole=bool(loads and loads.is_whole),
+        min_load=loads.least[sites] if loads else None,
         can_fill=fills,
         is_cover=is_cover,
         rules=rules,
@@ -321,6 +337,7 @@ def _useful_pairs(problem: Problem, most: int, control: Control) -> Columns:
     usable = usable[(known.lengths[usable] > 0) | (rest[usable] > -np.inf)]
     parts, pairs, is_needed = [], 0, problem.serve_all or problem.least_served > 0
     is_needed |= isinstance(problem.allocation, Floors)
+    is_needed |= "min_load" in problem.allocation.demands()  # which people may fill at a loss
     for _, columns in stream_columns(problem, usable, control, "listing pairs"):
         parts.append(columns.only(is_needed | (columns.value > 0)))
         pairs += len(parts[-1].value)

@@ -10,7 +10,7 @@ import numpy as np
 from mitlp_opt.core.arrays import Counts, Floats, Indices, offsets
 from mitlp_opt.core.control import Control, Stopped
 from mitlp_opt.core.findings import Finding
-from mitlp_opt.methods.allocator import allocator_of
+from mitlp_opt.methods.allocator import allocator_of, value_if_enough
 from mitlp_opt.methods.assignment.flow import assign_by_flow
 from mitlp_opt.methods.assignment.greedy import assign_greedily
 from mitlp_opt.methods.assignment.least_travel import assign_least_travel
@@ -30,8 +30,8 @@ from mitlp_opt.methods.served.seating import plan_of, revalued
 from mitlp_opt.methods.units import are_whole, in_own_unit
 from mitlp_opt.problem.feasibility import no_choice
 from mitlp_opt.problem.floors import Floors
+from mitlp_opt.problem.loads import Loads
 from mitlp_opt.problem.problem import OPTIMAL_GAP, Assignment, Options, Outcome, Plan, Problem
-from mitlp_opt.problem.scorer import objective_of
 
 _MOST_PAIRS_IN_PROCESS = 1000  # so few that starting a process would take longer than solving
 
@@ -91,6 +91,10 @@ class _Best:
 
     def try_sites(self, sites: Indices, control: Control) -> None:
         problem = self.problem
+        if isinstance(problem.allocation, Loads):
+            rows = allocator_of(problem).assign(problem, sites, math.inf, control)[0]
+            self._keep(Plan(sites, rows))
+            return
         is_plain = problem.goal.is_a_sum and not isinstance(problem.allocation, Floors)
         assign = assign_by_flow if is_plain else assign_least_travel
         plan = Plan(sites, assign(problem, sites, control))
@@ -102,15 +106,18 @@ class _Best:
         try:
             self.try_sites(sites, self.control.finishing("assignment"))
         except (Stopped, KeyboardInterrupt):
-            if problem.day is None:
+            if problem.day is None and not problem.allocation.demands():
                 self._keep(Plan(sites, assign_greedily(problem, sites, Control())))
 
     def try_amounts(self, form: Formulation, sites: Indices, amounts: Counts) -> None:
-        """With an allocation's own rows, the solver's amounts are the plan."""
-        used = np.flatnonzero(amounts)
-        if form.own_rows and form.own_rows.permit(self.problem, form, sites, amounts):
-            site = np.repeat(form.sites, form.lengths)
-            rows = Assignment(site[used], form.customer[used], amounts[used], form.value[used])
+        """With whole customers or an allocation's own rows, the solver's amounts are the plan."""
+        amounts = amounts * form.counts[form.customer] if form.is_whole else amounts
+        used, site = np.flatnonzero(amounts), np.repeat(form.sites, form.lengths)
+        rows = Assignment(site[used], form.customer[used], amounts[used], form.value[used])
+        if form.own_rows is None:
+            if (self.problem.room_left(sites, rows) >= 0).all():
+                self._keep(Plan(sites, rows))
+        elif form.own_rows.permit(self.problem, form, sites, amounts):
             self._keep(Plan(sites, rows))
 
     def try_groups(self, form: GroupFormulation, chosen: list[int]) -> None:
@@ -118,10 +125,9 @@ class _Best:
         self._keep(plan_of(self.problem, {int(form.owner[i]): groups[i] for i in chosen}))
 
     def _keep(self, plan: Plan) -> None:
-        problem, objective = self.problem, objective_of(self.problem, plan)
         # A solver's tolerances can let a plan past the budget or short of the target.
-        is_enough = problem.is_enough(plan.assignment)
-        if objective > self.objective and is_enough and problem.permits(plan.sites):
+        objective = value_if_enough(self.problem, plan)
+        if objective > self.objective and self.problem.permits(plan.sites):
             self.plan, self.objective = plan, objective
             self.control.objective = objective
 
@@ -143,7 +149,11 @@ def _solve(problem: Problem, options: Options, control: Control) -> Outcome:
         sites, simple_bound = simple_choice(form)
         best.hear(SolverNews(bound=simple_bound if problem.goal.is_a_sum else 0.0))
         before = control.seconds
-        if form.own_rows is None and (problem.goal.is_a_sum or not len(form.sites)):
+        if (
+            form.own_rows is None
+            and not form.is_whole
+            and (problem.goal.is_a_sum or not len(form.sites))
+        ):
             best.try_sites(sites, control)
         seconds = control.remaining - (control.seconds - before)  # the last assignment's share
         # A relative gap, however small, would hide values of 0.1 beside one of 1e9.
@@ -167,7 +177,7 @@ def _solve(problem: Problem, options: Options, control: Control) -> Outcome:
         )
     if best.proposal is not None and groups:
         best.try_groups(groups, best.proposal.sites or [])
-    elif best.proposal is not None and form.own_rows:
+    elif best.proposal is not None and (form.own_rows or form.is_whole):
         amounts = np.array(best.proposal.amounts, np.int64)
         best.try_amounts(form, np.array(best.proposal.sites, np.int32), amounts)
     elif best.proposal is not None:
@@ -176,7 +186,13 @@ def _solve(problem: Problem, options: Options, control: Control) -> Outcome:
     if (
         best.plan is None
         and best.infeasible
-        and (problem.least_served or problem.rules or form.own_rows or form.floors)
+        and (
+            problem.least_served
+            or problem.rules
+            or form.own_rows
+            or form.floors
+            or problem.allocation.demands()
+        )
     ):
         return Outcome(infeasible=no_choice(problem))
     if not problem.goal.is_a_sum:

@@ -16,7 +16,7 @@ from mitlp_opt.demand.build import build_problem, category_of, find_sites, is_ti
 from mitlp_opt.demand.existing import of_candidates
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.query import Query
-from mitlp_opt.methods.allocator import allocator_of
+from mitlp_opt.methods.allocator import allocator_of, value_if_enough
 from mitlp_opt.methods.plan_first import before_for_many, run_or_keep
 from mitlp_opt.methods.registry import method_named
 from mitlp_opt.methods.running import run_method
@@ -120,10 +120,8 @@ def _try(question: Question, problem: Problem, order: Indices, control: Control)
         opened = np.sort(problem.with_existing(sites))
         held = Plan(opened, allocator_of(built).assign(built, opened, brief, untimed)[0])
     figures = _service(built, held, control.threads)
-    if not problem.is_enough(held.assignment):
-        value, figures["reason"] = -math.inf, _TOO_FEW
-    else:
-        value = objective_of(built, held)
+    if (value := value_if_enough(built, held)) == -math.inf:
+        figures["reason"] = _TOO_FEW
     figures["objective"] = problem.reported(value)
     if fresh.plan is None:
         return Trial(figures | {"reason": _IMPOSSIBLE if fresh.infeasible else _TOO_LATE})

@@ -1,0 +1,1 @@
+"""Whole customers, and sites with a least load."""
