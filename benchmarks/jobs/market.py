@@ -12,7 +12,6 @@ import mitlp_opt as mo
 from benchmarks.jobs.ours import _job
 from mitlp_opt.core.highs import new_highs, run_highs
 
-_GROUPS = 100  # of customers, each with its own cuts
 _GAP = 1e-6
 
 
@@ -33,38 +32,35 @@ def _ours(counts, distance, beta, k, threads, cap):
     return result.objective, result.bound
 
 
-def outer_approximation(counts, distance, beta, k, threads, cap, groups=_GROUPS):
-    """Multi-cut: each round solves a MIP, and adds each group's tangent at that plan.
+def outer_approximation(counts, distance, beta, k, threads, cap):
+    """Multi-cut: each round solves a MIP, and adds each customer's tangent at that plan.
 
-    A customer's part of a coefficient is cut off at their whole count, which keeps every plan.
+    A coefficient is cut off where the share would pass 1, which keeps every plan.
     Without that, coefficients reach 1e30 and HiGHS refuses them.
     """
-    began, sites = time.perf_counter(), len(distance) - 1
+    began, sites, people = time.perf_counter(), len(distance) - 1, len(counts)
     pull = np.exp(-beta * (distance[:-1] - distance[-1]))
-    group = np.arange(len(counts)) % groups
-    add_up = csr_array((counts, (group, np.arange(len(counts)))))
     highs = new_highs(threads=threads, mip_rel_gap=_GAP / 10)
-    highs.addVars(sites + groups, np.zeros(sites + groups), [*[1] * sites, *add_up.sum(axis=1)])
-    every = np.arange(sites + groups, dtype=np.int32)
-    highs.changeColsCost(len(every), every, -1.0 * (every >= sites))
+    highs.addVars(sites + people, np.zeros(sites + people), np.ones(sites + people))
+    every = np.arange(sites + people, dtype=np.int32)
+    highs.changeColsCost(len(every), every, np.append(np.zeros(sites), -counts))
     highs.changeColsIntegrality(sites, every[:sites], np.ones(sites, np.uint8))
     highs.addRow(k, k, sites, every[:sites], np.ones(sites))
     plan, best, bound = np.zeros(sites), 0.0, float(counts.sum())
     for _ in range(k):  # greedy
         held = plan @ pull + pull
         plan[np.where(plan > 0, -1, held / (1 + held) @ counts).argmax()] = 1
-    claimed, start = np.full(groups, np.inf), None
+    claimed, start = np.full(people, np.inf), None
     while True:
         share = (held := plan @ pull) / (1 + held)
-        won = add_up @ share
-        if won.sum() > best:
-            best, start = float(won.sum()), np.append(plan, won)
+        if share @ counts > best:
+            best, start = float(share @ counts), np.append(plan, share)
         if bound - best <= _GAP * bound or (left := cap - (time.perf_counter() - began)) <= 0:
             return best, bound
-        slope = add_up @ np.minimum(pull / (1 + held) ** 2, 1 - share**2).T
-        due = claimed > won
-        cuts = csr_array(np.hstack([-slope, np.eye(groups)])[due])
-        high = (add_up @ share**2)[due]
+        slope = np.minimum(pull / (1 + held) ** 2, 1 - share**2).T
+        due = claimed > share
+        cuts = csr_array(np.hstack([-slope, np.eye(people)])[due])
+        high = share[due] ** 2
         highs.addRows(
             len(high), high - np.inf, high, cuts.nnz, cuts.indptr, cuts.indices, cuts.data
         )
@@ -80,7 +76,7 @@ def outer_approximation(counts, distance, beta, k, threads, cap, groups=_GROUPS)
 def capture(log, folder, cases, is_peer, most_seconds):
     """Each case is timed from its matrix of distances. One small solve loads the code first."""
     solve, answers = outer_approximation if is_peer else _ours, {}
-    solve(np.ones(_GROUPS), np.random.default_rng(0).random((30, _GROUPS)), 9, 4, log.threads, 1)
+    solve(np.ones(100), np.random.default_rng(0).random((30, 100)), 9, 4, log.threads, 1)
     for name, (file, beta, alpha, k) in cases.items():
         counts, distance = read_capture(Path(folder, f"{file}.gz"), alpha)
         began = time.perf_counter()
@@ -135,12 +131,6 @@ def solve(log, market, made_of, **query):
     instance = {"drop-offs": drop_offs, "detours": detours, "residents": residents}[market](
         **made_of
     )
-
-    def follow(progress):
-        if progress.gap is not None and progress.gap <= 0.025 and not reached:
-            log.note(to_first_target=reached.setdefault("seconds", log.seconds))
-
-    reached = {}
-    result = mo.solve(instance, goal="market", threads=log.threads, progress=follow, **query)
+    result = mo.solve(instance, goal="market", threads=log.threads, **query)
     figures = "objective", "before", "bound", "gap", "market_share"
     log.note(**{name: getattr(result, name) for name in figures}, cpu_seconds=time.process_time())
