@@ -125,10 +125,9 @@ def test_a_stop_while_travel_is_measured_leaves_a_plan_and_a_true_bound(monkeypa
     monkeypatch.setattr(method, "_SHARE_BEFORE_A_PLAN", -1)
 
     def follow(progress):
-        if progress.objective is not None:
+        if progress.objective is not None and progress.stage == "measuring travel":
             stop.set()
 
     result = mo.solve(town.instance(), **town.query, stop=stop, progress=follow)
-    assert (
-        result.cut_short == "stop" and result.objective <= town.best() * (1 + 1e-9) < result.bound
-    )
+    assert result.cut_short == "stop" and result.objective <= town.best() * (1 + 1e-9)
+    assert result.bound == pytest.approx(town.counts.sum())  # most sites were never seen

@@ -8,9 +8,15 @@ from mitlp_opt.core.arrays import Floats, Indices, where
 from mitlp_opt.core.control import Control
 from mitlp_opt.methods.market.table import Table
 from mitlp_opt.problem.market import share_out
-from mitlp_opt.problem.problem import ROUNDING, Problem
+from mitlp_opt.problem.problem import ROUNDING, Plan, Problem
 
 _FIRST_BATCH = 8  # sites whose stale gains are worked out again together
+
+
+def plan_of(problem: Problem, sites: Indices | None, control: Control) -> Plan | None:
+    """No time limit or stop applies, so that sites which were found are never lost."""
+    with Control(threads=control.threads) as untimed:
+        return None if sites is None else Plan(sites, share_out(problem, sites, untimed))
 
 
 class Plans:
@@ -59,14 +65,13 @@ class Plans:
     def offer(self, sites: Indices | None, *, insist: bool = False) -> None:
         """With `insist` the true customers judge it, even if the table prefers the best so far."""
         problem = self._problem
-        if sites is None or not problem.permits(self.with_fixed(sites)):
+        if sites is None or not problem.permits(whole := self.with_fixed(sites)):
             return
         value = held = self.held_value(sites)
         if held <= (self.value if insist else self._on_table) + self.noise:
             return
-        if not self._table.is_exact:
-            rows = share_out(problem, self.with_fixed(sites), self._control.finishing("plan"))
-            value = float(rows.value @ rows.amount) - self.baseline
+        if not self._table.is_exact and (plan := plan_of(problem, whole, self._control)):
+            value = float(problem.served(plan.assignment).sum()) - self.baseline
         self._on_table = max(self._on_table, held)
         if value > self.value:
             self.best, self.value = sites, float(value)
@@ -97,9 +102,7 @@ class Plans:
                 fitting = others[helps] if helps.any() else others
             order = fitting[np.argsort(-stale[fitting], kind="stable")]
             done, size = 0, len(order) if stale[order[0]] == np.inf else _FIRST_BATCH
-            while done < len(order) and not (
-                done and stale[order[:done]].max() >= stale[order[done]]
-            ):
+            while done < len(order) and stale[order[:done]].max(initial=-1) < stale[order[done]]:
                 batch = order[done : done + size]
                 gain = table.worths(batch, rest, self._none, self._control)[0]
                 stale[batch] = gain if price is None else gain / price[batch]
@@ -135,7 +138,8 @@ class Plans:
 
     def improve(self, sites: Indices | None, others: Indices) -> None:
         """Close each site in turn and fill up again from `others`, until that never helps."""
-        if sites is None or not self._problem.permits(self.with_fixed(sites)):
+        permits = self._problem.permits
+        if sites is None or not permits(self.with_fixed(sites)):
             return
         value, others, misses = self.held_value(sites), np.union1d(others, sites), 0
         try:
@@ -145,11 +149,7 @@ class Plans:
                 found = self.complete(kept, others[others != leaving])
                 gain = -math.inf if found is None else self.held_value(found) - value
                 is_better = gain > ROUNDING * (abs(value) + abs(self.offset))
-                if (
-                    found is not None
-                    and is_better
-                    and self._problem.permits(self.with_fixed(found))
-                ):
+                if is_better and found is not None and permits(self.with_fixed(found)):
                     sites, value, misses = found, value + gain, 0
                     if self._table.is_exact:
                         self.offer(sites)

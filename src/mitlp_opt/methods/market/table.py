@@ -95,6 +95,7 @@ class Table:
 
         found = control.map(pack, chunks, "measuring travel")
         for chunk, (new, rest) in zip(chunks, found, strict=True):
+            control.check()
             begin, end = self._entries, self._entries + len(new.block)
             if end > len(block):  # the sample was misleading
                 rest, self.is_exact = np.full(len(chunk), self.weight.sum()), False
@@ -131,8 +132,8 @@ class Table:
         def fill(at: slice) -> int:
             return _gains(self._blocks, sites[at], *rest[:2], root, worth[at], bend[at])
 
+        control.check()
         if len(sites) * len(root) <= _CELLS_A_TASK:
-            control.check()
             self.effort += fill(slice(None))
         else:
             size = 1 + len(sites) * _CELLS_A_TASK // max(1, self.cells(sites))
