@@ -141,7 +141,7 @@ def least_by_mip(space, cost):
     return space.weight @ space.cap + found.fun
 
 
-def bounds_by_regions(seed):
+def bounds_by_regions(seed, gap=0.0):
     """From a poor plan, so that nothing but the bound's own truth keeps it below the optimum."""
     space, cost, random = made_space(seed, 90, 90, 14)
     space = space._replace(
@@ -155,13 +155,28 @@ def bounds_by_regions(seed):
     linear = descent.price(0.0).bound(space, descent.mean.price)
     sites, limit = np.arange(90, dtype=np.int32), space.cap
     regions = Regions(space, descent, sites, limit, poor, 5 + 5 * (seed % 3), random, CONTROL)
-    return linear, max([linear, *regions.search(3e7, 0.0)]), least_by_mip(space, cost)
+    return linear, max([linear, *regions.search(3e7, gap * linear)]), least_by_mip(space, cost)
 
 
 @pytest.mark.seeds(range(25))
 def test_regions_never_bound_above_the_optimum(seed):
     linear, by_regions, least = bounds_by_regions(seed)
     assert least * 0.9 - 1 <= linear <= by_regions <= least * (1 + 1e-9) + 1e-9
+
+
+@pytest.mark.seeds(range(5))
+def test_what_regions_leave_unsearched_stays_in_the_bound(seed):
+    _, by_regions, least = bounds_by_regions(seed, gap=15.0)
+    assert by_regions <= least * (1 + 1e-9) + 1e-9
+
+
+def test_regions_need_no_sites_that_share_customers():
+    space, _, random = made_space(2, 40, 40, 5)
+    space = space._replace(tariff=Tariff(0.0, 0.0, 1e-3, 0.0), homes=space.sites)
+    plan = Siting(space, np.arange(0, 40, 8, dtype=np.int32))
+    descent, sites = Descent(space, plan, CONTROL), np.arange(40, dtype=np.int32)
+    regions = Regions(space, descent, sites, space.cap, plan, 2, random, CONTROL)
+    assert max(regions.search(1e7, 0.0)) <= plan.cost
 
 
 def test_regions_raise_the_bound_above_the_linear_one():

@@ -42,6 +42,7 @@ class Pruner:
         self.gap = max(gap * (1 - 1e-3), _LEAST_GAP)
         self.step = 0.0  # if not 0, the best plan for any sites is worth a multiple of it
         self.least_noise = 0.0  # a plan of value 0 has no size of its own to measure a bound by
+        self.absolute_gap = 0.0  # like `gap`, it spares search and stays in the bound
         self.open_bound = ceiling  # on the plans still to be searched
         self._pruned = -math.inf  # on those that will not be
         self._proved = ceiling  # on both
@@ -53,7 +54,7 @@ class Pruner:
         best = self.best
         if (value := best.value) == -math.inf:
             return best.worst - 1e-6 * (best.scale + abs(best.worst))
-        slack = max(self.gap * abs(value), best.noise, self.least_noise)
+        slack = max(self.gap * abs(value), self.absolute_gap, best.noise, self.least_noise)
         if step := self.step:  # the next better plan is a whole step away
             steps = math.floor(slack / step) + 1 - 2 * _rounding(value / step)
             slack = max(slack, steps * step)

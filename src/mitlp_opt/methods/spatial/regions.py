@@ -23,7 +23,7 @@ from mitlp_opt.methods.spatial.space import Space
 from mitlp_opt.methods.spatial.steps import Point
 from mitlp_opt.methods.spatial.swaps import Siting
 
-_SETTLED = 0.01
+_SETTLED = 0.01  # of the gap: about how much of it the regions may leave unsearched
 
 
 class Regions:
@@ -70,7 +70,7 @@ class Regions:
         settled = -self._rents - sum(it.bound for it in self._searches if it.room <= 0)
         live, least = searches, _SETTLED * gap / math.sqrt(1 + len(searches))
         for search in searches:
-            search.pruner.least_noise = least
+            search.pruner.absolute_gap = least
         while live := [it for it in live if it.room > least and not it.pruner.finished]:
             if sum(it.effort for it in searches) > effort:
                 return
@@ -91,7 +91,8 @@ def _labels(space: Space, share: Floats, size: float, random: np.random.Generato
     near = Siting(space, support).state.near
     number = np.cumsum(np.append(share > 0.02, True)) - 1
     one, two = number[near[near[:, 1] >= 0]].T
-    links = csr_array((np.ones(len(one)), (np.minimum(one, two), np.maximum(one, two)))).tocoo()
+    ends = np.minimum(one, two), np.maximum(one, two)
+    links = csr_array((np.ones(len(one)), ends), (len(support), len(support))).tocoo()
     doubt = np.minimum(share, 1 - share)[support].clip(0)
     a, b = doubt[links.row], doubt[links.col]
     strength = (
