@@ -41,8 +41,7 @@ def made_space(seed, sites, homes, k):
 
     at, homes = points(sites), points(homes)
     chord, size = cdist(at.place, homes.place), len(homes.place)
-    sines = (chord * tariff.bend) ** 2
-    cost = tariff.slope * chord * (1 + sines / 6 + 3 * sines**2 / 40 + 15 * sines**3 / 336)
+    cost = tariff.slope * (np.arcsin(chord * tariff.bend) / tariff.bend if tariff.bend else chord)
     cost = np.where(chord <= tariff.longest, np.floor(cost) if tariff.rounding else cost, np.inf)
     top = 1.0 if tariff.longest < np.inf else 4000.0
     cap = np.where((random.random(size) < 0.2) & (top > 1), 100.0, top)
@@ -69,6 +68,13 @@ def test_worths_are_exact_or_a_little_high(seed):
     assert (rough <= plain + 0.06 * plain.max()).all()
     if space.tariff.slope and not space.tariff.rounding:
         assert (rough > plain * (1 + 1e-6)).any()
+
+
+def test_a_box_counts_though_its_centre_is_out_of_reach():
+    homes = Points.of(np.outer(np.linspace(295, 310, 16), [1.0, 0, 0]))
+    space = Space(Points.of(np.zeros((1, 3))), homes, np.ones(16), np.ones(16), TARIFFS[3], 1)
+    plain = (1 - homes.place[:, 0] / 300).clip(0).sum()
+    assert price_sites(space, space.cap, 0.02, CONTROL).worth[0] >= plain > 0
 
 
 @pytest.mark.seeds(range(10))
@@ -268,3 +274,14 @@ def test_threads_change_nothing(at_any_size, monkeypatch):
     one, two = (mo.solve(points, goal="median", k=60, gap=1e-3, threads=it) for it in (1, 2))
     assert (one.objective, one.bound) == (two.objective, two.bound)
     assert one.gap <= 1e-3
+
+
+@pytest.mark.parametrize("k", [1, 2])
+def test_the_whole_globe_is_proved(k, at_any_size):
+    lon, lat = np.random.default_rng(k).uniform([-180, -60], [180, 60], (150, 2)).T
+    points = pd.DataFrame({"lon": lon, "lat": lat})
+    metres = metres_between(points, points)
+    least = np.minimum(metres[:, None], metres if k == 2 else np.inf).sum(axis=2).min()
+    result = mo.solve(mo.load(points, crs="EPSG:4326"), goal="median", k=k, threads=1)
+    assert at_any_size
+    assert (result.status, result.objective) == ("optimal", pytest.approx(least))

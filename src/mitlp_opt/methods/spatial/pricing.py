@@ -17,11 +17,12 @@ from mitlp_opt.core.arrays import Floats
 from mitlp_opt.core.boxes import LEAF, Box, after, apart, box_at, box_of, by_node, held, leaf_of
 from mitlp_opt.core.control import Control, spans
 from mitlp_opt.core.jit import inner, kernel, summing
-from mitlp_opt.methods.spatial.space import Space, Tariff, cost_of, reaches
+from mitlp_opt.methods.spatial.space import NEARBY, Space, Tariff, cost_nearby, cost_of, reaches
 
 _SITES_A_CHUNK = 256 * LEAF
 _BATCH = 1024  # customers, whose figures then stay in the processor's first cache
 _EDGE = 4  # the allowances round a disc come to about this times usual x spread / price squared
+_MOST_SINE = 0.999  # of half an arc; towards the antipode the cost gets infinitely steep
 _CANCELLATION = 1e-14  # what a variance may lose of the squares from which it is taken
 
 
@@ -58,6 +59,9 @@ class _Boxes(NamedTuple):
 def price_sites(space: Space, price: Floats, error: float, control: Control) -> Worths:
     """`error` is about the share by which a worth may be too high."""
     reach = reaches(space.tariff, price)
+    if space.tariff.slope:
+        # Nobody gains beyond `longest` anyway, but a box whose centre lies beyond it still counts.
+        space = space._replace(tariff=space.tariff._replace(longest=np.inf))
     boxes = _boxes(space, price, reach, error)
     worths = Worths(*np.zeros((2, len(space.sites.place))))
 
@@ -81,22 +85,25 @@ def _boxes(space: Space, price: Floats, reach: Floats, error: float) -> _Boxes:
         return np.asarray(np.sqrt((squares * (1 + _CANCELLATION) - of_the_mean).clip(0)))
 
     size, typical = by_node(np.add, np.ones(len(price)), 0.0), mean(price)
-    centre = np.zeros((len(total), 3))
+    centre, farthest = np.zeros((len(total), 3)), by_node(np.maximum, reach, -1.0)
     spread, tail = np.full(len(total), np.inf), np.zeros(len(total))
     if tariff.slope and not tariff.rounding and error:
         centre = np.column_stack([mean(axis) for axis in homes.place.T])
-        sines = min(1.0, (reach.max() * 2 * tariff.bend) ** 2)
-        steepest = tariff.slope * (1 + 1.2 * sines)  # of the series in `cost_of`
         sides = np.maximum(centre - homes.corners[:, :3], homes.corners[:, 3:] - centre).clip(0)
+        radius = np.sqrt(np.einsum("ij,ij->i", sides, sides))
+        # The cost's slope at the centre, for the farthest site at which any of the box can gain.
+        sine = np.sin(np.minimum(farthest.clip(0) * tariff.bend, np.pi / 2)) + radius * tariff.bend
+        steepest = tariff.slope / np.sqrt(1 - sine.clip(0, _MOST_SINE) ** 2)
         highest, lowest = by_node(np.maximum, price, 0.0), by_node(np.minimum, price, np.inf)
         spread = np.maximum(highest - typical, typical - lowest).clip(0)
-        spread += steepest * np.sqrt(np.einsum("ij,ij->i", sides, sides))
+        spread += steepest * radius
         squares = mean(np.einsum("ij,ij->i", homes.place, homes.place))
         usual = steepest * deviation(squares, np.einsum("ij,ij->i", centre, centre))
         usual += deviation(mean(price * price), typical * typical)
         tail = usual / (2 * spread).clip(1e-300)
-        spread[(_EDGE * usual * spread > error * typical**2) | (tail > 0.5)] = np.inf
-    return _Boxes(by_node(np.maximum, reach, -1.0), size, total, centre, typical, spread, tail)
+        is_rough = _EDGE * usual * spread > error * typical**2
+        spread[is_rough | (tail > 0.5) | (sine > _MOST_SINE)] = np.inf
+    return _Boxes(farthest, size, total, centre, typical, spread, tail)
 
 
 @kernel
@@ -115,6 +122,7 @@ def _price(
     for first in range(begin, end, LEAF):
         last, box = min(first + LEAF, end), box_of(space.sites, leaf_of(space.sites, first))
         node, size, crowd, shared = int64(1), int64(0), 0.0, 0.0
+        batch_reach = 0.0
         while node:
             far = boxes.reach[node]
             if far < 0 or apart(box_of(homes, node), box) > far * far:
@@ -124,7 +132,7 @@ def _price(
                 crowd += boxes.size[node]
             elif boxes.spread[node] < np.inf:
                 size = _add_box(tariff, boxes, node, box, batch, size)
-                crowd += boxes.size[node]
+                crowd, batch_reach = crowd + boxes.size[node], max(batch_reach, far)
             elif 2 * node < len(boxes.reach):
                 node *= 2
                 continue
@@ -134,13 +142,13 @@ def _price(
                     home = box_at(homes.place, j)
                     _put(batch, size, home, space.weight[j], price[j])
                     size += (reach[j] >= 0) & (apart(home, box) <= reach[j] * reach[j])
-                crowd += size - before
+                crowd, batch_reach = crowd + size - before, max(batch_reach, far)
             node = after(node)
             if size >= _BATCH or not node:
                 for site in range(first, last):
                     at = box_at(space.sites.place, site)
-                    worths.worth[site] += _gains(tariff, at, batch, size)
-                size = 0
+                    worths.worth[site] += _gains(tariff, at, batch, size, batch_reach)
+                size, batch_reach = 0, 0.0
         for site in range(first, last):
             worths.worth[site] += shared
             worths.crowd[site] = crowd
@@ -175,16 +183,21 @@ def _add_box(tariff: Tariff, boxes: _Boxes, node: int, sites: Box, batch: Floats
 
 
 @summing
-def _gains(tariff: Tariff, site: Box, batch: Floats, size: int) -> float:
+def _gains(tariff: Tariff, site: Box, batch: Floats, size: int, reach: float) -> float:
+    """What the batch adds to the site's worth. Each case has a loop of its own, for speed."""
     xs, ys, zs, weight, price = batch[0], batch[1], batch[2], batch[3], batch[4]
     total, longest = 0.0, tariff.longest * tariff.longest
     if not tariff.slope:
         for i in range(size):
             x, y, z = xs[i] - site[0], ys[i] - site[1], zs[i] - site[2]
             total += weight[i] * price[i] * (x * x + y * y + z * z <= longest)
-        return total
-    for i in range(size):
-        x, y, z = xs[i] - site[0], ys[i] - site[1], zs[i] - site[2]
-        gain = price[i] - cost_of(tariff, x * x + y * y + z * z)
-        total += weight[i] * (gain if gain > 0 else 0.0)
+    elif reach * tariff.bend <= NEARBY:
+        for i in range(size):
+            x, y, z = xs[i] - site[0], ys[i] - site[1], zs[i] - site[2]
+            gain = price[i] - cost_nearby(tariff, x * x + y * y + z * z)
+            total += weight[i] * (gain if gain > 0 else 0.0)
+    else:
+        for i in range(size):
+            x, y, z = xs[i] - site[0], ys[i] - site[1], zs[i] - site[2]
+            total += weight[i] * max(0.0, price[i] - cost_of(tariff, x * x + y * y + z * z))
     return total

@@ -15,6 +15,7 @@ from mitlp_opt.problem.problem import Problem
 from mitlp_opt.problem.spacing import point_tree
 
 _SLACK = 1 + 1e-12  # so that rounding never hides a pair from a tree
+NEARBY = 0.08  # of the sphere's diameter, or 1,000 km: so far, `cost_nearby` is right to 10 digits
 
 
 class Tariff(NamedTuple):
@@ -69,12 +70,21 @@ def space_of(problem: Problem) -> tuple[Space, Indices, float]:
 
 @inner
 def cost_of(tariff: Tariff, square: float) -> float:
-    """From the square of the distance. The arcsine's series is cut short, so it never errs high."""
+    """From the square of the distance through space."""
+    if square > tariff.longest * tariff.longest:
+        return np.inf
+    if square * tariff.bend * tariff.bend <= NEARBY * NEARBY:
+        return cost_nearby(tariff, square)
+    return math.asin(min(1.0, math.sqrt(square) * tariff.bend)) / tariff.bend * tariff.slope
+
+
+@inner
+def cost_nearby(tariff: Tariff, square: float) -> float:
+    """By the start of the arcsine's series, which suits vector instructions and never errs high."""
     sines = square * tariff.bend * tariff.bend
     stretch = 1 + sines * (1 / 6 + sines * (3 / 40 + sines * (15 / 336)))
     cost = math.sqrt(square) * stretch * tariff.slope
-    cost = np.floor(cost) if tariff.rounding else cost
-    return cost if square <= tariff.longest * tariff.longest else np.inf
+    return np.floor(cost) if tariff.rounding else cost
 
 
 @inner
