@@ -17,7 +17,7 @@ from mitlp_opt.methods.spatial.plans import recombined
 from mitlp_opt.methods.spatial.pricing import price_sites
 from mitlp_opt.methods.spatial.regions import Regions
 from mitlp_opt.methods.spatial.relaxation import Descent
-from mitlp_opt.methods.spatial.space import Space, Tariff
+from mitlp_opt.methods.spatial.space import Space, Tariff, space_of
 from mitlp_opt.methods.spatial.swaps import Siting
 
 CONTROL = Control(threads=1)
@@ -285,3 +285,18 @@ def test_the_whole_globe_is_proved(k, at_any_size):
     result = mo.solve(mo.load(points, crs="EPSG:4326"), goal="median", k=k, threads=1)
     assert at_any_size
     assert (result.status, result.objective) == ("optimal", pytest.approx(least))
+
+
+@pytest.mark.parametrize("k", [3, 12, 20])
+def test_points_at_one_position_become_one(k, at_any_size, monkeypatch):
+    few = village_tables(np.random.default_rng(2), 1, 12)[0].drop(columns="id")
+    general = mo.solve(few, goal="median", k=min(k, 12), method="mip").objective
+    made = []
+    monkeypatch.setattr(
+        "mitlp_opt.methods.spatial.space.space_of", lambda it: made.append(space_of(it)) or made[-1]
+    )
+    result = mo.solve(pd.concat([few] * 50, ignore_index=True), goal="median", k=k)
+    assert (result.status, result.objective) == ("optimal", pytest.approx(50 * general))
+    assert len(result.sites) == k
+    space, sites, _ = made[0]
+    assert (len(sites), len(space.weight)) == (max(k, 12), 12)

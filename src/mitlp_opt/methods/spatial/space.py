@@ -44,6 +44,7 @@ def space_of(problem: Problem) -> tuple[Space, Indices, float]:
     """Also the problem's number for each site, and the objective of a plan that costs nothing.
 
     The required sites become the customers' caps, and those who can gain nothing are left out.
+    Customers at one position become one, and so do sites.
     """
     positions = problem.source.positions()
     assert positions is not None
@@ -58,14 +59,35 @@ def space_of(problem: Problem) -> tuple[Space, Indices, float]:
     nearest = positions.nearest(where(problem.required))
     served = where(nearest >= 0)
     cap[served] = top - positions.pairs(nearest[served], served)[0]
-    sites = where(problem.allowed & ~problem.required)
+    k = problem.k - int(np.count_nonzero(problem.required))
+    sites = _distinct_sites(problem, layout.sites, k)
     sites = sites[tree_order(layout.sites[sites])]
     homes = where((problem.counts > 0) & (cap > 0))
+    weight = np.bincount(homes[_first_there(layout.homes[homes])], problem.counts[homes])
+    homes = where(weight > 0)
     homes = homes[tree_order(layout.homes[homes])]
     points = Points.of(layout.sites[sites]), Points.of(layout.homes[homes])
-    k = problem.k - int(np.count_nonzero(problem.required))
-    space = Space(*points, problem.counts[homes].astype(np.float64), cap[homes], tariff, k)
+    space = Space(*points, weight[homes].astype(np.float64), cap[homes], tariff, k)
     return space, sites, top * float(problem.counts.sum())
+
+
+def _distinct_sites(problem: Problem, place: Floats, k: int) -> Indices:
+    """One free site at each position, by choice the start's, and others only to make up k."""
+    sites = where(problem.allowed & ~problem.required)
+    if problem.start is not None:
+        sites = sites[np.argsort(~np.isin(sites, problem.start), kind="stable")]
+    is_first = _first_there(place[sites]) == np.arange(len(sites))
+    missing = max(0, k - int(np.count_nonzero(is_first)))
+    return np.append(sites[is_first], sites[~is_first][:missing])
+
+
+def _first_there(place: Floats) -> Indices:
+    """For each point, the first at its position. Sorting by one key is quicker than by three."""
+    order = np.argsort(place[:, 0] + math.pi * place[:, 1] + math.e * place[:, 2], kind="stable")
+    is_new = np.diff(place.take(order, 0), axis=0, prepend=np.nan).any(axis=1)
+    first = np.empty(len(place), np.int32)
+    first[order] = order[is_new][np.cumsum(is_new) - 1]
+    return first
 
 
 @inner
