@@ -300,3 +300,13 @@ def test_points_at_one_position_become_one(k, at_any_size, monkeypatch):
     assert len(result.sites) == k
     space, sites, _ = made[0]
     assert (len(sites), len(space.weight)) == (max(k, 12), 12)
+
+
+@pytest.mark.parametrize("max_k", [60, 200])
+def test_max_k_opens_only_sites_that_would_be_missed(max_k, at_any_size):
+    points = village_tables(np.random.default_rng(2), 1, 200)[0].query("count > 0")
+    result = mo.solve(points, goal="coverage", within=3010, max_k=max_k)
+    assert (result.status, result.objective) == ("optimal", points["count"].sum())
+    covers = metres_between(points[points["id"].isin(result.sites["id"])], points) <= 3010
+    assert at_any_size
+    assert covers[:, covers.sum(axis=0) == 1].any(axis=1).all()

@@ -5,6 +5,7 @@ capacities they need not be: a tree finds the few that matter at each moment.
 """
 
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,6 +16,9 @@ from mitlp_opt.methods.goals import plan_for
 from mitlp_opt.methods.registry import Method
 from mitlp_opt.problem.problem import SPLIT, Options, Outcome, Plan, Problem
 from mitlp_opt.problem.scorer import objective_of
+
+if TYPE_CHECKING:
+    from mitlp_opt.methods.spatial.swaps import Siting
 
 _FEWEST_PAIRS, _FEWEST_SITES = 10_000_000, 2000
 _MORE_TO_COVER = 20  # times as many, since up to there the covering search proves more
@@ -46,11 +50,13 @@ def solve_by_position(
     from mitlp_opt.methods.spatial.plans import Plans  # these import scipy
     from mitlp_opt.methods.spatial.search import Search
     from mitlp_opt.methods.spatial.space import space_of
+    from mitlp_opt.methods.spatial.swaps import Siting
 
     control.scale, began, baseline = problem, control.seconds, problem.baseline
     space, sites, ceiling = space_of(problem)
-    if not 0 < space.k < len(sites) or not len(space.weight):
-        plan = _plan(problem, sites[: space.k], control)
+    if not 0 < space.k < len(sites) or not len(space.weight):  # there is nothing to choose
+        first = np.arange(len(sites), dtype=np.int32)[: space.k]
+        plan = _plan(problem, sites, Siting(space, first), control)
         return Outcome(plan, objective_of(problem, plan) if method.proves else None)
     from_baseline = ConvertedControl(control, lambda it: it + baseline)
     place = np.full(len(problem.site_ids), -1, np.int32)
@@ -65,12 +71,15 @@ def solve_by_position(
         if method.proves:
             search.run()
     bound = search.pruner.bound + baseline
-    plan = _plan(problem, sites[plans.best.sites], control)
-    return Outcome(plan, bound if bound < np.inf else None)
+    return Outcome(_plan(problem, sites, plans.best, control), bound if bound < np.inf else None)
 
 
-def _plan(problem: Problem, chosen: Indices, control: Control) -> Plan:
-    sites = np.union1d(where(problem.required), chosen)
+def _plan(problem: Problem, numbers: Indices, siting: "Siting", control: Control) -> Plan:
+    """`numbers` are the problem's, for the sites of the siting's space."""
+    if not problem.exactly_k and problem.goal.counts_people:
+        with suppress(Stopped, KeyboardInterrupt):
+            siting.close_idle(control.finishing("assignment"))
+    sites = np.union1d(where(problem.required), numbers[siting.sites])
     if problem.goal.is_by_travel:
         plan = plan_for(problem, sites, control.threads)
     else:

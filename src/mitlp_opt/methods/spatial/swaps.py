@@ -28,6 +28,7 @@ from mitlp_opt.methods.spatial.space import Space, cost_between, reach_of
 
 _NONE = -1
 _PAIRS_BETWEEN_CHECKS = 5_000_000
+_CLOSED_BETWEEN_CHECKS = 64
 
 
 class State(NamedTuple):
@@ -94,11 +95,16 @@ class Siting:
         while self.improve(candidates, control, rent):
             pass
 
+    def close_idle(self, control: Control) -> None:
+        """Close sites until every one that is left would be missed."""
+        while _close_least_missed(self._space, self.state, _CLOSED_BETWEEN_CHECKS, 0.0):
+            control.check()
+
     def resize(self, candidates: Indices) -> None:
         """Close the sites that are least missed, or open the best candidates, until k are open."""
         space, state = self._space, self.state
         missing = space.k - int(np.count_nonzero(state.is_open))
-        _close_least_missed(space, state, -missing)
+        _close_least_missed(space, state, -missing, np.inf)
         while missing > 0:
             closed = candidates[~state.is_open[candidates]]
             closed = closed if len(closed) else where(~state.is_open)
@@ -177,6 +183,8 @@ def _seat(space: Space, state: State, leaf: int, which: int, radius: float) -> N
                 state.cost[j, 0] = state.cost[j, 1] = space.cap[j]
                 for site in state.listed[:size]:
                     _offer(state, j, site, cost_between(space, site, j))
+                    if state.cost[j, 1] == 0:
+                        break
                 reach = reach_of(space.tariff, state.cost[j, 1])
                 if reach <= radius:
                     which ^= 1 << j % LEAF
@@ -254,12 +262,13 @@ def _close(space: Space, state: State, site: int) -> None:
 
 @inner
 def _least_missed(space: Space, state: State) -> int:
+    """The last among equals. Customers sit at the first, so few of them must then move."""
     node, least = 1, state.least_loss
     while 2 * node < len(least):
-        node = 2 * node + (least[2 * node + 1] > least[2 * node])
+        node = 2 * node + (least[2 * node + 1] >= least[2 * node])
     best = _NONE
     for site in held(space.sites, node):
-        if state.is_open[site] and (best == _NONE or state.loss[site] < state.loss[best]):
+        if state.is_open[site] and (best == _NONE or state.loss[site] <= state.loss[best]):
             best = site
     return best
 
@@ -310,9 +319,13 @@ def _improve(space: Space, state: State, candidates: Indices, rent: float, noise
 
 
 @kernel
-def _close_least_missed(space: Space, state: State, number: int) -> None:
-    for _ in range(number):
+def _close_least_missed(space: Space, state: State, number: int, most_loss: float) -> int:
+    """Close up to `number` sites, each for a loss of at most `most_loss`. Returns how many."""
+    closed = 0
+    while closed < number and -state.least_loss[1] <= most_loss:
         _close(space, state, _least_missed(space, state))
+        closed += 1
+    return closed
 
 
 @kernel
