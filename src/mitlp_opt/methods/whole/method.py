@@ -33,7 +33,6 @@ _MOST_PAIRS = 5_000_000  # that the tree holds, unless the sites of one plan hav
 _CLOSED_FULLY_UP_TO = 500  # pairs
 _SHARE_OF_THE_GAP, _ROUGH_GAP = 0.9, 0.002  # for the search with split customers
 _SHARE_FOR_CELLS, _SHARE_FOR_SPLIT = 0.5, 0.3  # of the time that is left
-_MOST_GAP_FACTOR = 10
 _FIRST_SWEEPS = 60
 _AT_THE_ROOT = Descent(200, 4, 0.15, 4.0, 0.5)
 _ROOT_STALL, _ROOT_ROUNDS = 0.05, 30
@@ -105,8 +104,9 @@ class _Search:
         if first is not None and (found := in_cells(self._problem, first, control)):
             cells, constant = found
             # Their objective lacks the constant, so their gap is a share of another sum.
-            share = abs(plans.value / (plans.value - constant or 1)) if plans.best else 1.0
-            rough = replace(self._options, gap=gap * min(share, _MOST_GAP_FACTOR))
+            value = self._priced.bound if self._priced else constant / 2
+            share = abs(value / (value - constant)) if value != constant else 1.0
+            rough = replace(self._options, gap=_SHARE_OF_THE_GAP * gap * min(share, 1.0))
             brief = TrialControl(control, _SHARE_FOR_CELLS * control.remaining - rounding)
             if plan := _Search(cells, rough, brief, proves=False).run(is_large=False).plan:
                 self._try(plan.sites)

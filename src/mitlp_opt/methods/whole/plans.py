@@ -19,6 +19,7 @@ _ROUNDING = 1e-13  # of the terms of a sum
 _MOVES_A_SITE = 25  # of the least loss, among which the annealing chooses
 _FIRST_HEAT, _LAST_HEAT = 0.15, 0.02  # of the greatest such loss
 _MOST_TRIES, _TRIES_A_CALL = 50_000, 100_000
+_LAST_RESORTS = 6
 _BREADTHS = 1, 4, 16, 256
 _EFFORT_A_TRY = 100
 NOBODY = Assignment(
@@ -126,6 +127,10 @@ class Plans:
             for span in spans(sweeps, 1 + _TRIES_A_CALL // max(1, tries)):
                 anneal(moves, loads, walk, heats[span], tries)
                 self._control.check()
+            for _ in range(_LAST_RESORTS):  # many sites seldom all keep their limits at once
+                if walk.figures[1] == -np.inf:
+                    loads.penalty[:] *= 4
+                    anneal(moves, loads, walk, heats[-3:], tries)
         finally:
             self.effort += _EFFORT_A_TRY * tries * sweeps + 20 * len(node.columns.value) + 200_000
             if is_found := bool(walk.figures[1] > -np.inf):
