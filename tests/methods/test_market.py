@@ -106,6 +106,15 @@ def test_a_steep_decay_gives_the_plan_of_nearest_wins(seed):
     assert result.objective == pytest.approx(best)
 
 
+@pytest.mark.parametrize("beta", [1, 1e6, 1e12])
+def test_sites_that_are_equally_near_divide_by_their_attractions_however_steep_the_decay(beta):
+    points = pd.DataFrame({"x": [0], "y": [0], "count": [60]})
+    stores = pd.DataFrame({"id": ["a", "b", "c"], "x": 777.7, "y": 0, "attraction": [1, 2, 3]})
+    instance = mo.Instance(points=points, sites=stores[:2], facilities=stores[2:])
+    result = mo.solve(instance, 2, goal="market", decay="exponential", beta=beta)
+    assert list(result.sites["served"]) == pytest.approx([20, 10], rel=1e-12)
+
+
 def test_straight_lines_give_what_their_matrix_does():
     town, random = random_town(3, with_rules=False), np.random.default_rng(0)
     homes = pd.DataFrame(random.uniform(0, 3000, (40, 2)), columns=["x", "y"])

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mitlp_opt.city.city import City
-from mitlp_opt.core.arrays import UNLIMITED, Floats, Indices, Mask, Texts, where
+from mitlp_opt.core.arrays import UNLIMITED, Columns, Floats, Indices, Mask, Texts, where
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.findings import Finding
@@ -18,12 +18,33 @@ from mitlp_opt.instance.groups import own_column
 from mitlp_opt.instance.limits import bays_of, capacity_of
 from mitlp_opt.instance.query import Query
 from mitlp_opt.instance.settings import Category, name_key
+from mitlp_opt.problem.columns import ColumnSource, DetailedColumns, WrappedSource
 from mitlp_opt.problem.goals.market import MarketShare
 from mitlp_opt.problem.market import NO_PULL, Market, Pulls
 from mitlp_opt.problem.problem import SPLIT, Problem
 from mitlp_opt.tables.ids import as_text
 from mitlp_opt.tables.numbers import read_flags, read_numbers
 from mitlp_opt.tables.table import Table
+
+_GREAT_LOGARITHM = 1e4  # beyond it, adding an attraction or a second pull would lose digits
+
+
+class _Shifted(WrappedSource):
+    """Each customer's values are measured from their own zero, which changes no share."""
+
+    def __init__(self, source: ColumnSource, zero: Floats) -> None:
+        super().__init__(source)
+        self._zero = zero
+
+    def values(self, sites: Indices) -> Columns:
+        return self._shifted(super().values(sites))
+
+    def details(self, sites: Indices) -> DetailedColumns:
+        details = super().details(sites)
+        return details._replace(columns=self._shifted(details.columns))
+
+    def _shifted(self, columns: Columns) -> Columns:
+        return columns._replace(value=columns.value - self._zero[columns.customer])
 
 
 class _Listed(Table):
@@ -165,27 +186,31 @@ def with_market(
         lift = np.log(np.nan_to_num(_attractions(data, rows), nan=1.0))
     new = len(data.sites.ids)
     is_rival = np.append(np.zeros(new, np.bool_), rivals_among(data, query, rows))
-    outside = NO_PULL if goal.outside is None else goal.pair_values(np.array([goal.outside]))[0]
-    control.report("measuring the rivals' pulls")
-    began = control.seconds
-    rivalry = Pulls.of(problem.source, lift, where(is_rival), len(problem.counts), control).total
-    control.reserve("rivals", control.seconds - began)  # the result tells what each loses
-    place = _places(data)
-    market = Market(
-        lift=lift,
-        is_rival=is_rival,
-        brand=np.append(np.full(new, "", object), _brands(_facilities(data, rows))),
-        outside=float(outside),
-        rivalry=np.logaddexp(rivalry, outside),
-        place=place
-        if place is None or problem.customer_rows is None
-        else place[problem.customer_rows],
-    )
+    nowhere = NO_PULL if goal.outside is None else goal.pair_values(np.array([goal.outside]))[0]
+    source, outside = problem.source, np.full(len(problem.counts), nowhere)
+
+    def rivalry() -> Floats:
+        control.report("measuring the rivals' pulls")
+        began, pulls = (
+            control.seconds,
+            Pulls.of(source, lift, where(is_rival), len(outside), control),
+        )
+        control.reserve("rivals", control.seconds - began)  # the result tells what each loses
+        return np.asarray(np.logaddexp(pulls.total, outside))
+
+    zero = np.nan_to_num(theirs := rivalry(), neginf=0.0)
+    if np.abs(zero).max(initial=0) > _GREAT_LOGARITHM:
+        source, outside = _Shifted(source, zero), outside - zero
+        theirs = rivalry()
+    place, who = _places(data), problem.customer_rows
+    place = place if place is None or who is None else place[who]
+    brand = np.append(np.full(new, "", object), _brands(_facilities(data, rows)))
+    market = Market(lift, is_rival, brand, outside, theirs, place)
     limits = [it for it in problem.rows if it.name != "quota"]
     for row in (it for it in problem.rows if it.name == "quota"):  # which is a limit on ours
         if (is_ours := ~is_rival[row.sites]).any():
             limits.append(row._replace(sites=row.sites[is_ours], use=row.use[is_ours]))
-    return replace(problem, allocation=market, rows=tuple(limits))
+    return replace(problem, allocation=market, source=source, rows=tuple(limits))
 
 
 def _places(data: InstanceData) -> Floats | None:

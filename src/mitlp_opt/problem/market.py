@@ -30,8 +30,8 @@ class Market(Allocation):
     lift: Floats  # by site: the logarithm of its attraction
     is_rival: Mask
     brand: Texts  # by site; "" for none
-    outside: float  # the pull of going nowhere
-    rivalry: Floats  # by customer: that, and the pulls of all rivals
+    outside: Floats  # by customer: the pull of going nowhere
+    rivalry: Floats  # that, and the pulls of all rivals
     place: Floats | None  # by customer: coordinates, by which those who choose alike are near
     kept: dict[str, Any] = field(default_factory=dict)  # what one search leaves for the next
 
@@ -102,7 +102,7 @@ def pulls_of(problem: Problem, sites: Indices, control: Control) -> Pulls:
     return Pulls.of(problem.source, market_of(problem).lift, sites, len(problem.counts), control)
 
 
-def part(pull: Floats | float, whole: Floats) -> Floats:
+def part(pull: Floats, whole: Floats) -> Floats:
     """The ratio of two pulls. It is 0 where there is no whole."""
     return np.asarray(np.exp(pull - np.where(whole > NO_PULL, whole, np.inf)))
 
