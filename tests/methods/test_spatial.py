@@ -11,8 +11,8 @@ from scipy.spatial.distance import cdist
 
 import mitlp_opt as mo
 from mitlp_opt.core.boxes import Points, tree_order
-from mitlp_opt.core.control import Control
-from mitlp_opt.methods.spatial import method, rows
+from mitlp_opt.core.control import Control, Stopped
+from mitlp_opt.methods.spatial import method, rows, swaps
 from mitlp_opt.methods.spatial.plans import recombined
 from mitlp_opt.methods.spatial.pricing import price_sites
 from mitlp_opt.methods.spatial.regions import Regions
@@ -310,3 +310,14 @@ def test_max_k_opens_only_sites_that_would_be_missed(max_k, at_any_size):
     covers = metres_between(points[points["id"].isin(result.sites["id"])], points) <= 3010
     assert at_any_size
     assert covers[:, covers.sum(axis=0) == 1].any(axis=1).all()
+
+
+def test_swaps_end_soon_after_a_stop_however_wide_the_reach(monkeypatch):
+    space, _, random = made_space(2, 3000, 50, 1000)
+    control, tried = Control(threads=1), []
+    monkeypatch.setattr(
+        swaps, "_improve", lambda *given: control.stop.set() or tried.extend(given[2]) or 0
+    )
+    with pytest.raises(Stopped):
+        Siting(space, some(random, space, 1000)).improve(some(random, space, 3000), control)
+    assert len(tried) == 1

@@ -109,7 +109,7 @@ class Plans:
     def swap(self, passes: int, random: np.random.Generator) -> None:
         """Try samples of all the sites."""
         size = len(self._space.sites.place)
-        for _ in range(passes):
+        for _ in range(passes if self.best.cost else 0):
             sample = random.choice(size, min(size, 10 * self._space.k + 200), replace=False)
             try:
                 moves = self.best.improve(np.sort(sample).astype(np.int32), self._control)

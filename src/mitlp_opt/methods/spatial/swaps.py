@@ -22,12 +22,12 @@ from mitlp_opt.core.boxes import (
     next_leaf,
     set_leaf,
 )
-from mitlp_opt.core.control import Control, spans
+from mitlp_opt.core.control import Control
 from mitlp_opt.core.jit import inner, kernel
 from mitlp_opt.methods.spatial.space import Space, cost_between, reach_of
 
 _NONE = -1
-_PAIRS_BETWEEN_CHECKS = 5_000_000
+_SECONDS_BETWEEN_CHECKS, _MOST_AT_ONCE = 0.02, 4096  # of trials
 _CLOSED_BETWEEN_CHECKS = 64
 
 
@@ -81,12 +81,15 @@ class Siting:
 
         With a `rent` for each open site, sites also open and close alone where that pays.
         """
-        space, moves = self._space, 0
+        space, moves, at_once = self._space, 0, 1
         noise = 1e-10 * self.cost / space.k
-        at_once = 1 + _PAIRS_BETWEEN_CHECKS // (100 + 4 * len(space.cap) // space.k)
-        for span in spans(len(candidates), at_once):
+        while len(candidates):
             control.check()
-            moves += _improve(space, self.state, candidates[span], rent, noise)
+            began, now, candidates = control.seconds, candidates[:at_once], candidates[at_once:]
+            moves += _improve(space, self.state, now, rent, noise)
+            # A trial may look at ten customers or a million. How they are grouped changes no move.
+            is_quick = control.seconds - began < _SECONDS_BETWEEN_CHECKS
+            at_once = min(4 * at_once, _MOST_AT_ONCE) if is_quick else 1 + at_once // 2
         return moves
 
     def settle(self, candidates: Indices, control: Control, rent: float = np.nan) -> None:
