@@ -53,7 +53,9 @@ class _Boxes(NamedTuple):
     # How far a customer's price less their cost may lie from that of the centre. It is infinite
     # for a box that may not be taken as one.
     spread: Floats
-    tail: Floats  # no more than this share of the box, at that distance, accounts for the excess
+    # The worst case for a box across a site's edge has this share of its people at each end of the
+    # spread, and the rest at the centre.
+    tail: Floats
 
 
 def price_sites(space: Space, price: Floats, error: float, control: Control) -> Worths:
@@ -63,11 +65,13 @@ def price_sites(space: Space, price: Floats, error: float, control: Control) -> 
         # Nobody gains beyond `longest` anyway, but a box whose centre lies beyond it still counts.
         space = space._replace(tariff=space.tariff._replace(longest=np.inf))
     boxes = _boxes(space, price, reach, error)
+    # The series of `cost_nearby` is short by about a thirtieth of the eighth power of the sine.
+    nearby = max(NEARBY, max(0.0, error) ** (1 / 8))
     worths = Worths(*np.zeros((2, len(space.sites.place))))
 
     def work(span: slice) -> None:
         batch = np.empty((5, _BATCH + LEAF))
-        _price(space, price, reach, boxes, span.start, span.stop, batch, worths)
+        _price(space, price, reach, boxes, nearby, span.start, span.stop, batch, worths)
 
     for _ in control.map(work, spans(len(space.sites.place), _SITES_A_CHUNK)):
         pass
@@ -112,6 +116,7 @@ def _price(
     price: Floats,
     reach: Floats,
     boxes: _Boxes,
+    nearby: float,
     begin: int,
     end: int,
     batch: Floats,
@@ -145,9 +150,10 @@ def _price(
                 crowd, batch_reach = crowd + size - before, max(batch_reach, far)
             node = after(node)
             if size >= _BATCH or not node:
+                is_nearby = batch_reach * tariff.bend <= nearby
                 for site in range(first, last):
                     at = box_at(space.sites.place, site)
-                    worths.worth[site] += _gains(tariff, at, batch, size, batch_reach)
+                    worths.worth[site] += _gains(tariff, at, batch, size, is_nearby)
                 size, batch_reach = 0, 0.0
         for site in range(first, last):
             worths.worth[site] += shared
@@ -183,7 +189,7 @@ def _add_box(tariff: Tariff, boxes: _Boxes, node: int, sites: Box, batch: Floats
 
 
 @summing
-def _gains(tariff: Tariff, site: Box, batch: Floats, size: int, reach: float) -> float:
+def _gains(tariff: Tariff, site: Box, batch: Floats, size: int, is_nearby: bool) -> float:
     """What the batch adds to the site's worth. Each case has a loop of its own, for speed."""
     xs, ys, zs, weight, price = batch[0], batch[1], batch[2], batch[3], batch[4]
     total, longest = 0.0, tariff.longest * tariff.longest
@@ -191,7 +197,7 @@ def _gains(tariff: Tariff, site: Box, batch: Floats, size: int, reach: float) ->
         for i in range(size):
             x, y, z = xs[i] - site[0], ys[i] - site[1], zs[i] - site[2]
             total += weight[i] * price[i] * (x * x + y * y + z * z <= longest)
-    elif reach * tariff.bend <= NEARBY:
+    elif is_nearby:
         for i in range(size):
             x, y, z = xs[i] - site[0], ys[i] - site[1], zs[i] - site[2]
             gain = price[i] - cost_nearby(tariff, x * x + y * y + z * z)
