@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mitlp_opt.city.basemap import Basemap
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, Texts, offsets, runs
 from mitlp_opt.core.defaults import Measure
 from mitlp_opt.core.memo import Memo
@@ -193,6 +194,7 @@ class City:
     memo: Memo = field(default_factory=Memo, compare=False, repr=False)
     # By node: a route has such nodes only at its start and at its end. None if there are none.
     access_only: Mask | None = None
+    basemap: Basemap | None = field(default=None, compare=False)
 
     def pace(self, speed: Floats) -> Floats:
         """The length that is covered in a minute off the route, by trips of those speeds."""

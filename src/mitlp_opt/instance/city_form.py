@@ -125,6 +125,7 @@ class CityParts:
             self.street_labels,
             self.memo,
             split.access_only(roads.access_only),
+            roads.basemap,
         )
         existing = existing and replace(existing, node=number[existing.node])
         return self.sites, demand.customers, city, existing
@@ -228,11 +229,11 @@ def _read_candidates(
     tables: Tables, roads: RoadMap, settings: Settings
 ) -> tuple[Sites, RoadPlaces, Floats]:
     sites, places, snap = read_sites(tables, roads, settings.max_snap)
-    return roads.named.with_streets(sites) if roads.named else sites, places, snap
+    return roads.with_addresses(sites), places, snap
 
 
 def _read_places(tables: Tables, roads: RoadMap, sites: Sites, settings: Settings) -> Places:
     rivals, keys, existing = read_facilities(tables, roads, sites.ids, settings)
-    if existing and roads.named:
-        existing = replace(existing, sites=roads.named.with_streets(existing.sites))
+    if existing:
+        existing = replace(existing, sites=roads.with_addresses(existing.sites))
     return Places(rivals, keys, existing)

@@ -118,12 +118,14 @@ class Customers:
     counts: Amounts
     departures: Departures | None = None  # None if there are trips, or no times
     others: Mapping[str, pa.ChunkedArray] = field(default_factory=dict, compare=False)  # by header
+    areas: pa.ChunkedArray | None = field(default=None, compare=False)  # see `shapes.on_the_plane`
 
     def take(self, rows: Indices | Counts | Mask) -> "Customers":
         times = self.departures
         if times is not None:
             times = Departures._make(it[rows] if len(it) else it for it in times)
-        return Customers(self.ids[rows], self.counts[rows], times, _taken(self.others, rows))
+        areas = None if self.areas is None else _taken({"": self.areas}, rows)[""]
+        return Customers(self.ids[rows], self.counts[rows], times, _taken(self.others, rows), areas)
 
 
 @dataclass(frozen=True)

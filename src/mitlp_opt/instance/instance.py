@@ -105,6 +105,7 @@ class Instance:
         friends: Pairs of customers, for the goal `paper`.
         checkins: The customers' earlier visits, for the goal `paper`.
         imported_trips: The record that `import_city` keeps of its trips, for `check`.
+        basemap: The towns, villages and water that a city's maps show.
         description: A text that results repeat, such as the data's credits.
         warnings: Texts to add to the instance's own warnings. They may name people, so a report
             only counts them.
@@ -133,6 +134,7 @@ class Instance:
         values: "TableSource | None" = None,
         travel: "TableSource | None" = None,
         imported_trips: "TableSource | None" = None,
+        basemap: "TableSource | None" = None,
         crs: str | int | None = None,
         length_unit: LengthUnit | None = None,
         columns: Mapping[str, Mapping[str, str]] | None = None,
@@ -190,6 +192,7 @@ class Instance:
             "facilities": facilities,
             "values": values,
             "imported_trips": imported_trips,
+            "basemap": basemap,
         }
         with _control(threads, progress) as control:
             tables, stamps = Tables(sources, control, reading), stamps_of(sources)

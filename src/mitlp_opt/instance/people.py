@@ -29,9 +29,10 @@ class People:
     stay: Floats
     travels: Mask  # has a row in `trips`, even if that trip is left out
     others: Mapping[str, pa.ChunkedArray]  # the user's own columns
+    areas: pa.ChunkedArray | None = None  # as in `Customers`
 
     def as_customers(self, departures: Departures | None = None) -> Customers:
-        return Customers(self.ids.names(), self.counts, departures, self.others)
+        return Customers(self.ids.names(), self.counts, departures, self.others, self.areas)
 
     def find_travellers(self, table: Table, column: str) -> Indices:
         """MISSING for anyone without a trip."""

@@ -55,7 +55,8 @@ def read_listed_people(table: Table, warnings: list[Finding]) -> tuple[People, D
     ids = IdIndex.listed(table, "customer")
     counts, stay = as_amounts(read_counts(table)[ids.rows], table.label), read_stays(table)
     others = other_columns(table, ids.rows)
-    people = People(ids, counts, stay[ids.rows], np.ones(len(ids), np.bool_), others)
+    areas = table.column("geometry").take(ids.rows) if "geometry" in table else None
+    people = People(ids, counts, stay[ids.rows], np.ones(len(ids), np.bool_), others, areas)
     if not any(table.filled(name).any() for name in ("depart", "date", "window")):
         return people, None
     times = read_trip_times(table)

@@ -21,7 +21,7 @@ from mitlp_opt.tables.mapped import MappedFile, write_mapped
 from mitlp_opt.tables.read import paths_of
 from mitlp_opt.tables.sealed import PREPARED_SUFFIX, prepared_path
 
-_MAIN_TABLES = ("nodes", "roads", "trips", "points", "customers", "friends", "checkins")
+_MAIN_TABLES = ("nodes", "roads", "trips", "points", "customers", "friends", "checkins", "basemap")
 # The code and the libraries that decide what is stored.
 _PACKAGES = ("core", "tables", "city", "instance", "problem", "demand")
 _LIBRARIES = (

@@ -23,6 +23,9 @@ from mitlp_opt.city.snapping import NodeFinder, Roadside
 from mitlp_opt.core.arrays import Floats, Indices, Mask
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.findings import Finding
+from mitlp_opt.city.basemap import Basemap
+from mitlp_opt.instance.basemap import read_basemap, with_localities
+from mitlp_opt.instance.data import Sites
 from mitlp_opt.instance.lengths import (
     METRES_IN,
     length_ratios,
@@ -72,6 +75,12 @@ class RoadMap:
     no_stopping: Indices | None = None  # as in `Intake`; None if the table does not say
     was_imported: bool = False
     access_only: Mask | None = None  # as in `City`
+    basemap: Basemap | None = None
+
+    def with_addresses(self, sites: Sites) -> Sites:
+        """Each gets its `street` and its `locality`, where those are known."""
+        sites = with_localities(sites, self.basemap.places) if self.basemap else sites
+        return self.named.with_streets(sites) if self.named else sites
 
     def look_up(self, table: Table, column: str) -> Indices:
         return self.node_of[self.ids.look_up(table, column)]
@@ -142,9 +151,8 @@ def read_road_map(tables: Tables, units: Units, settings: Settings) -> RoadMap:
     closed = _no_stopping(roads, tail, head) if "roadside" in roads else None
     marked = read_flags(nodes, "access_only")[rows]
     local = marked if marked.any() else None
-    return RoadMap(
-        ids, node_of, frame, xy, given, network, through, named, closed, units.was_imported, local
-    )
+    described = named, closed, units.was_imported, local, read_basemap(tables.read("basemap"), frame)
+    return RoadMap(ids, node_of, frame, xy, given, network, through, *described)
 
 
 def _no_stopping(roads: Table, tail: Indices, head: Indices) -> Indices:

@@ -56,6 +56,7 @@ CITY_COLUMNS: Mapping[str, Columns] = {
     "checkins": _plain("customer", "category") | _COUNT,
     "facilities": _without(_FACILITIES, "existing"),
     "imported_trips": _plain("row", "customer", "reason", "from_metres", "to_metres"),
+    "basemap": _plain("kind", "name", "line", *names.POSITION),
 }
 VALUE_COLUMNS: Mapping[str, Columns] = {
     "sites": {**_without(names.SITES, "node", "off_road", *BAY_COLUMNS), "bonus": ()},
@@ -183,8 +184,10 @@ class Tables(Reader):
             return Table(name, 0, {})
         self._control.report(f"reading {name}")
         if MADE_BY in (marks := self._marks(name)):
+            own: tuple[str, ...]
             own = _OF_STRETCHES if name in PLACES and KNOWS_STRETCHES not in marks else ()
-            known = [*_without(self.columns[name], "geometry", "existing", "min_load", *own)]
+            own += ("geometry",) * (name != "points")  # there it is as `with_points` left it
+            known = [*_without(self.columns[name], "existing", "min_load", *own)]
             table = read_table(
                 self.given[name], name, WithOthers(known) if name in CARRIED else known
             )

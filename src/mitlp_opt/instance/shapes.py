@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from mitlp_opt.city.projection import LON_LAT, check_crs, convert
+from mitlp_opt.city.projection import LON_LAT, PLANAR, Plane, check_crs, convert
 from mitlp_opt.core.arrays import Floats, Mask, offsets
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.extras import require
@@ -97,7 +97,7 @@ def join_areas(table: Table, shapes: RowShapes) -> RowShapes:
 
 
 def with_points(table: Table, shapes: RowShapes, crs: str | None) -> Table:
-    """The table with a point on or in each shape as its position."""
+    """The table with a point on or in each shape as its position. Polygons stay, in `geometry`."""
     import shapely
 
     blank = shapely.is_missing(shapes.shapes) | shapely.is_empty(shapes.shapes)
@@ -108,8 +108,31 @@ def with_points(table: Table, shapes: RowShapes, crs: str | None) -> Table:
         # The point only stands for its area, so its own way to the road means nothing.
         is_stated = table.filled("off_road")
         flags = pa.array(read_flags(table, "off_road"), mask=~(is_stated | is_area))
-        table = replace(table, columns=table.columns | {"off_road": pa.chunked_array([flags])})
+        areas = _as_text(np.where(is_area, shapes.shapes, np.array(None)), shapes.system, axes, crs)
+        kept = {"off_road": pa.chunked_array([flags]), "geometry": pa.chunked_array([areas])}
+        table = replace(table, columns=table.columns | kept)
     return table
+
+
+def _as_text(areas: Any, system: Any, axes: tuple[str, str], crs: str | None) -> pa.Array:
+    """For maps, as WKB in hexadecimal. Those in degrees have an SRID, and the others none."""
+    import shapely
+
+    source = system.to_wkt() if axes == _DEGREES else crs or PLANAR
+    if source != PLANAR:
+        areas = shapely.transform(areas, lambda xy: convert(xy, source, LON_LAT))
+    areas = shapely.set_srid(areas, 0 if source == PLANAR else 4326)
+    texts = shapely.to_wkb(areas, hex=True, output_dimension=2, include_srid=True)
+    return pa.array(texts, pa.large_string())
+
+
+def on_the_plane(areas: pa.ChunkedArray, plane: Plane) -> Any:
+    """The polygons that `with_points` kept, in metres."""
+    import shapely
+
+    shapes = shapely.from_wkb(areas.to_numpy(), on_invalid="ignore")
+    crs = LON_LAT if shapely.get_srid(shapes).max() > 0 and plane.on_earth else plane.given_crs
+    return shapely.transform(shapes, lambda xy: plane.metres(xy, crs))
 
 
 def with_lines(table: Table, shapes: RowShapes, crs: str | None) -> Table:

@@ -19,7 +19,7 @@ from mitlp_opt.tables.table import Table
 _DEGREE = 111_195.0  # metres, on the sphere
 _MOST_SCALE_ERROR = 0.1
 _NAMING = ("id", "name", "off_road")  # a square has those of its largest point
-_GATHERED = (*_NAMING, *POSITION, "count", "node")
+_GATHERED = (*_NAMING, *POSITION, "count", "node", "geometry")
 
 
 def check_cell(cell: object, has_points: bool) -> float | None:

@@ -10,6 +10,7 @@ from mitlp_opt.city.city import StreetLabels
 from mitlp_opt.city.network import build_network, pair_keys
 from mitlp_opt.city.snapping import nearest_roads
 from mitlp_opt.core.arrays import Floats, Indices, Texts
+from mitlp_opt.core.names import real_name
 from mitlp_opt.instance.data import Sites
 from mitlp_opt.tables.ids import read_labels
 from mitlp_opt.tables.table import Table, header_key
@@ -73,7 +74,11 @@ def read_named_roads(
     roads: Table, tail: Indices, head: Indices, xy: Floats, speed: Floats
 ) -> NamedRoads | None:
     """None if no road has a name."""
-    if not (is_named := roads.filled("street") & (tail != head)).any():
+    if "street" not in roads:
+        return None
+    label, given = read_labels(roads, "street")
+    is_real = np.array([bool(real_name(it)) for it in given], np.bool_)
+    if not (is_named := is_real[label] & (tail != head)).any():
         return None
     street, names = read_labels(roads.select(is_named), "street")
     low, high = np.minimum(tail, head)[is_named], np.maximum(tail, head)[is_named]

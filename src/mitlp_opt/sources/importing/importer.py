@@ -36,6 +36,7 @@ from mitlp_opt.sources.importing.osm import (
     checked_tags,
     read_osm_places,
 )
+from mitlp_opt.sources.importing.osm_basemap import read_osm_basemap
 from mitlp_opt.sources.importing.roads import RoadSource, is_extract, read_roads
 from mitlp_opt.tables.folder import FolderKind
 
@@ -207,7 +208,7 @@ def import_city(
     counts = {name: len(tables[name]) for name in ("nodes", "roads")}
     counts |= {"sites": len(data.sites.ids), "customers": round(data.customers.counts.sum().item())}
     counts |= {name: len(table) for name, table in tables.items() if name not in counts}
-    counts.pop("imported_trips", None)
+    counts = {name: it for name, it in counts.items() if name not in ("imported_trips", "basemap")}
     return ImportedCity(
         header,
         tables,
@@ -299,6 +300,7 @@ def _read_tables(
         "checkins": visits.checkins,
         "facilities": facilities,
         "imported_trips": pa.concat_tables(ledger.trips) if ledger.trips else None,
+        "basemap": read_osm_basemap(network.extract) if network.extract else None,
     }
     return {name: table for name, table in tables.items() if table is not None}
 

@@ -13,7 +13,7 @@ from mitlp_opt.core.arrays import Counts, Floats, Mask, offsets
 from mitlp_opt.core.checks import check_text
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.findings import Finding
-from mitlp_opt.core.names import counted, suggest
+from mitlp_opt.core.names import counted, real_name, suggest
 from mitlp_opt.instance.positions import Frame
 from mitlp_opt.sources.importing.columns import ROAD_TAGS
 from mitlp_opt.sources.importing.ledger import Ledger
@@ -98,7 +98,7 @@ def _read_highways(extract: Extract, options: ImportOptions, ledger: Ledger) -> 
             numbers.extend((node.ref, location.x, location.y))
         lengths.append(len(nodes))
         passages.append(passage)
-        names.append(tags.get("name") or tags.get("ref"))
+        names.append(real_name(tags.get("name")) or tags.get("ref"))
         roadside.append(not no_roadside(tags))
     note_closed(extract.label, np.array(is_open, np.bool_), "way", options, ledger)
     found = np.array(passages, np.float64).reshape(-1, 3)
@@ -204,7 +204,7 @@ class _Finder:
             self.private += 1
         elif found:
             name, details = f"{kind}/{thing.id}", self.describe(thing.tags, found)
-            self.rows[name] = {"id": name, "name": thing.tags.get("name"), **details}
+            self.rows[name] = {"id": name, "name": real_name(thing.tags.get("name")), **details}
             return True
         return False
 

@@ -35,6 +35,8 @@ def read_points(context: Context) -> pa.Table:
     place = {"node": named_nodes(context, rows)} if names_nodes(table) else _snap(context, rows)
     columns = {"id": ids.take(rows.index), **place, "count": count[rows.index]}
     columns |= _times(context, rows.table) | carried_columns(rows.table, "points")
+    if "geometry" in rows.table:
+        columns["geometry"] = rows.table.column("geometry")
     return pa.table(columns, metadata={MADE_BY: b""})
 
 
