@@ -98,7 +98,7 @@ def _sites_table(result: Result, heading: str, sites: Sequence[Row]) -> str:
 
     customers, travel = zip(*(_visitors(result, site["id"]) for site in sites), strict=True)
     columns = {heading: column("id", str)}
-    for name in filter(is_given, ("name", "street")):
+    for name in filter(is_given, ("name", "street", "locality")):
         if column(name, str) != columns[heading]:
             columns[name] = column(name, lambda text: clipped(text, _LONGEST_NAME))
     if result.unit is None:
@@ -126,7 +126,7 @@ def _sites_table(result: Result, heading: str, sites: Sequence[Row]) -> str:
         unsaid = ("served", "score", "mean travel", "customers")
         for name in unsaid if heading == "closed" else ("served today",):
             columns.pop(name, None)
-    return column_table(columns, {heading, "name", "street", "customers"})
+    return column_table(columns, {heading, "name", "street", "locality", "customers"})
 
 
 def _visitors(result: Result, site: str) -> tuple[str, str]:

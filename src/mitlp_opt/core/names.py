@@ -13,7 +13,9 @@ INVISIBLE = re.compile("[\0\u00ad\u180e\u200b-\u200f\u202a-\u202e\u2060\u2066-\u
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
 POSITION_MARK = "@"  # among the sites of a query, "@1.52 42.51" is the one at that position
 # What mappers write until they know the name.
-_PLACEHOLDER = re.compile(r"\W*+(fixme\b.*|fix me|todo|tbd|unknown|unnamed|no ?name|n/a|)\W*", re.IGNORECASE)
+_PLACEHOLDER = re.compile(
+    r"\W*+(fixme\b.*|fix me|todo|tbd|unknown|unnamed|no ?name|n/a|)\W*", re.IGNORECASE
+)
 
 
 def plain_text(text: str, invisible: str = "") -> str:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mitlp_opt.city.access import Access
+from mitlp_opt.city.basemap import Basemap
 from mitlp_opt.city.city import Network
 from mitlp_opt.city.network import (
     arrival_nodes,
@@ -23,7 +24,6 @@ from mitlp_opt.city.snapping import NodeFinder, Roadside
 from mitlp_opt.core.arrays import Floats, Indices, Mask
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.findings import Finding
-from mitlp_opt.city.basemap import Basemap
 from mitlp_opt.instance.basemap import read_basemap, with_localities
 from mitlp_opt.instance.data import Sites
 from mitlp_opt.instance.lengths import (
@@ -151,7 +151,13 @@ def read_road_map(tables: Tables, units: Units, settings: Settings) -> RoadMap:
     closed = _no_stopping(roads, tail, head) if "roadside" in roads else None
     marked = read_flags(nodes, "access_only")[rows]
     local = marked if marked.any() else None
-    described = named, closed, units.was_imported, local, read_basemap(tables.read("basemap"), frame)
+    described = (
+        named,
+        closed,
+        units.was_imported,
+        local,
+        read_basemap(tables.read("basemap"), frame),
+    )
     return RoadMap(ids, node_of, frame, xy, given, network, through, *described)
 
 

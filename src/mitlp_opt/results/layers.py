@@ -1,33 +1,43 @@
 """What a map shows, in metres. The page and the picture draw the same layers."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
 
+from mitlp_opt.city.basemap import Outlines, PlaceLabels
 from mitlp_opt.city.city import Arcs, City, StreetLabels, Trips
 from mitlp_opt.city.network import key_pairs, pair_keys, road_keys, tails
-from mitlp_opt.core.arrays import Counts, Floats, Indices, Texts, where
+from mitlp_opt.core.arrays import Counts, Floats, Indices, Texts, offsets, where
+from mitlp_opt.core.figures import a_day, quantity
 from mitlp_opt.core.jit import kernel
 from mitlp_opt.demand.build import find_sites
 from mitlp_opt.demand.existing import of_candidates
+from mitlp_opt.instance.basemap import localities
 from mitlp_opt.instance.data import Amounts, StraightLines
+from mitlp_opt.results.catchments import View, demand_polygons, make_views, site_colours
 from mitlp_opt.results.facts import Summary
-from mitlp_opt.results.privacy import Crowds, are_enough, shown_crowds, shown_places
+from mitlp_opt.results.privacy import Crowds, are_enough, are_named, shown_crowds, shown_places
 from mitlp_opt.results.scene import Scene
+from mitlp_opt.results.words import clipped, site_marks, site_name
+from mitlp_opt.tables.table import cell_text, header_key
 
 GRADES = 5
 _ROUND_NUMBERS = np.outer(10 ** np.arange(18), [1, 2, 3, 5]).ravel()
 COLOURS = MappingProxyType(
     {
         "ground": "#fbfaf7",
-        "road": "#d5d5d0",
+        "road": "#a9adb0",
+        "water": "#bfdcee",
+        "river": "#7db3d8",
         "ink": "#1c2733",
         "site": "#d1410c",
         "rival": "#6a2c91",
         "existing": "#0b7a6b",
-        "unserved": "#b0176b",
+        "unserved": "#7d0a2e",
+        "closed": "#d7191c",
         "street": "#56626e",
         "candidate": "#66717d",
     }
@@ -41,6 +51,7 @@ _FEW_MARKS = 100
 _MOST_CANDIDATES = 20_000
 _MOST_NODES = 0.7  # an import bars those on motorways and bridges and in tunnels
 _OUTLYING = 0.02
+_MOST_PLACES, _MOST_OUTLINE_POINTS = 5000, 300_000
 
 
 class Grades(NamedTuple):
@@ -128,10 +139,10 @@ class Layers:
     """A box is its least corner, then its greatest. Without roads there are only points."""
 
     sites: Floats
-    existing: Floats  # in the order of their table; empty if they have no positions
+    existing: Floats  # those that stay, then those that close; empty if they have no positions
     candidates: Indices  # sites that were not chosen, unless there are too many to tell apart
     excluded: Indices
-    people: Crowds  # those at points, but for the unserved
+    people: Crowds  # all but the unserved; travellers are where they start
     unserved: Crowds
     whole: Floats
     focus: Floats  # the box round the sites and most of the demand
@@ -142,17 +153,18 @@ class Layers:
     rivals: Floats = field(default_factory=lambda: np.empty((0, 2)))
     brands: Texts = field(default_factory=lambda: np.empty(0, object))
     streets: StreetLabels | None = None
+    places: PlaceLabels | None = None
+    water: Outlines = field(default_factory=Outlines.none)
+    # The owners of these rings, and the kinds of the views, are `people` and then `unserved`.
+    areas: Outlines = field(default_factory=Outlines.none)
+    views: Sequence[View] = ()
+    colours: Sequence[str] = ()  # of `sites` and then `existing`
+    moves: Counts = field(default_factory=lambda: np.empty((0, 2), np.int64))  # among those too
 
     @property
     def ends(self) -> Indices:
         """The two nodes of each road."""
         return np.empty((0, 2), np.int32) if self.roads is None else self.roads.ends
-
-    @property
-    def road_length(self) -> float:
-        """The typical one, by which lines are drawn thinner on a crowded map."""
-        steps = self.nodes[self.ends[:, 0]] - self.nodes[self.ends[:, 1]]
-        return float(np.median(np.hypot(*steps.T))) if len(steps) else 0.0
 
     @property
     def has_few_candidates(self) -> bool:
@@ -163,22 +175,37 @@ class Layers:
     def crowd_radii(self, crowds: Crowds) -> Floats:
         """In pixels. Both layers of people have one scale, which is smaller if they are many."""
         both = np.append(self.people.people, self.unserved.people)
-        largest = np.clip(110 / np.sqrt(len(both) or 1), 3.5, 15)
-        return np.asarray(
-            np.maximum(1.5, largest * np.sqrt(crowds.people / both.max(initial=1e-300)))
-        )
+        largest = np.clip(200 / np.sqrt(len(both) or 1), 4.5, 24)
+        return np.asarray(largest * (0.2 + 0.8 * np.sqrt(crowds.people / both.max(initial=1e-300))))
 
 
 def load_radii(summary: Summary) -> Floats:
-    """In pixels, half the side of each existing facility's square. It is 0 if it serves nobody."""
-    served = np.array([row["served"] for row in summary.existing], np.float64)
+    """In pixels, half the side of each facility's square, where they are too many for letters.
+
+    It is 0 if it serves nobody.
+    """
+    marked = zip(summary.existing, site_marks(summary)[len(summary.sites) :], strict=False)
+    served = np.array([row["served"] for row, mark in marked if not mark], np.float64)
     largest = 9.0 if len(served) <= _FEW_MARKS else 5.5
     radii = largest * (0.3 + 0.7 * np.sqrt(served / (served.max(initial=0) or 1)))
     return np.where(served > 0, radii, 0.0)
 
 
-def unserved_label(scene: Scene) -> str:
-    return "Not served" + " (where they start)" * scene.has_trips
+def crowd_labels(summary: Summary, scene: Scene) -> tuple[str, str]:
+    """Of the layers `people` and `unserved`."""
+    where = " (where they start)" * scene.has_trips
+    return "People" + " served" * (summary.objective is not None) + where, f"Not served{where}"
+
+
+def kind_labels(summary: Summary) -> dict[str, str]:
+    new = "New site" if summary.has_existing else "Chosen site"
+    return {"new": new, "existing": "Existing", "rival": "Rival", "closed": "Closes"}
+
+
+def site_kinds(summary: Summary) -> list[str]:
+    """For each of the scene's `listed` sites, a key of `kind_labels`."""
+    standing = ["existing" if row.get("own", True) else "rival" for row in summary.existing]
+    return ["new"] * len(summary.sites) + standing + ["closed"] * len(summary.closed)
 
 
 def make_layers(summary: Summary, scene: Scene) -> Layers:
@@ -192,13 +219,22 @@ def make_layers(summary: Summary, scene: Scene) -> Layers:
     if scene.buildable is not None:
         is_candidate &= scene.buildable[: len(xy)]
     is_candidate[scene.sites] = is_candidate[excluded] = False
-    sites, existing = xy[scene.sites], scene.site_xy[scene.standing]
+    sites, existing = xy[scene.sites], scene.site_xy[scene.listed[len(scene.sites) :]]
     existing = existing[:0] if np.isnan(existing).any() else existing
     people, unserved = _crowds(summary, scene)
-    busy = np.concatenate([people.xy, unserved.xy])
+    busy = unserved.xy if scene.has_trips else np.concatenate([people.xy, unserved.xy])
     framed = np.concatenate([sites, xy[excluded]]) if are_homes and len(busy) + len(sites) else xy
     whole = _box(np.concatenate([city.xy if city else busy, framed, existing]))
     points = Layers(sites, existing, where(is_candidate), excluded, people, unserved, whole, whole)
+    colours = site_colours(summary, scene)
+    points = replace(
+        points,
+        places=_places(scene, people, unserved),
+        areas=_areas(scene, people, unserved),
+        views=make_views(summary, scene, people, unserved, colours),
+        colours=colours,
+        moves=_moves(summary, sites, existing),
+    )
     if city is None:
         return points
 
@@ -228,6 +264,7 @@ def make_layers(summary: Summary, scene: Scene) -> Layers:
         rivals=city.facilities.xy[is_rival],
         brands=city.facilities.brand[is_rival],
         streets=city.street_labels,
+        water=_water(city),
     )
 
 
@@ -236,7 +273,81 @@ def road_layers(city: City, sites: Floats) -> Layers:
     roads, none, whole = RoadFlows(city), np.empty(0, np.int32), _box(city.xy)
     points = Layers(sites, sites[:0], none, none, Crowds.none(), Crowds.none(), whole, whole)
     demand = graded(np.zeros(len(roads.ends), np.int64))
+    points = replace(points, water=_water(city), places=city.basemap and city.basemap.places)
     return replace(points, nodes=city.xy, roads=roads, demand=demand, streets=city.street_labels)
+
+
+def _water(city: City) -> Outlines:
+    return city.basemap.water.thinned(_MOST_OUTLINE_POINTS) if city.basemap else Outlines.none()
+
+
+def _places(scene: Scene, *layers: Crowds) -> PlaceLabels | None:
+    """Those of the basemap, or else the largest customers, if they may be named and have names."""
+    if (city := scene.city) and city.basemap and len(city.basemap.places.xy):
+        return PlaceLabels._make(it[:_MOST_PLACES] for it in city.basemap.places)
+    customer = np.setdiff1d(np.concatenate([it.alone for it in layers]), -1)
+    customer = customer[are_named(scene)[customer]]
+    if not len(customer) or scene.has_trips or (xy := scene.customer_xy) is None:
+        return None
+    customer = customer[np.argsort(-scene.data.customers.counts[customer], kind="stable")]
+    names = np.array(customer_names(scene, customer), object)
+    worded = np.flatnonzero([not any(map(str.isdigit, it)) for it in names])[:_MOST_PLACES]
+    return PlaceLabels(names[worded], xy[customer[worded]], np.zeros(len(worded), np.int32))
+
+
+def customer_names(scene: Scene, customer: Counts) -> list[str]:
+    """Each one's `name`, or else its id with its locality. Only for those that `are_named`."""
+    customers, city = scene.data.customers, scene.city
+    rows = [{"id": it} for it in customers.ids[customer]]
+    if city and city.basemap and (xy := scene.customer_xy) is not None:
+        nearest = localities(city.basemap.places, xy[customer]).to_pylist()
+        rows = [row | {"locality": it} for row, it in zip(rows, nearest, strict=True)]
+    given = next((it for key, it in customers.others.items() if header_key(key) == "name"), None)
+    names = [None] * len(rows) if given is None else given.take(customer).to_pylist()
+    return [
+        clipped(cell_text(name) or site_name(row), 80)
+        for name, row in zip(names, rows, strict=True)
+    ]
+
+
+def _areas(scene: Scene, people: Crowds, unserved: Crowds) -> Outlines:
+    """Where only some of a polygon's people are unserved, they stay a mark on it."""
+    customer = np.append(people.alone, unserved.alone)
+    customer[len(people.alone) :][np.isin(unserved.alone, people.alone)] = -1
+    crowd = np.flatnonzero(customer >= 0)
+    if not len(crowd) or (polygons := demand_polygons(scene)) is None:
+        return Outlines.none()
+    import shapely
+
+    # In the normal form, holes run against their polygon, so that any rule of filling spares them.
+    parts, whole = shapely.get_parts(shapely.normalize(polygons[customer[crowd]]), True)
+    rings, part = shapely.get_rings(parts, True)
+    start, owner = offsets(shapely.get_num_coordinates(rings)), crowd[whole[part]].astype(np.int32)
+    return Outlines(shapely.get_coordinates(rings), start, owner).thinned(_MOST_OUTLINE_POINTS)
+
+
+def _moves(summary: Summary, sites: Floats, existing: Floats) -> Counts:
+    """Pairs of a facility that closes and a new site. The plan pairs none, so the nearest are."""
+    from scipy.optimize import linear_sum_assignment
+
+    closed = existing[len(summary.existing) :]
+    moved = max(0, len(closed) - (summary.query.close or 0)) if summary.query.move else 0
+    apart = np.linalg.norm(closed[:, None] - sites[: len(sites) * bool(moved)], axis=2)
+    old, new = linear_sum_assignment(apart)
+    pairs = np.column_stack([old + len(sites) + len(summary.existing), new])
+    return pairs[np.argsort(apart[old, new], kind="stable")[:moved]]
+
+
+def hidden_unserved(summary: Summary, layers: Layers) -> str | None:
+    """What a reader must know who adds up the unserved on the map."""
+    total, shown = sum(summary.unserved.values()), float(layers.unserved.people.sum())
+    if total - shown <= 1e-6 * total:
+        return None
+    return (
+        f"The map shows {quantity(shown)} of the {quantity(total)} people{a_day(summary.days)} "
+        f"who are not served. The other {quantity(total - shown)} are too scattered to draw "
+        "without singling someone out, or have no position."
+    )
 
 
 def _crowds(summary: Summary, scene: Scene) -> tuple[Crowds, Crowds]:
@@ -245,7 +356,7 @@ def _crowds(summary: Summary, scene: Scene) -> tuple[Crowds, Crowds]:
         return Crowds.none(), Crowds.none()
     left = scene.unserved
     unserved = shown_crowds(summary, scene, homes, left.customer, left.count)
-    if scene.has_trips:
+    if scene.has_trips and summary.objective is None:
         return Crowds.none(), unserved
     customer, count = scene.customer, scene.count
     if summary.objective is None:

@@ -195,6 +195,7 @@ def make_result(
         buildable=problem.buildable if problem else None,
         visitors=bays.visitors(count[rows]),
         period=bays.period,
+        today=change.today,
     )
     open_sites = _open_sites(scene, problem, plan.sites, score, bays.by_site | change.by_site, cost)
     open_sites = {**open_sites, "min_load": least[plan.sites]} if least.any() else open_sites

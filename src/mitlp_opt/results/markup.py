@@ -32,3 +32,7 @@ def bullets(lines: Iterable[str]) -> Element:
 def html_text(element: Element) -> str:
     """Only the content of `script` and `style` is left unescaped."""
     return tostring(element, encoding="unicode", method="html")
+
+
+def card(heading: str, *content: Child, **attributes: object) -> Element:
+    return tag("section", tag("h2", heading), *content, class_="card", **attributes)

@@ -194,7 +194,7 @@ def plan_notices(
             Finding(
                 "idle_sites",
                 "{sites} {verb} nobody: {names}.",
-                "{sites} would serve nobody.",
+                "{sites} would serve nobody: {names}.",
                 sites=counted(len(idle), "new site"),
                 verb=verb,
                 names=names,

@@ -11,6 +11,7 @@ from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.names import first_few, plain_text
 from mitlp_opt.instance.data import Customers, Sites
 from mitlp_opt.instance.names import GIVEN
+from mitlp_opt.results.words import ADDRESS
 from mitlp_opt.tables.table import cell_text, header_key
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ def own_columns(
     """For those rows. A blank is None, or NaN among numbers with a fraction."""
     columns = {}
     for header, cells in sites.others.items():
-        name = header_key(header) if header_key(header) in ("name", "street") else header
+        name = header_key(header) if header_key(header) in ADDRESS else header
         while name in taken or name in columns:
             name = GIVEN + name
         kind = np.dtype(cells.type.to_pandas_dtype())

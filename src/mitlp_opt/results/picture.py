@@ -2,11 +2,14 @@
 
 import math
 import textwrap
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.lines import Line2D
@@ -14,7 +17,8 @@ from matplotlib.patches import PathPatch
 from matplotlib.path import Path as Outline
 from matplotlib.patheffects import withStroke
 
-from mitlp_opt.core.arrays import Floats
+from mitlp_opt.city.basemap import Outlines
+from mitlp_opt.core.arrays import Floats, Mask, runs
 from mitlp_opt.core.figures import quantity
 from mitlp_opt.core.names import counted
 from mitlp_opt.results import words
@@ -26,9 +30,12 @@ from mitlp_opt.results.layers import (
     DEMAND_COLOURS,
     GRADE_WIDTHS,
     Layers,
+    crowd_labels,
+    hidden_unserved,
+    kind_labels,
     load_radii,
     make_layers,
-    unserved_label,
+    site_kinds,
 )
 from mitlp_opt.results.notices import unchecked_sites
 from mitlp_opt.results.scene import Scene
@@ -37,10 +44,14 @@ from mitlp_opt.results.verdict import caution, lead, left_out, verdict
 _ROADS_A_PATH = 10_000  # Agg overflows on much longer paths
 _DISC = 15.0
 _MOST_NUMBERED = 999
-_MOST_STREETS, _STREET_SIZE = 14, 7.0
+_MOST_STREETS, _STREET_SIZE, _MOST_PLACES = 14, 7.0, 45
+_MOST_JOINED = 300  # crowds; lines from more would hide the map
+_SHAPES = {"new": "o", "existing": "s", "rival": "^", "closed": "s"}
+_AROUND = (0, -11), (0, 11), (1, 0), (-1, 0), (0, -20), (0, 20)  # a side, and points upwards
 _POINTS_A_PIXEL = 0.75
+_CENTRED: dict[str, Any] = {"ha": "center", "va": "center_baseline", "weight": "bold"}
 # Lengths are inches from the lower left corner.
-_WIDTH, _HEIGHT, MARGIN, KEY_WIDTH = 12.0, 8.6, 0.35, 2.75
+_WIDTH, _HEIGHT, MARGIN, KEY_WIDTH = 12.0, 8.6, 0.35, 3.3
 KEY_LEFT = _WIDTH - MARGIN - KEY_WIDTH
 LINE, _CREDIT_LINE = 0.2, 0.15
 GREY = "#56626e"
@@ -53,11 +64,15 @@ def make_figure(summary: Summary, scene: Scene) -> Figure:
     notes = [it.shared for it in unchecked_sites(scene.data) if summary.sites]
     if places_customers(scene.data) and (least := summary.least_people) > 1:
         notes.append(f"People and trips are drawn only where there are {least} or more people.")
+    layers = make_layers(summary, scene)
+    notes += filter(None, [hidden_unserved(summary, layers)])
     notes.append(f"Made with mitlp-opt {summary.version}.")
     bottom = write_credit(figure, summary.description, notes)
     axes, size = map_axes(figure, top, bottom)
-    key = _draw_map(axes, make_layers(summary, scene), summary, scene, size)
-    _list_sites(figure, summary, draw_key(figure, key, top), bottom)
+    key = _draw_map(axes, layers, summary, scene, size)
+    _list_sites(
+        figure, summary, _site_fills(summary, scene, layers), draw_key(figure, key, top), bottom
+    )
     return figure
 
 
@@ -116,110 +131,187 @@ def _draw_map(
 ) -> dict[str, Artist]:
     """Returns the entries of the key."""
     view, scale = look_at(axes, layers.focus, size)
+    people = _draw_people(axes, layers, summary, scene)
     lines = draw_roads(axes, layers, view, scale)
-    name_streets(axes, layers, view, scale)
-    sized = _draw_people_and_existing(axes, layers, summary, scene)
-    site_xy, chosen = scene.site_xy, "New site" if summary.existing else "Chosen site"
+    site_xy = scene.site_xy
     few = layers.candidates if layers.has_few_candidates else layers.candidates[:0]
     rival_size = 7.5 if len(layers.rivals) <= 100 else 5
     marks: dict[str, tuple[Floats, str, float, dict[str, Any]]] = {
-        "Trip that stays in place": (layers.stayers, "s", 3, {"mfc": DEMAND_COLOURS[3], "mew": 0}),
-        "Candidate, not chosen": (site_xy[few], "o", 4, {"mec": COLOURS["candidate"], "mew": 0.9}),
-        "Excluded site": (site_xy[layers.excluded], "x", 6, {"mec": COLOURS["ink"], "mew": 1.4}),
         "Rival": (layers.rivals, "^", rival_size, {"mfc": COLOURS["rival"], "mew": 0.5}),
-        chosen: (layers.sites, "o", 7, {"mfc": COLOURS["site"], "mew": 0.8}),
+        "Excluded site": (site_xy[layers.excluded], "x", 6, {"mec": COLOURS["ink"], "mew": 1.4}),
+        "Candidate, not chosen": (site_xy[few], "o", 4, {"mec": COLOURS["candidate"], "mew": 0.9}),
+        "Trip that stays in place": (layers.stayers, "s", 3, {"mfc": DEMAND_COLOURS[3], "mew": 0}),
     }
-    key: dict[str, Artist] = {
-        label: mark(axes, xy, marker, width, **style)
+    others = {
+        label: mark(axes, xy, marker, width, zorder=2.8, **style)
         for label, (xy, marker, width, style) in marks.items()
         if len(xy)
     }
-    if number_sites(axes, layers.sites, scale):
-        badge = Line2D([], [], ls="", marker="+", ms=5, color=COLOURS["site"])
-        key["Sites hidden under a mark"] = badge
+    sites, taken = _draw_sites(axes, layers, summary, _site_fills(summary, scene, layers), scale)
+    write_names(axes, layers, view, scale, taken)
     draw_scale_bar(axes, view, scale)
-    return dict(reversed(key.items())) | sized | lines
+    return sites | people | others | lines
 
 
-def _draw_people_and_existing(
-    axes: Axes, layers: Layers, summary: Summary, scene: Scene
-) -> dict[str, Artist]:
-    """Marks whose size is a number of people. Returns their entries of the key."""
-    load, green = load_radii(summary)[: len(layers.existing)], COLOURS["existing"]
-    is_idle = load == 0
-    people, unserved = layers.people, layers.unserved
-    served = "People" if summary.objective is None else "People served"
-    kinds = {
-        served: (people.xy, layers.crowd_radii(people), "o", DEMAND_COLOURS[3] + "77", "white"),
-        unserved_label(scene): (
-            *(unserved.xy, layers.crowd_radii(unserved)),
-            *("o", COLOURS["unserved"] + "55", COLOURS["unserved"]),
-        ),
-        "Existing, serves nobody": (
-            layers.existing[is_idle],
-            load[is_idle] + 2,
-            "s",
-            "white",
-            green,
-        ),
-        "Existing, sized by its load": (
-            layers.existing[~is_idle],
-            load[~is_idle],
-            "s",
-            green,
-            "white",
-        ),
-    }
+def _site_fills(summary: Summary, scene: Scene, layers: Layers) -> list[str]:
+    """Sites have their own colours where their people are drawn in them."""
+    plain = {**COLOURS, "new": COLOURS["site"], "closed": "#ffffff"}
+    has_catchments = bool(layers.views) and not scene.has_trips
+    return [
+        colour if has_catchments and kind in ("new", "existing") else plain[kind]
+        for kind, colour in zip(site_kinds(summary), layers.colours, strict=True)
+    ]
+
+
+def _draw_people(axes: Axes, layers: Layers, summary: Summary, scene: Scene) -> dict[str, Artist]:
+    """As circles or polygons. Trips are on the roads instead. Returns the entries of the key."""
+    both, (served, left_out) = (layers.people, layers.unserved), crowd_labels(summary, scene)
+    xy, radii = (
+        np.concatenate([it.xy for it in both]),
+        np.concatenate([*map(layers.crowd_radii, both)]),
+    )
+    is_left_out = np.arange(len(xy)) >= len(layers.people.xy)
+    colours, kind = [DEMAND_COLOURS[2]], -1 * is_left_out
+    if layers.views:
+        colours, kind, served = (
+            [*layers.colours],
+            layers.views[0].kind,
+            "People, in the colour of their site",
+        )
+    fill = np.array([*colours, COLOURS["unserved"]])[kind]
+    for colour in np.unique(fill[layers.areas.owner]).tolist():
+        style = {"ec": "white", "lw": 0.2, "alpha": 1 if colour == COLOURS["unserved"] else 0.8}
+        _draw_outlines(axes, layers.areas, fill[layers.areas.owner] == colour, fc=colour, **style)
+    shown = np.setdiff1d(np.flatnonzero(is_left_out | (not scene.has_trips)), layers.areas.owner)
+    shown = shown[np.lexsort((-radii[shown], is_left_out[shown]))]
+    sites = np.concatenate([layers.sites, layers.existing])
+    if layers.views and len(xy) <= _MOST_JOINED:
+        joined = shown[(kind[shown] >= 0) & (kind[shown] < len(sites))]
+        ends = np.stack([xy[joined], sites[kind[joined]]], axis=1)
+        axes.add_collection(LineCollection([*ends], colors=fill[joined], lw=0.9, zorder=2), False)
+    width, crossed = 2 * _POINTS_A_PIXEL * radii, shown[is_left_out[shown] & (radii[shown] > 3)]
+    edge: dict[str, Any] = {"ec": COLOURS["ink"] + "70", "lw": np.minimum(0.4, width[shown] / 16)}
+    axes.scatter(*xy[shown].T, width[shown] ** 2, fill[shown].tolist(), zorder=2.5, **edge)
+    axes.scatter(
+        *xy[crossed].T, (0.42 * width[crossed]) ** 2, "white", marker="x", lw=0.9, zorder=2.6
+    )
+    key = {served: colours[0]} if len(layers.people.xy) and not scene.has_trips else {}
+    key |= {left_out: COLOURS["unserved"]} if is_left_out.any() else {}
+    return {label: Line2D([], [], ls="", marker="o", ms=7, c=it) for label, it in key.items()}
+
+
+def _draw_sites(
+    axes: Axes, layers: Layers, summary: Summary, fills: Sequence[str], scale: float
+) -> tuple[dict[str, Artist], Floats]:
+    """Each has its mark wherever that would not cover a better site's. Returns the entries of the
+    key, and where those marks are."""
+    xy, ink = np.concatenate([layers.sites, layers.existing]), COLOURS["ink"]
+    kinds, marks = (
+        np.array(it[: len(xy)], str) for it in (site_kinds(summary), words.site_marks(summary))
+    )
+    marked: list[int] = []
+    for site in np.flatnonzero(marks != "")[:_MOST_NUMBERED].tolist():
+        if (np.hypot(*(xy[marked] - xy[site]).T) * scale >= _DISC).all():
+            marked.append(site)
+    width, fill = np.full(len(xy), 7.0), np.array(fills[: len(xy)], str)
+    load, is_sized = load_radii(summary)[: len(layers.existing)], marks == ""
+    width[is_sized], width[marked] = np.where(load > 0, 2 * _POINTS_A_PIXEL * load, 3), _DISC - 1
+    fill[is_sized] = np.where(load > 0, fill[is_sized], "#ffffff")
     key: dict[str, Artist] = {}
-    for label, (xy, radius, marker, fill, edge) in kinds.items():
-        if len(xy):
-            order = 2.7 if xy is unserved.xy else 2.5
-            area = (2 * _POINTS_A_PIXEL * radius) ** 2
+    for kind in dict.fromkeys(kinds.tolist()):
+        of, shape = np.flatnonzero(kinds == kind), _SHAPES[kind]
+        for group, order in ((np.setdiff1d(of, marked), 2.9), (np.intersect1d(of, marked), 3)):
+            outline: dict[str, Any] = {"ec": ink, "lw": 1.1 if order == 3 else 0.3, "zorder": order}
             axes.scatter(
-                xy[:, 0], xy[:, 1], area, marker=marker, fc=fill, ec=edge, lw=0.5, zorder=order
+                *xy[group].T, width[group] ** 2, fill[group].tolist(), marker=shape, **outline
             )
-            key[label] = Line2D([], [], ls="", marker=marker, ms=7, mfc=fill, mec=edge, mew=0.5)
-    return dict(reversed(key.items()))
+        label = kind_labels(summary)[kind] + ", sized by its load; hollow if idle" * bool(
+            is_sized[of[0]]
+        )
+        colour = fills[of[0]] if len({fills[it] for it in of}) == 1 else "white"
+        key[label] = Line2D([], [], ls="", marker=shape, ms=7, mfc=colour, mec=ink)
+        if kind == "closed":
+            key[label] = mark(axes, xy[of], "x", _DISC, mec=COLOURS["closed"] + "b0", mew=1.6)
+    for old, new in layers.moves:
+        arrow = {"arrowstyle": "-|>", "color": ink, "shrinkA": 8, "shrinkB": 8}
+        axes.annotate("", tuple(xy[new]), tuple(xy[old]), arrowprops=arrow, zorder=2.9)
+        key["Moves"] = Line2D([], [], ls="", marker=r"$\rightarrow$", ms=10, c=ink)
+    badge = {"boxstyle": "round,pad=0.15", "fc": "white", "ec": ink, "lw": 0.6}
+    for site in marked:
+        (x, y), shift, size = xy[site], 0.45 * _DISC / scale, 7.5 if len(marks[site]) < 3 else 5.5
+        axes.text(x, y, marks[site], size=size, c=_ink_on(fills[site]), zorder=3.5, **_CENTRED)
+        if beneath := int((np.hypot(*(xy[~is_sized] - (x, y)).T) * scale < _DISC / 2).sum()) - 1:
+            axes.text(
+                x + shift,
+                y - shift,
+                f"+{beneath}",
+                size=5,
+                c=ink,
+                bbox=badge,
+                zorder=3.5,
+                **_CENTRED,
+            )
+            key["Sites hidden under a mark"] = Line2D([], [], ls="", marker="+", ms=5, c=ink)
+    return key, xy[marked]
 
 
-def name_streets(axes: Axes, layers: Layers, view: Floats, scale: float) -> None:
-    """The main ones in view, each once, where the name covers no other and no chosen site."""
-    if (streets := layers.streets) is None:
-        return
-    taken, named = layers.sites, set[int]()
+def _ink_on(colour: str) -> str:
+    red, green, _ = to_rgb(colour)
+    return COLOURS["ink"] if 255 * (red + 2 * green) > 430 else "white"
+
+
+def write_names(axes: Axes, layers: Layers, view: Floats, scale: float, taken: Floats) -> None:
+    """Places, and then main streets, where a name covers no other and none of the points `taken`."""
     style: dict[str, Any] = {"ha": "center", "va": "center", "rotation_mode": "anchor"}
-    style |= {"parse_math": False, "usetex": False, "clip_on": True, "zorder": 2.2}
-    halo = [withStroke(linewidth=2.5, foreground=COLOURS["ground"])]
-    for place in np.flatnonzero(((streets.xy > view[0]) & (streets.xy < view[1])).all(1)):
-        street, degrees = int(streets.street[place]), streets.degrees[place]
-        name = words.clipped(streets.names[street], 32)
-        if street in named:
-            continue
-        along = np.linspace(-0.3, 0.3, len(name)) * len(name) * _STREET_SIZE / scale
-        direction = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
-        letters = streets.xy[place] + np.outer(along, direction)
-        is_clear = (np.linalg.norm(letters[:, None] - taken, axis=2) * scale > _DISC).all()
+    style |= {"parse_math": False, "usetex": False, "clip_on": True, "zorder": 3.2}
+    style["path_effects"] = [withStroke(linewidth=2, foreground=COLOURS["ground"] + "d0")]
+
+    def write(name: str, xy: Floats, size: float, degrees: float = 0, **more: Any) -> bool:
+        nonlocal taken
+        along = np.linspace(-0.29, 0.29, len(name)) * len(name) * size / scale
+        letters = xy + np.outer(along, (np.cos(np.radians(degrees)), np.sin(np.radians(degrees))))
+        is_clear = (np.linalg.norm(letters[:, None] - taken, axis=2) * scale > 0.7 * _DISC).all()
         # The foot of the map is the scale bar's.
-        is_inside = ((letters > view[0] + (0, 32 / scale)) & (letters < view[1])).all()
-        if is_clear and is_inside and drawable(name, "normal") == name:
-            x, y = streets.xy[place]
-            text = axes.text(x, y, name, size=_STREET_SIZE, c=COLOURS["street"], **style)
-            text.set(rotation=degrees, path_effects=halo)
+        is_inside = ((letters > view[0] + (0, 32 / scale)) & (letters < view[1] - 5 / scale)).all()
+        if fits := bool(is_clear and is_inside and drawable(name, "normal") == name):
+            axes.text(xy[0], xy[1], name, size=size, rotation=degrees, **style, **more)
             taken = np.concatenate([taken, letters])
+        return fits
+
+    def in_view(xy: Floats) -> list[int]:
+        return list(np.flatnonzero(((xy > view[0]) & (xy < view[1])).all(1)).tolist())
+
+    written, named, places, streets = 0, set[int](), layers.places, layers.streets
+    for place in in_view(places.xy)[: 10 * _MOST_PLACES] if places else ():
+        assert places is not None
+        name = words.clipped(places.names[place], 32)
+        size, weight = (9, "bold") if places.is_town[place] else (7.5, "normal")
+        shifts = np.array(_AROUND) * (12 + 0.3 * len(name) * size, 1) / scale
+        written += written < _MOST_PLACES and any(
+            write(name, places.xy[place] + it, size, c=COLOURS["ink"], weight=weight)
+            for it in shifts
+        )
+    for place in in_view(streets.xy) if streets else ():
+        assert streets is not None
+        if (street := int(streets.street[place])) in named or len(named) + written >= _MOST_STREETS:
+            continue
+        name, degrees = words.clipped(streets.names[street], 32), streets.degrees[place]
+        if write(name, streets.xy[place], _STREET_SIZE, degrees, c=COLOURS["street"]):
             named.add(street)
-            if len(named) == _MOST_STREETS:
-                return
 
 
 def draw_roads(axes: Axes, layers: Layers, view: Floats, scale: float) -> dict[str, Artist]:
     ends = layers.nodes[layers.ends]
     in_view = ((ends.max(1) >= view[0]) & (ends.min(1) <= view[1])).all(1)
-    thickness = float(np.clip(0.25 * math.sqrt(layers.road_length * scale), 0.3, 1.6))
-    styles = {0: ("Road", COLOURS["road"], 0.8)} if len(ends) else {}
+    # They are as wide as lets them cover a like share of any map.
+    length = float(np.hypot(*(ends[in_view, 0] - ends[in_view, 1]).T).sum()) or 1.0
+    thickness = float(np.clip(0.08 * np.ptp(view, axis=0).prod() * scale / length, 0.25, 1.1))
+    road = COLOURS["ink"] + "60" if len(layers.areas.owner) else COLOURS["road"]
+    styles = {0: ("Road", road, 1.0)} if len(ends) else {}
     for grade, label in layers.demand.labels.items():
         name = f"{label} trip{'' if label == '1' else 's'} along it"
         styles[grade] = name, DEMAND_COLOURS[grade - 1], GRADE_WIDTHS[grade - 1]
-    key: dict[str, Artist] = {}
+    key = _draw_water(axes, layers.water)
     for grade, (name, colour, width) in styles.items():
         shown = ends[in_view & (layers.demand.grade == grade)]
         for first in range(0, len(shown), _ROADS_A_PATH):
@@ -233,28 +325,23 @@ def draw_roads(axes: Axes, layers: Layers, view: Floats, scale: float) -> dict[s
     return key
 
 
+def _draw_water(axes: Axes, water: Outlines) -> dict[str, Artist]:
+    styles = (COLOURS["water"], 0.4), (COLOURS["ground"], 0.4), ("none", 1.3), ("none", 0.55)
+    for kind, (fill, width) in enumerate(styles):
+        _draw_outlines(axes, water, water.owner == kind, fc=fill, ec=COLOURS["river"], lw=width)
+    return {"Water": Line2D([], [], color=COLOURS["river"], lw=2)} if len(water.owner) else {}
+
+
+def _draw_outlines(axes: Axes, outlines: Outlines, chosen: Mask, **style: Any) -> None:
+    if len(lines := np.flatnonzero(chosen)):
+        points = runs(outlines.start[lines], np.diff(outlines.start)[lines])
+        codes = np.where(np.isin(points, outlines.start), Outline.MOVETO, Outline.LINETO)
+        axes.add_artist(PathPatch(Outline(outlines.xy[points], codes), **style))
+
+
 def mark(axes: Axes, xy: Floats, marker: str, size: float, **style: Any) -> Line2D:
     plain: dict[str, Any] = {"mfc": "white", "mec": "white", "zorder": 3}
     return axes.plot(*xy.T, linestyle="", marker=marker, markersize=size, **plain | style)[0]
-
-
-def number_sites(axes: Axes, sites: Floats, scale: float) -> int:
-    """By rank, wherever a number would not cover a better site's. Returns how many are hidden."""
-    numbered: list[int] = []
-    for site, xy in enumerate(sites[:_MOST_NUMBERED]):
-        if (np.hypot(*(sites[numbered] - xy).T) * scale >= _DISC).all():
-            numbered.append(site)
-    colour, hidden = COLOURS["site"], 0
-    mark(axes, sites[numbered], "o", _DISC, mfc=colour, mew=1)
-    style: dict[str, Any] = {"ha": "center", "va": "center_baseline", "weight": "bold"}
-    badge = {"boxstyle": "round,pad=0.15", "fc": "white", "ec": colour, "lw": 0.6}
-    for site in numbered:
-        (x, y), shift = sites[site], 0.45 * _DISC / scale
-        axes.text(x, y, str(site + 1), size=7.5 if site < 99 else 5.5, color="white", **style)
-        if beneath := int((np.hypot(*(sites - (x, y)).T) * scale < _DISC / 2).sum()) - 1:
-            axes.text(x + shift, y - shift, f"+{beneath}", size=5, c=colour, bbox=badge, **style)
-            hidden += beneath
-    return hidden
 
 
 def draw_scale_bar(axes: Axes, view: Floats, scale: float) -> None:
@@ -305,25 +392,38 @@ def draw_key(figure: Figure, key: dict[str, Artist], top: float) -> float:
     return top - len(legend.get_texts()) * LINE
 
 
-def _list_sites(figure: Figure, summary: Summary, top: float, bottom: float) -> None:
-    sites, room = summary.sites, int((top - bottom) / LINE) - 2
-    if not sites:
+def _list_sites(
+    figure: Figure, summary: Summary, fills: Sequence[str], top: float, bottom: float
+) -> None:
+    """Those that have a mark on the map."""
+    rows = summary.sites + summary.existing + summary.closed
+    kinds, marks = site_kinds(summary), words.site_marks(summary)
+    listed, room = [at for at, it in enumerate(marks) if it], int((top - bottom) / LINE) - 2
+    if not listed:
         return
-    shown = sites if len(sites) <= room else sites[: room - 1]
-    has_bays = "bays" in sites[0]
-    lines = [("#", "Site", "Bays" * has_bays, "Served")]
-    for rank, site in enumerate(shown, 1):
-        bays = f"{site['bays']:,}" if site.get("bays") is not None else ""
-        served = quantity(site["served"]) if site["served"] else "nobody"
-        lines.append((str(rank), words.site_name(site), bays, served))
-    if len(shown) < len(sites):
-        lines.append(("", f"and {len(sites) - len(shown):,} more", "", ""))
-    for line, (place, name, bays, served) in enumerate(lines):
+    shown = listed if len(listed) <= room else listed[: room - 1]
+    other = "bays" if "bays" in rows[0] else "served_before"
+    has_other = any(rows[at].get(other) is not None for at in shown)
+    has_other &= other == "bays" or not summary.is_assessment
+    lines = [("#", "Site", ("Bays" if other == "bays" else "Today") * has_other, "Served")]
+    for at in shown:
+        site, none = rows[at], "closes" if kinds[at] == "closed" else "nobody"
+        beside = quantity(site[other]) if has_other and site.get(other) is not None else ""
+        served = quantity(site["served"]) if site["served"] else none
+        lines.append((marks[at], words.site_name(site, 30 if has_other else 38), beside, served))
+    if len(shown) < len(listed):
+        lines.append(("", f"and {len(listed) - len(shown):,} more", "", ""))
+    for line, (place, name, beside, served) in enumerate(lines):
         y, weight = top - (line + 2) * LINE, "normal" if line else "bold"
-        write_text(figure, KEY_LEFT + 0.22, y, place, 9, weight=weight, ha="right")
-        write_text(figure, KEY_LEFT + 0.36, y, name, 9, weight=weight, most=17 if has_bays else 24)
-        write_text(figure, KEY_LEFT + KEY_WIDTH - 0.6, y, bays, 9, weight=weight, ha="right")
-        write_text(figure, KEY_LEFT + KEY_WIDTH, y, served, 9, weight=weight, ha="right")
+        badge: dict[str, Any] = {}
+        if line and place:
+            fill, shape = fills[shown[line - 1]], "round" if place.isdigit() else "square"
+            box = {"boxstyle": f"{shape},pad=0.2", "fc": fill, "lw": 0}
+            badge = {"bbox": box, "color": _ink_on(fill)}
+        write_text(figure, KEY_LEFT + 0.08, y, place, 7.5, weight="bold", ha="center", **badge)
+        write_text(figure, KEY_LEFT + 0.26, y, name, 8.5, weight=weight)
+        write_text(figure, KEY_LEFT + KEY_WIDTH - 0.56, y, beside, 8.5, weight=weight, ha="right")
+        write_text(figure, KEY_LEFT + KEY_WIDTH, y, served, 8.5, weight=weight, ha="right")
 
 
 def write_text(

@@ -16,8 +16,9 @@ from mitlp_opt.results.facts import Summary
 from mitlp_opt.results.scene import Scene
 
 CELL_METRES = 250.0
+NAMED_PEOPLE = 50
 _ROUNDING = 1e-9  # in a sum of fractional people
-_MOST_CROWDS = 6000
+_MOST_CROWDS, _MOST_POLYGONS = 6000, 30_000
 
 
 class Crowds(NamedTuple):
@@ -25,10 +26,16 @@ class Crowds(NamedTuple):
 
     xy: Floats
     people: Floats
+    of: Counts  # by customer: their place, or -1 if they are not shown
+    alone: Counts  # by place: the customer who is all of it, and is really there; or -1
 
     @classmethod
     def none(cls) -> "Crowds":
-        return cls(np.empty((0, 2)), np.empty(0))
+        return cls(np.empty((0, 2)), np.empty(0), np.empty(0, np.int64), np.empty(0, np.int64))
+
+    def total(self, customer: Indices, amounts: Amounts) -> Floats:
+        """By place, the sum of its customers' amounts."""
+        return _sums(self.of[customer] + 1, amounts, len(self.xy) + 1)[1:]
 
 
 def least_people(personal: bool, synthetic: bool) -> int:
@@ -79,7 +86,12 @@ def shown_places(xy: Floats, customer: Indices, count: Amounts, least: int) -> F
 
 
 def shown_crowds(
-    summary: Summary, scene: Scene, homes: Floats, customer: Indices, count: Amounts
+    summary: Summary,
+    scene: Scene,
+    homes: Floats,
+    customer: Indices,
+    count: Amounts,
+    most: int | None = None,
 ) -> Crowds:
     """Where `count` people a day of each `customer` are. `homes` is the scene's `customer_xy`.
 
@@ -91,14 +103,30 @@ def shown_crowds(
     daily, is_placed = _sums(row, count, len(customer)), ~np.isnan(homes[customer, 0])
     customer, daily = customer[is_placed], daily[is_placed]
     people, xy = people_behind(summary, scene, customer, daily), homes[customer]
-    xy = np.where(are_enough(people, least)[:, None], xy, cell_middles(xy, CELL_METRES))
-    cell = CELL_METRES
+    is_own = are_enough(people, least)
+    xy = np.where(is_own[:, None], xy, cell_middles(xy, CELL_METRES))
+    cell, crowd, most = CELL_METRES, np.arange(len(customer)), most or _most_crowds(scene)
     while True:
         xy, place = _distinct(xy)
         people, daily = (_sums(place, each, len(xy)) for each in (people, daily))
-        if np.count_nonzero(is_shown := are_enough(people, least)) <= _MOST_CROWDS:
-            return Crowds(xy[is_shown], daily[is_shown])
-        xy, cell = cell_middles(xy, cell), 2 * cell
+        crowd = place[crowd]
+        if np.count_nonzero(is_shown := are_enough(people, least)) <= most:
+            break
+        xy, cell, is_own = cell_middles(xy, cell), 2 * cell, is_own & False
+    of, alone = np.full(len(homes), -1), np.full(len(xy), -1)
+    of[customer] = np.where(is_shown, is_shown.cumsum() - 1, -1)[crowd]
+    is_own &= np.bincount(crowd)[crowd] == 1
+    alone[crowd[is_own]] = customer[is_own]
+    return Crowds(xy[is_shown], daily[is_shown], of, alone[is_shown])
+
+
+def _most_crowds(scene: Scene) -> int:
+    return _MOST_CROWDS if scene.data.customers.areas is None else _MOST_POLYGONS
+
+
+def are_named(scene: Scene) -> Mask:
+    """By customer: those who stand for so many people that they are a place, and no person."""
+    return np.asarray(scene.data.customers.counts > NAMED_PEOPLE - _ROUNDING)
 
 
 def _sums(group: Counts, amounts: Amounts, groups: int) -> Floats:

@@ -328,7 +328,8 @@ class Result(PlanFacts, Answer):
             sites = [it | hidden if withheld[at] else it for at, it in enumerate(sites)]
         facts = {each.name: getattr(self, each.name) for each in fields(PlanFacts)}
         facts["reason"] = self.reason and shared_reason(self.reason)
-        facts["warnings"] = tuple(shared_warnings(self._shown_warnings()))
+        facts["warnings"] = tuple(map(words.lay_words, shared_warnings(self._shown_warnings())))
+        facts["description"] = words.lay_words(self.description)
         if not are_enough(self.served, least):
             facts["mean_travel"] = None
         if not are_enough((self.worse_off or 0) - (self.no_longer_served or 0), least):

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,15 @@ from mitlp_opt.instance.data import InstanceData, StraightLines, TravelTable
 from mitlp_opt.instance.settings import Category
 from mitlp_opt.problem.columns import Stops
 from mitlp_opt.results.unserved import Unserved
+
+
+class Journeys(NamedTuple):
+    """The rows of an assignment, numbered and counted as in `Scene`."""
+
+    site: Indices
+    customer: Indices
+    count: NDArray[Any]  # type: ignore[assignment]
+    travel: Floats  # NaN if the model has only values
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +48,24 @@ class Scene:
     visitors: Counts | None = None  # with bays: `count` as whole people, each on their own day
     period: float = DAY  # the minutes after which `stops.arrival` comes round; infinite with dates
     buildable: Mask | None = None  # as in `Problem`
+    today: Journeys | None = None  # to the existing facilities alone, if that is known
+
+    @property
+    def journeys(self) -> Journeys:
+        travel = self.stops.travel if self.stops else np.full(len(self.site), np.nan)
+        return Journeys(self.site, self.customer, self.count, travel)
+
+    @property
+    def listed(self) -> Indices:
+        """The sites of the result's tables `sites`, `existing` and `closed`, in that order."""
+        return np.concatenate([self.sites, self.standing, self.closed])
+
+    @cached_property
+    def place_in_list(self) -> Counts:
+        """By the numbers in `site`: the index in `listed`, or its length."""
+        place = np.full(len(self.data.sites.ids) + len(self.existing.ids), len(self.listed))
+        place[self.listed] = np.arange(len(self.listed))
+        return place
 
     @property
     def city(self) -> City | None:
@@ -67,12 +95,10 @@ class Scene:
         return np.concatenate([self.data.sites.xy, self.existing.xy])
 
     def rows_by_site(self) -> list[Counts]:
-        """For each of `sites` and then `standing`, its assignments' rows by falling utility."""
-        sites = np.append(self.sites, self.standing)
-        rank = np.full(len(self.data.sites.ids) + len(self.existing.ids), len(sites))
-        rank[sites] = np.arange(len(sites))
-        order = np.lexsort((-self.utility, rank[self.site]))
-        ends = np.bincount(rank[self.site], None, len(sites) + 1).cumsum()
+        """For each of `listed`, its assignments' rows by falling utility."""
+        place = self.place_in_list[self.site]
+        order = np.lexsort((-self.utility, place))
+        ends = np.bincount(place, None, len(self.listed) + 1).cumsum()
         return np.split(order, ends[:-1])[:-1]
 
     def __reduce__(self) -> tuple[Callable[[], None], tuple[()]]:

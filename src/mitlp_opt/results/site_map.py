@@ -61,7 +61,7 @@ def draw_sites(
     if data is not None and isinstance(data.content, City):
         layers = road_layers(data.content, xy)
         roads = picture.draw_roads(axes, layers, view, scale)
-        picture.name_streets(axes, layers, view, scale)
+        picture.write_names(axes, layers, view, scale, xy)
     key = _draw_marks(axes, marks, scale)
     picture.draw_scale_bar(axes, view, scale)
     _list_marks(figure, marks, picture.draw_key(figure, key | roads, top), bottom)
@@ -102,7 +102,7 @@ def _list_marks(figure: Figure, marks: Sequence[Mark], top: float, bottom: float
     for number, mark in enumerate(shown, 1):
         y, note = top - (number + 1) * LINE, mark.note or mark.kind
         write_text(figure, KEY_LEFT + 0.22, y, str(number), 9, ha="right")
-        write_text(figure, KEY_LEFT + 0.36, y, mark.name, 9, most=max(10, 31 - len(note)))
+        write_text(figure, KEY_LEFT + 0.36, y, mark.name, 9, most=max(10, 38 - len(note)))
         write_text(
             figure, KEY_LEFT + KEY_WIDTH, y, note, 9, ha="right", color=_STYLES[mark.kind][1]
         )

@@ -11,6 +11,7 @@ from mitlp_opt.core.control import Control, TrialControl
 from mitlp_opt.methods.losses import losses
 from mitlp_opt.problem.problem import Assignment, Plan, Problem
 from mitlp_opt.problem.scorer import Score, score_rows
+from mitlp_opt.results.scene import Journeys
 
 _SAME_TRAVEL = 1e-6
 # Losses that each take an assignment may take this share of the run's time, or those seconds if
@@ -26,6 +27,7 @@ class Change(NamedTuple):
     worse_off: float | None = None
     no_longer_served: float | None = None
     extra_travel: float | None = None
+    today: Journeys | None = None
 
 
 def change_from_today(
@@ -48,7 +50,7 @@ def change_from_today(
     travel, old = score.rows.stops.travel, today.assignment
     if old is rows:
         by_row = {"site_before": problem.site_ids[rows.site], "travel_before": travel}
-        return Change(by_site, by_row, 0, 0)
+        return Change(by_site, by_row, 0, 0, None, _journeys(problem, old, travel))
     old_travel = _travel(problem, today, control.threads)
     row = _rows_before(problem, rows, old)
     by_row = {
@@ -64,7 +66,14 @@ def change_from_today(
         problem.headcount.people(int(people[is_worse].sum())),
         problem.headcount.people(int(people[is_lost].sum())),
         float(np.average(extra[further], weights=people[further])) if further.any() else None,
+        _journeys(problem, old, old_travel),
     )
+
+
+def _journeys(problem: Problem, rows: Assignment, travel: Floats) -> Journeys:
+    numbers = problem.customer_rows
+    customer = rows.customer if numbers is None else numbers[rows.customer]
+    return Journeys(rows.site, customer, problem.headcount.people(rows.amount), travel)
 
 
 def _travel(problem: Problem, plan: Plan, threads: int) -> Floats:

@@ -4,14 +4,18 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from decimal import MAX_PREC, Decimal, localcontext
+from string import ascii_uppercase
 from typing import Any
 
 from mitlp_opt.core.figures import a_day, plain_number, quantity, share
-from mitlp_opt.core.names import counted, first_few, marked
+from mitlp_opt.core.names import counted, first_few, marked, real_name
 from mitlp_opt.instance.query import KEYS
 from mitlp_opt.results import bays
 from mitlp_opt.results.facts import Summary
+from mitlp_opt.tables.table import cell_text
 
+ADDRESS = "name", "street", "locality"
+_ISLANDS = r"node(s?) on islands and one-way dead ends"
 _MERE_NUMBER = re.compile(r"(site-|facility[ -]|node/|way/|relation/)?[\d~.-]+( \(existing.*)?")
 
 
@@ -36,10 +40,29 @@ def clipped(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 1] + "\N{HORIZONTAL ELLIPSIS}"
 
 
-def site_name(site: Mapping[str, Any]) -> str:
+def site_name(site: Mapping[str, Any], most: int = 400) -> str:
     """What a reader would call a row of `sites`. An id that is a word says more than a street."""
-    street = site.get("street") if _MERE_NUMBER.fullmatch(site["id"]) else None
-    return str(site.get("name") or street or site["id"])
+    own = None if _MERE_NUMBER.fullmatch(site["id"]) else site["id"]
+    given, street, locality = (real_name(cell_text(site.get(it))) for it in ADDRESS)
+    name = given or own or street or site["id"]
+    if not locality or locality.casefold() in name.casefold():
+        return clipped(name, most)
+    locality = clipped(locality, 2 * most // 3)
+    return f"{clipped(name, most - len(locality) - 2)}, {locality}"
+
+
+def site_marks(summary: Summary) -> list[str]:
+    """What a map writes on each site: its rank if it is new, or a letter if the others are few."""
+    old, closed = len(summary.existing), len(summary.closed)
+    marks = [*ascii_uppercase[: old + closed]]
+    if old + closed > len(ascii_uppercase):
+        marks = [""] * old + ["\N{MULTIPLICATION SIGN}"] * closed
+    return [*map(str, range(1, len(summary.sites) + 1)), *marks]
+
+
+def lay_words(text: str) -> str:
+    """An import stores its warnings and its description, in the terms of a network."""
+    return re.sub(_ISLANDS, r"road point\1 cut off from the main network", text)
 
 
 def title(summary: Summary, most: int = 200) -> str:
@@ -77,14 +100,20 @@ def constraints(summary: Summary) -> str:
 
 
 def constraint_facts(summary: Summary, most_ids: int) -> dict[str, str]:
-    """Each key of the query that has a label, with its value in words."""
-    facts = {}
+    """Each key of the query that has a label and is set, with its value in words."""
+    rows = summary.sites + summary.existing + summary.closed
+    names, facts = {row["id"]: _with_id(row) for row in rows}, {}
     for name, value in vars(summary.query).items():
         if isinstance(value, tuple):
-            value = first_few([*map(str, value)], most=most_ids) or None
-        if label := KEYS[name].label:
-            facts[label] = "none" if value is None else f"{_shown(value)} {KEYS[name].unit}".strip()
+            value = first_few([names.get(str(it), str(it)) for it in value], most=most_ids) or None
+        if (label := KEYS[name].label) and value is not None and value is not False:
+            facts[label] = f"{_shown(value)} {KEYS[name].unit}".strip()
     return facts
+
+
+def _with_id(site: Mapping[str, Any]) -> str:
+    name = site_name(site)
+    return name if name.startswith(site["id"]) else f"{name} ({site['id']})"
 
 
 def _shown(value: str | float) -> str:

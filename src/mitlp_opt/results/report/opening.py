@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
 from mitlp_opt.core.figures import a_day, quantity
-from mitlp_opt.core.names import counted
+from mitlp_opt.core.names import counted, first_few
 from mitlp_opt.results import words
 from mitlp_opt.results.facts import Summary
 from mitlp_opt.results.figures import UNSERVED, plan_figures
@@ -63,13 +63,14 @@ def _figures(summary: Summary) -> Iterator[Element]:
 def _cautions(summary: Summary, scene: Scene) -> list[str]:
     """What a reader must know before acting on the list of sites."""
     cautions = []
-    if idle := [str(rank) for rank, it in enumerate(summary.sites, 1) if not it["served"]]:
-        which = (
-            f"Site {idle[0]} serves"
-            if len(idle) == 1
-            else f"{len(idle):,} of the chosen sites serve"
-        )
-        cautions.append(f"{which} nobody.")
+    idle = [
+        f"{rank} ({words.site_name(it, 40)})"
+        for rank, it in enumerate(summary.sites, 1)
+        if not it["served"]
+    ]
+    if idle:
+        many = len(idle) > 1
+        cautions.append(f"Site{'s' * many} {first_few(idle)} serve{'s' * (not many)} nobody.")
     if summary.sites and unchecked_sites(scene.data):
         cautions.append("The sites are road positions which nobody has checked.")
     return cautions
@@ -89,6 +90,7 @@ def _turned_away(summary: Summary) -> Element | None:
         "div",
         tag("h2", f"Turned away, first come, first served: {people}"),
         _bars(found) if found else None,
+        tag("p", class_="note", id="hour-reading", aria_live="polite") if found else None,
         tag("p", note, class_="note") if note else None,
         id="turned-away",
     )

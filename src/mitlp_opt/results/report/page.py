@@ -11,7 +11,7 @@ from mitlp_opt.core.atomic import atomic_path
 from mitlp_opt.results.facts import Summary
 from mitlp_opt.results.layers import make_layers
 from mitlp_opt.results.markup import html_text, tag
-from mitlp_opt.results.report import opening, sections
+from mitlp_opt.results.report import charts, opening, sections
 from mitlp_opt.results.report.payload import make_payload
 from mitlp_opt.results.report.profiles import make_profiles
 from mitlp_opt.results.scene import Scene
@@ -20,8 +20,9 @@ from mitlp_opt.results.words import subtitle, title
 _STYLES = ("page.css", "map.css", "media.css")
 # They are joined into one module, in which each may use those before it.
 _SCRIPTS = (
-    *("data.js", "dom.js", "view.js", "lines.js", "marks.js", "streets.js", "legend.js"),
-    *("gestures.js", "map.js", "chart.js", "table.js", "selection.js", "main.js"),
+    *("data.js", "dom.js", "view.js", "lines.js", "marks.js", "labels.js", "people.js"),
+    *("legend.js", "gestures.js", "map.js", "chart.js", "table.js", "named.js", "selection.js"),
+    "main.js",
 )
 
 
@@ -52,13 +53,17 @@ def _page(summary: Summary, scene: Scene) -> Element:
     )
     plan = tag(
         "div",
-        sections.map_figure(summary, scene) if layers else None,
+        sections.map_figure(summary, scene, layers) if layers else None,
         sections.site_table(summary, scene, profiles) if profiles else None,
         class_="plan",
     )
+    tables = charts.spread(summary, scene), charts.groups(summary)
+    beside = tag("div", *tables, charts.shortages(summary, profiles), class_="beside")
     content = tag(
         "main",
         plan if len(plan) else None,
+        beside if len(beside) else None,
+        sections.named_customers(summary, scene),
         sections.occupancy(summary, scene) if profiles and profiles[0].day else None,
         sections.customers(),
         sections.score(summary, scene) if profiles and summary.unit is None else None,

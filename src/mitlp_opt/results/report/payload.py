@@ -9,27 +9,30 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from mitlp_opt.city.basemap import Outlines
 from mitlp_opt.core.arrays import Counts, Floats, offsets
 from mitlp_opt.core.figures import a_day, quantity
 from mitlp_opt.results import layers as style
 from mitlp_opt.results.facts import Summary
 from mitlp_opt.results.formats import places_customers
-from mitlp_opt.results.layers import Layers, graded, load_radii, unserved_label
+from mitlp_opt.results.layers import Layers, crowd_labels, graded, kind_labels, load_radii
 from mitlp_opt.results.occupancy import day_of_all
 from mitlp_opt.results.privacy import (
-    Crowds,
     are_enough,
     people_behind,
     shown_crowds,
     shown_places,
 )
+from mitlp_opt.results.report.named_customers import customer_list, named_customers
 from mitlp_opt.results.report.profiles import Profile, customer_columns, peak_text
 from mitlp_opt.results.scene import Scene
-from mitlp_opt.results.words import clipped
+from mitlp_opt.results.words import clipped, site_name
 
 _MOST_TRIP_ROADS = 4_000_000  # over all sites, at about a byte each
 _GRID_METRES = 0.25
 _RADIUS_STEPS = 4  # in a pixel
+_MOST_LETTERS = 32  # of a name on the map
+_MOST_ORIGINS = 60_000  # over all sites
 Json = dict[str, Any]
 
 
@@ -48,6 +51,10 @@ def make_payload(
     sites = [
         {
             "name": it.name,
+            "short": site_name(it.site, _MOST_LETTERS),
+            "label": it.label,
+            "kind": it.kind,
+            "mark": it.mark,
             "facts": list(it.facts.items()),
             "bays": it.site.get("bays"),
             "rows": len(it.rows),
@@ -55,15 +62,20 @@ def make_payload(
         }
         for it in profiles
     ]
-    payload: Json = {"sites": sites, "map": _map(summary, scene, layers) if layers else None}
+    named = named_customers(scene)
+    payload: Json = {"sites": sites, "named": customer_list(summary, scene, named)}
+    payload["map"] = _map(summary, scene, layers, named) if layers else None
     if profiles and profiles[0].day:
         total = day_of_all(scene, [profile.rows for profile in profiles], least)
         days = [total, *(profile.day for profile in profiles if profile.day)]
-        bays = [site["bays"] for site in sites]
+        # The bays of a site that nobody uses are of no help to anyone, and would look spare.
+        bays = [it.site.get("bays") for it in profiles if it.site["served"]]
+        idle = sum(not it.site["served"] and it.kind != "closed" for it in profiles)
         payload["occupancy"] = {
             "curves": pack_runs([day.curve for day in days]),
             "peak": peak_text(total),
-            "bays": None if None in bays else sum(bays),
+            "bays": None if None in bays or not bays else sum(it or 0 for it in bays),
+            "idle": idle,
         }
     if scene.stops and layers and profiles and places_customers(scene.data):
         payload["trips"] = _demand_by_site(summary, scene, profiles, layers)
@@ -98,7 +110,7 @@ def _on_grid(layers: Layers, xy: Floats) -> Counts:
     return cells
 
 
-def _map(summary: Summary, scene: Scene, layers: Layers) -> Json:
+def _map(summary: Summary, scene: Scene, layers: Layers, named: Counts) -> Json:
     sites, unit = scene.data.sites, _unit(layers)
     assert sites.xy is not None
 
@@ -109,17 +121,19 @@ def _map(summary: Summary, scene: Scene, layers: Layers) -> Json:
     def layer(label: str, xy: Floats, names: Iterable[str] = (), shown: bool = True) -> Json:
         return points(xy) | {"label": label, "names": list(names), "shown": shown}
 
-    def sized(xy: Floats, radii: Floats) -> Json:
-        return {"radii": pack(np.rint(radii * _RADIUS_STEPS).astype(np.int64))} if len(xy) else {}
+    def sized(radii: Floats) -> Json:
+        return {"radii": pack(np.rint(radii * _RADIUS_STEPS).astype(np.int64))}
 
-    def crowds(label: str, found: Crowds) -> Json:
-        names = (f"{quantity(people)}{a_day(summary.days)}" for people in found.people.tolist())
-        return layer(label, found.xy, names) | sized(found.xy, layers.crowd_radii(found))
+    def outlines(found: Outlines) -> Json:
+        return points(found.xy) | {"starts": pack(found.start), "owner": pack(found.owner)}
 
+    both, row = (layers.people, layers.unserved), np.full(len(scene.data.customers.ids) + 1, -1)
+    row[named] = np.arange(len(named))
+    unmarked = layers.existing[: len(radii := load_radii(summary))]
     others, excluded = layers.candidates, layers.excluded
     return {
         "metresPerUnit": unit,
-        "roadLength": layers.road_length / unit,
+        "hasTrips": scene.has_trips,
         "whole": _on_grid(layers, layers.whole).ravel().tolist(),
         "focus": _on_grid(layers, layers.focus).ravel().tolist(),
         "nodes": points(layers.nodes),
@@ -127,22 +141,39 @@ def _map(summary: Summary, scene: Scene, layers: Layers) -> Json:
         "demand": {"grades": pack(layers.demand.grade), "labels": layers.demand.labels},
         "sites": points(np.concatenate([layers.sites, layers.existing])),
         "newSites": len(layers.sites),
-        "siteLabel": "New site" if summary.existing else "Chosen site",
+        "kinds": kind_labels(summary),
+        "moves": layers.moves.tolist(),
+        "siteColours": layers.colours,
+        "crowds": points(np.concatenate([it.xy for it in both]))
+        | sized(np.concatenate([*map(layers.crowd_radii, both)]))
+        | {
+            "served": len(layers.people.xy),
+            "people": [
+                quantity(n) + a_day(summary.days) for it in both for n in it.people.tolist()
+            ],
+            "row": pack(row[np.concatenate([it.alone for it in both])]),
+            "labels": crowd_labels(summary, scene),
+        },
+        "views": [it._asdict() | {"kind": pack(it.kind)} for it in layers.views],
+        "areas": outlines(layers.areas),
+        "water": outlines(layers.water),
+        "places": layers.places
+        and points(layers.places.xy)
+        | {
+            "names": [clipped(name, _MOST_LETTERS) for name in layers.places.names],
+            "isTown": pack(layers.places.is_town),
+        },
         "radiusSteps": _RADIUS_STEPS,
         "streets": layers.streets
         and points(layers.streets.xy)
         | {
-            "names": [clipped(name, 32) for name in layers.streets.names],
+            "names": [clipped(name, _MOST_LETTERS) for name in layers.streets.names],
             "street": pack(layers.streets.street),
             "degrees": pack(np.rint(layers.streets.degrees).astype(np.int64)),
         },
         # Each of these has a box in the legend, and a mark of the same name in marks.js.
         "points": {
             "stayers": layer("Trips that stay in place", layers.stayers),
-            "people": crowds(
-                "People" if summary.objective is None else "People served", layers.people
-            ),
-            "unserved": crowds(unserved_label(scene), layers.unserved),
             "excluded": layer("Excluded site", sites.xy[excluded], sites.ids[excluded]),
             "candidates": layer(
                 "Candidate, not chosen",
@@ -151,8 +182,8 @@ def _map(summary: Summary, scene: Scene, layers: Layers) -> Json:
                 layers.has_few_candidates,
             ),
             "rivals": layer("Rival", layers.rivals, layers.brands),
-            "existing": layer("Existing, sized by its load; hollow if idle", layers.existing)
-            | sized(layers.existing, load_radii(summary)),
+            "existing": layer("Existing, sized by its load; hollow if idle", unmarked)
+            | sized(radii),
         },
         "colours": {**style.COLOURS, "demand": style.DEMAND_COLOURS, "trips": style.TRIP_COLOURS},
         "widths": style.GRADE_WIDTHS,
@@ -171,7 +202,8 @@ def _demand_by_site(
         if scene.has_trips:
             found = _trips(summary, scene, rows, layers, _MOST_TRIP_ROADS // len(profiles))
         else:
-            crowds = shown_crowds(summary, scene, homes, scene.customer[rows], scene.count[rows])
+            people, most = (scene.customer[rows], scene.count[rows]), _MOST_ORIGINS // len(profiles)
+            crowds = shown_crowds(summary, scene, homes, *people, int(np.clip(most, 20, 2000)))
             found = _Trips(none, none, crowds.xy, none, None)
         grades, (x, y) = graded(found.flow), _on_grid(layers, found.origins).T
         parts = {"roads": found.roads, "grades": grades.grade, "turnOffs": found.turn_offs}

@@ -13,15 +13,16 @@ from mitlp_opt.core.figures import number, plain_number, quantity
 from mitlp_opt.core.names import counted
 from mitlp_opt.results import bays
 from mitlp_opt.results.facts import Summary
+from mitlp_opt.results.layers import site_kinds
 from mitlp_opt.results.occupancy import Day, day_of, has_days
 from mitlp_opt.results.own_columns import own_cells
 from mitlp_opt.results.privacy import are_enough
 from mitlp_opt.results.scene import Scene
-from mitlp_opt.results.words import clipped, clock, site_name
+from mitlp_opt.results.words import ADDRESS, clipped, clock, site_marks, site_name
 
 _LISTED_A_SITE, _LISTED_IN_ALL = 500, 30_000
 _MOST_LETTERS = 300  # of a cell of the user's own; the download has them all
-_NOT_SHOWN = "\N{EN DASH}"
+NOT_SHOWN = "\N{EN DASH}"
 
 
 class Cell(NamedTuple):
@@ -31,8 +32,10 @@ class Cell(NamedTuple):
 
 @dataclass(frozen=True)
 class Profile:
-    site: dict[str, Any]  # its row of the result's `sites` or `existing`
+    site: dict[str, Any]  # its row of the result's `sites`, `existing` or `closed`
     rank: int | None  # None for an existing facility
+    kind: str  # see `site_kinds`
+    mark: str  # see `site_marks`
     rows: Counts  # of the assignments
     day: Day | None
     cells: dict[str, Cell] = field(default_factory=dict)
@@ -41,6 +44,11 @@ class Profile:
     @property
     def name(self) -> str:
         return site_name(self.site)
+
+    @property
+    def label(self) -> str:
+        """Two sites may share a name, but not a mark."""
+        return site_name(self.site, 80) + f" ({self.mark})" * self.mark.isalnum()
 
     @property
     def position(self) -> dict[str, str]:
@@ -56,22 +64,30 @@ class Profile:
 
 
 def make_profiles(summary: Summary, scene: Scene) -> list[Profile]:
-    """The new sites by rank, and then the existing facilities."""
+    """The new sites by rank, then the facilities that stay, and then those that close."""
     profiles, required, least = [], set(summary.query.require), summary.least_people
-    sites, is_paper = summary.sites + summary.existing, not summary.goal.is_by_travel
+    sites, is_paper = (
+        summary.sites + summary.existing + summary.closed,
+        not summary.goal.is_by_travel,
+    )
     surroundings = scene.model.bonus_facts(scene.sites, scene.bonus, number)
     has_limits = is_paper and not bays.at_best(summary)
     has_limits |= any(site["capacity"] is not None for site in sites)
+    kinds, marks = site_kinds(summary), site_marks(summary)
+    withholds = [*summary.withholds_travel, *[True] * len(summary.closed)]
     for place, (site, rows) in enumerate(zip(sites, scene.rows_by_site(), strict=True)):
         rank = place + 1 if place < len(scene.sites) else None
         day = day_of(scene, rows, least, site.get("bays")) if has_days(summary, scene) else None
-        profile = Profile(site, rank, rows, day)
+        profile = Profile(site, rank, kinds[place], marks[place], rows, day)
         facts = profile.facts
         _add_service(profile, has_limits, bays.at_best(summary))
+        if summary.served_before is not None and not summary.is_assessment:
+            before = site.get("served_before")
+            profile.cells["Today"] = Cell(NOT_SHOWN, None) if before is None else _cell(before)
         if "bays" in site:
             _add_bays(profile)
         if not is_paper:
-            _add_travel(profile, summary, scene, summary.withholds_travel[place])
+            _add_travel(profile, summary, scene, withholds[place])
         elif scene.stops:
             _add_detours(profile, scene, least)
         if day:
@@ -81,14 +97,16 @@ def make_profiles(summary: Summary, scene: Scene) -> list[Profile]:
             profile.add("Value", number(site["value"]), site["value"])
             facts |= {text: number(site[it]) for it, text in scene.model.figures.items() if text}
             facts |= surroundings[place]
+        if "loss" in site:
+            _add_loss(profile, summary)
         if site.get("cost") is not None:
             profile.add("Cost", plain_number(site["cost"]), site["cost"])
         elif "cost" in site:
-            profile.cells["Cost"] = Cell(_NOT_SHOWN, None)
+            profile.cells["Cost"] = Cell(NOT_SHOWN, None)
         facts |= {"Id": site["id"]} if profile.name != site["id"] else {}
         facts |= profile.position | ({"Required": "yes"} if site["id"] in required else {})
         for header, text in own_cells(site).items():
-            if text != profile.name or header not in ("name", "street"):
+            if text != profile.name or header not in ADDRESS:
                 label = f"{header} (as given)" if header in facts else header
                 facts[clipped(label, 40)] = clipped(text, _MOST_LETTERS)
         profiles.append(profile)
@@ -109,7 +127,7 @@ def peak_text(day: Day) -> str:
 
 def customer_columns(summary: Summary, scene: Scene, rows: Counts) -> dict[str, list[str]]:
     """The first of `rows`, for a personal report. It cannot hold everyone in a large city."""
-    sites = len(scene.sites) + len(scene.standing)
+    sites = len(scene.listed)
     rows, stops = rows[: min(_LISTED_A_SITE, 1 + _LISTED_IN_ALL // sites)], scene.stops
     columns = {"Customer": scene.data.customers.ids[scene.customer[rows]].tolist()}
     counts = scene.count if scene.visitors is None else scene.visitors
@@ -145,6 +163,13 @@ def _add_service(profile: Profile, has_limits: bool, case: str) -> None:
         profile.facts[f"Served today{case}"] = quantity(profile.site["served_before"])
 
 
+def _add_loss(profile: Profile, summary: Summary) -> None:
+    goal, loss = summary.goal, profile.site["loss"]
+    if loss is not None:
+        text = goal.amount(number(loss) if goal.unit is None else quantity(loss), summary.days)
+        profile.facts["Lost if it alone closed"] = text
+
+
 def _add_bays(profile: Profile) -> None:
     site = profile.site
     for column, key, fact in (
@@ -162,7 +187,7 @@ def _add_bays(profile: Profile) -> None:
 def _add_travel(profile: Profile, summary: Summary, scene: Scene, is_withheld: bool) -> None:
     people = scene.count[profile.rows]
     if scene.stops is None or is_withheld or not len(people):
-        profile.cells["Mean travel"] = Cell(_NOT_SHOWN, None)
+        profile.cells["Mean travel"] = Cell(NOT_SHOWN, None)
         return
     mean = float(scene.stops.travel[profile.rows] @ people / people.sum())
     profile.cells["Mean travel"] = _cell(mean)
@@ -174,7 +199,7 @@ def _add_detours(profile: Profile, scene: Scene, least: int) -> None:
     detour, people = scene.stops.travel[profile.rows], scene.count[profile.rows]
     passing, turning = people[detour == 0].sum().item(), people[detour > 0].sum().item()
     if passing + turning and not are_enough(passing + turning, least):
-        profile.cells["On route"] = Cell(_NOT_SHOWN, None)
+        profile.cells["On route"] = Cell(NOT_SHOWN, None)
         return
     profile.add("On route", *_cell(passing))
     is_told = are_enough(turning, least)

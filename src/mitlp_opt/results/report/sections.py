@@ -1,23 +1,24 @@
 """The parts of the page. All that needs no drawing is here, and reads without the script."""
 
-import base64
+from collections import Counter
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element
 
 from mitlp_opt.core.figures import a_day
-from mitlp_opt.core.findings import STRAIGHT_LABEL
-from mitlp_opt.core.names import counted
+from mitlp_opt.core.names import counted, in_words
 from mitlp_opt.instance.data import StraightLines
 from mitlp_opt.results import bays, words
 from mitlp_opt.results.facts import Summary
 from mitlp_opt.results.formats import places_customers
-from mitlp_opt.results.markup import Child, bullets, fact_list, tag
+from mitlp_opt.results.layers import Layers, hidden_unserved, kind_labels
+from mitlp_opt.results.markup import bullets, card, fact_list, tag
 from mitlp_opt.results.occupancy import SLOT_MINUTES
-from mitlp_opt.results.privacy import CELL_METRES
-from mitlp_opt.results.report.profiles import Profile
+from mitlp_opt.results.privacy import CELL_METRES, NAMED_PEOPLE, are_named
+from mitlp_opt.results.report.download import download_link
+from mitlp_opt.results.report.named_customers import MOST_NAMED
+from mitlp_opt.results.report.profiles import NOT_SHOWN, Cell, Profile
 from mitlp_opt.results.report.settings import setting_groups
 from mitlp_opt.results.scene import Scene
-from mitlp_opt.tables.write import csv_bytes
 
 _CAPACITY = (
     "Capacity counts all the customers that a site serves, not those at one moment, so it is no "
@@ -44,30 +45,31 @@ _COLUMN_NOTES = {
     "First come": "served if each takes the nearest bay that will be free",
     "Turned away": "those who then try here first, and find room nowhere",
     "Bays": "how many can be there at once",
+    "Today": "served before any change",
 }
 _MOST_PRINTED = 30  # existing facilities
-_LAST = 1e300  # where a missing figure, such as no limit, is sorted
+_NO_LIMIT = 1e300  # as it is sorted
 _MAP_HELP = (
     "Map. Arrow keys pan, plus and minus zoom, N and P select the next and previous site, and "
     "Escape clears the selection."
 )
 
 
-def map_figure(summary: Summary, scene: Scene) -> Element:
+def map_figure(summary: Summary, scene: Scene, layers: Layers) -> Element:
     buttons = {
         "zoom-in": ("+", "Zoom in"),
         "zoom-out": ("\N{MINUS SIGN}", "Zoom out"),
         "fit-plan": ("Plan", "Show the plan"),
         "fit-all": ("All", "Show the whole map"),
     }
-    least = summary.least_people
+    least, hidden = summary.least_people, hidden_unserved(summary, layers)
     privacy = (
         f"So that nobody can be singled out, trips are drawn only on roads that {least} or more "
         f"people use, and their starts only as {CELL_METRES:g} m squares that hold as many."
     )
     if not scene.has_trips:
         privacy = (
-            f"So that nobody can be singled out, a circle stands for {least} or more people. "
+            f"So that nobody can be singled out, a mark stands for {least} or more people. "
             f"Smaller groups are gathered in squares of {CELL_METRES:g} m, or else not drawn."
         )
     tools = (
@@ -76,6 +78,7 @@ def map_figure(summary: Summary, scene: Scene) -> Element:
     )
     return tag(
         "figure",
+        tag("div", id="views", role="radiogroup", aria_label="What the colours show"),
         tag(
             "div",
             tag("canvas", id="map", tabindex=0, role="application", aria_label=_MAP_HELP),
@@ -85,6 +88,8 @@ def map_figure(summary: Summary, scene: Scene) -> Element:
         ),
         tag("noscript", "The map and the charts need JavaScript."),
         tag("div", id="legend"),
+        tag("p", "Two fingers move and zoom the map.", class_="note touch"),
+        tag("p", hidden, class_="note", id="hidden-unserved") if hidden else None,
         tag("p", privacy, class_="note") if places_customers(scene.data) and least > 1 else None,
         tag("figcaption", summary.description) if summary.description else None,
         class_="card",
@@ -98,31 +103,42 @@ def site_table(summary: Summary, scene: Scene, profiles: Sequence[Profile]) -> E
         for name in ("#", "Site", *names)
     ]
     heads[0].set("aria-sort", "ascending")
-    new, existing = len(summary.sites), len(summary.existing)
     rows = (
         tag(
             "tr",
-            tag("td", str(profile.rank or "\N{BLACK SQUARE}"), data_order=place),
-            _name_cell(profile),
-            *(
-                tag("td", text, data_order=_LAST if value is None else value)
-                for text, value in profile.cells.values()
-            ),
+            tag("td", tag("span", profile.mark or "\N{BLACK SQUARE}"), data_order=place),
+            _name_cell(summary, profile),
+            *map(_figure_cell, profile.cells.values()),
             data_site=place,
-            class_="existing" * (place >= new) + " unprinted" * (place >= new + _MOST_PRINTED),
+            class_=profile.kind,
         )
         for place, profile in enumerate(profiles)
     )
     table = tag("table", tag("thead", tag("tr", *heads)), tag("tbody", *rows), id="sites")
-    notes = [f"{name}: {meanings[name]}." for name in names if name in meanings]
+    notes = [f"{name}: {meanings[name]}." for name in ("#", *names) if name in meanings]
     notes += [f"Under each name: {axes.lower()}." for axes in profiles[0].position]
-    heading = f"{new:,} new and {existing:,} existing" if existing else counted(new, "chosen site")
-    unprinted = f"Only the first {_MOST_PRINTED} existing facilities are printed."
+    kinds = Counter(it.kind for it in profiles)
+    parts = {
+        kind: f"{number:,} {kind.replace('closed', 'to close')}" for kind, number in kinds.items()
+    }
+    heading = (
+        in_words([*parts.values()])
+        if summary.has_existing
+        else counted(len(profiles), "chosen site")
+    )
+    options = (tag("option", f"Only the {text}", value=kind) for kind, text in parts.items())
+    choice = tag("select", tag("option", "All", value=""), *options, id="only", aria_label="Show")
+    unprinted = (
+        f"Of the existing facilities, only the first {_MOST_PRINTED} in this order are printed."
+    )
+    download = download_link(summary, profiles)
     return tag(
         "section",
-        tag("div", tag("h2", heading), _download(summary, profiles), class_="bar"),
-        tag("div", table, class_="scroll"),
-        tag("p", unprinted, class_="note printed") if existing > _MOST_PRINTED else None,
+        tag("div", tag("h2", heading), choice if len(kinds) > 1 else None, download, class_="bar"),
+        tag("div", table, class_="scroll", data_most_printed=_MOST_PRINTED),
+        tag("p", unprinted, class_="note printed")
+        if len(summary.existing) > _MOST_PRINTED
+        else None,
         tag("p", " ".join(notes), class_="note", id="column-notes"),
         tag("div", id="selection", aria_live="polite"),
         id="site-card",
@@ -136,33 +152,37 @@ def _column_notes(summary: Summary, scene: Scene) -> dict[str, str]:
     notes["Mean travel"] = f"{'the detour, ' * scene.has_trips}in {unit}"
     if case := a_day(summary.days) + bays.at_best(summary):
         notes["Served"] = f"people{case}"
+    if summary.has_bays:
+        notes["Served"] += (
+            ". That is the best for all sites together, and sends some people elsewhere, so one "
+            "site may have fewer than first come"
+        )
+    if summary.sites:
+        is_by_people = summary.goal.seeks_least or summary.goal.counts_all_alike
+        order = "the people that it serves" if is_by_people else "its part of the score"
+        notes["#"] = f"a new site's rank, by {order}. It is no order in which to build"
     if summary.days > 1:
         notes["Capacity"] = "people a day"
     return notes
 
 
-def _name_cell(profile: Profile) -> Element:
+def _figure_cell(cell: Cell) -> Element:
+    """One with no order is sorted last, in either direction."""
+    order = _NO_LIMIT if cell.value is None else cell.value
+    return tag("td", cell.text, **({} if cell.text == NOT_SHOWN else {"data_order": order}))
+
+
+def _name_cell(summary: Summary, profile: Profile) -> Element:
     site = profile.site
-    details = [it for it in (site.get("street"), site["id"]) if it and it != profile.name]
+    details = [
+        it for it in (site.get("street"), site["id"]) if it and not profile.name.startswith(str(it))
+    ]
     lines = (tag("small", str(line)) for line in (*details, *profile.position.values()))
-    flags = ["existing"] * (profile.rank is None) + ["serves nobody"] * (not site["served"])
+    flags = [kind_labels(summary)[profile.kind].lower()] * (profile.rank is None)
+    flags += ["serves nobody"] * (not site["served"] and profile.kind != "closed")
     flag = tag("small", ", ".join(flags), class_="flag") if flags else None
     name = tag("button", words.clipped(profile.name, 200), aria_pressed="false")
     return tag("th", name, flag, *lines, scope="row")
-
-
-def _download(summary: Summary, profiles: Sequence[Profile]) -> Element:
-    """The result's `sites` and `existing`, with the rank and the columns that only the page has."""
-    label = {"data": "synthetic"} if summary.synthetic else {}
-    label |= STRAIGHT_LABEL if summary.goal.is_straight else {}
-    rows = []
-    for profile in profiles:
-        cells = {name.lower().replace(" ", "_"): it.value for name, it in profile.cells.items()}
-        kind = {"existing": "no" if profile.rank else "yes"} if summary.existing else {}
-        rows.append({"rank": profile.rank} | kind | profile.site | cells | label)
-    blank = dict.fromkeys(name for row in rows for name in row)
-    content = base64.b64encode(csv_bytes(list(blank), (blank | row for row in rows))).decode()
-    return tag("a", "Download CSV", href=f"data:text/csv;base64,{content}", download="sites.csv")
 
 
 def occupancy(summary: Summary, scene: Scene) -> Element:
@@ -177,10 +197,28 @@ def occupancy(summary: Summary, scene: Scene) -> Element:
     meaning = f"The curves estimate the most customers present at once {periods} "
     meaning += _CAPACITY if scene.visitors is None else _BAYS
     charts = (tag("div", tag("h3"), tag("div"), id=name) for name in ("all-day", "site-day"))
-    return _card(
+    return card(
         "Occupancy through the day",
         tag("div", *charts, class_="charts"),
         tag("p", meaning, class_="note"),
+    )
+
+
+def named_customers(summary: Summary, scene: Scene) -> Element | None:
+    if not (total := int(are_named(scene).sum())) or summary.objective is None:
+        return None
+    note = f" Only those of {NAMED_PEOPLE} or more people are named" + (
+        f", and only the largest {MOST_NAMED:,} of those {total:,}." if total > MOST_NAMED else "."
+    )
+    hint = "Find a place or a site"
+    box = tag("input", type="search", id="search", placeholder=hint, aria_label=hint)
+    return tag(
+        "section",
+        tag("div", tag("h2", "Who goes where"), box, class_="bar"),
+        tag("div", tag("table", tag("thead"), tag("tbody")), class_="scroll", tabindex=0),
+        tag("p", tag("span", id="found", aria_live="polite"), note, class_="note"),
+        id="named",
+        class_="card",
     )
 
 
@@ -210,7 +248,7 @@ def score(summary: Summary, scene: Scene) -> Element:
 
     table = tag("table", tag("tbody", *map(line, parts, terms)), tag("tfoot", line("Score", total)))
     limit = " The upper bound is a score that no plan can beat." * (summary.bound is not None)
-    return _card(
+    return card(
         "How the score adds up",
         table,
         tag("p", f"{_SCORE}{limit} {scene.model.meaning} {_CAVEAT}", class_="note"),
@@ -223,16 +261,16 @@ def terms(summary: Summary, scene: Scene) -> Element | None:
     goal, meanings = summary.goal, {}
     if goal.is_by_travel:
         meanings = {"The aim": goal.aim, "Travel": _travel_meaning(summary, scene)}
-    if summary.existing:
+    if summary.has_existing:
         meanings["Today"] = (
             "The existing facilities alone, with the best use of them that was found."
         )
-    meanings |= goal.terms(bool(summary.existing)) | bays.terms(summary)
+    meanings |= goal.terms(summary.has_existing) | bays.terms(summary)
     if not meanings:
         return None
     meanings |= {why.capitalize(): _REASONS[why] for why in summary.unserved if why in _REASONS}
     caveat = tag("p", _CAVEAT, class_="note") if goal.is_by_travel else None
-    return _card("What the figures mean", fact_list(meanings), caveat, id="terms")
+    return card("What the figures mean", fact_list(meanings), caveat, id="terms")
 
 
 def _travel_meaning(summary: Summary, scene: Scene) -> str:
@@ -252,7 +290,7 @@ def _travel_meaning(summary: Summary, scene: Scene) -> str:
 
 def warnings(summary: Summary) -> Element:
     listed, full = summary.warnings, summary.full_warnings
-    return _card(
+    return card(
         "Warnings",
         bullets(listed) if listed else tag("p", "None."),
         tag("details", tag("summary", "In the program's own words"), bullets(full))
@@ -267,7 +305,7 @@ def settings(summary: Summary, scene: Scene) -> Element:
         tag("div", tag("h3", name), fact_list(facts, class_="facts"), class_=name.lower())
         for name, facts in setting_groups(summary, scene).items()
     )
-    return _card("Settings and constraints", tag("div", *groups, class_="groups"), id="settings")
+    return card("Settings and constraints", tag("div", *groups, class_="groups"), id="settings")
 
 
 def footer(summary: Summary) -> Element:
@@ -277,7 +315,3 @@ def footer(summary: Summary) -> Element:
         tag("p", "The data is synthetic, and shows no real place.") if summary.synthetic else None,
         tag("p", f"Made with mitlp-opt {summary.version}."),
     )
-
-
-def _card(heading: str, *content: Child, **attributes: object) -> Element:
-    return tag("section", tag("h2", heading), *content, class_="card", **attributes)

@@ -6,7 +6,6 @@ from typing import Any
 
 from mitlp_opt.core.arrays import UNLIMITED
 from mitlp_opt.core.figures import a_day, number, plain_number, quantity
-from mitlp_opt.instance.query import KEYS
 from mitlp_opt.instance.settings import Settings
 from mitlp_opt.results.bays import lifts_capacity
 from mitlp_opt.results.facts import Summary
@@ -14,10 +13,30 @@ from mitlp_opt.results.scene import Scene
 from mitlp_opt.results.words import constraint_facts
 
 _MOST_IDS = 200
-_UNITS = {"speed": " km/h"} | dict.fromkeys(
-    ("reach", "min_detour", "competition_radius", "max_snap"), " m"
-)
-_TRAVEL_SETTINGS = ("measure", "speed", "outbound", "max_snap")
+# Each setting in a lay reader's words, with its unit. The first six bear on the goals in travel.
+_SETTINGS = {
+    "measure": ("Travel is counted in", ""),
+    "speed": ("Speed where a road has none", " km/h"),
+    "outbound": ("The service travels to the people", ""),
+    "max_snap": ("Farthest that a place may be from a road", " m"),
+    "off_road": ("The way to the road counts", ""),
+    "off_road_speed": ("Speed on the way to the road", " km/h"),
+    "utility_weights": ("Weights of the three parts of a customer's score", ""),
+    "social_weights": ("Weights of friends, taste and influence", ""),
+    "popularity_weights": ("Weights of customers and rivals", ""),
+    "brand_weights": ("What a rival nearby counts", ""),
+    "smoothing": ("How gently scores fall off", ""),
+    "service_reward": ("Reward for each customer served", ""),
+    "reach": ("Longest detour", " m"),
+    "min_detour": ("Shortest detour that counts", " m"),
+    "competition_radius": ("A rival is nearby within", " m"),
+    "dpln": ("Shape of the dislike of detours", ""),
+    "peers": ("Other customers count if they are", ""),
+    "detour_scale": ("Detours are scaled by", ""),
+    "stay_seed": ("Number for drawing unknown stays", ""),
+}
+_TRAVEL_SETTINGS = tuple(_SETTINGS)[:6]
+_SPEEDS = ("speed", "off_road_speed")
 Facts = dict[str, str]
 
 
@@ -29,20 +48,19 @@ def setting_groups(summary: Summary, scene: Scene) -> dict[str, Facts]:
     }
     if not scene.city:
         return groups
-    model = _model(scene.data.settings)
-    if summary.goal.is_by_travel:
-        model = {name: fact for name, fact in model.items() if name in _TRAVEL_SETTINGS}
-    return groups | {"Model": model}
+    names = _TRAVEL_SETTINGS if summary.goal.is_by_travel else tuple(_SETTINGS)
+    if summary.goal.is_by_travel and summary.measure != "minutes" and not summary.has_bays:
+        names = tuple(it for it in names if it not in _SPEEDS)
+    if not summary.goal.is_by_travel:  # it never reads these
+        names = tuple(it for it in names if not it.startswith(("off_road", "outbound")))
+    return groups | {"Model": _model(scene.data.settings, names)}
 
 
 def _constraints(summary: Summary, scene: Scene) -> Facts:
     k, facts = summary.k, {}
     at_most = "any number" if k >= len(scene.data.sites.ids) else f"at most {k:,}"
     facts["Sites to open"] = f"exactly {k:,}" if summary.exactly_k else at_most
-    facts |= summary.goal.limits() | constraint_facts(summary, _MOST_IDS)
-    if summary.goal.seeks_least and not summary.query.serve_all:
-        del facts[str(KEYS["serve_all"].label)]  # the goal itself says who must be served
-    return facts
+    return facts | summary.goal.limits() | constraint_facts(summary, _MOST_IDS)
 
 
 def _data(summary: Summary, scene: Scene) -> Facts:
@@ -57,7 +75,7 @@ def _data(summary: Summary, scene: Scene) -> Facts:
         facts["Existing facilities"] = "left out"
     if city:
         facts |= {"Trips": f"{len(city.trips.customer):,}"} if scene.has_trips else {}
-        facts["Road nodes"] = f"{city.intake.nodes if city.intake else len(city.xy):,}"
+        facts["Points on the roads"] = f"{city.intake.nodes if city.intake else len(city.xy):,}"
     if category:
         facts["Category"] = category.name
         is_assumed = lifts_capacity(summary, category)
@@ -81,20 +99,17 @@ def _search(summary: Summary, scene: Scene) -> Facts:
         limit = search["time_limit"]
         facts["Time limit"] = "none" if limit == math.inf else f"{limit:g} s"
     if "gap" in search:
-        facts["Stop at a gap of"] = f"{100 * float(search['gap']):g}%"
+        facts["Stop when proved within"] = f"{100 * float(search['gap']):g}%"
     if summary.claimed is not None:
         facts["The forest's own sum"] = number(summary.claimed)
-    return facts | {"Seed": str(summary.seed), "Time taken": f"{summary.seconds:,.2f} s"}
-
-
-def _model(settings: Settings) -> Facts:
-    usual = vars(Settings())
-    return {
-        name: _setting(value)
-        + _UNITS.get(name, "")
-        + ("" if value == usual[name] else " (changed)")
-        for name, value in vars(settings).items()
+    return facts | {
+        "Number for random choices": str(summary.seed),
+        "Time taken": f"{summary.seconds:,.2f} s",
     }
+
+
+def _model(settings: Settings, names: tuple[str, ...]) -> Facts:
+    return {_SETTINGS[it][0]: _setting(getattr(settings, it)) + _SETTINGS[it][1] for it in names}
 
 
 def _setting(value: Any) -> str:

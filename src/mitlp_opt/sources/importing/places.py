@@ -81,10 +81,12 @@ def tagged_sites(context: Context, found: list[dict[str, Any]], label: str) -> p
                 "remote_sites",
                 "{label}: kept {sites} over {metres:g} m from the roads, which the goals reach "
                 "in a straight line: {names}.",
-                "For {sites} over {metres:g} m from a road, the last stretch is taken as straight.",
+                "For {sites} over {metres:g} m from a road, the last stretch is taken as "
+                "straight: {names}.",
                 sites=counted(len(remote), "tagged site"),
                 metres=_BESIDE_A_ROAD,
-                private={"label": label, "names": first_few([*remote])},
+                names=first_few([*remote]),
+                private={"label": label},
             )
         )
     if below := sum(row["underground"] for row, it in zip(found, is_near, strict=True) if it):
@@ -186,9 +188,10 @@ def _warn_of_moves(context: Context, table: Table, ids: list[str], metres: Float
             "sites_moved",
             "{label}: moved {sites} to a street, as the nearest road is a motorway, a bridge, "
             "a tunnel or an island: {names}.",
-            "{sites} had to be moved to a street, off a motorway, a bridge or a tunnel.",
+            "{sites} had to be moved to a street, off a motorway, a bridge or a tunnel: {names}.",
             sites=counted(len(ids), "site"),
-            private={"label": table.label, "names": named},
+            names=named,
+            private={"label": table.label},
         )
     )
 

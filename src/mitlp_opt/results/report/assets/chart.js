@@ -9,7 +9,7 @@ function clock(minutes) {
   return `${digits(minutes / 60)}:${digits(minutes % 60)}`;
 }
 
-function drawChart(holder, counts, label, bays) {
+function drawChart(holder, counts, label, bays, idle) {
   const curve = counts.map((count) => Math.max(count, 0));
   const peak = Math.max(...curve, bays ?? 0);
   const step = Math.max(1, roundBelow(Math.max(peak, 1) / 2));
@@ -52,7 +52,7 @@ function drawChart(holder, counts, label, bays) {
     reading,
   );
   if (bays !== null) {
-    const limit = `Limit: ${grouped(bays)} bay${bays === 1 ? "" : "s"}`;
+    const limit = `Limit: ${grouped(bays)} bay${bays === 1 ? "" : "s"}${idle ? " at the sites in use" : ""}`;
     chart.append(
       svg("path", { class: "limit", d: `M${left} ${y(bays)}H${right}` }),
       svg("text", { class: "limit-text", x: left + 4, y: y(bays) - 4 }, limit),
@@ -65,23 +65,25 @@ function drawChart(holder, counts, label, bays) {
     const present = () => (counts[i] < 0 ? "withheld" : `up to ${grouped(curve[i])} present`);
     reading.textContent = isInside ? `${clock(i * slot)}: ${present()}` : "";
   };
-  chart.addEventListener("pointermove", (event) => {
-    read(event.clientX - chart.getBoundingClientRect().left);
-  });
-  chart.addEventListener("pointerleave", () => read(-1));
+  for (const name of ["pointermove", "pointerdown"]) {
+    chart.addEventListener(name, (event) => read(event.clientX - chart.getBoundingClientRect().left));
+  }
+  chart.addEventListener("pointerleave", ({ pointerType }) => pointerType === "touch" || read(-1));
   holder.replaceChildren(chart);
+  const unused = `The limit leaves out ${grouped(idle ?? 0)} site${idle === 1 ? "" : "s"} that nobody uses.`;
+  if (idle && bays !== null) holder.append(html("p", { class: "note" }, unused));
 }
 
 function showOccupancy({ occupancy, sites }, site) {
-  const show = (id, name, peak, curve, bays) => {
+  const show = (id, name, peak, curve, bays, idle) => {
     const [heading, holder] = byId(id).children;
     heading.replaceChildren(html("bdi", {}, name), html("span", {}, `Most at once: ${peak}`));
     const label = `${name}. Most at once: ${peak}`;
     const counts = runOf(occupancy.curves, curve);
-    if (counts.some((count) => count >= 0)) drawChart(holder, counts, label, bays);
+    if (counts.some((count) => count >= 0)) drawChart(holder, counts, label, bays, idle);
     else holder.replaceChildren(html("p", { class: "empty" }, WITHHELD_DAY));
   };
-  show("all-day", "All sites", occupancy.peak, 0, occupancy.bays);
+  show("all-day", "All sites", occupancy.peak, 0, occupancy.bays, occupancy.idle);
   if (site === null) {
     const [heading, holder] = byId("site-day").children;
     heading.replaceChildren("One site");

@@ -20,7 +20,7 @@ async function unpack({ packed, length }) {
 
 async function unpackAll(object) {
   for (const [key, value] of Object.entries(object)) {
-    if (value === null || typeof value !== "object" || Array.isArray(value)) continue;
+    if (value === null || typeof value !== "object" || (Array.isArray(value) && key !== "views")) continue;
     object[key] = "packed" in value ? await unpack(value) : await unpackAll(value);
   }
   return object;

@@ -14,7 +14,7 @@ function watchGestures(canvas, view, { moved, zoomed, clicked, hovered }) {
     travelled = pointers.size ? Infinity : 0;
     pointers.set(event.pointerId, [event.offsetX, event.offsetY]);
   });
-  canvas.addEventListener("pointermove", ({ pointerId, offsetX: x, offsetY: y }) => {
+  canvas.addEventListener("pointermove", ({ pointerId, pointerType, offsetX: x, offsetY: y }) => {
     if (!pointers.has(pointerId)) return hovered(x, y);
     const [oldX, oldY] = pointers.get(pointerId);
     const other = [...pointers].find(([id]) => id !== pointerId)?.[1];
@@ -23,6 +23,9 @@ function watchGestures(canvas, view, { moved, zoomed, clicked, hovered }) {
     if (other) {
       const apart = (left, top) => Math.max(Math.hypot(left - other[0], top - other[1]), 1);
       view.zoom(apart(x, y) / apart(oldX, oldY), ...other);
+      view.pan((x - oldX) / 2, (y - oldY) / 2);
+    } else if (pointerType === "touch") {
+      return; // one finger scrolls the page
     } else {
       view.pan(x - oldX, y - oldY);
     }
@@ -32,7 +35,10 @@ function watchGestures(canvas, view, { moved, zoomed, clicked, hovered }) {
     if (pointers.delete(pointerId) && travelled < CLICK_SLACK) clicked(offsetX, offsetY);
   });
   canvas.addEventListener("pointercancel", ({ pointerId }) => pointers.delete(pointerId));
-  canvas.addEventListener("pointerleave", () => hovered(-Infinity, -Infinity));
+  // A finger leaves as it lifts, and its reading must stay.
+  canvas.addEventListener("pointerleave", ({ pointerType }) => pointerType === "touch" || hovered(-Infinity, -Infinity));
+  const keepTwoFingers = (event) => event.touches.length > 1 && event.cancelable && event.preventDefault();
+  for (const name of ["touchstart", "touchmove"]) canvas.addEventListener(name, keepTwoFingers, { passive: false });
 
   const onWheel = (event) => {
     event.preventDefault();

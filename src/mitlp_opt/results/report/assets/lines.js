@@ -1,4 +1,4 @@
-// Drawing roads, demand and the selected site's trips.
+// Drawing water, roads, demand and the selected site's trips.
 
 const ROADS_A_STROKE = 200; // the time to fill one path grows faster than its length
 
@@ -33,13 +33,35 @@ function strokeRoads(context, view, map, roads, colour, width) {
   context.stroke();
 }
 
+// `paths` are by kind: lakes, their islands, rivers and streams.
+function drawWater(context, view, paths, colours) {
+  inMapUnits(context, view, () => {
+    [colours.water, colours.ground, 1.8, 0.8].forEach((style, kind) => {
+      if (!paths.has(kind)) return;
+      const isArea = typeof style === "string";
+      Object.assign(context, { strokeStyle: colours.river, lineWidth: (isArea ? 0.6 : style) / view.scale });
+      if (isArea) Object.assign(context, { fillStyle: style }).fill(paths.get(kind), "evenodd");
+      context.stroke(paths.get(kind));
+    });
+  });
+}
+
+// In pixels. Roads are as wide as lets them cover a like share of any map, as in `road_width`.
+function roadWidth(view, { nodes: { x, y }, roads: { from, to } }) {
+  let length = 0;
+  from.forEach((a, road) => {
+    if (view.shows(x[a], y[a], 0)) length += Math.hypot(x[a] - x[to[road]], y[a] - y[to[road]]);
+  });
+  return Math.min(Math.max((0.08 * view.width * view.height) / (length * view.scale), 0.4), 1.5);
+}
+
 function drawLines(context, view, map, demand, trips, shown) {
   const { colours, widths } = map;
-  const thickness = Math.min(Math.max(0.3 * Math.sqrt(map.roadLength * view.scale), 0.5), 2.2);
+  const thickness = roadWidth(view, map);
   const stroke = (roads, colour, width) =>
     strokeRoads(context, view, map, roads, colour, width * thickness);
   demand.forEach((roads, grade) => {
-    if (grade === 0 || !shown.demand || trips) stroke(roads, colours.road, 0.9);
+    if (grade === 0 || !shown.demand || trips) stroke(roads, map.areas.owner.length ? `${colours.ink}60` : colours.road, 1);
     else stroke(roads, colours.demand[grade - 1], widths[grade - 1]);
   });
   if (!trips) return;
@@ -55,8 +77,8 @@ function drawLines(context, view, map, demand, trips, shown) {
     context.stroke();
   };
   if (trips.arePoints) {
-    context.strokeStyle = colours.trips[2];
-    context.lineWidth = trips.origins.x.length > 60 ? 0.7 : 2;
+    context.strokeStyle = colours.ink;
+    context.lineWidth = trips.origins.x.length > 60 ? 0.3 : 1.2;
     trips.origins.x.forEach((east, i) => joinToSite(east, trips.origins.y[i]));
     return;
   }

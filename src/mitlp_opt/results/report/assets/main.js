@@ -38,8 +38,19 @@ function select(site) {
 }
 
 showDetails();
+if (data.named) {
+  const crowdOf = (row) => data.map?.crowds.row.indexOf(row) ?? -1;
+  listCustomers(data, (row) => crowdOf(row) >= 0, (row) => planMap.find(crowdOf(row)));
+}
+for (const bar of document.querySelectorAll(".away")) {
+  bar.addEventListener("pointerdown", () => (byId("hour-reading").textContent = bar.textContent));
+}
 addEventListener("keydown", ({ key }) => key === "Escape" && select(null));
+let pageWidth = innerWidth;
 addEventListener("resize", () => {
+  // A phone's height changes as it scrolls, which must not wipe a chart's reading.
+  if (pageWidth === innerWidth) return;
+  pageWidth = innerWidth;
   table?.fit();
   if (data.occupancy) showOccupancy(data, selected);
 });

@@ -4,14 +4,17 @@ const REST_MS = 140;
 const CLEAR_PIXELS = 5 * DISC; // between two sites that a zoom has parted
 
 class PlanMap {
-  constructor({ map, sites, trips }, select) {
-    Object.assign(this, { map, sites, allTrips: trips, trips: null, selected: null, targets: [] });
+  constructor({ map, sites, trips, named }, select) {
+    Object.assign(this, { map, sites, named, allTrips: trips, trips: null, selected: null, targets: [] });
     this.canvas = byId("map");
     this.lines = document.createElement("canvas");
     this.view = new View(map.whole);
     this.home = map.focus; // the box to keep in view on a resize, until the reader moves the map
     this.demand = byGrade(map.demand.grades);
-    this.shown = { demand: true };
+    this.badges = document.querySelectorAll("#sites td > span");
+    this.water = pathsOf(map.water);
+    this.people = new People(map, sites);
+    this.shown = { demand: true, unserved: true };
     for (const [layer, { shown }] of Object.entries(map.points)) this.shown[layer] = shown;
 
     watchGestures(this.canvas, this.view, {
@@ -35,6 +38,12 @@ class PlanMap {
     }
     byId("fit-plan").addEventListener("click", () => this.fit(map.focus));
     byId("fit-all").addEventListener("click", () => this.fit(map.whole));
+    drawViews(map, this.people, (view) => {
+      this.people.view = view;
+      this.describe(null);
+      this.showLegend();
+      this.redraw();
+    });
     this.showLegend();
     this.resize();
     new ResizeObserver(() => this.resize()).observe(this.canvas);
@@ -61,7 +70,26 @@ class PlanMap {
   }
 
   showLegend() {
-    drawLegend(this.map, this.trips, this.shown, () => this.redraw());
+    const { map, people } = this;
+    const { site: fresh, existing, rival } = map.colours;
+    this.sites.forEach((site, index) => {
+      const plain = { new: fresh, existing, rival, closed: "#ffffff" }[site.kind];
+      const isOwn = people.isBySite && (site.kind !== "closed" || people.view !== map.views[0]);
+      site.colour = isOwn && site.kind !== "rival" ? map.siteColours[index] : plain;
+      if (site.mark) Object.assign(this.badges[index].style, { background: site.colour, color: inkOn(site.colour, map.colours) });
+    });
+    drawLegend(map, this.sites, people, this.trips, this.shown, () => this.redraw());
+  }
+
+  // Goes to a crowd, and gives its reading.
+  find(crowd) {
+    const { view, map } = this;
+    view.zoom(Math.max(1, (3 * view.scaleFor(map.focus)) / view.scale));
+    view.centre(map.crowds.x[crowd], map.crowds.y[crowd]);
+    this.home = null;
+    this.redraw();
+    this.describe({ layer: "crowds", index: crowd, x: view.width / 2, y: view.height / 2 });
+    this.reveal();
   }
 
   // About the selected site, while that is in view.
@@ -162,7 +190,11 @@ class PlanMap {
   }
 
   redraw() {
-    drawLines(this.cleared(this.lines), this.view, this.map, this.demand, this.trips, this.shown);
+    const { view, map, people } = this;
+    const context = this.cleared(this.lines);
+    people.drawAreas(context, view, this.shown, this.selected);
+    drawWater(context, view, this.water, map.colours);
+    drawLines(context, view, map, this.demand, this.trips, { demand: this.shown.demand && !people.view });
     this.linesView = this.view.copy();
     this.compose();
   }
@@ -173,11 +205,19 @@ class PlanMap {
     const [width, height] = [old.width, old.height].map((side) => (side * view.scale) / old.scale);
     const [left, top] = [view.screenX(old.x) - width / 2, view.screenY(old.y) - height / 2];
     context.drawImage(this.lines, left, top, width, height);
-    if (map.streets) this.canvas.dataset.streets = drawStreets(context, view, map).join("; ");
     // Around a selected site's trips, other people's marks would be taken for its own.
-    const others = this.trips && !this.trips.arePoints ? { stayers: false, unserved: false } : {};
-    const marks = drawMarks(context, view, map, { ...this.shown, ...others });
-    this.targets = [drawSites(context, view, map, this.sites, this.selected), marks.reverse()];
+    const isAround = this.trips && !this.trips.arePoints;
+    const shown = { ...this.shown, stayers: this.shown.stayers && !isAround && !this.people.view };
+    const crowds = isAround ? [] : this.people.drawCircles(context, view, shown, this.selected);
+    const marks = drawMarks(context, view, map, shown, this.sites);
+    drawMoves(context, view, map);
+    // The scale bar and the buttons.
+    const taken = [{ x: 0, y: view.height, halfWidth: 150, halfHeight: 34 }, { x: view.width, y: 0, halfWidth: 52, halfHeight: 152 }];
+    const sites = drawSites(context, view, map, this.sites, this.selected, taken);
+    this.targets = [sites, [...crowds, ...marks].reverse()];
+    const places = drawPlaces(context, view, map, taken);
+    this.canvas.dataset.places = places.join("; ");
+    this.canvas.dataset.streets = drawStreets(context, view, map, taken, places.length).join("; ");
     byId("hidden-sites").hidden = !this.targets[0].some((site) => site.covered?.length);
     this.canvas.dataset.scaleBar = drawScaleBar(context, view, map);
   }
@@ -190,13 +230,12 @@ class PlanMap {
       const under = near.find((point) => away(point) <= point.radius);
       if (near.length) return under ?? near.reduce((a, b) => (away(b) < away(a) ? b : a));
     }
-    return null;
+    return this.people.areaAt(this.view, x, y, this.shown);
   }
 
   kindOf(site) {
-    const { newSites, siteLabel } = this.map;
-    const [label, served] = this.sites[site].facts[0];
-    return `${site < newSites ? `${siteLabel}, rank ${site + 1}` : "Existing"}. ${label}: ${served}`;
+    const { kind, facts: [[label, served]] } = this.sites[site];
+    return `${this.map.kinds[kind]}${kind === "new" ? `, rank ${site + 1}` : ""}. ${label}: ${served}`;
   }
 
   describe(target) {
@@ -205,11 +244,13 @@ class PlanMap {
     this.canvas.classList.toggle("pointing", target?.layer === "sites");
     if (!target) return;
     const { layer, index, x, y, covered = [] } = target;
-    const name = layer === "sites" ? this.sites[index].name : this.map.points[layer].names[index];
-    const kind = layer === "sites" ? this.kindOf(index) : this.map.points[layer].label;
+    const [name, kind] =
+      layer === "sites" ? [this.sites[index].name, this.kindOf(index)]
+      : layer === "crowds" ? this.people.reading(index, this.named)
+      : [this.map.points[layer].names[index], this.map.points[layer].label];
     tip.replaceChildren(html("b", {}, name ?? ""), kind);
     if (covered.length) {
-      const ranks = covered.slice(0, 8).map((site) => site + 1).join(", ");
+      const ranks = covered.slice(0, 8).map((site) => this.sites[site].mark).join(", ");
       tip.append(`. It hides ${ranks}${covered.length > 8 ? " and more" : ""}: click to see them.`);
     }
     tip.style.left = `${Math.max(0, Math.min(x + 14, this.view.width - tip.offsetWidth - 4))}px`;

@@ -3,7 +3,6 @@
 const FONT = "system-ui, sans-serif";
 const DISC = 10;
 const MOST_NAMED = 12;
-const NAME_SIZE = "600 12px";
 
 function paint(context, fillColour, strokeColour, width) {
   Object.assign(context, { fillStyle: fillColour, strokeStyle: strokeColour, lineWidth: width });
@@ -17,25 +16,59 @@ function disc(context, x, y, radius, fillColour, strokeColour, width) {
   paint(context, fillColour, strokeColour, width);
 }
 
+function line(context, x, y, toX, toY, colour, width) {
+  context.beginPath();
+  context.moveTo(x, y);
+  context.lineTo(toX, toY);
+  paint(context, colour, colour, width);
+}
+
+function cross(context, x, y, half, colour, width) {
+  for (const side of [-half, half]) line(context, x - half, y + side, x + half, y - side, colour, width);
+}
+
+// A new site is round, a facility square and a rival three-cornered. One that closes is struck out.
+function siteMark(context, x, y, radius, kind, colour, colours, text = "") {
+  const outline = [colours.ink, radius > 6 ? 1.6 : 0.7];
+  context.beginPath();
+  if (kind === "new") context.arc(x, y, radius, 0, 2 * Math.PI);
+  else if (kind !== "rival") context.rect(x - 0.9 * radius, y - 0.9 * radius, 1.8 * radius, 1.8 * radius);
+  else for (const [across, down] of [[0, -1.4], [1.2, 0.8], [-1.2, 0.8]]) context.lineTo(x + across * radius, y + down * radius);
+  context.closePath();
+  if (radius > 6) paint(context, "white", "white", 4.5);
+  paint(context, colour, ...outline);
+  if (kind === "closed") cross(context, x, y, 1.25 * radius, `${colours.closed}b0`, 2.2);
+  Object.assign(context, { fillStyle: inkOn(colour, colours), textAlign: "center", textBaseline: "middle" });
+  context.font = `bold ${text.length < 3 ? 11 : 9}px ${FONT}`;
+  if (text) context.fillText(text, x, y + 0.5);
+}
+
+function inkOn(colour, colours) {
+  const [red, green] = [1, 3].map((at) => parseInt(colour.slice(at, at + 2), 16));
+  return red + 2 * green > 430 ? colours.ink : "white";
+}
+
+function drawMoves(context, view, { moves, sites, colours }) {
+  for (const ends of moves) {
+    const [[x, y], [toX, toY]] = ends.map((site) => [view.screenX(sites.x[site]), view.screenY(sites.y[site])]);
+    const back = Math.atan2(y - toY, x - toX);
+    const at = (length, turn) => [toX + length * Math.cos(back + turn), toY + length * Math.sin(back + turn)];
+    if (Math.hypot(toX - x, toY - y) < 2 * DISC) continue;
+    for (const from of [[x, y], at(DISC + 11, 0.22), at(DISC + 11, -0.22)]) line(context, ...from, ...at(DISC + 2, 0), colours.ink, 1.8);
+  }
+}
+
 // The mark of each of the payload's `points`, from the lowest up. The legend draws them too.
 const MARKS = {
   stayers(context, x, y, size, colours) {
     context.fillStyle = colours.demand[3];
     context.fillRect(x - 2 * size, y - 2 * size, 4 * size, 4 * size);
   },
-  people(context, x, y, size, colours, radius = 5) {
-    disc(context, x, y, radius, `${colours.demand[3]}77`, "white", 0.5);
-  },
   candidates(context, x, y, size, colours) {
     disc(context, x, y, 2.8 * size, "white", colours.candidate, 1.2 * size);
   },
   excluded(context, x, y, size, colours) {
-    context.beginPath();
-    for (const side of [-4 * size, 4 * size]) {
-      context.moveTo(x - 4 * size, y + side);
-      context.lineTo(x + 4 * size, y - side);
-    }
-    paint(context, colours.ink, colours.ink, 1.8);
+    cross(context, x, y, 4 * size, colours.ink, 1.8);
   },
   rivals(context, x, y, size, colours) {
     context.beginPath();
@@ -45,14 +78,8 @@ const MARKS = {
     context.closePath();
     paint(context, colours.rival, "white", 0.8 * size);
   },
-  existing(context, x, y, size, colours, radius = 5) {
-    const half = radius || 3 * size;
-    context.beginPath();
-    context.rect(x - half, y - half, 2 * half, 2 * half);
-    paint(context, ...(radius ? [colours.existing, "white"] : ["white", colours.existing]), 0.9);
-  },
-  unserved(context, x, y, size, colours, radius = 5) {
-    disc(context, x, y, radius, `${colours.unserved}55`, colours.unserved, 0.7);
+  existing(context, x, y, size, colours, radius = 5, { kind, colour } = { colour: colours.existing }) {
+    siteMark(context, x, y, radius || 3 * size, kind, radius ? colour : "#ffffff", colours);
   },
 };
 
@@ -67,14 +94,14 @@ function placed(view, layer, { x, y }) {
 }
 
 // Returns what was drawn, for pointing at.
-function drawMarks(context, view, map, shown) {
+function drawMarks(context, view, map, shown, sites) {
   return Object.entries(MARKS).flatMap(([layer, mark]) => {
     const points = shown[layer] ? placed(view, layer, map.points[layer]) : [];
     const size = points.length > 120 ? 0.65 : 1;
     const { radii } = map.points[layer];
     for (const point of points) {
       if (radii) point.radius = radii[point.index] / map.radiusSteps;
-      mark(context, point.x, point.y, size, map.colours, point.radius);
+      mark(context, point.x, point.y, size, map.colours, point.radius, sites[map.newSites + point.index]);
     }
     // An existing facility is selected like a chosen site, and is numbered after them.
     const asSite = (point) => ({ ...point, layer: "sites", index: map.newSites + point.index });
@@ -82,66 +109,39 @@ function drawMarks(context, view, map, shown) {
   });
 }
 
-// A site gets its number unless that would cover a better site's. Returns them, topmost first.
-function drawSites(context, view, map, sites, selected) {
-  const { site: colour, ink } = map.colours;
-  const isDrawn = ({ index }) => index < map.newSites || index === selected;
-  const points = placed(view, "sites", map.sites).filter(isDrawn);
+// A site gets its mark unless that would cover a better site's. Returns them, topmost first.
+function drawSites(context, view, map, sites, selected, taken) {
+  const { colours } = map;
+  const points = placed(view, "sites", map.sites).filter(({ index }) => sites[index].mark || index === selected);
   points.sort((a, b) => (b.index === selected) - (a.index === selected));
-  const [numbered, plain] = [[], []];
+  const [marked, plain] = [[], []];
   // Many numbers would bury the selected site's trips.
-  const lastRank = points[0]?.index === selected && points.length > MOST_NAMED ? -1 : 998;
+  const longest = points[0]?.index === selected && points.length > MOST_NAMED ? 0 : 3;
   for (const point of points) {
     const covers = (other) => Math.hypot(other.x - point.x, other.y - point.y) < 2 * DISC;
-    const hasRoom = point.index <= lastRank && !numbered.some(covers);
-    (hasRoom || point.index === selected ? numbered : plain).push(point);
+    const hasRoom = sites[point.index].mark.length <= longest && !marked.some(covers);
+    (hasRoom || point.index === selected ? marked : plain).push(point);
   }
-  for (const { x, y } of plain) disc(context, x, y, 4.5, colour, "white", 1);
-  const taken = numbered.map(({ x, y }) => ({ x, y, halfWidth: DISC, halfHeight: DISC }));
-  for (const point of numbered) {
-    if (point.index !== selected && points.length > MOST_NAMED) continue;
-    nameSite(context, view, map.colours, point, sites[point.index].name, taken, point.index === selected);
+  for (const { index, x, y } of plain) siteMark(context, x, y, 4.5, sites[index].kind, sites[index].colour, colours);
+  taken.push(...marked.map(({ x, y }) => ({ x, y, halfWidth: DISC, halfHeight: DISC })));
+  for (const { index, x, y } of marked.toReversed()) {
+    const { kind, colour, mark } = sites[index];
+    const [radius, fill] = index === selected ? [DISC + 3, colours.ink] : [DISC - 1, colour];
+    siteMark(context, x, y, radius, kind, fill, colours, mark);
   }
-  for (const { index, x, y } of numbered.toReversed()) {
-    const radius = index === selected ? DISC + 3 : DISC;
-    disc(context, x, y, radius, index === selected ? ink : colour, "white", 1.5);
-    Object.assign(context, { fillStyle: "white", textAlign: "center" });
-    context.font = `bold ${index < 99 ? 11 : 9}px ${FONT}`;
-    context.fillText(index < map.newSites ? index + 1 : "■", x, y + 0.5);
-  }
-  for (const site of numbered) {
+  for (const site of marked) {
     const { index, x, y } = site;
     const beneath = plain.filter((point) => Math.hypot(point.x - x, point.y - y) < DISC);
     const shift = index === selected ? DISC + 2 : DISC - 1;
     Object.assign(site, { covered: beneath.map((point) => point.index), radius: DISC });
-    if (beneath.length) coverBadge(context, x + shift, y + shift, beneath.length, map.colours);
+    if (beneath.length) coverBadge(context, x + shift, y + shift, beneath.length, colours);
   }
-  return [...numbered, ...plain];
-}
-
-// At the first place round its disc that is clear of the boxes in `taken`, which it then joins.
-// With no such place, only the selected site is named.
-function nameSite(context, view, colours, { x, y }, name, taken, isSelected) {
-  const short = name.length > 24 ? `${name.slice(0, 23)}…` : name;
-  Object.assign(context, { font: `${NAME_SIZE} ${FONT}`, textAlign: "center", textBaseline: "middle" });
-  const [halfWidth, halfHeight] = [context.measureText(short).width / 2, 7];
-  const sides = [[1, -1], [-1, -1], [1, 1], [-1, 1], [0, -1.7], [0, 1.7]];
-  const middle = Math.max(halfWidth + 2, Math.min(x, view.width - halfWidth - 2));
-  const places = sides.map(([across, down]) => ({
-    x: across ? x + across * (DISC + 4 + halfWidth) : middle,
-    y: y + down * (DISC + 2),
-    halfWidth,
-    halfHeight,
-  }));
-  const inView = places.filter((box) =>
-    Math.min(box.x, view.width - box.x) >= halfWidth && Math.min(box.y, view.height - box.y) >= halfHeight);
-  const isClear = (box) => taken.every((other) =>
-    Math.abs(box.x - other.x) >= halfWidth + other.halfWidth ||
-    Math.abs(box.y - other.y) >= halfHeight + other.halfHeight);
-  const box = inView.find(isClear) ?? (isSelected ? inView[0] ?? places[0] : null);
-  if (!box) return;
-  taken.push(box);
-  haloText(context, short, box.x, box.y, colours);
+  // Where the map has places, the facilities' names would crowd those out.
+  const isNamed = ({ index }) => points.length <= MOST_NAMED && (!map.places || (index < map.newSites && view.width > 500));
+  for (const point of marked.filter((each) => each.index === selected || isNamed(each))) {
+    label(context, view, colours, point, sites[point.index].short, NAME_SIZE, AROUND_A_SITE, taken);
+  }
+  return [...marked, ...plain];
 }
 
 function coverBadge(context, x, y, count, colours) {
@@ -149,16 +149,9 @@ function coverBadge(context, x, y, count, colours) {
   const width = context.measureText(`+${count}`).width + 4;
   context.beginPath();
   context.roundRect(x - width / 2, y - 5, width, 10, 5);
-  paint(context, "white", colours.site, 1);
-  context.fillStyle = colours.site;
+  paint(context, "white", colours.ink, 1);
+  context.fillStyle = colours.ink;
   context.fillText(`+${count}`, x, y + 0.5);
-}
-
-function haloText(context, text, x, y, colours, size = NAME_SIZE) {
-  Object.assign(context, { font: `${size} ${FONT}`, lineJoin: "round", lineWidth: 4 });
-  Object.assign(context, { strokeStyle: colours.ground, fillStyle: colours.ink });
-  context.strokeText(text, x, y);
-  context.fillText(text, x, y);
 }
 
 // It is part of the canvas, so that it stays true when a printer scales the map.
@@ -174,7 +167,6 @@ function drawScaleBar(context, view, map) {
     Object.assign(context, { strokeStyle, lineWidth }).stroke();
   }
   const label = metres >= 1000 ? `${grouped(metres / 1000)} km` : `${+metres.toPrecision(1)} m`;
-  Object.assign(context, { textAlign: "center", textBaseline: "middle" });
   haloText(context, label, (left + right) / 2, y - 11, map.colours);
   return label;
 }

@@ -12,7 +12,8 @@ class SiteTable {
     for (const { cells } of this.rows) {
       for (const cell of cells) cell.dataset.heading = heads[cell.cellIndex];
     }
-    this.show(null);
+    this.arrange();
+    byId("only")?.addEventListener("change", () => this.arrange());
     for (const head of this.table.tHead.rows[0].cells) {
       head.addEventListener("click", () => this.sort(head));
     }
@@ -23,12 +24,26 @@ class SiteTable {
       this.focus(row.dataset.site);
     });
     this.body.addEventListener("keydown", (event) => {
-      const row = event.target.closest("tr")[ROW_KEYS[event.key]];
+      let row = event.target.closest("tr");
+      do row = row[ROW_KEYS[event.key]];
+      while (row?.hidden);
       if (!row) return;
       event.preventDefault();
       select(Number(row.dataset.site));
       row.querySelector("button").focus();
     });
+  }
+
+  // Hides the kinds that are not asked for. Print has room only for the first existing facilities.
+  arrange() {
+    const [only, holder] = [byId("only")?.value, this.table.parentElement];
+    let room = Number(holder.dataset.mostPrinted);
+    for (const row of this.body.rows) {
+      row.hidden = Boolean(only) && !row.classList.contains(only);
+      row.classList.toggle("unprinted", !row.hidden && row.matches(".existing, .rival") && room-- <= 0);
+    }
+    this.show(this.selected ?? null);
+    holder.scrollTop = 0;
   }
 
   focus(site) {
@@ -49,7 +64,7 @@ class SiteTable {
   // Tab stops at one row only, so that a long table is quick to pass.
   show(site) {
     this.selected = site;
-    const stop = this.rows[site] ?? this.body.rows[0];
+    const stop = this.rows[site]?.hidden === false ? this.rows[site] : this.body.querySelector("tr:not([hidden])");
     this.rows.forEach((row, index) => {
       const control = row.querySelector("button");
       row.classList.toggle("selected", index === site);
@@ -76,9 +91,10 @@ class SiteTable {
         ? names.compare(a.firstChild.textContent, b.firstChild.textContent)
         : a.dataset.order - b.dataset.order;
     const sign = rises ? 1 : -1;
-    const rows = this.rows.toSorted((a, b) => sign * compare(a.cells[column], b.cells[column]));
+    const isBlank = (cell) => column !== SITE_COLUMN && !("order" in cell.dataset);
+    const order = (a, b) => isBlank(a) - isBlank(b) || sign * compare(a, b) || 0;
+    const rows = this.rows.toSorted((a, b) => order(a.cells[column], b.cells[column]));
     for (const row of rows) this.body.append(row);
-    this.show(this.selected);
-    this.table.parentElement.scrollTop = 0;
+    this.arrange();
   }
 }
