@@ -16,7 +16,7 @@ import numpy as np
 import pytest
 
 import mitlp_opt as mo
-from mitlp_opt.results.layers import COLOURS, TRIP_COLOURS
+from mitlp_opt.results.layers import TRIP_COLOURS
 from mitlp_opt.results.report import payload
 from tests.results.towns import HOSTILE, fig1_with, high_street, hostile_result, values, with_bays
 
@@ -102,6 +102,12 @@ def colour_at(page, x, y):
     return page.locator("#map").evaluate(COLOUR_AT, list(pixel_of(page, x, y).values()))
 
 
+def is_grey(colour):
+    """A plain road, which need not fill its pixel, and is well darker than the ground."""
+    parts = bytes.fromhex(colour[1:])
+    return max(parts) - min(parts) < 12 and max(parts) < 0xC8
+
+
 def texts(page, selector):
     return page.locator(selector).all_text_contents()
 
@@ -117,7 +123,7 @@ def test_selecting_a_site_on_the_map_shows_its_trips_facts_and_day(opened, fig1)
     assert "Most at once: 3" in page.inner_text("#site-day h3")
     # u2 goes east from l4. The road west of l2 carries only customers of l2.
     assert colour_at(page, 2750, 500) in TRIP_COLOURS
-    assert colour_at(page, 750, 500) == COLOURS["road"]
+    assert is_grey(colour_at(page, 750, 500))
     page.keyboard.press("Escape")
     assert not page.is_visible("#customers") and colour_at(page, 2750, 500) not in TRIP_COLOURS
 
@@ -169,7 +175,7 @@ def test_an_openstreetmap_id_stays_on_one_line_and_every_column_fits(opened):
     city = fig1_with(sites=[site | {"cost": 18_000} for site in sites])
     page = opened(mo.solve(city, 2, budget=50_000), width=1280)
     assert page.locator("#site-card .scroll").evaluate("it => it.scrollWidth <= it.clientWidth")
-    assert f"Road nodes{mo.check(city).sizes['nodes']}" in page.text_content("#settings")
+    assert f"Points on the roads{mo.check(city).sizes['nodes']}" in page.text_content("#settings")
     heights = {it.bounding_box()["height"] for it in page.locator("#sites tbody th button").all()}
     assert len(heights) == 1
 
@@ -307,7 +313,7 @@ def test_the_roads_legend_counts_only_the_share_that_is_demand(opened):
     result = mo.solve(city, 1, goal="coverage", within=5000, share=0.03)
     assert (result.customers, result.served) == (30, 4)  # the site is full
     page = opened(result)
-    assert page.text_content("#legend").endswith("along the road:30")
+    assert page.text_content("#legend div").endswith("along the road:30")
     page.press("#map", "n")
     assert re.search(r"trips:4(?![\d,])", page.text_content("#legend"))
 
@@ -328,7 +334,7 @@ def test_the_table_downloads_with_its_names_as_text(opened):
     with page.expect_download() as download:
         page.get_by_role("link", name="Download CSV").click()
     rows = list(csv.DictReader(io.StringIO(download.value.path().read_text("utf-8-sig"))))
-    assert download.value.suggested_filename == "sites.csv"
+    assert re.fullmatch(r"[\w-]+-paper-4-new-sites\.csv", download.value.suggested_filename)
     assert {row["id"] for row in rows} == {*HOSTILE[:3], "'=1+1"}
     assert rows[0]["rank"] == "1" and {"served", "peak", "x", "y"} < set(rows[0])
 
@@ -352,7 +358,7 @@ def test_the_first_screen_gives_the_gain_the_unserved_and_the_proof(opened):
     assert page.inner_text("#lead") == "This plan gains 30 people within 400 metres."
     assert page.inner_text("#change dd").startswith("40 \N{RIGHTWARDS ARROW} 70")
     assert page.inner_text("#unserved dd") == "7\nout of reach"
-    assert texts(page, ".caution") == ["Site 2 serves nobody."]
+    assert texts(page, ".caution") == ["Site 2 (Depot) serves nobody."]
     for part in ("#lead", "#unserved", "#verdict"):
         sync_api.expect(page.locator(part)).to_be_in_viewport(ratio=1)
     assert texts(page, ".flag") == ["serves nobody", "existing"]
@@ -385,7 +391,7 @@ def test_bays_show_both_figures_the_hours_and_each_sites_limit_on_a_phone(opened
     )
     assert figures["Not served, at best"] == "3730 find no free bay, 7 out of reach"
     assert texts(page, ".away") == ["08:00\N{EN DASH}09:00: 20", "09:00\N{EN DASH}10:00: 10"]
-    assert texts(page, "#sites tbody tr:first-child td")[1:5] == ["20", "20", "10", "20"]
+    assert texts(page, "#sites tbody tr:first-child td")[1:6] == ["20", "\N{EN DASH}", "20", "10", "20"]
     page.press("#map", "n")
     assert texts(page, ".limit-text") == ["Limit: 40 bays", "Limit: 20 bays"]
     assert page.evaluate("document.documentElement.scrollWidth") == 380

@@ -171,8 +171,8 @@ def test_no_output_changes_with_where_one_unserved_person_lives(tmp_path, make):
 def test_fractions_of_people_add_up_to_five_before_they_are_drawn(tmp_path, counts, share, drawn):
     points = [(3, 30, "09:00"), *((6, count, "10:00") for count in counts)]
     result = mo.solve(high_street(points), share=share)
-    layer = payload_of(written(result, tmp_path / "a.html"))["map"]["points"]["unserved"]
-    assert layer["x"]["length"] == drawn
+    layer = payload_of(written(result, tmp_path / "a.html"))["map"]["crowds"]
+    assert layer["x"]["length"] - layer["served"] == drawn
 
 
 def test_the_hour_of_a_few_who_are_turned_away_is_withheld(tmp_path):

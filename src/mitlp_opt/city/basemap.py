@@ -7,7 +7,7 @@ import numpy as np
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Texts, offsets
 
 # As OpenStreetMap calls them, the most important first.
-PLACE_KINDS = ("city", "town", "suburb", "village", "quarter", "hamlet", "neighbourhood")
+PLACE_KINDS = ("city", "town", "suburb", "village", "quarter", "hamlet")
 # In the order in which they are drawn. The first two are areas, and the others lines.
 WATER_KINDS = ("lake", "island", "river", "stream")
 _FINEST_GRID = 2**17  # squares across all the outlines

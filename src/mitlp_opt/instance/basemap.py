@@ -15,7 +15,7 @@ from mitlp_opt.tables.ids import read_labels
 from mitlp_opt.tables.numbers import read_numbers
 from mitlp_opt.tables.table import Table, header_key
 
-_NEAR = 3000.0  # metres; a site that is farther from every place has no locality
+_NEAR = 5000.0  # metres; a site that is farther from every place has no locality
 
 
 def read_basemap(table: Table, frame: Frame) -> Basemap | None:

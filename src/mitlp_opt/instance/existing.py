@@ -48,11 +48,10 @@ def serving(data: InstanceData, category: Category | None) -> Serving:
     warning = Finding(
         "facilities_off_the_roads",
         "facilities: {rows} over {metres:g} m from any road cannot serve: {names}.",
-        "Existing facilities that are left out, being far from any road: {number:,}.",
+        "Existing facilities that are left out, being far from any road: {names}.",
         rows=counted(int(far.sum()), "row"),
-        number=int(far.sum()),
         metres=max_snap,
-        private={"names": names},
+        names=names,
     )
     return Serving(rows[~far], (warning,))
 

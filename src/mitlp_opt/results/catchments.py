@@ -11,7 +11,7 @@ from mitlp_opt.core.arrays import Counts, Floats
 from mitlp_opt.core.figures import plain_number
 from mitlp_opt.instance.shapes import on_the_plane
 from mitlp_opt.results.facts import Summary
-from mitlp_opt.results.privacy import Crowds, are_enough, people_behind, shown_crowds
+from mitlp_opt.results.privacy import Crowds, are_enough, people_behind, shared_journeys, shown_crowds
 from mitlp_opt.results.scene import Journeys, Scene
 
 # Okabe and Ito's, which readers with any common colour blindness can tell apart.
@@ -19,6 +19,7 @@ SITE_COLOURS = ("#e69f00", "#0072b2", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"
 # From little to much. They darken steadily, so they can be read without their hue.
 BAND_COLOURS = ("#fdf3a6", "#b5e0a0", "#62bfb5", "#3388bd", "#333d96")
 NOT_SERVED = -1
+WITHHELD, _WITHHELD_COLOUR = "withheld", "#cfd4d9"
 _OUTLYING = 0.01  # of the people; the last band takes them in, however far they travel
 _WIDTHS = (1, 1.5, 2, 3, 4, 5, 6, 8, 10)
 _TODAYS_BORDER = 1e-3  # what it counts, beside one of the plan's
@@ -31,7 +32,8 @@ class Bands(NamedTuple):
     labels: list[str]
 
     def of(self, travel: Floats) -> Counts:
-        return np.searchsorted(self.ends, travel.round(9))
+        """Travel that is withheld is in one more band, after the last."""
+        return np.searchsorted(self.ends, travel.round(9)) + np.isnan(travel)
 
 
 class View(NamedTuple):
@@ -62,7 +64,7 @@ def demand_polygons(scene: Scene) -> Any:
 
 def site_colours(summary: Summary, scene: Scene) -> list[str]:
     """For each of the scene's `listed` sites. Neighbouring catchments differ, today's too."""
-    import networkx as nx
+    import networkx as nx  # type: ignore[import-untyped]
 
     graph = nx.empty_graph(len(scene.listed))
     if len(scene.listed) > len(SITE_COLOURS) and scene.data.sites.xy is not None:
@@ -115,9 +117,9 @@ def main_sites(scene: Scene, crowds: Crowds, journeys: Journeys) -> Counts:
 def travel_bands(summary: Summary, scene: Scene) -> Bands | None:
     """Of one round width, for the plan and today alike. None if there is no travel to show."""
     tops = []
-    for journeys in filter(None, (scene.journeys, scene.today)):
-        if summary.goal.is_by_travel and len(journeys.travel):
-            falling = np.argsort(-journeys.travel)
+    for journeys in filter(None, shared_journeys(summary, scene)):
+        if summary.goal.is_by_travel and (told := np.isfinite(journeys.travel).sum()):
+            falling = np.argsort(-journeys.travel)[:told]
             customer, count = journeys.customer[falling], journeys.count[falling]
             beyond = people_behind(summary, scene, customer, count).cumsum()
             is_bulk = are_enough(beyond, summary.least_people) & (beyond >= _OUTLYING * beyond[-1])
@@ -127,10 +129,14 @@ def travel_bands(summary: Summary, scene: Scene) -> Bands | None:
     least = top / len(BAND_COLOURS)
     power = 10 ** math.floor(math.log10(least))
     width = min(it * power for it in _WIDTHS if it * power >= least * (1 - 1e-9))
-    ends = (width * np.arange(1, max(2, math.ceil(top / width - 1e-9)))).round(9)
+    ends = (width * np.arange(1, math.ceil(top / width - 1e-9))).round(9)
     texts = [*map(plain_number, ends.tolist())]
+    is_limited = (within := summary.query.within) is not None and within <= ends[-1] + width
+    last = (
+        f"{texts[-1]}\N{EN DASH}{plain_number(within or 0)}" if is_limited else f"over {texts[-1]}"
+    )
     between = map("{}\N{EN DASH}{}".format, texts, texts[1:])
-    return Bands(ends, [f"up to {texts[0]}", *between, f"over {texts[-1]}"])
+    return Bands(ends, [f"up to {texts[0]}", *between, last])
 
 
 def make_views(
@@ -139,9 +145,9 @@ def make_views(
     """The first is that of the plan's catchments. Their crowds are `people`, then `unserved`."""
     if summary.objective is None or not len(people.xy) + len(unserved.xy):
         return []
-    today = None if summary.is_assessment else scene.today
+    plan, today = shared_journeys(summary, scene)
     bands, nobody = travel_bands(summary, scene), np.full(len(unserved.xy), NOT_SERVED)
-    site, travel = _kinds(summary, scene, people, scene.journeys, bands)
+    site, travel = _kinds(summary, scene, people, plan, bands)
     kinds = {" with the plan" * bool(today): (np.append(site, nobody), np.append(travel, nobody))}
     if today:
         both = [
@@ -152,10 +158,10 @@ def make_views(
     if bands:
         noun, unit = "Detour" if scene.has_trips else "Travel", summary.measure or ""
         steps = np.linspace(0, len(BAND_COLOURS) - 1, len(bands.labels)).round().astype(int)
-        shades = [BAND_COLOURS[it] for it in steps]
-        views += [
-            View(noun + when, it[1], shades, bands.labels, unit) for when, it in kinds.items()
-        ]
+        shades = [*(BAND_COLOURS[it] for it in steps), _WITHHELD_COLOUR]
+        for when, (_, band) in kinds.items():
+            labels = bands.labels + [WITHHELD] * (len(bands.labels) in band)
+            views.append(View(noun + when, band, shades, labels, unit))
     return views
 
 

@@ -21,7 +21,7 @@ from mitlp_opt.results.catchments import View, demand_polygons, make_views, site
 from mitlp_opt.results.facts import Summary
 from mitlp_opt.results.privacy import Crowds, are_enough, are_named, shown_crowds, shown_places
 from mitlp_opt.results.scene import Scene
-from mitlp_opt.results.words import clipped, site_marks, site_name
+from mitlp_opt.results.words import clipped, site_marks
 from mitlp_opt.tables.table import cell_text, header_key
 
 GRADES = 5
@@ -298,15 +298,14 @@ def _places(scene: Scene, *layers: Crowds) -> PlaceLabels | None:
 def customer_names(scene: Scene, customer: Counts) -> list[str]:
     """Each one's `name`, or else its id with its locality. Only for those that `are_named`."""
     customers, city = scene.data.customers, scene.city
-    rows = [{"id": it} for it in customers.ids[customer]]
+    nearest = names = [None] * len(customer)
     if city and city.basemap and (xy := scene.customer_xy) is not None:
         nearest = localities(city.basemap.places, xy[customer]).to_pylist()
-        rows = [row | {"locality": it} for row, it in zip(rows, nearest, strict=True)]
-    given = next((it for key, it in customers.others.items() if header_key(key) == "name"), None)
-    names = [None] * len(rows) if given is None else given.take(customer).to_pylist()
+    for header, cells in customers.others.items():
+        names = cells.take(customer).to_pylist() if header_key(header) == "name" else names
     return [
-        clipped(cell_text(name) or site_name(row), 80)
-        for name, row in zip(names, rows, strict=True)
+        clipped(cell_text(name) or own + f", {near}" * bool(near and near not in own), 80)
+        for name, own, near in zip(names, customers.ids[customer], nearest, strict=True)
     ]
 
 

@@ -49,7 +49,7 @@ _MOST_JOINED = 300  # crowds; lines from more would hide the map
 _SHAPES = {"new": "o", "existing": "s", "rival": "^", "closed": "s"}
 _AROUND = (0, -11), (0, 11), (1, 0), (-1, 0), (0, -20), (0, 20)  # a side, and points upwards
 _POINTS_A_PIXEL = 0.75
-_CENTRED: dict[str, Any] = {"ha": "center", "va": "center_baseline", "weight": "bold"}
+_ON_A_MARK: dict[str, Any] = dict(ha="center", va="center_baseline", weight="bold", zorder=3.5)
 # Lengths are inches from the lower left corner.
 _WIDTH, _HEIGHT, MARGIN, KEY_WIDTH = 12.0, 8.6, 0.35, 3.3
 KEY_LEFT = _WIDTH - MARGIN - KEY_WIDTH
@@ -148,7 +148,7 @@ def _draw_map(
         if len(xy)
     }
     sites, taken = _draw_sites(axes, layers, summary, _site_fills(summary, scene, layers), scale)
-    write_names(axes, layers, view, scale, taken)
+    write_names(axes, layers, view, scale, np.concatenate([taken, layers.unserved.xy[:50]]))
     draw_scale_bar(axes, view, scale)
     return sites | people | others | lines
 
@@ -190,11 +190,9 @@ def _draw_people(axes: Axes, layers: Layers, summary: Summary, scene: Scene) -> 
         ends = np.stack([xy[joined], sites[kind[joined]]], axis=1)
         axes.add_collection(LineCollection([*ends], colors=fill[joined], lw=0.9, zorder=2), False)
     width, crossed = 2 * _POINTS_A_PIXEL * radii, shown[is_left_out[shown] & (radii[shown] > 3)]
-    edge: dict[str, Any] = {"ec": COLOURS["ink"] + "70", "lw": np.minimum(0.4, width[shown] / 16)}
-    axes.scatter(*xy[shown].T, width[shown] ** 2, fill[shown].tolist(), zorder=2.5, **edge)
-    axes.scatter(
-        *xy[crossed].T, (0.42 * width[crossed]) ** 2, "white", marker="x", lw=0.9, zorder=2.6
-    )
+    edge = COLOURS["ink"] + "70"
+    _scatter(axes, xy, width, fill, shown, ec=edge, lw=np.minimum(0.4, width[shown] / 16), zorder=2.5)
+    _scatter(axes, xy, 0.42 * width, np.full(len(xy), "w"), crossed, marker="x", lw=0.9, zorder=2.6)
     key = {served: colours[0]} if len(layers.people.xy) and not scene.has_trips else {}
     key |= {left_out: COLOURS["unserved"]} if is_left_out.any() else {}
     return {label: Line2D([], [], ls="", marker="o", ms=7, c=it) for label, it in key.items()}
@@ -209,50 +207,58 @@ def _draw_sites(
     kinds, marks = (
         np.array(it[: len(xy)], str) for it in (site_kinds(summary), words.site_marks(summary))
     )
-    marked: list[int] = []
-    for site in np.flatnonzero(marks != "")[:_MOST_NUMBERED].tolist():
-        if (np.hypot(*(xy[marked] - xy[site]).T) * scale >= _DISC).all():
-            marked.append(site)
+    is_sized = marks == ""
+    marked, hidden = _write_marks(axes, xy, marks.tolist(), fills, scale)
     width, fill = np.full(len(xy), 7.0), np.array(fills[: len(xy)], str)
-    load, is_sized = load_radii(summary)[: len(layers.existing)], marks == ""
+    load = load_radii(summary)[: len(layers.existing)]
     width[is_sized], width[marked] = np.where(load > 0, 2 * _POINTS_A_PIXEL * load, 3), _DISC - 1
     fill[is_sized] = np.where(load > 0, fill[is_sized], "#ffffff")
     key: dict[str, Artist] = {}
     for kind in dict.fromkeys(kinds.tolist()):
         of, shape = np.flatnonzero(kinds == kind), _SHAPES[kind]
-        for group, order in ((np.setdiff1d(of, marked), 2.9), (np.intersect1d(of, marked), 3)):
-            outline: dict[str, Any] = {"ec": ink, "lw": 1.1 if order == 3 else 0.3, "zorder": order}
-            axes.scatter(
-                *xy[group].T, width[group] ** 2, fill[group].tolist(), marker=shape, **outline
-            )
-        label = kind_labels(summary)[kind] + ", sized by its load; hollow if idle" * bool(
-            is_sized[of[0]]
-        )
-        colour = fills[of[0]] if len({fills[it] for it in of}) == 1 else "white"
+        for group, line in ((np.setdiff1d(of, marked), 0.3), (np.intersect1d(of, marked), 1.1)):
+            _scatter(axes, xy, width, fill, group, marker=shape, ec=ink, lw=line, zorder=2.8 + line / 5)
+        sized = ", sized by its load; hollow if idle" if is_sized[of[0]] else ""
+        label, own = kind_labels(summary)[kind] + sized, {fills[it] for it in of.tolist()}
+        colour = own.pop() if len(own) == 1 else "white"
         key[label] = Line2D([], [], ls="", marker=shape, ms=7, mfc=colour, mec=ink)
         if kind == "closed":
-            key[label] = mark(axes, xy[of], "x", _DISC, mec=COLOURS["closed"] + "b0", mew=1.6)
+            key[label] = mark(axes, xy[of], "x", _DISC, mec=COLOURS["closed"] + "b0", mew=1.6, zorder=3.1)
     for old, new in layers.moves:
         arrow = {"arrowstyle": "-|>", "color": ink, "shrinkA": 8, "shrinkB": 8}
         axes.annotate("", tuple(xy[new]), tuple(xy[old]), arrowprops=arrow, zorder=2.9)
         key["Moves"] = Line2D([], [], ls="", marker=r"$\rightarrow$", ms=10, c=ink)
+    if hidden:
+        key["Sites hidden under a mark"] = Line2D([], [], ls="", marker="+", ms=5, c=ink)
+    return key, xy[marked]
+
+
+def number_sites(axes: Axes, sites: Floats, scale: float) -> None:
+    ranks, colour = [*map(str, range(1, len(sites) + 1))], COLOURS["site"]
+    marked, _ = _write_marks(axes, sites, ranks, [colour] * len(sites), scale)
+    mark(axes, sites[marked], "o", _DISC, mfc=colour, mew=1)
+
+
+def _write_marks(
+    axes: Axes, xy: Floats, marks: Sequence[str], fills: Sequence[str], scale: float
+) -> tuple[list[int], int]:
+    """Wherever one would not cover a better site's. Returns those sites, and how many they hide."""
+    listed, marked, hidden, ink = np.flatnonzero(np.array(marks, str) != ""), list[int](), 0, COLOURS["ink"]
+    for site in listed[:_MOST_NUMBERED].tolist():
+        if (np.hypot(*(xy[marked] - xy[site]).T) * scale >= _DISC).all():
+            marked.append(site)
     badge = {"boxstyle": "round,pad=0.15", "fc": "white", "ec": ink, "lw": 0.6}
     for site in marked:
         (x, y), shift, size = xy[site], 0.45 * _DISC / scale, 7.5 if len(marks[site]) < 3 else 5.5
-        axes.text(x, y, marks[site], size=size, c=_ink_on(fills[site]), zorder=3.5, **_CENTRED)
-        if beneath := int((np.hypot(*(xy[~is_sized] - (x, y)).T) * scale < _DISC / 2).sum()) - 1:
-            axes.text(
-                x + shift,
-                y - shift,
-                f"+{beneath}",
-                size=5,
-                c=ink,
-                bbox=badge,
-                zorder=3.5,
-                **_CENTRED,
-            )
-            key["Sites hidden under a mark"] = Line2D([], [], ls="", marker="+", ms=5, c=ink)
-    return key, xy[marked]
+        axes.text(x, y, marks[site], size=size, c=_ink_on(fills[site]), **_ON_A_MARK)
+        if beneath := int((np.hypot(*(xy[listed] - (x, y)).T) * scale < _DISC / 2).sum()) - 1:
+            axes.text(x + shift, y - shift, f"+{beneath}", size=5, c=ink, bbox=badge, **_ON_A_MARK)
+            hidden += beneath
+    return marked, hidden
+
+
+def _scatter(axes: Axes, xy: Floats, width: Floats, fill: Any, rows: Counts, **style: Any) -> None:
+    axes.scatter(xy[rows, 0], xy[rows, 1], width[rows] ** 2, fill[rows].tolist(), **style)
 
 
 def _ink_on(colour: str) -> str:
@@ -261,7 +267,7 @@ def _ink_on(colour: str) -> str:
 
 
 def write_names(axes: Axes, layers: Layers, view: Floats, scale: float, taken: Floats) -> None:
-    """Places, and then main streets, where a name covers no other and none of the points `taken`."""
+    """Places, and then main streets, where a name covers no other and no point that is `taken`."""
     style: dict[str, Any] = {"ha": "center", "va": "center", "rotation_mode": "anchor"}
     style |= {"parse_math": False, "usetex": False, "clip_on": True, "zorder": 3.2}
     style["path_effects"] = [withStroke(linewidth=2, foreground=COLOURS["ground"] + "d0")]
@@ -286,7 +292,11 @@ def write_names(axes: Axes, layers: Layers, view: Floats, scale: float, taken: F
         assert places is not None
         name = words.clipped(places.names[place], 32)
         size, weight = (9, "bold") if places.is_town[place] else (7.5, "normal")
-        shifts = np.array(_AROUND) * (12 + 0.3 * len(name) * size, 1) / scale
+        shifts = (
+            np.array(_AROUND[: 6 if places.is_town[place] else 4])
+            * (12 + 0.3 * len(name) * size, 1)
+            / scale
+        )
         written += written < _MOST_PLACES and any(
             write(name, places.xy[place] + it, size, c=COLOURS["ink"], weight=weight)
             for it in shifts
@@ -410,7 +420,7 @@ def _list_sites(
         site, none = rows[at], "closes" if kinds[at] == "closed" else "nobody"
         beside = quantity(site[other]) if has_other and site.get(other) is not None else ""
         served = quantity(site["served"]) if site["served"] else none
-        lines.append((marks[at], words.site_name(site, 30 if has_other else 38), beside, served))
+        lines.append((marks[at], words.site_name(site, 33 if has_other else 42), beside, served))
     if len(shown) < len(listed):
         lines.append(("", f"and {len(listed) - len(shown):,} more", "", ""))
     for line, (place, name, beside, served) in enumerate(lines):

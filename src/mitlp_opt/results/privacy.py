@@ -13,7 +13,7 @@ from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask
 from mitlp_opt.core.defaults import LEAST_PEOPLE
 from mitlp_opt.instance.data import Amounts
 from mitlp_opt.results.facts import Summary
-from mitlp_opt.results.scene import Scene
+from mitlp_opt.results.scene import Journeys, Scene
 
 CELL_METRES = 250.0
 NAMED_PEOPLE = 50
@@ -62,6 +62,19 @@ def withheld_sites(served: Sequence[float], new: int, least: int) -> list[bool]:
             if people and served[site] and not withheld[site] and not are_enough(people, least):
                 withheld[site], people = True, people + served[site]
     return withheld
+
+
+def shared_journeys(summary: Summary, scene: Scene) -> tuple[Journeys, Journeys | None]:
+    """The plan's, and today's if those may differ. Travel to a site that withholds it is NaN."""
+
+    def shared(rows: Journeys) -> Journeys:
+        site = scene.place_in_list[rows.site]
+        served = np.bincount(site, rows.count, len(scene.listed)).tolist()
+        withheld = np.array(withheld_sites(served, len(scene.sites), summary.least_people), bool)
+        return rows._replace(travel=np.where(withheld[site], np.nan, rows.travel))
+
+    today = None if summary.is_assessment else scene.today
+    return shared(scene.journeys), today and shared(today)
 
 
 def people_behind(summary: Summary, scene: Scene, customer: Indices, count: Amounts) -> Floats:

@@ -16,7 +16,9 @@ from mitlp_opt.tables.table import cell_text
 
 ADDRESS = "name", "street", "locality"
 _ISLANDS = r"node(s?) on islands and one-way dead ends"
-_MERE_NUMBER = re.compile(r"(site-|facility[ -]|node/|way/|relation/)?[\d~.-]+( \(existing.*)?")
+_MERE_NUMBER = re.compile(
+    r"(site-|facility[ -]|node/|way/|relation/)?([\d~.-]+|(?=.*\d)[\da-f-]{12,})( \(existing.*)?"
+)
 
 
 def sum_in_figures(terms: Sequence[float], total: float) -> list[str]:
@@ -44,7 +46,7 @@ def site_name(site: Mapping[str, Any], most: int = 400) -> str:
     """What a reader would call a row of `sites`. An id that is a word says more than a street."""
     own = None if _MERE_NUMBER.fullmatch(site["id"]) else site["id"]
     given, street, locality = (real_name(cell_text(site.get(it))) for it in ADDRESS)
-    name = given or own or street or site["id"]
+    name = given or own or street or (f"Near {locality}" if locality else site["id"])
     if not locality or locality.casefold() in name.casefold():
         return clipped(name, most)
     locality = clipped(locality, 2 * most // 3)

@@ -12,11 +12,11 @@ import numpy as np
 from mitlp_opt.core.figures import a_day, quantity, share
 from mitlp_opt.core.names import counted
 from mitlp_opt.results import bays
-from mitlp_opt.results.catchments import Bands, travel_bands
+from mitlp_opt.results.catchments import WITHHELD, Bands, travel_bands
 from mitlp_opt.results.facts import Summary
 from mitlp_opt.results.figures import UNSERVED
 from mitlp_opt.results.markup import Child, card, tag
-from mitlp_opt.results.privacy import people_behind, withheld_sites
+from mitlp_opt.results.privacy import people_behind, shared_journeys, withheld_sites
 from mitlp_opt.results.report.profiles import NOT_SHOWN, Profile
 from mitlp_opt.results.scene import Journeys, Scene
 from mitlp_opt.results.words import clipped
@@ -28,25 +28,26 @@ _TODAY, _PLAN = "Today", "With the plan"
 def spread(summary: Summary, scene: Scene) -> Element | None:
     if (bands := travel_bands(summary, scene)) is None:
         return None
-    plans = {_TODAY if summary.is_assessment else _PLAN: scene.journeys}
-    plans = {_TODAY: scene.today} | plans if scene.today else plans
+    plan, today = shared_journeys(summary, scene)
+    plans = {_TODAY: today} if today else {}
+    plans |= {_TODAY if summary.is_assessment else _PLAN: plan}
     columns = {when: _by_band(summary, scene, bands, it) for when, it in plans.items()}
     most, rows = max(it or 0 for column in columns.values() for it in column), []
-    for label, *people in zip([*bands.labels, UNSERVED], *columns.values(), strict=True):
-        if label != UNSERVED or any(people):
+    for label, *people in zip([*bands.labels, WITHHELD, UNSERVED], *columns.values(), strict=True):
+        if label in bands.labels or any(people):
             cells = zip(columns, people, strict=True)
             rows.append([label, *(_people(it, most, summary, when) for when, it in cells)])
     noun = "Detour" if scene.has_trips else "Travel"
     heads = [", ".join(filter(None, (noun, summary.measure))), *columns]
     note = f"People{a_day(summary.days)}{bays.at_best(summary)}, and their share of everyone."
-    if any(None in column for column in columns.values()):
-        note += " A dash is withheld, so that nobody's travel can be worked out."
+    if any(None in column or column[-2] for column in columns.values()):
+        note += " Some figures are withheld, so that nobody's travel can be worked out."
     return card("How far people go", _table(heads, rows), _note(note), id="spread")
 
 
 def _by_band(summary: Summary, scene: Scene, bands: Bands, rows: Journeys) -> list[float | None]:
-    """The people in each band, and then those not served."""
-    band, size = bands.of(rows.travel), len(bands.labels)
+    """The people in each band, then those whose travel is withheld, and those not served."""
+    band, size = bands.of(rows.travel), len(bands.labels) + 1
     pairs, pair = np.unique(rows.customer.astype(np.int64) * size + band, return_inverse=True)
     customer, count = (pairs // size).astype(np.int32), np.bincount(pair, rows.count, len(pairs))
     behind = np.bincount(pairs % size, people_behind(summary, scene, customer, count), size)
@@ -107,6 +108,8 @@ def groups(summary: Summary) -> Element | None:
     note = "The worst served come first. Under each name are its people."
     note += " The upper, grey bar is today, and the lower one the plan." * is_compared
     note += f" Only {_MOST_GROUPS:,} of {len(listed):,} are listed." * (len(listed) > _MOST_GROUPS)
+    if (floor := summary.query.floor) is not None:
+        note += f" Each named group must have {100 * floor:g}% served."
     table = _table([clipped(str(summary.query.by), 60), *columns], rows)
     return card("How each group fares", table, _note(note), id="groups")
 
@@ -116,16 +119,10 @@ def shortages(summary: Summary, profiles: Sequence[Profile]) -> Element | None:
     if not short:
         return None
     short.sort(key=lambda it: -it.site["turned_away"])
-    rows = (
-        [
-            it.label,
-            it.cells["Bays"].text,
-            _bar(
-                it.site["turned_away"] / short[0].site["turned_away"], it.cells["Turned away"].text
-            ),
-        ]
-        for it in short[:_MOST_SHORT]
-    )
+    rows: list[list[Child]] = []
+    for it in short[:_MOST_SHORT]:
+        part = it.site["turned_away"] / short[0].site["turned_away"]
+        rows.append([it.label, it.cells["Bays"].text, _bar(part, it.cells["Turned away"].text)])
     note = (
         f"First come, first served, people are turned away at {len(short):,} of the "
         f"{counted(len(summary.sites) + len(summary.existing), 'site')}. A free bay elsewhere is "

@@ -14,6 +14,7 @@ from mitlp_opt.results.own_columns import RESULT_COLUMNS
 from mitlp_opt.results.report.profiles import Profile
 from mitlp_opt.tables.write import csv_bytes
 
+_ROUNDED = RESULT_COLUMNS - {"cost"}
 _DECIMALS = {"lon": 6, "lat": 6}
 
 
@@ -47,7 +48,7 @@ def _header(summary: Summary, name: str) -> str:
 
 def _rounded(name: str, cell: Any) -> Any:
     """The user's own columns, and their costs, stay as they were given."""
-    if not isinstance(cell, float) or name not in RESULT_COLUMNS or name == "cost":
+    if not isinstance(cell, float) or name not in _ROUNDED:
         return cell
     return (
         round(cell, _DECIMALS.get(name, 2))

@@ -11,7 +11,7 @@ from mitlp_opt.instance.groups import customer_groups
 from mitlp_opt.results.facts import Summary
 from mitlp_opt.results.figures import UNSERVED
 from mitlp_opt.results.layers import customer_names
-from mitlp_opt.results.privacy import are_enough, are_named, people_behind
+from mitlp_opt.results.privacy import are_enough, are_named, people_behind, shared_journeys
 from mitlp_opt.results.report.profiles import NOT_SHOWN
 from mitlp_opt.results.scene import Journeys, Scene
 
@@ -32,23 +32,23 @@ def customer_list(summary: Summary, scene: Scene, named: Counts) -> dict[str, An
         return None
     row = np.full(len(scene.data.customers.ids), -1)
     row[named] = np.arange(len(named))
-    plan = _parts(summary, scene, scene.journeys, row, summary.withholds_travel)
-    customer, count, reason = (it[row[scene.unserved.customer] >= 0] for it in scene.unserved)
-    for place, people, why in zip(row[customer], count.tolist(), reason, strict=True):
-        plan[place].append((f"{UNSERVED}: {why}", quantity(people), ""))
-    today = None if summary.is_assessment else scene.today
+    journeys, today = shared_journeys(summary, scene)
+    plan, left = _parts(summary, scene, journeys, row), scene.unserved
+    for at in np.flatnonzero(row[left.customer] >= 0):
+        part = f"{UNSERVED}: {left.reason[at]}", quantity(left.count[at]), ""
+        plan[row[left.customer[at]]].append(part)
     noun = "Detour" if scene.has_trips else "Travel"
     return {
         "names": customer_names(scene, named),
         "people": f"People{a_day(summary.days)}",
         "travel": summary.goal.is_by_travel and ", ".join(filter(None, (noun, summary.measure))),
         "plan": plan,
-        "today": today and _parts(summary, scene, today, row, ()),
+        "today": today and _parts(summary, scene, today, row),
     }
 
 
 def _parts(
-    summary: Summary, scene: Scene, rows: Journeys, row: Counts, withholds: Sequence[bool]
+    summary: Summary, scene: Scene, rows: Journeys, row: Counts
 ) -> list[list[_Part]]:
     """A part is a customer's people at one site. The largest comes first."""
     size = len(scene.listed)
@@ -57,7 +57,7 @@ def _parts(
     customer, site = np.divmod(keys, max(size, 1))
     count = np.bincount(part, rows.count, len(keys)).astype(np.float64)
     travel = np.bincount(part, rows.count * rows.travel, len(keys)) / count
-    is_told = (row[customer] >= 0) & ~np.isin(site, np.flatnonzero(withholds))
+    is_told = (row[customer] >= 0) & ~np.isnan(travel)
     people = people_behind(summary, scene, customer.astype(np.int32), count)
     by = summary.query.by
     for group in (site, *([customer_groups(scene.data, by).of[customer]] if by else ())):

@@ -126,7 +126,7 @@ def site_table(summary: Summary, scene: Scene, profiles: Sequence[Profile]) -> E
         if summary.has_existing
         else counted(len(profiles), "chosen site")
     )
-    options = (tag("option", f"Only the {text}", value=kind) for kind, text in parts.items())
+    options = (tag("option", kind.capitalize(), value=kind) for kind in kinds)
     choice = tag("select", tag("option", "All", value=""), *options, id="only", aria_label="Show")
     unprinted = (
         f"Of the existing facilities, only the first {_MOST_PRINTED} in this order are printed."
@@ -152,7 +152,7 @@ def _column_notes(summary: Summary, scene: Scene) -> dict[str, str]:
     notes["Mean travel"] = f"{'the detour, ' * scene.has_trips}in {unit}"
     if case := a_day(summary.days) + bays.at_best(summary):
         notes["Served"] = f"people{case}"
-    if summary.has_bays:
+    if summary.first_come is not None:
         notes["Served"] += (
             ". That is the best for all sites together, and sends some people elsewhere, so one "
             "site may have fewer than first come"

@@ -49,7 +49,7 @@ def setting_groups(summary: Summary, scene: Scene) -> dict[str, Facts]:
     if not scene.city:
         return groups
     names = _TRAVEL_SETTINGS if summary.goal.is_by_travel else tuple(_SETTINGS)
-    if summary.goal.is_by_travel and summary.measure != "minutes" and not summary.has_bays:
+    if summary.goal.is_by_travel and summary.measure != "minutes" and scene.visitors is None:
         names = tuple(it for it in names if it not in _SPEEDS)
     if not summary.goal.is_by_travel:  # it never reads these
         names = tuple(it for it in names if not it.startswith(("off_road", "outbound")))

@@ -6,7 +6,7 @@ const PLACE_SIZES = ["11.5px", "600 13px"];
 const STREET_FONT = 10.5;
 const PIXELS_A_LABEL = 22000; // of the map's area, for a street; places may be three times as dense
 const AROUND_A_SITE = [[1, -1], [-1, -1], [1, 1], [-1, 1], [0, -1.7], [0, 1.7]];
-const AROUND_A_PLACE = [[0, 1.4], [0, -1.4], [1, 0], [-1, 0], [0, 2.4], [0, -2.4]];
+const AROUND_A_PLACE = [[0, 1.4], [0, -1.4], [1, 0], [-1, 0]];
 
 function haloText(context, text, x, y, colours, size = NAME_SIZE) {
   Object.assign(context, { font: `${size} ${FONT}`, lineJoin: "round", lineWidth: 3 });
@@ -49,7 +49,8 @@ function drawPlaces(context, view, { places, colours }, taken) {
   for (const point of places ? placed(view, "places", places) : []) {
     if (named.length > (3 * view.width * view.height) / PIXELS_A_LABEL + 4) break;
     const [name, size] = [places.names[point.index], PLACE_SIZES[places.isTown[point.index]]];
-    if (label(context, view, colours, point, name, size, AROUND_A_PLACE, taken)) named.push(name);
+    const sides = places.isTown[point.index] ? [...AROUND_A_PLACE, [0, 2.2], [0, -2.2]] : AROUND_A_PLACE;
+    if (label(context, view, colours, point, name, size, sides, taken)) named.push(name);
   }
   return named;
 }

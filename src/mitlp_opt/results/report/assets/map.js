@@ -215,6 +215,8 @@ class PlanMap {
     const taken = [{ x: 0, y: view.height, halfWidth: 150, halfHeight: 34 }, { x: view.width, y: 0, halfWidth: 52, halfHeight: 152 }];
     const sites = drawSites(context, view, map, this.sites, this.selected, taken);
     this.targets = [sites, [...crowds, ...marks].reverse()];
+    const leftOut = crowds.filter(({ index }) => this.people.kindOf(index) === NOT_SERVED).slice(0, 50);
+    taken.push(...leftOut.map(({ x, y, radius }) => ({ x, y, halfWidth: radius, halfHeight: radius })));
     const places = drawPlaces(context, view, map, taken);
     this.canvas.dataset.places = places.join("; ");
     this.canvas.dataset.streets = drawStreets(context, view, map, taken, places.length).join("; ");

@@ -108,7 +108,7 @@ class People {
     const [kind, name] = [this.kindOf(crowd), named?.names[row[crowd]]];
     const heading = name ? `${name}: ${people[crowd]}` : people[crowd];
     if (kind === NOT_SERVED || kind === null) return [heading, labels[kind === null ? 0 : 1]];
-    const told = this.isBySite ? this.sites[kind].label : `${this.view.labels[kind]} ${this.view.unit}`;
+    const told = this.isBySite ? this.sites[kind].label : this.view.labels[kind].replace(/\d$/, `$& ${this.view.unit}`);
     return [heading, `${this.view.name}: ${told}`];
   }
 }
