@@ -391,7 +391,13 @@ def test_bays_show_both_figures_the_hours_and_each_sites_limit_on_a_phone(opened
     )
     assert figures["Not served, at best"] == "3730 find no free bay, 7 out of reach"
     assert texts(page, ".away") == ["08:00\N{EN DASH}09:00: 20", "09:00\N{EN DASH}10:00: 10"]
-    assert texts(page, "#sites tbody tr:first-child td")[1:6] == ["20", "\N{EN DASH}", "20", "10", "20"]
+    assert texts(page, "#sites tbody tr:first-child td")[1:6] == [
+        "20",
+        "\N{EN DASH}",
+        "20",
+        "10",
+        "20",
+    ]
     page.press("#map", "n")
     assert texts(page, ".limit-text") == ["Limit: 40 bays", "Limit: 20 bays"]
     assert page.evaluate("document.documentElement.scrollWidth") == 380

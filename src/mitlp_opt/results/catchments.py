@@ -11,7 +11,13 @@ from mitlp_opt.core.arrays import Counts, Floats
 from mitlp_opt.core.figures import plain_number
 from mitlp_opt.instance.shapes import on_the_plane
 from mitlp_opt.results.facts import Summary
-from mitlp_opt.results.privacy import Crowds, are_enough, people_behind, shared_journeys, shown_crowds
+from mitlp_opt.results.privacy import (
+    Crowds,
+    are_enough,
+    people_behind,
+    shared_journeys,
+    shown_crowds,
+)
 from mitlp_opt.results.scene import Journeys, Scene
 
 # Okabe and Ito's, which readers with any common colour blindness can tell apart.

@@ -18,7 +18,7 @@ from matplotlib.path import Path as Outline
 from matplotlib.patheffects import withStroke
 
 from mitlp_opt.city.basemap import Outlines
-from mitlp_opt.core.arrays import Floats, Mask, runs
+from mitlp_opt.core.arrays import Counts, Floats, Mask, runs
 from mitlp_opt.core.figures import quantity
 from mitlp_opt.core.names import counted
 from mitlp_opt.results import words
@@ -49,7 +49,8 @@ _MOST_JOINED = 300  # crowds; lines from more would hide the map
 _SHAPES = {"new": "o", "existing": "s", "rival": "^", "closed": "s"}
 _AROUND = (0, -11), (0, 11), (1, 0), (-1, 0), (0, -20), (0, 20)  # a side, and points upwards
 _POINTS_A_PIXEL = 0.75
-_ON_A_MARK: dict[str, Any] = dict(ha="center", va="center_baseline", weight="bold", zorder=3.5)
+_ON_A_MARK: dict[str, Any] = {"ha": "center", "va": "center_baseline", "weight": "bold"}
+_ON_A_MARK |= {"zorder": 3.5}
 # Lengths are inches from the lower left corner.
 _WIDTH, _HEIGHT, MARGIN, KEY_WIDTH = 12.0, 8.6, 0.35, 3.3
 KEY_LEFT = _WIDTH - MARGIN - KEY_WIDTH
@@ -191,7 +192,9 @@ def _draw_people(axes: Axes, layers: Layers, summary: Summary, scene: Scene) -> 
         axes.add_collection(LineCollection([*ends], colors=fill[joined], lw=0.9, zorder=2), False)
     width, crossed = 2 * _POINTS_A_PIXEL * radii, shown[is_left_out[shown] & (radii[shown] > 3)]
     edge = COLOURS["ink"] + "70"
-    _scatter(axes, xy, width, fill, shown, ec=edge, lw=np.minimum(0.4, width[shown] / 16), zorder=2.5)
+    _scatter(
+        axes, xy, width, fill, shown, ec=edge, lw=np.minimum(0.4, width[shown] / 16), zorder=2.5
+    )
     _scatter(axes, xy, 0.42 * width, np.full(len(xy), "w"), crossed, marker="x", lw=0.9, zorder=2.6)
     key = {served: colours[0]} if len(layers.people.xy) and not scene.has_trips else {}
     key |= {left_out: COLOURS["unserved"]} if is_left_out.any() else {}
@@ -217,13 +220,17 @@ def _draw_sites(
     for kind in dict.fromkeys(kinds.tolist()):
         of, shape = np.flatnonzero(kinds == kind), _SHAPES[kind]
         for group, line in ((np.setdiff1d(of, marked), 0.3), (np.intersect1d(of, marked), 1.1)):
-            _scatter(axes, xy, width, fill, group, marker=shape, ec=ink, lw=line, zorder=2.8 + line / 5)
+            _scatter(
+                axes, xy, width, fill, group, marker=shape, ec=ink, lw=line, zorder=2.8 + line / 5
+            )
         sized = ", sized by its load; hollow if idle" if is_sized[of[0]] else ""
         label, own = kind_labels(summary)[kind] + sized, {fills[it] for it in of.tolist()}
         colour = own.pop() if len(own) == 1 else "white"
         key[label] = Line2D([], [], ls="", marker=shape, ms=7, mfc=colour, mec=ink)
         if kind == "closed":
-            key[label] = mark(axes, xy[of], "x", _DISC, mec=COLOURS["closed"] + "b0", mew=1.6, zorder=3.1)
+            key[label] = mark(
+                axes, xy[of], "x", _DISC, mec=COLOURS["closed"] + "b0", mew=1.6, zorder=3.1
+            )
     for old, new in layers.moves:
         arrow = {"arrowstyle": "-|>", "color": ink, "shrinkA": 8, "shrinkB": 8}
         axes.annotate("", tuple(xy[new]), tuple(xy[old]), arrowprops=arrow, zorder=2.9)
@@ -243,7 +250,12 @@ def _write_marks(
     axes: Axes, xy: Floats, marks: Sequence[str], fills: Sequence[str], scale: float
 ) -> tuple[list[int], int]:
     """Wherever one would not cover a better site's. Returns those sites, and how many they hide."""
-    listed, marked, hidden, ink = np.flatnonzero(np.array(marks, str) != ""), list[int](), 0, COLOURS["ink"]
+    listed, marked, hidden, ink = (
+        np.flatnonzero(np.array(marks, str) != ""),
+        list[int](),
+        0,
+        COLOURS["ink"],
+    )
     for site in listed[:_MOST_NUMBERED].tolist():
         if (np.hypot(*(xy[marked] - xy[site]).T) * scale >= _DISC).all():
             marked.append(site)

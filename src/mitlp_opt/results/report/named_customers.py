@@ -1,6 +1,5 @@
 """The list of customers who are places, not persons: where their people go, and how far."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -47,9 +46,7 @@ def customer_list(summary: Summary, scene: Scene, named: Counts) -> dict[str, An
     }
 
 
-def _parts(
-    summary: Summary, scene: Scene, rows: Journeys, row: Counts
-) -> list[list[_Part]]:
+def _parts(summary: Summary, scene: Scene, rows: Journeys, row: Counts) -> list[list[_Part]]:
     """A part is a customer's people at one site. The largest comes first."""
     size = len(scene.listed)
     keys = rows.customer.astype(np.int64) * size + scene.place_in_list[rows.site]
