@@ -18,17 +18,12 @@ import pytest
 import mitlp_opt as mo
 from mitlp_opt.results.layers import TRIP_COLOURS
 from mitlp_opt.results.report import payload
+from tests.results.pages import COLOUR_AT, needs_chromium, sync_api, texts
 from tests.results.towns import HOSTILE, fig1_with, high_street, hostile_result, values, with_bays
 
-sync_api = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
-CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
 FIREFOX = next(filter(None, map(shutil.which, ("firefox-esr", "firefox"))), None)
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="there is no chromium on PATH")
+pytestmark = needs_chromium
 
-COLOUR_AT = """(canvas, [x, y]) => {
-    const [r, g, b] = canvas.getContext("2d").getImageData(x, y, 1, 1).data;
-    return "#" + (r << 16 | g << 8 | b).toString(16).padStart(6, "0");
-}"""
 # A selected site's disc is the only patch of ink on a map that is ten pixels wide and ten high.
 SHOWS_SELECTED_MARK = """(canvas) => {
     const { data, width } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
@@ -58,39 +53,6 @@ SELECT_A_SITE = """(async () => {
 })()"""
 
 
-@pytest.fixture(scope="module")
-def browser():
-    flags = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
-    with sync_api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
-
-
-@pytest.fixture
-def faults():
-    found = []
-    yield found
-    assert found == []
-
-
-@pytest.fixture
-def opened(browser, faults, tmp_path):
-    path, page = tmp_path / "report.html", browser.new_page()
-    page.on("console", lambda line: line.type == "error" and faults.append(line.text))
-    page.on("pageerror", faults.append)
-    page.set_default_timeout(15_000)
-    page.on("request", lambda asked: asked.url != path.as_uri() and faults.append(asked.url))
-
-    def open_report(result, width=1300, personal=False):
-        result.write(path, personal=personal)
-        page.set_viewport_size({"width": width, "height": 900})
-        page.goto(path.as_uri())
-        page.locator("body[data-drawn]").wait_for()
-        return page
-
-    yield open_report
-    page.close()
-
-
 def pixel_of(page, x, y):
     """Where a point of Figure 1 is at first: its 3,000 m fill the width, less margins of 4%."""
     box = page.locator("#map").bounding_box()
@@ -106,10 +68,6 @@ def is_grey(colour):
     """A plain road, which need not fill its pixel, and is well darker than the ground."""
     parts = bytes.fromhex(colour[1:])
     return max(parts) - min(parts) < 12 and max(parts) < 0xC8
-
-
-def texts(page, selector):
-    return page.locator(selector).all_text_contents()
 
 
 def test_selecting_a_site_on_the_map_shows_its_trips_facts_and_day(opened, fig1):

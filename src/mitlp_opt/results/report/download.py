@@ -8,6 +8,7 @@ from typing import Any
 from xml.etree.ElementTree import Element
 
 from mitlp_opt.core.findings import STRAIGHT_LABEL
+from mitlp_opt.core.names import counted
 from mitlp_opt.results.facts import Summary
 from mitlp_opt.results.markup import tag
 from mitlp_opt.results.own_columns import RESULT_COLUMNS
@@ -36,7 +37,7 @@ def download_link(summary: Summary, profiles: Sequence[Profile]) -> Element:
     content = csv_bytes(filled, (blank | row for row in rows))
     # The mark tells Excel the encoding, also for what the reader goes on to type.
     content = base64.b64encode(codecs.BOM_UTF8 + content.removeprefix(codecs.BOM_UTF8))
-    parts = summary.instance[:60], summary.query.goal, f"{len(summary.sites)} new sites"
+    parts = summary.instance[:60], summary.query.goal, counted(len(summary.sites), "new site")
     name = "-".join(re.findall(r"\w+", " ".join(map(str, parts)))).lower()
     link = f"data:text/csv;base64,{content.decode()}"
     return tag("a", "Download CSV", href=link, download=f"{name}.csv")
