@@ -16,5 +16,3 @@ COLOUR_AT = """(canvas, [x, y]) => {
 
 def texts(page, selector):
     return page.locator(selector).all_text_contents()
-
-

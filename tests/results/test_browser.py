@@ -294,7 +294,7 @@ def test_the_table_downloads_with_its_names_as_text(opened):
     rows = list(csv.DictReader(io.StringIO(download.value.path().read_text("utf-8-sig"))))
     assert re.fullmatch(r"[\w-]+-paper-4-new-sites\.csv", download.value.suggested_filename)
     assert {row["id"] for row in rows} == {*HOSTILE[:3], "'=1+1"}
-    assert rows[0]["rank"] == "1" and {"served", "peak", "x", "y"} < set(rows[0])
+    assert rows[0]["rank"] == "1" and {"served (people)", "peak", "x", "y"} < set(rows[0])
 
 
 def test_the_score_adds_up_as_it_is_written(opened):

@@ -53,7 +53,9 @@ def test_people_side_by_side_have_one_colour_only_if_they_have_one_site(seed):
     points = pd.DataFrame({"id": [f"{it:03}" for it in range(side**2)], "x": x, "y": y, "count": 9})
     sites = pd.DataFrame(random.uniform(0, 300 * side, (40, 2)), columns=["x", "y"])
     result = mo.solve(mo.Instance(points=points, sites=sites), 40, goal="median")
-    colours = dict(zip(result.sites.id, site_colours(result._summary(), result._scene), strict=True))
+    colours = dict(
+        zip(result.sites.id, site_colours(result._summary(), result._scene), strict=True)
+    )
     site = result.assignments.site.to_numpy().reshape(side, side)
     pairs = {*zip(site[1:].flat, site[:-1].flat, strict=True)}
     pairs |= {*zip(site[:, 1:].flat, site[:, :-1].flat, strict=True)}
@@ -198,7 +200,9 @@ def test_the_page_does_not_grow_with_the_points(tmp_path, monkeypatch):
     for number in (2000, 40_000):
         xy = np.random.default_rng(0).uniform(0, 30_000, (number, 2))
         points = pd.DataFrame(xy, columns=["x", "y"]).assign(count=6)
-        result = mo.solve(mo.Instance(points=points, sites=points[["x", "y"]][:3]), 3, goal="median")
+        result = mo.solve(
+            mo.Instance(points=points, sites=points[["x", "y"]][:3]), 3, goal="median"
+        )
         shown = payload_of(written(result, tmp_path / "a.html"))["map"]
         assert set(unpacked(shown["views"][0]["kind"])) == {0, 1, 2}
         sizes.append(shown["crowds"]["x"]["length"])

@@ -63,13 +63,13 @@ def test_people_take_the_colour_of_their_site_or_their_travel_now_and_today(open
 
 
 def test_places_water_and_roads_are_on_the_map_at_every_scale(opened):
-    page = opened(mo.solve(valley(), 1, goal="median"))
+    page = opened(mo.solve(valley(), 1, goal="coverage", within=600))
     assert page.locator("#map").get_attribute("data-places") == "Aixàs; Tarter"
     assert texts(page, "#sites tbody button") == ["High Street, Tarter", "Hospital, Aixàs"]
     lines = COLOURS["river"], COLOURS["road"]
     for zoom in (1, 0.5):
         for y, colour in zip((500, 0), lines, strict=True):
-            pixel = on_the_street(page, 1500 - 1250 * zoom, y * zoom)
+            pixel = on_the_street(page, 1500 + 900 * zoom, y * zoom)
             column = [pixel | {"y": pixel["y"] + it} for it in (-1, 0, 1)]
             assert colour in [nearest_colour(page, it, lines) for it in column], (zoom, y)
         page.click("#zoom-out")
@@ -137,7 +137,9 @@ def test_idle_bays_do_not_look_spare_and_the_columns_are_explained(opened):
 def many_facilities():
     """Facility i has 45 - i people, i metres away. The last ten have nobody."""
     places = pd.DataFrame({"id": [f"old {it}" for it in range(50)], "x": range(0, 50_000, 1000)})
-    points = pd.DataFrame({"x": [*(1001 * it for it in range(40)), 70_000], "count": range(45, 4, -1)})
+    points = pd.DataFrame(
+        {"x": [*(1001 * it for it in range(40)), 70_000], "count": range(45, 4, -1)}
+    )
     sites = [{"id": "new", "x": 70_000, "y": 0}]
     city = mo.Instance(points=points.assign(y=0), sites=sites, facilities=places.assign(y=0))
     return mo.solve(city, 1, goal="median")

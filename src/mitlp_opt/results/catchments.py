@@ -23,7 +23,7 @@ from mitlp_opt.results.scene import Journeys, Scene
 # Okabe and Ito's, which readers with any common colour blindness can tell apart.
 SITE_COLOURS = ("#e69f00", "#0072b2", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442")
 # From little to much. They darken steadily, so they can be read without their hue.
-BAND_COLOURS = ("#fdf3a6", "#b5e0a0", "#62bfb5", "#3388bd", "#333d96")
+BAND_COLOURS = ("#fdf08a", "#b0dcb0", "#55b3b0", "#3079b8", "#333088")
 NOT_SERVED = -1
 WITHHELD, _WITHHELD_COLOUR = "withheld", "#cfd4d9"
 _OUTLYING = 0.01  # of the people; the last band takes them in, however far they travel

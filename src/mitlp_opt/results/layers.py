@@ -319,8 +319,10 @@ def _areas(scene: Scene, people: Crowds, unserved: Crowds) -> Outlines:
     import shapely
 
     # In the normal form, holes run against their polygon, so that any rule of filling spares them.
-    parts, whole = shapely.get_parts(shapely.normalize(polygons[customer[crowd]]), True)
-    rings, part = shapely.get_rings(parts, True)
+    parts, whole = shapely.get_parts(
+        shapely.normalize(polygons[customer[crowd]]), return_index=True
+    )
+    rings, part = shapely.get_rings(parts, return_index=True)
     start, owner = offsets(shapely.get_num_coordinates(rings)), crowd[whole[part]].astype(np.int32)
     return Outlines(shapely.get_coordinates(rings), start, owner).thinned(_MOST_OUTLINE_POINTS)
 

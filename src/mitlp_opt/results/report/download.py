@@ -9,6 +9,7 @@ from xml.etree.ElementTree import Element
 
 from mitlp_opt.core.findings import STRAIGHT_LABEL
 from mitlp_opt.core.names import counted
+from mitlp_opt.results.all_tables import units_of
 from mitlp_opt.results.facts import Summary
 from mitlp_opt.results.markup import tag
 from mitlp_opt.results.own_columns import RESULT_COLUMNS
@@ -23,7 +24,8 @@ def download_link(summary: Summary, profiles: Sequence[Profile]) -> Element:
     """The result's tables of sites, with the rank and the columns that only the page has."""
     label = {"data": "synthetic"} if summary.synthetic else {}
     label |= STRAIGHT_LABEL if summary.goal.is_straight else {}
-    rows = []
+    units, rows = units_of(summary.goal, summary.days), []
+    headers = {name: f"{name} ({unit})" for name, unit in units.items() if name in RESULT_COLUMNS}
     for profile in profiles:
         cells = {name.lower().replace(" ", "_"): it.value for name, it in profile.cells.items()}
         cells.pop("today", None)  # that is `served_before`
@@ -31,7 +33,7 @@ def download_link(summary: Summary, profiles: Sequence[Profile]) -> Element:
         row |= {"existing": "no" if profile.rank else "yes"} if summary.has_existing else {}
         row |= {"closes": "yes" if profile.kind == "closed" else "no"} if summary.closed else {}
         row |= profile.site | cells | label
-        rows.append({_header(summary, name): _rounded(name, it) for name, it in row.items()})
+        rows.append({headers.get(name, name): _rounded(name, it) for name, it in row.items()})
     blank = dict.fromkeys(name for row in rows for name in row)
     filled = [name for name in blank if any(row.get(name) is not None for row in rows)]
     content = csv_bytes(filled, (blank | row for row in rows))
@@ -41,10 +43,6 @@ def download_link(summary: Summary, profiles: Sequence[Profile]) -> Element:
     name = "-".join(re.findall(r"\w+", " ".join(map(str, parts)))).lower()
     link = f"data:text/csv;base64,{content.decode()}"
     return tag("a", "Download CSV", href=link, download=f"{name}.csv")
-
-
-def _header(summary: Summary, name: str) -> str:
-    return name
 
 
 def _rounded(name: str, cell: Any) -> Any:

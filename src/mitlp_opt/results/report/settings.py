@@ -97,7 +97,7 @@ def _search(summary: Summary, scene: Scene) -> Facts:
         facts["Solver"] = str(search["solver"])
     if "time_limit" in search:
         limit = search["time_limit"]
-        facts["Time limit"] = "none" if limit == math.inf else f"{limit:g} s"
+        facts["Time limit"] = "no limit" if limit == math.inf else f"{limit:g} s"
     if "gap" in search:
         facts["Stop when proved within"] = f"{100 * float(search['gap']):g}%"
     if summary.claimed is not None:
