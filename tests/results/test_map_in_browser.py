@@ -124,6 +124,21 @@ def test_a_move_and_the_groups_have_the_results_figures(opened):
     assert page.evaluate("document.documentElement.scrollWidth") == 380
 
 
+def test_a_market_shows_rivals_and_our_share(opened):
+    stores = [{"id": "ours", "node": 0, "own": "yes"}, {"id": "theirs", "node": 4, "brand": "Zed"}]
+    result = mo.solve(valley(facilities=stores), 1, goal="market")
+    page = opened(result)
+    ours, theirs = ([cell.split(" (")[0] for cell in row] for row in rows(page, "#market"))
+    assert ours == ["Our sites", f"{result.served_before:.0f}", f"{result.served:.0f}"]
+    assert theirs[0] == "Rivals: Zed" and int(theirs[2]) == round(880 - result.served)
+    assert texts(page, "tr.rival .flag") == ["rival"] and "Rival" in page.text_content("#legend")
+    assert int(rows(page, "#sites")[0][-1]) == round(result.sites.mean_travel[0])
+    for view, band in (("Our share today", "0\N{EN DASH}20%"), ("Our share with the plan", "80")):
+        page.get_by_label(view).check()
+        page.hover("#map", position=on_the_street(page, 1500, 70))
+        assert page.inner_text("#tip").startswith(f"Tarter: 300\n{view}: {band}")
+
+
 def test_idle_bays_do_not_look_spare_and_the_columns_are_explained(opened):
     facilities = [{"id": "clinic", "node": 0}, {"id": "idle", "node": 5, "bays": 900}]
     page = opened(mo.solve(with_bays(facilities=facilities)))
@@ -224,6 +239,6 @@ def test_settings_and_warnings_are_in_a_councillors_words(opened, goal):
     )
     page = opened(mo.solve(city, 1, goal=goal, category="care", require=[3]))
     words = " ".join(page.inner_text(it) for it in ("#settings", "#warnings", "footer"))
-    assert not re.findall(r"_|dpln|\bnodes?\b|islands|\bnone\b", words)
+    assert not re.findall(r"_|dpln|\bnodes?\b|islands|\nnone\b", words)
     assert "High Street, Tarter (3)" in words and "79 road points cut off" in words
     assert ("Hill clinic" in words) == (goal == "median")

@@ -122,6 +122,8 @@ def main_sites(scene: Scene, crowds: Crowds, journeys: Journeys) -> Counts:
 
 def travel_bands(summary: Summary, scene: Scene) -> Bands | None:
     """Of one round width, for the plan and today alike. None if there is no travel to show."""
+    if summary.goal.has_rivals:  # a customer's travel is then a mean over several sites
+        return None
     tops = []
     for journeys in filter(None, shared_journeys(summary, scene)):
         if summary.goal.is_by_travel and (told := np.isfinite(journeys.travel).sum()):
@@ -152,6 +154,8 @@ def make_views(
     if summary.objective is None or not len(people.xy) + len(unserved.xy):
         return []
     plan, today = shared_journeys(summary, scene)
+    if summary.goal.has_rivals:
+        return _market_views(scene, (people, unserved), plan, today, colours)
     bands, nobody = travel_bands(summary, scene), np.full(len(unserved.xy), NOT_SERVED)
     site, travel = _kinds(summary, scene, people, plan, bands)
     kinds = {" with the plan" * bool(today): (np.append(site, nobody), np.append(travel, nobody))}
@@ -168,6 +172,24 @@ def make_views(
         for when, (_, band) in kinds.items():
             labels = bands.labels + [WITHHELD] * (len(bands.labels) in band)
             views.append(View(noun + when, band, shades, labels, unit))
+    return views
+
+
+def _market_views(
+    scene: Scene,
+    layers: Sequence[Crowds],
+    plan: Journeys,
+    today: Journeys | None,
+    colours: Sequence[str],
+) -> list[View]:
+    strongest = np.concatenate([main_sites(scene, it, plan) for it in layers])
+    views, steps = [View("Our strongest site", strongest, colours, None)], len(BAND_COLOURS)
+    labels = [f"{100 * it // steps}\N{EN DASH}{100 * (it + 1) // steps}%" for it in range(steps)]
+    for when, rows in {" with the plan" * bool(today): plan, " today": today}.items():
+        if rows:
+            ours = np.concatenate([it.total(rows.customer, rows.count) / it.people for it in layers])
+            band = np.minimum(steps * ours, steps - 1).astype(np.int64)
+            views.append(View(f"Our share{when}", band, BAND_COLOURS, labels))
     return views
 
 

@@ -194,6 +194,8 @@ def load_radii(summary: Summary) -> Floats:
 def crowd_labels(summary: Summary, scene: Scene) -> tuple[str, str]:
     """Of the layers `people` and `unserved`."""
     where = " (where they start)" * scene.has_trips
+    if summary.goal.has_rivals:
+        return f"People{where}", f"Out of our reach{where}"
     return "People" + " served" * (summary.objective is not None) + where, f"Not served{where}"
 
 
@@ -360,7 +362,7 @@ def _crowds(summary: Summary, scene: Scene) -> tuple[Crowds, Crowds]:
     if scene.has_trips and summary.objective is None:
         return Crowds.none(), unserved
     customer, count = scene.customer, scene.count
-    if summary.objective is None:
+    if summary.objective is None or summary.goal.has_rivals:
         customer = np.setdiff1d(np.arange(len(homes), dtype=np.int32), left.customer)
         count = scene.data.customers.counts[customer] * (summary.query.share or 1) / summary.days
     return shown_crowds(summary, scene, homes, customer, count), unserved

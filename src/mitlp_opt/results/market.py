@@ -19,6 +19,7 @@ from mitlp_opt.problem.market import NO_PULL, Takings, flows, market_of, part, p
 from mitlp_opt.problem.problem import ROUNDING, Plan, Problem
 from mitlp_opt.problem.scorer import Score
 from mitlp_opt.results.facts import Summary
+from mitlp_opt.results.scene import Journeys
 from mitlp_opt.results.today import Change
 
 _Table = dict[str, NDArray[Any]]
@@ -159,7 +160,11 @@ def _change(problem: Problem, plan: Plan, before: Takings, after: Takings) -> Ch
         "travel_before": np.where(site >= 0, before.travel[who], np.nan),
     }
     loss[market_of(problem).is_rival[plan.sites]] = np.nan
-    return Change({"loss": loss}, by_row)
+    who, numbers = where(before.site >= 0), problem.customer_rows
+    people = (problem.counts * before.share)[who] / problem.headcount.divisor
+    customer = who if numbers is None else numbers[who]
+    today = Journeys(before.site[who], customer, people, before.travel[who])
+    return Change({"loss": loss}, by_row, today=today)
 
 
 def _missed_target(problem: Problem, won: float) -> tuple[Finding, ...]:

@@ -324,7 +324,7 @@ class Result(PlanFacts, Answer):
         sites, new = self.rows("sites") + self.rows("existing"), len(self._tables["sites"]["id"])
         withheld = withheld_sites([site["served"] for site in sites], new, least)
         if goal.is_by_travel and not goal.counts_all_alike:  # a site's value is made of travel
-            hidden = dict.fromkeys({"value", "loss"} & self._tables["sites"].keys())
+            hidden = dict.fromkeys({"value", "loss", "mean_travel"} & self._tables["sites"].keys())
             sites = [it | hidden if withheld[at] else it for at, it in enumerate(sites)]
         facts = {each.name: getattr(self, each.name) for each in fields(PlanFacts)}
         facts["reason"] = self.reason and shared_reason(self.reason)

@@ -3,6 +3,8 @@
 Each figure is written beside its bar, so they read on a phone, in print and without the script.
 """
 
+from collections import defaultdict
+from mitlp_opt.core.arrays import Floats
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 from xml.etree.ElementTree import Element
@@ -80,13 +82,13 @@ def groups(summary: Summary) -> Element | None:
         if row[key] is None:
             return NOT_SHOWN
         worst = row[key.replace("mean", "worst")]
-        return _bar(row[key] / (longest or 1), f"{quantity(row[key])} ({quantity(worst)})", when)
+        return _bar(row[key] / (longest or 1), quantity(row[key]) + f" ({quantity(worst or 0)})" * (worst is not None), when)
 
     columns = {}
     if not longest or any(
         it["served" + end] < it["people"] for it in listed for end in plans.values()
     ):
-        columns[f"Served{bays.at_best(summary)}"] = served, "served"
+        columns["Our share" if summary.goal.has_rivals else f"Served{bays.at_best(summary)}"] = served, "served"
     if longest:
         unit = f", {summary.measure}" if summary.measure else ""
         columns[f"Mean (and worst) travel{unit}"] = travel, "mean_travel"
@@ -112,6 +114,28 @@ def groups(summary: Summary) -> Element | None:
         note += f" Each named group must have {100 * floor:g}% served."
     table = _table([clipped(str(summary.query.by), 60), *columns], rows)
     return card("How each group fares", table, _note(note), id="groups")
+
+
+def market_shares(summary: Summary) -> Element | None:
+    if not summary.goal.has_rivals or summary.objective is None:
+        return None
+    brands = defaultdict[str, Floats](lambda: np.zeros(2))
+    for row in summary.sites + summary.existing + summary.closed:
+        rival = "Rivals" + (f": {clipped(brand, 60)}" if (brand := row.get("brand")) else "")
+        brands["Our sites" if row.get("own", True) else rival] += row.get("served_before", 0), row["served"]
+    names = sorted(brands, key=lambda it: (it != "Our sites", -brands[it][1]))
+    shares = {it: brands[it] for it in names[:_MOST_SHORT]}
+    shares["Other rivals"] = sum((brands[it] for it in names[_MOST_SHORT:]), np.zeros(2))
+    shares["Nowhere"] = (summary.customers - sum(shares.values(), np.zeros(2))).round(6).clip(0)
+    plans = {_TODAY: 0} | ({} if summary.is_assessment else {_PLAN: 1})
+    most = float(np.max([*shares.values()]))
+    rows = (
+        [name, *(_people(people[at], most, summary, when) for when, at in plans.items())]
+        for name, people in shares.items()
+        if people.any()
+    )
+    note = f"People{a_day(summary.days)}, and their share of everyone."
+    return card("Market share", _table(["Goes to", *plans], rows), _note(note), id="market")
 
 
 def shortages(summary: Summary, profiles: Sequence[Profile]) -> Element | None:

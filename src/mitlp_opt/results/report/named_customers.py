@@ -39,7 +39,9 @@ def customer_list(summary: Summary, scene: Scene, named: Counts) -> dict[str, An
     noun = "Detour" if scene.has_trips else "Travel"
     return {
         "names": customer_names(scene, named),
-        "people": f"People{a_day(summary.days)}",
+        "people": ("Choose us" if summary.goal.has_rivals else "People") + a_day(summary.days),
+        "site": "Our strongest site" if summary.goal.has_rivals else "Site",
+        "isShared": summary.goal.has_rivals,
         "travel": summary.goal.is_by_travel and ", ".join(filter(None, (noun, summary.measure))),
         "plan": plan,
         "today": today and _parts(summary, scene, today, row),
@@ -53,7 +55,7 @@ def _parts(summary: Summary, scene: Scene, rows: Journeys, row: Counts) -> list[
     keys, part = np.unique(keys, return_inverse=True)
     customer, site = np.divmod(keys, max(size, 1))
     count = np.bincount(part, rows.count, len(keys)).astype(np.float64)
-    travel = np.bincount(part, rows.count * rows.travel, len(keys)) / count
+    travel = np.bincount(part, rows.count * rows.travel, len(keys)) / count.clip(1e-300)
     is_told = (row[customer] >= 0) & ~np.isnan(travel)
     people = people_behind(summary, scene, customer.astype(np.int32), count)
     by = summary.query.by

@@ -57,7 +57,7 @@ def _page(summary: Summary, scene: Scene) -> Element:
         sections.site_table(summary, scene, profiles) if profiles else None,
         class_="plan",
     )
-    tables = charts.spread(summary, scene), charts.groups(summary)
+    tables = charts.spread(summary, scene), charts.market_shares(summary), charts.groups(summary)
     beside = tag("div", *tables, charts.shortages(summary, profiles), class_="beside")
     content = tag(
         "main",

@@ -23,6 +23,11 @@ from mitlp_opt.results.words import ADDRESS, clipped, clock, site_marks, site_na
 _LISTED_A_SITE, _LISTED_IN_ALL = 500, 30_000
 _MOST_LETTERS = 300  # of a cell of the user's own; the download has them all
 NOT_SHOWN = "\N{EN DASH}"
+_SOURCES = {
+    "from_own": "Taken from our own sites",
+    "from_rivals": "Won from rivals",
+    "from_nowhere": "New to the market",
+}
 
 
 class Cell(NamedTuple):
@@ -97,6 +102,7 @@ def make_profiles(summary: Summary, scene: Scene) -> list[Profile]:
             profile.add("Value", number(site["value"]), site["value"])
             facts |= {text: number(site[it]) for it, text in scene.model.figures.items() if text}
             facts |= surroundings[place]
+        facts |= {text: quantity(site[it]) for it, text in _SOURCES.items() if it in site}
         if "loss" in site:
             _add_loss(profile, summary)
         if site.get("cost") is not None:
@@ -159,6 +165,8 @@ def _add_service(profile: Profile, has_limits: bool, case: str) -> None:
         profile.cells["Capacity"] = Cell("no limit", None) if capacity is None else _cell(capacity)
     of = "" if capacity is None else f" of {capacity:,}" + (", full" if served == capacity else "")
     profile.facts[f"Served{case}"] = f"{quantity(served)}{of}" if served else "nobody"
+    if profile.site.get("min_load"):
+        profile.facts["Least that it must serve"] = quantity(profile.site["min_load"])
     if "served_before" in profile.site:
         profile.facts[f"Served today{case}"] = quantity(profile.site["served_before"])
 
@@ -186,10 +194,12 @@ def _add_bays(profile: Profile) -> None:
 
 def _add_travel(profile: Profile, summary: Summary, scene: Scene, is_withheld: bool) -> None:
     people = scene.count[profile.rows]
-    if scene.stops is None or is_withheld or not len(people):
+    mean = profile.site.get("mean_travel")  # under `market`, whose rows are not by site
+    if mean is None and scene.stops and people.any():
+        mean = float(scene.stops.travel[profile.rows] @ people / people.sum())
+    if mean is None or is_withheld:
         profile.cells["Mean travel"] = Cell(NOT_SHOWN, None)
         return
-    mean = float(scene.stops.travel[profile.rows] @ people / people.sum())
     profile.cells["Mean travel"] = _cell(mean)
     profile.facts["Mean detour" if scene.has_trips else "Mean travel"] = summary.goal.travel(mean)
 

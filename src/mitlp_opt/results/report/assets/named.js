@@ -10,9 +10,10 @@ function listCustomers({ named, sites }, isPlaced, find) {
   const today = (row) => (named.today[row].length ? named.today[row] : [["Not served", "", ""]]);
   const columns = [
     [named.people, (row) => named.plan[row].map((part) => part[1])],
-    ["Site", (row) => named.plan[row].map(siteOf), "words"],
+    [named.site, (row) => named.plan[row].map(siteOf), "words"],
     named.travel && [named.travel, (row) => named.plan[row].map((part) => part[2])],
-    named.today && ["Site today", (row) => today(row).map(siteOf), "words"],
+    named.today && named.isShared && [`${named.people}, today`, (row) => today(row).map((part) => part[1])],
+    named.today && [`${named.site} today`, (row) => today(row).map(siteOf), "words"],
     named.today && named.travel && [`${named.travel}, today`, (row) => today(row).map((part) => part[2])],
   ].filter(Boolean);
   const heads = [["Name", null, "words"], ...columns];
