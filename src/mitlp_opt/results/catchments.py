@@ -187,7 +187,9 @@ def _market_views(
     labels = [f"{100 * it // steps}\N{EN DASH}{100 * (it + 1) // steps}%" for it in range(steps)]
     for when, rows in {" with the plan" * bool(today): plan, " today": today}.items():
         if rows:
-            ours = np.concatenate([it.total(rows.customer, rows.count) / it.people for it in layers])
+            ours = np.concatenate(
+                [it.total(rows.customer, rows.count) / it.people for it in layers]
+            )
             band = np.minimum(steps * ours, steps - 1).astype(np.int64)
             views.append(View(f"Our share{when}", band, BAND_COLOURS, labels))
     return views

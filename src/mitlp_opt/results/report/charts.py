@@ -4,13 +4,13 @@ Each figure is written beside its bar, so they read on a phone, in print and wit
 """
 
 from collections import defaultdict
-from mitlp_opt.core.arrays import Floats
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from mitlp_opt.core.arrays import Floats
 from mitlp_opt.core.figures import a_day, quantity, share
 from mitlp_opt.core.names import counted
 from mitlp_opt.results import bays
@@ -82,13 +82,20 @@ def groups(summary: Summary) -> Element | None:
         if row[key] is None:
             return NOT_SHOWN
         worst = row[key.replace("mean", "worst")]
-        return _bar(row[key] / (longest or 1), quantity(row[key]) + f" ({quantity(worst or 0)})" * (worst is not None), when)
+        return _bar(
+            row[key] / (longest or 1),
+            quantity(row[key]) + f" ({quantity(worst or 0)})" * (worst is not None),
+            when,
+        )
 
     columns = {}
     if not longest or any(
         it["served" + end] < it["people"] for it in listed for end in plans.values()
     ):
-        columns["Our share" if summary.goal.has_rivals else f"Served{bays.at_best(summary)}"] = served, "served"
+        columns["Our share" if summary.goal.has_rivals else f"Served{bays.at_best(summary)}"] = (
+            served,
+            "served",
+        )
     if longest:
         unit = f", {summary.measure}" if summary.measure else ""
         columns[f"Mean (and worst) travel{unit}"] = travel, "mean_travel"
@@ -122,7 +129,10 @@ def market_shares(summary: Summary) -> Element | None:
     brands = defaultdict[str, Floats](lambda: np.zeros(2))
     for row in summary.sites + summary.existing + summary.closed:
         rival = "Rivals" + (f": {clipped(brand, 60)}" if (brand := row.get("brand")) else "")
-        brands["Our sites" if row.get("own", True) else rival] += row.get("served_before", 0), row["served"]
+        brands["Our sites" if row.get("own", True) else rival] += (
+            row.get("served_before", 0),
+            row["served"],
+        )
     names = sorted(brands, key=lambda it: (it != "Our sites", -brands[it][1]))
     shares = {it: brands[it] for it in names[:_MOST_SHORT]}
     shares["Other rivals"] = sum((brands[it] for it in names[_MOST_SHORT:]), np.zeros(2))
