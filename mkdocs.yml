@@ -59,6 +59,7 @@ nav:
       - bays.md
       - what-ifs.md
       - outputs.md
+      - report.md
       - second-questions.md
   - Your data:
       - straight-lines.md

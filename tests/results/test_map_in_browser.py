@@ -235,7 +235,7 @@ def test_settings_and_warnings_are_in_a_councillors_words(opened, goal):
         categories=care,
         warnings=[stored],
         shared_warnings={stored: stored},
-        description="Left out: nodes on islands and one-way dead ends: 79.",
+        description="Imported by mitlp-opt. Left out: nodes on islands and one-way dead ends: 79.",
     )
     page = opened(mo.solve(city, 1, goal=goal, category="care", require=[3]))
     words = " ".join(page.inner_text(it) for it in ("#settings", "#warnings", "footer"))

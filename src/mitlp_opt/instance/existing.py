@@ -44,7 +44,9 @@ def serving(data: InstanceData, category: Category | None) -> Serving:
     far = _places(data, rows)[1] > max_snap
     if not far.any():
         return Serving(rows)
-    names = first_few(list(existing.sites.ids[rows[far]][:5]), int(far.sum()))
+    first = existing.sites.take(rows[far][:5])
+    given = first.others["name"].to_pylist() if "name" in first.others else first.ids
+    names = first_few([str(a or b) for a, b in zip(given, first.ids, strict=True)], int(far.sum()))
     warning = Finding(
         "facilities_off_the_roads",
         "facilities: {rows} over {metres:g} m from any road cannot serve: {names}.",

@@ -176,7 +176,9 @@ class Layers:
         """In pixels. Both layers of people have one scale, which is smaller if they are many."""
         both = np.append(self.people.people, self.unserved.people)
         largest = np.clip(200 / np.sqrt(len(both) or 1), 4.5, 24)
-        return np.asarray(largest * (0.2 + 0.8 * np.sqrt(crowds.people / both.max(initial=1e-300))))
+        radii = largest * (0.2 + 0.8 * np.sqrt(crowds.people / both.max(initial=1e-300)))
+        is_marked_out = crowds is self.unserved and len(radii) <= _FEW_CANDIDATES
+        return np.asarray(radii.clip(min=3.5 * is_marked_out))
 
 
 def load_radii(summary: Summary) -> Floats:

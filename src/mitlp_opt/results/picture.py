@@ -228,9 +228,8 @@ def _draw_sites(
         colour = own.pop() if len(own) == 1 else "white"
         key[label] = Line2D([], [], ls="", marker=shape, ms=7, mfc=colour, mec=ink)
         if kind == "closed":
-            key[label] = mark(
-                axes, xy[of], "x", _DISC, mec=COLOURS["closed"] + "b0", mew=1.6, zorder=3.1
-            )
+            key[label] = Line2D([], [], ls="", marker="x", ms=7, mec=COLOURS["closed"], mew=2)
+            mark(axes, xy[of], "x", 1.5 * _DISC, mec=COLOURS["closed"], mew=2, zorder=2.8)
     for old, new in layers.moves:
         arrow = {"arrowstyle": "-|>", "color": ink, "shrinkA": 8, "shrinkB": 8}
         axes.annotate("", tuple(xy[new]), tuple(xy[old]), arrowprops=arrow, zorder=2.9)

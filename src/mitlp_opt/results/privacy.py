@@ -73,7 +73,8 @@ def shared_journeys(summary: Summary, scene: Scene) -> tuple[Journeys, Journeys 
         withheld = np.array(withheld_sites(served, len(scene.sites), summary.least_people), bool)
         return rows._replace(travel=np.where(withheld[site], np.nan, rows.travel))
 
-    today = None if summary.is_assessment else scene.today
+    is_new_to_market = summary.goal.has_rivals and not summary.served_before
+    today = None if summary.is_assessment or is_new_to_market else scene.today
     return shared(scene.journeys), today and shared(today)
 
 

@@ -16,6 +16,7 @@ from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.figures import percent
 from mitlp_opt.core.findings import shared_reason, shared_warnings
 from mitlp_opt.core.names import counted, marked
+from mitlp_opt.instance.instance import IMPORTED
 from mitlp_opt.instance.query import KEYS
 from mitlp_opt.problem.goal import Goal
 from mitlp_opt.results import words
@@ -329,7 +330,8 @@ class Result(PlanFacts, Answer):
         facts = {each.name: getattr(self, each.name) for each in fields(PlanFacts)}
         facts["reason"] = self.reason and shared_reason(self.reason)
         facts["warnings"] = tuple(map(words.lay_words, shared_warnings(self._shown_warnings())))
-        facts["description"] = words.lay_words(self.description)
+        if self.description.startswith(IMPORTED):
+            facts["description"] = words.lay_words(self.description)
         if not are_enough(self.served, least):
             facts["mean_travel"] = None
         if not are_enough((self.worse_off or 0) - (self.no_longer_served or 0), least):

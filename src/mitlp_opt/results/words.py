@@ -15,7 +15,6 @@ from mitlp_opt.results.facts import Summary
 from mitlp_opt.tables.table import cell_text
 
 ADDRESS = "name", "street", "locality"
-_ISLANDS = r"node(s?) on islands and one-way dead ends"
 _MERE_NUMBER = re.compile(
     r"(site-|facility[ -]|node/|way/|relation/)?([\d~.-]+|(?=.*\d)[\da-f-]{12,})( \(existing.*)?"
 )
@@ -63,8 +62,9 @@ def site_marks(summary: Summary) -> list[str]:
 
 
 def lay_words(text: str) -> str:
-    """An import stores its warnings and its description, in the terms of a network."""
-    return re.sub(_ISLANDS, r"road point\1 cut off from the main network", text)
+    """Warnings and an import's description speak of a network, and old ones are stored."""
+    text = text.replace("on islands and one-way dead ends", "cut off from the main network")
+    return re.sub(r"(?<= )node(s?)\b(?![/.]\w)", r"road point\1", text)
 
 
 def title(summary: Summary, most: int = 200) -> str:

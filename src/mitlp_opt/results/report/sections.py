@@ -47,6 +47,7 @@ _COLUMN_NOTES = {
     "Bays": "how many can be there at once",
     "Today": "served before any change",
 }
+_KINDS = {"closed": "to close", "rival": "of rivals"}  # to follow a number
 _MOST_PRINTED = 30  # existing facilities
 _NO_LIMIT = 1e300  # as it is sorted
 _MAP_HELP = (
@@ -70,7 +71,7 @@ def map_figure(summary: Summary, scene: Scene, layers: Layers) -> Element:
     if not scene.has_trips:
         privacy = (
             f"So that nobody can be singled out, a mark stands for {least} or more people. "
-            f"Smaller groups are gathered in squares of {CELL_METRES:g} m, or else not drawn."
+            f"Smaller groups are gathered in squares of {CELL_METRES:g} m or more, or not drawn."
         )
     tools = (
         tag("button", text, id=name, title=purpose, aria_label=purpose)
@@ -118,9 +119,7 @@ def site_table(summary: Summary, scene: Scene, profiles: Sequence[Profile]) -> E
     notes = [f"{name}: {meanings[name]}." for name in ("#", *names) if name in meanings]
     notes += [f"Under each name: {axes.lower()}." for axes in profiles[0].position]
     kinds = Counter(it.kind for it in profiles)
-    parts = {
-        kind: f"{number:,} {kind.replace('closed', 'to close')}" for kind, number in kinds.items()
-    }
+    parts = {kind: f"{number:,} {_KINDS.get(kind, kind)}" for kind, number in kinds.items()}
     heading = (
         in_words([*parts.values()])
         if summary.has_existing
@@ -147,7 +146,7 @@ def site_table(summary: Summary, scene: Scene, profiles: Sequence[Profile]) -> E
 
 
 def _column_notes(summary: Summary, scene: Scene) -> dict[str, str]:
-    notes = dict(_COLUMN_NOTES)
+    notes, goal = dict(_COLUMN_NOTES), summary.goal
     unit = summary.measure or "the data's own unit"
     notes["Mean travel"] = f"{'the detour, ' * scene.has_trips}in {unit}"
     if case := a_day(summary.days) + bays.at_best(summary):
@@ -158,7 +157,7 @@ def _column_notes(summary: Summary, scene: Scene) -> dict[str, str]:
             "site may have fewer than first come"
         )
     if summary.sites:
-        is_by_people = summary.goal.seeks_least or summary.goal.counts_all_alike
+        is_by_people = goal.seeks_least or goal.counts_all_alike or goal.has_rivals
         order = "the people that it serves" if is_by_people else "its part of the score"
         notes["#"] = f"a new site's rank, by {order}. It is no order in which to build"
     if summary.days > 1:

@@ -4,7 +4,7 @@
 const NAME_SIZE = "600 12px";
 const PLACE_SIZES = ["11.5px", "600 13px"];
 const STREET_FONT = 10.5;
-const PIXELS_A_LABEL = 22000; // of the map's area, for a street; places may be three times as dense
+const PIXELS_A_LABEL = 22000; // of the map's area, for a street; places may be denser
 const AROUND_A_SITE = [[1, -1], [-1, -1], [1, 1], [-1, 1], [0, -1.7], [0, 1.7]];
 const AROUND_A_PLACE = [[0, 1.4], [0, -1.4], [1, 0], [-1, 0]];
 
@@ -47,7 +47,7 @@ function label(context, view, colours, { x, y }, text, size, sides, taken) {
 function drawPlaces(context, view, { places, colours }, taken) {
   const named = [];
   for (const point of places ? placed(view, "places", places) : []) {
-    if (named.length > (3 * view.width * view.height) / PIXELS_A_LABEL + 4) break;
+    if (named.length > (2.5 * view.width * view.height) / PIXELS_A_LABEL) break;
     const [name, size] = [places.names[point.index], PLACE_SIZES[places.isTown[point.index]]];
     const sides = places.isTown[point.index] ? [...AROUND_A_PLACE, [0, 2.2], [0, -2.2]] : AROUND_A_PLACE;
     if (label(context, view, colours, point, name, size, sides, taken)) named.push(name);

@@ -54,7 +54,7 @@ function drawLegend(map, sites, people, trips, shown, onChange) {
   const marked = sites.filter(({ mark }, site) => mark && site < map.sites.x.length);
   const points = [...new Set(marked.map(({ kind }) => kind))].map((kind) => {
     const colour = people.isBySite ? "#ffffff" : marked.find((site) => site.kind === kind).colour;
-    const mark = swatch((context) => siteMark(context, 0, 0, 6, kind, colour, colours));
+    const mark = swatch((context) => siteMark(context, 0, 0, 6.1, kind, colour, colours));
     return entry(mark, map.kinds[kind] + (kind === "new" ? ", by rank" : ""));
   });
   if (map.moves.length) points.push(entry("→ Moves"));

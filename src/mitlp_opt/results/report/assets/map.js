@@ -40,6 +40,7 @@ class PlanMap {
     byId("fit-all").addEventListener("click", () => this.fit(map.whole));
     drawViews(map, this.people, (view) => {
       this.people.view = view;
+      byId("hidden-unserved")?.toggleAttribute("hidden", Boolean(view?.name.endsWith("today")));
       this.describe(null);
       this.showLegend();
       this.redraw();
@@ -212,7 +213,11 @@ class PlanMap {
     const marks = drawMarks(context, view, map, shown, this.sites);
     drawMoves(context, view, map);
     // The scale bar and the buttons.
-    const taken = [{ x: 0, y: view.height, halfWidth: 150, halfHeight: 34 }, { x: view.width, y: 0, halfWidth: 52, halfHeight: 152 }];
+    const { offsetLeft: x, offsetTop: y, offsetWidth: wide, offsetHeight: high } = this.canvas.nextElementSibling;
+    const taken = [
+      { x: 0, y: view.height, halfWidth: 150, halfHeight: 34 },
+      { x: x + wide / 2, y: y + high / 2, halfWidth: wide / 2, halfHeight: high / 2 },
+    ];
     const sites = drawSites(context, view, map, this.sites, this.selected, taken);
     this.targets = [sites, [...crowds, ...marks].reverse()];
     const leftOut = crowds.filter(({ index }) => this.people.kindOf(index) === NOT_SERVED).slice(0, 50);

@@ -29,15 +29,15 @@ function cross(context, x, y, half, colour, width) {
 
 // A new site is round, a facility square and a rival three-cornered. One that closes is struck out.
 function siteMark(context, x, y, radius, kind, colour, colours, text = "") {
-  const outline = [colours.ink, radius > 6 ? 1.6 : 0.7];
+  const outline = [kind === "closed" ? colours.closed : colours.ink, radius > 6 ? 1.6 : 0.7];
+  if (kind === "closed") cross(context, x, y, 1.55 * radius, colours.closed, 2.5);
   context.beginPath();
   if (kind === "new") context.arc(x, y, radius, 0, 2 * Math.PI);
   else if (kind !== "rival") context.rect(x - 0.9 * radius, y - 0.9 * radius, 1.8 * radius, 1.8 * radius);
   else for (const [across, down] of [[0, -1.4], [1.2, 0.8], [-1.2, 0.8]]) context.lineTo(x + across * radius, y + down * radius);
   context.closePath();
-  if (radius > 6) paint(context, "white", "white", 4.5);
+  if (radius > 6 && kind !== "closed") paint(context, "white", "white", 4.5);
   paint(context, colour, ...outline);
-  if (kind === "closed") cross(context, x, y, 1.25 * radius, `${colours.closed}b0`, 2.2);
   Object.assign(context, { fillStyle: inkOn(colour, colours), textAlign: "center", textBaseline: "middle" });
   context.font = `bold ${text.length < 3 ? 11 : 9}px ${FONT}`;
   if (text) context.fillText(text, x, y + 0.5);
