@@ -70,7 +70,8 @@ function drawChart(holder, counts, label, bays, idle) {
   }
   chart.addEventListener("pointerleave", ({ pointerType }) => pointerType === "touch" || read(-1));
   holder.replaceChildren(chart);
-  const unused = `The limit leaves out ${grouped(idle ?? 0)} site${idle === 1 ? "" : "s"} that nobody uses. A spare bay helps only those who pass near it.`;
+  const sites = `${grouped(idle ?? 0)} site${idle === 1 ? "" : "s"}`;
+  const unused = `The limit leaves out ${sites} that nobody uses. A spare bay helps only those who are near it.`;
   if (idle && bays !== null) holder.append(html("p", { class: "note" }, unused));
 }
 

@@ -79,7 +79,8 @@ function drawLegend(map, sites, people, trips, shown, onChange) {
     lines.push(...view.labels.map((text, kind) => entry(dot(7, view.colours[kind]), text)));
   } else if ((view || (map.crowds.served && !map.hasTrips)) && !isAround) {
     const dots = (view?.colours.slice(0, 3) ?? [colours.demand[2]]).map((colour) => dot(6, colour));
-    lines.push(entry(...dots, map.crowds.labels[0] + (view ? `, in the colour of ${view.name.startsWith("Our") ? "our strongest site" : "the site that most go to"}` : "")));
+    const site = view?.name.startsWith("Our") ? "our strongest site" : "the site that most go to";
+    lines.push(entry(...dots, map.crowds.labels[0] + (view ? `, in the colour of ${site}` : "")));
   }
   if (trips?.arePoints) {
     const text = trips.origins.x.length ? "To the people whom it serves" : "No people to show for it";

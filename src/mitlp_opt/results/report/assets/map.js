@@ -77,7 +77,8 @@ class PlanMap {
       const plain = { new: fresh, existing, rival, closed: "#ffffff" }[site.kind];
       const isOwn = people.isBySite && (site.kind !== "closed" || people.view !== map.views[0]);
       site.colour = isOwn && site.kind !== "rival" ? map.siteColours[index] : plain;
-      if (site.mark) Object.assign(this.badges[index].style, { background: site.colour, color: inkOn(site.colour, map.colours) });
+      const style = { background: site.colour, color: inkOn(site.colour, map.colours) };
+      if (site.mark) Object.assign(this.badges[index].style, style);
     });
     drawLegend(map, this.sites, people, this.trips, this.shown, () => this.redraw());
   }

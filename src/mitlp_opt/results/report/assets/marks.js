@@ -2,6 +2,7 @@
 
 const FONT = "system-ui, sans-serif";
 const DISC = 10;
+const TRIANGLE = [[0, -1.4], [1.2, 0.8], [-1.2, 0.8]];
 const MOST_NAMED = 12;
 
 function paint(context, fillColour, strokeColour, width) {
@@ -34,7 +35,7 @@ function siteMark(context, x, y, radius, kind, colour, colours, text = "") {
   context.beginPath();
   if (kind === "new") context.arc(x, y, radius, 0, 2 * Math.PI);
   else if (kind !== "rival") context.rect(x - 0.9 * radius, y - 0.9 * radius, 1.8 * radius, 1.8 * radius);
-  else for (const [across, down] of [[0, -1.4], [1.2, 0.8], [-1.2, 0.8]]) context.lineTo(x + across * radius, y + down * radius);
+  else for (const [across, down] of TRIANGLE) context.lineTo(x + across * radius, y + down * radius);
   context.closePath();
   if (radius > 6 && kind !== "closed") paint(context, "white", "white", 4.5);
   paint(context, colour, ...outline);
@@ -54,7 +55,9 @@ function drawMoves(context, view, { moves, sites, colours }) {
     const back = Math.atan2(y - toY, x - toX);
     const at = (length, turn) => [toX + length * Math.cos(back + turn), toY + length * Math.sin(back + turn)];
     if (Math.hypot(toX - x, toY - y) < 2 * DISC) continue;
-    for (const from of [[x, y], at(DISC + 11, 0.22), at(DISC + 11, -0.22)]) line(context, ...from, ...at(DISC + 2, 0), colours.ink, 1.8);
+    for (const from of [[x, y], at(DISC + 11, 0.22), at(DISC + 11, -0.22)]) {
+      line(context, ...from, ...at(DISC + 2, 0), colours.ink, 1.8);
+    }
   }
 }
 

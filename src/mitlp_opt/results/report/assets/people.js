@@ -75,7 +75,8 @@ class People {
     const span = view.scale * Math.max(map.focus[2] - map.focus[0], map.focus[3] - map.focus[1]);
     const growth = Math.min(Math.max((span / 700) ** 0.6, 0.5), 2.5) / map.radiusSteps;
     const isUnserved = ({ index }) => this.kindOf(index) === NOT_SERVED;
-    const points = placed(view, "crowds", crowds).filter(({ index }) => !this.areas.has(index) && this.isShown(index, shown));
+    const points = placed(view, "crowds", crowds)
+      .filter(({ index }) => !this.areas.has(index) && this.isShown(index, shown));
     for (const point of points) point.radius = crowds.radii[point.index] * growth;
     points.sort((a, b) => isUnserved(a) - isUnserved(b) || b.radius - a.radius);
     const isJoined = this.isBySite && selected === null && !map.hasTrips && crowds.x.length <= MOST_JOINED;
