@@ -64,7 +64,7 @@ def site_marks(summary: Summary) -> list[str]:
 def lay_words(text: str) -> str:
     """Warnings and an import's description speak of a network, and old ones are stored."""
     text = text.replace("on islands and one-way dead ends", "cut off from the main network")
-    return re.sub(r"(?<= )node(s?)\b(?![/.]\w)", r"road point\1", text)
+    return re.sub(r"(?<= )node(s?)\b(?![/.]\w| of the roads)", r"road point\1", text)
 
 
 def title(summary: Summary, most: int = 200) -> str:
