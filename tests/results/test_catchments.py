@@ -1,5 +1,6 @@
 """Colours, polygons and places: what a map is made of, and what of it is passed round."""
 
+import re
 import sys
 from itertools import combinations
 
@@ -190,8 +191,9 @@ def test_no_chart_tells_how_far_one_person_travels(tmp_path):
         villages(("Town", 4500, 500), ("Village", near, 50), ("Ann", far, 1))
         for near, far in ((1510, 3400), (1530, 2400))
     ]
-    pages = [timeless(written(it, tmp_path / "a.html")) for it in towns]
-    assert all(page.count("<td>\N{EN DASH}</td>".encode()) == 2 for page in pages)
+    pages = (written(it, tmp_path / "a.html").decode() for it in towns)
+    first, second = (re.search('id="spread".*?</section>', it)[0] for it in pages)
+    assert first == second and "500 (90.7%)" in first
 
 
 def test_the_page_does_not_grow_with_the_points(tmp_path, monkeypatch):

@@ -175,8 +175,11 @@ class Layers:
     def crowd_radii(self, crowds: Crowds) -> Floats:
         """In pixels. Both layers of people have one scale, which is smaller if they are many."""
         both = np.append(self.people.people, self.unserved.people)
-        largest = np.clip(200 / np.sqrt(len(both) or 1), 4.5, 24)
-        radii = largest * (0.2 + 0.8 * np.sqrt(crowds.people / both.max(initial=1e-300)))
+        if not len(crowds.people):
+            return np.empty(0)
+        sizes, own = (0.2 + 0.8 * np.sqrt(it / both.max()) for it in (both, crowds.people))
+        typical = np.clip(110 / np.sqrt(len(both)), 3.5, 9)
+        radii = own * min(np.clip(200 / np.sqrt(len(both)), 4.5, 24), typical / sizes.mean())
         is_marked_out = crowds is self.unserved and len(radii) <= _FEW_CANDIDATES
         return np.asarray(radii.clip(min=3.5 * is_marked_out))
 

@@ -431,7 +431,7 @@ def _list_sites(
         site, none = rows[at], "closes" if kinds[at] == "closed" else "nobody"
         beside = quantity(site[other]) if has_other and site.get(other) is not None else ""
         served = quantity(site["served"]) if site["served"] else none
-        lines.append((marks[at], words.site_name(site, 33 if has_other else 42), beside, served))
+        lines.append((marks[at], words.site_name(site, 32 if has_other else 39), beside, served))
     if len(shown) < len(listed):
         lines.append(("", f"and {len(listed) - len(shown):,} more", "", ""))
     for line, (place, name, beside, served) in enumerate(lines):

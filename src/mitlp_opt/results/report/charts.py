@@ -53,7 +53,9 @@ def _by_band(summary: Summary, scene: Scene, bands: Bands, rows: Journeys) -> li
     pairs, pair = np.unique(rows.customer.astype(np.int64) * size + band, return_inverse=True)
     customer, count = (pairs // size).astype(np.int32), np.bincount(pair, rows.count, len(pairs))
     behind = np.bincount(pairs % size, people_behind(summary, scene, customer, count), size)
-    withheld = withheld_sites(behind.tolist(), size, summary.least_people)
+    is_few = withheld_sites(behind.tolist(), size, summary.least_people)
+    # Beside empty bands, a dash would tell where the few are.
+    withheld = np.array(is_few) | ((behind == 0) & any(is_few))
     people = np.bincount(band, rows.count, size).tolist()
     left = max(0.0, round(summary.customers - sum(people), 6))
     return [*(None if hides else it for it, hides in zip(people, withheld, strict=True)), left]

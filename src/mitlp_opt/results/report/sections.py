@@ -209,6 +209,7 @@ def named_customers(summary: Summary, scene: Scene) -> Element | None:
     note = f" Only those of {NAMED_PEOPLE} or more people are named" + (
         f", and only the largest {MOST_NAMED:,} of those {total:,}." if total > MOST_NAMED else "."
     )
+    note += " A dash is withheld, or it would give away how far a few others travel."
     hint = "Find a place or a site"
     box = tag("input", type="search", id="search", placeholder=hint, aria_label=hint)
     return tag(
