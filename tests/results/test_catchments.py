@@ -20,7 +20,7 @@ from mitlp_opt.results.catchments import (
 )
 from mitlp_opt.results.layers import COLOURS, make_layers
 from mitlp_opt.results.words import site_name
-from tests.results.test_privacy import payload_of, timeless, unpacked, written
+from tests.results.test_privacy import payload_of, unpacked, written
 from tests.results.towns import EAST, NORTH, UTM, high_street, squares, valley
 from tests.sources.importing.maps import degrees, write_osm
 
