@@ -22,6 +22,7 @@ from benchmarks.suites import (
     served,
     shapes,
     stability,
+    whole,
 )
 
 SUITES = {
@@ -41,6 +42,7 @@ SUITES = {
     "floors": floors.every_district,
     "center": covering.centers,
     "covering": covering.covers,
+    "whole": whole.whole_customers,
     "bays-small": bays.small,
     "bays-peers": bays.against_peers,
     "bays-scale": bays.at_scale,

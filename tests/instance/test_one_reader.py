@@ -65,12 +65,18 @@ def test_a_likely_capacity_is_refused_until_it_is_mapped(way_in, header):
     assert way_in(sites=sites, places={"capacity": header}).sites.capacity.tolist() == [5, 6]
 
 
-@pytest.mark.parametrize("header", ["min_load", "Min Capacity", "minimum_demand"])
-def test_a_least_load_is_refused_until_it_is_turned_off(way_in, header):
+@pytest.mark.parametrize("header", ["min_load", "Min Load"])
+def test_a_least_load_is_read(way_in, header):
+    assert way_in(sites=SITES.assign(**{header: [5, 6]})).sites.min_load.tolist() == [5, 6]
+
+
+@pytest.mark.parametrize("header", ["Min Capacity", "minimum_demand", "min_pupils"])
+def test_a_likely_least_load_is_refused_until_it_is_mapped_or_turned_off(way_in, header):
     sites = SITES.assign(**{header: 5})
     with pytest.raises(InputError, match=r"(sites|candidates):min_load="):
         way_in(sites=sites)
-    assert way_in(sites=sites, places={"min_load": ""}).sites.ids.tolist() == ["A", "B"]
+    assert way_in(sites=sites, places={"min_load": header}).sites.min_load.tolist() == [5, 5]
+    assert way_in(sites=sites, places={"min_load": ""}).sites.min_load is None
 
 
 @pytest.mark.parametrize(

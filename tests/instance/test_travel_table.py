@@ -303,7 +303,7 @@ def test_what_was_not_read_is_listed(load):
         (weighted("site,customer,travel,demand", "{s},{c},{t},{t}"), {}, "travel:count=\\."),
         (weighted("site,customer,travel,n_patients", "{s},{c},{t},{n}"), {}, 'count="n_patients"'),
         (weighted("site,customer,travel,max_capacity", "{s},{c},{t},{cap}"), {}, "be the capacity"),
-        (weighted("site,customer,travel,min_load", "{s},{c},{t},{cap}"), {}, "travel:min_load="),
+        (weighted("site,customer,travel,min_size", "{s},{c},{t},{cap}"), {}, "travel:min_load="),
         (weighted("site,customer,travel,status", "{s},{c},{t},existing"), {}, 'existing="status"'),
         (weighted("site,customer,population", "{s},{c},{n}"), {}, "which column holds the travel"),
         (wide("village,POP2000,A,B", "id n A B"), {}, 'travel:count="POP2000"'),

@@ -70,7 +70,7 @@ class Session:
 
         checked_run(**self.given(_RUN))  # a typing slip should not cost a long load
         options = self.given(("capacity", "threads", *_MATRIX, *_MATRIX_TABLES, *_OTHER_TABLES))
-        options |= self.given(_POINTS)
+        options |= self.given((*_POINTS, "min_load"))
         if settings := getattr(self.arguments, "settings", None):
             read_settings_file(settings)
             written = getattr(self.arguments, "out", [])

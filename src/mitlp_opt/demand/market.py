@@ -125,7 +125,7 @@ def without_limits(data: InstanceData, query: Query, category: Category | None) 
     if data.existing is None:
         return data
     capacity = np.full(len(data.existing.sites.ids), FROM_CATEGORY)
-    sites = replace(data.existing.sites, capacity=capacity, bays=None)
+    sites = replace(data.existing.sites, capacity=capacity, bays=None, min_load=None)
     return replace(data, existing=replace(data.existing, sites=sites))
 
 

@@ -66,6 +66,7 @@ class Sites:
     plane: Plane | None  # that of `xy`, and of the city
     cost: Floats | None  # None without the column, and NaN where it is blank
     bays: BayColumns | None = None  # None if all those columns are blank
+    min_load: Counts | None = None  # FROM_CATEGORY or a number; None if all are blank
     # These two change no answer, and so stay out of digests.
     others: Mapping[str, pa.ChunkedArray] = field(default_factory=dict, compare=False)  # by header
     are_nodes: bool = field(default=False, compare=False)  # nobody listed them
@@ -82,6 +83,7 @@ class Sites:
             self.plane,
             None if self.cost is None else self.cost[rows],
             self.bays and BayColumns(*(column[rows] for column in self.bays)),
+            None if self.min_load is None else self.min_load[rows],
             _taken(self.others, rows),
             self.are_nodes,
             self.off_road and OffRoad._make(column[rows] for column in self.off_road),

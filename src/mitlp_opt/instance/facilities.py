@@ -11,7 +11,7 @@ from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.findings import Finding, left_out
 from mitlp_opt.core.names import counted, first_few, suggest
 from mitlp_opt.instance.data import FROM_CATEGORY, Existing, OffRoad, Sites
-from mitlp_opt.instance.limits import read_bay_columns
+from mitlp_opt.instance.limits import read_bay_columns, read_min_loads
 from mitlp_opt.instance.people import People, read_checkins
 from mitlp_opt.instance.positions import has_position, read_points
 from mitlp_opt.instance.roads import RoadMap
@@ -139,6 +139,7 @@ def _existing(
         node[named & ~roads.through[node]] = OFF_ROAD  # so it goes to the nearest real road
         capacity = read_whole_numbers(table, "capacity", FROM_CATEGORY, least=0)[rows]
         sites = replace(sites, capacity=capacity, bays=read_bay_columns(table, rows, []))
+        sites = replace(sites, min_load=read_min_loads(table, rows))
     except InputError as error:
         return Existing(sites, kinds[rows], node[rows], str(error))
     return Existing(sites, kinds[rows], node[rows])

@@ -1,4 +1,4 @@
-"""Capacities, bays and opening hours: as tables give them, and as they hold for each site."""
+"""Capacities, least loads, bays and opening hours: as given, and as they hold for each site."""
 
 import math
 import re
@@ -15,7 +15,7 @@ from mitlp_opt.core.findings import Finding
 from mitlp_opt.instance.data import FROM_CATEGORY, BayColumns, Sites
 from mitlp_opt.instance.settings import Category
 from mitlp_opt.tables.ids import read_labels
-from mitlp_opt.tables.numbers import read_numbers
+from mitlp_opt.tables.numbers import read_numbers, read_whole_numbers
 from mitlp_opt.tables.table import Table
 from mitlp_opt.tables.times import clock_minutes
 
@@ -53,8 +53,20 @@ def opening_hours(text: str) -> tuple[float, float] | None:
     return opens, closes if closes > opens else closes + DAY
 
 
+def read_min_loads(table: Table, rows: Counts) -> Counts | None:
+    least = read_whole_numbers(table, "min_load", FROM_CATEGORY, least=0)
+    if (least == FROM_CATEGORY).all():
+        return None
+    is_above = least > read_numbers(table, "capacity", np.inf)
+    table.refuse(is_above, "min_load", "is above the row's capacity.")
+    return least[rows]
+
+
 def min_load_of(sites: Sites, category: Category | None) -> Counts:
-    return np.full(len(sites.ids), (category or _NO_CATEGORY).min_load or 0)
+    """Each site's own, or else its category's."""
+    usual = np.full(len(sites.ids), (category or _NO_CATEGORY).min_load or 0)
+    own = usual if sites.min_load is None else sites.min_load
+    return np.where(own == FROM_CATEGORY, usual, own)
 
 
 def read_bay_columns(table: Table, rows: Counts, warnings: list[Finding]) -> BayColumns | None:

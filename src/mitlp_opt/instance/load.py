@@ -43,6 +43,7 @@ class MatrixKeywords(TypedDict, total=False):
     facilities: "TableSource | None"
     crs: str | int | None
     circuity: float | None
+    min_load: int | None
     speed: float | None
     cell: float | None
 
@@ -80,7 +81,7 @@ def load_table(
     capacity: int | None,
     progress: Callable[[Progress], None] | None,
 ) -> Instance:
-    """`capacity` is that of every site that has none of its own."""
+    """`capacity` and `min_load` are those of every site that has none of its own."""
     given: dict[str, Any] = dict(keywords)
     if _is_of_points(source, given):
         if stray := [it for it in _OF_MATRICES if it in given]:
@@ -102,15 +103,28 @@ def load_table(
     else:
         given |= {"travel": source, "customers": given.pop("counts", None)}
     given["sites"] = given.pop("candidates", None)
+    least = given.pop("min_load", None)
     name = source.stem if isinstance(source, Path) else "points"
     instance = Instance(name=name, progress=progress, _is_export=True, **given)
-    if capacity is not None:
-        most = check_whole_number(capacity, "capacity", 1, UNLIMITED)
+    limits = {"capacity": (capacity, 1), "min_load": (least, 0)}
+    usual = {
+        key: check_whole_number(value, key, lowest, UNLIMITED)
+        for key, (value, lowest) in limits.items()
+        if value is not None
+    }
 
-        def limited(sites: Sites) -> Sites:
-            own = sites.capacity
-            return replace(sites, capacity=np.where(own == FROM_CATEGORY, most, own))
+    def limited(sites: Sites) -> Sites:
+        for key, value in usual.items():
+            own = (
+                np.full(len(sites.ids), FROM_CATEGORY)
+                if (it := getattr(sites, key)) is None
+                else it
+            )
+            filled: dict[str, Any] = {key: np.where(own == FROM_CATEGORY, value, own)}
+            sites = replace(sites, **filled)
+        return sites
 
+    if usual:
         data, existing = instance.data, instance.data.existing
         existing = existing and replace(existing, sites=limited(existing.sites))
         instance.data = replace(data, sites=limited(data.sites), existing=existing)

@@ -381,19 +381,12 @@ class Reader:
         self._note(notes)
         absent = [it for it in self._absent(table, name) if it not in elsewhere]
         doubts = [(it, names.doubted(it, name, absent, self.is_export)) for it in unread]
-        doubts += [(table.written["min_load"], "min_load")] if "min_load" in table else []
         if "existing" in absent:
             doubts += [(it, "existing") for it in _statuses(table, name, unread, self.is_export)]
         for header, column in doubts:
             meant = names.mentioned(header, absent)
             if column and self.is_saved and not _is_clearly(column, header, table):
                 column, meant = None, column if column == "capacity" else None
-            if column == "min_load":
-                raise InputError(
-                    f"{table.label}: column {header!r} seems to be the least that a site must "
-                    f"serve, which no plan can honour. To plan without it, add --columns "
-                    f"{flag}:min_load=."
-                )
             if column:
                 what = "tell which of them exist" if column == "existing" else f"be the {column}"
                 unit = f", if it is {names.UNITS[column]}" if column in names.UNITS else ""

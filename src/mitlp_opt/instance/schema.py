@@ -24,6 +24,7 @@ from mitlp_opt.tables.totals import totals_left_out, totals_row
 HOW_TO_LEAVE_UTC = "Write local times, or convert them with `import --timezone`."
 MOST_LEFT_OUT = 0.1  # the share of a table's rows that may be unusable
 # In the metadata of an import's places. Without it, columns of these names are the user's own.
+KNOWS_MIN_LOAD = b"min_load"  # earlier imports only carried a column of that name
 KNOWS_STRETCHES, _OF_STRETCHES = b"stretches", ("off_road", "moved_east", "moved_north")
 
 
@@ -187,7 +188,8 @@ class Tables(Reader):
             own: tuple[str, ...]
             own = _OF_STRETCHES if name in PLACES and KNOWS_STRETCHES not in marks else ()
             own += ("geometry",) * (name != "points")  # there it is as `with_points` left it
-            known = [*_without(self.columns[name], "existing", "min_load", *own)]
+            own += ("min_load",) * (KNOWS_MIN_LOAD not in marks)
+            known = [*_without(self.columns[name], "existing", *own)]
             table = read_table(
                 self.given[name], name, WithOthers(known) if name in CARRIED else known
             )

@@ -10,7 +10,7 @@ from mitlp_opt.core.arrays import Counts, Floats
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.findings import Finding
 from mitlp_opt.instance.data import FROM_CATEGORY, OffRoad, Sites
-from mitlp_opt.instance.limits import read_bay_columns
+from mitlp_opt.instance.limits import read_bay_columns, read_min_loads
 from mitlp_opt.instance.positions import has_position, read_points
 from mitlp_opt.instance.roads import RoadMap
 from mitlp_opt.instance.schema import Tables
@@ -69,6 +69,7 @@ def read_sites(tables: Tables, roads: RoadMap, max_snap: float) -> tuple[Sites, 
         ids.names(), capacity[rows], bonus, xy[rows], position, roads.frame.plane, cost, bays
     )
     sites = replace(sites, others=other_columns(table, rows), are_nodes="bare_node" in table)
+    sites = replace(sites, min_load=read_min_loads(table, rows))
     moved = np.column_stack([read_numbers(table, f"moved_{it}", 0) for it in ("east", "north")])
     sites = replace(sites, off_road=OffRoad((xy - moved)[rows], roads.has_stretch(table)[rows]))
     return sites, RoadPlaces(low[rows], high[rows], fraction[rows]), snap[rows]

@@ -16,7 +16,7 @@ from mitlp_opt.core.findings import Finding, left_out
 from mitlp_opt.core.names import counted, first_few
 from mitlp_opt.instance.data import FROM_CATEGORY, Customers, Existing, Sites, TravelTable
 from mitlp_opt.instance.facilities import read_kinds
-from mitlp_opt.instance.limits import read_bay_columns
+from mitlp_opt.instance.limits import read_bay_columns, read_min_loads
 from mitlp_opt.instance.names import AMOUNTS, POINTS, POSITION, bare_key, column_of_header, fits
 from mitlp_opt.instance.points import read_listed_people, without_nobody
 from mitlp_opt.instance.positions import Frame, has_position, read_points
@@ -386,7 +386,8 @@ def listed_sites(
     plane = frame.plane if frame and position else None
     cost, bays = read_costs(table, rows), read_bay_columns(table, rows, warnings)
     bonus, others = np.zeros(len(ids)), other_columns(table, rows)
-    return Sites(ids.names(), capacity, bonus, xy, position, plane, cost, bays, others), ids
+    limits = cost, bays, read_min_loads(table, rows)
+    return Sites(ids.names(), capacity, bonus, xy, position, plane, *limits, others), ids
 
 
 def _positions(

@@ -13,6 +13,7 @@ from mitlp_opt.core.findings import Finding
 from mitlp_opt.core.memory import require_memory
 from mitlp_opt.core.names import counted, first_few
 from mitlp_opt.instance.data import Customers, Distances, Sites, Values
+from mitlp_opt.instance.limits import read_min_loads
 from mitlp_opt.instance.people import as_amounts, read_counts, read_customers
 from mitlp_opt.instance.positions import Frame, has_position
 from mitlp_opt.instance.schema import Tables
@@ -83,10 +84,12 @@ def read_matrix(
     xy: ArrayLike | None,
     cost: ArrayLike | None,
     crs: str | None,
+    min_load: ArrayLike | None = None,
 ) -> tuple[Sites, Customers, Columns]:
     matrix, site_labels, customer_labels = _labelled(values, "values")
     height, width = matrix.shape
-    site_columns = _site_columns(height, site_labels, xy, capacity=capacity, bonus=bonus, cost=cost)
+    by_site = {"capacity": capacity, "min_load": min_load, "bonus": bonus, "cost": cost}
+    site_columns = _site_columns(height, site_labels, xy, **by_site)
     counts = _aligned(counts, customer_labels)
     site_ids, site_rows = _ids(site_labels, height, "site")
     sites = _sites(Table("sites", height, site_columns), site_ids, site_rows, crs)
@@ -163,12 +166,12 @@ def _sites(table: Table, ids: Texts, rows: Counts, crs: str | None) -> Sites:
     problem = f"is beyond ±{_LARGEST_VALUE:g}. To force a choice, use `require` or `exclude`."
     table.refuse(np.abs(bonus) > _LARGEST_VALUE, "bonus", problem)
     bonus, cost = bonus[rows], read_costs(table, rows)
-    others = other_columns(table, rows)
+    rest = cost, None, read_min_loads(table, rows), other_columns(table, rows)
     if not has_position(table):
-        return Sites(ids, capacity, bonus, None, {}, None, cost, others=others)
+        return Sites(ids, capacity, bonus, None, {}, None, *rest)
     frame = Frame(table, crs)
     position = frame.position(frame.own.values[rows])
-    return Sites(ids, capacity, bonus, frame.xy[rows], position, frame.plane, cost, others=others)
+    return Sites(ids, capacity, bonus, frame.xy[rows], position, frame.plane, *rest)
 
 
 def _array(given: ArrayLike, name: str) -> Floats:

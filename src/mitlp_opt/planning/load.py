@@ -56,6 +56,7 @@ def load(
         facilities: For a matrix or points, a table of the sites that exist already.
         capacity: The capacity of each site, beside a matrix or points, that has none of its own,
             or of every site of an OR-Library or TSPLIB file.
+        min_load: For a matrix or points, the least load of each site that has none of its own.
         sites_file: A table of candidates, in place of that of an instance file.
         facilities_file: A table of existing facilities, in place of that of an instance file.
 

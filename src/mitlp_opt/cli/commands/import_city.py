@@ -86,6 +86,7 @@ def _add_plan(parser: Parser) -> None:
     add("--outbound", action="store_true", help="the service travels to --points, as an ambulance")
     add = parser.add_argument_group("sites of that category").add_argument
     add("--capacity", type=int, metavar="N", help="customers a site serves in all")
+    add("--min-load", type=int, metavar="N", help="the least that a site serves if it is open")
     add("--bays", type=int, metavar="N", help="customers who can be at a site at one moment")
     add("--min-bays", type=int, metavar="N", help="the fewest, where the plan chooses the bays")
     add("--max-bays", type=int, metavar="N", help="the most")

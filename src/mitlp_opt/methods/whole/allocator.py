@@ -224,10 +224,12 @@ def _least_travel(
     problem: Problem, plan: Plan, sites: Indices, control: Control, solve: Solve = solve_whole
 ) -> Plan | None:
     """For the people of `plan` at `sites`, within its worst travel if that is the goal."""
-    rows, brief = (
-        plan.assignment,
-        TrialControl(control.finishing("assignment"), _SECONDS_FOR_TRAVEL),
-    )
+
+    def is_late(objective: float | None, _: float | None) -> bool:
+        return objective is not None and control.seconds >= control.time_limit
+
+    rows = plan.assignment
+    brief = TrialControl(control.finishing("assignment"), _SECONDS_FOR_TRAVEL, is_late)
     worst = rows.value.min(initial=0.0) if problem.goal.is_worst_travel else -np.inf
     if not len(rows.site):
         return None

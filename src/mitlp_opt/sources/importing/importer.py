@@ -153,6 +153,7 @@ def import_city(
         facility_tags: The same for existing facilities.
         name: The instance's name. The default is that of the roads' file.
         capacity: How many customers a site of the `category` serves in all.
+        min_load: The least that such a site serves if it is open.
         bays: How many customers can be at such a site at one moment.
         min_bays: The fewest bays of a new site, where the plan chooses them.
         max_bays: The most bays of a site.

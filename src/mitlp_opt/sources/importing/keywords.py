@@ -36,6 +36,7 @@ class ImportKeywords(GoalKeywords, total=False):
     outbound: bool | None
     window: float | None
     capacity: int | None
+    min_load: int | None
     bays: int | None
     min_bays: int | None
     max_bays: int | None

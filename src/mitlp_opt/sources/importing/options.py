@@ -25,7 +25,7 @@ _CHOICES |= {"lines": choices.LINES, "plain_times": choices.PLAIN_TIMES}
 _CHOICES |= {"measure": choices.MEASURES, "length_unit": choices.LENGTH_UNITS}
 _POSITIVE = ("gps_error", "stop_minutes", "stop_radius", "max_silence", "checkin_hours", "max_snap")
 _CATEGORY_KEYS = {
-    **{key: key for key in ("capacity", *BAY_COLUMNS)},
+    **{key: key for key in ("capacity", "min_load", *BAY_COLUMNS)},
     "stay": "stay_mean",
     "stay_sd": "stay_sd",
 }
@@ -59,6 +59,7 @@ class ImportOptions:
     outbound: bool = False
     window: float | None = None
     capacity: int | None = None
+    min_load: int | None = None
     bays: int | None = None
     min_bays: int | None = None
     max_bays: int | None = None
@@ -117,7 +118,9 @@ class ImportOptions:
         }
         if self.category is None:
             if entry:
-                raise InputError("A capacity, bays, hours or stay needs a --category to belong to.")
+                raise InputError(
+                    "A capacity, load, bays, hours or stay needs a --category to belong to."
+                )
             return {}
         is_built_in = name_key(self.category) in (name_key(it.name) for it in BUILT_IN_CATEGORIES)
         categories = {self.category: entry} if entry or not is_built_in else {}

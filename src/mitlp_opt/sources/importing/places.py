@@ -10,10 +10,10 @@ from mitlp_opt.core.arrays import Floats
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.findings import Finding
 from mitlp_opt.core.names import counted, first_few, suggest
-from mitlp_opt.instance.limits import read_bay_columns
+from mitlp_opt.instance.limits import read_bay_columns, read_min_loads
 from mitlp_opt.instance.reader import has_pair
 from mitlp_opt.instance.roads import has_stretch
-from mitlp_opt.instance.schema import KNOWS_STRETCHES, stored_header
+from mitlp_opt.instance.schema import KNOWS_MIN_LOAD, KNOWS_STRETCHES, stored_header
 from mitlp_opt.instance.settings import name_key
 from mitlp_opt.sources.importing.columns import COLUMNS, need_position
 from mitlp_opt.sources.importing.context import Context
@@ -114,7 +114,7 @@ def _site_rows(context: Context, table: Table) -> pa.Table:
 
 def _settled(columns: dict[str, Any]) -> pa.Table:
     """Marked as ours, so that loading does not question its headers again."""
-    return pa.table(columns, metadata={MADE_BY: b"", KNOWS_STRETCHES: b""})
+    return pa.table(columns, metadata={MADE_BY: b"", KNOWS_STRETCHES: b"", KNOWS_MIN_LOAD: b""})
 
 
 def carried_columns(table: Table, name: str) -> dict[str, pa.ChunkedArray]:
@@ -147,11 +147,13 @@ def named_nodes(context: Context, rows: UsableRows) -> pa.Array:
 
 
 def _limits(context: Context, table: Table) -> dict[str, Any]:
-    """The columns of capacity and bays, checked here so that a fault names the user's own row."""
+    """The limits on load and bays, checked here so that a fault names the user's own row."""
     columns = {}
     if "capacity" in table:
         capacity = read_whole_numbers(table, "capacity", _BLANK, least=0)
         columns["capacity"] = pa.array(capacity, mask=capacity == _BLANK)
+    if (least := read_min_loads(table, np.arange(table.rows))) is not None:
+        columns["min_load"] = pa.array(least, mask=least < 0)
     if bays := read_bay_columns(table, np.arange(table.rows), context.ledger.warnings):
         for name, values in bays._asdict().items():
             if not np.isnan(values).all():
