@@ -110,3 +110,49 @@ def test_what_knows_only_new_sites_refuses_closures_and_takes_an_excluded_facili
     assert mo.explain(town, "São João", plan=plan).objective == plan.objective
     assert mo.stability(town, plan=plan, samples=2).solved == 2
     assert mo.explain(town, "s1", 1, close=1).objective == mo.solve(town, 1, close=1).objective
+
+
+def test_score_and_check_take_names_too(town):
+    assert list(mo.score(town, ["São João"], closed=["Far"]).closed["id"]) == ["f2"]
+    assert list(mo.score(town, ["s2"], exclude=["Far"]).closed["id"]) == ["f2"]
+    assert not [it for it in mo.check(town, 1, require=["São João"]).warnings if "São" in it]
+
+
+def test_an_instance_gives_back_its_tables(town):
+    pd.testing.assert_frame_equal(town.sites, SITES, check_dtype=False)
+    pd.testing.assert_frame_equal(town.facilities[[*FACILITIES]], FACILITIES, check_dtype=False)
+    pd.testing.assert_frame_equal(town.customers.drop(columns="id"), POINTS, check_dtype=False)
+    frame = town.sites
+    frame.loc[0, ["id", "x"]] = "changed", 5.0
+    assert town.sites.loc[0, ["id", "x"]].tolist() == ["s1", 0]
+    bare = mo.Instance.from_matrix([[1, 2]], capacity=3)
+    assert bare.sites.to_dict("list") == {"id": ["1"], "capacity": [3]} and bare.facilities.empty
+
+
+def test_the_frame_of_sites_can_be_given_again():
+    sites = SITES.assign(x=SITES["x"] / 10, cost=[1, 2, None, 4], bays=[2, None, 1, 3])
+    sites["open"] = ["08:00-17:30", "22:00-06:00", "24/7", None]
+    city = mo.Instance(**grid(5, 5), points=POINTS.assign(x=0), sites=sites)
+    again = city.with_sites(city.sites)
+    pd.testing.assert_frame_equal(again.sites, city.sites)
+    np.testing.assert_array_equal(again.data.sites.bays.open, city.data.sites.bays.open)
+    assert list(city.sites["open"][:2]) == ["08:00-17:30", "22:00-06:00"]
+
+
+def test_each_customer_keeps_one_row_in_a_join():
+    travel = pd.DataFrame([[1, 9, 99], [3, 2, 99]], index=["old", "new"], columns=[7, 8, 9])
+    town = mo.Instance.from_travel(travel, counts=[4, 1, 2], capacity=3, existing=[True, False])
+    result = mo.solve(town, 1, goal="coverage", within=10)
+    own = pd.DataFrame({"code": [9, 7, 8], "site": "own"})
+    people = result.join(own, "code", "assignments")
+    assert list(people["served"]) == [0, 4, 1] and list(people["site"]) == ["own"] * 3
+    assert list(people["plan_site"][1:]) == ["old", "new"] and pd.isna(people["plan_site"][0])
+    assert list(people["travel"][1:]) == [1.5, 2]
+    assert people.loc[1, ["site_before", "travel_before"]].tolist() == ["old", 1]
+
+
+def test_a_row_number_from_zero_is_not_taken_for_an_id(town):
+    result = mo.solve(town, 1)
+    assert list(result.join(town.customers, table="assignments")["served"]) == [10, 20, 30, 40]
+    with pytest.raises(mo.InputError, match="its index is not the ids"):
+        result.join(POINTS, table="assignments")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from numpy.typing import ArrayLike
 
@@ -34,6 +34,7 @@ from mitlp_opt.instance.data import (
     Values,
 )
 from mitlp_opt.instance.facilities import unknown_brands
+from mitlp_opt.instance.frames import customer_frame, facility_frame, site_frame
 from mitlp_opt.instance.lengths import check_length_unit
 from mitlp_opt.instance.line_form import read_lines
 from mitlp_opt.instance.origin import Origin, kept_sources, stamps_of
@@ -57,6 +58,9 @@ from mitlp_opt.instance.travel_cells import Layout
 from mitlp_opt.instance.travel_form import read_travel
 from mitlp_opt.instance.value_form import read_matrix, read_values, travel_tables
 from mitlp_opt.tables.read import TableSource
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 KEYS = (
     *TABLE_NAMES,
@@ -466,6 +470,21 @@ class Instance:
     def name(self) -> str:
         """What results call the instance."""
         return self.data.name
+
+    @property
+    def sites(self) -> "pd.DataFrame":
+        """The candidates, with their positions and your own columns. It is a copy."""
+        return site_frame(self.data.sites)
+
+    @property
+    def facilities(self) -> "pd.DataFrame":
+        """The existing facilities of every category, likewise."""
+        return facility_frame(self.data)
+
+    @property
+    def customers(self) -> "pd.DataFrame":
+        """The customers, with their counts. Those with trips are where the first one starts."""
+        return customer_frame(self.data)
 
     @property
     def warnings(self) -> tuple[str, ...]:

@@ -1,21 +1,16 @@
-"""The user's own columns of sites and facilities, on their way into a result and back."""
+"""The user's own columns of sites and facilities, on their way into a result."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mitlp_opt.core.arrays import Indices
-from mitlp_opt.core.errors import InputError
-from mitlp_opt.core.names import first_few, plain_text
 from mitlp_opt.instance.data import Customers, Sites
 from mitlp_opt.instance.names import GIVEN
 from mitlp_opt.results.words import ADDRESS
 from mitlp_opt.tables.table import cell_text, header_key
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 # What results put beside a site, in any table or file and under any goal.
 RESULT_COLUMNS = frozenset(
@@ -33,7 +28,6 @@ ASSIGNMENT_COLUMNS = frozenset(
         *("site_before", "travel_before"),
     }
 )
-_PLACE = ("id", "lon", "lat", "x", "y")
 
 
 def own_columns(
@@ -56,34 +50,3 @@ def own_cells(site: Mapping[str, Any]) -> dict[str, str]:
     """Those of a row of a result's `sites` that are not blank, as text."""
     own = {name: cell_text(cell) for name, cell in site.items() if name not in RESULT_COLUMNS}
     return {name: text for name, text in own.items() if text}
-
-
-def joined(frame: "pd.DataFrame", sites: "pd.DataFrame", on: str | None) -> "pd.DataFrame":
-    """A copy of `frame` with `chosen`, and with the columns of `sites` that it lacks."""
-    texts = [cell_text(cell) for cell in _ids(frame, on).tolist()]
-    ids = [text and plain_text(text) for text in texts]
-    row_of = {plain_text(name): row for row, name in enumerate(sites["id"])}
-    rows = np.array([row_of.get(name or "", -1) for name in ids], np.int64)
-    if len(sites) and (rows < 0).all():
-        raise InputError(
-            f"Cannot join: the frame has none of the ids {first_few(sites['id'].tolist())}. "
-            "Name its column of ids with `on`."
-        )
-    added: dict[str, Any] = {"chosen": rows >= 0}
-    has = set(map(header_key, frame.columns))
-    for name in map(str, sites):
-        is_figure = name in RESULT_COLUMNS and name not in _PLACE
-        if is_figure or (name not in _PLACE and header_key(name.removeprefix(GIVEN)) not in has):
-            cells = sites[name].astype("Int64") if sites[name].dtype == np.int64 else sites[name]
-            added[name] = cells.array.take(rows, allow_fill=True)
-    return frame.assign(**{f"plan_{it}" if it in frame else it: added[it] for it in added})
-
-
-def _ids(frame: "pd.DataFrame", on: str | None) -> "pd.Series[Any] | pd.Index[Any]":
-    if on is None:
-        on = next((name for name in frame.columns if header_key(name) == "id"), None)
-    if on in frame.columns:
-        return frame[on]
-    if on is None or on in frame.index.names:
-        return frame.index if on is None else frame.index.get_level_values(on)
-    raise InputError(f"Cannot join: the frame has no column {on!r}.")

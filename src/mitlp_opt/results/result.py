@@ -27,7 +27,7 @@ from mitlp_opt.results.formats import (
     require_format,
     require_positions,
 )
-from mitlp_opt.results.own_columns import joined
+from mitlp_opt.results.joining import joined
 from mitlp_opt.results.privacy import are_enough, least_people, withheld_sites
 from mitlp_opt.results.scene import Scene
 from mitlp_opt.results.tabulated import Answer, Row, Sheet
@@ -183,14 +183,17 @@ class Result(PlanFacts, Answer):
     def join(
         self, frame: "pd.DataFrame", on: str | None = None, table: str = "sites"
     ) -> "pd.DataFrame":
-        """A copy of your own table of sites, with `chosen` and the plan's figures for each row.
+        """A copy of your own table, with the plan's figures for each row, and `chosen` for sites.
 
         Args:
             frame: Your table. Its ids may be of any type.
             on: The column of ids. The default is `id`, or else the index.
-            table: `sites`, or `existing` for a frame of facilities.
+            table: `sites`; `existing` or `closed` for a frame of facilities; or `assignments` for
+                one of customers.
         """
-        return joined(frame, self._frame(one_of("table", table, ["sites", "existing"])), on)
+        table = one_of("table", table, ["sites", "existing", "closed", "assignments"])
+        data = self._scene.data if self._scene else None
+        return joined(frame, self._frame(table), table, on, data)
 
     def to_geodataframe(self, table: str = "sites") -> "geopandas.GeoDataFrame":
         """A table with its geometry, in WGS 84. For a planar instance it is in metres, with no crs.

@@ -12,7 +12,8 @@ from mitlp_opt.city.city import DAY, City
 from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask
 from mitlp_opt.demand.existing import Existing
 from mitlp_opt.demand.model import DemandModel
-from mitlp_opt.instance.data import InstanceData, StraightLines, TravelTable
+from mitlp_opt.instance.data import InstanceData
+from mitlp_opt.instance.frames import customer_xy
 from mitlp_opt.instance.settings import Category
 from mitlp_opt.problem.columns import Stops
 from mitlp_opt.results.unserved import Unserved
@@ -77,16 +78,7 @@ class Scene:
 
     @property
     def customer_xy(self) -> Floats | None:
-        """Each customer's point, or the start of their first trip: NaN if they have none."""
-        content = self.data.content
-        if not isinstance(content, City):
-            return content.xy if isinstance(content, TravelTable | StraightLines) else None
-        if content.points is not None:
-            return content.points.xy
-        trips, xy = content.trips, np.full((len(self.data.customers.ids), 2), np.nan)
-        travellers, first = np.unique(trips.customer, return_index=True)
-        xy[travellers] = content.xy[trips.node[trips.start[first]]]
-        return xy
+        return customer_xy(self.data)
 
     @property
     def site_xy(self) -> Floats:
