@@ -321,3 +321,24 @@ def test_swaps_end_soon_after_a_stop_however_wide_the_reach(monkeypatch):
     with pytest.raises(Stopped):
         Siting(space, some(random, space, 1000)).improve(some(random, space, 3000), control)
     assert len(tried) == 1
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"goal": "median", "k": 4},
+        {"goal": "cost", "travel_cost": 0},
+        {"goal": "coverage", "within": 900, "max_k": 2, "existing": False, "exclude": "every"},
+    ],
+)
+def test_odd_queries_get_the_general_answer(keys, request):
+    points, sites, _ = village_tables(np.random.default_rng(4), 20, 60)
+    points, new, old = points.assign(count=points["count"] / 7.3), sites[2:], sites[:2]
+    instance = mo.load(points, candidates=new.assign(cost=0), facilities=old)
+    keys = keys | {"exclude": list(new["id"]) if "exclude" in keys else None}
+    general = mo.solve(instance, **keys)
+    request.getfixturevalue("at_any_size")
+    result = mo.solve(instance, **keys)
+    assert (result.status, len(result.sites)) == ("optimal", len(general.sites))
+    assert result.objective == pytest.approx(general.objective)

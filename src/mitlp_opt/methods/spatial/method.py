@@ -26,6 +26,7 @@ _FIRST_PASSES, _MOST_PASSES = 3, 30  # of swaps: before a proof, and where they 
 
 
 def suits_positions(problem: Problem) -> bool:
+    """Whether it is large, and a `Space` says all of it: only k and the distances matter."""
     sites, positions = len(problem.site_ids), problem.source.positions()
     fewest_pairs = _FEWEST_PAIRS * (_MORE_TO_COVER if problem.goal.counts_all_alike else 1)
     if positions is None or sites < _FEWEST_SITES or sites * len(problem.counts) < fewest_pairs:
@@ -36,11 +37,12 @@ def suits_positions(problem: Problem) -> bool:
         is_plain
         and goal.is_a_sum
         and goal.is_linear
+        and goal.travel_weight
         and not (goal.sums_travel and goal.within is not None)
         and problem.serve_all == goal.sums_travel
         and not problem.bonus.any()
         and np.array_equal(problem.fixed, problem.existing)
-        and problem.capacity[problem.allowed].min() >= problem.counts.sum()
+        and (problem.capacity[problem.allowed] >= problem.counts.sum()).all()
     )
 
 

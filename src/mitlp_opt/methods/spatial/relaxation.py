@@ -40,13 +40,10 @@ class Descent:
         self._space, self._control = space, control
         state = siting.state
         losses = state.loss[:-1][state.is_open]
-        rent = (
-            0.9 * float(np.quantile(losses[losses > 0], 0.05))
-            if losses.any()
-            else siting.cost / space.k
-        )
+        losses = losses[losses > 0]
+        rent = 0.9 * float(np.quantile(losses, 0.05)) if len(losses) else siting.cost / space.k
         nearest, spare = state.cost[:, 0], state.cost[:, 1] - state.cost[:, 0]
-        price = nearest + spare * np.minimum(1, rent / state.loss[state.near[:, 0]].clip(1e-300))
+        price = nearest + spare * (rent / state.loss[state.near[:, 0]].clip(rent))
         self.mean = self._last = Point(state.is_open.astype(np.float64), price, rent)
         self.scale = 0.2 * state.cost[:, 1]  # by customer: about how far their price may move
         self.core = state.is_open.copy()
