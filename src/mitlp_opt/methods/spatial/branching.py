@@ -116,6 +116,7 @@ class RegionSearch(Relaxation[Node]):
         return self._effort
 
     def narrow(self, node: Node) -> Node:
+        """Rule out the sites whose opening would cost more than the node has to gain."""
         is_out = node.allowed & (node.value - node.slack <= self.pruner.cutoff)
         self.pruner.prune(node.value - node.slack[is_out].min(initial=np.inf))
         node.allowed = node.allowed & ~is_out
@@ -150,6 +151,7 @@ class RegionSearch(Relaxation[Node]):
         return centres[best], inside[best]
 
     def child(self, parent: Node, site: int, is_open: bool) -> Node | None:
+        """Some site opens in the disc round `site`, or none does."""
         disc, (share, price, rent) = parent.choices[site], parent.point
         allowed, discs = parent.allowed.copy(), parent.discs
         if is_open:
@@ -166,6 +168,7 @@ class RegionSearch(Relaxation[Node]):
 
     def _descend(self, node: Node) -> None:
         region, allowed, last = self._region, node.allowed, node.point
+        # A disc is one more customer, whom its sites serve for nothing, and who has no limit.
         more = [
             Rows(0, np.array([0, len(it)]), it, np.zeros(len(it), np.float32)) for it in node.discs
         ]
@@ -198,6 +201,7 @@ class RegionSearch(Relaxation[Node]):
         return leaf.bound
 
     def _price(self, node: Node, rows: Rows, weight: Floats) -> None:
+        """The Lagrangian bound at the node's prices, in which every site that pays is open."""
         _, price, rent = node.point
         node.slack = rent * self._region.part - rows.worths(weight, price, len(node.allowed))
         node.value = -float(weight @ price + node.slack[node.allowed].clip(None, 0).sum())

@@ -102,6 +102,7 @@ def _boxes(space: Space, price: Floats, reach: Floats, error: float) -> _Boxes:
         spread = np.maximum(highest - typical, typical - lowest).clip(0)
         spread += steepest * radius
         squares = mean(np.einsum("ij,ij->i", homes.place, homes.place))
+        # `spread` bounds the farthest departure from the centre's gain, and `usual` the mean one.
         usual = steepest * deviation(squares, np.einsum("ij,ij->i", centre, centre))
         usual += deviation(mean(price * price), typical * typical)
         tail = usual / (2 * spread).clip(1e-300)
@@ -133,6 +134,7 @@ def _price(
             if far < 0 or apart(box_of(homes, node), box) > far * far:
                 pass
             elif not tariff.slope and _farthest(box_of(homes, node), box) <= tariff.longest**2:
+                # Every site of the leaf covers them all.
                 shared += boxes.weight[node] * boxes.price[node]
                 crowd += boxes.size[node]
             elif boxes.spread[node] < np.inf:
@@ -162,6 +164,7 @@ def _price(
 
 @inner
 def _farthest(one: Box, other: Box) -> float:
+    """The square of the greatest distance between two boxes."""
     x = max(one[3] - other[0], other[3] - one[0])
     y = max(one[4] - other[1], other[4] - one[1])
     z = max(one[5] - other[2], other[5] - one[2])

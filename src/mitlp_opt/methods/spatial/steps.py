@@ -21,6 +21,7 @@ _CLOSED_PACE = 0.3  # of a site with no share, against the others
 _TIE = 1 + 1e-6  # the rows' costs have single precision
 _LEAST_RENT = 1e-30  # where sites are to spare it falls for ever
 _PAIRS_BETWEEN_CHECKS = 30_000_000
+_NOW, _TOTAL, _PACE, _K = range(4)  # the places in `_Sites.rent`, which kernels change
 
 
 class Point(NamedTuple):
@@ -106,7 +107,7 @@ def take_steps(
             pass
     last, mean = np.zeros((2, len(point.share)))
     last[core], mean[core] = share, sites.total / steps
-    now, total = rents[:2].tolist()
+    now, total = float(rents[_NOW]), float(rents[_TOTAL])
     return Point(last, price, now), Point(mean, customers.total / steps, total / steps)
 
 
@@ -148,15 +149,16 @@ def _step_both(rows: Rows, sites: _Sites, customers: _Customers, worth: Floats, 
 
 @kernel
 def _step_shares(sites: _Sites, worth: Floats) -> None:
-    opened, rent = 0.0, sites.rent[0]
+    opened, rent = 0.0, sites.rent[_NOW]
     for i in range(len(worth)):
         profit = worth[i] - rent * sites.part[i]
         moved = sites.share[i] + sites.pace[i] * (2 * profit - sites.profit[i])
         sites.share[i], sites.profit[i] = min(1.0, max(1.0 * sites.fixed[i], moved)), profit
         sites.total[i] += sites.share[i]
         opened += sites.share[i]
-    sites.rent[0] = max(0.9 * rent, _LEAST_RENT, rent + sites.rent[2] * (opened - sites.rent[3]))
-    sites.rent[1] += sites.rent[0]
+    moved = rent + sites.rent[_PACE] * (opened - sites.rent[_K])
+    sites.rent[_NOW] = max(0.9 * rent, _LEAST_RENT, moved)
+    sites.rent[_TOTAL] += sites.rent[_NOW]
 
 
 @kernel

@@ -149,6 +149,7 @@ def _untry(space: Space, state: State, box: Box, radius: float) -> None:
 
 @inner
 def _offer(state: State, j: int, site: int, cost: float) -> None:
+    """Customer j takes the site as their nearest or next, if it is."""
     if cost < state.cost[j, 0]:
         state.near[j, 1], state.cost[j, 1] = state.near[j, 0], state.cost[j, 0]
         state.near[j, 0], state.cost[j, 0] = site, cost
@@ -304,6 +305,7 @@ def _try(space: Space, state: State, site: int) -> tuple[float, int, float]:
 
 @kernel
 def _improve(space: Space, state: State, candidates: Indices, rent: float, noise: float) -> int:
+    """A `rent` of NaN fails every comparison, which leaves only swaps."""
     moves = 0
     for site in candidates:
         while -state.least_loss[1] < rent - noise:
