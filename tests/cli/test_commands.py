@@ -57,7 +57,7 @@ def test_no_plan_is_status_one(run, values_path):
         (["--time-limit", "nan"], "time_limit"),
         (["-k", "9"], "k is 9"),
         (["--capacity", "9"], "OR-Library"),
-        (["--out", "plan.pdf"], ".json, .csv, .geojson, .png or .html"),
+        (["--out", "plan.pdf"], ".json, .csv, .xlsx, .gpkg, .geojson, .png or .html"),
         (["--out", "nowhere/plan.json"], "no folder"),
         (["--out", "case.json"], "part of the input"),
         (["--out", "./values.csv"], "part of the input"),

@@ -23,6 +23,7 @@ def test_only_a_proof_is_called_optimal(fig1):
 def test_a_users_own_plan_is_called_theirs(fig1):
     assert said(mo.score(fig1, ["l2", "l4"])).startswith("Your choice is proved optimal")
     # The gap is 0.5416%, and 0.54% would be a false claim.
+    assert said(mo.score(fig1, ["l1", "l2", "l3", "l4"])).startswith("Scored as given")
     assert "Your choice is proved within 0.55% of" in said(mo.score(fig1, ["l1", "l2", "l4"]))
 
 

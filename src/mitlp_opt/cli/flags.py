@@ -214,8 +214,8 @@ def add_switches(parser: Parser, names: Iterable[str]) -> None:
 def add_plan_output(parser: Parser) -> None:
     add_output(
         parser,
-        "also write a report (.html), a map (.png), the sites (.csv, .geojson) or the whole "
-        "result (.json); may be repeated",
+        "also write a report (.html), a map (.png), the sites (.csv, .geojson), every "
+        "table (.xlsx, .gpkg) or the whole result (.json); may be repeated",
     )
     parser.add_argument(
         "--assignments",

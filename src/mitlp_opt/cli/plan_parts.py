@@ -54,7 +54,8 @@ def _status_text(result: Result, summary: Summary) -> str:
     if result.reason:
         return f"{result.status}: {printable(result.reason)}"
     if result.status == "optimal":
-        return "assessed as it stands" if summary.is_assessment else "proved optimal"
+        proved = "scored, with no other candidate" if summary.is_unopposed else "proved optimal"
+        return "assessed as it stands" if summary.is_assessment else proved
     return "feasible, with no bound" if result.bound is None else "feasible"
 
 

@@ -84,6 +84,7 @@ class Summary(PlanFacts):
     unserved: Mapping[str, float]  # by reason
     withholds_travel: Sequence[bool]  # for each of `sites` and then of `existing`
     has_trips: bool
+    has_other_candidates: bool
     is_heuristic: bool  # the method seeks no bound
     personal: bool
     least_people: int  # see `privacy`
@@ -122,6 +123,11 @@ class Summary(PlanFacts):
     @property
     def is_users_own(self) -> bool:
         return self.method == "score"
+
+    @property
+    def is_unopposed(self) -> bool:
+        """Whether the user's own sites are all the candidates, so that "optimal" says nothing."""
+        return self.is_users_own and not (self.has_other_candidates or self.closed)
 
     @property
     def is_bare_score(self) -> bool:

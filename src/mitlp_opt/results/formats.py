@@ -1,9 +1,12 @@
 """Which instances can be shown in which way. It is known before solving."""
 
+from pathlib import Path
+
 from mitlp_opt.city.city import City
 from mitlp_opt.city.projection import PLANAR
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.instance.data import InstanceData
+from mitlp_opt.tables.write_geopackage import require_geopackage
 
 CUSTOMER_TABLES = ("assignments", "unserved")
 
@@ -40,6 +43,8 @@ def require_format(
     """Refuse the file `name` if such an instance cannot fill it."""
     if extension == ".png":
         require_positions(f"write {name}", crs, are_placed)
+    elif extension == ".gpkg":
+        require_geopackage(Path(name))
     elif extension == ".geojson":
         require_positions(f"write {name}", crs, are_placed, table)
         if crs == PLANAR:

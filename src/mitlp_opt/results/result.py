@@ -273,6 +273,14 @@ class Result(PlanFacts, Answer):
                 shared = getattr(summary, table)
                 rows = [row | self._label() for row in shared]
             write_geojson(path, facts, rows, self._shapes(table, action))
+        elif extension == ".xlsx":
+            from mitlp_opt.tables.write_workbook import write_workbook
+
+            write_workbook(path, self._all_tables())
+        elif extension == ".gpkg":
+            from mitlp_opt.results.geopackage import write_layers
+
+            write_layers(path, self._all_tables(), self._summary(), self._kept_scene(action))
         elif extension == ".png":
             self._kept_scene(action)
             write_png(path, self.to_figure(personal=personal), _DPI)
@@ -280,6 +288,18 @@ class Result(PlanFacts, Answer):
             from mitlp_opt.results.report.page import write_page
 
             write_page(path, self._summary(personal), self._kept_scene(action))
+
+    def _all_tables(self) -> dict[str, Any]:
+        from mitlp_opt.results.all_tables import arrow_table, summary_table, units_of
+
+        units, summary = units_of(self._goal, self.days), self._summary()
+        facts = {"caution": caution(summary), "headline": claim(summary)} | self._facts()
+        tables = {"summary": summary_table(facts, units)}
+        for name, table in self._tables.items():
+            limits = table.keys() & _MAY_BE_UNLIMITED
+            blank = {it: np.ma.masked_array(table[it], table[it] >= UNLIMITED) for it in limits}
+            tables[name] = arrow_table(name, {**table, **blank}, units, self._label())
+        return tables
 
     def _caution(self) -> str | None:
         return caution(self._summary())
@@ -357,6 +377,7 @@ class Result(PlanFacts, Answer):
             unserved={it: count[reason == it].sum().item() for it in sorted(set(reason))},
             withholds_travel=withheld,
             has_trips=self._scene is not None and self._scene.has_trips,
+            has_other_candidates=self._scene is None or new < len(self._scene.data.sites.ids),
             is_heuristic=self._is_heuristic,
             personal=personal,
             least_people=least,

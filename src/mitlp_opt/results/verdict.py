@@ -114,6 +114,9 @@ def verdict(summary: Summary) -> Verdict:
     if summary.status == "optimal" and summary.is_assessment:
         explanation = "Nothing opens or closes, and people are assigned as well as they can be."
         return Verdict("proved", "Assessed as it stands", explanation + scope)
+    if summary.status == "optimal" and summary.is_unopposed:
+        explanation = "There are no other candidates, so nothing is known of better places."
+        return Verdict("proved", "Scored as given", explanation + scope)
     if summary.status == "optimal":
         return Verdict("proved", f"{proved} optimal", f"{others} {goal.does_better}.{scope}")
     margin = goal.margin(abs(bound - objective), summary.achieved)

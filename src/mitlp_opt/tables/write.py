@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 EXTENSIONS = (".json", ".csv")
-PLAN_EXTENSIONS = (*EXTENSIONS, ".geojson", ".png", ".html")
+PLAN_EXTENSIONS = (*EXTENSIONS, ".xlsx", ".gpkg", ".geojson", ".png", ".html")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
