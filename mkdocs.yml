@@ -59,6 +59,7 @@ nav:
       - bays.md
       - what-ifs.md
       - outputs.md
+      - qgis.md
       - report.md
       - second-questions.md
   - Your data:
