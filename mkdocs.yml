@@ -56,6 +56,7 @@ nav:
       - goals.md
       - today.md
       - groups.md
+      - market.md
       - bays.md
       - what-ifs.md
       - outputs.md

@@ -28,6 +28,7 @@ OPTIMA = {
     "Capacitated maximal": 600,
     "Budgeted covering": 420 + 95,
     "Fixed-charge": 900 + 200 + 420 * 4 + 95 * 3 + 80 * 9 + 230 * 14,
+    "Maximum capture": 420 * 100 / 116 + 95 * 100 / 244 + 310 * 100 / 181,
     "Flow capturing": 4,  # three pass l2, and one is on a parallel street
     "The information-based": 10.146021,
 }

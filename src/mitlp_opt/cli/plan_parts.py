@@ -26,6 +26,8 @@ _LONGEST_NAME = 30
 _LEAST_KEY_WIDTH = 10
 _PEOPLE_COLUMNS = {
     "served_before": "served today",
+    "from_rivals": "from rivals",
+    "from_own": "from our own",
     "first_come": "first come",
     "first_come_before": "first come today",
     "turned_away": "turned away",
@@ -97,11 +99,21 @@ def _sites_table(result: Result, heading: str, sites: Sequence[Row]) -> str:
     def is_given(name: str) -> bool:
         return any(site.get(name) not in (None, "") for site in sites)
 
-    customers, travel = zip(*(_visitors(result, site["id"]) for site in sites), strict=True)
+    is_market = result._goal.has_rivals  # whose assignments are by customer, and not by site
+    customers, travel = zip(
+        *(
+            ("", people(site["mean_travel"])) if is_market else _visitors(result, site["id"])
+            for site in sites
+        ),
+        strict=True,
+    )
     columns = {heading: column("id", str)}
     for name in filter(is_given, ("name", "street", "locality")):
         if column(name, str) != columns[heading]:
             columns[name] = column(name, lambda text: clipped(text, _LONGEST_NAME))
+    if is_market and heading == "existing":
+        whose = ("ours" if it["own"] else it.get("brand") or "rival" for it in sites)
+        columns["whose"] = [clipped(str(it), _LONGEST_NAME) for it in whose]
     if result.unit is None:
         columns |= {name: column(name, six_places) for name in ("value", "popularity")}
     elif result._goal.is_weighted:
@@ -122,12 +134,12 @@ def _sites_table(result: Result, heading: str, sites: Sequence[Row]) -> str:
         columns["cost"] = column("cost", plain_number)
     for axis in filter(is_given, _AXES):
         columns[axis] = column(axis, ("{:.1f}" if axis in ("x", "y") else "{:.6f}").format)
-    columns["customers"] = list(customers)
+    columns |= {} if is_market else {"customers": list(customers)}
     if heading == "closed" or (not result.k and columns.get("served today") == columns["served"]):
         unsaid = ("served", "score", "mean travel", "customers")
         for name in unsaid if heading == "closed" else ("served today",):
             columns.pop(name, None)
-    return column_table(columns, {heading, "name", "street", "locality", "customers"})
+    return column_table(columns, {heading, "name", "street", "locality", "whose", "customers"})
 
 
 def _visitors(result: Result, site: str) -> tuple[str, str]:
