@@ -115,8 +115,9 @@ def _cities(bench: Bench) -> str:
         (f"Porto Alegre, seed {seed}", "porto_alegre", 30, 4, hexagons | {"seed": seed})
         for seed in range(1 if bench.quick else 3)
     ]
-    districts = {"points": points, "candidates": sites, "k": k, "spare": 0.1, "seed": 1}
-    cases.append((f"New York, {points:,} districts", "districts", 120, 4, districts))
+    districts = {"points": points, "candidates": sites, "k": k, "spare": 0.1}
+    for seed in (7,) if bench.quick else (7, 1):
+        cases.append((f"New York, seed {seed}", "districts", 120, 4, districts | {"seed": seed}))
     rows = []
     for name, job, limit, gigabytes, drawn in cases:
 

@@ -35,7 +35,7 @@ _SHARE_FOR_THE_SAMPLE = 0.2  # of the time
 # A cap is this many times the mean travel to the two nearest sites of a good plan. That mean is
 # about the radius of a site's area, wherever in it the customer lives.
 _CAP_RADII = (1.7, 3.0, 6.0)
-CROWDED_RADII, _SHARE_FULL = 2.3, 0.25  # the first, if that share of the plan's sites are full
+_CROWDED_RADII, _SHARE_FULL = 2.3, 0.25  # the first, if that share of the plan's sites are full
 _GAP_LEFT_FOR_CAPS = 0.1  # a share of the gap
 
 
@@ -82,7 +82,7 @@ def solve_capped(solve: Solve, problem: Problem, options: Options, control: Cont
     with suppress(Stopped, KeyboardInterrupt):
         load = np.bincount(best.assignment.site, best.assignment.amount, len(problem.capacity))
         is_crowded = (load >= problem.capacity)[best.sites].mean() > _SHARE_FULL
-        for radii in (CROWDED_RADII if is_crowded else _CAP_RADII[0], *_CAP_RADII[1:], None):
+        for radii in (_CROWDED_RADII if is_crowded else _CAP_RADII[0], *_CAP_RADII[1:], None):
             asked, gap = problem, options.gap
             if radii is not None:
                 radius = two_best(problem, best.sites, control).value.mean(0)

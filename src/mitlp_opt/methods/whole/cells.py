@@ -8,13 +8,13 @@ from mitlp_opt.core.arrays import Columns, Indices, offsets, where
 from mitlp_opt.core.control import Control
 from mitlp_opt.demand.values import ValueSource
 from mitlp_opt.methods.assignment.pairs import two_best
-from mitlp_opt.methods.reduction import CROWDED_RADII
 from mitlp_opt.problem.loads import Loads, loads_in
 from mitlp_opt.problem.problem import Problem
 from mitlp_opt.problem.store import stream_columns
 
 _CUSTOMERS_A_SITE = 10  # with fewer, there would be about as many cells as customers
 _MOST_PAIRS = 50_000_000
+_CAP_RADII = 3.0  # times the mean travel to the two nearest open sites
 
 
 def in_cells(problem: Problem, opened: Indices, control: Control) -> tuple[Problem, float] | None:
@@ -33,7 +33,7 @@ def in_cells(problem: Problem, opened: Indices, control: Control) -> tuple[Probl
         return None
     least, near = np.zeros(len(counts)), problem
     if is_capped:
-        least = CROWDED_RADII * two_best(problem, opened, control).value.mean(0)
+        least = _CAP_RADII * two_best(problem, opened, control).value.mean(0)
         least = least.clip(problem.source.floor)
         source = problem.source.among(np.arange(len(counts), dtype=np.int32), least, control)
         near = replace(problem, source=source or problem.source)

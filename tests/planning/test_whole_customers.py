@@ -1,0 +1,145 @@
+"""Whole customers and least loads, as a user meets them."""
+
+import re
+import threading
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import mitlp_opt as mo
+from mitlp_opt.methods import reduction
+from tests.support.districts import matrix_town
+from tests.support.public_data import public_data
+
+# Everyone is nearest to site 1, which has room for 10 of the 16.
+TRAVEL, COUNTS = [[1, 2, 3], [5, 5, 4], [9, 9, 9]], [6, 6, 4]
+
+
+def town(**given):
+    return matrix_town(TRAVEL, **{"counts": COUNTS, "capacity": 10} | given)
+
+
+def test_a_plan_counts_those_who_are_split_or_sent_further():
+    split, whole = (mo.solve(town(), goal="median", k=2, whole=it) for it in (False, True))
+    assert (split.split, split.past_nearest, split.objective) == (1, 6, 40)
+    assert (whole.split, whole.past_nearest, whole.objective) == (0, 6, 48)
+    assert whole.to_dict()["whole"] and len(whole.assignments) == 3
+    free = mo.solve(town(capacity=None), goal="median", k=2, whole=True)
+    assert (free.split, free.past_nearest, free.objective) == (None, None, 30)
+
+
+def test_a_facility_that_cannot_close_is_reported_and_one_that_may_close_is_held():
+    city = town(capacity=16, min_load=[0, 5, 5], existing=[True, True, True])
+    today = mo.solve(city, goal="median", k=0)
+    assert today.objective == 30 and today.existing["min_load"].tolist() == [0, 5, 5]
+    assert any("2 (0 of 5), 3 (0 of 5)" in it.replace(" and", ",") for it in today.warnings)
+    fewer = mo.solve(city, goal="median", close=1)
+    assert (fewer.objective, fewer.before, fewer.closed["id"].tolist()) == (37, 30, ["3"])
+    assert mo.solve(city, goal="median", close=1, require=["2"]).objective == 30
+
+
+@pytest.mark.parametrize(
+    ("given", "query", "reason"),
+    [
+        (
+            {"counts": [11, 2, 3]},
+            {},
+            "customer '1' has 11 people, and the largest site .* holds 10",
+        ),
+        (
+            {"min_load": 9},
+            {},
+            "2 open sites must serve at least 18 people in all, and there are 16",
+        ),
+        ({"min_load": 7}, {"require": ["1"], "within": 1, "goal": "coverage"}, "reach are 6"),
+        ({"capacity": 9}, {}, "no choice of 2 sites serves everyone and keeps each customer whole"),
+    ],
+)
+def test_the_reason_names_the_cause(given, query, reason):
+    result = mo.solve(town(**given), **{"goal": "median", "k": 2, "whole": True} | query)
+    assert result.status == "infeasible" and re.search(reason, result.reason)
+    assert "customer '" not in result._repr_html_().replace("&#x27;", "'")
+
+
+def test_a_curve_keeps_customers_whole_at_each_k():
+    curve = mo.curve(town(), goal="median", k=[2, 3], whole=True)
+    assert [it.objective for it in curve.results.values()] == [48, 48]
+
+
+def test_fractional_people_stay_whole_and_meet_least_loads():
+    city = town(counts=[6.1, 5.7, 3.9], min_load=[0, 6, 0])
+    result = mo.solve(city, goal="median", k=2, whole=True)
+    assert result.status == "optimal" and sorted(result.sites["served"]) == pytest.approx(
+        [6.1, 9.6]
+    )
+
+
+def test_customers_at_one_place_are_not_merged(monkeypatch):
+    monkeypatch.setattr(reduction, "_FEWEST_TO_MERGE", 0)
+    monkeypatch.setattr("mitlp_opt.methods.whole.method._MANY_PAIRS", 0)
+    city = mo.Instance(
+        nodes=pd.DataFrame({"id": [*"abc"], "x": [0, 100, 300], "y": 0}),
+        roads=pd.DataFrame({"from": [*"ab"], "to": [*"bc"], "length": [100, 200]}),
+        points=pd.DataFrame({"id": [*"pqr"], "node": "a", "count": [5, 4, 3]}),
+        sites=pd.DataFrame({"id": [*"ABC"], "node": [*"abc"], "capacity": [6, 7, 7]}),
+    )
+    result = mo.solve(city, goal="median", k=2, whole=True)
+    assert (result.status, result.objective, result.split) == ("optimal", 700, 0)
+
+
+def test_a_least_load_comes_from_a_site_or_else_its_category_through_an_import(tmp_path):
+    imported = mo.import_city(
+        pd.DataFrame({"from": [*"ab"], "to": [*"bc"]}),
+        nodes=pd.DataFrame({"id": [*"abc"], "x": [0, 100, 300], "y": 0}),
+        points=pd.DataFrame({"id": [*"pqr"], "x": [0, 100, 300], "y": 0, "count": [5, 4, 3]}),
+        sites=pd.DataFrame({"id": [*"AB"], "x": [0, 100], "y": 0, "Min Load": [None, 1]}),
+        facilities=pd.DataFrame({"id": ["old"], "x": [300], "y": 0, "min_load": [20]}),
+        category="School",
+        min_load=7,
+    )
+    result = mo.solve(imported.write(tmp_path), goal="median", k=2)
+    assert dict(result.sites[["id", "served"]].to_numpy()) == {"A": 7, "B": 2}
+    assert result.existing["min_load"].tolist() == [20]
+
+
+@pytest.mark.parametrize(
+    ("given", "query", "message"),
+    [
+        ({"min_load": 11}, {}, "is above the row's capacity"),
+        ({"min_load": 0.8}, {}, "is not a whole number"),
+        ({"min_load": 2}, {"method": "kmedoids"}, "`kmedoids` cannot honour `min_load`"),
+        ({"capacity": None}, {"goal": "market", "whole": True, "min_travel": 1}, "with `whole`"),
+        (
+            {},
+            {"goal": "coverage", "within": 4, "by": "id", "floor": 0.5, "whole": True},
+            "with `whole`",
+        ),
+    ],
+)
+def test_what_cannot_be_honoured_is_refused(given, query, message):
+    with pytest.raises(mo.InputError, match=message):
+        mo.solve(town(**given), **{"goal": "median", "k": 2} | query)
+
+
+@pytest.mark.parametrize("query", [{"goal": "median"}, {"goal": "coverage", "within": 0.4}])
+def test_a_stop_after_the_first_plan_leaves_that_plan(query):
+    random, stop = np.random.default_rng(0), threading.Event()
+    travel = np.linalg.norm(random.random((30, 1, 2)) - random.random((200, 2)), axis=2)
+    city = mo.Instance.from_travel(travel, counts=random.integers(1, 50, 200), capacity=700)
+
+    def watch(progress):
+        if progress.objective is not None:
+            stop.set()
+
+    result = mo.solve(city, **query, k=8, whole=True, stop=stop, progress=watch)
+    assert result.has_plan and result.split == 0
+
+
+def test_the_tracts_of_san_francisco_stay_whole_within_both_loads():
+    name = "san-francisco/SF_network_distance_candidateStore_16_censusTract_205_new.csv"
+    ends = {"site": "name", "customer": "DestinationName", "travel": "distance"}
+    city = mo.load(public_data(name), travel_columns=ends, capacity=170_000, min_load=140_000)
+    result = mo.solve(city, goal="median", k=6, whole=True, gap=0.001)
+    assert result.gap <= 0.001 and len(result.assignments) == 205
+    assert result.sites["served"].between(140_000, 170_000).all()
