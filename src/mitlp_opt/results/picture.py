@@ -177,7 +177,8 @@ def _draw_people(axes: Axes, layers: Layers, summary: Summary, scene: Scene) -> 
         colours, kind, served = (
             [*layers.colours],
             layers.views[0].kind,
-            "People, in the colour of their site",
+            "People, in the colour of "
+            + ("our strongest site" if summary.goal.has_rivals else "their site"),
         )
     fill = np.array([*colours, COLOURS["unserved"]])[kind]
     for colour in np.unique(fill[layers.areas.owner]).tolist():
