@@ -120,6 +120,12 @@ def solve_residual(
     highs.passModel(model)
     if problem.rules:
         add_rules(highs, problem.rules, residual.sites)
+
+    def end_if_beaten(event: Any) -> None:  # HiGHS 1.16 pays no heed to a MIP's `objective_bound`
+        if event.data_out.mip_dual_bound >= -scale * to_beat:
+            event.interrupt()
+
+    highs.cbMipInterrupt.subscribe(end_if_beaten)
     run_highs(highs, control, "closing the gap by MIP")
 
     status, info, kinds = highs.getModelStatus(), highs.getInfo(), highspy.HighsModelStatus
@@ -131,7 +137,7 @@ def solve_residual(
         bound = to_beat
     elif trusted and math.isfinite(info.mip_dual_bound):
         bound = max(to_beat, -info.mip_dual_bound / scale)
-    return MipAnswer(sites, float(bound + unseen), status in (kinds.kOptimal, kinds.kInfeasible))
+    return MipAnswer(sites, float(bound + unseen), status == kinds.kOptimal or bound == to_beat)
 
 
 def _model(problem: Problem, node: Node, residual: Residual, amounts: Amounts) -> Any:
