@@ -103,15 +103,21 @@ def _median_of_the_served(problem: Problem, plan: Plan, control: Control) -> Pro
 
 
 def _worth_trying(problem: Problem, sites: Indices) -> Mask | None:
-    """`sites`, and the other candidates or an even sample of them. None if that is too few."""
+    """`sites`, the facilities that might have stayed, and the other candidates or an even sample
+    of them. None if that is too few."""
     others = np.setdiff1d(where(problem.allowed), sites)
     movable = int(np.count_nonzero(~problem.required[sites]))
     if problem.goal.is_worst_travel:
         movable += problem.k - len(sites)
     most = _MOST_PAIRS_FOR_COVERAGE if problem.goal.is_a_sum else _MOST_PAIRS
     room = min(len(others), most // len(problem.counts) - len(sites))
-    if not movable or not len(others) or room < min(len(others), movable):
-        return None
     allowed = np.zeros_like(problem.allowed)
-    allowed[sites] = allowed[others[np.arange(room) * len(others) // room]] = True
+    if room >= max(1, min(len(others), movable)):
+        allowed[others[np.arange(room) * len(others) // room]] = True
+    # However large the cover, many facilities can often close at no loss, busy ones among them.
+    closed = others[problem.existing[others]]
+    allowed[closed] |= (len(sites) + len(closed)) * len(problem.counts) <= _MOST_PAIRS
+    if not movable or not allowed.any():
+        return None
+    allowed[sites] = True
     return allowed
