@@ -179,6 +179,8 @@ def _explained(problem: Problem, outcome: Outcome, options: Options, control: Co
     with suppress(Stopped):
         while high - low > _CLOSE_ENOUGH or served is None:
             lower = replace(problem, allocation=replace(floors, share=trial), start=None)
+            if problem.goal.counts_sites and problem.goal.target == floors.share:  # by default
+                lower = replace(lower, goal=replace(problem.goal, target=max(trial, 1e-9)))
             seconds = control.remaining / (1 if served is None else 3)
             brief = TrialControl(control, seconds, lambda objective, _: objective is not None)
             found = Outcome()
@@ -197,7 +199,8 @@ def _explained(problem: Problem, outcome: Outcome, options: Options, control: Co
     if served is None:
         return outcome
     if low >= floors.share:  # the bisection did better than the search
-        return replace(outcome, plan=found.plan)
+        is_enough = found.plan is not None and problem.is_enough(found.plan.assignment)
+        return replace(outcome, plan=found.plan) if is_enough else outcome
     reason = Finding(
         "highest_floor",
         "{verdict} of {floor:g}%. The highest that was found is {highest}",

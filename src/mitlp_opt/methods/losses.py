@@ -13,6 +13,7 @@ from mitlp_opt.core.control import Control, Stopped
 from mitlp_opt.methods.allocator import allocator_of, value_if_enough
 from mitlp_opt.methods.assignment.pairs import TwoBest, two_best
 from mitlp_opt.methods.assignment.transport import solve_transport
+from mitlp_opt.problem.floors import Floors
 from mitlp_opt.problem.problem import OPTIMAL_GAP, ROUNDING, Options, Plan, Problem
 from mitlp_opt.problem.store import stream_columns
 
@@ -28,11 +29,13 @@ def losses(problem: Problem, plan: Plan, objective: float, control: Control) -> 
     sites, loss = plan.sites, np.full(len(plan.sites), np.nan)
     is_due = np.ones(len(sites), np.bool_)
     value_without: Callable[[int], float] = partial(_assigned_anew, problem, sites, control)
-    if "fold" in problem.allocation.reductions:
+    is_plain = "fold" in problem.allocation.reductions
+    if is_plain or isinstance(problem.allocation, Floors):
         with Control(threads=control.threads) as untimed:
             best = two_best(problem, sites, untimed)
         loss, is_due = _by_second_best(problem, sites, best)
-        if problem.goal.is_a_sum and problem.day is None and best.pairs <= _MOST_PAIRS_HELD:
+        is_transport = is_plain and problem.goal.is_a_sum and problem.day is None
+        if is_transport and best.pairs <= _MOST_PAIRS_HELD:
             value_without = _transports(problem, sites, control)
     elif problem.allocation.is_search and not _is_proved(problem, sites, objective, control):
         return loss
@@ -68,6 +71,12 @@ def _by_second_best(problem: Problem, sites: Indices, best: TwoBest) -> tuple[Fl
         drop = (first - np.where(is_left, 0.0, second)) * problem.goal.is_a_sum
         loss = np.bincount(slot, counts * drop, size) + _own_worth(problem, sites)
     is_short = counts.sum() - np.bincount(slot, counts * is_left, size) < problem.least_served
+    if isinstance(floors := problem.allocation, Floors):
+        spare = floors.served(served, counts) - floors.needed
+        cells = slot[is_left].astype(np.int64) * len(spare) + floors.group[served[is_left]]
+        cells, cell = np.unique(cells, return_inverse=True)
+        site, group = np.divmod(cells, len(spare))
+        is_short[site[np.bincount(cell, counts[is_left]) > spare[group]]] = True
     loss[is_short] = math.inf
     room = problem.daily_capacity[sites] - np.bincount(slot, counts, size)
     if (room < 0).any():
