@@ -195,14 +195,14 @@ def headline(summary: Summary, best_case: str) -> str:
     goal, days, before = summary.goal, summary.days, summary.first_come_before
     part = f"{quantity(served)} of {quantity(summary.first_come_customers or 0)}"
     text = f"serves {with_unit(part, 'people', days)} first come, first served"
-    if before is not None:
+    if before is not None and not summary.is_assessment:
         text = f"{people_gained(served - before, days)} first come, first served"
         text += f" ({part}, against {quantity(before)} today)"
     if not goal.is_by_travel:
         best_case = f"serves {quantity(summary.served)} and {best_case}"
     # Each gain is over a today of its own, so that at best may be the smaller one.
     both = ""
-    if summary.served_before is not None and not goal.needs_everyone:
+    if summary.served_before is not None and not (goal.needs_everyone or summary.is_assessment):
         both = f" ({quantity(summary.served)}, against {quantity(summary.served_before)})"
     return f"{text}; at best{both} it {best_case}"
 

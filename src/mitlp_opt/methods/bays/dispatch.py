@@ -189,16 +189,20 @@ def _fuller(problem: Problem, plan: Plan, control: Control) -> Plan:
 
 def _today(problem: Problem, plan: Plan | None, control: Control) -> Today | None:
     """What the existing bays do in `plan`, they could also do today."""
-    if (today := problem.today) is None or plan is None or today.objective == today.bound:
+    if (today := problem.today) is None or plan is None:
+        return today
+    is_unchanged = np.array_equal(np.sort(plan.sites), where(problem.existing))
+    if today.objective == today.bound and not is_unchanged:
         return today
     as_built, rows = problem.existing.copy(), plan.assignment
     if (bays_in(problem).most > bays_in(problem).built)[as_built].any():
         bays = score_plan(problem, plan, control.threads).site_bays
         as_built[plan.sites[bays != bays_in(problem).built[plan.sites]]] = False
     shown = Plan(where(problem.existing), Assignment._make(it[as_built[rows.site]] for it in rows))
-    if (value := value_if_enough(problem, shown)) > today.objective:
-        return Today(value, shown, today.bound)
-    return today
+    if is_unchanged and as_built[plan.sites].all():  # ties would show changes where none are made
+        shown = plan
+    value = value_if_enough(problem, shown)
+    return Today(value, shown, today.bound) if shown is plan or value > today.objective else today
 
 
 def solve_exact_total(problem: Problem, options: Options, control: Control) -> Outcome:
@@ -219,7 +223,9 @@ def seat_today(problem: Problem, control: Control, share: float = _SHARE_FOR_BEF
     control.report("seating the existing facilities")
     found = _in_time(solve_bays, as_built, existing, Options(), TrialControl(control, seconds))
     bound = -math.inf if found.infeasible else math.inf if found.bound is None else found.bound
-    return Today(value_if_enough(problem, found.plan), found.plan, bound)
+    if (plan := found.plan) is not None and not is_large(only := with_just(as_built, existing)):
+        plan = _nearer(only, plan, control)  # as a plan's is, or that would seem to save travel
+    return Today(value_if_enough(problem, plan), plan, bound)
 
 
 def seat_choice(problem: Problem, sites: Indices, control: Control) -> Outcome:
