@@ -199,3 +199,51 @@ def test_the_manuals_recipes_print_what_it_shows(tmp_path, monkeypatch, capsys):
             assert " ".join(block.split()) in " ".join(capsys.readouterr().out.split())
             shown += 1
     assert shown == 3
+
+
+def test_an_assessment_with_bays_changes_nothing():
+    points = [{"x": x, "y": 0, "depart": "08:00", "stay": 30, "count": 60} for x in (0, 100)]
+    old, sites = [{"x": 0, "y": 0, "bays": 20}], [{"x": 9000, "y": 0, "bays": 1}]
+    for order in (1, -1):
+        town = mo.Instance(points=points[::order], facilities=old, sites=sites)
+        for k in (1, 0):
+            result = mo.solve(town, k, **NEAR)
+            assert result.assignments[["travel", "travel_before"]].values.tolist() == [[0, 0]]
+        assert result.headline.startswith("serves 20 of 120 people first come, first served; at")
+
+
+def test_a_large_cover_closes_the_facility_that_nobody_misses():
+    rng = np.random.default_rng(0)
+    homes = pd.DataFrame(rng.uniform(0, 1000, (3000, 2)), columns=["x", "y"])
+    old = pd.DataFrame(rng.uniform(0, 1000, (80, 2)), columns=["x", "y"])
+    old.loc[40] = (9000, 9000)
+    town = mo.Instance(points=homes, facilities=old, sites=[{"id": "new", "x": 0, "y": 0}])
+    result = mo.solve(town, close=1, goal="coverage", within=400)
+    assert (result.gain, result.worse_off, result.closed["x"].tolist()) == (0, 0, [9000])
+
+
+def test_no_sites_are_scored_as_todays_network():
+    assert mo.score(street(), goal="median").objective == 17_000
+    with pytest.raises(mo.InputError, match="give at least one site"):
+        mo.score(street(), goal="median", existing=False)
+
+
+def test_stability_needs_a_site_to_test():
+    with pytest.raises(mo.InputError, match="`stability` cannot be combined with a k of 0"):
+        mo.stability(street(), k=0, **NEAR)
+
+
+def test_a_reason_speaks_of_the_closures():
+    town = street(ward=list("pqr"))
+    result = mo.solve(town, goal="median", close=1, quota={"ward": [1, None]})
+    assert result.reason.startswith("quota cannot hold: it takes at least 3 open sites, and only 2")
+    result = mo.solve(street(), goal="median", within=400, close=2)
+    assert "no choice of 2 closures serves everyone" in result.reason
+
+
+def test_a_curve_shows_no_gain_that_is_only_rounding():
+    rng = np.random.default_rng(1)
+    travel = np.vstack([rng.random((5, 400)), np.full((3, 400), 9.0)])[rng.permutation(8)]
+    town = mo.Instance.from_travel(travel, existing=[True] * 8)
+    points = mo.curve(town, close=range(4), goal="median", nested=True).points
+    assert points["gain"].tolist()[1:] == [0, 0, 0] and not points["loss"].any()

@@ -91,4 +91,4 @@ def before_text(answer: WhatIf) -> str:
     if not answer.before:
         return ""
     before = answer._goal.amount(objective_text(answer._goal, answer.before), answer.days)
-    return f"With no new site: {before}."
+    return f"Today: {before}."

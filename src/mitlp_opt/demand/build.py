@@ -353,7 +353,8 @@ def _constraints(
     candidates = int(allowed.sum())
     if required.sum() > k + moves:
         moving = f" and at most {moves} may move" * bool(moves)
-        raise InputError(f"{required.sum()} sites are required, but {name} is {k}{moving}")
+        sites = "1 site is" if required.sum() == 1 else f"{required.sum()} sites are"
+        raise InputError(f"{sites} required, but {name} is {k}{moving}")
     if not k + standing:
         cause = "every existing facility closes" if len(facilities) else "no facility exists"
         raise InputError(f"{name} must be at least 1, since {cause}.")

@@ -66,7 +66,7 @@ def score(
     chosen = np.sort(find_sites(data.sites.ids, names, "sites"))
     query = query_of(data, keywords)
     shut += tuple(sorted(set(query.exclude) - {*of_candidates(data, query.exclude), *shut}))
-    if not names and not shut:
+    if not names and not shut and not (data.existing and query.existing):
         raise InputError("sites: give at least one site id")
     moved = min(query.move or 0, len(names), len(shut))
     close = len(shut) - moved if query.close is None else query.close

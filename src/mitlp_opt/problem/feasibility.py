@@ -141,6 +141,14 @@ def why_rules_cannot_hold(problem: Problem) -> Finding | None:
             low=amount(row.low),
         )
     for family, fewest in rules.needs(clear, rules.low - used):
+        if len(required) + fewest > problem.k and (problem.closing or problem.moves):
+            return Finding(
+                "rows_need_more_open",
+                "{fails}: it takes at least {sites}, and only {k:,} would be open",
+                fails=cannot_hold(*(rules.rows[it] for it in where(family))),
+                sites=counted(len(required) + fewest, "open site"),
+                k=problem.k,
+            )
         if len(required) + fewest > problem.k:
             return Finding(
                 "rows_need_more_sites",
@@ -208,7 +216,9 @@ def _demands(problem: Problem) -> tuple[list[str | Row], str]:
 
 
 def _sites_in_words(problem: Problem) -> str:
-    return counted(problem.new_k, "new site" if problem.existing_count else "site")
+    sizes = {"new site" if problem.existing_count else "site": problem.new_k}
+    sizes |= {"closure": problem.closing, "move": problem.moves}
+    return " and ".join([counted(sizes[it], it) for it in sizes if sizes[it]] or ["0 new sites"])
 
 
 def not_everyone(problem: Problem) -> Finding:

@@ -419,6 +419,11 @@ class Outcome:
     today: Today | None = None  # if the method worked it out, or found a better one
 
 
+def difference(one: float, other: float) -> float:
+    """Of two objectives. One as small as rounding is 0."""
+    return 0.0 if math.isclose(one, other, rel_tol=ROUNDING) else one - other
+
+
 def relative_gap(objective: float, bound: float, baseline: float = 0.0) -> float:
     """It does not depend on the unit of the values. A difference as small as rounding is 0.
 

@@ -196,3 +196,23 @@ def test_the_recipe_prints_what_its_page_shows(tmp_path, monkeypatch, capsys):
     for (_, command), (_, shown) in zip(steps[::2], steps[1::2], strict=True):
         assert main([*shlex.split(command)[1:], "-q"]) == ("infeasible" in shown)
         assert " ".join(shown.split()) in " ".join(capsys.readouterr().out.split())
+
+
+def test_the_fewest_blame_the_floor_and_not_the_target_that_follows_it():
+    fewest = COVERAGE | {"goal": "fewest", "floor": 0.99}
+    assert "The highest that was found is 50%" in mo.solve(valley(), max_k=2, **fewest).reason
+    reason = mo.solve(valley(), max_k=2, **fewest | {"floor": 0.5, "target": 0.9}).reason
+    assert reason.startswith("target cannot hold")
+
+
+def test_a_curve_of_the_fewest_has_the_target_that_the_floor_implies():
+    curve = mo.curve(valley(), [2, 3, 4, 5], **COVERAGE | {"goal": "fewest", "floor": 0.5})
+    assert any("target of 50% first at 2 sites" in it for it in curve.warnings)
+
+
+def test_losses_under_a_floor_need_no_assignment_of_their_own(monkeypatch):
+    monkeypatch.setattr("mitlp_opt.methods.losses._assigned_anew", pytest.fail)
+    town = valley(SITES[:1], facilities=SITES[1:])
+    result = mo.solve(town, 1, floor=0.55, **COVERAGE)
+    losses = pd.concat([result.sites, result.existing]).set_index("id")["loss"]
+    assert losses.dropna().to_dict() == {"B": 90, "C": 10, "E": 20}

@@ -169,7 +169,7 @@ def _goal(facts: Facts) -> Iterator[str]:
     )
     if facts["before"] is not None and not goal.counts_sites:
         before = with_unit(quantity(facts["before"]), facts["unit"], facts["days"] * goal.is_a_sum)
-        yield f"With no new site the objective is {before}."
+        yield f"Today the objective is {before}."
 
 
 def _bays(facts: Facts) -> Iterator[str]:

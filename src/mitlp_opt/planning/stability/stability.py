@@ -190,6 +190,8 @@ def stability(
     asked = {**keywords, "query": keywords.get("query") or (stored and stored.query)}
     query = query_of(data, asked, k)
     refuse_closures(query, "`stability`")
+    if 0 in (query.k, query.max_k):
+        raise InputError("`stability` cannot be combined with a k of 0, at which no site may open.")
     with run.control() as control, stopping_on_ctrl_c(run.stop):
         if stored is None:
             result = solve_query(data, query, method_named("exact"), run)

@@ -40,7 +40,7 @@ from mitlp_opt.planning.what_ifs.series import (
     with_usual_gap,
 )
 from mitlp_opt.problem.goal import Goal
-from mitlp_opt.problem.problem import Problem
+from mitlp_opt.problem.problem import Problem, difference
 from mitlp_opt.results.result import Result
 from mitlp_opt.results.tabulated import Row, Sheet
 
@@ -421,7 +421,7 @@ def _plans(
             rank,
             "optimal" if series.is_proved(each) else "feasible",
             result.objective,
-            in_unit(problem, found[0].objective - each.objective),
+            in_unit(problem, difference(found[0].objective, each.objective)),
             problem.reported(each.bound),
             problem.gap(each.objective, each.bound) if math.isfinite(each.bound) else None,
             result.served,

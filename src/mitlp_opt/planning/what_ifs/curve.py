@@ -30,7 +30,7 @@ from mitlp_opt.planning.what_ifs.series import (
     with_usual_gap,
 )
 from mitlp_opt.problem.goals import GOALS, Coverage
-from mitlp_opt.problem.problem import OPTIMAL_GAP, Problem
+from mitlp_opt.problem.problem import OPTIMAL_GAP, Problem, difference
 from mitlp_opt.results.figures import objective_text
 from mitlp_opt.results.result import Result
 from mitlp_opt.results.tabulated import Row, Sheet
@@ -217,7 +217,7 @@ def _fewest_found(series: SolveSeries, coverage: Problem, query: Query) -> int:
 
 
 def _where_the_target_is_met(query: Query, results: Mapping[float, Result]) -> Finding:
-    target = query.target or 1.0
+    target = query.target or query.floor or 1.0
     enough = [k for k, it in results.items() if it.served >= target * it.customers * (1 - 1e-12)]
     first = f"first at {counted(int(enough[0]), 'site')}" if enough else "at none of them"
     return Finding(
@@ -293,7 +293,7 @@ def _solved(
         return results_of(_solve_each(series, stages, len(queries))), {}, {}
     rolled = roll_out(series, problems := dict(stages))
     results = results_of(zip(problems.values(), rolled.plans, strict=True))
-    losses = (best - it.objective for best, it in zip(rolled.own_best, rolled.plans, strict=True))
+    losses = map(difference, rolled.own_best, (it.objective for it in rolled.plans))
     columns = {
         "own_best": [first.reported(it) for it in rolled.own_best],
         "loss": [in_unit(first, it) if math.isfinite(it) else None for it in losses],
@@ -348,7 +348,7 @@ def _gain_a_step(result: Result, last: Result | None, steps: float) -> float | N
     if result.objective is None or not steps:
         return None
     if last is not None and last.objective is not None:
-        rise = (result.objective - last.objective) / steps
+        rise = difference(result.objective, last.objective) / steps
         return 0.0 - rise if result._goal.seeks_least else rise
     if not result._goal.is_by_travel:
         return result.objective if steps == 1 and not result.serve_all else None
