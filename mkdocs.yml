@@ -55,6 +55,7 @@ nav:
   - Planning:
       - goals.md
       - today.md
+      - whole-customers.md
       - groups.md
       - market.md
       - bays.md

@@ -25,6 +25,8 @@ OPTIMA = {
     "Set covering": 3,
     "Partial set covering": 2,
     "Capacitated p-median": 415 * 4 + 5 * 11 + 95 * 9 + 310 * 5,
+    "Single-source": 420 * 4 + 95 * 9 + 310 * 5,
+    "Lower-bounded": 415 * 4 + 5 * 11 + 95 * 9 + 310 * 5,
     "Capacitated maximal": 600,
     "Budgeted covering": 420 + 95,
     "Fixed-charge": 900 + 200 + 420 * 4 + 95 * 3 + 80 * 9 + 230 * 14,

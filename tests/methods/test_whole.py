@@ -116,7 +116,7 @@ def test_the_tree_alone_agrees_with_another_solver(seed, monkeypatch):
     monkeypatch.setattr(Plans, "anneal", lambda *_: False)
     monkeypatch.setattr(bounding, "_FEW_PAIRS", 50)
     values, given, query = town_of(seed, customers=18)
-    result = mo.solve(matrix_town(values, table="values", **given), **query, threads=1)
+    result = mo.solve(mo.Instance.from_matrix(values, **given), **query, threads=1)
     assert result.status != "feasible"
     assert result.objective == pytest.approx(by_milp(values, given, query), rel=2e-6)
 

@@ -1,17 +1,22 @@
 """Whole customers and least loads, as a user meets them."""
 
+import io
 import re
+import shlex
 import threading
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import mitlp_opt as mo
+from mitlp_opt.cli.main import main
 from mitlp_opt.methods import reduction
 from tests.support.districts import matrix_town
 from tests.support.public_data import public_data
 
+PAGE = Path(__file__).parents[2] / "docs" / "whole-customers.md"
 # Everyone is nearest to site 1, which has room for 10 of the 16.
 TRAVEL, COUNTS = [[1, 2, 3], [5, 5, 4], [9, 9, 9]], [6, 6, 4]
 
@@ -68,7 +73,7 @@ def test_a_curve_keeps_customers_whole_at_each_k():
 
 
 def test_fractional_people_stay_whole_and_meet_least_loads():
-    city = town(counts=[6.1, 5.7, 3.9], min_load=[0, 6, 0])
+    city = mo.Instance.from_travel(TRAVEL, counts=[6.1, 5.7, 3.9], capacity=10, min_load=[0, 6, 0])
     result = mo.solve(city, goal="median", k=2, whole=True)
     assert result.status == "optimal" and sorted(result.sites["served"]) == pytest.approx(
         [6.1, 9.6]
@@ -134,6 +139,23 @@ def test_a_stop_after_the_first_plan_leaves_that_plan(query):
 
     result = mo.solve(city, **query, k=8, whole=True, stop=stop, progress=watch)
     assert result.has_plan and result.split == 0
+
+
+def test_the_recipe_lists_each_district_with_its_own_columns(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    blocks = re.findall(r"(.*?)```(\w+)\n(.*?)```", PAGE.read_text("utf-8"), re.DOTALL)
+    for words, kind, block in blocks:
+        if kind == "csv":
+            Path(re.findall(r"`(\w+\.csv)`", words)[0]).write_text(block)
+        elif kind == "sh":
+            command = shlex.split(block.replace("\\\n", ""))[1:]
+            assert main(command) == 0
+        else:
+            shown, listed = pd.read_fwf(io.StringIO(block)), pd.read_csv("by_district.csv")
+            assert len(listed) == 8 and listed[shown.columns].head(4).equals(shown)
+    assert kind == "text" and "--whole" not in capsys.readouterr().out
+    main([it for it in command if it != "--whole"])
+    assert "--whole" in capsys.readouterr().out
 
 
 def test_the_tracts_of_san_francisco_stay_whole_within_both_loads():

@@ -11,14 +11,14 @@ import mitlp_opt as mo
 GOALS = ("median", "coverage", "decay", "center", "fewest", "cost", "values")
 
 
-def matrix_town(matrix, counts, table="travel", **sites):
-    """From a matrix of travel or of values, with the columns of the sites, which count from 1."""
+def matrix_town(matrix, counts, **sites):
+    """From a matrix of travel, with the columns of the sites, which count from 1."""
     site, customer = np.indices(np.shape(matrix)).reshape(2, -1) + 1
-    pairs = {"site": site, "customer": customer, table.removesuffix("s"): np.ravel(matrix)}
+    pairs = {"site": site, "customer": customer, "travel": np.ravel(matrix)}
     return mo.Instance(
         sites=pd.DataFrame({"id": np.unique(site), **sites}),
         customers=pd.DataFrame({"id": np.unique(customer), "count": counts}),
-        **{table: pd.DataFrame(pairs)},
+        travel=pd.DataFrame(pairs),
     )
 
 

@@ -61,6 +61,12 @@ def add_loading(parser: Parser) -> None:
         metavar="N",
         help="of every site beside a matrix or points, or in an OR-Library or TSPLIB file",
     )
+    parser.add_argument(
+        "--min-load",
+        type=int,
+        metavar="N",
+        help="the least that an open site serves, beside a matrix or points",
+    )
     add_headers(parser, 'counts:count=POP2000 candidates:id="Site code"')
     add = parser.add_argument_group(
         "a travel matrix or points in place of an instance file"

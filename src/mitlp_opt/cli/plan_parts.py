@@ -121,6 +121,8 @@ def _sites_table(result: Result, heading: str, sites: Sequence[Row]) -> str:
     columns["served"] = column("served", quantity)
     if is_given("capacity") or not (result.unit or "bays" in sites[0]):
         columns["capacity"] = column("capacity", plain_number)
+    if is_given("min_load"):
+        columns["min load"] = column("min_load", plain_number)
     for name, title in _PEOPLE_COLUMNS.items():
         if name in sites[0]:
             columns[title] = column(name, quantity)

@@ -257,6 +257,7 @@ class Instance:
         values: ArrayLike,
         *,
         capacity: ArrayLike | None = None,
+        min_load: ArrayLike | None = None,
         bonus: ArrayLike | None = None,
         counts: ArrayLike | None = None,
         xy: ArrayLike | None = None,
@@ -273,6 +274,7 @@ class Instance:
                 ids are a DataFrame's labels, or else "1", "2" and so on.
             counts: How many people each customer stands for: one number, or one for each.
             capacity: How many people a site can serve: one number, or one for each.
+            min_load: The least that a site serves if it is open, given likewise.
             cost: What a site counts against a budget: one number, or one for each.
             bonus: What opening a site is worth by itself. A fixed charge is negative.
             query: The defaults for `solve`, as a `Query` or a mapping of its keys.
@@ -282,9 +284,8 @@ class Instance:
         """
         name, synthetic = check_text(name, "name"), check_flag(synthetic, "synthetic")
         asked = _read_query(query)
-        parts = read_matrix(
-            values, capacity, bonus, counts, xy, cost, None if crs is None else check_crs(crs)
-        )
+        crs = None if crs is None else check_crs(crs)
+        parts = read_matrix(values, capacity, bonus, counts, xy, cost, crs, min_load)
         return cls._of_values(parts, asked, name, synthetic)
 
     @classmethod
@@ -305,6 +306,7 @@ class Instance:
         *,
         counts: ArrayLike | None = None,
         capacity: ArrayLike | None = None,
+        min_load: ArrayLike | None = None,
         cost: ArrayLike | None = None,
         existing: ArrayLike | None = None,
         xy: ArrayLike | None = None,
@@ -322,6 +324,7 @@ class Instance:
                 ids are a DataFrame's labels, or else "1", "2" and so on.
             counts: The customers' demand weights: one number, or one for each.
             capacity: How many people a site can serve: one number, or one for each.
+            min_load: The least that a site serves if it is open, given likewise.
             cost: What a site counts against a budget: one number, or one for each.
             existing: True for each site that is open already.
             measure: What the travel is counted in.
@@ -331,7 +334,8 @@ class Instance:
             InputError: An array has the wrong shape or invalid numbers.
         """
         tables: dict[str, Any]
-        tables = travel_tables(travel, counts, xy, capacity=capacity, cost=cost, existing=existing)
+        by_site = {"capacity": capacity, "min_load": min_load, "cost": cost, "existing": existing}
+        tables = travel_tables(travel, counts, xy, **by_site)
         model = None if measure is None else {"measure": measure}
         tables |= {"no_route": no_route}
         return cls(**tables, crs=crs, model=model, query=query, name=name, synthetic=synthetic)

@@ -18,7 +18,7 @@ RESULT_COLUMNS = frozenset(
         *("id", "value", "popularity", "served", "capacity", "cost", "lon", "lat", "x", "y"),
         *("bays", "added_bays", "peak", "first_come", "turned_away", "mean_travel", "on_route"),
         *("from_own", "from_rivals", "from_nowhere"),
-        *("served_before", "first_come_before", "loss"),
+        *("served_before", "first_come_before", "loss", "min_load"),
         *("rank", "existing", "chosen", "data", "k", "plan", "total_bays", "gap"),
     }
 )
