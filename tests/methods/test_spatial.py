@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist
 import mitlp_opt as mo
 from mitlp_opt.core.boxes import Points, tree_order
 from mitlp_opt.core.control import Control, Stopped
-from mitlp_opt.methods.spatial import method, rows, swaps
+from mitlp_opt.methods.spatial import method, plans, rows, swaps
 from mitlp_opt.methods.spatial.plans import recombined
 from mitlp_opt.methods.spatial.pricing import price_sites
 from mitlp_opt.methods.spatial.regions import Regions
@@ -124,6 +124,25 @@ def test_recombining_takes_the_better_half_of_each_plan(seed):
     sites = one.sites if sites is None else sites
     assert len(sites) == 60
     assert cost_of(space, cost, sites) == pytest.approx(good.cost)
+
+
+@pytest.mark.seeds(range(5))
+def test_a_dive_that_sheds_its_decided_parts_is_about_as_good(seed, monkeypatch):
+    space, _, random = made_space(seed, 1200, 1200, 50)
+    space = space._replace(tariff=space.tariff._replace(longest=space.tariff.longest * 0.45))
+    first, everywhere = Siting(space, some(random, space, 50)), np.arange(1200, dtype=np.int32)
+    first.settle(everywhere, CONTROL)
+    descent, costs = Descent(space, first, CONTROL), []
+    for _ in range(6):
+        descent.price(0.0)
+        descent.step(60)
+    for fewest in (np.inf, 0):
+        monkeypatch.setattr(plans, "_FEWEST_TO_SHRINK", fewest)
+        dived = Siting(space, plans.dive(space, descent, 16, random, 0.0))
+        dived.resize(everywhere)
+        costs.append(dived.cost)
+    assert costs[1] <= costs[0] + 0.005 * min(space.weight @ space.cap, 10 * costs[0])
+    assert len(descent.mean.price) == 1200
 
 
 def least_by_mip(space, cost):

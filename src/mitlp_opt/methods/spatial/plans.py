@@ -16,7 +16,9 @@ from mitlp_opt.problem.spacing import point_tree
 
 _DOUBT = 0.1  # a share this far from 0 and from 1 is undecided
 _WIDEST_SURPLUS = 40  # of sites, on the way to a balanced choice of differences
-_STEPS_TO_SETTLE = 50
+_STEPS_TO_SETTLE, _STEPS_IF_LARGE = 50, 30
+_FEWEST_TO_SHRINK = 100_000  # customers
+_SHRINK_AT = 0.7  # of the sites that were undecided at the last shrinking
 _MOST_NOISE = 0.6  # on a share, so that dives differ
 
 
@@ -26,21 +28,27 @@ def dive(
     """Open the likeliest site of every neighbourhood, let the others settle, and repeat.
 
     A neighbourhood is the `near_by` nearest undecided sites. With more the dive is slower, but
-    fewer of its choices conflict.
+    fewer of its choices conflict. A large problem sheds its decided parts on the way.
     """
-    whole, descent, fixed = descent, copy(descent), np.zeros(len(descent.core), np.bool_)
-    noise = _MOST_NOISE * random.uniform(0.2, 1)
+    whole, descent, noise = descent, copy(descent), _MOST_NOISE * random.uniform(0.2, 1)
+    fixed, settled = np.zeros((2, len(descent.core)), np.bool_)
+    is_large, few = len(space.weight) >= _FEWEST_TO_SHRINK, 0.0
     while True:
         share = descent.mean.share
         undecided = where((share > _DOUBT) & (share < 1 - _DOUBT) & ~fixed)
-        if not len(undecided) or np.count_nonzero(fixed) >= space.k:
+        if not len(undecided) or np.count_nonzero(fixed | settled) >= space.k:
             whole.effort = descent.effort
-            return where(share > 0.5)
+            return where((share > 0.5) | settled)
+        few = few or _SHRINK_AT * len(undecided)
+        if is_large and len(undecided) < few:
+            few, is_open = 0.0, fixed | (share >= 1 - _DOUBT)
+            if descent.settle(is_open):
+                settled, fixed = settled | is_open, np.zeros_like(fixed)
         score = share[undecided] + noise * random.random(len(undecided))
         place = space.sites.place[undecided]
         near = point_tree(place).query(place, range(1, 1 + min(near_by, len(place))))[1]
         fixed[undecided[score >= score[near].max(axis=1)]] = True
-        descent.step(_STEPS_TO_SETTLE, fixed)
+        descent.step(_STEPS_IF_LARGE if is_large else _STEPS_TO_SETTLE, fixed)
         descent.price(error)
 
 

@@ -3,13 +3,15 @@
 import numpy as np
 
 from mitlp_opt.core.arrays import Floats, Indices, Mask, where
+from mitlp_opt.core.boxes import Points
 from mitlp_opt.core.control import Control
 from mitlp_opt.methods.spatial.pricing import Worths, price_sites
-from mitlp_opt.methods.spatial.rows import near_rows
+from mitlp_opt.methods.spatial.rows import Rows, near_rows
 from mitlp_opt.methods.spatial.space import Space
 from mitlp_opt.methods.spatial.steps import Point, Program, price_scales, take_steps
 from mitlp_opt.methods.spatial.swaps import Siting
 
+_A_SHARE = 0.02
 ENTRANTS_A_SITE = 10
 NEAR_THE_RENT = 0.003  # a site of the core stays while its worth is within this share of the rent
 
@@ -59,6 +61,26 @@ class Descent:
         sites = where(self.mean.share > 0)
         share = self.mean.share[sites]
         return sites[best_of_runs(share, share)]
+
+    def settle(self, is_open: Mask) -> bool:
+        """Open these sites for good, and drop the customers whom no other site with a share wants.
+
+        The prices then bound nothing. Returns False, and changes nothing, if nothing would be left.
+        """
+        space, (share, price, _) = self._space, self.mean
+        cap = Siting(space, where(is_open)).state.cost[:, 0]
+        others, limit = where((share > _A_SHARE) & ~is_open), np.minimum(cap, price + self.scale)
+        kept = where(np.diff(Rows.joined(near_rows(space, others, limit, self._control)).start) > 0)
+        if (k := space.k - int(np.count_nonzero(is_open))) < 1 or not len(kept):
+            return False
+        homes, cap = Points.of(space.homes.place[kept]), cap[kept]
+        self._space = space._replace(homes=homes, weight=space.weight[kept], cap=cap, k=k)
+        self.scale, self.core = self.scale[kept], self.core & ~is_open
+        self.mean, self._last = (
+            Point(it.share * ~is_open, np.minimum(it.price[kept], cap), it.rent)
+            for it in (self.mean, self._last)
+        )
+        return True
 
     def price(self, error: float) -> Worths:
         """Price all the sites at the mean prices, and let the best of them into the core."""
