@@ -31,7 +31,7 @@ from mitlp_opt.problem.floors import Floors
 from mitlp_opt.problem.problem import Assignment, Options, Outcome, Plan, Problem
 
 # The general search is slow with floors, or with so many customers a site that most rows merge.
-_MOST_PAIRS, _MOST_PAIRS_IF_SLOW, _MANY_A_SITE = 40_000_000, 100_000_000, 200
+_MOST_PAIRS, MOST_PAIRS_IF_SLOW, MANY_A_SITE = 40_000_000, 100_000_000, 200
 _FEW_PAIRS = 3000  # up to here the general search ends sooner than HiGHS
 _ROUNDS_OF_PRICES = 25
 _PRECISE = 0.01  # of the gap
@@ -55,10 +55,10 @@ def is_max_cover(problem: Problem, control: Control) -> bool:
     if not is_plain or problem.serve_all or problem.rules or problem.bonus[~problem.required].any():
         return False
     columns, rest = problem.source.outline(control)
-    is_slow = len(problem.counts) > _MANY_A_SITE * len(rest) or isinstance(
+    is_slow = len(problem.counts) > MANY_A_SITE * len(rest) or isinstance(
         problem.allocation, Floors
     )
-    most = _MOST_PAIRS_IF_SLOW if is_slow else _MOST_PAIRS
+    most = MOST_PAIRS_IF_SLOW if is_slow else _MOST_PAIRS
     if (rest > -np.inf).any() or not _FEW_PAIRS < len(columns.value) <= most:
         return False
     return bool((columns.value == 1).all()) and not can_fill(problem, control)

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 _FEWEST_PAIRS, _FEWEST_SITES = 10_000_000, 2000
 _MORE_TO_COVER = 20  # times as many, since up to there the covering search proves more
+_SITES_SAMPLED = 100
 _FIRST_PASSES, _MOST_PASSES = 3, 30  # of swaps: before a proof, and where they are all
 
 
@@ -43,7 +44,21 @@ def suits_positions(problem: Problem) -> bool:
         and not problem.bonus.any()
         and np.array_equal(problem.fixed, problem.existing)
         and (problem.capacity[problem.allowed] >= problem.counts.sum()).all()
+        and not _is_better_merged(problem)
     )
+
+
+def _is_better_merged(problem: Problem) -> bool:
+    """Among few sites, many customers are covered by the same ones. The covering search merges
+    them, if it can hold the pairs."""
+    from mitlp_opt.methods.covering.max_cover import MANY_A_SITE, MOST_PAIRS_IF_SLOW
+
+    sites = len(problem.site_ids)
+    if not problem.goal.counts_all_alike or len(problem.counts) <= MANY_A_SITE * sites:
+        return False
+    sample = np.linspace(0, sites - 1, _SITES_SAMPLED).astype(np.int32)
+    pairs = np.mean([len(problem.values(site).value) for site in sample[:, None]]) * sites
+    return bool(pairs < 0.8 * MOST_PAIRS_IF_SLOW)
 
 
 def solve_by_position(
