@@ -67,6 +67,12 @@ def test_the_reason_names_the_cause(given, query, reason):
     assert "customer '" not in result._repr_html_().replace("&#x27;", "'")
 
 
+def test_a_site_that_only_fills_its_least_load_has_a_negative_loss():
+    city = town(capacity=16, min_load=[0, 5, 0], existing=[True, False, False])
+    result = mo.solve(city, goal="median", k=1, require=["2"])
+    assert (result.before, result.objective, result.sites["loss"].tolist()) == (30, 37, [-7])
+
+
 def test_a_curve_keeps_customers_whole_at_each_k():
     curve = mo.curve(town(), goal="median", k=[2, 3], whole=True)
     assert [it.objective for it in curve.results.values()] == [48, 48]

@@ -48,7 +48,9 @@ def losses(problem: Problem, plan: Plan, objective: float, control: Control) -> 
             control.report("weighing each site")
             lost = objective - value_without(slot)
             control.check()  # a search that was cut short would overstate it
-            loss[slot] = np.maximum(lost, _own_worth(problem, sites)[slot])
+            # A site with a least load may cost others more than it gives.
+            may_gain = "min_load" in problem.allocation.demands()
+            loss[slot] = lost if may_gain else np.maximum(lost, _own_worth(problem, sites)[slot])
     loss[np.abs(loss) <= ROUNDING * abs(objective)] = 0.0
     return np.where(np.isfinite(loss), loss, np.nan)
 
