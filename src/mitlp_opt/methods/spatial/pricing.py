@@ -21,7 +21,7 @@ from mitlp_opt.methods.spatial.space import NEARBY, Space, Tariff, cost_nearby, 
 
 _SITES_A_CHUNK = 256 * LEAF
 _BATCH = 1024  # customers, whose figures then stay in the processor's first cache
-_EDGE = 4  # the allowances round a disc come to about this times usual x spread / price squared
+_EDGE = 5  # the allowances round a disc come to about this times usual x spread / price squared
 _MOST_SINE = 0.999  # of half an arc; towards the antipode the cost gets infinitely steep
 _CANCELLATION = 1e-14  # what a variance may lose of the squares from which it is taken
 
