@@ -40,7 +40,8 @@ def outer_approximation(counts, distance, beta, k, threads, cap):
     """
     began, sites, people = time.perf_counter(), len(distance) - 1, len(counts)
     pull = np.exp(-beta * (distance[:-1] - distance[-1]))
-    highs = new_highs(threads=threads, mip_rel_gap=_GAP / 10)
+    # At its default tolerance, HiGHS's presolve cut off the optimum of a case in the sample.
+    highs = new_highs(threads=threads, mip_rel_gap=_GAP / 10, mip_feasibility_tolerance=1e-8)
     highs.addVars(sites + people, np.zeros(sites + people), np.ones(sites + people))
     every = np.arange(sites + people, dtype=np.int32)
     highs.changeColsCost(len(every), every, np.append(np.zeros(sites), -counts))
