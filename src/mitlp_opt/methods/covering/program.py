@@ -121,7 +121,6 @@ def _solve(
     highs = new_highs(
         mip_rel_gap=0.0,
         mip_abs_gap=0.5,
-        objective_bound=-(program.to_beat + 0.5),
         time_limit=max(0.01, deadline - time.time()),
         **options,
     )

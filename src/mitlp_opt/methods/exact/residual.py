@@ -107,12 +107,11 @@ def solve_residual(
     scale = 2.0 ** (20 - max(-200, math.frexp(np.abs(costs).max())[1]))
     model.col_cost_ = -scale * costs
     unseen = _TOLERANCE * len(costs) / scale
-    # The best plan is seldom among the residual's, so HiGHS is told only what to beat.
+    # The best plan is seldom among the residual's, so HiGHS is stopped once it cannot win.
     to_beat = pruner.cutoff - 2 * unseen
     highs = new_highs(
         mip_rel_gap=pruner.gap / 2,
         mip_abs_gap=0.0,
-        objective_bound=float(-scale * to_beat),
         mip_allow_restart=False,  # the Lagrangian bound has already fixed what it would fix
         mip_max_nodes=most_nodes,
         time_limit=control.remaining,
@@ -121,7 +120,7 @@ def solve_residual(
     if problem.rules:
         add_rules(highs, problem.rules, residual.sites)
 
-    def end_if_beaten(event: Any) -> None:  # HiGHS 1.16 pays no heed to a MIP's `objective_bound`
+    def end_if_beaten(event: Any) -> None:  # its `objective_bound` is not for MIPs
         if event.data_out.mip_dual_bound >= -scale * to_beat:
             event.interrupt()
 
