@@ -216,4 +216,4 @@ def test_a_curve_of_market_share_says_where_it_meets_a_target():
     assert "target of 60% first at 2 sites" in curve.warnings[-1]
     table = mo.compare(list(curve.results.values())).plans
     assert list(table["market_share"]) == list(curve.points["market_share"])
-    assert table["is_comparable"][1] and table["newly_served"][1] == pytest.approx(1 / 3)
+    assert table["is_comparable"][1] and "newly_served" not in table  # nobody is assigned
