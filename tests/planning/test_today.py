@@ -247,3 +247,14 @@ def test_a_curve_shows_no_gain_that_is_only_rounding():
     town = mo.Instance.from_travel(travel, existing=[True] * 8)
     points = mo.curve(town, close=range(4), goal="median", nested=True).points
     assert points["gain"].tolist()[1:] == [0, 0, 0] and not points["loss"].any()
+
+
+def test_the_command_writes_the_closed_and_repeats_no_column(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path("homes.csv").write_text("x,y,count,ward\n0,0,10,p\n900,0,20,q\n")
+    Path("old.csv").write_text("id,x,y\nwest,0,0\neast,900,0\n")
+    solve = ["solve", "homes.csv", "--facilities", "old.csv", "--goal", "median", "--by", "ward"]
+    assert main([*solve, "-k", "0"]) == 0 and "share today" not in capsys.readouterr().out
+    assert main([*solve, "--close", "1", "--table", "closed", "closed.csv"]) == 0
+    assert "share today" in capsys.readouterr().out
+    assert pd.read_csv("closed.csv")["id"].tolist() == ["west"]

@@ -236,8 +236,8 @@ def add_plan_output(parser: Parser) -> None:
         default=[],
         dest="other_tables",
         metavar=("NAME", "FILE"),
-        help="also write the table existing, unserved, turned_away or groups (.csv, .geojson); "
-        "may be repeated",
+        help="also write the table existing, closed, unserved, turned_away or groups "
+        "(.csv, .geojson); may be repeated",
     )
     parser.add_argument(
         "--personal",

@@ -186,7 +186,8 @@ def groups_text(summary: Summary) -> str:
     columns = {"group": names} | {it: [people(g[it]) for g in shown] for it in ("people", "served")}
     for name in ("share", "mean_travel", "worst_travel"):
         for key, title in ((name, name.replace("_", " ")), (f"{name}_before", f"{name} today")):
-            if any(it[key] is not None for it in shown):
+            is_repeated = key != name and summary.is_assessment
+            if any(it[key] is not None for it in shown) and not is_repeated:
                 served = key.replace("share", "served")
                 columns[title.replace("_travel", "")] = [
                     share(it[served], it["people"]) if name == "share" else people(it[key])

@@ -47,9 +47,17 @@ def no_such_column(key: str, header: str, whose: str, headers: Iterable[str]) ->
     return f"`{key}`: the {whose} have no column {header!r} of their own, or it is blank.{hint}"
 
 
+def _id_headers(data: InstanceData) -> list[str]:
+    """A table with one row for each ward has its ids from that column."""
+    read_as = (it for it in data.warnings if it.code == "column_read_as")
+    notes = [it.private for it in read_as if it.public["column"] == "id"]
+    own = [it["header"] for it in notes if it["label"].startswith(("points", "customers"))]
+    return ["id", *map(header_key, own)]
+
+
 def customer_groups(data: InstanceData, by: str) -> Groups:
     customers = data.customers
-    if (cells := own_column(customers.others, by)) is None and header_key(by) == "id":
+    if (cells := own_column(customers.others, by)) is None and header_key(by) in _id_headers(data):
         cells = pa.chunked_array([customers.ids.tolist()], pa.large_string())
     if cells is None:
         is_gathered = any(it.code == "gathered" for it in data.warnings)
