@@ -117,7 +117,7 @@ def test_an_unknown_column_is_refused_with_those_that_exist():
 
 
 def test_what_is_passed_round_shows_no_single_person():
-    points = POINTS.assign(count=[1, 30, 2, 20, 40, 8], Parish=["Ann Lee", "W", "M", "M", "E", "F"])
+    points = POINTS.assign(count=[1, 50, 2, 20, 60, 8], Parish=["Ann Lee", "W", "M", "M", "E", "F"])
     result = mo.solve(lines(points), **ASKED)
     assert "Ann Lee" in result.groups["group"].tolist()
     for each in (result, pickle.loads(pickle.dumps(result))):

@@ -6,14 +6,16 @@ import re
 import zlib
 
 import numpy as np
+import pandas as pd
 import pytest
+from matplotlib.text import Text
 
 import mitlp_opt as mo
 from mitlp_opt.cli.main import main
 from mitlp_opt.core.findings import shared_warnings
 from mitlp_opt.results.occupancy import WITHHELD, day_of
 from mitlp_opt.results.privacy import shown_places
-from tests.results.towns import FIG1, high_street, with_bays
+from tests.results.towns import EAST, FIG1, NORTH, UTM, high_street, with_bays
 
 NODES = [{"id": f"n{x}{y}", "x": 400 * x, "y": 400 * y} for x in range(4) for y in range(3)]
 ROADS = [{"from": f"n{x}{y}", "to": f"n{x + 1}{y}"} for x in range(3) for y in range(3)]
@@ -196,3 +198,72 @@ def test_one_commuters_many_days_are_neither_a_crowd_nor_added_up(tmp_path):
     assert set(unpacked(shown["occupancy"]["curves"]["values"])) == {WITHHELD}
     whole = payload_of(written(result, tmp_path / "a.html", personal=True))
     assert max(unpacked(whole["occupancy"]["curves"]["values"])) == 1
+
+
+def passed_round(result, folder):
+    texts = [result._repr_html_(), *(it.get_text() for it in result.to_figure().findobj(Text))]
+    texts.append(page := written(result, folder / "a.html").decode())
+    texts.append(base64.b64decode(re.search('text/csv;base64,([^"]*)', page)[1]).decode())
+    return " ".join([*texts, written(result, folder / "a.geojson").decode()])
+
+
+def homes(size, **columns):
+    names = [f"Ann {it}" for it in range(size)]
+    return pd.DataFrame({"id": names, "x": EAST + 7 * np.arange(size), "y": NORTH, **columns})
+
+
+@pytest.mark.parametrize("weight", [1, 120])
+def test_a_site_at_a_home_does_not_bear_the_name_of_who_lives_there(tmp_path, weight):
+    points = homes(9, count=weight, respondent="yes", illness="gout")
+    result = mo.solve(mo.load(points, crs=UTM), 2, goal="median")
+    assert result.sites["id"].str.startswith("Ann").all()
+    shown = passed_round(result, tmp_path)
+    assert "Site 2" in shown and not re.findall(r"Ann \d|gout", shown)
+    assert b"Ann " in written(result, tmp_path / "a.html", personal=True)
+
+
+def test_a_square_does_not_bear_the_name_of_one_who_lives_in_it(tmp_path):
+    points = homes(61, count=[1] * 60 + [50]).assign(name=lambda it: it["id"])
+    points.loc[60, ["id", "name", "x"]] = "Town", "Town", EAST + 5000
+    result = mo.solve(mo.load(points, crs=UTM, cell=1000), 2, goal="median")
+    shown = passed_round(result, tmp_path)
+    assert '"square-1"' in shown and '"Town"' in shown and not re.findall(r"Ann \d", shown)
+
+
+@pytest.mark.parametrize("by", ["id", "farm"])
+def test_a_group_of_one_small_customer_is_not_named(tmp_path, by):
+    points = homes(3, count=[50, 49, 20]).assign(farm=lambda it: it["id"])
+    town = mo.load(points, crs=UTM, candidates=points[:1][["x", "y"]])
+    shown = passed_round(mo.solve(town, 1, goal="median", by=by), tmp_path)
+    assert {*re.findall(r"Ann \d", shown)} == {"Ann 0"} and "(2 small groups)" in shown
+
+
+def test_no_group_tells_the_worst_travel_that_the_plan_withholds():
+    points = homes(3, count=[50, 50, 1], ward=["a", "b", "b"]).assign(x=[0, 10, 9777])
+    sites = [{"x": 0, "y": NORTH}, {"x": 9000, "y": NORTH}]
+    result = mo.solve(mo.Instance(points=points, sites=sites), 2, goal="median", by="ward")
+    assert result.worst_travel == 777 and "777" not in result._repr_html_()
+
+
+def test_no_output_changes_with_a_weighted_respondents_diary(tmp_path):
+    counts = [{"id": it, "count": 120} for it in ("zoe", *(f"person-{i}" for i in range(6)))]
+    days = [("n01 n11 n10", "13:37"), ("n02", "22:00")], [("n21 n11 n10", "19:11")] * 2
+    care = {"cafe": {"capacity": 900, "stay_mean": 30, "stay_sd": 0}}
+    first, second = (mo.solve(town(it, customers=counts, categories=care)) for it in days)
+    page = written(first, tmp_path / "a.html")
+    assert timeless(page) == timeless(written(second, tmp_path / "a.html"))
+    assert np.count_nonzero(unpacked(payload_of(page)["map"]["demand"]["grades"])) == 3
+
+
+def test_a_traveller_is_never_named_whatever_their_count(tmp_path):
+    result = mo.solve(town([("n11 n10", "13:37")], 0, customers=[{"id": "zoe", "count": 120}]))
+    assert "zoe" not in passed_round(result, tmp_path)
+
+
+@pytest.mark.parametrize("header", ["respondent", "RespondentID"])
+def test_the_home_of_a_weighted_respondent_is_neither_named_nor_drawn(tmp_path, header):
+    points = homes(6, count=120).rename(columns={"id": header})
+    points.loc[5, "x"] += 3000
+    town = mo.load(points, crs=UTM, candidates=points[:1][["x", "y"]])
+    shown = payload_of(written(mo.solve(town, 1, goal="median"), tmp_path / "a.html"))
+    assert shown["named"] is None and shown["map"]["crowds"]["people"] == ["600"]

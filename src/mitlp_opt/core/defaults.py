@@ -12,4 +12,5 @@ TIME_LIMIT = 60.0
 GAP = 1e-6
 SOLVER = "highs"
 LEAST_PEOPLE = 5  # for whom anything that is passed round may stand
+NAMED_PEOPLE = 50  # a customer of so many is a place, and may be named there
 RESULT_FORMAT = 1

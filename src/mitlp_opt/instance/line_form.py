@@ -13,7 +13,7 @@ from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.findings import STRAIGHT_LINES, Finding, left_out
 from mitlp_opt.instance.data import Customers, Existing, Sites, StraightLines
 from mitlp_opt.instance.facilities import facility_ids, read_kinds, with_positions
-from mitlp_opt.instance.names import fits
+from mitlp_opt.instance.names import RESPONDENT, fits
 from mitlp_opt.instance.points import read_listed_people, without_nobody
 from mitlp_opt.instance.positions import Frame, Points, look_like_degrees, read_points
 from mitlp_opt.instance.reader import has_pair, missing
@@ -85,7 +85,7 @@ def _with_names(table: Table, tables: Tables, name: str) -> Table:
         is_likely = unlike_ids(header) < 3 or holds_words(others, header)
         is_likely &= not may_be_people or fits(header, _OF_A_PLACE)
         is_distinct = not cells.null_count and len(cells.unique()) == table.rows
-        if is_likely and is_distinct and not fits(header, REMARKS):
+        if is_likely and is_distinct and not fits(header, f"{REMARKS}|{RESPONDENT}"):
             return table.with_column("id", header, cells)
     return table
 

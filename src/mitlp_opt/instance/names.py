@@ -115,6 +115,7 @@ _IN_DOUBT_IN_EXPORTS = {
     "length": r"(link|road|edge|seg(ment)?|shape)?(len(g|gth)?|dist(ance)?)(k?m|ft|mi.*)?",
     "oneway": r".*(oneway|twoway).*|(traf(fic)?|travel)?dir(ection|flag)?|isdirected|bidirectional",
 }
+RESPONDENT = r"(.*_)?respondent(_.*|id|no|nr|number|name)?"  # each row is one person, weighted
 UNITS = {"length": "in metres", "stay": "in minutes"}
 
 # Whether a place exists. ArcGIS's FacilityType has 0 for a candidate, 1 for a facility that is

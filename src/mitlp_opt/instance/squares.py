@@ -8,11 +8,13 @@ import pyarrow as pa
 from mitlp_opt.city.projection import LON_LAT, PLANAR, convert, is_in_degrees, scale_error
 from mitlp_opt.core.arrays import Counts, Floats
 from mitlp_opt.core.checks import check_number
+from mitlp_opt.core.defaults import LEAST_PEOPLE, NAMED_PEOPLE
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.findings import Finding
 from mitlp_opt.core.names import counted
-from mitlp_opt.instance.names import POSITION
+from mitlp_opt.instance.names import POSITION, RESPONDENT, fits
 from mitlp_opt.instance.positions import look_like_degrees, position_columns, read_points
+from mitlp_opt.tables.ids import as_text
 from mitlp_opt.tables.numbers import read_numbers
 from mitlp_opt.tables.table import Table
 
@@ -83,7 +85,7 @@ def gather(keys: Counts, xy: Floats, people: Floats) -> tuple[Counts, Floats, Fl
 def gathered_table(
     table: Table, metres: float, crs: str | None, unit: float
 ) -> tuple[Table, list[Finding]]:
-    """Each square takes the row of its largest point, and so its id.
+    """Each square takes the row of its largest point, and so its id if that is a place's.
 
     Rows of nobody go. Others with no position or no count stay as they are, for the usual rules.
     """
@@ -114,8 +116,17 @@ def gathered_table(
     order = np.lexsort((-count[rows], keys))
     largest = rows[order[np.unique(keys[order], return_index=True)[1]]]
     position = np.column_stack([read_numbers(table, it, np.nan) for it in axes])
-    position[largest], count[largest] = convert(centres, squares.crs, system), people
+    others = {it: cells for it, cells in table.others.items() if fits(it, RESPONDENT)}
     columns = {it: table.column(it) for it in _NAMING if it in table}
+    # A square may be named where its point may not, so it must not bear that point's name.
+    is_renamed = np.zeros(table.rows, np.bool_)
+    for least in (LEAST_PEOPLE, NAMED_PEOPLE):  # as a site, and as a customer
+        is_renamed[largest] |= (count[largest] < least) & (people >= least)
+    for name in columns.keys() & {"id", "name"} if is_renamed.any() else ():
+        names = as_text(columns[name]).to_numpy().copy()
+        names[is_renamed] = [f"square-{it + 1}" for it in range(is_renamed.sum())]
+        columns[name] = pa.chunked_array([names], pa.large_string())
+    position[largest], count[largest] = convert(centres, squares.crs, system), people
     if "node" in table and not placed.all():
         columns["node"] = table.column("node").take(pa.array(np.arange(table.rows), mask=usable))
     for name, values in zip((*axes, "count"), (*position.T, count), strict=True):
@@ -123,7 +134,7 @@ def gathered_table(
     kept = ~usable & (count != 0)
     kept[largest] = True
     note = gathered_note(table.label, metres, len(rows), "point", len(people))
-    return replace(table, columns=columns, others={}, omitted={}).select(kept), [note]
+    return replace(table, columns=columns, others=others, omitted={}).select(kept), [note]
 
 
 def gathered_note(label: str, metres: float, before: int, noun: str, after: int) -> Finding:

@@ -21,8 +21,8 @@ from mitlp_opt.tables.write_geopackage import Geometry, write_geopackage
 def write_layers(path: Path, given: Mapping[str, pa.Table], summary: Summary, scene: Scene) -> None:
     shapely = require("shapely", "geo", f"Writing {path.name}")
     tables, crs = dict(given), crs_of(scene.data)
-    places = {"sites": summary.sites, "existing": summary.existing, "closed": summary.closed}
-    sites = [site for rows in places.values() for site in rows]
+    places = "sites", "existing", "closed"
+    sites = [site for name in places for site in given[name].to_pylist()]
     label = {site["id"]: words.site_name(site) for site in sites}
     colour = dict(zip(label, site_colours(summary, scene), strict=True))
     colour |= {it["id"]: COLOURS["rival"] for it in summary.existing if it.get("own") is False}

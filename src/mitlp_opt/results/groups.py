@@ -6,14 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mitlp_opt.core.arrays import Floats, Indices, Mask
-from mitlp_opt.core.defaults import LEAST_PEOPLE
 from mitlp_opt.core.names import counted
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.groups import Groups, customer_groups
 from mitlp_opt.instance.query import Query
 from mitlp_opt.problem.problem import Plan, Problem
 from mitlp_opt.problem.scorer import Score, ScoredRows, score_rows
-from mitlp_opt.results.privacy import withheld_sites
+from mitlp_opt.results.privacy import are_named, least_people, withheld_sites
 
 _Table = dict[str, NDArray[Any]]
 _FIGURES = ("served", "share", "mean_travel", "worst_travel")
@@ -43,13 +42,14 @@ def group_tables(
     groups, plans = customer_groups(data, query.by), {"": _served(problem, plan, score.rows)}
     if problem.existing_count and problem.today and (today := problem.today.plan):
         plans["_before"] = _served(problem, today, score_rows(problem, today, threads))
-    pooled, recorded = _pooled(groups, data.customers.counts), data.customers.counts
+    least = least_people(data)
+    pooled, recorded = _pooled(groups, data, least), data.customers.counts
     shared = _table(pooled, problem, plans)
     for when, rows in plans.items():
         # Neither a `share` nor many days of travel change how many people there are.
         units = np.bincount(rows.customer, rows.amount, len(recorded))
         people = units / (problem.headcount.units_a_person * (query.share or 1))
-        is_few = _too_few(np.bincount(pooled.of, np.minimum(people, recorded)))
+        is_few = _too_few(np.bincount(pooled.of, np.minimum(people, recorded)), least)
         shared[f"mean_travel{when}"][is_few] = shared[f"worst_travel{when}"][is_few] = np.nan
     return _table(groups, problem, plans), shared
 
@@ -78,13 +78,19 @@ def _table(groups: Groups, problem: Problem, plans: dict[str, _Served]) -> _Tabl
     return table
 
 
-def _too_few(people: NDArray[Any]) -> Mask:
-    return np.array(withheld_sites(people.tolist(), len(people), LEAST_PEOPLE), np.bool_)
+def _too_few(people: NDArray[Any], least: int) -> Mask:
+    return np.array(withheld_sites(people.tolist(), len(people), least), np.bool_)
 
 
-def _pooled(groups: Groups, counts: NDArray[Any]) -> Groups:
-    """A tiny group's name may be a person's. Such groups make one last row, which has none."""
-    if not (is_few := _too_few(np.bincount(groups.of, counts))).any():
+def _pooled(groups: Groups, data: InstanceData, least: int) -> Groups:
+    """A tiny group's name may be a person's, and that of a group of one customer is theirs.
+
+    Those that may not be named make one last row, which has no name.
+    """
+    is_few = _too_few(np.bincount(groups.of, data.customers.counts), least)
+    is_alone = (np.bincount(groups.of) == 1) & groups.names.astype(np.bool_)
+    is_few |= is_alone & (np.bincount(groups.of, are_named(data)) == 0)
+    if not is_few.any():
         return groups
     number = np.where(is_few, np.count_nonzero(~is_few), np.cumsum(~is_few) - 1)
     name = f"({counted(int(is_few.sum()), 'small group')})"

@@ -293,8 +293,8 @@ def _places(scene: Scene, *layers: Crowds) -> PlaceLabels | None:
     if (city := scene.city) and city.basemap and len(city.basemap.places.xy):
         return PlaceLabels._make(it[:_MOST_PLACES] for it in city.basemap.places)
     customer = np.setdiff1d(np.concatenate([it.alone for it in layers]), -1)
-    customer = customer[are_named(scene)[customer]]
-    if not len(customer) or scene.has_trips or (xy := scene.customer_xy) is None:
+    customer = customer[are_named(scene.data)[customer]]
+    if not len(customer) or (xy := scene.customer_xy) is None:
         return None
     customer = customer[np.argsort(-scene.data.customers.counts[customer], kind="stable")]
     names = np.array(customer_names(scene, customer), object)

@@ -49,6 +49,7 @@ from mitlp_opt.results.loads import load_figures
 from mitlp_opt.results.market import market_figures
 from mitlp_opt.results.notices import plan_notices, unchecked_sites
 from mitlp_opt.results.own_columns import ASSIGNMENT_COLUMNS, own_columns
+from mitlp_opt.results.privacy import homes_among, least_people
 from mitlp_opt.results.result import Result, Table
 from mitlp_opt.results.scene import Scene
 from mitlp_opt.results.today import change_from_today
@@ -285,6 +286,8 @@ def make_result(
         _is_heuristic=not method.proves,
         _tables=tables,
         _shared_groups=groups,
+        _least_people=least_people(data),
+        _homes=homes_among(data, data.sites.ids[new]).difference(query.require),
         _crs=crs_of(data),
         _scene=scene,
     )

@@ -9,14 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask
-from mitlp_opt.core.defaults import LEAST_PEOPLE
-from mitlp_opt.instance.data import Amounts
+from mitlp_opt.city.city import City
+from mitlp_opt.core.arrays import Counts, Floats, Indices, Mask, Texts
+from mitlp_opt.core.defaults import LEAST_PEOPLE, NAMED_PEOPLE
+from mitlp_opt.instance.data import Amounts, InstanceData, StraightLines
+from mitlp_opt.instance.names import RESPONDENT, fits
 from mitlp_opt.results.facts import Summary
 from mitlp_opt.results.scene import Journeys, Scene
 
 CELL_METRES = 250.0
-NAMED_PEOPLE = 50
 _ROUNDING = 1e-9  # in a sum of fractional people
 _MOST_CROWDS, _MOST_POLYGONS = 6000, 30_000
 
@@ -38,9 +39,26 @@ class Crowds(NamedTuple):
         return _sums(self.of[customer] + 1, amounts, len(self.xy) + 1)[1:]
 
 
-def least_people(personal: bool, synthetic: bool) -> int:
-    """The fewest distinct people that a road, a cell or a period of the day may stand for."""
-    return 1 if personal or synthetic else LEAST_PEOPLE
+def least_people(data: InstanceData, personal: bool = False) -> int:
+    """The fewest distinct people that a road, a cell or a period of the day may stand for.
+
+    In a survey it is more than the weights of any respondents who are too few.
+    """
+    if personal or data.synthetic:
+        return 1
+    if not _is_a_survey(data):
+        return LEAST_PEOPLE
+    return max(LEAST_PEOPLE, int(np.sort(data.customers.counts)[1 - LEAST_PEOPLE :].sum()) + 1)
+
+
+def _is_a_survey(data: InstanceData) -> bool:
+    """Whether a count is one person's weight. A flow is one trip, so several are a diary."""
+    city, counts = data.content, data.customers.counts
+    if isinstance(city, City) and city.points is None:
+        trips = np.bincount(city.trips.customer, minlength=len(counts))
+        if (trips[counts > 1] > 1).any():
+            return True
+    return any(fits(header, RESPONDENT) for header in data.customers.others)
 
 
 def are_enough(people: Amounts | float, least: int) -> Mask:
@@ -138,9 +156,22 @@ def _most_crowds(scene: Scene) -> int:
     return _MOST_CROWDS if scene.data.customers.areas is None else _MOST_POLYGONS
 
 
-def are_named(scene: Scene) -> Mask:
-    """By customer: those who stand for so many people that they are a place, and no person."""
-    return np.asarray(scene.data.customers.counts > NAMED_PEOPLE - _ROUNDING)
+def are_named(data: InstanceData) -> Mask:
+    """By customer: those who stand for so many people that they are a place, and no person.
+
+    A traveller is no place, and their count may be a survey's weight.
+    """
+    has_trips = isinstance(data.content, City) and data.content.points is None
+    are_places = not (has_trips or _is_a_survey(data))
+    return np.asarray((data.customers.counts > NAMED_PEOPLE - _ROUNDING) & are_places)
+
+
+def homes_among(data: InstanceData, sites: Texts) -> frozenset[str]:
+    """Those of these sites that have a person's id, because the points are the candidates."""
+    if not (isinstance(data.content, StraightLines) and data.content.are_candidates):
+        return frozenset()
+    is_few = ~are_enough(data.customers.counts, least_people(data))
+    return frozenset(sites).intersection(data.customers.ids[is_few])
 
 
 def _sums(group: Counts, amounts: Amounts, groups: int) -> Floats:

@@ -28,7 +28,8 @@ from mitlp_opt.results.formats import (
     require_positions,
 )
 from mitlp_opt.results.joining import joined
-from mitlp_opt.results.privacy import are_enough, least_people, withheld_sites
+from mitlp_opt.results.own_columns import RESULT_COLUMNS
+from mitlp_opt.results.privacy import are_enough, withheld_sites
 from mitlp_opt.results.scene import Scene
 from mitlp_opt.results.tabulated import Answer, Row, Sheet
 from mitlp_opt.results.verdict import caution, claim, headline, left_out, verdict
@@ -116,6 +117,8 @@ class Result(PlanFacts, Answer):
     _is_heuristic: bool
     _tables: Mapping[str, Table]
     _shared_groups: Table  # `groups`, showing no single person
+    _least_people: int  # see `privacy`
+    _homes: frozenset[str]  # the new sites whose id is a person's
     _crs: str | None  # of the positions in `sites`
     _scene: Scene | None  # None once it has been pickled
 
@@ -344,12 +347,17 @@ class Result(PlanFacts, Answer):
         return figures | {"switches": dict(self.switches), "warnings": list(self.warnings)}
 
     def _summary(self, personal: bool = False) -> Summary:
-        least, goal = least_people(personal, self.synthetic), self._goal
+        least, goal = 1 if personal else self._least_people, self._goal
         sites, new = self.rows("sites") + self.rows("existing"), len(self._tables["sites"]["id"])
         withheld = withheld_sites([site["served"] for site in sites], new, least)
         if goal.is_by_travel and not goal.counts_all_alike:  # a site's value is made of travel
             hidden = dict.fromkeys({"value", "loss", "mean_travel"} & self._tables["sites"].keys())
             sites = [it | hidden if withheld[at] else it for at, it in enumerate(sites)]
+        for at, site in enumerate(() if personal else sites[:new]):
+            if site["id"] in self._homes:
+                own = dict.fromkeys(site.keys() - RESULT_COLUMNS)
+                sites[at] = site | own | {"id": f"Site {at + 1}"}
+        groups = self.rows("groups") if least == 1 else Sheet.of(**self._shared_groups).rows
         facts = {each.name: getattr(self, each.name) for each in fields(PlanFacts)}
         facts["reason"] = self.reason and shared_reason(self.reason)
         facts["warnings"] = tuple(map(words.lay_words, shared_warnings(self._shown_warnings())))
@@ -364,6 +372,8 @@ class Result(PlanFacts, Answer):
             farthest = set(rows["site"][rows["travel"] == self.worst_travel])
             if not any(are_enough(it["served"], least) for it in sites if it["id"] in farthest):
                 facts["worst_travel"] = None
+                for row in (it for it in groups if it["worst_travel"] == self.worst_travel):
+                    row["worst_travel"] = None
         reason, count = (self._tables["unserved"][name] for name in ("reason", "count"))
         return Summary(
             **facts,
@@ -373,7 +383,7 @@ class Result(PlanFacts, Answer):
             closed=self.rows("closed"),
             won=self.rows("won"),
             turned_away=self.rows("turned_away"),
-            groups=self.rows("groups") if least == 1 else Sheet.of(**self._shared_groups).rows,
+            groups=groups,
             unserved={it: count[reason == it].sum().item() for it in sorted(set(reason))},
             withholds_travel=withheld,
             has_trips=self._scene is not None and self._scene.has_trips,

@@ -176,7 +176,7 @@ class _SiteTables:
         ]
         self.sheets["features"].rows.extend(features)
         shared = replace(row, impossible=row.impossible and shared_reason(row.impossible))
-        least = least_people(False, self._data.synthetic)
+        least = least_people(self._data)
         if problem.goal.is_by_travel and not are_enough(row.served, least):
             shared, features = replace(shared, mean_travel=None), []
         self.shared += [

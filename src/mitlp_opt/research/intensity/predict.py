@@ -117,7 +117,7 @@ class Forecast(Tabulated):
         if path.suffix.lower() == ".png":
             from mitlp_opt.research.intensity.picture import Drawn, write_map  # slow to import
 
-            least = least_people(personal, self.synthetic)
+            least = least_people(data, personal)
             ids, name = (
                 tuple(it["id"] for it in self.rows("sites")),
                 marked(self.instance, self.synthetic),

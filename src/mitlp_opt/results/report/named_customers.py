@@ -21,7 +21,7 @@ _Part = tuple[int | str, str, str]
 
 def named_customers(scene: Scene) -> Counts:
     """The largest first."""
-    counts, named = scene.data.customers.counts, np.flatnonzero(are_named(scene))
+    counts, named = scene.data.customers.counts, np.flatnonzero(are_named(scene.data))
     return named[np.argsort(-counts[named], kind="stable")[:MOST_NAMED]]
 
 
@@ -36,13 +36,13 @@ def customer_list(summary: Summary, scene: Scene, named: Counts) -> dict[str, An
     for at in np.flatnonzero(row[left.customer] >= 0):
         part = f"{UNSERVED}: {left.reason[at]}", quantity(left.count[at]), ""
         plan[row[left.customer[at]]].append(part)
-    noun = "Detour" if scene.has_trips else "Travel"
     return {
         "names": customer_names(scene, named),
         "people": ("Choose us" if summary.goal.has_rivals else "People") + a_day(summary.days),
         "site": "Our strongest site" if summary.goal.has_rivals else "Site",
         "isShared": summary.goal.has_rivals,
-        "travel": summary.goal.is_by_travel and ", ".join(filter(None, (noun, summary.measure))),
+        "travel": summary.goal.is_by_travel
+        and ", ".join(filter(None, ("Travel", summary.measure))),
         "plan": plan,
         "today": today and _parts(summary, scene, today, row),
     }

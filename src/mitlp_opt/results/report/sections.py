@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element
 
+from mitlp_opt.core.defaults import NAMED_PEOPLE
 from mitlp_opt.core.figures import a_day
 from mitlp_opt.core.names import counted, in_words
 from mitlp_opt.instance.data import StraightLines
@@ -13,7 +14,7 @@ from mitlp_opt.results.formats import places_customers
 from mitlp_opt.results.layers import Layers, hidden_unserved, kind_labels
 from mitlp_opt.results.markup import bullets, card, fact_list, tag
 from mitlp_opt.results.occupancy import SLOT_MINUTES
-from mitlp_opt.results.privacy import CELL_METRES, NAMED_PEOPLE, are_named
+from mitlp_opt.results.privacy import CELL_METRES, are_named
 from mitlp_opt.results.report.download import download_link
 from mitlp_opt.results.report.named_customers import MOST_NAMED
 from mitlp_opt.results.report.profiles import NOT_SHOWN, Cell, Profile
@@ -204,7 +205,7 @@ def occupancy(summary: Summary, scene: Scene) -> Element:
 
 
 def named_customers(summary: Summary, scene: Scene) -> Element | None:
-    if not (total := int(are_named(scene).sum())) or summary.objective is None:
+    if not (total := int(are_named(scene.data).sum())) or summary.objective is None:
         return None
     note = f" Only those of {NAMED_PEOPLE} or more people are named" + (
         f", and only the largest {MOST_NAMED:,} of those {total:,}." if total > MOST_NAMED else "."
