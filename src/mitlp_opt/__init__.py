@@ -1,4 +1,4 @@
-"""Choose k capacity-limited sites on a road network, with proved bounds."""
+"""Location-allocation on roads, matrices or straight lines, with proved bounds."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

@@ -126,7 +126,7 @@ def _within_address_space() -> Iterator[None]:
 def make_parser() -> Parser:
     parser = Parser(
         prog=PROGRAM,
-        description="Choose k capacity-limited sites on a road network, with proved bounds.",
+        description="Location-allocation on roads, matrices or straight lines, with proved bounds.",
         epilog="Exit status: 0 with a plan, 1 without one, 2 for bad input or usage.",
         allow_abbrev=False,
     )

@@ -201,19 +201,19 @@ class Query:
         require: Sites that must open, and facilities that must stay. Each is an id, a `name`, or a
             position such as `(lon, lat)`, which stands for the nearest candidate.
         exclude: Sites that must stay closed, and facilities that must close, given likewise.
-        budget: A limit on the open sites' total `cost`, with `bay_cost` for each bay added.
+        budget: A limit on the new sites' total `cost`, with `bay_cost` for each bay added.
         min_spacing: The least straight distance between new sites, in metres.
         quota: The fewest and the most open sites, existing ones included, for each value of a
             column of the sites. `{"parish": [1, None]}` is at least one in every parish.
-        only_in: Polygons outside which no site may open: a map layer, or a list of them.
+        only_in: Polygons outside which no new site may open: a map layer, or a list of them.
         avoid: Polygons inside which no site may open, given likewise.
         existing: Whether the existing facilities serve, as they do by default. False plans from
             nothing.
         decay: Distance decay under `coverage`. With `linear`, a customer counts 1 - travel /
             within, and with `exponential`, exp(-beta x travel). Under `market`, a site's pull
             falls as travel to the `power` of -beta, which is the default, or is `exponential`.
-        beta: The rate of exponential decay, for each metre or minute of travel, or the power,
-            which is 2 by default.
+        beta: The rate of exponential decay, for each metre or minute of travel. Under `power` it is
+            the exponent, which is 2 by default.
         min_travel: Under `market` with `power`, what any shorter travel counts as. The default is
             100 metres or 1 minute.
         outside: Under `market`, the travel at which a site of attraction 1 pulls as much as going
@@ -242,9 +242,9 @@ class Query:
 
     category: str | None = Key(check_text, str, "the kind of facility", "C").field(None)
     k: int | None = Key(
-        _check_size, int, "open exactly N sites; 0 assesses what exists", "N"
+        _check_size, int, "open exactly N new sites; 0 assesses what exists", "N"
     ).field(None)
-    max_k: int | None = Key(_check_size, int, "open at most N sites", "N").field(None)
+    max_k: int | None = Key(_check_size, int, "open at most N new sites", "N").field(None)
     close: int | None = Key(
         _check_size,
         int,
@@ -256,7 +256,7 @@ class Query:
     move: int | None = Key(
         _check_size,
         int,
-        "close up to N more, and open one more new site for each",
+        "move up to N facilities: for each that closes, one more new site opens",
         "N",
         label="Facilities to move, at most",
         phrase="moving up to {}",
@@ -310,7 +310,7 @@ class Query:
     budget: float | None = Key(
         _check_upper_limit,
         float,
-        "a limit on the open sites' total `cost`, with `bay_cost` for each bay added",
+        "a limit on the new sites' total `cost`, with `bay_cost` for each bay added",
         "SUM",
         label="Budget",
         phrase="budget {}",
@@ -318,7 +318,7 @@ class Query:
     min_spacing: float | None = Key(
         _check_lower_limit,
         float,
-        "between open sites, in a straight line",
+        "between new sites, in a straight line",
         "METRES",
         label="Least spacing",
         unit="m",
@@ -327,7 +327,7 @@ class Query:
     quota: tuple[Quota, ...] = Key(
         _check_quota,
         list,
-        "open sites for each value of a column of the sites, such as parish=1: or plot=:1",
+        "the fewest and most open sites for each value of a column, as in parish=1: or plot=:1",
         "COLUMN=LEAST:MOST",
         label="Quota",
         phrase="{}",
@@ -352,7 +352,8 @@ class Query:
     beta: float | None = Key(
         _check_rate,
         float,
-        "the rate of exponential decay, for each metre or minute, or the power (default: 2)",
+        "the rate of exponential decay, for each metre or minute; or the exponent of power "
+        "decay, which is 2 by default",
         "RATE",
     ).field(None)
     min_travel: float | None = Key(

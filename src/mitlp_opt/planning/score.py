@@ -44,8 +44,9 @@ def score(
 ) -> Result:
     """Assign customers optimally to given sites, and hold that against any choice of as many.
 
-    `time_limit` and `gap` apply to the search for the bound. With served peers, an assignment that
-    is too large to prove is searched for within half that time, and a warning says so.
+    `time_limit` and `gap` apply to the search for the bound. With bays, whole customers or served
+    peers, the assignment is itself a search. It gets half that time, and a warning says if it is
+    not proved.
 
     Args:
         sites: The ids or names of the candidates to open.
