@@ -14,6 +14,10 @@ from mitlp_opt.cli.main import main
 ROOT = Path(__file__).parents[2]
 PAGE = (ROOT / "docs" / "problems.md").read_text(encoding="utf-8")
 COMMANDS = re.findall(r"^\| (.*) \| `(\S+\.(?:csv|json) .*)` \|$", PAGE, re.MULTILINE)
+MARKET = sum(
+    count * (1 - east**-2 / (north**-2 + south**-2 + east**-2))
+    for count, north, south, east in ((420, 4, 15, 11), (95, 12, 3, 9), (310, 9, 14, 5))
+)
 # The optimum of each problem by the start of its name. Those of the matrix can be checked by eye.
 OPTIMA = {
     "p-median": 420 * 4 + 95 * 9 + 310 * 5,
@@ -31,8 +35,20 @@ OPTIMA = {
     "Budgeted covering": 420 + 95,
     "Fixed-charge": 900 + 200 + 420 * 4 + 95 * 3 + 80 * 9 + 230 * 14,
     "Maximum capture": 420 * 100 / 116 + 95 * 100 / 244 + 310 * 100 / 181,
+    "Conditional": 420 * 4 + 95 * 3 + 310 * 5,
+    "An assessment": 420 * 11 + 95 * 3 + 310 * 5,
+    "Facility closure": 420 * 11 + 95 * 9 + 310 * 5,
+    "Relocation": 420 * 4 + 95 * 9 + 310 * 5,
+    "Covering with a": 420 * 0.6 + 95 * 0.1 + 310 * 0.5,
     "Flow capturing": 4,  # three pass l2, and one is on a parallel street
     "The information-based": 10.146021,
+    "Minimize Weighted": 420 * 4 + 95 * 9 + 310 * 5,
+    "Maximize Coverage": 420 + 310,
+    "Maximize Capacitated": 420,
+    "Maximize Coverage and": 2,
+    "Maximize Attendance": 420 * 0.6 + 310 * 0.1,
+    "Maximize Market": MARKET,
+    "Target Market": 1,
 }
 
 
@@ -44,5 +60,5 @@ def test_each_command_solves_its_problem(name, command, tmp_path, monkeypatch, c
         Path(file).write_text(rows)
     assert main(["solve", *shlex.split(command), "--json", "-q"]) == 0
     plan = json.loads(capsys.readouterr().out)
-    [optimum] = (value for start, value in OPTIMA.items() if name.startswith(start))
+    optimum = OPTIMA[max(filter(name.startswith, OPTIMA), key=len)]
     assert (plan["status"], plan["objective"]) == ("optimal", pytest.approx(optimum))
