@@ -55,14 +55,14 @@ nav:
   - Planning:
       - goals.md
       - today.md
-      - whole-customers.md
       - groups.md
       - market.md
+      - whole-customers.md
       - bays.md
       - what-ifs.md
       - outputs.md
-      - qgis.md
       - report.md
+      - qgis.md
       - second-questions.md
   - Your data:
       - straight-lines.md
