@@ -12,7 +12,7 @@ from scipy import optimize
 import mitlp_opt as mo
 from mitlp_opt.core.highs import run_highs
 from mitlp_opt.core.jit import kernel
-from mitlp_opt.methods.whole import bounding, method
+from mitlp_opt.methods.whole import bounding, branching, cells, method
 from mitlp_opt.methods.whole.knapsack import Items, States, pack
 from mitlp_opt.methods.whole.plans import Plans
 from tests.support.districts import Districts, matrix_town
@@ -26,6 +26,16 @@ def check(town, result, best):
 
 @pytest.mark.seeds(range(210))
 def test_exact_agrees_with_enumeration(seed):
+    town = Districts.drawn(seed)
+    check(town, mo.solve(town.instance(), threads=1), town.best())
+
+
+@pytest.mark.seeds(range(700, 728))
+def test_the_steps_for_large_problems_agree_with_enumeration(seed, monkeypatch):
+    monkeypatch.setattr(method, "_MANY_PAIRS", 0)
+    monkeypatch.setattr(method, "_MOST_PAIRS", 10**6 * (seed % 2))
+    monkeypatch.setattr(branching, "_MANY_PAIRS", 0)
+    monkeypatch.setattr(cells, "_CUSTOMERS_A_SITE", 0)
     town = Districts.drawn(seed)
     check(town, mo.solve(town.instance(), threads=1), town.best())
 
@@ -131,6 +141,7 @@ def test_the_steps_for_large_problems_keep_a_true_bound(seed, monkeypatch):
     query = {"goal": "median", "k": 4, "whole": True, "gap": 0.002, "threads": 1}
     plain = mo.solve(city, **query)
     monkeypatch.setattr(method, "_MANY_PAIRS", 0)
+    monkeypatch.setattr(branching, "_MANY_PAIRS", 0)
     monkeypatch.setattr(method, "_MOST_PAIRS", 0 if seed % 4 < 2 else 10**6)
     large = mo.solve(city, **query)
     assert large.bound <= plain.objective and large.objective <= 1.02 * plain.objective

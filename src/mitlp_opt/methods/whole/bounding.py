@@ -26,7 +26,7 @@ class Descent(NamedTuple):
     last_pace: float
 
 
-_AT_A_BRANCH = Descent(48, 4, 0.25, 2.0, 1.0)
+AT_THE_ROOT, _AT_A_BRANCH = Descent(200, 4, 0.15, 4.0, 0.5), Descent(48, 4, 0.25, 2.0, 1.0)
 _FEWEST_STEPS, _PAIRS_A_ROUND = 24, 300_000_000  # so that a round ends soon after a stop
 _CORE, _FEW_PAIRS, _SAMPLED_PAIRS = 1.5, 2000, 1000
 # Steps aim at the best plan, but no further than their reach. It grows after a round that falls by

@@ -13,7 +13,7 @@ from mitlp_opt.core.control import Control, InnerControl
 from mitlp_opt.methods.branching.pruner import Pruner
 from mitlp_opt.methods.branching.relaxation import Relaxation
 from mitlp_opt.methods.branching.tree import Pacing, Tree
-from mitlp_opt.methods.whole.bounding import Bounds
+from mitlp_opt.methods.whole.bounding import AT_THE_ROOT, Bounds
 from mitlp_opt.methods.whole.node import NO, YES, Node
 from mitlp_opt.methods.whole.plans import Plans
 from mitlp_opt.methods.whole.shifting import shifted
@@ -27,6 +27,9 @@ _FEW = 40  # customers a site
 # A plunge takes at most so many steps, adds noise to the shares, and leaves the last site open to
 # the relaxation, which can fit it to the room that is lacking.
 _MOST_PLUNGES, _NOISE, _LAST_SITES = 40, 0.2, 1.5
+# With more pairs, prices settle too slowly to steer a plunge. It then keeps to the sites of earlier
+# plunges, and to those whose share beats a random one of up to this.
+_MANY_PAIRS, _LIKELY, _DESCENTS_AMONG_FEW = 500_000, 0.3, 3
 _CUSTOMERS_TO_BRANCH_ON = 8
 _SWEEPS, _EFFORT_BETWEEN_ROUNDINGS = 40, 4  # the second is a multiple of the last one's
 _BRANCHES_NEARBY, _FEWEST_NEARBY = 60, 3
@@ -42,6 +45,7 @@ class Branching(Relaxation[Node]):
         self._pruner, self._control = pruner, control
         self._is_whole = loads_in(problem).is_whole
         self._tried: set[bytes] = set()
+        self._was_reached = np.zeros(len(problem.site_ids), np.bool_)  # by a plunge
         self._next_rounding = self._dives = 0
         self._nearby = float(_FEWEST_NEARBY + 1)  # sites; it grows while their searches end
 
@@ -123,6 +127,31 @@ class Branching(Relaxation[Node]):
 
     def plunge(self, root: Node, node: Node) -> None:
         """Open what the relaxation is surest of, and then shift the sites while that pays."""
+        is_large = len(node.columns.value) > _MANY_PAIRS
+        node = (is_large and self._plunged_among_few(node)) or self._plunged(node)
+        opened = where(np.isin(root.sites, node.sites[self._bounds.chosen(node)]))
+        if leaf := shifted(self._problem, root, opened, self._plans, self._control):
+            self._was_reached[leaf.sites] = True
+        self._assign(leaf, 4 * _SWEEPS)
+
+    def _plunged_among_few(self, node: Node) -> Node | None:
+        is_kept = node.is_open | self._was_reached[node.sites]
+        is_kept |= node.share > _LIKELY * self._plans.random.random(len(is_kept))
+        few, aside = node.decided(self._problem, is_kept.astype(np.int32) - 1), self._aside()
+        for _ in range(_DESCENTS_AMONG_FEW):
+            if few is not None:
+                self._bounds.lower(few, aside._pruner, AT_THE_ROOT)
+            few = aside._hopeful(few)
+        return few and aside._plunged(few)
+
+    def _aside(self) -> "Branching":
+        """For a search of some plans. It proves nothing, and heeds gains well within the gap."""
+        control = InnerControl(self._control)
+        pruner = Pruner(self._plans, self._pruner.gap / 20, control)
+        pruner.step, pruner.least_noise = self._pruner.step, self._pruner.least_noise
+        return Branching(self._problem, self._bounds, self._plans, pruner, control)
+
+    def _plunged(self, node: Node) -> Node:
         for _ in range(_MOST_PLUNGES):
             free = where(~node.is_open)
             sure = node.share[free] + _NOISE * self._plans.random.random(len(free))
@@ -142,11 +171,7 @@ class Branching(Relaxation[Node]):
             if deeper is None:
                 break
             node = deeper
-        opened = np.flatnonzero(np.isin(root.sites, node.sites[self._bounds.chosen(node)]))
-        self._assign(
-            shifted(self._problem, root, opened.astype(np.int32), self._plans, self._control),
-            4 * _SWEEPS,
-        )
+        return node
 
     def search_nearby(self, root: Node) -> None:
         """A short search in which only a few neighbouring sites of the best plan may change."""
@@ -167,15 +192,11 @@ class Branching(Relaxation[Node]):
         self._plans.effort += 20 * len(site)
         if node is None:
             return
-        control = InnerControl(self._control)
-        pruner = Pruner(self._plans, self._pruner.gap / 20, control)
-        pruner.step, pruner.least_noise = self._pruner.step, self._pruner.least_noise
-        node.bound = math.inf
-        self._bounds.lower(node, pruner)
-        inner = Branching(problem, self._bounds, self._plans, pruner, control)
-        for _ in itertools.islice(inner.tree(node, _WITHOUT_DIVES).steps(), _BRANCHES_NEARBY):
+        node.bound, aside = math.inf, self._aside()
+        self._bounds.lower(node, aside._pruner)
+        for _ in itertools.islice(aside.tree(node, _WITHOUT_DIVES).steps(), _BRANCHES_NEARBY):
             pass
-        grown = self._nearby * (1.1 if pruner.finished else 0.85)
+        grown = self._nearby * (1.1 if aside._pruner.finished else 0.85)
         self._nearby = min(max(grown, _FEWEST_NEARBY), len(plan.sites) + 1)
 
     def _neighbours(self, root: Node, site: Indices, home: Indices) -> Indices:

@@ -18,7 +18,7 @@ from mitlp_opt.methods.exact.method import solve_greedily
 from mitlp_opt.methods.registry import method_named
 from mitlp_opt.methods.running import run_method
 from mitlp_opt.methods.units import are_whole
-from mitlp_opt.methods.whole.bounding import Bounds, Descent
+from mitlp_opt.methods.whole.bounding import AT_THE_ROOT, Bounds
 from mitlp_opt.methods.whole.branching import Branching
 from mitlp_opt.methods.whole.cells import in_cells
 from mitlp_opt.methods.whole.node import Node
@@ -34,7 +34,6 @@ _CLOSED_FULLY_UP_TO = 500  # pairs
 _SHARE_OF_THE_GAP, _ROUGH_GAP = 0.9, 0.002  # for the search with split customers
 _SHARE_FOR_CELLS, _SHARE_FOR_SPLIT = 0.5, 0.3  # of the time that is left
 _FIRST_SWEEPS = 60
-_AT_THE_ROOT = Descent(200, 4, 0.15, 4.0, 0.5)
 _ROOT_STALL, _ROOT_ROUNDS = 0.05, 30
 _MISSES = 12  # of `local-search`: searches in a row that find nothing better
 
@@ -204,7 +203,7 @@ class _Search:
         for number in range(_ROOT_ROUNDS):
             assert root is not None
             before = root.bound
-            bounds.lower(root, pruner, _AT_THE_ROOT)
+            bounds.lower(root, pruner, AT_THE_ROOT)
             pruner.note(root.bound, "bounding")
             if root.bound > pruner.cutoff:
                 branching.plunge(root, root)
