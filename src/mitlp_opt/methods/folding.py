@@ -40,7 +40,7 @@ def fold_existing(problem: Problem, control: Control, keep_gap: bool) -> Folded:
     if is_stranded or len(stays) == np.count_nonzero(problem.fixed):
         return measured_from_baseline(problem)
     fallback[fallback == -np.inf] = 0.0
-    offset = float(fallback @ problem.counts)
+    offset = float(fallback @ problem.counts + problem.bonus[problem.fixed].sum())
     constant = offset - problem.baseline if keep_gap else 0.0
     if (
         not len(stays)
@@ -52,7 +52,9 @@ def fold_existing(problem: Problem, control: Control, keep_gap: bool) -> Folded:
     can_gain = (fallback < problem.goal.pair_values(np.zeros(1))) & (problem.counts > 0)
     customers = where(can_gain) if can_gain.any() else np.zeros(1, np.int32)
     constant = constant if len(stays) else 0.0
-    gains = problem.among_sites(sites, GainSource(problem.source, sites, customers, fallback))
+    source = GainSource(problem.source, sites, customers, fallback)
+    gains = replace(problem, bonus=np.where(problem.fixed, 0.0, problem.bonus))
+    gains = gains.among_sites(sites, source)
     folded = replace(
         gains.plus(constant),
         customer_ids=problem.customer_ids[customers],
