@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from mitlp_opt.instance.digest import file_digest, instance_digest
@@ -19,6 +20,8 @@ def test_names_and_notes_play_no_part(fig1):
         ("settings", "reach", lambda reach: reach + 1),
         ("settings", "measure", lambda _: "minutes"),
         ("sites", "capacity", lambda capacity: capacity + 1),
+        ("sites", "min_load", lambda _: np.ones(1, np.int64)),
+        ("query", "whole", lambda flag: not flag),
         ("customers", "counts", lambda counts: counts + 1),
         ("content", "trips", lambda trips: trips._replace(depart=trips.depart + 1)),
         ("query", "serve_all", lambda flag: not flag),

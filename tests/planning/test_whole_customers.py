@@ -13,6 +13,7 @@ import pytest
 import mitlp_opt as mo
 from mitlp_opt.cli.main import main
 from mitlp_opt.methods import reduction
+from mitlp_opt.methods.whole import method
 from tests.support.districts import matrix_town
 from tests.support.public_data import public_data
 
@@ -73,6 +74,25 @@ def test_a_site_that_only_fills_its_least_load_has_a_negative_loss():
     assert (result.before, result.objective, result.sites["loss"].tolist()) == (30, 37, [-7])
 
 
+def test_an_instance_gives_back_its_least_loads():
+    city = town(min_load=[None, 0, 5], existing=[False, False, True])
+    assert city.sites["min_load"].tolist() == [pd.NA, 0]
+    assert city.facilities["min_load"].tolist() == [5] and "min_load" not in town().sites
+
+
+@pytest.mark.parametrize("query", [{"k": 2}, {"k": 2, "close": 1}])
+def test_the_bound_with_customers_split_keeps_the_gain_over_today(query, monkeypatch):
+    """A facility with room for all in its reach is folded away, and so was today's figure."""
+    monkeypatch.setattr(method, "_MANY_PAIRS", 0)
+    monkeypatch.setattr(method, "_MOST_PAIRS", 0)
+    monkeypatch.setattr(method._Search, "_search", lambda *_, **__: None)
+    travel = [[1, 9, 9, 9], [9, 1, 9, 9], [9, 9, 1, 9], [9, 9, 9, 1], [9, 9, 9, 1]]
+    limits = {"capacity": [5, 5, 5, 9, 9], "existing": [False, False, False, True, True]}
+    city = matrix_town(travel, [5, 4, 3, 8], **limits)
+    result = mo.solve(city, goal="coverage", within=2, whole=True, **query)
+    assert (result.objective, result.bound) == (17, 17)
+
+
 def test_a_curve_keeps_customers_whole_at_each_k():
     curve = mo.curve(town(), goal="median", k=[2, 3], whole=True)
     assert [it.objective for it in curve.results.values()] == [48, 48]
@@ -88,7 +108,7 @@ def test_fractional_people_stay_whole_and_meet_least_loads():
 
 def test_customers_at_one_place_are_not_merged(monkeypatch):
     monkeypatch.setattr(reduction, "_FEWEST_TO_MERGE", 0)
-    monkeypatch.setattr("mitlp_opt.methods.whole.method._MANY_PAIRS", 0)
+    monkeypatch.setattr(method, "_MANY_PAIRS", 0)
     city = mo.Instance(
         nodes=pd.DataFrame({"id": [*"abc"], "x": [0, 100, 300], "y": 0}),
         roads=pd.DataFrame({"from": [*"ab"], "to": [*"bc"], "length": [100, 200]}),

@@ -29,8 +29,10 @@ def site_frame(sites: Sites, **more: Any) -> "pd.DataFrame":
     """A column that is blank for every site is left out."""
     import pandas as pd
 
-    capacity = pd.Series(sites.capacity, dtype="Int64")
-    columns: dict[str, Any] = {"capacity": capacity.where((capacity >= 0) & (capacity < UNLIMITED))}
+    columns: dict[str, Any] = {}
+    for name, limits in (("capacity", sites.capacity), ("min_load", sites.min_load)):
+        people = pd.Series(limits, dtype="Int64")
+        columns[name] = people.where((people >= 0) & (people < UNLIMITED))
     columns |= {"cost": sites.cost, "bonus": sites.bonus if sites.bonus.any() else None, **more}
     if sites.bays:
         columns |= sites.bays._asdict() | {"open": [_span(*it) for it in sites.bays.open]}

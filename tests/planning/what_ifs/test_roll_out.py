@@ -186,6 +186,7 @@ def test_a_plan_comes_before_a_slow_before(call, monkeypatch):
         {"goal": "coverage", "within": 450, "by": "side", "floor": 0.25},
         {"goal": "median", "quota": {"side": [None, 2]}},
         {"goal": "market", "outside": 300},
+        {"goal": "median", "whole": True},
     ],
     ids=lambda query: [*query][-1],
 )
