@@ -209,3 +209,24 @@ def test_the_page_does_not_grow_with_the_points(tmp_path, monkeypatch):
         assert set(unpacked(shown["views"][0]["kind"])) == {0, 1, 2}
         sizes.append(shown["crowds"]["x"]["length"])
     assert max(sizes) <= 300
+
+
+def test_a_warning_tells_a_councillor_which_facilities_it_means():
+    far = {"id": "node/7", "x": EAST + 1700, "y": NORTH - 2000}
+    quiet = {"id": "node/8", "node": 0, "min_load": 9000}
+    result = mo.solve(valley(facilities=[far, quiet]), 1, goal="median")
+    assert "one near Tarter (node/7)" in " ".join(result.warnings)
+    shared = " ".join(result._summary().warnings)
+    assert "one near Tarter." in shared and "High Street in Aixàs (" in shared
+    assert "node/" not in shared
+
+
+def test_a_headline_with_closures_counts_the_new_sites_too():
+    result = mo.solve(valley(), 2, goal="median", exclude=["70"])
+    assert result.headline.startswith("opens 2 sites, closes 1 facility, and ")
+
+
+def test_the_table_of_an_assessment_has_each_facilitys_loss(tmp_path):
+    page = written(mo.solve(valley(), 0, goal="coverage", within=600), tmp_path / "a.html")
+    assert b"<button>Loss</button>" in page and page.count(b'data-order="460') == 2
+    assert b"alone closed, in people." in page and b"exactly 0" not in page

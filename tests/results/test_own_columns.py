@@ -116,3 +116,13 @@ def test_a_cost_comes_through_with_no_budget(tmp_path):
     assert ">1,250.5</td>" in (tmp_path / "a.html").read_text("utf-8")
     assert "1,250.5" in result_text(result)
     assert "cost" not in mo.solve(high_street()).sites
+
+
+def test_customers_keep_their_own_columns_whether_or_not_they_are_served(tmp_path):
+    own = {"name": ["Near", "Far"], "reason": ["a", "b"], "capacity": ["c", "d"]}
+    points = pd.DataFrame({"id": ["n", "f"], "x": [0, 900], "y": 0, "count": 9, **own})
+    town = mo.Instance(points=points, sites=[{"id": "s", "x": 0, "y": 0}])
+    result = mo.solve(town, 1, goal="coverage", within=100)
+    (served,), (left,) = result.rows("assignments"), result.rows("unserved")
+    assert (served["name"], served["given_capacity"]) == ("Near", "c")
+    assert (left["name"], left["reason"], left["given_reason"]) == ("Far", "out of reach", "b")

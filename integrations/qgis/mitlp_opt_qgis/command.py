@@ -26,6 +26,7 @@ _OF_QGIS = (
     *("LD_LIBRARY_PATH", "LD_PRELOAD", "DYLD_"),
 )
 _ABORTED, _ERROR = 130, "mitlp-opt: error: "
+_CARRIED = "only passes on to results"  # no cause for alarm, where the dialog chose the fields
 
 
 def find_command():
@@ -76,6 +77,8 @@ def run(words, folder, home, feedback, seconds):
         for line in lines[seen:]:
             if line.startswith("["):
                 feedback.setProgressText(line)
+            elif _CARRIED in line:
+                feedback.pushInfo(line.removeprefix("warning: "))
             elif line.startswith("warning: "):
                 feedback.pushWarning(line.removeprefix("warning: "))
             elif not line.startswith(_ERROR):

@@ -16,6 +16,7 @@ from mitlp_opt.core.findings import Finding
 from mitlp_opt.core.names import counted, first_few
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.settings import Category, name_key
+from mitlp_opt.instance.site_names import names_in_a_sentence
 
 
 class Serving(NamedTuple):
@@ -44,16 +45,17 @@ def serving(data: InstanceData, category: Category | None) -> Serving:
     far = _places(data, rows)[1] > max_snap
     if not far.any():
         return Serving(rows)
-    first = existing.sites.take(rows[far][:5])
-    given = first.others["name"].to_pylist() if "name" in first.others else first.ids
-    names = first_few([str(a or b) for a, b in zip(given, first.ids, strict=True)], int(far.sum()))
+    first, total = rows[far][:5], int(far.sum())
+    names = names_in_a_sentence(existing.sites, first)
+    pairs = zip(names, existing.sites.ids[first], strict=True)
     warning = Finding(
         "facilities_off_the_roads",
-        "facilities: {rows} over {metres:g} m from any road cannot serve: {names}.",
+        "facilities: {rows} over {metres:g} m from any road cannot serve: {with_ids}.",
         "Existing facilities that are left out, being far from any road: {names}.",
-        rows=counted(int(far.sum()), "row"),
+        rows=counted(total, "row"),
         metres=max_snap,
-        names=names,
+        names=first_few(names, total),
+        with_ids=first_few([a if a.startswith(b) else f"{a} ({b})" for a, b in pairs], total),
     )
     return Serving(rows[~far], (warning,))
 

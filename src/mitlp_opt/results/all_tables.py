@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from mitlp_opt.core.figures import a_day
 from mitlp_opt.problem.goal import Goal
-from mitlp_opt.results.own_columns import ASSIGNMENT_COLUMNS, RESULT_COLUMNS
+from mitlp_opt.results.own_columns import CUSTOMER_COLUMNS, RESULT_COLUMNS
 from mitlp_opt.results.shapes import Table
 
 _PEOPLE = (
@@ -27,7 +27,7 @@ _FIXED = {
 # These tables have the user's own columns too, which may be called `stay` or `people`.
 _BESIDE_OWN: Mapping[str, Collection[str]] = {
     **dict.fromkeys(("sites", "existing", "closed"), RESULT_COLUMNS),
-    "assignments": ASSIGNMENT_COLUMNS,
+    **dict.fromkeys(("assignments", "unserved"), CUSTOMER_COLUMNS),
 }
 
 

@@ -1,11 +1,11 @@
 """What capacities and least loads do to people: who is split, and who is sent further."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from mitlp_opt.core.arrays import UNLIMITED, Counts, Floats
+from mitlp_opt.core.arrays import UNLIMITED, Counts, Floats, Indices
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.figures import Figure, a_day, quantity
 from mitlp_opt.core.findings import Finding
@@ -15,6 +15,8 @@ from mitlp_opt.methods.assignment.pairs import keep_best_pairs
 from mitlp_opt.problem.problem import ROUNDING, Plan, Problem
 from mitlp_opt.problem.scorer import Score
 from mitlp_opt.results.facts import Summary
+
+_Namer = Callable[[Indices], list[str]]  # of facilities, by the problem's numbers
 
 
 class LoadFigures(NamedTuple):
@@ -26,7 +28,12 @@ class LoadFigures(NamedTuple):
 
 
 def load_figures(
-    problem: Problem | None, plan: Plan | None, score: Score, least: Counts, threads: int | None
+    problem: Problem | None,
+    plan: Plan | None,
+    score: Score,
+    least: Counts,
+    names_of: _Namer,
+    threads: int | None,
 ) -> LoadFigures:
     """`least` is in people, by site. Without travel, the nearest site is that of most value."""
     if problem is None or plan is None:
@@ -42,7 +49,7 @@ def load_figures(
     is_past = _nearest(problem, plan, threads)[rows.customer] > own + ROUNDING * np.abs(own)
     past = problem.headcount.people(int(rows.amount[is_past].sum()))
     served = problem.headcount.people(score.site_served)
-    return LoadFigures(len(np.unique(divided)), past, _short(problem, plan, served, least[sites]))
+    return LoadFigures(len(np.unique(divided)), past, _short(plan, served, least[sites], names_of))
 
 
 def _nearest(problem: Problem, plan: Plan, threads: int | None) -> Floats:
@@ -56,13 +63,13 @@ def _nearest(problem: Problem, plan: Plan, threads: int | None) -> Floats:
 
 
 def _short(
-    problem: Problem, plan: Plan, served: Counts | Floats, least: Counts
+    plan: Plan, served: Counts | Floats, least: Counts, names_of: _Namer
 ) -> tuple[Finding, ...]:
     if not len(short := np.flatnonzero(served < least)):
         return ()
     each = [
-        f"{problem.site_ids[plan.sites[it]]} ({quantity(served[it])} of {least[it]:,})"
-        for it in short[:5]
+        f"{name} ({quantity(served[it])} of {least[it]:,})"
+        for it, name in zip(short, names_of(plan.sites[short[:5]]), strict=False)
     ]
     finding = Finding(
         "facility_under_min_load",

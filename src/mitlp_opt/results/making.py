@@ -26,6 +26,7 @@ from mitlp_opt.demand.model import DemandModel
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.instance import plain_settings
 from mitlp_opt.instance.query import Query
+from mitlp_opt.instance.site_names import names_in_a_sentence
 from mitlp_opt.methods.allocator import with_before
 from mitlp_opt.methods.registry import Method
 from mitlp_opt.problem.columns import Stops
@@ -48,7 +49,7 @@ from mitlp_opt.results.groups import group_tables
 from mitlp_opt.results.loads import load_figures
 from mitlp_opt.results.market import market_figures
 from mitlp_opt.results.notices import plan_notices, unchecked_sites
-from mitlp_opt.results.own_columns import ASSIGNMENT_COLUMNS, own_columns
+from mitlp_opt.results.own_columns import CUSTOMER_COLUMNS, own_columns
 from mitlp_opt.results.privacy import homes_among, least_people
 from mitlp_opt.results.result import Result, Table
 from mitlp_opt.results.scene import Scene
@@ -159,9 +160,15 @@ def make_result(
             if problem
             else np.empty(0)
         )
+
+    def names_of(facilities: Indices) -> list[str]:
+        assert data.existing is not None
+        rows = existing.rows[facilities - len(data.sites.ids)]
+        return names_in_a_sentence(data.existing.sites, rows)
+
     market = market_figures(problem, plan, score, run.threads)
     least = min_loads(data, category, existing) * (not goal.has_rivals)
-    loads = load_figures(problem, outcome.plan, score, least, run.threads)
+    loads = load_figures(problem, outcome.plan, score, least, names_of, run.threads)
     warnings += loads.warnings
     change = market.change or change_from_today(problem, outcome.plan, score, control)
     warnings += market.warnings
@@ -225,8 +232,8 @@ def make_result(
         for name, sites in (("existing", standing), ("closed", closed)):
             facilities = existing.rows[sites - len(data.sites.ids)]
             tables[name] |= own_columns(data.existing.sites, facilities)
-    if query.whole or len(existing.rows):
-        tables["assignments"] |= own_columns(data.customers, scene.customer, ASSIGNMENT_COLUMNS)
+    for name, customers in (("assignments", scene.customer), ("unserved", unserved.customer)):
+        tables[name] |= own_columns(data.customers, customers, CUSTOMER_COLUMNS)
     market.add_to(tables, {"sites": new, "existing": standing, "closed": closed})
     travel = tables["assignments"].get("travel", np.empty(0))
     everyone = data.customers.counts.sum().item() * (query.share or 1)

@@ -194,10 +194,10 @@ def plan_notices(
             Finding(
                 "idle_sites",
                 "{sites} {verb} nobody: {names}.",
-                "{sites} would serve nobody: {names}.",
+                "{sites} would serve nobody.",
                 sites=counted(len(idle), "new site"),
                 verb=verb,
-                names=names,
+                private={"names": names},  # an id may be that of a home
             )
         )
     own = [each for each in data.categories.values() if not each.has_built_in_capacity]

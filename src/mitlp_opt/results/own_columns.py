@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from mitlp_opt.core.arrays import Indices
 from mitlp_opt.instance.data import Customers, Sites
 from mitlp_opt.instance.names import GIVEN
-from mitlp_opt.results.words import ADDRESS
+from mitlp_opt.instance.site_names import ADDRESS
 from mitlp_opt.tables.table import cell_text, header_key
 
 # What results put beside a site, in any table or file and under any goal.
@@ -22,10 +22,12 @@ RESULT_COLUMNS = frozenset(
         *("rank", "existing", "chosen", "data", "k", "plan", "total_bays", "gap"),
     }
 )
-ASSIGNMENT_COLUMNS = frozenset(
+# And beside a customer, in `assignments` or `unserved`.
+CUSTOMER_COLUMNS = frozenset(
     {
         *("customer", "site", "count", "utility", "travel", "arrival", "stay", "data"),
-        *("site_before", "travel_before"),
+        *("site_before", "travel_before", "reason", "day", "detour"),
+        *("capacity", "bays", "added_bays"),  # which every table takes for limits
     }
 )
 

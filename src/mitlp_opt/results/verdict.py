@@ -61,6 +61,8 @@ def _achievement(summary: Summary) -> str:
     moved = min(summary.query.move or 0, len(summary.closed) - (summary.query.close or 0))
     counts = {"closes": len(summary.closed) - moved, "moves": moved}
     changes = [f"{verb} {counted(count, 'facility')}" for verb, count in counts.items() if count]
+    if (opened := len(summary.sites) - moved) > 0:
+        changes.insert(0, f"opens {counted(opened, 'site')}")
     who = "" if summary.worse_off is None else f". Against today, {worse_off(summary)}"
     return f"{', '.join(changes)}, and {achieved}{who}"
 

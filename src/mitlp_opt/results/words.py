@@ -8,16 +8,11 @@ from string import ascii_uppercase
 from typing import Any
 
 from mitlp_opt.core.figures import a_day, plain_number, quantity, share
-from mitlp_opt.core.names import counted, first_few, marked, real_name
+from mitlp_opt.core.names import counted, first_few, marked
 from mitlp_opt.instance.query import KEYS
+from mitlp_opt.instance.site_names import name_and_locality
 from mitlp_opt.results import bays
 from mitlp_opt.results.facts import Summary
-from mitlp_opt.tables.table import cell_text
-
-ADDRESS = "name", "street", "locality"
-_MERE_NUMBER = re.compile(
-    r"(site-|facility[ -]|node/|way/|relation/)?([\d~.-]+|(?=.*\d)[\da-f-]{12,})( \(existing.*)?"
-)
 
 
 def sum_in_figures(terms: Sequence[float], total: float) -> list[str]:
@@ -42,11 +37,9 @@ def clipped(text: str, most: int) -> str:
 
 
 def site_name(site: Mapping[str, Any], most: int = 400) -> str:
-    """What a reader would call a row of `sites`. An id that is a word says more than a street."""
-    own = None if _MERE_NUMBER.fullmatch(site["id"]) else site["id"]
-    given, street, locality = (real_name(cell_text(site.get(it))) for it in ADDRESS)
-    name = given or own or street or (f"Near {locality}" if locality else site["id"])
-    if not locality or locality.casefold() in name.casefold():
+    """What a reader would call a row of `sites`."""
+    name, locality = name_and_locality(site)
+    if not locality:
         return clipped(name, most)
     locality = clipped(locality, 2 * most // 3)
     return f"{clipped(name, most - len(locality) - 2)}, {locality}"

@@ -11,6 +11,7 @@ from mitlp_opt.city.city import DAY
 from mitlp_opt.core.arrays import Counts
 from mitlp_opt.core.figures import number, plain_number, quantity
 from mitlp_opt.core.names import counted
+from mitlp_opt.instance.site_names import ADDRESS
 from mitlp_opt.results import bays
 from mitlp_opt.results.facts import Summary
 from mitlp_opt.results.layers import site_kinds
@@ -18,7 +19,7 @@ from mitlp_opt.results.occupancy import Day, day_of, has_days
 from mitlp_opt.results.own_columns import own_cells
 from mitlp_opt.results.privacy import are_enough
 from mitlp_opt.results.scene import Scene
-from mitlp_opt.results.words import ADDRESS, clipped, clock, site_marks, site_name
+from mitlp_opt.results.words import clipped, clock, site_marks, site_name
 
 _LISTED_A_SITE, _LISTED_IN_ALL = 500, 30_000
 _MOST_LETTERS = 300  # of a cell of the user's own; the download has them all
@@ -173,9 +174,11 @@ def _add_service(profile: Profile, has_limits: bool, case: str) -> None:
 
 def _add_loss(profile: Profile, summary: Summary) -> None:
     goal, loss = summary.goal, profile.site["loss"]
+    text = NOT_SHOWN if loss is None else number(loss) if goal.unit is None else quantity(loss)
     if loss is not None:
-        text = goal.amount(number(loss) if goal.unit is None else quantity(loss), summary.days)
-        profile.facts["Lost if it alone closed"] = text
+        profile.facts["Lost if it alone closed"] = goal.amount(text, summary.days)
+    if summary.is_assessment:  # for which this is the main answer
+        profile.cells["Loss"] = Cell(text, loss)
 
 
 def _add_bays(profile: Profile) -> None:

@@ -161,6 +161,9 @@ def _column_notes(summary: Summary, scene: Scene) -> dict[str, str]:
         is_by_people = goal.seeks_least or goal.counts_all_alike or goal.has_rivals
         order = "the people that it serves" if is_by_people else "its part of the score"
         notes["#"] = f"a new site's rank, by {order}. It is no order in which to build"
+    lost_in = goal.unit_over(summary.days)
+    notes["Loss"] = "how much worse the network would be if it alone closed"
+    notes["Loss"] += f", in {lost_in}" if lost_in else ""
     if summary.days > 1:
         notes["Capacity"] = "people a day"
     return notes
@@ -266,7 +269,7 @@ def terms(summary: Summary, scene: Scene) -> Element | None:
         meanings["Today"] = (
             "The existing facilities alone, with the best use of them that was found."
         )
-    meanings |= goal.terms(summary.has_existing) | bays.terms(summary)
+    meanings |= goal.terms(summary.has_existing and not summary.is_assessment) | bays.terms(summary)
     if not meanings:
         return None
     meanings |= {why.capitalize(): _REASONS[why] for why in summary.unserved if why in _REASONS}

@@ -60,6 +60,7 @@ def _constraints(summary: Summary, scene: Scene) -> Facts:
     k, facts = summary.k, {}
     at_most = "any number" if k >= len(scene.data.sites.ids) else f"at most {k:,}"
     facts["Sites to open"] = f"exactly {k:,}" if summary.exactly_k else at_most
+    facts["Sites to open"] = facts["Sites to open"] if k else "none"
     if summary.query.move:
         facts = {"Sites to open, beside those that move": facts["Sites to open"]} if k else {}
     return facts | summary.goal.limits() | constraint_facts(summary, _MOST_IDS)

@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from mitlp_opt.core.arrays import Floats
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.findings import Finding
 from mitlp_opt.core.names import counted, first_few, suggest
+from mitlp_opt.instance.groups import own_column
 from mitlp_opt.instance.limits import read_bay_columns, read_min_loads
 from mitlp_opt.instance.reader import has_pair
 from mitlp_opt.instance.roads import has_stretch
@@ -176,15 +178,17 @@ def _site_positions(context: Context, rows: UsableRows, ids: pa.ChunkedArray) ->
             columns[axis][moved] = values[moved]
         way = streets.frame.metres(rows.table, streets.frame.own._replace(values=kerb)) - xy
         columns["moved_east"], columns["moved_north"] = np.where(moved, way.T, 0)
-        _warn_of_moves(context, rows.table, ids.take(rows.index[moved]).to_pylist(), shift[moved])
+        _warn_of_moves(context, rows.table.select(moved), ids.take(rows.index[moved]), shift[moved])
     if not (counts := has_stretch(rows.table)).all():
         columns["off_road"] = counts
     context.leave_out_far(rows, ~near, points._replace(values=points.values[~near]))
     return {axis: values[near] for axis, values in columns.items()}
 
 
-def _warn_of_moves(context: Context, table: Table, ids: list[str], metres: Floats) -> None:
-    named = first_few([f"{ids[it]} ({metres[it]:,.0f} m)" for it in np.argsort(-metres)])
+def _warn_of_moves(context: Context, table: Table, ids: pa.ChunkedArray, metres: Floats) -> None:
+    given = own_column({**table.others, **table.columns}, "name")
+    names = (ids if given is None else pc.coalesce(as_text(given), as_text(ids))).to_pylist()
+    named = first_few([f"{names[it]} ({metres[it]:,.0f} m)" for it in np.argsort(-metres)])
     context.ledger.warnings.append(
         Finding(
             "sites_moved",
