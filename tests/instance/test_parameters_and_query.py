@@ -26,7 +26,7 @@ def test_site_ids_become_text(given, ids):
     ("overrides", "message"),
     [
         *(({"k": k}, "k must be a whole number") for k in (True, 2.5, "2", np.nan, np.inf)),
-        ({"max_k": 0}, "max_k must be at least 1"),
+        ({"max_k": -1}, "max_k must be at least 0"),
         ({"k": 1, "max_k": 2}, "not both"),
         ({"serve_all": "no"}, "true or false"),
         ({"category": 3}, "must be text"),
