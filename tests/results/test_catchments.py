@@ -110,6 +110,8 @@ def test_polygons_reach_the_map_unless_they_hold_few_people(tmp_path, form):
         shown = payload_of(written(result, tmp_path / "a.html", personal=personal))
         assert unpacked(shown["map"]["areas"]["owner"]) == rings
     assert "geometry" not in result.assignments
+    layers = make_layers(result._summary(), result._scene)
+    assert ((layers.focus[0] < layers.areas.xy) & (layers.areas.xy < layers.focus[1])).all()
 
 
 def test_polygons_are_points_where_shapely_is_missing_or_they_are_gathered(tmp_path, monkeypatch):

@@ -1,6 +1,7 @@
 """Each answer is held against the library's own, on the same data."""
 
 import json
+import re
 import signal
 from pathlib import Path
 
@@ -107,6 +108,7 @@ def test_choosing_by_straight_lines(qgis, given, tmp_path):
     assert table(given, "sites").to_crs(UTM).distance(PLOTS.union_all()).max() < 1
     assert {"sites", "assignments"} <= {*table(given, "layer_styles").f_table_name}
     assert "homes é" in files["REPORT"].read_text() and "straight lines" in log
+    assert "only passes on" in log and not re.search("WARNING.*only passes on", log)
     assert len(pd.read_excel(files["WORKBOOK"], "assignments", engine="calamine")) == 6
     inherited = qgis.inherited.read_text().splitlines()
     leaked = [it for it in inherited if it.startswith(("PYTHON", "PROJ", "GDAL", "QGIS", "QT"))]

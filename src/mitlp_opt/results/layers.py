@@ -229,15 +229,16 @@ def make_layers(summary: Summary, scene: Scene) -> Layers:
     sites, existing = xy[scene.sites], scene.site_xy[scene.listed[len(scene.sites) :]]
     existing = existing[:0] if np.isnan(existing).any() else existing
     people, unserved = _crowds(summary, scene)
+    areas = _areas(scene, people, unserved)
     busy = unserved.xy if scene.has_trips else np.concatenate([people.xy, unserved.xy])
     framed = np.concatenate([sites, xy[excluded]]) if are_homes and len(busy) + len(sites) else xy
-    whole = _box(np.concatenate([city.xy if city else busy, framed, existing]))
+    whole = _box(np.concatenate([city.xy if city else busy, framed, existing, areas.xy]))
     points = Layers(sites, existing, where(is_candidate), excluded, people, unserved, whole, whole)
     colours = site_colours(summary, scene)
     points = replace(
         points,
         places=_places(scene, people, unserved),
-        areas=_areas(scene, people, unserved),
+        areas=areas,
         views=make_views(summary, scene, people, unserved, colours),
         colours=colours,
         moves=_moves(summary, sites, existing),
@@ -263,7 +264,9 @@ def make_layers(summary: Summary, scene: Scene) -> Layers:
         busy = city.xy[trips.node[np.append(first, last)]]
     return replace(
         points,
-        focus=_focus(busy, sites, whole),
+        focus=_focus(
+            busy, sites if len(busy) > _FEW_MARKS else np.vstack([sites, areas.xy]), whole
+        ),
         nodes=city.xy,
         roads=roads,
         demand=demand,
