@@ -4,9 +4,11 @@ import json
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from mitlp_opt.instance.digest import file_digest, instance_digest
+import mitlp_opt as mo
+from mitlp_opt.instance.digest import columns_digest, file_digest, instance_digest, named_columns
 
 
 def test_names_and_notes_play_no_part(fig1):
@@ -43,3 +45,28 @@ def test_a_table_that_is_a_folder_counts_by_its_files_and_their_paths(tmp_path):
         digests.add(file_digest(file))
     part.parent.rename(tmp_path / "trips/day=2")
     assert len(digests | {file_digest(file)}) == 3
+
+
+@pytest.mark.parametrize(
+    ("column", "query"),
+    [
+        ("attraction", {}),
+        ("own", {}),
+        ("brand", {"own": "1"}),
+        ("parish", {"quota": {"parish": [0, 1]}}),
+        ("parish", {"by": "parish"}),
+    ],
+)
+def test_a_users_own_column_counts_where_a_query_may_read_it(column, query):
+    def data(cell):
+        places = pd.DataFrame({"x": [0, 9], "y": 0, column: [1, cell]})
+        tables = dict.fromkeys(("points", "sites", "facilities"), places[["x", "y"]])
+        tables["points" if "by" in query else "facilities"] = places
+        return mo.Instance(**tables).data
+
+    one, other = data(0), data(1)
+    assert (instance_digest(one) == instance_digest(other)) == bool(query)
+    asked = (replace(it, query=mo.Query(**query)) for it in (one, other))
+    assert len({*map(instance_digest, asked)}) == 2
+    if query:  # as a study's own query does
+        assert len({columns_digest(it, named_columns(query)) for it in (one, other)}) == 2

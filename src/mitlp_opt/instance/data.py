@@ -67,7 +67,7 @@ class Sites:
     cost: Floats | None  # None without the column, and NaN where it is blank
     bays: BayColumns | None = None  # None if all those columns are blank
     min_load: Counts | None = None  # FROM_CATEGORY or a number; None if all are blank
-    # These two change no answer, and so stay out of digests.
+    # These two stay out of digests, but for the columns that a query reads.
     others: Mapping[str, pa.ChunkedArray] = field(default_factory=dict, compare=False)  # by header
     are_nodes: bool = field(default=False, compare=False)  # nobody listed them
     # The paper's model never reads this, so its stored digests must not depend on it.

@@ -5,7 +5,7 @@ also be recognised on another machine, and so uses the more tolerant `fingerprin
 """
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,9 @@ from mitlp_opt.city.city import City
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.instance.areas import named_files
 from mitlp_opt.instance.data import Distances, InstanceData, Sites
+from mitlp_opt.instance.groups import own_column
+from mitlp_opt.instance.names import MARKET
+from mitlp_opt.instance.query import Query, merge_query
 from mitlp_opt.instance.schema import TABLE_NAMES
 from mitlp_opt.tables.document import read_document
 from mitlp_opt.tables.layers import with_companions
@@ -57,7 +60,28 @@ def instance_digest(data: InstanceData) -> str:
         parts.append(replace(data.existing, sites=replace(data.existing.sites, plane=None)))
     if sites.bays or (data.existing and data.existing.sites.bays):
         parts.append({key: it.has_built_in_capacity for key, it in data.categories.items()})
+    if columns := columns_digest(data, {*MARKET, *named_columns(vars(data.query))}):
+        parts.append(columns)
     return digest(*parts)
+
+
+def named_columns(query: Mapping[str, Any]) -> set[str]:
+    """Those of the user's own that these keys of a query read."""
+    asked = merge_query(Query(), **{key: query.get(key) for key in ("quota", "by", "own")})
+    headers = [asked.by, asked.own and "brand", *(column for column, _, _ in asked.quota)]
+    return set(filter(None, headers))
+
+
+def columns_digest(data: InstanceData, headers: Collection[str]) -> str:
+    """Of some of the user's own columns, in any table. It is "" if no table has one."""
+    tables = data.sites, data.existing and data.existing.sites, data.customers
+    found = [
+        (number, header, ascii(cells.to_pylist()))
+        for number, table in enumerate(tables)
+        for header in sorted(headers)
+        if table and (cells := own_column(table.others, header)) is not None
+    ]
+    return digest(*found) if found else ""
 
 
 def _as_columns(distances: Distances, sites: Sites) -> Iterator[bytes]:

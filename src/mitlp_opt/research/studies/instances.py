@@ -9,7 +9,13 @@ from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.findings import Finding, impersonal_warnings, placed
 from mitlp_opt.demand.build import find_sites
 from mitlp_opt.instance.data import InstanceData
-from mitlp_opt.instance.digest import file_digest, instance_digest, table_paths
+from mitlp_opt.instance.digest import (
+    columns_digest,
+    file_digest,
+    instance_digest,
+    named_columns,
+    table_paths,
+)
 from mitlp_opt.instance.names import BAY_COLUMNS
 from mitlp_opt.instance.published import is_published
 from mitlp_opt.instance.schema import CITY_COLUMNS, TABLE_NAMES
@@ -62,6 +68,7 @@ class StudyInstances:
         has_roads, goal = True, None
         if source.data is not None:
             has_roads, goal = isinstance(source.data.content, City), source.data.query.goal
+            digest = f"{digest}{columns_digest(source.data, named_columns(case.query))}"
         elif source.file is not None:
             document = read_document(source.file) if source.file.suffix.lower() == ".json" else {}
             query, has_roads = document.get("query"), "roads" in document
