@@ -2,12 +2,14 @@
 
 import itertools
 import json
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import mitlp_opt as mo
+from mitlp_opt.cli.explanation_text import explanation_text
 from mitlp_opt.cli.plan_text import result_text
 from tests.sources.importing.maps import grid
 from tests.support.markets import random_town
@@ -230,3 +232,67 @@ def test_an_imported_city_keeps_its_stores_and_measures_along_the_roads(demand, 
     ours = (pull[[*it, 8, 10]].sum(axis=0) for it in itertools.combinations(range(8), 2))
     best = max((it / (it + pull[9] + pull[11])).sum() for it in ours)
     assert result.objective == pytest.approx(best)
+
+
+def stores_as_typed():
+    """One table holds the lots and the stores, so the lots have a blank `own`."""
+    places = {
+        "id": ["lot", "shed", "a", "b", "c", "d", "e", "f"],
+        "x": 400.0 * np.arange(8),
+        "y": 0,
+        "existing": ["no"] * 2 + ["yes"] * 6,
+        "BRAND": [None, None, "acorn ", "Acorn Express", "BIGWAY", "Bigway", "Bigway", None],
+        "own": [None, None, "", "no", "No", None, None, "yes"],
+        "attraction": [900, 0, 800, 300, 2000, 1000, 0, 500],
+    }
+    points = pd.DataFrame({"x": 300.0 * np.arange(10), "y": 200, "count": 100})
+    return points, pd.DataFrame(places)
+
+
+def report_text(result, folder):
+    result.write(folder / "plan.html")
+    page = (folder / "plan.html").read_text(encoding="utf-8")
+    return " ".join(
+        re.sub(r"<[^>]*>", " ", re.sub(r"(?s)<(script|style).*?</\1>", "", page)).split()
+    )
+
+
+@pytest.mark.parametrize("own", ["own", "Own"])
+def test_brands_and_owners_are_told_as_they_were_understood(own, tmp_path):
+    points, places = stores_as_typed()
+    instance = mo.Instance(points=points, sites=places.rename(columns={"own": own}))
+    result = mo.solve(instance, 1, goal="market", own="Acorn")
+    stores = result.existing.set_index("id").sort_index()
+    assert list(stores["own"]) == [True, False, False, False, False, True]
+    assert list(stores["brand"][1:5]) == ["Acorn Express", "Bigway", "Bigway", "Bigway"]
+    assert not {"Own", "BRAND"} & {*stores}
+    warnings = {it.code: it for it in result.warnings}
+    assert "0 for 1 candidate and 1 facility" in warnings["zero_attraction"]
+    assert "'Acorn Express' count as rivals" in warnings["rival_like_our_brand"]
+    text = report_text(result, tmp_path)
+    assert "1 new site beside 2 existing against 4 rivals" in text
+    bigway = stores[stores["brand"] == "Bigway"]
+    for name, rows in (
+        ("Our sites", vars(result)),
+        ("Rivals: Bigway", bigway.sum(numeric_only=True)),
+    ):
+        assert re.search(rf"{name} {rows['served_before']:.0f} \S+ {rows['served']:.0f} ", text)
+
+
+def test_under_other_goals_a_column_own_makes_no_rival(tmp_path):
+    points, places = stores_as_typed()
+    result = mo.solve(mo.Instance(points=points, sites=places), 1, goal="median")
+    assert "rival" not in report_text(result, tmp_path).lower()
+
+
+def test_explain_lists_nobody_for_a_site_that_pulls_nobody():
+    points, places = stores_as_typed()
+    answer = mo.explain(mo.Instance(points=points, sites=places), ["shed"], 1, goal="market")
+    assert answer.customers.empty and "shed" in explanation_text(answer)
+
+
+def test_a_workbook_says_that_assignments_are_not_by_site(town, tmp_path):
+    mo.solve(town.instance(), **town.query).write(tmp_path / "plan.xlsx")
+    sheets = pd.read_excel(tmp_path / "plan.xlsx", None, engine="openpyxl")
+    told = {"site (ours that pulls most)", "count (people, at any site of ours)"}
+    assert told <= {*sheets["assignments"]} and {"site", "count (people)"} <= {*sheets["won"]}

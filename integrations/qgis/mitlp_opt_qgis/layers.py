@@ -109,7 +109,8 @@ def _symbol(name, layers):
         room = min(4, 60 / (1 + sum(map(len, both))) ** 0.5)  # in millimetres
         size = f'1 + {room} * sqrt("count" / {most})'
         mark.setDataDefinedSize(QgsProperty.fromExpression(size))
-    if name == "existing" and "own" in layers[name].fields().names():
+    # Only a market gives its new sites that column. Elsewhere, `own` is the user's.
+    if name == "existing" and "from_rivals" in layers["sites"].fields().names():
         shape = QgsProperty.fromExpression("if(own, 'square', 'triangle')")
         mark.symbolLayer(0).setDataDefinedProperty(QgsSymbolLayer.Property.Name, shape)
     if name != "assignments":

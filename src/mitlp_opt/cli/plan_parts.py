@@ -126,6 +126,8 @@ def _sites_table(result: Result, heading: str, sites: Sequence[Row]) -> str:
     for name, title in _PEOPLE_COLUMNS.items():
         if name in sites[0]:
             columns[title] = column(name, quantity)
+    if any(site.get("from_nowhere") for site in sites):
+        columns["from nowhere"] = column("from_nowhere", quantity)
     if heading == "existing" and any(site.get("added_bays") for site in sites):
         columns["added"] = column("added_bays", quantity)
     if result.unit:

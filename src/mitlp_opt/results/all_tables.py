@@ -31,7 +31,11 @@ _BESIDE_OWN: Mapping[str, Collection[str]] = {
 }
 
 
-def units_of(goal: Goal, days: int) -> dict[str, str]:
+# A spreadsheet invites sums by site, and those of a market's assignments are not `served`.
+_IN_A_MARKET = {"site": "ours that pulls most", "count": "{}, at any site of ours"}
+
+
+def units_of(goal: Goal, days: int, table: str = "summary") -> dict[str, str]:
     """By the name of a column or a figure, where it is known."""
     people, objective = f"people{a_day(days)}", goal.unit_over(days)
     travelled = goal.measure and f"person-{goal.measure}{a_day(days)}"
@@ -42,6 +46,8 @@ def units_of(goal: Goal, days: int) -> dict[str, str]:
         **_FIXED,
         "value": objective if goal.is_a_sum else travelled if goal.counts_travel else people,
     }
+    if goal.has_rivals and table == "assignments":
+        units |= {name: text.format(people) for name, text in _IN_A_MARKET.items()}
     return {name + end: unit for name, unit in units.items() if unit for end in ("", "_before")}
 
 

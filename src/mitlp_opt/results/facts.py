@@ -115,6 +115,11 @@ class Summary(PlanFacts):
         return bool(self.existing or self.closed)
 
     @property
+    def rivals(self) -> list[bool]:
+        """For each of `existing`. Under other goals, a column `own` is only the user's."""
+        return [self.goal.has_rivals and not row["own"] for row in self.existing]
+
+    @property
     def is_assessment(self) -> bool:
         """Whether nothing was to change, so that the plan is today's network."""
         may_change = self.k or self.query.move or self.query.total_bays or self.added_bays

@@ -1,6 +1,7 @@
 """A result's tables as map layers, each site in the colour that the report gives it."""
 
 from collections.abc import Iterator, Mapping
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,7 @@ def write_layers(path: Path, given: Mapping[str, pa.Table], summary: Summary, sc
     sites = [site for name in places for site in given[name].to_pylist()]
     label = {site["id"]: words.site_name(site) for site in sites}
     colour = dict(zip(label, site_colours(summary, scene), strict=True))
-    colour |= {it["id"]: COLOURS["rival"] for it in summary.existing if it.get("own") is False}
+    colour |= {it["id"]: COLOURS["rival"] for it in compress(summary.existing, summary.rivals)}
 
     def styled(table: pa.Table, site: str, **columns: Mapping[str, str]) -> pa.Table:
         ids = table[site].to_pylist()

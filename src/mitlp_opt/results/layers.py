@@ -211,7 +211,7 @@ def kind_labels(summary: Summary) -> dict[str, str]:
 
 def site_kinds(summary: Summary) -> list[str]:
     """For each of the scene's `listed` sites, a key of `kind_labels`."""
-    standing = ["existing" if row.get("own", True) else "rival" for row in summary.existing]
+    standing = ["rival" if is_rival else "existing" for is_rival in summary.rivals]
     return ["new"] * len(summary.sites) + standing + ["closed"] * len(summary.closed)
 
 

@@ -21,6 +21,7 @@ from mitlp_opt.problem.scorer import Score
 from mitlp_opt.results.facts import Summary
 from mitlp_opt.results.scene import Journeys
 from mitlp_opt.results.today import Change
+from mitlp_opt.tables.table import header_key
 
 _Table = dict[str, NDArray[Any]]
 _MOST_CELLS, _FEWEST_BRANDS = 30_000_000, 8  # of brands by customers; smaller ones go together
@@ -42,7 +43,14 @@ class MarketFigures(NamedTuple):
         """`sites` gives the rows of each table of sites."""
         for name, rows in sites.items():
             columns = self.columns | (self.new_columns if name == "sites" else self.old_columns)
-            tables[name] |= {column: cells[rows] for column, cells in columns.items()}
+            read = columns.keys() & {"own", "brand"}
+            # The user's `Own` and `BRAND` give way to what was made of them.
+            kept = {
+                it: cells
+                for it, cells in tables[name].items()
+                if it in columns or header_key(it) not in read
+            }
+            tables[name] = kept | {column: cells[rows] for column, cells in columns.items()}
         tables["won"] = self.won
 
 
@@ -76,12 +84,15 @@ def market_figures(
     }
     travel = np.where(after.won > 0, after.site_travel, np.nan) / after.won.clip(1e-300)
     rivals = drawn[:, 1:-1].sum(axis=1)
+    owners: _Table = {"own": ~market.is_rival}
+    if any(market.brand):
+        owners["brand"] = np.array([it or None for it in market.brand], object)
     return MarketFigures(
         facts,
         won,
         {"served": served / divisor, "mean_travel": travel},
         {"from_own": drawn[:, 0], "from_rivals": rivals, "from_nowhere": drawn[:, -1]},
-        {"served_before": served_before / divisor, "own": ~market.is_rival},
+        {"served_before": served_before / divisor, **owners},
         _change(problem, plan, before, after),
         _missed_target(problem, float(after.won.sum())),
     )
@@ -195,6 +206,6 @@ def figures(summary: Summary) -> Iterator[Figure]:
         yield Figure("from rivals", "Won from rivals", sum(rivals.values()), people + whose)
     if nowhere := sum(it["count"] for it in summary.won if it["source"] == "nowhere"):
         yield Figure("from nowhere", "New to the market", nowhere, f"{people} who went nowhere")
-    if summary.cannibalised:
+    if summary.cannibalised and summary.sites:
         label = "Lost by our existing sites"
         yield Figure("cannibalised", label, summary.cannibalised, f"{people} from our own sites")

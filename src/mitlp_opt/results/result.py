@@ -301,6 +301,7 @@ class Result(PlanFacts, Answer):
         for name, table in self._tables.items():
             limits = table.keys() & _MAY_BE_UNLIMITED
             blank = {it: np.ma.masked_array(table[it], table[it] >= UNLIMITED) for it in limits}
+            units = units_of(self._goal, self.days, name)
             tables[name] = arrow_table(name, {**table, **blank}, units, self._label())
         return tables
 

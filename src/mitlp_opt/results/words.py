@@ -69,11 +69,13 @@ def subtitle(summary: Summary) -> str:
     if summary.objective is None:
         return f"No plan{kind}"
     served, customers = summary.served, summary.customers
-    existing = len(summary.existing)
+    rivals = sum(summary.rivals)
+    existing = len(summary.existing) - rivals
     sites = counted(len(summary.sites), "new site" if summary.has_existing else "site") + kind
     sites += f" beside {existing:,} existing" if existing else ""
     if existing and not summary.sites:
         sites = counted(existing, "existing facility") + kind
+    sites += f" against {counted(rivals, 'rival')}" if rivals else ""
     sites += f" after {counted(len(summary.closed), 'closure')}" if summary.closed else ""
     return (
         f"{sites}, serving {quantity(served)} of {quantity(customers)} "

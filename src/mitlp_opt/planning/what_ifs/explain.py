@@ -282,6 +282,7 @@ class _MarketTables(_SiteTables):
                 flows(self._problem, site, total, untimed, with_travel=True)
             )
         people: Any = chance * self._problem.counts[who]
+        who, chance, travel, people = (it[people > 0] for it in (who, chance, travel, people))
         own = Plan(site, Assignment(site.repeat(len(who)), who, people, chance))
         return own, Breakdown({"utility": chance, "travel": travel}, {"served": people.sum()})
 

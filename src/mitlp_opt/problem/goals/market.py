@@ -104,6 +104,8 @@ class MarketShare(Goal):
             return f"{won}, for a market share of {after}"
         if not (change := plan.served - plan.served_before) or plan.gain == 0:
             return f"leaves our market share at {after}"
+        if before == after:
+            return f"{people_gained(change, plan.days)}, and leaves our market share at {after}"
         return (
             f"{people_gained(change, plan.days)}, taking our market share from {before} to {after}"
         )

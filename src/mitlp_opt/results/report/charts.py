@@ -5,6 +5,7 @@ Each figure is written beside its bar, so they read on a phone, in print and wit
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import zip_longest
 from typing import Any
 from xml.etree.ElementTree import Element
 
@@ -129,12 +130,10 @@ def market_shares(summary: Summary) -> Element | None:
     if not summary.goal.has_rivals or summary.objective is None:
         return None
     brands = defaultdict[str, Floats](lambda: np.zeros(2))
-    for row in summary.sites + summary.existing + summary.closed:
+    ours = summary.sites + summary.closed
+    for row, is_rival in zip_longest(summary.existing + ours, summary.rivals):
         rival = "Rivals" + (f": {clipped(brand, 60)}" if (brand := row.get("brand")) else "")
-        brands["Our sites" if row.get("own", True) else rival] += (
-            row.get("served_before", 0),
-            row["served"],
-        )
+        brands[rival if is_rival else "Our sites"] += row.get("served_before", 0), row["served"]
     names = sorted(brands, key=lambda it: (it != "Our sites", -brands[it][1]))
     shares = {it: brands[it] for it in names[:_MOST_SHORT]}
     shares["Other rivals"] = sum((brands[it] for it in names[_MOST_SHORT:]), np.zeros(2))

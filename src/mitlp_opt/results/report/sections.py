@@ -266,9 +266,8 @@ def terms(summary: Summary, scene: Scene) -> Element | None:
     if goal.is_by_travel:
         meanings = {"The aim": goal.aim, "Travel": _travel_meaning(summary, scene)}
     if summary.has_existing:
-        meanings["Today"] = (
-            "The existing facilities alone, with the best use of them that was found."
-        )
+        use = ", with the best use of them that was found" * (not goal.has_rivals)
+        meanings["Today"] = f"The existing facilities alone{use}."
     meanings |= goal.terms(summary.has_existing and not summary.is_assessment) | bays.terms(summary)
     if not meanings:
         return None
