@@ -46,6 +46,10 @@ def add_instance(
     add_loading(parser)
 
 
+def capacity(text: str) -> int | str:
+    return "none" if text.lower() == "none" else int(text)
+
+
 def add_loading(parser: Parser) -> None:
     parser.add_argument(
         "--settings", type=Path, metavar="FILE", help="model settings, such as `learn` writes"
@@ -57,9 +61,10 @@ def add_loading(parser: Parser) -> None:
     parser.add_argument("--threads", type=int, metavar="N", help="(default: every core)")
     parser.add_argument(
         "--capacity",
-        type=int,
+        type=capacity,
         metavar="N",
-        help="of every site beside a matrix or points, or in an OR-Library or TSPLIB file",
+        help="of every site beside a matrix or points, or in an OR-Library or TSPLIB file; "
+        "`none` takes the capacities and bays off any instance",
     )
     parser.add_argument(
         "--min-load",
@@ -236,7 +241,7 @@ def add_plan_output(parser: Parser) -> None:
         default=[],
         dest="other_tables",
         metavar=("NAME", "FILE"),
-        help="also write the table existing, closed, unserved, turned_away or groups "
+        help="also write the table existing, closed, unserved, turned_away, groups or won "
         "(.csv, .geojson); may be repeated",
     )
     parser.add_argument(

@@ -30,7 +30,16 @@ _MATRIX = ("sites_in", "travel_columns", "travel_unit", "no_route", "crs")
 _POINTS = ("circuity", "speed", "cell")
 _MATRIX_TABLES = ("counts", "candidates", "facilities")
 _OTHER_TABLES = ("sites_file", "facilities_file")
-_PLAN_TABLES = ("sites", "assignments", "existing", "closed", "unserved", "turned_away", "groups")
+_PLAN_TABLES = (
+    "sites",
+    "assignments",
+    "existing",
+    "closed",
+    "unserved",
+    "turned_away",
+    "groups",
+    "won",
+)
 
 
 @dataclass(frozen=True)

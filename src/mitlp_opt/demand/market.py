@@ -14,17 +14,16 @@ from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.findings import Finding
 from mitlp_opt.core.names import counted, first_few, suggest
 from mitlp_opt.instance.data import FROM_CATEGORY, InstanceData, Sites, TravelTable
-from mitlp_opt.instance.groups import own_column
-from mitlp_opt.instance.limits import bays_of, capacity_of
+from mitlp_opt.instance.groups import groups_in, own_column
+from mitlp_opt.instance.limits import bays_of, capacity_of, without_sizes
 from mitlp_opt.instance.query import Query
 from mitlp_opt.instance.settings import Category, name_key
 from mitlp_opt.problem.columns import ColumnSource, DetailedColumns, WrappedSource
 from mitlp_opt.problem.goals.market import MarketShare
 from mitlp_opt.problem.market import NO_PULL, Market, Pulls
 from mitlp_opt.problem.problem import SPLIT, Problem
-from mitlp_opt.tables.ids import as_text
 from mitlp_opt.tables.numbers import read_flags, read_numbers
-from mitlp_opt.tables.table import Table
+from mitlp_opt.tables.table import Table, header_key
 
 _GREAT_LOGARITHM = 1e4  # beyond it, adding an attraction or a second pull would lose digits
 
@@ -80,10 +79,11 @@ def _attractions(data: InstanceData, rows: Indices) -> Floats:
 
 
 def _brands(facilities: Sites) -> Texts:
-    """Each is spelt as it first is."""
-    cells, spelling = own_column(facilities.others, "brand"), {"": ""}
-    names = [""] * len(facilities.ids) if cells is None else as_text(cells).to_pylist()
-    return np.array([spelling.setdefault(name_key(it or ""), it) for it in names], object)
+    """Each in its commonest spelling, with "" for none."""
+    if (cells := own_column(facilities.others, "brand")) is None or not len(cells):
+        return np.full(len(facilities.ids), "", object)
+    groups = groups_in(cells)
+    return np.array([it or "" for it in groups.names], object)[groups.of]
 
 
 def rivals_among(data: InstanceData, query: Query, rows: Indices) -> Mask:
@@ -111,22 +111,17 @@ def without_limits(data: InstanceData, query: Query, category: Category | None) 
     """
     if not query.kind.has_rivals:
         return data
-    limits = {
-        "`serve_all`": query.serve_all,
-        "bays or opening hours": query.total_bays is not None
-        or bays_of(data.sites, category).has_limits,
-    }
-    if not any(limits.values()):
-        limits["capacities"] = bool((capacity_of(data.sites, category) < UNLIMITED).any())
-    if what := next((name for name, is_set in limits.items() if is_set), None):
-        whose = f"the category {category.name!r} or " if category else ""
-        advice = f", so take them off {whose}the candidates" * (not query.serve_all)
-        raise InputError(f"The goal `{query.goal}` cannot be combined with {what}{advice}.")
-    if data.existing is None:
-        return data
-    capacity = np.full(len(data.existing.sites.ids), FROM_CATEGORY)
-    sites = replace(data.existing.sites, capacity=capacity, bays=None, min_load=None)
-    return replace(data, existing=replace(data.existing, sites=sites))
+    refusal = f"The goal `{query.goal}` cannot be combined with"
+    if query.serve_all or query.total_bays is not None:
+        raise InputError(f"{refusal} `{'serve_all' if query.serve_all else 'total_bays'}`.")
+    has_bays = bays_of(data.sites, category).has_limits
+    if has_bays or (capacity_of(data.sites, category) < UNLIMITED).any():
+        raise InputError(
+            f"{refusal} {'bays or opening hours' if has_bays else 'capacities'}, so leave them "
+            'aside with --capacity none, or load(..., capacity="none").'
+        )
+    existing = data.existing and replace(data.existing, sites=without_sizes(data.existing.sites))
+    return replace(data, existing=existing)
 
 
 def market_warnings(data: InstanceData, query: Query, rows: Indices) -> list[Finding]:
@@ -143,19 +138,44 @@ def market_warnings(data: InstanceData, query: Query, rows: Indices) -> list[Fin
                 "The facilities' capacities, bays and opening hours play no part in a market.",
             )
         )
-    is_blank, new = np.isnan(attraction := _attractions(data, rows)), len(data.sites.ids)
+
+    def which(is_meant: Mask) -> str:
+        new = len(data.sites.ids)
+        sizes = {"candidate": is_meant[:new].sum(), "facility": is_meant[new:].sum()}
+        return " and ".join(counted(int(n), noun) for noun, n in sizes.items() if n)
+
+    is_blank = np.isnan(attraction := _attractions(data, rows))
     if is_blank.any() and not is_blank.all():
-        sizes = {"candidate": is_blank[:new].sum(), "facility": is_blank[new:].sum()}
         found.append(
             Finding(
                 "blank_attraction",
                 "No attraction is given for {which}. There it is taken as 1, beside a median of "
                 "{median:,.4g} for the others.",
-                which=" and ".join(counted(int(n), noun) for noun, n in sizes.items() if n),
+                which=which(is_blank),
                 median=float(np.nanmedian(attraction)),
             )
         )
-    if not rivals_among(data, query, rows).any() and query.outside is None:
+    if (attraction == 0).any():
+        found.append(
+            Finding(
+                "zero_attraction",
+                "The attraction is 0 for {which}, so nobody goes there.",
+                which=which(attraction == 0),
+            )
+        )
+    is_rival = rivals_among(data, query, rows)
+    if alike := _spelt_like(query.own, _brands(facilities)[is_rival]):
+        found.append(
+            Finding(
+                "rival_like_our_brand",
+                "Facilities of {brands} count as rivals of {own!r}."
+                " If they are ours, say yes in their column `own`.",
+                "Facilities of {brands} count as rivals of {own!r}.",
+                brands=first_few([*map(repr, alike)]),
+                own=query.own,
+            )
+        )
+    if not is_rival.any() and query.outside is None:
         found.append(
             Finding(
                 "no_rivals",
@@ -165,6 +185,14 @@ def market_warnings(data: InstanceData, query: Query, rows: Indices) -> list[Fin
             )
         )
     return found
+
+
+def _spelt_like(own: str | None, brands: Texts) -> list[str]:
+    """Such as "Acorn Express" or "A-corn", beside "Acorn"."""
+    ours, keys = header_key(own or ""), {it: header_key(it) for it in sorted(set(brands))}
+    return [
+        it for it, key in keys.items() if ours and key and (ours in key or ours.startswith(key))
+    ]
 
 
 def with_market(

@@ -2,6 +2,7 @@
 
 import math
 import re
+from dataclasses import replace
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from mitlp_opt.city.city import DAY
 from mitlp_opt.core.arrays import UNLIMITED, Counts, Floats, Mask
 from mitlp_opt.core.errors import InputError
 from mitlp_opt.core.findings import Finding
-from mitlp_opt.instance.data import FROM_CATEGORY, BayColumns, Sites
+from mitlp_opt.instance.data import FROM_CATEGORY, BayColumns, InstanceData, Sites
 from mitlp_opt.instance.settings import Category
 from mitlp_opt.tables.ids import read_labels
 from mitlp_opt.tables.numbers import read_numbers, read_whole_numbers
@@ -185,6 +186,22 @@ def capacity_of(sites: Sites, category: Category | None, exist: bool = False) ->
         room = {pair: stays_in(*pair, kind.stays()[0]) for pair in set(pairs)}
         capacity[timed] = [room[pair] for pair in pairs]
     return capacity
+
+
+def without_sizes(sites: Sites) -> Sites:
+    """With no capacities, least loads, bays or opening hours of their own."""
+    blank = np.full(len(sites.ids), FROM_CATEGORY)
+    return replace(sites, capacity=blank, bays=None, min_load=None)
+
+
+def without_any_limits(data: InstanceData) -> InstanceData:
+    """The same for every site, facility and category."""
+    kinds = {
+        key: Category(it.name, stay_mean=it.stay_mean, stay_sd=it.stay_sd)
+        for key, it in data.categories.items()
+    }
+    existing = data.existing and replace(data.existing, sites=without_sizes(data.existing.sites))
+    return replace(data, sites=without_sizes(data.sites), existing=existing, categories=kinds)
 
 
 def stays_in(bays: int, hours: float, stay: float) -> int:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Unpack
 
 from mitlp_opt.core.checks import check_keys
 from mitlp_opt.core.docstrings import described
@@ -11,6 +11,7 @@ from mitlp_opt.core.errors import InputError
 from mitlp_opt.demand.named_sites import with_site_ids
 from mitlp_opt.instance.data import InstanceData
 from mitlp_opt.instance.instance import Instance
+from mitlp_opt.instance.limits import without_any_limits
 from mitlp_opt.instance.load import MatrixKeywords, load_table
 from mitlp_opt.instance.load import load as load_instance
 from mitlp_opt.instance.points_or_matrix import is_layer
@@ -35,7 +36,7 @@ Source: TypeAlias = (
 def load(
     path: "str | os.PathLike[str] | pd.DataFrame",
     *,
-    capacity: int | None = None,
+    capacity: int | Literal["none"] | None = None,
     sites_file: str | os.PathLike[str] | None = None,
     facilities_file: str | os.PathLike[str] | None = None,
     columns: Mapping[str, Mapping[str, str]] | None = None,
@@ -55,7 +56,8 @@ def load(
         candidates: For a matrix or points, a table of the sites, with any capacity or cost.
         facilities: For a matrix or points, a table of the sites that exist already.
         capacity: The capacity of each site, beside a matrix or points, that has none of its own,
-            or of every site of an OR-Library or TSPLIB file.
+            or of every site of an OR-Library or TSPLIB file. With any kind of file, "none" takes
+            off all capacities, least loads, bays and opening hours.
         min_load: For a matrix or points, the least load of each site that has none of its own.
         sites_file: A table of candidates, in place of that of an instance file.
         facilities_file: A table of existing facilities, in place of that of an instance file.
@@ -68,6 +70,12 @@ def load(
     """
     if not isinstance(path, str | os.PathLike) and not is_frame(path):
         raise InputError(f"expected an Instance or the path of one, not a {type(path).__name__}")
+    if capacity == "none":
+        files = {"sites_file": sites_file, "facilities_file": facilities_file}
+        how: dict[str, Any] = {"columns": columns, "layers": layers, "progress": progress, **files}
+        instance = load(path, threads=threads, **how, **matrix)
+        instance.data = without_any_limits(instance.data)
+        return instance
     own = ("capacity", "sites_file", "facilities_file", "columns", "layers", "threads", "progress")
     check_keys(matrix, "load", (*MatrixKeywords.__annotations__, *own))
     given = {name: it for name, it in matrix.items() if it is not None}

@@ -51,13 +51,8 @@ def run(session: Session) -> int:
 def _side_by_side_text(answer: mo.SideBySide) -> str:
     plans = answer.rows("plans")
     labels = [printable(row["plan"]) for row in plans]
-    forms: dict[str, Callable[[float], str]] = {
-        "gap": percent,
-        "market_share": lambda part: share(part, 1),
-    }
     figures = [
-        [name.replace("_", " ")]
-        + [MISSING if row[name] is None else forms.get(name, _number)(row[name]) for row in plans]
+        [name.replace("_", " ")] + [_figure(name, row[name]) for row in plans]
         for name in plans[0]
         if name not in ("plan", "is_comparable")
     ]
@@ -74,7 +69,11 @@ def _text(answer: mo.Changes) -> str:
     if sites := answer.rows("sites"):
         parts.append(_site_table(sites))
     figures = [
-        [row["figure"].replace("_", " "), _number(row["a"]), _number(row["b"]), _change(row)]
+        [
+            row["figure"].replace("_", " "),
+            *(_figure(row["figure"], row[it]) for it in "ab"),
+            _change(row),
+        ]
         for row in answer.rows("figures")
     ]
     parts.append(table(["", "A", "B", "change"], figures, left=[""]))
@@ -110,5 +109,13 @@ def _number(value: float | None) -> str:
     return MISSING if value is None else f"{value:,.0f}" if value % 1 == 0 else number(value)
 
 
+def _figure(name: str, value: float | None) -> str:
+    if value is not None and name in ("gap", "market_share"):
+        return percent(value) if name == "gap" else share(value, 1)
+    return _number(value)
+
+
 def _change(row: Row) -> str:
+    if row["figure"] == "market_share" and row["change"]:
+        return f"{100 * row['change']:+.2f} points"
     return "+" * ((row["change"] or 0) > 0) + _number(row["change"])
