@@ -52,6 +52,38 @@ def test_a_bound_on_gathered_customers_holds_for_the_true_ones(seed, monkeypatch
     agrees(random_town(seed, sites=7, customers=150))
 
 
+@pytest.mark.seeds(range(300, 312))
+def test_a_finer_table_of_a_few_sites_bounds_them_all(seed, monkeypatch):
+    """Its first sites are the worst, and nothing is left to branching."""
+    town = random_town(seed, sites=16, customers=300, with_rules=False)
+    town.query |= {"k": 3, "require": ["s00"] * (seed % 2)}
+    best, gaps, sharpen = town.best(), [], method.Search._sharpen
+    monkeypatch.setattr(table, "MOST_CELLS", 1200)
+    monkeypatch.setattr(Plans, "improve", lambda *_: None)
+    monkeypatch.setattr(method.Tree, "steps", lambda _: iter(()))
+    for step in (lambda *_: None, lambda search, core: sharpen(search, core[:3])):
+        monkeypatch.setattr(method.Search, "_sharpen", step)
+        result = mo.solve(town.instance(), threads=1, **town.query)
+        gaps.append(result.bound - best)
+    assert -1e-9 * best <= gaps[1] <= gaps[0]
+
+
+def test_the_bound_on_gathered_customers_tightens(monkeypatch):
+    random = np.random.default_rng(0)
+    tables = {
+        name: pd.DataFrame(random.uniform(0, 10_000, (size, 2)), columns=["x", "y"])
+        for name, size in (("points", 3000), ("sites", 300), ("facilities", 30))
+    }
+    instance, query = mo.Instance(**tables), {"goal": "market", "within": 1500, "gap": 0.01}
+    whole = mo.solve(instance, 4, **query)
+    monkeypatch.setattr(table, "MOST_CELLS", 45_000)
+    monkeypatch.setattr(method.Tree, "steps", lambda _: iter(()))
+    sharp = mo.solve(instance, 4, **query)
+    monkeypatch.setattr(method.Search, "_sharpen", lambda *_: None)
+    assert sharp.gap <= 0.01 < mo.solve(instance, 4, **query).gap
+    assert sharp.bound >= whole.objective * (1 - 1e-12)
+
+
 @pytest.mark.seeds(range(270, 290))
 def test_local_search_keeps_the_rules_and_comes_close(seed):
     town = random_town(seed)

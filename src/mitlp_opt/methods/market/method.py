@@ -15,7 +15,7 @@ from mitlp_opt.core.findings import Finding
 from mitlp_opt.methods.branching.pruner import Pruner
 from mitlp_opt.methods.branching.tree import Pacing, Tree
 from mitlp_opt.methods.market.plans import Plans, plan_of
-from mitlp_opt.methods.market.relaxation import Relaxation
+from mitlp_opt.methods.market.relaxation import Node, Relaxation
 from mitlp_opt.methods.market.table import Table
 from mitlp_opt.methods.start import fitting_start
 from mitlp_opt.problem.feasibility import no_choice, none_found
@@ -24,6 +24,8 @@ from mitlp_opt.problem.problem import Options, Outcome, Problem
 _PACING = Pacing(first_dive_after=16, between_dives=(2, 12))
 _SHARE_BEFORE_A_PLAN = 0.3  # of the time, for measuring travel
 _SHAKES = 8
+_FINER = 1.5  # times the rows, below which a second table is not worth its time
+_FINER_ROOM = 0.5  # of that table, which the likeliest sites fill at first
 _FEW_BRANCHES = 200  # for a search that need prove nothing
 
 
@@ -31,10 +33,15 @@ class Search:
     """For the most customers. With `needed`, only a plan that has so many is of any use."""
 
     def __init__(
-        self, problem: Problem, options: Options, control: Control, needed: float = -math.inf
+        self,
+        problem: Problem,
+        options: Options,
+        control: Control,
+        needed: float = -math.inf,
+        table: Table | None = None,
     ) -> None:
         self._problem, self._options, self._control = problem, options, control
-        self._table = Table.of(problem, control)
+        self._table = table or Table.of(problem, control)
         self.plans = plans = Plans(problem, self._table, control)
         ceiling = plans.offset + plans.scale
         told = ConvertedControl(control, lambda bound: bound + plans.baseline)
@@ -73,17 +80,66 @@ class Search:
                 plans.shake(plans.free, self._random)
         return self
 
-    def _branch(self, most_branches: int | None) -> None:
-        plans, pruner, control = self.plans, self.pruner, self._control
-        relaxation = Relaxation(self._problem, self._table, plans, pruner, control)
+    def _bound_root(self) -> tuple[Relaxation, Node | None]:
+        plans, pruner = self.plans, self.pruner
+        relaxation = Relaxation(self._problem, self._table, plans, pruner, self._control)
         if (root := relaxation.root()) is not None:
             relaxation.descend(root, is_root=True)
         pruner.note(-math.inf if root is None else root.bound, "bounding")
         if root is not None and not pruner.finished:
             plans.improve(plans.best, relaxation.core(root))
-            tree = Tree(root, len(self._problem.bonus), relaxation, pruner, _PACING, control)
-            for _ in itertools.islice(tree.steps(), most_branches):
-                pass
+        return relaxation, root
+
+    def _branch(self, most_branches: int | None) -> None:
+        problem, pruner = self._problem, self.pruner
+        relaxation, root = self._bound_root()
+        if root is None or pruner.finished:
+            return
+        is_gathered = self._table.detail < 1 and len(root.free)
+        if is_gathered and most_branches is None and problem.rules is None:
+            likeliest = root.free[np.argsort(-root.net)]
+            fitting = int(_FINER_ROOM * self._table.detail * len(likeliest))
+            self._sharpen(np.union1d(relaxation.core(root), likeliest[:fitting]))
+        tree = Tree(root, len(problem.bonus), relaxation, pruner, _PACING, self._control)
+        for _ in itertools.islice(tree.steps(), most_branches):
+            pass
+
+    def _sharpen(self, core: Indices) -> None:
+        """Branching cannot take back what gathering adds to a bound, but a finer table can.
+
+        That has room only for a `core` of sites. The others are priced in passing, at its
+        multipliers, and those that then stand out join it.
+        """
+        while not self.pruner.finished and self._control.remaining > self._table.seconds:
+            if not len(joining := self._bound_through(core)):
+                return
+            core = np.union1d(core, joining)
+
+    def _bound_through(self, core: Indices) -> Indices:
+        """Returns the sites that the core lacks."""
+        plans, control = self.plans, InnerControl(self._control)
+        others, allowed = np.setdiff1d(plans.free, core), self._problem.allowed.copy()
+        allowed[others] = False
+        problem = replace(self._problem, allowed=allowed, start=self.sites)
+        if (table := Table(problem, control)).detail < _FINER * self._table.detail:
+            return others[:0]
+        finer = Search(problem, replace(self._options, gap=0.0), control, table=table)
+        table.load(np.append(finer.plans.forced, core), control)
+        finer.plans.begin(core)
+        roots = finer._bound_root()[0].roots
+        if (sites := finer.sites) is not None:
+            plans.offer(np.append(plans.forced, np.intersect1d(sites, plans.free)), insist=True)
+        if self.pruner.finished:
+            return others[:0]
+        rest, slots = table.beside(finer.plans.forced), plans.slots - len(plans.forced)
+        inside = table.worths(core, rest, roots, control)[0]
+        outside = table.passing_worths(others, rest, roots, control)
+        bound = finer.plans.offset + rest.value + float(rest.weight @ roots**2)
+        self.pruner.note(
+            bound + float(np.sort(np.append(inside, outside))[-slots:].sum()), "bounding"
+        )
+        lacking = np.count_nonzero(outside > np.sort(inside)[-slots:].min())
+        return others[np.argsort(-outside)[: min(2 * lacking, len(core) // 2 + 1)]]
 
 
 class _Aimed(Pruner):

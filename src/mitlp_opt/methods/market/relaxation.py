@@ -87,6 +87,7 @@ class Relaxation(tree.Relaxation[Node]):
         self._is_exact_k = problem.exactly_k
         self._rows = problem.rules and PricedRows(problem.rules, problem.allowed, problem.k)
         self._random = np.random.default_rng(0)
+        self.roots = np.zeros(len(table.weight))  # of the multipliers behind the latest bound
 
     def root(self) -> Node | None:
         """Not yet bounded. It starts from the tangents at the best plan."""
@@ -138,7 +139,7 @@ class Relaxation(tree.Relaxation[Node]):
                 value += self._plans.offset + float(multiplier[1:] @ limits.limit[1:])
                 if value < node.value:
                     node.net, node.value, node.bound = net, value, min(node.bound, value)
-                    node.multiplier = multiplier[1:].copy()
+                    node.multiplier, self.roots = multiplier[1:].copy(), root
                 if node.bound <= self._pruner.cutoff:
                     return
             move, before = new - old, moved[active]

@@ -66,7 +66,8 @@ class Table:
         )
         self._against[self._against == NO_PULL] = -1e300  # any pull wins them, and none does not
         cells = self._arrange(where(problem.allowed & ~fixed), control)
-        self.is_exact = self._row.max(initial=0) + 1 >= len(self._row)
+        self.is_exact = self.detail == 1
+        self.seconds = 0.0  # spent on loading
         self.is_held, self.rest = np.zeros(size, np.bool_), np.zeros(size)
         self.strongest = np.zeros(len(self.weight))  # by row, the greatest multiple
         self.effort = self._entries = 0
@@ -85,15 +86,17 @@ class Table:
             table = kept["table"] = cls(problem, control)
         return table
 
+    @property
+    def detail(self) -> float:
+        """The rows that there are for each customer."""
+        return (int(self._row.max(initial=0)) + 1) / max(1, len(self._row))
+
     def load(self, sites: Indices, control: Control) -> None:
         """If it is stopped, the first of them are held."""
         chunks = site_chunks(sites[~self.is_held[sites]], len(self._row))
         first, last, block, multiple = self._blocks
-
-        def pack(chunk: Indices) -> tuple[Blocks, Floats]:
-            return self._packed(self._multiples(chunk))
-
-        found = control.map(pack, chunks, "measuring travel")
+        began = control.seconds - self.seconds
+        found = control.map(self._measured, chunks, "measuring travel")
         for chunk, (new, rest) in zip(chunks, found, strict=True):
             control.check()
             begin, end = self._entries, self._entries + len(new.block)
@@ -105,6 +108,7 @@ class Table:
                 _keep_strongest(new, self.strongest)
                 self._entries = end
             self.rest[chunk], self.is_held[chunk] = rest, True
+            self.seconds = control.seconds - began
 
     def cells(self, sites: Indices) -> int:
         return _BLOCK * int((self._blocks.last[sites] - self._blocks.first[sites]).sum())
@@ -139,6 +143,20 @@ class Table:
             size = 1 + len(sites) * _CELLS_A_TASK // max(1, self.cells(sites))
             self.effort += sum(control.map(fill, spans(len(sites), size)))
         return worth, bend
+
+    def passing_worths(self, sites: Indices, rest: Rest, root: Floats, control: Control) -> Floats:
+        """The first of `worths`, for sites that are measured but not held."""
+
+        def price(chunk: Indices) -> Floats:
+            (blocks, worth), each = self._measured(chunk), np.arange(len(chunk), dtype=np.int32)
+            _gains(blocks, each, *rest[:2], root, worth, np.zeros(len(chunk)))
+            return worth
+
+        chunks = site_chunks(sites, len(self._row))
+        return np.concatenate([np.empty(0), *control.map(price, chunks, "bounding")])
+
+    def _measured(self, sites: Indices) -> tuple[Blocks, Floats]:
+        return self._packed(self._multiples(sites))
 
     def _covers(self, other: Problem) -> bool:
         return not ((self.fixed & ~other.fixed) | (other.allowed & ~self._problem.allowed)).any()
