@@ -61,8 +61,8 @@ class Result(PlanFacts, Answer):
         objective: The plan's value under the goal, computed anew from the instance.
         bound: No choice of sites does better. It is a lower bound where the least is sought, and
             None for a heuristic.
-        gap: The relative gap between `objective` and `bound`. Under `coverage` it is a share of the
-            change from `before`.
+        gap: The relative gap between `objective` and `bound`. Under `coverage` and `market` it is a
+            share of the change from `before`.
         reason: Why there is no plan.
         cut_short: What ended the search, if it ended with the plan unproved.
         warnings: What was left out or assumed.
@@ -73,9 +73,9 @@ class Result(PlanFacts, Answer):
         mean_travel: The mean travel of those served.
         worst_travel: The longest.
         split: With capacities, how many customers go to several sites or are served in part.
-        past_nearest: And how many people go to another site than their nearest open one.
+        past_nearest: With capacities, how many people are sent past their nearest open site.
         before: The objective of today's network, if that is feasible.
-        gain: How much better `objective` is than `before`. Closures make it negative.
+        gain: How much better `objective` is than `before`. Closures may make it negative.
         worse_off: How many travel further than today, or are no longer served.
         no_longer_served: How many of them are no longer served.
         extra_travel: How much further the others travel, on average.
@@ -202,7 +202,7 @@ class Result(PlanFacts, Answer):
         """A table with its geometry, in WGS 84. For a planar instance it is in metres, with no crs.
 
         Args:
-            table: `sites`, `existing` or `unserved` as points, or `assignments` as lines.
+            table: `sites`, `existing`, `closed` or `unserved` as points, or `assignments` as lines.
         """
         from mitlp_opt.results.shapes import geodataframe
 
