@@ -68,13 +68,17 @@ def test_a_finer_table_of_a_few_sites_bounds_them_all(seed, monkeypatch):
     assert -1e-9 * best <= gaps[1] <= gaps[0]
 
 
-def test_the_bound_on_gathered_customers_tightens(monkeypatch):
+def scattered():
     random = np.random.default_rng(0)
     tables = {
         name: pd.DataFrame(random.uniform(0, 10_000, (size, 2)), columns=["x", "y"])
         for name, size in (("points", 3000), ("sites", 300), ("facilities", 30))
     }
-    instance, query = mo.Instance(**tables), {"goal": "market", "within": 1500, "gap": 0.01}
+    return mo.Instance(**tables)
+
+
+def test_the_bound_on_gathered_customers_tightens(monkeypatch):
+    instance, query = scattered(), {"goal": "market", "within": 1500, "gap": 0.01}
     whole = mo.solve(instance, 4, **query)
     monkeypatch.setattr(table, "MOST_CELLS", 45_000)
     monkeypatch.setattr(method.Tree, "steps", lambda _: iter(()))
@@ -82,6 +86,23 @@ def test_the_bound_on_gathered_customers_tightens(monkeypatch):
     monkeypatch.setattr(method.Search, "_sharpen", lambda *_: None)
     assert sharp.gap <= 0.01 < mo.solve(instance, 4, **query).gap
     assert sharp.bound >= whole.objective * (1 - 1e-12)
+
+
+def test_a_first_plan_for_a_target_is_small_and_outlasts_a_stop(monkeypatch):
+    """Though the gathered customers overstate it, and only some sites have been measured."""
+    instance, stop = scattered(), threading.Event()
+    monkeypatch.setattr(table, "MOST_CELLS", 20_000)
+    load, calls = table.Table.load, itertools.count()
+
+    def interrupted(held, sites, control):
+        if next(calls) == 2:
+            stop.set()
+        load(held, sites[:100], control)
+
+    monkeypatch.setattr(table.Table, "load", interrupted)
+    monkeypatch.setattr(method.TrialControl, "remaining", 1.0)
+    result = mo.solve(instance, goal="market", target=0.3, stop=stop)
+    assert result.cut_short == "stop" and result.market_share >= 0.3 and result.objective <= 13
 
 
 @pytest.mark.seeds(range(270, 290))

@@ -46,7 +46,8 @@ class Search:
         ceiling = plans.offset + plans.scale
         told = ConvertedControl(control, lambda bound: bound + plans.baseline)
         self.pruner = _Aimed(plans, options.gap, told, ceiling)
-        self.pruner.aim = needed - plans.baseline
+        if needed > -math.inf:
+            self.pruner.aim = plans.enough = needed - plans.baseline
         self._random = np.random.default_rng(options.seed)
 
     @property
@@ -187,12 +188,16 @@ class _Fewest:
         problem = self._problem
         with suppress(Stopped, KeyboardInterrupt):
             search = self._search(problem.new_k, problem.needed)
-            search.load()
+            try:
+                search.load()
+            finally:
+                self._take(search)
             plans = search.plans
             if (most := plans.held_value(np.append(plans.forced, plans.free))) < problem.needed:
                 return Outcome(infeasible=_out_of_reach(share(most, problem.counts.sum())))
-            plans.offer(plans.complete(plans.forced, plans.free, enough=problem.needed))
-            if not self._take(search) and not self._try(problem.new_k):
+            search = self._search(problem.new_k, problem.needed, is_fresh=True)
+            search.plans.begin(plans.free)
+            if not self._take(search) and self._sites is None and not self._try(problem.new_k):
                 return _without_a_plan(problem, self._least > problem.new_k)
             step = 1  # the roots of ever smaller sizes give a first bound
             while self._proves and self._least <= (size := self._size - step):
@@ -202,8 +207,8 @@ class _Fewest:
             self._take(self._search(self._size, -math.inf).run(self._proves, _FEW_BRANCHES))
         return Outcome(plan_of(problem, self._sites, self._control), -self._least)
 
-    def _search(self, size: int, needed: float) -> Search:
-        start = self._problem.start if self._sites is None else self._sites
+    def _search(self, size: int, needed: float, *, is_fresh: bool = False) -> Search:
+        start = self._problem.start if self._sites is None or is_fresh else self._sites
         problem = replace(self._problem, k=size + self._problem.standing, start=start)
         return Search(problem, self._options, InnerControl(self._control), needed)
 
@@ -217,8 +222,9 @@ class _Fewest:
     def _take(self, search: Search) -> bool:
         if search.sites is None or search.plans.value < self._problem.needed:
             return False
-        self._sites, self._size = search.sites, len(search.sites) - self._problem.standing
-        self._control.objective = -float(self._size)
+        if (size := len(search.sites) - self._problem.standing) <= self._size:
+            self._sites, self._size = search.sites, size
+            self._control.objective = -float(size)
         return True
 
 

@@ -36,6 +36,7 @@ class Plans:
         self.best: Indices | None = None
         self.value = self._on_table = -math.inf
         self.worst = self.offset
+        self.enough = math.inf  # a first plan ends once it is worth this
         self.scale = float(table.weight.sum()) or 1.0
         self._none = np.zeros(len(table.weight))
 
@@ -62,18 +63,22 @@ class Plans:
         """By the table, which may overstate it."""
         return self.offset + self._table.beside(sites).value
 
+    def _true_value(self, sites: Indices, held: float) -> float:
+        if self._table.is_exact:
+            return held
+        plan = plan_of(self._problem, self.with_fixed(sites), self._control)
+        assert plan is not None
+        return float(self._problem.served(plan.assignment).sum()) - self.baseline
+
     def offer(self, sites: Indices | None, *, insist: bool = False) -> None:
         """With `insist` the true customers judge it, even if the table prefers the best so far."""
-        problem = self._problem
-        if sites is None or not problem.permits(whole := self.with_fixed(sites)):
+        if sites is None or not self._problem.permits(self.with_fixed(sites)):
             return
-        value = held = self.held_value(sites)
+        held = self.held_value(sites)
         if held <= (self.value if insist else self._on_table) + self.noise:
             return
-        if not self._table.is_exact and (plan := plan_of(problem, whole, self._control)):
-            value = float(problem.served(plan.assignment).sum()) - self.baseline
         self._on_table = max(self._on_table, held)
-        if value > self.value:
+        if (value := self._true_value(sites, held)) > self.value:
             self.best, self.value = sites, float(value)
             self._control.objective = self.baseline + self.value
 
@@ -131,10 +136,23 @@ class Plans:
         problem, forced = self._problem, self.forced
         if problem.start is not None:
             start = problem.start[np.isin(problem.start, others)]
-            self.offer(self.complete(self.following(forced, start), others))
-        self.offer(self.complete(forced, others))
+            self.offer(self._grown(self.following(forced, start), others))
+        self.offer(self._grown(forced, others))
         if problem.rules and np.ptp(burden := problem.rules.burden):
-            self.offer(self.complete(forced, others, burden + 1e-9))
+            self.offer(self._grown(forced, others, burden + 1e-9))
+
+    def _grown(
+        self, opened: Indices, others: Indices, price: Floats | None = None
+    ) -> Indices | None:
+        """Where the table overstates a plan, it goes on until the true customers are `enough`."""
+        enough = self.enough
+        while (sites := self.complete(opened, others, price, enough)) is not None:
+            if (held := self.held_value(sites)) < enough:
+                break
+            if (lacking := self.enough - self._true_value(sites, held)) <= 0:
+                break
+            opened, enough = sites, math.nextafter(held + lacking, math.inf)
+        return sites
 
     def improve(self, sites: Indices | None, others: Indices) -> None:
         """Close each site in turn and fill up again from `others`, until that never helps."""
