@@ -296,3 +296,11 @@ def test_a_workbook_says_that_assignments_are_not_by_site(town, tmp_path):
     sheets = pd.read_excel(tmp_path / "plan.xlsx", None, engine="openpyxl")
     told = {"site (ours that pulls most)", "count (people, at any site of ours)"}
     assert told <= {*sheets["assignments"]} and {"site", "count (people)"} <= {*sheets["won"]}
+
+
+def test_those_beyond_our_reach_are_not_called_all_the_unserved(tmp_path):
+    points, places = stores_as_typed()
+    result = mo.solve(mo.Instance(points=points, sites=places), 1, goal="market", within=500)
+    text, beyond = report_text(result, tmp_path), result.unserved["count"].sum()
+    assert 0 < beyond < result.customers - result.served
+    assert f"Out of our reach {beyond} people" in text and "Not served" not in text

@@ -120,6 +120,11 @@ class Summary(PlanFacts):
         return [self.goal.has_rivals and not row["own"] for row in self.existing]
 
     @property
+    def unserved_label(self) -> str:
+        """In a market, many more are not served by us than are beyond our reach."""
+        return "Out of our reach" if self.goal.has_rivals else "Not served"
+
+    @property
     def is_assessment(self) -> bool:
         """Whether nothing was to change, so that the plan is today's network."""
         may_change = self.k or self.query.move or self.query.total_bays or self.added_bays

@@ -19,8 +19,6 @@ from mitlp_opt.results.facts import Summary
 from mitlp_opt.results.loads import load_lines
 from mitlp_opt.results.verdict import reasons, worse_off
 
-UNSERVED = "Not served"
-
 
 def plan_figures(summary: Summary) -> list[Figure]:
     if summary.objective is None:
@@ -85,10 +83,11 @@ def _served(summary: Summary) -> Figure:
 
 
 def _unserved(summary: Summary) -> Figure:
-    label = f"{UNSERVED}{a_day(summary.days)}"
+    label = f"{summary.unserved_label}{a_day(summary.days)}"
     case = " by the closest plan found" if summary.objective is None else bays.at_best(summary)
     people = sum(summary.unserved.values()) or "nobody"
-    return Figure(None, label, people, reasons(summary), case=case)
+    why = "people" if summary.goal.has_rivals and summary.unserved else reasons(summary)
+    return Figure(None, label, people, why, case=case)
 
 
 def _travel(summary: Summary) -> Iterator[Figure]:

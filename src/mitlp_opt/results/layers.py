@@ -356,8 +356,8 @@ def hidden_unserved(summary: Summary, layers: Layers) -> str | None:
         return None
     return (
         f"The map shows {quantity(shown)} of the {quantity(total)} people{a_day(summary.days)} "
-        f"who are not served. The other {quantity(total - shown)} are too scattered to draw "
-        "without singling someone out, or have no position."
+        f"who are {summary.unserved_label.lower()}. The other {quantity(total - shown)} are too "
+        "scattered to draw without singling someone out, or have no position."
     )
 
 

@@ -98,7 +98,8 @@ def left_out(summary: Summary) -> str | None:
         return None
     who = f"{quantity(people)}{a_day(summary.days)} ({share(people, summary.customers)})"
     when = " by the closest plan found" if summary.objective is None else bays.at_best(summary)
-    return f"Not served{when}: {who}. Why: {reasons(summary)}."
+    why = f" Why: {reasons(summary)}." * (not summary.goal.has_rivals)
+    return f"{summary.unserved_label}{when}: {who}.{why}"
 
 
 def verdict(summary: Summary) -> Verdict:

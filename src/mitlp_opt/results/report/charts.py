@@ -17,7 +17,6 @@ from mitlp_opt.core.names import counted
 from mitlp_opt.results import bays
 from mitlp_opt.results.catchments import WITHHELD, Bands, travel_bands
 from mitlp_opt.results.facts import Summary
-from mitlp_opt.results.figures import UNSERVED
 from mitlp_opt.results.markup import Child, card, tag
 from mitlp_opt.results.privacy import people_behind, shared_journeys, withheld_sites
 from mitlp_opt.results.report.profiles import NOT_SHOWN, Profile
@@ -36,7 +35,8 @@ def spread(summary: Summary, scene: Scene) -> Element | None:
     plans |= {_TODAY if summary.is_assessment else _PLAN: plan}
     columns = {when: _by_band(summary, scene, bands, it) for when, it in plans.items()}
     most, rows = max(it or 0 for column in columns.values() for it in column), []
-    for label, *people in zip([*bands.labels, WITHHELD, UNSERVED], *columns.values(), strict=True):
+    labels = [*bands.labels, WITHHELD, summary.unserved_label]
+    for label, *people in zip(labels, *columns.values(), strict=True):
         if label in bands.labels or any(people):
             cells = zip(columns, people, strict=True)
             rows.append([label, *(_people(it, most, summary, when) for when, it in cells)])

@@ -8,7 +8,6 @@ from mitlp_opt.core.arrays import Counts, Floats, Mask
 from mitlp_opt.core.figures import a_day, quantity
 from mitlp_opt.instance.groups import customer_groups
 from mitlp_opt.results.facts import Summary
-from mitlp_opt.results.figures import UNSERVED
 from mitlp_opt.results.layers import customer_names
 from mitlp_opt.results.privacy import are_enough, are_named, people_behind, shared_journeys
 from mitlp_opt.results.report.profiles import NOT_SHOWN
@@ -34,7 +33,7 @@ def customer_list(summary: Summary, scene: Scene, named: Counts) -> dict[str, An
     journeys, today = shared_journeys(summary, scene)
     plan, left = _parts(summary, scene, journeys, row), scene.unserved
     for at in np.flatnonzero(row[left.customer] >= 0):
-        part = f"{UNSERVED}: {left.reason[at]}", quantity(left.count[at]), ""
+        part = f"{summary.unserved_label}: {left.reason[at]}", quantity(left.count[at]), ""
         plan[row[left.customer[at]]].append(part)
     return {
         "names": customer_names(scene, named),

@@ -7,7 +7,7 @@ from mitlp_opt.core.figures import a_day, quantity
 from mitlp_opt.core.names import counted, first_few
 from mitlp_opt.results import words
 from mitlp_opt.results.facts import Summary
-from mitlp_opt.results.figures import UNSERVED, plan_figures
+from mitlp_opt.results.figures import plan_figures
 from mitlp_opt.results.markup import tag
 from mitlp_opt.results.notices import unchecked_sites
 from mitlp_opt.results.occupancy import WITHHELD, TurnedAway, turned_away
@@ -51,7 +51,8 @@ def _figures(summary: Summary) -> Iterator[Element]:
         if figure.text_before:
             text = f"{figure.text_before} \N{RIGHTWARDS ARROW} {text}"
             detail = ", ".join(filter(None, ("today \N{RIGHTWARDS ARROW} plan", detail)))
-        name = "unserved" if str(figure.label).startswith(UNSERVED) else "change" * (not place)
+        is_unserved = str(figure.label).startswith(summary.unserved_label)
+        name = "unserved" if is_unserved else "change" * (not place)
         yield tag(
             "div",
             tag("dt", f"{figure.label}{figure.case}"),

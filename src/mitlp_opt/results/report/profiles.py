@@ -139,7 +139,8 @@ def customer_columns(summary: Summary, scene: Scene, rows: Counts) -> dict[str, 
     columns = {"Customer": scene.data.customers.ids[scene.customer[rows]].tolist()}
     counts = scene.count if scene.visitors is None else scene.visitors
     if (counts != 1).any():
-        columns["Count"] = [*map(quantity, counts[rows].tolist())]
+        heading = "At any site of ours" if summary.goal.has_rivals else "Count"
+        columns[heading] = [*map(quantity, counts[rows].tolist())]
     if stops and has_days(summary, scene):
         if scene.period > DAY:
             columns["Day"] = [f"{day + 1:.0f}" for day in stops.arrival[rows] % scene.period // DAY]

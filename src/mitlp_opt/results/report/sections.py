@@ -271,7 +271,8 @@ def terms(summary: Summary, scene: Scene) -> Element | None:
     meanings |= goal.terms(summary.has_existing and not summary.is_assessment) | bays.terms(summary)
     if not meanings:
         return None
-    meanings |= {why.capitalize(): _REASONS[why] for why in summary.unserved if why in _REASONS}
+    if not goal.has_rivals:
+        meanings |= {it.capitalize(): _REASONS[it] for it in summary.unserved if it in _REASONS}
     caveat = tag("p", _CAVEAT, class_="note") if goal.is_by_travel else None
     return card("What the figures mean", fact_list(meanings), caveat, id="terms")
 
