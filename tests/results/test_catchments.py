@@ -232,3 +232,11 @@ def test_the_table_of_an_assessment_has_each_facilitys_loss(tmp_path):
     page = written(mo.solve(valley(), 0, goal="coverage", within=600), tmp_path / "a.html")
     assert b"<button>Loss</button>" in page and page.count(b'data-order="460') == 2
     assert b"alone closed, in people." in page and b"exactly 0" not in page
+
+
+def test_a_report_says_how_many_people_an_import_left_out(tmp_path):
+    nodes = pd.DataFrame({"id": [0, 1], "x": [0, 400], "y": 0})
+    points = pd.DataFrame({"x": [0, 400, 400], "y": [0, 0, 900], "count": [500, 470, 30]})
+    city = mo.import_city(pd.DataFrame({"from": [0], "to": [1]}), nodes=nodes, points=points)
+    result = mo.solve(mo.load(city.write(tmp_path / "city")), 1, goal="median")
+    assert b"from the roads, with 30 of 1,000 people." in written(result, tmp_path / "a.html")

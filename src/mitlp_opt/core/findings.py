@@ -77,14 +77,17 @@ def placed(where: str, finding: Finding) -> Finding:
     return Finding("placed", "{where}: {it}", where=where, it=finding)
 
 
-def left_out(label: str, number: int, noun: str, why: str, names: str = "") -> Finding:
+def left_out(
+    label: str, number: int, noun: str, why: str, names: str = "", people: str = ""
+) -> Finding:
     """`why` follows the noun, in the program's own words, as in "3 trips with no road"."""
     return Finding(
         "left_out",
-        "{label}: left out {rows} {why}{names}.",
-        "The data leaves out {rows} {why}.",
+        "{label}: left out {rows} {why}{names}{people}.",
+        "The data leaves out {rows} {why}{people}.",
         rows=counted(number, noun),
         why=why,
+        people=people,
         private={"label": label, "names": names and f": {names}"},
     )
 

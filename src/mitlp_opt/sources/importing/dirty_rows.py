@@ -60,14 +60,14 @@ class UsableRows:
         if not dirty.any():
             return self.table
         table, gone, names = self.table, self.index[dirty], row_names(self.table, dirty)
-        if self._is_weighted:
-            names += f", with {self._people[gone].sum():,.0f} of {self._people.sum():,.0f} people"
+        people = f", with {self._people[gone].sum():,.0f} of {self._people.sum():,.0f} people"
+        people *= self._is_weighted
         self.reasons[gone] = why
         self.table, self.index = table.select(~dirty), self.index[~dirty]
-        self._causes.append(f"{counted(len(gone), self._noun)} {why} ({names})")
+        self._causes.append(f"{counted(len(gone), self._noun)} {why} ({names}{people})")
         if not self.table.rows or not (self._ledger.clip or self._is_within_allowance()):
             raise self._refusal(hint if isinstance(hint, str) else hint())
-        self._ledger.leave_out(table.label, len(gone), self._noun, why, names)
+        self._ledger.leave_out(table.label, len(gone), self._noun, why, names, people)
         return self.table
 
     def leave_out_blank(self, why: str, *columns: str, among: Mask | bool = True) -> Table:

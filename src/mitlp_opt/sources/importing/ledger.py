@@ -45,12 +45,14 @@ class Ledger:
         if (is_told := np.asarray(reason.is_valid()) | ~np.isnan(snap).all(1)).any():
             self.trips.append(pa.table(columns).filter(is_told))
 
-    def leave_out(self, label: str, number: int, noun: str, why: str, names: str = "") -> None:
+    def leave_out(
+        self, label: str, number: int, noun: str, why: str, names: str = "", people: str = ""
+    ) -> None:
         """`why` follows the noun, as in "3 trips with no road"."""
         if number:
             key = f"{plural(noun)} {why}"
             self.left_out[key] = self.left_out.get(key, 0) + number
-            self.warnings.append(left_out(label, number, noun, why, names))
+            self.warnings.append(left_out(label, number, noun, why, names, people))
 
     def leave_out_rows(self, table: Table, rows: Mask, noun: str, why: str) -> None:
         self.leave_out(table.label, int(rows.sum()), noun, why, row_names(table, rows))
