@@ -93,6 +93,13 @@ def test_the_bound_with_customers_split_keeps_the_gain_over_today(query, monkeyp
     assert (result.objective, result.bound) == (17, 17)
 
 
+def test_the_first_plan_leaves_out_the_sites_that_cannot_be_filled(monkeypatch):
+    monkeypatch.setattr(method._Search, "_search", lambda *_, **__: None)
+    city = matrix_town([[1, 9, 9], [9, 1, 9], [9, 9, 1]], [6, 6, 4], capacity=10, min_load=5)
+    result = mo.solve(city, goal="coverage", within=2, max_k=3, whole=True)
+    assert (result.objective, result.sites["id"].tolist()) == (12, ["1", "2"])
+
+
 def test_a_curve_keeps_customers_whole_at_each_k():
     curve = mo.curve(town(), goal="median", k=[2, 3], whole=True)
     assert [it.objective for it in curve.results.values()] == [48, 48]

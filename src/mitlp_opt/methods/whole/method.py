@@ -25,7 +25,7 @@ from mitlp_opt.methods.whole.node import Node
 from mitlp_opt.methods.whole.plans import Plans
 from mitlp_opt.problem.feasibility import no_choice, none_found
 from mitlp_opt.problem.loads import loads_in, when_split
-from mitlp_opt.problem.problem import OPTIMAL_GAP, Options, Outcome, Problem, Today
+from mitlp_opt.problem.problem import OPTIMAL_GAP, Options, Outcome, Plan, Problem, Today
 from mitlp_opt.problem.store import stream_columns
 
 _MANY_PAIRS = 500_000  # in reach or not; beyond them, the search with split customers comes first
@@ -66,13 +66,14 @@ class _Search:
         is_large = self._size > _MANY_PAIRS if is_large is None else is_large
         with suppress(Stopped, KeyboardInterrupt):
             self._control.check()
-            sites, is_done = self._first_sites(is_large), is_hasty
-            began = self._control.seconds
-            bound = -math.inf if sites is None else self._try(sites)
+            is_done = is_hasty
             if not (problem.allowed & ~problem.required).any() or problem.is_decided:
-                pruner.note(bound, "bounding")
-            elif is_large and not is_hasty:
-                is_done = self._as_if_split(sites, 2 * (self._control.seconds - began))
+                pruner.note(self._try(where(problem.required)), "bounding")
+            else:
+                first, began = self._first_split(is_large), self._control.seconds
+                self._adopt(first)
+                if is_large and not is_hasty:
+                    is_done = self._as_if_split(first, 2 * (self._control.seconds - began))
             if not (is_done or pruner.finished):
                 self._search(is_vast=is_large and self._size > _MOST_PAIRS)
             if self._plans.best is None and not (pruner.finished and self._proves):
@@ -86,21 +87,28 @@ class _Search:
     def _split(self) -> Problem:
         return replace(when_split(self._problem), today=Today(-math.inf), incumbent=None)
 
-    def _first_sites(self, is_large: bool) -> Indices | None:
-        problem, options, control = self._problem, self._options, self._control
-        if not (problem.allowed & ~problem.required).any() or problem.is_decided:
-            return where(problem.required)
-        if is_large:
-            hasty = TrialControl(control, math.inf, lambda objective, _: objective is not None)
-            found = run_method(method_named("local-search"), self._split, options, hasty)
-        else:
-            found = solve_greedily(self._split, options, InnerControl(control))
-        return found.plan and found.plan.sites
+    def _first_split(self, is_large: bool) -> Plan | None:
+        options, control = self._options, self._control
+        if not is_large:
+            return solve_greedily(self._split, options, InnerControl(control)).plan
+        hasty = TrialControl(control, math.inf, lambda objective, _: objective is not None)
+        return run_method(method_named("local-search"), self._split, options, hasty).plan
 
-    def _as_if_split(self, first: Indices | None, rounding: float) -> bool:
+    def _adopt(self, split: Plan | None) -> None:
+        """Try its sites, and failing that those of them that reach their least loads in it."""
+        if split is None:
+            return
+        problem, (sites, rows) = self._problem, split
+        if self._try(sites) == -math.inf:
+            load = np.bincount(rows.site, rows.amount, len(problem.site_ids))
+            stays = (problem.required | (load >= loads_in(problem).least))[sites]
+            if stays.any() and not stays.all():
+                self._try(sites[stays])
+
+    def _as_if_split(self, first: Plan | None, rounding: float) -> bool:
         """Each step leaves so many seconds for `rounding`. Whether `local-search` may end."""
         control, plans, gap = self._control, self._plans, _SHARE_OF_THE_GAP * self._options.gap
-        if first is not None and (found := in_cells(self._problem, first, control)):
+        if first is not None and (found := in_cells(self._problem, first.sites, control)):
             cells, constant = found
             # Their objective lacks the constant, so their gap is a share of another sum.
             value = self._priced.bound if self._priced else constant / 2
@@ -131,8 +139,8 @@ class _Search:
             method, replace(self._split, start=None), replace(self._options, gap=gap), brief
         )
         is_proved(None, -math.inf if found.infeasible else found.bound)
-        if found.plan is not None and not self._pruner.finished:
-            self._try(found.plan.sites)
+        if not self._pruner.finished:
+            self._adopt(found.plan)
 
     def _try(self, sites: Indices) -> float:
         """Make the flow to these sites whole. Returns a bound on their plans."""
