@@ -9,7 +9,7 @@ from benchmarks.bench import US, Bench
 from benchmarks.cells import contradicts, figure, memory, percent, seconds, table, verdict, within
 
 _SECONDS, _OPEN_SECONDS = 120, 1800
-_TSPLIB_GAP, _TSPLIB_GIGABYTES = 2e-4, 2
+_TSPLIB_GAP, _CLOSER_GAP, _TSPLIB_GIGABYTES = 2e-4, 5e-5, 2
 _MILLION_GAP, _MILLION_GIGABYTES = 0.01, 6
 # Of a limit, for starting, loading and making the result.
 _KEPT_FOR_TSPLIB, _KEPT_FOR_A_MILLION = 5, 12
@@ -29,15 +29,22 @@ def published_record(bench: Bench) -> str:
     for case in cases:
         run, cells = _published(bench, case, "", _SECONDS, gap=_TSPLIB_GAP)
         is_met = within(run, seconds=_SECONDS, gap=_TSPLIB_GAP, gigabytes=_TSPLIB_GIGABYTES)
-        rows.append([*cells, figure(float(case["published_seconds"]), "s"), verdict(is_met, run)])
+        closer, _ = _published(bench, case, "closer ", _SECONDS, gap=_CLOSER_GAP)
+        aim = percent(closer.get("gap")), seconds(closer)
+        published = figure(float(case["published_seconds"]), "s")
+        rows.append([*cells, published, verdict(is_met, run), *aim])
     for case in (it for it in cases if it["proved"] == "0"):
         best = -float(case["best_known"])
         run, cells = _published(bench, case, "open ", _OPEN_SECONDS, good_enough=best)
         is_met = within(run, to_good_enough=_OPEN_SECONDS)
         open_rows.append([*cells, seconds(run, "to_good_enough"), verdict(is_met, run)])
     header = ["Case", "Best known", "Our cost", "More by", "Proved gap", "Time", "Memory"]
-    targets = ["Published time", "0.02% in 120 s and 2 GB"], ["As good after", "In 30 minutes"]
-    return f"{table(header + targets[0], rows)}\n\n{table(header + targets[1], open_rows)}"
+    targets = ["Published time", "0.02% in 120 s and 2 GB", "Asked for 0.005%", "Its time"]
+    tables = (
+        table(header + targets, rows),
+        table([*header, "As good after", "In 30 minutes"], open_rows),
+    )
+    return "\n\n".join(tables)
 
 
 def _published(bench: Bench, case: dict, kind: str, limit: float, **options) -> tuple[dict, list]:
