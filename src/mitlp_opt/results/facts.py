@@ -125,6 +125,11 @@ class Summary(PlanFacts):
         return "Out of our reach" if self.goal.has_rivals else "Not served"
 
     @property
+    def moved(self) -> int:
+        """How many of the closed facilities are replaced by a new site."""
+        return max(0, min(self.query.move or 0, len(self.closed) - (self.query.close or 0)))
+
+    @property
     def is_assessment(self) -> bool:
         """Whether nothing was to change, so that the plan is today's network."""
         may_change = self.k or self.query.move or self.query.total_bays or self.added_bays

@@ -341,8 +341,7 @@ def _moves(summary: Summary, sites: Floats, existing: Floats) -> Counts:
     """Pairs of a facility that closes and a new site. The plan pairs none, so the nearest are."""
     from scipy.optimize import linear_sum_assignment
 
-    closed = existing[len(summary.existing) :]
-    moved = max(0, len(closed) - (summary.query.close or 0)) if summary.query.move else 0
+    closed, moved = existing[len(summary.existing) :], summary.moved
     apart = np.linalg.norm(closed[:, None] - sites[: len(sites) * bool(moved)], axis=2)
     old, new = linear_sum_assignment(apart)
     pairs = np.column_stack([old + len(sites) + len(summary.existing), new])

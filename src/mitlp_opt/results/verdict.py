@@ -58,7 +58,7 @@ def _achievement(summary: Summary) -> str:
     achieved += ", measured in straight lines" * summary.goal.is_straight
     if not summary.closed:
         return f"moves no facility, and {achieved}" if summary.query.move else achieved
-    moved = min(summary.query.move or 0, len(summary.closed) - (summary.query.close or 0))
+    moved = summary.moved
     counts = {"closes": len(summary.closed) - moved, "moves": moved}
     changes = [f"{verb} {counted(count, 'facility')}" for verb, count in counts.items() if count]
     if (opened := len(summary.sites) - moved) > 0:
