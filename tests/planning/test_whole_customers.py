@@ -63,8 +63,11 @@ def test_a_facility_that_cannot_close_is_reported_and_one_that_may_close_is_held
     ],
 )
 def test_the_reason_names_the_cause(given, query, reason):
-    result = mo.solve(town(**given), **{"goal": "median", "k": 2, "whole": True} | query)
+    query = {"goal": "median", "k": 2, "whole": True} | query
+    result, audit = mo.solve(town(**given), **query), mo.check(town(**given), **query)
     assert result.status == "infeasible" and re.search(reason, result.reason)
+    assert "no choice" in reason or re.search(f"no plan: .*{reason}", " ".join(audit.warnings))
+    assert "customer '" not in audit._repr_html_().replace("&#x27;", "'")
     assert "customer '" not in result._repr_html_().replace("&#x27;", "'")
 
 

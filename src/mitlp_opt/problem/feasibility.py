@@ -163,9 +163,13 @@ def why_rules_cannot_hold(problem: Problem) -> Finding | None:
 
 
 def why_infeasible(problem: Problem, control: Control) -> Finding | None:
-    reason = why_rules_cannot_hold(problem)
-    if reason or not problem.serve_all:
-        return reason
+    reason = why_rules_cannot_hold(problem) or _why_not_everyone(problem, control)
+    return reason or problem.allocation.why_infeasible(problem, control)
+
+
+def _why_not_everyone(problem: Problem, control: Control) -> Finding | None:
+    if not problem.serve_all:
+        return None
     if reason := _why_some_go_unserved(problem, control) or _shortfall(problem):
         return reason
     if problem.day is None:

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 import numpy as np
 
 from mitlp_opt.core.arrays import UNLIMITED, Columns, Counts, Floats, Indices, Mask, Texts, where
+from mitlp_opt.core.control import Control
 from mitlp_opt.core.findings import Finding
 from mitlp_opt.core.sphere import EARTH_RADIUS
 from mitlp_opt.problem.columns import ColumnSource, Stops
@@ -76,6 +77,10 @@ class Allocation:
 
     def underused(self, problem: "Problem", plan: "Plan") -> Finding | None:
         """Why some open site has too few people."""
+        return None
+
+    def why_infeasible(self, problem: "Problem", control: Control) -> Finding | None:
+        """A plain reason why no plan keeps its own rules."""
         return None
 
     def demands(self) -> dict[str, str]:

@@ -44,8 +44,6 @@ class WholeAllocator(Allocator):
         solve = method.solver_for(problem.allocation)
         if method.gives_final_plan:
             return solve(problem, options, control)
-        if reason := loads_in(problem).why_infeasible(problem, control):
-            return Outcome(infeasible=reason)
         if _comes_free(problem, where(problem.allowed)):
             return _SPLIT.solve(method, when_split(problem), options, control)
         if _has_ties(problem) and control.time_limit < math.inf:
