@@ -163,6 +163,13 @@ def test_what_cannot_be_honoured_is_refused(given, query, message):
         mo.solve(town(**given), **{"goal": "median", "k": 2} | query)
 
 
+def test_bays_are_refused():
+    place = {"x": [0.0], "y": 0.0}
+    points, sites = pd.DataFrame(place | {"stay": 30}), pd.DataFrame(place | {"bays": 2})
+    with pytest.raises(mo.InputError, match="`whole` cannot be combined with bays"):
+        mo.solve(mo.Instance(points=points, sites=sites), goal="median", k=1, whole=True)
+
+
 @pytest.mark.parametrize("query", [{"goal": "median"}, {"goal": "coverage", "within": 0.4}])
 def test_a_stop_after_the_first_plan_leaves_that_plan(query):
     random, stop = np.random.default_rng(0), threading.Event()

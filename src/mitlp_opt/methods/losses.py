@@ -112,9 +112,7 @@ def _is_proved(problem: Problem, sites: Indices, objective: float, control: Cont
 
 def _searched(problem: Problem, sites: Indices, seconds: float, control: Control) -> float:
     """NaN unless the best assignment is proved in time."""
-    is_open = np.isin(np.arange(len(problem.bonus)), sites)
-    only = replace(problem, required=is_open, allowed=is_open, k=len(sites), exactly_k=True)
-    only = replace(only, rows=(), budget=None, min_spacing=None, today=None, start=None)
+    only = problem.only_assigning(sites)
     found = allocator_of(only).allocate(only, sites, seconds, Options(), control)
     return math.nan if found.warnings else value_if_enough(only, found.plan)
 

@@ -302,6 +302,17 @@ class Problem:
             start=None if start is None else start[start >= 0],
         )
 
+    def with_just(self, sites: Indices) -> "Problem":
+        """The problem in which `sites` must open, and no others may."""
+        is_open = np.zeros(len(self.site_ids), np.bool_)
+        is_open[sites] = True
+        return replace(self, required=is_open, allowed=is_open, k=len(sites), exactly_k=True)
+
+    def only_assigning(self, sites: Indices) -> "Problem":
+        """`with_just`, free of the rules on the open sites and of any earlier plan."""
+        free = replace(self, budget=None, min_spacing=None, rows=(), moves=0)
+        return replace(free, start=None, incumbent=None, today=None).with_just(sites)
+
     def with_last_site(self, source: ColumnSource, many: int = 1) -> "Problem":
         """With `many` more fixed facilities, of no limit and no cost, which `source` has too."""
         ends = {"site_ids": "", "capacity": UNLIMITED, "bonus": 0.0, "cost": 0.0}
@@ -382,6 +393,11 @@ class Assignment(NamedTuple):
     customer: Indices
     amount: Counts
     value: Floats
+
+
+NOBODY = Assignment(
+    np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, np.int64), np.empty(0)
+)
 
 
 class Plan(NamedTuple):

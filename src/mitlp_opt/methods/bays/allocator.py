@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from mitlp_opt.core.arrays import Indices
 from mitlp_opt.core.control import Control
 from mitlp_opt.core.findings import Finding
@@ -14,7 +12,7 @@ from mitlp_opt.methods.bays.quick_plan import quick_seating
 from mitlp_opt.methods.goals import serving_the_most
 from mitlp_opt.methods.mip.formulation import Formulation
 from mitlp_opt.methods.registry import Method
-from mitlp_opt.problem.problem import Assignment, Options, Outcome, Plan, Problem, Today
+from mitlp_opt.problem.problem import NOBODY, Assignment, Options, Outcome, Plan, Problem, Today
 
 
 class BayAllocator(Allocator):
@@ -47,8 +45,7 @@ class BayAllocator(Allocator):
     def alone(self, problem: Problem, site: Indices, control: Control) -> Plan:
         free = replace(dispatch.without_rules(problem), serve_all=False, today=None)
         free = serving_the_most(free) if problem.goal.seeks_least else free
-        nobody = Assignment(site[:0], site[:0], np.empty(0, np.int64), np.empty(0))
-        return dispatch.seat_choice(free, site, control).plan or Plan(site, nobody)
+        return dispatch.seat_choice(free, site, control).plan or Plan(site, NOBODY)
 
     def formulate(self, problem: Problem, control: Control) -> Formulation:
         form = super().formulate(problem, control)

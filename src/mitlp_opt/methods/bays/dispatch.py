@@ -23,7 +23,7 @@ from mitlp_opt.core.control import (
 )
 from mitlp_opt.core.findings import Finding
 from mitlp_opt.methods.allocator import value_if_enough, with_before
-from mitlp_opt.methods.bays.method import search_bays, seat, solve_bays, with_just
+from mitlp_opt.methods.bays.method import search_bays, seat, solve_bays
 from mitlp_opt.methods.bays.nearest import with_less_travel
 from mitlp_opt.methods.bays.quick_plan import is_large, quick_plans, quick_seating
 from mitlp_opt.methods.covering.pairs import WithinSource
@@ -223,7 +223,7 @@ def seat_today(problem: Problem, control: Control, share: float = _SHARE_FOR_BEF
     control.report("seating the existing facilities")
     found = _in_time(solve_bays, as_built, existing, Options(), TrialControl(control, seconds))
     bound = -math.inf if found.infeasible else math.inf if found.bound is None else found.bound
-    if (plan := found.plan) is not None and not is_large(only := with_just(as_built, existing)):
+    if (plan := found.plan) is not None and not is_large(only := as_built.with_just(existing)):
         plan = _nearer(only, plan, control)  # as a plan's is, or that would seem to save travel
     return Today(value_if_enough(problem, plan), plan, bound)
 
@@ -271,7 +271,7 @@ def on_sites(
     solve: Solve, problem: Problem, sites: Indices, options: Options, control: Control
 ) -> Outcome:
     """The goal with just `sites` open. Its bound holds only for them."""
-    fixed, outcome = with_just(problem, sites), Outcome()
+    fixed, outcome = problem.with_just(sites), Outcome()
     with suppress(Stopped):
         if not problem.goal.counts_sites:
             return _pursue(solve, fixed, options, control, proves=solve is solve_bays)
@@ -294,7 +294,7 @@ def _in_time(
     found = on_sites(solve, problem, sites, options, control)
     if found.plan is None and not found.infeasible:
         with suppress(Stopped):
-            rows = quick_seating(with_just(problem, sites), sites, control.finishing("seating"))
+            rows = quick_seating(problem.with_just(sites), sites, control.finishing("seating"))
             if rows.amount.sum() >= problem.least_served:
                 return replace(found, plan=Plan(sites, rows))
     return found

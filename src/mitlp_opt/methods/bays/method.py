@@ -2,9 +2,6 @@
 
 import math
 from contextlib import suppress
-from dataclasses import replace
-
-import numpy as np
 
 from mitlp_opt.core.arrays import Indices
 from mitlp_opt.core.control import Control, Stopped
@@ -38,17 +35,10 @@ def seat(problem: Problem, sites: Indices, options: Options, control: Control) -
 
     None if `sites` break a limit, or if it finds no room for everyone who must be served.
     """
-    plan = search_bays(with_just(problem, sites), options, control).plan
+    plan = search_bays(problem.with_just(sites), options, control).plan
     if plan is None:
         control.check()
     return None if plan is None else plan.assignment
-
-
-def with_just(problem: Problem, sites: Indices) -> Problem:
-    """The problem in which `sites` must open, and no others may."""
-    chosen = np.zeros(len(problem.site_ids), np.bool_)
-    chosen[sites] = True
-    return replace(problem, required=chosen, allowed=chosen, k=len(sites), exactly_k=True)
 
 
 def _searched(

@@ -18,11 +18,10 @@ from mitlp_opt.methods.nearer_sites import or_nearer, prefers_nearer_sites
 from mitlp_opt.methods.registry import Method, Solve
 from mitlp_opt.methods.split import SplitAllocator
 from mitlp_opt.methods.whole.method import first_whole, solve_whole
-from mitlp_opt.methods.whole.plans import NOBODY
 from mitlp_opt.problem.feasibility import no_choice, too_few_served
 from mitlp_opt.problem.goals import Median
 from mitlp_opt.problem.loads import loads_in, when_split
-from mitlp_opt.problem.problem import Assignment, Options, Outcome, Plan, Problem, Today
+from mitlp_opt.problem.problem import NOBODY, Assignment, Options, Outcome, Plan, Problem, Today
 from mitlp_opt.problem.scorer import objective_of, score_rows
 
 _SHARE_FOR_BEFORE, _SHARE_FOR_TRAVEL = 0.25, 0.05  # of the time
@@ -91,7 +90,7 @@ class WholeAllocator(Allocator):
     def allocate(
         self, problem: Problem, sites: Indices, seconds: float, options: Options, control: Control
     ) -> Outcome:
-        if reason := loads_in(problem).why_infeasible(_with_just(problem, sites), control):
+        if reason := loads_in(problem).why_infeasible(problem.only_assigning(sites), control):
             return Outcome(infeasible=reason)
         found = _best_for(problem, sites, options, TrialControl(control, seconds))
         if found.infeasible:
@@ -158,18 +157,11 @@ def _is_proved(problem: Problem, found: Outcome, gap: float) -> bool:
     )
 
 
-def _with_just(problem: Problem, sites: Indices) -> Problem:
-    is_open = np.isin(np.arange(len(problem.site_ids)), sites)
-    free = replace(problem, budget=None, min_spacing=None, rows=(), moves=0)
-    given = replace(free, required=is_open, allowed=is_open, k=len(sites), exactly_k=True)
-    return replace(given, start=None, incumbent=None, today=None)
-
-
 def _searched(
     problem: Problem, sites: Indices, options: Options, control: Control, solve: Solve = solve_whole
 ) -> Outcome:
     """The goal with just `sites` open. Its bound holds only for them."""
-    given = _with_just(problem, sites)
+    given = problem.only_assigning(sites)
     if not len(sites):
         plan = Plan(sites, NOBODY)
         found = Outcome(plan, objective_of(problem, plan))
@@ -242,7 +234,7 @@ def _least_travel(
         lengths[sites] = pairs.lengths
         counts = np.bincount(rows.customer, rows.amount, len(problem.counts)).astype(np.int64)
         median = replace(
-            _with_just(problem, sites),
+            problem.only_assigning(sites),
             goal=Median(problem.goal.measure, problem.goal.within),
             source=ValueSource(Columns.packed(lengths, pairs.customer, pairs.value), len(counts)),
             counts=counts,

@@ -17,6 +17,7 @@ from mitlp_opt.methods.branching.pruner import Pruner
 from mitlp_opt.methods.exact.method import solve_greedily
 from mitlp_opt.methods.registry import method_named
 from mitlp_opt.methods.running import run_method
+from mitlp_opt.methods.start import requiring
 from mitlp_opt.methods.units import are_whole
 from mitlp_opt.methods.whole.bounding import AT_THE_ROOT, Bounds
 from mitlp_opt.methods.whole.branching import Branching
@@ -146,7 +147,7 @@ class _Search:
         """Make the flow to these sites whole. Returns a bound on their plans."""
         problem, plans = self._problem, self._plans
         self._control.report("assigning whole customers")
-        given = replace(problem, required=np.isin(np.arange(len(problem.site_ids)), sites))
+        given = requiring(problem, sites)
         node = self._root(given, np.sort(sites), 0)[0] if problem.permits(sites) else None
         if (node := plans.flow(node)) is None:
             return -math.inf

@@ -13,7 +13,7 @@ from mitlp_opt.methods.whole.annealing import Loads, Moves, anneal, new_walk
 from mitlp_opt.methods.whole.node import Node, favourites
 from mitlp_opt.problem.columns import find_pairs
 from mitlp_opt.problem.loads import loads_in
-from mitlp_opt.problem.problem import Assignment, Plan, Problem
+from mitlp_opt.problem.problem import NOBODY, Assignment, Plan, Problem
 
 _ROUNDING = 1e-13  # of the terms of a sum
 _MOVES_A_SITE = 25  # of the least loss, among which the annealing chooses
@@ -22,9 +22,6 @@ _MOST_TRIES, _TRIES_A_CALL = 50_000, 100_000
 _LAST_RESORTS = 6
 _BREADTHS = 1, 4, 16, 256
 _EFFORT_A_TRY = 100
-NOBODY = Assignment(
-    np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, np.int64), np.empty(0)
-)
 
 
 class Plans:

@@ -17,6 +17,7 @@ from mitlp_opt.methods.running import solve_by
 from mitlp_opt.methods.searching import run_search
 from mitlp_opt.problem.feasibility import too_few_served
 from mitlp_opt.problem.problem import (
+    NOBODY,
     Assignment,
     Options,
     Outcome,
@@ -28,7 +29,7 @@ from mitlp_opt.problem.scorer import Score, objective_of, score_plan
 from mitlp_opt.results.making import checked_bound
 
 NO_SITES: Indices = np.empty(0, np.int32)
-EMPTY_PLAN = Plan(NO_SITES, Assignment(NO_SITES, NO_SITES, np.empty(0, np.int64), np.empty(0)))
+EMPTY_PLAN = Plan(NO_SITES, NOBODY)
 
 
 def decided(problem: Problem, opened: ArrayLike = (), closed: ArrayLike = ()) -> Problem | None:
