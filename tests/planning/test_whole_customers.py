@@ -13,7 +13,7 @@ import pytest
 import mitlp_opt as mo
 from mitlp_opt.cli.main import main
 from mitlp_opt.methods import reduction
-from mitlp_opt.methods.whole import method
+from mitlp_opt.methods.whole import allocator, method
 from tests.support.districts import matrix_town
 from tests.support.public_data import public_data
 
@@ -101,6 +101,19 @@ def test_the_first_plan_leaves_out_the_sites_that_cannot_be_filled(monkeypatch):
     city = matrix_town([[1, 9, 9], [9, 1, 9], [9, 9, 1]], [6, 6, 4], capacity=10, min_load=5)
     result = mo.solve(city, goal="coverage", within=2, max_k=3, whole=True)
     assert (result.objective, result.sites["id"].tolist()) == (12, ["1", "2"])
+
+
+def test_the_ties_of_today_leave_most_of_the_time_for_a_plan(monkeypatch):
+    limits, settle = [], allocator._least_travel
+
+    def noting(problem, plan, sites, control, *solve):
+        limits.append(control.time_limit - control.seconds)
+        return settle(problem, plan, sites, control, *solve)
+
+    monkeypatch.setattr(allocator, "_least_travel", noting)
+    city = town(existing=[True, True, False])
+    assert mo.solve(city, goal="coverage", within=9, k=1, whole=True, time_limit=40).has_plan
+    assert limits[0] <= 10 < limits[-1]
 
 
 def test_a_curve_keeps_customers_whole_at_each_k():

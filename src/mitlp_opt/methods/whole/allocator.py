@@ -71,6 +71,7 @@ class WholeAllocator(Allocator):
         brief = TrialControl(
             control, min(_SHARE_FOR_BEFORE * control.remaining, _SECONDS_FOR_BEFORE)
         )
+        brief.time_limit = brief.seconds + brief.remaining  # at which settling ties ends too
         found = _best_for(problem, existing, _options_for(problem), brief)
         if found.infeasible:
             return Today(-math.inf, _fullest(problem, existing, brief))
