@@ -94,6 +94,7 @@ class _Planning(QgsProcessingAlgorithm):
                 "The plan is kept, though QGIS says of a cancelled run that it failed."
             )
             AFTER_CANCEL.kept.emit(type(self), plan, group)
+            return self.files  # QGIS can deadlock if two threads open the file's layers at once
         return self.files | offer_layers(plan, context, group)
 
     def _flags(self, *names):
