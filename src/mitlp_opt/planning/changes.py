@@ -22,7 +22,7 @@ from mitlp_opt.planning.stored import StoredPlan
 from mitlp_opt.problem.goals import GOALS
 from mitlp_opt.results.bays import days_in_assignments, difference_in_bays
 from mitlp_opt.results.notices import UNCHECKED_SITES
-from mitlp_opt.results.tabulated import Row, Sheet, Tabulated
+from mitlp_opt.results.tabulated import A_HOME, Row, Sheet, Tabulated
 from mitlp_opt.results.verdict import ending
 from mitlp_opt.results.words import site_name
 from mitlp_opt.tables.write import EXTENSIONS, write_png
@@ -160,7 +160,7 @@ def changes_between(
     is_comparable = not (measuring or other_data)
     pairs = _paired(old, new, radius, {row["id"] for row in (*first.closed, *second.closed)})
     figures = _figures(first, second, is_comparable)
-    nowhere = np.full(2, np.nan)
+    homes, nowhere = frozenset((*first.home_sites, *second.home_sites)), np.full(2, np.nan)
     xy = np.array([[it.xy if it else nowhere for it in pair[1:]] for pair in pairs])
     return Changes(
         instance=" and ".join(dict.fromkeys(it.instance for it in (first, second))),
@@ -173,11 +173,12 @@ def changes_between(
         radius=radius,
         warnings=tuple(warnings),
         _sheets={
-            "sites": _site_sheet(pairs),
+            "sites": _site_sheet(pairs, homes),
             "figures": figures,
             "people": _people(first, second, is_comparable),
         },
         _credit=" ".join(dict.fromkeys(it.description for it in (first, second))),
+        _homes=homes,
         _xy=xy if np.isfinite(xy).any() else None,
         _data=data,
         seconds=time.perf_counter() - began,
@@ -348,22 +349,25 @@ def _moves(closed: Sequence[_Site], opened: Sequence[_Site], radius: float) -> d
     return {int(i): int(j) for i, j in zip(rows, columns, strict=True) if is_near[i, j]}
 
 
-def _site_sheet(pairs: Sequence[_Pair]) -> Sheet:
+def _site_sheet(pairs: Sequence[_Pair], homes: frozenset[str]) -> Sheet:
+    def name(site: _Site) -> str:
+        return A_HOME if site.row["id"] in homes else site_name(site.row)
+
     rows = []
     for change, a, b in pairs:
         site = b or a
         assert site is not None
-        row: Row = {"change": change, "id": site.row["id"], "name": site_name(site.row)}
+        row: Row = {"change": change, "id": site.row["id"], "name": name(site)}
         row |= dict.fromkeys(("from_id", "from_name", "metres"))
         if a and b and change == "moved":
-            row |= {"from_id": a.row["id"], "from_name": site_name(a.row)}
+            row |= {"from_id": a.row["id"], "from_name": name(a)}
             row["metres"] = _distance(a, b)
         row["existing"] = site.exists
         for figure in _SITE_FIGURES:
             row |= {f"{figure}_a": a and a.row.get(figure), f"{figure}_b": b and b.row.get(figure)}
         rows.append(row | {axis: site.row[axis] for axis in _axes(site.row)})
-    columns = list(dict.fromkeys(name for row in rows for name in row)) or ["change", "id", "name"]
-    return Sheet(columns, [{name: row.get(name) for name in columns} for row in rows])
+    columns = list(dict.fromkeys(key for row in rows for key in row)) or ["change", "id", "name"]
+    return Sheet(columns, [{key: row.get(key) for key in columns} for row in rows])
 
 
 def stored_figures(plan: StoredPlan, has_closures: bool) -> dict[str, float | None]:

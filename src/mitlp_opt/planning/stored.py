@@ -60,6 +60,7 @@ class StoredPlan:
     worst_travel: float | None = None
     market_share: float | None = None
     cannibalised: float | None = None
+    home_sites: Sequence[str] = ()
     warnings: Sequence[str] = ()
 
 

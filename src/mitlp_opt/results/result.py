@@ -345,6 +345,8 @@ class Result(PlanFacts, Answer):
             else:
                 figures[name] = getattr(self, name)
         figures["sites_crs"] = self._crs
+        if self._homes:
+            figures["home_sites"] = sorted(self._homes)
         return figures | {"switches": dict(self.switches), "warnings": list(self.warnings)}
 
     def _summary(self, personal: bool = False) -> Summary:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     import pandas as pd  # slow to import, and the command never needs it
 
 Row = dict[str, Any]
+A_HOME = "a home"  # in place of a person's id, in what is passed round
 
 
 class Sheet(NamedTuple):
@@ -74,9 +75,9 @@ class Answer(ABC):
     def _repr_html_(self) -> str:
         from mitlp_opt.results.notebook import notebook_html
 
-        return notebook_html(
-            self._caution(), self._heading(), self._shown(), self._shown_warnings()
-        )
+        homes = getattr(self, "_homes", frozenset())
+        parts = (it if isinstance(it, str) else _unnamed(it, homes) for it in self._shown())
+        return notebook_html(self._caution(), self._heading(), parts, self._shown_warnings())
 
     @abstractmethod
     def _table_names(self) -> Sequence[str]: ...
@@ -142,6 +143,7 @@ class Tabulated(Answer):
     seconds: float
     warnings: tuple[Finding, ...]
     _sheets: Mapping[str, Sheet] = field(repr=False)
+    _homes: frozenset[str] = field(default=frozenset(), repr=False)  # sites with a person's id
 
     def rows(self, table: str) -> list[Row]:
         """A table as plain values.
@@ -173,6 +175,15 @@ def stamped(**facts: object) -> dict[str, Any]:
     """The facts for a JSON document, after its format and the program's version."""
     listed = {name: list(it) if isinstance(it, tuple) else it for name, it in facts.items()}
     return {"format": RESULT_FORMAT, "version": __version__, **listed}
+
+
+def _unnamed(sheet: Sheet, homes: frozenset[str]) -> Sheet:
+    def shown(cell: Any) -> Any:
+        if isinstance(cell, list):
+            return [*map(shown, cell)]
+        return A_HOME if isinstance(cell, str) and cell in homes else cell
+
+    return Sheet(sheet.columns, [{key: shown(row[key]) for key in row} for row in sheet.rows])
 
 
 def _as_text(value: Any) -> Any:

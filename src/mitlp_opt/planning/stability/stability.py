@@ -53,7 +53,8 @@ from mitlp_opt.problem.run import Run
 from mitlp_opt.problem.spacing import point_tree
 from mitlp_opt.results.notices import unchecked_sites
 from mitlp_opt.results.own_columns import own_columns
-from mitlp_opt.results.tabulated import Row, Sheet, Tabulated
+from mitlp_opt.results.privacy import homes_among
+from mitlp_opt.results.tabulated import A_HOME, Row, Sheet, Tabulated
 from mitlp_opt.results.words import site_name
 from mitlp_opt.tables.write import EXTENSIONS, write_png
 
@@ -323,6 +324,7 @@ def _answer(
     sites, others = _site_sheets(data, question.sites, solved, radius)
     samples = Sheet(("sample", *FIGURES), [trial.figures for trial in trials])
     answer = Stability(
+        _homes=homes_among(data, data.sites.ids),
         instance=data.name,
         synthetic=data.synthetic,
         goal=goal.name,
@@ -379,7 +381,8 @@ def _nearest(points: Floats, others: Floats) -> Floats:
 
 def _sheet(data: InstanceData, sites: Indices, **figures: Floats) -> Sheet:
     ids = data.sites.ids[sites]
-    names = [site_name(row) for row in Sheet.of(id=ids, **own_columns(data.sites, sites)).rows]
+    rows, homes = Sheet.of(id=ids, **own_columns(data.sites, sites)).rows, homes_among(data, ids)
+    names = [A_HOME if row["id"] in homes else site_name(row) for row in rows]
     position = {axis: values[sites] for axis, values in data.sites.position.items()}
     return Sheet.of(id=ids, name=names, **figures, **position)
 

@@ -350,7 +350,10 @@ class Explanation(WhatIf):
             yield f"No plan: {shared_reason(self.reason)}."
         elif not self.result._summary().is_bare_score:
             yield f"The plan {self.result.headline}."
-        yield from self._shared
+        if self._homes:
+            yield "The candidates are people's homes, so the findings are only in `.summary`."
+        else:
+            yield from self._shared
 
 
 @with_keywords()

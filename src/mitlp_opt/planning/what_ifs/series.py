@@ -36,6 +36,7 @@ from mitlp_opt.problem.store import ColumnStore
 from mitlp_opt.results.bays import doubt_of_before, has_bays, plan_columns
 from mitlp_opt.results.making import make_result
 from mitlp_opt.results.notices import UNCHECKED_SITES
+from mitlp_opt.results.privacy import homes_among
 from mitlp_opt.results.result import Result
 from mitlp_opt.results.tabulated import Row, Sheet, Tabulated
 from mitlp_opt.results.verdict import ending
@@ -247,6 +248,7 @@ class SolveSeries:
             "has_bays": has_bays(problem),
             "cut_short": self._cause if last or self._has_unproved else None,
             "_goal": goal,
+            "_homes": homes_among(self.data, self.data.sites.ids),
             "seconds": self.control.seconds,
             "warnings": tuple(dict.fromkeys([*self.warnings, *last])),
         }
