@@ -75,7 +75,7 @@ class Answer(ABC):
     def _repr_html_(self) -> str:
         from mitlp_opt.results.notebook import notebook_html
 
-        homes = getattr(self, "_homes", frozenset())
+        homes: frozenset[str] = getattr(self, "_homes", frozenset())
         parts = (it if isinstance(it, str) else _unnamed(it, homes) for it in self._shown())
         return notebook_html(self._caution(), self._heading(), parts, self._shown_warnings())
 
