@@ -160,7 +160,7 @@ def changes_between(
     is_comparable = not (measuring or other_data)
     pairs = _paired(old, new, radius, {row["id"] for row in (*first.closed, *second.closed)})
     figures = _figures(first, second, is_comparable)
-    homes, nowhere = frozenset((*first.home_sites, *second.home_sites)), np.full(2, np.nan)
+    homes, nowhere = first.homes | second.homes, np.full(2, np.nan)
     xy = np.array([[it.xy if it else nowhere for it in pair[1:]] for pair in pairs])
     return Changes(
         instance=" and ".join(dict.fromkeys(it.instance for it in (first, second))),

@@ -60,8 +60,14 @@ class StoredPlan:
     worst_travel: float | None = None
     market_share: float | None = None
     cannibalised: float | None = None
-    home_sites: Sequence[str] = ()
+    home_sites: Sequence[int] = ()
     warnings: Sequence[str] = ()
+
+    @property
+    def homes(self) -> frozenset[str]:
+        """The sites whose id is a person's."""
+        rows = frozenset(self.home_sites)
+        return frozenset(site["id"] for at, site in enumerate(self.sites) if at in rows)
 
 
 def read_plan(source: PlanSource, name: str) -> StoredPlan:

@@ -346,7 +346,8 @@ class Result(PlanFacts, Answer):
                 figures[name] = getattr(self, name)
         figures["sites_crs"] = self._crs
         if self._homes:
-            figures["home_sites"] = sorted(self._homes)
+            ids = self._tables["sites"]["id"]  # not those, since a map has these facts too
+            figures["home_sites"] = [at for at, it in enumerate(ids) if it in self._homes]
         return figures | {"switches": dict(self.switches), "warnings": list(self.warnings)}
 
     def _summary(self, personal: bool = False) -> Summary:
