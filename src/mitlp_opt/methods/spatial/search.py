@@ -121,7 +121,8 @@ class Search:
             solve_residual(space, sites, highest, self.plans, self.pruner, self._seed, control)
             return True
         limit = space.limits(np.minimum(highest, price + descent.scale * (1 + size / space.k)))
-        if not self._can_list(sites, limit):
+        if not self._can_list(sites, limit):  # the relaxation's last digits are all that is left
+            self._descend(_MOST_ROUNDS, _LAST_STALL / 10)
             return False
         regions = Regions(space, descent, sites, limit, best, size, self._random, control)
         for bound in regions.search(effort, gap):
